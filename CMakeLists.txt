@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.18)
+project(weftnn VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE)
+
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER engine_sources EXCLUDE REGEX "src/backends/cpu/kernels/")
+add_library(engine STATIC ${engine_sources})
+target_include_directories(engine PUBLIC include src)
+target_link_libraries(engine PUBLIC m pthread ${CMAKE_DL_LIBS})

@@ -1,0 +1,141 @@
+/* Loading a model and running it.
+ *
+ * A model is compiled once and never changes, so any number of threads may share it. An execution
+ * holds the shapes, memory and results of one run at a time; give each thread its own. */
+#ifndef WEFTNN_MODEL_H
+#define WEFTNN_MODEL_H
+
+#include "weftnn/core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct weft_model weft_model;
+typedef struct weft_execution weft_execution;
+
+/* Fixes a named dynamic dimension at load. */
+typedef struct weft_dim_override {
+  const char *name;
+  int64_t size;
+} weft_dim_override;
+
+/* Start from WEFT_MODEL_OPTIONS_INIT. A field left at zero takes its default. */
+typedef struct weft_model_options {
+  size_t size;        /* sizeof(weft_model_options), which lets the struct grow */
+  const char *device; /* such as "cpu" (the default) or "cuda:1" */
+  int threads;        /* default: the CPUs that this process may use */
+  bool reference;     /* run on the reference evaluator, with no rewrites */
+  bool copy_weights;  /* keep nothing mapped, for hosts where the file may change in use */
+  bool allow_tf32;    /* let a GPU round float32 operands of products to 10 mantissa bits */
+  const weft_dim_override *dims; /* a name that the model lacks is an error */
+  size_t dim_count;
+  /* Inputs that have a stored default are constants, unless they are named here. */
+  const char *const *free_inputs;
+  size_t free_input_count;
+} weft_model_options;
+
+#define WEFT_MODEL_OPTIONS_INIT \
+  { sizeof(weft_model_options), NULL, 0, false, false, false, NULL, 0, NULL, 0 }
+
+/* An input or output. It lives as long as the object that returned it. */
+typedef struct weft_value_info {
+  const char *name;
+  weft_data_type type;
+  int rank;                     /* -1 if only a run can tell */
+  const int64_t *shape;         /* -1 where a size is dynamic */
+  const char *const *dim_names; /* there, a name or an expression ("past + 1"); else NULL */
+} weft_value_info;
+
+/* Loads and compiles a model, whose format is recognised by content. `options` may be NULL. The
+ * file is mapped, and must not change while the model lives unless `copy_weights` is set. */
+WEFT_API weft_status weft_model_load(const char *path, const weft_model_options *options,
+                                     weft_model **out_model);
+
+/* The same from memory, which the caller may free when the call returns. A model that keeps its
+ * weights in other files cannot be loaded this way. */
+WEFT_API weft_status weft_model_load_memory(const void *data, size_t size,
+                                            const weft_model_options *options,
+                                            weft_model **out_model);
+
+/* A model is freed with its last reference; each execution holds one. Releasing NULL is fine. */
+WEFT_API void weft_model_retain(weft_model *model);
+WEFT_API void weft_model_release(weft_model *model);
+
+/* Inputs and outputs in graph order. An index past the count gives NULL. */
+WEFT_API size_t weft_model_input_count(const weft_model *model);
+WEFT_API size_t weft_model_output_count(const weft_model *model);
+WEFT_API const weft_value_info *weft_model_input(const weft_model *model, size_t index);
+WEFT_API const weft_value_info *weft_model_output(const weft_model *model, size_t index);
+
+/* The index of a name. The error for an unknown name lists the model's names. */
+WEFT_API weft_status weft_model_find_input(const weft_model *model, const char *name,
+                                           size_t *out_index);
+WEFT_API weft_status weft_model_find_output(const weft_model *model, const char *name,
+                                            size_t *out_index);
+
+/* The value that the file stores under `key` ("producer_name", "description", or a key of the
+ * author's own), by position. Returns false past the last one. */
+WEFT_API bool weft_model_metadata(const weft_model *model, size_t index, const char **out_key,
+                                  const char **out_value);
+
+/* One step of the compiled model: a kernel, with whatever was fused into it. */
+typedef struct weft_step_info {
+  const char *kernel; /* such as "conv" */
+  const char *label;  /* the name of its main node, or "" */
+  const char *device; /* such as "cpu" */
+  bool reference;     /* whether it runs on the reference evaluator */
+} weft_step_info;
+
+WEFT_API size_t weft_model_step_count(const weft_model *model);
+WEFT_API const weft_step_info *weft_model_step(const weft_model *model, size_t index);
+
+WEFT_API weft_status weft_execution_create(weft_model *model, weft_execution **out_execution);
+WEFT_API void weft_execution_retain(weft_execution *execution);
+WEFT_API void weft_execution_release(weft_execution *execution);
+
+/* Sets an input for this and later runs. The shape is copied; the data is read in place by each
+ * run, so it must stay valid and must not overlap an output buffer. */
+WEFT_API weft_status weft_execution_set_input(weft_execution *execution, size_t index,
+                                              const weft_array *array);
+
+/* Makes runs write an output into the caller's buffer; a run whose output needs more than
+ * `capacity` bytes fails. NULL returns to the engine's own buffer, which is the default. */
+WEFT_API weft_status weft_execution_set_output(weft_execution *execution, size_t index,
+                                               void *buffer, size_t capacity);
+
+/* The shape that an output will have for the inputs set now, without running. `data` is NULL.
+ * Gives WEFT_INVALID_STATE_ERROR if the shape depends on the inputs' values. */
+WEFT_API weft_status weft_execution_output_shape(weft_execution *execution, size_t index,
+                                                 weft_array *out_array);
+
+/* Runs the model. Once a set of shapes has been seen, running it again allocates nothing. */
+WEFT_API weft_status weft_execution_run(weft_execution *execution);
+
+/* An output of the last run, valid until the execution is next changed, run or released. */
+WEFT_API weft_status weft_execution_output(const weft_execution *execution, size_t index,
+                                           weft_array *out_array);
+
+/* Makes the run in progress, or else the next one, stop between steps with WEFT_ABORT_ERROR. Safe
+ * from any thread and from a signal handler. The execution stays usable. */
+WEFT_API void weft_execution_cancel(weft_execution *execution);
+
+/* Makes each run stop between steps with WEFT_ABORT_ERROR after this long; 0 means no limit. */
+WEFT_API void weft_execution_set_timeout(weft_execution *execution, double seconds);
+
+/* What a step cost in the last run. */
+typedef struct weft_step_profile {
+  double seconds;
+  double flops;      /* a multiply-add counts as two; 0 for a step that is no product */
+  weft_array output; /* its first output's type and shape; `data` is NULL */
+} weft_step_profile;
+
+/* While profiling is on, each run times its steps. */
+WEFT_API void weft_execution_set_profiling(weft_execution *execution, bool enabled);
+WEFT_API weft_status weft_execution_step_profile(const weft_execution *execution, size_t index,
+                                                 weft_step_profile *out_profile);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

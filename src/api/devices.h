@@ -1,0 +1,11 @@
+/* The list of back ends. */
+#ifndef WEFT_API_DEVICES_H
+#define WEFT_API_DEVICES_H
+
+#include "backends/device.h"
+#include "weftnn/model.h"
+
+/* Opens `options->device`, such as "cuda:1". Gives NULL for the CPU, which needs no opening. */
+weft_status devices_open(const weft_model_options *options, device **out_device);
+
+#endif

@@ -1,0 +1,36 @@
+/* Turning nodes into steps.
+ *
+ * The runtime walks the graph backwards and offers a device each node that has a wanted output. A
+ * value is wanted when it is the base of a view that a later step reads. So fusing a producer, or
+ * reading through a transpose, takes nothing more than not asking for its output. */
+#ifndef WEFT_BACKENDS_LOWERING_H
+#define WEFT_BACKENDS_LOWERING_H
+
+#include "backends/step.h"
+
+typedef struct {
+  graph *graph;         /* its arena lives as long as the steps, and it records failures */
+  device *device;       /* the one being offered the node */
+  VECTOR(step *) steps; /* last to run first */
+} lowering;
+
+/* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL
+ * after a failure. A node may become several steps, which are added last first.
+ *
+ * Together they write each wanted output of the node whole, and no value that was there before. A
+ * constant among the inputs is aligned when the step runs, unless it is larger than
+ * ALIGNED_CONSTANT_LIMIT and the node is a gather, which leaves embedding tables mapped. A constant
+ * that is not among them can be read only until `prepare` returns. */
+step *lowering_add_step(lowering *l, const step_kind *kind, const node *n, int input_count,
+                        int output_count, size_t compiled_bytes);
+
+enum { ALIGNED_CONSTANT_LIMIT = 1 << 16 };
+
+/* A step that reads all of the node's inputs and writes all of its outputs, each dense. */
+step *lowering_add_dense_step(lowering *l, const step_kind *kind, const node *n,
+                              size_t compiled_bytes);
+
+/* Tells the system that a mapped constant's pages will not be read again soon. */
+void lowering_evict(const value *constant);
+
+#endif

@@ -1,0 +1,60 @@
+/* A step is one entry of a compiled model's flat list: a kernel with all that was fused into it. */
+#ifndef WEFT_BACKENDS_STEP_H
+#define WEFT_BACKENDS_STEP_H
+
+#include "backends/view.h"
+#include "base/thread_pool.h"
+
+typedef struct step step;
+typedef struct step_call step_call;
+typedef struct device device;
+
+typedef struct {
+  const char *name;
+  /* Compile time, after all nodes are lowered: packs weights. Optional. */
+  weft_status (*prepare)(step *s, const team *threads);
+  /* Frees what lowering and `prepare` took, even if that failed or never ran. Optional. */
+  void (*release)(step *s);
+  /* Each execution keeps this many zeroed bytes for the step, as `state`. */
+  size_t state_size;
+  /* When a shape has changed: picks kernel, tiles and split, and asks for scratch memory. It sees
+   * shapes, strides and options but no data, and must be cheap. Optional. */
+  weft_status (*bind)(step_call *call);
+  /* Allocates nothing. Neither this nor `bind` is called if every output is empty. */
+  weft_status (*run)(step_call *call);
+  /* Frees what `state` holds. Optional. */
+  void (*release_state)(step_call *call);
+} step_kind;
+
+/* Immutable once prepared. */
+struct step {
+  const step_kind *kind;
+  const node *node; /* its main node, whose options and label it takes */
+  device *device;   /* the one that claimed it */
+  void *compiled;   /* the kind's own */
+  int input_count, output_count;
+  view *inputs, *outputs;
+};
+
+/* A step inside one execution. */
+struct step_call {
+  const step *step;
+  tensor *inputs, *outputs; /* the step's views, bound; outputs overlap nothing else */
+  const void *options;      /* the node's, with expressions evaluated */
+  void *state;
+  int max_threads;     /* the team is never larger, but may be smaller */
+  const team *threads; /* set for `run` */
+  /* `bind` may set these. Scratch is aligned, uninitialised, and lasts for one `run`. */
+  size_t scratch_bytes, thread_scratch_bytes;
+  double flops;
+  void *scratch, *thread_scratch;
+  struct execution *execution;
+  /* As in reference_call, for a node that is OP_DEFINES_DIMS. */
+  weft_status (*size_output)(step_call *call, int index, int rank, const int64_t *shape);
+};
+
+static inline void *step_thread_scratch(const step_call *call, int thread) {
+  return (char *)call->thread_scratch + (size_t)thread * call->thread_scratch_bytes;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* Seeing through data movement: where a value's elements lie inside another, dense value. */
+#ifndef WEFT_BACKENDS_VIEW_H
+#define WEFT_BACKENDS_VIEW_H
+
+#include "graph/graph.h"
+
+typedef struct {
+  const value *base; /* NULL for an absent operand */
+  int rank;
+  dim shape[MAX_RANK];
+  dim strides[MAX_RANK], offset; /* in elements of `base` */
+} view;
+
+/* `v` itself, dense. `v` may be NULL. */
+view view_whole(graph *g, const value *v);
+
+/* `v` inside the earliest value that it is provably a transpose, slice, expand, reverse or reshape
+ * of. */
+view view_strided(graph *g, const value *v);
+
+/* The same, but only as far back as the view stays dense. */
+view view_dense(graph *g, const value *v);
+
+bool view_is_dense(graph *g, const view *w);
+
+/* Gives `w` another shape with the same elements, if that provably needs no copy. */
+bool view_reshape(graph *g, view *w, int_list shape);
+
+/* Axis i becomes the old axis permutation[i]. */
+void view_transpose(view *w, int_list permutation);
+
+/* Whether the view is of a constant and has no symbolic part; it is then stored as a tensor, whose
+ * data may be unaligned. */
+bool view_constant(const view *w, tensor *out_tensor);
+
+#endif

@@ -1,0 +1,31 @@
+/* The one allocator. It counts what the library holds and enforces the user's cap. */
+#ifndef WEFT_BASE_MEMORY_H
+#define WEFT_BASE_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MEMORY_ALIGNMENT = 64 };
+
+/* Each returns MEMORY_ALIGNMENT-aligned memory, or NULL with the error message set. A size of 0
+ * is valid. Large blocks are given huge pages where the system has them. */
+void *memory_alloc(size_t bytes);
+void *memory_alloc_zeroed(size_t count, size_t item_bytes);
+
+/* Keeps the content. On failure the old block stays valid. `block` may be NULL. */
+void *memory_resize(void *block, size_t bytes);
+void memory_free(void *block);
+
+/* The size that `block` was asked for with; 0 for NULL. */
+size_t memory_size(const void *block);
+
+/* Makes `*block` hold at least `bytes`, dropping its content if it has to grow. A block that grows
+ * gets spare capacity. Returns it, or NULL. */
+void *memory_reserve(void **block, size_t bytes);
+
+/* For tests: how many allocations were ever asked for, and making the one with that number fail
+ * (0 for none). */
+uint64_t memory_allocation_count(void);
+void memory_fail_at(uint64_t allocation);
+
+#endif

@@ -1,0 +1,198 @@
+/* The graph: values, and the nodes that compute them, in an order in which they can run.
+ *
+ * Building never needs checking call by call. The first failure is kept in the graph; from then on
+ * every call does nothing and gives a harmless placeholder (a float32 scalar, never NULL), until
+ * graph_take_status reports the failure and clears it. */
+#ifndef WEFT_GRAPH_GRAPH_H
+#define WEFT_GRAPH_GRAPH_H
+
+#include "base/mapped_file.h"
+#include "graph/op.h"
+#include "graph/tensor.h"
+
+typedef struct value value;
+
+/* Memory that constants' data lies in, owned by the graph. */
+typedef struct {
+  mapped_file file; /* either this */
+  void *heap;       /* or this, from memory_alloc */
+  bool needed;      /* see graph_trim */
+} storage;
+
+struct value {
+  data_type type;
+  int rank; /* RANK_UNKNOWN only in a graph's inputs and outputs, and around OP_DEFERRED */
+  dim shape[MAX_RANK];
+  int id;           /* unique among the graph and its nested graphs; below graph_value_count */
+  node *producer;   /* NULL for an input or a constant */
+  const void *data; /* a constant's elements, row-major and maybe unaligned; else NULL */
+  storage *storage; /* where `data` lies; NULL if in the graph's arena */
+  const char *name; /* its name in the source, or NULL */
+  int uses;         /* by nodes and as an output; set by graph_prune */
+};
+
+typedef struct {
+  int count;
+  value **items;
+} value_list;
+
+#define VALUES(...)                                                        \
+  ((value_list){(int)(sizeof((value *[]){__VA_ARGS__}) / sizeof(value *)), \
+                (value *[]){__VA_ARGS__}})
+
+struct node {
+  op_id op;
+  value_list inputs; /* one for each of the row's operands, NULL where absent */
+  value_list outputs;
+  void *options;     /* the row's struct, or NULL if it has none */
+  const char *label; /* never NULL */
+};
+
+/* A named input or output. One value may be several outputs, or an input and an output. */
+typedef struct {
+  const char *name;
+  value *value;
+} port;
+
+/* What a shape rule could not prove. It is checked when the sizes are known. */
+typedef struct {
+  enum { CHECK_EQUAL, CHECK_AT_LEAST, CHECK_BROADCAST } kind;
+  dim found, expected;
+  const char *what;
+  op_id op; /* OP_COUNT if it was made outside a shape rule */
+  const char *label;
+} dim_check;
+
+typedef struct {
+  const char *key, *text;
+} metadata_entry;
+
+/* Tries to give a new node's outputs without the node: as constants, or as OP_DIMS. */
+typedef bool fold_function(graph *g, const node *n, value **out_values);
+
+struct graph {
+  const char *name; /* never NULL */
+  VECTOR(port) inputs, outputs;
+  VECTOR(node *) nodes;
+  VECTOR(dim_check) checks;
+  VECTOR(metadata_entry) metadata;
+  const char *label;   /* given to the nodes that are made from now on; must outlive the graph */
+  fold_function *fold; /* if set, graph_apply tries it on each node */
+  /* A graph and those nested in it share their dimensions, memory and failure. */
+  dim_table *dims;
+  arena *memory;
+  struct graph_family *family;
+};
+
+weft_status graph_create(graph **out_graph);
+
+/* Frees a graph from graph_create, with all that is nested in it. NULL is fine. */
+void graph_destroy(graph *g);
+
+/* A graph for an OPTION_GRAPH, or NULL after a failure. It sees the parent's symbols, but gets
+ * values only through its inputs and graph_share_constant. */
+graph *graph_create_nested(graph *parent);
+
+/* Calls `release(context)` when the graph is destroyed, or now if memory ran out. */
+void graph_on_destroy(graph *g, void (*release)(void *context), void *context);
+
+int graph_value_count(const graph *g);
+
+/* ---- Failure ---- */
+
+/* Records a failure, unless there is one. Inside a shape rule, the message gains the operator's
+ * name and the node's label. Gives the placeholder value. */
+value *graph_fail(graph *g, weft_status status, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Records the result of a call that has set the error message. Gives whether it was WEFT_OK. */
+bool graph_try(graph *g, weft_status status);
+bool graph_failed(const graph *g);
+
+/* Returns the first failure with its message set, and makes the graph usable again. */
+weft_status graph_take_status(graph *g);
+
+/* "[batch, 3]" and "batch", for messages. They live as long as the graph. */
+const char *graph_shape_text(graph *g, int rank, const dim *shape);
+const char *graph_dim_text(graph *g, dim d);
+
+/* ---- Values ---- */
+
+/* Names and shapes are copied. An input's dims are static, or symbols that it helps to define. */
+value *graph_input(graph *g, const char *name, data_type type, int rank, const dim *shape);
+void graph_output(graph *g, const char *name, value *v);
+
+/* A constant with a copy of `data`. */
+value *graph_constant(graph *g, data_type type, int rank, const dim *shape, const void *data);
+
+/* A constant whose zeroed, aligned data the caller fills in. `*out_data` is NULL after a failure.
+ */
+value *graph_constant_new(graph *g, data_type type, int rank, const dim *shape, void **out_data);
+
+/* A constant over `data`, which lies in `where` or, if that is NULL, outlives the graph. */
+value *graph_constant_in(graph *g, data_type type, int rank, const dim *shape, const void *data,
+                         storage *where);
+
+/* The same constant as a value of `g`, which is nested in its graph or destroyed before it. */
+value *graph_share_constant(graph *g, const value *constant);
+
+value *graph_scalar(graph *g, data_type type, double x);
+
+/* Storage that lives as long as the graph, or NULL after a failure. */
+storage *graph_map_file(graph *g, const char *path);
+storage *graph_allocate(graph *g, size_t bytes);
+
+/* Frees the heap storage that is not marked `needed`, once weights have been packed. Constants
+ * that lay there must not be read again. */
+void graph_trim(graph *g);
+
+bool value_is_static(const value *v);
+bool value_same_shape(const value *a, const value *b);
+dim value_count(graph *g, const value *v);
+
+/* A constant as a dense tensor. */
+tensor value_tensor(const value *constant);
+
+/* Whether `v` is a constant of one element, which is then stored. */
+bool value_scalar(const value *v, double *out_x);
+
+/* The elements of an integer or bool constant or OP_DIMS result, as dims. False for any other
+ * value, and for one of more than MAX_KNOWN_INTS elements. */
+enum { MAX_KNOWN_INTS = 4096 };
+bool value_ints(graph *g, const value *v, int_list *out_ints);
+
+/* The node that computes `v`, if it has this operator; else NULL. `v` may be NULL. */
+static inline node *value_made_by(const value *v, op_id op) {
+  return v && v->producer && v->producer->op == op ? v->producer : NULL;
+}
+
+/* ---- Nodes ---- */
+
+/* Checks and appends a node, and gives its outputs (none after a failure). Missing inputs at the
+ * end are absent. `options` is copied with its lists; NULL stands for the defaults, but a struct
+ * must give every scalar field, as only absent lists are filled in. */
+value_list graph_apply(graph *g, op_id op, value_list inputs, const void *options);
+
+/* The same, for the first output. */
+value *graph_op(graph *g, op_id op, value_list inputs, const void *options);
+
+/* Item `index`, or the placeholder if the list is too short because of a failure. */
+value *graph_result(graph *g, value_list results, int index);
+
+/* Drops the nodes that no output needs, and counts every value's uses. Not recursive. */
+void graph_prune(graph *g);
+
+/* ---- For shape rules and importers ---- */
+
+/* Adds the next output of the node under inference. Its size is checked against MAX_ELEMENTS. */
+void node_add_output(graph *g, node *n, data_type type, int rank, const dim *shape);
+
+/* Each fails now if it is provably false, and otherwise is checked at bind. `what` is a literal
+ * that names the size: "<what> is 3, expected 4". The first two give the resulting size. */
+dim graph_require_equal(graph *g, dim found, dim expected, const char *what);
+dim graph_broadcast(graph *g, dim a, dim b, const char *what);
+void graph_require_at_least(graph *g, dim found, dim least, const char *what);
+
+/* Checks the requirements whose sizes `binding` has. */
+weft_status graph_run_checks(const graph *g, const int64_t *binding);
+
+#endif

@@ -1,0 +1,72 @@
+/* The operator table. A row is all that is known about an operator apart from how to compute it. */
+#ifndef WEFT_GRAPH_OP_H
+#define WEFT_GRAPH_OP_H
+
+#include "graph/op_id.h"
+#include "graph/option.h"
+
+typedef struct graph graph;
+typedef struct node node;
+
+typedef uint32_t type_set;
+#define TYPE_BIT(type) ((type_set)1 << (type))
+#define TYPES_FLOAT (TYPE_BIT(WEFT_FLOAT32) | TYPE_BIT(WEFT_FLOAT16))
+#define TYPES_ANY (TYPE_BIT(WEFT_UINT8 + 1) - 1)
+#define TYPES_INTEGER (TYPES_ANY & ~TYPES_FLOAT)
+#define TYPES_NIBBLE (TYPE_BIT(WEFT_INT4) | TYPE_BIT(WEFT_UINT4))
+
+enum {
+  OPERAND_OPTIONAL = 1,  /* in WebNN, a member of the options dictionary */
+  OPERAND_VARIADIC = 2,  /* any number of them; only the last operand */
+  OPERAND_SAME_TYPE = 4, /* has the first operand's type */
+  OPERAND_EXTENSION = 8, /* optional, and not in WebNN */
+};
+
+/* `types` and the ranks are WebNN's limits, which the builder enforces. The graph keeps the ranks,
+ * but takes every float type where one is listed, and every integer type of 8 bits or more and
+ * bool where one of those is. 4-bit types go only where they are listed. */
+typedef struct {
+  const char *name; /* NULL ends a row's list */
+  type_set types;
+  int min_rank, max_rank;
+  unsigned flags;
+} operand_def;
+
+enum {
+  /* Each output element depends only on the inputs' elements at that place, after broadcasting. */
+  OP_ELEMENTWISE = 1,
+  /* Only selects and rearranges elements of its first operand (of all, if that is variadic). */
+  OP_MOVES_DATA = 2,
+  /* Defines symbols during the run, in its outputs' shapes or otherwise. Such a node is never
+   * dropped or merged with another, and binding resumes after it. */
+  OP_DEFINES_DIMS = 4,
+  /* Gives another result on each run, so it is never folded or merged. */
+  OP_RANDOM = 8,
+  /* The WebNN method returns a sequence. */
+  OP_RETURNS_LIST = 16,
+};
+
+typedef struct {
+  op_id id;
+  const char *name; /* WebNN's spelling; NULL ends a family's rows */
+  const operand_def *operands;
+  const option_def *options;
+  size_t options_size;
+  /* Checks what the lists above cannot say, fills in absent list options, and adds the outputs.
+   * Reports through graph_fail and the graph_require functions. */
+  void (*infer)(graph *g, node *n);
+  unsigned flags;
+  const operand_def *results; /* the outputs' limits, for opSupportLimits */
+} op_def;
+
+/* The row of a valid id. */
+const op_def *op_get(op_id id);
+
+/* The row with this name in any case, or NULL. */
+const op_def *op_find(const char *name);
+
+static inline bool op_is_extension(op_id id) {
+  return id >= OP_WEBNN_COUNT;
+}
+
+#endif

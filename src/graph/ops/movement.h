@@ -1,0 +1,54 @@
+/* Operators that rearrange elements. Sizes, starts and paddings may be symbolic, and may be 0. */
+#ifndef WEFT_GRAPH_OPS_MOVEMENT_H
+#define WEFT_GRAPH_OPS_MOVEMENT_H
+
+#include "graph/graph.h"
+
+/* concat, softmax, gather, gatherElements. An axis is never negative, here or anywhere. */
+typedef struct {
+  dim axis;
+} axis_options;
+
+/* reshape, and expand, whose input broadcasts to exactly this shape */
+typedef struct {
+  int_list shape;
+} shape_options;
+
+typedef struct {
+  int_list permutation; /* output axis i is input axis permutation[i] */
+} transpose_options;
+
+/* `sizes` are extents in the input: an output size is ceil(size / stride). Strides are positive. */
+typedef struct {
+  int_list starts, sizes, strides;
+} slice_options;
+
+/* The graph always has `splits` as a list of sizes; the builder turns WebNN's count into one. */
+typedef struct {
+  int_list splits;
+  dim axis;
+} split_options;
+
+typedef enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECTION, PAD_WRAP /* an extension */ } pad_mode;
+
+/* Paddings are not negative. The graph lets reflection and wrapping repeat past the input. */
+typedef struct {
+  int_list beginning, ending;
+  pad_mode mode;
+  number value;
+} pad_options;
+
+typedef struct {
+  int_list axes;
+} reverse_options;
+
+typedef struct {
+  int_list repetitions;
+} tile_options;
+
+typedef struct {
+  bool upper;
+  dim diagonal; /* may be symbolic */
+} triangular_options;
+
+#endif

@@ -1,0 +1,49 @@
+/* Operators that interpolate. */
+#ifndef WEFT_GRAPH_OPS_RESAMPLING_H
+#define WEFT_GRAPH_OPS_RESAMPLING_H
+
+#include "graph/graph.h"
+
+/* resample2d has the first two. */
+typedef enum { INTERPOLATE_NEAREST, INTERPOLATE_LINEAR, INTERPOLATE_CUBIC } interpolation;
+
+typedef struct {
+  interpolation mode;
+  real_list scales;
+  int_list sizes, axes;
+} resample_options;
+
+/* These two are ONNX Resize's coordinate_transformation_mode and nearest_mode. */
+typedef enum {
+  COORDINATES_HALF_PIXEL,
+  COORDINATES_HALF_PIXEL_SYMMETRIC,
+  COORDINATES_PYTORCH_HALF_PIXEL,
+  COORDINATES_ALIGN_CORNERS,
+  COORDINATES_ASYMMETRIC,
+  COORDINATES_TF_HALF_PIXEL_FOR_NN,
+  COORDINATES_TF_CROP_AND_RESIZE,
+} coordinate_mode;
+
+typedef enum {
+  NEAREST_ROUND_PREFER_FLOOR,
+  NEAREST_ROUND_PREFER_CEIL,
+  NEAREST_FLOOR,
+  NEAREST_CEIL,
+} nearest_mode;
+
+/* resize: ONNX's Resize, over every axis. Passes turn resample2d into it. */
+typedef struct {
+  int_list sizes;   /* the output's shape; may be symbolic */
+  real_list scales; /* one an axis; absent, or 0 on an axis, means output size / input size */
+  real_list region; /* for TF_CROP_AND_RESIZE: the start on each axis, then the end on each */
+  interpolation mode;
+  coordinate_mode coordinates;
+  nearest_mode nearest;
+  double cubic_coefficient, extrapolation;
+  bool exclude_outside, antialias;
+} resize_options;
+
+/* floor(size * scale), exactly, for a finite positive float32 `scale`. */
+dim resized_dim(graph *g, dim size, double scale);
+
+#endif

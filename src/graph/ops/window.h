@@ -1,0 +1,44 @@
+/* Convolution and pooling. The 3-D extensions share the 2-D operators' options, with one more
+ * item in each list and "nchw" read as channels first; 1-D is 2-D with a height of 1. `padding` is
+ * (beginning, ending) for each spatial axis in turn, and may be symbolic. */
+#ifndef WEFT_GRAPH_OPS_WINDOW_H
+#define WEFT_GRAPH_OPS_WINDOW_H
+
+#include "graph/graph.h"
+
+typedef enum { LAYOUT_NCHW, LAYOUT_NHWC } input_layout;
+typedef enum { FILTER_OIHW, FILTER_HWIO, FILTER_OHWI, FILTER_IHWO } filter_layout;
+typedef enum { TRANSPOSED_IOHW, TRANSPOSED_HWOI, TRANSPOSED_OHWI } transposed_filter_layout;
+typedef enum { ROUNDING_FLOOR, ROUNDING_CEIL } rounding_mode;
+
+/* conv2d and conv3d (input, filter, bias), and convInteger(input, filter, inputZeroPoint,
+ * filterZeroPoint): 2-D or 3-D on 8-bit operands, giving int32. Its zero points are optional;
+ * the input's has one element, and the filter's one or one for each output channel. */
+typedef struct {
+  int_list padding, strides, dilations;
+  dim groups;
+  input_layout layout;
+  filter_layout filter_layout;
+} conv_options;
+
+/* convTranspose2d and convTranspose3d (input, filter, bias). The output's shape says all that
+ * `output_padding` and `output_sizes` do, so a kernel reads neither. The graph takes negative
+ * padding. */
+typedef struct {
+  int_list padding, strides, dilations, output_padding, output_sizes;
+  dim groups;
+  input_layout layout;
+  transposed_filter_layout filter_layout;
+} conv_transpose_options;
+
+/* The pools. An absent window becomes the whole input. The output's shape says all that `rounding`
+ * and `output_sizes` do. A window with no input element gives 0. */
+typedef struct {
+  int_list window, padding, strides, dilations;
+  input_layout layout;
+  rounding_mode rounding;
+  int_list output_sizes;
+  bool count_padding; /* an extension: an average also counts the window's part in `padding` */
+} pool_options;
+
+#endif

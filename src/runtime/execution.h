@@ -1,0 +1,38 @@
+/* Running a plan: the binding of its symbols, its memory, and its steps' state. */
+#ifndef WEFT_RUNTIME_EXECUTION_H
+#define WEFT_RUNTIME_EXECUTION_H
+
+#include "runtime/plan.h"
+
+typedef struct execution execution;
+
+/* `parent` is NULL, or the execution one of whose steps runs this one. A child uses its parent's
+ * threads, cancel flag and deadline and, if their graphs share a dim_table, its symbols' values. */
+weft_status execution_create(const plan *p, execution *parent, execution **out_execution);
+void execution_destroy(execution *e);
+
+/* Checks a dense input against the graph's. Its data is read in place by each run. */
+weft_status execution_set_input(execution *e, int index, const tensor *input);
+
+/* A NULL `buffer` selects the execution's own memory. */
+void execution_set_output(execution *e, int index, void *buffer, size_t capacity);
+
+/* The output's type and shape for the inputs set now, unless that depends on their values. */
+weft_status execution_output_shape(execution *e, int index, const tensor **out_tensor);
+
+weft_status execution_run(execution *e);
+
+/* NULL unless the last run succeeded and nothing was set since. */
+const tensor *execution_output(const execution *e, int index);
+
+void execution_cancel(execution *e);
+void execution_set_timeout(execution *e, double seconds);
+
+/* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */
+weft_status execution_check_interrupt(execution *e);
+
+void execution_set_profiling(execution *e, bool enabled);
+double execution_step_seconds(const execution *e, int index);
+const step_call *execution_step_call(const execution *e, int index);
+
+#endif

@@ -1,0 +1,49 @@
+/* A compiled graph: its steps in order, and the buffers that they read and write. Immutable. */
+#ifndef WEFT_RUNTIME_PLAN_H
+#define WEFT_RUNTIME_PLAN_H
+
+#include "backends/device.h"
+
+typedef struct {
+  device *device; /* offered each node first; may be NULL */
+  device *cpu; /* offered the rest; if NULL, the graph runs unchanged on the reference evaluator */
+  int threads;
+} plan_options;
+
+typedef enum {
+  BUFFER_INPUT,
+  BUFFER_CONSTANT,
+  BUFFER_ARENA,  /* placed at bind; shares memory with those that are dead while it lives */
+  BUFFER_OUTPUT, /* the caller's memory, or a block of its own */
+  BUFFER_LATE,   /* a block of its own, sized by its step during the run */
+} buffer_kind;
+
+typedef struct {
+  buffer_kind kind;
+  const value *value;
+  int port;         /* of an input or output */
+  const void *data; /* of a constant */
+  int first_step, last_step;
+} plan_buffer;
+
+typedef struct {
+  step *step;
+  int *buffers; /* for each input, then each output; -1 if absent */
+} plan_step;
+
+typedef struct {
+  graph *graph;
+  plan_options options;
+  VECTOR(plan_step) steps;
+  VECTOR(plan_buffer) buffers;
+  int *output_buffers; /* for each of the graph's outputs */
+} plan;
+
+/* Optimises `g` in place and compiles it. The graph and the devices must outlive the plan. */
+weft_status plan_compile(graph *g, const plan_options *options, plan **out_plan);
+void plan_destroy(plan *p);
+
+/* Whether the step runs on the reference evaluator. */
+bool plan_step_is_reference(const step *s);
+
+#endif
