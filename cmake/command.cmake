@@ -1,0 +1,13 @@
+# The weftnn command. It is linked statically, so it can be copied on its own.
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+if(NOT command_sources)
+  return()
+endif()
+add_executable(weftnn ${command_sources})
+target_link_libraries(weftnn PRIVATE weftnn_static)
+if(STB_INCLUDE_DIR)
+  target_compile_definitions(weftnn PRIVATE WEFT_HAVE_STB=1)
+  target_include_directories(weftnn SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+else()
+  message(STATUS "Building without stb (libstb-dev): the command will not read PNG or JPEG")
+endif()

@@ -1,0 +1,47 @@
+# libweftnn.so and libweftnn.a, which expose only the public API, and `engine`, an archive of the
+# same objects with their internal symbols, for tests.
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER engine_sources EXCLUDE REGEX "^src/backends/cpu/kernels/")
+include(cmake/kernels.cmake OPTIONAL)
+
+add_library(engine_objects OBJECT ${engine_sources})
+target_include_directories(engine_objects PRIVATE include src)
+set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
+
+# Code that runs once per model, not once per element, is compiled for size.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE)
+  set(cold_sources ${engine_sources})
+  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats/(onnx|webnn))/")
+  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
+endif()
+
+add_library(engine STATIC EXCLUDE_FROM_ALL ${all_objects})
+target_include_directories(engine PUBLIC include src)
+target_link_libraries(engine PUBLIC ${system_libraries})
+
+set(export_map ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+add_library(weftnn_shared SHARED ${all_objects})
+target_link_libraries(weftnn_shared PRIVATE ${system_libraries})
+# Idle workers outlive the last model, so dlclose must leave their code mapped.
+target_link_options(weftnn_shared PRIVATE LINKER:--version-script=${export_map} LINKER:-z,nodelete)
+set_target_properties(weftnn_shared PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${export_map})
+
+# An archive has no export list, so the objects become one whose hidden symbols are made local.
+# Otherwise a program with its own `graph_create` could not link.
+set(merged_object ${PROJECT_BINARY_DIR}/weftnn.o)
+add_custom_command(OUTPUT ${merged_object}
+                   COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${merged_object}
+                           ${all_objects}
+                   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged_object}
+                   DEPENDS ${all_objects} COMMAND_EXPAND_LISTS VERBATIM)
+add_library(weftnn_static STATIC ${merged_object})
+add_dependencies(weftnn_static weftnn_shared)
+target_link_libraries(weftnn_static INTERFACE ${system_libraries})
+
+foreach(library weftnn_shared weftnn_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME weftnn LINKER_LANGUAGE C)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
+add_library(weftnn::weftnn ALIAS weftnn_shared)
+add_library(weftnn::static ALIAS weftnn_static)

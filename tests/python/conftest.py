@@ -1,0 +1,72 @@
+"""Fixtures that every Python test may use."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
+
+
+def is_sanitized():
+    cache = BUILD / "CMakeCache.txt"
+    return cache.exists() and re.search(r"^WEFT_SANITIZE:\w+=.", cache.read_text(), re.MULTILINE)
+
+
+def pytest_collection_modifyitems(items):
+    reasons = {}
+    if os.environ.get("WEFT_TEST_FULL") != "1":
+        reasons["full"] = "runs in `make test-full`"
+    if is_sanitized():
+        reasons["unsanitized"] = "cannot run on a sanitized build"
+    for item in items:
+        for marker, reason in reasons.items():
+            if item.get_closest_marker(marker):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of conformance data, which is kept outside the repository."""
+    folder = os.environ.get("WEFT_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("WEFT_TEST_DATA does not name the folder of conformance data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def cache():
+    """The folder that keeps downloaded and exported models between runs."""
+    folder = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache" / "weftnn")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def weftnn():
+    """Runs the command, and checks its exit status unless `status` is None."""
+
+    def run(*arguments, status=0, **options):
+        command = [BUILD / "weftnn", *map(str, arguments)]
+        result = subprocess.run(
+            command, capture_output=True, encoding="utf-8", errors="replace", **options
+        )
+        assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
+        # A sanitizer exits with 1, as bad input does.
+        assert not re.search(r"Sanitizer|runtime error:", result.stderr), result.stderr
+        return result
+
+    return run
