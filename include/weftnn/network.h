@@ -1,0 +1,80 @@
+/* Looking inside a model without compiling it.
+ *
+ * A summary says what a file holds in its format's own terms, even if weftnn cannot run it. A
+ * network is the model as weftnn's operators, with every shape worked out. Neither changes once it
+ * is loaded, so threads may share them. The structs here may gain fields at their ends. */
+#ifndef WEFTNN_NETWORK_H
+#define WEFTNN_NETWORK_H
+
+#include "weftnn/model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct weft_operator_count {
+  const char *name; /* such as "Conv", or "com.microsoft.Gelu" outside the default domain */
+  size_t count;     /* nested graphs included */
+  bool supported;
+} weft_operator_count;
+
+typedef struct weft_summary {
+  const char *format; /* such as "ONNX, opset 17" */
+  const weft_value_info *inputs, *outputs;
+  size_t input_count, output_count;
+  const weft_operator_count *operators; /* the most frequent first */
+  size_t operator_count;
+  uint64_t parameters, parameter_bytes; /* the elements and bytes of its stored tensors */
+} weft_summary;
+
+/* Fails only if the file cannot be parsed. Releasing NULL is fine. */
+WEFT_API weft_status weft_summary_load(const char *path, const weft_summary **out_summary);
+WEFT_API void weft_summary_release(const weft_summary *summary);
+
+typedef struct weft_network weft_network;
+
+/* As weft_model_load and weft_model_load_memory. Options about running have no effect. */
+WEFT_API weft_status weft_network_load(const char *path, const weft_model_options *options,
+                                       weft_network **out_network);
+WEFT_API weft_status weft_network_load_memory(const void *data, size_t size,
+                                              const weft_model_options *options,
+                                              weft_network **out_network);
+
+/* A network is freed with its last reference. Releasing NULL is fine. */
+WEFT_API void weft_network_retain(weft_network *network);
+WEFT_API void weft_network_release(weft_network *network);
+
+/* Inputs and outputs in graph order. An index past the count gives NULL. */
+WEFT_API size_t weft_network_input_count(const weft_network *network);
+WEFT_API size_t weft_network_output_count(const weft_network *network);
+WEFT_API const weft_value_info *weft_network_input(const weft_network *network, size_t index);
+WEFT_API const weft_value_info *weft_network_output(const weft_network *network, size_t index);
+
+/* As weft_model_metadata. */
+WEFT_API bool weft_network_metadata(const weft_network *network, size_t index, const char **out_key,
+                                    const char **out_value);
+
+/* A value has one description, so comparing pointers tells which node feeds which. A value that the
+ * file does not name is called "%" and a number. */
+typedef struct weft_node_info {
+  const char *operation;                /* such as "conv2d" */
+  const char *label;                    /* its name in the file, or "" */
+  const weft_value_info *const *inputs; /* NULL where an optional operand is absent */
+  const weft_value_info *const *outputs;
+  size_t input_count, output_count;
+  /* For a product, twice its multiply-adds; else 0. A size that is still dynamic counts as 1, and
+   * nested graphs are left out. */
+  double flops;
+} weft_node_info;
+
+/* The nodes that the outputs need, in an order in which they can run. */
+WEFT_API size_t weft_network_node_count(const weft_network *network);
+WEFT_API const weft_node_info *weft_network_node(const weft_network *network, size_t index);
+
+/* The sum of the nodes' `flops`. */
+WEFT_API double weft_network_flops(const weft_network *network);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
