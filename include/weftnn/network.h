@@ -2,7 +2,7 @@
  *
  * A summary says what a file holds in its format's own terms, even if weftnn cannot run it. A
  * network is the model as weftnn's operators, with every shape worked out. Neither changes once it
- * is loaded, so threads may share them. The structs here may gain fields at their ends. */
+ * is loaded, so threads may share them. */
 #ifndef WEFTNN_NETWORK_H
 #define WEFTNN_NETWORK_H
 
@@ -12,6 +12,13 @@
 extern "C" {
 #endif
 
+/* An input or output as the file declares it. */
+typedef struct weft_declared_value {
+  const char *name;
+  const char *type;  /* such as "float32", or one that weftnn lacks, such as "string" */
+  const char *shape; /* such as "[batch, 3, ?]"; "" if the file gives none */
+} weft_declared_value;
+
 typedef struct weft_operator_count {
   const char *name; /* such as "Conv", or "com.microsoft.Gelu" outside the default domain */
   size_t count;     /* nested graphs included */
@@ -20,11 +27,11 @@ typedef struct weft_operator_count {
 
 typedef struct weft_summary {
   const char *format; /* such as "ONNX, opset 17" */
-  const weft_value_info *inputs, *outputs;
+  const weft_declared_value *inputs, *outputs;
   size_t input_count, output_count;
   const weft_operator_count *operators; /* the most frequent first */
   size_t operator_count;
-  uint64_t parameters, parameter_bytes; /* the elements and bytes of its stored tensors */
+  uint64_t parameters; /* the elements of its stored tensors */
 } weft_summary;
 
 /* Fails only if the file cannot be parsed. Releasing NULL is fine. */

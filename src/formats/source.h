@@ -3,7 +3,7 @@
 #define WEFT_FORMATS_SOURCE_H
 
 #include "graph/graph.h"
-#include "weftnn/model.h"
+#include "weftnn/network.h"
 
 typedef struct {
   const uint8_t *data;
@@ -18,5 +18,8 @@ typedef struct {
 weft_status source_read_file(graph *g, const char *path, const weft_model_options *options);
 weft_status source_read_memory(graph *g, const void *data, size_t size,
                                const weft_model_options *options);
+
+/* Describes the file in its format's own terms, in `memory`. */
+weft_status source_summarize(const char *path, arena *memory, weft_summary *out_summary);
 
 #endif

@@ -1,0 +1,167 @@
+#include <stdatomic.h>
+
+#include "api/model_handle.h"
+#include "api/network_handle.h"
+#include "base/integer.h"
+#include "graph/flops.h"
+
+/* It lies in its graph's arena. */
+struct weft_network {
+  atomic_int references;
+  graph *graph;
+  weft_value_info *inputs, *outputs;
+  weft_node_info *nodes;
+  double flops;
+};
+
+/* These give NULL or false when memory runs out. */
+
+static weft_value_info *describe_ports(graph *g, const port *ports, int count) {
+  weft_value_info *infos = ARENA_NEW(g->memory, weft_value_info, count);
+  for (int i = 0; infos && i < count; i++) {
+    if (!api_describe_value(g, ports[i].name, ports[i].value, &infos[i])) return NULL;
+  }
+  return infos;
+}
+
+/* `by_id` has an entry for each value of the graph, whose name is NULL until it is described. */
+static const weft_value_info **describe_values(graph *g, value_list values,
+                                               weft_value_info *by_id) {
+  const weft_value_info **infos = ARENA_NEW(g->memory, const weft_value_info *, values.count);
+  for (int i = 0; infos && i < values.count; i++) {
+    const value *v = values.items[i];
+    if (!v) continue;
+    infos[i] = &by_id[v->id];
+    if (infos[i]->name) continue;
+    const char *name = v->name ? v->name : arena_format(g->memory, "%%%d", v->id);
+    if (!name || !api_describe_value(g, name, v, &by_id[v->id])) return NULL;
+  }
+  return infos;
+}
+
+/* Gives each symbol the value 1, or the nearest that its bounds allow. */
+static const int64_t *bind_to_one(graph *g) {
+  int64_t *binding = ARENA_NEW(g->memory, int64_t, g->dims->expressions.count);
+  if (!binding) return NULL;
+  for (int i = 0; i < g->dims->expressions.count; i++) {
+    const dim_expression *e = &g->dims->expressions.items[i];
+    if (e->kind == DIM_SYMBOL) binding[i] = clamp_i64(1, e->low, e->high);
+  }
+  dim_evaluate(g->dims, binding);
+  return binding;
+}
+
+static bool describe_nodes(weft_network *network) {
+  graph *g = network->graph;
+  weft_value_info *by_id = ARENA_NEW(g->memory, weft_value_info, graph_value_count(g));
+  const int64_t *binding = bind_to_one(g);
+  network->nodes = ARENA_NEW(g->memory, weft_node_info, g->nodes.count);
+  if (!by_id || !binding || !network->nodes) return false;
+  for (int i = 0; i < g->nodes.count; i++) {
+    const node *n = g->nodes.items[i];
+    weft_node_info *info = &network->nodes[i];
+    *info = (weft_node_info){
+        .operation = op_get(n->op)->name,
+        .label = n->label,
+        .inputs = describe_values(g, n->inputs, by_id),
+        .outputs = describe_values(g, n->outputs, by_id),
+        .input_count = n->inputs.count,
+        .output_count = n->outputs.count,
+        .flops = node_flops(n, binding),
+    };
+    if (!info->inputs || !info->outputs) return false;
+    network->flops += info->flops;
+  }
+  return true;
+}
+
+static weft_status describe_graph(graph *g, weft_network **out_network) {
+  graph_prune(g);
+  TRY(graph_take_status(g));
+  weft_network *network = ARENA_NEW(g->memory, weft_network, 1);
+  TRY_ALLOC(network);
+  atomic_init(&network->references, 1);
+  network->graph = g;
+  network->inputs = describe_ports(g, g->inputs.items, g->inputs.count);
+  network->outputs = describe_ports(g, g->outputs.items, g->outputs.count);
+  TRY_ALLOC(network->inputs && network->outputs && describe_nodes(network));
+  *out_network = network;
+  return WEFT_OK;
+}
+
+weft_status network_from_graph(graph *g, weft_network **out_network) {
+  weft_status status = describe_graph(g, out_network);
+  if (status != WEFT_OK) graph_destroy(g);
+  return status;
+}
+
+graph *network_graph(const weft_network *network) {
+  return network->graph;
+}
+
+static weft_status load(const char *path, const void *data, size_t size,
+                        const weft_model_options *given, weft_network **out_network) {
+  if (!out_network) return error_set(WEFT_TYPE_ERROR, "out_network is NULL");
+  *out_network = NULL;
+  if (!path && !data) return error_set(WEFT_TYPE_ERROR, "the model's path or data is NULL");
+  weft_model_options options;
+  TRY(api_read_options(given, &options, sizeof options));
+  graph *g;
+  TRY(api_read_graph(path, data, size, &options, &g));
+  return network_from_graph(g, out_network);
+}
+
+weft_status weft_network_load(const char *path, const weft_model_options *options,
+                              weft_network **out_network) {
+  return load(path, NULL, 0, options, out_network);
+}
+
+weft_status weft_network_load_memory(const void *data, size_t size,
+                                     const weft_model_options *options,
+                                     weft_network **out_network) {
+  return load(NULL, data, size, options, out_network);
+}
+
+void weft_network_retain(weft_network *network) {
+  atomic_fetch_add(&network->references, 1);
+}
+
+void weft_network_release(weft_network *network) {
+  if (network && atomic_fetch_sub(&network->references, 1) == 1) graph_destroy(network->graph);
+}
+
+size_t weft_network_input_count(const weft_network *network) {
+  return network->graph->inputs.count;
+}
+
+size_t weft_network_output_count(const weft_network *network) {
+  return network->graph->outputs.count;
+}
+
+const weft_value_info *weft_network_input(const weft_network *network, size_t index) {
+  return index < weft_network_input_count(network) ? &network->inputs[index] : NULL;
+}
+
+const weft_value_info *weft_network_output(const weft_network *network, size_t index) {
+  return index < weft_network_output_count(network) ? &network->outputs[index] : NULL;
+}
+
+bool weft_network_metadata(const weft_network *network, size_t index, const char **out_key,
+                           const char **out_value) {
+  if (index >= (size_t)network->graph->metadata.count) return false;
+  *out_key = network->graph->metadata.items[index].key;
+  *out_value = network->graph->metadata.items[index].text;
+  return true;
+}
+
+size_t weft_network_node_count(const weft_network *network) {
+  return network->graph->nodes.count;
+}
+
+const weft_node_info *weft_network_node(const weft_network *network, size_t index) {
+  return index < weft_network_node_count(network) ? &network->nodes[index] : NULL;
+}
+
+double weft_network_flops(const weft_network *network) {
+  return network->flops;
+}

@@ -1,0 +1,13 @@
+/* What the other parts of the API need of networks. */
+#ifndef WEFT_API_NETWORK_HANDLE_H
+#define WEFT_API_NETWORK_HANDLE_H
+
+#include "graph/graph.h"
+#include "weftnn/network.h"
+
+/* Prunes and describes `g`, and owns it from now on, even on failure. */
+weft_status network_from_graph(graph *g, weft_network **out_network);
+
+graph *network_graph(const weft_network *network);
+
+#endif
