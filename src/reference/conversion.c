@@ -1,0 +1,53 @@
+/* cast, quantizeLinear and dequantizeLinear */
+#include "reference/family.h"
+
+static weft_status evaluate_cast(reference_call *call) {
+  const tensor *in = &call->inputs[0], *out = &call->outputs[0];
+  int64_t count = tensor_count(out);
+  if (type_is_float(in->type) || (in->type == WEFT_UINT64 && type_is_float(out->type))) {
+    for (int64_t i = 0; i < count; i++) set_real(out, i, real_at(in, i));
+  } else {
+    for (int64_t i = 0; i < count; i++) set_int(out, i, int_at(in, i));
+  }
+  return WEFT_OK;
+}
+
+/* The offset in `blocks`, which has one element for each block of `whole`, of the block at `index`.
+ * Axes line up from the last. `blocks` may be NULL. */
+static int64_t block_offset(const tensor *blocks, const tensor *whole, const int64_t *index) {
+  int64_t offset = 0;
+  for (int axis = 0; blocks && axis < blocks->rank; axis++) {
+    int whole_axis = axis + whole->rank - blocks->rank;
+    if (blocks->shape[axis] == 1) continue;
+    int64_t block_size = whole->shape[whole_axis] / blocks->shape[axis];
+    offset += index[whole_axis] / block_size * blocks->strides[axis];
+  }
+  return offset;
+}
+
+static double rounded_to(data_type type, double x) {
+  double storage = 0;
+  element_set_real(type, &storage, 0, x);
+  return element_real(type, &storage, 0);
+}
+
+static weft_status evaluate_quantization(reference_call *call) {
+  const tensor *in = &call->inputs[0], *scales = &call->inputs[1], *out = &call->outputs[0];
+  const tensor *zero_points = optional_input(call, 2);
+  for (walk w = WALK(out); !w.done; walk_next(&w)) {
+    double x = real_at(in, w.at[0]);
+    double scale = real_at(scales, block_offset(scales, out, w.index));
+    double zero = real_or(zero_points, block_offset(zero_points, out, w.index), 0);
+    if (call->op == OP_QUANTIZE_LINEAR) {
+      set_real(out, w.at[0], nearbyint(rounded_to(scales->type, x / scale)) + zero);
+    } else {
+      set_real(out, w.at[0], (x - zero) * scale);
+    }
+  }
+  return WEFT_OK;
+}
+
+evaluator *conversion_evaluator(op_id op) {
+  if (op == OP_CAST) return evaluate_cast;
+  return op == OP_QUANTIZE_LINEAR || op == OP_DEQUANTIZE_LINEAR ? evaluate_quantization : NULL;
+}

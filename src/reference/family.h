@@ -1,0 +1,25 @@
+/* The families of evaluators, which mirror graph/ops/. */
+#ifndef WEFT_REFERENCE_FAMILY_H
+#define WEFT_REFERENCE_FAMILY_H
+
+#include "reference/access.h"
+#include "reference/reference.h"
+
+/* Not called if every output is empty, unless the operator is OP_DEFINES_DIMS. */
+typedef weft_status evaluator(reference_call *call);
+
+/* The evaluator of `op`, or NULL if `op` is of another family. */
+typedef evaluator *evaluator_family(op_id op);
+
+evaluator_family conversion_evaluator, convolution_evaluator, dimensions_evaluator,
+    elementwise_evaluator, indexing_evaluator, movement_evaluator, normalization_evaluator,
+    pooling_evaluator, product_evaluator, recurrent_evaluator, reduction_evaluator,
+    resampling_evaluator;
+
+/* An optional operand, or NULL if it is absent. */
+static inline const tensor *optional_input(const reference_call *call, int index) {
+  return index < call->input_count && tensor_present(&call->inputs[index]) ? &call->inputs[index]
+                                                                           : NULL;
+}
+
+#endif

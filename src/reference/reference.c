@@ -1,0 +1,38 @@
+#include "reference/reference.h"
+
+#include "reference/family.h"
+
+static evaluator_family *const families[] = {
+    elementwise_evaluator, movement_evaluator,      conversion_evaluator, dimensions_evaluator,
+    indexing_evaluator,    reduction_evaluator,     product_evaluator,    convolution_evaluator,
+    pooling_evaluator,     normalization_evaluator, recurrent_evaluator,  resampling_evaluator,
+};
+
+static evaluator *find_evaluator(op_id op) {
+  for (int i = 0; i < COUNT_OF(families); i++) {
+    evaluator *found = families[i](op);
+    if (found) return found;
+  }
+  return NULL;
+}
+
+bool reference_supports(op_id op) {
+  return find_evaluator(op) != NULL;
+}
+
+static bool outputs_are_empty(const reference_call *call) {
+  for (int i = 0; i < call->output_count; i++) {
+    if (tensor_count(&call->outputs[i]) > 0) return false;
+  }
+  return true;
+}
+
+weft_status reference_run(reference_call *call) {
+  const op_def *def = op_get(call->op);
+  evaluator *evaluate = find_evaluator(call->op);
+  if (!evaluate) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR, "%s has no reference evaluator", def->name);
+  }
+  if (!(def->flags & OP_DEFINES_DIMS) && outputs_are_empty(call)) return WEFT_OK;
+  return evaluate(call);
+}

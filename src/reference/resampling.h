@@ -1,0 +1,26 @@
+/* Which inputs a resize reads along one axis, and their weights. Kernels share this. */
+#ifndef WEFT_REFERENCE_RESAMPLING_H
+#define WEFT_REFERENCE_RESAMPLING_H
+
+#include "graph/ops/resampling.h"
+
+/* Both sizes are positive. */
+typedef struct {
+  const resize_options *options;
+  int axis, rank;
+  int64_t input_size, output_size;
+} resize_axis;
+
+typedef struct {
+  int64_t index; /* inside the input */
+  double weight; /* never 0 */
+} resize_tap;
+
+/* The most taps that one output has. */
+int64_t resize_tap_limit(const resize_axis *a);
+
+/* Stores the taps of output `position` and gives their number. With none, the output is the
+ * extrapolation value. */
+int64_t resize_taps(const resize_axis *a, int64_t position, resize_tap *out_taps);
+
+#endif
