@@ -20,6 +20,8 @@ enum {
   OPERAND_VARIADIC = 2,  /* any number of them; only the last operand */
   OPERAND_SAME_TYPE = 4, /* has the first operand's type */
   OPERAND_EXTENSION = 8, /* optional, and not in WebNN */
+  OPERAND_QUANTIZED =
+      16, /* the builder takes its 4-bit types, which elsewhere only the graph does */
 };
 
 /* `types` and the ranks are WebNN's limits, which the builder enforces. The graph keeps the ranks,
@@ -57,9 +59,12 @@ typedef struct {
   void (*infer)(graph *g, node *n);
   unsigned flags;
   const operand_def *results; /* the outputs' limits, for opSupportLimits */
+  /* WebNN's rules that neither the lists nor `infer` enforce. The builder calls it, if it is set,
+   * on a node that has passed `infer`. */
+  void (*check_webnn)(graph *g, const node *n);
 } op_def;
 
-/* The row of a valid id. */
+/* The row of an id, or NULL if it has none. */
 const op_def *op_get(op_id id);
 
 /* The row with this name in any case, or NULL. */
