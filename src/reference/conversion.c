@@ -26,9 +26,9 @@ static int64_t block_offset(const tensor *blocks, const tensor *whole, const int
 }
 
 static double rounded_to(data_type type, double x) {
-  double storage = 0;
-  element_set_real(type, &storage, 0, x);
-  return element_real(type, &storage, 0);
+  double element = 0;
+  element_set_real(type, &element, 0, x);
+  return element_real(type, &element, 0);
 }
 
 static weft_status evaluate_quantization(reference_call *call) {

@@ -25,9 +25,9 @@ static weft_status evaluate_function(reference_call *call) {
 /* Replaces the elements of `t` that lie beyond `bound`. */
 static void apply_bound(const tensor *t, number bound, bool is_upper) {
   if (bound.kind == NUMBER_ABSENT) return;
-  int64_t storage = 0;
-  tensor limit = {.type = t->type, .data = &storage};
-  element_set_number(t->type, &storage, 0, bound);
+  int64_t element = 0;
+  tensor limit = {.type = t->type, .data = &element};
+  element_set_number(t->type, &element, 0, bound);
   int64_t count = tensor_count(t);
   if (type_is_float(t->type)) {
     double edge = real_at(&limit, 0);

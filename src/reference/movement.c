@@ -88,9 +88,9 @@ static weft_status evaluate_tile(reference_call *call) {
 }
 
 static void fill(const tensor *t, number x) {
-  int64_t storage = 0;
-  element_set_number(t->type, &storage, 0, x);
-  tensor repeated = {.type = t->type, .rank = t->rank, .data = &storage};
+  int64_t element = 0;
+  element_set_number(t->type, &element, 0, x);
+  tensor repeated = {.type = t->type, .rank = t->rank, .data = &element};
   copy_block(t, 0, &repeated, 0);
 }
 

@@ -41,7 +41,7 @@ static double real_is_nan(double x) {
 static double real_is_infinite(double x) {
   return isinf(x) != 0;
 }
-static double real_not(double x) {
+static double real_logical_not(double x) {
   return x == 0;
 }
 
@@ -78,13 +78,13 @@ static double real_lesser(double a, double b) {
 static double real_lesser_or_equal(double a, double b) {
   return a <= b;
 }
-static double real_and(double a, double b) {
+static double real_logical_and(double a, double b) {
   return a != 0 && b != 0;
 }
-static double real_or(double a, double b) {
+static double real_logical_or(double a, double b) {
   return a != 0 || b != 0;
 }
-static double real_xor(double a, double b) {
+static double real_logical_xor(double a, double b) {
   return (a != 0) != (b != 0);
 }
 static double real_mod(double a, double b) {
@@ -237,10 +237,10 @@ static const scalar_function functions[OP_COUNT] = {
     [OP_LESSER_OR_EQUAL] = {.binary = real_lesser_or_equal, .integer = int_lesser_or_equal},
     [OP_LINEAR] = {.parametric = real_linear},
     [OP_LOG] = {.unary = log},
-    [OP_LOGICAL_AND] = {.binary = real_and},
-    [OP_LOGICAL_NOT] = {.unary = real_not},
-    [OP_LOGICAL_OR] = {.binary = real_or},
-    [OP_LOGICAL_XOR] = {.binary = real_xor},
+    [OP_LOGICAL_AND] = {.binary = real_logical_and},
+    [OP_LOGICAL_NOT] = {.unary = real_logical_not},
+    [OP_LOGICAL_OR] = {.binary = real_logical_or},
+    [OP_LOGICAL_XOR] = {.binary = real_logical_xor},
     [OP_MAX] = {.binary = real_max, .integer = int_max},
     [OP_MIN] = {.binary = real_min, .integer = int_min},
     [OP_MOD] = {.binary = real_mod, .integer = int_mod},
