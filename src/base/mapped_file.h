@@ -15,7 +15,7 @@ weft_status mapped_file_open(const char *path, mapped_file *out_file);
 /* Closing a zeroed one is fine. */
 void mapped_file_close(mapped_file *file);
 
-/* Takes the pages inside a range of a mapped file out of the process's resident memory. They stay
+/* Takes the pages of a range of a mapped file out of the process's resident memory. They stay
  * readable. */
 void mapped_file_evict(const void *data, size_t size);
 

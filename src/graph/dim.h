@@ -34,6 +34,8 @@ typedef enum {
   DIM_MIN,
   DIM_MAX,
   DIM_BROADCAST, /* the second operand if the first is 1, else the first */
+  DIM_LESS,
+  DIM_EQUAL,
   DIM_SELECT,    /* the second operand if the first is not 0, else the third */
 } dim_kind;
 

@@ -12,6 +12,8 @@
 
 typedef struct value value;
 
+enum { MAX_NODES = 1 << 22 };
+
 /* Memory that constants' data lies in, owned by the graph. */
 typedef struct {
   mapped_file file; /* either this */
@@ -110,6 +112,9 @@ bool graph_failed(const graph *g);
 
 /* Returns the first failure with its message set, and makes the graph usable again. */
 weft_status graph_take_status(graph *g);
+
+/* Puts the operator's name and the label before the thread's error message. */
+void error_prefix_node(op_id op, const char *label);
 
 /* "[batch, 3]" and "batch", for messages. They live as long as the graph. */
 const char *graph_shape_text(graph *g, int rank, const dim *shape);

@@ -57,6 +57,11 @@ typedef struct {
 /* The field that `def` describes. */
 #define OPTION_FIELD(type, options, def) ((type *)((char *)(options) + (def)->offset))
 
+/* The integers of an option of any kind: none, one or a list. */
+int_list option_dims(const option_def *def, const void *options);
+
+bool dims_are_static(int_list dims);
+
 /* Sets the defaults in zeroed `options`. `defs` may be NULL in all of these. */
 void options_set_defaults(const option_def *defs, void *options);
 

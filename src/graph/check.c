@@ -1,0 +1,93 @@
+/* Requirements on sizes: proved when a node is made, or else kept for binding. */
+#include <inttypes.h>
+
+#include "graph/family.h"
+
+/* What must stand between "expected" and the size, in a message. */
+static const char *const qualifiers[] = {
+    [CHECK_EQUAL] = "", [CHECK_AT_LEAST] = "at least ", [CHECK_BROADCAST] = "1 or "};
+
+typedef struct {
+  const graph *graph;
+  int64_t kind;
+  dim found, expected;
+} check_key;
+
+/* Layers repeat their requirements, so each is kept once. */
+static void defer(graph *g, dim_check check) {
+  struct graph_family *family = g->family;
+  check_key key = {g, check.kind, check.found, check.expected};
+  if (graph_failed(g) || map_get(&family->known_checks, &key, sizeof key)) return;
+  check.op = family->inferring ? family->inferring->op : OP_COUNT;
+  check.label = g->label ? g->label : "";
+  check_key *kept = arena_copy(g->memory, &key, 1, sizeof key);
+  graph_allocated(g, kept && VECTOR_PUSH(&g->checks, check) &&
+                         map_put(&family->known_checks, kept, sizeof key, kept));
+}
+
+void graph_drop_checks(graph *g, int count) {
+  if (g->checks.count == count) return;
+  g->checks.count = count;
+  map_free(&g->family->known_checks);
+}
+
+static void require(graph *g, dim_check check, bool proved, bool disproved) {
+  if (disproved) {
+    graph_fail(g, WEFT_TYPE_ERROR, "%s is %s, expected %s%s", check.what,
+               graph_dim_text(g, check.found), qualifiers[check.kind],
+               graph_dim_text(g, check.expected));
+  } else if (!proved) {
+    defer(g, check);
+  }
+}
+
+dim graph_require_equal(graph *g, dim found, dim expected, const char *what) {
+  dim equal = dim_equal(g->dims, found, expected);
+  require(g, (dim_check){CHECK_EQUAL, found, expected, what}, equal == 1, equal == 0);
+  /* The older expression is the simpler, and a number is the simplest. */
+  bool simpler = dim_is_static(found) || (!dim_is_static(expected) && found < expected);
+  return simpler ? found : expected;
+}
+
+void graph_require_at_least(graph *g, dim found, dim least, const char *what) {
+  dim less = dim_less(g->dims, found, least);
+  require(g, (dim_check){CHECK_AT_LEAST, found, least, what}, less == 0, less == 1);
+}
+
+dim graph_broadcast(graph *g, dim a, dim b, const char *what) {
+  if (a == b || a == 1 || b == 1) return a == 1 ? b : a;
+  require(g, (dim_check){CHECK_BROADCAST, b, a, what}, false, dim_is_static(a) && dim_is_static(b));
+  return dim_broadcast(g->dims, a, b);
+}
+
+static bool holds(const dim_check *check, int64_t found, int64_t expected) {
+  if (found == expected || found == DIM_UNBOUND || expected == DIM_UNBOUND) return true;
+  if (check->kind == CHECK_AT_LEAST) return found > expected;
+  return check->kind == CHECK_BROADCAST && (found == 1 || expected == 1);
+}
+
+static void describe(const graph *g, dim d, int64_t size, text *out) {
+  text_format(out, "%" PRId64, size);
+  if (dim_is_static(d)) return;
+  text_format(out, " (");
+  dim_format(g->dims, d, out);
+  text_format(out, ")");
+}
+
+weft_status graph_run_checks(const graph *g, const int64_t *binding) {
+  for (int i = 0; i < g->checks.count; i++) {
+    const dim_check *check = &g->checks.items[i];
+    int64_t found = dim_value(binding, check->found);
+    int64_t expected = dim_value(binding, check->expected);
+    if (holds(check, found, expected)) continue;
+    text sizes = {0};
+    describe(g, check->found, found, &sizes);
+    text_format(&sizes, ", expected %s", qualifiers[check->kind]);
+    describe(g, check->expected, expected, &sizes);
+    error_format("%s is %s", check->what, text_string(&sizes));
+    text_free(&sizes);
+    error_prefix_node(check->op, check->label);
+    return WEFT_TYPE_ERROR;
+  }
+  return WEFT_OK;
+}

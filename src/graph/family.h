@@ -1,0 +1,38 @@
+/* What a graph shares with those nested in it. Only the files that implement graph.h use this. */
+#ifndef WEFT_GRAPH_FAMILY_H
+#define WEFT_GRAPH_FAMILY_H
+
+#include "graph/graph.h"
+
+typedef struct {
+  void (*release)(void *context);
+  void *context;
+} cleanup;
+
+struct graph_family {
+  graph root;
+  dim_table dims;
+  arena memory;
+  VECTOR(graph *) nested;
+  VECTOR(storage *) storages;
+  VECTOR(cleanup) cleanups;
+  map known_checks;
+  int value_count;
+  value placeholder;
+  const node *inferring; /* the node whose shape rule is running */
+  weft_status status;
+  char message[ERROR_MESSAGE_SIZE];
+};
+
+/* Records that memory ran out unless `ok`, and gives `ok`. */
+static inline bool graph_allocated(graph *g, bool ok) {
+  return ok || graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+}
+
+/* A value with no producer and no data, or NULL after a failure. */
+value *graph_new_value(graph *g, data_type type, int rank, const dim *shape);
+
+/* Forgets the requirements after the first `count`, those of a node that was refused. */
+void graph_drop_checks(graph *g, int count);
+
+#endif

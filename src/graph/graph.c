@@ -1,0 +1,167 @@
+/* A graph's life, its storage and its record of failure. */
+#include <string.h>
+
+#include "graph/family.h"
+
+static void init_graph(graph *g, struct graph_family *family) {
+  *g = (graph){
+      .name = "", .label = "", .dims = &family->dims, .memory = &family->memory, .family = family};
+}
+
+weft_status graph_create(graph **out_graph) {
+  *out_graph = NULL;
+  struct graph_family *family = memory_alloc_zeroed(1, sizeof *family);
+  TRY_ALLOC(family);
+  init_graph(&family->root, family);
+  family->value_count = 1; /* the placeholder has id 0 */
+  *out_graph = &family->root;
+  return WEFT_OK;
+}
+
+graph *graph_create_nested(graph *parent) {
+  if (graph_failed(parent)) return NULL;
+  graph *g = ARENA_NEW(parent->memory, graph, 1);
+  if (!graph_allocated(parent, g && VECTOR_PUSH(&parent->family->nested, g))) return NULL;
+  init_graph(g, parent->family);
+  g->fold = parent->fold;
+  return g;
+}
+
+static void free_lists(graph *g) {
+  VECTOR_FREE(&g->inputs);
+  VECTOR_FREE(&g->outputs);
+  VECTOR_FREE(&g->nodes);
+  VECTOR_FREE(&g->checks);
+  VECTOR_FREE(&g->metadata);
+}
+
+void graph_destroy(graph *g) {
+  if (!g) return;
+  struct graph_family *family = g->family;
+  for (int i = family->cleanups.count - 1; i >= 0; i--) {
+    family->cleanups.items[i].release(family->cleanups.items[i].context);
+  }
+  for (int i = 0; i < family->storages.count; i++) {
+    mapped_file_close(&family->storages.items[i]->file);
+    memory_free(family->storages.items[i]->heap);
+  }
+  for (int i = 0; i < family->nested.count; i++) free_lists(family->nested.items[i]);
+  free_lists(g);
+  VECTOR_FREE(&family->cleanups);
+  VECTOR_FREE(&family->storages);
+  VECTOR_FREE(&family->nested);
+  map_free(&family->known_checks);
+  dim_table_free(&family->dims);
+  arena_free(&family->memory);
+  memory_free(family);
+}
+
+void graph_on_destroy(graph *g, void (*release)(void *context), void *context) {
+  if (!graph_allocated(g, VECTOR_PUSH(&g->family->cleanups, (cleanup){release, context}))) {
+    release(context);
+  }
+}
+
+int graph_value_count(const graph *g) {
+  return g->family->value_count;
+}
+
+void error_prefix_node(op_id op, const char *label) {
+  const char *name = op < OP_COUNT ? op_get(op)->name : "node";
+  if (*label) {
+    error_prefix("%s '%s'", name, label);
+  } else if (op < OP_COUNT) {
+    error_prefix("%s", name);
+  }
+}
+
+static void record(struct graph_family *family, weft_status status) {
+  if (family->inferring) error_prefix_node(family->inferring->op, family->inferring->label);
+  family->status = status;
+  memcpy(family->message, weft_error_message(), sizeof family->message);
+}
+
+/* The dimensions and the arena note their own failures, which are collected here. */
+bool graph_failed(const graph *g) {
+  struct graph_family *family = g->family;
+  if (family->status != WEFT_OK) return true;
+  if (family->dims.status != WEFT_OK) {
+    record(family, family->dims.status);
+  } else if (family->memory.exhausted) {
+    record(family, WEFT_OUT_OF_MEMORY_ERROR);
+  }
+  return family->status != WEFT_OK;
+}
+
+bool graph_try(graph *g, weft_status status) {
+  if (status != WEFT_OK && !graph_failed(g)) record(g->family, status);
+  return status == WEFT_OK;
+}
+
+value *graph_fail(graph *g, weft_status status, const char *format, ...) {
+  if (!graph_failed(g)) {
+    va_list arguments;
+    va_start(arguments, format);
+    error_format_list(format, arguments);
+    va_end(arguments);
+    record(g->family, status);
+  }
+  return &g->family->placeholder;
+}
+
+weft_status graph_take_status(graph *g) {
+  if (!graph_failed(g)) return WEFT_OK;
+  struct graph_family *family = g->family;
+  weft_status status = family->status;
+  family->status = family->dims.status = WEFT_OK;
+  family->memory.exhausted = false;
+  family->placeholder = (value){0};
+  return error_set(status, "%s", family->message);
+}
+
+static const char *keep_text(graph *g, text *t) {
+  const char *kept = arena_string(g->memory, text_string(t), t->length);
+  graph_allocated(g, !t->exhausted);
+  text_free(t);
+  return kept ? kept : "?";
+}
+
+const char *graph_shape_text(graph *g, int rank, const dim *shape) {
+  text t = {0};
+  dim_format_shape(g->dims, rank, shape, &t);
+  return keep_text(g, &t);
+}
+
+const char *graph_dim_text(graph *g, dim d) {
+  text t = {0};
+  dim_format(g->dims, d, &t);
+  return keep_text(g, &t);
+}
+
+static storage *add_storage(graph *g) {
+  if (graph_failed(g)) return NULL;
+  storage *s = ARENA_NEW(g->memory, storage, 1);
+  return graph_allocated(g, s && VECTOR_PUSH(&g->family->storages, s)) ? s : NULL;
+}
+
+storage *graph_map_file(graph *g, const char *path) {
+  storage *s = add_storage(g);
+  return s && graph_try(g, mapped_file_open(path, &s->file)) ? s : NULL;
+}
+
+storage *graph_allocate(graph *g, size_t bytes) {
+  storage *s = add_storage(g);
+  if (!s) return NULL;
+  s->heap = memory_alloc_zeroed(1, bytes);
+  return graph_allocated(g, s->heap) ? s : NULL;
+}
+
+void graph_trim(graph *g) {
+  for (int i = 0; i < g->family->storages.count; i++) {
+    storage *s = g->family->storages.items[i];
+    if (s->file.data) mapped_file_evict(s->file.data, s->file.size);
+    if (s->needed) continue;
+    memory_free(s->heap);
+    s->heap = NULL;
+  }
+}
