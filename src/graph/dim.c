@@ -322,7 +322,8 @@ dim dim_equal(dim_table *t, dim a, dim b) {
 
 dim dim_select(dim_table *t, dim condition, dim if_true, dim if_false) {
   if (condition == 0) return if_false;
-  if (if_true == if_false || dim_low(t, condition) > 0 || dim_high(t, condition) < 0) return if_true;
+  if (if_true == if_false || dim_low(t, condition) > 0 || dim_high(t, condition) < 0)
+    return if_true;
   const dim_expression *e = dim_lookup(t, condition);
   if (e && e->kind == DIM_EQUAL && e->operands[0] == max_i64(if_true, if_false) &&
       e->operands[1] == min_i64(if_true, if_false)) {

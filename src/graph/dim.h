@@ -36,7 +36,7 @@ typedef enum {
   DIM_BROADCAST, /* the second operand if the first is 1, else the first */
   DIM_LESS,
   DIM_EQUAL,
-  DIM_SELECT,    /* the second operand if the first is not 0, else the third */
+  DIM_SELECT, /* the second operand if the first is not 0, else the third */
 } dim_kind;
 
 enum { DIM_MAX_FACTORS = 6 };

@@ -7,6 +7,9 @@
 #define OTHER_FLOATS (TYPE_BIT(WEFT_FLOAT64) | TYPE_BIT(WEFT_BFLOAT16))
 #define OTHER_INTEGERS (TYPE_BIT(WEFT_INT16) | TYPE_BIT(WEFT_UINT16) | TYPE_BIT(WEFT_BOOL))
 
+/* WebNN's limit for "any rank", which the graph does not have. */
+enum { ANY_RANK_FROM = 8 };
+
 static type_set widen(type_set types) {
   if (types & TYPES_FLOAT) types |= TYPES_FLOAT | OTHER_FLOATS;
   if (types & TYPES_INTEGER) types |= TYPES_INTEGER | OTHER_INTEGERS;
@@ -40,7 +43,7 @@ static void check_operand(graph *g, const node *n, const operand_def *def, const
     graph_fail(g, WEFT_TYPE_ERROR, "%s has shape %s, expected a rank of %s%d", def->name,
                graph_shape_text(g, v->rank, v->shape),
                def->min_rank < def->max_rank ? "at least " : "", def->min_rank);
-  } else if (v->rank > def->max_rank && def->max_rank < WEBNN_MAX_RANK) {
+  } else if (v->rank > def->max_rank && def->max_rank < ANY_RANK_FROM) {
     graph_fail(g, WEFT_TYPE_ERROR, "%s has shape %s, expected a rank of %s%d", def->name,
                graph_shape_text(g, v->rank, v->shape),
                def->min_rank < def->max_rank ? "at most " : "", def->max_rank);
