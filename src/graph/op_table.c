@@ -4,13 +4,13 @@
 #include "base/system.h"
 #include "graph/op.h"
 
-extern const op_def dimension_ops[], elementwise_ops[], indexing_ops[], movement_ops[],
-    normalization_ops[], product_ops[], recurrent_ops[], reduction_ops[], resampling_ops[],
-    window_ops[];
+extern const op_def control_ops[], dimension_ops[], elementwise_ops[], indexing_ops[],
+    movement_ops[], normalization_ops[], product_ops[], recurrent_ops[], reduction_ops[],
+    resampling_ops[], window_ops[];
 
 static const op_def *const families[] = {
-    dimension_ops, elementwise_ops, indexing_ops,  movement_ops,   normalization_ops,
-    product_ops,   recurrent_ops,   reduction_ops, resampling_ops, window_ops,
+    control_ops, dimension_ops, elementwise_ops, indexing_ops,   movement_ops, normalization_ops,
+    product_ops, recurrent_ops, reduction_ops,   resampling_ops, window_ops,
 };
 
 static const op_def *rows_by_id[OP_COUNT];
