@@ -91,37 +91,37 @@ WEFT_API size_t weft_model_step_count(const weft_model *model);
 WEFT_API const weft_step_info *weft_model_step(const weft_model *model, size_t index);
 
 WEFT_API weft_status weft_execution_create(weft_model *model, weft_execution **out_execution);
-WEFT_API void weft_execution_retain(weft_execution *execution);
-WEFT_API void weft_execution_release(weft_execution *execution);
+WEFT_API void weft_execution_retain(weft_execution *handle);
+WEFT_API void weft_execution_release(weft_execution *handle);
 
 /* Sets an input for this and later runs. The shape is copied; the data is read in place by each
  * run, so it must stay valid and must not overlap an output buffer. */
-WEFT_API weft_status weft_execution_set_input(weft_execution *execution, size_t index,
+WEFT_API weft_status weft_execution_set_input(weft_execution *handle, size_t index,
                                               const weft_array *array);
 
 /* Makes runs write an output into the caller's buffer; a run whose output needs more than
  * `capacity` bytes fails. NULL returns to the engine's own buffer, which is the default. */
-WEFT_API weft_status weft_execution_set_output(weft_execution *execution, size_t index,
-                                               void *buffer, size_t capacity);
+WEFT_API weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
+                                               size_t capacity);
 
 /* The shape that an output will have for the inputs set now, without running. `data` is NULL.
  * Gives WEFT_INVALID_STATE_ERROR if the shape depends on the inputs' values. */
-WEFT_API weft_status weft_execution_output_shape(weft_execution *execution, size_t index,
+WEFT_API weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
                                                  weft_array *out_array);
 
 /* Runs the model. Once a set of shapes has been seen, running it again allocates nothing. */
-WEFT_API weft_status weft_execution_run(weft_execution *execution);
+WEFT_API weft_status weft_execution_run(weft_execution *handle);
 
 /* An output of the last run, valid until the execution is next changed, run or released. */
-WEFT_API weft_status weft_execution_output(const weft_execution *execution, size_t index,
+WEFT_API weft_status weft_execution_output(const weft_execution *handle, size_t index,
                                            weft_array *out_array);
 
 /* Makes the run in progress, or else the next one, stop between steps with WEFT_ABORT_ERROR. Safe
  * from any thread and from a signal handler. The execution stays usable. */
-WEFT_API void weft_execution_cancel(weft_execution *execution);
+WEFT_API void weft_execution_cancel(weft_execution *handle);
 
 /* Makes each run stop between steps with WEFT_ABORT_ERROR after this long; 0 means no limit. */
-WEFT_API void weft_execution_set_timeout(weft_execution *execution, double seconds);
+WEFT_API void weft_execution_set_timeout(weft_execution *handle, double seconds);
 
 /* What a step cost in the last run. */
 typedef struct weft_step_profile {
@@ -131,8 +131,8 @@ typedef struct weft_step_profile {
 } weft_step_profile;
 
 /* While profiling is on, each run times its steps. */
-WEFT_API void weft_execution_set_profiling(weft_execution *execution, bool enabled);
-WEFT_API weft_status weft_execution_step_profile(const weft_execution *execution, size_t index,
+WEFT_API void weft_execution_set_profiling(weft_execution *handle, bool enabled);
+WEFT_API weft_status weft_execution_step_profile(const weft_execution *handle, size_t index,
                                                  weft_step_profile *out_profile);
 
 #ifdef __cplusplus

@@ -5,6 +5,11 @@
 #include "runtime/execution.h"
 #include "weftnn/model.h"
 
+#define API_REQUIRE(pointer)                                                                 \
+  do {                                                                                       \
+    if (!(pointer)) return error_set(WEFT_TYPE_ERROR, "%s: " #pointer " is NULL", __func__); \
+  } while (0)
+
 /* Copies a caller's option struct, which begins with its size and may be NULL or from an older
  * header, into a zeroed one of `size` bytes. */
 weft_status api_read_options(const void *given, void *out_options, size_t size);

@@ -30,7 +30,8 @@ enum { ALIGNED_CONSTANT_LIMIT = 1 << 16 };
 step *lowering_add_dense_step(lowering *l, const step_kind *kind, const node *n,
                               size_t compiled_bytes);
 
-/* Tells the system that a mapped constant's pages will not be read again soon. */
-void lowering_evict(const value *constant);
+/* Runs `n` on the reference evaluator. */
+void lowering_add_reference_step(lowering *l, const node *n);
+extern const step_kind reference_step_kind;
 
 #endif

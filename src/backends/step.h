@@ -11,7 +11,7 @@ typedef struct device device;
 
 typedef struct {
   const char *name;
-  /* Compile time, after all nodes are lowered: packs weights. Optional. */
+  /* Compile time, after all nodes are lowered: work that may fail. Optional. */
   weft_status (*prepare)(step *s, const team *threads);
   /* Frees what lowering and `prepare` took, even if that failed or never ran. Optional. */
   void (*release)(step *s);
@@ -24,6 +24,8 @@ typedef struct {
   weft_status (*run)(step_call *call);
   /* Frees what `state` holds. Optional. */
   void (*release_state)(step_call *call);
+  /* Compile time, before `prepare`: fills one part of `packed`, in parallel with all others. */
+  void (*pack)(const step *s, int part);
 } step_kind;
 
 /* Immutable once prepared. */
@@ -34,6 +36,10 @@ struct step {
   void *compiled;   /* the kind's own */
   int input_count, output_count;
   view *inputs, *outputs;
+  /* Lowering may ask for zeroed, aligned memory for weights. All steps' share one block. */
+  size_t packed_bytes;
+  int pack_parts;
+  void *packed;
 };
 
 /* A step inside one execution. */

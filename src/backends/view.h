@@ -21,6 +21,9 @@ view view_strided(graph *g, const value *v);
 /* The same, but only as far back as the view stays dense. */
 view view_dense(graph *g, const value *v);
 
+/* Whether `n`, which may be NULL, only gives another view of its input. */
+bool view_sees_through(const node *n);
+
 bool view_is_dense(graph *g, const view *w);
 
 /* Gives `w` another shape with the same elements, if that provably needs no copy. */

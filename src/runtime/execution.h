@@ -25,6 +25,9 @@ weft_status execution_run(execution *e);
 /* NULL unless the last run succeeded and nothing was set since. */
 const tensor *execution_output(const execution *e, int index);
 
+/* For the running step, whose node is OP_DEFINES_DIMS: gives one of its symbols a value. */
+void execution_define(execution *e, dim symbol, int64_t size);
+
 void execution_cancel(execution *e);
 void execution_set_timeout(execution *e, double seconds);
 

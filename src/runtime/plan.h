@@ -8,6 +8,7 @@ typedef struct {
   device *device; /* offered each node first; may be NULL */
   device *cpu; /* offered the rest; if NULL, the graph runs unchanged on the reference evaluator */
   int threads;
+  bool copy_weights; /* leave no constant in a mapped file */
 } plan_options;
 
 typedef enum {
@@ -31,12 +32,19 @@ typedef struct {
   int *buffers; /* for each input, then each output; -1 if absent */
 } plan_step;
 
+/* An output is a dense view. If its buffer is not that output's own, a run ends by copying it. */
+typedef struct {
+  view view;
+  int buffer;
+} plan_output;
+
 typedef struct {
   graph *graph;
   plan_options options;
   VECTOR(plan_step) steps;
-  VECTOR(plan_buffer) buffers;
-  int *output_buffers; /* for each of the graph's outputs */
+  VECTOR(plan_buffer) buffers; /* in order of `first_step` */
+  plan_output *outputs;        /* for each of the graph's */
+  void *packed;                /* the steps' packed weights */
 } plan;
 
 /* Optimises `g` in place and compiles it. The graph and the devices must outlive the plan. */
@@ -45,5 +53,8 @@ void plan_destroy(plan *p);
 
 /* Whether the step runs on the reference evaluator. */
 bool plan_step_is_reference(const step *s);
+
+/* Whether binding has to resume after the step. */
+bool plan_step_defines_dims(const step *s);
 
 #endif

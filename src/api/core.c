@@ -1,0 +1,63 @@
+/* The version, data types' names and arrays' sizes. */
+#include <string.h>
+#include <strings.h>
+
+#include "api/model_handle.h"
+
+const char *weft_version(void) {
+  return WEFT_VERSION;
+}
+
+weft_status weft_data_type_name(int type, const char **out_name) {
+  if (type < 0 || type >= DATA_TYPE_COUNT) {
+    return error_set(WEFT_TYPE_ERROR, "%d is not a data type, expected 0 to %d", type,
+                     DATA_TYPE_COUNT - 1);
+  }
+  API_REQUIRE(out_name);
+  *out_name = type_name((data_type)type);
+  return WEFT_OK;
+}
+
+weft_status weft_data_type_parse(const char *name, weft_data_type *out_type) {
+  API_REQUIRE(name);
+  API_REQUIRE(out_type);
+  for (int type = 0; type < DATA_TYPE_COUNT; type++) {
+    if (strcasecmp(name, type_name((data_type)type)) != 0) continue;
+    *out_type = (data_type)type;
+    return WEFT_OK;
+  }
+  return error_set(WEFT_TYPE_ERROR, "'%s' is not a data type, expected one such as float32", name);
+}
+
+weft_status weft_array_byte_size(const weft_array *array, size_t *out_bytes) {
+  API_REQUIRE(array);
+  API_REQUIRE(out_bytes);
+  const char *name;
+  TRY(weft_data_type_name((int)array->type, &name));
+  if (array->rank > MAX_RANK) {
+    return error_set(WEFT_TYPE_ERROR, "rank is %zu, expected at most %d", array->rank, MAX_RANK);
+  }
+  if (array->rank > 0) API_REQUIRE(array->shape);
+  int64_t count;
+  TRY(shape_count((int)array->rank, array->shape, &count));
+  *out_bytes = type_bytes(array->type, count);
+  return WEFT_OK;
+}
+
+weft_status api_read_options(const void *given, void *out_options, size_t size) {
+  memset(out_options, 0, size);
+  size_t given_size = size;
+  if (given) memcpy(&given_size, given, sizeof given_size);
+  if (given_size < sizeof given_size) {
+    return error_set(WEFT_TYPE_ERROR, "the options' size is %zu; start from their _INIT macro",
+                     given_size);
+  }
+  /* A newer header's fields may be there, as long as they ask for nothing. */
+  for (size_t i = size; i < given_size; i++) {
+    if (((const char *)given)[i] == 0) continue;
+    return error_set(WEFT_NOT_SUPPORTED_ERROR, "an option is newer than weftnn " WEFT_VERSION);
+  }
+  if (given) memcpy(out_options, given, given_size < size ? given_size : size);
+  memcpy(out_options, &size, sizeof size);
+  return WEFT_OK;
+}

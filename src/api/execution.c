@@ -1,0 +1,140 @@
+/* Executions: the checks on a caller's arguments, before the runtime sees them. */
+#include <stdatomic.h>
+
+#include "api/model_handle.h"
+
+struct weft_execution {
+  atomic_int references;
+  weft_model *model;
+  execution *inner;
+};
+
+weft_status weft_execution_create(weft_model *model, weft_execution **out_execution) {
+  API_REQUIRE(out_execution);
+  *out_execution = NULL;
+  API_REQUIRE(model);
+  weft_execution *handle = memory_alloc_zeroed(1, sizeof *handle);
+  TRY_ALLOC(handle);
+  weft_status status = execution_create(model_plan(model), NULL, &handle->inner);
+  if (status != WEFT_OK) {
+    memory_free(handle);
+    return status;
+  }
+  handle->references = 1;
+  handle->model = model;
+  weft_model_retain(model);
+  *out_execution = handle;
+  return WEFT_OK;
+}
+
+void weft_execution_retain(weft_execution *handle) {
+  if (handle) handle->references++;
+}
+
+void weft_execution_release(weft_execution *handle) {
+  if (!handle || --handle->references > 0) return;
+  execution_destroy(handle->inner);
+  weft_model_release(handle->model);
+  memory_free(handle);
+}
+
+execution *execution_from_handle(const weft_execution *handle) {
+  return handle->inner;
+}
+
+static weft_status check_index(const char *kind, size_t index, size_t count) {
+  if (index < count) return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR, "there is no %s %zu: the model has %zu", kind, index, count);
+}
+
+static weft_status check_output(const weft_execution *handle, size_t index) {
+  return check_index("output", index, weft_model_output_count(handle->model));
+}
+
+static weft_status check_alignment(const void *data, data_type type) {
+  size_t size = type_bytes(type, 1);
+  if ((uintptr_t)data % size == 0) return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR, "the address %p is not aligned to %zu bytes", data, size);
+}
+
+static weft_status check_array(const weft_array *array) {
+  size_t bytes;
+  TRY(weft_array_byte_size(array, &bytes));
+  if (bytes > 0 && !array->data) return error_set(WEFT_TYPE_ERROR, "its data is NULL");
+  return check_alignment(array->data, array->type);
+}
+
+weft_status weft_execution_set_input(weft_execution *handle, size_t index,
+                                     const weft_array *array) {
+  API_REQUIRE(handle);
+  TRY(check_index("input", index, weft_model_input_count(handle->model)));
+  const char *name = weft_model_input(handle->model, index)->name;
+  TRY(error_context(check_array(array), "input '%s'", name));
+  tensor t = tensor_dense(array->type, (int)array->rank, array->shape, (void *)array->data);
+  return execution_set_input(handle->inner, (int)index, &t);
+}
+
+weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
+                                      size_t capacity) {
+  API_REQUIRE(handle);
+  TRY(check_output(handle, index));
+  const weft_value_info *info = weft_model_output(handle->model, index);
+  TRY(error_context(check_alignment(buffer, info->type), "output '%s'", info->name));
+  execution_set_output(handle->inner, (int)index, buffer, capacity);
+  return WEFT_OK;
+}
+
+static weft_array describe(const tensor *t, const void *data) {
+  return (weft_array){t->type, tensor_present(t) ? (size_t)t->rank : 0, t->shape, data};
+}
+
+weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
+                                        weft_array *out_array) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_array);
+  TRY(check_output(handle, index));
+  const tensor *t;
+  TRY(execution_output_shape(handle->inner, (int)index, &t));
+  *out_array = describe(t, NULL);
+  return WEFT_OK;
+}
+
+weft_status weft_execution_run(weft_execution *handle) {
+  API_REQUIRE(handle);
+  return execution_run(handle->inner);
+}
+
+weft_status weft_execution_output(const weft_execution *handle, size_t index,
+                                  weft_array *out_array) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_array);
+  TRY(check_output(handle, index));
+  const tensor *t = execution_output(handle->inner, (int)index);
+  if (!t) return error_set(WEFT_INVALID_STATE_ERROR, "there are no outputs until a run succeeds");
+  *out_array = describe(t, t->data);
+  return WEFT_OK;
+}
+
+void weft_execution_cancel(weft_execution *handle) {
+  if (handle) execution_cancel(handle->inner);
+}
+
+void weft_execution_set_timeout(weft_execution *handle, double seconds) {
+  if (handle) execution_set_timeout(handle->inner, seconds);
+}
+
+void weft_execution_set_profiling(weft_execution *handle, bool enabled) {
+  if (handle) execution_set_profiling(handle->inner, enabled);
+}
+
+weft_status weft_execution_step_profile(const weft_execution *handle, size_t index,
+                                        weft_step_profile *out_profile) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_profile);
+  TRY(check_index("step", index, weft_model_step_count(handle->model)));
+  const step_call *call = execution_step_call(handle->inner, (int)index);
+  *out_profile =
+      (weft_step_profile){execution_step_seconds(handle->inner, (int)index), call->flops};
+  if (call->step->output_count > 0) out_profile->output = describe(&call->outputs[0], NULL);
+  return WEFT_OK;
+}

@@ -1,0 +1,208 @@
+/* Models: loading, compiling and describing them. */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "api/devices.h"
+#include "api/model_handle.h"
+#include "backends/cpu/cpu.h"
+#include "base/system.h"
+#include "formats/source.h"
+#include "passes/passes.h"
+
+struct weft_model {
+  atomic_int references;
+  graph *graph;
+  device *device;
+  plan *plan;
+  weft_value_info *inputs, *outputs;
+  weft_step_info *steps;
+};
+
+weft_status api_read_graph(const char *path, const void *data, size_t size,
+                           const weft_model_options *options, graph **out_graph) {
+  graph *g;
+  *out_graph = NULL;
+  TRY(graph_create(&g));
+  g->fold = passes_fold_small;
+  weft_status status =
+      path ? source_read_file(g, path, options) : source_read_memory(g, data, size, options);
+  if (status == WEFT_OK) {
+    *out_graph = g;
+  } else {
+    graph_destroy(g);
+  }
+  return status;
+}
+
+bool api_describe_value(graph *g, const char *name, const value *v, weft_value_info *out_info) {
+  int rank = v->rank < 0 ? 0 : v->rank;
+  int64_t *shape = ARENA_NEW(g->memory, int64_t, rank);
+  const char **names = ARENA_NEW(g->memory, const char *, rank);
+  for (int axis = 0; shape && names && axis < rank; axis++) {
+    bool fixed = dim_is_static(v->shape[axis]);
+    shape[axis] = fixed ? v->shape[axis] : -1;
+    names[axis] = fixed ? NULL : graph_dim_text(g, v->shape[axis]);
+  }
+  *out_info = (weft_value_info){name, v->type, v->rank, shape, names};
+  return !graph_failed(g);
+}
+
+static weft_value_info *describe_ports(graph *g, const port *ports, int count) {
+  weft_value_info *infos = ARENA_NEW(g->memory, weft_value_info, count);
+  for (int i = 0; infos && i < count; i++) {
+    api_describe_value(g, ports[i].name, ports[i].value, &infos[i]);
+  }
+  return infos;
+}
+
+static weft_step_info *describe_steps(const plan *p) {
+  weft_step_info *infos = ARENA_NEW(p->graph->memory, weft_step_info, p->steps.count);
+  for (int i = 0; infos && i < p->steps.count; i++) {
+    const step *s = p->steps.items[i].step;
+    bool reference = plan_step_is_reference(s);
+    infos[i] = (weft_step_info){reference ? op_get(s->node->op)->name : s->kind->name,
+                                s->node->label, s->device ? s->device->type : "cpu", reference};
+  }
+  return infos;
+}
+
+static weft_status compile(weft_model *model, const weft_model_options *options) {
+  graph *g = model->graph;
+  if (options->threads < 0) {
+    return error_set(WEFT_TYPE_ERROR, "threads is %d, expected at least 0", options->threads);
+  }
+  model->inputs = describe_ports(g, g->inputs.items, g->inputs.count);
+  model->outputs = describe_ports(g, g->outputs.items, g->outputs.count);
+  plan_options settings = {.threads = options->threads ? options->threads : system_cpu_count(),
+                           .copy_weights = options->copy_weights};
+  TRY(devices_open(options, &model->device));
+  if (options->reference && model->device) {
+    return error_set(WEFT_TYPE_ERROR, "the reference evaluator runs on the CPU, not on '%s'",
+                     options->device);
+  }
+  settings.device = model->device;
+  if (!options->reference) TRY(cpu_device_open(&settings.cpu));
+  TRY(plan_compile(g, &settings, &model->plan));
+  graph_trim(g);
+  model->steps = describe_steps(model->plan);
+  return graph_take_status(g);
+}
+
+weft_status model_from_graph(graph *g, const weft_model_options *options, weft_model **out_model) {
+  *out_model = NULL;
+  weft_model *model = memory_alloc_zeroed(1, sizeof *model);
+  if (!model) {
+    graph_destroy(g);
+    return WEFT_OUT_OF_MEMORY_ERROR;
+  }
+  model->references = 1;
+  model->graph = g;
+  weft_status status = compile(model, options);
+  if (status == WEFT_OK) {
+    *out_model = model;
+  } else {
+    weft_model_release(model);
+  }
+  return status;
+}
+
+static weft_status load(const char *path, const void *data, size_t size,
+                        const weft_model_options *given, weft_model **out_model) {
+  weft_model_options options;
+  graph *g;
+  TRY(api_read_options(given, &options, sizeof options));
+  TRY(api_read_graph(path, data, size, &options, &g));
+  return model_from_graph(g, &options, out_model);
+}
+
+weft_status weft_model_load(const char *path, const weft_model_options *options,
+                            weft_model **out_model) {
+  API_REQUIRE(out_model);
+  *out_model = NULL;
+  API_REQUIRE(path);
+  return load(path, NULL, 0, options, out_model);
+}
+
+weft_status weft_model_load_memory(const void *data, size_t size, const weft_model_options *options,
+                                   weft_model **out_model) {
+  API_REQUIRE(out_model);
+  *out_model = NULL;
+  API_REQUIRE(data);
+  return load(NULL, data, size, options, out_model);
+}
+
+void weft_model_retain(weft_model *model) {
+  if (model) model->references++;
+}
+
+void weft_model_release(weft_model *model) {
+  if (!model || --model->references > 0) return;
+  plan_destroy(model->plan);
+  /* Deferred parts of the graph hold plans, which need the device. */
+  graph_destroy(model->graph);
+  if (model->device && model->device->ops->close) model->device->ops->close(model->device);
+  memory_free(model);
+}
+
+const plan *model_plan(const weft_model *model) {
+  return model->plan;
+}
+
+size_t weft_model_input_count(const weft_model *model) {
+  return model ? (size_t)model->graph->inputs.count : 0;
+}
+
+size_t weft_model_output_count(const weft_model *model) {
+  return model ? (size_t)model->graph->outputs.count : 0;
+}
+
+size_t weft_model_step_count(const weft_model *model) {
+  return model ? (size_t)model->plan->steps.count : 0;
+}
+
+const weft_value_info *weft_model_input(const weft_model *model, size_t index) {
+  return index < weft_model_input_count(model) ? &model->inputs[index] : NULL;
+}
+
+const weft_value_info *weft_model_output(const weft_model *model, size_t index) {
+  return index < weft_model_output_count(model) ? &model->outputs[index] : NULL;
+}
+
+const weft_step_info *weft_model_step(const weft_model *model, size_t index) {
+  return index < weft_model_step_count(model) ? &model->steps[index] : NULL;
+}
+
+static weft_status find_port(const weft_value_info *ports, size_t count, const char *kind,
+                             const char *name, size_t *out_index) {
+  for (*out_index = 0; *out_index < count; ++*out_index) {
+    if (strcmp(ports[*out_index].name, name) == 0) return WEFT_OK;
+  }
+  text names = {0};
+  for (size_t i = 0; i < count; i++) text_format(&names, "%s'%s'", i ? ", " : "", ports[i].name);
+  error_format("the model has no %s '%s'; it has %s", kind, name,
+               count ? text_string(&names) : "none");
+  text_free(&names);
+  return WEFT_TYPE_ERROR;
+}
+
+weft_status weft_model_find_input(const weft_model *model, const char *name, size_t *out_index) {
+  API_REQUIRE(model);
+  API_REQUIRE(name);
+  API_REQUIRE(out_index);
+  return find_port(model->inputs, weft_model_input_count(model), "input", name, out_index);
+}
+
+weft_status weft_model_find_output(const weft_model *model, const char *name, size_t *out_index) {
+  API_REQUIRE(model);
+  API_REQUIRE(name);
+  API_REQUIRE(out_index);
+  return find_port(model->outputs, weft_model_output_count(model), "output", name, out_index);
+}
+
+bool weft_model_metadata(const weft_model *model, size_t index, const char **out_key,
+                         const char **out_value) {
+  if (!model || index >= (size_t)model->graph->metadata.count) return false;
+  if (out_key) *out_key = model->graph->metadata.items[index].key;
+  if (out_value) *out_value = model->graph->metadata.items[index].text;
+  return true;
+}

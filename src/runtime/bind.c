@@ -1,0 +1,251 @@
+/* Binding: from the inputs' shapes to every size, offset and tiling. */
+#include <inttypes.h>
+
+#include "base/integer.h"
+#include "runtime/execution_state.h"
+#include "runtime/placement.h"
+
+static bool is_symbol(const graph *g, dim d) {
+  return !dim_is_static(d) && dim_lookup(g->dims, d)->kind == DIM_SYMBOL;
+}
+
+/* The input that comes first among those with `d` in their shape. */
+static const char *first_input_with(const graph *g, dim d) {
+  for (int i = 0; i < g->inputs.count; i++) {
+    const value *v = g->inputs.items[i].value;
+    for (int axis = 0; axis < v->rank; axis++) {
+      if (v->shape[axis] == d) return g->inputs.items[i].name;
+    }
+  }
+  return "";
+}
+
+static weft_status wrong_size(const execution *e, int index, int axis) {
+  const graph *g = e->plan->graph;
+  const value *v = g->inputs.items[index].value;
+  dim d = v->shape[axis];
+  text t = {0};
+  dim_format_shape(g->dims, e->inputs[index].rank, e->inputs[index].shape, &t);
+  text_format(&t, ", expected ");
+  dim_format_shape(g->dims, v->rank, v->shape, &t);
+  if (is_symbol(g, d)) {
+    const dim_expression *symbol = dim_lookup(g->dims, d);
+    int64_t size = e->inputs[index].shape[axis];
+    if (size < symbol->low || size > symbol->high) {
+      text_format(&t, ", where %s is at %s %" PRId64, symbol->name,
+                  size < symbol->low ? "least" : "most",
+                  clamp_i64(size, symbol->low, symbol->high));
+    } else {
+      text_format(&t, ", where %s is %" PRId64 " as in input '%s'", symbol->name,
+                  dim_value(e->binding, d), first_input_with(g, d));
+    }
+  }
+  error_format("input '%s' has shape %s", g->inputs.items[index].name, text_string(&t));
+  text_free(&t);
+  return WEFT_TYPE_ERROR;
+}
+
+static void define_input_symbols(execution *e, int index) {
+  const graph *g = e->plan->graph;
+  const value *v = g->inputs.items[index].value;
+  for (int axis = 0; axis < v->rank; axis++) {
+    dim d = v->shape[axis];
+    int64_t size = e->inputs[index].shape[axis];
+    if (is_symbol(g, d) && e->binding[dim_index(d)] == DIM_UNBOUND && size >= dim_low(g->dims, d) &&
+        size <= dim_high(g->dims, d)) {
+      e->binding[dim_index(d)] = size;
+    }
+  }
+}
+
+weft_status bind_inputs(execution *e) {
+  const graph *g = e->plan->graph;
+  const execution *outer = e->parent && e->parent->plan->graph->dims == g->dims ? e->parent : NULL;
+  if (e->inputs_bound && (!outer || outer->version == e->parent_version)) return WEFT_OK;
+  e->inputs_bound = false;
+  e->bound_steps = 0;
+  e->version++;
+  e->parent_version = outer ? outer->version : 0;
+  for (int i = 0; i < g->dims->expressions.count; i++) {
+    e->binding[i] = outer ? outer->binding[i] : DIM_UNBOUND;
+    e->defined_by[i] = 0;
+  }
+  for (int i = 0; i < g->inputs.count; i++) {
+    if (!tensor_present(&e->inputs[i])) {
+      return error_set(WEFT_TYPE_ERROR, "input '%s' is not set (the model has %d inputs)",
+                       g->inputs.items[i].name, g->inputs.count);
+    }
+    define_input_symbols(e, i);
+  }
+  dim_evaluate(g->dims, e->binding);
+  for (int i = 0; i < g->inputs.count; i++) {
+    const value *v = g->inputs.items[i].value;
+    for (int axis = 0; axis < v->rank; axis++) {
+      if (dim_value(e->binding, v->shape[axis]) != e->inputs[i].shape[axis]) {
+        return wrong_size(e, i, axis);
+      }
+    }
+  }
+  TRY(error_context(graph_run_checks(g, e->binding), "the inputs' shapes do not fit the model"));
+  e->inputs_bound = true;
+  return WEFT_OK;
+}
+
+void execution_define(execution *e, dim symbol, int64_t size) {
+  int index = dim_index(symbol), step_number = e->running_step + 1;
+  e->defined_by[index] = step_number;
+  if (e->binding[index] == size) return;
+  e->binding[index] = size;
+  e->version++;
+  if (e->bound_steps <= step_number) return;
+  /* What later steps defined in the last run would fail checks against the new value. */
+  e->bound_steps = step_number;
+  for (int i = 0; i < e->plan->graph->dims->expressions.count; i++) {
+    if (e->defined_by[i] > step_number) e->binding[i] = DIM_UNBOUND;
+  }
+}
+
+weft_status bind_expressions(execution *e) {
+  dim_evaluate(e->plan->graph->dims, e->binding);
+  return graph_run_checks(e->plan->graph, e->binding);
+}
+
+weft_status bind_late_output(step_call *call, int index, int rank, const int64_t *shape) {
+  execution *e = call->execution;
+  const graph *g = e->plan->graph;
+  const value *v = call->step->outputs[index].base;
+  int64_t count;
+  TRY(shape_count(rank, shape, &count));
+  if (v->rank != RANK_UNKNOWN && v->rank != rank) {
+    return error_set(WEFT_TYPE_ERROR, "output %d has rank %d, expected %d", index, rank, v->rank);
+  }
+  for (int axis = 0; axis < v->rank; axis++) {
+    dim d = v->shape[axis];
+    int64_t known = dim_value(e->binding, d);
+    if (is_symbol(g, d) &&
+        (known == DIM_UNBOUND || e->defined_by[dim_index(d)] == e->running_step + 1)) {
+      execution_define(e, d, shape[axis]);
+    } else if (known != shape[axis]) {
+      return error_set(WEFT_TYPE_ERROR,
+                       "output %d has size %" PRId64 " on axis %d, expected %" PRId64, index,
+                       shape[axis], axis, known);
+    }
+  }
+  const int *buffers = e->plan->steps.items[e->running_step].buffers;
+  bound_buffer *b = &e->buffers[buffers[call->step->input_count + index]];
+  b->bytes = type_bytes(v->type, count);
+  TRY_ALLOC(b->address = memory_reserve(&b->block, b->bytes));
+  call->outputs[index] = b->late = tensor_dense(v->type, rank, shape, b->address);
+  return WEFT_OK;
+}
+
+bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *out_offset) {
+  out_tensor->rank = w->rank;
+  *out_offset = 0;
+  if (!w->base) return true;
+  out_tensor->type = w->base->type;
+  int64_t offset = dim_value(e->binding, w->offset);
+  bool bound = offset != DIM_UNBOUND, empty = false;
+  for (int axis = 0; axis < w->rank; axis++) {
+    out_tensor->shape[axis] = dim_value(e->binding, w->shape[axis]);
+    out_tensor->strides[axis] = dim_value(e->binding, w->strides[axis]);
+    bound &= out_tensor->shape[axis] != DIM_UNBOUND && out_tensor->strides[axis] != DIM_UNBOUND;
+    empty |= out_tensor->shape[axis] == 0;
+  }
+  if (bound && !empty) *out_offset = offset * type_bits(out_tensor->type) / 8;
+  return bound;
+}
+
+static weft_status incomputable(void) {
+  return error_set(WEFT_TYPE_ERROR, "a size overflows or divides by 0 for these inputs");
+}
+
+static weft_status size_buffer(execution *e, int index) {
+  const value *v = e->plan->buffers.items[index].value;
+  int64_t shape[MAX_RANK], count;
+  for (int axis = 0; axis < v->rank; axis++) {
+    shape[axis] = dim_value(e->binding, v->shape[axis]);
+    if (shape[axis] == DIM_UNBOUND) return incomputable();
+  }
+  TRY(shape_count(v->rank, shape, &count));
+  e->buffers[index].bytes = type_bytes(v->type, count);
+  return WEFT_OK;
+}
+
+/* Places the buffers that steps `first` to `end` - 1 are the first to use. */
+static weft_status place_buffers(execution *e, int first, int end) {
+  const plan_buffer *buffers = e->plan->buffers.items;
+  int begin = 0, count = e->plan->buffers.count;
+  while (begin < count && buffers[begin].first_step < first) begin++;
+  while (count > begin && buffers[count - 1].first_step >= end) count--;
+
+  placement places;
+  places.size = places.floor = places.count = 0;
+  for (int i = begin; i < count; i++) {
+    const plan_buffer *b = &buffers[i];
+    if (b->kind != BUFFER_ARENA && b->kind != BUFFER_OUTPUT) continue;
+    weft_status status = size_buffer(e, i);
+    if (status != WEFT_OK) {
+      error_prefix_node(b->value->producer->op, b->value->producer->label);
+      return status;
+    }
+    if (b->kind == BUFFER_OUTPUT) continue;
+    e->buffers[i].offset = placement_add(&places, e->buffers[i].bytes, b->first_step, b->last_step);
+  }
+  char *block = memory_reserve(&e->steps[first].arena, places.size);
+  TRY_ALLOC(block);
+  for (int i = begin; i < count; i++) {
+    if (buffers[i].kind == BUFFER_ARENA) e->buffers[i].address = block + e->buffers[i].offset;
+  }
+  return WEFT_OK;
+}
+
+static weft_status bind_operands(execution *e, bound_step *bound) {
+  step_call *call = &bound->call;
+  const step *s = call->step;
+  bound->idle = !bound->defines_dims;
+  int count = s->input_count + (bound->defines_dims ? 0 : s->output_count);
+  for (int k = 0; k < count; k++) {
+    const view *w = k < s->input_count ? &s->inputs[k] : &s->outputs[k - s->input_count];
+    tensor *t = &call->inputs[k];
+    if (!bind_view(e, w, t, &bound->offsets[k])) return incomputable();
+    int64_t elements;
+    TRY(shape_count(t->rank, t->shape, &elements));
+    if (k >= s->input_count && w->base && elements > 0) bound->idle = false;
+  }
+  return WEFT_OK;
+}
+
+static weft_status bind_step(execution *e, bound_step *bound) {
+  step_call *call = &bound->call;
+  const node *n = call->step->node;
+  TRY(bind_operands(e, bound));
+  if (bound->options &&
+      !options_evaluate(op_get(n->op)->options, n->options, e->binding, bound->options)) {
+    return incomputable();
+  }
+  call->scratch_bytes = call->thread_scratch_bytes = 0;
+  call->flops = 0;
+  if (bound->idle || !call->step->kind->bind) return WEFT_OK;
+  TRY(call->step->kind->bind(call));
+  call->scratch_bytes = round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT);
+  call->thread_scratch_bytes = round_up((int64_t)call->thread_scratch_bytes, MEMORY_ALIGNMENT);
+  size_t bytes = call->scratch_bytes + call->thread_scratch_bytes * (size_t)call->max_threads;
+  TRY_ALLOC(memory_reserve(&e->scratch, bytes));
+  return WEFT_OK;
+}
+
+weft_status bind_steps(execution *e, int first) {
+  if (first > 0) TRY(bind_expressions(e));
+  int end = first + 1;
+  while (end < e->plan->steps.count && !e->steps[end - 1].defines_dims) end++;
+  TRY(place_buffers(e, first, end));
+  for (int i = first; i < end; i++) {
+    weft_status status = bind_step(e, &e->steps[i]);
+    if (status == WEFT_OK) continue;
+    error_prefix_node(e->steps[i].call.step->node->op, e->steps[i].call.step->node->label);
+    return status;
+  }
+  e->bound_steps = end;
+  return WEFT_OK;
+}

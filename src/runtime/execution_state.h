@@ -1,0 +1,73 @@
+/* The inside of an execution, shared by the files that bind and run it. */
+#ifndef WEFT_RUNTIME_EXECUTION_STATE_H
+#define WEFT_RUNTIME_EXECUTION_STATE_H
+
+#include <stdatomic.h>
+
+#include "runtime/execution.h"
+
+typedef struct {
+  step_call call;   /* its outputs follow its inputs in one array */
+  int64_t *offsets; /* of each operand in its buffer, in bytes */
+  void *options;    /* evaluated, if the node's are symbolic */
+  void *arena;      /* for the steps that are bound together, starting with this one */
+  bool defines_dims, idle;
+  double seconds;
+} bound_step;
+
+typedef struct {
+  char *address;
+  size_t offset; /* in its arena */
+  size_t bytes;
+  void *block; /* of a BUFFER_LATE */
+  tensor late; /* likewise: its shape, whose rank the plan may not know */
+} bound_buffer;
+
+typedef struct {
+  tensor tensor;
+  void *given; /* the caller's buffer */
+  size_t capacity;
+  void *block; /* used if there is none */
+} bound_output;
+
+struct execution {
+  const plan *plan;
+  execution *parent, *root;
+  arena memory;
+
+  tensor *inputs; /* absent until set */
+  bound_output *outputs;
+  bound_buffer *buffers;
+  bound_step *steps;
+  void *scratch;
+
+  int64_t *binding;
+  int *defined_by;         /* for each symbol from data, the step that defined it plus 1 */
+  bool inputs_bound;       /* `binding` agrees with the inputs' shapes */
+  int bound_steps;         /* so many steps are bound */
+  uint64_t version;        /* counts changes to `binding` */
+  uint64_t parent_version; /* the one that `binding` started from */
+  int running_step;
+  bool has_late_steps, has_outputs, profiling;
+
+  team threads; /* these count only in the root */
+  atomic_bool cancelled;
+  double timeout, deadline;
+};
+
+/* Gives the inputs' symbols their values, unless they have them. */
+weft_status bind_inputs(execution *e);
+
+/* Binds the steps from `first` to the next one that defines dimensions. */
+weft_status bind_steps(execution *e, int first);
+
+/* Evaluates and checks what depends on symbols that steps have defined. */
+weft_status bind_expressions(execution *e);
+
+/* Sets all of a tensor but its data. False if that needs an unbound symbol. */
+bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *out_offset);
+
+/* A step_call's `size_output`. */
+weft_status bind_late_output(step_call *call, int index, int rank, const int64_t *shape);
+
+#endif

@@ -1,0 +1,246 @@
+/* Compiling: nodes to steps, values to buffers, and weights to their packed form. */
+#include "runtime/plan.h"
+
+#include <string.h>
+
+#include "base/integer.h"
+#include "passes/passes.h"
+#include "runtime/control/control.h"
+
+bool plan_step_is_reference(const step *s) {
+  return s->kind == &reference_step_kind;
+}
+
+bool plan_step_defines_dims(const step *s) {
+  return op_get(s->node->op)->flags & OP_DEFINES_DIMS;
+}
+
+static bool offer(lowering *l, device *d, const node *n) {
+  l->device = d;
+  return d && d->ops->lower(l, n);
+}
+
+static void lower_node(lowering *l, const node *n, const plan_options *options) {
+  l->device = NULL;
+  if (control_lower(l, n, options) || offer(l, options->device, n) || offer(l, options->cpu, n)) {
+    return;
+  }
+  l->device = NULL;
+  lowering_add_reference_step(l, n);
+}
+
+static bool is_wanted(const node *n, const bool *wanted) {
+  for (int i = 0; i < n->outputs.count; i++) {
+    if (wanted[n->outputs.items[i]->id]) return true;
+  }
+  return op_get(n->op)->flags & OP_DEFINES_DIMS;
+}
+
+/* Only a view of all of its base can be written where the output belongs. */
+static bool covers_base(graph *g, const view *w) {
+  return w->offset == 0 && dim_product(g->dims, w->shape, w->rank) == value_count(g, w->base);
+}
+
+static void lower_nodes(plan *p, lowering *l, bool *wanted) {
+  graph *g = p->graph;
+  for (int i = 0; i < g->outputs.count; i++) {
+    const value *v = g->outputs.items[i].value;
+    view *w = &p->outputs[i].view;
+    *w = view_dense(g, v);
+    if (!p->options.cpu || !covers_base(g, w)) *w = view_whole(g, v);
+    wanted[w->base->id] = true;
+  }
+  for (int i = g->nodes.count - 1; i >= 0 && !graph_failed(g); i--) {
+    const node *n = g->nodes.items[i];
+    if (!is_wanted(n, wanted)) continue;
+    int before = l->steps.count;
+    lower_node(l, n, &p->options);
+    for (int k = before; k < l->steps.count; k++) {
+      const step *s = l->steps.items[k];
+      for (int j = 0; j < s->input_count; j++) {
+        if (s->inputs[j].base) wanted[s->inputs[j].base->id] = true;
+      }
+    }
+  }
+}
+
+static void release_step(step *s) {
+  if (s->kind->release) s->kind->release(s);
+}
+
+static weft_status make_steps(plan *p) {
+  graph *g = p->graph;
+  /* Compiling a nested graph makes more values, but none of this graph's. */
+  bool *wanted = memory_alloc_zeroed((size_t)graph_value_count(g), sizeof *wanted);
+  TRY_ALLOC(wanted);
+  lowering l = {g};
+  lower_nodes(p, &l, wanted);
+  memory_free(wanted);
+  for (int i = l.steps.count - 1; i >= 0; i--) {
+    step *s = l.steps.items[i];
+    int *buffers = ARENA_NEW(g->memory, int, s->input_count + s->output_count);
+    if (VECTOR_PUSH(&p->steps, (plan_step){s, buffers})) continue;
+    release_step(s);
+    graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+  }
+  VECTOR_FREE(&l.steps);
+  return graph_take_status(g);
+}
+
+/* A constant is copied if it has to be aligned or unmapped, or to let a larger block be freed. */
+static weft_status keep_constant(plan *p, plan_buffer *b, const step *reader) {
+  const value *v = b->value;
+  size_t bytes = type_bytes(v->type, value_count(p->graph, v));
+  bool first = !b->data;
+  bool stays_unaligned = reader && reader->node->op == OP_GATHER && bytes > ALIGNED_CONSTANT_LIMIT;
+  if (first) b->data = v->data;
+  bool copy = !stays_unaligned && (uintptr_t)b->data % type_bytes(v->type, 1) != 0;
+  if (first && v->storage) {
+    copy |= v->storage->heap ? bytes < memory_size(v->storage->heap) / 2 : p->options.copy_weights;
+  }
+  storage *home = first ? v->storage : NULL;
+  if (copy) {
+    home = graph_allocate(p->graph, bytes);
+    if (!home) return graph_take_status(p->graph);
+    b->data = memcpy(home->heap, b->data, bytes);
+  }
+  if (home && !home->needed) home->needed = true; /* it may be another plan's, already in use */
+  return WEFT_OK;
+}
+
+/* Finds or adds the buffer of `v`, and makes it live at step `at`. */
+static weft_status use_buffer(plan *p, int *buffer_of, const value *v, int at, int *out_index) {
+  const step *s = at < p->steps.count ? p->steps.items[at].step : NULL;
+  if (buffer_of[v->id] == 0) {
+    buffer_kind kind = BUFFER_ARENA;
+    if (v->data) kind = BUFFER_CONSTANT;
+    if (v->producer && op_get(v->producer->op)->flags & OP_DEFINES_DIMS) kind = BUFFER_LATE;
+    TRY_ALLOC(VECTOR_PUSH(&p->buffers, (plan_buffer){kind, v, .first_step = at}));
+    buffer_of[v->id] = p->buffers.count;
+  }
+  *out_index = buffer_of[v->id] - 1;
+  plan_buffer *b = &p->buffers.items[*out_index];
+  b->last_step = at;
+  return b->kind == BUFFER_CONSTANT ? keep_constant(p, b, s) : WEFT_OK;
+}
+
+/* `buffer_of` maps a value's id to its buffer's index plus 1. */
+static weft_status assign_buffers(plan *p, int *buffer_of) {
+  const graph *g = p->graph;
+  for (int i = 0; i < g->inputs.count; i++) {
+    const value *v = g->inputs.items[i].value;
+    TRY_ALLOC(VECTOR_PUSH(&p->buffers, (plan_buffer){BUFFER_INPUT, v, i}));
+    buffer_of[v->id] = p->buffers.count;
+  }
+  for (int i = 0; i < p->steps.count; i++) {
+    plan_step *entry = &p->steps.items[i];
+    const step *s = entry->step;
+    for (int k = 0; k < s->input_count + s->output_count; k++) {
+      const value *base = (k < s->input_count ? s->inputs[k] : s->outputs[k - s->input_count]).base;
+      entry->buffers[k] = -1;
+      if (base) TRY(use_buffer(p, buffer_of, base, i, &entry->buffers[k]));
+    }
+  }
+  for (int i = 0; i < g->outputs.count; i++) {
+    plan_output *output = &p->outputs[i];
+    TRY(use_buffer(p, buffer_of, output->view.base, p->steps.count, &output->buffer));
+    plan_buffer *b = &p->buffers.items[output->buffer];
+    if (b->kind != BUFFER_ARENA) continue;
+    b->kind = BUFFER_OUTPUT;
+    b->port = i;
+  }
+  return WEFT_OK;
+}
+
+static weft_status make_buffers(plan *p) {
+  int *buffer_of = memory_alloc_zeroed((size_t)graph_value_count(p->graph), sizeof *buffer_of);
+  TRY_ALLOC(buffer_of);
+  weft_status status = assign_buffers(p, buffer_of);
+  memory_free(buffer_of);
+  return status;
+}
+
+typedef struct {
+  const step *step;
+  int part;
+} pack_task;
+
+static void run_pack_task(void *tasks, int64_t index, int thread) {
+  (void)thread;
+  const pack_task *task = (const pack_task *)tasks + index;
+  task->step->kind->pack(task->step, task->part);
+}
+
+static weft_status pack_weights(plan *p, const team *threads) {
+  size_t bytes = 0, task_count = 0;
+  for (int i = 0; i < p->steps.count; i++) {
+    const step *s = p->steps.items[i].step;
+    bytes += round_up((int64_t)s->packed_bytes, MEMORY_ALIGNMENT);
+    task_count += s->pack_parts;
+  }
+  TRY_ALLOC(p->packed = memory_alloc_zeroed(1, bytes));
+  pack_task *tasks = memory_alloc_zeroed(task_count, sizeof *tasks), *next = tasks;
+  TRY_ALLOC(tasks);
+  char *place = p->packed;
+  for (int i = 0; i < p->steps.count; i++) {
+    step *s = p->steps.items[i].step;
+    s->packed = place;
+    place += round_up((int64_t)s->packed_bytes, MEMORY_ALIGNMENT);
+    for (int part = 0; part < s->pack_parts; part++) *next++ = (pack_task){s, part};
+  }
+  team_run(threads, (int64_t)task_count, run_pack_task, tasks);
+  memory_free(tasks);
+  return WEFT_OK;
+}
+
+static weft_status prepare_steps(plan *p, const team *threads) {
+  TRY(pack_weights(p, threads));
+  for (int i = 0; i < p->steps.count; i++) {
+    step *s = p->steps.items[i].step;
+    weft_status status = s->kind->prepare ? s->kind->prepare(s, threads) : WEFT_OK;
+    if (status == WEFT_OK) continue;
+    error_prefix_node(s->node->op, s->node->label);
+    return status;
+  }
+  return WEFT_OK;
+}
+
+static weft_status compile(plan *p) {
+  graph *g = p->graph;
+  TRY(graph_take_status(g));
+  if (p->options.cpu) TRY(passes_optimize(g));
+  graph_prune(g);
+  p->outputs = ARENA_NEW(g->memory, plan_output, g->outputs.count);
+  TRY(graph_take_status(g));
+  TRY(make_steps(p));
+  TRY(make_buffers(p));
+  team threads = team_acquire(p->options.threads);
+  weft_status status = prepare_steps(p, &threads);
+  team_release(&threads);
+  return status;
+}
+
+weft_status plan_compile(graph *g, const plan_options *options, plan **out_plan) {
+  *out_plan = NULL;
+  plan *p = memory_alloc_zeroed(1, sizeof *p);
+  TRY_ALLOC(p);
+  p->graph = g;
+  p->options = *options;
+  p->options.threads = (int)clamp_i64(options->threads, 1, MAX_THREADS);
+  weft_status status = compile(p);
+  if (status == WEFT_OK) {
+    *out_plan = p;
+  } else {
+    plan_destroy(p);
+  }
+  return status;
+}
+
+void plan_destroy(plan *p) {
+  if (!p) return;
+  for (int i = 0; i < p->steps.count; i++) release_step(p->steps.items[i].step);
+  VECTOR_FREE(&p->steps);
+  VECTOR_FREE(&p->buffers);
+  memory_free(p->packed);
+  memory_free(p);
+}

@@ -1,0 +1,109 @@
+/* Running: walking the list of steps. */
+#include <string.h>
+
+#include "base/system.h"
+#include "runtime/execution_state.h"
+
+weft_status execution_check_interrupt(execution *e) {
+  execution *root = e->root;
+  if (atomic_load_explicit(&root->cancelled, memory_order_relaxed)) {
+    root->cancelled = false;
+    return error_set(WEFT_ABORT_ERROR, "the run was cancelled");
+  }
+  if (root->timeout > 0 && system_seconds() > root->deadline) {
+    return error_set(WEFT_ABORT_ERROR, "the run passed its time limit of %g s", root->timeout);
+  }
+  return WEFT_OK;
+}
+
+static weft_status output_memory(execution *e, int index, size_t bytes, char **out_address) {
+  bound_output *output = &e->outputs[index];
+  if (output->given && output->capacity < bytes) {
+    return error_set(WEFT_TYPE_ERROR, "the buffer for output '%s' holds %zu bytes, expected %zu",
+                     e->plan->graph->outputs.items[index].name, output->capacity, bytes);
+  }
+  TRY_ALLOC(*out_address = output->given ? output->given : memory_reserve(&output->block, bytes));
+  return WEFT_OK;
+}
+
+static weft_status locate_operands(execution *e, int index) {
+  bound_step *bound = &e->steps[index];
+  step_call *call = &bound->call;
+  const int *buffers = e->plan->steps.items[index].buffers;
+  for (int k = 0; k < call->step->input_count + call->step->output_count; k++) {
+    if (buffers[k] < 0) continue;
+    const plan_buffer *planned = &e->plan->buffers.items[buffers[k]];
+    bound_buffer *b = &e->buffers[buffers[k]];
+    if (planned->kind == BUFFER_OUTPUT && planned->first_step == index) {
+      TRY(output_memory(e, planned->port, b->bytes, &b->address));
+    }
+    /* A value whose rank the plan does not know is whole, and its shape came with its data. */
+    if (planned->value->rank == RANK_UNKNOWN && k < call->step->input_count) {
+      call->inputs[k] = planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : b->late;
+    }
+    if (b->address) call->inputs[k].data = b->address + bound->offsets[k];
+  }
+  call->scratch = e->scratch;
+  call->thread_scratch = e->scratch ? (char *)e->scratch + call->scratch_bytes : NULL;
+  return WEFT_OK;
+}
+
+static weft_status run_step(execution *e, int index) {
+  TRY(execution_check_interrupt(e));
+  if (index >= e->bound_steps) TRY(bind_steps(e, index));
+  TRY(locate_operands(e, index));
+  bound_step *bound = &e->steps[index];
+  const step *s = bound->call.step;
+  e->running_step = index;
+  double start = e->profiling ? system_seconds() : 0;
+  weft_status status = bound->idle ? WEFT_OK : s->kind->run(&bound->call);
+  if (e->profiling) bound->seconds = system_seconds() - start;
+  if (status != WEFT_OK && status != WEFT_ABORT_ERROR)
+    error_prefix_node(s->node->op, s->node->label);
+  return status;
+}
+
+static weft_status finish_output(execution *e, int index) {
+  const plan_output *planned = &e->plan->outputs[index];
+  const plan_buffer *source = &e->plan->buffers.items[planned->buffer];
+  const bound_buffer *b = &e->buffers[planned->buffer];
+  bound_output *output = &e->outputs[index];
+  int64_t offset;
+  if (planned->view.rank == RANK_UNKNOWN) {
+    output->tensor = source->kind == BUFFER_INPUT ? e->inputs[source->port] : b->late;
+  } else if (!bind_view(e, &planned->view, &output->tensor, &offset)) {
+    return error_set(WEFT_TYPE_ERROR, "the shape of output '%s' overflows or divides by 0",
+                     e->plan->graph->outputs.items[index].name);
+  }
+  char *address = b->address;
+  bool in_place = source->kind == BUFFER_OUTPUT ? source->port == index
+                                                : source->kind == BUFFER_LATE && !output->given;
+  if (!in_place) {
+    size_t bytes = tensor_bytes(&output->tensor);
+    TRY(output_memory(e, index, bytes, &address));
+    memcpy(address, b->address, bytes);
+  }
+  output->tensor.data = address;
+  return WEFT_OK;
+}
+
+static weft_status run_steps(execution *e) {
+  int count = e->plan->steps.count;
+  TRY(bind_inputs(e));
+  for (int i = 0; i < count; i++) TRY(run_step(e, i));
+  if (count > 0 && e->steps[count - 1].defines_dims) TRY(bind_expressions(e));
+  for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));
+  return WEFT_OK;
+}
+
+weft_status execution_run(execution *e) {
+  if (!e->parent) {
+    e->threads = team_acquire(e->plan->options.threads);
+    if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
+  }
+  weft_status status = run_steps(e);
+  if (!e->parent) team_release(&e->threads);
+  e->has_outputs = status == WEFT_OK;
+  e->inputs_bound &= status == WEFT_OK;
+  return status;
+}
