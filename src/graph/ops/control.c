@@ -2,6 +2,12 @@
 
 #include "graph/ops/rules.h"
 
+result_type result_type_of(const value *v) {
+  result_type result = {v->type, v->rank};
+  for (int axis = 0; axis < v->rank; axis++) result.shape[axis] = v->shape[axis];
+  return result;
+}
+
 static dim fresh_size(graph *g) {
   return dim_data_symbol(g->dims, "size", 0, MAX_ELEMENTS);
 }
@@ -69,8 +75,7 @@ static result_type describe_scan(graph *g, const node *n, const value *item) {
   result.shape[0] = counted ? dim_max(g->dims, o->limit, 0) : fresh_size(g);
   for (int axis = 0; axis < item->rank; axis++) {
     dim size = item->shape[axis];
-    bool known_outside = dim_is_static(size) || dim_index(size) < o->outer_expressions;
-    result.shape[axis + 1] = known_outside ? size : fresh_size(g);
+    result.shape[axis + 1] = loop_size_is_outer(o, size) ? size : fresh_size(g);
   }
   return result;
 }
@@ -95,7 +100,9 @@ static void infer_loop(graph *g, node *n) {
 
 static result_type describe_deferred(graph *g, const node *n, int index) {
   result_type result = ((const deferred_options *)n->options)->part->results[index];
-  for (int axis = 0; axis < result.rank; axis++) result.shape[axis] = fresh_size(g);
+  for (int axis = 0; axis < result.rank; axis++) {
+    if (result.shape[axis] == 0) result.shape[axis] = fresh_size(g);
+  }
   return result;
 }
 

@@ -15,6 +15,8 @@ typedef struct {
   dim shape[MAX_RANK];
 } result_type;
 
+result_type result_type_of(const value *v);
+
 /* if(condition, inputs...) runs one of two graphs. The condition has one element. */
 typedef struct {
   graph *then_branch, *else_branch;
@@ -35,6 +37,11 @@ typedef struct {
   const result_type *results;
 } loop_options;
 
+/* Whether a size that is met in the body has the same value outside it. */
+static inline bool loop_size_is_outer(const loop_options *options, dim size) {
+  return dim_is_static(size) || dim_index(size) < options->outer_expressions;
+}
+
 /* What a deferred graph must know of an input. It always knows the rank. */
 typedef enum { KNOW_RANK, KNOW_SHAPE, KNOW_VALUE } knowledge;
 
@@ -42,8 +49,10 @@ typedef enum { KNOW_RANK, KNOW_SHAPE, KNOW_VALUE } knowledge;
 typedef struct deferred_part deferred_part;
 struct deferred_part {
   const knowledge *needs; /* for each input */
+  value_list constants;   /* those that `build` reads, which the runtime must keep alive */
+  fold_function *fold;
   int result_count;
-  const result_type *results; /* with types and ranks only */
+  const result_type *results; /* a size of 0 stands for one that varies */
   /* Fills in the empty graph `g`, which gets one input for each of `inputs`. It must serve all
    * inputs that agree with these as far as `needs` say. Any thread may call this. */
   weft_status (*build)(const deferred_part *part, const tensor *inputs, graph *g);
