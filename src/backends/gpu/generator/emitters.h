@@ -28,13 +28,25 @@ emit_function emit_gather, emit_gather_elements, emit_gather_nd;
 emit_function emit_scatter_elements, emit_scatter_nd;
 emit_function emit_quantize, emit_dequantize;
 emit_function emit_reduce, emit_arg_extreme, emit_cumulative_sum, emit_softmax, emit_normalization;
-emit_function emit_pool, emit_direct_conv, emit_conv_transpose, emit_resize;
-emit_function emit_attention;
+emit_function emit_pool, emit_resize;
+emit_function emit_matmul, emit_conv, emit_attention;
 
 /* Reduces `input` along `axes`, which is what a pool over a whole image does too. */
 void emit_reduction_of(kernel *k, op_id op, view input, int_list axes);
 
-/* Declares the ints stride_y, stride_x, dilation_y, dilation_x, top and left. */
-void emit_window_sizes(kernel *k, int_list strides, int_list dilations, int_list padding);
+/* A window that slides over a channels-last image. */
+typedef struct {
+  view image;
+  view output; /* dense */
+  int_list strides, dilations, padding;
+  bool transposed; /* the window slides over the output instead */
+} sliding_window;
+
+/* Declares the sizes that window_locate needs. */
+void window_declare(kernel *k, const sliding_window *w);
+
+/* From the ints `pixel` (of the output, over all images), `ky` and `kx`, declares the ints `y`, `x`
+ * and `place` (the offset of channel 0) of the image's pixel, and the bool `inside`. */
+void window_locate(kernel *k, const sliding_window *w);
 
 #endif

@@ -22,8 +22,17 @@ typedef struct {
   int shared_bytes; /* of a group */
   int units;        /* groups that run at once, each at full speed */
   bool has_int64;
+  bool has_product_library; /* which may take a plain product in place of a tiled kernel */
   bool specialize; /* whether large static sizes are worth a kernel of their own */
 } gpu_target;
+
+/* `batches` products of [rows, depth] by [depth, columns]. */
+typedef struct {
+  dim batches, rows, columns, depth;
+  /* If there is one product, of dense matrices: their positions among the kernel's inputs. */
+  bool plain;
+  int a_input, b_input;
+} product_shape;
 
 typedef struct {
   graph *graph;
@@ -40,7 +49,12 @@ typedef struct {
   const value *inputs[KERNEL_MAX_INPUTS];
   int input_count;
 
+  /* A tiled product has a variant for each tile, and every other kernel only one. */
+  bool is_product;
+  product_shape product;
+
   /* The variant being written. */
+  int variant;
   text body, shared;
   dim parameters[KERNEL_MAX_PARAMETERS];
   int parameter_count;
