@@ -14,6 +14,6 @@ else()
   message(STATUS "Building without json-c (libjson-c-dev): the JSON formats will be unavailable")
 endif()
 
-find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+find_path(STB_INCLUDE_DIR stb_image_resize.h PATH_SUFFIXES stb)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)

@@ -1,0 +1,38 @@
+/* Arrays that the command owns, and the numbered files that hold them. */
+#ifndef WEFT_CLI_ARRAYS_H
+#define WEFT_CLI_ARRAYS_H
+
+#include "weftnn/tensor_file.h"
+
+/* A zeroed one is empty. */
+typedef struct {
+  weft_array array;
+  weft_tensor_file *file; /* holds the array, unless the next two do */
+  void *shape, *data;
+} held_array;
+
+/* Makes a zeroed array, for the caller to fill in through `data`. */
+bool held_array_create(weft_data_type type, size_t rank, const int64_t *shape, held_array *out);
+
+/* A copy of `array` with elements of another type. */
+bool held_array_convert(const weft_array *array, weft_data_type type, held_array *out);
+
+/* Reads a tensor file. If NumPy lacks the type `wanted`, the type that stands for it in .npy files
+ * is converted to it. Any other type is left as it is. */
+bool held_array_load(const char *path, weft_data_type wanted, held_array *out);
+void held_array_free(held_array *held);
+
+size_t element_count(const weft_array *array);
+bool is_float(weft_data_type type);
+bool arrays_same_shape(const weft_array *a, const weft_array *b);
+
+bool is_folder(const char *path);
+
+/* Whether `folder` has <stem>_<index>.pb or .npy. */
+bool numbered_file_exists(const char *folder, const char *stem, size_t index);
+
+/* Reads that file as held_array_load does. If there are both, they must agree. */
+bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
+                        held_array *out);
+
+#endif

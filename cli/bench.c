@@ -1,0 +1,145 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+#include "report.h"
+#include "steps.h"
+#include "stopping.h"
+#include "timing.h"
+
+enum { LEAST_RUNS = 3, MOST_RUNS = 100000, MOST_PROFILED_RUNS = 25, MOST_SHOWN_INPUTS = 6 };
+static const double DEFAULT_SECONDS = 2, WARM_UP_SHARE = 0.1, PROGRESS_PERIOD = 0.25;
+
+typedef struct {
+  double load, first_result, median, fastest; /* in seconds */
+  size_t runs;
+  double peak_rss_mib;
+  weft_step_profile *profile;
+} measurement;
+
+/* getrusage will not do: its peak includes that of the parent before exec. */
+static double peak_rss_mib(void) {
+  static const char KEY[] = "VmHWM:";
+  FILE *status = fopen("/proc/self/status", "r");
+  if (!status) return 0;
+  char line[256];
+  double kib = 0;
+  while (fgets(line, sizeof line, status)) {
+    if (strncmp(line, KEY, strlen(KEY)) == 0) kib = strtod(line + strlen(KEY), NULL);
+  }
+  fclose(status);
+  return kib / 1024;
+}
+
+static bool timed_run(const session *job, double *out_seconds) {
+  double start = now_seconds();
+  weft_status status = weft_execution_run(job->execution);
+  *out_seconds = now_seconds() - start;
+  return succeeded(status);
+}
+
+/* Reading or making up the inputs is no part of the time to the first result. */
+static bool first_run(const settings *s, session *job, measurement *m) {
+  progress_show("Loading %s", s->operands.items[0]);
+  double start = now_seconds(), seconds;
+  if (!session_open(s->operands.items[0], s, job)) return false;
+  m->load = now_seconds() - start;
+  if (!session_read_inputs(job, s->input_folder) || !session_invent_inputs(job)) return false;
+  progress_show("Running for the first time");
+  if (!timed_run(job, &seconds)) return false;
+  m->first_result = m->load + seconds;
+  return true;
+}
+
+static bool steady_runs(const settings *s, const session *job, measurement *m) {
+  double budget = s->given & FLAG(SECONDS) ? s->seconds : DEFAULT_SECONDS;
+  double spent = m->first_result - m->load, seconds;
+  while (!s->runs && spent < budget * WARM_UP_SHARE) {
+    if (!timed_run(job, &seconds)) return false;
+    spent += seconds;
+  }
+  size_t least = s->runs ? s->runs : LEAST_RUNS, most = s->runs ? s->runs : MOST_RUNS;
+  double *samples = allocate(most, sizeof *samples), shown = 0;
+  bool ok = true;
+  for (spent = 0; ok && m->runs < most && (m->runs < least || spent < budget); m->runs++) {
+    ok = timed_run(job, &samples[m->runs]);
+    spent += samples[m->runs];
+    if (spent - shown < PROGRESS_PERIOD) continue;
+    shown = spent;
+    double done = fmin((double)(m->runs + 1) / (double)least, s->runs ? 1 : spent / budget);
+    progress_show("Timing: %.0f%%, %.4g ms a run", 100 * fmin(done, 1), samples[m->runs] * 1e3);
+  }
+  m->median = sort_for_median(samples, m->runs);
+  m->fastest = samples[0];
+  m->peak_rss_mib = peak_rss_mib();
+  free(samples);
+  return ok;
+}
+
+static void print_json(const session *job, const measurement *m) {
+  step_counts steps = steps_count(job->model);
+  const char *device = job->settings->model.device;
+  print("{\"median_ms\": %.6g, \"min_ms\": %.6g, \"first_result_ms\": %.6g, \"load_ms\": %.6g, ",
+        m->median * 1e3, m->fastest * 1e3, m->first_result * 1e3, m->load * 1e3);
+  print("\"peak_rss_mib\": %.2f, \"runs\": %zu, \"device\": ", m->peak_rss_mib, m->runs);
+  print_json_string(device ? device : "cpu");
+  print(", \"steps\": %zu, \"cpu_steps\": %zu, \"reference_steps\": %zu", steps.all, steps.on_cpu,
+        steps.on_reference);
+  if (m->profile) {
+    print(", \"profile\": ");
+    profile_print_json(job->model, m->profile);
+  }
+  print("}\n");
+}
+
+static void print_text(const session *job, const measurement *m) {
+  if (m->profile) {
+    profile_print(job->model, m->profile);
+    print("\n");
+  }
+  for (size_t i = 0; i < job->input_count && i < MOST_SHOWN_INPUTS; i++) {
+    print("%-13s %s: %s\n", i == 0 ? "Inputs" : "", weft_model_input(job->model, i)->name,
+          describe_array(&job->inputs[i].array).text);
+  }
+  if (job->input_count > MOST_SHOWN_INPUTS) {
+    print("%-13s and %zu more\n", "", job->input_count - MOST_SHOWN_INPUTS);
+  }
+  print("Compiled to   ");
+  steps_print_split(job->model);
+  print("Median        %.5g ms over %zu run%s\n", m->median * 1e3, m->runs, plural(m->runs));
+  print("Fastest       %.5g ms\n", m->fastest * 1e3);
+  print("First result  %.5g ms, with %.5g ms of loading\n", m->first_result * 1e3, m->load * 1e3);
+  print("Peak memory   %.1f MiB\n", m->peak_rss_mib);
+}
+
+static bool bench(const settings *s) {
+  session job = {0};
+  measurement m = {0};
+  stop_after(s->timeout);
+  bool ok = first_run(s, &job, &m);
+  stop_after(0);
+  ok = ok && steady_runs(s, &job, &m);
+  if (ok && s->profile) {
+    m.profile = profile_measure(&job, m.runs < MOST_PROFILED_RUNS ? m.runs : MOST_PROFILED_RUNS);
+    ok = m.profile != NULL;
+  }
+  if (ok) s->json ? print_json(&job, &m) : print_text(&job, &m);
+  free(m.profile);
+  session_close(&job);
+  return ok;
+}
+
+const command bench_command = {
+    .name = "bench",
+    .operands = "MODEL",
+    .operand_count = 1,
+    .summary = "Time a model, making up any inputs that are not given",
+    .flags = RUNNING_FLAGS | FLAG(INPUT) | FLAG(INPUTS) | FLAG(PROFILE) | FLAG(JSON) |
+             FLAG(SECONDS) | FLAG(RUNS),
+    .examples =
+        "  weftnn bench bert.onnx --dim batch=1 --dim sequence=128 --threads 2\n"
+        "  weftnn bench model.onnx --inputs test_data_set_0 --profile\n"
+        "  weftnn bench model.onnx --device opencl --json\n",
+    .run = bench,
+};

@@ -1,0 +1,165 @@
+#include "report.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static char failure_text[8192];
+static bool progress_visible;
+
+bool fail(const char *format, ...) {
+  char message[sizeof failure_text];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  memcpy(failure_text, message, strlen(message) + 1);
+  return false;
+}
+
+const char *failure(void) {
+  return failure_text;
+}
+
+bool succeeded(weft_status status) {
+  return status == WEFT_OK || fail("%s", weft_error_message());
+}
+
+static void *unless_exhausted(void *block) {
+  if (block) return block;
+  fputs("weftnn: out of memory\n", stderr);
+  exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t count, size_t item_bytes) {
+  return unless_exhausted(calloc(count ? count : 1, item_bytes ? item_bytes : 1));
+}
+
+static char *format_list(const char *format, va_list arguments) {
+  char *string;
+  return unless_exhausted(vasprintf(&string, format, arguments) < 0 ? NULL : string);
+}
+
+char *format_new(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *string = format_list(format, arguments);
+  va_end(arguments);
+  return string;
+}
+
+/* The length of the printable character at `string`, or 0. */
+static size_t printable_length(const char *string) {
+  wchar_t character;
+  mbstate_t state = {0};
+  size_t length = mbrtowc(&character, string, MB_CUR_MAX, &state);
+  return length <= MB_CUR_MAX && character <= 0x10ffff && !iswcntrl(character) ? length : 0;
+}
+
+static void write_clean(FILE *stream, const char *string) {
+  progress_clear();
+  while (*string) {
+    size_t length = *string == '\n' ? 1 : printable_length(string);
+    length ? fwrite(string, 1, length, stream) : fwrite("?", 1, 1, stream);
+    string += length ? length : 1;
+  }
+}
+
+void print(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *string = format_list(format, arguments);
+  va_end(arguments);
+  write_clean(stdout, string);
+  free(string);
+}
+
+void print_failure(void) {
+  fflush(stdout);
+  write_clean(stderr, "weftnn: ");
+  write_clean(stderr, failure_text);
+  fputc('\n', stderr);
+}
+
+void print_json_string(const char *string) {
+  putchar('"');
+  while (*string) {
+    size_t length = printable_length(string);
+    if (*string == '"' || *string == '\\') putchar('\\');
+    if (length) {
+      fwrite(string, 1, length, stdout);
+    } else {
+      printf("\\u%04x", (unsigned char)*string < 0x80 ? *string : 0xfffd);
+    }
+    string += length ? length : 1;
+  }
+  putchar('"');
+}
+
+void progress_show(const char *format, ...) {
+  if (!isatty(STDERR_FILENO)) return;
+  char line[72]; /* A line that wrapped could not be overwritten. */
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(line, sizeof line, format, arguments);
+  va_end(arguments);
+  write_clean(stderr, line);
+  progress_visible = true;
+}
+
+void progress_clear(void) {
+  if (progress_visible) fputs("\r\033[K", stderr);
+  progress_visible = false;
+}
+
+const char *type_text(weft_data_type type) {
+  const char *name;
+  return weft_data_type_name(type, &name) == WEFT_OK ? name : "unknown";
+}
+
+static void append(phrase *p, const char *format, ...) PRINTF_LIKE(2);
+static void append(phrase *p, const char *format, ...) {
+  size_t length = strlen(p->text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(p->text + length, sizeof p->text - length, format, arguments);
+  va_end(arguments);
+}
+
+phrase describe_sizes(int rank, const int64_t *sizes, const char *const *names) {
+  phrase p = {"["};
+  for (int axis = 0; axis < rank; axis++) {
+    if (axis > 0) append(&p, ", ");
+    if (sizes[axis] >= 0) {
+      append(&p, "%" PRId64, sizes[axis]);
+    } else {
+      append(&p, "%s", names && names[axis] ? names[axis] : "?");
+    }
+  }
+  append(&p, rank < 0 ? "...]" : "]");
+  return p;
+}
+
+phrase describe_value(const weft_value_info *value) {
+  phrase p = {""};
+  append(&p, "%s %s", type_text(value->type),
+         describe_sizes(value->rank, value->shape, value->dim_names).text);
+  return p;
+}
+
+phrase describe_array(const weft_array *array) {
+  return describe_value(&(weft_value_info){"", array->type, (int)array->rank, array->shape, NULL});
+}
+
+phrase metric(double amount) {
+  static const char *const PREFIXES[] = {"", "k", "M", "G", "T", "P"};
+  size_t step = 0;
+  for (; amount >= 999.5 && step + 1 < COUNT_OF(PREFIXES); step++) amount /= 1000;
+  phrase p = {""};
+  append(&p, "%.3g %s", amount, PREFIXES[step]);
+  return p;
+}

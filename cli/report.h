@@ -1,0 +1,54 @@
+/* What the command tells its user: failures, progress, and text that came from a file. */
+#ifndef WEFT_CLI_REPORT_H
+#define WEFT_CLI_REPORT_H
+
+#include <stdio.h>
+
+#include "weftnn/model.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* Keeps a message for print_failure, and gives false. `failure()` may be an argument. */
+bool fail(const char *format, ...) PRINTF_LIKE(1);
+const char *failure(void);
+void print_failure(void);
+
+/* Whether a library call succeeded. If not, its message becomes the failure. */
+bool succeeded(weft_status status);
+
+/* Zeroed memory and a formatted string, for `free`. They end the process if memory ran out. */
+void *allocate(size_t count, size_t item_bytes);
+char *format_new(const char *format, ...) PRINTF_LIKE(1);
+
+/* Prints to standard output. Control characters other than newline, and bytes that are not UTF-8,
+ * become '?', so that a name in a model cannot drive the terminal. */
+void print(const char *format, ...) PRINTF_LIKE(1);
+void print_json_string(const char *string);
+
+/* Shows a line on standard error in place of the last one, if that is a terminal. */
+void progress_show(const char *format, ...) PRINTF_LIKE(1);
+void progress_clear(void);
+
+/* A short text that is returned by value, for use within one expression. */
+typedef struct {
+  char text[512];
+} phrase;
+
+const char *type_text(weft_data_type type);
+
+/* "[batch, 3]". Negative sizes are shown by `names`, which may be NULL. */
+phrase describe_sizes(int rank, const int64_t *sizes, const char *const *names);
+
+/* "float32 [batch, 3]" */
+phrase describe_value(const weft_value_info *value);
+phrase describe_array(const weft_array *array);
+
+/* "8.18 G": three digits and a metric prefix, ready for a unit. */
+phrase metric(double amount);
+
+static inline const char *plural(size_t count) {
+  return count == 1 ? "" : "s";
+}
+
+#endif

@@ -1,0 +1,197 @@
+#include "session.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "picture.h"
+#include "report.h"
+
+/* ---- Reading -i NAME=FILE. Either part may itself hold '='. ---- */
+
+/* Finds the input with the longest name that `argument` begins with, and gives the file after it.
+ * Gives NULL if there is none. */
+static const char *match_input(const weft_model *model, const char *argument, size_t *out_index) {
+  const char *file = NULL;
+  for (size_t i = 0; i < weft_model_input_count(model); i++) {
+    const char *name = weft_model_input(model, i)->name;
+    size_t length = strlen(name);
+    if (strncmp(argument, name, length) != 0 || argument[length] != '=') continue;
+    if (file && file > argument + length) continue;
+    file = argument + length + 1;
+    *out_index = i;
+  }
+  return file;
+}
+
+static char *name_part(const char *argument) {
+  return format_new("%.*s", (int)strcspn(argument, "="), argument);
+}
+
+static bool resolve_argument(const session *job, const char *argument, size_t *out_index,
+                             const char **out_file) {
+  *out_file = match_input(job->model, argument, out_index);
+  if (*out_file) return true;
+  if (strchr(argument, '=')) {
+    char *name = name_part(argument);
+    succeeded(weft_model_find_input(job->model, name, out_index));
+    free(name);
+    return false;
+  }
+  *out_file = argument;
+  *out_index = 0;
+  return job->input_count == 1 ||
+         fail("the model has %zu inputs, so '%s' needs a name: -i NAME=FILE", job->input_count,
+              argument);
+}
+
+/* ---- Opening ---- */
+
+/* An input that has a stored default is a constant, and no input of the model. So if -i names
+ * something that the model lacks, it is loaded again with that name set free. */
+static void free_overridden_inputs(const char *path, session *job) {
+  const string_list *given = &job->settings->inputs;
+  string_list *names = &job->overrides;
+  names->items = allocate(given->count, sizeof(const char *));
+  for (size_t i = 0, index; i < given->count; i++) {
+    const char *argument = given->items[i];
+    if (strchr(argument, '=') && !match_input(job->model, argument, &index)) {
+      names->items[names->count++] = name_part(argument);
+    }
+  }
+  weft_model_options options = job->settings->model;
+  options.free_inputs = names->items;
+  options.free_input_count = names->count;
+  weft_model *freed;
+  if (names->count > 0 && weft_model_load(path, &options, &freed) == WEFT_OK) {
+    weft_model_release(job->model);
+    job->model = freed;
+  }
+}
+
+bool session_open(const char *path, const settings *s, session *out_session) {
+  session *job = out_session;
+  *job = (session){.settings = s};
+  if (!succeeded(weft_model_load(path, &s->model, &job->model))) return false;
+  free_overridden_inputs(path, job);
+  job->input_count = weft_model_input_count(job->model);
+  job->inputs = allocate(job->input_count, sizeof *job->inputs);
+  if (!succeeded(weft_execution_create(job->model, &job->execution))) return false;
+  weft_execution_set_timeout(job->execution, s->timeout);
+  return true;
+}
+
+static void forget_inputs(session *job) {
+  for (size_t i = 0; i < job->input_count; i++) held_array_free(&job->inputs[i]);
+}
+
+void session_close(session *job) {
+  weft_execution_release(job->execution);
+  weft_model_release(job->model);
+  forget_inputs(job);
+  free(job->inputs);
+  for (size_t i = 0; i < job->overrides.count; i++) free((void *)job->overrides.items[i]);
+  free((void *)job->overrides.items);
+}
+
+/* ---- Inputs ---- */
+
+static bool is_given(const session *job, size_t index) {
+  return job->inputs[index].array.data != NULL;
+}
+
+static bool set_input(session *job, size_t index) {
+  return succeeded(weft_execution_set_input(job->execution, index, &job->inputs[index].array));
+}
+
+static bool read_argument(session *job, const char *argument) {
+  size_t index;
+  const char *file;
+  if (!resolve_argument(job, argument, &index, &file)) return false;
+  const weft_value_info *input = weft_model_input(job->model, index);
+  if (is_given(job, index)) return fail("input '%s' is given twice", input->name);
+  held_array *held = &job->inputs[index];
+  if (!(is_picture(file) ? picture_load(file, input, job->settings, held)
+                         : held_array_load(file, input->type, held))) {
+    return false;
+  }
+  return set_input(job, index) || fail("%s: %s", file, failure());
+}
+
+static bool is_overridden(const session *job, const char *name) {
+  for (size_t i = 0; i < job->overrides.count; i++) {
+    if (strcmp(job->overrides.items[i], name) == 0) return true;
+  }
+  return false;
+}
+
+static bool read_folder(session *job, const char *folder) {
+  if (!is_folder(folder)) return fail("cannot read inputs from '%s': no such folder", folder);
+  size_t number = 0, expected = job->input_count - job->overrides.count;
+  for (size_t i = 0; i < job->input_count; i++) {
+    const weft_value_info *input = weft_model_input(job->model, i);
+    if (is_overridden(job, input->name)) continue;
+    size_t k = number++;
+    if (is_given(job, i)) continue;
+    if (!numbered_file_load(folder, "input", k, input->type, &job->inputs[i])) {
+      return fail("%s (the model has %zu input%s, and this one is '%s', %s)", failure(), expected,
+                  plural(expected), input->name, describe_value(input).text);
+    }
+    if (!set_input(job, i)) return fail("%s/input_%zu: %s", folder, k, failure());
+  }
+  while (numbered_file_exists(folder, "input", number)) number++;
+  return number == expected ||
+         fail("%s has %zu input file%s, expected %zu, one for each of the model's inputs", folder,
+              number, plural(number), expected);
+}
+
+bool session_read_inputs(session *job, const char *folder) {
+  forget_inputs(job);
+  const string_list *arguments = &job->settings->inputs;
+  for (size_t i = 0; i < arguments->count; i++) {
+    if (!read_argument(job, arguments->items[i])) return false;
+  }
+  return !folder || read_folder(job, folder);
+}
+
+/* Floats are spread from -1 to 1. Integers are all 1, which is valid as a token, mask or length. */
+static bool invent_array(const weft_value_info *input, held_array *out) {
+  if (input->rank < 0) {
+    return fail("input '%s' has no declared shape; give it with -i or --inputs", input->name);
+  }
+  int64_t *shape = allocate(input->rank, sizeof *shape);
+  for (int axis = 0; axis < input->rank; axis++) {
+    shape[axis] = input->shape[axis] < 0 ? 1 : input->shape[axis];
+  }
+  held_array reals;
+  bool ok = held_array_create(WEFT_FLOAT32, input->rank, shape, &reals);
+  unsigned short seed[3] = {1, 2, 3};
+  for (size_t i = 0, count = ok ? element_count(&reals.array) : 0; i < count; i++) {
+    ((float *)reals.data)[i] = is_float(input->type) ? (float)(2 * erand48(seed) - 1) : 1;
+  }
+  ok = ok && held_array_convert(&reals.array, input->type, out);
+  held_array_free(&reals);
+  free(shape);
+  return ok;
+}
+
+bool session_invent_inputs(session *job) {
+  for (size_t i = 0; i < job->input_count; i++) {
+    if (is_given(job, i)) continue;
+    if (!invent_array(weft_model_input(job->model, i), &job->inputs[i])) return false;
+    if (!set_input(job, i)) return false;
+  }
+  return true;
+}
+
+bool session_check_inputs(const session *job) {
+  size_t given = 0;
+  for (size_t i = 0; i < job->input_count; i++) given += is_given(job, i);
+  if (given == job->input_count) return true;
+  fail("found %zu input%s, expected %zu; add -i NAME=FILE or --inputs DIR for:", given,
+       plural(given), job->input_count);
+  for (size_t i = 0; i < job->input_count; i++) {
+    const weft_value_info *input = weft_model_input(job->model, i);
+    if (!is_given(job, i)) fail("%s\n  %s: %s", failure(), input->name, describe_value(input).text);
+  }
+  return false;
+}

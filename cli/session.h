@@ -1,0 +1,32 @@
+/* A loaded model with its execution and the inputs that it has been given. */
+#ifndef WEFT_CLI_SESSION_H
+#define WEFT_CLI_SESSION_H
+
+#include "arrays.h"
+#include "settings.h"
+
+typedef struct {
+  const settings *settings;
+  weft_model *model;
+  weft_execution *execution;
+  size_t input_count;
+  held_array *inputs;    /* `array.data` is NULL for one that has not been given */
+  string_list overrides; /* the inputs with stored defaults that -i replaces */
+} session;
+
+/* Call session_close even after a failure. */
+bool session_open(const char *path, const settings *s, session *out_session);
+void session_close(session *job);
+
+/* Forgets the inputs, then sets those that -i names, and the rest from `folder` if that is not
+ * NULL.
+ */
+bool session_read_inputs(session *job, const char *folder);
+
+/* Makes up each input that has not been given. Sizes that are still dynamic become 1. */
+bool session_invent_inputs(session *job);
+
+/* Fails if an input has not been given. */
+bool session_check_inputs(const session *job);
+
+#endif

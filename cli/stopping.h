@@ -1,0 +1,15 @@
+/* Ending the process early, on Ctrl-C or at a deadline. A signal does it, not the library's cancel
+ * flag, so that it also works while a model loads and in the middle of a long step. */
+#ifndef WEFT_CLI_STOPPING_H
+#define WEFT_CLI_STOPPING_H
+
+void stop_on_interrupt(void);
+
+/* Exits with status 1 and a message after `seconds`. 0 cancels the deadline. */
+void stop_after(double seconds);
+
+/* Between these two calls a stop waits, so that it leaves no half-written files. */
+void stop_hold(void);
+void stop_allow(void);
+
+#endif
