@@ -2,7 +2,8 @@
  * tensors are loaded.
  *
  * Parsing expands calls to the model's own functions and sorts each graph's nodes, so an importer
- * meets only operators, in an order in which they can run. Nesting is at most ONNX_MAX_DEPTH deep. */
+ * meets only operators, in an order in which they can run. Nesting is at most ONNX_MAX_DEPTH deep.
+ */
 #ifndef WEFT_FORMATS_ONNX_MODEL_PROTO_H
 #define WEFT_FORMATS_ONNX_MODEL_PROTO_H
 
@@ -42,6 +43,7 @@ typedef struct {
 typedef struct {
   const char *name;
   type_proto type;
+  bool has_default; /* of an input: an initializer has its name */
 } value_info_proto;
 
 /* The numbers are AttributeProto.AttributeType's. */
@@ -82,7 +84,8 @@ typedef struct node_proto {
   name_list reads;           /* the inputs present, and its nested graphs' `outer_names` */
   int attribute_count;
   attribute_proto *attributes;
-  struct node_proto *next; /* see model_proto */
+  const struct onnx_operator *row; /* set by onnx_list_operators; NULL if unsupported */
+  struct node_proto *next;         /* see model_proto */
 } node_proto;
 
 struct graph_proto {
@@ -95,7 +98,6 @@ struct graph_proto {
 };
 
 typedef struct {
-  int64_t ir_version;
   int opset; /* of the default domain */
   graph_proto *graph;
   /* Everything in the model, nested graphs included, linked through `next`. */
@@ -108,11 +110,8 @@ weft_status model_proto_parse(byte_span file, arena *memory, model_proto *out_mo
 /* The attribute of this name, or NULL. */
 const attribute_proto *node_proto_attribute(const node_proto *proto, const char *name);
 
-/* Whether an initializer gives the input `name` a default. */
-bool graph_proto_has_initializer(const graph_proto *body, const char *name);
-
-/* For the parser: fills in each node's `reads` and the graph's `outer_names`, and sorts the nodes,
- * keeping the order of those that need no move. */
+/* For the parser: fills in `reads`, `has_default` and `outer_names`, and sorts the nodes into
+ * `memory`, keeping the order of those that need no move. */
 weft_status graph_proto_link(graph_proto *body, arena *memory);
 
 #endif

@@ -10,36 +10,37 @@
 
 typedef struct onnx_node onnx_node;
 
-enum { ONNX_LAST_OPSET = 26 };
-
 /* A row of the operator table. A family is an array of them that ends with a NULL name. */
-typedef struct {
+typedef struct onnx_operator {
   const char *name;
   void (*import)(onnx_node *n);
   int since;   /* the first opset that has it; the importer tells later ones apart */
   int variant; /* for an importer that serves several rows; often an op_id */
-  /* 16-bit float inputs arrive as float32 and such outputs go back, so that a composition of many
-   * steps rounds once. */
+  /* 16-bit float inputs arrive as float32, and float32 outputs go back to the first input's type,
+   * so that a composition of many steps rounds once. */
   bool widen;
 } onnx_operator;
-
-/* The row for a node, or NULL if it is not supported. */
-const onnx_operator *onnx_find_operator(const node_proto *proto);
 
 struct onnx_node {
   graph *graph;
   onnx_scope *scope;
   const node_proto *proto;
   int opset, variant;
-  bool widen;
   data_type narrow_type; /* what `widen` undoes; float32 if nothing */
   /* Bit i stands for input or attribute i. */
   uint64_t inputs_read, attributes_read;
   /* Set, along with a failure, if the node can be imported only during a run: when all ranks are
-   * known, and the inputs in `inputs_needed` are constants. */
+   * known, the inputs in `inputs_needed` are constants, and those in `shapes_needed` have static
+   * shapes. */
   bool deferred;
-  uint64_t inputs_needed;
+  uint64_t inputs_needed, shapes_needed;
 };
+
+/* Runs the importer of `n->proto` on a node that has only that and its scope. */
+void onnx_node_import(onnx_node *n);
+
+/* Zeroed memory that lives as long as the graph, or NULL after a failure. */
+void *onnx_alloc(onnx_node *n, int64_t count, size_t item_bytes);
 
 /* ---- Inputs ---- */
 
@@ -61,6 +62,9 @@ value_list onnx_inputs(onnx_node *n);
 /* Defers the node until the value of this input is known. Call it for all such inputs before
  * giving up on a failure. */
 void onnx_need_value(onnx_node *n, int index);
+
+/* The same until the input's sizes are static. */
+void onnx_need_shape(onnx_node *n, int index);
 
 /* An integer input's elements as dims, which may be symbolic or be read during the run. This and
  * the two below give an absent list for an absent input, or after a failure. */
@@ -117,6 +121,9 @@ int onnx_axis(onnx_node *n, int64_t axis, int rank);
 
 /* The same for distinct axes. Absent stays absent. */
 int_list onnx_axes(onnx_node *n, int_list axes, int rank);
+
+/* Axes as given: the attribute "axes", or from opset `input_since` on, the input `index`. */
+int_list onnx_axes_argument(onnx_node *n, int index, int input_since);
 
 /* Fails unless `found` is `expected`, with "<what> has 3 items, expected 4". Gives whether the
  * graph is still sound. */

@@ -17,19 +17,16 @@ typedef struct {
 
 typedef struct {
   const char *domain, *name; /* the default domain is "ai.onnx" */
-  int opset;
-  int count; /* with nested graphs, and with the model's functions expanded */
+  int count;                 /* with nested graphs, and with the model's functions expanded */
   bool supported;
-  const char *first_node; /* its label */
 } onnx_operator_summary;
 
 typedef struct {
-  int64_t ir_version;
   int opset; /* of the default domain; 0 if it has none */
   int input_count, output_count, operator_count;
   onnx_port_summary *inputs, *outputs; /* without the inputs that have initializers */
   onnx_operator_summary *operators;    /* in order of first use */
-  int64_t parameters;                  /* the elements of all initializers */
+  int64_t parameters;                  /* the elements of all stored tensors */
 } onnx_summary;
 
 /* Describes a model without importing it, so it works where onnx_read refuses. All that it gives

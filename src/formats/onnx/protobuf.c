@@ -59,6 +59,15 @@ bool protobuf_next(protobuf_reader *reader, protobuf_field *out_field) {
   return reader->status == WEFT_OK;
 }
 
+bool protobuf_next_bytes(protobuf_reader *reader, uint32_t number, byte_span *out_bytes) {
+  for (protobuf_field field; protobuf_next(reader, &field);) {
+    if (field.number != number) continue;
+    *out_bytes = field.bytes;
+    return true;
+  }
+  return false;
+}
+
 protobuf_field protobuf_find(byte_span message, uint32_t number) {
   protobuf_reader reader = {message};
   protobuf_field found = {0};

@@ -34,6 +34,9 @@ typedef struct {
 /* False at the end of the message, or if it is malformed. */
 bool protobuf_next(protobuf_reader *reader, protobuf_field *out_field);
 
+/* The same for the next field with this number, which is a string or a message. */
+bool protobuf_next_bytes(protobuf_reader *reader, uint32_t number, byte_span *out_bytes);
+
 /* The last field with this number, or a zeroed one. It stops at the first malformed byte, so
  * someone must also walk the message. */
 protobuf_field protobuf_find(byte_span message, uint32_t number);
@@ -41,8 +44,8 @@ protobuf_field protobuf_find(byte_span message, uint32_t number);
 /* How many fields have this number. */
 size_t protobuf_count(byte_span message, uint32_t number);
 
-/* Walks a repeated numeric field, whether it is packed or not. Start as `{{message}, number, wire}`,
- * where `wire` is that of one element; a failure is left in `fields.status`. */
+/* Walks a repeated numeric field, whether it is packed or not. Start as `{{message}, number,
+ * wire}`, where `wire` is that of one element; a failure is left in `fields.status`. */
 typedef struct {
   protobuf_reader fields;
   uint32_t number;

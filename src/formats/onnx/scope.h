@@ -29,7 +29,8 @@ void onnx_scope_free(onnx_scope *scope);
 void onnx_bind(onnx_scope *scope, const char *name, onnx_item item);
 onnx_item onnx_lookup(const onnx_scope *scope, const char *name);
 
-/* Binds the body's initializers. Bind its inputs afterwards, so that they replace their defaults. */
+/* Binds the body's initializers. Bind its inputs afterwards, so that they replace their defaults.
+ */
 void onnx_bind_initializers(onnx_scope *scope, const graph_proto *body);
 
 /* Imports the body's nodes from position `first` on. On success the names of the body's outputs

@@ -77,9 +77,9 @@ static protobuf_numbers typed_numbers(const tensor_proto *t) {
   }
 }
 
-weft_status tensor_proto_read_shape(byte_span message, uint32_t number, int *out_rank,
+weft_status tensor_proto_read_shape(byte_span message, uint32_t field_number, int *out_rank,
                                     int64_t *out_shape) {
-  protobuf_numbers sizes = {{message}, number, WIRE_VARINT};
+  protobuf_numbers sizes = {{message}, field_number, WIRE_VARINT};
   *out_rank = 0;
   for (uint64_t size; protobuf_next_number(&sizes, &size);) {
     if (*out_rank == MAX_RANK) {
@@ -114,10 +114,9 @@ static weft_status parse_decimal(byte_span digits, uint64_t *out_number) {
 static weft_status parse_external(tensor_proto *t) {
   protobuf_reader reader = {t->message};
   uint64_t length = 0;
-  for (protobuf_field field; protobuf_next(&reader, &field);) {
-    if (field.number != TENSOR_EXTERNAL_DATA) continue;
-    byte_span key = protobuf_find(field.bytes, ENTRY_KEY).bytes;
-    byte_span entry = protobuf_find(field.bytes, ENTRY_VALUE).bytes;
+  for (byte_span pair; protobuf_next_bytes(&reader, TENSOR_EXTERNAL_DATA, &pair);) {
+    byte_span key = protobuf_find(pair, ENTRY_KEY).bytes;
+    byte_span entry = protobuf_find(pair, ENTRY_VALUE).bytes;
     if (span_equals(key, "location")) t->location = entry;
     if (span_equals(key, "offset")) TRY(parse_decimal(entry, &t->offset));
     if (span_equals(key, "length")) TRY(parse_decimal(entry, &length));

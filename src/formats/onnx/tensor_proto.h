@@ -32,8 +32,8 @@ weft_status tensor_proto_parse(byte_span message, tensor_proto *out_tensor);
 /* Writes `t->bytes` bytes. Fails for external data that has not been found. */
 weft_status tensor_proto_decode(const tensor_proto *t, void *out_data);
 
-/* Reads the repeated field `number` of a message as a shape of up to MAX_RANK sizes. */
-weft_status tensor_proto_read_shape(byte_span message, uint32_t number, int *out_rank,
+/* Reads the repeated field `field_number` of a message as a shape of up to MAX_RANK sizes. */
+weft_status tensor_proto_read_shape(byte_span message, uint32_t field_number, int *out_rank,
                                     int64_t *out_shape);
 
 #endif

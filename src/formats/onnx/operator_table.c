@@ -1,0 +1,92 @@
+#include "formats/onnx/operator_table.h"
+
+#include <string.h>
+
+/* A later opset than `last_opset` may give an operator another meaning. */
+static const struct {
+  const char *name;
+  int last_opset;
+  const onnx_operator *const *families; /* ends with NULL */
+} domains[] = {
+    {ONNX_DEFAULT_DOMAIN, 26,
+     (const onnx_operator *const[]){
+         onnx_activation_operators,
+         onnx_arithmetic_operators,
+         onnx_constant_operators,
+         onnx_convolution_operators,
+         onnx_indexing_operators,
+         onnx_normalization_operators,
+         onnx_pooling_operators,
+         onnx_product_operators,
+         onnx_quantization_operators,
+         onnx_recurrent_operators,
+         onnx_reduction_operators,
+         onnx_shape_operators,
+         onnx_slicing_operators,
+         NULL,
+     }},
+};
+
+static const onnx_operator *find_row(const node_proto *proto) {
+  for (int i = 0; i < COUNT_OF(domains); i++) {
+    if (strcmp(domains[i].name, proto->domain) != 0 || proto->opset > domains[i].last_opset) {
+      continue;
+    }
+    for (const onnx_operator *const *family = domains[i].families; *family; family++) {
+      for (const onnx_operator *row = *family; row->name; row++) {
+        if (!strcmp(row->name, proto->op_type) && proto->opset >= row->since) return row;
+      }
+    }
+  }
+  return NULL;
+}
+
+static weft_status count_uses(const model_proto *model, arena *memory, map *by_key, text *key,
+                              operator_use **last_use) {
+  for (node_proto *proto = model->nodes; proto; proto = proto->next) {
+    key->length = 0;
+    text_format(key, "%s\n%s\n%d", proto->domain, proto->op_type, proto->opset);
+    TRY_ALLOC(!key->exhausted);
+    operator_use *use = map_get(by_key, key->bytes, key->length);
+    proto->row = use ? use->first->row : find_row(proto);
+    if (!use) {
+      const char *kept = arena_string(memory, key->bytes, key->length);
+      use = *last_use = ARENA_NEW(memory, operator_use, 1);
+      TRY_ALLOC(kept && use && map_put(by_key, kept, key->length, use));
+      use->first = proto;
+      last_use = &use->next;
+    }
+    use->count++;
+  }
+  return WEFT_OK;
+}
+
+weft_status onnx_list_operators(const model_proto *model, arena *memory, operator_use **out_uses) {
+  map by_key = {0};
+  text key = {0};
+  *out_uses = NULL;
+  weft_status status = count_uses(model, memory, &by_key, &key, out_uses);
+  map_free(&by_key);
+  text_free(&key);
+  return status;
+}
+
+weft_status onnx_refuse_unsupported(const operator_use *uses) {
+  text list = {0};
+  int count = 0;
+  for (const operator_use *use = uses; use; use = use->next) {
+    const node_proto *proto = use->first;
+    if (proto->row) continue;
+    count++;
+    text_format(&list, "\n  %s (domain %s, opset %d) at node '%s'", proto->op_type, proto->domain,
+                proto->opset, proto->label);
+    if (use->count > 1) text_format(&list, " and %zu more", use->count - 1);
+  }
+  weft_status status = list.exhausted ? WEFT_OUT_OF_MEMORY_ERROR : WEFT_OK;
+  if (count > 0 && status == WEFT_OK) {
+    status = error_set(WEFT_NOT_SUPPORTED_ERROR, "the model has %d unsupported operator%s:%s",
+                       count, count == 1 ? "" : "s", text_string(&list));
+  }
+  text_free(&list);
+  return status;
+}

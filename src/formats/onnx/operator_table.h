@@ -1,0 +1,34 @@
+/* The ONNX operators that can be imported, by family, and those that a model uses. */
+#ifndef WEFT_FORMATS_ONNX_OPERATOR_TABLE_H
+#define WEFT_FORMATS_ONNX_OPERATOR_TABLE_H
+
+#include "formats/onnx/node.h"
+
+extern const onnx_operator onnx_activation_operators[];
+extern const onnx_operator onnx_arithmetic_operators[];
+extern const onnx_operator onnx_constant_operators[];
+extern const onnx_operator onnx_convolution_operators[];
+extern const onnx_operator onnx_indexing_operators[];
+extern const onnx_operator onnx_normalization_operators[];
+extern const onnx_operator onnx_pooling_operators[];
+extern const onnx_operator onnx_product_operators[];
+extern const onnx_operator onnx_quantization_operators[];
+extern const onnx_operator onnx_recurrent_operators[];
+extern const onnx_operator onnx_reduction_operators[];
+extern const onnx_operator onnx_shape_operators[];
+extern const onnx_operator onnx_slicing_operators[];
+
+/* The nodes that share an operator and an opset. */
+typedef struct operator_use {
+  const node_proto *first;
+  size_t count;
+  struct operator_use *next;
+} operator_use;
+
+/* Gives each of the model's nodes its row, and lists the operators in order of first use. */
+weft_status onnx_list_operators(const model_proto *model, arena *memory, operator_use **out_uses);
+
+/* Fails with a list of all that have no row. */
+weft_status onnx_refuse_unsupported(const operator_use *uses);
+
+#endif

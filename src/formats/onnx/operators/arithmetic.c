@@ -1,0 +1,157 @@
+/* Element-wise mathematics, logic and casts. */
+#include "formats/onnx/operators/compose.h"
+
+static void import_unary(onnx_node *n) {
+  onnx_set_output(n, 0, op_unary(n->graph, (op_id)n->variant, onnx_input(n, 0)));
+}
+
+static void import_binary(onnx_node *n) {
+  value *a = onnx_input(n, 0), *b = onnx_input(n, 1);
+  /* Before opset 7, `b` broadcasts only if asked to, and may line up with any run of axes. */
+  if (n->opset < 7 && onnx_flag(n, "broadcast", false)) {
+    int64_t axis = onnx_int_in(n, "axis", a->rank - b->rank, 0, a->rank);
+    dim_list ones = list_filled((int)(a->rank - b->rank - axis), 1);
+    b = reshape_axes(n->graph, b, b->rank, b->rank, LIST(ones));
+  }
+  onnx_set_output(n, 0, op_binary(n->graph, (op_id)n->variant, a, b));
+}
+
+static value *combine_inputs(onnx_node *n) {
+  value *y = onnx_input(n, 0);
+  for (int i = 1; i < n->proto->inputs.count; i++) {
+    y = op_binary(n->graph, (op_id)n->variant, y, onnx_input(n, i));
+  }
+  return y;
+}
+
+static void import_variadic(onnx_node *n) {
+  onnx_set_output(n, 0, combine_inputs(n));
+}
+
+static void import_mean(onnx_node *n) {
+  value *sum = combine_inputs(n);
+  onnx_set_output(n, 0, op_div(n->graph, sum, scalar_like(n->graph, sum, n->proto->inputs.count)));
+}
+
+/* The exponent may have any type, and the result has the base's. */
+static void import_pow(onnx_node *n) {
+  graph *g = n->graph;
+  value *base = onnx_input(n, 0), *exponent = onnx_input(n, 1);
+  data_type type = base->type;
+  if (type != exponent->type && !type_is_float(type)) {
+    type = type_is_float(exponent->type) ? WEFT_FLOAT64 : WEFT_INT64;
+  } else if (type != exponent->type && type_bits(type) == 16) {
+    type = WEFT_FLOAT32;
+  }
+  value *y = op_pow(g, op_cast(g, base, type), op_cast(g, exponent, type));
+  onnx_set_output(n, 0, op_cast(g, y, base->type));
+}
+
+static void import_mod(onnx_node *n) {
+  n->variant = onnx_flag(n, "fmod", false) ? OP_REMAINDER : OP_MOD;
+  import_binary(n);
+}
+
+static void import_bit_shift(onnx_node *n) {
+  onnx_require_attribute(n, "direction");
+  bool right = onnx_choice(n, "direction", CHOICES("LEFT", "RIGHT"), 0);
+  n->variant = right ? OP_SHIFT_RIGHT : OP_SHIFT_LEFT;
+  import_binary(n);
+}
+
+static void import_is_inf(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_input(n, 0), *zero = scalar_like(g, x, 0);
+  value *y = op_is_infinite(g, x);
+  if (!onnx_flag(n, "detect_negative", true)) y = op_logical_and(g, y, op_greater(g, x, zero));
+  if (!onnx_flag(n, "detect_positive", true)) y = op_logical_and(g, y, op_lesser(g, x, zero));
+  onnx_set_output(n, 0, y);
+}
+
+static void import_where(onnx_node *n) {
+  onnx_set_output(n, 0, op_where(n->graph, onnx_input(n, 0), onnx_input(n, 1), onnx_input(n, 2)));
+}
+
+static void cast_to(onnx_node *n, data_type type) {
+  /* These two apply to 8-bit floats alone, which are refused as types. */
+  onnx_ignore(n, "saturate");
+  onnx_ignore(n, "round_mode");
+  onnx_set_output(n, 0, op_cast(n->graph, onnx_input(n, 0), type));
+}
+
+static void import_cast(onnx_node *n) {
+  onnx_int_in(n, "to", 0, 1, INT32_MAX);
+  cast_to(n, onnx_type(n, "to", WEFT_FLOAT32));
+}
+
+static void import_cast_like(onnx_node *n) {
+  cast_to(n, onnx_input(n, 1)->type);
+}
+
+static void import_identity(onnx_node *n) {
+  onnx_require_input(n, 0);
+  onnx_set_output_item(n, 0, onnx_input_item(n, 0));
+}
+
+const onnx_operator onnx_arithmetic_operators[] = {
+    {"Abs", import_unary, 1, OP_ABS},
+    {"Acos", import_unary, 7, OP_ACOS},
+    {"Acosh", import_unary, 9, OP_ACOSH},
+    {"Add", import_binary, 1, OP_ADD},
+    {"And", import_binary, 1, OP_LOGICAL_AND},
+    {"Asin", import_unary, 7, OP_ASIN},
+    {"Asinh", import_unary, 9, OP_ASINH},
+    {"Atan", import_unary, 7, OP_ATAN},
+    {"Atanh", import_unary, 9, OP_ATANH},
+    {"BitShift", import_bit_shift, 11},
+    {"BitwiseAnd", import_binary, 18, OP_BITWISE_AND},
+    {"BitwiseNot", import_unary, 18, OP_BITWISE_NOT},
+    {"BitwiseOr", import_binary, 18, OP_BITWISE_OR},
+    {"BitwiseXor", import_binary, 18, OP_BITWISE_XOR},
+    {"Cast", import_cast, 6},
+    {"CastLike", import_cast_like, 15},
+    {"Ceil", import_unary, 1, OP_CEIL},
+    {"Cos", import_unary, 7, OP_COS},
+    {"Cosh", import_unary, 9, OP_COSH},
+    {"Div", import_binary, 1, OP_DIV},
+    {"Equal", import_binary, 1, OP_EQUAL},
+    {"Erf", import_unary, 9, OP_ERF},
+    {"Exp", import_unary, 1, OP_EXP},
+    {"Floor", import_unary, 1, OP_FLOOR},
+    {"Greater", import_binary, 1, OP_GREATER},
+    {"GreaterOrEqual", import_binary, 12, OP_GREATER_OR_EQUAL},
+    {"Identity", import_identity, 1},
+    {"IsInf", import_is_inf, 10},
+    {"IsNaN", import_unary, 9, OP_IS_NAN},
+    {"Less", import_binary, 1, OP_LESSER},
+    {"LessOrEqual", import_binary, 12, OP_LESSER_OR_EQUAL},
+    {"Log", import_unary, 1, OP_LOG},
+    {"Max", import_variadic, 1, OP_MAX},
+    {"Mean", import_mean, 1, OP_ADD, .widen = true},
+    {"Min", import_variadic, 1, OP_MIN},
+    {"Mod", import_mod, 10},
+    {"Mul", import_binary, 1, OP_MUL},
+    {"Neg", import_unary, 1, OP_NEG},
+    {"Not", import_unary, 1, OP_LOGICAL_NOT},
+    {"Or", import_binary, 1, OP_LOGICAL_OR},
+    {"Pow", import_pow, 1},
+    {"Reciprocal", import_unary, 1, OP_RECIPROCAL},
+    {"Round", import_unary, 11, OP_ROUND_EVEN},
+    {"Sign", import_unary, 9, OP_SIGN},
+    {"Sin", import_unary, 7, OP_SIN},
+    {"Sinh", import_unary, 9, OP_SINH},
+    {"Sqrt", import_unary, 1, OP_SQRT},
+    {"Sub", import_binary, 1, OP_SUB},
+    {"Sum", import_variadic, 1, OP_ADD},
+    {"Tan", import_unary, 7, OP_TAN},
+    {"Where", import_where, 9},
+    {"Xor", import_binary, 1, OP_LOGICAL_XOR},
+    /* Activations that need no composition */
+    {"HardSwish", import_unary, 14, OP_HARD_SWISH},
+    {"Relu", import_unary, 1, OP_RELU},
+    {"Sigmoid", import_unary, 1, OP_SIGMOID},
+    {"Softplus", import_unary, 1, OP_SOFTPLUS},
+    {"Softsign", import_unary, 1, OP_SOFTSIGN},
+    {"Tanh", import_unary, 1, OP_TANH},
+    {0},
+};

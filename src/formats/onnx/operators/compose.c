@@ -1,0 +1,153 @@
+#include "formats/onnx/operators/compose.h"
+
+#include "base/integer.h"
+
+void list_add(dim_list *list, dim item) {
+  if (list->count < COUNT_OF(list->items)) list->items[list->count++] = item;
+}
+
+void list_extend(dim_list *list, int_list items) {
+  for (int i = 0; i < items.count; i++) list_add(list, items.items[i]);
+}
+
+dim_list list_from(int_list items) {
+  dim_list list = {0};
+  list_extend(&list, items);
+  return list;
+}
+
+dim_list list_filled(int count, dim item) {
+  dim_list list = {0};
+  for (int i = 0; i < count; i++) list_add(&list, item);
+  return list;
+}
+
+dim_list list_range(int begin, int end) {
+  dim_list list = {0};
+  for (int i = begin; i < end; i++) list_add(&list, i);
+  return list;
+}
+
+int_list sizes_of(const value *v, int begin, int end) {
+  int64_t first = clamp_i64(begin, 0, v->rank);
+  return (int_list){(int)(clamp_i64(end, first, v->rank) - first), v->shape + first};
+}
+
+dim size_between(graph *g, const value *v, int begin, int end) {
+  int_list sizes = sizes_of(v, begin, end);
+  return dim_product(g->dims, sizes.items, sizes.count);
+}
+
+dim size_from_end(const value *v, int back) {
+  return v->rank >= back ? v->shape[v->rank - back] : 1;
+}
+
+value *reshape_axes(graph *g, value *x, int begin, int end, int_list sizes) {
+  dim_list shape = list_from(sizes_of(x, 0, begin));
+  list_extend(&shape, sizes);
+  list_extend(&shape, sizes_of(x, end, x->rank));
+  return op_reshape(g, x, LIST(shape));
+}
+
+value *merge_axes(graph *g, value *x, int begin, int end) {
+  return reshape_axes(g, x, begin, end, INTS(size_between(g, x, begin, end)));
+}
+
+value *move_axis(graph *g, value *x, int axis, int to) {
+  dim_list permutation = {0};
+  for (int i = 0, other = 0; i < x->rank; i++) {
+    if (other == axis) other++;
+    list_add(&permutation, i == to ? axis : other++);
+  }
+  return op_transpose(g, x, LIST(permutation));
+}
+
+value *pad_axis(graph *g, value *x, int axis, dim before, dim after, double fill) {
+  if (graph_failed(g) || (before == 0 && after == 0)) return x;
+  dim_list beginning = list_filled(x->rank, 0), ending = beginning;
+  beginning.items[axis] = before;
+  ending.items[axis] = after;
+  pad_options options = {LIST(beginning), LIST(ending), PAD_CONSTANT, REAL_NUMBER(fill)};
+  return graph_op(g, OP_PAD, VALUES(x), &options);
+}
+
+value *broadcast_with(graph *g, value *x, int_list shape) {
+  dim_list result = list_filled(x->rank - shape.count, 1);
+  list_extend(&result, shape);
+  for (int i = 0; i < x->rank; i++) {
+    dim *size = &result.items[result.count - x->rank + i];
+    *size = graph_broadcast(g, x->shape[i], *size, "a size to expand");
+  }
+  return op_expand(g, x, LIST(result));
+}
+
+value *filled(graph *g, data_type type, int_list shape, double x) {
+  return op_expand(g, graph_scalar(g, type, x), shape);
+}
+
+value *real_vector(graph *g, data_type type, real_list items) {
+  void *data;
+  value *vector = graph_constant_new(g, type, 1, (dim[]){items.count}, &data);
+  for (int i = 0; data && i < items.count; i++) element_set_real(type, data, i, items.items[i]);
+  return vector;
+}
+
+dim checked_size(graph *g, dim size, const char *what) {
+  graph_require_at_least(g, size, 0, what);
+  return dim_max(g->dims, size, 0);
+}
+
+dim_list onnx_shape_input(onnx_node *n, int index) {
+  onnx_require_input(n, index);
+  dim_list shape = list_from(onnx_sizes(n, index));
+  for (int i = 0; i < shape.count; i++) {
+    shape.items[i] = checked_size(n->graph, shape.items[i], "a size");
+  }
+  return shape;
+}
+
+value *size_scalar(graph *g, data_type type, dim size) {
+  return op_cast(g, op_dims(g, WEFT_INT64, NO_INTS, &size), type);
+}
+
+value *index_range(graph *g, dim start, dim step, dim count) {
+  return graph_op(g, OP_RANGE, (value_list){0}, &(range_options){WEFT_INT64, start, step, count});
+}
+
+value *add_number(graph *g, value *x, double term) {
+  return term == 0 ? x : op_add(g, x, scalar_like(g, x, term));
+}
+
+value *mul_number(graph *g, value *x, double factor) {
+  return factor == 1 ? x : op_mul(g, x, scalar_like(g, x, factor));
+}
+
+value *add_optional(graph *g, value *x, value *term) {
+  return term ? op_add(g, x, term) : x;
+}
+
+value *reduce_axis(graph *g, op_id op, value *x, int axis, bool keep_dimensions) {
+  return op_reduce(g, op, x, INTS(axis), keep_dimensions);
+}
+
+value *log_softmax(graph *g, value *x, int axis) {
+  value *shifted = op_sub(g, x, reduce_axis(g, OP_REDUCE_MAX, x, axis, true));
+  value *total = reduce_axis(g, OP_REDUCE_SUM, op_exp(g, shifted), axis, true);
+  return op_sub(g, shifted, op_log(g, total));
+}
+
+value *swish(graph *g, value *x, double alpha) {
+  return alpha == 1 ? op_silu(g, x) : op_mul(g, x, op_sigmoid(g, mul_number(g, x, alpha)));
+}
+
+value *drop_vector_axes(graph *g, value *product, const value *a, const value *b) {
+  int last = product->rank - 1;
+  if (b->rank == 1) product = reshape_axes(g, product, last, last + 1, NO_INTS);
+  return a->rank == 1 ? reshape_axes(g, product, last - 1, last, NO_INTS) : product;
+}
+
+value *numpy_matmul(graph *g, value *a, value *b) {
+  value *y = op_matmul(g, a->rank == 1 ? op_unsqueeze(g, a, 0) : a,
+                       b->rank == 1 ? op_unsqueeze(g, b, 1) : b);
+  return drop_vector_axes(g, y, a, b);
+}

@@ -1,0 +1,120 @@
+/* Convolutions. */
+#include "formats/onnx/operators/window.h"
+
+static window filter_window(onnx_node *n, const value *x, const value *filter) {
+  if (x->rank < 3 || x->rank > 5) {
+    graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "the input has rank %d, expected 3 to 5",
+               x->rank);
+  }
+  return window_read(n, x->rank - 2, sizes_of(filter, 2, filter->rank));
+}
+
+value *onnx_convolve(onnx_node *n, op_id op, value *x, value *filter, value *third, value *fourth) {
+  graph *g = n->graph;
+  window w = filter_window(n, x, filter);
+  window_pad_same(g, &w, x);
+  window_lists lists = window_to_lists(&w);
+  conv_options options = {LIST(lists.padding), LIST(lists.strides), LIST(lists.dilations),
+                          onnx_int_in(n, "group", 1, 1, INT32_MAX)};
+  value_list operands =
+      VALUES(window_add_height(g, &w, x), window_add_height(g, &w, filter), third, fourth);
+  if (op == OP_CONV2D && w.rank == 3) op = OP_CONV3D;
+  return window_drop_height(g, &w, graph_op(g, op, operands, &options));
+}
+
+static void import_conv(onnx_node *n) {
+  value *x = onnx_input(n, 0), *filter = onnx_input(n, 1), *bias = onnx_optional_input(n, 2);
+  onnx_set_output(n, 0, onnx_convolve(n, OP_CONV2D, x, filter, bias, NULL));
+}
+
+/* The padding is whatever it takes to get an output of size `wanted`; it may be negative. */
+static void pad_to_output(graph *g, window_axis *axis, auto_pad mode, dim input, dim extra,
+                          dim wanted) {
+  dim_table *t = g->dims;
+  dim last_start = dim_mul(t, dim_sub(t, input, 1), axis->stride);
+  dim full = dim_add(t, dim_add(t, last_start, window_extent(g, axis)), extra);
+  dim total = dim_sub(t, full, wanted);
+  window_share_padding(g, axis, mode, dim_max(t, total, 0));
+  axis->after = dim_sub(t, total, axis->before);
+}
+
+static void import_conv_transpose(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_input(n, 0), *filter = onnx_input(n, 1), *bias = onnx_optional_input(n, 2);
+  window w = filter_window(n, x, filter);
+  int_list extras = onnx_ints(n, "output_padding"), shape = onnx_ints(n, "output_shape");
+  /* Some exporters give the batch and the channels too. */
+  if (shape.count == w.rank + 2) shape = (int_list){w.rank, shape.items + 2};
+  if (extras.count) onnx_check_count(n, "output_padding", extras.count, w.rank);
+  if (shape.count) onnx_check_count(n, "output_shape", shape.count, w.rank);
+  if (graph_failed(g)) return;
+  for (int i = 0; i < w.rank; i++) {
+    window_axis *axis = &w.axes[i];
+    dim input = x->shape[2 + i], extra = extras.count ? extras.items[i] : 0;
+    graph_require_at_least(g, extra, 0, "output_padding");
+    if (shape.count || w.mode == PAD_SAME_UPPER || w.mode == PAD_SAME_LOWER) {
+      dim wanted = shape.count ? shape.items[i] : dim_mul(g->dims, input, axis->stride);
+      pad_to_output(g, axis, w.mode, input, extra, wanted);
+    }
+    axis->after = dim_sub(g->dims, axis->after, extra);
+  }
+  /* WebNN has no negative padding, so what it can say as output padding is said so. */
+  window_lists lists = window_to_lists(&w);
+  dim_list output_padding = list_filled(lists.sizes.count, 0);
+  for (int i = 0; i < lists.sizes.count; i++) {
+    dim *after = &lists.padding.items[2 * i + 1];
+    if (!dim_is_static(*after) || *after >= 0 || *after <= -lists.strides.items[i]) continue;
+    output_padding.items[i] = -*after;
+    *after = 0;
+  }
+  conv_transpose_options options = {LIST(lists.padding), LIST(lists.strides), LIST(lists.dilations),
+                                    LIST(output_padding),
+                                    .groups = onnx_int_in(n, "group", 1, 1, INT32_MAX)};
+  value_list operands = VALUES(window_add_height(g, &w, x), window_add_height(g, &w, filter), bias);
+  op_id op = w.rank == 3 ? OP_CONV_TRANSPOSE3D : OP_CONV_TRANSPOSE2D;
+  onnx_set_output(n, 0, window_drop_height(g, &w, graph_op(g, op, operands, &options)));
+}
+
+/* Adds each column's elements into the padded image, and then takes the padding off. */
+static void import_col2im(onnx_node *n) {
+  graph *g = n->graph;
+  dim_table *t = g->dims;
+  value *columns = onnx_ranked_input(n, 0, 3, 3);
+  dim_list image = onnx_shape_input(n, 1), block = onnx_shape_input(n, 2), padded = {0};
+  if (image.count > MAX_RANK / 2) {
+    graph_fail(g, WEFT_NOT_SUPPORTED_ERROR, "the image has %d axes, expected at most %d",
+               image.count, MAX_RANK / 2);
+  }
+  window w = window_read(n, image.count, LIST(block));
+  value *places = graph_scalar(g, WEFT_INT64, 0); /* [block..., positions...] */
+  for (int i = 0; i < w.rank; i++) {
+    window_axis axis = w.axes[i];
+    dim positions = window_positions(g, &axis, image.items[i], false);
+    list_add(&padded, dim_add(t, image.items[i], dim_add(t, axis.before, axis.after)));
+    axis.before = 0;
+    dim_list spread = list_filled(2 * w.rank, 1);
+    spread.items[i] = axis.size;
+    spread.items[w.rank + i] = positions;
+    value *own = op_swap_axes(g, window_places(g, &axis, positions), 0, 1);
+    places = op_add(g, op_mul(g, places, size_scalar(g, WEFT_INT64, padded.items[i])),
+                    op_reshape(g, own, LIST(spread)));
+  }
+  dim batch = columns->shape[0];
+  dim channels = dim_floor_div(t, columns->shape[1], dim_product(t, block.items, block.count));
+  value *updates = op_reshape(g, columns, INTS(batch, channels, value_count(g, places)));
+  places = op_expand(g, merge_axes(g, places, 0, places->rank), shape_of(updates));
+  int_list flat = INTS(batch, channels, dim_product(t, padded.items, padded.count));
+  value *y =
+      graph_op(g, OP_SCATTER_ELEMENTS, VALUES(filled(g, columns->type, flat, 0), places, updates),
+               &(scatter_options){2, SCATTER_ADD});
+  y = reshape_axes(g, y, 2, 3, LIST(padded));
+  for (int i = 0; i < w.rank; i++) y = op_slice_axis(g, y, 2 + i, w.axes[i].before, image.items[i]);
+  onnx_set_output(n, 0, y);
+}
+
+const onnx_operator onnx_convolution_operators[] = {
+    {"Col2Im", import_col2im, 18, .widen = true},
+    {"Conv", import_conv, 1},
+    {"ConvTranspose", import_conv_transpose, 1},
+    {0},
+};

@@ -1,0 +1,175 @@
+/* Pools. */
+#include "formats/onnx/operators/window.h"
+
+typedef struct {
+  value *input;
+  window window;
+  bool round_up;
+  dim_list positions; /* the output's spatial sizes */
+} pool_geometry;
+
+static pool_geometry read_pool(onnx_node *n) {
+  graph *g = n->graph;
+  pool_geometry pool = {onnx_ranked_input(n, 0, 3, 5)};
+  pool.window = window_read(n, pool.input->rank - 2, (int_list){0});
+  /* With auto_pad, the operator's two formulas for the output's size come to the same. */
+  pool.round_up = onnx_flag(n, "ceil_mode", false) && pool.window.mode == PAD_EXPLICIT;
+  window_pad_same(g, &pool.window, pool.input);
+  for (int i = 0; i < pool.window.rank; i++) {
+    list_add(&pool.positions,
+             window_positions(g, &pool.window.axes[i], pool.input->shape[2 + i], pool.round_up));
+  }
+  return pool;
+}
+
+/* `op` is the 2-D operator. */
+static value *apply_pool(graph *g, op_id op, value *x, const pool_geometry *pool,
+                         bool count_padding) {
+  const window *w = &pool->window;
+  window_lists lists = window_to_lists(w);
+  dim_list sizes = list_filled(w->rank == 1, 1);
+  list_extend(&sizes, LIST(pool->positions));
+  pool_options options = {LIST(lists.sizes), LIST(lists.padding), LIST(lists.strides),
+                          LIST(lists.dilations), .count_padding = count_padding};
+  if (pool->round_up) {
+    options.rounding = ROUNDING_CEIL;
+    options.output_sizes = LIST(sizes);
+  }
+  if (w->rank == 3) op = op == OP_MAX_POOL2D ? OP_MAX_POOL3D : OP_AVERAGE_POOL3D;
+  return window_drop_height(g, w, graph_op(g, op, VALUES(window_add_height(g, w, x)), &options));
+}
+
+static void import_average_pool(onnx_node *n) {
+  pool_geometry pool = read_pool(n);
+  bool padded = false;
+  for (int i = 0; i < pool.window.rank; i++) {
+    padded = padded || pool.window.axes[i].before != 0 || pool.window.axes[i].after != 0;
+  }
+  bool count_padding = onnx_flag(n, "count_include_pad", false) && padded;
+  onnx_set_output(n, 0, apply_pool(n->graph, OP_AVERAGE_POOL2D, pool.input, &pool, count_padding));
+}
+
+/* `x` as [batch, channels, positions..., window], where a place in the padding repeats the nearest
+ * place of its own window that is not. */
+static value *unfold(graph *g, value *x, const pool_geometry *pool) {
+  int rank = pool->window.rank;
+  for (int i = rank; i-- > 0;) {
+    const window_axis *axis = &pool->window.axes[i];
+    value *places = window_places(g, axis, pool->positions.items[i]);
+    value *step = size_scalar(g, WEFT_INT64, axis->dilation);
+    value *end = size_scalar(g, WEFT_INT64, dim_sub(g->dims, x->shape[2 + i], 1));
+    value *first = op_binary(g, OP_MOD, places, step);
+    value *last = op_sub(g, end, op_binary(g, OP_MOD, op_sub(g, end, places), step));
+    x = op_gather(g, x, op_min(g, op_max(g, places, first), last), 2 + i);
+  }
+  dim_list order = list_range(0, 2);
+  for (int i = 0; i < 2 * rank; i++) list_add(&order, 2 + 2 * (i % rank) + i / rank);
+  return merge_axes(g, op_transpose(g, x, LIST(order)), 2 + rank, 2 + 2 * rank);
+}
+
+/* The flat index in the whole input of each window's first maximum. */
+static value *maximum_indices(graph *g, const pool_geometry *pool, bool column_major) {
+  value *x = pool->input;
+  dim_list order = list_range(0, x->rank), shape = list_from(shape_of(x));
+  for (int i = 2; column_major && i < x->rank; i++) {
+    order.items[i] = x->rank + 1 - i;
+    shape.items[i] = x->shape[order.items[i]];
+  }
+  value *flat = op_reshape(g, op_iota(g, WEFT_INT64, value_count(g, x)), LIST(shape));
+  value *indices = unfold(g, op_transpose(g, flat, LIST(order)), pool);
+  value *best = graph_op(g, OP_ARG_MAX, VALUES(unfold(g, x, pool)),
+                         &(arg_options){x->rank, true, WEFT_INT64});
+  best = graph_op(g, OP_GATHER_ELEMENTS, VALUES(indices, best), &(axis_options){x->rank});
+  return op_squeeze(g, best, x->rank);
+}
+
+static void import_max_pool(onnx_node *n) {
+  pool_geometry pool = read_pool(n);
+  bool column_major = onnx_int_in(n, "storage_order", 0, 0, 1);
+  onnx_set_output(n, 0, apply_pool(n->graph, OP_MAX_POOL2D, pool.input, &pool, false));
+  if (onnx_wants_output(n, 1) && !graph_failed(n->graph)) {
+    onnx_set_output(n, 1, maximum_indices(n->graph, &pool, column_major));
+  }
+}
+
+static value *power(graph *g, value *x, double exponent) {
+  return exponent == 1 ? x : op_pow(g, x, scalar_like(g, x, exponent));
+}
+
+static void import_lp_pool(onnx_node *n) {
+  graph *g = n->graph;
+  pool_geometry pool = read_pool(n);
+  double p = (double)onnx_int_in(n, "p", 2, 1, INT32_MAX);
+  if (p == 2 && pool.window.rank < 3) {
+    onnx_set_output(n, 0, apply_pool(g, OP_L2_POOL2D, pool.input, &pool, false));
+    return;
+  }
+  /* A sum is an average times the window's size, once every window lies within the padding. */
+  double count = 1;
+  for (int i = 0; i < pool.window.rank; i++) {
+    window_axis *axis = &pool.window.axes[i];
+    if (pool.round_up) axis->after = dim_add(g->dims, axis->after, axis->stride - 1);
+    count *= (double)axis->size;
+  }
+  pool.round_up = false;
+  value *y = apply_pool(g, OP_AVERAGE_POOL2D, power(g, op_abs(g, pool.input), p), &pool, true);
+  for (int i = 0; i < pool.window.rank; i++) {
+    y = op_slice_axis(g, y, 2 + i, 0, pool.positions.items[i]);
+  }
+  onnx_set_output(n, 0, power(g, mul_number(g, y, count), 1 / p));
+}
+
+static value *reduce_space(graph *g, op_id op, value *x) {
+  dim_list axes = list_range(2, x->rank);
+  return op_reduce(g, op, x, LIST(axes), true);
+}
+
+static void import_global_pool(onnx_node *n) {
+  value *x = onnx_ranked_input(n, 0, 2, MAX_RANK);
+  onnx_set_output(n, 0, reduce_space(n->graph, (op_id)n->variant, x));
+}
+
+static void import_global_lp_pool(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_ranked_input(n, 0, 2, MAX_RANK);
+  double p = (double)onnx_int_in(n, "p", 2, 1, INT32_MAX);
+  onnx_set_output(n, 0, power(g, reduce_space(g, OP_REDUCE_SUM, power(g, op_abs(g, x), p)), 1 / p));
+}
+
+/* The indices count through the shape that the attributes give; `output_shape` extends it. */
+static void import_max_unpool(onnx_node *n) {
+  graph *g = n->graph;
+  dim_table *t = g->dims;
+  value *x = onnx_ranked_input(n, 0, 3, MAX_RANK), *indices = onnx_input(n, 1);
+  window w = window_read(n, x->rank - 2, (int_list){0});
+  dim_list shape = list_from(sizes_of(x, 0, 2));
+  for (int i = 0; i < w.rank; i++) {
+    const window_axis *axis = &w.axes[i];
+    dim last_start = dim_mul(t, dim_sub(t, x->shape[2 + i], 1), axis->stride);
+    list_add(&shape, dim_add(t, last_start, axis->size - axis->before - axis->after));
+  }
+  value *zeros = filled(g, x->type, INTS(dim_product(t, shape.items, shape.count)), 0);
+  value_list operands =
+      VALUES(zeros, merge_axes(g, indices, 0, indices->rank), merge_axes(g, x, 0, x->rank));
+  value *y = op_reshape(g, graph_op(g, OP_SCATTER_ELEMENTS, operands, NULL), LIST(shape));
+  if (onnx_has_input(n, 2)) {
+    dim_list wanted = onnx_shape_input(n, 2);
+    if (!onnx_check_count(n, "output_shape", wanted.count, shape.count)) return;
+    for (int i = 0; i < shape.count; i++) {
+      dim growth = dim_sub(t, wanted.items[i], shape.items[i]);
+      y = pad_axis(g, y, i, 0, checked_size(g, growth, "the growth to output_shape"), 0);
+    }
+  }
+  onnx_set_output(n, 0, y);
+}
+
+const onnx_operator onnx_pooling_operators[] = {
+    {"AveragePool", import_average_pool, 1},
+    {"GlobalAveragePool", import_global_pool, 1, OP_REDUCE_MEAN},
+    {"GlobalLpPool", import_global_lp_pool, 2, .widen = true},
+    {"GlobalMaxPool", import_global_pool, 1, OP_REDUCE_MAX},
+    {"LpPool", import_lp_pool, 2, .widen = true},
+    {"MaxPool", import_max_pool, 1},
+    {"MaxUnpool", import_max_unpool, 9},
+    {0},
+};

@@ -1,0 +1,140 @@
+/* RNN, GRU and LSTM. */
+#include <strings.h>
+
+#include "formats/onnx/operators/compose.h"
+
+enum { INPUT_BIAS = 3, INPUT_LENGTHS, INPUT_HIDDEN, INPUT_CELL, INPUT_PEEPHOLE };
+enum { MAX_ACTIVATIONS = 6 };
+
+/* By recurrent_activation. `parameters` is how many of alpha and beta it takes. */
+static const struct {
+  const char *name;
+  int parameters;
+  double alpha, beta;
+} activations[] = {
+    {"Relu"},
+    {"Sigmoid"},
+    {"Tanh"},
+    {"Affine", 2, 1, 0},
+    {"LeakyRelu", 1, 0.01F},
+    {"ThresholdedRelu", 1, 1},
+    {"ScaledTanh", 2, 1, 1},
+    {"HardSigmoid", 2, 0.2F, 0.5},
+    {"Elu", 1, 1},
+    {"Softsign"},
+    {"Softplus"},
+};
+
+typedef struct {
+  dim kinds[MAX_ACTIVATIONS];
+  double alphas[MAX_ACTIVATIONS], betas[MAX_ACTIVATIONS];
+} activation_lists;
+
+static int find_activation(onnx_node *n, const char *name) {
+  for (int i = 0; i < COUNT_OF(activations); i++) {
+    if (!strcasecmp(activations[i].name, name)) return i;
+  }
+  graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "the activation '%s' is not supported", name);
+  return ACTIVATION_TANH;
+}
+
+static double next_parameter(real_list *list, double if_none) {
+  if (list->count == 0) return if_none;
+  list->count--;
+  return *list->items++;
+}
+
+/* The alphas and betas are handed out in order, to the activations that take one. */
+static void read_activations(onnx_node *n, int_list defaults, activation_lists *lists,
+                             recurrent_options *options) {
+  const attribute_proto *names = onnx_attribute(n, "activations", ONNX_STRINGS);
+  real_list alphas = onnx_reals(n, "activation_alpha"), betas = onnx_reals(n, "activation_beta");
+  options->activations = defaults;
+  if (!names) return;
+  int count = defaults.count * (options->direction == DIRECTION_BOTH ? 2 : 1);
+  /* RNN's own default lists two whatever the direction. */
+  bool spare = n->variant == OP_RNN && names->strings.count == 2;
+  if (!spare && !onnx_check_count(n, "activations", names->strings.count, count)) return;
+  bool parameters = false, repeated = true;
+  for (int i = 0; i < count; i++) {
+    int kind = find_activation(n, names->strings.items[i]), taken = activations[kind].parameters;
+    lists->kinds[i] = kind;
+    if (taken >= 1) lists->alphas[i] = next_parameter(&alphas, activations[kind].alpha);
+    if (taken == 2) lists->betas[i] = next_parameter(&betas, activations[kind].beta);
+    parameters = parameters || taken > 0;
+    repeated = repeated && kind == lists->kinds[i % defaults.count];
+  }
+  options->activations = (int_list){repeated && !parameters ? defaults.count : count, lists->kinds};
+  if (!parameters) return;
+  options->alphas = (real_list){count, lists->alphas};
+  options->betas = (real_list){count, lists->betas};
+}
+
+static value *state_input(onnx_node *n, int index, bool batch_first) {
+  if (!onnx_has_input(n, index)) return NULL;
+  value *state = onnx_ranked_input(n, index, 3, 3);
+  return batch_first ? op_swap_axes(n->graph, state, 0, 1) : state;
+}
+
+/* The graph's operands for the node; `x` is the input with its steps first. */
+static int read_operands(onnx_node *n, value *x, bool batch_first, value **operands) {
+  graph *g = n->graph;
+  operands[RNN_INPUT] = x;
+  operands[RNN_WEIGHT] = onnx_input(n, 1);
+  operands[RNN_RECURRENT_WEIGHT] = onnx_input(n, 2);
+  if (onnx_has_input(n, INPUT_BIAS)) {
+    value *biases = onnx_ranked_input(n, INPUT_BIAS, 2, 2);
+    dim half = operands[RNN_WEIGHT]->shape[1];
+    graph_require_equal(g, biases->shape[1], dim_mul(g->dims, half, 2), "the length of B");
+    operands[RNN_BIAS] = op_slice_axis(g, biases, 1, 0, half);
+    operands[RNN_RECURRENT_BIAS] = op_slice_axis(g, biases, 1, half, half);
+  }
+  bool lstm = n->variant == OP_LSTM;
+  operands[lstm ? LSTM_HIDDEN : GRU_HIDDEN] = state_input(n, INPUT_HIDDEN, batch_first);
+  operands[lstm ? LSTM_LENGTHS : GRU_LENGTHS] = onnx_optional_input(n, INPUT_LENGTHS);
+  if (!lstm) return GRU_LENGTHS + 1;
+  operands[LSTM_CELL] = state_input(n, INPUT_CELL, batch_first);
+  operands[LSTM_PEEPHOLE] = onnx_optional_input(n, INPUT_PEEPHOLE);
+  return LSTM_LENGTHS + 1;
+}
+
+static void import_recurrent(onnx_node *n) {
+  static const dim usual[] = {ACTIVATION_SIGMOID, ACTIVATION_TANH, ACTIVATION_TANH};
+  graph *g = n->graph;
+  op_id op = (op_id)n->variant;
+  bool batch_first = onnx_int_in(n, "layout", 0, 0, 1);
+  value *x = state_input(n, 0, batch_first);
+  if (!x) x = onnx_input(n, 0);
+  dim hidden = onnx_ranked_input(n, 2, 3, 3)->shape[2];
+  recurrent_options options = {
+      .steps = x->shape[0],
+      .hidden_size =
+          graph_require_equal(g, onnx_int(n, "hidden_size", hidden), hidden, "hidden_size"),
+      .return_sequence = onnx_wants_output(n, 0),
+      .reset_after = op == OP_GRU && onnx_flag(n, "linear_before_reset", false),
+      .direction = onnx_choice(n, "direction", CHOICES("forward", "reverse", "bidirectional"), 0),
+      .clip = onnx_real(n, "clip", 0),
+      .couple_input_forget = op == OP_LSTM && onnx_flag(n, "input_forget", false)};
+  activation_lists lists = {0};
+  int_list defaults =
+      op == OP_RNN ? (int_list){1, usual + 1} : (int_list){op == OP_GRU ? 2 : 3, usual};
+  read_activations(n, defaults, &lists, &options);
+  value *operands[LSTM_LENGTHS + 1] = {0};
+  int count = read_operands(n, x, batch_first, operands);
+  value_list results = graph_apply(g, op, (value_list){count, operands}, &options);
+  int states = op == OP_LSTM ? 2 : 1;
+  for (int i = 0; i < states; i++) {
+    value *state = graph_result(g, results, i);
+    onnx_set_output(n, 1 + i, batch_first ? op_swap_axes(g, state, 0, 1) : state);
+  }
+  if (!options.return_sequence) return;
+  value *sequence = graph_result(g, results, states);
+  onnx_set_output(n, 0, batch_first ? move_axis(g, sequence, 2, 0) : sequence);
+}
+
+const onnx_operator onnx_recurrent_operators[] = {
+    {"GRU", import_recurrent, 3, OP_GRU},
+    {"LSTM", import_recurrent, 1, OP_LSTM},
+    {"RNN", import_recurrent, 1, OP_RNN},
+    {0},
+};

@@ -1,0 +1,146 @@
+#include "formats/onnx/stored_tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "formats/onnx/fields.h"
+
+/* Smaller tensors are copied, so that they are aligned and keep no page of the file in memory. */
+enum { IN_PLACE_BYTES = 1024 };
+
+typedef struct {
+  graph *graph;
+  const model_source *source;
+  map files; /* of storage, by location */
+} tensor_loader;
+
+/* The test is on the text and not on the resolved path, so that links, which the user made and the
+ * model cannot, still work. */
+static bool stays_in_folder(const char *location) {
+  if (strspn(location, "/\\") > 0) return false;
+  for (const char *part = location; *part; part += strspn(part, "/\\")) {
+    size_t length = strcspn(part, "/\\");
+    if (length == 2 && !strncmp(part, "..", 2)) return false;
+    part += length;
+  }
+  return true;
+}
+
+static weft_status open_external(tensor_loader *loader, byte_span bytes, storage **out_file) {
+  graph *g = loader->graph;
+  *out_file = map_get(&loader->files, bytes.data, bytes.size);
+  if (*out_file) return WEFT_OK;
+  const char *model_path = loader->source->path;
+  const char *location = arena_string(g->memory, (const char *)bytes.data, bytes.size);
+  TRY_ALLOC(location);
+  if (strlen(location) != bytes.size || !stays_in_folder(location)) {
+    return error_set(WEFT_DATA_ERROR,
+                     "its external data is at '%s', expected a relative path without '..'",
+                     location);
+  }
+  if (!model_path) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "its data is in the file '%s', so the model must be loaded by path", location);
+  }
+  const char *slash = strrchr(model_path, '/');
+  int folder_length = slash ? (int)(slash + 1 - model_path) : 0;
+  const char *path = arena_format(g->memory, "%.*s%s", folder_length, model_path, location);
+  TRY_ALLOC(path);
+  *out_file = graph_map_file(g, path);
+  TRY(graph_take_status(g));
+  TRY_ALLOC(map_put(&loader->files, location, bytes.size, *out_file));
+  return WEFT_OK;
+}
+
+static weft_status find_external(tensor_loader *loader, tensor_proto *t, storage **out_file) {
+  TRY(open_external(loader, t->location, out_file));
+  const mapped_file *file = &(*out_file)->file;
+  if (t->offset > file->size || t->bytes > file->size - t->offset) {
+    return error_set(WEFT_DATA_ERROR,
+                     "'%.*s' has %zu bytes, too few for %zu at offset %" PRIu64
+                     "; the file may be cut off, or be a Git LFS pointer",
+                     SPAN_TEXT(t->location), file->size, t->bytes, t->offset);
+  }
+  t->raw = file->data + t->offset;
+  return WEFT_OK;
+}
+
+static weft_status load_dense(tensor_loader *loader, byte_span message, value **out_constant) {
+  graph *g = loader->graph;
+  tensor_proto t;
+  TRY(tensor_proto_parse(message, &t));
+  storage *where = loader->source->storage;
+  if (t.external) TRY(find_external(loader, &t, &where));
+  bool must_copy = t.type == WEFT_BOOL || (t.external && loader->source->options->copy_weights);
+  if (t.raw && t.bytes >= IN_PLACE_BYTES && !must_copy) {
+    *out_constant = graph_constant_in(g, t.type, t.rank, t.shape, t.raw, where);
+    return graph_take_status(g);
+  }
+  void *data;
+  *out_constant = graph_constant_new(g, t.type, t.rank, t.shape, &data);
+  TRY(graph_take_status(g));
+  return tensor_proto_decode(&t, data);
+}
+
+/* Where a sparse tensor's item `item` goes: `indices` holds flat positions, or coordinates. */
+static weft_status sparse_position(const value *indices, int64_t item, const tensor *dense,
+                                   int64_t *out_position) {
+  int width = indices->rank == 1 ? 1 : dense->rank;
+  *out_position = 0;
+  for (int axis = 0; axis < width; axis++) {
+    int64_t size = indices->rank == 1 ? tensor_count(dense) : dense->shape[axis];
+    int64_t index = element_int(indices->type, indices->data, item * width + axis);
+    if (index < 0 || index >= size) {
+      return error_set(WEFT_DATA_ERROR, "a sparse index is %" PRId64 ", expected 0 to %" PRId64,
+                       index, size - 1);
+    }
+    *out_position = *out_position * size + index;
+  }
+  return WEFT_OK;
+}
+
+static weft_status load_sparse(tensor_loader *loader, byte_span message, value **out_constant) {
+  graph *g = loader->graph;
+  value *values, *indices;
+  int rank;
+  int64_t shape[MAX_RANK];
+  void *data;
+  TRY(tensor_proto_read_shape(message, SPARSE_DIMS, &rank, shape));
+  TRY(load_dense(loader, protobuf_find(message, SPARSE_VALUES).bytes, &values));
+  *out_constant = graph_constant_new(g, values->type, rank, shape, &data);
+  TRY(graph_take_status(g));
+  if (value_count(g, values) == 0) return WEFT_OK;
+  TRY(load_dense(loader, protobuf_find(message, SPARSE_INDICES).bytes, &indices));
+  bool coordinates = indices->rank == 2 && indices->shape[1] == rank;
+  if (values->rank != 1 || !(indices->rank == 1 || coordinates) ||
+      indices->shape[0] != values->shape[0] || type_is_float(indices->type)) {
+    return error_set(WEFT_DATA_ERROR, "its %s indices of shape %s do not fit values of shape %s",
+                     type_name(indices->type), graph_shape_text(g, indices->rank, indices->shape),
+                     graph_shape_text(g, values->rank, values->shape));
+  }
+  tensor dense = value_tensor(*out_constant);
+  for (int64_t i = 0; i < values->shape[0]; i++) {
+    int64_t position;
+    TRY(sparse_position(indices, i, &dense, &position));
+    element_set_number(values->type, data, position, element_number(values->type, values->data, i));
+  }
+  return WEFT_OK;
+}
+
+weft_status stored_tensors_load(graph *g, const model_source *source, const model_proto *model) {
+  tensor_loader loader = {g, source};
+  weft_status status = WEFT_OK;
+  for (stored_tensor *stored = model->tensors; stored && status == WEFT_OK; stored = stored->next) {
+    status = stored->sparse ? load_sparse(&loader, stored->message, &stored->constant)
+                            : load_dense(&loader, stored->message, &stored->constant);
+    if (status != WEFT_OK) error_prefix("tensor '%s'", stored->name);
+  }
+  map_free(&loader.files);
+  return status;
+}
+
+weft_status stored_tensor_parse(const stored_tensor *stored, tensor_proto *out_values) {
+  byte_span message = stored->message;
+  if (stored->sparse) message = protobuf_find(message, SPARSE_VALUES).bytes;
+  return tensor_proto_parse(message, out_values);
+}

@@ -1,0 +1,15 @@
+/* Turning the tensors that a model stores into constants. */
+#ifndef WEFT_FORMATS_ONNX_STORED_TENSOR_H
+#define WEFT_FORMATS_ONNX_STORED_TENSOR_H
+
+#include "formats/onnx/model_proto.h"
+#include "formats/onnx/tensor_proto.h"
+#include "formats/source.h"
+
+/* Gives each of the model's tensors its constant in `g`. Large ones stay where they lie. */
+weft_status stored_tensors_load(graph *g, const model_source *source, const model_proto *model);
+
+/* The TensorProto of its elements; of those that are not zero, if it is sparse. */
+weft_status stored_tensor_parse(const stored_tensor *stored, tensor_proto *out_values);
+
+#endif
