@@ -27,7 +27,7 @@ static void check_all_used(onnx_node *n) {
     graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "input %d ('%s') is not supported in opset %d",
                i, proto->inputs.items[i], n->opset);
   }
-  for (int i = 0; i < proto->outputs.count; i++) {
+  for (int i = 0; i < proto->outputs.count && !n->inlined; i++) {
     onnx_item item = onnx_lookup(n->scope, proto->outputs.items[i]);
     if (!onnx_wants_output(n, i) || item.tensor || item.container) continue;
     graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "output %d ('%s') is not supported", i,

@@ -34,6 +34,7 @@ struct onnx_node {
    * shapes. */
   bool deferred;
   uint64_t inputs_needed, shapes_needed;
+  const graph_proto *inlined; /* set in place of outputs: the branch whose outputs they are */
 };
 
 /* Runs the importer of `n->proto` on a node that has only that and its scope. */

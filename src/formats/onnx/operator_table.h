@@ -7,6 +7,7 @@
 extern const onnx_operator onnx_activation_operators[];
 extern const onnx_operator onnx_arithmetic_operators[];
 extern const onnx_operator onnx_constant_operators[];
+extern const onnx_operator onnx_control_operators[];
 extern const onnx_operator onnx_convolution_operators[];
 extern const onnx_operator onnx_indexing_operators[];
 extern const onnx_operator onnx_normalization_operators[];
@@ -15,6 +16,7 @@ extern const onnx_operator onnx_product_operators[];
 extern const onnx_operator onnx_quantization_operators[];
 extern const onnx_operator onnx_recurrent_operators[];
 extern const onnx_operator onnx_reduction_operators[];
+extern const onnx_operator onnx_sequence_operators[];
 extern const onnx_operator onnx_shape_operators[];
 extern const onnx_operator onnx_slicing_operators[];
 

@@ -6,6 +6,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/operator_table.h"
 #include "formats/onnx/stored_tensor.h"
+#include "formats/onnx/walk.h"
 
 /* WebNN's limit on a size. It also lets a slice that ends at INT32_MAX be seen to take all. */
 enum { MAX_DYNAMIC_SIZE = INT32_MAX };
@@ -148,7 +149,7 @@ static weft_status read_graph(model_reader *reader, const graph_proto *body) {
     TRY(error_context(read_input(reader, input), "input '%s'", input->name));
   }
   TRY(check_options(reader, body));
-  TRY(onnx_import_nodes(&reader->scope, body, 0));
+  TRY(onnx_import_nodes(&reader->scope, body));
   for (int i = 0; i < body->output_count; i++) {
     const char *name = body->outputs[i].name;
     value *v = onnx_lookup(&reader->scope, name).tensor;

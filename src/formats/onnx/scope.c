@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "formats/onnx/node.h"
-
 void onnx_scope_free(onnx_scope *scope) {
   map_free(&scope->names);
 }
@@ -32,18 +30,4 @@ void onnx_bind_initializers(onnx_scope *scope, const graph_proto *body) {
     onnx_bind(scope, stored->name,
               (onnx_item){graph_share_constant(scope->graph, stored->constant)});
   }
-}
-
-weft_status onnx_import_nodes(onnx_scope *scope, const graph_proto *body, int first) {
-  graph *g = scope->graph;
-  const char *label = g->label;
-  weft_status status = graph_take_status(g);
-  for (int i = first; i < body->node_count && status == WEFT_OK; i++) {
-    onnx_node n = {.scope = scope, .proto = body->nodes[i]};
-    onnx_node_import(&n);
-    status = graph_take_status(g);
-    if (status != WEFT_OK) error_prefix("%s node '%s'", n.proto->op_type, n.proto->label);
-  }
-  g->label = label;
-  return status;
 }

@@ -1,4 +1,4 @@
-/* What each ONNX name stands for during an import, and the walk over a graph's nodes. */
+/* What each ONNX name stands for during an import. */
 #ifndef WEFT_FORMATS_ONNX_SCOPE_H
 #define WEFT_FORMATS_ONNX_SCOPE_H
 
@@ -21,6 +21,7 @@ typedef struct onnx_scope {
    * a nested graph binds the body's `outer_names` itself. */
   const struct onnx_scope *outer;
   map names;
+  struct onnx_progress *progress; /* set once nodes are being imported */
 } onnx_scope;
 
 void onnx_scope_free(onnx_scope *scope);
@@ -32,9 +33,5 @@ onnx_item onnx_lookup(const onnx_scope *scope, const char *name);
 /* Binds the body's initializers. Bind its inputs afterwards, so that they replace their defaults.
  */
 void onnx_bind_initializers(onnx_scope *scope, const graph_proto *body);
-
-/* Imports the body's nodes from position `first` on. On success the names of the body's outputs
- * are bound. A failure is returned, and leaves the graph usable. */
-weft_status onnx_import_nodes(onnx_scope *scope, const graph_proto *body, int first);
 
 #endif

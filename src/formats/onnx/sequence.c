@@ -1,0 +1,337 @@
+/* The operators on sequences and optionals. */
+#include <inttypes.h>
+
+#include "base/integer.h"
+#include "formats/onnx/control.h"
+#include "formats/onnx/operators/compose.h"
+#include "formats/onnx/tensor_proto.h"
+
+enum { MAX_LIST_LENGTH = 1 << 16 };
+
+/* After a failure, an empty list. */
+static const onnx_container *sequence_input(onnx_node *n, int index) {
+  static const onnx_container empty = {.rank = RANK_ANY};
+  onnx_require_input(n, index);
+  const onnx_container *sequence = onnx_ranked_item(n, index).container;
+  if (!sequence || sequence->optional) {
+    graph_fail(n->graph, WEFT_TYPE_ERROR, "input %d is %s, expected a sequence", index,
+               sequence ? "an optional" : "a tensor");
+  }
+  return graph_failed(n->graph) ? &empty : sequence;
+}
+
+/* The node is deferred if only a run can tell how many items there are. */
+static value_list list_input(onnx_node *n, int index) {
+  value_list items = {0};
+  if (onnx_unpack(n->graph, sequence_input(n, index), &items)) return items;
+  onnx_need_value(n, index);
+  return (value_list){0};
+}
+
+/* After a failure, a packed sequence of placeholders. */
+static onnx_container packed(graph *g, const onnx_container *sequence, value *parts[PACKED_PARTS]) {
+  onnx_item item = {.container = sequence};
+  item = onnx_conform(g, item, onnx_form_of(item));
+  for (int i = 0; i < PACKED_PARTS; i++)
+    parts[i] = item.container ? item.container->parts.items[i] : item.tensor;
+  return (onnx_container){
+      sequence->optional, true, sequence->type, sequence->rank, {PACKED_PARTS, parts}};
+}
+
+/* A position from -length to `last`, made positive. */
+static dim position_input(onnx_node *n, int index, dim length, dim last) {
+  graph *g = n->graph;
+  dim position = onnx_size(n, index, last);
+  position = dim_select(g->dims, dim_less(g->dims, position, 0), dim_add(g->dims, position, length),
+                        position);
+  graph_require_at_least(g, position, 0, "the position in the sequence");
+  graph_require_at_least(g, length, dim_add(g->dims, position, dim_sub(g->dims, length, last)),
+                         "the sequence's length");
+  return position;
+}
+
+/* Reads `count` columns of one row of a table. Gives false after a failure. */
+static bool read_row(graph *g, value *table, dim row, int first, int count, int_list *out_sizes) {
+  value *cells = op_slice_axis(g, op_slice_axis(g, table, 0, row, 1), 1, first, count);
+  *out_sizes = op_read_dims(g, cells);
+  return !graph_failed(g);
+}
+
+/* Where item `position` begins among a packed sequence's elements. */
+static dim element_offset(graph *g, value *const *parts, dim position) {
+  value *table = parts[PACKED_TABLE];
+  if (position == 0) return 0;
+  if (position == table->shape[0]) return parts[PACKED_ELEMENTS]->shape[0];
+  value *counts = op_slice_axis(g, op_slice_axis(g, table, 0, 0, position), 1, TABLE_COUNT, 1);
+  int_list sum = op_read_dims(g, op_reduce(g, OP_REDUCE_SUM, counts, INTS(0, 1), false));
+  return graph_failed(g) ? 0 : sum.items[0];
+}
+
+static bool shapes_are_equal(value_list items) {
+  for (int i = 1; i < items.count; i++) {
+    if (!value_same_shape(items.items[0], items.items[i])) return false;
+  }
+  return items.count > 0;
+}
+
+/* The sequence's rank is known. */
+static value *item_at(graph *g, const onnx_container *sequence, dim position) {
+  value *parts[PACKED_PARTS];
+  packed(g, sequence, parts);
+  int_list shape = {0};
+  dim offset = 0;
+  if (!sequence->packed && shapes_are_equal(sequence->parts)) {
+    shape = shape_of(sequence->parts.items[0]);
+    offset = dim_mul(g->dims, position, value_count(g, sequence->parts.items[0]));
+  } else {
+    read_row(g, parts[PACKED_TABLE], position, TABLE_SHAPE, sequence->rank, &shape);
+    offset = element_offset(g, parts, position);
+  }
+  dim count = dim_product(g->dims, shape.items, shape.count);
+  return op_reshape(g, op_slice_axis(g, parts[PACKED_ELEMENTS], 0, offset, count), shape);
+}
+
+/* Outputs an item of the container that is input 0. */
+static void output_item(onnx_node *n, const onnx_container *container, dim position) {
+  value_list items = {0};
+  if (graph_failed(n->graph)) return;
+  if (dim_is_static(position) && onnx_unpack(n->graph, container, &items)) {
+    onnx_set_output(n, 0, graph_result(n->graph, items, (int)position));
+  } else if (container->rank >= 0) {
+    onnx_set_output(n, 0, item_at(n->graph, container, position));
+  } else {
+    onnx_need_value(n, 0);
+    if (onnx_has_input(n, 1)) onnx_need_value(n, 1);
+  }
+}
+
+static void import_sequence_at(onnx_node *n) {
+  const onnx_container *sequence = sequence_input(n, 0);
+  dim length = onnx_sequence_length(sequence);
+  onnx_require_input(n, 1);
+  output_item(n, sequence, position_input(n, 1, length, dim_sub(n->graph->dims, length, 1)));
+}
+
+/* `x` with the rows from `begin` to `end` replaced by `middle`. */
+static value *splice_rows(graph *g, value *x, dim begin, dim end, value *middle) {
+  value *before = op_slice_axis(g, x, 0, 0, begin);
+  if (end == x->shape[0]) return op_concat(g, VALUES(before, middle), 0);
+  value *after = op_slice_axis(g, x, 0, end, dim_sub(g->dims, x->shape[0], end));
+  return op_concat(g, VALUES(before, middle, after), 0);
+}
+
+/* `sequence` with the items from `begin` to `end` replaced by `middle`. */
+static onnx_item splice(graph *g, const onnx_container *sequence, dim begin, dim end,
+                        value_list middle) {
+  onnx_item inserted = onnx_list(g, sequence->type, middle);
+  if (graph_failed(g)) return inserted;
+  if (!sequence->packed && dim_is_static(begin)) {
+    value_list old = sequence->parts;
+    value_list items = {0, ARENA_NEW(g->memory, value *, old.count + middle.count)};
+    if (!items.items) return inserted;
+    for (dim i = 0; i < begin; i++) items.items[items.count++] = old.items[i];
+    for (int i = 0; i < middle.count; i++) items.items[items.count++] = middle.items[i];
+    for (dim i = end; i < old.count; i++) items.items[items.count++] = old.items[i];
+    return onnx_list(g, sequence->type, items);
+  }
+  value *parts[PACKED_PARTS], *new_parts[PACKED_PARTS];
+  onnx_container result = packed(g, sequence, parts);
+  packed(g, inserted.container, new_parts);
+  dim first = element_offset(g, parts, begin);
+  dim last = end == begin ? first : element_offset(g, parts, end);
+  parts[PACKED_ELEMENTS] =
+      splice_rows(g, parts[PACKED_ELEMENTS], first, last, new_parts[PACKED_ELEMENTS]);
+  parts[PACKED_TABLE] = splice_rows(g, parts[PACKED_TABLE], begin, end, new_parts[PACKED_TABLE]);
+  result.rank = onnx_common_rank(result.rank, inserted.container->rank);
+  return onnx_contain(g, result);
+}
+
+static void import_sequence_insert(onnx_node *n) {
+  const onnx_container *sequence = sequence_input(n, 0);
+  value *item = onnx_input(n, 1);
+  dim length = onnx_sequence_length(sequence), position = position_input(n, 2, length, length);
+  onnx_set_output_item(n, 0, splice(n->graph, sequence, position, position, VALUES(item)));
+}
+
+static void import_sequence_erase(onnx_node *n) {
+  dim_table *dims = n->graph->dims;
+  const onnx_container *sequence = sequence_input(n, 0);
+  dim length = onnx_sequence_length(sequence);
+  dim position = position_input(n, 1, length, dim_sub(dims, length, 1));
+  onnx_set_output_item(
+      n, 0, splice(n->graph, sequence, position, dim_add(dims, position, 1), (value_list){0}));
+}
+
+static void import_sequence_empty(onnx_node *n) {
+  onnx_set_output_item(n, 0,
+                       onnx_list(n->graph, onnx_type(n, "dtype", WEFT_FLOAT32), (value_list){0}));
+}
+
+static void import_sequence_construct(onnx_node *n) {
+  onnx_set_output_item(n, 0, onnx_list(n->graph, WEFT_FLOAT32, onnx_inputs(n)));
+}
+
+static void import_sequence_length(onnx_node *n) {
+  dim length = onnx_sequence_length(sequence_input(n, 0));
+  onnx_set_output(n, 0, op_dims(n->graph, WEFT_INT64, NO_INTS, &length));
+}
+
+/* The sizes of the chunks of at most `chunk` that `size` splits into. */
+static int_list chunk_sizes(onnx_node *n, dim size, int64_t chunk) {
+  graph *g = n->graph;
+  if (!dim_is_static(size)) onnx_need_shape(n, 0);
+  graph_require_at_least(g, chunk, 1, "split");
+  if (graph_failed(g)) return (int_list){0};
+  int64_t count = ceil_div(size, chunk);
+  if (count > MAX_LIST_LENGTH) {
+    graph_fail(g, WEFT_NOT_SUPPORTED_ERROR,
+               "the sequence has %" PRId64 " items, expected at most %d", count, MAX_LIST_LENGTH);
+    return (int_list){0};
+  }
+  dim *sizes = ARENA_NEW(g->memory, dim, count);
+  for (int i = 0; sizes && i < count; i++) sizes[i] = min_i64(chunk, size - i * chunk);
+  return (int_list){sizes ? (int)count : 0, sizes};
+}
+
+static void import_split_to_sequence(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_input(n, 0), *split = onnx_optional_input(n, 1);
+  int axis = onnx_axis(n, onnx_int(n, "axis", 0), x->rank);
+  bool squeeze = !onnx_flag(n, "keepdims", true) && !split;
+  int_list sizes = split && split->rank > 0
+                       ? onnx_sizes(n, 1)
+                       : chunk_sizes(n, x->shape[axis], onnx_known_int(n, 1, 1));
+  value_list items = {sizes.count, ARENA_NEW(g->memory, value *, sizes.count)};
+  dim start = 0;
+  for (int i = 0; i < sizes.count && !graph_failed(g); i++) {
+    value *item = op_slice_axis(g, x, axis, start, sizes.items[i]);
+    items.items[i] = squeeze ? op_squeeze(g, item, axis) : item;
+    start = dim_add(g->dims, start, sizes.items[i]);
+  }
+  graph_require_equal(g, start, x->shape[axis], "the sum of split");
+  onnx_set_output_item(n, 0, onnx_list(g, x->type, items));
+}
+
+/* A packed sequence's elements already lie as if stacked, or joined, on the first axis. */
+static value *join_packed(graph *g, const onnx_container *sequence, int axis, bool new_axis) {
+  value *elements = sequence->parts.items[PACKED_ELEMENTS],
+        *table = sequence->parts.items[PACKED_TABLE];
+  int rank = sequence->rank + new_axis;
+  graph_require_at_least(g, table->shape[0], 1, "the sequence's length");
+  int_list first = {0};
+  if (!read_row(g, table, 0, TABLE_SHAPE + !new_axis, rank - 1, &first)) return elements;
+  dim shape[MAX_RANK + 1] = {table->shape[0]};
+  for (int i = 1; i < rank; i++) shape[i] = first.items[i - 1];
+  if (!new_axis) {
+    value *heights = op_slice_axis(g, table, 1, TABLE_SHAPE, 1);
+    int_list total = op_read_dims(g, op_reduce(g, OP_REDUCE_SUM, heights, INTS(0, 1), false));
+    if (total.count > 0) shape[0] = total.items[0];
+  }
+  return move_axis(g, op_reshape(g, elements, (int_list){rank, shape}), 0, axis);
+}
+
+static void import_concat_from_sequence(onnx_node *n) {
+  graph *g = n->graph;
+  const onnx_container *sequence = sequence_input(n, 0);
+  int64_t given_axis = onnx_required_int(n, "axis");
+  bool new_axis = onnx_flag(n, "new_axis", false);
+  if (sequence->packed && sequence->rank >= 0) {
+    int axis = onnx_axis(n, given_axis, sequence->rank + new_axis);
+    if (new_axis || axis == 0) {
+      onnx_set_output(n, 0, join_packed(g, sequence, axis, new_axis));
+      return;
+    }
+  }
+  value_list items = list_input(n, 0);
+  graph_require_at_least(g, items.count, 1, "the sequence's length");
+  value_list parts = {items.count, ARENA_NEW(g->memory, value *, items.count)};
+  if (graph_failed(g)) return;
+  int axis = onnx_axis(n, given_axis, items.items[0]->rank + new_axis);
+  for (int i = 0; i < items.count; i++) {
+    graph_require_equal(g, items.items[i]->rank, items.items[0]->rank, "an item's rank");
+    parts.items[i] = new_axis ? op_unsqueeze(g, items.items[i], axis) : items.items[i];
+  }
+  onnx_set_output(n, 0, op_concat(g, parts, axis));
+}
+
+/* The body is imported once for each item. */
+static void import_sequence_map(onnx_node *n) {
+  graph *g = n->graph;
+  const graph_proto *body = onnx_body(n, "body");
+  int inputs = n->proto->inputs.count, outputs = body->output_count;
+  int length = list_input(n, 0).count;
+  value_list *lists = ARENA_NEW(g->memory, value_list, inputs);
+  onnx_item *arguments = ARENA_NEW(g->memory, onnx_item, inputs);
+  onnx_item *results = ARENA_NEW(g->memory, onnx_item, outputs);
+  value **columns = ARENA_NEW(g->memory, value *, (size_t)outputs * (size_t)length);
+  const onnx_form *forms = onnx_declared_forms(g, body);
+  for (int i = 0; i < inputs && !graph_failed(g); i++) {
+    onnx_require_input(n, i);
+    arguments[i] = onnx_input_item(n, i);
+    if (!arguments[i].container) continue;
+    lists[i] = list_input(n, i);
+    onnx_check_count(n, "a further sequence", lists[i].count, length);
+  }
+  for (int k = 0; k < length && !graph_failed(g); k++) {
+    for (int i = 0; i < inputs; i++) {
+      if (lists[i].items) arguments[i] = (onnx_item){lists[i].items[k]};
+    }
+    onnx_call_body(n->scope, body, (item_list){inputs, arguments}, forms, results);
+    for (int i = 0; i < outputs && !graph_failed(g); i++)
+      columns[(size_t)i * length + k] = onnx_tensor_result(g, results[i]);
+  }
+  for (int i = 0; i < outputs && !graph_failed(g); i++) {
+    onnx_set_output_item(
+        n, i, onnx_list(g, forms[i].type, (value_list){length, columns + (size_t)i * length}));
+  }
+}
+
+static void import_optional(onnx_node *n) {
+  const attribute_proto *declared = onnx_attribute(n, "type", ONNX_TYPE);
+  if (onnx_has_input(n, 0)) {
+    onnx_set_output_item(n, 0, onnx_input_item(n, 0));
+    return;
+  }
+  onnx_require_attribute(n, "type");
+  onnx_container none = {.optional = true, .rank = RANK_ANY};
+  if (!declared || !graph_try(n->graph, onnx_type_from_code(declared->type->element, &none.type)))
+    return;
+  if (declared->type->rank >= 0 && declared->type->rank <= MAX_RANK)
+    none.rank = declared->type->rank;
+  onnx_set_output_item(n, 0, onnx_contain(n->graph, none));
+}
+
+static void import_optional_has_element(onnx_node *n) {
+  const onnx_container *container = onnx_input_item(n, 0).container;
+  dim present = container && container->optional
+                    ? dim_less(n->graph->dims, 0, onnx_sequence_length(container))
+                    : onnx_has_input(n, 0);
+  onnx_set_output(n, 0, op_dims(n->graph, WEFT_BOOL, NO_INTS, &present));
+}
+
+static void import_optional_get_element(onnx_node *n) {
+  onnx_require_input(n, 0);
+  onnx_item item = onnx_input_item(n, 0);
+  if (!item.container || !item.container->optional) {
+    onnx_set_output_item(n, 0, item);
+    return;
+  }
+  graph_require_at_least(n->graph, onnx_sequence_length(item.container), 1,
+                         "the number of values in the optional");
+  output_item(n, item.container, 0);
+}
+
+const onnx_operator onnx_sequence_operators[] = {
+    {"ConcatFromSequence", import_concat_from_sequence, 11},
+    {"Optional", import_optional, 15},
+    {"OptionalGetElement", import_optional_get_element, 15},
+    {"OptionalHasElement", import_optional_has_element, 15},
+    {"SequenceAt", import_sequence_at, 11},
+    {"SequenceConstruct", import_sequence_construct, 11},
+    {"SequenceEmpty", import_sequence_empty, 11},
+    {"SequenceErase", import_sequence_erase, 11},
+    {"SequenceInsert", import_sequence_insert, 11},
+    {"SequenceLength", import_sequence_length, 11},
+    {"SequenceMap", import_sequence_map, 17},
+    {"SplitToSequence", import_split_to_sequence, 11},
+    {0}};
