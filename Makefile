@@ -9,10 +9,12 @@ CMAKE_BUILD := cmake --build $(BUILD) --parallel $(JOBS)
 export VENV
 export WEFT_BUILD := $(abspath $(BUILD))
 export WEFT_TEST_DATA ?= $(wildcard $(abspath ../shared))
+export WEFT_CACHE ?= $(HOME)/.cache/weftnn
+export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-full lint format clean
+.PHONY: all configure test test-c test-python test-full models bench demo lint format clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -34,8 +36,23 @@ test-python: all
 	$(CMAKE_BUILD) --target examples bench_programs
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
 
-test-full:
+test-full: models
 	WEFT_TEST_FULL=1 $(MAKE) test
+
+demo:
+	@tools/setup build
+	@$(MAKE) all
+	$(BUILD)/weftnn run examples/digits/model.onnx -i examples/digits/picture.png \
+	  --top 3 --labels examples/digits/labels.txt
+
+models:
+	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
+	$(WEFT_TORCH_PYTHON) bench/models/make_models.py --keep $(WEFT_CACHE)/models $(MODELS)
+
+bench: all models
+	@tools/setup bench
+	$(CMAKE_BUILD) --target fma_peak
+	$(VENV)-bench/bin/python bench/compare.py $(MODELS) $(BENCH_ARGS)
 
 lint:
 	@tools/setup build test lint python

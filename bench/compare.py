@@ -1,0 +1,153 @@
+"""Times weftnn beside ONNX Runtime and OpenVINO, in interleaved rounds, and checks their outputs.
+
+Each peer is loaded with dynamic and with fixed shapes, and the faster of the two competes. weftnn
+always keeps its dynamic shapes. The tables go to standard output, and with the chart and the raw
+figures into the output folder.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import native
+import report
+from cases import Case, load_case
+from engines import OPENVINO, ORT, PEERS, WEFTNN, Setup
+from report import Figures, Result
+from worker import EngineError, Worker
+
+AUDITION_ROUNDS = 3
+PEER_PACKAGES = {ORT: "onnxruntime", OPENVINO: "openvino"}
+
+
+def interleave(workers: Sequence[Worker], rounds: int, seconds: float) -> list[float]:
+    """Each worker's median time. The order rotates, so that a drift in speed favours none."""
+    times: list[list[float]] = [[] for _ in workers]
+    for round_number in range(rounds):
+        for place in range(len(workers)):
+            k = (place + round_number) % len(workers)
+            times[k].append(workers[k].turn(seconds))
+    return [statistics.median(samples) for samples in times]
+
+
+def start_workers(
+    case: Case, setup: Setup, result: Result, stack: contextlib.ExitStack
+) -> list[Worker]:
+    """The ways of setting up an engine that give the right outputs."""
+    workers = []
+    for fixed in (False, True) if setup.engine in PEERS and case.dims else (False,):
+        try:
+            worker = Worker(case, dataclasses.replace(setup, fixed_shapes=fixed))
+        except EngineError as error:
+            problem = " ".join(str(error).split())[:300]
+            continue
+        stack.callback(worker.close)
+        problem = f"its outputs are off by {worker.error:.1e} of their largest magnitude"
+        if worker.error <= case.tolerance:
+            workers.append(worker)
+    if not workers:
+        result.problems[setup.column] = problem
+    return workers
+
+
+def audition(workers: Sequence[Worker], seconds: float) -> Worker:
+    if len(workers) == 1:
+        return workers[0]
+    times = interleave(workers, AUDITION_ROUNDS, seconds)
+    return workers[times.index(min(times))]
+
+
+def measure(case: Case, setups: Sequence[Setup], args: argparse.Namespace) -> Result:
+    result = Result(case.name, setups[0].threads, case.flops, case.quantised)
+    with contextlib.ExitStack() as stack:
+        teams = [team for setup in setups if (team := start_workers(case, setup, result, stack))]
+        chosen = [audition(team, args.turn / 2) for team in teams]
+        times = interleave(chosen, args.rounds, args.turn)
+    for team, worker, seconds in zip(teams, chosen, times, strict=True):
+        first_result = min(w.first_result for w in team)
+        memory = min(w.memory_mib for w in team)
+        result.figures[worker.setup.column] = Figures(seconds, first_result, memory, worker.error)
+    return result
+
+
+def measure_peak(threads: int) -> float:
+    """FLOP/s of so many threads at once, which may share cores."""
+    program = native.BUILD / "bench" / "fma_peak"
+    processes = [subprocess.Popen([program], stdout=subprocess.PIPE) for _ in range(threads)]
+    return sum(float(process.communicate()[0]) for process in processes) * 1e9
+
+
+def describe_run(args: argparse.Namespace, peers: Sequence[str]) -> str:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = "".join(f", {peer} {version(PEER_PACKAGES[peer])}" for peer in peers)
+    machine = f"{cpu[1] if cpu else os.uname().machine} ({len(os.sched_getaffinity(0))} CPUs)"
+    return f"{machine}{versions}. Medians of {args.rounds} interleaved rounds."
+
+
+def parse_arguments() -> argparse.Namespace:
+    cache = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache" / "weftnn")
+    packages = list(PEER_PACKAGES.values())
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="models in the folder (default: all)")
+    add("--models", type=Path, default=cache / "models", help="default: %(default)s")
+    add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
+    add("--rounds", type=int, default=9, help="default: %(default)s")
+    add("--turn", type=float, default=0.1, help="an engine's seconds in a round (default: 0.1)")
+    add("--device", nargs="+", default=[], help="devices to time weftnn on, besides the CPU")
+    add("--peers", nargs="*", default=packages, choices=packages, help="default: both")
+    add("--output", type=Path, default=native.BUILD / "benchmark", help="default: %(default)s")
+    args = parser.parse_args()
+    present = sorted(path.parent.name for path in args.models.glob("*/model.onnx"))
+    if not present or set(args.names) - set(present):
+        parser.error(f"{args.models} has {', '.join(present) or 'no models; run `make models`'}")
+    if min(args.rounds, *args.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    args.names = args.names or present
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    peers = [peer for peer in PEERS if PEER_PACKAGES[peer] in args.peers]
+    setups = {
+        threads: [Setup(WEFTNN, threads, device) for device in dict.fromkeys(["cpu", *args.device])]
+        + [Setup(peer, threads) for peer in peers]
+        for threads in args.threads
+    }
+    peaks = {threads: measure_peak(threads) for threads in setups}
+    results = []
+    for name in args.names:
+        try:
+            case = load_case(args.models / name)
+        except RuntimeError as error:
+            results.append(Result(name, max(setups), 0, False, problems={WEFTNN: str(error)}))
+            continue
+        case.path.read_bytes()  # No engine should pay for the disk.
+        for threads, group in setups.items():
+            results.append(measure(case, group, args))
+            lead = report.ratio(results[-1].lead(PEERS))
+            print(f"{name}, {report.threads_text(threads)}: {lead}", file=sys.stderr)
+
+    columns = [setup.column for setup in setups[args.threads[0]]]
+    text = f"{describe_run(args, peers)}\n\n{report.markdown(results, columns, peaks)}"
+    print(f"\n{text}")
+    args.output.mkdir(parents=True, exist_ok=True)
+    (args.output / "results.md").write_text(text)
+    (args.output / "results.json").write_text(json.dumps(results, default=dataclasses.asdict))
+    (args.output / "chart.svg").write_text(report.chart(results))
+    if any(column not in PEERS for result in results for column in result.problems):
+        sys.exit("weftnn failed on some models")
+
+
+if __name__ == "__main__":
+    main()

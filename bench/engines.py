@@ -1,0 +1,109 @@
+"""The engines under comparison, each set up for its lowest latency.
+
+Each function imports its engine and gives a loader, so that the import is not timed. A loader makes
+the first run too, with inputs and outputs bound so that later runs copy nothing.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import native
+from cases import Case
+from native import Tensor
+
+WEFTNN, ORT, OPENVINO = "weftnn", "ONNX Runtime", "OpenVINO"
+PEERS = (ORT, OPENVINO)
+
+
+@dataclass(frozen=True)
+class Setup:
+    engine: str
+    threads: int
+    device: str = "cpu"
+    fixed_shapes: bool = False  # Whether the engine is told the inputs' sizes when it loads.
+
+    @property
+    def column(self) -> str:
+        return self.engine if self.device == "cpu" else f"{self.engine} on {self.device}"
+
+
+@dataclass
+class Loaded:
+    run: Callable[[], object]
+    outputs: Callable[[], list[Tensor]]
+
+
+Loader = Callable[[Case, Setup], Loaded]
+
+
+def import_weftnn() -> Loader:
+    native.library()
+
+    def load(case: Case, setup: Setup) -> Loaded:
+        model = native.Model(case.path, setup.threads, setup.device)
+        model.set_inputs(case.feed)
+        model.run()
+        return Loaded(model.run, model.outputs)
+
+    return load
+
+
+def import_onnxruntime() -> Loader:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime as ort
+
+    ort.disable_telemetry_events()
+
+    def load(case: Case, setup: Setup) -> Loaded:
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = setup.threads
+        options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "1")
+        if setup.fixed_shapes:
+            for name, size in case.dims.items():
+                options.add_free_dimension_override_by_name(name, size)
+        session = ort.InferenceSession(case.path, options, providers=["CPUExecutionProvider"])
+        binding = session.io_binding()
+        for name, x in case.feed.items():
+            binding.bind_cpu_input(name, x)
+        for output in session.get_outputs():
+            binding.bind_output(output.name)
+        session.run_with_iobinding(binding)
+        return Loaded(lambda: session.run_with_iobinding(binding), binding.copy_outputs_to_cpu)
+
+    return load
+
+
+def import_openvino() -> Loader:
+    # Without this module, OpenVINO uses a stub that sends nothing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino as ov
+
+    def load(case: Case, setup: Setup) -> Loaded:
+        core = ov.Core()
+        model = core.read_model(case.path)
+        if setup.fixed_shapes:
+            model.reshape({k: list(x.shape) for k, x in enumerate(case.feed.values())})
+        config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": setup.threads,
+            "ENABLE_HYPER_THREADING": True,  # Else a virtual machine may get half of its threads.
+        }
+        request = core.compile_model(model, "CPU", config).create_infer_request()
+        for k, x in enumerate(case.feed.values()):
+            request.set_input_tensor(k, ov.Tensor(x, shared_memory=True))
+        request.infer(share_outputs=True)
+        return Loaded(
+            lambda: request.infer(share_outputs=True),
+            lambda: [tensor.data.copy() for tensor in request.output_tensors],
+        )
+
+    return load
+
+
+IMPORTERS = {WEFTNN: import_weftnn, ORT: import_onnxruntime, OPENVINO: import_openvino}

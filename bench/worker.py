@@ -1,0 +1,115 @@
+"""One engine with one model, in a process of its own that is frozen outside its turns.
+
+A frozen process cannot disturb another with its spinning threads, so each engine may keep the
+waiting policy that suits it best. A fresh process also gives honest start-up time and memory.
+"""
+
+import os
+import pickle
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import IO, Any
+
+from cases import Case, relative_error
+from engines import IMPORTERS, Loaded, Setup
+
+# A run shorter than this is repeated once, untimed, to refill the caches after others' turns.
+WARM_UP_BELOW_SECONDS = 0.1
+
+
+class EngineError(Exception):
+    pass
+
+
+def send(stream: IO[bytes], message: object) -> None:
+    pickle.dump(message, stream)
+    stream.flush()
+
+
+class Worker:
+    """The parent's side."""
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        self.setup = setup
+        self.process = subprocess.Popen(
+            [sys.executable, __file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        )
+        try:
+            self.first_result, self.memory_mib, self.error = self.ask((case, setup))
+        except BaseException:
+            self.close()
+            raise
+
+    def ask(self, message: object) -> Any:
+        assert self.process.stdin and self.process.stdout
+        self.process.send_signal(signal.SIGCONT)
+        try:
+            send(self.process.stdin, message)
+            answer = pickle.load(self.process.stdout)
+        except (EOFError, BrokenPipeError):
+            raise EngineError(f"its process ended with status {self.process.wait()}") from None
+        self.process.send_signal(signal.SIGSTOP)
+        if isinstance(answer, str):
+            raise EngineError(answer)
+        return answer
+
+    def turn(self, seconds: float) -> float:
+        """Runs for about this long, and gives the median time of a run."""
+        return self.ask(seconds)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+
+def memory_mib(field: str) -> float:
+    match = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert match
+    return int(match[1]) / 1024
+
+
+def time_runs(loaded: Loaded, seconds: float) -> float:
+    clock, times = time.perf_counter, []
+    end = clock() + seconds
+    while True:
+        start = clock()
+        loaded.run()
+        stop = clock()
+        times.append(stop - start)
+        if stop >= end and (len(times) > 1 or times[0] >= WARM_UP_BELOW_SECONDS):
+            return statistics.median(times[1:] or times)
+
+
+def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
+    case, setup = pickle.load(requests)
+    before = memory_mib("VmRSS")
+    load = IMPORTERS[setup.engine]()
+    start = time.perf_counter()
+    loaded = load(case, setup)
+    first_result = time.perf_counter() - start
+    loaded.run()  # Some engines plan their memory on the second run.
+    added = memory_mib("VmHWM") - before
+    send(answers, (first_result, added, relative_error(loaded.outputs(), case.expected)))
+    while True:
+        send(answers, time_runs(loaded, pickle.load(requests)))
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # An engine may print.
+    try:
+        serve(sys.stdin.buffer, answers)
+    except Exception as error:
+        send(answers, f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    main()

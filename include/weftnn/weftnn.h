@@ -1,0 +1,11 @@
+/* The whole of weftnn's API. */
+#ifndef WEFTNN_WEFTNN_H
+#define WEFTNN_WEFTNN_H
+
+#include "weftnn/core.h"
+#include "weftnn/device.h"
+#include "weftnn/model.h"
+#include "weftnn/network.h"
+#include "weftnn/tensor_file.h"
+
+#endif
