@@ -5,7 +5,7 @@
 #include "graph/ops/control.h"
 
 /* In an assumed shape, a size that changes. */
-#define VARYING DIM_UNBOUND
+enum { VARYING = -1 };
 
 /* What is assumed of a carried item in every iteration. */
 typedef struct {
