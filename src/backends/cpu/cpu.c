@@ -1,14 +1,74 @@
 #include "backends/cpu/cpu.h"
 
+#include <stdlib.h>
+#include <strings.h>
+
+#include "backends/cpu/families.h"
+#include "base/integer.h"
+
+/* Handing a task to another core takes about a third of this. */
+enum { LEAST_TASK_CYCLES = 6000, TASKS_PER_THREAD = 4 };
+
 static bool lower(lowering *l, const node *n) {
-  (void)l;
-  (void)n;
+  static cpu_lower_function *const families[] = {
+      cpu_lower_elementwise,
+      cpu_lower_product,
+      cpu_lower_attention,
+      cpu_lower_recurrent,
+  };
+  for (int i = 0; i < COUNT_OF(families); i++) {
+    if (families[i](l, n)) return true;
+  }
   return false;
 }
 
+static const device_ops ops = {lower};
+
+static cpu_device devices[] = {
+    {{&ops, "cpu"}, &cpu_kernels_portable},
+#if defined(__x86_64__)
+    {{&ops, "cpu"}, &cpu_kernels_avx2},
+    {{&ops, "cpu"}, &cpu_kernels_avx512},
+#elif defined(__aarch64__)
+    {{&ops, "cpu"}, &cpu_kernels_neon},
+#endif
+};
+
+static int usable_count(void) {
+#if defined(__x86_64__)
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 1;
+  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
+    return 2;
+  }
+#endif
+  return COUNT_OF(devices);
+}
+
+device *cpu_device_at(int index) {
+  return index < usable_count() ? &devices[index].base : NULL;
+}
+
 weft_status cpu_device_open(device **out_device) {
-  static const device_ops ops = {lower};
-  static device cpu = {&ops, "cpu"};
-  *out_device = &cpu;
-  return WEFT_OK;
+  const char *cap = getenv("WEFT_ISA");
+  int index = COUNT_OF(devices) - 1;
+  while (cap && *cap && index >= 0 && strcasecmp(cap, devices[index].kernels->isa) != 0) index--;
+  if (index >= 0) {
+    *out_device = &devices[min_i64(index, usable_count() - 1)].base;
+    return WEFT_OK;
+  }
+  text names = {0};
+  for (int i = 0; i < COUNT_OF(devices); i++) {
+    text_format(&names, "%s%s", i ? ", " : "", devices[i].kernels->isa);
+  }
+  error_format("WEFT_ISA is '%s', expected one of %s", cap, text_string(&names));
+  text_free(&names);
+  return WEFT_TYPE_ERROR;
+}
+
+int64_t cpu_task_count(const step_call *call, int64_t items, double cycles) {
+  int64_t threads = call->max_threads, most = threads > 1 ? threads * TASKS_PER_THREAD : 1;
+  double worthwhile = (double)items * cycles / LEAST_TASK_CYCLES;
+  int64_t tasks = min_i64(items, worthwhile < (double)most ? (int64_t)worthwhile : most);
+  return tasks > threads ? tasks / threads * threads : max_i64(tasks, 1);
 }

@@ -1,0 +1,25 @@
+# The CPU kernels are written once and compiled for each instruction set; the library picks one at
+# run time. Sets `kernel_objects`.
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/cpu/kernels/*.c)
+set(kernel_objects "")
+
+function(add_kernels isa)
+  string(TOUPPER ${isa} macro)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
+  target_include_directories(kernels_${isa} PRIVATE include src)
+  target_compile_definitions(kernels_${isa} PRIVATE ISA=${isa} ISA_${macro})
+  # Vectors are passed only to inline functions, so the notes about their ABI do not apply.
+  target_compile_options(kernels_${isa} PRIVATE -Wno-psabi ${ARGN})
+  set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:kernels_${isa}> PARENT_SCOPE)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(portable)
+  add_kernels(avx2 -mavx2 -mfma -mf16c)
+  add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_kernels(portable)
+  add_kernels(neon)
+else()
+  add_kernels(portable)
+endif()

@@ -1,0 +1,178 @@
+/* Channels-last convolution as a GEMM: a row is an output pixel, a segment of the depth is a tap
+ * that points at an input pixel or at zeros, and each group is a matrix. */
+#include <string.h>
+
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/product.h"
+#include "graph/ops/window.h"
+
+/* With fewer channels a tap is too short a segment. The input is then copied with its padding, so
+ * that a whole row of taps is one; the copy also reads channels-first images where they lie. */
+enum { FEW_CHANNELS = 8 };
+
+typedef struct {
+  bound_weights weights;
+  gemm_split split;
+  bool staged;
+  tensor input; /* the step's own, or the padded copy */
+  int64_t top, left;
+  int64_t window_height, window_width; /* in segments */
+  size_t zeros_at, copy_at;            /* in the scratch memory */
+  int64_t copy_tasks;
+} conv_state;
+
+tensor conv_as_filter(const tensor *weights, const void *options) {
+  int64_t groups = ((const conv_options *)options)->groups, columns = weights->shape[0] / groups;
+  const int64_t *size = weights->shape, *stride = weights->strides;
+  return (tensor){WEFT_FLOAT32,
+                  5,
+                  {groups, columns, size[1], size[2], size[3]},
+                  {columns * stride[0], stride[0], stride[1], stride[2], stride[3]},
+                  weights->data};
+}
+
+static bool is_staged(const node *n) {
+  const conv_options *o = n->options;
+  const value *filter = n->inputs.items[1];
+  bool modest_padding = true;
+  for (int i = 0; i < 4; i++) {
+    modest_padding &= !dim_is_static(o->padding.items[i]) || o->padding.items[i] <= 1024;
+  }
+  return o->groups == 1 && filter->shape[3] <= FEW_CHANNELS && o->dilations.items[1] == 1 &&
+         filter->shape[2] != 1 && modest_padding;
+}
+
+static weft_status bind_copy(step_call *call, conv_state *s) {
+  const int64_t *padding = ((const conv_options *)call->options)->padding.items;
+  const int64_t *size = s->input.shape;
+  int64_t padded[] = {size[0], size[1] + padding[0] + padding[1], size[2] + padding[2] + padding[3],
+                      size[3]};
+  int64_t count;
+  TRY(shape_count(4, padded, &count));
+  s->input = tensor_dense(WEFT_FLOAT32, 4, padded, NULL);
+  s->top = s->left = 0;
+  s->window_width = 1;
+  s->copy_at = call->scratch_bytes;
+  s->copy_tasks = cpu_task_count(call, padded[0] * padded[1], (double)(padded[2] * padded[3]));
+  call->scratch_bytes += tensor_bytes(&s->input);
+  return WEFT_OK;
+}
+
+static weft_status bind(step_call *call) {
+  conv_state *s = call->state;
+  const conv_options *o = call->options;
+  const tensor *output = &call->outputs[0];
+  bound_weights weights = product_bind_weights(call);
+  *s = (conv_state){weights,
+                    .staged = is_staged(call->step->node),
+                    .input = call->inputs[PRODUCT_INPUT],
+                    .top = o->padding.items[0],
+                    .left = o->padding.items[2],
+                    .window_height = weights.window[0],
+                    .window_width = weights.window[1]};
+  s->zeros_at = call->scratch_bytes;
+  call->scratch_bytes += round_up(s->input.shape[3] * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
+  if (s->staged) TRY(bind_copy(call, s));
+  s->split = gemm_split_of(call, &s->weights.layout, o->groups, tensor_span(output, 0, 3));
+  call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES + s->split.most_rows * s->window_height *
+                                                           s->window_width * sizeof(float *);
+  call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
+  return WEFT_OK;
+}
+
+static void copy_task(void *context, int64_t task, int thread) {
+  (void)thread;
+  const step_call *call = context;
+  const conv_state *s = call->state;
+  const int64_t *padding = ((const conv_options *)call->options)->padding.items;
+  const tensor *from = &call->inputs[PRODUCT_INPUT], *to = &s->input;
+  const int64_t rows = tensor_span(to, 0, 2), channels = to->shape[3];
+  const int64_t width = from->shape[2], pixel = from->strides[2];
+  for (int64_t row = cpu_task_start(rows, s->copy_tasks, task);
+       row < cpu_task_start(rows, s->copy_tasks, task + 1); row++) {
+    float *out = (float *)to->data + row * to->strides[1];
+    memset(out, 0, (size_t)to->strides[1] * sizeof(float));
+    int64_t y = row % to->shape[1] - padding[0];
+    if (y < 0 || y >= from->shape[1]) continue;
+    out += padding[2] * channels;
+    for (int64_t c = 0; c < channels; c++) {
+      const float *in = (const float *)from->data + row / to->shape[1] * from->strides[0] +
+                        y * from->strides[1] + c * from->strides[3];
+      for (int64_t x = 0; x < width; x++) out[x * channels + c] = in[x * pixel];
+    }
+  }
+}
+
+/* Points each segment of `count` output pixels, from `first` on, at its input. */
+static void point_at_input(const step_call *call, const float *input, int64_t first, int64_t count,
+                           const float **a) {
+  const conv_state *s = call->state;
+  const conv_options *o = call->options;
+  const int64_t *size = s->input.shape, *stride = s->input.strides;
+  const float *zeros = (const float *)((const char *)call->scratch + s->zeros_at);
+  const int64_t height = call->outputs[0].shape[1], width = call->outputs[0].shape[2];
+  const int64_t x_step = o->strides.items[1];
+  for (int64_t done = 0, run; done < count; done += run) {
+    int64_t out_row = (first + done) / width, out_x = (first + done) % width;
+    run = min_i64(count - done, width - out_x);
+    const float **segment = a + done;
+    for (int64_t ky = 0; ky < s->window_height; ky++) {
+      int64_t y = out_row % height * o->strides.items[0] + ky * o->dilations.items[0] - s->top;
+      uint64_t valid = y >= 0 && y < size[1] ? size[2] : 0;
+      int64_t start = valid ? out_row / height * stride[0] + y * stride[1] : 0;
+      for (int64_t kx = 0; kx < s->window_width; kx++, segment += count) {
+        int64_t x = out_x * x_step + kx * o->dilations.items[1] - s->left;
+        for (int64_t i = 0; i < run; i++, x += x_step) {
+          segment[i] = (uint64_t)x < valid ? input + start + x * stride[2] : zeros;
+        }
+      }
+    }
+  }
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  const step_call *call = context;
+  const conv_state *s = call->state;
+  const weight_layout *layout = &s->weights.layout;
+  const float **a = product_thread_scratch(call, thread);
+  gemm_block block = {layout,
+                      .a = a,
+                      .segments = s->window_height * s->window_width,
+                      .c_stride = call->outputs[0].shape[3],
+                      .call = call,
+                      .scratch = step_thread_scratch(call, thread)};
+  int64_t group;
+  gemm_split_task(&s->split, task, &block, &group, &block.row);
+  block.column = group * layout->columns;
+  block.c = (float *)call->outputs[0].data + block.row * block.c_stride + block.column;
+  block.matrix = s->weights.packed + group * weights_size(layout);
+  const float *input = s->input.data;
+  point_at_input(call, input + group * (s->input.shape[3] / s->weights.matrices), block.row,
+                 block.rows, a);
+  gemm_run_block(&block);
+}
+
+static weft_status run(step_call *call) {
+  conv_state *s = call->state;
+  product_load_weights(call, &s->weights);
+  memset((char *)call->scratch + s->zeros_at, 0, (size_t)s->input.shape[3] * sizeof(float));
+  s->input.data = s->staged ? (char *)call->scratch + s->copy_at : call->inputs[PRODUCT_INPUT].data;
+  if (s->staged) team_run(call->threads, s->copy_tasks, copy_task, call);
+  team_run(call->threads, s->split.tasks, run_task, call);
+  return WEFT_OK;
+}
+
+static const step_kind conv_kind = {.name = "conv",
+                                    .state_size = sizeof(conv_state),
+                                    .bind = bind,
+                                    .run = run,
+                                    .pack = product_pack};
+
+void conv_lower(lowering *l, const node *n, product_tail tail) {
+  graph *g = l->graph;
+  step *s =
+      epilogue_add_step(l, &conv_kind, n, n->inputs.items[2], tail, DOES_ALL, sizeof(product));
+  if (!s) return;
+  s->inputs[PRODUCT_INPUT] = (is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
+  product_set_weights(l, s, view_strided(g, n->inputs.items[1]), conv_as_filter);
+}

@@ -1,0 +1,168 @@
+#include "backends/cpu/gemm.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "backends/cpu/cpu.h"
+
+/* A block of A this large stays in the second-level cache while the panels pass. Shorter runs of
+ * depth, which would keep a panel in the first level, measured slower. */
+enum { BLOCK_DEPTH = 768, BLOCK_ROWS = 256, BLOCK_FLOATS = 160 * 1024 };
+
+/* An epilogue's program runs after this many rows, while they are in the first-level cache. */
+enum { PROGRAM_ROWS = 48 };
+
+/* A block of fewer rows does not hide the time that its weights take to arrive. */
+enum { LEAST_ROWS = 24 };
+
+static int vectors_of(const weight_layout *layout, int64_t columns) {
+  return (int)((columns + layout->lanes - 1) >> __builtin_ctzll(layout->lanes));
+}
+
+int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t rows) {
+  int64_t tiles = ceil_div(rows, layout->kernels->rows[vectors_of(layout, width)]);
+  return min_i64(ceil_div(width * (int64_t)sizeof(float), tiles), MEMORY_ALIGNMENT);
+}
+
+void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {
+  int vectors = vectors_of(layout, tile->columns), most = layout->kernels->rows[vectors];
+  while (rows > 0) {
+    /* The last two tiles share what remains, as a very short one cannot keep the units busy. */
+    int64_t height = rows <= most ? rows : rows < 2 * most ? (rows + 1) / 2 : most;
+    layout->kernels->tiles[vectors][height](tile);
+    rows -= height;
+    tile->a += height;
+    tile->c += height * tile->c_stride;
+    if (tile->residual) tile->residual += height * tile->residual_stride;
+    tile->prefetch += tile->prefetch_step * tile->segments * tile->depth;
+  }
+}
+
+/* A stretch of the depth: whole segments, or a part of one. */
+typedef struct {
+  int64_t segment, segments, offset, depth;
+  int64_t start, end;
+} stretch;
+
+static void run_panel(const gemm_block *b, const stretch *s, int64_t panel) {
+  const weight_layout *w = b->layout;
+  int64_t column = panel * w->width, width = weights_panel_width(w, panel);
+  gemm_tile tile = {.a = b->a + s->segment * b->rows,
+                    .a_pitch = b->rows,
+                    .a_offset = s->offset,
+                    .segments = s->segments,
+                    .depth = s->depth,
+                    .b = b->matrix + weights_panel_offset(w, panel) + s->start * width,
+                    .b_stride = width,
+                    .c = b->c + column,
+                    .c_stride = b->c_stride,
+                    .columns = min_i64(width, w->columns - column),
+                    .accumulate = b->accumulate || s->start > 0,
+                    .bias = b->matrix + weights_bias_offset(w) + column,
+                    .low = -INFINITY,
+                    .high = INFINITY};
+
+  /* While this panel's tiles run, they fetch the next one between them. What follows a model's
+   * matrix in memory is the next step's. */
+  bool wraps = panel + 1 == b->end_panel && s->end < w->depth;
+  tile.prefetch =
+      (const char *)(wraps ? b->matrix + weights_panel_offset(w, b->first_panel) + s->end * w->width
+                           : tile.b + width * w->depth);
+  tile.prefetch_step = gemm_prefetch_step(w, width, b->rows);
+
+  const epilogue *e = b->call && s->end == w->depth ? b->call->step->compiled : NULL;
+  if (e) {
+    plane residual = epilogue_residual(b->call);
+    if (residual.data) tile.residual = plane_at(residual, b->row, b->column + column).data;
+    tile.residual_stride = residual.row_stride;
+    tile.low = e->low;
+    tile.high = e->high;
+  }
+  if (!e || e->program.count == 0) {
+    gemm_run_rows(w, &tile, b->rows);
+    return;
+  }
+  for (int64_t row = 0, rows; row < b->rows; row += rows) {
+    rows = b->rows - row < PROGRAM_ROWS * 3 / 2 ? b->rows - row : PROGRAM_ROWS;
+    gemm_run_rows(w, &tile, rows);
+    epilogue_finish(b->call, b->row + row, rows, b->column + column, tile.columns, b->scratch);
+  }
+}
+
+/* A single row reads several panels at once. Gives the first panel that it has left undone. */
+static int64_t run_one_row(const gemm_block *b) {
+  const weight_layout *w = b->layout;
+  int64_t end = min_i64(b->end_panel, w->columns / w->width), count = end - b->first_panel;
+  if (w->width != w->kernels->vectors * w->lanes || count < 2) return b->first_panel;
+  size_t first = b->first_panel * w->width, columns = count * w->width;
+  if (!b->accumulate) {
+    memcpy(b->c + first, b->matrix + weights_bias_offset(w) + first, columns * sizeof(float));
+  }
+  for (int64_t panel = b->first_panel; panel < end; panel += GEMV_STREAMS) {
+    w->kernels->gemv(b->a[0], w->depth, b->matrix + weights_panel_offset(w, panel),
+                     weights_panel_offset(w, 1), (int)min_i64(GEMV_STREAMS, end - panel),
+                     b->c + panel * w->width, w->width);
+  }
+  if (!b->call) return end;
+  /* A pass of no depth applies the epilogue. */
+  for (int64_t panel = b->first_panel; panel < end; panel++) {
+    run_panel(b, &(stretch){.start = w->depth, .end = w->depth}, panel);
+  }
+  return end;
+}
+
+void gemm_run_block(const gemm_block *block) {
+  gemm_block b = *block;
+  int64_t depth = b.layout->depth, length = depth / b.segments;
+  if (b.rows == 1 && b.segments == 1) b.first_panel = run_one_row(&b);
+
+  int64_t pieces = max_i64(ceil_div(length, BLOCK_DEPTH), 1), piece = ceil_div(length, pieces);
+  int64_t together =
+      pieces > 1 ? 1 : ceil_div(b.segments, max_i64(ceil_div(depth, BLOCK_DEPTH), 1));
+  for (int64_t segment = 0; segment < b.segments; segment += together) {
+    for (int64_t i = 0; i < pieces; i++) {
+      stretch s = {segment, min_i64(together, b.segments - segment), i * piece,
+                   min_i64(piece, length - i * piece), segment * length + i * piece};
+      s.end = s.start + s.segments * s.depth;
+      for (int64_t panel = b.first_panel; panel < b.end_panel; panel++) run_panel(&b, &s, panel);
+    }
+  }
+}
+
+gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
+                         int64_t rows) {
+  int64_t threads = call->max_threads, panels = layout->panels;
+  int64_t depth = clamp_i64(layout->depth, 1, BLOCK_DEPTH);
+  int64_t row_blocks = ceil_div(rows, min_i64(BLOCK_ROWS, BLOCK_FLOATS / depth));
+  /* Few rows are bound by reading the weights, which costs as much as about 4 rows do. */
+  double cycles = (double)(rows + 4) * (double)(layout->depth + 8) * (double)layout->width /
+                  (double)(2 * layout->lanes);
+  int64_t wanted = cpu_task_count(call, batches * panels * rows, cycles / (double)rows);
+
+  /* Threads divide whichever operand is larger, and both read the other. */
+  bool by_rows = rows > layout->columns || (panels % threads != 0 && panels < 4 * threads);
+  if (wanted > 1 && by_rows && batches < 4 * threads) {
+    row_blocks = max_i64(row_blocks, min_i64(round_up(row_blocks, threads), rows / LEAST_ROWS));
+  }
+  int64_t column_blocks = min_i64(panels, ceil_div(wanted, batches * row_blocks));
+  if (rows == 1) column_blocks = min_i64(column_blocks, max_i64(threads, panels / GEMV_STREAMS));
+  if (row_blocks * batches == 1 && column_blocks > threads)
+    column_blocks -= column_blocks % threads;
+  return (gemm_split){rows,
+                      panels,
+                      row_blocks,
+                      column_blocks,
+                      batches * row_blocks * column_blocks,
+                      ceil_div(rows, row_blocks)};
+}
+
+void gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block, int64_t *out_batch,
+                     int64_t *out_row) {
+  int64_t column_block = task % split->column_blocks, rest = task / split->column_blocks;
+  int64_t row_block = rest % split->row_blocks;
+  *out_batch = rest / split->row_blocks;
+  *out_row = cpu_task_start(split->rows, split->row_blocks, row_block);
+  block->rows = cpu_task_start(split->rows, split->row_blocks, row_block + 1) - *out_row;
+  block->first_panel = cpu_task_start(split->panels, split->column_blocks, column_block);
+  block->end_panel = cpu_task_start(split->panels, split->column_blocks, column_block + 1);
+}

@@ -1,0 +1,46 @@
+/* The loops around the GEMM kernels: blocking for the caches, and the split between threads. */
+#ifndef WEFT_BACKENDS_CPU_GEMM_H
+#define WEFT_BACKENDS_CPU_GEMM_H
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/weights.h"
+
+/* Some rows of A against some panels of one packed matrix. */
+typedef struct {
+  const weight_layout *layout;
+  const float *matrix;
+  int64_t first_panel, end_panel;
+  const float *const *a; /* segment s of row r is at a[s * rows + r] */
+  int64_t rows, segments;
+  float *c; /* the block's first row, at the matrix's first column */
+  int64_t c_stride;
+  bool accumulate; /* add to C, rather than to the matrix's bias */
+  /* If set, the step whose epilogue applies, and where `c` is in its output. */
+  const step_call *call;
+  int64_t row, column;
+  float *scratch; /* for the epilogue's program */
+} gemm_block;
+
+void gemm_run_block(const gemm_block *block);
+
+/* Runs `rows` rows through the tiles of one panel. `tile` has all else, for the first row. */
+void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows);
+
+/* The `prefetch_step` with which the tiles of `rows` rows fetch one panel between them. */
+int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t rows);
+
+/* How `batches` products of one shape are cut into blocks, each a task. */
+typedef struct {
+  int64_t rows, panels;
+  int64_t row_blocks, column_blocks, tasks;
+  int64_t most_rows; /* in a block */
+} gemm_split;
+
+gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
+                         int64_t rows);
+
+/* Sets the block's panels and its number of rows, and gives its batch and first row. */
+void gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block, int64_t *out_batch,
+                     int64_t *out_row);
+
+#endif

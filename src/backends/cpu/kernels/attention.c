@@ -1,0 +1,85 @@
+#include "backends/cpu/kernels/attention.h"
+
+#include "backends/cpu/kernels/simd_math.h"
+
+INLINE void dot_keys(const float *query, const float *keys, int64_t key_stride, int64_t depth,
+                     int count, float *scores) {
+  vfloat sums[4] = {0};
+  for (int64_t at = 0; at < depth; at += LANES) {
+    vfloat q = v_load_up_to(query + at, depth - at);
+    UNROLL for (int i = 0; i < count; i++) {
+      sums[i] = v_fma(q, v_load_up_to(keys + i * key_stride + at, depth - at), sums[i]);
+    }
+  }
+  UNROLL for (int i = 0; i < count; i++) scores[i] = v_sum_lanes(sums[i]);
+}
+
+static void dots(const float *query, const float *keys, int64_t key_stride, int64_t depth,
+                 int64_t count, float *scores) {
+  int64_t j = 0;
+  for (; j + 4 <= count; j += 4)
+    dot_keys(query, keys + j * key_stride, key_stride, depth, 4, scores + j);
+  for (; j < count; j++) dot_keys(query, keys + j * key_stride, key_stride, depth, 1, scores + j);
+}
+
+static void mask(float *scores, const uint8_t *keep, int64_t keep_stride, float scale, float fill,
+                 int64_t count) {
+  int64_t at = 0;
+  for (; keep_stride == 1 && at + LANES <= count; at += LANES) {
+    v_store(scores + at,
+            v_select(v_load_bytes(keep + at) != 0, v_load(scores + at) * scale, v_splat(fill)));
+  }
+  for (; at < count; at++) scores[at] = keep[at * keep_stride] ? scores[at] * scale : fill;
+}
+
+/* Applies scale and bias, fills the last vector with -infinity, and gives the largest number. */
+INLINE float adjust(float *scores, const float *bias, bool biased, float scale, int64_t count) {
+  const vfloat factor = v_splat(scale), none = v_splat(-INFINITY);
+  vfloat most = none, other = none;
+  int64_t at = 0;
+  for (; at + LANES <= count; at += LANES) {
+    vfloat x = biased ? v_fma(v_load(scores + at), factor, v_load(bias + at))
+                      : v_load(scores + at) * factor;
+    v_store(scores + at, x);
+    /* Two maxima take turns, which halves the chain of dependent instructions. */
+    vfloat next = v_max(x, most);
+    most = other;
+    other = next;
+  }
+  if (at < count) {
+    vfloat x = v_fma(v_load_part(scores + at, count - at), factor,
+                     biased ? v_load_part(bias + at, count - at) : v_splat(0));
+    x = v_select(v_lane_numbers() < (int32_t)(count - at), x, none);
+    v_store(scores + at, x);
+    most = v_max(x, most);
+  }
+  return v_max_lanes(v_max(most, other));
+}
+
+static float weigh(float *scores, const float *bias, float scale, int64_t count,
+                   running_softmax *softmax) {
+  float most =
+      bias ? adjust(scores, bias, true, scale, count) : adjust(scores, NULL, false, scale, count);
+  if (softmax->most > most) most = softmax->most;
+  /* While every key is masked, all weights are 0. */
+  const vfloat base = v_splat(most == -INFINITY ? 0 : most);
+  vfloat sum = {0};
+  for (int64_t at = 0; at < count; at += LANES) {
+    vfloat weight = v_exp_nonpositive(v_load(scores + at) - base);
+    v_store(scores + at, weight);
+    sum += weight;
+  }
+  float factor = softmax->sum == 0 || softmax->most == most
+                     ? 1
+                     : v_exp_nonpositive(v_splat(softmax->most) - base)[0];
+  *softmax = (running_softmax){most, softmax->sum * factor + v_sum_lanes(sum)};
+  return factor;
+}
+
+static void scale(const float *from, float factor, int64_t count, float *to) {
+  for (int64_t at = 0; at < count; at += LANES) {
+    v_store_up_to(to + at, v_load_up_to(from + at, count - at) * factor, count - at);
+  }
+}
+
+const attention_kernels ISA_NAME(attention_kernels) = {dots, mask, weigh, scale};

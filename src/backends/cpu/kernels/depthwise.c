@@ -1,0 +1,106 @@
+#include "backends/cpu/kernels/depthwise.h"
+
+#include "backends/cpu/kernels/simd.h"
+
+/* Output pixels in a tile. Its sums, a row of 7 weights and one input fit 16 registers. */
+enum { TILE = 7, MAX_WINDOW = 7 };
+
+/* Whole vectors of channels for the tile at `x`. Each input is loaded once for all of its taps.
+ * Only a tile on the `edge` checks for padding and for the end of the row. */
+INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stride, bool edge) {
+  const int64_t first = x * stride - r->left, pixel_stride = r->pixel_stride;
+  const int64_t output_stride = r->output_stride, pixels = r->output_width - x;
+  const int64_t vectors = r->channels / LANES, rows = r->rows;
+  const vfloat low = v_splat(r->low), high = v_splat(r->high);
+  uint32_t inside = 0;
+  for (int j = 0; edge && j < (TILE - 1) * stride + window; j++) {
+    inside |= (uint32_t)(first + j >= 0 && first + j < r->input_width) << j;
+  }
+  for (int64_t v = 0; v < vectors; v++) {
+    vfloat sums[TILE];
+    UNROLL for (int i = 0; i < TILE; i++) sums[i] = v_load(r->bias + v * LANES);
+    const float *weights = r->weights + v * r->weight_pitch;
+    for (int64_t row = 0; row < rows; row++, weights += window * LANES) {
+      const float *in = r->input + v * LANES + row * r->row_stride + first * pixel_stride;
+      vfloat taps[MAX_WINDOW];
+      UNROLL for (int k = 0; k < window; k++) taps[k] = v_load(weights + k * LANES);
+      UNROLL for (int j = 0; j < (TILE - 1) * stride + window; j++) {
+        if (!edge || inside >> j & 1) {
+          vfloat value = v_load(in);
+          UNROLL for (int i = 0; i < TILE; i++) {
+            int k = j - i * stride;
+            if (k >= 0 && k < window) sums[i] = v_fma(value, taps[k], sums[i]);
+          }
+        }
+        in += pixel_stride;
+        __asm__("" : "+r"(in)); /* else the compiler keeps every pixel's offset, and spills them */
+      }
+    }
+    float *out = r->output + x * output_stride + v * LANES;
+    UNROLL for (int i = 0; i < TILE; i++) {
+      if (!edge || i < pixels) v_store(out + i * output_stride, v_min(high, v_max(low, sums[i])));
+    }
+  }
+}
+
+INLINE void sliding_row(const depthwise_row *r, int window, int stride) {
+  for (int64_t x = 0; x < r->output_width; x += TILE) {
+    int64_t first = x * stride - r->left;
+    if (first < 0 || first + (TILE - 1) * stride + window > r->input_width ||
+        x + TILE > r->output_width) {
+      sliding_tile(r, x, window, stride, true);
+    } else {
+      sliding_tile(r, x, window, stride, false);
+    }
+  }
+}
+
+/* Any window, for the channels from `channel` on. */
+static void general_row(const depthwise_row *r, int64_t channel) {
+  const vfloat low = v_splat(r->low), high = v_splat(r->high);
+  const uint64_t width = r->input_width;
+  for (int64_t x = 0; x < r->output_width; x += TILE) {
+    for (int64_t c = channel; c < r->channels; c += LANES) {
+      const int64_t left = r->channels - c;
+      const float *weights = r->weights + c / LANES * r->weight_pitch;
+      vfloat sums[TILE];
+      UNROLL for (int i = 0; i < TILE; i++) sums[i] = v_load(r->bias + c);
+      for (int64_t row = 0; row < r->rows; row++) {
+        const float *in = r->input + row * r->row_stride + c;
+        for (int64_t k = 0; k < r->window_width; k++, weights += LANES) {
+          UNROLL for (int i = 0; i < TILE; i++) {
+            int64_t at = (x + i) * r->stride + k * r->dilation - r->left;
+            if ((uint64_t)at >= width) continue;
+            sums[i] =
+                v_fma(v_load_up_to(in + at * r->pixel_stride, left), v_load(weights), sums[i]);
+          }
+        }
+      }
+      UNROLL for (int i = 0; i < TILE; i++) {
+        if (x + i >= r->output_width) continue;
+        v_store_up_to(r->output + (x + i) * r->output_stride + c, v_min(high, v_max(low, sums[i])),
+                      left);
+      }
+    }
+  }
+}
+
+static void row(const depthwise_row *r) {
+  int64_t window = r->dilation == 1 ? r->window_width : 0, done = r->channels / LANES * LANES;
+  if (window == 3 && r->stride == 1) {
+    sliding_row(r, 3, 1);
+  } else if (window == 3 && r->stride == 2) {
+    sliding_row(r, 3, 2);
+  } else if (window == 5 && r->stride == 1) {
+    sliding_row(r, 5, 1);
+  } else if (window == 5 && r->stride == 2) {
+    sliding_row(r, 5, 2);
+  } else if (window == 7 && r->stride == 1) {
+    sliding_row(r, 7, 1);
+  } else {
+    done = 0;
+  }
+  if (done < r->channels) general_row(r, done);
+}
+
+const depthwise_kernels ISA_NAME(depthwise_kernels) = {row};

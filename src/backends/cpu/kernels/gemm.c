@@ -1,0 +1,166 @@
+#include "backends/cpu/kernels/gemm.h"
+
+#include "backends/cpu/kernels/simd.h"
+
+/* Only the last vector of a row can be partial. */
+INLINE vfloat load_column(const float *row, int v, int vectors, int64_t last_lanes) {
+  if (v < vectors - 1) return v_load(row + v * LANES);
+#if defined(ISA_AVX512)
+  return v_load_part(row + v * LANES, last_lanes);
+#else
+  return v_load_up_to(row + v * LANES, last_lanes);
+#endif
+}
+
+INLINE void store_column(float *row, int v, int vectors, int64_t last_lanes, vfloat x) {
+  if (v < vectors - 1) {
+    v_store(row + v * LANES, x);
+    return;
+  }
+#if defined(ISA_AVX512)
+  v_store_part(row + v * LANES, x, last_lanes);
+#else
+  v_store_up_to(row + v * LANES, x, last_lanes);
+#endif
+}
+
+#define EACH_SUM(r, v) \
+  UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+
+INLINE void multiply_tile(const gemm_tile *t, int rows, int vectors) {
+  static const float zeros[GEMM_MAX_VECTORS * LANES];
+  vfloat sums[GEMM_MAX_ROWS][GEMM_MAX_VECTORS];
+  const int64_t last_lanes = t->columns - (vectors - 1) * LANES;
+  if (t->accumulate) {
+    EACH_SUM(r, v) sums[r][v] = load_column(t->c + r * t->c_stride, v, vectors, last_lanes);
+  } else {
+    const float *bias = t->bias ? t->bias : zeros;
+    EACH_SUM(r, v) sums[r][v] = v_load(bias + v * LANES);
+    EACH_SUM(r, v) __builtin_prefetch(t->c + r * t->c_stride + v * LANES, 1);
+  }
+  if (t->residual) {
+    EACH_SUM(r, v) __builtin_prefetch(t->residual + r * t->residual_stride + v * LANES);
+  }
+
+  const float *b = t->b;
+  const char *prefetch = t->prefetch;
+  const int64_t b_stride = t->b_stride, prefetch_step = t->prefetch_step;
+  for (int64_t segment = 0; segment < t->segments; segment++) {
+    const float *a[GEMM_MAX_ROWS];
+    UNROLL for (int r = 0; r < rows; r++) {
+      a[r] = t->a[segment * t->a_pitch + r] + t->a_offset + t->depth;
+    }
+    for (int64_t k = -t->depth; k != 0; k++) {
+      vfloat weights[GEMM_MAX_VECTORS];
+      UNROLL for (int v = 0; v < vectors; v++) weights[v] = v_load(b + v * LANES);
+      __builtin_prefetch(prefetch, 0, 2);
+      prefetch += prefetch_step;
+      b += b_stride;
+      EACH_SUM(r, v) sums[r][v] = v_fma(v_splat(a[r][k]), weights[v], sums[r][v]);
+    }
+  }
+
+  if (t->residual) {
+    EACH_SUM(r, v) {
+      sums[r][v] += load_column(t->residual + r * t->residual_stride, v, vectors, last_lanes);
+    }
+  }
+  const vfloat low = v_splat(t->low), high = v_splat(t->high);
+  float *c = t->c;
+  const int64_t c_stride = t->c_stride;
+  if (t->low > -INFINITY || t->high < INFINITY) {
+    EACH_SUM(r, v) sums[r][v] = v_min(high, v_max(low, sums[r][v]));
+  }
+  EACH_SUM(r, v) store_column(c + r * c_stride, v, vectors, last_lanes, sums[r][v]);
+}
+
+/* The tiles that fit the registers, as X(vectors, rows). */
+#define ROWS_TO_4(X, v) X(v, 1) X(v, 2) X(v, 3) X(v, 4)
+#define ROWS_TO_6(X, v) ROWS_TO_4(X, v) X(v, 5) X(v, 6)
+#define ROWS_TO_8(X, v) ROWS_TO_6(X, v) X(v, 7) X(v, 8)
+#if REGISTERS == 32
+enum { BEST_VECTORS = 4 };
+#define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_8(X, 2) ROWS_TO_8(X, 3) ROWS_TO_6(X, 4)
+#define MOST_ROWS 0, 8, 8, 8, 6
+#else
+enum { BEST_VECTORS = 2 };
+#define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_6(X, 2) ROWS_TO_4(X, 3)
+#define MOST_ROWS 0, 8, 6, 4, 0
+#endif
+
+#define DEFINE_TILE(vectors, rows)                          \
+  static void tile_##vectors##_##rows(const gemm_tile *t) { \
+    multiply_tile(t, rows, vectors);                        \
+  }
+#define LIST_TILE(vectors, rows) [vectors][rows] = tile_##vectors##_##rows,
+TILES(DEFINE_TILE)
+
+INLINE void multiply_panels(const float *a, int64_t depth, const float *b, int64_t b_pitch,
+                            int rows, float *c, int64_t c_pitch) {
+  const int vectors = BEST_VECTORS;
+  vfloat sums[GEMV_STREAMS][BEST_VECTORS];
+  EACH_SUM(p, v) sums[p][v] = v_load(c + p * c_pitch + v * LANES);
+  for (int64_t k = 0; k < depth; k++, b += vectors * LANES) {
+    EACH_SUM(p, v)
+    sums[p][v] = v_fma(v_splat(a[k]), v_load(b + p * b_pitch + v * LANES), sums[p][v]);
+  }
+  EACH_SUM(p, v) v_store(c + p * c_pitch + v * LANES, sums[p][v]);
+}
+
+static void gemv(const float *a, int64_t depth, const float *b, int64_t b_pitch, int panels,
+                 float *c, int64_t c_pitch) {
+  if (panels == 4) multiply_panels(a, depth, b, b_pitch, 4, c, c_pitch);
+  if (panels == 3) multiply_panels(a, depth, b, b_pitch, 3, c, c_pitch);
+  if (panels == 2) multiply_panels(a, depth, b, b_pitch, 2, c, c_pitch);
+  if (panels == 1) multiply_panels(a, depth, b, b_pitch, 1, c, c_pitch);
+}
+
+static const void *element(const void *from, int64_t index) {
+  return (const char *)from + index * (int64_t)sizeof(float);
+}
+
+static int64_t lanes_within(int64_t count) {
+  return count < 0 ? 0 : count < LANES ? count : LANES;
+}
+
+static void pack_transposed(const void *from, int64_t column_stride, int64_t depth, int64_t columns,
+                            float *panel, int64_t width, int64_t pitch) {
+  for (int64_t n = 0; n < width; n += LANES) {
+    for (int64_t k = 0; k < depth; k += LANES) {
+      vfloat square[LANES];
+      UNROLL for (int i = 0; i < LANES; i++) {
+        square[i] = n + i < columns
+                        ? v_load_up_to(element(from, (n + i) * column_stride + k), depth - k)
+                        : v_splat(0);
+      }
+      v_transpose(square);
+      UNROLL for (int i = 0; i < LANES; i++) {
+        if (k + i < depth) v_store(panel + (k + i) * pitch + n, square[i]);
+      }
+    }
+  }
+}
+
+static void pack(const void *from, int64_t depth_stride, int64_t column_stride, int64_t depth,
+                 int64_t columns, float *panel, int64_t width, int64_t pitch) {
+  if (depth_stride == 1 && column_stride != 1) {
+    pack_transposed(from, column_stride, depth, columns, panel, width, pitch);
+    return;
+  }
+  for (int64_t k = 0; k < depth; k++, panel += pitch) {
+    const void *row = element(from, k * depth_stride);
+    if (column_stride == 1) {
+      for (int64_t n = 0; n < width; n += LANES) {
+        v_store(panel + n, v_load_up_to(element(row, n), lanes_within(columns - n)));
+      }
+      continue;
+    }
+    for (int64_t n = 0; n < columns; n++) {
+      memcpy(panel + n, element(row, n * column_stride), sizeof(float));
+    }
+    for (int64_t n = columns; n < width; n++) panel[n] = 0;
+  }
+}
+
+const gemm_kernels ISA_NAME(gemm_kernels) = {
+    BEST_VECTORS, {MOST_ROWS}, {TILES(LIST_TILE)}, gemv, pack};

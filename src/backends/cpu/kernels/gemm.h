@@ -1,0 +1,53 @@
+/* Matrix products, C = A x B, one register tile at a time.
+ *
+ * B is packed into panels a few vectors wide. A is never packed: a tile reads it through a pointer
+ * for each row, and its depth may come in segments with pointers of their own, which makes a
+ * convolution the same kernel. Each sum runs in order of depth, whatever the tile. */
+#ifndef WEFT_BACKENDS_CPU_KERNELS_GEMM_H
+#define WEFT_BACKENDS_CPU_KERNELS_GEMM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { GEMM_MAX_VECTORS = 4, GEMM_MAX_ROWS = 8, GEMV_STREAMS = 4 };
+
+typedef struct {
+  const float *const *a; /* segment s of row r starts at a[s * a_pitch + r] + a_offset */
+  int64_t a_pitch, a_offset;
+  int64_t segments, depth; /* `depth` is each segment's */
+  const float *b;          /* whole vectors are read, whatever `columns` is */
+  int64_t b_stride;
+  float *c;
+  int64_t c_stride;
+  int64_t columns; /* above those of all but the last vector */
+  /* The sums start from C if `accumulate`, else from `bias` (whole vectors), else from 0. */
+  bool accumulate;
+  const float *bias;
+  /* Then `residual`, unless NULL, is added, and the result is clamped. */
+  const float *residual;
+  int64_t residual_stride;
+  float low, high;
+  /* Each step of depth prefetches here, and moves on by `prefetch_step` bytes. */
+  const char *prefetch;
+  int64_t prefetch_step;
+} gemm_tile;
+
+typedef void gemm_tile_function(const gemm_tile *tile);
+
+/* One row of A against up to GEMV_STREAMS whole panels at once, which keeps memory busy. Panel p is
+ * at b + p * b_pitch, and its sums are added to those at c + p * c_pitch. */
+typedef void gemv_function(const float *a, int64_t depth, const float *b, int64_t b_pitch,
+                           int panels, float *c, int64_t c_pitch);
+
+typedef struct gemm_kernels {
+  int vectors;                    /* in the panel that is fastest */
+  int rows[GEMM_MAX_VECTORS + 1]; /* the most in a tile, by its vectors; 0 if there is none */
+  gemm_tile_function *tiles[GEMM_MAX_VECTORS + 1][GEMM_MAX_ROWS + 1]; /* by vectors and rows */
+  gemv_function *gemv;                                                /* for panels of `vectors` */
+  /* Copies `depth` x `columns` floats, which may be unaligned, into rows of `width`, a multiple of
+   * the vector's, that are `pitch` apart. The rest of each row becomes 0. */
+  void (*pack)(const void *from, int64_t depth_stride, int64_t column_stride, int64_t depth,
+               int64_t columns, float *panel, int64_t width, int64_t pitch);
+} gemm_kernels;
+
+#endif

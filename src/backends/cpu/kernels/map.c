@@ -1,0 +1,211 @@
+#include "backends/cpu/kernels/map.h"
+
+#include "backends/cpu/kernels/simd_wide.h"
+#include "base/half.h"
+
+typedef vfloat formula(vfloat x, vfloat y, vfloat z, vfloat alpha, vfloat beta);
+
+INLINE void apply(const map_args *args, int operands, formula *f) {
+  const vfloat alpha = v_splat(args->alpha), beta = v_splat(args->beta);
+  const int64_t columns = args->columns;
+  for (int64_t row = 0; row < args->rows; row++) {
+    const float *in[3];
+    UNROLL for (int i = 0; i < operands; i++) in[i] = args->in[i] + row * args->in_strides[i];
+    float *out = args->out + row * args->out_stride;
+    vfloat x[3] = {0};
+    int64_t at = 0;
+    for (; at + LANES <= columns; at += LANES) {
+      UNROLL for (int i = 0; i < operands; i++) x[i] = v_load(in[i] + at);
+      v_store(out + at, f(x[0], x[1], x[2], alpha, beta));
+    }
+    if (at == columns) continue;
+    UNROLL for (int i = 0; i < operands; i++) x[i] = v_load_part(in[i] + at, columns - at);
+    v_store_part(out + at, f(x[0], x[1], x[2], alpha, beta), columns - at);
+  }
+}
+
+#define ZERO v_splat(0)
+#define ONE v_splat(1)
+
+INLINE vfloat truth(vint mask) {
+  return (vfloat)(mask & (vint)ONE);
+}
+
+INLINE vfloat clamp(vfloat x, vfloat low, vfloat high) {
+  return v_min(high, v_max(low, x));
+}
+
+INLINE vfloat round_down(vfloat x) {
+  vfloat nearest = v_round_even(x);
+  return v_if_less(x, nearest, nearest - 1, nearest);
+}
+
+INLINE vfloat softplus(vfloat x) {
+  vfloat e = v_exp(-v_abs(x));
+  return v_max(ZERO, x) + v_if_less(e, v_splat(0.41f), v_log1p_near_zero(e),
+                                    v_log1p_near_zero((e - 1) * 0.5f) + (float)M_LN2);
+}
+
+INLINE vfloat round_to_float16(vfloat x) {
+#if defined(ISA_AVX512)
+  return _mm512_cvtph_ps(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(ISA_AVX2)
+  return _mm256_cvtph_ps(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+#else
+  for (int i = 0; i < LANES; i++) x[i] = float16_to_float(float16_from_double(x[i]));
+  return x;
+#endif
+}
+
+/* X(operator, operands, formula) */
+#define OPERATORS(X)                                                             \
+  X(ABS, 1, v_abs(x))                                                            \
+  X(CEIL, 1, -round_down(-x))                                                    \
+  X(CLAMP, 1, clamp(x, alpha, beta))                                             \
+  X(COS, 1, v_cos(x))                                                            \
+  X(ELU, 1, v_if_less(x, ZERO, alpha *v_expm1_nonpositive(v_min(ZERO, x)), x))   \
+  X(ERF, 1, v_erf(x))                                                            \
+  X(EXP, 1, v_exp(x))                                                            \
+  X(FLOOR, 1, round_down(x))                                                     \
+  X(GELU, 1, v_gelu(x))                                                          \
+  X(GELU_TANH, 1, x *v_sigmoid(x *POLYNOMIAL(x *x, 0.0713548163f, 1.59576912f))) \
+  X(HARD_SIGMOID, 1, clamp(v_fma(alpha, x, beta), ZERO, ONE))                    \
+  X(HARD_SWISH, 1, x *(clamp(x + 3, ZERO, v_splat(6)) * (1.f / 6)))              \
+  X(IS_INFINITE, 1, truth(v_abs(x) == INFINITY))                                 \
+  X(IS_NAN, 1, truth(v_is_nan(x)))                                               \
+  X(LEAKY_RELU, 1, v_if_less(x, ZERO, alpha *x, x))                              \
+  X(LINEAR, 1, v_fma(alpha, x, beta))                                            \
+  X(LOG, 1, v_log(x))                                                            \
+  X(LOGICAL_NOT, 1, truth(x == 0))                                               \
+  X(NEG, 1, -x)                                                                  \
+  X(RECIPROCAL, 1, 1 / x)                                                        \
+  X(RELU, 1, v_max(ZERO, x))                                                     \
+  X(ROUND_EVEN, 1, v_round_even(x))                                              \
+  X(SIGMOID, 1, v_sigmoid(x))                                                    \
+  X(SIGN, 1, v_if_less(ZERO, v_abs(x), v_copy_sign(ONE, x), x))                  \
+  X(SILU, 1, x *v_sigmoid(x))                                                    \
+  X(SIN, 1, v_sin(x))                                                            \
+  X(SOFTPLUS, 1, softplus(x))                                                    \
+  X(SOFTSIGN, 1, x / (1 + v_abs(x)))                                             \
+  X(SQRT, 1, v_sqrt(x))                                                          \
+  X(TAN, 1, v_tan(x))                                                            \
+  X(TANH, 1, v_tanh(x))                                                          \
+  X(ADD, 2, x + y)                                                               \
+  X(DIV, 2, x / y)                                                               \
+  X(EQUAL, 2, truth(x == y))                                                     \
+  X(GREATER, 2, truth(x > y))                                                    \
+  X(GREATER_OR_EQUAL, 2, truth(x >= y))                                          \
+  X(LESSER, 2, truth(x < y))                                                     \
+  X(LESSER_OR_EQUAL, 2, truth(x <= y))                                           \
+  X(LOGICAL_AND, 2, truth((x != 0) & (y != 0)))                                  \
+  X(LOGICAL_OR, 2, truth((x != 0) | (y != 0)))                                   \
+  X(LOGICAL_XOR, 2, truth((x != 0) ^ (y != 0)))                                  \
+  X(MAX, 2, v_max_nan(x, y))                                                     \
+  X(MIN, 2, v_min_nan(x, y))                                                     \
+  X(MUL, 2, x *y)                                                                \
+  X(NOT_EQUAL, 2, truth(x != y))                                                 \
+  X(POW, 2, v_pow(x, y))                                                         \
+  X(PRELU, 2, v_if_less(x, ZERO, x *y, x))                                       \
+  X(SUB, 2, x - y)                                                               \
+  X(WHERE, 3, v_select(x != 0, y, z))
+
+#define UNUSED __attribute__((unused))
+#define DEFINE(name, operands, result)                                                          \
+  INLINE vfloat formula_##name(vfloat x, UNUSED vfloat y, UNUSED vfloat z, UNUSED vfloat alpha, \
+                               UNUSED vfloat beta) {                                            \
+    return result;                                                                              \
+  }                                                                                             \
+  static void map_##name(const map_args *args) {                                                \
+    apply(args, operands, formula_##name);                                                      \
+  }
+#define LIST(name, operands, result) [OP_##name] = map_##name,
+
+OPERATORS(DEFINE)
+DEFINE(TO_FLOAT32, 1, x)
+DEFINE(TO_FLOAT16, 1, round_to_float16(x))
+DEFINE(TO_BOOL, 1, truth(x != 0))
+DEFINE(TO_INTEGER, 1,
+       __builtin_convertvector(
+           __builtin_convertvector(v_select(v_is_nan(x), ZERO, clamp(x, alpha, beta)), vint),
+           vfloat))
+
+/* These convert the first whole vectors of a dense run, and give how many elements that was. */
+static int64_t load_vectors(data_type type, const void *from, int64_t count, float *to) {
+  const uint8_t *bytes = from;
+  int64_t at = 0;
+  for (; at + LANES <= count; at += LANES) {
+    vfloat x;
+    if (type == WEFT_BOOL || type == WEFT_UINT8 || type == WEFT_INT8) {
+      vint whole = v_load_bytes(bytes + at);
+      if (type == WEFT_INT8) whole = (whole ^ 128) - 128;
+      x = type == WEFT_BOOL ? truth(whole != 0) : __builtin_convertvector(whole, vfloat);
+    } else if (type == WEFT_INT32) {
+      x = __builtin_convertvector((vint)v_load(bytes + 4 * at), vfloat);
+#if defined(ISA_AVX512)
+    } else if (type == WEFT_FLOAT16) {
+      x = _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(bytes + 2 * at)));
+#elif defined(ISA_AVX2)
+    } else if (type == WEFT_FLOAT16) {
+      x = _mm256_cvtph_ps(_mm_loadu_si128((const void *)(bytes + 2 * at)));
+#endif
+    } else {
+      break;
+    }
+    v_store(to + at, x);
+  }
+  return at;
+}
+
+static int64_t store_vectors(data_type type, const float *from, int64_t count, void *to) {
+  uint8_t *bytes = to;
+  int64_t at = 0;
+  for (; at + LANES <= count; at += LANES) {
+    vfloat x = v_load(from + at);
+    if (type != WEFT_FLOAT16) {
+      v_store_bytes(bytes + at, __builtin_convertvector(x, vint));
+      continue;
+    }
+#if defined(ISA_AVX512)
+    _mm256_storeu_si256((void *)(bytes + 2 * at), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(ISA_AVX2)
+    _mm_storeu_si128((void *)(bytes + 2 * at), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+#else
+    break;
+#endif
+  }
+  return at;
+}
+
+static float load_one(data_type type, const void *from, int64_t index) {
+  if (type == WEFT_INT64) return (float)((const int64_t *)from)[index];
+  if (type == WEFT_UINT64) return (float)((const uint64_t *)from)[index];
+  return (float)element_real(type, from, index);
+}
+
+static void load(data_type type, const void *from, int64_t stride, int64_t count, float *to) {
+  if (stride == 0) {
+    vfloat x = v_splat(load_one(type, from, 0));
+    for (int64_t at = 0; at < count; at += LANES) v_store_up_to(to + at, x, count - at);
+  } else if (type == WEFT_FLOAT32) {
+    for (int64_t at = 0; at < count; at++) to[at] = ((const float *)from)[at * stride];
+  } else {
+    for (int64_t at = stride == 1 ? load_vectors(type, from, count, to) : 0; at < count; at++) {
+      to[at] = load_one(type, from, at * stride);
+    }
+  }
+}
+
+static void store(data_type type, const float *from, int64_t count, void *to) {
+  for (int64_t at = store_vectors(type, from, count, to); at < count; at++) {
+    element_set_real(type, to, at, from[at]);
+  }
+}
+
+const map_kernels ISA_NAME(map_kernels) = {.operators = {OPERATORS(LIST)},
+                                           .casts = {[WEFT_FLOAT32] = map_TO_FLOAT32,
+                                                     [WEFT_FLOAT16] = map_TO_FLOAT16,
+                                                     [WEFT_BOOL] = map_TO_BOOL,
+                                                     [WEFT_INT8] = map_TO_INTEGER,
+                                                     [WEFT_UINT8] = map_TO_INTEGER},
+                                           .load = load,
+                                           .store = store};

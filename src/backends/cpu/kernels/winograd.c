@@ -1,0 +1,109 @@
+#include "backends/cpu/kernels/winograd.h"
+
+#include "backends/cpu/kernels/simd.h"
+
+/* The points are 0, A, -A, B, -B and infinity. These two lose less precision than the usual 1 and
+ * 2, and their powers are exact floats. */
+#define A 0.625f
+#define B 1.5f
+
+#define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+
+INLINE vfloat scale_add(vfloat x, float scale, vfloat sum) {
+  return v_fma(x, v_splat(scale), sum);
+}
+
+INLINE void filter_line(vfloat g0, vfloat g1, vfloat g2, vfloat out[6]) {
+  const float a = (float)(1 / (2. * A * A * (A * A - B * B)));
+  const float b = (float)(1 / (2. * B * B * (B * B - A * A)));
+  vfloat even_a = scale_add(g2, A * A, g0), even_b = scale_add(g2, B * B, g0);
+  out[0] = g0 * (float)(1 / (1. * A * A * B * B));
+  out[1] = scale_add(g1, A, even_a) * a;
+  out[2] = scale_add(g1, -A, even_a) * a;
+  out[3] = scale_add(g1, B, even_b) * b;
+  out[4] = scale_add(g1, -B, even_b) * b;
+  out[5] = g2;
+}
+
+static void filter(float *planes, int64_t pitch) {
+  for (float *at = planes; at < planes + pitch; at += LANES) {
+    vfloat columns[3][6], row[6];
+    EACH(x, 3) {
+      filter_line(v_load(at + x * pitch), v_load(at + (3 + x) * pitch),
+                  v_load(at + (6 + x) * pitch), columns[x]);
+    }
+    EACH(y, 6) {
+      filter_line(columns[0][y], columns[1][y], columns[2][y], row);
+      EACH(x, 6) v_store(at + (6 * y + x) * pitch, row[x]);
+    }
+  }
+}
+
+INLINE void input_line(const vfloat d[6], vfloat out[6]) {
+  vfloat even_a = scale_add(d[2], -B * B, d[4]), odd_a = scale_add(d[1], -B * B, d[3]);
+  vfloat even_b = scale_add(d[2], -A * A, d[4]), odd_b = scale_add(d[1], -A * A, d[3]);
+  out[0] = scale_add(d[0], A * A * B * B, scale_add(d[2], -(A * A + B * B), d[4]));
+  out[1] = scale_add(odd_a, A, even_a);
+  out[2] = scale_add(odd_a, -A, even_a);
+  out[3] = scale_add(odd_b, B, even_b);
+  out[4] = scale_add(odd_b, -B, even_b);
+  out[5] = scale_add(d[1], A * A * B * B, scale_add(d[3], -(A * A + B * B), d[5]));
+}
+
+INLINE void input_vector(const float *const pixels[], int64_t c, int64_t lanes, float *points,
+                         int64_t pitch) {
+  vfloat rows[6][6], line[6], result[6];
+  EACH(y, 6) {
+    EACH(x, 6) line[x] = v_load_up_to(pixels[6 * y + x] + c, lanes);
+    input_line(line, rows[y]);
+  }
+  EACH(x, 6) {
+    EACH(y, 6) line[y] = rows[y][x];
+    input_line(line, result);
+    EACH(y, 6) v_store(points + (6 * y + x) * pitch + c, result[y]);
+  }
+}
+
+static void input(const float *const pixels[WINOGRAD_POINTS], int64_t channels, float *points,
+                  int64_t pitch) {
+  int64_t c = 0;
+  for (; c + LANES <= channels; c += LANES) input_vector(pixels, c, LANES, points, pitch);
+  if (c < channels) input_vector(pixels, c, channels - c, points, pitch);
+}
+
+INLINE void output_line(const vfloat m[6], vfloat out[4]) {
+  vfloat even_a = m[1] + m[2], odd_a = m[1] - m[2], even_b = m[3] + m[4], odd_b = m[3] - m[4];
+  out[0] = m[0] + even_a + even_b;
+  out[1] = scale_add(odd_a, A, odd_b * B);
+  out[2] = scale_add(even_a, A * A, even_b * (B * B));
+  out[3] = scale_add(odd_a, A * A * A, scale_add(odd_b, B * B * B, m[5]));
+}
+
+static void output(const winograd_output *tile) {
+  const winograd_output t = *tile;
+  const vfloat low = v_splat(t.low), high = v_splat(t.high);
+  for (int64_t c = 0; c < t.channels; c += LANES) {
+    vfloat columns[6][4], line[6], row[4];
+    EACH(x, 6) {
+      EACH(y, 6) line[y] = v_load(t.points + (6 * y + x) * t.pitch + c);
+      output_line(line, columns[x]);
+    }
+    for (int64_t y = 0; y < t.height; y++) {
+      EACH(x, 6) line[x] = columns[x][y];
+      output_line(line, row);
+      EACH(x, 4) {
+        if (x >= t.width) continue;
+        vfloat sum = row[x] + v_load(t.bias + c);
+        if (t.residual) {
+          sum +=
+              v_load_up_to(t.residual + y * t.residual_row_stride + x * t.residual_pixel_stride + c,
+                           t.channels - c);
+        }
+        v_store_up_to(t.output + y * t.row_stride + x * t.pixel_stride + c,
+                      v_min(high, v_max(low, sum)), t.channels - c);
+      }
+    }
+  }
+}
+
+const winograd_kernels ISA_NAME(winograd_kernels) = {filter, input, output};

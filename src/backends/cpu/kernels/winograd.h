@@ -1,0 +1,30 @@
+/* Winograd's F(4x4, 3x3): a 4x4 tile of a 3x3 convolution from 36 products instead of 144. Each of
+ * the 36 points has a plane of its own, and the planes are `pitch` floats apart. */
+#ifndef WEFT_BACKENDS_CPU_KERNELS_WINOGRAD_H
+#define WEFT_BACKENDS_CPU_KERNELS_WINOGRAD_H
+
+#include <stdint.h>
+
+enum { WINOGRAD_TILE = 4, WINOGRAD_SPAN = 6, WINOGRAD_POINTS = 36 };
+
+typedef struct {
+  const float *points, *bias; /* whole vectors */
+  int64_t pitch;
+  float *output;
+  const float *residual; /* or NULL */
+  int64_t row_stride, pixel_stride, residual_row_stride, residual_pixel_stride;
+  int64_t height, width, channels; /* of the tile's part that is inside the output */
+  float low, high;
+} winograd_output;
+
+typedef struct winograd_kernels {
+  /* In place: from a filter's taps, in the first 9 planes, to its points. `pitch` is the size of a
+   * plane, in whole vectors. */
+  void (*filter)(float *planes, int64_t pitch);
+  /* From 6x6 pixels to their points, which are written as whole vectors. */
+  void (*input)(const float *const pixels[WINOGRAD_POINTS], int64_t channels, float *points,
+                int64_t pitch);
+  void (*output)(const winograd_output *tile);
+} winograd_kernels;
+
+#endif

@@ -1,0 +1,59 @@
+/* What the steps for matmul and the convolutions share: weights that are packed once if they are
+ * constant and on each run if not, and an epilogue. */
+#ifndef WEFT_BACKENDS_CPU_PRODUCT_H
+#define WEFT_BACKENDS_CPU_PRODUCT_H
+
+#include "backends/cpu/gemm.h"
+
+/* Whether `n` is a float32 product, which product_lower then turns into a step. */
+bool product_accepts(const node *n);
+void product_lower(lowering *l, const node *n, product_tail tail);
+
+void matmul_lower(lowering *l, const node *n, product_tail tail);
+void conv_lower(lowering *l, const node *n, product_tail tail);
+void conv_transpose_lower(lowering *l, const node *n, product_tail tail);
+
+/* These give false for a convolution that is not of their kind. */
+bool depthwise_lower(lowering *l, const node *n, product_tail tail);
+bool winograd_lower(lowering *l, const node *n, product_tail tail);
+
+/* The `as_filter` of conv2d. */
+tensor conv_as_filter(const tensor *weights, const void *options);
+
+/* A product step's `compiled`. */
+typedef struct {
+  epilogue epilogue;
+  /* Sees the node's second input as a filter (weights.h). */
+  tensor (*as_filter)(const tensor *weights, const void *options);
+  int panel_vectors;   /* as in weight_layout_of */
+  const value *source; /* the constant that the weights lie in; NULL if they come with each run */
+  tensor filter;       /* these three are set only if there is a source */
+  weight_layout layout;
+  const void *bias;
+} product;
+
+/* Sets the step's weights and bias: as constants to pack with product_pack, or as inputs. */
+void product_set_weights(lowering *l, step *s, view weights,
+                         tensor (*as_filter)(const tensor *weights, const void *options));
+void product_pack(const step *s, int part);
+
+/* The weights in one execution. */
+typedef struct {
+  weight_layout layout;
+  int64_t matrices, window[2];
+  const float *packed; /* set by product_load_weights */
+} bound_weights;
+
+/* Weights that come with each run take the start of the step's scratch memory. */
+bound_weights product_bind_weights(step_call *call);
+void product_load_weights(step_call *call, bound_weights *weights);
+
+/* A thread's scratch is the epilogue's, and then the step's own. */
+static inline void *product_thread_scratch(const step_call *call, int thread) {
+  return (char *)step_thread_scratch(call, thread) + PROGRAM_SCRATCH_BYTES;
+}
+
+/* `v` where it lies if its last axis is dense there, else a dense copy. */
+view view_of_rows(graph *g, const value *v);
+
+#endif

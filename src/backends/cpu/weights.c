@@ -1,0 +1,134 @@
+#include "backends/cpu/weights.h"
+
+#include <string.h>
+
+enum { MATRICES, COLUMNS, HEIGHT, WIDTH, CHANNELS };
+
+/* Floats in a part: the source's pages are resident only while their part is packed. */
+enum { PART_SIZE = 1 << 18, ROWS_AT_ONCE = 16 };
+
+static int64_t best_vectors(const cpu_kernels *kernels, int64_t columns) {
+  int64_t total = max_i64(ceil_div(columns, kernels->lanes), 1);
+  int64_t vectors = min_i64(kernels->gemm->vectors, total);
+  /* Panels of three are nearly as fast, and better than ending on a narrow one. */
+  return total % vectors != 0 && total % 3 == 0 && total < 32 ? 3 : vectors;
+}
+
+weight_layout weight_layout_of(const cpu_kernels *kernels, int64_t depth, int64_t columns,
+                               int vectors) {
+  int64_t width = (vectors ? vectors : best_vectors(kernels, columns)) * kernels->lanes;
+  return (weight_layout){
+      kernels->gemm, kernels->lanes,          depth, columns, round_up(columns, kernels->lanes),
+      width,         ceil_div(columns, width)};
+}
+
+tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t depth_stride,
+                      int64_t column_stride) {
+  return (tensor){WEFT_FLOAT32,
+                  5,
+                  {1, columns, 1, 1, depth},
+                  {0, column_stride, 0, 0, depth_stride},
+                  (void *)data};
+}
+
+static void *element(const tensor *t, int64_t offset) {
+  return (char *)t->data + offset * (int64_t)sizeof(float);
+}
+
+static tensor narrowed(tensor t, int axis, int64_t start, int64_t size) {
+  t.data = element(&t, start * t.strides[axis]);
+  t.shape[axis] = min_i64(size, t.shape[axis] - start);
+  return t;
+}
+
+void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel,
+                        float *packed) {
+  tensor t = narrowed(*filter, COLUMNS, panel * w->width, w->width);
+  int64_t width = weights_panel_width(w, panel), channels = t.shape[CHANNELS];
+  int64_t taps = t.shape[HEIGHT] * t.shape[WIDTH];
+  float *to = packed + weights_panel_offset(w, panel);
+  bool taps_adjoin =
+      t.strides[WIDTH] == 1 && (t.shape[HEIGHT] == 1 || t.strides[HEIGHT] == t.shape[WIDTH]);
+  if (taps > 1 && taps_adjoin) {
+    for (int64_t c = 0; c < channels; c++) {
+      w->kernels->pack(element(&t, c * t.strides[CHANNELS]), 1, t.strides[COLUMNS], taps,
+                       t.shape[COLUMNS], to + c * width, width, channels * width);
+    }
+    return;
+  }
+  for (int64_t tap = 0; tap < taps; tap++) {
+    w->kernels->pack(element(&t, tensor_offset(&t, HEIGHT, CHANNELS, tap)), t.strides[CHANNELS],
+                     t.strides[COLUMNS], channels, t.shape[COLUMNS], to + tap * channels * width,
+                     width, width);
+  }
+}
+
+/* Whether the filter is stored depth first, so that a stretch of it has a piece of every panel. */
+static bool parts_by_depth(const weight_layout *w, const tensor *filter) {
+  return filter->shape[CHANNELS] == w->depth &&
+         filter->strides[CHANNELS] > filter->strides[COLUMNS];
+}
+
+/* Rows of depth, or panels, in a part. */
+static int64_t part_length(const weight_layout *w, const tensor *filter) {
+  int64_t unit = parts_by_depth(w, filter) ? w->columns : w->width * w->depth;
+  return ceil_div(PART_SIZE, max_i64(unit, 1));
+}
+
+static int64_t parts_in_matrix(const weight_layout *w, const tensor *filter) {
+  return ceil_div(parts_by_depth(w, filter) ? w->depth : w->panels, part_length(w, filter));
+}
+
+int64_t weights_part_count(const weight_layout *w, const tensor *filter) {
+  return filter->shape[MATRICES] * parts_in_matrix(w, filter);
+}
+
+void weights_evict(const tensor *region, const value *source) {
+  if (!source || !source->storage || !source->storage->file.data || !tensor_count(region)) return;
+  int64_t first = 0, last = 0;
+  for (int axis = 0; axis < region->rank; axis++) {
+    int64_t reach = (region->shape[axis] - 1) * region->strides[axis];
+    *(reach < 0 ? &first : &last) += reach;
+  }
+  mapped_file_evict(element(region, first), (size_t)(last - first + 1) * sizeof(float));
+}
+
+static void pack_rows(const weight_layout *w, const tensor *t, int64_t first_row, float *packed) {
+  for (int64_t row = 0; row < t->shape[CHANNELS]; row += ROWS_AT_ONCE) {
+    for (int64_t panel = 0; panel < w->panels; panel++) {
+      int64_t width = weights_panel_width(w, panel), column = panel * w->width;
+      w->kernels->pack(
+          element(t, row * t->strides[CHANNELS] + column * t->strides[COLUMNS]),
+          t->strides[CHANNELS], t->strides[COLUMNS],
+          min_i64(ROWS_AT_ONCE, t->shape[CHANNELS] - row), min_i64(width, w->columns - column),
+          packed + weights_panel_offset(w, panel) + (first_row + row) * width, width, width);
+    }
+  }
+}
+
+void weights_pack_part(const weight_layout *w, const tensor *filter, const value *source,
+                       int64_t part, float *packed) {
+  int64_t parts = parts_in_matrix(w, filter), length = part_length(w, filter);
+  int64_t first = part % parts * length;
+  tensor matrix = narrowed(*filter, MATRICES, part / parts, 1), region;
+  packed += part / parts * weights_size(w);
+  if (parts_by_depth(w, filter)) {
+    region = narrowed(matrix, CHANNELS, first, length);
+    pack_rows(w, &region, first, packed);
+  } else {
+    region = narrowed(matrix, COLUMNS, first * w->width, length * w->width);
+    for (int64_t panel = first; panel < min_i64(first + length, w->panels); panel++) {
+      weights_pack_panel(w, &matrix, panel, packed);
+    }
+  }
+  weights_evict(&region, source);
+}
+
+void weights_pack_bias(const weight_layout *w, int64_t matrices, const void *bias, float *packed) {
+  size_t bytes = (size_t)w->columns * sizeof(float);
+  for (int64_t matrix = 0; matrix < matrices; matrix++) {
+    float *to = packed + matrix * weights_size(w) + weights_bias_offset(w);
+    memset(to, 0, (size_t)w->padded_columns * sizeof(float));
+    if (bias) memcpy(to, (const char *)bias + matrix * bytes, bytes);
+  }
+}
