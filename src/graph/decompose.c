@@ -1,0 +1,90 @@
+#include "graph/decompose.h"
+
+#include <math.h>
+
+value *decompose_silu(graph *g, value *x) {
+  return op_mul(g, x, op_sigmoid(g, x));
+}
+
+value *decompose_gelu_tanh(graph *g, value *x) {
+  value *cubic = op_mul(g, op_mul(g, op_mul(g, x, x), x), scalar_like(g, x, GELU_TANH_CUBIC));
+  value *gate = op_tanh(g, op_mul(g, op_add(g, x, cubic), scalar_like(g, x, GELU_TANH_SLOPE)));
+  return op_mul(g, op_mul(g, x, scalar_like(g, x, 0.5)), op_add(g, gate, scalar_like(g, x, 1)));
+}
+
+/* A parameter with the sizes of `axes`, in that order, shaped to broadcast against `x`. */
+static value *spread_over(graph *g, value *parameter, const value *x, int_list axes) {
+  dim shape[MAX_RANK], order[MAX_RANK];
+  int placed = 0;
+  for (int axis = 0; axis < x->rank; axis++) {
+    shape[axis] = 1;
+    for (int i = 0; i < axes.count; i++) {
+      if (axes.items[i] != axis) continue;
+      shape[axis] = x->shape[axis];
+      order[placed++] = i;
+    }
+  }
+  parameter = op_transpose(g, parameter, (int_list){placed, order});
+  return op_reshape(g, parameter, (int_list){x->rank, shape});
+}
+
+value *decompose_rms_normalization(graph *g, value *x, value *scale, value *bias,
+                                   const layer_norm_options *options) {
+  /* Squares overflow 16-bit floats. */
+  value *wide = type_bits(x->type) == 16 ? op_cast(g, x, WEFT_FLOAT32) : x;
+  value *mean_square = op_reduce(g, OP_REDUCE_MEAN, op_mul(g, wide, wide), options->axes, true);
+  value *root = op_sqrt(g, op_add(g, mean_square, scalar_like(g, wide, options->epsilon)));
+  value *result = op_cast(g, op_div(g, wide, root), x->type);
+  if (scale) result = op_mul(g, result, spread_over(g, scale, x, options->axes));
+  return bias ? op_add(g, result, spread_over(g, bias, x, options->axes)) : result;
+}
+
+static value *repeat_heads(graph *g, value *v, dim heads) {
+  const dim *shape = v->shape;
+  if (shape[1] == heads || shape[1] == 1) return v;
+  dim repeats = dim_floor_div(g->dims, heads, shape[1]);
+  value *repeated =
+      op_expand(g, op_unsqueeze(g, v, 2), INTS(shape[0], shape[1], repeats, shape[2], shape[3]));
+  return op_reshape(g, repeated, INTS(shape[0], heads, shape[2], shape[3]));
+}
+
+static value *causal_mask(graph *g, dim queries, dim keys, dim offset) {
+  value *last_key =
+      graph_op(g, OP_RANGE, (value_list){0}, &(range_options){WEFT_INT64, offset, 1, queries});
+  return op_lesser_or_equal(g, op_iota(g, WEFT_INT64, keys), op_unsqueeze(g, last_key, 1));
+}
+
+value *decompose_attention(graph *g, value_list inputs, const attention_options *options) {
+  value *query = inputs.items[ATTENTION_QUERY];
+  value *key = repeat_heads(g, inputs.items[ATTENTION_KEY], query->shape[1]);
+  value *values = repeat_heads(g, inputs.items[ATTENTION_VALUE], query->shape[1]);
+  value *bias = inputs.items[ATTENTION_BIAS], *keep = inputs.items[ATTENTION_KEEP];
+  value *scores = op_matmul(g, query, op_swap_axes(g, key, 2, 3));
+  scores = op_mul(g, scores, scalar_like(g, query, options->scale));
+  if (keep) scores = op_where(g, keep, scores, scalar_like(g, query, options->fill));
+  if (bias) scores = op_add(g, scores, bias);
+  if (options->causal) {
+    value *visible = causal_mask(g, query->shape[2], key->shape[2], options->causal_offset);
+    scores = op_where(g, visible, scores, scalar_like(g, query, -INFINITY));
+  }
+  value *weights = op_softmax(g, scores, 3);
+  if (options->zero_nan)
+    weights = op_where(g, op_is_nan(g, weights), scalar_like(g, query, 0), weights);
+  return op_matmul(g, weights, values);
+}
+
+value *decompose(graph *g, op_id op, value_list inputs, const void *options) {
+  value **x = inputs.items;
+  switch (op) {
+  case OP_SILU:
+    return decompose_silu(g, x[0]);
+  case OP_GELU_TANH:
+    return decompose_gelu_tanh(g, x[0]);
+  case OP_RMS_NORMALIZATION:
+    return decompose_rms_normalization(g, x[0], x[1], x[2], options);
+  case OP_ATTENTION:
+    return decompose_attention(g, inputs, options);
+  default:
+    return NULL;
+  }
+}

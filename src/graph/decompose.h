@@ -1,0 +1,25 @@
+/* The composite extensions in terms of plainer operators: what they mean, and how formats that
+ * lack them write them. */
+#ifndef WEFT_GRAPH_DECOMPOSE_H
+#define WEFT_GRAPH_DECOMPOSE_H
+
+#include "graph/compose.h"
+
+value *decompose_silu(graph *g, value *x);
+value *decompose_gelu_tanh(graph *g, value *x);
+
+/* geluTanh(x) = x / 2 * (1 + tanh(GELU_TANH_SLOPE * (x + GELU_TANH_CUBIC * x^3))) */
+#define GELU_TANH_SLOPE 0.7978845608028654 /* sqrt(2 / pi) */
+#define GELU_TANH_CUBIC 0.044715
+
+/* `scale` and `bias` may be NULL. */
+value *decompose_rms_normalization(graph *g, value *x, value *scale, value *bias,
+                                   const layer_norm_options *options);
+
+/* `inputs` has all five operands, NULL where absent. */
+value *decompose_attention(graph *g, value_list inputs, const attention_options *options);
+
+/* Any of the above, from a node's parts. NULL if `op` is no composite. */
+value *decompose(graph *g, op_id op, value_list inputs, const void *options);
+
+#endif

@@ -1,0 +1,133 @@
+/* Activations and softmax, recognised from their parts. Each activation is x times a gate. */
+#include <math.h>
+
+#include "graph/decompose.h"
+#include "passes/match.h"
+
+/* x * gate = coefficient * activation(x) */
+typedef struct {
+  op_id activation;
+  double coefficient;
+} gating;
+
+static bool has_terms(const polynomial *p, const double expected[POLYNOMIAL_TERMS]) {
+  for (int i = 0; i < POLYNOMIAL_TERMS; i++)
+    if (!is_near(p->coefficients[i], expected[i], p->variable->type)) return false;
+  return true;
+}
+
+static bool argument_is(const node *n, value *x, const double expected[POLYNOMIAL_TERMS]) {
+  polynomial argument;
+  return match_polynomial(input_of(n, 0), x, &argument) && has_terms(&argument, expected);
+}
+
+/* clamp(slope * (x + 3), 0, 6 * slope), in any scale. */
+static bool is_hard_gate(const node *n, value *x, double *out_height) {
+  if (n->op == OP_HARD_SIGMOID) {
+    const alpha_beta_options *line = n->options;
+    *out_height = 1;
+    return input_of(n, 0) == x && is_near(line->alpha, 1.0 / 6, x->type) && line->beta == 0.5;
+  }
+  double low = 0;
+  return match_clamp(n, &low, out_height) && low == 0 && isfinite(*out_height) &&
+         argument_is(n, x, (double[POLYNOMIAL_TERMS]){*out_height / 2, *out_height / 6});
+}
+
+static bool match_gate(factor gate, value *x, gating *out) {
+  polynomial p;
+  if (!match_polynomial(gate.base, NULL, &p) || !p.variable->producer) return false;
+  const node *n = p.variable->producer;
+  double c = p.coefficients[1], height = 0;
+  bool is_scaled = has_terms(&p, (double[POLYNOMIAL_TERMS]){0, c});
+  bool is_raised = has_terms(&p, (double[POLYNOMIAL_TERMS]){c, c});
+  if (c == 0 || !isfinite(c)) return false;
+  if (gate.power == -1) {
+    *out = (gating){OP_SILU, 1 / c};
+    return is_raised && n->op == OP_EXP && argument_is(n, x, (double[POLYNOMIAL_TERMS]){0, -1});
+  }
+  if (gate.power != 1) return false;
+  if (is_raised && n->op == OP_ERF) {
+    *out = (gating){OP_GELU, 2 * c};
+    return argument_is(n, x, (double[POLYNOMIAL_TERMS]){0, M_SQRT1_2});
+  }
+  if (is_raised && n->op == OP_TANH) {
+    *out = (gating){OP_GELU_TANH, 2 * c};
+    return argument_is(n, x, (double[]){0, GELU_TANH_SLOPE, 0, GELU_TANH_SLOPE * GELU_TANH_CUBIC});
+  }
+  if (is_scaled && n->op == OP_SIGMOID) {
+    *out = (gating){OP_SILU, c};
+    return input_of(n, 0) == x;
+  }
+  if (!is_scaled || !is_hard_gate(n, x, &height)) return false;
+  *out = (gating){OP_HARD_SWISH, c * height};
+  return true;
+}
+
+/* The constant that undoes a gate's own scale may be applied after the product with x. */
+static value *cancel_gate_scale(const product *p) {
+  value *v = p->factors[0].base;
+  if (p->count != 1 || p->factors[0].power != 1 || !is_near(p->coefficient, 1, v->type))
+    return NULL;
+  bool is_gated = value_made_by(v, OP_GELU) || value_made_by(v, OP_GELU_TANH) ||
+                  value_made_by(v, OP_HARD_SWISH);
+  return is_gated ? v : NULL;
+}
+
+static value *recognize_activation(graph *g, const node *n) {
+  product p;
+  if (!match_product(result_of(n), &p) || p.count == 0) return NULL;
+  for (int i = 0; i < p.count; i++) {
+    for (int k = 0; k < p.count; k++) {
+      factor x = p.factors[i], gate = p.factors[k];
+      gating found;
+      if (i == k || x.power != 1 || !match_gate(gate, x.base, &found)) continue;
+      product_take(&p, x.base, 1);
+      product_take(&p, gate.base, gate.power);
+      p.coefficient *= found.coefficient;
+      if (is_near(p.coefficient, 1, x.base->type)) p.coefficient = 1;
+      return product_apply(g, &p, op_unary(g, found.activation, x.base));
+    }
+  }
+  return cancel_gate_scale(&p);
+}
+
+/* Whether `v` reduces `x` with `op` over one axis, which it keeps. */
+static bool reduces_one_axis(const value *v, op_id op, const value *x, dim *out_axis) {
+  const node *n = value_made_by(v, op);
+  if (!n || input_of(n, 0) != x) return false;
+  const reduce_options *options = n->options;
+  if (!options->keep_dimensions || options->axes.count != 1) return false;
+  *out_axis = options->axes.items[0];
+  return true;
+}
+
+/* x, if `v` is x less its largest along `axis`. */
+static value *without_shift(const value *v, dim axis) {
+  const node *shift = value_made_by(v, OP_SUB);
+  dim found = 0;
+  if (!shift || !reduces_one_axis(input_of(shift, 1), OP_REDUCE_MAX, input_of(shift, 0), &found))
+    return NULL;
+  return found == axis ? input_of(shift, 0) : NULL;
+}
+
+static value *drop_softmax_shift(graph *g, const node *n) {
+  value *x = without_shift(input_of(n, 0), ((const axis_options *)n->options)->axis);
+  return x ? apply_to(g, n, x, n->options) : NULL;
+}
+
+static value *recognize_softmax(graph *g, const node *n) {
+  const node *exponential = value_made_by(input_of(n, 0), OP_EXP);
+  dim axis = 0;
+  if (!exponential || !reduces_one_axis(input_of(n, 1), OP_REDUCE_SUM, input_of(n, 0), &axis))
+    return NULL;
+  value *x = without_shift(input_of(exponential, 0), axis);
+  return x ? op_softmax(g, x, (int)axis) : NULL;
+}
+
+const rule activation_rules[] = {
+    RULE(OP_MUL, recognize_activation),
+    RULE(OP_DIV, recognize_activation),
+    RULE(OP_DIV, recognize_softmax),
+    RULE(OP_SOFTMAX, drop_softmax_shift),
+    {0},
+};
