@@ -90,16 +90,17 @@ static bool follows_reshape(const node *lead, const value *operand) {
 }
 
 static value *apply_before_reshape(graph *g, const node *n, const node *lead) {
+  const value *source = input_of(lead, 0);
   value_list inputs = copy_inputs(g, n);
   for (int i = 0; i < inputs.count; i++) {
     value *v = inputs.items[i];
     if (!v) continue;
-    /* Quantisation blocks are no broadcast, so their shape cannot be carried over. */
-    bool in_blocks = i > 0 && !(op_get(n->op)->flags & OP_ELEMENTWISE) && static_count(v) != 1;
-    if (in_blocks || !follows_reshape(lead, v)) return NULL;
-    inputs.items[i] =
-        reshape_operand(g, v, shape_of(result_of(n)), shape_of(input_of(lead, 0)), false);
-    if (!inputs.items[i]) return NULL;
+    /* Quantisation parameters have the input's rank, and blocks, which are no broadcast. */
+    bool is_parameter = i > 0 && !(op_get(n->op)->flags & OP_ELEMENTWISE);
+    if (is_parameter ? static_count(v) != 1 : !follows_reshape(lead, v)) return NULL;
+    v = reshape_operand(g, v, shape_of(result_of(n)), shape_of(source), false);
+    if (!v) return NULL;
+    inputs.items[i] = op_get(n->op)->flags & OP_ELEMENTWISE ? v : op_raise_rank(g, v, source->rank);
   }
   return graph_op(g, n->op, inputs, n->options);
 }
