@@ -1,0 +1,166 @@
+#include "backends/cpu/kernels/fold.h"
+
+#include "backends/cpu/kernels/simd_math.h"
+
+/* A sum restarts after each block, which bounds its rounding error. */
+enum { WAYS = 4, BLOCK = 256 * LANES };
+
+INLINE vfloat identity(fold_kind kind) {
+  if (kind == FOLD_MAX || kind == FOLD_MIN) return v_splat(kind == FOLD_MAX ? -INFINITY : INFINITY);
+  return v_splat(kind == FOLD_PRODUCT ? 1 : 0);
+}
+
+INLINE vfloat fold(fold_kind kind, vfloat total, vfloat x, vfloat centre) {
+  switch (kind) {
+  case FOLD_ABS:
+    return total + v_abs(x);
+  case FOLD_SQUARE:
+    return v_fma(x - centre, x - centre, total);
+  case FOLD_EXP:
+    return total + v_exp_nonpositive(x - centre);
+  case FOLD_MAX:
+    return v_max_nan(x, total);
+  case FOLD_MIN:
+    return v_min_nan(x, total);
+  case FOLD_PRODUCT:
+    return total * x;
+  default:
+    return total + x;
+  }
+}
+
+INLINE float fold_lanes(fold_kind kind, vfloat x) {
+  if (kind == FOLD_MAX || kind == FOLD_MIN) {
+    if (v_any(v_is_nan(x))) return NAN;
+    return kind == FOLD_MAX ? v_max_lanes(x) : -v_max_lanes(-x);
+  }
+  if (kind != FOLD_PRODUCT) return v_sum_lanes(x);
+  double product = 1;
+  for (int i = 0; i < LANES; i++) product *= x[i];
+  return (float)product;
+}
+
+INLINE float fold_row(fold_kind kind, const float *x, int64_t count, float centre) {
+  const int ways = kind == FOLD_EXP ? 1 : WAYS;
+  vfloat total = identity(kind), centres = v_splat(centre);
+  int64_t at = 0;
+  while (at + ways * LANES <= count) {
+    vfloat parts[WAYS];
+    UNROLL for (int i = 0; i < ways; i++) parts[i] = identity(kind);
+    for (int64_t end = at + BLOCK < count ? at + BLOCK : count; at + ways * LANES <= end;) {
+      UNROLL for (int i = 0; i < ways; i++, at += LANES) {
+        parts[i] = fold(kind, parts[i], v_load(x + at), centres);
+      }
+    }
+    UNROLL for (int i = 0; i < ways; i++) {
+      total = fold(fold_combiner(kind), total, parts[i], centres);
+    }
+  }
+  for (; at < count; at += LANES) {
+    vfloat more = fold(kind, total, v_load_up_to(x + at, count - at), centres);
+    total = v_select(v_lane_numbers() < (int32_t)(count - at), more, total);
+  }
+  return fold_lanes(kind, total);
+}
+
+/* `ways` whole vectors of columns, or one that may be partial. */
+INLINE void fold_strip(fold_kind kind, const column_fold *f, const float *x, float *out,
+                       int64_t column, int ways) {
+  int64_t left = ways > 1 ? LANES : f->width - column;
+  vfloat totals[WAYS], centres[WAYS];
+  bool centred = (kind == FOLD_SQUARE || kind == FOLD_EXP) && f->centres;
+  UNROLL for (int i = 0; i < ways; i++) {
+    totals[i] = identity(kind);
+    centres[i] = centred ? v_load_up_to(f->centres + column + i * LANES, left) : v_splat(0);
+  }
+  for (int64_t a = 0; a < f->counts[0]; a++) {
+    for (int64_t b = 0; b < f->counts[1]; b++) {
+      const float *line = x + a * f->strides[0] + b * f->strides[1] + column;
+      for (int64_t c = 0; c < f->counts[2]; c++) {
+        UNROLL for (int i = 0; i < ways; i++) {
+          vfloat next = v_load_up_to(line + c * f->strides[2] + i * LANES, left);
+          totals[i] = fold(kind, totals[i], next, centres[i]);
+        }
+      }
+    }
+  }
+  UNROLL for (int i = 0; i < ways; i++) {
+    float *to = out + column + i * LANES;
+    if (f->accumulates) {
+      totals[i] = fold(fold_combiner(kind), totals[i], v_load_up_to(to, left), centres[i]);
+    }
+    v_store_up_to(to, totals[i] * f->factor, left);
+  }
+}
+
+INLINE void fold_columns(fold_kind kind, const column_fold *job) {
+  const column_fold f = *job;
+  const bool is_common = kind == FOLD_SUM || kind == FOLD_SQUARE || kind == FOLD_MAX;
+  for (int64_t i = 0; i < f.repeats; i++) {
+    const float *x = f.x + i * f.x_step;
+    float *out = f.out + i * f.out_step;
+    int64_t column = 0;
+    for (; is_common && column + WAYS * LANES <= f.width; column += WAYS * LANES) {
+      fold_strip(kind, &f, x, out, column, WAYS);
+    }
+    for (; column < f.width; column += LANES) fold_strip(kind, &f, x, out, column, 1);
+  }
+}
+
+#define FOLDS(X) \
+  X(FOLD_SUM) X(FOLD_ABS) X(FOLD_SQUARE) X(FOLD_EXP) X(FOLD_MAX) X(FOLD_MIN) X(FOLD_PRODUCT)
+#define DEFINE_FOLD(kind)                                                \
+  static float row_##kind(const float *x, int64_t count, float centre) { \
+    return fold_row(kind, x, count, centre);                             \
+  }                                                                      \
+  static void columns_##kind(const column_fold *f) {                     \
+    fold_columns(kind, f);                                               \
+  }
+FOLDS(DEFINE_FOLD)
+
+/* Where there is a NaN, it is what is wanted. */
+INLINE vint matches(vfloat x, vfloat wanted) {
+  return (x == wanted) | v_is_nan(x);
+}
+
+static int64_t find_in_row(const float *x, int64_t count, float wanted, bool last) {
+  int64_t passed = 0;
+  for (; passed + LANES < count; passed += LANES) {
+    if (v_any(matches(v_load(x + (last ? count - LANES - passed : passed)), v_splat(wanted)))) break;
+  }
+  for (;; passed++) {
+    int64_t at = last ? count - 1 - passed : passed;
+    if (x[at] == wanted || isnan(x[at]) || passed == count - 1) return at;
+  }
+}
+
+static void find_in_columns(const float *x, int32_t rows, int64_t stride, int64_t width,
+                            const float *wanted, bool last, int32_t *out_rows) {
+  for (int64_t c = 0; c < width; c += LANES) {
+    vfloat targets = v_load_up_to(wanted + c, width - c), found = {0};
+    for (int32_t i = 0; i < rows; i++) {
+      int32_t row = last ? i : rows - 1 - i;
+      vint hits = matches(v_load_up_to(x + row * stride + c, width - c), targets);
+      found = v_select(hits, (vfloat)((vint){0} + row), found);
+    }
+    v_store_up_to(out_rows + c, found, width - c);
+  }
+}
+
+static void add_rows(const float *a, const float *b, float *out, int64_t count) {
+  for (int64_t i = 0; i < count; i += LANES) {
+    int64_t left = count - i;
+    v_store_up_to(out + i, v_load_up_to(a + i, left) + v_load_up_to(b + i, left), left);
+  }
+}
+
+static void square_roots(float *x, int64_t count) {
+  for (int64_t i = 0; i < count; i += LANES) {
+    v_store_up_to(x + i, v_sqrt(v_load_up_to(x + i, count - i)), count - i);
+  }
+}
+
+#define ROW(kind) row_##kind,
+#define COLUMNS(kind) columns_##kind,
+const struct fold_kernels ISA_NAME(fold_kernels) = {
+    {FOLDS(ROW)}, {FOLDS(COLUMNS)}, find_in_row, find_in_columns, add_rows, square_roots};

@@ -1,0 +1,108 @@
+#include "backends/cpu/kernels/normalize.h"
+
+#include "backends/cpu/kernels/fold.h"
+#include "backends/cpu/kernels/simd_math.h"
+
+extern const struct fold_kernels ISA_NAME(fold_kernels);
+
+/* A sum restarts after each block, which bounds its rounding error. */
+enum { BLOCK = 64 * LANES };
+
+/* The last `left` elements of a row, followed by minus infinity. */
+INLINE vfloat load_tail(const float *x, int64_t left) {
+  return v_select(v_lane_numbers() < (int32_t)left, v_load_part(x, left), v_splat(-INFINITY));
+}
+
+/* NaN is left out here, and comes back through the sum. */
+INLINE float largest_of(const float *x, int64_t count) {
+  vfloat even = v_splat(-INFINITY), odd = even;
+  int64_t at = 0;
+  for (; at + 2 * LANES <= count; at += 2 * LANES) {
+    even = v_max(v_load(x + at), even);
+    odd = v_max(v_load(x + at + LANES), odd);
+  }
+  if (at + LANES <= count) even = v_max(v_load(x + at), even);
+  if (count % LANES) odd = v_max(load_tail(x + count / LANES * LANES, count % LANES), odd);
+  return v_max_lanes(v_max(even, odd));
+}
+
+static void softmax_rows(const float *x, float *out, int64_t rows, int64_t count) {
+  int64_t left = count % LANES, whole = count - left;
+  for (int64_t r = 0; r < rows; r++, x += count, out += count) {
+    vfloat largest = v_splat(largest_of(x, count));
+    vfloat tail = left ? v_exp_nonpositive(load_tail(x + whole, left) - largest) : v_splat(0);
+    vfloat total = tail;
+    for (int64_t at = 0; at < whole;) {
+      vfloat sum = {0};
+      for (int64_t end = at + BLOCK < whole ? at + BLOCK : whole; at < end; at += LANES) {
+        vfloat e = v_exp_nonpositive(v_load(x + at) - largest);
+        v_store(out + at, e);
+        sum += e;
+      }
+      total += sum;
+    }
+    float factor = 1 / v_sum_lanes(total);
+    for (int64_t at = 0; at < whole; at += LANES) v_store(out + at, v_load(out + at) * factor);
+    if (left) v_store_part(out + whole, tail * factor, left);
+  }
+}
+
+static void softmax_columns(const float *x, float *out, int64_t rows, int64_t stride,
+                            int64_t width) {
+  vfloat largest[SOFTMAX_STRIP / LANES], sums[SOFTMAX_STRIP / LANES];
+  for (int64_t c = 0; c < width; c += LANES) {
+    largest[c / LANES] = v_splat(-INFINITY);
+    sums[c / LANES] = v_splat(0);
+  }
+  for (int64_t r = 0; r < rows; r++) {
+    for (int64_t c = 0, i = 0; c < width; c += LANES, i++) {
+      largest[i] = v_max(v_load_up_to(x + r * stride + c, width - c), largest[i]);
+    }
+  }
+  for (int64_t r = 0; r < rows; r++) {
+    for (int64_t c = 0, i = 0; c < width; c += LANES, i++) {
+      vfloat e = v_exp_nonpositive(v_load_up_to(x + r * stride + c, width - c) - largest[i]);
+      v_store_up_to(out + r * stride + c, e, width - c);
+      sums[i] += e;
+    }
+  }
+  for (int64_t c = 0; c < width; c += LANES) sums[c / LANES] = 1 / sums[c / LANES];
+  for (int64_t r = 0; r < rows; r++) {
+    for (int64_t c = 0, i = 0; c < width; c += LANES, i++) {
+      float *at = out + r * stride + c;
+      v_store_up_to(at, v_load_up_to(at, width - c) * sums[i], width - c);
+    }
+  }
+}
+
+/* The variance is taken about the mean, in a second pass, so a large mean cannot swamp it. */
+static void normalize_rows(const float *x, float *out, int64_t rows, int64_t count,
+                           const row_normalization *how) {
+  const struct fold_kernels *folds = &ISA_NAME(fold_kernels);
+  const float *scale = how->scale, *bias = how->bias;
+  for (int64_t r = 0; r < rows; r++, x += count, out += count) {
+    float mean = how->centres ? folds->row[FOLD_SUM](x, count, 0) / (float)count : 0;
+    float variance = folds->row[FOLD_SQUARE](x, count, mean) / (float)count;
+    float factor = 1 / sqrtf(variance + how->epsilon);
+    for (int64_t at = 0; at < count; at += LANES) {
+      int64_t left = count - at;
+      vfloat y = (v_load_up_to(x + at, left) - mean) * factor;
+      if (scale) y *= v_load_up_to(scale + at, left);
+      if (bias) y += v_load_up_to(bias + at, left);
+      v_store_up_to(out + at, y, left);
+    }
+  }
+}
+
+static void standardize(const float *x, float *out, int64_t count, const float *means,
+                        const float *factors, float scale, float bias) {
+  for (int64_t at = 0; at < count; at += LANES) {
+    int64_t left = count - at;
+    vfloat centred = v_load_up_to(x + at, left) - v_load_up_to(means + at, left);
+    vfloat y = centred * v_load_up_to(factors + at, left);
+    v_store_up_to(out + at, v_fma(y, v_splat(scale), v_splat(bias)), left);
+  }
+}
+
+const struct normalize_kernels ISA_NAME(normalize_kernels) = {softmax_rows, softmax_columns,
+                                                              normalize_rows, standardize};
