@@ -1,0 +1,185 @@
+/* The CPU's steps that combine elements, against the reference evaluator. */
+#include "base/integer.h"
+#include "support/instruction_sets.h"
+
+static int64_t between(trial *t, int64_t low, int64_t high) {
+  return random_int(&t->random, low, high);
+}
+
+static value *input_in(trial *t, data_type type, double low, double high) {
+  dim shape[MAX_RANK];
+  int rank = (int)between(t, 1, 5);
+  return trial_input_in(t, type, trial_shape(t, rank, *(const int *)t->context, shape), low, high);
+}
+
+static data_type any_integer(trial *t) {
+  return TRIAL_PICK(t, WEFT_INT8, WEFT_UINT8, WEFT_INT32, WEFT_UINT32, WEFT_INT64, WEFT_UINT64);
+}
+
+static const int small = 60, medium = 3000, large = 60000;
+
+static void build_reduction(trial *t) {
+  op_id op = (op_id)between(t, OP_REDUCE_L1, OP_REDUCE_SUM_SQUARE);
+  bool cancels = op == OP_REDUCE_SUM || op == OP_REDUCE_LOG_SUM;
+  value *x = op == OP_REDUCE_PRODUCT ? input_in(t, WEFT_FLOAT32, 0.99, 1.01)
+                                     : input_in(t, WEFT_FLOAT32, cancels ? 0 : -3, 3);
+  dim axes[MAX_RANK];
+  trial_output(t, op_reduce(t->graph, op, x, trial_axes(t, x->rank, axes), true));
+}
+
+static void build_empty_reductions(trial *t) {
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(2, trial_symbol(t, 0), 3, 2));
+  value *whole = trial_input(t, WEFT_INT32, INTS(2, trial_symbol(t, 0)));
+  for (op_id op = OP_REDUCE_L1; op <= OP_REDUCE_SUM_SQUARE; op++) {
+    trial_output(t, op_reduce(t->graph, op, x, INTS(1), false));
+    trial_output(t, op_reduce(t->graph, op, x, INTS(1, 3), false));
+  }
+  trial_output(t, op_reduce(t->graph, OP_REDUCE_MAX, whole, INTS(1), false));
+}
+
+static void build_integer_reduction(trial *t) {
+  op_id op = TRIAL_PICK(t, OP_REDUCE_L1, OP_REDUCE_MAX, OP_REDUCE_MIN, OP_REDUCE_PRODUCT,
+                        OP_REDUCE_SUM, OP_REDUCE_SUM_SQUARE);
+  value *x = input_in(t, any_integer(t), -300, 300);
+  dim axes[MAX_RANK];
+  trial_output(t, op_reduce(t->graph, op, x, trial_axes(t, x->rank, axes), false));
+}
+
+static void build_scans(trial *t) {
+  data_type type = random_bool(&t->random) ? WEFT_FLOAT32 : any_integer(t);
+  value *x = input_in(t, type, -9, 9);
+  /* Whole numbers give ties, and sums that are exact. */
+  if (type == WEFT_FLOAT32) x = op_floor(t->graph, x);
+  dim axis = between(t, 0, x->rank - 1);
+  for (int i = 0; i < 4; i++) {
+    arg_options arg = {axis, false, i < 2 ? WEFT_INT32 : WEFT_INT64, i % 2};
+    trial_output(t, graph_op(t->graph, i < 2 ? OP_ARG_MAX : OP_ARG_MIN, VALUES(x), &arg));
+    trial_output(t, graph_op(t->graph, OP_CUMULATIVE_SUM, VALUES(x),
+                             &(cumulative_sum_options){axis, i % 2, i / 2}));
+  }
+}
+
+static void build_softmax(trial *t) {
+  value *x = input_in(t, WEFT_FLOAT32, 85, 100);
+  trial_output(t, op_softmax(t->graph, x, (int)between(t, 0, x->rank - 1)));
+}
+
+static void build_normalization(trial *t) {
+  value *x = input_in(t, WEFT_FLOAT32, -1, 2), *parameters[2] = {NULL, NULL};
+  dim axes[MAX_RANK], sizes[MAX_RANK];
+  layer_norm_options options = {trial_axes(t, x->rank, axes), 1e-2};
+  for (int i = 0; i < options.axes.count; i++) sizes[i] = x->shape[axes[i]];
+  for (int i = 0; i < 2; i++) {
+    if (random_bool(&t->random)) continue;
+    parameters[i] = trial_constant(t, WEFT_FLOAT32, (int_list){options.axes.count, sizes});
+  }
+  op_id op = TRIAL_PICK(t, OP_LAYER_NORMALIZATION, OP_RMS_NORMALIZATION);
+  trial_output(t, graph_op(t->graph, op, VALUES(x, parameters[0], parameters[1]), &options));
+}
+
+/* Squares of these elements would lose the whole variance to rounding. */
+static void build_far_from_zero(trial *t) {
+  value *x = trial_input_in(t, WEFT_FLOAT32, INTS(2, 700, 4, 9), 3000, 3002);
+  int_list axes[] = {INTS(1), INTS(1, 3), INTS(2, 3)};
+  for (int i = 0; i < COUNT_OF(axes); i++) {
+    trial_output(t, graph_op(t->graph, OP_LAYER_NORMALIZATION, VALUES(x),
+                             &(layer_norm_options){axes[i], 1e-5}));
+  }
+}
+
+static void build_pooling(trial *t) {
+  op_id op = TRIAL_PICK(t, OP_MAX_POOL2D, OP_AVERAGE_POOL2D, OP_L2_POOL2D, OP_MAX_POOL2D,
+                        OP_AVERAGE_POOL2D, OP_MAX_POOL3D, OP_AVERAGE_POOL3D);
+  int axes = op == OP_MAX_POOL3D || op == OP_AVERAGE_POOL3D ? 3 : 2;
+  dim shape[5], window[3], padding[6], strides[3], dilations[3];
+  pool_options options = {{axes, window}, {2 * axes, padding}, {axes, strides}, {axes, dilations}};
+  options.layout = axes == 3 ? LAYOUT_NCHW : LAYOUT_NHWC;
+  options.rounding = TRIAL_PICK(t, ROUNDING_FLOOR, ROUNDING_CEIL);
+  options.count_padding = random_bool(&t->random);
+  bool global = between(t, 0, 4) == 0;
+  shape[0] = between(t, 1, 2);
+  shape[axes == 3 ? 1 : 3] = trial_size(t, axes == 3 ? 3 : 100);
+  for (int i = 0; i < axes; i++) {
+    dim size = shape[i + axes - 1] = between(t, 5, 11);
+    window[i] = global ? size : between(t, 1, 3);
+    strides[i] = between(t, 1, 3);
+    dilations[i] = global ? 1 : between(t, 1, 2);
+    for (int side = 0; side < 2; side++) padding[2 * i + side] = global ? 0 : between(t, 0, 2);
+  }
+  value *x = trial_input(t, WEFT_FLOAT32, (int_list){axes + 2, shape});
+  trial_output(t, graph_op(t->graph, op, VALUES(x), &options));
+}
+
+static void build_resize(trial *t) {
+  dim shape[4], sizes[4];
+  double region[8];
+  trial_shape(t, 4, 500, shape);
+  for (int i = 0; i < 4; i++) {
+    sizes[i] = between(t, 0, 2) == 0 ? shape[i] : between(t, 1, 2 * shape[i] + 1);
+    region[i] = random_real(&t->random, -0.2, 0.3);
+    region[4 + i] = random_real(&t->random, 0.7, 1.2);
+  }
+  resize_options options = {{4, sizes}, .region = {8, region}, .cubic_coefficient = -0.75};
+  options.mode = between(t, 0, INTERPOLATE_CUBIC);
+  options.coordinates = between(t, 0, COORDINATES_TF_CROP_AND_RESIZE);
+  options.nearest = between(t, 0, NEAREST_CEIL);
+  options.extrapolation = 9;
+  options.exclude_outside = random_bool(&t->random);
+  options.antialias = options.mode != INTERPOLATE_NEAREST && random_bool(&t->random);
+  data_type type = WEFT_FLOAT32;
+  if (options.mode == INTERPOLATE_NEAREST) type = TRIAL_PICK(t, WEFT_FLOAT32, WEFT_UINT8);
+  value *x = trial_input(t, type, (int_list){4, shape});
+  trial_output(t, graph_op(t->graph, OP_RESIZE, VALUES(x), &options));
+}
+
+/* Large tensors reach every path, and small ones keep some results clear of the special values. */
+static void check_sizes(trial_spec spec, const int *most_items, int seeds) {
+  spec.context = most_items;
+  trial_check_seeds(spec, seeds);
+  spec.context = &small;
+  spec.specials = true;
+  trial_check_seeds(spec, seeds);
+}
+
+static void reductions(void **state) {
+  (void)state;
+  check_sizes((trial_spec){build_reduction, .absolute = 1e-6, .relative = 3e-5}, &large, 100);
+  trial_check_seeds(
+      (trial_spec){build_empty_reductions, .absolute = 1e-4, .sizes = {{0}, {2}, {0, 1}}}, 1);
+  trial_check_seeds((trial_spec){build_integer_reduction, &medium}, 60);
+}
+
+static void arg_and_cumulative_sum(void **state) {
+  (void)state;
+  check_sizes((trial_spec){build_scans}, &medium, 40);
+}
+
+static void softmax(void **state) {
+  (void)state;
+  check_sizes((trial_spec){build_softmax, .relative = 1e-5, .steps = 1}, &large, 30);
+}
+
+static void normalization(void **state) {
+  (void)state;
+  check_sizes((trial_spec){build_normalization, .absolute = 1e-5}, &large, 60);
+  trial_check_seeds((trial_spec){build_far_from_zero, .absolute = 3e-3}, 1);
+}
+
+static void pooling(void **state) {
+  (void)state;
+  check_sizes((trial_spec){build_pooling, .absolute = 1e-6, .relative = 1e-6}, NULL, 50);
+}
+
+static void resize(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_resize, .absolute = 2e-6, .uses = "resize"}, 100);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(reductions), cmocka_unit_test(arg_and_cumulative_sum),
+      cmocka_unit_test(softmax),    cmocka_unit_test(normalization),
+      cmocka_unit_test(pooling),    cmocka_unit_test(resize),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
