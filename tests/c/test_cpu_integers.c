@@ -17,7 +17,8 @@ static int_list any_shape(trial *t, dim *out_shape) {
 static value *operand(trial *t, data_type type, int_list shape) {
   dim own[MAX_RANK];
   bool whole = random_bool(&t->random);
-  for (int i = 0; i < shape.count; i++) own[i] = whole || random_bool(&t->random) ? shape.items[i] : 1;
+  for (int i = 0; i < shape.count; i++)
+    own[i] = whole || random_bool(&t->random) ? shape.items[i] : 1;
   double limit = random_bool(&t->random) ? 4 : 1.8e19;
   return trial_input_in(t, type, (int_list){shape.count, own}, -limit, limit);
 }
@@ -47,7 +48,8 @@ static void build_predicates(trial *t) {
   data_type type = any_integer(t);
   type = TRIAL_PICK(t, type, type, type, WEFT_BOOL, WEFT_FLOAT64);
   value *a = operand(t, type, shape), *b = operand(t, type, shape);
-  for (int i = 0; i < COUNT_OF(comparisons); i++) trial_output(t, op_binary(g, comparisons[i], a, b));
+  for (int i = 0; i < COUNT_OF(comparisons); i++)
+    trial_output(t, op_binary(g, comparisons[i], a, b));
   if (type == WEFT_FLOAT64) return;
   trial_output(t, op_logical_and(g, a, b));
   trial_output(t, op_logical_or(g, a, b));

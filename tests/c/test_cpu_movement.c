@@ -75,7 +75,8 @@ static void build_pad_and_tile(trial *t) {
     after[i] = TRIAL_PICK(t, 0, 1, 3, 6);
     repeats[i] = TRIAL_PICK(t, 1, 1, 2, 3, 5);
   }
-  pad_options options = {{x->rank, before}, {x->rank, after}, between(t, 0, PAD_WRAP), REAL_NUMBER(7)};
+  pad_options options = {
+      {x->rank, before}, {x->rank, after}, between(t, 0, PAD_WRAP), REAL_NUMBER(7)};
   trial_output(t, graph_op(t->graph, OP_PAD, VALUES(x), &options));
   trial_output(t, graph_op(t->graph, OP_TILE, VALUES(x), &(tile_options){{x->rank, repeats}}));
 }
@@ -134,7 +135,8 @@ static void build_symbolic(trial *t) {
   value *x = trial_input(t, WEFT_FLOAT32, INTS(rows, columns));
   data_type type = TRIAL_PICK(t, WEFT_INT32, WEFT_INT64, WEFT_UINT8);
   trial_output(t, op_dims(g, type, INTS(2), (dim[]){columns, rows}));
-  trial_output(t, graph_op(g, OP_RANGE, (value_list){0}, &(range_options){type, rows, -2, columns}));
+  trial_output(t,
+               graph_op(g, OP_RANGE, (value_list){0}, &(range_options){type, rows, -2, columns}));
   trial_output(t, op_concat(g, VALUES(x, trial_input(t, WEFT_FLOAT32, INTS(rows, 1))), 1));
   trial_output(t, graph_op(g, OP_PAD, VALUES(op_swap_axes(g, x, 0, 1)),
                            &(pad_options){INTS(1, rows), INTS(0, 2), .value = REAL_NUMBER(3)}));

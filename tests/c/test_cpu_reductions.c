@@ -156,7 +156,9 @@ static void arg_and_cumulative_sum(void **state) {
 
 static void softmax(void **state) {
   (void)state;
-  check_sizes((trial_spec){build_softmax, .relative = 1e-5, .steps = 1}, &large, 30);
+  /* Weights below e^-86 are flushed to 0 by design. */
+  check_sizes((trial_spec){build_softmax, .absolute = 5e-38, .relative = 1e-5, .steps = 1}, &large,
+              30);
 }
 
 static void normalization(void **state) {

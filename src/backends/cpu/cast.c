@@ -42,7 +42,8 @@ static void cast_real_to_integer(const pointwise_run *r) {
   int64_t *whole = r->temporaries[2], low = type_lowest(c->to);
   uint64_t high = type_highest(c->to);
   for (int64_t i = 0; i < r->count; i++) {
-    double x = c->from == WEFT_FLOAT32 ? ((const float *)r->in[0])[i] : ((const double *)r->in[0])[i];
+    double x =
+        c->from == WEFT_FLOAT32 ? ((const float *)r->in[0])[i] : ((const double *)r->in[0])[i];
     if (x > (double)low && x < (double)high) {
       whole[i] = x < 0x1p63 ? (int64_t)x : (int64_t)(uint64_t)x;
     } else {
@@ -89,7 +90,8 @@ static const step_kind cast_kind = {.name = "cast", .bind = cpu_pointwise_bind, 
 
 bool cpu_lower_cast(lowering *l, const node *n) {
   if (n->op != OP_CAST) return false;
-  if (!cast_function((conversion){n->outputs.items[0]->type, n->inputs.items[0]->type})) return false;
+  if (!cast_function((conversion){n->outputs.items[0]->type, n->inputs.items[0]->type}))
+    return false;
   cpu_pointwise_add_step(l, &cast_kind, n, 0);
   return true;
 }

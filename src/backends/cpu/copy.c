@@ -11,7 +11,7 @@ typedef struct {
   int size;
 } tile_copier;
 
-static void copy_tile(void *context, const plane *operands, int64_t rows, int64_t columns) {
+static void copy_tile(void *context, const raw_plane *operands, int64_t rows, int64_t columns) {
   const tile_copier *c = context;
   c->kernels->block(&operands[0], &operands[1], rows, columns, c->size);
 }

@@ -11,10 +11,23 @@ enum { LEAST_TASK_CYCLES = 6000, TASKS_PER_THREAD = 4 };
 
 static bool lower(lowering *l, const node *n) {
   static cpu_lower_function *const families[] = {
+      cpu_lower_quantized_comparison,
       cpu_lower_elementwise,
       cpu_lower_product,
       cpu_lower_attention,
       cpu_lower_recurrent,
+      cpu_lower_cast,
+      cpu_lower_dimensions,
+      cpu_lower_indexing,
+      cpu_lower_integer,
+      cpu_lower_integer_reduction,
+      cpu_lower_movement,
+      cpu_lower_normalization,
+      cpu_lower_pooling,
+      cpu_lower_quantization,
+      cpu_lower_reduction,
+      cpu_lower_resize,
+      cpu_lower_scan,
   };
   for (int i = 0; i < COUNT_OF(families); i++) {
     if (families[i](l, n)) return true;

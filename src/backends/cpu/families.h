@@ -12,4 +12,20 @@ cpu_lower_function cpu_lower_product;
 cpu_lower_function cpu_lower_attention;
 cpu_lower_function cpu_lower_recurrent;
 
+cpu_lower_function cpu_lower_cast;
+cpu_lower_function cpu_lower_dimensions;
+cpu_lower_function cpu_lower_indexing;
+cpu_lower_function cpu_lower_integer;
+cpu_lower_function cpu_lower_integer_reduction;
+cpu_lower_function cpu_lower_movement;
+cpu_lower_function cpu_lower_normalization;
+cpu_lower_function cpu_lower_pooling;
+cpu_lower_function cpu_lower_quantization;
+cpu_lower_function cpu_lower_reduction;
+cpu_lower_function cpu_lower_resize;
+cpu_lower_function cpu_lower_scan;
+
+/* This takes nodes that the element-wise family also would, so it comes first. */
+cpu_lower_function cpu_lower_quantized_comparison;
+
 #endif

@@ -29,14 +29,14 @@ weft_status cpu_pointwise_bind(step_call *call) {
   return WEFT_OK;
 }
 
-static void run_tile(void *context, const plane *operands, int64_t rows, int64_t columns) {
+static void run_tile(void *context, const raw_plane *operands, int64_t rows, int64_t columns) {
   pointwise_worker *w = context;
   const pointwise_job *job = w->job;
   const struct copy_kernels *copy = w->run.kernels->copy;
   bool whole = rows * columns % ELEMENT_RUN == 0;
   for (int i = 1; i < job->tiling.operand_count; i++) {
-    const plane *p = &operands[i];
-    plane slot = {w->slots + i * SLOT_BYTES, columns, 1};
+    const raw_plane *p = &operands[i];
+    raw_plane slot = {w->slots + i * SLOT_BYTES, columns, 1};
     bool direct = whole && p->column_stride == 1 && (rows == 1 || p->row_stride == columns);
     w->run.in[i - 1] = direct ? p->data : slot.data;
     if (direct || (w->held[i].source == p->data && w->held[i].rows == rows &&
@@ -51,7 +51,8 @@ static void run_tile(void *context, const plane *operands, int64_t rows, int64_t
   w->run.out = whole ? operands[0].data : w->slots;
   w->run.count = round_up(rows * columns, ELEMENT_RUN);
   job->function(&w->run);
-  if (!whole) copy->block(operands, &(plane){w->slots, columns, 1}, rows, columns, job->sizes[0]);
+  if (!whole)
+    copy->block(operands, &(raw_plane){w->slots, columns, 1}, rows, columns, job->sizes[0]);
 }
 
 static void run_task(void *context, int64_t task, int thread) {

@@ -70,10 +70,10 @@ static void pool_line(const step_call *call, int64_t line) {
   const struct fold_kernels *kernels = cpu_kernels_of(call->step->device)->fold;
   int64_t width = p->out[WIDTH_AXIS], slice = line / p->out[1], image = slice / p->out[0];
   float *out = (float *)call->outputs[0].data + line * width * p->channels;
-  column_fold f = {.x = (const float *)call->inputs[0].data +
-                        image * global_shape(p).count * p->channels,
-                   .width = p->channels,
-                   .out_step = p->channels};
+  column_fold f = {
+      .x = (const float *)call->inputs[0].data + image * global_shape(p).count * p->channels,
+      .width = p->channels,
+      .out_step = p->channels};
   double taps = (double)place_window(p, 0, slice % p->out[0], &f);
   taps *= (double)place_window(p, 1, line % p->out[1], &f);
   const float *row = f.x;

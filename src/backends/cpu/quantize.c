@@ -63,8 +63,9 @@ static int64_t unpacked_bytes(const tensor *t) {
 }
 
 static weft_status bind_conversion(step_call *call) {
-  call->scratch_bytes = (size_t)(unpacked_bytes(&call->outputs[0]) +
-                                 unpacked_bytes(&call->inputs[0]) + unpacked_bytes(&call->inputs[2]));
+  call->scratch_bytes =
+      (size_t)(unpacked_bytes(&call->outputs[0]) + unpacked_bytes(&call->inputs[0]) +
+               unpacked_bytes(&call->inputs[2]));
   return cpu_pointwise_bind(call);
 }
 
@@ -89,7 +90,8 @@ static weft_status run_conversion(step_call *call) {
   }
   split_blocks(operands);
   cpu_pointwise(call, operands, OPERAND_COUNT, quantizes ? quantize_run : dequantize_run, &type);
-  if (is_nibble(out->type)) kernels->pack_nibbles(out->data, call->scratch, unpacked_bytes(out) / 2);
+  if (is_nibble(out->type))
+    kernels->pack_nibbles(out->data, call->scratch, unpacked_bytes(out) / 2);
   return WEFT_OK;
 }
 
@@ -124,7 +126,8 @@ static void compare_run(const pointwise_run *r) {
   const step_call *call = r->context;
   for (int64_t side = 0; side < 2; side++) {
     const void *const *in = r->in + 3 * side;
-    dequantizer(r, call->inputs[3 * side].type)(r->temporaries[side], in[0], in[1], in[2], r->count);
+    dequantizer(r, call->inputs[3 * side].type)(r->temporaries[side], in[0], in[1], in[2],
+                                                r->count);
   }
   comparison_kernel(r->kernels, call->step->node->op, WEFT_FLOAT32)(r->out, r->temporaries[0],
                                                                     r->temporaries[1], r->count);
@@ -133,8 +136,12 @@ static void compare_run(const pointwise_run *r) {
 static weft_status run_comparison(step_call *call) {
   const tensor *a = call->inputs, *b = a + 3;
   tensor operands[] = {call->outputs[0],
-                       a[0], a[1], zero_points_or_zero(&a[2], &a[1], a->type),
-                       b[0], b[1], zero_points_or_zero(&b[2], &b[1], b->type)};
+                       a[0],
+                       a[1],
+                       zero_points_or_zero(&a[2], &a[1], a->type),
+                       b[0],
+                       b[1],
+                       zero_points_or_zero(&b[2], &b[1], b->type)};
   cpu_pointwise(call, operands, COUNT_OF(operands), compare_run, call);
   return WEFT_OK;
 }

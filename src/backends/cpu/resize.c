@@ -120,12 +120,13 @@ static void extrapolate(const step_call *call, const resize_pass *p) {
   const int64_t *outside = p->table + p->axis.output_size + 1;
   tensor slice = call->outputs[0];
   double x = p->axis.options->extrapolation;
-  int64_t element = 0, step = slice.strides[p->axis.axis] * item_size(&slice);
+  int64_t element = 0, pitch = slice.strides[p->axis.axis] * item_size(&slice);
   element_set_real(slice.type, &element, 0, type_is_float(slice.type) ? x : nearbyint(x));
   slice.shape[p->axis.axis] = 1;
-  tensor filler = tensor_broadcast(&(tensor){slice.type, .data = &element}, slice.rank, slice.shape);
+  tensor filler =
+      tensor_broadcast(&(tensor){slice.type, .data = &element}, slice.rank, slice.shape);
   for (int64_t i = 0; i < p->axis.output_size; i++) {
-    slice.data = (char *)call->outputs[0].data + i * step;
+    slice.data = (char *)call->outputs[0].data + i * pitch;
     if (outside[i]) cpu_copy(call, &slice, &filler);
   }
 }
@@ -138,12 +139,13 @@ static weft_status run_resize(step_call *call) {
   for (int i = 0; i < state->pass_count; i++, job.from = job.to) {
     const resize_pass *p = job.pass = &state->passes[i];
     job.row_bytes = p->shape.inner * item_size(out);
-    job.to = i + 1 < state->pass_count ? (char *)call->scratch + i % 2 * state->buffer_bytes
-                                       : out->data;
+    job.to =
+        i + 1 < state->pass_count ? (char *)call->scratch + i % 2 * state->buffer_bytes : out->data;
     cpu_for_ranges(call, p->shape.outer * p->axis.output_size, 3 + (double)job.row_bytes / 4,
                    resize_rows, &job);
   }
-  bool crops = ((const resize_options *)call->options)->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
+  bool crops =
+      ((const resize_options *)call->options)->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
   for (int i = 0; crops && i < state->pass_count; i++) extrapolate(call, &state->passes[i]);
   return WEFT_OK;
 }

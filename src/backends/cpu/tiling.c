@@ -7,7 +7,8 @@
 static void add_axis(tiling *t, const tensor *operands, int axis, int64_t size) {
   t->shape[t->rank] = axis < 0 ? 1 : ceil_div(operands[0].shape[axis], size);
   for (int i = 0; i < t->operand_count; i++) {
-    t->steps[t->rank][i] = axis < 0 ? 0 : operands[i].strides[axis] * size * item_size(&operands[i]);
+    t->steps[t->rank][i] =
+        axis < 0 ? 0 : operands[i].strides[axis] * size * item_size(&operands[i]);
   }
   t->rank++;
 }
@@ -23,7 +24,7 @@ void tiling_init(tiling *t, const tensor *operands, int count, int row_axis, int
   t->tile_rows = min_i64(t->rows, most_items / t->tile_columns);
   for (int i = 0; i < count; i++) {
     const tensor *o = &operands[i];
-    t->origins[i] = (plane){o->data, row_axis < 0 ? 0 : o->strides[row_axis], o->strides[last]};
+    t->origins[i] = (raw_plane){o->data, row_axis < 0 ? 0 : o->strides[row_axis], o->strides[last]};
   }
   for (int axis = 0; axis < last; axis++) {
     if (axis != row_axis) add_axis(t, operands, axis, 1);
@@ -32,7 +33,7 @@ void tiling_init(tiling *t, const tensor *operands, int count, int row_axis, int
   add_axis(t, operands, last, t->tile_columns);
 }
 
-static void move(const tiling *t, plane *operands, int axis, int64_t distance) {
+static void move(const tiling *t, raw_plane *operands, int axis, int64_t distance) {
   for (int i = 0; i < t->operand_count; i++) operands[i].data += distance * t->steps[axis][i];
 }
 
@@ -41,7 +42,7 @@ void tiling_visit(const tiling *t, int64_t task, int64_t tasks, tile_function *f
   int64_t tiles = 1, index[MAX_RANK + 1] = {0};
   for (int axis = 0; axis < t->rank; axis++) tiles *= t->shape[axis];
   int64_t begin = cpu_task_start(tiles, tasks, task), end = cpu_task_start(tiles, tasks, task + 1);
-  plane operands[TILING_OPERANDS];
+  raw_plane operands[TILING_OPERANDS];
   for (int i = 0; i < t->operand_count; i++) operands[i] = t->origins[i];
   int64_t rest = begin;
   for (int axis = t->rank - 1; axis >= 0 && rest > 0; axis--) {

@@ -10,7 +10,7 @@ enum { TILING_OPERANDS = 7 };
 typedef struct {
   int operand_count, rank;
   int64_t rows, columns, tile_rows, tile_columns;
-  plane origins[TILING_OPERANDS];
+  raw_plane origins[TILING_OPERANDS];
   /* The grid of tiles, whose last two axes follow the rows and the columns. Steps are in bytes. */
   int64_t shape[MAX_RANK + 1], steps[MAX_RANK + 1][TILING_OPERANDS];
 } tiling;
@@ -21,7 +21,7 @@ typedef struct {
 void tiling_init(tiling *t, const tensor *operands, int count, int row_axis, int64_t most_items,
                  int64_t most_columns);
 
-typedef void tile_function(void *context, const plane *operands, int64_t rows, int64_t columns);
+typedef void tile_function(void *context, const raw_plane *operands, int64_t rows, int64_t columns);
 
 /* Calls `function` on share `task` of `tasks` of the tiles. */
 void tiling_visit(const tiling *t, int64_t task, int64_t tasks, tile_function *function,

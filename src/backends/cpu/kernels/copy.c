@@ -30,26 +30,26 @@ INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
   }
 }
 
-INLINE plane plane_at(plane p, int64_t row, int64_t column, int size) {
+INLINE raw_plane moved(raw_plane p, int64_t row, int64_t column, int size) {
   p.data += (row * p.row_stride + column * p.column_stride) * size;
   return p;
 }
 
-INLINE plane transposed(plane p) {
-  return (plane){p.data, p.column_stride, p.row_stride};
+INLINE raw_plane transposed(raw_plane p) {
+  return (raw_plane){p.data, p.column_stride, p.row_stride};
 }
 
-INLINE void copy_one_by_one(plane to, plane from, int64_t rows, int64_t columns, int size) {
+INLINE void copy_one_by_one(raw_plane to, raw_plane from, int64_t rows, int64_t columns, int size) {
   for (int64_t r = 0; r < rows; r++) {
-    char *target = plane_at(to, r, 0, size).data;
-    const char *source = plane_at(from, r, 0, size).data;
+    char *target = moved(to, r, 0, size).data;
+    const char *source = moved(from, r, 0, size).data;
     for (int64_t c = 0; c < columns; c++) {
       memcpy(target + c * to.column_stride * size, source + c * from.column_stride * size, size);
     }
   }
 }
 
-static void copy_elements(plane to, plane from, int64_t rows, int64_t columns, int size) {
+static void copy_elements(raw_plane to, raw_plane from, int64_t rows, int64_t columns, int size) {
   if (columns < 8 && columns < rows) {
     copy_elements(transposed(to), transposed(from), columns, rows, size);
   } else if (size == 4) {
@@ -66,42 +66,42 @@ static void copy_elements(plane to, plane from, int64_t rows, int64_t columns, i
 typedef uint64_t words __attribute__((vector_size(32)));
 
 /* Each row, of at least sizeof(words) bytes, repeats one element. */
-static void fill_rows(plane to, plane from, int64_t rows, int64_t bytes, int size) {
+static void fill_rows(raw_plane to, raw_plane from, int64_t rows, int64_t bytes, int size) {
   for (int64_t r = 0; r < rows; r++) {
-    const char *source = plane_at(from, r, 0, size).data;
+    const char *source = moved(from, r, 0, size).data;
     uint32_t half = (uint8_t)*source * 0x01010101u;
     if (size == 2) half = ((uint8_t)source[0] | (uint8_t)source[1] << 8) * 0x00010001u;
     if (size == 4) memcpy(&half, source, sizeof half);
     uint64_t word = half | (uint64_t)half << 32;
     if (size == 8) memcpy(&word, source, sizeof word);
     words pattern = {word, word, word, word};
-    char *target = plane_at(to, r, 0, size).data, *last = target + bytes - sizeof pattern;
+    char *target = moved(to, r, 0, size).data, *last = target + bytes - sizeof pattern;
     for (; target < last; target += sizeof pattern) memcpy(target, &pattern, sizeof pattern);
     memcpy(last, &pattern, sizeof pattern);
   }
 }
 
 /* Defines loops over elements of `bits` that make `ways` rows from one, and one from `ways`. */
-#define WEAVERS(bits, ways)                                                                       \
-  static void weave_##bits##_##ways(void *restrict woven, const void *restrict rows,              \
-                                    int64_t stride) {                                             \
-    for (int i = 0; i < RUN; i++) {                                                               \
-      UNROLL for (int k = 0; k < (ways); k++) {                                                   \
-        ((loose##bits *)woven)[i * (ways) + k] = ((const loose##bits *)rows)[k * stride + i];     \
-      }                                                                                           \
-    }                                                                                             \
-  }                                                                                               \
-  static void unweave_##bits##_##ways(void *restrict rows, const void *restrict woven,            \
-                                      int64_t stride) {                                           \
-    loose##bits parts[ways][RUN];                                                                 \
-    for (int i = 0; i < RUN; i++) {                                                               \
-      UNROLL for (int k = 0; k < (ways); k++) {                                                   \
-        parts[k][i] = ((const loose##bits *)woven)[i * (ways) + k];                               \
-      }                                                                                           \
-    }                                                                                             \
-    UNROLL for (int k = 0; k < (ways); k++) {                                                     \
-      memcpy((loose##bits *)rows + k * stride, parts[k], sizeof parts[k]);                        \
-    }                                                                                             \
+#define WEAVERS(bits, ways)                                                                   \
+  static void weave_##bits##_##ways(void *restrict woven, const void *restrict rows,          \
+                                    int64_t stride) {                                         \
+    for (int i = 0; i < RUN; i++) {                                                           \
+      UNROLL for (int k = 0; k < (ways); k++) {                                               \
+        ((loose##bits *)woven)[i * (ways) + k] = ((const loose##bits *)rows)[k * stride + i]; \
+      }                                                                                       \
+    }                                                                                         \
+  }                                                                                           \
+  static void unweave_##bits##_##ways(void *restrict rows, const void *restrict woven,        \
+                                      int64_t stride) {                                       \
+    loose##bits parts[ways][RUN];                                                             \
+    for (int i = 0; i < RUN; i++) {                                                           \
+      UNROLL for (int k = 0; k < (ways); k++) {                                               \
+        parts[k][i] = ((const loose##bits *)woven)[i * (ways) + k];                           \
+      }                                                                                       \
+    }                                                                                         \
+    UNROLL for (int k = 0; k < (ways); k++) {                                                 \
+      memcpy((loose##bits *)rows + k * stride, parts[k], sizeof parts[k]);                    \
+    }                                                                                         \
   }
 
 typedef uint8_t loose8;
@@ -117,22 +117,22 @@ typedef void weaver(void *to, const void *from, int64_t stride);
 
 /* Transposes whole runs along the long side of a matrix whose other is 2 to 4 elements of 1 or 4
  * bytes, such as an image's channels. */
-static void transpose_narrow(plane to, plane from, int64_t length, int64_t ways, bool to_woven,
-                             int size) {
+static void transpose_narrow(raw_plane to, raw_plane from, int64_t length, int64_t ways,
+                             bool to_woven, int size) {
   static weaver *const weavers[2][2][3] = {
       {{unweave_8_2, unweave_8_3, unweave_8_4}, {unweave_32_2, unweave_32_3, unweave_32_4}},
       {{weave_8_2, weave_8_3, weave_8_4}, {weave_32_2, weave_32_3, weave_32_4}}};
   weaver *run = weavers[to_woven][size == 4][ways - 2];
   int64_t at = 0;
   for (; at + RUN <= length; at += RUN) {
-    run(plane_at(to, at, 0, size).data, plane_at(from, at, 0, size).data,
+    run(moved(to, at, 0, size).data, moved(from, at, 0, size).data,
         (to_woven ? from : to).column_stride);
   }
-  copy_elements(plane_at(to, at, 0, size), plane_at(from, at, 0, size), length - at, ways, size);
+  copy_elements(moved(to, at, 0, size), moved(from, at, 0, size), length - at, ways, size);
 }
 
 /* Up to LANES rows and columns of 4-byte elements. */
-INLINE void transpose_words(plane to, plane from, int64_t rows, int64_t columns) {
+INLINE void transpose_words(raw_plane to, raw_plane from, int64_t rows, int64_t columns) {
   vfloat square[LANES];
   const char *source = from.data;
   UNROLL for (int i = 0; i < LANES; i++) {
@@ -163,24 +163,24 @@ INLINE bytes16 zip(bytes16 a, bytes16 b, bool high, int size) {
 }
 
 /* A square of 1- or 2-byte elements whose rows have 16 bytes. */
-INLINE void transpose_small(plane to, plane from, int size) {
+INLINE void transpose_small(raw_plane to, raw_plane from, int size) {
   const int side = 16 / size;
   bytes16 square[16], zipped[16];
-  UNROLL for (int i = 0; i < side; i++) memcpy(&square[i], plane_at(from, 0, i, size).data, 16);
+  UNROLL for (int i = 0; i < side; i++) memcpy(&square[i], moved(from, 0, i, size).data, 16);
   for (int round = 1; round < side; round *= 2) {
     UNROLL for (int i = 0; i < side; i++) {
       zipped[i] = zip(square[i / 2], square[(i + side) / 2], i % 2, size);
     }
     UNROLL for (int i = 0; i < side; i++) square[i] = zipped[i];
   }
-  UNROLL for (int i = 0; i < side; i++) memcpy(plane_at(to, i, 0, size).data, &square[i], 16);
+  UNROLL for (int i = 0; i < side; i++) memcpy(moved(to, i, 0, size).data, &square[i], 16);
 }
 
-static void transpose(plane to, plane from, int64_t rows, int64_t columns, int size) {
+static void transpose(raw_plane to, raw_plane from, int64_t rows, int64_t columns, int size) {
   int64_t side = size == 4 ? LANES : 16 / size;
   for (int64_t r = 0; r < rows; r += side) {
     for (int64_t c = 0; c < columns; c += side) {
-      plane target = plane_at(to, r, c, size), source = plane_at(from, r, c, size);
+      raw_plane target = moved(to, r, c, size), source = moved(from, r, c, size);
       int64_t height = rows - r < side ? rows - r : side;
       int64_t width = columns - c < side ? columns - c : side;
       if (height == side && width == side) {
@@ -197,12 +197,12 @@ static void transpose(plane to, plane from, int64_t rows, int64_t columns, int s
 }
 
 /* Rows of 4-byte elements that are read backwards, or every other one. */
-static void copy_stepped_words(plane to, plane from, int64_t rows, int64_t columns) {
+static void copy_stepped_words(raw_plane to, raw_plane from, int64_t rows, int64_t columns) {
   /* Reading every other element must not touch the one after the last. */
   int64_t whole = (columns - (from.column_stride == 2)) / LANES * LANES;
   for (int64_t r = 0; r < rows; r++) {
     for (int64_t c = 0; c < whole; c += LANES) {
-      const char *source = plane_at(from, r, c, 4).data;
+      const char *source = moved(from, r, c, 4).data;
       vfloat x;
       if (from.column_stride == 2) {
         x = v_pick(v_load(source), v_load(source + sizeof x), v_lane_numbers() * 2);
@@ -210,22 +210,22 @@ static void copy_stepped_words(plane to, plane from, int64_t rows, int64_t colum
         x = v_load(source + 4 - sizeof x);
         x = v_pick(x, x, LANES - 1 - v_lane_numbers());
       }
-      v_store(plane_at(to, r, c, 4).data, x);
+      v_store(moved(to, r, c, 4).data, x);
     }
   }
-  copy_elements(plane_at(to, 0, whole, 4), plane_at(from, 0, whole, 4), rows, columns - whole, 4);
+  copy_elements(moved(to, 0, whole, 4), moved(from, 0, whole, 4), rows, columns - whole, 4);
 }
 
-static void copy_block(const plane *target, const plane *source, int64_t rows, int64_t columns,
-                       int size) {
-  plane to = *target, from = *source;
+static void copy_block(const raw_plane *target, const raw_plane *source, int64_t rows,
+                       int64_t columns, int size) {
+  raw_plane to = *target, from = *source;
   int64_t step = from.column_stride;
   bool weaves = size == 1 || size == 4;
   if (to.column_stride != 1 || columns == 1) {
     copy_elements(to, from, rows, columns, size);
   } else if (step == 1) {
     for (int64_t r = 0; r < rows; r++) {
-      copy_bytes(plane_at(to, r, 0, size).data, plane_at(from, r, 0, size).data, columns * size);
+      copy_bytes(moved(to, r, 0, size).data, moved(from, r, 0, size).data, columns * size);
     }
   } else if (step == 0 && columns * size >= (int64_t)sizeof(words)) {
     fill_rows(to, from, rows, columns * size, size);

@@ -126,7 +126,8 @@ INLINE vint matches(vfloat x, vfloat wanted) {
 static int64_t find_in_row(const float *x, int64_t count, float wanted, bool last) {
   int64_t passed = 0;
   for (; passed + LANES < count; passed += LANES) {
-    if (v_any(matches(v_load(x + (last ? count - LANES - passed : passed)), v_splat(wanted)))) break;
+    if (v_any(matches(v_load(x + (last ? count - LANES - passed : passed)), v_splat(wanted))))
+      break;
   }
   for (;; passed++) {
     int64_t at = last ? count - 1 - passed : passed;

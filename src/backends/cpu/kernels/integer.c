@@ -2,12 +2,12 @@
 
 #include "backends/cpu/kernels/simd.h"
 
-#define UNARY(name, result, operand, expression)                                \
+#define UNARY(name, result, operand, expression)                                 \
   static void name(void *restrict out, const void *restrict in, int64_t count) { \
-    FOR_EACH_ELEMENT(i, count) {                                                \
-      operand x = ((const operand *)in)[i];                                     \
-      ((result *)out)[i] = (result)(expression);                                \
-    }                                                                           \
+    FOR_EACH_ELEMENT(i, count) {                                                 \
+      operand x = ((const operand *)in)[i];                                      \
+      ((result *)out)[i] = (result)(expression);                                 \
+    }                                                                            \
   }
 
 #define BINARY(name, result, operand, expression)                                             \
@@ -32,27 +32,27 @@
   BINARY(min_##name, type, type, a < b ? a : b) \
   UNARY(widen_##name, int64_t, type, x)
 
-#define KERNELS_OF_SIZE(bits)                                                           \
-  BINARY(add_##bits, uint##bits##_t, uint##bits##_t, a + b)                             \
-  BINARY(sub_##bits, uint##bits##_t, uint##bits##_t, a - b)                             \
-  BINARY(mul_##bits, uint##bits##_t, uint##bits##_t, 1u * a * b)                        \
-  BINARY(and_##bits, uint##bits##_t, uint##bits##_t, (a & b))                           \
-  BINARY(or_##bits, uint##bits##_t, uint##bits##_t, a | b)                              \
-  BINARY(xor_##bits, uint##bits##_t, uint##bits##_t, a ^ b)                             \
-  COMPARISONS(u##bits, uint##bits##_t)                                                  \
-  ORDERINGS(s##bits, int##bits##_t)                                                     \
-  EXTREMES(u##bits, uint##bits##_t)                                                     \
-  EXTREMES(s##bits, int##bits##_t)                                                      \
-  UNARY(not_zero_##bits, uint8_t, uint##bits##_t, x != 0)                               \
-  UNARY(narrow_##bits, uint##bits##_t, uint64_t, x)                                     \
-  static void select_##bits(void *restrict out, const uint8_t *restrict condition,      \
-                            const void *restrict left, const void *restrict right,      \
-                            int64_t count) {                                            \
-    FOR_EACH_ELEMENT(i, count) {                                                        \
-      uint##bits##_t a = ((const uint##bits##_t *)left)[i];                             \
-      uint##bits##_t b = ((const uint##bits##_t *)right)[i];                            \
-      ((uint##bits##_t *)out)[i] = condition[i] ? a : b;                                \
-    }                                                                                   \
+#define KERNELS_OF_SIZE(bits)                                                      \
+  BINARY(add_##bits, uint##bits##_t, uint##bits##_t, a + b)                        \
+  BINARY(sub_##bits, uint##bits##_t, uint##bits##_t, a - b)                        \
+  BINARY(mul_##bits, uint##bits##_t, uint##bits##_t, 1u * a * b)                   \
+  BINARY(and_##bits, uint##bits##_t, uint##bits##_t, (a & b))                      \
+  BINARY(or_##bits, uint##bits##_t, uint##bits##_t, a | b)                         \
+  BINARY(xor_##bits, uint##bits##_t, uint##bits##_t, a ^ b)                        \
+  COMPARISONS(u##bits, uint##bits##_t)                                             \
+  ORDERINGS(s##bits, int##bits##_t)                                                \
+  EXTREMES(u##bits, uint##bits##_t)                                                \
+  EXTREMES(s##bits, int##bits##_t)                                                 \
+  UNARY(not_zero_##bits, uint8_t, uint##bits##_t, x != 0)                          \
+  UNARY(narrow_##bits, uint##bits##_t, uint64_t, x)                                \
+  static void select_##bits(void *restrict out, const uint8_t *restrict condition, \
+                            const void *restrict left, const void *restrict right, \
+                            int64_t count) {                                       \
+    FOR_EACH_ELEMENT(i, count) {                                                   \
+      uint##bits##_t a = ((const uint##bits##_t *)left)[i];                        \
+      uint##bits##_t b = ((const uint##bits##_t *)right)[i];                       \
+      ((uint##bits##_t *)out)[i] = condition[i] ? a : b;                           \
+    }                                                                              \
   }
 
 KERNELS_OF_SIZE(8)
@@ -78,11 +78,11 @@ static void float_to_int32(int32_t *out, const float *x, int64_t count, int32_t 
   }
 }
 
-#define OPERATIONS(bits)                                                                          \
-  {                                                                                               \
-    add_##bits, sub_##bits, mul_##bits, and_##bits, or_##bits, xor_##bits, equal_u##bits,         \
-        not_equal_u##bits, less_u##bits, less_s##bits, at_most_u##bits, at_most_s##bits,          \
-        max_u##bits, max_s##bits, min_u##bits, min_s##bits                                        \
+#define OPERATIONS(bits)                                                                  \
+  {                                                                                       \
+    add_##bits, sub_##bits, mul_##bits, and_##bits, or_##bits, xor_##bits, equal_u##bits, \
+        not_equal_u##bits, less_u##bits, less_s##bits, at_most_u##bits, at_most_s##bits,  \
+        max_u##bits, max_s##bits, min_u##bits, min_s##bits                                \
   }
 #define REAL_COMPARISONS(name) \
   { [INTEGER_EQUAL] = equal_##name, not_equal_##name, NULL, less_##name, NULL, at_most_##name }

@@ -7,8 +7,8 @@
 
 /* Compilers vectorise a loop of fixed length, where they would not one that needs a remainder. */
 enum { ELEMENT_RUN = 64 };
-#define FOR_EACH_ELEMENT(i, count)                                \
-  for (int64_t run = 0; run < (count); run += ELEMENT_RUN)        \
+#define FOR_EACH_ELEMENT(i, count)                         \
+  for (int64_t run = 0; run < (count); run += ELEMENT_RUN) \
     for (int64_t lane = 0, i = run; lane < ELEMENT_RUN; lane++, (i)++)
 
 /* Each signed operation follows its unsigned one. Comparisons give bytes that are 0 or 1. */

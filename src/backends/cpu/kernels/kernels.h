@@ -6,9 +6,15 @@
 /* clang-format off */
 #define KERNEL_FAMILIES(X) \
   X(attention) \
+  X(copy) \
   X(depthwise) \
+  X(fold) \
   X(gemm) \
+  X(integer) \
   X(map) \
+  X(normalize) \
+  X(quantize) \
+  X(resize) \
   X(winograd)
 /* clang-format on */
 

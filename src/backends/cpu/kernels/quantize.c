@@ -2,17 +2,16 @@
 
 #include "backends/cpu/kernels/simd.h"
 
-#define QUANTIZE(type)                                                                      \
-  static void quantize_##type(void *restrict out, const float *x, const float *scales,      \
-                              const void *restrict zeros, int64_t count, float low,         \
-                              float high) {                                                 \
-    for (int64_t run = 0; run < count; run += ELEMENT_RUN) {                                \
-      float offsets[ELEMENT_RUN];                                                           \
-      int32_t levels[ELEMENT_RUN];                                                          \
-      for (int i = 0; i < ELEMENT_RUN; i++) offsets[i] = ((const type *)zeros)[run + i];    \
-      round_to_levels(levels, x + run, scales + run, offsets, low, high);                   \
-      for (int i = 0; i < ELEMENT_RUN; i++) ((type *)out)[run + i] = (type)levels[i];       \
-    }                                                                                       \
+#define QUANTIZE(type)                                                                            \
+  static void quantize_##type(void *restrict out, const float *x, const float *scales,            \
+                              const void *restrict zeros, int64_t count, float low, float high) { \
+    for (int64_t run = 0; run < count; run += ELEMENT_RUN) {                                      \
+      float offsets[ELEMENT_RUN];                                                                 \
+      int32_t levels[ELEMENT_RUN];                                                                \
+      for (int i = 0; i < ELEMENT_RUN; i++) offsets[i] = ((const type *)zeros)[run + i];          \
+      round_to_levels(levels, x + run, scales + run, offsets, low, high);                         \
+      for (int i = 0; i < ELEMENT_RUN; i++) ((type *)out)[run + i] = (type)levels[i];             \
+    }                                                                                             \
   }
 
 /* `real` holds the difference exactly, so the product is rounded once. */
