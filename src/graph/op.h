@@ -20,8 +20,7 @@ enum {
   OPERAND_VARIADIC = 2,  /* any number of them; only the last operand */
   OPERAND_SAME_TYPE = 4, /* has the first operand's type */
   OPERAND_EXTENSION = 8, /* optional, and not in WebNN */
-  OPERAND_QUANTIZED =
-      16, /* the builder takes its 4-bit types, which elsewhere only the graph does */
+  OPERAND_QUANTIZED = 16, /* the builder too takes its 4-bit types */
 };
 
 /* `types` and the ranks are WebNN's limits, which the builder enforces. The graph keeps the ranks,
