@@ -58,10 +58,10 @@ typedef enum weft_parameter_kind {
 typedef struct weft_parameter_info {
   const char *name;
   weft_parameter_kind kind;
-  bool optional;        /* a member of WebNN's options; or a result that an option asks for */
-  bool dynamic;         /* takes the tokens of dynamic dimensions */
-  double default_value; /* of an optional bool, integer, real, choice or data type */
-  weft_texts choices;   /* each one's value is its index */
+  bool optional;             /* a member of WebNN's options; or a result that an option asks for */
+  bool dynamic;              /* takes the tokens of dynamic dimensions */
+  double default_value;      /* of an optional bool, integer, real, choice or data type */
+  weft_texts choices;        /* each one's value is its index */
   weft_tensor_limits limits; /* of operands: their entry in opSupportLimits */
 } weft_parameter_info;
 

@@ -3,7 +3,8 @@
  *
  * Handles are reference-counted, and a child keeps its context alive. `destroy` is WebNN's: it
  * frees an object's resources at once and leaves the handle valid, so that later calls fail
- * cleanly. Any thread may call any function, and retaining, releasing or destroying NULL is fine. */
+ * cleanly. Any thread may call any function, and retaining, releasing or destroying NULL is fine.
+ */
 #ifndef WEFTNN_WEBNN_H
 #define WEFTNN_WEBNN_H
 

@@ -16,10 +16,10 @@ typedef uint32_t type_set;
 #define TYPES_NIBBLE (TYPE_BIT(WEFT_INT4) | TYPE_BIT(WEFT_UINT4))
 
 enum {
-  OPERAND_OPTIONAL = 1,  /* in WebNN, a member of the options dictionary */
-  OPERAND_VARIADIC = 2,  /* any number of them; only the last operand */
-  OPERAND_SAME_TYPE = 4, /* has the first operand's type */
-  OPERAND_EXTENSION = 8, /* optional, and not in WebNN */
+  OPERAND_OPTIONAL = 1,   /* in WebNN, a member of the options dictionary */
+  OPERAND_VARIADIC = 2,   /* any number of them; only the last operand */
+  OPERAND_SAME_TYPE = 4,  /* has the first operand's type */
+  OPERAND_EXTENSION = 8,  /* optional, and not in WebNN */
   OPERAND_QUANTIZED = 16, /* the builder too takes its 4-bit types */
 };
 

@@ -8,9 +8,11 @@
 weft_status argument_expect(const weft_argument *argument, weft_argument_kind kind);
 
 /* A whole number from `low` to `high`. */
-weft_status argument_integer(const weft_argument *argument, int64_t low, int64_t high, int64_t *out_integer);
+weft_status argument_integer(const weft_argument *argument, int64_t low, int64_t high,
+                             int64_t *out_integer);
 
 /* Checks the argument as WebNN's IDL would, and stores it. Lists are made in `scratch`. */
-weft_status argument_store(const weft_argument *argument, const parameter *p, const dim_table *dims, arena *scratch, void *options);
+weft_status argument_store(const weft_argument *argument, const parameter *p, const dim_table *dims,
+                           arena *scratch, void *options);
 
 #endif

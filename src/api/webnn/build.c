@@ -6,14 +6,18 @@
 #include "api/webnn/graph_handle.h"
 #include "graph/compose.h"
 
-static weft_status check_output(const weft_builder *b, const weft_named_operand *output, map *names) {
+static weft_status check_output(const weft_builder *b, const weft_named_operand *output,
+                                map *names) {
   const char *name = output->name;
   value *v;
   TRY(builder_value(b, "an output", output->operand, &v));
   if (!name || !*name) return error_set(WEFT_TYPE_ERROR, "an output's name is empty");
   if (!v->producer)
-    return error_set(WEFT_TYPE_ERROR, "output '%s' is %s, expected an operator's result (identity gives one)", name, v->data ? "a constant" : "an input");
-  if (map_get(names, name, strlen(name))) return error_set(WEFT_TYPE_ERROR, "output '%s' is given twice", name);
+    return error_set(WEFT_TYPE_ERROR,
+                     "output '%s' is %s, expected an operator's result (identity gives one)", name,
+                     v->data ? "a constant" : "an input");
+  if (map_get(names, name, strlen(name)))
+    return error_set(WEFT_TYPE_ERROR, "output '%s' is given twice", name);
   TRY_ALLOC(map_put(names, name, strlen(name), v));
   return WEFT_OK;
 }
@@ -24,7 +28,8 @@ static weft_status check_outputs(weft_builder *b, const weft_named_operand *outp
   API_REQUIRE(outputs);
   map names = {0};
   weft_status status = WEFT_OK;
-  for (size_t i = 0; status == WEFT_OK && i < count; i++) status = check_output(b, &outputs[i], &names);
+  for (size_t i = 0; status == WEFT_OK && i < count; i++)
+    status = check_output(b, &outputs[i], &names);
   map_free(&names);
   return status;
 }
@@ -55,7 +60,8 @@ static void find_missing_symbols(const graph *g, const char **missing) {
   for (int i = 0; i < count; i++) {
     const dim_expression *e = &expressions[i];
     if (!missing[i]) missing[i] = first_missing(missing, e->operands, COUNT_OF(e->operands));
-    for (int k = 0; !missing[i] && k < e->term_count; k++) missing[i] = first_missing(missing, e->terms[k].factors, DIM_MAX_FACTORS);
+    for (int k = 0; !missing[i] && k < e->term_count; k++)
+      missing[i] = first_missing(missing, e->terms[k].factors, DIM_MAX_FACTORS);
   }
 }
 
@@ -78,7 +84,8 @@ static weft_status check_symbols(graph *g) {
   return WEFT_OK;
 }
 
-static weft_status close_graph(const weft_builder *b, const weft_named_operand *outputs, size_t count) {
+static weft_status close_graph(const weft_builder *b, const weft_named_operand *outputs,
+                               size_t count) {
   graph *g = b->graph;
   for (size_t i = 0; i < count; i++) {
     value *v = builder_entry(b, outputs[i].operand)->value;
@@ -91,7 +98,8 @@ static weft_status close_graph(const weft_builder *b, const weft_named_operand *
 }
 
 /* Spends the builder, unless the outputs are refused. */
-static weft_status take_graph(weft_builder *b, const weft_named_operand *outputs, size_t count, graph **out_graph) {
+static weft_status take_graph(weft_builder *b, const weft_named_operand *outputs, size_t count,
+                              graph **out_graph) {
   mutex_lock(&b->lock);
   weft_status status = check_outputs(b, outputs, count);
   if (status == WEFT_OK) {
@@ -107,17 +115,21 @@ static weft_status take_graph(weft_builder *b, const weft_named_operand *outputs
   return status;
 }
 
-weft_status weft_builder_build(weft_builder *builder, const weft_named_operand *outputs, size_t count, weft_graph **out_graph) {
+weft_status weft_builder_build(weft_builder *builder, const weft_named_operand *outputs,
+                               size_t count, weft_graph **out_graph) {
   API_REQUIRE(out_graph);
   *out_graph = NULL;
   API_REQUIRE(builder);
-  if (!builder->context) return error_set(WEFT_INVALID_STATE_ERROR, "the builder has no context, so it can only make a network");
+  if (!builder->context)
+    return error_set(WEFT_INVALID_STATE_ERROR,
+                     "the builder has no context, so it can only make a network");
   graph *g = NULL;
   TRY(take_graph(builder, outputs, count, &g));
   return graph_handle_create(builder->context, g, out_graph);
 }
 
-weft_status weft_builder_build_network(weft_builder *builder, const weft_named_operand *outputs, size_t count, weft_network **out_network) {
+weft_status weft_builder_build_network(weft_builder *builder, const weft_named_operand *outputs,
+                                       size_t count, weft_network **out_network) {
   API_REQUIRE(out_network);
   *out_network = NULL;
   API_REQUIRE(builder);

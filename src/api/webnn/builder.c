@@ -62,10 +62,13 @@ const operand_entry *builder_entry(const weft_builder *b, weft_operand operand) 
   return position == 0 ? &unrecorded : &b->entries.items[position - 1];
 }
 
-weft_status builder_value(const weft_builder *b, const char *name, weft_operand operand, value **out_value) {
+weft_status builder_value(const weft_builder *b, const char *name, weft_operand operand,
+                          value **out_value) {
   const operand_entry *entry = builder_entry(b, operand);
   if (!entry) {
-    const char *fault = (uint32_t)operand.id == NO_POSITION ? "past the last of an operator's results" : "not an operand of this builder";
+    const char *fault = (uint32_t)operand.id == NO_POSITION
+                            ? "past the last of an operator's results"
+                            : "not an operand of this builder";
     return error_set(WEFT_TYPE_ERROR, "%s is %s", name, operand.id ? fault : "missing");
   }
   if (entry->status != WEFT_OK) return error_set(entry->status, "%s", entry->message);
@@ -122,10 +125,12 @@ weft_results builder_refuse(weft_builder *b, weft_status status) {
 
 weft_operand weft_result(weft_results results, size_t index) {
   if (results.count == 0) return results.first;
-  return (weft_operand){index < results.count ? results.first.id + index : results.first.id | NO_POSITION};
+  return (weft_operand){index < results.count ? results.first.id + index
+                                              : results.first.id | NO_POSITION};
 }
 
-weft_status weft_operand_describe(weft_builder *builder, weft_operand operand, const weft_value_info **out_info) {
+weft_status weft_operand_describe(weft_builder *builder, weft_operand operand,
+                                  const weft_value_info **out_info) {
   API_REQUIRE(builder);
   API_REQUIRE(out_info);
   value *v;
@@ -143,21 +148,26 @@ weft_status weft_operand_status(weft_builder *builder, weft_operand operand) {
 
 /* ---- Dynamic dimensions ---- */
 
-static weft_status name_dim(weft_builder *b, const char *name, int64_t max_size, int64_t *out_size) {
+static weft_status name_dim(weft_builder *b, const char *name, int64_t max_size,
+                            int64_t *out_size) {
   TRY(builder_check(b));
   if (!name || !*name) return error_set(WEFT_TYPE_ERROR, "the dimension's name is empty");
   if (max_size < 0 || max_size > MAX_DIMENSION)
-    return error_set(WEFT_TYPE_ERROR, "max_size is %" PRId64 ", expected 0 to %d", max_size, MAX_DIMENSION);
+    return error_set(WEFT_TYPE_ERROR, "max_size is %" PRId64 ", expected 0 to %d", max_size,
+                     MAX_DIMENSION);
   dim symbol = dim_symbol(b->graph->dims, name, 1, max_size ? max_size : MAX_DIMENSION);
   TRY(graph_take_status(b->graph));
   int64_t known = dim_high(b->graph->dims, symbol);
   if (max_size && max_size != known)
-    return error_set(WEFT_TYPE_ERROR, "max_size is %" PRId64 ", but dimension '%s' already has %" PRId64, max_size, name, known);
+    return error_set(WEFT_TYPE_ERROR,
+                     "max_size is %" PRId64 ", but dimension '%s' already has %" PRId64, max_size,
+                     name, known);
   *out_size = symbol;
   return WEFT_OK;
 }
 
-weft_status weft_builder_dim(weft_builder *builder, const char *name, int64_t max_size, int64_t *out_size) {
+weft_status weft_builder_dim(weft_builder *builder, const char *name, int64_t max_size,
+                             int64_t *out_size) {
   API_REQUIRE(builder);
   API_REQUIRE(out_size);
   mutex_lock(&builder->lock);
@@ -171,12 +181,14 @@ static weft_status read_dim(weft_builder *b, weft_operand operand, size_t axis, 
   TRY(builder_check(b));
   TRY(builder_value(b, "the operand", operand, &v));
   if (axis >= (size_t)v->rank)
-    return error_set(WEFT_TYPE_ERROR, "axis is %zu, expected less than the rank, %d", axis, v->rank);
+    return error_set(WEFT_TYPE_ERROR, "axis is %zu, expected less than the rank, %d", axis,
+                     v->rank);
   *out_size = v->shape[axis];
   return WEFT_OK;
 }
 
-weft_status weft_operand_dim(weft_builder *builder, weft_operand operand, size_t axis, int64_t *out_size) {
+weft_status weft_operand_dim(weft_builder *builder, weft_operand operand, size_t axis,
+                             int64_t *out_size) {
   API_REQUIRE(builder);
   API_REQUIRE(out_size);
   mutex_lock(&builder->lock);
@@ -204,12 +216,15 @@ static weft_status make_input(weft_builder *b, const source *s, value **out_valu
   graph *g = b->graph;
   if (!s->name || !*s->name) return error_set(WEFT_TYPE_ERROR, "the name is empty");
   size_t length = strlen(s->name);
-  if (map_get(&b->input_names, s->name, length)) return error_set(WEFT_TYPE_ERROR, "another input has this name");
+  if (map_get(&b->input_names, s->name, length))
+    return error_set(WEFT_TYPE_ERROR, "another input has this name");
   TRY(limits_check_descriptor(g->dims, s->type, s->shape));
   for (size_t i = 0; i < s->shape.count; i++) {
     const dim_expression *size = dim_lookup(g->dims, s->shape.items[i]);
     if (!size || size->kind == DIM_SYMBOL) continue;
-    return error_set(WEFT_TYPE_ERROR, "the size of axis %zu is an expression, expected a number or a named dimension", i);
+    return error_set(
+        WEFT_TYPE_ERROR,
+        "the size of axis %zu is an expression, expected a number or a named dimension", i);
   }
   *out_value = graph_input(g, s->name, s->type, (int)s->shape.count, s->shape.items);
   TRY(graph_take_status(g));
@@ -228,7 +243,8 @@ static weft_status make_constant(weft_builder *b, const source *s, value **out_v
 static weft_status copy_tensor(weft_builder *b, weft_tensor *t, value **out_value) {
   if (!t->info.constant) return error_set(WEFT_TYPE_ERROR, "the tensor is not a constant");
   void *data;
-  *out_value = graph_constant_new(b->graph, t->info.type, (int)t->info.shape.count, t->sizes, &data);
+  *out_value =
+      graph_constant_new(b->graph, t->info.type, (int)t->info.shape.count, t->sizes, &data);
   TRY(graph_take_status(b->graph));
   return tensor_store_read(&t->store, data);
 }
@@ -252,7 +268,8 @@ weft_status builder_number(const char *name, weft_number given, number *out_numb
     *out_number = (number){.kind = NUMBER_UNSIGNED, .integer = given.value.int64};
     return WEFT_OK;
   default:
-    return error_set(WEFT_TYPE_ERROR, "%s is a number of kind %d, expected 1 to 3", name, (int)given.kind);
+    return error_set(WEFT_TYPE_ERROR, "%s is a number of kind %d, expected 1 to 3", name,
+                     (int)given.kind);
   }
 }
 
@@ -272,17 +289,20 @@ static weft_operand add_source(weft_builder *b, source_function *make, source s)
   mutex_lock(&b->lock);
   weft_status status = builder_check(b);
   if (status == WEFT_OK) status = make(b, &s, &v);
-  status = make == make_input ? error_context(status, "input '%s'", s.name ? s.name : "") : error_context(status, "constant");
+  status = make == make_input ? error_context(status, "input '%s'", s.name ? s.name : "")
+                              : error_context(status, "constant");
   weft_operand operand = builder_record(b, status, VALUES(v)).first;
   mutex_unlock(&b->lock);
   return operand;
 }
 
-weft_operand weft_builder_input(weft_builder *builder, const char *name, weft_data_type type, weft_ints shape) {
+weft_operand weft_builder_input(weft_builder *builder, const char *name, weft_data_type type,
+                                weft_ints shape) {
   return add_source(builder, make_input, (source){type, shape, .name = name});
 }
 
-weft_operand weft_builder_constant(weft_builder *builder, weft_data_type type, weft_ints shape, const void *data, size_t bytes) {
+weft_operand weft_builder_constant(weft_builder *builder, weft_data_type type, weft_ints shape,
+                                   const void *data, size_t bytes) {
   return add_source(builder, make_constant, (source){type, shape, .data = data, .bytes = bytes});
 }
 

@@ -32,7 +32,8 @@ weft_status builder_check(weft_builder *b);
 const operand_entry *builder_entry(const weft_builder *b, weft_operand operand);
 
 /* The value of an operand that a caller passed as `name`, or the failure that it stands for. */
-weft_status builder_value(const weft_builder *b, const char *name, weft_operand operand, value **out_value);
+weft_status builder_value(const weft_builder *b, const char *name, weft_operand operand,
+                          value **out_value);
 
 /* Makes operands of `values` or, if `status` is a failure, one that keeps it with the thread's
  * message. */

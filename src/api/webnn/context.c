@@ -11,7 +11,8 @@ static weft_status choose_device(weft_context *context) {
   const char *name = options->device;
   if (!name) {
     bool accelerate = options->accelerated && !options->reference;
-    name = accelerate ? devices_preferred(options->power_preference == WEFT_POWER_LOW_POWER) : "cpu";
+    name =
+        accelerate ? devices_preferred(options->power_preference == WEFT_POWER_LOW_POWER) : "cpu";
   }
   weft_device_type type;
   int index;
@@ -19,7 +20,8 @@ static weft_status choose_device(weft_context *context) {
   TRY(weft_device_parse(name, &type, &index));
   TRY(weft_device_describe((int)type, index, &info));
   TRY(weft_device_type_name((int)type, false, &name));
-  snprintf(context->device, sizeof context->device, type == WEFT_DEVICE_CPU ? "%s" : "%s:%d", name, index);
+  snprintf(context->device, sizeof context->device, type == WEFT_DEVICE_CPU ? "%s" : "%s:%d", name,
+           index);
   context->options.device = context->device;
   return WEFT_OK;
 }
@@ -30,7 +32,8 @@ static weft_status read_options(weft_context *context, const weft_context_option
   TRY(api_read_options(given ? given : &defaults, options, sizeof *options));
   options->size = sizeof *options;
   if ((unsigned)options->power_preference > WEFT_POWER_LOW_POWER)
-    return error_set(WEFT_TYPE_ERROR, "power_preference is %d, expected 0 to %d", (int)options->power_preference, WEFT_POWER_LOW_POWER);
+    return error_set(WEFT_TYPE_ERROR, "power_preference is %d, expected 0 to %d",
+                     (int)options->power_preference, WEFT_POWER_LOW_POWER);
   if (options->threads < 0)
     return error_set(WEFT_TYPE_ERROR, "threads is %d, expected at least 0", options->threads);
   return choose_device(context);

@@ -19,7 +19,8 @@ static const char *role_of(const dispatch *d, size_t slot) {
 }
 
 static const weft_value_info *port_of(const dispatch *d, size_t slot) {
-  return slot < d->input_count ? weft_model_input(d->graph->model, slot) : weft_model_output(d->graph->model, slot - d->input_count);
+  return slot < d->input_count ? weft_model_input(d->graph->model, slot)
+                               : weft_model_output(d->graph->model, slot - d->input_count);
 }
 
 /* A negative expected size matches any. */
@@ -42,7 +43,8 @@ static weft_status assign(dispatch *d, size_t slot, weft_tensor *t) {
   if (d->tensors[slot]) return error_set(WEFT_TYPE_ERROR, "it is given twice");
   for (size_t other = 0; t && other < d->count; other++) {
     if (d->tensors[other] != t) continue;
-    return error_set(WEFT_TYPE_ERROR, "the tensor is also %s '%s'", role_of(d, other), port_of(d, other)->name);
+    return error_set(WEFT_TYPE_ERROR, "the tensor is also %s '%s'", role_of(d, other),
+                     port_of(d, other)->name);
   }
   TRY(tensor_handle_pin(t, d->context));
   d->tensors[slot] = t;
@@ -52,7 +54,8 @@ static weft_status assign(dispatch *d, size_t slot, weft_tensor *t) {
   return check_shape(t, (size_t)expected->rank, expected->shape);
 }
 
-static weft_status assign_all(dispatch *d, bool inputs, const weft_named_tensor *named, size_t count) {
+static weft_status assign_all(dispatch *d, bool inputs, const weft_named_tensor *named,
+                              size_t count) {
   const weft_model *model = d->graph->model;
   size_t first = inputs ? 0 : d->input_count, end = inputs ? d->input_count : d->count;
   for (size_t i = 0; i < count; i++) {
@@ -60,12 +63,15 @@ static weft_status assign_all(dispatch *d, bool inputs, const weft_named_tensor 
     size_t index = i;
     API_REQUIRE(name);
     if (first + i >= end || strcmp(name, port_of(d, first + i)->name) != 0)
-      TRY(inputs ? weft_model_find_input(model, name, &index) : weft_model_find_output(model, name, &index));
-    TRY(error_context(assign(d, first + index, named[i].tensor), "%s '%s'", role_of(d, first), name));
+      TRY(inputs ? weft_model_find_input(model, name, &index)
+                 : weft_model_find_output(model, name, &index));
+    TRY(error_context(assign(d, first + index, named[i].tensor), "%s '%s'", role_of(d, first),
+                      name));
   }
   for (size_t slot = first; slot < end; slot++) {
     if (d->tensors[slot]) continue;
-    return error_set(WEFT_TYPE_ERROR, "%s '%s' has no tensor", role_of(d, slot), port_of(d, slot)->name);
+    return error_set(WEFT_TYPE_ERROR, "%s '%s' has no tensor", role_of(d, slot),
+                     port_of(d, slot)->name);
   }
   return WEFT_OK;
 }
@@ -75,14 +81,16 @@ static weft_status check_dynamic_outputs(const dispatch *d, weft_execution *e) {
   for (size_t slot = d->input_count; d->graph->dynamic && slot < d->count; slot++) {
     weft_array expected;
     TRY(weft_execution_output_shape(e, slot - d->input_count, &expected));
-    TRY(error_context(check_shape(d->tensors[slot], expected.rank, expected.shape), "output '%s'", port_of(d, slot)->name));
+    TRY(error_context(check_shape(d->tensors[slot], expected.rank, expected.shape), "output '%s'",
+                      port_of(d, slot)->name));
   }
   return WEFT_OK;
 }
 
 static weft_status run_on_timeline(const dispatch *d) {
   weft_execution *e = d->graph->execution;
-  for (size_t slot = 0; slot < d->input_count; slot++) TRY(tensor_store_set_input(&d->tensors[slot]->store, e, slot));
+  for (size_t slot = 0; slot < d->input_count; slot++)
+    TRY(tensor_store_set_input(&d->tensors[slot]->store, e, slot));
   TRY(check_dynamic_outputs(d, e));
   for (size_t slot = d->input_count; slot < d->count; slot++)
     TRY(tensor_store_set_output(&d->tensors[slot]->store, e, slot - d->input_count));
@@ -109,17 +117,21 @@ static weft_status probe(const dispatch *d) {
   return status;
 }
 
-static weft_status with_tensors(dispatch d, const weft_named_tensor *inputs, size_t input_count, const weft_named_tensor *outputs, size_t output_count, weft_status (*action)(const dispatch *d)) {
+static weft_status with_tensors(dispatch d, const weft_named_tensor *inputs, size_t input_count,
+                                const weft_named_tensor *outputs, size_t output_count,
+                                weft_status (*action)(const dispatch *d)) {
   API_REQUIRE(d.context);
   if (input_count > 0) API_REQUIRE(inputs);
   if (output_count > 0) API_REQUIRE(outputs);
-  if (d.graph && d.graph->base.context != d.context) return error_set(WEFT_TYPE_ERROR, "the graph belongs to another context");
+  if (d.graph && d.graph->base.context != d.context)
+    return error_set(WEFT_TYPE_ERROR, "the graph belongs to another context");
   TRY(graph_handle_pin(d.graph));
   d.input_count = weft_model_input_count(d.graph->model);
   d.count = d.input_count + weft_model_output_count(d.graph->model);
   weft_tensor *few[INLINE_TENSORS] = {0};
   d.tensors = d.count <= INLINE_TENSORS ? few : memory_alloc_zeroed(d.count, sizeof *d.tensors);
-  weft_status status = d.tensors ? assign_all(&d, true, inputs, input_count) : WEFT_OUT_OF_MEMORY_ERROR;
+  weft_status status =
+      d.tensors ? assign_all(&d, true, inputs, input_count) : WEFT_OUT_OF_MEMORY_ERROR;
   if (status == WEFT_OK) status = assign_all(&d, false, outputs, output_count);
   if (status == WEFT_OK) status = action(&d);
   for (size_t slot = 0; d.tensors && slot < d.count; slot++)
@@ -129,10 +141,15 @@ static weft_status with_tensors(dispatch d, const weft_named_tensor *inputs, siz
   return status;
 }
 
-weft_status weft_context_dispatch(weft_context *context, weft_graph *handle, const weft_named_tensor *inputs, size_t input_count, const weft_named_tensor *outputs, size_t output_count) {
+weft_status weft_context_dispatch(weft_context *context, weft_graph *handle,
+                                  const weft_named_tensor *inputs, size_t input_count,
+                                  const weft_named_tensor *outputs, size_t output_count) {
   return with_tensors((dispatch){context, handle}, inputs, input_count, outputs, output_count, run);
 }
 
-weft_status weft_context_check_dispatch(weft_context *context, weft_graph *handle, const weft_named_tensor *inputs, size_t input_count, const weft_named_tensor *outputs, size_t output_count) {
-  return with_tensors((dispatch){context, handle}, inputs, input_count, outputs, output_count, probe);
+weft_status weft_context_check_dispatch(weft_context *context, weft_graph *handle,
+                                        const weft_named_tensor *inputs, size_t input_count,
+                                        const weft_named_tensor *outputs, size_t output_count) {
+  return with_tensors((dispatch){context, handle}, inputs, input_count, outputs, output_count,
+                      probe);
 }

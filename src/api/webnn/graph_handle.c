@@ -10,7 +10,8 @@ static void drop_graph(resource *r) {
 
 weft_status graph_handle_create(weft_context *context, graph *g, weft_graph **out_graph) {
   weft_graph made = {0};
-  for (int i = 0; i < g->inputs.count; i++) made.dynamic |= !value_is_static(g->inputs.items[i].value);
+  for (int i = 0; i < g->inputs.count; i++)
+    made.dynamic |= !value_is_static(g->inputs.items[i].value);
   weft_model_options options = WEFT_MODEL_OPTIONS_INIT;
   options.device = context->options.device;
   options.threads = context->options.threads;
@@ -58,17 +59,21 @@ weft_status weft_graph_model(weft_graph *handle, weft_model **out_model) {
   return WEFT_OK;
 }
 
-weft_status graph_handle_probe_input(weft_execution *e, size_t index, weft_data_type type, weft_ints shape) {
+weft_status graph_handle_probe_input(weft_execution *e, size_t index, weft_data_type type,
+                                     weft_ints shape) {
   static const max_align_t never_read;
-  return weft_execution_set_input(e, index, &(weft_array){type, shape.count, shape.items, &never_read});
+  return weft_execution_set_input(e, index,
+                                  &(weft_array){type, shape.count, shape.items, &never_read});
 }
 
-static weft_status probe_inputs(const weft_model *model, weft_execution *e, const weft_named_shape *inputs, size_t count) {
+static weft_status probe_inputs(const weft_model *model, weft_execution *e,
+                                const weft_named_shape *inputs, size_t count) {
   for (size_t i = 0; i < weft_model_input_count(model); i++) {
     const weft_value_info *info = weft_model_input(model, i);
     bool fixed = true;
     for (int axis = 0; axis < info->rank; axis++) fixed &= info->shape[axis] >= 0;
-    if (fixed) TRY(graph_handle_probe_input(e, i, info->type, (weft_ints){(size_t)info->rank, info->shape}));
+    if (fixed)
+      TRY(graph_handle_probe_input(e, i, info->type, (weft_ints){(size_t)info->rank, info->shape}));
   }
   for (size_t i = 0; i < count; i++) {
     size_t index;
@@ -81,7 +86,8 @@ static weft_status probe_inputs(const weft_model *model, weft_execution *e, cons
   return WEFT_OK;
 }
 
-static weft_status read_shape(const weft_model *model, weft_execution *e, weft_named_shape *output) {
+static weft_status read_shape(const weft_model *model, weft_execution *e,
+                              weft_named_shape *output) {
   size_t index;
   weft_array array;
   API_REQUIRE(output->name);
@@ -92,14 +98,17 @@ static weft_status read_shape(const weft_model *model, weft_execution *e, weft_n
   return WEFT_OK;
 }
 
-weft_status weft_graph_compute_shapes(weft_graph *handle, const weft_named_shape *inputs, size_t input_count, weft_named_shape *outputs, size_t output_count) {
+weft_status weft_graph_compute_shapes(weft_graph *handle, const weft_named_shape *inputs,
+                                      size_t input_count, weft_named_shape *outputs,
+                                      size_t output_count) {
   if (input_count > 0) API_REQUIRE(inputs);
   if (output_count > 0) API_REQUIRE(outputs);
   TRY(graph_handle_pin(handle));
   weft_execution *e = NULL;
   weft_status status = weft_execution_create(handle->model, &e);
   if (status == WEFT_OK) status = probe_inputs(handle->model, e, inputs, input_count);
-  for (size_t i = 0; status == WEFT_OK && i < output_count; i++) status = read_shape(handle->model, e, &outputs[i]);
+  for (size_t i = 0; status == WEFT_OK && i < output_count; i++)
+    status = read_shape(handle->model, e, &outputs[i]);
   weft_execution_release(e);
   resource_unpin(&handle->base);
   return status;

@@ -18,6 +18,7 @@ weft_status graph_handle_create(weft_context *context, graph *g, weft_graph **ou
 weft_status graph_handle_pin(weft_graph *handle);
 
 /* Sets an input's shape in an execution that will not run. */
-weft_status graph_handle_probe_input(weft_execution *e, size_t index, weft_data_type type, weft_ints shape);
+weft_status graph_handle_probe_input(weft_execution *e, size_t index, weft_data_type type,
+                                     weft_ints shape);
 
 #endif

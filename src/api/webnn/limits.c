@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
-#define ANY_TENSOR {TYPES_ANY | TYPES_NIBBLE, 0, WEFT_MAX_RANK}
+#define ANY_TENSOR \
+  { TYPES_ANY | TYPES_NIBBLE, 0, WEFT_MAX_RANK }
 
 const weft_support_limits *weft_op_support_limits(void) {
   /* Both layouts reach the same kernels, and nchw spares ONNX clients their transposes. */
-  static const weft_support_limits limits = {"nchw", (uint64_t)MAX_DIMENSION * sizeof(int64_t), ANY_TENSOR, ANY_TENSOR, ANY_TENSOR};
+  static const weft_support_limits limits = {"nchw", (uint64_t)MAX_DIMENSION * sizeof(int64_t),
+                                             ANY_TENSOR, ANY_TENSOR, ANY_TENSOR};
   return &limits;
 }
 
@@ -31,17 +33,21 @@ bool limits_is_token(const dim_table *dims, int64_t size) {
 
 weft_status limits_check_shape(const dim_table *dims, weft_ints shape) {
   if (shape.count > WEFT_MAX_RANK)
-    return error_set(WEFT_TYPE_ERROR, "rank is %zu, expected at most %d", shape.count, WEFT_MAX_RANK);
+    return error_set(WEFT_TYPE_ERROR, "rank is %zu, expected at most %d", shape.count,
+                     WEFT_MAX_RANK);
   if (shape.count > 0) API_REQUIRE(shape.items);
   int64_t count = 1;
   for (size_t i = 0; i < shape.count; i++) {
     int64_t size = shape.items[i];
     if (limits_is_token(dims, size)) continue;
     if (size < 1 || size > MAX_DIMENSION)
-      return error_set(WEFT_TYPE_ERROR, "the size of axis %zu is %" PRId64 ", expected 1 to %d", i, size, MAX_DIMENSION);
+      return error_set(WEFT_TYPE_ERROR, "the size of axis %zu is %" PRId64 ", expected 1 to %d", i,
+                       size, MAX_DIMENSION);
     count *= size;
     if (count > MAX_DIMENSION)
-      return error_set(WEFT_TYPE_ERROR, "axes 0 to %zu hold %" PRId64 " elements, expected at most %d", i, count, MAX_DIMENSION);
+      return error_set(WEFT_TYPE_ERROR,
+                       "axes 0 to %zu hold %" PRId64 " elements, expected at most %d", i, count,
+                       MAX_DIMENSION);
   }
   return WEFT_OK;
 }

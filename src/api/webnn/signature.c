@@ -7,7 +7,8 @@ static signature signatures[OP_WEBNN_COUNT];
 static once signatures_made = ONCE_INIT;
 
 static weft_parameter_info describe_operand(const operand_def *def) {
-  type_set types = def->types & (def->flags & OPERAND_QUANTIZED ? TYPES_ANY | TYPES_NIBBLE : TYPES_ANY);
+  type_set types =
+      def->types & (def->flags & OPERAND_QUANTIZED ? TYPES_ANY | TYPES_NIBBLE : TYPES_ANY);
   return (weft_parameter_info){
       .name = def->name,
       .kind = def->flags & OPERAND_VARIADIC ? WEFT_PARAMETER_OPERANDS : WEFT_PARAMETER_OPERAND,
@@ -18,10 +19,10 @@ static weft_parameter_info describe_operand(const operand_def *def) {
 
 static weft_parameter_info describe_option(const option_def *def, op_id op) {
   static const weft_parameter_kind kinds[] = {
-      [OPTION_BOOL] = WEFT_PARAMETER_BOOL, [OPTION_INT] = WEFT_PARAMETER_UINT,
-      [OPTION_REAL] = WEFT_PARAMETER_REAL, [OPTION_NUMBER] = WEFT_PARAMETER_NUMBER,
-      [OPTION_ENUM] = WEFT_PARAMETER_CHOICE, [OPTION_TYPE] = WEFT_PARAMETER_DATA_TYPE,
-      [OPTION_INTS] = WEFT_PARAMETER_UINTS, [OPTION_REALS] = WEFT_PARAMETER_REALS,
+      [OPTION_BOOL] = WEFT_PARAMETER_BOOL,     [OPTION_INT] = WEFT_PARAMETER_UINT,
+      [OPTION_REAL] = WEFT_PARAMETER_REAL,     [OPTION_NUMBER] = WEFT_PARAMETER_NUMBER,
+      [OPTION_ENUM] = WEFT_PARAMETER_CHOICE,   [OPTION_TYPE] = WEFT_PARAMETER_DATA_TYPE,
+      [OPTION_INTS] = WEFT_PARAMETER_UINTS,    [OPTION_REALS] = WEFT_PARAMETER_REALS,
       [OPTION_ENUMS] = WEFT_PARAMETER_CHOICES,
   };
   weft_parameter_info info = {
@@ -61,7 +62,10 @@ static void make_signatures(void) {
   for (int op = 0; op < OP_WEBNN_COUNT; op++) {
     signature *s = &signatures[op];
     s->row = op_get((op_id)op);
-    s->info = (weft_operator_info){.name = s->row->name, .parameters = s->parameter_infos, .results = s->result_infos, .returns_list = s->row->flags & OP_RETURNS_LIST};
+    s->info = (weft_operator_info){.name = s->row->name,
+                                   .parameters = s->parameter_infos,
+                                   .results = s->result_infos,
+                                   .returns_list = s->row->flags & OP_RETURNS_LIST};
     add_parameters(s, false);
     add_parameter(s, (parameter){{"label", WEFT_PARAMETER_TEXT, .optional = true}});
     add_parameters(s, true);

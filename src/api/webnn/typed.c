@@ -15,7 +15,8 @@ static weft_argument read_field(const weft_parameter_info *p, const void *field)
   case WEFT_PARAMETER_OPERAND:
     return (weft_argument){name, WEFT_ARGUMENT_OPERAND, {.operand = *(const weft_operand *)field}};
   case WEFT_PARAMETER_OPERANDS:
-    return (weft_argument){name, WEFT_ARGUMENT_OPERANDS, {.operands = *(const weft_operands *)field}};
+    return (weft_argument){
+        name, WEFT_ARGUMENT_OPERANDS, {.operands = *(const weft_operands *)field}};
   case WEFT_PARAMETER_BOOL:
     return (weft_argument){name, WEFT_ARGUMENT_BOOL, {.flag = *(const bool *)field}};
   case WEFT_PARAMETER_INT:
@@ -25,7 +26,8 @@ static weft_argument read_field(const weft_parameter_info *p, const void *field)
   case WEFT_PARAMETER_DATA_TYPE:
     return integer_argument(name, *(const int *)field);
   case WEFT_PARAMETER_REAL:
-    return (weft_argument){name, WEFT_ARGUMENT_NUMBER, {.number = WEFT_REAL(*(const double *)field)}};
+    return (weft_argument){
+        name, WEFT_ARGUMENT_NUMBER, {.number = WEFT_REAL(*(const double *)field)}};
   case WEFT_PARAMETER_NUMBER:
     return (weft_argument){name, WEFT_ARGUMENT_NUMBER, {.number = *(const weft_number *)field}};
   case WEFT_PARAMETER_REALS:
@@ -33,7 +35,8 @@ static weft_argument read_field(const weft_parameter_info *p, const void *field)
   case WEFT_PARAMETER_TEXT:
     return (weft_argument){name, WEFT_ARGUMENT_TEXT, {.text = *(const char *const *)field}};
   default:
-    if (p->kind == WEFT_PARAMETER_UINT_OR_UINTS && !ints->items) return integer_argument(name, (int64_t)ints->count);
+    if (p->kind == WEFT_PARAMETER_UINT_OR_UINTS && !ints->items)
+      return integer_argument(name, (int64_t)ints->count);
     return (weft_argument){name, WEFT_ARGUMENT_INTS, {.ints = *ints}};
   }
 }
@@ -55,12 +58,16 @@ static bool is_left_out(const weft_argument *option) {
   }
 }
 
-weft_results typed_apply(weft_builder *b, weft_operator op, const void *const *positional, const void *options, const size_t *offsets) {
+weft_results typed_apply(weft_builder *b, weft_operator op, const void *const *positional,
+                         const void *options, const size_t *offsets) {
   const signature *s = NULL;
   weft_status status = signature_get((int)op, &s);
   size_t size = options ? *(const size_t *)options : 0;
-  if (status == WEFT_OK && options && (size < sizeof(weft_operator_options) || size % sizeof(size_t) != 0))
-    status = error_set(WEFT_TYPE_ERROR, "%s: the options' size is %zu; start from their _INIT macro", s->info.name, size);
+  if (status == WEFT_OK && options &&
+      (size < sizeof(weft_operator_options) || size % sizeof(size_t) != 0))
+    status =
+        error_set(WEFT_TYPE_ERROR, "%s: the options' size is %zu; start from their _INIT macro",
+                  s->info.name, size);
   if (status != WEFT_OK) return builder_refuse(b, status);
   weft_argument arguments[MAX_PARAMETERS];
   size_t count = 0;

@@ -7,7 +7,8 @@
 
 /* `offsets` locates each of the operator's options, in the signature's order, in `options`. That
  * struct may be NULL, or a shorter one from an older header. */
-weft_results typed_apply(weft_builder *b, weft_operator op, const void *const *positional, const void *options, const size_t *offsets);
+weft_results typed_apply(weft_builder *b, weft_operator op, const void *const *positional,
+                         const void *options, const size_t *offsets);
 
 #define APPLY(op, offsets, ...) \
   typed_apply(builder, WEFT_OP_##op, (const void *[]){__VA_ARGS__}, options, offsets)
