@@ -5,7 +5,10 @@
 #include "weftnn/core.h"
 #include "weftnn/device.h"
 #include "weftnn/model.h"
+#include "weftnn/names.h"
 #include "weftnn/network.h"
+#include "weftnn/operators.h"
 #include "weftnn/tensor_file.h"
+#include "weftnn/webnn.h"
 
 #endif
