@@ -16,14 +16,14 @@ static void draw_window(trial *t, geometry *s, int axis, dim window, dim stride,
 
 static void draw_any_window(trial *t, geometry *s) {
   for (int axis = 0; axis < 2; axis++) {
-    dim window = PICK(t, 1, 2, 3, 5), stride = PICK(t, 1, 1, 2, 3);
-    draw_window(t, s, axis, window, stride, PICK(t, 1, 1, 1, 2));
-    s->size[axis] = PICK(t, 1, 4, 9);
+    dim window = TRIAL_PICK(t, 1, 2, 3, 5), stride = TRIAL_PICK(t, 1, 1, 2, 3);
+    draw_window(t, s, axis, window, stride, TRIAL_PICK(t, 1, 1, 1, 2));
+    s->size[axis] = TRIAL_PICK(t, 1, 4, 9);
   }
 }
 
 static value *draw_input(trial *t, const geometry *s) {
-  dim shape[] = {PICK(t, 1, 1, 2), s->size[0], s->size[1], s->groups * s->inputs};
+  dim shape[] = {TRIAL_PICK(t, 1, 1, 2), s->size[0], s->size[1], s->groups * s->inputs};
   for (int axis = 0; axis < 2; axis++) {
     dim reach = (s->window[axis] - 1) * s->dilations[axis] + 1;
     if (shape[1 + axis] < reach) shape[1 + axis] = reach;
@@ -39,32 +39,32 @@ static void add_conv(trial *t, const geometry *s, bool constant) {
                         : INTS(outputs, s->inputs, s->window[0], s->window[1]);
   value *filter = constant ? trial_constant(t, WEFT_FLOAT32, shape) : random_weights(t, shape);
   value *bias = random_bool(&t->random) ? trial_constant(t, WEFT_FLOAT32, INTS(outputs)) : NULL;
-  conv_options options = {{4, s->padding}, {2, s->strides}, {2, s->dilations}, s->groups,
-                          LAYOUT_NHWC, ohwi ? FILTER_OHWI : FILTER_OIHW};
+  conv_options options = {{4, s->padding}, {2, s->strides}, {2, s->dilations},
+                          s->groups,       LAYOUT_NHWC,     ohwi ? FILTER_OHWI : FILTER_OIHW};
   trial_output(t, random_tail(t, graph_op(t->graph, OP_CONV2D, VALUES(x, filter, bias), &options)));
 }
 
 static void build_general(trial *t) {
-  geometry s = {PICK(t, 1, 1, 1, 3)};
-  s.inputs = PICK(t, 2, 3, 8, 9, 20);
-  s.outputs = PICK(t, 1, 7, 16, 33, 70);
+  geometry s = {TRIAL_PICK(t, 1, 1, 1, 3)};
+  s.inputs = TRIAL_PICK(t, 2, 3, 8, 9, 20);
+  s.outputs = TRIAL_PICK(t, 1, 7, 16, 33, 70);
   draw_any_window(t, &s);
   add_conv(t, &s, false);
 }
 
 static void general_and_grouped_convolutions_are_right(void **state) {
   (void)state;
-  check_seeds((trial_spec){build_general, .absolute = 1e-4, .steps = 1, .uses = "conv"}, 100);
+  trial_check_seeds((trial_spec){build_general, .absolute = 1e-4, .steps = 1, .uses = "conv"}, 100);
 }
 
 static void build_deep(trial *t) {
-  geometry s = {1, PICK(t, 100, 300, 800), 17, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1}, {3, 4}};
+  geometry s = {1, TRIAL_PICK(t, 100, 300, 800), 17, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1}, {3, 4}};
   add_conv(t, &s, false);
 }
 
 static void a_depth_of_several_blocks_is_summed(void **state) {
   (void)state;
-  check_seeds((trial_spec){build_deep, .absolute = 1e-3, .steps = 1}, 6);
+  trial_check_seeds((trial_spec){build_deep, .absolute = 1e-3, .steps = 1}, 6);
 }
 
 static void build_stem(trial *t) {
@@ -77,28 +77,31 @@ static void build_stem(trial *t) {
 
 static void a_stem_reads_a_channels_first_image_in_place(void **state) {
   (void)state;
-  check_seeds((trial_spec){build_stem, .absolute = 1e-5, .steps = 1, .sizes = {{1, 1}, {60, 45}, {8, 9}}}, 1);
+  trial_check_seeds(
+      (trial_spec){build_stem, .absolute = 1e-5, .steps = 1, .sizes = {{1, 1}, {60, 45}, {8, 9}}},
+      1);
 }
 
 static void build_depthwise(trial *t) {
-  geometry s = {PICK(t, 2, 4, 8, 16, 19, 40), 1, 1};
+  geometry s = {TRIAL_PICK(t, 2, 4, 8, 16, 19, 40), 1, 1};
   draw_any_window(t, &s);
-  if (PICK(t, 0, 1, 1)) {
-    dim window = PICK(t, 3, 5, 7);
-    draw_window(t, &s, 1, window, PICK(t, 1, 2), 1);
+  if (TRIAL_PICK(t, 0, 1, 1)) {
+    dim window = TRIAL_PICK(t, 3, 5, 7);
+    draw_window(t, &s, 1, window, TRIAL_PICK(t, 1, 2), 1);
   }
-  s.size[1] = PICK(t, 1, 6, 7, 8, 15, 29, 44, 230);
+  s.size[1] = TRIAL_PICK(t, 1, 6, 7, 8, 15, 29, 44, 230);
   add_conv(t, &s, false);
 }
 
 static void depthwise_convolutions_are_right(void **state) {
   (void)state;
-  check_seeds((trial_spec){build_depthwise, .absolute = 2e-5, .steps = 1, .uses = "depthwise"}, 100);
+  trial_check_seeds(
+      (trial_spec){build_depthwise, .absolute = 2e-5, .steps = 1, .uses = "depthwise"}, 100);
 }
 
 static void build_winograd(trial *t) {
-  geometry s = {1, PICK(t, 24, 29, 32)};
-  s.outputs = PICK(t, 24, 35, 70);
+  geometry s = {1, TRIAL_PICK(t, 24, 29, 32)};
+  s.outputs = TRIAL_PICK(t, 24, 35, 70);
   for (int axis = 0; axis < 2; axis++) {
     draw_window(t, &s, axis, 3, 1, 1);
     s.size[axis] = random_int(&t->random, 15, axis ? 30 : 18);
@@ -108,28 +111,29 @@ static void build_winograd(trial *t) {
 
 static void winograd_keeps_float32_accuracy(void **state) {
   (void)state;
-  check_seeds((trial_spec){build_winograd, .absolute = 2e-4, .steps = 1, .uses = "winograd"}, 8);
+  trial_check_seeds((trial_spec){build_winograd, .absolute = 2e-4, .steps = 1, .uses = "winograd"},
+                    8);
 }
 
 static void build_transposed(trial *t) {
-  geometry s = {PICK(t, 1, 1, 2), PICK(t, 1, 5, 16)};
-  s.outputs = PICK(t, 1, 9, 70);
+  geometry s = {TRIAL_PICK(t, 1, 1, 2), TRIAL_PICK(t, 1, 5, 16)};
+  s.outputs = TRIAL_PICK(t, 1, 9, 70);
   draw_any_window(t, &s);
   s.size[0] += 4;
-  s.size[1] += s.outputs < 10 ? PICK(t, 4, 100) : 4;
+  s.size[1] += s.outputs < 10 ? TRIAL_PICK(t, 4, 100) : 4;
   value *x = draw_input(t, &s);
   value *filter = random_weights(t, INTS(s.groups * s.inputs, s.outputs, s.window[0], s.window[1]));
   value *bias = random_bool(&t->random) ? random_weights(t, INTS(s.groups * s.outputs)) : NULL;
-  conv_transpose_options options = {{4, s.padding}, {2, s.strides}, {2, s.dilations},
-                                    INTS(s.strides[0] - 1, 0), .groups = s.groups,
-                                    .layout = LAYOUT_NHWC};
+  conv_transpose_options options = {{4, s.padding},     {2, s.strides},
+                                    {2, s.dilations},   INTS(s.strides[0] - 1, 0),
+                                    .groups = s.groups, .layout = LAYOUT_NHWC};
   value *y = graph_op(t->graph, OP_CONV_TRANSPOSE2D, VALUES(x, filter, bias), &options);
   trial_output(t, random_tail(t, y));
 }
 
 static void transposed_convolutions_are_right(void **state) {
   (void)state;
-  check_seeds((trial_spec){build_transposed, .absolute = 1e-4, .steps = 1}, 40);
+  trial_check_seeds((trial_spec){build_transposed, .absolute = 1e-4, .steps = 1}, 40);
 }
 
 int main(void) {

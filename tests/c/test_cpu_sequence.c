@@ -4,29 +4,31 @@
 #include "support/tails.h"
 
 static value *heads(trial *t, dim batch, dim count, dim length, dim size) {
-  return op_swap_axes(t->graph, trial_input(t, WEFT_FLOAT32, INTS(batch, length, count, size)), 1, 2);
+  return op_swap_axes(t->graph, trial_input(t, WEFT_FLOAT32, INTS(batch, length, count, size)), 1,
+                      2);
 }
 
 static value *random_mask(trial *t, data_type type, dim queries, dim keys) {
-  dim shape[] = {1, PICK(t, 1, 2), 0, 0};
-  shape[2] = PICK(t, 1, queries);
-  shape[3] = PICK(t, 1, keys, keys, keys);
+  dim shape[] = {1, TRIAL_PICK(t, 1, 2), 0, 0};
+  shape[2] = TRIAL_PICK(t, 1, queries);
+  shape[3] = TRIAL_PICK(t, 1, keys, keys, keys);
   return random_bool(&t->random) ? trial_input(t, type, (int_list){4, shape}) : NULL;
 }
 
 static void build_attention(trial *t) {
   graph *g = t->graph;
-  dim queries = PICK(t, 1, 4, 5, 24, 25, 50), keys = PICK(t, 0, 1, 15, 64, 65, 256, 257, 530);
-  dim depth = PICK(t, 1, 8, 20), size = PICK(t, 3, 16, 70), batch = PICK(t, 1, 2);
-  dim groups = PICK(t, 1, 2);
+  dim queries = TRIAL_PICK(t, 1, 4, 5, 24, 25, 50),
+      keys = TRIAL_PICK(t, 0, 1, 15, 64, 65, 256, 257, 530);
+  dim depth = TRIAL_PICK(t, 1, 8, 20), size = TRIAL_PICK(t, 3, 16, 70), batch = TRIAL_PICK(t, 1, 2);
+  dim groups = TRIAL_PICK(t, 1, 2);
   value *query = heads(t, batch, 2, queries, depth);
-  value *key = heads(t, PICK(t, 1, batch), groups, keys, depth);
+  value *key = heads(t, TRIAL_PICK(t, 1, batch), groups, keys, depth);
   value *values = heads(t, batch, groups, keys, size);
   value *bias = random_mask(t, WEFT_FLOAT32, queries, keys);
   value *keep = random_mask(t, WEFT_BOOL, queries, keys);
   attention_options options = {1.5, random_bool(&t->random) ? -INFINITY : -1e4};
   options.causal = random_bool(&t->random);
-  options.causal_offset = PICK(t, 0, -2, keys - queries);
+  options.causal_offset = TRIAL_PICK(t, 0, -2, keys - queries);
   options.zero_nan = random_bool(&t->random);
   value *y = graph_op(g, OP_ATTENTION, VALUES(query, key, values, bias, keep), &options);
   trial_output(t, op_swap_axes(g, y, 1, 2));
@@ -35,7 +37,7 @@ static void build_attention(trial *t) {
 static void attention_is_right_with_any_mask(void **state) {
   (void)state;
   /* A bias added to the fill of -1e4 keeps only 10 bits in float32. */
-  check_seeds((trial_spec){build_attention, .absolute = 3e-4, .uses = "attention"}, 90);
+  trial_check_seeds((trial_spec){build_attention, .absolute = 3e-4, .uses = "attention"}, 90);
 }
 
 static value *maybe(trial *t, int_list shape) {
@@ -43,15 +45,15 @@ static value *maybe(trial *t, int_list shape) {
 }
 
 static void build_recurrent(trial *t) {
-  op_id op = (op_id)PICK(t, OP_LSTM, OP_GRU, OP_RNN);
-  dim gates = op == OP_LSTM ? 4 : op == OP_GRU ? 3 : 1, batch = PICK(t, 1, 1, 3, 7);
-  dim features = PICK(t, 1, 20);
-  recurrent_options o = {.steps = PICK(t, 1, 2, 5)};
-  o.hidden_size = PICK(t, 1, 15, 16, 64, 70, 129);
+  op_id op = (op_id)TRIAL_PICK(t, OP_LSTM, OP_GRU, OP_RNN);
+  dim gates = op == OP_LSTM ? 4 : op == OP_GRU ? 3 : 1, batch = TRIAL_PICK(t, 1, 1, 3, 7);
+  dim features = TRIAL_PICK(t, 1, 20);
+  recurrent_options o = {.steps = TRIAL_PICK(t, 1, 2, 5)};
+  o.hidden_size = TRIAL_PICK(t, 1, 15, 16, 64, 70, 129);
   o.return_sequence = random_bool(&t->random);
   o.reset_after = random_bool(&t->random);
-  o.direction = (recurrent_direction)PICK(t, 0, 1, 2);
-  o.layout = (int)PICK(t, 0, 1);
+  o.direction = (recurrent_direction)TRIAL_PICK(t, 0, 1, 2);
+  o.layout = (int)TRIAL_PICK(t, 0, 1);
   dim ways = o.direction == DIRECTION_BOTH ? 2 : 1, rows = gates * o.hidden_size;
   value *in[LSTM_LENGTHS + 1], **next = in;
   *next++ = trial_input(t, WEFT_FLOAT32, INTS(o.steps, batch, features));
@@ -69,7 +71,7 @@ static void build_recurrent(trial *t) {
 
 static void recurrent_layers_are_right(void **state) {
   (void)state;
-  check_seeds((trial_spec){build_recurrent, .absolute = 2e-5, .steps = 1}, 80);
+  trial_check_seeds((trial_spec){build_recurrent, .absolute = 2e-5, .steps = 1}, 80);
 }
 
 int main(void) {

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "base/integer.h"
 #include "graph/dim.h"
 #include "support/random.h"
@@ -93,7 +95,8 @@ static void simplifying_keeps_values_and_bounds(void **state) {
       term picked[3];
       for (int k = 0; k < 3; k++) {
         int64_t constant = random_int(&r, -3, 6);
-        picked[k] = random_int(&r, 0, 3) ? terms[random_int(&r, 0, i - 1)] : (term){constant, constant};
+        picked[k] =
+            random_int(&r, 0, 3) ? terms[random_int(&r, 0, i - 1)] : (term){constant, constant};
       }
       terms[i] = combine(t, (int)random_int(&r, 0, 11), picked[0], picked[1], picked[2]);
     }

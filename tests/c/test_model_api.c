@@ -35,7 +35,8 @@ static void wrong_inputs_are_named(void **state) {
   assert_ok(weft_execution_set_input(e, 0, &x));
   assert_fails(weft_execution_run(e), WEFT_TYPE_ERROR, "'shift' is not set");
   x.shape = (int64_t[]){3, 7};
-  assert_fails(weft_execution_set_input(e, 1, &x), WEFT_TYPE_ERROR, "[3, 7], expected [batch, 128]");
+  assert_fails(weft_execution_set_input(e, 1, &x), WEFT_TYPE_ERROR,
+               "[3, 7], expected [batch, 128]");
   x.shape = (int64_t[]){3, SMALL_WIDTH};
   assert_ok(weft_execution_set_input(e, 1, &x));
   assert_fails(weft_execution_run(e), WEFT_TYPE_ERROR, "batch is 2 as in input 'x'");

@@ -10,7 +10,8 @@ weft_model *small_model(int threads) {
   value *shift = graph_input(g, "shift", WEFT_FLOAT32, 2, shape);
   void *data;
   value *w = graph_constant_new(g, WEFT_FLOAT32, 2, (dim[]){SMALL_WIDTH, SMALL_WIDTH}, &data);
-  for (int i = 0; i < SMALL_WIDTH; i++) ((float *)data)[i * SMALL_WIDTH + (i + 1) % SMALL_WIDTH] = 2;
+  for (int i = 0; i < SMALL_WIDTH; i++)
+    ((float *)data)[i * SMALL_WIDTH + (i + 1) % SMALL_WIDTH] = 2;
   graph_output(g, "y", op_add(g, op_matmul(g, op_matmul(g, x, w), w), shift));
   weft_model_options options = WEFT_MODEL_OPTIONS_INIT;
   options.threads = threads;

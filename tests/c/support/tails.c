@@ -1,13 +1,7 @@
 #include "support/tails.h"
 
-#include "backends/cpu/cpu.h"
-
-dim pick_from(trial *t, int_list choices) {
-  return choices.items[random_int(&t->random, 0, choices.count - 1)];
-}
-
 value *random_weights(trial *t, int_list shape) {
-  return (PICK(t, 0, 0, 0, 1) ? trial_input : trial_constant)(t, WEFT_FLOAT32, shape);
+  return (TRIAL_PICK(t, 0, 0, 0, 1) ? trial_input : trial_constant)(t, WEFT_FLOAT32, shape);
 }
 
 value *random_tail(trial *t, value *x) {
@@ -25,15 +19,5 @@ value *random_tail(trial *t, value *x) {
     return op_mul(g, op_tanh(g, x), op_sub(g, x, trial_input(t, WEFT_FLOAT32, shape_of(x))));
   default:
     return x;
-  }
-}
-
-void check_seeds(trial_spec spec, int seeds) {
-  for (int seed = 0; seed < seeds; seed++) {
-    spec.seed = (uint64_t)seed;
-    for (int i = 0; (spec.device = cpu_device_at(i)); i++) {
-      spec.name = cpu_kernels_of(spec.device)->isa;
-      trial_check(&spec);
-    }
   }
 }
