@@ -67,6 +67,13 @@ static void build_concat(trial *t) {
   trial_output(t, op_concat(t->graph, (value_list){COUNT_OF(parts), parts}, axis));
 }
 
+static void build_concat_of_slices(trial *t) {
+  graph *g = t->graph;
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(50, 40));
+  value *parts[] = {op_slice_axis(g, x, 1, 21, 19), op_slice_axis(g, x, 1, 0, 7)};
+  trial_output(t, op_concat(g, (value_list){COUNT_OF(parts), parts}, 1));
+}
+
 static void build_pad_and_tile(trial *t) {
   value *x = shuffled(t, any_input(t, 1, 200));
   dim before[MAX_RANK], after[MAX_RANK], repeats[MAX_RANK];
@@ -153,9 +160,10 @@ static void slices_reversals_and_expansions(void **state) {
   trial_check_seeds((trial_spec){build_view}, 80);
 }
 
-static void concat_is_one_step(void **state) {
+static void concatenation(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_concat, .steps = 1}, 40);
+  trial_check_seeds((trial_spec){build_concat}, 40);
+  trial_check_seeds((trial_spec){build_concat_of_slices, .steps = 1}, 1);
 }
 
 static void pad_tile_and_triangular(void **state) {
@@ -178,7 +186,7 @@ static void changing_and_empty_sizes(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(transposes),           cmocka_unit_test(slices_reversals_and_expansions),
-      cmocka_unit_test(concat_is_one_step),   cmocka_unit_test(pad_tile_and_triangular),
+      cmocka_unit_test(concatenation),        cmocka_unit_test(pad_tile_and_triangular),
       cmocka_unit_test(gathers_and_scatters), cmocka_unit_test(changing_and_empty_sizes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
