@@ -39,6 +39,51 @@ value *decompose_rms_normalization(graph *g, value *x, value *scale, value *bias
   return bias ? op_add(g, result, spread_over(g, bias, x, options->axes)) : result;
 }
 
+/* `vector` may be absent. */
+static value *apply_along(graph *g, op_id op, value *x, value *vector, int axis) {
+  return vector ? op_binary(g, op, x, op_along_axis(g, vector, axis, x->rank)) : x;
+}
+
+/* The mean is subtracted first, since folding it into the bias cancels digits. */
+value *decompose_batch_normalization(graph *g, value_list inputs, const batch_norm_options *options) {
+  int axis = (int)options->axis;
+  value *x = inputs.items[0], *mean = inputs.items[1], *variance = inputs.items[2];
+  value *scale = inputs.items[3] ? inputs.items[3] : scalar_like(g, x, 1);
+  value *deviation = op_sqrt(g, op_add(g, variance, scalar_like(g, x, options->epsilon)));
+  x = apply_along(g, OP_SUB, x, mean, axis);
+  x = apply_along(g, OP_MUL, x, op_div(g, scale, deviation), axis);
+  return apply_along(g, OP_ADD, x, inputs.items[4], axis);
+}
+
+value *decompose_instance_normalization(graph *g, value_list inputs, const instance_norm_options *options) {
+  value *x = inputs.items[0];
+  int channels = options->layout == LAYOUT_NCHW ? 1 : x->rank - 1, count = 0;
+  dim spatial[MAX_RANK];
+  for (int axis = 1; axis < x->rank; axis++)
+    if (axis != channels) spatial[count++] = axis;
+  layer_norm_options norm = {{count, spatial}, options->epsilon};
+  x = graph_op(g, OP_LAYER_NORMALIZATION, VALUES(x), &norm);
+  x = apply_along(g, OP_MUL, x, inputs.items[1], channels);
+  return apply_along(g, OP_ADD, x, inputs.items[2], channels);
+}
+
+value_list decompose_cell(graph *g, op_id op, value_list inputs, const recurrent_options *options) {
+  static const int lstm_slots[] = {RNN_INPUT, RNN_WEIGHT, RNN_RECURRENT_WEIGHT, LSTM_HIDDEN,
+                                   LSTM_CELL, RNN_BIAS,   RNN_RECURRENT_BIAS,   LSTM_PEEPHOLE};
+  static const int gru_slots[] = {RNN_INPUT,  RNN_WEIGHT, RNN_RECURRENT_WEIGHT,
+                                  GRU_HIDDEN, RNN_BIAS,   RNN_RECURRENT_BIAS};
+  bool is_lstm = op == OP_LSTM_CELL;
+  int count = is_lstm ? COUNT_OF(lstm_slots) : COUNT_OF(gru_slots);
+  value *layer[COUNT_OF(lstm_slots)] = {NULL};
+  for (int i = 0; i < count; i++)
+    if (inputs.items[i]) layer[is_lstm ? lstm_slots[i] : gru_slots[i]] = op_unsqueeze(g, inputs.items[i], 0);
+  value_list states = graph_apply(g, is_lstm ? OP_LSTM : OP_GRU, (value_list){count, layer}, options);
+  value_list results = {states.count, ARENA_NEW(g->memory, value *, states.count)};
+  if (graph_failed(g)) return (value_list){0};
+  for (int i = 0; i < states.count; i++) results.items[i] = op_squeeze(g, states.items[i], 0);
+  return results;
+}
+
 static value *repeat_heads(graph *g, value *v, dim heads) {
   const dim *shape = v->shape;
   if (shape[1] == heads || shape[1] == 1) return v;
@@ -82,6 +127,8 @@ value *decompose(graph *g, op_id op, value_list inputs, const void *options) {
     return decompose_gelu_tanh(g, x[0]);
   case OP_RMS_NORMALIZATION:
     return decompose_rms_normalization(g, x[0], x[1], x[2], options);
+  case OP_BATCH_NORMALIZATION: return decompose_batch_normalization(g, inputs, options);
+  case OP_INSTANCE_NORMALIZATION: return decompose_instance_normalization(g, inputs, options);
   case OP_ATTENTION:
     return decompose_attention(g, inputs, options);
   default:

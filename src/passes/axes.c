@@ -6,6 +6,13 @@ axis_list axes_copy(int_list items) {
   return copy;
 }
 
+axis_list axes_raised(int_list shape, int rank) {
+  axis_list raised = {rank};
+  for (int i = 0, own = shape.count - rank; i < rank; i++, own++)
+    raised.items[i] = own < 0 ? 1 : shape.items[own];
+  return raised;
+}
+
 bool ints_equal(int_list a, int_list b) {
   for (int i = 0; i < a.count && i < b.count; i++)
     if (a.items[i] != b.items[i]) return false;
@@ -67,12 +74,16 @@ bool keeps_element_order(int_list shape, int_list permutation) {
   return same_element_order(shape, permutation, as_ints(&identity));
 }
 
+bool is_channels_first_order(int_list shape, int_list permutation) {
+  axis_list transposed = axes_permute(shape, permutation), back = axes_invert(permutation);
+  axis_list channels_last = {shape.count};
+  for (int i = 1; i < shape.count; i++) channels_last.items[i] = i + 1 < shape.count ? i + 1 : 1;
+  return shape.count >= 3 &&
+         same_element_order(as_ints(&transposed), as_ints(&back), as_ints(&channels_last));
+}
+
 bool moves_channels_first(const node *transpose) {
-  const value *result = result_of(transpose);
-  axis_list back = axes_invert(permutation_of(transpose)), channels_last = {result->rank};
-  if (result->rank < 3) return false;
-  for (int i = 1; i < result->rank; i++) channels_last.items[i] = i + 1 < result->rank ? i + 1 : 1;
-  return same_element_order(shape_of(result), as_ints(&back), as_ints(&channels_last));
+  return is_channels_first_order(shape_of(input_of(transpose, 0)), permutation_of(transpose));
 }
 
 value *normalize_over(graph *g, const node *norm, value *x, int_list axes) {
@@ -184,8 +195,7 @@ static int group_end(const factoring *f, int begin) {
 value *reshape_operand(graph *g, value *operand, int_list from, int_list to, bool may_repeat) {
   if (ints_equal(from, to)) return operand;
   if (static_count(operand) == 1) return op_reshape(g, operand, NO_INTS);
-  axis_list own = axes_copy(shape_of(operand));
-  while (own.count < from.count) prepend(&own, 1);
+  axis_list own = axes_raised(shape_of(operand), from.count);
   axis_list repeated = axes_copy(from), reshaped = axes_copy(to);
   factoring f;
   if (!factor_shapes(g, from, to, &f)) f.sizes.count = 0;

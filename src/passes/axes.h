@@ -15,6 +15,10 @@ static inline int_list as_ints(const axis_list *list) {
 }
 
 axis_list axes_copy(int_list items);
+
+/* `shape` with sizes of 1 put in front, up to `rank`. */
+axis_list axes_raised(int_list shape, int rank);
+
 bool ints_equal(int_list a, int_list b);
 bool ints_contain(int_list list, dim item);
 
@@ -38,6 +42,7 @@ bool same_element_order(int_list shape, int_list a, int_list b);
 bool keeps_element_order(int_list shape, int_list permutation);
 
 /* Whether a transpose turns channels-last into channels-first. */
+bool is_channels_first_order(int_list shape, int_list permutation);
 bool moves_channels_first(const node *transpose);
 
 enum { NORM_INPUT, NORM_SCALE, NORM_BIAS };

@@ -14,6 +14,12 @@ bool is_constant(const value *v) {
   return v && v->data;
 }
 
+bool has_constants_from(const node *n, int first) {
+  for (int i = first; i < n->inputs.count; i++)
+    if (input_of(n, i) && !is_constant(input_of(n, i))) return false;
+  return true;
+}
+
 bool match_uniform(const value *v, double *out_x) {
   if (value_made_by(v, OP_EXPAND)) v = input_of(v->producer, 0);
   if (!v || !v->data || static_count(v) == 0 || static_count(v) > SMALL_ELEMENTS) return false;

@@ -8,6 +8,9 @@
 bool is_constant(const value *v);
 enum { MAX_CONSTANT_VIEWS = 6 };
 
+/* Whether that holds for the node's inputs from `first` on, where they are present. */
+bool has_constants_from(const node *n, int first);
+
 /* Whether `v` is a small constant whose elements are all the same, or an expand of one. */
 bool match_uniform(const value *v, double *out_x);
 

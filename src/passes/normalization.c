@@ -100,11 +100,9 @@ static value *factor_out_deviation(graph *g, const node *n) {
 /* `v` with the sizes of `axes` of `x`, if it has those sizes there and 1 elsewhere. */
 static value *as_parameter(graph *g, value *v, const value *x, int_list axes) {
   if (v->rank > x->rank) return NULL;
-  for (int axis = 0; axis < x->rank; axis++) {
-    int own = axis - (x->rank - v->rank);
-    dim expected = ints_contain(axes, axis) ? x->shape[axis] : 1;
-    if ((own < 0 ? 1 : v->shape[own]) != expected) return NULL;
-  }
+  axis_list own = axes_raised(shape_of(v), x->rank);
+  for (int axis = 0; axis < x->rank; axis++)
+    if (own.items[axis] != (ints_contain(axes, axis) ? x->shape[axis] : 1)) return NULL;
   axis_list shape = axes_permute(shape_of(x), axes);
   return op_reshape(g, v, as_ints(&shape));
 }

@@ -12,6 +12,21 @@ static value *simplify_transpose(graph *g, const node *n) {
   return keeps_element_order(shape_of(x), permutation_of(n)) ? x : NULL;
 }
 
+/* Rotary position tables are made as a transposed outer product, and read by every layer. */
+static value *transpose_outer_product(graph *g, const node *n) {
+  const node *product = private_producer(input_of(n, 0), OP_MATMUL);
+  if (!product || input_of(product, 0)->shape[input_of(product, 0)->rank - 1] != 1 ||
+      input_of(product, 1)->shape[input_of(product, 1)->rank - 2] != 1)
+    return NULL;
+  int_list permutation = permutation_of(n);
+  value *sides[2];
+  for (int i = 0; i < 2; i++) {
+    sides[i] = op_raise_rank(g, input_of(product, i), permutation.count);
+    if (graph_failed(g) || !keeps_element_order(shape_of(sides[i]), permutation)) return NULL;
+  }
+  return op_mul(g, op_transpose(g, sides[0], permutation), op_transpose(g, sides[1], permutation));
+}
+
 static value *merge_reshapes(graph *g, const node *n) {
   (void)g;
   value *x = input_of(n, 0);
@@ -126,6 +141,7 @@ static value *gather_to_slice(graph *g, const node *n) {
 
 const rule view_rules[] = {
     RULE(OP_TRANSPOSE, simplify_transpose),
+    RULE(OP_TRANSPOSE, transpose_outer_product),
     RULE(OP_RESHAPE, merge_reshapes),
     RULE(OP_RESHAPE, reshape_before_transposing),
     RULE(OP_EXPAND, simplify_expand),

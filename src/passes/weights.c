@@ -180,8 +180,5 @@ static bool fold_large(graph *g, const node *n, value **out_values) {
          evaluate(g, n, out_values);
 }
 
-const rule weight_rules[] = {
-    RULE_FOR_ALL_OUTPUTS(ANY_OPERATOR, convert_weights),
-    RULE_FOR_ALL_OUTPUTS(ANY_OPERATOR, fold_large),
-    {0},
-};
+const rule conversion_rules[] = {RULE_FOR_ALL_OUTPUTS(ANY_OPERATOR, convert_weights), {0}};
+const rule weight_rules[] = {RULE_FOR_ALL_OUTPUTS(ANY_OPERATOR, fold_large), {0}};
