@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "backends/backend.h"
+#include "backends/gpu/driver.h"
 
 static weft_status list_cpu(const backend *self, const weft_device_info **out_devices,
                             int *out_count) {
@@ -23,13 +24,13 @@ static const struct {
   const backend *backend;
 } types[] = {
     [WEFT_DEVICE_CPU] = {"cpu", "CPU", &cpu_backend},
-    [WEFT_DEVICE_CUDA] = {"cuda", "CUDA", NULL},
-    [WEFT_DEVICE_OPENGL] = {"opengl", "OPENGL", NULL},
-    [WEFT_DEVICE_OPENCL] = {"opencl", "OPENCL", NULL},
+    [WEFT_DEVICE_CUDA] = {"cuda", "CUDA", &cuda_driver.backend},
+    [WEFT_DEVICE_OPENGL] = {"opengl", "OPENGL", &opengl_driver.backend},
+    [WEFT_DEVICE_OPENCL] = {"opencl", "OPENCL", &opencl_driver.backend},
     [WEFT_DEVICE_MKLDNN] = {"mkldnn", "MKLDNN", NULL},
     [WEFT_DEVICE_IDEEP] = {"ideep", "IDEEP", NULL},
-    [WEFT_DEVICE_HIP] = {"hip", "HIP", NULL},
-    [WEFT_DEVICE_FPGA] = {"fpga", "FPGA", NULL},
+    [WEFT_DEVICE_HIP] = {"hip", "HIP", &hip_driver.backend},
+    [WEFT_DEVICE_FPGA] = {"fpga", "FPGA", &fpga_driver.backend},
 };
 
 bool weft_device_type_is_valid(int type) {

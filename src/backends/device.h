@@ -4,11 +4,34 @@
 
 #include "backends/lowering.h"
 
+/* A device's own memory. Work goes through a queue in order, and may be put off until `download`
+ * or `finish`. One thread uses a queue at a time. Once the device is lost, every call that can fail
+ * gives WEFT_INVALID_STATE_ERROR. */
+typedef struct {
+  weft_status (*allocate)(device *d, size_t bytes, void **out_block);
+  void (*free)(device *d, void *block);
+  weft_status (*create_queue)(device *d, device_queue **out_queue);
+  void (*destroy_queue)(device_queue *queue);
+  /* These two are done with the host's memory when they return. `threads` may be NULL. */
+  weft_status (*upload)(device_queue *queue, device_address to, const void *from, size_t bytes,
+                        const team *threads);
+  weft_status (*download)(device_queue *queue, void *to, device_address from, size_t bytes,
+                          const team *threads);
+  weft_status (*copy)(device_queue *queue, device_address to, device_address from, size_t bytes);
+  weft_status (*finish)(device_queue *queue);
+  bool (*is_lost)(const device *d);
+} device_memory_ops;
+
+/* A value in device memory starts at a multiple of this, and owns the bytes up to the next. */
+enum { DEVICE_ALIGNMENT = 256 };
+
 typedef struct {
   /* Adds the steps that compute `n`'s outputs and gives true, or gives false having added none. */
   bool (*lower)(lowering *l, const node *n);
   /* Optional. */
   void (*close)(device *d);
+  /* NULL if its steps work in the host's memory. Otherwise their operands are whole values. */
+  const device_memory_ops *memory;
 } device_ops;
 
 /* A back end's own struct begins with this. */
@@ -16,5 +39,10 @@ struct device {
   const device_ops *ops;
   const char *type; /* such as "cpu" */
 };
+
+/* `d` may be NULL. */
+static inline const device_memory_ops *device_memory(const device *d) {
+  return d ? d->ops->memory : NULL;
+}
 
 #endif

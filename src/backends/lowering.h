@@ -9,9 +9,10 @@
 #include "backends/step.h"
 
 typedef struct {
-  graph *graph;         /* its arena lives as long as the steps, and it records failures */
-  device *device;       /* the one being offered the node */
-  VECTOR(step *) steps; /* last to run first */
+  graph *graph;          /* its arena lives as long as the steps, and it records failures */
+  device *device;        /* the one being offered the node */
+  VECTOR(step *) steps;  /* last to run first */
+  map derived_constants; /* for the device, so that steps share what it has rearranged */
 } lowering;
 
 /* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL

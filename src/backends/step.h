@@ -8,6 +8,12 @@
 typedef struct step step;
 typedef struct step_call step_call;
 typedef struct device device;
+typedef struct device_queue device_queue;
+
+typedef struct {
+  void *block;
+  size_t offset; /* in bytes */
+} device_address;
 
 typedef struct {
   const char *name;
@@ -57,6 +63,10 @@ struct step_call {
   struct execution *execution;
   /* As in reference_call, for a node that is OP_DEFINES_DIMS. */
   weft_status (*size_output)(step_call *call, int index, int rank, const int64_t *shape);
+  const int64_t *binding; /* for dim_value */
+  /* For a device with its own memory: where each input and then each output is, set for `run`. */
+  device_address *places;
+  device_queue *queue;
 };
 
 static inline void *step_thread_scratch(const step_call *call, int thread) {

@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "runtime/execution_state.h"
 #include "runtime/placement.h"
+#include "runtime/transfer.h"
 
 static bool is_symbol(const graph *g, dim d) {
   return !dim_is_static(d) && dim_lookup(g->dims, d)->kind == DIM_SYMBOL;
@@ -172,6 +173,44 @@ static weft_status size_buffer(execution *e, int index) {
   return WEFT_OK;
 }
 
+/* Sizes the buffers from `begin` to `end` - 1 that are of one arena, and gives them offsets. */
+static weft_status lay_out(execution *e, int begin, int end, buffer_kind kind, size_t *out_size) {
+  placement places;
+  places.size = places.floor = places.count = 0;
+  for (int i = begin; i < end; i++) {
+    const plan_buffer *b = &e->plan->buffers.items[i];
+    if (b->kind != kind && !(kind == BUFFER_ARENA && b->kind == BUFFER_OUTPUT)) continue;
+    weft_status status = size_buffer(e, i);
+    if (status != WEFT_OK) {
+      if (b->value->producer) error_prefix_node(b->value->producer->op, b->value->producer->label);
+      return status;
+    }
+    if (b->kind == BUFFER_OUTPUT) continue;
+    size_t bytes = e->buffers[i].bytes;
+    if (kind == BUFFER_DEVICE_ARENA) bytes = transfer_padded_size(bytes);
+    e->buffers[i].offset = placement_add(&places, bytes, b->first_step, b->last_step);
+  }
+  *out_size = places.size;
+  return WEFT_OK;
+}
+
+static weft_status reserve_device_arena(execution *e, bound_step *owner, size_t bytes) {
+  device *d = e->plan->options.device;
+  const device_memory_ops *memory = d->ops->memory;
+  if (bytes <= owner->device_arena_bytes) return WEFT_OK;
+  if (owner->device_arena) {
+    TRY(memory->finish(e->root->queue));
+    memory->free(d, owner->device_arena);
+    /* What has grown once, as a decoder's does on each token, will grow again. */
+    bytes += bytes / 4;
+  }
+  owner->device_arena = NULL;
+  owner->device_arena_bytes = 0;
+  TRY(memory->allocate(d, bytes, &owner->device_arena));
+  owner->device_arena_bytes = bytes;
+  return WEFT_OK;
+}
+
 /* Places the buffers that steps `first` to `end` - 1 are the first to use. */
 static weft_status place_buffers(execution *e, int first, int end) {
   const plan_buffer *buffers = e->plan->buffers.items;
@@ -179,23 +218,21 @@ static weft_status place_buffers(execution *e, int first, int end) {
   while (begin < count && buffers[begin].first_step < first) begin++;
   while (count > begin && buffers[count - 1].first_step >= end) count--;
 
-  placement places;
-  places.size = places.floor = places.count = 0;
-  for (int i = begin; i < count; i++) {
-    const plan_buffer *b = &buffers[i];
-    if (b->kind != BUFFER_ARENA && b->kind != BUFFER_OUTPUT) continue;
-    weft_status status = size_buffer(e, i);
-    if (status != WEFT_OK) {
-      error_prefix_node(b->value->producer->op, b->value->producer->label);
-      return status;
-    }
-    if (b->kind == BUFFER_OUTPUT) continue;
-    e->buffers[i].offset = placement_add(&places, e->buffers[i].bytes, b->first_step, b->last_step);
-  }
-  char *block = memory_reserve(&e->steps[first].arena, places.size);
+  bound_step *owner = &e->steps[first];
+  size_t size;
+  TRY(lay_out(e, begin, count, BUFFER_ARENA, &size));
+  char *block = memory_reserve(&owner->arena, size);
   TRY_ALLOC(block);
+  if (e->root->queue) {
+    TRY(lay_out(e, begin, count, BUFFER_DEVICE_ARENA, &size));
+    TRY(reserve_device_arena(e, owner, size));
+  }
   for (int i = begin; i < count; i++) {
-    if (buffers[i].kind == BUFFER_ARENA) e->buffers[i].address = block + e->buffers[i].offset;
+    bound_buffer *b = &e->buffers[i];
+    if (buffers[i].kind == BUFFER_ARENA) b->address = block + b->offset;
+    if (buffers[i].kind == BUFFER_DEVICE_ARENA) {
+      b->place = (device_address){owner->device_arena, b->offset};
+    }
   }
   return WEFT_OK;
 }

@@ -8,6 +8,8 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
   tensor *tensors = ARENA_NEW(&e->memory, tensor, operands);
   void *state = arena_alloc(&e->memory, 1, s->kind->state_size);
   bound->offsets = ARENA_NEW(&e->memory, int64_t, operands);
+  device_address *places =
+      device_memory(s->device) ? ARENA_NEW(&e->memory, device_address, operands) : NULL;
   TRY_ALLOC(!e->memory.exhausted);
   for (int i = 0; i < s->output_count; i++) {
     if (s->outputs[i].base) tensors[s->input_count + i].type = s->outputs[i].base->type;
@@ -28,7 +30,10 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
                             .max_threads = e->root->plan->options.threads,
                             .threads = &e->root->threads,
                             .execution = e,
-                            .size_output = bind_late_output};
+                            .size_output = bind_late_output,
+                            .binding = e->binding,
+                            .places = places,
+                            .queue = e->root->queue};
   return WEFT_OK;
 }
 
@@ -43,8 +48,14 @@ static weft_status create_parts(execution *e) {
   e->defined_by = ARENA_NEW(&e->memory, int, g->dims->expressions.count);
   TRY_ALLOC(!e->memory.exhausted);
   for (int i = 0; i < g->inputs.count; i++) e->inputs[i].rank = RANK_UNKNOWN;
-  for (int i = 0; i < p->buffers.count; i++)
-    e->buffers[i].address = (char *)p->buffers.items[i].data;
+  for (int i = 0; i < p->buffers.count; i++) {
+    const plan_buffer *b = &p->buffers.items[i];
+    e->buffers[i].address = (char *)b->data;
+    if (b->kind != BUFFER_DEVICE_CONSTANT) continue;
+    e->buffers[i].place = (device_address){p->device_constants, b->offset};
+  }
+  device *d = p->options.device;
+  if (!e->parent && device_memory(d)) TRY(d->ops->memory->create_queue(d, &e->queue));
   for (int i = 0; i < p->steps.count; i++)
     TRY(create_step(e, p->steps.items[i].step, &e->steps[i]));
   return WEFT_OK;
@@ -69,11 +80,14 @@ weft_status execution_create(const plan *p, execution *parent, execution **out_e
 void execution_destroy(execution *e) {
   if (!e) return;
   const plan *p = e->plan;
+  device *d = p->options.device;
   for (int i = 0; e->steps && i < p->steps.count; i++) {
     step_call *call = &e->steps[i].call;
     if (call->step && call->step->kind->release_state) call->step->kind->release_state(call);
     memory_free(e->steps[i].arena);
+    if (e->steps[i].device_arena) d->ops->memory->free(d, e->steps[i].device_arena);
   }
+  if (e->queue) d->ops->memory->destroy_queue(e->queue);
   for (int i = 0; e->buffers && i < p->buffers.count; i++) memory_free(e->buffers[i].block);
   for (int i = 0; e->outputs && i < p->graph->outputs.count; i++) memory_free(e->outputs[i].block);
   memory_free(e->scratch);
@@ -113,6 +127,7 @@ weft_status execution_set_input(execution *e, int index, const tensor *input) {
   }
   /* Kernels may add 0 to the address of an empty input. Input i has buffer i. */
   kept->data = e->buffers[index].address = input->data ? input->data : (void *)e;
+  e->buffers[index].place = (device_address){0};
   e->has_outputs = false;
   return WEFT_OK;
 }
@@ -120,6 +135,7 @@ weft_status execution_set_input(execution *e, int index, const tensor *input) {
 void execution_set_output(execution *e, int index, void *buffer, size_t capacity) {
   e->outputs[index].given = buffer;
   e->outputs[index].capacity = capacity;
+  e->buffers[e->plan->outputs[index].buffer].place = (device_address){0};
   e->has_outputs = false;
 }
 

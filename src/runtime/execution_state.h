@@ -7,17 +7,20 @@
 #include "runtime/execution.h"
 
 typedef struct {
-  step_call call;   /* its outputs follow its inputs in one array */
-  int64_t *offsets; /* of each operand in its buffer, in bytes */
-  void *options;    /* evaluated, if the node's are symbolic */
-  void *arena;      /* for the steps that are bound together, starting with this one */
+  step_call call;     /* its outputs follow its inputs in one array */
+  int64_t *offsets;   /* of each operand in its buffer, in bytes */
+  void *options;      /* evaluated, if the node's are symbolic */
+  void *arena;        /* for the steps that are bound together, starting with this one */
+  void *device_arena; /* likewise */
+  size_t device_arena_bytes;
   bool defines_dims, idle;
   double seconds;
 } bound_step;
 
 typedef struct {
   char *address;
-  size_t offset; /* in its arena */
+  device_address place; /* of a device's buffer, or of an input or output that stays there */
+  size_t offset;        /* in its arena */
   size_t bytes;
   void *block; /* of a BUFFER_LATE */
   tensor late; /* likewise: its shape, whose rank the plan may not know */
@@ -51,6 +54,7 @@ struct execution {
   bool has_late_steps, has_outputs, profiling;
 
   team threads; /* these count only in the root */
+  device_queue *queue;
   atomic_bool cancelled;
   double timeout, deadline;
 };

@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "passes/passes.h"
 #include "runtime/control/control.h"
+#include "runtime/transfer.h"
 
 bool plan_step_is_reference(const step *s) {
   return s->kind == &reference_step_kind;
@@ -76,6 +77,7 @@ static weft_status make_steps(plan *p) {
   lowering l = {g};
   lower_nodes(p, &l, wanted);
   memory_free(wanted);
+  if (device_memory(p->options.device) && !graph_failed(g)) transfer_add_steps(p, &l);
   for (int i = l.steps.count - 1; i >= 0; i--) {
     step *s = l.steps.items[i];
     int *buffers = ARENA_NEW(g->memory, int, s->input_count + s->output_count);
@@ -84,6 +86,7 @@ static weft_status make_steps(plan *p) {
     graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
   }
   VECTOR_FREE(&l.steps);
+  map_free(&l.derived_constants);
   return graph_take_status(g);
 }
 
@@ -109,28 +112,31 @@ static weft_status keep_constant(plan *p, plan_buffer *b, const step *reader) {
 }
 
 /* Finds or adds the buffer of `v`, and makes it live at step `at`. */
-static weft_status use_buffer(plan *p, int *buffer_of, const value *v, int at, int *out_index) {
+static weft_status use_buffer(plan *p, int (*buffer_of)[2], const value *v, bool on_device, int at,
+                              int *out_index) {
+  int *known = &buffer_of[v->id][on_device];
   const step *s = at < p->steps.count ? p->steps.items[at].step : NULL;
-  if (buffer_of[v->id] == 0) {
+  if (*known == 0) {
     buffer_kind kind = BUFFER_ARENA;
     if (v->data) kind = BUFFER_CONSTANT;
     if (v->producer && op_get(v->producer->op)->flags & OP_DEFINES_DIMS) kind = BUFFER_LATE;
+    if (on_device) kind = v->data ? BUFFER_DEVICE_CONSTANT : BUFFER_DEVICE_ARENA;
     TRY_ALLOC(VECTOR_PUSH(&p->buffers, (plan_buffer){kind, v, .first_step = at}));
-    buffer_of[v->id] = p->buffers.count;
+    *known = p->buffers.count;
   }
-  *out_index = buffer_of[v->id] - 1;
+  *out_index = *known - 1;
   plan_buffer *b = &p->buffers.items[*out_index];
   b->last_step = at;
   return b->kind == BUFFER_CONSTANT ? keep_constant(p, b, s) : WEFT_OK;
 }
 
-/* `buffer_of` maps a value's id to its buffer's index plus 1. */
-static weft_status assign_buffers(plan *p, int *buffer_of) {
+/* `buffer_of` maps a value's id to its buffer's index plus 1, on the host and on the device. */
+static weft_status assign_buffers(plan *p, int (*buffer_of)[2]) {
   const graph *g = p->graph;
   for (int i = 0; i < g->inputs.count; i++) {
     const value *v = g->inputs.items[i].value;
     TRY_ALLOC(VECTOR_PUSH(&p->buffers, (plan_buffer){BUFFER_INPUT, v, i}));
-    buffer_of[v->id] = p->buffers.count;
+    buffer_of[v->id][false] = p->buffers.count;
   }
   for (int i = 0; i < p->steps.count; i++) {
     plan_step *entry = &p->steps.items[i];
@@ -138,12 +144,13 @@ static weft_status assign_buffers(plan *p, int *buffer_of) {
     for (int k = 0; k < s->input_count + s->output_count; k++) {
       const value *base = (k < s->input_count ? s->inputs[k] : s->outputs[k - s->input_count]).base;
       entry->buffers[k] = -1;
-      if (base) TRY(use_buffer(p, buffer_of, base, i, &entry->buffers[k]));
+      if (base)
+        TRY(use_buffer(p, buffer_of, base, transfer_is_on_device(s, k), i, &entry->buffers[k]));
     }
   }
   for (int i = 0; i < g->outputs.count; i++) {
     plan_output *output = &p->outputs[i];
-    TRY(use_buffer(p, buffer_of, output->view.base, p->steps.count, &output->buffer));
+    TRY(use_buffer(p, buffer_of, output->view.base, false, p->steps.count, &output->buffer));
     plan_buffer *b = &p->buffers.items[output->buffer];
     if (b->kind != BUFFER_ARENA) continue;
     b->kind = BUFFER_OUTPUT;
@@ -153,7 +160,7 @@ static weft_status assign_buffers(plan *p, int *buffer_of) {
 }
 
 static weft_status make_buffers(plan *p) {
-  int *buffer_of = memory_alloc_zeroed((size_t)graph_value_count(p->graph), sizeof *buffer_of);
+  int(*buffer_of)[2] = memory_alloc_zeroed((size_t)graph_value_count(p->graph), sizeof *buffer_of);
   TRY_ALLOC(buffer_of);
   weft_status status = assign_buffers(p, buffer_of);
   memory_free(buffer_of);
@@ -195,6 +202,7 @@ static weft_status pack_weights(plan *p, const team *threads) {
 
 static weft_status prepare_steps(plan *p, const team *threads) {
   TRY(pack_weights(p, threads));
+  if (device_memory(p->options.device)) TRY(transfer_constants(p, threads));
   for (int i = 0; i < p->steps.count; i++) {
     step *s = p->steps.items[i].step;
     weft_status status = s->kind->prepare ? s->kind->prepare(s, threads) : WEFT_OK;
@@ -242,5 +250,7 @@ void plan_destroy(plan *p) {
   VECTOR_FREE(&p->steps);
   VECTOR_FREE(&p->buffers);
   memory_free(p->packed);
+  device *d = p->options.device;
+  if (p->device_constants) d->ops->memory->free(d, p->device_constants);
   memory_free(p);
 }

@@ -17,6 +17,9 @@ typedef enum {
   BUFFER_ARENA,  /* placed at bind; shares memory with those that are dead while it lives */
   BUFFER_OUTPUT, /* the caller's memory, or a block of its own */
   BUFFER_LATE,   /* a block of its own, sized by its step during the run */
+  /* A value that both the host and a device use has a buffer on each. */
+  BUFFER_DEVICE_CONSTANT,
+  BUFFER_DEVICE_ARENA,
 } buffer_kind;
 
 typedef struct {
@@ -24,6 +27,7 @@ typedef struct {
   const value *value;
   int port;         /* of an input or output */
   const void *data; /* of a constant */
+  size_t offset;    /* of a BUFFER_DEVICE_CONSTANT, in the plan's block of them */
   int first_step, last_step;
 } plan_buffer;
 
@@ -45,6 +49,7 @@ typedef struct {
   VECTOR(plan_buffer) buffers; /* in order of `first_step` */
   plan_output *outputs;        /* for each of the graph's */
   void *packed;                /* the steps' packed weights */
+  void *device_constants;
 } plan;
 
 /* Optimises `g` in place and compiles it. The graph and the devices must outlive the plan. */

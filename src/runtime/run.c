@@ -1,4 +1,5 @@
 /* Running: walking the list of steps. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/system.h"
@@ -34,7 +35,7 @@ static weft_status locate_operands(execution *e, int index) {
     if (buffers[k] < 0) continue;
     const plan_buffer *planned = &e->plan->buffers.items[buffers[k]];
     bound_buffer *b = &e->buffers[buffers[k]];
-    if (planned->kind == BUFFER_OUTPUT && planned->first_step == index) {
+    if (planned->kind == BUFFER_OUTPUT && planned->first_step == index && !b->place.block) {
       TRY(output_memory(e, planned->port, b->bytes, &b->address));
     }
     /* A value whose rank the plan does not know is whole, and its shape came with its data. */
@@ -42,6 +43,7 @@ static weft_status locate_operands(execution *e, int index) {
       call->inputs[k] = planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : b->late;
     }
     if (b->address) call->inputs[k].data = b->address + bound->offsets[k];
+    if (call->places) call->places[k] = b->place;
   }
   call->scratch = e->scratch;
   call->thread_scratch = e->scratch ? (char *)e->scratch + call->scratch_bytes : NULL;
@@ -57,6 +59,9 @@ static weft_status run_step(execution *e, int index) {
   e->running_step = index;
   double start = e->profiling ? system_seconds() : 0;
   weft_status status = bound->idle ? WEFT_OK : s->kind->run(&bound->call);
+  if (e->profiling && bound->call.places && status == WEFT_OK) {
+    status = s->device->ops->memory->finish(bound->call.queue);
+  }
   if (e->profiling) bound->seconds = system_seconds() - start;
   if (status != WEFT_OK && status != WEFT_ABORT_ERROR)
     error_prefix_node(s->node->op, s->node->label);
@@ -96,12 +101,23 @@ static weft_status run_steps(execution *e) {
   return WEFT_OK;
 }
 
+/* Nothing may be left in the queue even after a failure, whose message is the one to keep. */
+static weft_status finish_queue(execution *e, weft_status status) {
+  const device_memory_ops *memory = e->plan->options.device->ops->memory;
+  if (status == WEFT_OK) return memory->finish(e->queue);
+  char message[ERROR_MESSAGE_SIZE];
+  (void)snprintf(message, sizeof message, "%s", weft_error_message());
+  (void)memory->finish(e->queue);
+  return error_set(status, "%s", message);
+}
+
 weft_status execution_run(execution *e) {
   if (!e->parent) {
     e->threads = team_acquire(e->plan->options.threads);
     if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
   }
   weft_status status = run_steps(e);
+  if (e->queue) status = finish_queue(e, status);
   if (!e->parent) team_release(&e->threads);
   e->has_outputs = status == WEFT_OK;
   e->inputs_bound &= status == WEFT_OK;

@@ -132,7 +132,8 @@ const char *kernel_buffer(kernel *k, const view *w) {
   int index = 0;
   while (index < k->input_count && k->inputs[index] != w->base) index++;
   dim count = value_count(k->graph, w->base);
-  if (index == KERNEL_MAX_INPUTS || (dim_is_static(count) && count > INT32_MAX)) {
+  if (index == KERNEL_MAX_INPUTS ||
+      (dim_is_static(count) && !target_can_address(k->target, w->base->type, count))) {
     k->declined = true;
   } else if (index == k->input_count) {
     k->inputs[k->input_count++] = w->base;

@@ -10,8 +10,8 @@ enum { ACROSS = 8, DOWN = 16, THREADS = ACROSS * DOWN, PADDING = 4, MAX_HEAD_SIZ
 
 typedef struct {
   view query, key, value;
-  int queries, keys;            /* in a tile */
-  int key_width, value_width;   /* head sizes, rounded up */
+  int queries, keys;                      /* in a tile */
+  int key_width, value_width;             /* head sizes, rounded up */
   int own_queries, own_keys, own_columns; /* of a thread */
 } attention;
 

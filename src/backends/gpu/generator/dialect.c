@@ -79,15 +79,15 @@ void dialect_write_program(const dialect *d, const char *kernels, text *out) {
   text_free(&program);
 }
 
-#define C_PRELUDE                                   \
-  "#define to_float(x) ((float)(x))\n"              \
-  "#define to_int(x) ((int)(x))\n"                  \
-  "#define to_uint(x) ((uint)(x))\n"                \
-  "#define to_i64(x) ((i64)(x))\n"                  \
-  "#define to_u64(x) ((u64)(x))\n"                  \
-  "#define LOAD8(b, i) to_uint(b[i])\n"             \
-  "#define LOAD16(b, i) to_uint(b[i])\n"            \
-  "#define STORE8(b, i, x) b[i] = (x) & 0xFFu\n"    \
+#define C_PRELUDE                                \
+  "#define to_float(x) ((float)(x))\n"           \
+  "#define to_int(x) ((int)(x))\n"               \
+  "#define to_uint(x) ((uint)(x))\n"             \
+  "#define to_i64(x) ((i64)(x))\n"               \
+  "#define to_u64(x) ((u64)(x))\n"               \
+  "#define LOAD8(b, i) to_uint(b[i])\n"          \
+  "#define LOAD16(b, i) to_uint(b[i])\n"         \
+  "#define STORE8(b, i, x) b[i] = (x) & 0xFFu\n" \
   "#define STORE16(b, i, x) b[i] = (x) & 0xFFFFu\n"
 
 static void write_cuda_heading(const kernel_heading *heading, text *out) {
@@ -152,15 +152,16 @@ static void write_opencl_heading(const kernel_heading *heading, text *out) {
 }
 
 const dialect dialect_opencl = {
-    .prelude = "#define i64 long\n"
-               "#define u64 ulong\n" C_PRELUDE
-               "#define FUNCTION\n"
-               "#define SHARED __local __attribute__((aligned(16)))\n"
-               "#define GROUP to_int(get_group_id(0))\n"
-               "#define THREAD to_int(get_local_id(0))\n"
-               "#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)\n"
-               "#define float_bits as_uint\n"
-               "#define bits_float as_float\n",
+    .prelude =
+        "#define i64 long\n"
+        "#define u64 ulong\n" C_PRELUDE
+        "#define FUNCTION\n"
+        "#define SHARED __local __attribute__((aligned(16)))\n"
+        "#define GROUP to_int(get_group_id(0))\n"
+        "#define THREAD to_int(get_local_id(0))\n"
+        "#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)\n"
+        "#define float_bits as_uint\n"
+        "#define bits_float as_float\n",
     .write_heading = write_opencl_heading,
     .byte_type = "uchar",
     .short_type = "ushort",

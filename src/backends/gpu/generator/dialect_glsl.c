@@ -1,5 +1,5 @@
-/* GLSL 4.3 compute shaders. The language has no narrow types, and lets its exp, log and pow be wrong
- * by more than WebNN allows, so this dialect brings its own. */
+/* GLSL 4.3 compute shaders. The language has no narrow types, and lets its exp, log and pow be
+ * wrong by more than WebNN allows, so this dialect brings its own. */
 #include "backends/gpu/generator/dialect.h"
 
 static const helper glsl_helpers[] = {

@@ -6,16 +6,19 @@
 #include "graph/ops/elementwise.h"
 
 /* $a, $b and $c are the operands, and $p and $q the options. $T converts to the operands' type and
- * $U to the unsigned type of that width, in which arithmetic wraps. $W is the bits of an element. */
+ * $U to the unsigned type of that width, in which arithmetic wraps. $W is the bits of an element.
+ */
 typedef struct {
   const char *real, *integer;
   const char *natural; /* for unsigned types, where that differs from `integer` */
   bool rare;           /* needs full mathematics */
 } formula;
 
-#define ANY(code) {code, code}
+#define ANY(code) \
+  { code, code }
 #define TEST(condition) ANY("((" condition ") ? 1u : 0u)")
-#define RARE(code) {code, .rare = true}
+#define RARE(code) \
+  { code, .rare = true }
 #define NEGATED "$T($U(0) - $U($a))"
 #define QUOTIENT "($b == $T(0) ? $T(0) : $b == $T(-1) ? " NEGATED " : $a / $b)"
 #define LEFT_OVER "($b == $T(0) || $b == $T(-1) ? $T(0) : $a - $a / $b * $b)"
@@ -177,7 +180,6 @@ const char *formula_for_node(kernel *k, const node *n, const char *const *operan
     items[4] = kernel_float(k, options->beta);
   }
   const char *x = kernel_narrow(k, result_type, expand(k, pattern, type, items));
-  return result_type == WEFT_BOOL && type == WEFT_BOOL
-             ? kernel_text(k, "((%s) != 0u ? 1u : 0u)", x)
-             : x;
+  return result_type == WEFT_BOOL && type == WEFT_BOOL ? kernel_text(k, "((%s) != 0u ? 1u : 0u)", x)
+                                                       : x;
 }

@@ -107,7 +107,7 @@ static void keep_product_variants(kernel *k, const emitter *e, view result, kern
 static bool generate_part(kernel k, const emitter *e, int part, kernel_step *out_step) {
   view result = k.result;
   dim count = value_count(k.graph, result.base);
-  k.declined = dim_is_static(count) && count > INT32_MAX;
+  k.declined = dim_is_static(count) && !target_can_address(k.target, result.base->type, count);
   emit_variant(&k, e, part, result, 0);
   *out_step = (kernel_step){.kind = e->kind,
                             .node = k.node ? k.node : result.base->producer,

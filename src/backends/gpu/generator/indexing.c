@@ -40,7 +40,8 @@ static void end_gather(kernel *k, const view *data) {
 /* Starts `place` from the axes of `data` before `begin` and from `end` on. */
 static void begin_slice(kernel *k, const view *data, int begin, int end) {
   const char *outer = kernel_offset(k, data, 0, begin, "outer");
-  begin_place(k, kernel_text(k, "%s + %s", outer, kernel_offset(k, data, end, data->rank, "inner")));
+  begin_place(k,
+              kernel_text(k, "%s + %s", outer, kernel_offset(k, data, end, data->rank, "inner")));
 }
 
 void emit_gather(kernel *k, int part) {
@@ -122,12 +123,15 @@ static void begin_updates(kernel *k, dim outer, dim turns, dim inner) {
 }
 
 static void end_updates(kernel *k) {
-  static const op_id combine[] = {
-      [SCATTER_ADD] = OP_ADD, [SCATTER_MUL] = OP_MUL, [SCATTER_MAX] = OP_MAX, [SCATTER_MIN] = OP_MIN};
+  static const op_id combine[] = {[SCATTER_ADD] = OP_ADD,
+                                  [SCATTER_MUL] = OP_MUL,
+                                  [SCATTER_MAX] = OP_MAX,
+                                  [SCATTER_MIN] = OP_MIN};
   scatter_mode mode = ((const scatter_options *)k->node->options)->reduction;
   view updates = kernel_view(k, kernel_operand(k, 2));
   data_type type = updates.base->type;
-  kernel_code(k, "if (found) {\n%s x = %s;\n", kernel_type(k, type), kernel_read(k, &updates, "at"));
+  kernel_code(k, "if (found) {\n%s x = %s;\n", kernel_type(k, type),
+              kernel_read(k, &updates, "at"));
   if (mode != SCATTER_REPLACE) {
     k->declined |= type_bits(type) < 32;
     kernel_code(k, "%s old = %s;\n", kernel_type(k, type), kernel_load(k, &k->result, "place"));

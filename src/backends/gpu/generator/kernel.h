@@ -14,17 +14,26 @@
 
 enum { KERNEL_MAX_INPUTS = 15, KERNEL_MAX_PARAMETERS = 128, KERNEL_NAME_SIZE = 48 };
 
+/* Leaves room for the indices of the spare threads of the last group. */
+enum { MAX_KERNEL_ELEMENTS = INT32_MAX - 65535 };
+
 /* What the generator knows of a device. */
 typedef struct {
   const dialect *dialect;
-  int max_threads;  /* in a group */
-  int max_buffers;  /* of a kernel, its output included */
-  int shared_bytes; /* of a group */
-  int units;        /* groups that run at once, each at full speed */
+  int max_threads;   /* in a group */
+  int max_buffers;   /* of a kernel, its output included */
+  int shared_bytes;  /* of a group */
+  int units;         /* groups that run at once, each at full speed */
+  int64_t max_bytes; /* of a buffer */
   bool has_int64;
   bool has_product_library; /* which may take a plain product in place of a tiled kernel */
-  bool specialize; /* whether large static sizes are worth a kernel of their own */
+  bool specialize;          /* whether large static sizes are worth a kernel of their own */
 } gpu_target;
+
+/* Whether a kernel can address `count` elements. */
+static inline bool target_can_address(const gpu_target *target, data_type type, int64_t count) {
+  return count <= MAX_KERNEL_ELEMENTS && (int64_t)type_bytes(type, count) <= target->max_bytes;
+}
 
 /* `batches` products of [rows, depth] by [depth, columns]. */
 typedef struct {
@@ -60,7 +69,7 @@ typedef struct {
   int parameter_count;
   int threads;
   dim groups;
-  bool large;    /* worth wide accesses and literal sizes; starts from the result's size */
+  bool large; /* worth wide accesses and literal sizes; starts from the result's size */
   bool declined;
 
   arena memory;

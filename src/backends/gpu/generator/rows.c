@@ -84,8 +84,9 @@ static void merge_lanes(kernel *k, const rows *r, const char *type, const char *
   int first_round = (int)min_i64(r->lanes, 8);
   /* Two rounds take fewer barriers than a tree. */
   kernel_code(k, "{\nint first = THREAD - member * %d;\n", r->spacing);
-  const char *loop = "for (int peer = %s; peer < %d; peer += %d) {\n"
-                     "%s other = all_%s[first + peer * %d];\n%s = %s;\n}\n";
+  const char *loop =
+      "for (int peer = %s; peer < %d; peer += %d) {\n"
+      "%s other = all_%s[first + peer * %d];\n%s = %s;\n}\n";
   if (r->lanes > first_round) {
     kernel_code(k, "if (member < %d) {\n", first_round);
     kernel_code(k, loop, kernel_text(k, "member + %d", first_round), r->lanes, first_round, type,
@@ -170,8 +171,8 @@ void emit_arg_extreme(kernel *k, int part) {
   const arg_options *options = k->node->options;
   rows r = begin_rows(k, kernel_view(k, kernel_operand(k, 0)), INTS(options->axis), false);
   fold_row(k, &r, "best", k->node->op == OP_ARG_MAX ? OP_MAX : OP_MIN, "x");
-  const char *merged = formula_for_op(k, options->select_last ? OP_MAX : OP_MIN, WEFT_INT32,
-                                      "winner", "other");
+  const char *merged =
+      formula_for_op(k, options->select_last ? OP_MAX : OP_MIN, WEFT_INT32, "winner", "other");
   kernel_code(k, "int winner = %s;\n", options->select_last ? "0" : "max(length - 1, 0)");
   begin_elements(k, &r);
   kernel_code(k, "int other = j;\nif (x == best%s) winner = %s;\n}\n",

@@ -112,7 +112,8 @@ void emit_pool(kernel *k, int part) {
 /* `filter` is [height, width, input channel, group, output channel]. */
 static void emit_direct_conv(kernel *k, const sliding_window *w, const view *filter) {
   bool depthwise = filter->shape[2] == 1 && filter->shape[4] == 1;
-  bool wide = depthwise && kernel_has_quads(k, &w->image, 3, 4) && kernel_has_quads(k, filter, 3, 5);
+  bool wide =
+      depthwise && kernel_has_quads(k, &w->image, 3, 4) && kernel_has_quads(k, filter, 3, 5);
   int width = wide ? 4 : 1;
   begin_taps(k, w, filter->shape, width, "0.0f");
   kernel_code(k, "if (inside) {\n");
