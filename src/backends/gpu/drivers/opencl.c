@@ -34,17 +34,17 @@ static weft_status check(int result, const char *call) {
 }
 
 /* Any of the numeric properties, on a little-endian host. */
-static int64_t device_number(void *device, unsigned property) {
+static int64_t device_number(void *id, unsigned property) {
   int64_t x = 0;
-  (void)cl.device_info(device, property, sizeof x, &x, NULL);
+  (void)cl.device_info(id, property, sizeof x, &x, NULL);
   return x;
 }
 
-static bool is_usable(void *device, bool fpga) {
+static bool is_usable(void *id, bool fpga) {
   char version[GPU_TEXT_SIZE] = "";
-  (void)cl.device_info(device, CL_DEVICE_VERSION, sizeof version, version, NULL);
+  (void)cl.device_info(id, CL_DEVICE_VERSION, sizeof version, version, NULL);
   return fpga || (strcmp(version, "OpenCL 1.2") >= 0 &&
-                  device_number(device, CL_DEVICE_COMPILER_AVAILABLE));
+                  device_number(id, CL_DEVICE_COMPILER_AVAILABLE));
 }
 
 static void add_devices(gpu_list *list, opencl_device *natives, void *platform, uint64_t type,

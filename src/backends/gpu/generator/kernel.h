@@ -25,6 +25,7 @@ typedef struct {
   int shared_bytes;  /* of a group */
   int units;         /* groups that run at once, each at full speed */
   int64_t max_bytes; /* of a buffer */
+  unsigned excluded_tiles; /* a bit for each; lets tests and tuning reach any one of them */
   bool has_int64;
   bool has_product_library; /* which may take a plain product in place of a tiled kernel */
   bool specialize;          /* whether large static sizes are worth a kernel of their own */

@@ -1,0 +1,171 @@
+"""Checks a GPU's results, and times it beside PyTorch eager in float32.
+
+It needs no network: it builds the project, and exports its models from torchvision and
+transformers with random weights. Both engines are timed from inputs in ordinary host memory to
+outputs in host memory, with TF32 off.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(ROOT / "bench"), str(ROOT / "bench" / "models")]
+
+from export_util import Export, images, vision  # noqa: E402
+from make_models import minilm  # noqa: E402
+from native import BUILD, Model, Tensor  # noqa: E402
+
+MODELS: dict[str, Callable[[], Export]] = {
+    "mobilenet_v2": lambda: vision("mobilenet_v2", 17),
+    "resnet50": lambda: vision("resnet50", 17),
+    "minilm": minilm,
+}
+BATCHES = (1, 32)
+TOLERANCE = 2e-4  # of the largest expected magnitude
+TESTS = ("test_gpu_kernels", "test_wpt")
+STAGES = ("build", "conformance", "sanitizer", "benchmark")
+
+
+def succeeds(*command: object, **variables: str) -> bool:
+    environment = {**os.environ, **variables}
+    return subprocess.run(list(map(str, command)), env=environment, check=False).returncode == 0
+
+
+def build() -> bool:
+    targets = ("weftnn", "weftnn_shared", *TESTS)
+    return succeeds("cmake", "-S", ROOT, "-B", BUILD, "--log-level=WARNING") and succeeds(
+        "cmake", "--build", BUILD, "--parallel", os.cpu_count(), "--target", *targets
+    )
+
+
+def run_tests(args: argparse.Namespace, *prefix: object) -> bool:
+    data = BUILD / "gpu_check" / "data"
+    data.mkdir(parents=True, exist_ok=True)
+    (data / "wpt-webnn").unlink(missing_ok=True)
+    (data / "wpt-webnn").symlink_to(args.wpt.resolve())
+    variables = {"WEFT_TEST_DEVICE": args.device, "WEFT_TEST_DATA": str(data)}
+    results = [succeeds(*prefix, BUILD / "tests" / test, **variables) for test in TESTS]
+    return all(results)
+
+
+def export(name: str) -> tuple[Export, Path]:
+    torch.manual_seed(0)
+    source, path = MODELS[name](), BUILD / "gpu_check" / f"{name}.onnx"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        source.write(path)
+    return source, path
+
+
+def make_feed(source: Export, batch: int) -> dict[str, Tensor]:
+    """Each row of a batch differs from the others."""
+    return {
+        name: (
+            images(batch) if x.is_floating_point() else torch.cat([x.roll(k) for k in range(batch)])
+        ).numpy()
+        for name, x in source.inputs.items()
+    }
+
+
+def median_ms(run: Callable[[], object], seconds: float = 1.5) -> float:
+    for _ in range(10):
+        run()
+    samples: list[float] = []
+    while sum(samples) < seconds:
+        start = time.perf_counter()
+        run()
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples) * 1e3
+
+
+def dim_flags(name: str, batch: int) -> list[str]:
+    return [f"--dim=batch={batch}", *(["--dim=sequence=128"] if name == "minilm" else [])]
+
+
+def count_cpu_steps(device: str, path: Path, batch: int) -> int:
+    command = [str(BUILD / "weftnn"), "bench", str(path), "--device", device, "--json", "--runs=1"]
+    report = subprocess.check_output([*command, *dim_flags(path.stem, batch)])
+    return int(json.loads(report)["cpu_steps"])
+
+
+@torch.inference_mode()
+def compare(device: str, source: Export, path: Path, batch: int) -> bool:
+    feed = make_feed(source, batch)
+    host = [torch.from_numpy(x) for x in feed.values()]
+    expected = source.module.cpu()(*host).numpy()
+    model = Model(path, device=device)
+    model.set_inputs(feed)
+    ours = median_ms(model.run)
+    error = float(np.abs(model.outputs()[0] - expected).max() / np.abs(expected).max())
+
+    module = source.module.cuda()
+    resident = [x.cuda() for x in host]
+    theirs = median_ms(lambda: module(*(x.cuda() for x in host)).cpu())
+    bare = median_ms(lambda: (module(*resident), torch.cuda.synchronize()))
+    cpu_steps = count_cpu_steps(device, path, batch)
+    print(
+        f"| {path.stem} | {batch} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f}x "
+        f"| {bare:.2f} | {error:.1e} | {cpu_steps} |"
+    )
+    return error < TOLERANCE and cpu_steps == 0
+
+
+def benchmark(args: argparse.Namespace) -> bool:
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    exports = [export(name) for name in MODELS]
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    print("| Model | Batch | weftnn ms | PyTorch ms | Speed | PyTorch, no copies | Error | On CPU |")
+    results = [compare(args.device, *model, batch) for model in exports for batch in BATCHES]
+    return all(results)
+
+
+def sanitize(args: argparse.Namespace) -> bool:
+    if not shutil.which("compute-sanitizer") or not args.device.lower().startswith("cuda"):
+        print("skipped: this needs compute-sanitizer and a cuda device")
+        return True
+    sanitizer = ("compute-sanitizer", "--error-exitcode=1")
+    results = [run_tests(args, *sanitizer)]
+    kernels = BUILD / "tests" / "test_gpu_kernels"
+    results.append(succeeds(*sanitizer, "--tool=racecheck", kernels, WEFT_TEST_DEVICE=args.device))
+    for name in MODELS:
+        bench = ("bench", export(name)[1], "--device", args.device, "--json", "--runs=3")
+        for batch in BATCHES:
+            results.append(succeeds(*sanitizer, BUILD / "weftnn", *bench, *dim_flags(name, batch)))
+    return all(results)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wpt", type=Path, help="the folder of WPT cases, which holds conformance/")
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
+    args = parser.parse_args()
+    if not (args.wpt / "conformance").is_dir():
+        parser.error(f"'{args.wpt}' has no folder named conformance")
+    os.environ.setdefault("VIRTUAL_ENV", sys.prefix)  # where NVIDIA's libraries may be
+    actions = dict(zip(STAGES, (lambda _: build(), run_tests, sanitize, benchmark), strict=True))
+    failed = []
+    for stage in args.stages:
+        print(f"== {stage}", flush=True)
+        if not actions[stage](args):
+            failed.append(stage)
+        if "build" in failed:
+            break
+    print(f"failed: {', '.join(failed)}" if failed else "all passed")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
