@@ -1,6 +1,7 @@
 /* GPU kernels against the reference evaluator, on WEFT_TEST_DEVICE or else on each device type that
  * is there. Software devices compile slowly, so they run a sample unless WEFT_TEST_FULL is set or an
  * argument names a case. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/devices.h"

@@ -142,16 +142,13 @@ static weft_status intern_programs(gpu *g, compiled_step *c) {
 }
 
 static void add_step(lowering *l, const kernel_step *kernels) {
-  step *s =
-      lowering_add_step(l, NULL, kernels->node, kernels->input_count, 1, sizeof(compiled_step));
+  step *s = kernel_step_add(l, kernels, NULL, sizeof(compiled_step));
   if (!s) return;
   compiled_step *c = s->compiled;
   c->kind = (step_kind){kernels->kind, prepare, .state_size = sizeof(step_state), .bind = bind,
                         .run = run};
   c->kernels = kernels;
   s->kind = &c->kind;
-  for (int i = 0; i < s->input_count; i++) s->inputs[i] = view_whole(l->graph, kernels->inputs[i]);
-  s->outputs[0] = view_whole(l->graph, kernels->output);
   graph_try(l->graph, intern_programs(device_of(s)->gpu, c));
 }
 

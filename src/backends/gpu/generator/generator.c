@@ -192,3 +192,11 @@ kernel_steps generate_steps(graph *g, const gpu_target *target, map *packed, con
   k.node = n;
   return emitters[n->op].emit ? generate_parts(&k, &emitters[n->op]) : (kernel_steps){0};
 }
+
+step *kernel_step_add(lowering *l, const kernel_step *kernels, const step_kind *kind, size_t compiled_bytes) {
+  step *s = lowering_add_step(l, kind, kernels->node, kernels->input_count, 1, compiled_bytes);
+  if (!s) return NULL;
+  for (int i = 0; i < s->input_count; i++) s->inputs[i] = view_whole(l->graph, kernels->inputs[i]);
+  s->outputs[0] = view_whole(l->graph, kernels->output);
+  return s;
+}

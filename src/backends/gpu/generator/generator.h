@@ -3,6 +3,7 @@
 #define WEFT_BACKENDS_GPU_GENERATOR_GENERATOR_H
 
 #include "backends/gpu/generator/tiles.h"
+#include "backends/lowering.h"
 
 typedef struct {
   char name[KERNEL_NAME_SIZE];
@@ -35,5 +36,8 @@ typedef struct {
 /* The steps, in running order and in the graph's arena, which also records a failure. `packed`
  * starts empty and is the same for all of the graph's nodes. */
 kernel_steps generate_steps(graph *g, const gpu_target *target, map *packed, const node *n);
+
+/* As lowering_add_step, with the operands set. */
+step *kernel_step_add(lowering *l, const kernel_step *kernels, const step_kind *kind, size_t compiled_bytes);
 
 #endif
