@@ -134,6 +134,23 @@ typedef enum {
   OP_ATTENTION,
   OP_RMS_NORMALIZATION,
 
+  /* Picking by value */
+  OP_TOP_K,
+  OP_NON_ZERO,
+  OP_UNIQUE,
+  OP_NON_MAX_SUPPRESSION,
+
+  /* Sampling */
+  OP_GRID_SAMPLE,
+  OP_ROI_POOL,
+
+  /* Numerical work */
+  OP_DFT,
+  OP_DETERMINANT,
+  OP_CUMULATIVE_PRODUCT,
+  OP_BIT_CAST,
+  OP_RANDOM_NUMBERS,
+
   /* Dimensions as data, and data as dimensions */
   OP_DIMS,
   OP_RANGE,

@@ -14,7 +14,7 @@ typedef evaluator *evaluator_family(op_id op);
 evaluator_family conversion_evaluator, convolution_evaluator, dimensions_evaluator,
     elementwise_evaluator, indexing_evaluator, movement_evaluator, normalization_evaluator,
     pooling_evaluator, product_evaluator, recurrent_evaluator, reduction_evaluator,
-    resampling_evaluator;
+    resampling_evaluator, numerical_evaluator, sampling_evaluator, selection_evaluator;
 
 /* An optional operand, or NULL if it is absent. */
 static inline const tensor *optional_input(const reference_call *call, int index) {

@@ -6,18 +6,26 @@
 
 extern const onnx_operator onnx_activation_operators[];
 extern const onnx_operator onnx_arithmetic_operators[];
+extern const onnx_operator onnx_attention_operators[];
 extern const onnx_operator onnx_constant_operators[];
 extern const onnx_operator onnx_control_operators[];
 extern const onnx_operator onnx_convolution_operators[];
+extern const onnx_operator onnx_einsum_operators[];
 extern const onnx_operator onnx_indexing_operators[];
+extern const onnx_operator onnx_loss_operators[];
 extern const onnx_operator onnx_normalization_operators[];
 extern const onnx_operator onnx_pooling_operators[];
 extern const onnx_operator onnx_product_operators[];
 extern const onnx_operator onnx_quantization_operators[];
+extern const onnx_operator onnx_random_operators[];
 extern const onnx_operator onnx_recurrent_operators[];
 extern const onnx_operator onnx_reduction_operators[];
+extern const onnx_operator onnx_resize_operators[];
+extern const onnx_operator onnx_sampling_operators[];
+extern const onnx_operator onnx_selection_operators[];
 extern const onnx_operator onnx_sequence_operators[];
 extern const onnx_operator onnx_shape_operators[];
+extern const onnx_operator onnx_signal_operators[];
 extern const onnx_operator onnx_slicing_operators[];
 
 /* The nodes that share an operator and an opset. */

@@ -79,9 +79,18 @@ static void cast_to(onnx_node *n, data_type type) {
   onnx_set_output(n, 0, op_cast(n->graph, onnx_input(n, 0), type));
 }
 
-static void import_cast(onnx_node *n) {
+static data_type target_type(onnx_node *n) {
   onnx_int_in(n, "to", 0, 1, INT32_MAX);
-  cast_to(n, onnx_type(n, "to", WEFT_FLOAT32));
+  return onnx_type(n, "to", WEFT_FLOAT32);
+}
+
+static void import_cast(onnx_node *n) {
+  cast_to(n, target_type(n));
+}
+
+static void import_bit_cast(onnx_node *n) {
+  cast_options options = {target_type(n)};
+  onnx_set_output(n, 0, graph_op(n->graph, OP_BIT_CAST, VALUES(onnx_input(n, 0)), &options));
 }
 
 static void import_cast_like(onnx_node *n) {
@@ -103,6 +112,7 @@ const onnx_operator onnx_arithmetic_operators[] = {
     {"Asinh", import_unary, 9, OP_ASINH},
     {"Atan", import_unary, 7, OP_ATAN},
     {"Atanh", import_unary, 9, OP_ATANH},
+    {"BitCast", import_bit_cast, 26},
     {"BitShift", import_bit_shift, 11},
     {"BitwiseAnd", import_binary, 18, OP_BITWISE_AND},
     {"BitwiseNot", import_unary, 18, OP_BITWISE_NOT},
@@ -113,6 +123,7 @@ const onnx_operator onnx_arithmetic_operators[] = {
     {"Ceil", import_unary, 1, OP_CEIL},
     {"Cos", import_unary, 7, OP_COS},
     {"Cosh", import_unary, 9, OP_COSH},
+    {"Det", import_unary, 11, OP_DETERMINANT},
     {"Div", import_binary, 1, OP_DIV},
     {"Equal", import_binary, 1, OP_EQUAL},
     {"Erf", import_unary, 9, OP_ERF},

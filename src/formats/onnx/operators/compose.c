@@ -146,8 +146,15 @@ value *drop_vector_axes(graph *g, value *product, const value *a, const value *b
   return a->rank == 1 ? reshape_axes(g, product, last - 1, last, NO_INTS) : product;
 }
 
+value *matrix_product(graph *g, value *a, value *b) {
+  if (type_is_float(a->type)) return op_matmul(g, a, b);
+  graph_require_equal(g, size_from_end(b, 2), size_from_end(a, 1), "the number of rows of b");
+  value *terms = op_mul(g, op_unsqueeze(g, a, a->rank), op_unsqueeze(g, b, b->rank - 2));
+  return reduce_axis(g, OP_REDUCE_SUM, terms, terms->rank - 2, false);
+}
+
 value *numpy_matmul(graph *g, value *a, value *b) {
-  value *y = op_matmul(g, a->rank == 1 ? op_unsqueeze(g, a, 0) : a,
-                       b->rank == 1 ? op_unsqueeze(g, b, 1) : b);
+  value *y = matrix_product(g, a->rank == 1 ? op_unsqueeze(g, a, 0) : a,
+                            b->rank == 1 ? op_unsqueeze(g, b, 1) : b);
   return drop_vector_axes(g, y, a, b);
 }

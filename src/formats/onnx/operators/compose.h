@@ -75,6 +75,9 @@ value *swish(graph *g, value *x, double alpha);
 /* The matrix product of `a` and `b` without the axes that were added to make vectors matrices. */
 value *drop_vector_axes(graph *g, value *product, const value *a, const value *b);
 
+/* op_matmul for integers too, which wrap. */
+value *matrix_product(graph *g, value *a, value *b);
+
 /* As NumPy's, which takes vectors too. */
 value *numpy_matmul(graph *g, value *a, value *b);
 

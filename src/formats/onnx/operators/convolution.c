@@ -91,13 +91,8 @@ static void import_col2im(onnx_node *n) {
     window_axis axis = w.axes[i];
     dim positions = window_positions(g, &axis, image.items[i], false);
     list_add(&padded, dim_add(t, image.items[i], dim_add(t, axis.before, axis.after)));
-    axis.before = 0;
-    dim_list spread = list_filled(2 * w.rank, 1);
-    spread.items[i] = axis.size;
-    spread.items[w.rank + i] = positions;
-    value *own = op_swap_axes(g, window_places(g, &axis, positions), 0, 1);
-    places = op_add(g, op_mul(g, places, size_scalar(g, WEFT_INT64, padded.items[i])),
-                    op_reshape(g, own, LIST(spread)));
+    value *own = add_number(g, window_spread_places(g, &w, i, positions), (double)axis.before);
+    places = op_add(g, op_mul(g, places, size_scalar(g, WEFT_INT64, padded.items[i])), own);
   }
   dim batch = columns->shape[0];
   dim channels = dim_floor_div(t, columns->shape[1], dim_product(t, block.items, block.count));

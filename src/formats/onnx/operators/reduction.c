@@ -39,6 +39,7 @@ static void import_cumulative(onnx_node *n) {
 const onnx_operator onnx_reduction_operators[] = {
     {"ArgMax", import_arg, 1, OP_ARG_MAX},
     {"ArgMin", import_arg, 1, OP_ARG_MIN},
+    {"CumProd", import_cumulative, 26, OP_CUMULATIVE_PRODUCT},
     {"CumSum", import_cumulative, 11, OP_CUMULATIVE_SUM},
     {"ReduceL1", import_reduce, 1, OP_REDUCE_L1},
     {"ReduceL2", import_reduce, 1, OP_REDUCE_L2},

@@ -77,6 +77,14 @@ value *window_places(graph *g, const window_axis *axis, dim positions) {
   return op_add(g, op_unsqueeze(g, starts, 1), index_range(g, 0, axis->dilation, axis->size));
 }
 
+value *window_spread_places(graph *g, const window *w, int index, dim positions) {
+  dim_list shape = list_filled(2 * w->rank, 1);
+  shape.items[index] = w->axes[index].size;
+  shape.items[w->rank + index] = positions;
+  value *places = op_swap_axes(g, window_places(g, &w->axes[index], positions), 0, 1);
+  return op_reshape(g, places, LIST(shape));
+}
+
 window_lists window_to_lists(const window *w) {
   static const window_axis height = {.size = 1, .stride = 1, .dilation = 1};
   window_lists lists = {0};

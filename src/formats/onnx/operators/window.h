@@ -36,6 +36,10 @@ dim window_positions(graph *g, const window_axis *axis, dim input, bool round_up
 /* Where each element of the window lies on the unpadded axis, as int64 [positions, size]. */
 value *window_places(graph *g, const window_axis *axis, dim positions);
 
+/* The same for spatial axis `index`, shaped to broadcast to [the window's sizes..., positions...].
+ */
+value *window_spread_places(graph *g, const window *w, int index, dim positions);
+
 /* A window as the graph's operators take it, where 1-D is 2-D with a height of 1. */
 typedef struct {
   dim_list sizes, strides, dilations, padding;

@@ -1,0 +1,48 @@
+/* The parts of attention that the standard operators and ONNX Runtime's share. */
+#ifndef WEFT_FORMATS_ONNX_OPERATORS_ATTENTION_H
+#define WEFT_FORMATS_ONNX_OPERATORS_ATTENTION_H
+
+#include "formats/onnx/operators/compose.h"
+
+/* OP_ATTENTION's operands and options, and what it cannot do itself. */
+typedef struct {
+  value *query, *key, *value; /* [batch, heads, length, depth] */
+  value *bias, *keep;         /* may be NULL */
+  attention_options options;
+  double softcap;    /* if not 0, scores go through softcap * tanh(score / softcap) */
+  bool cap_has_bias; /* whether `bias` is added before that */
+  value *sink;       /* NULL, or a score for each head that takes weight but has no value */
+} attention;
+
+/* The scores as they are worked out, each [batch, heads, query length, key length]. */
+typedef enum { SCORES_RAW, SCORES_MASKED, SCORES_CAPPED, SCORES_WEIGHTS, SCORES_COUNT } score_stage;
+
+/* [batch, length, heads * depth] to [batch, heads, length, depth], and back. */
+value *split_heads(graph *g, value *x, dim heads);
+value *join_heads(graph *g, value *x);
+
+/* Sets the scale from the node's attribute; absent or 0, it is 1 / sqrt(depth). */
+void attention_read_scale(onnx_node *n, attention *a);
+
+/* Puts the keys and values in inputs `first` and `first` + 1, if present, before the new ones. */
+void attention_read_past(onnx_node *n, attention *a, int first);
+
+/* Also masks out the scores where the bool `keep` is false. */
+void attention_restrict(graph *g, attention *a, value *keep);
+
+/* Whether each key's place is below its batch's item of `lengths`, as [batch, 1, 1, keys]. */
+value *keys_below(graph *g, const attention *a, value *lengths);
+
+/* The result, [batch, heads, length, depth]. `out_scores` is NULL, or gets SCORES_COUNT values. */
+value *attention_apply(graph *g, const attention *a, value **out_scores);
+
+/* Rotates pairs among the first elements of each head of `x` [batch, heads, length, depth].
+ * `cosines` and `sines` broadcast to [batch, length, pairs]. */
+value *rotate_pairs(graph *g, value *x, value *cosines, value *sines, bool interleaved);
+
+/* Sets the output of a node with RotaryEmbedding's attributes, whose input 0 is `x`. `positions`
+ * selects rows of the tables, or is NULL if they have been selected already. */
+void onnx_set_rotated(onnx_node *n, value *x, value *cosines, value *sines, value *positions,
+                      dim default_heads);
+
+#endif
