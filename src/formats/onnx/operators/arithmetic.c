@@ -76,7 +76,12 @@ static void cast_to(onnx_node *n, data_type type) {
   /* These two apply to 8-bit floats alone, which are refused as types. */
   onnx_ignore(n, "saturate");
   onnx_ignore(n, "round_mode");
-  onnx_set_output(n, 0, op_cast(n->graph, onnx_input(n, 0), type));
+  value *x = onnx_input(n, 0);
+  /* To 4 bits, a float is rounded and then wraps. */
+  if (type_bits(type) == 4 && type_is_float(x->type)) {
+    x = op_cast(n->graph, op_round_even(n->graph, x), WEFT_INT32);
+  }
+  onnx_set_output(n, 0, op_cast(n->graph, x, type));
 }
 
 static data_type target_type(onnx_node *n) {
