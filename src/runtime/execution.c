@@ -15,8 +15,8 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
     if (s->outputs[i].base) tensors[s->input_count + i].type = s->outputs[i].base->type;
   }
   const op_def *def = op_get(s->node->op);
-  /* readDims' options are the very symbols that it defines. */
-  if (s->node->op != OP_READ_DIMS && !options_are_static(def->options, s->node->options)) {
+  /* The only symbols in the options of such a step are those that it defines. */
+  if (!plan_step_defines_dims(s) && !options_are_static(def->options, s->node->options)) {
     TRY_ALLOC(bound->options = arena_copy(&e->memory, s->node->options, 1, def->options_size));
     TRY_ALLOC(options_copy_lists(def->options, bound->options, &e->memory));
   }
