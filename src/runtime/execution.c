@@ -15,8 +15,9 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
     if (s->outputs[i].base) tensors[s->input_count + i].type = s->outputs[i].base->type;
   }
   const op_def *def = op_get(s->node->op);
-  /* The only symbols in the options of such a step are those that it defines. */
-  if (!plan_step_defines_dims(s) && !options_are_static(def->options, s->node->options)) {
+  /* Apart from a loop's limit, the symbols in such a step's options are those that it defines. */
+  bool defines_options = plan_step_defines_dims(s) && s->node->op != OP_LOOP;
+  if (!defines_options && !options_are_static(def->options, s->node->options)) {
     TRY_ALLOC(bound->options = arena_copy(&e->memory, s->node->options, 1, def->options_size));
     TRY_ALLOC(options_copy_lists(def->options, bound->options, &e->memory));
   }
