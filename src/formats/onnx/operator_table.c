@@ -19,6 +19,13 @@ static const struct {
          onnx_selection_operators,     onnx_sequence_operators,   onnx_shape_operators,
          onnx_signal_operators,        onnx_slicing_operators,    NULL,
      }},
+    {"com.microsoft", 1,
+     (const onnx_operator *const[]){
+         microsoft_attention_operators,
+         microsoft_fused_operators,
+         microsoft_quantized_operators,
+         NULL,
+     }},
 };
 
 static const onnx_operator *find_row(const node_proto *proto) {

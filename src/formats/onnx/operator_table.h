@@ -28,6 +28,10 @@ extern const onnx_operator onnx_shape_operators[];
 extern const onnx_operator onnx_signal_operators[];
 extern const onnx_operator onnx_slicing_operators[];
 
+extern const onnx_operator microsoft_attention_operators[];
+extern const onnx_operator microsoft_fused_operators[];
+extern const onnx_operator microsoft_quantized_operators[];
+
 /* The nodes that share an operator and an opset. */
 typedef struct operator_use {
   const node_proto *first;

@@ -23,12 +23,16 @@ void attention_read_scale(onnx_node *n, attention *a) {
   a->query = op_div(g, a->query, op_sqrt(g, size_scalar(g, a->query->type, depth)));
 }
 
+void attention_prepend(graph *g, attention *a, value *keys, value *values) {
+  a->options.causal_offset = keys->shape[2];
+  a->key = op_concat(g, VALUES(keys, a->key), 2);
+  a->value = op_concat(g, VALUES(values, a->value), 2);
+}
+
 void attention_read_past(onnx_node *n, attention *a, int first) {
   if (!onnx_has_input(n, first) && !onnx_has_input(n, first + 1)) return;
   value *keys = onnx_ranked_input(n, first, 4, 4), *values = onnx_ranked_input(n, first + 1, 4, 4);
-  a->options.causal_offset = keys->shape[2];
-  a->key = op_concat(n->graph, VALUES(keys, a->key), 2);
-  a->value = op_concat(n->graph, VALUES(values, a->value), 2);
+  attention_prepend(n->graph, a, keys, values);
 }
 
 void attention_restrict(graph *g, attention *a, value *keep) {

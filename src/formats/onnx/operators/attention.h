@@ -24,7 +24,9 @@ value *join_heads(graph *g, value *x);
 /* Sets the scale from the node's attribute; absent or 0, it is 1 / sqrt(depth). */
 void attention_read_scale(onnx_node *n, attention *a);
 
-/* Puts the keys and values in inputs `first` and `first` + 1, if present, before the new ones. */
+/* Puts past keys and values before the new ones: these, or the inputs `first` and `first` + 1 if
+ * they are present. */
+void attention_prepend(graph *g, attention *a, value *keys, value *values);
 void attention_read_past(onnx_node *n, attention *a, int first);
 
 /* Also masks out the scores where the bool `keep` is false. */

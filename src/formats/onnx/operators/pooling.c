@@ -1,4 +1,6 @@
 /* Pools. */
+#include "formats/onnx/operators/pooling.h"
+
 #include "formats/onnx/operators/window.h"
 
 typedef struct {
@@ -8,9 +10,13 @@ typedef struct {
   dim_list positions; /* the output's spatial sizes */
 } pool_geometry;
 
-static pool_geometry read_pool(onnx_node *n) {
+static value *pool_input(onnx_node *n) {
+  return onnx_ranked_input(n, 0, 3, 5);
+}
+
+static pool_geometry read_pool(onnx_node *n, value *x) {
   graph *g = n->graph;
-  pool_geometry pool = {onnx_ranked_input(n, 0, 3, 5)};
+  pool_geometry pool = {x};
   pool.window = window_read(n, pool.input->rank - 2, (int_list){0});
   /* With auto_pad, the operator's two formulas for the output's size come to the same. */
   pool.round_up = onnx_flag(n, "ceil_mode", false) && pool.window.mode == PAD_EXPLICIT;
@@ -39,14 +45,18 @@ static value *apply_pool(graph *g, op_id op, value *x, const pool_geometry *pool
   return window_drop_height(g, w, graph_op(g, op, VALUES(window_add_height(g, w, x)), &options));
 }
 
-static void import_average_pool(onnx_node *n) {
-  pool_geometry pool = read_pool(n);
+value *onnx_average_pool(onnx_node *n, value *x) {
+  pool_geometry pool = read_pool(n, x);
   bool padded = false;
   for (int i = 0; i < pool.window.rank; i++) {
     padded = padded || pool.window.axes[i].before != 0 || pool.window.axes[i].after != 0;
   }
   bool count_padding = onnx_flag(n, "count_include_pad", false) && padded;
-  onnx_set_output(n, 0, apply_pool(n->graph, OP_AVERAGE_POOL2D, pool.input, &pool, count_padding));
+  return apply_pool(n->graph, OP_AVERAGE_POOL2D, x, &pool, count_padding);
+}
+
+static void import_average_pool(onnx_node *n) {
+  onnx_set_output(n, 0, onnx_average_pool(n, pool_input(n)));
 }
 
 /* `x` as [batch, channels, positions..., window], where a place in the padding repeats the nearest
@@ -84,7 +94,7 @@ static value *maximum_indices(graph *g, const pool_geometry *pool, bool column_m
 }
 
 static void import_max_pool(onnx_node *n) {
-  pool_geometry pool = read_pool(n);
+  pool_geometry pool = read_pool(n, pool_input(n));
   bool column_major = onnx_int_in(n, "storage_order", 0, 0, 1);
   onnx_set_output(n, 0, apply_pool(n->graph, OP_MAX_POOL2D, pool.input, &pool, false));
   if (onnx_wants_output(n, 1) && !graph_failed(n->graph)) {
@@ -98,7 +108,7 @@ static value *power(graph *g, value *x, double exponent) {
 
 static void import_lp_pool(onnx_node *n) {
   graph *g = n->graph;
-  pool_geometry pool = read_pool(n);
+  pool_geometry pool = read_pool(n, pool_input(n));
   double p = (double)onnx_int_in(n, "p", 2, 1, INT32_MAX);
   if (p == 2 && pool.window.rank < 3) {
     onnx_set_output(n, 0, apply_pool(g, OP_L2_POOL2D, pool.input, &pool, false));
@@ -119,7 +129,7 @@ static void import_lp_pool(onnx_node *n) {
   onnx_set_output(n, 0, power(g, mul_number(g, y, count), 1 / p));
 }
 
-static value *reduce_space(graph *g, op_id op, value *x) {
+value *reduce_space(graph *g, op_id op, value *x) {
   dim_list axes = list_range(2, x->rank);
   return op_reduce(g, op, x, LIST(axes), true);
 }

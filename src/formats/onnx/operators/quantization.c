@@ -59,7 +59,7 @@ static quantization read_linear(onnx_node *n) {
   return q;
 }
 
-static void import_dequantize(onnx_node *n) {
+void onnx_import_dequantize(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_input(n, 0);
   quantization q = read_linear(n);
@@ -68,7 +68,7 @@ static void import_dequantize(onnx_node *n) {
   onnx_set_output(n, 0, op_cast(g, onnx_dequantize(n, x, q), type));
 }
 
-static void import_quantize(onnx_node *n) {
+void onnx_import_quantize(onnx_node *n) {
   value *x = onnx_input(n, 0);
   quantization q = read_linear(n);
   /* It applies to 8-bit floats alone, which are refused as types. */
@@ -157,11 +157,11 @@ static void import_qlinear_conv(onnx_node *n) {
 
 const onnx_operator onnx_quantization_operators[] = {
     {"ConvInteger", import_conv_integer, 10},
-    {"DequantizeLinear", import_dequantize, 10},
+    {"DequantizeLinear", onnx_import_dequantize, 10},
     {"DynamicQuantizeLinear", import_dynamic_quantize, 11},
     {"MatMulInteger", import_matmul_integer, 10},
     {"QLinearConv", import_qlinear_conv, 10},
     {"QLinearMatMul", import_qlinear_matmul, 10},
-    {"QuantizeLinear", import_quantize, 10},
+    {"QuantizeLinear", onnx_import_quantize, 10},
     {0},
 };

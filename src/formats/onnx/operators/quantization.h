@@ -24,6 +24,10 @@ value *onnx_quantize(onnx_node *n, value *x, quantization q, data_type type);
 /* Quantises `x` to uint8 over its own range. */
 value *onnx_quantize_dynamically(onnx_node *n, value *x, quantization *out_quantization);
 
+/* DequantizeLinear and QuantizeLinear, which com.microsoft has too. */
+void onnx_import_dequantize(onnx_node *n);
+void onnx_import_quantize(onnx_node *n);
+
 /* MatMulInteger, where the zero points may be NULL. */
 value *integer_matmul(graph *g, value *a, value *b, value *a_zero_point, value *b_zero_point);
 

@@ -1,0 +1,212 @@
+/* The operators that ONNX Runtime's quantisers write. */
+#include "formats/onnx/operators/pooling.h"
+#include "formats/onnx/operators/quantization.h"
+
+/* ---- Weights in blocks of a few bits ---- */
+
+/* The numbers of `bits` bits in the bytes along the last axis, the low ones first. Stored nibbles
+ * are used in place, as uint4; others become uint8. */
+static value *unpack(graph *g, value *bytes, int64_t bits) {
+  if (bytes->type != WEFT_UINT8 || bytes->rank == 0) {
+    return graph_fail(g, WEFT_TYPE_ERROR, "packed data is %s%s, expected an array of uint8",
+                      type_name(bytes->type), graph_shape_text(g, bytes->rank, bytes->shape));
+  }
+  if (bits == 8) return bytes;
+  dim_list shape = list_from(shape_of(bytes));
+  shape.items[bytes->rank - 1] = dim_mul(g->dims, size_from_end(bytes, 1), 8 / bits);
+  if (bits == 4 && bytes->data) {
+    return graph_constant_in(g, WEFT_UINT4, shape.count, shape.items, bytes->data, bytes->storage);
+  }
+  value *shifts = op_cast(g, index_range(g, 0, bits, 8 / bits), WEFT_UINT8);
+  value *shifted = op_binary(g, OP_SHIFT_RIGHT, op_unsqueeze(g, bytes, bytes->rank), shifts);
+  value *numbers = op_binary(g, OP_BITWISE_AND, shifted, scalar_like(g, bytes, (1 << bits) - 1));
+  return op_reshape(g, numbers, LIST(shape));
+}
+
+/* Zero points of the type of `numbers`, for `scale`. Absent ones lie in the middle of the range. */
+static value *unpack_zero_points(graph *g, value *packed, int64_t bits, const value *numbers,
+                                 const value *scale) {
+  if (!packed) return graph_scalar(g, numbers->type, 1 << (bits - 1));
+  int last = scale->rank - 1;
+  dim count = size_from_end(scale, 1);
+  dim_list shape = list_from(sizes_of(scale, 0, last));
+  list_add(&shape, dim_ceil_div(g->dims, count, 8 / bits));
+  /* A reshape of a large constant is a node, so the bytes are unpacked first. */
+  value *points = unpack(g, packed, bits);
+  shape.items[shape.count - 1] = dim_mul(g->dims, shape.items[shape.count - 1], 8 / bits);
+  points = op_slice_axis(g, op_reshape(g, points, LIST(shape)), last, 0, count);
+  return op_cast(g, points, numbers->type);
+}
+
+static int64_t read_bits(onnx_node *n) {
+  int64_t bits = onnx_int_in(n, "bits", 4, 2, 8);
+  if (8 % bits == 0) return bits;
+  graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "bits is %d, expected 2, 4 or 8", (int)bits);
+  return 8;
+}
+
+static void import_matmul_nbits(onnx_node *n) {
+  graph *g = n->graph;
+  dim depth = onnx_int_in(n, "K", 0, 1, INT32_MAX), columns = onnx_int_in(n, "N", 0, 1, INT32_MAX);
+  dim block = onnx_int_in(n, "block_size", 0, 1, INT32_MAX), blocks = (depth + block - 1) / block;
+  int64_t bits = read_bits(n);
+  /* It only allows less precision than float32, which is what is used. */
+  onnx_ignore(n, "accuracy_level");
+  onnx_int_in(n, "weight_prepacked", 0, 0, 0);
+  value *a = onnx_input(n, 0), *zeros = onnx_optional_input(n, 3);
+  value *numbers = op_reshape(g, unpack(g, onnx_input(n, 1), bits), INTS(columns, blocks * block));
+  quantization q = {op_reshape(g, onnx_input(n, 2), INTS(columns, blocks)), .axis = 1,
+                    .block = block};
+  value *weights;
+  if (zeros && type_is_float(zeros->type)) {
+    int_list per_block = INTS(columns, blocks, 1);
+    weights = op_reshape(g, op_cast(g, numbers, zeros->type), INTS(columns, blocks, block));
+    weights = op_sub(g, weights, op_reshape(g, zeros, per_block));
+    weights = merge_axes(g, op_mul(g, weights, op_reshape(g, q.scale, per_block)), 1, 3);
+  } else {
+    q.zero_point = unpack_zero_points(g, zeros, bits, numbers, q.scale);
+    weights = onnx_dequantize(n, numbers, q);
+  }
+  value *y = numpy_matmul(g, a, op_swap_axes(g, op_slice_axis(g, weights, 1, 0, depth), 0, 1));
+  onnx_set_output(n, 0, add_optional(g, y, onnx_optional_input(n, 5)));
+}
+
+/* Only the rows that are picked are dequantised. */
+static void import_gather_block_quantized(onnx_node *n) {
+  graph *g = n->graph;
+  value *data = onnx_input(n, 0), *indices = onnx_input(n, 1);
+  int axis = onnx_axis(n, onnx_int(n, "gather_axis", 0), data->rank);
+  int64_t bits = read_bits(n);
+  quantization q =
+      onnx_quantization(n, 2, onnx_axis(n, onnx_int(n, "quantize_axis", 1), data->rank));
+  q.block = onnx_int_in(n, "block_size", 128, 1, INT32_MAX);
+  if (data->type == WEFT_UINT8) {
+    data = unpack(g, data, bits);
+    q.zero_point = unpack_zero_points(g, q.zero_point, bits, data, q.scale);
+  }
+  if (q.axis == axis) {
+    onnx_set_output(n, 0, op_gather(g, onnx_dequantize(n, data, q), indices, axis));
+    return;
+  }
+  if (q.axis > axis) q.axis += indices->rank - 1;
+  q.scale = op_gather(g, q.scale, indices, axis);
+  if (q.zero_point && q.zero_point->rank > 0)
+    q.zero_point = op_gather(g, q.zero_point, indices, axis);
+  onnx_set_output(n, 0, onnx_dequantize(n, op_gather(g, data, indices, axis), q));
+}
+
+/* ---- Integer products with float results ---- */
+
+static value *scaled_sums(graph *g, value *sums, quantization left, quantization right) {
+  return op_mul(g, op_cast(g, sums, left.scale->type), op_mul(g, left.scale, right.scale));
+}
+
+static void set_scaled_product(onnx_node *n, value *a, quantization left, quantization right,
+                               int bias_index) {
+  graph *g = n->graph;
+  value *sums = integer_matmul(g, a, onnx_input(n, 1), left.zero_point, right.zero_point);
+  value *bias = onnx_optional_input(n, bias_index);
+  onnx_set_output(n, 0, add_optional(g, scaled_sums(g, sums, left, right), bias));
+}
+
+static void import_dynamic_quantize_matmul(onnx_node *n) {
+  quantization left;
+  value *a = onnx_quantize_dynamically(n, onnx_input(n, 0), &left);
+  set_scaled_product(n, a, left, onnx_quantization(n, 2, 0), 4);
+}
+
+static void import_matmul_integer_to_float(onnx_node *n) {
+  quantization left = {onnx_input(n, 2), onnx_optional_input(n, 4)};
+  quantization right = {onnx_input(n, 3), onnx_optional_input(n, 5)};
+  set_scaled_product(n, onnx_input(n, 0), left, right, 6);
+}
+
+static value *matrix_input(onnx_node *n, int index, const char *transpose) {
+  value *x = onnx_ranked_input(n, index, 2, 2);
+  return onnx_flag(n, transpose, false) ? op_swap_axes(n->graph, x, 0, 1) : x;
+}
+
+static void import_qgemm(onnx_node *n) {
+  graph *g = n->graph;
+  value *a = matrix_input(n, 0, "transA"), *b = matrix_input(n, 3, "transB");
+  quantization left = onnx_quantization(n, 1, 0), right = onnx_quantization(n, 4, 0);
+  value *sums = integer_matmul(g, a, b, left.zero_point, right.zero_point);
+  left.scale = mul_number(g, left.scale, onnx_real(n, "alpha", 1));
+  value *y = scaled_sums(g, add_optional(g, sums, onnx_optional_input(n, 6)), left, right);
+  if (onnx_has_input(n, 7)) y = onnx_quantize(n, y, onnx_quantization(n, 7, 0), a->type);
+  onnx_set_output(n, 0, y);
+}
+
+/* ---- Float operators between a dequantisation and a quantisation ---- */
+
+/* The input `index`, whose scale and zero point follow it. */
+static value *real_input(onnx_node *n, int index) {
+  return onnx_dequantize(n, onnx_input(n, index), onnx_quantization(n, index + 1, 0));
+}
+
+/* The output has input 0's type, and the scale in input `scale_index`. */
+static void set_quantized(onnx_node *n, value *y, int scale_index) {
+  onnx_set_output(
+      n, 0, onnx_quantize(n, y, onnx_quantization(n, scale_index, 0), onnx_input(n, 0)->type));
+}
+
+static void import_binary(onnx_node *n) {
+  set_quantized(n, op_binary(n->graph, (op_id)n->variant, real_input(n, 0), real_input(n, 3)), 6);
+}
+
+static void import_sigmoid(onnx_node *n) {
+  set_quantized(n, op_sigmoid(n->graph, real_input(n, 0)), 3);
+}
+
+static void import_leaky_relu(onnx_node *n) {
+  alpha_beta_options options = {onnx_real(n, "alpha", 0.01F)};
+  set_quantized(n, graph_op(n->graph, OP_LEAKY_RELU, VALUES(real_input(n, 0)), &options), 3);
+}
+
+static void import_softmax(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = real_input(n, 0);
+  int axis = onnx_axis(n, onnx_int(n, "axis", -1), x->rank);
+  value *rows = onnx_required_int(n, "opset") < 13 ? merge_axes(g, x, axis, x->rank) : x;
+  set_quantized(n, op_reshape(g, op_softmax(g, rows, axis), shape_of(x)), 3);
+}
+
+/* The variant is whether the pool is global. */
+static void import_average_pool(onnx_node *n) {
+  graph *g = n->graph;
+  int last = onnx_ranked_input(n, 0, 3, 5)->rank - 1;
+  int channels = onnx_flag(n, "channels_last", false) ? last : 1;
+  value *x = move_axis(g, real_input(n, 0), channels, 1);
+  value *y = n->variant ? reduce_space(g, OP_REDUCE_MEAN, x) : onnx_average_pool(n, x);
+  set_quantized(n, move_axis(g, y, 1, channels), 3);
+}
+
+static void import_concat(onnx_node *n) {
+  value_list parts = {n->proto->inputs.count / 3};
+  onnx_require_input(n, 2);
+  parts.items = onnx_alloc(n, parts.count, sizeof(value *));
+  if (!parts.items) return;
+  for (int i = 0; i < parts.count; i++) parts.items[i] = real_input(n, 2 + 3 * i);
+  value *y =
+      op_concat(n->graph, parts, onnx_axis(n, onnx_required_int(n, "axis"), parts.items[0]->rank));
+  onnx_set_output(n, 0, onnx_quantize(n, y, onnx_quantization(n, 0, 0), onnx_input(n, 2)->type));
+}
+
+const onnx_operator microsoft_quantized_operators[] = {
+    {"DequantizeLinear", onnx_import_dequantize, 1},
+    {"DynamicQuantizeMatMul", import_dynamic_quantize_matmul, 1},
+    {"GatherBlockQuantized", import_gather_block_quantized, 1},
+    {"MatMulIntegerToFloat", import_matmul_integer_to_float, 1},
+    {"MatMulNBits", import_matmul_nbits, 1},
+    {"QGemm", import_qgemm, 1},
+    {"QLinearAdd", import_binary, 1, OP_ADD},
+    {"QLinearAveragePool", import_average_pool, 1, false},
+    {"QLinearConcat", import_concat, 1},
+    {"QLinearGlobalAveragePool", import_average_pool, 1, true},
+    {"QLinearLeakyRelu", import_leaky_relu, 1},
+    {"QLinearMul", import_binary, 1, OP_MUL},
+    {"QLinearSigmoid", import_sigmoid, 1},
+    {"QLinearSoftmax", import_softmax, 1},
+    {"QuantizeLinear", onnx_import_quantize, 1},
+    {0},
+};
