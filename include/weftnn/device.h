@@ -6,7 +6,7 @@
 #ifndef WEFTNN_DEVICE_H
 #define WEFTNN_DEVICE_H
 
-#include "weftnn/core.h"
+#include "weftnn/model.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -46,6 +46,13 @@ typedef struct weft_device_info {
 
 /* Describes a device. An index past the count is a WEFT_NOT_SUPPORTED_ERROR. */
 WEFT_API weft_status weft_device_describe(int type, int index, const weft_device_info **out_info);
+
+/* Writes, as one OpenCL source file, the kernels that a model needs on an fpga device, which cannot
+ * compile them itself. No device has to be present. `options` may be NULL; its `dims` must be those
+ * that the model will be loaded with. */
+WEFT_API weft_status weft_device_write_fpga_kernels(const char *model_path,
+                                                    const weft_model_options *options,
+                                                    const char *source_path, int *out_count);
 
 #ifdef __cplusplus
 }

@@ -140,6 +140,22 @@ void execution_set_output(execution *e, int index, void *buffer, size_t capacity
   e->has_outputs = false;
 }
 
+bool execution_input_can_stay(const execution *e, int index) {
+  return e->queue && !e->plan->buffers.items[index].used_by_host;
+}
+
+bool execution_output_can_stay(const execution *e, int index) {
+  return e->queue && !e->plan->buffers.items[e->plan->outputs[index].buffer].used_by_host;
+}
+
+void execution_place_input(execution *e, int index, device_address place) {
+  e->buffers[index].place = place;
+}
+
+void execution_place_output(execution *e, int index, device_address place) {
+  e->buffers[e->plan->outputs[index].buffer].place = place;
+}
+
 weft_status execution_output_shape(execution *e, int index, const tensor **out_tensor) {
   /* Symbols left by the last run's data must not pass for known ones. */
   const plan *p = e->plan;

@@ -17,6 +17,14 @@ weft_status execution_set_input(execution *e, int index, const tensor *input);
 /* A NULL `buffer` selects the execution's own memory. */
 void execution_set_output(execution *e, int index, void *buffer, size_t capacity);
 
+/* Whether only the plan's device uses an input or output, which can then stay in its memory. */
+bool execution_input_can_stay(const execution *e, int index);
+bool execution_output_can_stay(const execution *e, int index);
+
+/* After setting such an input or output: has runs use `place` instead of the host's memory. */
+void execution_place_input(execution *e, int index, device_address place);
+void execution_place_output(execution *e, int index, device_address place);
+
 /* The output's type and shape for the inputs set now, unless that depends on their values. */
 weft_status execution_output_shape(execution *e, int index, const tensor **out_tensor);
 

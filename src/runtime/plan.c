@@ -59,7 +59,9 @@ static void lower_nodes(plan *p, lowering *l, bool *wanted) {
     for (int k = before; k < l->steps.count; k++) {
       const step *s = l->steps.items[k];
       for (int j = 0; j < s->input_count; j++) {
-        if (s->inputs[j].base) wanted[s->inputs[j].base->id] = true;
+        /* A constant may be newer than `wanted`. */
+        const value *base = s->inputs[j].base;
+        if (base && base->producer) wanted[base->id] = true;
       }
     }
   }
@@ -127,6 +129,7 @@ static weft_status use_buffer(plan *p, int (*buffer_of)[2], const value *v, bool
   *out_index = *known - 1;
   plan_buffer *b = &p->buffers.items[*out_index];
   b->last_step = at;
+  b->used_by_host |= s && !device_memory(s->device);
   return b->kind == BUFFER_CONSTANT ? keep_constant(p, b, s) : WEFT_OK;
 }
 
@@ -152,6 +155,7 @@ static weft_status assign_buffers(plan *p, int (*buffer_of)[2]) {
     plan_output *output = &p->outputs[i];
     TRY(use_buffer(p, buffer_of, output->view.base, false, p->steps.count, &output->buffer));
     plan_buffer *b = &p->buffers.items[output->buffer];
+    b->used_by_host |= b->kind != BUFFER_ARENA;
     if (b->kind != BUFFER_ARENA) continue;
     b->kind = BUFFER_OUTPUT;
     b->port = i;

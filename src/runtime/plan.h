@@ -29,6 +29,7 @@ typedef struct {
   const void *data; /* of a constant */
   size_t offset;    /* of a BUFFER_DEVICE_CONSTANT, in the plan's block of them */
   int first_step, last_step;
+  bool used_by_host; /* otherwise than for a transfer to or from the device */
 } plan_buffer;
 
 typedef struct {

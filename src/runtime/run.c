@@ -35,7 +35,7 @@ static weft_status locate_operands(execution *e, int index) {
     if (buffers[k] < 0) continue;
     const plan_buffer *planned = &e->plan->buffers.items[buffers[k]];
     bound_buffer *b = &e->buffers[buffers[k]];
-    if (planned->kind == BUFFER_OUTPUT && planned->first_step == index && !b->place.block) {
+    if (planned->kind == BUFFER_OUTPUT && planned->first_step == index) {
       TRY(output_memory(e, planned->port, b->bytes, &b->address));
     }
     /* A value whose rank the plan does not know is whole, and its shape came with its data. */

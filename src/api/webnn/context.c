@@ -23,7 +23,7 @@ static weft_status choose_device(weft_context *context) {
   snprintf(context->device, sizeof context->device, type == WEFT_DEVICE_CPU ? "%s" : "%s:%d", name,
            index);
   context->options.device = context->device;
-  return WEFT_OK;
+  return tensor_home_open(context->device, &context->home);
 }
 
 static weft_status read_options(weft_context *context, const weft_context_options *given) {
@@ -62,6 +62,7 @@ void weft_context_retain(weft_context *context) {
 
 void weft_context_release(weft_context *context) {
   if (!context || atomic_fetch_sub(&context->references, 1) != 1) return;
+  tensor_home_close(&context->home);
   mutex_destroy(&context->timeline);
   mutex_destroy(&context->state);
   memory_free(context);
@@ -94,6 +95,7 @@ void weft_context_destroy(weft_context *context) {
 
 const char *weft_context_lost(weft_context *context) {
   if (!context) return "the context is NULL";
+  if (tensor_home_is_lost(&context->home)) lose(context, "its device is lost");
   mutex_lock(&context->state);
   const char *reason = *context->lost ? context->lost : NULL;
   mutex_unlock(&context->state);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "api/webnn/limits.h"
+#include "api/webnn/tensor_store.h"
 #include "base/system.h"
 
 typedef struct resource resource;
@@ -13,6 +14,7 @@ struct weft_context {
   atomic_int references;
   weft_context_options options;
   char device[32];
+  tensor_home home;
   /* Held while tensors' contents are in use, which may be long. Taken before `state`. */
   mutex timeline;
   /* Held briefly, so that destroying and releasing never wait for a dispatch. Guards the rest. */

@@ -18,7 +18,7 @@ static weft_status create(weft_context *context, weft_tensor_info info, const vo
   for (size_t i = 0; i < info.shape.count; i++) t->sizes[i] = info.shape.items[i];
   t->info = info;
   t->info.shape.items = t->sizes;
-  weft_status status = tensor_store_create(&t->store, &t->info);
+  weft_status status = tensor_store_create(&t->store, &t->info, &context->home);
   if (status == WEFT_OK && info.constant) status = tensor_store_write(&t->store, data);
   if (status != WEFT_OK) {
     tensor_store_free(&t->store);

@@ -83,8 +83,8 @@ static const kernel_variant *keep_variant(kernel *k, const char *kind) {
   return kept;
 }
 
-static void keep_product_variants(kernel *k, const emitter *e, view result, kernel_step *step) {
-  const product_shape *p = &step->product;
+static void keep_product_variants(kernel *k, const emitter *e, view result, kernel_step *kernels) {
+  const product_shape *p = &kernels->product;
   bool fixed = dim_is_static(p->batches) && dim_is_static(p->rows) && dim_is_static(p->columns) &&
                dim_is_static(p->depth);
   int chosen = fixed ? tile_choose(k->target, p) : -1;
@@ -98,7 +98,7 @@ static void keep_product_variants(kernel *k, const emitter *e, view result, kern
     if (!wanted) continue;
     any_tile |= is_tile;
     emit_variant(k, e, 0, result, variant);
-    step->variants[variant] = keep_variant(k, e->kind);
+    kernels->variants[variant] = keep_variant(k, e->kind);
   }
   k->declined |= !any_tile;
 }
@@ -193,7 +193,8 @@ kernel_steps generate_steps(graph *g, const gpu_target *target, map *packed, con
   return emitters[n->op].emit ? generate_parts(&k, &emitters[n->op]) : (kernel_steps){0};
 }
 
-step *kernel_step_add(lowering *l, const kernel_step *kernels, const step_kind *kind, size_t compiled_bytes) {
+step *kernel_step_add(lowering *l, const kernel_step *kernels, const step_kind *kind,
+                      size_t compiled_bytes) {
   step *s = lowering_add_step(l, kind, kernels->node, kernels->input_count, 1, compiled_bytes);
   if (!s) return NULL;
   for (int i = 0; i < s->input_count; i++) s->inputs[i] = view_whole(l->graph, kernels->inputs[i]);

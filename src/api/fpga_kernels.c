@@ -1,0 +1,41 @@
+/* A model's kernels as source, for a device that cannot compile them itself. */
+#include "api/model_handle.h"
+#include "backends/cpu/cpu.h"
+#include "backends/gpu/collector.h"
+#include "backends/gpu/drivers/fpga.h"
+#include "base/output_file.h"
+
+static weft_status save(const device *collector, const char *path, int *out_count) {
+  text source = {0};
+  output_file file;
+  *out_count = collector_write(collector, &source);
+  weft_status status = source.exhausted ? WEFT_OUT_OF_MEMORY_ERROR : output_file_open(path, &file);
+  if (status == WEFT_OK) {
+    output_file_write(&file, source.bytes, source.length);
+    status = output_file_commit(&file);
+  }
+  text_free(&source);
+  return status;
+}
+
+weft_status weft_device_write_fpga_kernels(const char *model_path,
+                                           const weft_model_options *options,
+                                           const char *source_path, int *out_count) {
+  API_REQUIRE(model_path);
+  API_REQUIRE(source_path);
+  API_REQUIRE(out_count);
+  weft_model_options full;
+  plan_options settings = {0};
+  TRY(api_read_options(options, &full, sizeof full));
+  TRY(cpu_device_open(&settings.cpu));
+  TRY(collector_open(&FPGA_TARGET, &settings.device));
+  graph *g = NULL;
+  plan *p = NULL;
+  weft_status status = api_read_graph(model_path, NULL, 0, &full, &g);
+  if (status == WEFT_OK) status = plan_compile(g, &settings, &p);
+  if (status == WEFT_OK) status = save(settings.device, source_path, out_count);
+  plan_destroy(p);
+  graph_destroy(g);
+  settings.device->ops->close(settings.device);
+  return status;
+}
