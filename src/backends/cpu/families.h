@@ -25,7 +25,8 @@ cpu_lower_function cpu_lower_reduction;
 cpu_lower_function cpu_lower_resize;
 cpu_lower_function cpu_lower_scan;
 
-/* This takes nodes that the element-wise family also would, so it comes first. */
+/* These take nodes that the float families also would, so they come first. */
+cpu_lower_function cpu_lower_quantized_product;
 cpu_lower_function cpu_lower_quantized_comparison;
 
 #endif

@@ -1,6 +1,7 @@
 /* Max, average and L2 pooling, with vectors across the channels. */
 #include "backends/cpu/families.h"
 #include "backends/cpu/folding.h"
+#include "backends/cpu/quantized/match.h"
 #include "backends/cpu/ranges.h"
 #include "reference/window.h"
 
@@ -8,6 +9,7 @@ enum { WIDTH_AXIS = SPATIAL_AXES - 1 };
 
 typedef struct {
   fold_kind kind;
+  int size; /* of an element */
   bool counts_padding, is_global;
   int64_t images, channels; /* with channels first, each channel is an image of its own */
   window_axis axes[SPATIAL_AXES];
@@ -31,7 +33,8 @@ static weft_status bind_pooling(step_call *call) {
   p->counts_padding = options->count_padding;
   p->channels = options->layout == LAYOUT_NHWC ? in.shape[1] : 1;
   p->images = in.shape[0] * in.shape[1] / p->channels;
-  p->is_global = tensor_count(&in) > 0;
+  p->size = type_bits(in.type) / 8;
+  p->is_global = in.type == WEFT_FLOAT32 && tensor_count(&in) > 0;
   window_axes(options->padding, options->strides, options->dilations, p->axes);
   for (int axis = 0; axis < SPATIAL_AXES; axis++) {
     int listed = axis - (SPATIAL_AXES - options->window.count);
@@ -61,36 +64,40 @@ static int64_t place_window(const pooling_state *p, int axis, int64_t index, col
   }
   f->counts[axis] = max_i64(taps.end - taps.begin, 0);
   f->strides[axis] = f->counts[axis] > 1 ? p->strides[axis] * a->dilation : 0;
-  if (f->counts[axis] > 0) f->x += (origin + taps.begin * a->dilation) * p->strides[axis];
+  if (f->counts[axis] > 0) {
+    f->x = (const char *)f->x + (origin + taps.begin * a->dilation) * p->strides[axis] * p->size;
+  }
   return counted.end - counted.begin;
 }
 
 static void pool_line(const step_call *call, int64_t line) {
   const pooling_state *p = call->state;
-  const struct fold_kernels *kernels = cpu_kernels_of(call->step->device)->fold;
+  const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   int64_t width = p->out[WIDTH_AXIS], slice = line / p->out[1], image = slice / p->out[0];
-  float *out = (float *)call->outputs[0].data + line * width * p->channels;
-  column_fold f = {
-      .x = (const float *)call->inputs[0].data + image * global_shape(p).count * p->channels,
-      .width = p->channels,
-      .out_step = p->channels};
+  int64_t pixel_bytes = p->channels * p->size;
+  void *out = (char *)call->outputs[0].data + line * width * pixel_bytes;
+  column_fold f = {.x = (char *)call->inputs[0].data + image * global_shape(p).count * pixel_bytes,
+                   .width = p->channels,
+                   .out_step = p->channels};
   double taps = (double)place_window(p, 0, slice % p->out[0], &f);
   taps *= (double)place_window(p, 1, line % p->out[1], &f);
-  const float *row = f.x;
+  const void *row = f.x;
   for (int64_t column = 0; column < width; column += f.repeats) {
     f.x = row;
-    f.out = out + column * p->channels;
+    f.out = (char *)out + column * pixel_bytes;
     f.repeats = column == p->inside.begin ? max_i64(p->inside.end - column, 1) : 1;
     f.x_step = f.repeats > 1 ? p->axes[WIDTH_AXIS].stride * p->channels : 0;
     double counted = taps * (double)place_window(p, WIDTH_AXIS, column, &f);
     if (f.counts[0] == 0 || f.counts[1] == 0 || f.counts[2] == 0) {
-      memset(f.out, 0, (size_t)(f.repeats * p->channels) * sizeof *out);
+      memset(f.out, 0, (size_t)(f.repeats * pixel_bytes));
+    } else if (p->size == 1) {
+      kernels->bytes->maxima(&f, flip_of(call->inputs[0].type));
     } else {
       f.factor = p->kind == FOLD_SUM ? (float)(1 / counted) : 1;
-      kernels->columns[p->kind](&f);
+      kernels->fold->columns[p->kind](&f);
     }
   }
-  if (p->kind == FOLD_SQUARE) kernels->square_roots(out, width * p->channels);
+  if (p->kind == FOLD_SQUARE) kernels->fold->square_roots(out, width * p->channels);
 }
 
 static void pool_lines(void *call, int64_t begin, int64_t end, int thread) {
@@ -128,7 +135,10 @@ static const step_kind pooling_kind = {
 bool cpu_lower_pooling(lowering *l, const node *n) {
   bool is_pool = n->op == OP_AVERAGE_POOL2D || n->op == OP_MAX_POOL2D || n->op == OP_L2_POOL2D ||
                  n->op == OP_AVERAGE_POOL3D || n->op == OP_MAX_POOL3D;
-  if (!is_pool || n->inputs.items[0]->type != WEFT_FLOAT32) return false;
+  if (!is_pool) return false;
+  data_type type = n->inputs.items[0]->type;
+  bool takes_bytes = n->op == OP_MAX_POOL2D && (type == WEFT_INT8 || type == WEFT_UINT8);
+  if (type != WEFT_FLOAT32 && !takes_bytes) return false;
   lowering_add_dense_step(l, &pooling_kind, n, 0);
   return true;
 }

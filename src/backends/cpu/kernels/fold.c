@@ -97,8 +97,8 @@ INLINE void fold_columns(fold_kind kind, const column_fold *job) {
   const column_fold f = *job;
   const bool is_common = kind == FOLD_SUM || kind == FOLD_SQUARE || kind == FOLD_MAX;
   for (int64_t i = 0; i < f.repeats; i++) {
-    const float *x = f.x + i * f.x_step;
-    float *out = f.out + i * f.out_step;
+    const float *x = (const float *)f.x + i * f.x_step;
+    float *out = (float *)f.out + i * f.out_step;
     int64_t column = 0;
     for (; is_common && column + WAYS * LANES <= f.width; column += WAYS * LANES) {
       fold_strip(kind, &f, x, out, column, WAYS);

@@ -23,11 +23,11 @@ static inline fold_kind fold_combiner(fold_kind kind) {
 
 enum { FOLD_WINDOW_AXES = 3 };
 
-/* Folds a window of rows, each of `width` floats, into one row, `repeats` times over. */
+/* Folds a window of rows, each of `width` elements, into one row, `repeats` times over. */
 typedef struct {
-  const float *x;
+  const void *x;
   const float *centres; /* one for each column; NULL stands for 0 */
-  float *out;
+  void *out;
   int64_t width, counts[FOLD_WINDOW_AXES], strides[FOLD_WINDOW_AXES];
   int64_t repeats, x_step, out_step;
   float factor;     /* multiplies the result */

@@ -6,11 +6,14 @@
 /* clang-format off */
 #define KERNEL_FAMILIES(X) \
   X(attention) \
+  X(bytes) \
+  X(compressed) \
   X(copy) \
   X(depthwise) \
   X(fold) \
   X(gemm) \
   X(integer) \
+  X(integer_gemm) \
   X(map) \
   X(normalize) \
   X(quantize) \

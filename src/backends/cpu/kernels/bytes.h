@@ -1,0 +1,54 @@
+/* What surrounds an integer product: moving between bytes, sums and floats. `flip` is 128 for int8
+ * and 0 for uint8; an exclusive or with it makes either an unsigned byte, in the same order. */
+#ifndef WEFT_BACKENDS_CPU_KERNELS_BYTES_H
+#define WEFT_BACKENDS_CPU_KERNELS_BYTES_H
+
+#include "backends/cpu/kernels/fold.h"
+
+/* An element q stands for (q - zero) * scale. */
+typedef struct {
+  float scale;
+  int32_t zero;
+  uint8_t flip;
+} affine;
+
+/* Rows whose strides are in elements. Whole vectors of sums may be read. */
+typedef struct {
+  const void *from;
+  void *to;
+  int64_t rows, columns, from_stride, to_stride;
+} row_transfer;
+
+/* Sums become clamp(sum * scales * factor + bias), with a scale and a bias for each column, in
+ * whole vectors. */
+typedef struct {
+  bool real_sums; /* they are floats, not int32 */
+  const float *scales, *bias;
+  float factor, low, high;
+} rescaling;
+
+/* quantize(clamp(dequantize(a) + dequantize(b))), rounded as those would be one by one. */
+typedef struct {
+  affine a, b, result;
+  float low, high;
+} byte_sum;
+
+struct bytes_kernels {
+  void (*sums_to_floats)(const row_transfer *t, const rescaling *r);
+  /* Multiplies by the result's inverse scale beforehand, so it rounds only once. */
+  void (*sums_to_bytes)(const row_transfer *t, const rescaling *r, affine result);
+  void (*floats_to_bytes)(const row_transfer *t, affine result); /* exactly as quantizeLinear */
+  void (*bytes_to_floats)(const row_transfer *t, affine source); /* writes whole vectors */
+  /* `from` has the first operand, and `b` the second with the result's strides. */
+  void (*add)(const row_transfer *t, const uint8_t *b, const byte_sum *how);
+  /* Flipped bytes, as they are or in 16 bits. `count` is a multiple of BYTE_RUN. */
+  void (*flip)(uint8_t *x, int64_t count, uint8_t flip);
+  void (*widen)(uint16_t *to, const uint8_t *from, int64_t count, uint8_t flip);
+  /* The least and the greatest of some flipped bytes. */
+  void (*range)(const uint8_t *x, int64_t count, uint8_t flip, int *out_least, int *out_most);
+  void (*maxima)(const column_fold *f, uint8_t flip);
+};
+
+enum { BYTE_RUN = 32 };
+
+#endif

@@ -1,0 +1,22 @@
+/* A float matmul by constant weights that stay in 4, 8 or 16 bits. */
+#ifndef WEFT_BACKENDS_CPU_QUANTIZED_COMPRESSED_H
+#define WEFT_BACKENDS_CPU_QUANTIZED_COMPRESSED_H
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/kernels/compressed.h"
+
+typedef struct {
+  const node *node;
+  stored_form form;
+  const value *levels, *scales, *zeros; /* the last two are NULL for 16-bit floats */
+  int64_t depth, columns;
+  int64_t depth_stride, column_stride; /* in `levels` */
+  int64_t blocks, block_depth;         /* which may reach past the depth */
+  int64_t block_stride, scale_stride;  /* in `scales`: along the depth, and across it */
+  int64_t columns_per_scale;
+} compressed_matrix;
+
+bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_matrix);
+void compressed_lower(lowering *l, const compressed_matrix *matrix, product_tail tail);
+
+#endif

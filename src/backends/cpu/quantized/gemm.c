@@ -1,0 +1,310 @@
+/* matmul and convolution on bytes. A row is an output pixel, and reads its window in segments. The
+ * input is read where it lies if that suits the kernel, and else from a padded, unsigned copy. */
+#include "backends/cpu/gemm.h"
+
+#include <string.h>
+
+#include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/quantized/step.h"
+#include "backends/cpu/ranges.h"
+#include "graph/ops/window.h"
+
+typedef struct {
+  weight_layout panels; /* its depth is in units */
+  int64_t element_size; /* inside a unit */
+  int64_t taps;         /* in a segment: one, or a whole row of the window */
+  int64_t segments, units;
+} geometry;
+
+static const conv_options *window_of(const integer_product *p, const void *options) {
+  static const dim zeros[] = {0, 0, 0, 0}, ones[] = {1, 1};
+  static const conv_options pointwise = {{4, zeros}, {2, ones}, {2, ones}, 1};
+  return is_convolution(p) ? options : &pointwise;
+}
+
+static geometry geometry_of(const step *s) {
+  const quantized_step *q = s->compiled;
+  const cpu_kernels *kernels = cpu_kernels_of(s->device);
+  const int64_t *size = q->product.filter.shape;
+  const conv_options *o = window_of(&q->product, s->node->options);
+  geometry g = {.element_size = q->form == UNIT_PAIRS ? 2 : 1,
+                .taps = o->groups == 1 && o->dilations.items[1] == 1 ? size[FILTER_WIDTH] : 1};
+  g.segments = size[FILTER_HEIGHT] * size[FILTER_WIDTH] / g.taps;
+  g.units = ceil_div(g.taps * size[FILTER_CHANNELS] * g.element_size, UNIT_BYTES);
+  int vectors = kernels->integer_gemm->vectors;
+  if (vectors > 3 && ceil_div(size[FILTER_COLUMNS], kernels->lanes) % 3 == 0 &&
+      size[FILTER_COLUMNS] % (vectors * kernels->lanes) != 0) {
+    vectors = 3;
+  }
+  g.panels = weight_layout_of(kernels, g.segments * g.units, size[FILTER_COLUMNS], vectors);
+  return g;
+}
+
+static packed_columns columns_of(const step *s, const geometry *g) {
+  const quantized_step *q = s->compiled;
+  return quantized_columns(s, q->product.filter.shape[FILTER_GROUPS], g->panels.padded_columns);
+}
+
+/* A panel whose first column has number `place` among all groups' padded columns. */
+static char *panel_at(const packed_columns *columns, const geometry *g, int64_t place) {
+  return (char *)columns->weights + place * g->panels.depth * UNIT_BYTES;
+}
+
+static void byte_range(const cpu_kernels *kernels, const value *v, int *out_least, int *out_most) {
+  tensor t = value_tensor(v);
+  kernels->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
+}
+
+/* The fastest form that is exact for every weight less its zero point. */
+static unit_form choose_form(const cpu_kernels *kernels, const integer_product *p) {
+  if (!kernels->integer_gemm->has_form(UNIT_SMALL_QUADS)) return UNIT_PAIRS;
+  int least, most, least_zero = flip_of(p->weights->type), most_zero = least_zero;
+  byte_range(kernels, p->weights, &least, &most);
+  quantized_evict_weights(p);
+  if (p->zeros) byte_range(kernels, p->zeros, &least_zero, &most_zero);
+  least -= most_zero;
+  most -= least_zero;
+  if (least < INT8_MIN || most > INT8_MAX) return UNIT_PAIRS;
+  if (kernels->integer_gemm->has_form(UNIT_QUADS)) return UNIT_QUADS;
+  return least >= -SMALL_WEIGHT && most <= SMALL_WEIGHT ? UNIT_SMALL_QUADS : UNIT_PAIRS;
+}
+
+void quantized_gemm_plan(step *s) {
+  quantized_step *q = s->compiled;
+  q->form = choose_form(cpu_kernels_of(s->device), &q->product);
+  weight_layout w = geometry_of(s).panels;
+  int64_t groups = q->product.filter.shape[FILTER_GROUPS];
+  s->packed_bytes = quantized_columns_bytes(groups, w.padded_columns) +
+                    (size_t)(groups * w.padded_columns * w.depth * UNIT_BYTES);
+  s->pack_parts = 1;
+}
+
+/* Writes one column's units, `pitch` apart, and gives the sum of its weights. */
+static uint32_t pack_column(const tensor *filter, const uint8_t *from, int32_t zero,
+                            const geometry *g, char *to, int64_t pitch) {
+  const int64_t channels = filter->shape[FILTER_CHANNELS], size = g->element_size;
+  const int64_t stride = filter->strides[FILTER_CHANNELS];
+  const uint8_t flip = flip_of(filter->type);
+  uint32_t sum = 0;
+  for (int64_t segment = 0, tap = 0; segment < g->segments; segment++, to += g->units * pitch) {
+    for (uint64_t at = 0; at < (uint64_t)(g->taps * channels * size); tap++) {
+      const uint8_t *line = from + tensor_offset(filter, FILTER_HEIGHT, FILTER_CHANNELS, tap);
+      for (int64_t c = 0; c < channels; c++, at += size) {
+        int16_t weight = (int16_t)((line[c * stride] ^ flip) - flip - zero);
+        char *place = to + at / UNIT_BYTES * pitch + at % UNIT_BYTES;
+        if (size == 1) *place = (char)weight;
+        if (size == 2) memcpy(place, &weight, sizeof weight);
+        sum += (uint32_t)weight;
+      }
+    }
+  }
+  return sum;
+}
+
+static void pack(const step *s, int part) {
+  (void)part;
+  const integer_product *p = &((const quantized_step *)s->compiled)->product;
+  geometry g = geometry_of(s);
+  const weight_layout *w = &g.panels;
+  packed_columns columns = columns_of(s, &g);
+  for (int64_t channel = 0; channel < tensor_span(&p->filter, 0, FILTER_HEIGHT); channel++) {
+    int64_t column = channel % w->columns, inside = column % w->width;
+    int64_t place = channel / w->columns * w->padded_columns + column;
+    const uint8_t *from = p->filter.data;
+    columns.weight_sums[place] = (int32_t)pack_column(
+        &p->filter, from + tensor_offset(&p->filter, 0, FILTER_HEIGHT, channel),
+        quantized_pack_column(s, &columns, place, channel), &g,
+        panel_at(&columns, &g, place - inside) + inside * UNIT_BYTES,
+        weights_panel_width(w, column / w->width) * UNIT_BYTES);
+  }
+  quantized_evict_weights(p);
+}
+
+typedef struct {
+  geometry geometry;
+  gemm_split split;
+  bool copies;
+  /* The input as [..., width, channels], and as the kernel reads it, with strides in bytes. */
+  tensor input, source;
+  tensor origins; /* where each output pixel's window starts in `source` */
+  size_t copy_at; /* in the scratch memory, after the segments' offsets */
+  affine quantization;
+} gemm_state;
+
+static weft_status bind_copy(step_call *call, gemm_state *s, const conv_options *o) {
+  int last = s->input.rank - 1;
+  int64_t *size = s->source.shape, count;
+  size[last - 2] += o->padding.items[0] + o->padding.items[1];
+  size[last - 1] += o->padding.items[2] + o->padding.items[3];
+  TRY(shape_count(last + 1, size, &count));
+  /* Lines are whole runs, and the spare bytes cover a last unit that reaches past its segment. */
+  int64_t line = round_up(size[last - 1] * size[last] + UNIT_BYTES, BYTE_RUN);
+  int64_t stride = s->source.strides[last] = s->geometry.element_size;
+  s->source.strides[last - 1] = size[last] * stride;
+  stride *= line;
+  for (int axis = last - 2; axis >= 0; stride *= size[axis--]) s->source.strides[axis] = stride;
+  call->scratch_bytes += (size_t)stride;
+  call->thread_scratch_bytes = max_i64((int64_t)call->thread_scratch_bytes, line);
+  return WEFT_OK;
+}
+
+/* A matmul's input is seen as an image whose lines are one pixel wide. */
+static tensor as_image(const integer_product *p, tensor input) {
+  if (is_convolution(p)) return input;
+  int last = input.rank++;
+  input.shape[last] = input.shape[last - 1];
+  input.strides[last] = input.strides[last - 1];
+  input.shape[last - 1] = 1;
+  return input;
+}
+
+static weft_status bind(step_call *call) {
+  gemm_state *s = call->state;
+  const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
+  const conv_options *o = window_of(p, call->options);
+  const tensor *out = &call->outputs[0];
+  const geometry g = s->geometry = geometry_of(call->step);
+  s->input = s->source = as_image(p, call->inputs[PRODUCT_INPUT]);
+  int last = s->input.rank - 1;
+  s->copies = g.element_size != 1 || s->input.type != WEFT_UINT8 || s->input.strides[last] != 1 ||
+              g.taps * p->filter.shape[FILTER_CHANNELS] % UNIT_BYTES != 0 ||
+              (g.taps > 1 && s->input.strides[last - 1] != s->input.shape[last]);
+  for (int i = 0; i < o->padding.count; i++) s->copies |= o->padding.items[i] != 0;
+  s->split = gemm_split_of(call, &g.panels, o->groups, tensor_span(out, 0, out->rank - 1));
+  call->scratch_bytes = s->copy_at =
+      round_up(g.segments * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
+  call->thread_scratch_bytes =
+      FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES + s->split.most_rows * sizeof(uint8_t *);
+  if (s->copies) TRY(bind_copy(call, s, o));
+  s->origins = s->source;
+  s->origins.rank = last;
+  for (int i = 0; i < 2 && is_convolution(p); i++) {
+    s->origins.shape[1 + i] = out->shape[1 + i];
+    s->origins.strides[1 + i] *= out->shape[1 + i] > 1 ? o->strides.items[i] : 0;
+  }
+  tensors_coalesce(&s->origins, 1);
+  call->flops =
+      2.0 * (double)tensor_count(out) * (double)tensor_span(&p->filter, FILTER_HEIGHT, FILTER_RANK);
+  return WEFT_OK;
+}
+
+static void copy_lines(void *context, int64_t begin, int64_t end, int thread) {
+  const step_call *call = context;
+  const gemm_state *s = call->state;
+  const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
+  const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
+  const dim *padding = window_of(p, call->options)->padding.items;
+  const tensor *in = &s->input;
+  const int last = in->rank - 1;
+  const int64_t pitch = s->source.strides[last - 2], count = pitch / s->geometry.element_size;
+  const int64_t height = s->source.shape[last - 2], channels = in->shape[last];
+  int64_t pixels = in->shape[last - 1], run = channels;
+  if (in->strides[last] == 1 && in->strides[last - 1] == channels) {
+    run *= pixels;
+    pixels = 1;
+  }
+  for (int64_t line = begin; line < end; line++) {
+    void *to = (char *)s->source.data + line * pitch;
+    uint8_t *bytes = count == pitch ? to : step_thread_scratch(call, thread);
+    memset(bytes, s->quantization.zero, (size_t)count);
+    int64_t y = line % height - padding[0];
+    if (y >= 0 && y < in->shape[last - 2] && in->shape[last - 1] > 0) {
+      int64_t at = tensor_offset(in, 0, last - 2, line / height) + y * in->strides[last - 2];
+      kernels->copy->block(
+          &(raw_plane){(char *)bytes + padding[2] * channels, channels, 1},
+          &(raw_plane){(char *)in->data + at, in->strides[last - 1], in->strides[last]}, pixels,
+          run, 1);
+    }
+    if (count != pitch) {
+      kernels->bytes->widen(to, bytes, count, s->quantization.flip);
+    } else if (s->quantization.flip) {
+      kernels->bytes->flip(bytes, count, s->quantization.flip);
+    }
+  }
+}
+
+static void point_at_rows(const gemm_state *s, const uint8_t *start, int64_t first, int64_t count,
+                          const uint8_t **a) {
+  const tensor *t = &s->origins;
+  int64_t width = t->shape[t->rank - 1], stride = t->strides[t->rank - 1];
+  for (int64_t done = 0, x = first % width; done < count; x = 0) {
+    const uint8_t *row = start + tensor_offset(t, 0, t->rank, first + done);
+    for (int64_t i = 0; x + i < width && done < count; i++) a[done++] = row + i * stride;
+  }
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  const step_call *call = context;
+  const gemm_state *s = call->state;
+  const quantized_step *q = call->step->compiled;
+  const struct integer_gemm_kernels *kernels = cpu_kernels_of(call->step->device)->integer_gemm;
+  const geometry *g = &s->geometry;
+  const weight_layout *w = &g->panels;
+  const packed_columns columns = columns_of(call->step, g);
+  int32_t *sums = (int32_t *)((char *)step_thread_scratch(call, thread) + FINISH_SCRATCH_BYTES);
+  const uint8_t **a = (const uint8_t **)((char *)sums + FINISH_TILE_BYTES);
+  gemm_block block;
+  int64_t group, first_row;
+  gemm_split_task(&s->split, task, &block, &group, &first_row);
+  int64_t group_start = group * q->product.filter.shape[FILTER_CHANNELS] * g->element_size;
+  point_at_rows(s, (const uint8_t *)s->source.data + group_start, first_row, block.rows, a);
+  const uint32_t zero = (uint32_t)(s->quantization.zero + s->quantization.flip);
+  const int64_t tiles = ceil_div(block.rows, kernels->tile_rows);
+  const int64_t chunk = FINISH_ROWS / kernels->tile_rows * kernels->tile_rows;
+  for (int64_t panel = block.first_panel; panel < block.end_panel; panel++) {
+    int64_t column = panel * w->width, place = group * w->padded_columns + column;
+    int64_t width = weights_panel_width(w, panel), unit_bytes = width * UNIT_BYTES;
+    int32_t initial[INTEGER_MOST_COLUMNS];
+    for (int64_t i = 0; i < width; i++) {
+      initial[i] = (int32_t)(columns.offsets[place + i] - zero * columns.weight_sums[place + i]);
+    }
+    integer_panel p = {
+        a, 0, call->scratch, g->segments, g->units, panel_at(&columns, g, place), initial, sums};
+    /* While this panel's tiles run, they fetch the next one between them. */
+    p.prefetch = (uintptr_t)p.b + w->depth * unit_bytes;
+    p.prefetch_step = min_i64(ceil_div(unit_bytes, tiles), MEMORY_ALIGNMENT);
+    sum_tile tile = {sums,
+                     false,
+                     width,
+                     first_row,
+                     0,
+                     group * w->columns + column,
+                     min_i64(width, w->columns - column),
+                     columns.scales + place,
+                     columns.bias + place,
+                     s->quantization.scale};
+    for (; p.a < a + block.rows; p.a += p.rows, tile.row += p.rows) {
+      tile.rows = p.rows = min_i64(chunk, a + block.rows - p.a);
+      kernels->panels[q->form][width / w->lanes - 1](&p);
+      quantized_finish(call, &tile, thread);
+      p.prefetch += chunk / kernels->tile_rows * w->depth * p.prefetch_step;
+    }
+  }
+}
+
+static weft_status run(step_call *call) {
+  gemm_state *s = call->state;
+  const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
+  const dim *dilations = window_of(p, call->options)->dilations.items;
+  int last = s->input.rank - 1;
+  int64_t *segments = call->scratch, across = p->filter.shape[FILTER_WIDTH] / s->geometry.taps;
+  for (int64_t i = 0; i < s->geometry.segments; i++) {
+    segments[i] = i / across * dilations[0] * s->source.strides[last - 2] +
+                  i % across * dilations[1] * s->source.strides[last - 1];
+  }
+  s->quantization = quantized_input(call);
+  s->source.data = s->input.data = call->inputs[PRODUCT_INPUT].data;
+  if (s->copies) {
+    s->source.data = (char *)call->scratch + s->copy_at;
+    cpu_for_ranges(call, tensor_span(&s->source, 0, last - 1),
+                   60 + (double)s->source.strides[last - 2] / 8, copy_lines, call);
+  }
+  team_run(call->threads, s->split.tasks, run_task, call);
+  return WEFT_OK;
+}
+
+const step_kind quantized_gemm_kind = {.name = "integer gemm",
+                                       .state_size = sizeof(gemm_state),
+                                       .bind = bind,
+                                       .run = run,
+                                       .pack = pack};

@@ -1,0 +1,69 @@
+/* What the steps for integer products share: their operands, and what becomes of their sums. */
+#ifndef WEFT_BACKENDS_CPU_QUANTIZED_STEP_H
+#define WEFT_BACKENDS_CPU_QUANTIZED_STEP_H
+
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/kernels/integer_gemm.h"
+#include "backends/cpu/quantized/match.h"
+
+/* Weights and bias are always packed, which leaves their inputs free. */
+enum { INPUT_SCALE = PRODUCT_WEIGHTS, INPUT_ZERO = PRODUCT_BIAS };
+
+/* The most rows of sums that quantized_finish takes at once. */
+enum { FINISH_ROWS = 60, FINISH_TILE_BYTES = FINISH_ROWS * INTEGER_MOST_COLUMNS * sizeof(float) };
+
+/* A thread's scratch starts with this much for quantized_finish. */
+enum { FINISH_SCRATCH_BYTES = PROGRAM_SCRATCH_BYTES + FINISH_TILE_BYTES };
+
+/* A step's `compiled`. After the epilogue, the result may be quantised, and then added to the
+ * bytes in the input `addend`. */
+typedef struct {
+  epilogue epilogue;
+  integer_product product;
+  bool quantizes;
+  affine quantization;
+  int addend; /* or -1 */
+  byte_sum sum;
+  unit_form form;
+} quantized_step;
+
+/* For each column, padded to whole vectors. A step's packed data has these, then its weights. */
+typedef struct {
+  int32_t *offsets, *weight_sums;
+  float *scales, *bias;
+  void *weights;
+} packed_columns;
+
+/* Each of `groups` has `padded` columns. */
+size_t quantized_columns_bytes(int64_t groups, int64_t padded);
+packed_columns quantized_columns(const step *s, int64_t groups, int64_t padded);
+
+/* Fills all but the weights and their sums at `place`, for output channel `channel`. Gives the
+ * channel's zero point. */
+int32_t quantized_pack_column(const step *s, const packed_columns *columns, int64_t place,
+                              int64_t channel);
+
+/* Takes the step's weights out of resident memory, if they are mapped. */
+void quantized_evict_weights(const integer_product *p);
+
+affine quantized_input(const step_call *call);
+
+/* Sums for a rectangle of the output, which is seen as rows of channels. */
+typedef struct {
+  const void *sums;
+  bool real_sums;
+  int64_t stride, row, rows, column, columns;
+  const float *scales, *bias; /* from the first column on */
+  float input_scale;
+} sum_tile;
+
+void quantized_finish(const step_call *call, const sum_tile *tile, int thread);
+
+/* Each kind's `plan` sets the sizes of what it packs. */
+extern const step_kind quantized_gemm_kind, quantized_depthwise_kind;
+void quantized_gemm_plan(step *s);
+void quantized_depthwise_plan(step *s);
+bool quantized_is_depthwise(const integer_product *p);
+
+#endif
