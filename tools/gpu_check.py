@@ -126,7 +126,9 @@ def benchmark(args: argparse.Namespace) -> bool:
     torch.backends.cudnn.benchmark = True
     exports = [export(name) for name in MODELS]
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    print("| Model | Batch | weftnn ms | PyTorch ms | Speed | PyTorch, no copies | Error | On CPU |")
+    print(
+        "| Model | Batch | weftnn ms | PyTorch ms | Speed | PyTorch, no copies | Error | On CPU |"
+    )
     results = [compare(args.device, *model, batch) for model in exports for batch in BATCHES]
     return all(results)
 

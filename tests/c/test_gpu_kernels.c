@@ -1,10 +1,12 @@
 /* GPU kernels against the reference evaluator, on WEFT_TEST_DEVICE or else on each device type that
- * is there. Software devices compile slowly, so they run a sample unless WEFT_TEST_FULL is set or an
- * argument names a case. */
+ * is there. Software devices compile slowly, so they run a sample unless WEFT_TEST_FULL is set or
+ * an argument names a case. With --cuda-source, this prints each case's CUDA program instead. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "api/devices.h"
+#include "backends/cpu/cpu.h"
+#include "backends/gpu/collector.h"
 #include "backends/gpu/gpu.h"
 #include "support/gpu_cases.h"
 
@@ -48,6 +50,37 @@ static void run_job(void **state) {
   spec.device->ops->close(spec.device);
 }
 
+/* A form feed ends each program. Unless everything is asked for, the cases share out the tiles. */
+static void print_cuda_source(const gpu_case *c) {
+  gpu_target target = {&dialect_cuda,
+                       .max_threads = 1024,
+                       .max_buffers = KERNEL_MAX_INPUTS + 1,
+                       .shared_bytes = 48 << 10,
+                       .units = 132,
+                       .max_bytes = INT64_MAX,
+                       .has_int64 = true,
+                       .has_product_library = true,
+                       .specialize = true};
+  for (int i = 0; i < TILE_COUNT && !runs_everything; i++) {
+    if (i % 6 != (c - gpu_cases) % 6) target.excluded_tiles |= 1U << i;
+  }
+  plan_options options = {0};
+  trial t = {0};
+  plan *p;
+  text source = {0};
+  assert_ok(collector_open(&target, &options.device));
+  assert_ok(cpu_device_open(&options.cpu));
+  assert_ok(graph_create(&t.graph));
+  c->spec.build(&t);
+  assert_ok(plan_compile(t.graph, &options, &p));
+  collector_write(options.device, &source);
+  printf("%s\f", text_string(&source));
+  text_free(&source);
+  plan_destroy(p);
+  graph_destroy(t.graph);
+  options.device->ops->close(options.device);
+}
+
 static const weft_device_info *find(const char *name) {
   weft_device_type type;
   int index;
@@ -64,6 +97,10 @@ int main(int argc, char **argv) {
   static struct CMUnitTest tests[MAX_TESTS];
   size_t count = 0;
   runs_everything = full && *full == '1';
+  if (argc > 1 && strcmp(argv[1], "--cuda-source") == 0) {
+    for (const gpu_case *c = gpu_cases; c->spec.build; c++) print_cuda_source(c);
+    return 0;
+  }
   for (int i = 0; i < (chosen ? 1 : COUNT_OF(devices)); i++) {
     const weft_device_info *info = find(devices[i]);
     for (const gpu_case *c = gpu_cases; info && c->spec.build; c++) {

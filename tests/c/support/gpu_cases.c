@@ -22,7 +22,8 @@ static void ragged_products(trial *t) {
 
 static void large_product(trial *t) {
   graph *g = t->graph;
-  trial_output(t, op_relu(g, op_add(g, op_matmul(g, INPUT(N, 1024), WEIGHTS(1024, 128)), WEIGHTS(128))));
+  trial_output(
+      t, op_relu(g, op_add(g, op_matmul(g, INPUT(N, 1024), WEIGHTS(1024, 128)), WEIGHTS(128))));
 }
 
 static value *conv(trial *t, value *x, dim channels, dim size, dim stride, dim groups) {
@@ -71,11 +72,14 @@ static void masked_attention(trial *t) {
 
 static void causal_attention(trial *t) {
   attention_options o = {.scale = 0.5, .causal = true, .causal_offset = -3, .zero_nan = true};
-  trial_output(t, APPLY(OP_ATTENTION, &o, INPUT(1, 2, 45, 7), INPUT(1, 2, 50, 7), INPUT(1, 2, 50, 37)));
+  trial_output(
+      t, APPLY(OP_ATTENTION, &o, INPUT(1, 2, 45, 7), INPUT(1, 2, 50, 7), INPUT(1, 2, 50, 37)));
   o.causal_offset = 69;
-  trial_output(t, APPLY(OP_ATTENTION, &o, INPUT(1, 3, 1, 128), INPUT(1, 1, 70, 128), INPUT(1, 1, 70, 128)));
+  trial_output(
+      t, APPLY(OP_ATTENTION, &o, INPUT(1, 3, 1, 128), INPUT(1, 1, 70, 128), INPUT(1, 1, 70, 128)));
   o.causal_offset = 0;
-  trial_output(t, APPLY(OP_ATTENTION, &o, INPUT(9, 16, 130, 8), INPUT(9, 16, 130, 8), INPUT(9, 16, 130, 8)));
+  trial_output(
+      t, APPLY(OP_ATTENTION, &o, INPUT(9, 16, 130, 8), INPUT(9, 16, 130, 8), INPUT(9, 16, 130, 8)));
 }
 
 static void normalizations(trial *t) {
@@ -92,14 +96,15 @@ static void reductions(trial *t) {
   trial_output(t, op_reduce(g, OP_REDUCE_MAX, x, INTS(0, 2), true));
   trial_output(t, APPLY(OP_RMS_NORMALIZATION, (&(layer_norm_options){INTS(2, 1), 1e-5}), x));
   value *bytes = trial_input(t, WEFT_INT8, INTS(7, 300));
-  trial_output(t, op_reduce(g, OP_REDUCE_SUM, trial_input(t, WEFT_INT64, INTS(7, 300)), INTS(1), true));
+  trial_output(
+      t, op_reduce(g, OP_REDUCE_SUM, trial_input(t, WEFT_INT64, INTS(7, 300)), INTS(1), true));
   trial_output(t, APPLY(OP_ARG_MAX, (&(arg_options){1, false, WEFT_INT64, true}), bytes));
   trial_output(t, APPLY(OP_ARG_MIN, (&(arg_options){1, false, WEFT_INT32}), x));
   trial_output(t, APPLY(OP_CUMULATIVE_SUM, (&(cumulative_sum_options){0, true, true}), x));
 }
 
 static void special_values(trial *t) {
-  static const op_id unary[] = {OP_EXP,  OP_LOG,     OP_ERF,  OP_GELU, OP_TANH, OP_SOFTPLUS,
+  static const op_id unary[] = {OP_EXP,  OP_LOG,     OP_ERF,  OP_GELU, OP_TANH,  OP_SOFTPLUS,
                                 OP_RELU, OP_SIGMOID, OP_SIGN, OP_ELU,  OP_IS_NAN};
   graph *g = t->graph;
   value *x = trial_input_in(t, F32, INTS(1100), -12, 12);
@@ -148,7 +153,8 @@ static void wild_indices(trial *t) {
   trial_output(t, APPLY(OP_GATHER_ND, NULL, x, pairs));
   trial_output(t, APPLY(OP_GATHER_ELEMENTS, &(axis_options){1}, x, places));
   trial_output(t, APPLY(OP_SCATTER_ND, NULL, x, pairs, INPUT(30, 3)));
-  trial_output(t, APPLY(OP_SCATTER_ELEMENTS, (&(scatter_options){1, SCATTER_ADD}), x, places, INPUT(20, 70, 3)));
+  trial_output(t, APPLY(OP_SCATTER_ELEMENTS, (&(scatter_options){1, SCATTER_ADD}), x, places,
+                        INPUT(20, 70, 3)));
 }
 
 static void resizing(trial *t) {
@@ -164,7 +170,8 @@ static void quantization(trial *t) {
   value *scale = trial_constant_in(t, F32, INTS(4, 2), 0.01, 0.02);
   value *zero = trial_constant_in(t, WEFT_INT8, INTS(4, 2), -5, 5);
   trial_output(t, APPLY(OP_QUANTIZE_LINEAR, NULL, INPUT(4, 32), scale, zero));
-  trial_output(t, APPLY(OP_DEQUANTIZE_LINEAR, NULL, trial_input(t, WEFT_INT8, INTS(4, 32)), scale, zero));
+  trial_output(
+      t, APPLY(OP_DEQUANTIZE_LINEAR, NULL, trial_input(t, WEFT_INT8, INTS(4, 32)), scale, zero));
 }
 
 /* No device has float64, so the middle of this runs on the host. */
@@ -176,7 +183,8 @@ static void split_with_host(trial *t) {
   trial_output(t, x);
 }
 
-#define CASE(function, ...) {function, .name = #function, .relative = 2e-5, __VA_ARGS__}
+#define CASE(function, ...) \
+  { function, .name = #function, .relative = 2e-5, __VA_ARGS__ }
 
 const gpu_case gpu_cases[] = {
     {CASE(linear_layer, .absolute = 2e-5, .uses = "matmul", .avoids = "elementwise"),

@@ -43,8 +43,8 @@ static int64_t device_number(void *id, unsigned property) {
 static bool is_usable(void *id, bool fpga) {
   char version[GPU_TEXT_SIZE] = "";
   (void)cl.device_info(id, CL_DEVICE_VERSION, sizeof version, version, NULL);
-  return fpga || (strcmp(version, "OpenCL 1.2") >= 0 &&
-                  device_number(id, CL_DEVICE_COMPILER_AVAILABLE));
+  return fpga ||
+         (strcmp(version, "OpenCL 1.2") >= 0 && device_number(id, CL_DEVICE_COMPILER_AVAILABLE));
 }
 
 static void add_devices(gpu_list *list, opencl_device *natives, void *platform, uint64_t type,

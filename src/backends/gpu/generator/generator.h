@@ -38,6 +38,7 @@ typedef struct {
 kernel_steps generate_steps(graph *g, const gpu_target *target, map *packed, const node *n);
 
 /* As lowering_add_step, with the operands set. */
-step *kernel_step_add(lowering *l, const kernel_step *kernels, const step_kind *kind, size_t compiled_bytes);
+step *kernel_step_add(lowering *l, const kernel_step *kernels, const step_kind *kind,
+                      size_t compiled_bytes);
 
 #endif

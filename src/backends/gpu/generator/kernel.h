@@ -20,11 +20,11 @@ enum { MAX_KERNEL_ELEMENTS = INT32_MAX - 65535 };
 /* What the generator knows of a device. */
 typedef struct {
   const dialect *dialect;
-  int max_threads;   /* in a group */
-  int max_buffers;   /* of a kernel, its output included */
-  int shared_bytes;  /* of a group */
-  int units;         /* groups that run at once, each at full speed */
-  int64_t max_bytes; /* of a buffer */
+  int max_threads;         /* in a group */
+  int max_buffers;         /* of a kernel, its output included */
+  int shared_bytes;        /* of a group */
+  int units;               /* groups that run at once, each at full speed */
+  int64_t max_bytes;       /* of a buffer */
   unsigned excluded_tiles; /* a bit for each; lets tests and tuning reach any one of them */
   bool has_int64;
   bool has_product_library; /* which may take a plain product in place of a tiled kernel */

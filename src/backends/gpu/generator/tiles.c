@@ -30,7 +30,8 @@ bool tile_get(const gpu_target *target, int index, tile *out_tile) {
   int room = target->shared_bytes / (int)sizeof(float);
   while (t.stages > 2 && tile_shared_floats(&t) > room) t.stages--;
   *out_tile = t;
-  return !(target->excluded_tiles >> index & 1) && tile_shared_floats(&t) <= room && tile_threads(&t) <= target->max_threads;
+  return !(target->excluded_tiles >> index & 1) && tile_shared_floats(&t) <= room &&
+         tile_threads(&t) <= target->max_threads;
 }
 
 /* An estimate of the cycles that the busiest unit takes. */
