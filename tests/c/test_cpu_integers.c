@@ -1,4 +1,6 @@
 /* The CPU's element-wise steps on integers and quantised data, against the reference evaluator. */
+#include <math.h>
+
 #include "support/instruction_sets.h"
 
 static const op_id comparisons[] = {OP_EQUAL,  OP_NOT_EQUAL,       OP_GREATER,
@@ -95,6 +97,20 @@ static void build_quantization(trial *t) {
   trial_output(t, graph_op(t->graph, OP_QUANTIZE_LINEAR, VALUES(x, scales, zeros), NULL));
 }
 
+/* Quotients on and next to every tie, where a product by the inverse scale would round wrongly. */
+static void build_ties(trial *t) {
+  float scale = (float)random_real(&t->random, 0.001, 3), x[3][520];
+  for (int i = 0; i < COUNT_OF(x[0]); i++) {
+    x[0][i] = ((float)i - 259.5f) * scale;
+    x[1][i] = nextafterf(x[0][i], INFINITY);
+    x[2][i] = nextafterf(x[0][i], -INFINITY);
+  }
+  value *operands[] = {trial_input_data(t, WEFT_FLOAT32, INTS(3, 520), x),
+                       trial_input_data(t, WEFT_FLOAT32, INTS(1, 1), &scale),
+                       trial_constant(t, TRIAL_PICK(t, WEFT_UINT8, WEFT_INT8), INTS(1, 1))};
+  trial_output(t, graph_op(t->graph, OP_QUANTIZE_LINEAR, (value_list){3, operands}, NULL));
+}
+
 static value *every_byte_dequantized(trial *t, int_list shape) {
   uint8_t bytes[256];
   for (int i = 0; i < COUNT_OF(bytes); i++) bytes[i] = (uint8_t)i;
@@ -132,6 +148,7 @@ static void casts(void **state) {
 static void quantization(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_quantization, .specials = true}, 80);
+  trial_check_seeds((trial_spec){build_ties}, 60);
 }
 
 static void quantized_comparisons_on_all_pairs_of_bytes(void **state) {

@@ -3,6 +3,8 @@
 
 #include "backends/cpu/comparison.h"
 #include "backends/cpu/families.h"
+#include "backends/cpu/quantized/match.h"
+#include "backends/cpu/ranges.h"
 #include "base/integer.h"
 
 enum { RESULT, ELEMENTS, SCALES, ZEROS, OPERAND_COUNT };
@@ -69,7 +71,28 @@ static weft_status bind_conversion(step_call *call) {
   return cpu_pointwise_bind(call);
 }
 
+static bool is_plain_quantization(const step_call *call) {
+  const tensor *in = call->inputs;
+  return call->step->node->op == OP_QUANTIZE_LINEAR && type_bits(call->outputs->type) == 8 &&
+         tensor_is_dense(in) && tensor_count(&in[1]) == 1 &&
+         is_plain_scale(*(const float *)in[1].data);
+}
+
+static void quantize_plainly(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const step_call *call = context;
+  const tensor *in = call->inputs, *out = call->outputs;
+  affine result = {*(const float *)in[1].data, (int32_t)element_int(out->type, in[2].data, 0),
+                   flip_of(out->type)};
+  row_transfer t = {(const float *)in->data + begin, (uint8_t *)out->data + begin, 1, end - begin};
+  cpu_kernels_of(call->step->device)->bytes->floats_to_bytes(&t, result);
+}
+
 static weft_status run_conversion(step_call *call) {
+  if (is_plain_quantization(call)) {
+    cpu_for_ranges(call, tensor_count(call->outputs), 0.6, quantize_plainly, call);
+    return WEFT_OK;
+  }
   const struct quantize_kernels *kernels = cpu_kernels_of(call->step->device)->quantize;
   const tensor *in = call->inputs, *out = call->outputs;
   bool quantizes = call->step->node->op == OP_QUANTIZE_LINEAR;

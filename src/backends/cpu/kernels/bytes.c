@@ -108,14 +108,29 @@ static void sums_to_bytes(const row_transfer *t, const rescaling *r, affine resu
   }
 }
 
+/* With a fused multiply-add, one correction by the remainder gives the rounded quotient. */
+INLINE vfloat divide(vfloat x, float divisor, float inverse) {
+#if defined(ISA_PORTABLE)
+  (void)inverse;
+  return x / divisor;
+#else
+  vfloat estimate = x * inverse;
+  return v_fma(v_fma(estimate, v_splat(-divisor), x), v_splat(inverse), estimate);
+#endif
+}
+
 static void floats_to_bytes(const row_transfer *transfer, affine result) {
   const row_transfer t = *transfer;
-  levels l = levels_of(result, -INFINITY, INFINITY);
+  const levels l = levels_of(result, -INFINITY, INFINITY);
+  /* Anything further out saturates too, and an infinity would have no remainder. */
+  const vfloat limit = v_splat(512 * result.scale);
+  const float inverse = 1 / result.scale;
   for (int64_t row = 0; row < t.rows; row++) {
     for (int64_t c = 0; c < t.columns; c += LANES) {
       vfloat x = v_load_up_to((const float *)t.from + row * t.from_stride + c, t.columns - c);
+      vfloat quotient = divide(v_min(limit, v_max(-limit, x)), result.scale, inverse);
       store_bytes((uint8_t *)t.to + row * t.to_stride + c,
-                  round_to_level(x / result.scale, l) & ~v_is_nan(x), t.columns - c);
+                  round_to_level(quotient, l) & ~v_is_nan(x), t.columns - c);
     }
   }
 }
@@ -128,17 +143,6 @@ static void bytes_to_floats(const row_transfer *transfer, affine source) {
       v_store((float *)t.to + row * t.to_stride + c, dequantize(x, source));
     }
   }
-}
-
-/* With a fused multiply-add, one correction by the remainder gives the rounded quotient. */
-INLINE vfloat divide(vfloat x, float divisor, float inverse) {
-#if defined(ISA_PORTABLE)
-  (void)inverse;
-  return x / divisor;
-#else
-  vfloat estimate = x * inverse;
-  return v_fma(v_fma(estimate, v_splat(-divisor), x), v_splat(inverse), estimate);
-#endif
 }
 
 static void add(const row_transfer *transfer, const uint8_t *b, const byte_sum *sum) {

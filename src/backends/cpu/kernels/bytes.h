@@ -12,6 +12,11 @@ typedef struct {
   uint8_t flip;
 } affine;
 
+/* The kernels take scales that are positive, and far from overflow and underflow. */
+static inline bool is_plain_scale(double scale) {
+  return scale > 0x1p-50 && scale < 0x1p50;
+}
+
 /* Rows whose strides are in elements. Whole vectors of sums may be read. */
 typedef struct {
   const void *from;

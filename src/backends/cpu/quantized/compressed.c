@@ -5,6 +5,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/product.h"
+#include "backends/cpu/quantized/step.h"
 
 /* More rows than this pay for expanding a stretch of a panel once, for the float kernels. */
 enum { MOST_GEMV_ROWS = 4, STRETCH_DEPTH = 384, PART_BYTES = 1 << 19 };
@@ -123,11 +124,6 @@ static void pack_levels(const compressed_step *c, int64_t first, int64_t count, 
   }
 }
 
-static void evict(const value *v, int64_t first, int64_t count) {
-  if (!v || !v->storage || !v->storage->file.data) return;
-  mapped_file_evict((const char *)v->data + type_bytes(v->type, first), type_bytes(v->type, count));
-}
-
 static void pack(const step *s, int part) {
   const compressed_step *c = s->compiled;
   const compressed_matrix *m = &c->matrix;
@@ -145,15 +141,13 @@ static void pack(const step *s, int part) {
     cpu_kernels_of(s->device)->copy->block(&(raw_plane){panel, width, 1}, &from, m->depth, count,
                                            2);
   }
-  if (m->depth_stride == 1) {
-    evict(m->levels, begin * m->column_stride, (end - begin - 1) * m->column_stride);
+  if (m->depth_stride == 1 && m->levels->storage && m->levels->storage->file.data) {
+    size_t column_bytes = type_bits(m->levels->type) * m->column_stride / 8;
+    mapped_file_evict((const char *)m->levels->data + begin * column_bytes,
+                      (end - begin - 1) * column_bytes);
   }
-  if (end < m->columns) return;
   const value *sources[] = {m->levels, m->scales, m->zeros};
-  for (int i = 0; i < COUNT_OF(sources) && sources[i]; i++) {
-    tensor whole = value_tensor(sources[i]);
-    evict(sources[i], 0, tensor_count(&whole));
-  }
+  for (int i = 0; end == m->columns && i < COUNT_OF(sources); i++) constant_evict(sources[i]);
 }
 
 typedef struct {

@@ -5,123 +5,11 @@
 #include <string.h>
 
 #include "backends/cpu/kernels/copy.h"
-#include "backends/cpu/quantized/step.h"
+#include "backends/cpu/quantized/packing.h"
 #include "backends/cpu/ranges.h"
-#include "graph/ops/window.h"
 
 typedef struct {
-  weight_layout panels; /* its depth is in units */
-  int64_t element_size; /* inside a unit */
-  int64_t taps;         /* in a segment: one, or a whole row of the window */
-  int64_t segments, units;
-} geometry;
-
-static const conv_options *window_of(const integer_product *p, const void *options) {
-  static const dim zeros[] = {0, 0, 0, 0}, ones[] = {1, 1};
-  static const conv_options pointwise = {{4, zeros}, {2, ones}, {2, ones}, 1};
-  return is_convolution(p) ? options : &pointwise;
-}
-
-static geometry geometry_of(const step *s) {
-  const quantized_step *q = s->compiled;
-  const cpu_kernels *kernels = cpu_kernels_of(s->device);
-  const int64_t *size = q->product.filter.shape;
-  const conv_options *o = window_of(&q->product, s->node->options);
-  geometry g = {.element_size = q->form == UNIT_PAIRS ? 2 : 1,
-                .taps = o->groups == 1 && o->dilations.items[1] == 1 ? size[FILTER_WIDTH] : 1};
-  g.segments = size[FILTER_HEIGHT] * size[FILTER_WIDTH] / g.taps;
-  g.units = ceil_div(g.taps * size[FILTER_CHANNELS] * g.element_size, UNIT_BYTES);
-  int vectors = kernels->integer_gemm->vectors;
-  if (vectors > 3 && ceil_div(size[FILTER_COLUMNS], kernels->lanes) % 3 == 0 &&
-      size[FILTER_COLUMNS] % (vectors * kernels->lanes) != 0) {
-    vectors = 3;
-  }
-  g.panels = weight_layout_of(kernels, g.segments * g.units, size[FILTER_COLUMNS], vectors);
-  return g;
-}
-
-static packed_columns columns_of(const step *s, const geometry *g) {
-  const quantized_step *q = s->compiled;
-  return quantized_columns(s, q->product.filter.shape[FILTER_GROUPS], g->panels.padded_columns);
-}
-
-/* A panel whose first column has number `place` among all groups' padded columns. */
-static char *panel_at(const packed_columns *columns, const geometry *g, int64_t place) {
-  return (char *)columns->weights + place * g->panels.depth * UNIT_BYTES;
-}
-
-static void byte_range(const cpu_kernels *kernels, const value *v, int *out_least, int *out_most) {
-  tensor t = value_tensor(v);
-  kernels->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
-}
-
-/* The fastest form that is exact for every weight less its zero point. */
-static unit_form choose_form(const cpu_kernels *kernels, const integer_product *p) {
-  if (!kernels->integer_gemm->has_form(UNIT_SMALL_QUADS)) return UNIT_PAIRS;
-  int least, most, least_zero = flip_of(p->weights->type), most_zero = least_zero;
-  byte_range(kernels, p->weights, &least, &most);
-  quantized_evict_weights(p);
-  if (p->zeros) byte_range(kernels, p->zeros, &least_zero, &most_zero);
-  least -= most_zero;
-  most -= least_zero;
-  if (least < INT8_MIN || most > INT8_MAX) return UNIT_PAIRS;
-  if (kernels->integer_gemm->has_form(UNIT_QUADS)) return UNIT_QUADS;
-  return least >= -SMALL_WEIGHT && most <= SMALL_WEIGHT ? UNIT_SMALL_QUADS : UNIT_PAIRS;
-}
-
-void quantized_gemm_plan(step *s) {
-  quantized_step *q = s->compiled;
-  q->form = choose_form(cpu_kernels_of(s->device), &q->product);
-  weight_layout w = geometry_of(s).panels;
-  int64_t groups = q->product.filter.shape[FILTER_GROUPS];
-  s->packed_bytes = quantized_columns_bytes(groups, w.padded_columns) +
-                    (size_t)(groups * w.padded_columns * w.depth * UNIT_BYTES);
-  s->pack_parts = 1;
-}
-
-/* Writes one column's units, `pitch` apart, and gives the sum of its weights. */
-static uint32_t pack_column(const tensor *filter, const uint8_t *from, int32_t zero,
-                            const geometry *g, char *to, int64_t pitch) {
-  const int64_t channels = filter->shape[FILTER_CHANNELS], size = g->element_size;
-  const int64_t stride = filter->strides[FILTER_CHANNELS];
-  const uint8_t flip = flip_of(filter->type);
-  uint32_t sum = 0;
-  for (int64_t segment = 0, tap = 0; segment < g->segments; segment++, to += g->units * pitch) {
-    for (uint64_t at = 0; at < (uint64_t)(g->taps * channels * size); tap++) {
-      const uint8_t *line = from + tensor_offset(filter, FILTER_HEIGHT, FILTER_CHANNELS, tap);
-      for (int64_t c = 0; c < channels; c++, at += size) {
-        int16_t weight = (int16_t)((line[c * stride] ^ flip) - flip - zero);
-        char *place = to + at / UNIT_BYTES * pitch + at % UNIT_BYTES;
-        if (size == 1) *place = (char)weight;
-        if (size == 2) memcpy(place, &weight, sizeof weight);
-        sum += (uint32_t)weight;
-      }
-    }
-  }
-  return sum;
-}
-
-static void pack(const step *s, int part) {
-  (void)part;
-  const integer_product *p = &((const quantized_step *)s->compiled)->product;
-  geometry g = geometry_of(s);
-  const weight_layout *w = &g.panels;
-  packed_columns columns = columns_of(s, &g);
-  for (int64_t channel = 0; channel < tensor_span(&p->filter, 0, FILTER_HEIGHT); channel++) {
-    int64_t column = channel % w->columns, inside = column % w->width;
-    int64_t place = channel / w->columns * w->padded_columns + column;
-    const uint8_t *from = p->filter.data;
-    columns.weight_sums[place] = (int32_t)pack_column(
-        &p->filter, from + tensor_offset(&p->filter, 0, FILTER_HEIGHT, channel),
-        quantized_pack_column(s, &columns, place, channel), &g,
-        panel_at(&columns, &g, place - inside) + inside * UNIT_BYTES,
-        weights_panel_width(w, column / w->width) * UNIT_BYTES);
-  }
-  quantized_evict_weights(p);
-}
-
-typedef struct {
-  geometry geometry;
+  packing packing;
   gemm_split split;
   bool copies;
   /* The input as [..., width, channels], and as the kernel reads it, with strides in bytes. */
@@ -139,7 +27,7 @@ static weft_status bind_copy(step_call *call, gemm_state *s, const conv_options 
   TRY(shape_count(last + 1, size, &count));
   /* Lines are whole runs, and the spare bytes cover a last unit that reaches past its segment. */
   int64_t line = round_up(size[last - 1] * size[last] + UNIT_BYTES, BYTE_RUN);
-  int64_t stride = s->source.strides[last] = s->geometry.element_size;
+  int64_t stride = s->source.strides[last] = s->packing.element_size;
   s->source.strides[last - 1] = size[last] * stride;
   stride *= line;
   for (int axis = last - 2; axis >= 0; stride *= size[axis--]) s->source.strides[axis] = stride;
@@ -161,9 +49,9 @@ static tensor as_image(const integer_product *p, tensor input) {
 static weft_status bind(step_call *call) {
   gemm_state *s = call->state;
   const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
-  const conv_options *o = window_of(p, call->options);
+  const conv_options *o = product_window(p, call->options);
   const tensor *out = &call->outputs[0];
-  const geometry g = s->geometry = geometry_of(call->step);
+  const packing g = s->packing = packing_of(call->step);
   s->input = s->source = as_image(p, call->inputs[PRODUCT_INPUT]);
   int last = s->input.rank - 1;
   s->copies = g.element_size != 1 || s->input.type != WEFT_UINT8 || s->input.strides[last] != 1 ||
@@ -193,10 +81,10 @@ static void copy_lines(void *context, int64_t begin, int64_t end, int thread) {
   const gemm_state *s = call->state;
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
-  const dim *padding = window_of(p, call->options)->padding.items;
+  const dim *padding = product_window(p, call->options)->padding.items;
   const tensor *in = &s->input;
   const int last = in->rank - 1;
-  const int64_t pitch = s->source.strides[last - 2], count = pitch / s->geometry.element_size;
+  const int64_t pitch = s->source.strides[last - 2], count = pitch / s->packing.element_size;
   const int64_t height = s->source.shape[last - 2], channels = in->shape[last];
   int64_t pixels = in->shape[last - 1], run = channels;
   if (in->strides[last] == 1 && in->strides[last - 1] == channels) {
@@ -238,9 +126,9 @@ static void run_task(void *context, int64_t task, int thread) {
   const gemm_state *s = call->state;
   const quantized_step *q = call->step->compiled;
   const struct integer_gemm_kernels *kernels = cpu_kernels_of(call->step->device)->integer_gemm;
-  const geometry *g = &s->geometry;
+  const packing *g = &s->packing;
   const weight_layout *w = &g->panels;
-  const packed_columns columns = columns_of(call->step, g);
+  const packed_columns columns = packing_columns(call->step, g);
   int32_t *sums = (int32_t *)((char *)step_thread_scratch(call, thread) + FINISH_SCRATCH_BYTES);
   const uint8_t **a = (const uint8_t **)((char *)sums + FINISH_TILE_BYTES);
   gemm_block block;
@@ -258,8 +146,9 @@ static void run_task(void *context, int64_t task, int thread) {
     for (int64_t i = 0; i < width; i++) {
       initial[i] = (int32_t)(columns.offsets[place + i] - zero * columns.weight_sums[place + i]);
     }
-    integer_panel p = {
-        a, 0, call->scratch, g->segments, g->units, panel_at(&columns, g, place), initial, sums};
+    integer_panel p = {a,           0,        call->scratch,
+                       g->segments, g->units, packing_panel(&columns, g, place),
+                       initial,     sums};
     /* While this panel's tiles run, they fetch the next one between them. */
     p.prefetch = (uintptr_t)p.b + w->depth * unit_bytes;
     p.prefetch_step = min_i64(ceil_div(unit_bytes, tiles), MEMORY_ALIGNMENT);
@@ -285,10 +174,10 @@ static void run_task(void *context, int64_t task, int thread) {
 static weft_status run(step_call *call) {
   gemm_state *s = call->state;
   const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
-  const dim *dilations = window_of(p, call->options)->dilations.items;
+  const dim *dilations = product_window(p, call->options)->dilations.items;
   int last = s->input.rank - 1;
-  int64_t *segments = call->scratch, across = p->filter.shape[FILTER_WIDTH] / s->geometry.taps;
-  for (int64_t i = 0; i < s->geometry.segments; i++) {
+  int64_t *segments = call->scratch, across = p->filter.shape[FILTER_WIDTH] / s->packing.taps;
+  for (int64_t i = 0; i < s->packing.segments; i++) {
     segments[i] = i / across * dilations[0] * s->source.strides[last - 2] +
                   i % across * dilations[1] * s->source.strides[last - 1];
   }
@@ -307,4 +196,4 @@ const step_kind quantized_gemm_kind = {.name = "integer gemm",
                                        .state_size = sizeof(gemm_state),
                                        .bind = bind,
                                        .run = run,
-                                       .pack = pack};
+                                       .pack = packing_fill};

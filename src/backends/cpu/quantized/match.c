@@ -25,7 +25,7 @@ bool match_affine(const node *n, affine *out_affine) {
     return false;
   }
   *out_affine = (affine){(float)factor, (int32_t)offset, flip_of(bytes->type)};
-  return factor > 0x1p-50 && factor < 0x1p50;
+  return is_plain_scale(factor);
 }
 
 bool match_byte_sum(const node *n, byte_sum *out_sum, const value *out_operands[2]) {

@@ -34,7 +34,7 @@ static inline bool is_convolution(const integer_product *p) {
 bool match_integer_product(graph *g, const node *n, integer_product *out_product);
 
 /* Whether a quantizeLinear or dequantizeLinear node is between float32 and bytes, with a single
- * constant zero point and a single constant scale that is positive and far from overflow. */
+ * constant zero point and a single constant plain scale. */
 bool match_affine(const node *n, affine *out_affine);
 
 /* Whether `n` quantises the sum, maybe clamped, of two dequantised tensors of its own shape. */

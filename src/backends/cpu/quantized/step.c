@@ -30,11 +30,10 @@ int32_t quantized_pack_column(const step *s, const packed_columns *columns, int6
   return (int32_t)channel_element(q->product.zeros, channel, 0);
 }
 
-void quantized_evict_weights(const integer_product *p) {
-  tensor stored = value_tensor(p->weights);
-  if (p->weights->storage && p->weights->storage->file.data) {
-    mapped_file_evict(stored.data, tensor_bytes(&stored));
-  }
+void constant_evict(const value *v) {
+  if (!v || !v->storage || !v->storage->file.data) return;
+  tensor whole = value_tensor(v);
+  mapped_file_evict(whole.data, tensor_bytes(&whole));
 }
 
 affine quantized_input(const step_call *call) {

@@ -44,8 +44,8 @@ packed_columns quantized_columns(const step *s, int64_t groups, int64_t padded);
 int32_t quantized_pack_column(const step *s, const packed_columns *columns, int64_t place,
                               int64_t channel);
 
-/* Takes the step's weights out of resident memory, if they are mapped. */
-void quantized_evict_weights(const integer_product *p);
+/* Takes a constant, which may be NULL, out of resident memory if it is mapped. */
+void constant_evict(const value *v);
 
 affine quantized_input(const step_call *call);
 

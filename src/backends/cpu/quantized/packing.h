@@ -1,0 +1,30 @@
+/* How the weights of an integer product are laid out for kernels/integer_gemm.h. */
+#ifndef WEFT_BACKENDS_CPU_QUANTIZED_PACKING_H
+#define WEFT_BACKENDS_CPU_QUANTIZED_PACKING_H
+
+#include "backends/cpu/quantized/step.h"
+#include "backends/cpu/weights.h"
+#include "graph/ops/window.h"
+
+typedef struct {
+  weight_layout panels; /* its depth is in units */
+  int64_t element_size; /* inside a unit */
+  int64_t taps;         /* in a segment: one, or a whole row of the window */
+  int64_t segments, units;
+} packing;
+
+packing packing_of(const step *s);
+packed_columns packing_columns(const step *s, const packing *g);
+
+/* The panel whose first column has number `place` among all groups' padded columns. */
+static inline char *packing_panel(const packed_columns *columns, const packing *g, int64_t place) {
+  return (char *)columns->weights + place * g->panels.depth * UNIT_BYTES;
+}
+
+/* A step kind's `pack`. */
+void packing_fill(const step *s, int part);
+
+/* A convolution's options; for a matmul, those of a pointwise one. */
+const conv_options *product_window(const integer_product *p, const void *options);
+
+#endif
