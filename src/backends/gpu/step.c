@@ -97,6 +97,12 @@ static weft_status bind(step_call *call) {
   state->variant = only_variant(c->kernels);
   if (c->kernels->is_product) TRY(choose_product(call));
   const kernel_variant *variant = c->kernels->variants[state->variant];
+  if (!target_can_loop(&device_of(call->step)->target, dim_value(call->binding, variant->turns))) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "an axis is too long for the loops of '%s'; with the dimensions fixed at "
+                     "load, this step would run on the CPU",
+                     device_of(call->step)->gpu->name);
+  }
   TRY(evaluate(call, variant->groups, &state->groups));
   for (int i = 0; i < variant->parameter_count; i++) {
     TRY(evaluate(call, variant->parameters[i], &state->parameters[i]));

@@ -103,6 +103,15 @@ static void reductions(trial *t) {
   trial_output(t, APPLY(OP_CUMULATIVE_SUM, (&(cumulative_sum_options){0, true, true}), x));
 }
 
+/* llvmpipe silently ends a shader's loops after 65535 turns in all. */
+static void long_loops(trial *t) {
+  value *x = trial_input_in(t, F32, INTS(1, N), 0, 1);
+  value *weights = trial_input_in(t, F32, INTS(N, 2), 0, 1);
+  trial_output(t, op_matmul(t->graph, x, weights));
+  trial_output(t, APPLY(OP_CUMULATIVE_SUM, &(cumulative_sum_options){1},
+                        trial_input(t, WEFT_INT32, INTS(1, 70000))));
+}
+
 static void special_values(trial *t) {
   static const op_id unary[] = {OP_EXP,  OP_LOG,     OP_ERF,  OP_GELU, OP_TANH,  OP_SOFTPLUS,
                                 OP_RELU, OP_SIGMOID, OP_SIGN, OP_ELU,  OP_IS_NAN};
@@ -199,6 +208,8 @@ const gpu_case gpu_cases[] = {
     {CASE(causal_attention, .absolute = 1e-5, .uses = "attention")},
     {CASE(normalizations, .absolute = 1e-5, .sizes = {{1}, {3}}), .quick = true},
     {CASE(reductions, .absolute = 1e-5)},
+    {CASE(long_loops, .absolute = 1, .allow_reference = true,
+          .sizes = {{20000}, {60000}, {200000}})},
     {CASE(special_values, .absolute = 1e-7, .specials = true)},
     {CASE(integers, .uses = "elementwise")},
     {CASE(movement, .sizes = {{2}, {0}, {30}})},

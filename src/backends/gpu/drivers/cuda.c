@@ -185,7 +185,7 @@ static weft_status build(gpu *g, const char *source, const char *name, void **ou
 static weft_status allocate(gpu *g, size_t bytes, void **out_block) {
   cuda_pointer pointer = 0;
   TRY(CALL(api_of(g), allocate, &pointer, bytes));
-  *out_block = (void *)(uintptr_t)pointer; /* NOLINT(performance-no-int-to-ptr) */
+  *out_block = (void *)(uintptr_t)pointer;
   return WEFT_OK;
 }
 

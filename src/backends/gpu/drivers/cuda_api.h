@@ -14,7 +14,7 @@ typedef struct CUfunc_st *cuda_function;
 typedef struct CUstream_st *cuda_stream;
 typedef struct CUgraph_st *cuda_graph;
 typedef struct CUgraphExec_st *cuda_replay;
-typedef struct _nvrtcProgram *cuda_program; /* NOLINT(*-reserved-identifier,cert-dcl*) */
+typedef struct _nvrtcProgram *cuda_program;
 
 #define CUDA_FUNCTIONS(X)                                                                       \
   X(init, cuInit, hipInit, unsigned)                                                            \

@@ -10,6 +10,9 @@
 /* OpenGL does not tell how many units a device has. */
 enum { USUAL_UNITS = 32, MAX_DISPATCH_GROUPS = 65535, LOG_SIZE = 1024 };
 
+/* llvmpipe stops at 65535, and a kernel has some short loops that are not counted. */
+enum { LLVMPIPE_TURNS = 64000 };
+
 typedef struct {
   unsigned api;
   void *display, *draw, *read, *context;
@@ -29,7 +32,7 @@ static unsigned name_of(const void *handle) {
 }
 
 static void *handle_of(unsigned name) {
-  return (void *)(uintptr_t)name; /* NOLINT(performance-no-int-to-ptr) */
+  return (void *)(uintptr_t)name;
 }
 
 static weft_status check(const char *what) {
@@ -133,6 +136,7 @@ static void describe(gpu *g) {
                            .shared_bytes = (int)limit(GL_MAX_COMPUTE_SHARED_MEMORY_SIZE),
                            .units = g->accelerator ? USUAL_UNITS : 1,
                            .max_bytes = limit(GL_MAX_SHADER_STORAGE_BLOCK_SIZE),
+                           .max_turns = g->accelerator ? 0 : LLVMPIPE_TURNS,
                            .specialize = g->accelerator};
   for (unsigned i = 0; i < limit(GL_NUM_EXTENSIONS); i++) {
     g->target.has_int64 |= strcmp(gl.GetStringi(GL_EXTENSIONS, i), "GL_ARB_gpu_shader_int64") == 0;

@@ -230,6 +230,8 @@ void emit_attention(kernel *k, int part) {
     kernel_size(k, "reach", dim_max(dims, reach, dim_sub(dims, 0, a.query.shape[2])));
     kernel_code(k, "seen = min(keys, first_query + %d + reach);\n", a.queries);
   }
+  int copies = a.keys * (a.key_width + a.value_width) / THREADS;
+  kernel_count_turns(k, a.key.shape[2], a.keys, copies + a.key_width / 4 + a.keys * 2);
   /* At least one turn, so that the copy of the queries is always waited for. */
   kernel_code(k, "for (int first_key = 0; first_key < max(seen, 1); first_key += %d) {\n", a.keys);
   copy_rows(k, "key_tile", pitch, a.keys, a.key_width, &a.key, "key_head", "first_key");

@@ -71,7 +71,8 @@ static void emit_variant(kernel *k, const emitter *e, int part, view result, int
 /* Keeps the variant that was last written. */
 static const kernel_variant *keep_variant(kernel *k, const char *kind) {
   graph *g = k->graph;
-  kernel_variant v = {.threads = k->threads, .groups = k->groups, .input_count = k->input_count};
+  kernel_variant v = {
+      .threads = k->threads, .groups = k->groups, .turns = k->turns, .input_count = k->input_count};
   text code = {0};
   kernel_end(k, kind, v.name, &code);
   v.code = arena_string(g->memory, text_string(&code), code.length);

@@ -9,7 +9,7 @@ typedef struct {
   char name[KERNEL_NAME_SIZE];
   const char *code; /* without the dialect's prelude */
   int threads;
-  dim groups;
+  dim groups, turns;
   int input_count; /* the first so many of the step's */
   int parameter_count;
   const dim *parameters;

@@ -116,6 +116,7 @@ static void copy_input(kernel *k) {
 static void begin_updates(kernel *k, dim outer, dim turns, dim inner) {
   kernel_for_each(k, "line", dim_mul(k->graph->dims, outer, inner));
   kernel_size(k, "turns", turns);
+  kernel_count_turns(k, turns, 1, 0);
   kernel_size(k, "width", inner);
   kernel_code(k,
               "for (int turn = 0; turn < turns; turn++) {\n"

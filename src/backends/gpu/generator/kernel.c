@@ -15,6 +15,7 @@ void kernel_begin(kernel *k) {
   text_free(&k->body);
   text_free(&k->shared);
   k->parameter_count = 0;
+  k->turns = 0;
   dim count = kernel_span(k, &k->result, 0, k->result.rank);
   k->large = !dim_is_static(count) || count >= LARGE_ELEMENTS;
 }
@@ -44,6 +45,7 @@ void kernel_end(kernel *k, const char *stem, char out_name[KERNEL_NAME_SIZE], te
   out->exhausted |= unnamed.exhausted;
   text_free(&unnamed);
   write_kernel(k, out_name, out);
+  k->declined |= dim_is_static(k->turns) && !target_can_loop(k->target, k->turns);
   k->declined |= k->threads > k->target->max_threads || k->input_count >= k->target->max_buffers;
 }
 
@@ -126,6 +128,12 @@ int kernel_group_size(const kernel *k) {
   int threads = PREFERRED_THREADS;
   while (threads > k->target->max_threads) threads /= 2;
   return threads;
+}
+
+void kernel_count_turns(kernel *k, dim count, int step, int inner) {
+  dim_table *dims = k->graph->dims;
+  if (k->target->max_turns == 0) return;
+  k->turns = dim_add(dims, k->turns, dim_mul(dims, dim_ceil_div(dims, count, step), 1 + inner));
 }
 
 void kernel_for_each(kernel *k, const char *name, dim count) {

@@ -26,6 +26,7 @@ typedef struct {
   int units;               /* groups that run at once, each at full speed */
   int64_t max_bytes;       /* of a buffer */
   unsigned excluded_tiles; /* a bit for each; lets tests and tuning reach any one of them */
+  int max_turns; /* if not 0, the device silently ends a thread's loops after so many in all */
   bool has_int64;
   bool has_product_library; /* which may take a plain product in place of a tiled kernel */
   bool specialize;          /* whether large static sizes are worth a kernel of their own */
@@ -34,6 +35,10 @@ typedef struct {
 /* Whether a kernel can address `count` elements. */
 static inline bool target_can_address(const gpu_target *target, data_type type, int64_t count) {
   return count <= MAX_KERNEL_ELEMENTS && (int64_t)type_bytes(type, count) <= target->max_bytes;
+}
+
+static inline bool target_can_loop(const gpu_target *target, int64_t turns) {
+  return target->max_turns == 0 || turns <= target->max_turns;
 }
 
 /* `batches` products of [rows, depth] by [depth, columns]. */
@@ -70,6 +75,7 @@ typedef struct {
   int parameter_count;
   int threads;
   dim groups;
+  dim turns;  /* of a thread's loops whose length depends on sizes */
   bool large; /* worth wide accesses and literal sizes; starts from the result's size */
   bool declined;
 
@@ -152,6 +158,10 @@ void kernel_store(kernel *k, const char *offset, const char *x);
 
 /* The threads of a group for which any number would do. */
 int kernel_group_size(const kernel *k);
+
+/* Notes a loop over `count` items, `step` at a time, each of whose turns holds up to `inner` turns
+ * of other loops. */
+void kernel_count_turns(kernel *k, dim count, int step, int inner);
 
 /* Gives each of `count` items a thread, whose number is the int `name`. Excludes barriers. */
 void kernel_for_each(kernel *k, const char *name, dim count);

@@ -110,6 +110,7 @@ static void multiply_tiles(kernel *k, const tile *t) {
 /* While one stage is multiplied, the copies into the others are under way. */
 static void sum_over_depth(kernel *k, const product *p, const tile *t) {
   int ahead = t->stages - 1;
+  kernel_count_turns(k, k->product.depth, t->depth, t->depth / t->slices * 5 / 4);
   int count = t->thread_rows * t->thread_columns;
   kernel_code(k, "float sums[%d];\n#pragma unroll\nfor (int i = 0; i < %d; i++) sums[i] = 0.0f;\n",
               count, count);

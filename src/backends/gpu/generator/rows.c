@@ -70,6 +70,7 @@ static const char *element(kernel *k, const rows *r, const char *index) {
 
 /* Opens a loop over this lane's elements, each of which is `x` with the index `j`. */
 static void begin_elements(kernel *k, const rows *r) {
+  kernel_count_turns(k, kernel_span(k, &r->input, r->split, r->input.rank), r->lanes, 0);
   kernel_code(k, "for (int j = member; j < length; j += %d) {\n", r->lanes);
   kernel_code(k, "%s x = %s;\n", kernel_type(k, r->input.base->type), element(k, r, "j"));
 }
@@ -195,6 +196,7 @@ void emit_cumulative_sum(kernel *k, int part) {
   data_type type = r.input.base->type;
   const char *type_text = kernel_type(k, type);
   k->declined |= type == WEFT_BOOL;
+  kernel_count_turns(k, r.input.shape[r.split], 1, 0);
   kernel_code(k, "%s total = to_%s(0);\n", type_text, type_text);
   kernel_code(k, "for (int turn = 0; turn < length; turn++) {\nint j = %s;\n",
               options->reversed ? "length - 1 - turn" : "turn");

@@ -43,6 +43,7 @@ void window_locate(kernel *k, const sliding_window *w) {
 static void begin_taps(kernel *k, const sliding_window *w, const dim *window, int width,
                        const char *initial) {
   kernel_for_result(k, width);
+  kernel_count_turns(k, dim_product(k->graph->dims, window, 2), 1, 1);
   window_declare(k, w);
   kernel_size(k, "channels", w->output.shape[3]);
   kernel_size(k, "window_height", window[0]);
@@ -118,6 +119,7 @@ static void emit_direct_conv(kernel *k, const sliding_window *w, const view *fil
   begin_taps(k, w, filter->shape, width, "0.0f");
   kernel_code(k, "if (inside) {\n");
   kernel_size(k, "inputs", filter->shape[2]);
+  kernel_count_turns(k, kernel_span(k, filter, 0, 3), 1, 0);
   kernel_code(k, "int first = channel / %s * inputs;\n", kernel_int(k, filter->shape[4]));
   kernel_code(k, "for (int i = 0; i < inputs; i++) {\n");
   kernel_load_floats(k, "seen", &w->image, channel_offset(k, &w->image, "first + i"), width);
