@@ -12,7 +12,7 @@
  * is near, than after one. */
 static const double spin_seconds_in_run = 2e-3, spin_seconds_idle = 1e-4;
 
-enum { SPINS_PER_YIELD = 512, WORKER_STACK = 1 << 20 };
+enum { SPINS_PER_YIELD = 512, WORKER_STACK = 8 << 20 };
 
 /* A thread's share of the tasks. `range` packs the team's size, the first unclaimed task and the
  * end, so one compare-and-swap claims a task. The other fields are read only after a claim, and
