@@ -3,6 +3,12 @@
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/cpu/kernels/*.c)
 set(kernel_objects "")
 
+# On x86, GCC interleaves independent chains of instructions only if asked.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT WEFT_SANITIZE)
+  set_source_files_properties(src/backends/cpu/kernels/attention.c src/backends/cpu/kernels/map.c
+                              PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
+
 function(add_kernels isa)
   string(TOUPPER ${isa} macro)
   add_library(kernels_${isa} OBJECT ${kernel_sources})

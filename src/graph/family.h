@@ -32,7 +32,4 @@ static inline bool graph_allocated(graph *g, bool ok) {
 /* A value with no producer and no data, or NULL after a failure. */
 value *graph_new_value(graph *g, data_type type, int rank, const dim *shape);
 
-/* Forgets the requirements after the first `count`, those of a node that was refused. */
-void graph_drop_checks(graph *g, int count);
-
 #endif

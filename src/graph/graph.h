@@ -197,6 +197,9 @@ dim graph_require_equal(graph *g, dim found, dim expected, const char *what);
 dim graph_broadcast(graph *g, dim a, dim b, const char *what);
 void graph_require_at_least(graph *g, dim found, dim least, const char *what);
 
+/* Forgets the requirements after the first `count`, those of a node that was refused. */
+void graph_drop_checks(graph *g, int count);
+
 /* Checks the requirements whose sizes `binding` has. */
 weft_status graph_run_checks(const graph *g, const int64_t *binding);
 

@@ -15,6 +15,7 @@ typedef struct {
   weight_layout layout;
   const value *source;
   const void *bias;
+  const void *other_bias; /* added to `bias`; see join_biases */
 } side;
 
 typedef struct {
@@ -58,6 +59,19 @@ static void pack_side(const side *w, float *packed) {
     weights_pack_part(&w->layout, &w->filter, w->source, part, packed);
   }
   weights_pack_bias(&w->layout, w->filter.shape[0], w->bias, packed);
+  int64_t columns = w->layout.columns;
+  for (int64_t i = 0; w->other_bias && i < w->filter.shape[0] * columns; i++) {
+    float *bias = packed + i / columns * weights_size(&w->layout) + weights_bias_offset(&w->layout);
+    bias[i % columns] += (float)element_real(WEFT_FLOAT32, w->other_bias, i);
+  }
+}
+
+/* A sum that starts from a bias rounds each of the state's small products at the bias's scale, and
+ * the error grows from step to step. Only a GRU needs its two biases apart. */
+static void join_biases(const step *s, side *sides) {
+  if (s->node->op == OP_GRU) return;
+  sides[FROM_INPUT].other_bias = sides[FROM_STATE].bias;
+  sides[FROM_STATE].bias = NULL;
 }
 
 static void pack(const step *s, int part) {
@@ -257,9 +271,10 @@ static weft_status run(step_call *call) {
   const recurrent_step *r = call->step->compiled;
   const tensor *sequence = sequence_of(call);
   lay_out(call, s, call->scratch);
-  for (int which = 0; which < SIDES && !r->constant; which++) {
-    side weights = side_in(call, which);
-    pack_side(&weights, (float *)s->packed[which]);
+  if (!r->constant) {
+    side sides[SIDES] = {side_in(call, FROM_INPUT), side_in(call, FROM_STATE)};
+    join_biases(call->step, sides);
+    for (int which = 0; which < SIDES; which++) pack_side(&sides[which], (float *)s->packed[which]);
   }
   team_run(call->threads, s->split.tasks, multiply_inputs, call);
   load_state(call, r->hidden, s->hidden);
@@ -299,6 +314,7 @@ static void take_constant_weights(step *s) {
     s->packed_bytes += (size_t)side_floats(&r->sides[which]) * sizeof(float);
     s->inputs[RNN_WEIGHT + which] = s->inputs[RNN_BIAS + which] = view_whole(NULL, NULL);
   }
+  join_biases(s, r->sides);
   s->pack_parts = SIDES;
 }
 

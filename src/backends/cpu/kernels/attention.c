@@ -56,6 +56,15 @@ INLINE float adjust(float *scores, const float *bias, bool biased, float scale, 
   return v_max_lanes(v_max(most, other));
 }
 
+INLINE vfloat exponentiate(float *scores, vfloat base, int vectors) {
+  vfloat weights[TOGETHER];
+  UNROLL for (int i = 0; i < vectors; i++) weights[i] = v_load(scores + i * LANES) - base;
+  UNROLL for (int i = 0; i < vectors; i++) weights[i] = v_exp_nonpositive(weights[i]);
+  UNROLL for (int i = 0; i < vectors; i++) v_store(scores + i * LANES, weights[i]);
+  UNROLL for (int i = 1; i < vectors; i++) weights[0] += weights[i];
+  return weights[0];
+}
+
 static float weigh(float *scores, const float *bias, float scale, int64_t count,
                    running_softmax *softmax) {
   float most =
@@ -64,11 +73,11 @@ static float weigh(float *scores, const float *bias, float scale, int64_t count,
   /* While every key is masked, all weights are 0. */
   const vfloat base = v_splat(most == -INFINITY ? 0 : most);
   vfloat sum = {0};
-  for (int64_t at = 0; at < count; at += LANES) {
-    vfloat weight = v_exp_nonpositive(v_load(scores + at) - base);
-    v_store(scores + at, weight);
-    sum += weight;
+  int64_t at = 0;
+  for (; at + (TOGETHER - 1) * LANES < count; at += TOGETHER * LANES) {
+    sum += exponentiate(scores + at, base, TOGETHER);
   }
+  for (; at < count; at += LANES) sum += exponentiate(scores + at, base, 1);
   float factor = softmax->sum == 0 || softmax->most == most
                      ? 1
                      : v_exp_nonpositive(v_splat(softmax->most) - base)[0];

@@ -24,6 +24,32 @@ INLINE void apply(const map_args *args, int operands, formula *f) {
   }
 }
 
+/* Works on TOGETHER vectors at once: of several rows if there are, else of one. */
+INLINE void apply_long(const map_args *args, formula *f, map_function *plain) {
+  map_args a = *args;
+  if (a.in_strides[0] == a.columns && a.out_stride == a.columns) {
+    a.columns *= a.rows;
+    a.rows = 1;
+  }
+  const int64_t whole = a.columns / LANES * LANES, rows = a.rows / TOGETHER * TOGETHER;
+  for (int64_t row = 0; row < a.rows; row += row < rows ? TOGETHER : 1) {
+    const bool down = row < rows;
+    const int64_t in_step = down ? a.in_strides[0] : LANES, out_step = down ? a.out_stride : LANES;
+    const int64_t advance = down ? LANES : TOGETHER * LANES;
+    const float *in = a.in[0] + row * a.in_strides[0];
+    float *out = a.out + row * a.out_stride;
+    int64_t at = 0;
+    for (; at + advance <= whole; at += advance) {
+      vfloat x[TOGETHER];
+      UNROLL for (int i = 0; i < TOGETHER; i++) x[i] = v_load(in + at + i * in_step);
+      UNROLL for (int i = 0; i < TOGETHER; i++) x[i] = f(x[i], x[i], x[i], x[i], x[i]);
+      UNROLL for (int i = 0; i < TOGETHER; i++) v_store(out + at + i * out_step, x[i]);
+    }
+    if (at == a.columns) continue;
+    plain(&(map_args){down ? TOGETHER : 1, a.columns - at, out + at, a.out_stride, {in + at}, {a.in_strides[0]}});
+  }
+}
+
 #define ZERO v_splat(0)
 #define ONE v_splat(1)
 
@@ -64,11 +90,7 @@ INLINE vfloat round_to_float16(vfloat x) {
   X(CLAMP, 1, clamp(x, alpha, beta))                                             \
   X(COS, 1, v_cos(x))                                                            \
   X(ELU, 1, v_if_less(x, ZERO, alpha *v_expm1_nonpositive(v_min(ZERO, x)), x))   \
-  X(ERF, 1, v_erf(x))                                                            \
-  X(EXP, 1, v_exp(x))                                                            \
   X(FLOOR, 1, round_down(x))                                                     \
-  X(GELU, 1, v_gelu(x))                                                          \
-  X(GELU_TANH, 1, x *v_sigmoid(x *POLYNOMIAL(x *x, 0.0713548163f, 1.59576912f))) \
   X(HARD_SIGMOID, 1, clamp(v_fma(alpha, x, beta), ZERO, ONE))                    \
   X(HARD_SWISH, 1, x *(clamp(x + 3, ZERO, v_splat(6)) * (1.f / 6)))              \
   X(IS_INFINITE, 1, truth(v_abs(x) == INFINITY))                                 \
@@ -81,15 +103,12 @@ INLINE vfloat round_to_float16(vfloat x) {
   X(RECIPROCAL, 1, 1 / x)                                                        \
   X(RELU, 1, v_max(ZERO, x))                                                     \
   X(ROUND_EVEN, 1, v_round_even(x))                                              \
-  X(SIGMOID, 1, v_sigmoid(x))                                                    \
   X(SIGN, 1, v_if_less(ZERO, v_abs(x), v_copy_sign(ONE, x), x))                  \
-  X(SILU, 1, x *v_sigmoid(x))                                                    \
   X(SIN, 1, v_sin(x))                                                            \
   X(SOFTPLUS, 1, softplus(x))                                                    \
   X(SOFTSIGN, 1, x / (1 + v_abs(x)))                                             \
   X(SQRT, 1, v_sqrt(x))                                                          \
   X(TAN, 1, v_tan(x))                                                            \
-  X(TANH, 1, v_tanh(x))                                                          \
   X(ADD, 2, x + y)                                                               \
   X(DIV, 2, x / y)                                                               \
   X(EQUAL, 2, truth(x == y))                                                     \
@@ -109,6 +128,15 @@ INLINE vfloat round_to_float16(vfloat x) {
   X(SUB, 2, x - y)                                                               \
   X(WHERE, 3, v_select(x != 0, y, z))
 
+#define LONG_OPERATORS(X) \
+  X(ERF, 1, v_erf(x))                                                            \
+  X(EXP, 1, v_exp(x))                                                            \
+  X(GELU, 1, v_gelu(x))                                                          \
+  X(GELU_TANH, 1, x *v_sigmoid(x *POLYNOMIAL(x *x, 0.0713548163f, 1.59576912f))) \
+  X(SIGMOID, 1, v_sigmoid(x))                                                    \
+  X(SILU, 1, x *v_sigmoid(x))                                                    \
+  X(TANH, 1, v_tanh(x))
+
 #define UNUSED __attribute__((unused))
 #define DEFINE(name, operands, result)                                                          \
   INLINE vfloat formula_##name(vfloat x, UNUSED vfloat y, UNUSED vfloat z, UNUSED vfloat alpha, \
@@ -120,7 +148,13 @@ INLINE vfloat round_to_float16(vfloat x) {
   }
 #define LIST(name, operands, result) [OP_##name] = map_##name,
 
+#define DEFINE_LONG(name, operands, result) \
+  DEFINE(name, operands, result) \
+  static void map_long_##name(const map_args *args) { apply_long(args, formula_##name, map_##name); }
+#define LIST_LONG(name, operands, result) [OP_##name] = map_long_##name,
+
 OPERATORS(DEFINE)
+LONG_OPERATORS(DEFINE_LONG)
 DEFINE(TO_FLOAT32, 1, x)
 DEFINE(TO_FLOAT16, 1, round_to_float16(x))
 DEFINE(TO_BOOL, 1, truth(x != 0))
@@ -201,7 +235,7 @@ static void store(data_type type, const float *from, int64_t count, void *to) {
   }
 }
 
-const map_kernels ISA_NAME(map_kernels) = {.operators = {OPERATORS(LIST)},
+const map_kernels ISA_NAME(map_kernels) = {.operators = {OPERATORS(LIST) LONG_OPERATORS(LIST_LONG)},
                                            .casts = {[WEFT_FLOAT32] = map_TO_FLOAT32,
                                                      [WEFT_FLOAT16] = map_TO_FLOAT16,
                                                      [WEFT_BOOL] = map_TO_BOOL,

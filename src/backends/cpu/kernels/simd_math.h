@@ -9,6 +9,10 @@
 #define LN2_HIGH 0.693359375f /* has few bits, so its multiples are exact */
 #define LN2_LOW (-2.12194440e-4f)
 
+/* Each of these functions is a long chain of dependent instructions, so a loop keeps the units busy
+ * only if it works on this many vectors at once. */
+enum { TOGETHER = 4 };
+
 /* Coefficients go from the highest power to the constant. */
 INLINE vfloat v_horner(vfloat x, const float *coefficients, int count) {
   vfloat sum = v_splat(coefficients[0]);
