@@ -33,7 +33,7 @@ MODELS: dict[str, Callable[[], Export]] = {
 }
 BATCHES = (1, 32)
 TOLERANCE = 2e-4  # of the largest expected magnitude
-TESTS = ("test_gpu_kernels", "test_wpt")
+TESTS = ("test_gpu_kernels", "test_gpu_tensors", "test_wpt")
 STAGES = ("build", "conformance", "sanitizer", "benchmark")
 
 
@@ -99,7 +99,6 @@ def count_cpu_steps(device: str, path: Path, batch: int) -> int:
     return int(json.loads(report)["cpu_steps"])
 
 
-@torch.inference_mode()
 def compare(device: str, source: Export, path: Path, batch: int) -> bool:
     feed = make_feed(source, batch)
     host = [torch.from_numpy(x) for x in feed.values()]
@@ -129,7 +128,8 @@ def benchmark(args: argparse.Namespace) -> bool:
     print(
         "| Model | Batch | weftnn ms | PyTorch ms | Speed | PyTorch, no copies | Error | On CPU |"
     )
-    results = [compare(args.device, *model, batch) for model in exports for batch in BATCHES]
+    with torch.inference_mode():
+        results = [compare(args.device, *model, batch) for model in exports for batch in BATCHES]
     return all(results)
 
 

@@ -64,4 +64,4 @@ def test_clang_compiles_every_kernel_for_amd(programs, tmp_path):
 def test_declarations_match_nvidia_headers(root):
     folders = [nvidia_file(f"include/{name}").parent for name in ("cuda.h", "nvrtc.h")]
     includes = [f"-I{folder}" for folder in (root / "src", *folders)]
-    subprocess.run(["cc", "-fsyntax-only", *includes, HERE / "check_cuda_api.c"], check=True)
+    subprocess.run(["cc", "-fsyntax-only", *includes, "-xc", HERE / "check_cuda_api.h"], check=True)

@@ -11,7 +11,8 @@ static const char REPLY[] = "mock reply";
 static unsigned answer(const char *call, void *first, void *second) {
   const char *failing = getenv("MOCK_FAILS");
   fprintf(stderr, "mock %s\n", call);
-  if (failing && strcmp(failing, call) == 0) return (unsigned)atoi(getenv("MOCK_CODE"));
+  if (failing && strcmp(failing, call) == 0)
+    return (unsigned)strtoul(getenv("MOCK_CODE"), NULL, 10);
   if (strstr("device_count attribute driver_version", call)) *(int *)first = 1;
   if (strstr("find_function instantiate", call)) *(const void **)first = REPLY;
   if (strcmp(call, "allocate") == 0) *(cuda_pointer *)first = 1 << 20;
@@ -25,12 +26,13 @@ static unsigned answer(const char *call, void *first, void *second) {
 }
 
 /* Every function takes integers and pointers alone, so the first two registers say enough. */
-#define MOCK(field, cuda_name, hip_name, ...)     \
-  unsigned cuda_name(void *first, void *second) { \
-    return answer(#field, first, second);         \
-  }                                               \
-  unsigned hip_name(void *first, void *second) {  \
-    return answer(#field, first, second);         \
+#define MOCK(field, cuda_name, hip_name, ...)                   \
+  unsigned cuda_name(void *, void *), hip_name(void *, void *); \
+  unsigned cuda_name(void *first, void *second) {               \
+    return answer(#field, first, second);                       \
+  }                                                             \
+  unsigned hip_name(void *first, void *second) {                \
+    return answer(#field, first, second);                       \
   }
 
 CUDA_FUNCTIONS(MOCK)

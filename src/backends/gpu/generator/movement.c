@@ -51,9 +51,8 @@ void emit_pad(kernel *k, int part) {
   static const char *const fold[] = {
       [PAD_CONSTANT] = "inside = inside && c >= 0 && c < size;\n",
       [PAD_EDGE] = "c = clamp_int(c, 0, size - 1);\n",
-      [PAD_REFLECTION] =
-          "c = size > 1 ? floor_mod(c, 2 * size - 2) : 0;\n"
-          "if (c >= size) c = 2 * size - 2 - c;\n",
+      [PAD_REFLECTION] = ("c = size > 1 ? floor_mod(c, 2 * size - 2) : 0;\n"
+                          "if (c >= size) c = 2 * size - 2 - c;\n"),
       [PAD_WRAP] = "c = size > 1 ? floor_mod(c, size) : 0;\n",
   };
   const pad_options *options = k->node->options;
