@@ -29,11 +29,11 @@ typedef struct {
   int64_t begin, end;
 } index_range;
 
-/* Those of `among` for which `origin` + i * `step` lies in `bounds`. */
-static inline index_range indices_within(index_range among, int64_t origin, int64_t step,
+/* Those of `among` for which `origin` + i * `stride` lies in `bounds`. */
+static inline index_range indices_within(index_range among, int64_t origin, int64_t stride,
                                          index_range bounds) {
-  return (index_range){max_i64(among.begin, ceil_div(bounds.begin - origin, step)),
-                       min_i64(among.end, ceil_div(bounds.end - origin, step))};
+  return (index_range){max_i64(among.begin, ceil_div(bounds.begin - origin, stride)),
+                       min_i64(among.end, ceil_div(bounds.end - origin, stride))};
 }
 
 #endif

@@ -273,6 +273,19 @@ def test_matches_onnx_runtime(name, weftnn, tmp_path):
     check_both_paths(weftnn, tmp_path)
 
 
+def test_a_short_loop_over_shapes_is_resolved_at_load(weftnn, tmp_path):
+    body = "size = Gather(shape, i) one = Unsqueeze(size, zero) b = SequenceInsert(a, one, first)"
+    model = parse(
+        f"""main (float[n, 3] x) => (float[] y, int64[] sizes) {{ {constant("zero", [0])}
+        {constant("first", 0)} {constant("two", 2)} shape = Shape(x) s = SequenceEmpty<dtype = 7>()
+        {loop("all, sizes", 'two, "", s', "a", "b, size", body)}
+        flipped = ConcatFromSequence<axis = 0>(all) y = Reshape(x, flipped) }}"""
+    )
+    write_case(tmp_path, model, ROWS)
+    check_both_paths(weftnn, tmp_path)
+    assert "y: float32 [3, n]" in weftnn("inspect", tmp_path / "model.onnx").stdout
+
+
 def test_scan_of_opset_8_has_batches_and_lengths(weftnn, tmp_path):
     model = parse(
         """main (int64[3] lengths, float[3, 2] start, float[3, 4, 2] x) => (float[] end, float[] all) {

@@ -1,160 +1,8 @@
-/* Loop. A body is first imported for the carried values' initial shapes, and then again with a
- * symbol for each size that it was seen to change, until its results fit what it assumed. */
-#include "formats/onnx/control_loop.h"
-
+/* Loop: a loop node, unless it only computes with what is known at load. */
+#include "formats/onnx/control_iterate.h"
 #include "graph/ops/control.h"
 
-/* In an assumed shape, a size that changes. */
-enum { VARYING = -1 };
-
-/* What is assumed of a carried item in every iteration. */
-typedef struct {
-  onnx_item initial; /* a tensor, or packed */
-  int item_rank;     /* of a container */
-  result_type parts[PACKED_PARTS];
-} assumption;
-
-static assumption first_assumption(graph *g, onnx_item initial, onnx_form form) {
-  assumption a = {onnx_conform(g, initial, form)};
-  value_list parts = onnx_parts(&a.initial);
-  for (int i = 0; i < parts.count; i++) {
-    a.parts[i] = result_type_of(parts.items[i]);
-    if (a.initial.container) a.parts[i].shape[0] = VARYING;
-  }
-  if (a.initial.container) a.item_rank = a.initial.container->rank;
-  return a;
-}
-
-static onnx_item assumed_item(graph *g, const assumption *a, value *const *parts) {
-  if (a->initial.tensor) return onnx_with_parts(g, a->initial, parts);
-  onnx_container container = *a->initial.container;
-  container.rank = a->item_rank;
-  return onnx_with_parts(g, (onnx_item){.container = &container}, parts);
-}
-
-static onnx_item carried_input(onnx_nest *nest, const assumption *a) {
-  graph *g = nest->scope.graph;
-  value_list initial = onnx_parts(&a->initial);
-  value *parts[PACKED_PARTS] = {0};
-  for (int i = 0; i < initial.count; i++) {
-    result_type type = a->parts[i];
-    for (int axis = 0; axis < type.rank; axis++) {
-      if (type.shape[axis] != VARYING) continue;
-      type.shape[axis] = dim_data_symbol(g->dims, "carried", 0, MAX_ELEMENTS);
-    }
-    parts[i] = onnx_nest_input(nest, initial.items[i], type.rank, type.shape);
-  }
-  return assumed_item(g, a, parts);
-}
-
-/* Widens the assumption to hold for `next` too. Gives whether it already did. */
-static bool admit(assumption *a, onnx_item next) {
-  if (next.container) {
-    int before = a->item_rank;
-    a->item_rank = onnx_common_rank(before, next.container->rank);
-    return a->item_rank == before;
-  }
-  result_type *type = &a->parts[0];
-  bool held = type->rank == RANK_UNKNOWN || type->rank == next.tensor->rank;
-  if (!held) type->rank = RANK_UNKNOWN;
-  for (int axis = 0; axis < type->rank; axis++) {
-    if (type->shape[axis] == VARYING || type->shape[axis] == next.tensor->shape[axis]) continue;
-    type->shape[axis] = VARYING;
-    held = false;
-  }
-  return held;
-}
-
-/* Makes an iteration's results the body's outputs. Gives whether the assumptions held. */
-static bool end_iteration(const onnx_loop *loop, graph *body, assumption *assumptions,
-                          const onnx_item *results) {
-  bool held = true;
-  for (int i = 0; i < loop->carried.count && !graph_failed(body); i++) {
-    assumption *a = &assumptions[i];
-    if (a->initial.tensor && results[i].container && results[i].container->optional) {
-      *a = first_assumption(loop->scope->graph, a->initial, onnx_form_of(results[i]));
-      held = false;
-      continue;
-    }
-    onnx_item next = onnx_conform(body, results[i], onnx_form_of(a->initial));
-    if (!graph_failed(body)) held &= admit(a, next);
-    onnx_output_parts(body, "carried", next);
-  }
-  for (int i = 0; i < loop->scan_count && !graph_failed(body); i++) {
-    graph_output(body, "scan", onnx_tensor_result(body, results[loop->carried.count + i]));
-  }
-  return held;
-}
-
-static void add_node(const onnx_loop *loop, const onnx_nest *nest, const loop_options *options,
-                     const assumption *assumptions, onnx_item *out_results) {
-  graph *g = loop->scope->graph;
-  value_list operands = {nest->operands.count, nest->operands.items};
-  value **next = graph_apply(g, OP_LOOP, operands, options).items;
-  if (graph_failed(g)) return;
-  for (int i = 0; i < loop->carried.count; i++) {
-    out_results[i] = assumed_item(g, &assumptions[i], next);
-    next += onnx_parts(&assumptions[i].initial).count;
-  }
-  for (int i = 0; i < loop->scan_count; i++)
-    out_results[loop->carried.count + i] = (onnx_item){next[i]};
-}
-
-/* Imports the body once, and adds the node if the assumptions held. Gives whether they did. */
-static bool try_assumptions(const onnx_loop *loop, onnx_nest *nest, assumption *assumptions,
-                            onnx_item *out_results) {
-  graph *g = loop->scope->graph, *body = nest->scope.graph;
-  loop_options options = {body, loop->limit, .outer_expressions = g->dims->expressions.count};
-  onnx_item *carried = ARENA_NEW(g->memory, onnx_item, loop->carried.count);
-  value **captured = ARENA_NEW(g->memory, value *, loop->captured.count);
-  /* The condition stands among the operands where the index does among the body's inputs. */
-  value *condition = loop->condition ? loop->condition : graph_scalar(g, WEFT_BOOL, 1);
-  if (!VECTOR_PUSH(&nest->operands, condition)) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
-  onnx_iteration iteration = {&nest->scope,
-                              graph_input(body, "iteration", WEFT_INT64, 0, NULL),
-                              {loop->carried.count, carried},
-                              {loop->captured.count, captured}};
-  if (graph_failed(g)) return false;
-  for (int i = 0; i < loop->carried.count; i++) carried[i] = carried_input(nest, &assumptions[i]);
-  options.carried_count = nest->operands.count - 1;
-  for (int i = 0; i < loop->captured.count; i++)
-    captured[i] = onnx_nest_capture(nest, loop->captured.items[i]);
-  onnx_nest_capture_names(nest, loop->scope, loop->names);
-  if (graph_failed(g)) return false;
-
-  value *again = loop->import_iteration(loop->context, &iteration, out_results);
-  graph_output(body, "condition",
-               again && loop->condition ? again : graph_scalar(body, WEFT_BOOL, 1));
-  if (!end_iteration(loop, body, assumptions, out_results) || graph_failed(g)) return false;
-  add_node(loop, nest, &options, assumptions, out_results);
-  return true;
-}
-
-void onnx_build_loop(const onnx_loop *loop, onnx_item *out_results) {
-  graph *g = loop->scope->graph;
-  assumption *assumptions = ARENA_NEW(g->memory, assumption, loop->carried.count);
-  for (int i = 0; i < loop->carried.count && !graph_failed(g); i++) {
-    assumptions[i] =
-        first_assumption(g, loop->carried.items[i], onnx_form_of(loop->carried.items[i]));
-  }
-  bool done = false;
-  while (!done && !graph_failed(g)) {
-    onnx_nest nest;
-    done = onnx_nest_open(&nest, loop->scope) &&
-           try_assumptions(loop, &nest, assumptions, out_results);
-    onnx_nest_close(&nest);
-  }
-}
-
-onnx_form *onnx_iteration_forms(const onnx_iteration *iteration, const graph_proto *body,
-                                int first_carried) {
-  onnx_form *forms = onnx_declared_forms(iteration->scope->graph, body);
-  for (int i = 0; forms && i < iteration->carried.count; i++) {
-    onnx_form *form = &forms[first_carried + i];
-    if (form->kind != FORM_OPTIONAL) *form = onnx_form_of(iteration->carried.items[i]);
-  }
-  return forms;
-}
+enum { MAX_UNROLLED_TRIPS = 32 };
 
 /* The body may declare its index and condition as vectors of one element. */
 static onnx_item as_declared(graph *g, value *scalar, const graph_proto *body, int input) {
@@ -162,16 +10,14 @@ static onnx_item as_declared(graph *g, value *scalar, const graph_proto *body, i
   return (onnx_item){vector ? op_reshape(g, scalar, INTS(1)) : scalar};
 }
 
-static value *import_loop_iteration(const void *context, const onnx_iteration *iteration,
-                                    onnx_item *out_results) {
-  const graph_proto *body = context;
+/* Imports the body, and stores its results after the condition, which it gives. */
+static value *call_body(const graph_proto *body, const onnx_iteration *iteration,
+                        const onnx_form *forms, onnx_item *out_results) {
   graph *g = iteration->scope->graph;
   int count = 2 + iteration->carried.count;
   onnx_item *arguments = ARENA_NEW(g->memory, onnx_item, count);
   onnx_item *results = ARENA_NEW(g->memory, onnx_item, body->output_count);
-  onnx_form *forms = onnx_iteration_forms(iteration, body, 1);
   if (graph_failed(g)) return NULL;
-  forms[0] = (onnx_form){FORM_TENSOR, WEFT_BOOL};
   arguments[0] = as_declared(g, iteration->index, body, 0);
   arguments[1] = as_declared(g, graph_scalar(g, WEFT_BOOL, 1), body, 1);
   for (int i = 2; i < count; i++) arguments[i] = iteration->carried.items[i - 2];
@@ -179,6 +25,60 @@ static value *import_loop_iteration(const void *context, const onnx_iteration *i
   if (graph_failed(g)) return NULL;
   for (int i = 1; i < body->output_count; i++) out_results[i - 1] = results[i];
   return onnx_tensor_result(g, results[0]);
+}
+
+static value *import_loop_iteration(const void *body, const onnx_iteration *iteration,
+                                    onnx_item *out_results) {
+  onnx_form *forms = onnx_iteration_forms(iteration, body, 1);
+  if (forms) forms[0] = (onnx_form){FORM_TENSOR, WEFT_BOOL};
+  return call_body(body, iteration, forms, out_results);
+}
+
+/* Exporters write short loops over shapes. Unrolled, they fold away. */
+static bool is_worth_unrolling(const onnx_node *n, const onnx_loop *loop) {
+  if (!dim_is_static(loop->limit) || loop->limit < 1 || loop->limit > MAX_UNROLLED_TRIPS)
+    return false;
+  for (int i = 0; i < n->proto->reads.count; i++) {
+    onnx_item item = onnx_lookup(n->scope, n->proto->reads.items[i]);
+    value_list parts = onnx_parts(&item);
+    for (int k = 0; k < parts.count; k++) {
+      if (!parts.items[k]->data && !value_made_by(parts.items[k], OP_DIMS)) return false;
+    }
+  }
+  return !loop->condition || condition_always_holds(loop->condition);
+}
+
+/* False if a condition is not known to hold. Only iterations that surely run were imported then. */
+static bool unroll(const onnx_loop *loop, const graph_proto *body, onnx_item *out_results) {
+  graph *g = loop->scope->graph;
+  int trips = (int)loop->limit;
+  value **rows = ARENA_NEW(g->memory, value *, (size_t)loop->scan_count * trips);
+  onnx_iteration iteration = {loop->scope, .carried = loop->carried};
+  for (int trip = 0; trip < trips; trip++) {
+    iteration.index = graph_scalar(g, WEFT_INT64, trip);
+    const value *again = call_body(body, &iteration, NULL, out_results);
+    if (graph_failed(g) || (loop->condition && !condition_always_holds(again))) return false;
+    iteration.carried.items = out_results;
+    for (int i = 0; i < loop->scan_count; i++) {
+      value *row = onnx_tensor_result(g, out_results[loop->carried.count + i]);
+      if (row->rank == RANK_UNKNOWN) return false;
+      rows[(size_t)i * trips + trip] = op_unsqueeze(g, row, 0);
+    }
+  }
+  for (int i = 0; i < loop->scan_count; i++) {
+    value_list column = {trips, rows + (size_t)i * trips};
+    out_results[loop->carried.count + i] = (onnx_item){op_concat(g, column, 0)};
+  }
+  return !graph_failed(g);
+}
+
+/* A fault in the body is met again, and reported, when the loop node is built. */
+static bool try_unrolling(const onnx_node *n, const onnx_loop *loop, onnx_item *out_results) {
+  if (graph_failed(n->graph) || !is_worth_unrolling(n, loop)) return false;
+  bool done = unroll(loop, loop->context, out_results);
+  weft_status status = graph_take_status(n->graph);
+  if (status == WEFT_OUT_OF_MEMORY_ERROR) graph_try(n->graph, status);
+  return done;
 }
 
 void onnx_import_loop(onnx_node *n) {
@@ -204,7 +104,7 @@ void onnx_import_loop(onnx_node *n) {
     onnx_require_input(n, 2 + i);
     carried[i] = onnx_ranked_item(n, 2 + i);
   }
-  onnx_build_loop(&loop, results);
+  if (!try_unrolling(n, &loop, results)) onnx_build_loop(&loop, results);
   for (int i = 0; i < body->output_count - 1 && !graph_failed(g); i++)
     onnx_set_output_item(n, i, results[i]);
 }

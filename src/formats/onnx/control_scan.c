@@ -1,5 +1,5 @@
 /* Scan, as a loop whose body first takes one slice of each sequence. */
-#include "formats/onnx/control_loop.h"
+#include "formats/onnx/control_iterate.h"
 #include "formats/onnx/operators/compose.h"
 
 typedef struct {

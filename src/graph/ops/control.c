@@ -59,7 +59,7 @@ static void infer_if(graph *g, node *n) {
   o->results = add_results(g, n, outputs, o->results, describe_if);
 }
 
-static bool is_always_true(const value *condition) {
+bool condition_always_holds(const value *condition) {
   double x = 0;
   return value_scalar(condition, &x) && x != 0;
 }
@@ -69,8 +69,8 @@ static result_type describe_scan(graph *g, const node *n, const value *item) {
   if (item->rank == RANK_UNKNOWN || item->rank == MAX_RANK) {
     return (result_type){item->type, RANK_UNKNOWN};
   }
-  bool counted =
-      is_always_true(n->inputs.items[0]) && is_always_true(o->body->outputs.items[0].value);
+  bool counted = condition_always_holds(n->inputs.items[0]) &&
+                 condition_always_holds(o->body->outputs.items[0].value);
   result_type result = {item->type, item->rank + 1};
   result.shape[0] = counted ? dim_max(g->dims, o->limit, 0) : fresh_size(g);
   for (int axis = 0; axis < item->rank; axis++) {

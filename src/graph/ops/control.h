@@ -17,6 +17,8 @@ typedef struct {
 
 result_type result_type_of(const value *v);
 
+bool condition_always_holds(const value *condition);
+
 /* if(condition, inputs...) runs one of two graphs. The condition has one element. */
 typedef struct {
   graph *then_branch, *else_branch;
