@@ -14,7 +14,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-full models bench demo lint format clean
+.PHONY: all configure test test-c test-python test-full models bench demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -62,6 +62,9 @@ lint:
 format:
 	@tools/setup lint python
 	tools/lint --fix $(FILES)
+
+install: all
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
 
 clean:
 	rm -rf build build-asan build-tsan

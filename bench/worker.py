@@ -4,6 +4,7 @@ A frozen process cannot disturb another with its spinning threads, so each engin
 waiting policy that suits it best. A fresh process also gives honest start-up time and memory.
 """
 
+import contextlib
 import os
 import pickle
 import re
@@ -90,6 +91,8 @@ def time_runs(loaded: Loaded, seconds: float) -> float:
 
 def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     case, setup = pickle.load(requests)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     before = memory_mib("VmRSS")
     load = IMPORTERS[setup.engine]()
     start = time.perf_counter()

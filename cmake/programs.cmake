@@ -27,10 +27,10 @@ endif()
 
 enable_testing()
 file(GLOB support_sources CONFIGURE_DEPENDS tests/c/support/*.c)
-add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources} ${all_objects})
-target_include_directories(test_support PUBLIC include src tests/c)
+add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
+target_include_directories(test_support PUBLIC tests/c)
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(test_support PUBLIC ${CMOCKA_LIBRARY} ${system_libraries})
+target_link_libraries(test_support PUBLIC engine ${CMOCKA_LIBRARY})
 
 add_programs(c_tests tests/c/test_*.c tests test_support)
 foreach(test ${programs})
