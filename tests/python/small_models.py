@@ -40,10 +40,14 @@ def affine(path):
 
 
 def slow(path):
-    """A model with no inputs that needs little memory and minutes of time."""
-    nodes = [helper.make_node("RandomUniform", [], ["x0"], shape=[2000, 2000], high=1e-3)]
+    """A model that needs little memory and minutes of time."""
+    nodes = [
+        helper.make_node("Tile", ["b", "repeats"], ["row"]),
+        helper.make_node("Expand", ["row", "shape"], ["x0"]),
+    ]
     nodes += [helper.make_node("MatMul", [f"x{k}", "x0"], [f"x{k + 1}"]) for k in range(3000)]
-    return save(path, nodes, [], [value("x3000", "f4", [2000, 2000])])
+    sizes = {"repeats": np.int64([500]), "shape": np.int64([2000, 2000])}
+    return save(path, nodes, [value("b", "f4", [4])], [value("x3000", "f4", [2000, 2000])], sizes)
 
 
 def save_tensors(folder, stem, arrays):

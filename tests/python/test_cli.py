@@ -306,7 +306,9 @@ def test_check(weftnn, tmp_path):
 
 
 def test_timeout(weftnn):
-    result = weftnn("run", models.slow("slow.onnx"), "--timeout", 0.05, "-o", "out", status=1)
+    result = weftnn(
+        "run", models.slow("slow.onnx"), "-i", "b.npy", "--timeout", 0.05, "-o", "out", status=1
+    )
     assert_refused(result, "0.05 s")
     assert not os.path.exists("out")
 
