@@ -4,7 +4,7 @@
 
 #define UNARY(name, result, operand, expression)                                 \
   static void name(void *restrict out, const void *restrict in, int64_t count) { \
-    FOR_EACH_ELEMENT(i, count) {                                                 \
+    FOR_EACH_ELEMENT(count) {                                                    \
       operand x = ((const operand *)in)[i];                                      \
       ((result *)out)[i] = (result)(expression);                                 \
     }                                                                            \
@@ -13,7 +13,7 @@
 #define BINARY(name, result, operand, expression)                                             \
   static void name(void *restrict out, const void *restrict left, const void *restrict right, \
                    int64_t count) {                                                           \
-    FOR_EACH_ELEMENT(i, count) {                                                              \
+    FOR_EACH_ELEMENT(count) {                                                                 \
       operand a = ((const operand *)left)[i], b = ((const operand *)right)[i];                \
       ((result *)out)[i] = (result)(expression);                                              \
     }                                                                                         \
@@ -48,7 +48,7 @@
   static void select_##bits(void *restrict out, const uint8_t *restrict condition, \
                             const void *restrict left, const void *restrict right, \
                             int64_t count) {                                       \
-    FOR_EACH_ELEMENT(i, count) {                                                   \
+    FOR_EACH_ELEMENT(count) {                                                      \
       uint##bits##_t a = ((const uint##bits##_t *)left)[i];                        \
       uint##bits##_t b = ((const uint##bits##_t *)right)[i];                       \
       ((uint##bits##_t *)out)[i] = condition[i] ? a : b;                           \

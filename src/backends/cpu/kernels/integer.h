@@ -5,11 +5,12 @@
 
 #include <stdint.h>
 
-/* Compilers vectorise a loop of fixed length, where they would not one that needs a remainder. */
+/* Compilers vectorise a loop of fixed length, where they would not one that needs a remainder.
+ * The element's index is `i`. */
 enum { ELEMENT_RUN = 64 };
-#define FOR_EACH_ELEMENT(i, count)                         \
+#define FOR_EACH_ELEMENT(count)                            \
   for (int64_t run = 0; run < (count); run += ELEMENT_RUN) \
-    for (int64_t lane = 0, i = run; lane < ELEMENT_RUN; lane++, (i)++)
+    for (int64_t lane = 0, i = run; lane < ELEMENT_RUN; lane++, i++)
 
 /* Each signed operation follows its unsigned one. Comparisons give bytes that are 0 or 1. */
 typedef enum {

@@ -19,7 +19,7 @@
   static void dequantize_##type(float *restrict out, const void *restrict x,              \
                                 const float *restrict scales, const void *restrict zeros, \
                                 int64_t count) {                                          \
-    FOR_EACH_ELEMENT(i, count) {                                                          \
+    FOR_EACH_ELEMENT(count) {                                                             \
       whole difference = (whole)((const type *)x)[i] - (whole)((const type *)zeros)[i];   \
       out[i] = (float)((real)difference * scales[i]);                                     \
     }                                                                                     \
@@ -53,7 +53,7 @@ INLINE void unpack_pair(uint8_t *out, uint8_t pair, uint8_t sign) {
 static void unpack_nibbles(uint8_t *restrict out, const uint8_t *restrict pairs, int64_t count,
                            int sign) {
   int64_t whole = count / ELEMENT_RUN * ELEMENT_RUN;
-  FOR_EACH_ELEMENT(i, whole) unpack_pair(out + 2 * i, pairs[i], (uint8_t)sign);
+  FOR_EACH_ELEMENT(whole) unpack_pair(out + 2 * i, pairs[i], (uint8_t)sign);
   for (int64_t i = whole; i < count; i++) unpack_pair(out + 2 * i, pairs[i], (uint8_t)sign);
 }
 
@@ -63,7 +63,7 @@ INLINE uint8_t pack_pair(const uint8_t *x) {
 
 static void pack_nibbles(uint8_t *restrict pairs, const uint8_t *restrict x, int64_t count) {
   int64_t whole = count / ELEMENT_RUN * ELEMENT_RUN;
-  FOR_EACH_ELEMENT(i, whole) pairs[i] = pack_pair(x + 2 * i);
+  FOR_EACH_ELEMENT(whole) pairs[i] = pack_pair(x + 2 * i);
   for (int64_t i = whole; i < count; i++) pairs[i] = pack_pair(x + 2 * i);
 }
 

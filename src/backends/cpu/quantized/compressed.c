@@ -17,15 +17,25 @@ typedef struct {
   int64_t block_bytes, panels, panels_in_part;
 } compressed_step;
 
-/* Sees a constant as a matrix of its first axis by all others. */
+/* The constant that `v` is a reshape of, or that it repeats the only element of; else NULL. */
+static const value *stored_constant(graph *g, const value *v) {
+  bool repeats = false;
+  for (; value_made_by(v, OP_RESHAPE) || value_made_by(v, OP_EXPAND);
+       v = v->producer->inputs.items[0]) {
+    repeats |= v->producer->op == OP_EXPAND;
+  }
+  return v->data && (!repeats || value_count(g, v) == 1) ? v : NULL;
+}
+
+/* Sees a static shape as a matrix of its first axis by all others. */
 static void as_matrix(const value *v, int64_t out_shape[2]) {
-  tensor t = value_tensor(v);
+  tensor t = tensor_dense(v->type, v->rank, v->shape, NULL);
   out_shape[0] = t.shape[0];
   out_shape[1] = tensor_span(&t, 1, t.rank);
 }
 
-static bool match_blocks(compressed_matrix *m) {
-  const value *levels = m->levels, *scales = m->scales;
+static bool match_blocks(compressed_matrix *m, const value *levels, const value *scales) {
+  if (levels->rank < 2 || !value_is_static(levels) || !value_is_static(scales)) return false;
   /* Of several trailing axes, only the first may have blocks. */
   for (int axis = 2; axis < scales->rank; axis++) {
     if (scales->shape[axis] != 1) return false;
@@ -52,10 +62,13 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
   view w = view_strided(g, n->inputs.items[1]);
   const node *source = w.base->producer;
   if (!source || (source->op != OP_CAST && source->op != OP_DEQUANTIZE_LINEAR)) return false;
+  const value *stored[3] = {NULL};
   for (int i = 0; i < source->inputs.count; i++) {
-    if (source->inputs.items[i] && !source->inputs.items[i]->data) return false;
+    const value *v = source->inputs.items[i];
+    stored[i] = stored_constant(g, v);
+    if (!stored[i] || (i < 2 && value_count(g, stored[i]) != value_count(g, v))) return false;
   }
-  w.base = source->inputs.items[0];
+  w.base = stored[0];
   tensor t;
   if (w.offset != 0 || !view_constant(&w, &t) || tensor_span(&t, 0, t.rank - 2) != 1 ||
       tensor_count(&t) == 0) {
@@ -75,9 +88,11 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
     m->form = t.type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;
   } else {
     m->form = type_bits(t.type) == 4 ? STORED_4_BITS : STORED_8_BITS;
-    m->scales = source->inputs.items[1];
-    m->zeros = source->inputs.items[2];
-    if (type_bits(t.type) > 8 || t.type == WEFT_BOOL || w.base->rank < 2 || !match_blocks(m)) {
+    m->scales = stored[1];
+    m->zeros = stored[2];
+    m->zero_stride = m->zeros && value_count(g, m->zeros) > 1;
+    if (type_bits(t.type) > 8 || t.type == WEFT_BOOL ||
+        !match_blocks(m, source->inputs.items[0], source->inputs.items[1])) {
       return false;
     }
   }
@@ -112,7 +127,8 @@ static void pack_levels(const compressed_step *c, int64_t first, int64_t count, 
     int64_t scale = (first + i) / m->columns_per_scale * m->scale_stride, k = 0;
     for (char *block = panel; k < m->depth; block += c->block_bytes, scale += m->block_stride) {
       uint32_t zero = middle;
-      if (m->zeros) zero += (uint32_t)element_int(m->zeros->type, m->zeros->data, scale);
+      if (m->zeros)
+        zero += (uint32_t)element_int(m->zeros->type, m->zeros->data, scale * m->zero_stride);
       memcpy((float *)block + i, (const char *)m->scales->data + scale * sizeof(float),
              sizeof(float));
       block[width * sizeof(float) + i] = (char)zero;

@@ -14,6 +14,7 @@ typedef struct {
   int64_t blocks, block_depth;         /* which may reach past the depth */
   int64_t block_stride, scale_stride;  /* in `scales`: along the depth, and across it */
   int64_t columns_per_scale;
+  int zero_stride; /* 1 if there is a zero point for each scale, 0 if one for all */
 } compressed_matrix;
 
 bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_matrix);
