@@ -16,6 +16,7 @@ cpu_lower_function cpu_lower_cast;
 cpu_lower_function cpu_lower_dimensions;
 cpu_lower_function cpu_lower_indexing;
 cpu_lower_function cpu_lower_integer;
+cpu_lower_function cpu_lower_integer_matmul;
 cpu_lower_function cpu_lower_integer_reduction;
 cpu_lower_function cpu_lower_movement;
 cpu_lower_function cpu_lower_normalization;

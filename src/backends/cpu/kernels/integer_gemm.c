@@ -48,7 +48,8 @@ INLINE vuint add_products(unit_form form, vuint sums, vuint a, vuint b) {
   __asm__ volatile("" : "+" VECTOR_REGISTER(sums));
   return sums;
 #else
-  return sums + (a & 0xFFFF) * (vuint)((vint)(b << 16) >> 16) + (a >> 16) * (vuint)((vint)b >> 16);
+  vint low = ((vint)(a << 16) >> 16) * ((vint)(b << 16) >> 16);
+  return sums + (vuint)low + (vuint)(((vint)a >> 16) * ((vint)b >> 16));
 #endif
 }
 
