@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Writes the typed operator functions and docs/operators.md from the library's operator table.
 
 Usage: generate_operators.py LIBRARY [--check]
@@ -145,7 +146,9 @@ def read_parameter(info: Any, type_names: list[str]) -> Parameter:
 
 def read_table(path: Path) -> list[Operator]:
     library = c.CDLL(str(path.resolve()))
-    type_names = [name for bit in range(32) if (name := read_name(library.weft_data_type_name, bit))]
+    type_names = [
+        name for bit in range(32) if (name := read_name(library.weft_data_type_name, bit))
+    ]
     operators: list[Operator] = []
     pointer, family = c.POINTER(OperatorInfo)(), c.c_int()
     while library.weft_operator_describe(len(operators), c.byref(pointer)) == 0:
@@ -153,7 +156,10 @@ def read_table(path: Path) -> list[Operator]:
         name = info.name.decode()
         parameters, results = (
             [read_parameter(item.contents, type_names) for item in items]
-            for items in (info.parameters[: info.parameter_count], info.results[: info.result_count])
+            for items in (
+                info.parameters[: info.parameter_count],
+                info.results[: info.result_count],
+            )
         )
         positional = [p for p in parameters if not p.optional]
         options = [p for p in parameters if p.optional]
