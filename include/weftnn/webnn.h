@@ -269,7 +269,8 @@ WEFT_API void weft_graph_release(weft_graph *graph);
 WEFT_API void weft_graph_destroy(weft_graph *graph);
 
 /* A new reference to the compiled model, which lists the graph's inputs, outputs and steps, and can
- * run on the caller's own memory. It outlives `destroy`. */
+ * run on the caller's own memory. It outlives `destroy`. It gives the uint8 result of a logical
+ * operator as a bool, which has the same bytes. */
 WEFT_API weft_status weft_graph_model(weft_graph *graph, weft_model **out_model);
 
 typedef struct weft_named_shape {

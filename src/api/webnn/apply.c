@@ -5,7 +5,6 @@
 #include "api/webnn/builder.h"
 #include "base/integer.h"
 #include "graph/compose.h"
-#include "graph/family.h"
 
 typedef struct {
   weft_builder *builder;
@@ -75,7 +74,7 @@ static const char *find_label(const weft_argument *arguments, size_t count) {
  * no cast between; a cast takes either; everything else is done on uint8. */
 static value *adapt_bool(const call *c, const parameter *p, value *v) {
   if (p->info.limits.types == TYPE_BIT(WEFT_UINT8)) return op_cast(c->graph, v, WEFT_BOOL);
-  return c->signature->row->id == OP_CAST ? v : op_cast(c->graph, v, shown_type(v));
+  return c->signature->row->id == OP_CAST ? v : op_cast(c->graph, v, shown_type(v->type));
 }
 
 static weft_status read_operands(call *c, const parameter *p, const weft_argument *argument) {
@@ -90,7 +89,7 @@ static weft_status read_operands(call *c, const parameter *p, const weft_argumen
   for (size_t i = 0; i < operands.count; i++) {
     value *v;
     TRY(builder_value(c->builder, p->info.name, operands.items[i], &v));
-    TRY(limits_check_type(p->info.name, shown_type(v), p->info.limits.types));
+    TRY(limits_check_type(p->info.name, shown_type(v->type), p->info.limits.types));
     c->inputs.items[(size_t)p->operand + i] = adapt_bool(c, p, v);
   }
   return graph_take_status(c->graph);

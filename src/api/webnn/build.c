@@ -84,12 +84,14 @@ static weft_status check_symbols(graph *g) {
   return WEFT_OK;
 }
 
+/* A network has WebNN's output types. A compiled graph writes a bool straight into its uint8
+ * tensor, since the bytes are the same and a cast would be another pass over them. */
 static weft_status close_graph(const weft_builder *b, const weft_named_operand *outputs,
-                               size_t count) {
+                               size_t count, bool keep_bools) {
   graph *g = b->graph;
   for (size_t i = 0; i < count; i++) {
     value *v = builder_entry(b, outputs[i].operand)->value;
-    graph_output(g, outputs[i].name, op_cast(g, v, shown_type(v)));
+    graph_output(g, outputs[i].name, keep_bools ? v : op_cast(g, v, shown_type(v->type)));
   }
   TRY(graph_take_status(g));
   graph_prune(g);
@@ -99,11 +101,11 @@ static weft_status close_graph(const weft_builder *b, const weft_named_operand *
 
 /* Spends the builder, unless the outputs are refused. */
 static weft_status take_graph(weft_builder *b, const weft_named_operand *outputs, size_t count,
-                              graph **out_graph) {
+                              bool keep_bools, graph **out_graph) {
   mutex_lock(&b->lock);
   weft_status status = check_outputs(b, outputs, count);
   if (status == WEFT_OK) {
-    status = close_graph(b, outputs, count);
+    status = close_graph(b, outputs, count, keep_bools);
     if (status == WEFT_OK) {
       *out_graph = b->graph;
     } else {
@@ -124,7 +126,7 @@ weft_status weft_builder_build(weft_builder *builder, const weft_named_operand *
     return error_set(WEFT_INVALID_STATE_ERROR,
                      "the builder has no context, so it can only make a network");
   graph *g = NULL;
-  TRY(take_graph(builder, outputs, count, &g));
+  TRY(take_graph(builder, outputs, count, true, &g));
   return graph_handle_create(builder->context, g, out_graph);
 }
 
@@ -134,6 +136,6 @@ weft_status weft_builder_build_network(weft_builder *builder, const weft_named_o
   *out_network = NULL;
   API_REQUIRE(builder);
   graph *g = NULL;
-  TRY(take_graph(builder, outputs, count, &g));
+  TRY(take_graph(builder, outputs, count, false, &g));
   return network_from_graph(g, out_network);
 }

@@ -88,7 +88,7 @@ static const weft_value_info *describe(weft_builder *b, const value *v) {
   const char **names = ARENA_NEW(&b->memory, const char *, v->rank);
   for (int i = 0; names && i < v->rank; i++) names[i] = keep_string(b, info.dim_names[i]);
   info.name = keep_string(b, v->name ? v->name : "");
-  info.type = shown_type(v);
+  info.type = shown_type(v->type);
   info.shape = arena_copy(&b->memory, info.shape, (size_t)v->rank, sizeof *info.shape);
   info.dim_names = names;
   const weft_value_info *kept = arena_copy(&b->memory, &info, 1, sizeof info);

@@ -50,7 +50,7 @@ static weft_status assign(dispatch *d, size_t slot, weft_tensor *t) {
   d->tensors[slot] = t;
   if (t->info.constant) return error_set(WEFT_TYPE_ERROR, "the tensor is a constant");
   const weft_value_info *expected = port_of(d, slot);
-  TRY(limits_check_type("the tensor", t->info.type, TYPE_BIT(expected->type)));
+  TRY(limits_check_type("the tensor", t->info.type, TYPE_BIT(shown_type(expected->type))));
   return check_shape(t, (size_t)expected->rank, expected->shape);
 }
 

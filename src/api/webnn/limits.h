@@ -9,8 +9,8 @@
 enum { MAX_DIMENSION = INT32_MAX, MAX_TENSOR_COUNT = 8192 };
 
 /* The type under which WebNN shows a value: it has no bool. */
-static inline data_type shown_type(const value *v) {
-  return v->type == WEFT_BOOL ? WEFT_UINT8 : v->type;
+static inline data_type shown_type(data_type type) {
+  return type == WEFT_BOOL ? WEFT_UINT8 : type;
 }
 
 weft_status limits_check_type(const char *name, data_type type, type_set allowed);
