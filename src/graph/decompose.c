@@ -45,7 +45,8 @@ static value *apply_along(graph *g, op_id op, value *x, value *vector, int axis)
 }
 
 /* The mean is subtracted first, since folding it into the bias cancels digits. */
-value *decompose_batch_normalization(graph *g, value_list inputs, const batch_norm_options *options) {
+value *decompose_batch_normalization(graph *g, value_list inputs,
+                                     const batch_norm_options *options) {
   int axis = (int)options->axis;
   value *x = inputs.items[0], *mean = inputs.items[1], *variance = inputs.items[2];
   value *scale = inputs.items[3] ? inputs.items[3] : scalar_like(g, x, 1);
@@ -55,7 +56,8 @@ value *decompose_batch_normalization(graph *g, value_list inputs, const batch_no
   return apply_along(g, OP_ADD, x, inputs.items[4], axis);
 }
 
-value *decompose_instance_normalization(graph *g, value_list inputs, const instance_norm_options *options) {
+value *decompose_instance_normalization(graph *g, value_list inputs,
+                                        const instance_norm_options *options) {
   value *x = inputs.items[0];
   int channels = options->layout == LAYOUT_NCHW ? 1 : x->rank - 1, count = 0;
   dim spatial[MAX_RANK];
@@ -76,8 +78,10 @@ value_list decompose_cell(graph *g, op_id op, value_list inputs, const recurrent
   int count = is_lstm ? COUNT_OF(lstm_slots) : COUNT_OF(gru_slots);
   value *layer[COUNT_OF(lstm_slots)] = {NULL};
   for (int i = 0; i < count; i++)
-    if (inputs.items[i]) layer[is_lstm ? lstm_slots[i] : gru_slots[i]] = op_unsqueeze(g, inputs.items[i], 0);
-  value_list states = graph_apply(g, is_lstm ? OP_LSTM : OP_GRU, (value_list){count, layer}, options);
+    if (inputs.items[i])
+      layer[is_lstm ? lstm_slots[i] : gru_slots[i]] = op_unsqueeze(g, inputs.items[i], 0);
+  value_list states =
+      graph_apply(g, is_lstm ? OP_LSTM : OP_GRU, (value_list){count, layer}, options);
   value_list results = {states.count, ARENA_NEW(g->memory, value *, states.count)};
   if (graph_failed(g)) return (value_list){0};
   for (int i = 0; i < states.count; i++) results.items[i] = op_squeeze(g, states.items[i], 0);
@@ -127,8 +131,10 @@ value *decompose(graph *g, op_id op, value_list inputs, const void *options) {
     return decompose_gelu_tanh(g, x[0]);
   case OP_RMS_NORMALIZATION:
     return decompose_rms_normalization(g, x[0], x[1], x[2], options);
-  case OP_BATCH_NORMALIZATION: return decompose_batch_normalization(g, inputs, options);
-  case OP_INSTANCE_NORMALIZATION: return decompose_instance_normalization(g, inputs, options);
+  case OP_BATCH_NORMALIZATION:
+    return decompose_batch_normalization(g, inputs, options);
+  case OP_INSTANCE_NORMALIZATION:
+    return decompose_instance_normalization(g, inputs, options);
   case OP_ATTENTION:
     return decompose_attention(g, inputs, options);
   default:

@@ -17,10 +17,12 @@ value *decompose_rms_normalization(graph *g, value *x, value *scale, value *bias
                                    const layer_norm_options *options);
 
 /* Here and below, `inputs` has all of the operator's operands, NULL where absent. */
-value *decompose_batch_normalization(graph *g, value_list inputs, const batch_norm_options *options);
+value *decompose_batch_normalization(graph *g, value_list inputs,
+                                     const batch_norm_options *options);
 
 /* layerNormalization over the spatial axes, then mul and add. */
-value *decompose_instance_normalization(graph *g, value_list inputs, const instance_norm_options *options);
+value *decompose_instance_normalization(graph *g, value_list inputs,
+                                        const instance_norm_options *options);
 
 value *decompose_attention(graph *g, value_list inputs, const attention_options *options);
 

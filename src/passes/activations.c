@@ -64,7 +64,7 @@ static bool match_gate(factor gate, value *x, gating *out) {
 }
 
 /* The constant that undoes a gate's own scale may be applied after the product with x. */
-static value *cancel_gate_scale(const product *p) {
+static value *cancel_gate_scale(const monomial *p) {
   value *v = p->factors[0].base;
   if (p->count != 1 || p->factors[0].power != 1 || !is_near(p->coefficient, 1, v->type))
     return NULL;
@@ -74,7 +74,7 @@ static value *cancel_gate_scale(const product *p) {
 }
 
 static value *recognize_activation(graph *g, const node *n) {
-  product p;
+  monomial p;
   if (!match_product(result_of(n), &p) || p.count == 0) return NULL;
   for (int i = 0; i < p.count; i++) {
     for (int k = 0; k < p.count; k++) {

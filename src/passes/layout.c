@@ -2,8 +2,8 @@
 #include "passes/layout.h"
 
 input_layout conv_layout(const node *conv) {
-  return conv->op == OP_CONV2D ? ((const conv_options *)conv->options)->layout
-                               : ((const conv_transpose_options *)conv->options)->layout;
+  return conv->op != OP_CONV_TRANSPOSE2D ? ((const conv_options *)conv->options)->layout
+                                         : ((const conv_transpose_options *)conv->options)->layout;
 }
 
 int_list conv_filter_axes(const node *conv) {
@@ -14,7 +14,7 @@ int_list conv_filter_axes(const node *conv) {
   static const dim transposed[][IMAGE_RANK] = {[TRANSPOSED_IOHW] = {1, 2, 3, 0},
                                                [TRANSPOSED_HWOI] = {2, 0, 1, 3},
                                                [TRANSPOSED_OHWI] = {0, 1, 2, 3}};
-  if (conv->op == OP_CONV2D)
+  if (conv->op != OP_CONV_TRANSPOSE2D)
     return (int_list){IMAGE_RANK, plain[((const conv_options *)conv->options)->filter_layout]};
   const conv_transpose_options *options = conv->options;
   return (int_list){IMAGE_RANK, transposed[options->filter_layout]};
@@ -30,14 +30,16 @@ static value *from_channels_last(graph *g, value *x, input_layout layout) {
 
 static value *convolve_channels_last(graph *g, const node *n, const void *options) {
   input_layout layout = conv_layout(n);
-  value *x = to_channels_last(g, input_of(n, CONV_INPUT), layout);
-  value *filter = op_transpose(g, input_of(n, CONV_FILTER), conv_filter_axes(n));
-  value *result = graph_op(g, n->op, VALUES(x, filter, input_of(n, CONV_BIAS)), options);
-  return from_channels_last(g, result, layout);
+  value_list inputs = copy_inputs(g, n);
+  if (inputs.count == 0) return NULL;
+  inputs.items[CONV_INPUT] = to_channels_last(g, input_of(n, CONV_INPUT), layout);
+  inputs.items[CONV_FILTER] = op_transpose(g, input_of(n, CONV_FILTER), conv_filter_axes(n));
+  return from_channels_last(g, graph_op(g, n->op, inputs, options), layout);
 }
 
 static value *lay_out_conv(graph *g, const node *n) {
   const conv_options *old = n->options;
+  if (result_of(n)->rank != IMAGE_RANK) return NULL;
   if (old->layout == LAYOUT_NHWC && old->filter_layout == FILTER_OHWI) return NULL;
   conv_options options = *old;
   options.layout = LAYOUT_NHWC;
@@ -80,6 +82,7 @@ const rule layout_rules[] = {
     RULE(OP_MAX_POOL2D, global_pool_to_reduction),
     RULE(OP_L2_POOL2D, global_pool_to_reduction),
     RULE(OP_CONV2D, lay_out_conv),
+    RULE(OP_CONV_INTEGER, lay_out_conv),
     RULE(OP_CONV_TRANSPOSE2D, lay_out_transposed_conv),
     RULE(OP_AVERAGE_POOL2D, lay_out_pool),
     RULE(OP_MAX_POOL2D, lay_out_pool),

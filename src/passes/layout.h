@@ -1,4 +1,4 @@
-/* Reading conv2d and convTranspose2d nodes in any layout. */
+/* Reading 2-D convolutions of every kind, in any layout. */
 #ifndef WEFT_PASSES_LAYOUT_H
 #define WEFT_PASSES_LAYOUT_H
 

@@ -78,7 +78,7 @@ static bool is_whole(double x) {
   return x == floor(x);
 }
 
-static bool add_factor(product *p, value *base, double power) {
+static bool add_factor(monomial *p, value *base, double power) {
   for (int i = 0; i < p->count; i++) {
     factor *known = &p->factors[i];
     if (known->base != base || known->power < 1 || power < 1) continue;
@@ -91,7 +91,7 @@ static bool add_factor(product *p, value *base, double power) {
   return true;
 }
 
-static bool multiply_by(product *p, value *v, double power, int *visits) {
+static bool multiply_by(monomial *p, value *v, double power, int *visits) {
   double x = 0;
   if (value_scalar(v, &x)) {
     p->coefficient *= pow(x, power);
@@ -115,14 +115,14 @@ static bool multiply_by(product *p, value *v, double power, int *visits) {
   return add_factor(p, v, power);
 }
 
-bool match_product(value *v, product *out_product) {
+bool match_product(value *v, monomial *out_product) {
   int visits = 0;
-  *out_product = (product){.coefficient = 1};
+  *out_product = (monomial){.coefficient = 1};
   return type_is_float(v->type) && multiply_by(out_product, v, 1, &visits) &&
          isfinite(out_product->coefficient) && out_product->coefficient != 0;
 }
 
-bool product_take(product *p, const value *base, double power) {
+bool product_take(monomial *p, const value *base, double power) {
   for (int i = 0; i < p->count; i++) {
     if (p->factors[i].base != base || p->factors[i].power != power) continue;
     p->factors[i] = p->factors[--p->count];
@@ -131,7 +131,7 @@ bool product_take(product *p, const value *base, double power) {
   return false;
 }
 
-value *product_apply(graph *g, const product *p, value *first) {
+value *product_apply(graph *g, const monomial *p, value *first) {
   value *result = first;
   for (int i = 0; i < p->count; i++) {
     if (fabs(p->factors[i].power) != 1) return NULL;

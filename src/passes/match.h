@@ -40,16 +40,16 @@ typedef struct {
   double coefficient;
   int count;
   factor factors[MAX_FACTORS];
-} product;
+} monomial;
 
 /* A float value as a product of powers. A part that has other uses is one factor. */
-bool match_product(value *v, product *out_product);
+bool match_product(value *v, monomial *out_product);
 
 /* Divides by `base` to this power, if that is among the factors. */
-bool product_take(product *p, const value *base, double power);
+bool product_take(monomial *p, const value *base, double power);
 
 /* `first` times the product, or NULL if a power is not 1 or -1. */
-value *product_apply(graph *g, const product *p, value *first);
+value *product_apply(graph *g, const monomial *p, value *first);
 
 enum { POLYNOMIAL_TERMS = 4 };
 

@@ -21,7 +21,7 @@ static value *match_inverse_deviation(factor f, layer_norm_options *out_options)
   if (f.power != -0.5 || (sum && !match_scalar_operand(sum, &variance, &out_options->epsilon)))
     return NULL;
   const node *mean = kept_mean(variance);
-  product square;
+  monomial square;
   if (!mean || !(out_options->epsilon >= 0) || !match_product(input_of(mean, 0), &square))
     return NULL;
   out_options->axes = reduced_axes(mean);
@@ -31,7 +31,7 @@ static value *match_inverse_deviation(factor f, layer_norm_options *out_options)
 }
 
 static value *recognize_rms(graph *g, const node *n) {
-  product p;
+  monomial p;
   if (!match_product(result_of(n), &p)) return NULL;
   for (int i = 0; i < p.count; i++) {
     factor f = p.factors[i];
@@ -56,7 +56,7 @@ static value *recognize_centering(graph *g, const node *n) {
 }
 
 static bool is_inverse_deviation(value *v) {
-  product p;
+  monomial p;
   layer_norm_options options;
   if (!match_product(v, &p)) return false;
   for (int i = 0; i < p.count; i++)
@@ -66,7 +66,7 @@ static bool is_inverse_deviation(value *v) {
 
 /* (x - mean) * k, if `scaled` is x * k and `shift`, times `sign`, is -mean * k. */
 static value *match_distributed(graph *g, value *scaled, value *shift, double sign) {
-  product p, q;
+  monomial p, q;
   if (!match_product(scaled, &p) || !match_product(shift, &q) || p.count != 2 || q.count != 2 ||
       p.coefficient != 1 || q.coefficient != -sign)
     return NULL;

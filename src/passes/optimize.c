@@ -1,5 +1,7 @@
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "passes/quantization.h"
+
+enum { MAX_ROUNDS = 4 };
 
 #define REWRITE(g, ...) rewrite_graph(g, (const rule *const[]){__VA_ARGS__, NULL})
 
@@ -19,7 +21,11 @@ weft_status passes_simplify(graph *g) {
 weft_status passes_optimize(graph *g) {
   recognize_composites(g);
   REWRITE(g, widen_rules);
-  REWRITE(g, simplify_rules, view_rules, lower_rules, convolution_rules, layout_rules, sink_rules,
-          sink_axis_rules, conversion_rules, weight_rules);
+  /* Whether weights stay narrow depends on their consumers' final form. Those that do not are then
+   * constants, which more can be folded into. */
+  int round = 0;
+  do {
+    REWRITE(g, simplify_rules, view_rules, lower_rules, convolution_rules, quantization_rules, layout_rules, sink_rules, sink_axis_rules, weight_rules);
+  } while (++round < MAX_ROUNDS && convert_weights(g));
   return graph_take_status(g);
 }

@@ -16,6 +16,8 @@
  * - conv2d and convTranspose2d (both with "ohwi" filters) and the 2-D pools are channels-last, and
  *   the transposes that this needs have sunk through their consumers and cancelled. A global pool
  *   is a reduction. The axes of reductions and normalisations are sorted, but need not be the last.
+ * - A cast or dequantizeLinear of weights is folded, unless passes/quantization.h spares it. A 2-D
+ *   convInteger is laid out like conv2d.
  * - Arithmetic on float16 and bfloat16 is done in float32 between casts.
  *
  * Nested graphs are left alone; each is optimised when it is compiled. */

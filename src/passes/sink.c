@@ -150,7 +150,8 @@ static value *apply_before_reshape(graph *g, const node *n, const node *lead) {
 static value *reshape_afterwards(graph *g, const node *n) {
   for (int i = 0; i < n->inputs.count; i++) {
     const node *lead = value_made_by(input_of(n, i), OP_RESHAPE);
-    if (!lead || !may_lead(n, input_of(n, i)) || !value_same_shape(input_of(n, i), result_of(n))) continue;
+    if (!lead || !may_lead(n, input_of(n, i)) || !value_same_shape(input_of(n, i), result_of(n)))
+      continue;
     value *result = apply_before_reshape(g, n, lead);
     if (result) return result;
   }

@@ -5,6 +5,7 @@
 #include "base/half.h"
 #include "base/integer.h"
 #include "passes/match.h"
+#include "passes/quantization.h"
 
 /* Elements that a result may have if it outgrows its inputs, and if it is weights made float32. */
 enum { MAX_GROWN_ELEMENTS = 1 << 20, MAX_CONVERTED_ELEMENTS = 1 << 28 };
@@ -154,11 +155,34 @@ static bool is_conversion(const node *n) {
   return n->op == OP_CAST || n->op == OP_DEQUANTIZE_LINEAR;
 }
 
-/* The one place where narrow weights become wide. A back end that reads them as they are needs
- * this rule to spare them. */
-static bool convert_weights(graph *g, const node *n, value **out_values) {
-  return is_conversion(n) && is_compact(n) &&
-         static_count(result_of(n)) <= MAX_CONVERTED_ELEMENTS && evaluate(g, n, out_values);
+/* Makes the node's result a constant where it stands, and leaves the node with nothing to do. */
+static bool convert_in_place(graph *g, node *n) {
+  value *converted = NULL, *result = result_of(n);
+  if (!is_compact(n) || static_count(result) > MAX_CONVERTED_ELEMENTS ||
+      !evaluate(g, n, &converted))
+    return false;
+  result->data = converted->data;
+  result->storage = converted->storage;
+  result->producer = NULL;
+  n->outputs.count = 0;
+  return true;
+}
+
+bool convert_weights(graph *g) {
+  map spared = {0};
+  for (int i = 0; i < g->nodes.count && !graph_failed(g); i++) {
+    const node *weights = narrow_weights_of(g->nodes.items[i]);
+    value *v = weights ? result_of(weights) : NULL;
+    if (v && !map_put(&spared, &v->id, sizeof v->id, v)) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+  }
+  bool converted = false;
+  for (int i = 0; i < g->nodes.count && !graph_failed(g); i++) {
+    node *n = g->nodes.items[i];
+    if (is_conversion(n) && !map_get(&spared, &result_of(n)->id, sizeof result_of(n)->id))
+      converted |= convert_in_place(g, n);
+  }
+  map_free(&spared);
+  return converted;
 }
 
 static bool is_quick(const node *n) {
@@ -180,5 +204,4 @@ static bool fold_large(graph *g, const node *n, value **out_values) {
          evaluate(g, n, out_values);
 }
 
-const rule conversion_rules[] = {RULE_FOR_ALL_OUTPUTS(ANY_OPERATOR, convert_weights), {0}};
 const rule weight_rules[] = {RULE_FOR_ALL_OUTPUTS(ANY_OPERATOR, fold_large), {0}};

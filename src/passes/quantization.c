@@ -1,0 +1,124 @@
+/* Quantised values stay narrow for as long as their consumers allow. */
+#include "passes/quantization.h"
+
+#include <float.h>
+
+#include "passes/layout.h"
+#include "passes/match.h"
+
+enum { QUANTIZED_INPUT, QUANTIZED_SCALE, QUANTIZED_ZERO_POINT };
+
+static bool is_byte(const value *v) {
+  return v->type == WEFT_INT8 || v->type == WEFT_UINT8;
+}
+
+static const value *behind_views(const value *v) {
+  for (int depth = 0; depth < MAX_CONSTANT_VIEWS; depth++) {
+    if (!value_made_by(v, OP_TRANSPOSE) && !value_made_by(v, OP_RESHAPE)) break;
+    v = input_of(v->producer, 0);
+  }
+  return v;
+}
+
+/* The dequantizeLinear that makes `v` from bytes, with one scale for all. */
+static const node *dequantized_bytes(const value *v) {
+  const node *n = value_made_by(v, OP_DEQUANTIZE_LINEAR);
+  return n && is_byte(input_of(n, 0)) && static_count(input_of(n, QUANTIZED_SCALE)) == 1 ? n : NULL;
+}
+
+/* Whether the scale of `weights` varies at most along the output channels of `product`. */
+static bool is_scaled_by_output(const node *product, const node *weights) {
+  const value *scale = input_of(weights, QUANTIZED_SCALE), *v = input_of(product, 1);
+  int axis = product->op == OP_MATMUL ? 1 : (int)conv_filter_axes(product).items[0];
+  if (static_count(scale) == 1) return true;
+  if (static_count(scale) != v->shape[axis]) return false;
+  for (; v != result_of(weights); v = input_of(v->producer, 0)) {
+    const value *source = input_of(v->producer, 0);
+    if (v->producer->op == OP_TRANSPOSE) {
+      axis = (int)permutation_of(v->producer).items[axis];
+      continue;
+    }
+    /* A reshape keeps an axis if it has the same size, and as many elements come before it. */
+    tensor after = value_tensor(v), before = value_tensor(source);
+    int own = 0;
+    while (own < source->rank && (source->shape[own] != v->shape[axis] ||
+                                  tensor_span(&before, 0, own) != tensor_span(&after, 0, axis)))
+      own++;
+    if (own == source->rank) return false;
+    axis = own;
+  }
+  return scale->shape[axis] == static_count(scale);
+}
+
+const node *narrow_weights_of(const node *product) {
+  if (product->op != OP_CONV2D && (product->op != OP_MATMUL || input_of(product, 1)->rank != 2))
+    return NULL;
+  const node *weights = value_made_by(behind_views(input_of(product, 1)), OP_DEQUANTIZE_LINEAR);
+  if (!weights || !fold_is_possible(weights) || !value_is_static(input_of(product, 1)) ||
+      result_of(weights)->type != WEFT_FLOAT32)
+    return NULL;
+  bool runs_on_integers = dequantized_bytes(behind_views(input_of(product, 0))) &&
+                          is_byte(input_of(weights, 0)) && is_scaled_by_output(product, weights);
+  return runs_on_integers ? weights : NULL;
+}
+
+/* A constant scale under which bytes keep their order, and neither overflow nor underflow. */
+static bool has_plain_scale(const node *n, double *out_scale) {
+  const value *scale = input_of(n, QUANTIZED_SCALE);
+  return scale->type == WEFT_FLOAT32 && value_scalar(scale, out_scale) && *out_scale >= FLT_MIN &&
+         *out_scale <= FLT_MAX / UINT8_MAX;
+}
+
+static value *drop_round_trip(graph *g, const node *n) {
+  (void)g;
+  const node *inner = dequantized_bytes(input_of(n, 0));
+  double scale = 0, inner_scale = 0, zero = 0, inner_zero = 0;
+  if (!inner || !has_plain_scale(n, &scale) || !has_plain_scale(inner, &inner_scale) ||
+      !value_scalar(input_of(n, QUANTIZED_ZERO_POINT), &zero) ||
+      !value_scalar(input_of(inner, QUANTIZED_ZERO_POINT), &inner_zero))
+    return NULL;
+  bool is_same =
+      scale == inner_scale && zero == inner_zero && input_of(inner, 0)->type == result_of(n)->type;
+  return is_same ? input_of(inner, 0) : NULL;
+}
+
+static bool every_window_has_input(const pool_options *options) {
+  bool may_overhang = options->rounding == ROUNDING_CEIL || options->output_sizes.items;
+  for (int64_t i = 0; i < 2; i++) {
+    dim window = options->window.items[i];
+    dim before = options->padding.items[2 * i], after = options->padding.items[2 * i + 1];
+    if (!dim_is_static(window) || !dim_is_static(before) || !dim_is_static(after)) return false;
+    if (options->dilations.items[i] != 1 || before + after >= window) return false;
+    if (may_overhang && after + options->strides.items[i] > window) return false;
+  }
+  return true;
+}
+
+static value *pool_bytes(graph *g, const node *n) {
+  const node *inner = dequantized_bytes(input_of(n, 0));
+  double scale = 0;
+  if (!inner || !has_plain_scale(inner, &scale) || !every_window_has_input(n->options)) return NULL;
+  return apply_to(g, inner, apply_to(g, n, input_of(inner, 0), n->options), NULL);
+}
+
+/* Only the rows of an embedding table that are asked for get converted. */
+static value *gather_before_converting(graph *g, const node *n) {
+  const node *inner = dequantized_bytes(input_of(n, 0));
+  if (!inner) inner = value_made_by(input_of(n, 0), OP_CAST);
+  if (!inner || !is_constant(input_of(inner, 0)) || type_bits(input_of(inner, 0)->type) < 8)
+    return NULL;
+  value_list inputs = copy_inputs(g, inner);
+  for (int i = 0; i < inputs.count; i++) {
+    value *v = inputs.items[i];
+    inputs.items[i] = i == 0 ? apply_to(g, n, v, n->options)
+                             : op_raise_rank(g, op_reshape(g, v, NO_INTS), result_of(n)->rank);
+  }
+  return graph_op(g, inner->op, inputs, inner->options);
+}
+
+const rule quantization_rules[] = {
+    RULE(OP_QUANTIZE_LINEAR, drop_round_trip),
+    RULE(OP_MAX_POOL2D, pool_bytes),
+    RULE(OP_GATHER, gather_before_converting),
+    {0},
+};
