@@ -25,7 +25,8 @@ weft_status passes_optimize(graph *g) {
    * constants, which more can be folded into. */
   int round = 0;
   do {
-    REWRITE(g, simplify_rules, view_rules, lower_rules, convolution_rules, quantization_rules, layout_rules, sink_rules, sink_axis_rules, weight_rules);
+    REWRITE(g, simplify_rules, view_rules, lower_rules, convolution_rules, quantization_rules,
+            layout_rules, sink_rules, sink_axis_rules, weight_rules);
   } while (++round < MAX_ROUNDS && convert_weights(g));
   return graph_take_status(g);
 }

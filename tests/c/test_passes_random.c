@@ -29,8 +29,9 @@ static void check_graphs(data_type type, int longest, double tolerance, int shar
   uint64_t count = only ? 1 : (full && strcmp(full, "1") == 0 ? FULL_SEEDS : QUICK_SEEDS) / share;
   for (uint64_t seed = first; seed < first + count; seed++) {
     recipe r = {type, 2 + (int)(seed % (uint64_t)longest)};
-    trial_check(&(trial_spec){build, &r, type_name(type), seed, .absolute = tolerance, .relative = tolerance,
-                              .sizes = {{2, 3}, {0, 2}, {1, 1}, {3, 6}}, .allow_reference = true, .inspect = inspect});
+    trial_check(&(trial_spec){build, &r, type_name(type), seed, .absolute = tolerance,
+                              .relative = tolerance, .sizes = {{2, 3}, {0, 2}, {1, 1}, {3, 6}},
+                              .allow_reference = true, .inspect = inspect});
   }
 }
 
@@ -77,8 +78,11 @@ static void test_running_out_of_memory(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(test_float32), cmocka_unit_test(test_16_bit_floats), cmocka_unit_test(test_float64),
-      cmocka_unit_test(test_integers), cmocka_unit_test(test_running_out_of_memory),
+      cmocka_unit_test(test_float32),
+      cmocka_unit_test(test_16_bit_floats),
+      cmocka_unit_test(test_float64),
+      cmocka_unit_test(test_integers),
+      cmocka_unit_test(test_running_out_of_memory),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,7 +25,8 @@ static int below(maker *m, int64_t count) {
 
 static bool is_small(int_list shape) {
   int64_t size = 1;
-  for (int i = 0; i < shape.count; i++) size *= dim_is_static(shape.items[i]) ? shape.items[i] : SYMBOL_SIZE;
+  for (int i = 0; i < shape.count; i++)
+    size *= dim_is_static(shape.items[i]) ? shape.items[i] : SYMBOL_SIZE;
   return size <= MAX_SIZE;
 }
 
@@ -43,7 +44,8 @@ static axis_list random_permutation(maker *m, int rank) {
 static axis_list random_axes(maker *m, const value *x) {
   axis_list order = random_permutation(m, x->rank), axes = {0};
   for (int i = 0; i < x->rank; i++)
-    if (is_filled(m, x, (int)order.items[i]) && below(m, 2)) axes.items[axes.count++] = order.items[i];
+    if (is_filled(m, x, (int)order.items[i]) && below(m, 2))
+      axes.items[axes.count++] = order.items[i];
   return axes;
 }
 
@@ -87,7 +89,8 @@ static value *binary(maker *m, value *x) {
 /* Only integers are compared as they are computed, as they have no rounding error. */
 static value *choose(maker *m, value *x) {
   graph *g = m->graph;
-  value *tested = type_is_float(x->type) ? trial_constant_in(m->trial, WEFT_INT8, NO_INTS, 0, 1) : x;
+  value *tested =
+      type_is_float(x->type) ? trial_constant_in(m->trial, WEFT_INT8, NO_INTS, 0, 1) : x;
   if (type_is_float(x->type) && x->rank > 0) tested = op_iota(g, WEFT_INT32, x->shape[x->rank - 1]);
   op_id op = PICK(m, OP_LESSER, OP_EQUAL, OP_GREATER_OR_EQUAL);
   value *condition = op_binary(g, op, tested, scalar_like(g, tested, below(m, 3)));
@@ -95,7 +98,8 @@ static value *choose(maker *m, value *x) {
 }
 
 static value *cast(maker *m, value *x) {
-  int other = type_is_float(x->type) ? WEFT_FLOAT64 : PICK(m, WEFT_INT8, WEFT_UINT8, WEFT_INT64, WEFT_BOOL);
+  int other =
+      type_is_float(x->type) ? WEFT_FLOAT64 : PICK(m, WEFT_INT8, WEFT_UINT8, WEFT_INT64, WEFT_BOOL);
   return op_cast(m->graph, op_cast(m->graph, x, other), x->type);
 }
 
@@ -105,7 +109,8 @@ static value *clamp(maker *m, value *x) {
 
 static value *transpose(maker *m, value *x) {
   axis_list permutation = random_permutation(m, x->rank);
-  if (x->rank == 4 && below(m, 2)) permutation = axes_copy(below(m, 2) ? INTS(0, 3, 1, 2) : INTS(0, 2, 3, 1));
+  if (x->rank == 4 && below(m, 2))
+    permutation = axes_copy(below(m, 2) ? INTS(0, 3, 1, 2) : INTS(0, 2, 3, 1));
   return op_transpose(m->graph, x, as_ints(&permutation));
 }
 
@@ -136,7 +141,8 @@ static value *slice(maker *m, value *x) {
     if (is_filled(m, x, i) && x->shape[i] != 1 && below(m, 3) == 0) starts.items[i] = 1;
     sizes.items[i] = below(m, 60) ? dim_sub(m->graph->dims, sizes.items[i], starts.items[i]) : 0;
   }
-  return graph_op(m->graph, OP_SLICE, VALUES(x), &(slice_options){as_ints(&starts), as_ints(&sizes), as_ints(&strides)});
+  return graph_op(m->graph, OP_SLICE, VALUES(x),
+                  &(slice_options){as_ints(&starts), as_ints(&sizes), as_ints(&strides)});
 }
 
 static value *concat(maker *m, value *x) {
@@ -161,7 +167,8 @@ static value *pad(maker *m, value *x) {
     beginning.items[axes.items[i]] = below(m, 2);
     ending.items[axes.items[i]] = below(m, 3);
   }
-  pad_options options = {as_ints(&beginning), as_ints(&ending), PICK(m, PAD_CONSTANT, PAD_CONSTANT, PAD_EDGE, PAD_REFLECTION)};
+  pad_options options = {as_ints(&beginning), as_ints(&ending),
+                         PICK(m, PAD_CONSTANT, PAD_CONSTANT, PAD_EDGE, PAD_REFLECTION)};
   options.value = REAL_NUMBER(below(m, 4) == 0);
   return graph_op(m->graph, OP_PAD, VALUES(x), &options);
 }
@@ -173,9 +180,12 @@ static value *repeat(maker *m, value *x) {
     if (x->shape[i] == 1) shape.items[i] = 1 + below(m, 3);
   }
   switch (below(m, 3)) {
-  case 0: return graph_op(m->graph, OP_TILE, VALUES(x), &(tile_options){as_ints(&counts)});
-  case 1: return graph_op(m->graph, OP_REVERSE, VALUES(x), &(reverse_options){as_ints(&axes)});
-  default: return op_expand(m->graph, x, as_ints(&shape));
+  case 0:
+    return graph_op(m->graph, OP_TILE, VALUES(x), &(tile_options){as_ints(&counts)});
+  case 1:
+    return graph_op(m->graph, OP_REVERSE, VALUES(x), &(reverse_options){as_ints(&axes)});
+  default:
+    return op_expand(m->graph, x, as_ints(&shape));
   }
 }
 
@@ -183,12 +193,14 @@ static value *gather(maker *m, value *x) {
   axis_list axes = random_axes(m, x);
   if (axes.count == 0) return NULL;
   int_list shape = below(m, 2) ? NO_INTS : INTS(1 + below(m, 3));
-  return op_gather(m->graph, x, trial_constant_in(m->trial, WEFT_INT32, shape, -3, 3), (int)axes.items[0]);
+  return op_gather(m->graph, x, trial_constant_in(m->trial, WEFT_INT32, shape, -3, 3),
+                   (int)axes.items[0]);
 }
 
 static value *reduce(maker *m, value *x) {
   axis_list axes = random_axes(m, x);
-  op_id op = PICK(m, OP_REDUCE_MAX, OP_REDUCE_MIN, type_is_float(x->type) ? OP_REDUCE_MEAN : OP_REDUCE_SUM);
+  op_id op = PICK(m, OP_REDUCE_MAX, OP_REDUCE_MIN,
+                  type_is_float(x->type) ? OP_REDUCE_MEAN : OP_REDUCE_SUM);
   if (!type_is_float(x->type) && axes.count > 0 && below(m, 3) == 0) {
     arg_options options = {axes.items[0], below(m, 2), WEFT_INT32};
     return op_cast(m->graph, graph_op(m->graph, OP_ARG_MAX, VALUES(x), &options), x->type);
@@ -201,11 +213,19 @@ static value *reduce(maker *m, value *x) {
 static value *activation(maker *m, value *x) {
   graph *g = m->graph;
   switch (below(m, 8)) {
-  case 0: return decompose_silu(g, x);
-  case 1: return decompose_gelu_tanh(g, x);
-  case 2: return op_binary(g, OP_PRELU, x, partner(m, x));
-  case 3: return op_pow(g, op_tanh(g, x), scalar_like(g, x, 1 + below(m, 3)));
-  default: return op_unary(g, PICK(m, OP_TANH, OP_SIGMOID, OP_GELU, OP_NEG, OP_ABS, OP_HARD_SWISH, OP_ERF, OP_IDENTITY), x);
+  case 0:
+    return decompose_silu(g, x);
+  case 1:
+    return decompose_gelu_tanh(g, x);
+  case 2:
+    return op_binary(g, OP_PRELU, x, partner(m, x));
+  case 3:
+    return op_pow(g, op_tanh(g, x), scalar_like(g, x, 1 + below(m, 3)));
+  default:
+    return op_unary(
+        g,
+        PICK(m, OP_TANH, OP_SIGMOID, OP_GELU, OP_NEG, OP_ABS, OP_HARD_SWISH, OP_ERF, OP_IDENTITY),
+        x);
   }
 }
 
@@ -219,10 +239,15 @@ static value *normalize(maker *m, value *x) {
   bool is_static = dim_is_static(dim_product(g->dims, shape.items, shape.count));
   if (is_static && below(m, 2)) scale = constant(m, x, as_ints(&shape), -1, 1);
   switch (below(m, 4)) {
-  case 0: return op_softmax(g, x, (int)axes.items[0]);
-  case 1: return graph_op(g, OP_LAYER_NORMALIZATION, VALUES(x, scale, scale), &options);
-  case 2: x = op_sub(g, x, op_reduce(g, OP_REDUCE_MEAN, x, options.axes, true)); break;
-  default: break;
+  case 0:
+    return op_softmax(g, x, (int)axes.items[0]);
+  case 1:
+    return graph_op(g, OP_LAYER_NORMALIZATION, VALUES(x, scale, scale), &options);
+  case 2:
+    x = op_sub(g, x, op_reduce(g, OP_REDUCE_MEAN, x, options.axes, true));
+    break;
+  default:
+    break;
   }
   return decompose_rms_normalization(g, x, scale, NULL, &options);
 }
@@ -233,8 +258,10 @@ static value *normalize_channels(maker *m, value *x) {
   value *v[4];
   for (int i = 0; i < COUNT_OF(v); i++) v[i] = constant(m, x, INTS(x->shape[axis]), 0.5, 1);
   instance_norm_options instance = {0.5, axis == 1 ? LAYOUT_NCHW : LAYOUT_NHWC};
-  if (x->rank == 4 && below(m, 2)) return graph_op(m->graph, OP_INSTANCE_NORMALIZATION, VALUES(x, v[0], v[1]), &instance);
-  return graph_op(m->graph, OP_BATCH_NORMALIZATION, VALUES(x, v[0], v[1], v[2], v[3]), &(batch_norm_options){axis, 1e-5});
+  if (x->rank == 4 && below(m, 2))
+    return graph_op(m->graph, OP_INSTANCE_NORMALIZATION, VALUES(x, v[0], v[1]), &instance);
+  return graph_op(m->graph, OP_BATCH_NORMALIZATION, VALUES(x, v[0], v[1], v[2], v[3]),
+                  &(batch_norm_options){axis, 1e-5});
 }
 
 static value *weights(maker *m, const value *like, int_list shape, dim terms) {
@@ -246,7 +273,8 @@ static value *linear(maker *m, value *x) {
   if (x->rank < 2 || !dim_is_static(x->shape[x->rank - 1])) return NULL;
   dim inputs = x->shape[x->rank - 1], outputs = below(m, 2) ? inputs : 1 + below(m, 20);
   if (x->rank > 2) return op_matmul(m->graph, x, weights(m, x, INTS(inputs, outputs), inputs));
-  value *w = weights(m, x, INTS(outputs, inputs), inputs), *bias = constant(m, x, INTS(outputs), -1, 1);
+  value *w = weights(m, x, INTS(outputs, inputs), inputs),
+        *bias = constant(m, x, INTS(outputs), -1, 1);
   return graph_op(m->graph, OP_GEMM, VALUES(x, w, bias), &(gemm_options){0.5, 1, false, true});
 }
 
@@ -258,7 +286,8 @@ static value *attend(maker *m, value *x) {
   value *bounded = op_tanh(g, x);
   value *scores = op_matmul(g, bounded, op_swap_axes(g, bounded, x->rank - 2, x->rank - 1));
   scores = op_mul(g, scores, scalar_like(g, x, 0.125));
-  for (int i = below(m, 3); i > 0; i--) scores = below(m, 2) ? choose(m, scores) : op_add(g, scores, partner(m, scores));
+  for (int i = below(m, 3); i > 0; i--)
+    scores = below(m, 2) ? choose(m, scores) : op_add(g, scores, partner(m, scores));
   return op_matmul(g, op_softmax(g, scores, x->rank - 1), x);
 }
 
@@ -290,8 +319,10 @@ static value *convolve(maker *m, value *x) {
     value *filter = weights(m, x, INTS(channels, outputs / groups, size, size), terms);
     return graph_op(m->graph, OP_CONV_TRANSPOSE2D, VALUES(x, filter, bias), &options);
   }
-  conv_options options = {padding, strides, .groups = groups, layout, below(m, 2) ? FILTER_OIHW : FILTER_HWIO};
-  int_list shape = options.filter_layout == FILTER_OIHW ? INTS(outputs, inputs, size, size) : INTS(size, size, inputs, outputs);
+  conv_options options = {padding, strides, .groups = groups, layout,
+                          below(m, 2) ? FILTER_OIHW : FILTER_HWIO};
+  int_list shape = options.filter_layout == FILTER_OIHW ? INTS(outputs, inputs, size, size)
+                                                        : INTS(size, size, inputs, outputs);
   return graph_op(m->graph, OP_CONV2D, VALUES(x, weights(m, x, shape, terms), bias), &options);
 }
 
@@ -300,7 +331,8 @@ static value *resample(maker *m, value *x) {
   int first = image_axis(m, x, &layout);
   if (!first) return NULL;
   if (below(m, 3) == 0) {
-    resample_options options = {below(m, 2), {2, (double[]){2, 1.5}}, .axes = INTS(first, first + 1)};
+    resample_options options = {
+        below(m, 2), {2, (double[]){2, 1.5}}, .axes = INTS(first, first + 1)};
     return graph_op(m->graph, OP_RESAMPLE2D, VALUES(x), &options);
   }
   op_id op = PICK(m, OP_AVERAGE_POOL2D, OP_MAX_POOL2D);
@@ -311,9 +343,12 @@ static value *resample(maker *m, value *x) {
 }
 
 static value *make_step(maker *m) {
-  static step_maker *const any_type[] = {binary, binary, binary, choose, cast, clamp, transpose, transpose, transpose, reshape, reshape, reshape, slice,
-                                         concat, split, pad, repeat, gather, reduce};
-  static step_maker *const floats[] = {activation, activation, normalize, normalize_channels, linear, linear, attend, convolve, convolve, convolve, convolve, resample};
+  static step_maker *const any_type[] = {
+      binary,  binary,  binary, choose, cast,  clamp, transpose, transpose, transpose, reshape,
+      reshape, reshape, slice,  concat, split, pad,   repeat,    gather,    reduce};
+  static step_maker *const floats[] = {activation, activation, normalize, normalize_channels,
+                                       linear,     linear,     attend,    convolve,
+                                       convolve,   convolve,   convolve,  resample};
   value *x = m->values[below(m, 4) ? m->count - 1 : below(m, m->count)];
   if (type_is_float(x->type) && below(m, 2)) return floats[below(m, COUNT_OF(floats))](m, x);
   return any_type[below(m, COUNT_OF(any_type))](m, x);
@@ -322,7 +357,8 @@ static value *make_step(maker *m) {
 void random_graph(trial *t, data_type type, int steps) {
   maker m = {t, t->graph};
   axis_list shape = {PICK(&m, 0, 1, 2, 3, 3, 4, 4, 4, 4, 4, 5)};
-  for (int i = 0; i < shape.count; i++) shape.items[i] = PICK(&m, 1, 2, 3, 4, 4, 6, 8, shape.count < 4 ? 35 : 5);
+  for (int i = 0; i < shape.count; i++)
+    shape.items[i] = PICK(&m, 1, 2, 3, 4, 4, 6, 8, shape.count < 4 ? 35 : 5);
   if (shape.count > 0 && below(&m, 2)) shape.items[0] = trial_symbol(t, 0);
   if (shape.count > 2 && below(&m, 3) == 0) {
     shape.items[2] = t->symbols[1] = dim_symbol(t->graph->dims, "length", 1, MAX_ELEMENTS);
