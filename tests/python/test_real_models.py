@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from cases import FLOAT_MODELS, FLOAT_TOLERANCE, load_case, relative_error
+from PIL import Image
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
 
@@ -89,9 +90,14 @@ def test_resnet50_on_a_photograph(weftnn, root, cache, record_property):
         script = root / "tests/python/export_resnet50.py"
         subprocess.run([os.environ["WEFT_TORCH_PYTHON"], script, folder], check=True)
     path, feed = folder / "model.onnx", {"pixel_values": np.load(folder / "input.npy")}
-    expected = onnxruntime.InferenceSession(path).run(None, feed)
-    assert_close(native.Model(path)(feed), expected, record_property)
+    theirs = onnxruntime.InferenceSession(path)
+    assert_close(native.Model(path)(feed), theirs.run(None, feed), record_property)
 
-    options = ["--normalize", "imagenet", "--crop", "--top", 1, "--labels", folder / "labels.txt"]
-    text = weftnn("run", path, "-i", folder / "flower.jpg", *options).stdout
-    assert f"(class {expected[0].argmax()}," in text
+    # The command's own preparation of the photograph, against the same steps in Pillow.
+    photograph = folder / "flower.jpg"
+    with Image.open(photograph) as picture:
+        pixels = np.asarray(picture.resize((224, 224), Image.Resampling.BILINEAR)) / 255
+    x = np.float32((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+    best = theirs.run(None, {"pixel_values": x.transpose(2, 0, 1)[None]})[0].argmax()
+    options = ["--normalize", "imagenet", "--top", 1, "--labels", folder / "labels.txt"]
+    assert f"(class {best}," in weftnn("run", path, "-i", photograph, *options).stdout
