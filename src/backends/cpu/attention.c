@@ -11,7 +11,7 @@
 #include "graph/ops/movement.h"
 #include "graph/ops/product.h"
 
-enum { QUERY_BLOCK = 24, KEY_BLOCK = 256, SCORE_PITCH = KEY_BLOCK + 16 };
+enum { QUERY_BLOCK = 72, KEY_BLOCK = 256, SCORE_PITCH = KEY_BLOCK + 16 };
 
 /* With no more queries than this, as when decoding, keys and values are read where they lie. */
 enum { FEW_QUERIES = 4 };
@@ -138,8 +138,9 @@ static void score(const query_block *b, int64_t first, int64_t count) {
                       .c_stride = SCORE_PITCH,
                       .columns = width,
                       .low = -INFINITY,
-                      .high = INFINITY,
-                      .prefetch = (const char *)b->keys};
+                      .high = INFINITY};
+    tile.prefetch = (const char *)(tile.b + w->depth * width);
+    tile.prefetch_step = gemm_prefetch_step(w, width, b->count);
     gemm_run_rows(w, &tile, b->count);
   }
 }
@@ -209,8 +210,9 @@ static void add_values(const query_block *b, int64_t first, int64_t count) {
                       .columns = width,
                       .accumulate = first > 0,
                       .low = -INFINITY,
-                      .high = INFINITY,
-                      .prefetch = (const char *)values};
+                      .high = INFINITY};
+    tile.prefetch = (const char *)(tile.b + count * stride);
+    tile.prefetch_step = s->packs_values ? gemm_prefetch_step(w, width, b->count) : 0;
     gemm_run_rows(w, &tile, b->count);
   }
 }
