@@ -99,6 +99,30 @@ static void depthwise_convolutions_are_right(void **state) {
       (trial_spec){build_depthwise, .absolute = 2e-5, .steps = 1, .uses = "depthwise"}, 100);
 }
 
+static void build_expansion(trial *t) {
+  graph *g = t->graph;
+  geometry s = {TRIAL_PICK(t, 5, 16, 70, 144), 1, 1};
+  draw_any_window(t, &s);
+  dim height = TRIAL_PICK(t, 2, 3, 5), depth = TRIAL_PICK(t, 1, 6);
+  draw_window(t, &s, 0, height, TRIAL_PICK(t, 1, 2, 4), s.dilations[0]);
+  dim shape[] = {TRIAL_PICK(t, 1, 2), TRIAL_PICK(t, 9, 10, 33), 0, depth};
+  shape[2] = s.groups < 20 ? TRIAL_PICK(t, 9, 100) : 9;
+  value *x = trial_input(t, WEFT_FLOAT32, (int_list){4, shape});
+  value *wide = trial_constant(t, WEFT_FLOAT32, INTS(s.groups, 1, 1, depth));
+  conv_options o = {.groups = 1, .layout = LAYOUT_NHWC, .filter_layout = FILTER_OHWI};
+  x = graph_op(g, OP_CONV2D, VALUES(x, wide, trial_constant(t, WEFT_FLOAT32, INTS(s.groups))), &o);
+  x = op_unary(g, (op_id)TRIAL_PICK(t, OP_IDENTITY, OP_RELU, OP_SILU), x);
+  o = (conv_options){{4, s.padding}, {2, s.strides}, {2, s.dilations},
+                     s.groups,       LAYOUT_NHWC,    FILTER_OHWI};
+  value *filter = random_weights(t, INTS(s.groups, s.window[0], s.window[1], 1));
+  trial_output(t, random_tail(t, graph_op(g, OP_CONV2D, VALUES(x, filter), &o)));
+}
+
+static void an_expansion_and_its_depthwise_convolution_are_one_step(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_expansion, .absolute = 5e-5, .steps = 1}, 50);
+}
+
 static void build_winograd(trial *t) {
   geometry s = {1, TRIAL_PICK(t, 24, 29, 32)};
   s.outputs = TRIAL_PICK(t, 24, 35, 70);
@@ -142,6 +166,7 @@ int main(void) {
       cmocka_unit_test(a_depth_of_several_blocks_is_summed),
       cmocka_unit_test(a_stem_reads_a_channels_first_image_in_place),
       cmocka_unit_test(depthwise_convolutions_are_right),
+      cmocka_unit_test(an_expansion_and_its_depthwise_convolution_are_one_step),
       cmocka_unit_test(winograd_keeps_float32_accuracy),
       cmocka_unit_test(transposed_convolutions_are_right),
   };

@@ -138,7 +138,8 @@ static void score(const query_block *b, int64_t first, int64_t count) {
                       .c_stride = SCORE_PITCH,
                       .columns = width,
                       .low = -INFINITY,
-                      .high = INFINITY};
+                      .high = INFINITY,
+                      .resident = true};
     tile.prefetch = (const char *)(tile.b + w->depth * width);
     tile.prefetch_step = gemm_prefetch_step(w, width, b->count);
     gemm_run_rows(w, &tile, b->count);
@@ -210,7 +211,8 @@ static void add_values(const query_block *b, int64_t first, int64_t count) {
                       .columns = width,
                       .accumulate = first > 0,
                       .low = -INFINITY,
-                      .high = INFINITY};
+                      .high = INFINITY,
+                      .resident = true};
     tile.prefetch = (const char *)(tile.b + count * stride);
     tile.prefetch_step = s->packs_values ? gemm_prefetch_step(w, width, b->count) : 0;
     gemm_run_rows(w, &tile, b->count);

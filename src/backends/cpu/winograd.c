@@ -136,7 +136,8 @@ static void multiply_planes(const step_call *call, int64_t panel, const float *c
                     .c_stride = w->width,
                     .columns = width,
                     .low = -INFINITY,
-                    .high = INFINITY};
+                    .high = INFINITY,
+                    .resident = true};
   tile.prefetch_step = gemm_prefetch_step(w, width, tiles);
   tile.b = (const float *)call->step->packed + weights_panel_offset(w, panel);
   for (int point = 0; point < WINOGRAD_POINTS; point++, tile.b += depth * width) {

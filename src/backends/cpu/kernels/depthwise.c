@@ -5,6 +5,10 @@
 /* Output pixels in a tile. Its sums, a row of 7 weights and one input fit 16 registers. */
 enum { TILE = 7, MAX_WINDOW = 7 };
 
+INLINE const float *input_row(const depthwise_row *r, int64_t row) {
+  return r->input + (row * r->row_stride - (row >= r->wrap_row ? r->wrap : 0));
+}
+
 /* Whole vectors of channels for the tile at `x`. Each input is loaded once for all of its taps.
  * Only a tile on the `edge` checks for padding and for the end of the row. */
 INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stride, bool edge) {
@@ -21,7 +25,7 @@ INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stri
     UNROLL for (int i = 0; i < TILE; i++) sums[i] = v_load(r->bias + v * LANES);
     const float *weights = r->weights + v * r->weight_pitch;
     for (int64_t row = 0; row < rows; row++, weights += window * LANES) {
-      const float *in = r->input + v * LANES + row * r->row_stride + first * pixel_stride;
+      const float *in = input_row(r, row) + v * LANES + first * pixel_stride;
       vfloat taps[MAX_WINDOW];
       UNROLL for (int k = 0; k < window; k++) taps[k] = v_load(weights + k * LANES);
       UNROLL for (int j = 0; j < (TILE - 1) * stride + window; j++) {
@@ -66,7 +70,7 @@ static void general_row(const depthwise_row *r, int64_t channel) {
       vfloat sums[TILE];
       UNROLL for (int i = 0; i < TILE; i++) sums[i] = v_load(r->bias + c);
       for (int64_t row = 0; row < r->rows; row++) {
-        const float *in = r->input + row * r->row_stride + c;
+        const float *in = input_row(r, row) + c;
         for (int64_t k = 0; k < r->window_width; k++, weights += LANES) {
           UNROLL for (int i = 0; i < TILE; i++) {
             int64_t at = (x + i) * r->stride + k * r->dilation - r->left;

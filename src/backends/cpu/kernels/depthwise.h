@@ -8,6 +8,7 @@ typedef struct {
   /* The window's rows that lie inside the input, from the first such row's pixel 0. */
   const float *input;
   int64_t rows, row_stride, pixel_stride, input_width;
+  int64_t wrap_row, wrap; /* in a ring: rows from this one on lie `wrap` floats earlier */
   int64_t window_width, stride, dilation, left; /* along a row; `left` is the padding */
   /* Whole vectors: for each vector of channels, `weight_pitch` apart, one for each tap. `weights`
    * is at the first of `rows`. */

@@ -36,7 +36,7 @@ INLINE void multiply_tile(const gemm_tile *t, int rows, int vectors) {
   } else {
     const float *bias = t->bias ? t->bias : zeros;
     EACH_SUM(r, v) sums[r][v] = v_load(bias + v * LANES);
-    EACH_SUM(r, v) __builtin_prefetch(t->c + r * t->c_stride + v * LANES, 1);
+    if (!t->resident) EACH_SUM(r, v) __builtin_prefetch(t->c + r * t->c_stride + v * LANES, 1);
   }
   if (t->residual) {
     EACH_SUM(r, v) __builtin_prefetch(t->residual + r * t->residual_stride + v * LANES);

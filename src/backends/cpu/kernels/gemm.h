@@ -30,6 +30,7 @@ typedef struct {
   /* Each step of depth prefetches here, and moves on by `prefetch_step` bytes. */
   const char *prefetch;
   int64_t prefetch_step;
+  bool resident; /* C is in the cache already, so it needs no prefetch */
 } gemm_tile;
 
 typedef void gemm_tile_function(const gemm_tile *tile);
