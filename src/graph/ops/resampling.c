@@ -12,7 +12,7 @@ enum { MAX_SHIFT = 62 };
 dim resized_dim(graph *g, dim size, double scale) {
   /* scale = numerator * 2^exponent, with an odd numerator. */
   int exponent;
-  int64_t numerator = (int64_t)ldexp(frexp((float)scale, &exponent), FLT_MANT_DIG);
+  int64_t numerator = (int64_t)ldexpf(frexpf((float)scale, &exponent), FLT_MANT_DIG);
   for (exponent -= FLT_MANT_DIG; numerator != 0 && numerator % 2 == 0; exponent++) numerator /= 2;
   dim result = dim_mul(g->dims, size, numerator);
   for (int left = exponent < 0 ? -exponent : exponent; left > 0; left -= MAX_SHIFT) {
