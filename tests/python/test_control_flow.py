@@ -215,6 +215,19 @@ CASES = {
         + "y = ConcatFromSequence<axis = 0>(all) }",
         COUNTED + NEVER,
     ),
+    "loop_collects_scalars": (
+        f"(float[n, 3] x, int64 trips) => (int64[] y, int64[] z) {{ {constant('last', -1)}"
+        + "s = SequenceEmpty<dtype = 7>()"
+        + loop("all", 'trips, "", s', "a", "b", "square = Mul(i, i) b = SequenceInsert(a, square)")
+        + "y = ConcatFromSequence<axis = 0, new_axis = 1>(all) z = SequenceAt(all, last) }",
+        COUNTED,
+    ),
+    "loop_carries_float16": (
+        "(float[n, 3] x, int64 trips) => (float[] y) { r = Round(x) h = Cast<to = 10>(r) d = Add(h, h)"
+        + loop("z", 'trips, "", d', "a", "b", "b = Add(a, d)")
+        + "e = Add(z, h) y = Cast<to = 1>(e) }",
+        COUNTED,
+    ),
     "loop_reads_a_split": (
         "(float[n, 3] x) => (float[] y) { parts = SplitToSequence<keepdims = 0>(x) length = SequenceLength(parts)"
         + loop(

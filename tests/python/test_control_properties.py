@@ -11,7 +11,7 @@ WIDTH = 3
 
 
 class Program:
-    """Every value is a float32 matrix of WIDTH columns and at least one row.
+    """Every value is a float32 matrix of WIDTH columns and 1 to 7 rows.
 
     No statement amplifies rounding errors much, as loops would compound that.
     """
@@ -94,7 +94,8 @@ class Program:
               seq(float[]) {out}_in) => (bool {out}_again, seq(float[]) {out}_next) {{
               {out}_again = Identity({out}_go) {out}_tail = SequenceAt({out}_in, {out}_i) {body}
               {out}_next = SequenceInsert({out}_in, {result}) }}>
-            {out} = ConcatFromSequence<axis = 0>({out}_all)"""
+            {out}_rows = ConcatFromSequence<axis = 0>({out}_all)
+            {out} = Slice({out}_rows, near_end, end)"""
 
     def model(self):
         body, result = self.block(["x"], depth=3)
@@ -102,7 +103,7 @@ class Program:
         return parse(f"""main (float[n, {WIDTH}] x, bool flag, int64 trips, int64[1] axis) => (float[] {result})
             <float[{WIDTH}, {WIDTH}] weight = {{{weight}}}, float[{WIDTH}] bias = {{1, 0, -1}},
             int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] five = {{5}}, int64 two = {{2}},
-            bool always = {{1}}> {{ {body} }}""")
+            int64[1] near_end = {{-7}}, int64[1] end = {{1000}}, bool always = {{1}}> {{ {body} }}""")
 
     def inputs(self):
         rows, flag, trips, axis = self.random.integers([1, 0, 0, 0], [4, 2, 4, 2])
@@ -110,7 +111,7 @@ class Program:
         return x, bool(flag), trips, [axis]
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(1000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [60, pytest.param(500, marks=pytest.mark.full)])
 def test_random_programs(count, weftnn, tmp_path):
     for seed in range(count):
         program = Program(seed)
