@@ -120,7 +120,8 @@ weft_status devices_open(const weft_model_options *options, device **out_device)
 }
 
 const char *devices_preferred(bool low_power) {
-  /* cuda is the one back end that has run on hardware, and its cards are not the frugal choice. */
+  /* The GPU back ends have been verified only on NVIDIA's hardware, where cuda is the best of them.
+   * Such a card is not the frugal choice. */
   int count = 0;
   bool use_cuda = !low_power && weft_device_count(WEFT_DEVICE_CUDA, &count) == WEFT_OK;
   return types[use_cuda ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU].lower_case;

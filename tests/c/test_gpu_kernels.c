@@ -37,6 +37,17 @@ static void run_job(void **state) {
   gpu_device *d = (gpu_device *)spec.device;
   if (!spec.allow_reference) spec.inspect = assert_all_on_device;
   trial_check(&spec);
+  if (d->target.has_product_library) {
+    gpu_device usual = *d;
+    d->least_library_work = d->least_library_depth = 1;
+    trial_check(&spec);
+    /* TF32 keeps 13 bits fewer. */
+    trial_spec rounded = spec;
+    rounded.absolute *= 1 << 13;
+    d->allow_tf32 = true;
+    trial_check(&rounded);
+    *d = usual;
+  }
   if (runs_everything || d->gpu->accelerator) {
     d->target.specialize = !d->target.specialize;
     trial_check(&spec);

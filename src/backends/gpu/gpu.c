@@ -68,7 +68,13 @@ weft_status gpu_open(const backend *self, int index, const weft_model_options *o
   TRY(status);
   gpu_device *d = memory_alloc(sizeof *d);
   TRY_ALLOC(d);
-  *d = (gpu_device){{&gpu_ops, driver->type}, g, g->target, options->allow_tf32};
+  bool tf32 = options->allow_tf32;
+  *d = (gpu_device){{&gpu_ops, driver->type},
+                    g,
+                    g->target,
+                    tf32,
+                    .least_library_work = tf32 ? 2e8 : 4e9,
+                    .least_library_depth = tf32 ? 128 : 1024};
   *out_device = &d->device;
   return WEFT_OK;
 }

@@ -11,6 +11,9 @@ typedef struct {
   gpu *gpu;
   gpu_target target;
   bool allow_tf32;
+  /* Below either, a fused kernel beats the library's product and a second pass over its result. */
+  double least_library_work; /* in multiply-adds */
+  int least_library_depth;
 } gpu_device;
 
 /* A kernel that some step may run. It stays with its GPU, for later models to share. */

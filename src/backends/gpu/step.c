@@ -1,13 +1,8 @@
 /* A step that launches a generated kernel. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "backends/gpu/gpu.h"
 #include "graph/flops.h"
-
-/* In multiply-adds. Below these, a fused kernel beats the library's product and a second pass. */
-#define LEAST_LIBRARY_WORK 4e9
-#define LEAST_TF32_WORK 1e8
 
 typedef struct {
   step_kind kind; /* named after its kernel */
@@ -64,10 +59,8 @@ static weft_status choose_product(step_call *call) {
   p.columns = state->product[1];
   p.depth = state->product[2];
   double work = (double)p.rows * (double)p.columns * (double)p.depth;
-  double least = d->allow_tf32 ? LEAST_TF32_WORK : LEAST_LIBRARY_WORK;
-  if (getenv("WEFT_FORCE_LIBRARY")) least = atof(getenv("WEFT_FORCE_LIBRARY"));
-  if (kernels->variants[VARIANT_AFTER_LIBRARY] && work >= least &&
-      d->gpu->driver->load_product_library(d->gpu)) {
+  if (kernels->variants[VARIANT_AFTER_LIBRARY] && work >= d->least_library_work &&
+      p.depth >= d->least_library_depth && d->gpu->driver->load_product_library(d->gpu)) {
     state->variant = VARIANT_AFTER_LIBRARY;
   } else if (state->variant < 0) {
     state->variant = tile_choose(&d->target, &p);

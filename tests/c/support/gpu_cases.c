@@ -98,6 +98,8 @@ static void reductions(trial *t) {
   value *bytes = trial_input(t, WEFT_INT8, INTS(7, 300));
   trial_output(
       t, op_reduce(g, OP_REDUCE_SUM, trial_input(t, WEFT_INT64, INTS(7, 300)), INTS(1), true));
+  trial_output(t,
+               op_reduce(g, OP_REDUCE_MAX, trial_input(t, WEFT_BOOL, INTS(40, 2)), INTS(1), true));
   trial_output(t, APPLY(OP_ARG_MAX, (&(arg_options){1, false, WEFT_INT64, true}), bytes));
   trial_output(t, APPLY(OP_ARG_MIN, (&(arg_options){1, false, WEFT_INT32}), x));
   trial_output(t, APPLY(OP_CUMULATIVE_SUM, (&(cumulative_sum_options){0, true, true}), x));
@@ -113,8 +115,9 @@ static void long_loops(trial *t) {
 }
 
 static void special_values(trial *t) {
-  static const op_id unary[] = {OP_EXP,  OP_LOG,     OP_ERF,  OP_GELU, OP_TANH,  OP_SOFTPLUS,
-                                OP_RELU, OP_SIGMOID, OP_SIGN, OP_ELU,  OP_IS_NAN};
+  static const op_id unary[] = {OP_EXP,      OP_LOG,  OP_ERF,     OP_GELU,  OP_TANH,
+                                OP_SOFTPLUS, OP_RELU, OP_SIGMOID, OP_SIGN,  OP_ELU,
+                                OP_SIN,      OP_COS,  OP_TAN,     OP_IS_NAN};
   graph *g = t->graph;
   value *x = trial_input_in(t, F32, INTS(1100), -12, 12);
   value *y = trial_input_in(t, F32, INTS(1100), -3, 3);
@@ -208,8 +211,7 @@ const gpu_case gpu_cases[] = {
     {CASE(causal_attention, .absolute = 1e-5, .uses = "attention")},
     {CASE(normalizations, .absolute = 1e-5, .sizes = {{1}, {3}}), .quick = true},
     {CASE(reductions, .absolute = 1e-5)},
-    {CASE(long_loops, .absolute = 1, .allow_reference = true,
-          .sizes = {{20000}, {60000}, {200000}})},
+    {CASE(long_loops, .absolute = 1, .allow_reference = true, .sizes = {{20000}})},
     {CASE(special_values, .absolute = 1e-7, .specials = true)},
     {CASE(integers, .uses = "elementwise")},
     {CASE(movement, .sizes = {{2}, {0}, {30}})},

@@ -24,4 +24,5 @@ struct __align__(16) float4 {
 __device__ int min(int, int), max(int, int);
 __device__ float fmin(float, float), fmax(float, float), fmod(float, float), pow(float, float);
 __device__ float fabs(float), floor(float), ceil(float), rint(float), sqrt(float), exp(float),
-    expm1(float), log(float), log1p(float), erf(float), erfc(float), tanh(float);
+    expm1(float), log(float), log1p(float), erf(float), erfc(float), tanh(float), sin(float),
+    cos(float), tan(float);

@@ -1,4 +1,4 @@
-/* GLSL 4.3 compute shaders. The language has no narrow types, and lets its exp, log and pow be
+/* GLSL 4.3 compute shaders. The language has no narrow types, and lets its functions be
  * wrong by more than WebNN allows, so this dialect brings its own. */
 #include "backends/gpu/generator/dialect.h"
 
@@ -75,6 +75,23 @@ static const helper glsl_helpers[] = {
      "  return isnan(x) ? x : e / (e + 2.0);\n"
      "}\n"
      "#define tanh own_tanh\n"},
+    /* The sine and cosine, by their series about the nearest multiple of pi/2. That is taken off in
+     * three parts, whose products with the multiple are exact while |x| is below 6000. */
+    {"sine_cosine",
+     "vec2 sine_cosine(float x) {\n"
+     "  if (!(abs(x) < 6000.0)) return vec2(sin(x), cos(x));\n"
+     "  float n = roundEven(x * 0.636619772);\n"
+     "  precise float r = ((x - n * 1.5703125) - n * 4.83751297e-4) - n * 7.54979013e-8;\n"
+     "  vec2 y = vec2(1.0);\n"
+     "  for (float i = 10.0; i > 0.0; i -= 2.0) y = 1.0 - y * r * r / (i * vec2(i + 1.0, i - "
+     "1.0));\n"
+     "  y.x *= r;\n"
+     "  if ((int(n) & 1) != 0) y = vec2(y.y, -y.x);\n"
+     "  return (int(n) & 2) != 0 ? -y : y;\n"
+     "}\n"},
+    {"sin(", "#define sin(a) sine_cosine(a).x\n"},
+    {"cos(", "#define cos(a) sine_cosine(a).y\n"},
+    {"tan(", "#define tan(a) (sine_cosine(a).x / sine_cosine(a).y)\n"},
     /* A least-squares fit of erfc(x) exp(x^2) / t in t - 1/2, with a relative error of 7e-8. */
     {"erfc(",
      "float erfc(float x) {\n"

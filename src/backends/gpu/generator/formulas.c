@@ -142,7 +142,8 @@ const char *formula_for_op(kernel *k, op_id op, data_type type, const char *a, c
 
 const char *formula_limit(kernel *k, data_type type, bool highest) {
   if (type_is_float(type)) return highest ? "FLOAT_INFINITY" : "(-FLOAT_INFINITY)";
-  return kernel_number(k, type, REAL_NUMBER(highest ? INFINITY : -INFINITY));
+  number top = {.kind = NUMBER_UNSIGNED, .integer = (int64_t)type_highest(type)};
+  return kernel_number(k, type, highest ? top : SIGNED_NUMBER(type_lowest(type)));
 }
 
 static const char *bound(kernel *k, data_type type, number x, bool highest) {
