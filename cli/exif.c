@@ -37,7 +37,8 @@ orientation exif_orientation(FILE *file) {
   static const char SIGNATURE[] = "Exif\0";
   uint8_t head[4], segment[UINT16_MAX];
   rewind(file);
-  if (fgetc(file) != MARKER || fgetc(file) != START_OF_IMAGE) return ORIENTATIONS[0];
+  bool is_jpeg = fread(head, 2, 1, file) && head[0] == MARKER && head[1] == START_OF_IMAGE;
+  if (!is_jpeg) return ORIENTATIONS[0];
   while (fread(head, sizeof head, 1, file) && head[0] == MARKER && head[1] != START_OF_SCAN) {
     size_t length = head[2] << 8 | head[3];
     size_t size = fread(segment, 1, length < 2 ? 0 : length - 2, file);

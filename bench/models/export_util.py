@@ -39,10 +39,10 @@ class Export:
             # torch.export specialises axes of size 1, so trace with batch 2.
             if self.axes:
                 args = tuple(torch.cat([x, x]) for x in args)
-            shapes = tuple(self.axes.get(name) for name in self.inputs)
+            shapes: tuple[object, ...] = tuple(self.axes.get(name) for name in self.inputs)
             if isinstance(self.module, Call):
                 shapes = (shapes,)
-            options = {
+            options: dict[str, object] = {
                 "dynamo": True,
                 "external_data": False,
                 "verbose": False,

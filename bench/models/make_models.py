@@ -51,7 +51,7 @@ def distilgpt2_decode() -> Export:
         model: nn.Module, ids: Tensor, mask: Tensor, positions: Tensor, *past: Tensor
     ) -> tuple[Tensor, ...]:
         cache = hf.DynamicCache()
-        for i, layer in enumerate(zip(past[::2], past[1::2])):
+        for i, layer in enumerate(zip(past[::2], past[1::2], strict=True)):
             cache.layers.append(hf.DynamicLayer())
             cache.layers[i].lazy_initialization(*layer)
             cache.layers[i].keys, cache.layers[i].values = layer
@@ -73,8 +73,8 @@ def distilgpt2_decode() -> Export:
     axes = (
         dict.fromkeys(["input_ids", "position_ids", "logits"], BATCH_SEQ)
         | {"attention_mask": {0: "batch", 1: "total"}}
-        | dict.fromkeys(past, {0: "batch", 2: "past"})
-        | dict.fromkeys(present, {0: "batch", 2: "total"})
+        | {name: {0: "batch", 2: "past"} for name in past}
+        | {name: {0: "batch", 2: "total"} for name in present}
     )
     return Export(Call(model, step), inputs, axes, ("logits", *present))
 
