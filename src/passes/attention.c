@@ -9,9 +9,6 @@
 
 enum { MAX_STEPS = 16, MAX_VISITS = 48 };
 
-/* Adding a score to a number this low gives that number. */
-#define SWALLOWING_BIAS (-1e38)
-
 typedef struct {
   const node *node;
   int scores; /* the input that they come in by */

@@ -35,6 +35,11 @@ dim **fold_move(const node *n, const dim *const *elements, arena *scratch);
 /* Which element of `input` broadcasts to element `index` of `result`. Both shapes are static. */
 int64_t fold_source_index(const value *input, const value *result, int64_t index);
 
+/* Tensors wrap where dims fail, so sentinels such as INT64_MAX take no part in arithmetic. */
+static inline bool dim_is_moderate(dim x) {
+  return !dim_is_static(x) || (x >= INT32_MIN && x <= INT32_MAX);
+}
+
 /* `a` / `b`, rounded toward 0. */
 dim fold_truncating_div(dim_table *t, dim a, dim b);
 

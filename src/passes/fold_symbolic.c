@@ -15,13 +15,8 @@ static dim is_true(dim_table *t, dim x) {
   return dim_low(t, x) >= 0 && dim_high(t, x) <= 1 ? x : is_zero(t, is_zero(t, x));
 }
 
-/* Tensors wrap where dims fail, so sentinels such as INT64_MAX take no part in arithmetic. */
-static bool is_moderate(dim x) {
-  return !dim_is_static(x) || (x >= INT32_MIN && x <= INT32_MAX);
-}
-
 static bool arithmetic(dim_table *t, op_id op, dim a, dim b, dim *out) {
-  if (!is_moderate(a) || !is_moderate(b)) return false;
+  if (!dim_is_moderate(a) || !dim_is_moderate(b)) return false;
   switch (op) {
   case OP_NEG:
     *out = dim_sub(t, 0, a);

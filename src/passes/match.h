@@ -29,6 +29,9 @@ bool match_scaling(const node *n, value **out_scaled, double *out_factor);
 /* Whether `n` is a float relu or clamp with ordered bounds, which may be infinite. */
 bool match_clamp(const node *n, double *out_low, double *out_high);
 
+/* Adding an attention score to a number this low gives that number. */
+#define SWALLOWING_BIAS (-1e38)
+
 enum { MAX_FACTORS = 6 };
 
 typedef struct {

@@ -9,7 +9,8 @@ enum { MAX_ROUNDS = 4 };
 static void recognize_composites(graph *g) {
   /* Patterns count uses, so equal nodes are merged before any is looked for. */
   REWRITE(g, simplify_rules, view_rules);
-  REWRITE(g, simplify_rules, view_rules, activation_rules, normalization_rules, attention_rules);
+  REWRITE(g, simplify_rules, view_rules, activation_rules, normalization_rules, attention_rules,
+          causal_rules);
 }
 
 weft_status passes_simplify(graph *g) {

@@ -52,6 +52,20 @@ static value *prove_positions_in_range(graph *g, const node *n) {
   return broadcast_to_result(g, n, graph_scalar(g, WEFT_BOOL, 1));
 }
 
+/* Positions after a cache are a range plus the cache's length. */
+static value *shift_range(graph *g, const node *n) {
+  const node *range = NULL;
+  const value *shift = match_operand(n, OP_RANGE, &range);
+  const dim *known = NULL;
+  if (!shift || shift->type != WEFT_INT64 || static_count(shift) != 1 ||
+      !fold_known_ints(g, shift, &known))
+    return NULL;
+  range_options options = *(const range_options *)range->options;
+  if (!dim_is_moderate(options.start) || !dim_is_moderate(known[0])) return NULL;
+  options.start = dim_add(g->dims, options.start, known[0]);
+  return graph_op(g, OP_RANGE, (value_list){0}, &options);
+}
+
 /* Whether casting from `from` to `wide` and on gives what casting directly does. */
 static bool is_exact_step(data_type from, data_type wide) {
   if (from == WEFT_BOOL) return true;
@@ -146,6 +160,7 @@ const rule simplify_rules[] = {
     RULE(OP_NEG, drop_double_negation),
     RULE(OP_LOGICAL_NOT, drop_double_negation),
     RULE(OP_GREATER_OR_EQUAL, prove_positions_in_range),
+    RULE(OP_ADD, shift_range),
     RULE(OP_CAST, merge_casts),
     RULE(OP_MAX, bound_to_clamp),
     RULE(OP_MIN, bound_to_clamp),

@@ -103,6 +103,35 @@ static void test_masks_with_and_without_guard(void **state) {
   for (int i = 0; i < 22; i++) EXPECT(masks, i, "attention=1 softmax=0 isNaN=0");
 }
 
+enum { PADDED = 1, FINITE = 2, CACHED = 4, STRICT = 8, AS_BIAS = 16 };
+
+static void causal(trial *t, int variant) {
+  graph *g = t->graph;
+  operands o = make_operands(t, WEFT_FLOAT32, HEADS);
+  value *queries = op_iota(g, WEFT_INT64, o.rows), *keys = op_iota(g, WEFT_INT64, o.columns);
+  if (variant & CACHED) queries = op_add(g, queries, op_dims(g, WEFT_INT64, NO_INTS, &o.batch));
+  queries = op_unsqueeze(g, queries, 1);
+  value *visible =
+      variant & STRICT ? op_greater(g, queries, keys) : op_lesser_or_equal(g, keys, queries);
+  if (variant & PADDED)
+    visible = op_logical_and(g, trial_input_in(t, WEFT_BOOL, INTS(o.batch, 1, 1, o.columns), 0, 1),
+                             visible);
+  value *scores = op_matmul(g, o.query, transposed(g, o.key));
+  value *fill = scalar_like(g, scores, variant & FINITE ? -FLT_MAX : -INFINITY);
+  scores = variant & AS_BIAS
+               ? op_add(g, scores, op_where(g, visible, scalar_like(g, scores, 0), fill))
+               : op_where(g, visible, scores, fill);
+  trial_output(t, attend(g, scores, o.values));
+}
+
+static void test_causal_masks_become_the_option(void **state) {
+  (void)state;
+  for (int i = 0; i < 2 * AS_BIAS; i++) {
+    bool may_hide_a_row = (i & FINITE) && (i & (PADDED | STRICT));
+    EXPECT(causal, i, may_hide_a_row ? "attention=1 range=2" : "attention=1 range=0");
+  }
+}
+
 static value *with_leading(graph *g, value *x, int_list leading) {
   dim shape[MAX_RANK];
   memcpy(shape, leading.items, (size_t)leading.count * sizeof(dim));
@@ -225,6 +254,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_scale_anywhere),
       cmocka_unit_test(test_masks_with_and_without_guard),
+      cmocka_unit_test(test_causal_masks_become_the_option),
       cmocka_unit_test(test_other_ranks),
       cmocka_unit_test(test_grouped_heads),
       cmocka_unit_test(test_softmax_may_be_wider_but_not_narrower),
