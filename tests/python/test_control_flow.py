@@ -27,11 +27,13 @@ def loop(outputs, inputs, carried, results, body):
 
 
 def branch(outputs, condition, then, otherwise):
-    return f"{outputs} = If({condition}) <then_branch = yes () => {then}, else_branch = no () => {otherwise}>"
+    return f"""{outputs} = If({condition}) <then_branch = yes () => {then},
+        else_branch = no () => {otherwise}>"""
 
 
 SQUEEZE_IF_ONE = (
-    f"{constant('zero', [0])} {constant('one', [1])} rows = Shape<end = 1>(x) single = Equal(rows, one)"
+    f"{constant('zero', [0])} {constant('one', [1])} rows = Shape<end = 1>(x) "
+    "single = Equal(rows, one)"
     + branch(
         "s", "single", "(float[] a) { a = Squeeze(x, zero) }", "(float[] b) { b = Identity(x) }"
     )
@@ -53,7 +55,8 @@ CASES = {
         ],
     ),
     "more_variants_than_are_cached": (
-        "(float[n] x, int64[1] step, int64[1] begin, int64[1] end, int64[1] axis) => (float[] y) { y = Slice(x, begin, end, axis, step) }",
+        "(float[n] x, int64[1] step, int64[1] begin, int64[1] end, "
+        "int64[1] axis) => (float[] y) { y = Slice(x, begin, end, axis, step) }",
         [
             (floats(40), ints(step), ints(1), ints(39), ints(0))
             for step in [*range(1, 13), 1, 12, 2]
@@ -61,7 +64,8 @@ CASES = {
     ),
     "deferred_twice": (
         """(float[n, 3] x, int64[1] a, int64[1] b) => (float[] y) <float[3] w = {1, 2, 3}> {
-        shape = Shape(x) u = Unsqueeze(x, a) v = Unsqueeze(u, b) r = Reshape(v, shape) y = Mul(r, w) }""",
+        shape = Shape(x) u = Unsqueeze(x, a) v = Unsqueeze(u, b) r = Reshape(v, shape)
+        y = Mul(r, w) }""",
         [
             (floats(n, 3), ints(a), ints(b))
             for n, a, b in ((2, 0, 1), (3, 0, 3), (2, 2, 1), (2, 0, 1))
@@ -72,7 +76,8 @@ CASES = {
         [(floats(3),), (floats(2, 3),), (floats(4, 3),), (floats(2, 1, 5),)],
     ),
     "if_sees_outer_values": (
-        "(float[n, 3] x, bool c) => (float[] y) <float[3] w = {1, 2, 3}> { shape = Shape(x) r = Relu(x)"
+        "(float[n, 3] x, bool c) => (float[] y) <float[3] w = {1, 2, 3}> { shape = Shape(x) "
+        "r = Relu(x)"
         + branch(
             "z",
             "c",
@@ -159,9 +164,12 @@ CASES = {
         COUNTED + NEVER,
     ),
     "loop_until_condition": (
-        """(float[n, 3] x, bool c) => (float[] y, float[] history) <float limit = {50}, float one = {1}> {
-        y, history = Loop("", c, x) <body = body (int64 i, bool go, a) => (bool again, b, float total) {
-          s = Abs(a) d = Add(s, s) b = Add(d, one) total = ReduceSum<keepdims = 0>(b) again = Less(total, limit) }> }""",
+        """(float[n, 3] x, bool c) => (float[] y, float[] history) <float limit = {50},
+        float one = {1}> {
+        y, history = Loop("", c, x) <body = body (int64 i, bool go, a) => (bool again, b,
+        float total) {
+          s = Abs(a) d = Add(s, s) b = Add(d, one) total = ReduceSum<keepdims = 0>(b)
+          again = Less(total, limit) }> }""",
         [run for run in BOTH_WAYS if run[0].size],
     ),
     "loop_body_is_deferred": (
@@ -184,13 +192,15 @@ CASES = {
             "outer",
             "next",
             """next = Loop(i, "", outer) <body = inner (int64 j, bool on, a) => (bool more, b) {
-               more = Identity(on) row = Gather(a, first) t = Tanh(row) b = Concat<axis = 0>(t, a) }>""",
+               more = Identity(on) row = Gather(a, first) t = Tanh(row)
+               b = Concat<axis = 0>(t, a) }>""",
         )
         + "}",
         COUNTED + NEVER,
     ),
     "loop_appends_to_a_sequence": (
-        "(float[n, 3] x, int64 trips) => (float[] stacked, float[] rows, float[] columns) { s = SequenceEmpty()"
+        "(float[n, 3] x, int64 trips) => (float[] stacked, float[] rows, float[] columns) { "
+        "s = SequenceEmpty()"
         + loop(
             "all",
             'trips, "", s',
@@ -198,18 +208,21 @@ CASES = {
             "b",
             "f = Cast<to = 1>(i) item = Mul(x, f) b = SequenceInsert(a, item)",
         )
-        + """stacked = ConcatFromSequence<axis = 1, new_axis = 1>(all) rows = ConcatFromSequence<axis = 0>(all)
+        + """stacked = ConcatFromSequence<axis = 1, new_axis = 1>(all)
+        rows = ConcatFromSequence<axis = 0>(all)
         columns = ConcatFromSequence<axis = -1>(all) }""",
         COUNTED,
     ),
     "loop_edits_a_ragged_sequence": (
-        f"(float[n, 3] x, int64 trips) => (float[] y) {{ {constant('last', -1)} {constant('first', 0)} s = SequenceConstruct(x, x)"
+        f"(float[n, 3] x, int64 trips) => (float[] y) {{ {constant('last', -1)} "
+        f"{constant('first', 0)} s = SequenceConstruct(x, x)"
         + loop(
             "all",
             'trips, "", s',
             "a",
             "b",
-            """tail = SequenceAt(a, last) longer = Concat<axis = 0>(tail, x) c = SequenceInsert(a, longer)
+            """tail = SequenceAt(a, last) longer = Concat<axis = 0>(tail, x)
+            c = SequenceInsert(a, longer)
                d = SequenceInsert(c, tail, i) b = SequenceErase(d, first)""",
         )
         + "y = ConcatFromSequence<axis = 0>(all) }",
@@ -223,13 +236,15 @@ CASES = {
         COUNTED,
     ),
     "loop_carries_float16": (
-        "(float[n, 3] x, int64 trips) => (float[] y) { r = Round(x) h = Cast<to = 10>(r) d = Add(h, h)"
+        "(float[n, 3] x, int64 trips) => (float[] y) { r = Round(x) h = Cast<to = 10>(r) "
+        "d = Add(h, h)"
         + loop("z", 'trips, "", d', "a", "b", "b = Add(a, d)")
         + "e = Add(z, h) y = Cast<to = 1>(e) }",
         COUNTED,
     ),
     "loop_reads_a_split": (
-        "(float[n, 3] x) => (float[] y) { parts = SplitToSequence<keepdims = 0>(x) length = SequenceLength(parts)"
+        "(float[n, 3] x) => (float[] y) { parts = SplitToSequence<keepdims = 0>(x) "
+        "length = SequenceLength(parts)"
         + loop(
             "last, y",
             'length, "", length',
@@ -261,18 +276,21 @@ CASES = {
     ),
     "sequence_of_mixed_ranks": (
         """(float[n, 3] x, int64 at) => (float[] y) {
-        total = ReduceSum<keepdims = 0>(x) s = SequenceConstruct(x, total) item = SequenceAt(s, at) y = Neg(item) }""",
+        total = ReduceSum<keepdims = 0>(x) s = SequenceConstruct(x, total)
+        item = SequenceAt(s, at) y = Neg(item) }""",
         [(floats(2, 3), np.int64(at)) for at in (0, 1, -1, -2)],
     ),
     "split_to_sequence": (
-        f"""(float[n, 3] x, int64[2] sizes) => (float[] a, float[] b) {{ {constant("two", 2)} {constant("last", -1)}
+        f"""(float[n, 3] x, int64[2] sizes) => (float[] a,
+        float[] b) {{ {constant("two", 2)} {constant("last", -1)}
         chunks = SplitToSequence(x, two) a = SequenceAt(chunks, last)
         parts = SplitToSequence<axis = 1>(x, sizes) b = SequenceAt(parts, last) }}""",
         [(floats(5, 3), ints(1, 2)), (floats(4, 3), ints(2, 1))],
     ),
     "sequence_map": (
         """(float[n, 3] x) => (float[] y) { s = SplitToSequence<axis = 1>(x)
-        mapped = SequenceMap(s, x) <body = body (float[] item, float[] whole) => (float[] out) { out = Mul(item, whole) }>
+        mapped = SequenceMap(s, x) <body = body (float[] item,
+        float[] whole) => (float[] out) { out = Mul(item, whole) }>
         y = ConcatFromSequence<axis = 0>(mapped) }""",
         ROWS,
     ),
@@ -301,9 +319,11 @@ def test_a_short_loop_over_shapes_is_resolved_at_load(weftnn, tmp_path):
 
 def test_scan_of_opset_8_has_batches_and_lengths(weftnn, tmp_path):
     model = parse(
-        """main (int64[3] lengths, float[3, 2] start, float[3, 4, 2] x) => (float[] end, float[] all) {
+        """main (int64[3] lengths, float[3, 2] start, float[3, 4, 2] x) => (float[] end,
+        float[] all) {
         end, all = Scan(lengths, start, x) <num_scan_inputs = 1, directions = [1],
-          body = body (float[2] a, float[2] item) => (float[2] b, float[2] out) { b = Add(a, item) out = Neg(b) }> }""",
+          body = body (float[2] a, float[2] item) => (float[2] b, float[2] out) {
+          b = Add(a, item) out = Neg(b) }> }""",
         opset=8,
     )
     write_case(
@@ -319,7 +339,8 @@ def test_no_iterations_give_empty_scans_of_the_right_shape(weftnn, tmp_path):
         tmp_path,
         parse(
             """main (float[m] start, float[n, m] x) => (float[] end, float[] all) {
-        end, all = Scan(start, x) <num_scan_inputs = 1, body = body (a, item) => (b, out) { b = Add(a, item) out = Neg(a) }> }"""
+        end, all = Scan(start, x) <num_scan_inputs = 1, body = body (a, item) => (b, out) {
+        b = Add(a, item) out = Neg(a) }> }"""
         ),
     )
     start = floats(3)
@@ -347,7 +368,8 @@ def nested_loops(depth):
     """Each level is imported twice, as it changes a shape."""
     body = "b0 = Concat<axis = 0>(a0, a0)"
     for k in range(depth):
-        body = f"""b{k + 1} = Loop(trips, "", x) <body = g (i{k}, c{k}, a{k}) => (c{k}, b{k}) {{ {body} }}>"""
+        body = f"""b{k + 1} = Loop(trips, "", x) <body = g (i{k}, c{k}, a{k}) => (c{k},
+        b{k}) {{ {body} }}>"""
     return f"(float[2, 3] x, int64 trips) => (float[] b{depth}) {{ {body} }}"
 
 
@@ -371,11 +393,13 @@ REFUSALS = {
         "iteration 1: a scan output has shape [6, 3], expected [4, 3]",
     ),
     "position_past_the_end": (
-        "(float[2, 3] x, int64 at) => (float[] y) { s = SequenceConstruct(x, x) y = SequenceAt(s, at) }",
+        "(float[2, 3] x, int64 at) => (float[] y) { s = SequenceConstruct(x, x) "
+        "y = SequenceAt(s, at) }",
         "the sequence's length is 2, expected at least 3",
     ),
     "optional_is_empty": (
-        "(float[2, 3] x, int64 k) => (float[] y) { o = Optional<type = float[2]>() y = OptionalGetElement(o) }",
+        "(float[2, 3] x, int64 k) => (float[] y) { o = Optional<type = float[2]>() "
+        "y = OptionalGetElement(o) }",
         "the number of values in the optional is 0",
     ),
     "declared_type_is_wrong": (

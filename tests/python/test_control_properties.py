@@ -57,11 +57,13 @@ class Program:
             [
                 f"{out}_c = Identity(flag)",
                 f"{out}_c = Equal(one, one)",
-                f"{out}_rows = Shape<end = 1>({self.pick(visible)}) {out}_c = Greater({out}_rows, one)",
+                f"{out}_rows = Shape<end = 1>({self.pick(visible)}) {out}_c = "
+                f"Greater({out}_rows, one)",
             ]
         )
         (yes, a), (no, b) = self.block(visible, depth), self.block(visible, depth)
-        return f"""{condition} {out} = If({out}_c) <then_branch = yes () => (float[] {a}) {{ {yes} }},
+        return f"""{condition} {out} = If({out}_c) <then_branch = yes () => (float[] {a}) {{
+        {yes} }},
             else_branch = no () => (float[] {b}) {{ {no} }}>"""
 
     def loop(self, out, visible, depth):
@@ -73,14 +75,17 @@ class Program:
                 ('""', f"Less({out}_i, trips)"),
             ]
         )
-        return f"""{out} = Loop({limit}, always, {visible[-1]}) <body = body (int64 {out}_i, bool {out}_go,
-            float[] {out}_in) => (bool {out}_again, float[] {result}) {{ {body} {out}_again = {again} }}>"""
+        return f"""{out} = Loop({limit}, always, {visible[-1]}) <body = body (int64 {out}_i,
+        bool {out}_go,
+            float[] {out}_in) => (bool {out}_again,
+            float[] {result}) {{ {body} {out}_again = {again} }}>"""
 
     def scan(self, out, visible, depth):
         backwards, reversed_output = self.random.integers(2, size=2)
         return f"""{out}_last, {out}_columns = Scan(bias, {visible[-1]}) <num_scan_inputs = 1,
             scan_input_directions = [{backwards}], scan_output_directions = [{reversed_output}],
-            scan_output_axes = [1], body = body (float[{WIDTH}] {out}_state, float[{WIDTH}] {out}_item)
+            scan_output_axes = [1], body = body (float[{WIDTH}] {out}_state,
+            float[{WIDTH}] {out}_item)
             => (float[{WIDTH}] {out}_next, float[{WIDTH}] {out}_out) {{
               {out}_next = Mean({out}_item, {out}_state) {out}_row = Unsqueeze({out}_next, zero)
               {self.arithmetic(f"{out}_mixed", [*visible, f"{out}_row"], depth)}
@@ -100,10 +105,12 @@ class Program:
     def model(self):
         body, result = self.block(["x"], depth=3)
         weight = ", ".join(f"{w:.3f}" for w in self.random.uniform(-0.6, 0.6, WIDTH * WIDTH))
-        return parse(f"""main (float[n, {WIDTH}] x, bool flag, int64 trips, int64[1] axis) => (float[] {result})
+        return parse(f"""main (float[n, {WIDTH}] x, bool flag, int64 trips,
+        int64[1] axis) => (float[] {result})
             <float[{WIDTH}, {WIDTH}] weight = {{{weight}}}, float[{WIDTH}] bias = {{1, 0, -1}},
             int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] five = {{5}}, int64 two = {{2}},
-            int64[1] near_end = {{-7}}, int64[1] end = {{1000}}, bool always = {{1}}> {{ {body} }}""")
+            int64[1] near_end = {{-7}}, int64[1] end = {{1000}},
+            bool always = {{1}}> {{ {body} }}""")
 
     def inputs(self):
         rows, flag, trips, axis = self.random.integers([1, 0, 0, 0], [4, 2, 4, 2])
@@ -142,7 +149,7 @@ def recurrent_attributes(random, kind, directions):
         names = random.choice(list(PARAMETERS), LAYERS[kind][1] * directions).tolist()
         attributes["activations"] = names
         for key, least in (("activation_alpha", 1), ("activation_beta", 2)):
-            # ONNX Runtime's RNN reads one of each for every activation, against the operator's text.
+            # ONNX Runtime's RNN reads one of each for every activation, unlike its others.
             count = sum(PARAMETERS[name] >= least or kind == "RNN" for name in names)
             if count:
                 attributes[key] = (
