@@ -14,7 +14,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-full models bench demo lint format install clean
+.PHONY: all configure test test-c test-python test-full models bench drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -53,6 +53,9 @@ bench: all models
 	@tools/setup bench
 	$(CMAKE_BUILD) --target fma_peak
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) $(BENCH_ARGS)
+
+drivers:
+	tools/setup drivers
 
 lint:
 	@tools/setup build test lint python

@@ -7,6 +7,7 @@
 
 #include "backends/backend.h"
 #include "backends/gpu/driver.h"
+#include "backends/onednn/onednn.h"
 
 static weft_status list_cpu(const backend *self, const weft_device_info **out_devices,
                             int *out_count) {
@@ -27,8 +28,8 @@ static const struct {
     [WEFT_DEVICE_CUDA] = {"cuda", "CUDA", &cuda_driver.backend},
     [WEFT_DEVICE_OPENGL] = {"opengl", "OPENGL", &opengl_driver.backend},
     [WEFT_DEVICE_OPENCL] = {"opencl", "OPENCL", &opencl_driver.backend},
-    [WEFT_DEVICE_MKLDNN] = {"mkldnn", "MKLDNN", NULL},
-    [WEFT_DEVICE_IDEEP] = {"ideep", "IDEEP", NULL},
+    [WEFT_DEVICE_MKLDNN] = {"mkldnn", "MKLDNN", &mkldnn_backend},
+    [WEFT_DEVICE_IDEEP] = {"ideep", "IDEEP", &ideep_backend},
     [WEFT_DEVICE_HIP] = {"hip", "HIP", &hip_driver.backend},
     [WEFT_DEVICE_FPGA] = {"fpga", "FPGA", &fpga_driver.backend},
 };
@@ -83,7 +84,6 @@ static weft_status list_devices(int type, const weft_device_info **out_devices, 
   *out_count = 0;
   TRY(check_type(type));
   const backend *b = types[type].backend;
-  if (!b) return error_set(WEFT_NOT_SUPPORTED_ERROR, "this build has no back end for it");
   return b->list(b, out_devices, out_count);
 }
 

@@ -32,6 +32,8 @@ typedef struct {
   void (*close)(device *d);
   /* NULL if its steps work in the host's memory. Otherwise their operands are whole values. */
   const device_memory_ops *memory;
+  /* Optional: the nodes that it takes even where the CPU could fuse them into a later step. */
+  bool (*insists_on)(const node *n);
 } device_ops;
 
 /* A back end's own struct begins with this. */

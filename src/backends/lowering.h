@@ -13,6 +13,7 @@ typedef struct {
   device *device;        /* the one being offered the node */
   VECTOR(step *) steps;  /* last to run first */
   map derived_constants; /* for the device, so that steps share what it has rearranged */
+  const device *first;   /* the one that is offered each node before the CPU, or NULL */
 } lowering;
 
 /* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL

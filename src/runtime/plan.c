@@ -76,7 +76,7 @@ static weft_status make_steps(plan *p) {
   /* Compiling a nested graph makes more values, but none of this graph's. */
   bool *wanted = memory_alloc_zeroed((size_t)graph_value_count(g), sizeof *wanted);
   TRY_ALLOC(wanted);
-  lowering l = {g};
+  lowering l = {g, .first = p->options.device};
   lower_nodes(p, &l, wanted);
   memory_free(wanted);
   if (device_memory(p->options.device) && !graph_failed(g)) transfer_add_steps(p, &l);

@@ -71,11 +71,12 @@ static bool accepts_nothing(const node *n) {
 }
 
 /* The leaf from the latest product that only this chain uses, or -1. */
-static int find_product(const chain *c) {
+static int find_product(const lowering *l, const chain *c) {
+  bool (*taken)(const node *n) = l->first ? l->first->ops->insists_on : NULL;
   int found = -1;
   for (int leaf = 0; leaf < c->leaf_count; leaf++) {
     const node *n = chain_private_producer(c, leaf);
-    if (!n || !product_accepts(n)) continue;
+    if (!n || !product_accepts(n) || (taken && taken(n))) continue;
     if (found < 0 || c->leaves[leaf]->id > c->leaves[found]->id) found = leaf;
   }
   return found;
@@ -85,7 +86,7 @@ bool cpu_lower_elementwise(lowering *l, const node *n) {
   if (!program_accepts(n)) return false;
   chain c;
   chain_collect(n, program_accepts, &c);
-  int leaf = find_product(&c);
+  int leaf = find_product(l, &c);
   if (leaf >= 0 && epilogue_accepts(&c)) {
     product_lower(l, c.leaves[leaf]->producer, (product_tail){&c, leaf});
     return true;
