@@ -16,7 +16,7 @@ typedef struct {
   bool (*run)(const settings *s); /* false after a call to `fail` */
 } command;
 
-extern const command bench_command, check_command, devices_command, inspect_command,
-    kernels_command, run_command, validate_command;
+extern const command bench_command, check_command, convert_command, devices_command,
+    inspect_command, kernels_command, run_command, validate_command;
 
 #endif

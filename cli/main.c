@@ -11,7 +11,7 @@ enum { EXIT_BAD_INPUT = 1, EXIT_BAD_USAGE = 2 };
 
 static const command *const COMMANDS[] = {
     &run_command,   &bench_command,   &inspect_command, &validate_command,
-    &check_command, &devices_command, &kernels_command,
+    &check_command, &convert_command, &devices_command, &kernels_command,
 };
 
 static const command *find_command(const char *name) {

@@ -2,7 +2,7 @@
 #ifndef WEFT_CLI_SETTINGS_H
 #define WEFT_CLI_SETTINGS_H
 
-#include "weftnn/model.h"
+#include "weftnn/save.h"
 
 /* In the order that help lists them. */
 typedef enum {
@@ -21,6 +21,10 @@ typedef enum {
   FLAG_RUNS,
   FLAG_RTOL,
   FLAG_ATOL,
+  FLAG_OPTIMIZE,
+  FLAG_STRICT,
+  FLAG_RAW_WEIGHTS,
+  FLAG_EXTERNAL_DATA,
   FLAG_DIM,
   FLAG_DEVICE,
   FLAG_THREADS,
@@ -53,6 +57,7 @@ typedef struct {
   flag_set given;
   string_list operands;
   weft_model_options model;
+  weft_save_options save;
   string_list inputs; /* NAME=FILE, or FILE */
   const char *input_folder, *output_folder;
   normalization normalize;

@@ -2,6 +2,7 @@
 # same objects with their internal symbols, for tests.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "^src/backends/cpu/kernels/")
+include(cmake/viewer.cmake)
 include(cmake/kernels.cmake OPTIONAL)
 
 add_library(engine_objects OBJECT ${engine_sources})
@@ -11,7 +12,7 @@ set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 # Code that runs once per model, not once per element, is compiled for size.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE)
   set(cold_sources ${engine_sources})
-  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats/(onnx|webnn))/")
+  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats)/")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 

@@ -4,6 +4,7 @@
 
 #include "formats/mistaken.h"
 #include "formats/onnx/onnx.h"
+#include "formats/webnn/webnn.h"
 
 /* ---- ONNX ---- */
 
@@ -61,6 +62,7 @@ typedef struct {
 } model_format;
 
 static const model_format FORMATS[] = {
+    {webnn_recognize, webnn_read, webnn_summarize},
     {recognize_onnx, onnx_read, summarize_onnx},
 };
 
@@ -69,7 +71,7 @@ static weft_status find_format(const model_source *source, const model_format **
     *out_format = &FORMATS[i];
     if (FORMATS[i].recognize(source->data, source->size)) return WEFT_OK;
   }
-  return mistaken_file_error(source->data, source->size, "an ONNX model");
+  return mistaken_file_error(source->data, source->size, "an ONNX model or a WebNN graph");
 }
 
 static weft_status read_source(graph *g, const model_source *source) {

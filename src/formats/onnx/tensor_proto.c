@@ -60,8 +60,7 @@ weft_status onnx_type_from_code(int64_t code, data_type *out_type) {
   return WEFT_OK;
 }
 
-/* The typed field that holds the elements. Each number is one element's bits, or two nibbles. */
-static protobuf_numbers typed_numbers(const tensor_proto *t) {
+protobuf_numbers tensor_proto_typed_numbers(const tensor_proto *t) {
   switch (t->type) {
   case WEFT_FLOAT32:
     return (protobuf_numbers){{t->message}, TENSOR_FLOAT_DATA, WIRE_FIXED32};
@@ -126,7 +125,7 @@ static weft_status parse_external(tensor_proto *t) {
 }
 
 static weft_status parse_typed(tensor_proto *t) {
-  protobuf_numbers numbers = typed_numbers(t);
+  protobuf_numbers numbers = tensor_proto_typed_numbers(t);
   byte_span packed = protobuf_find(t->message, numbers.number).bytes;
   if (numbers.wire != WIRE_VARINT && packed.size == t->bytes &&
       protobuf_count(t->message, numbers.number) == 1) {
@@ -162,7 +161,7 @@ weft_status tensor_proto_decode(const tensor_proto *t, void *out_data) {
     return error_set(WEFT_NOT_SUPPORTED_ERROR, "the data is in another file, '%.*s'",
                      SPAN_TEXT(t->location));
   } else {
-    protobuf_numbers numbers = typed_numbers(t);
+    protobuf_numbers numbers = tensor_proto_typed_numbers(t);
     size_t width = type_bytes(t->type, 1);
     uint64_t bits;
     for (size_t at = 0; at < t->bytes && protobuf_next_number(&numbers, &bits); at += width) {

@@ -29,6 +29,9 @@ typedef struct {
 /* Also checks that the message holds as many elements as its shape calls for. */
 weft_status tensor_proto_parse(byte_span message, tensor_proto *out_tensor);
 
+/* The typed field that holds the elements. Each number is one element's bits, or two nibbles. */
+protobuf_numbers tensor_proto_typed_numbers(const tensor_proto *t);
+
 /* Writes `t->bytes` bytes. Fails for external data that has not been found. */
 weft_status tensor_proto_decode(const tensor_proto *t, void *out_data);
 

@@ -1,0 +1,33 @@
+/* Appending protobuf fields and ONNX's small messages to a buffer. */
+#ifndef WEFT_FORMATS_ONNX_EXPORT_ENCODE_H
+#define WEFT_FORMATS_ONNX_EXPORT_ENCODE_H
+
+#include "formats/onnx/fields.h"
+#include "formats/onnx/model_proto.h"
+
+void encode_int(text *out, uint32_t field, int64_t x);
+void encode_string(text *out, uint32_t field, const char *string);
+
+/* What comes before `size` bytes of a string or message. */
+void encode_heading(text *out, uint32_t field, uint64_t size);
+
+/* A message whose fields are appended between these two calls. */
+size_t encode_begin(text *out, uint32_t field);
+void encode_end(text *out, size_t begun);
+
+/* A StringStringEntryProto. */
+void encode_entry(text *out, uint32_t field, const char *key, const char *entry);
+
+/* The fields of an AttributeProto that holds numbers or strings. */
+void encode_attribute(text *out, const attribute_proto *attribute);
+
+/* The fields of a TensorProto, apart from its data. */
+void encode_tensor_header(text *out, const char *name, data_type type, int_list shape);
+
+/* A TensorProto's data, in the repeated field for its type. */
+void encode_typed_data(text *out, data_type type, const void *data, size_t bytes);
+
+/* The TensorProto.DataType. */
+int onnx_type_code(data_type type);
+
+#endif

@@ -1,0 +1,77 @@
+/* WebNN clamps an index into its axis, where ONNX makes one outside it an error. */
+#include "formats/onnx_export/writer.h"
+
+static bool is_in_range(graph *g, const value *indices, int_list sizes) {
+  if (!indices->data) return false;
+  int64_t count = value_count(g, indices);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t index = element_int(indices->type, indices->data, i);
+    int64_t size = dim_low(g->dims, sizes.items[i % sizes.count]);
+    if (index >= size || index < -size) return false;
+  }
+  return true;
+}
+
+/* The node's indices as int64. `sizes` has one item, or one for each place on their last axis. */
+static const char *clamped_indices(onnx_writer *w, const node *n, int_list sizes) {
+  const value *indices = n->inputs.items[1];
+  const char *name = emit_cast(w, operand(w, 1), indices->type, WEFT_INT64);
+  if (is_in_range(w->graph, indices, sizes)) return name;
+  dim low[MAX_RANK], high[MAX_RANK];
+  for (int i = 0; i < sizes.count; i++) {
+    low[i] = dim_sub(w->graph->dims, 0, sizes.items[i]);
+    high[i] = dim_sub(w->graph->dims, sizes.items[i], 1);
+  }
+  if (sizes.count == 1) {
+    const char *least = dim_scalar(w, low[0]), *most = dim_scalar(w, high[0]);
+    return emit(w, "Clip", NAMES(name, least, most), NO_ATTRIBUTES);
+  }
+  name = emit(w, "Max", NAMES(name, dims_vector(w, (int_list){sizes.count, low})), NO_ATTRIBUTES);
+  return emit(w, "Min", NAMES(name, dims_vector(w, (int_list){sizes.count, high})), NO_ATTRIBUTES);
+}
+
+static const char *axis_indices(onnx_writer *w, const node *n, dim axis) {
+  return clamped_indices(w, n, (int_list){1, &n->inputs.items[0]->shape[axis]});
+}
+
+static const char *coordinates(onnx_writer *w, const node *n, dim first_axis) {
+  const value *indices = n->inputs.items[1];
+  int count = (int)indices->shape[indices->rank - 1];
+  return clamped_indices(w, n, (int_list){count, &n->inputs.items[0]->shape[first_axis]});
+}
+
+static void write_gather(onnx_writer *w, const node *n) {
+  dim axis = ((const axis_options *)n->options)->axis;
+  const char *indices = axis_indices(w, n, axis);
+  finish(w, NAMES(operand(w, 0), indices), ATTRIBUTES(INT_ATTRIBUTE("axis", axis)));
+}
+
+static void write_gather_nd(onnx_writer *w, const node *n) {
+  dim batch_axes = ((const gather_nd_options *)n->options)->batch_dimensions;
+  const char *indices = coordinates(w, n, batch_axes);
+  finish(w, NAMES(operand(w, 0), indices), ATTRIBUTES(INT_ATTRIBUTE("batch_dims", batch_axes)));
+}
+
+static void write_scatter(onnx_writer *w, const node *n) {
+  static const char *const reductions[] = {[SCATTER_REPLACE] = "none",
+                                           [SCATTER_ADD] = "add",
+                                           [SCATTER_MUL] = "mul",
+                                           [SCATTER_MAX] = "max",
+                                           [SCATTER_MIN] = "min"};
+  const scatter_options *o = n->options;
+  bool has_axis = n->op == OP_SCATTER_ELEMENTS;
+  const char *indices = has_axis ? axis_indices(w, n, o->axis) : coordinates(w, n, 0);
+  const char *input = operand(w, 0), *updates = operand(w, 2);
+  finish(w, NAMES(input, indices, updates),
+         ATTRIBUTES(INT_ATTRIBUTE(has_axis ? "axis" : NULL, o->axis),
+                    STRING_ATTRIBUTE("reduction", reductions[o->reduction])));
+}
+
+const export_def indexing_exports[] = {
+    {OP_GATHER, "Gather", EXPORT_MOVABLE, write_gather},
+    {OP_GATHER_ELEMENTS, "GatherElements", EXPORT_MOVABLE, write_gather},
+    {OP_GATHER_ND, "GatherND", EXPORT_MOVABLE, write_gather_nd},
+    {OP_SCATTER_ELEMENTS, "ScatterElements", EXPORT_MOVABLE, write_scatter},
+    {OP_SCATTER_ND, "ScatterND", EXPORT_MOVABLE, write_scatter},
+    {OP_COUNT},
+};

@@ -1,0 +1,215 @@
+/* The ModelProto. Everything but the weights is encoded in memory; those are copied straight from
+ * where they lie. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/integer.h"
+#include "formats/onnx_export/export.h"
+#include "formats/onnx_export/writer.h"
+#include "formats/paths.h"
+
+/* Protobuf's limit on a message, less room for the fields around the graph. */
+#define MAX_GRAPH_BYTES ((uint64_t)INT32_MAX - (1 << 20))
+
+/* Runtimes map external tensors at page boundaries, and need small ones for shape inference. */
+enum { EXTERNAL_ALIGNMENT = 4096, LEAST_EXTERNAL_BYTES = 1024 };
+
+static const value *through_identities(const value *v) {
+  while (value_made_by(v, OP_IDENTITY)) v = v->producer->inputs.items[0];
+  return v;
+}
+
+/* Ports take their names first. Gives the outputs' names. */
+static const char **name_ports(onnx_writer *w, const model_target *target) {
+  graph *g = w->graph;
+  for (int i = 0; i < g->inputs.count; i++) {
+    const port *input = &g->inputs.items[i];
+    w->names[input->value->id] = fresh_name(w, input->name);
+    offer_symbols(w, input->value);
+  }
+  const char **names = ARENA_NEW(g->memory, const char *, g->outputs.count);
+  for (int i = 0; names && i < g->outputs.count; i++) {
+    port *output = &g->outputs.items[i];
+    const value *origin = through_identities(output->value);
+    if (w->names[origin->id] && !strcmp(w->names[origin->id], output->name)) {
+      output->value = (value *)origin;
+      names[i] = output->name;
+      continue;
+    }
+    names[i] = fresh_name(w, output->name);
+    if (output->value->producer && !w->names[output->value->id]) {
+      w->names[output->value->id] = names[i];
+    }
+    if (graph_failed(g) || !strcmp(names[i], output->name)) continue;
+    error_format("output '%s' is renamed to '%s', as ONNX cannot give two tensors one name",
+                 output->name, names[i]);
+    target_warn(target);
+  }
+  return names;
+}
+
+static weft_status encode_graph(onnx_writer *w, const model_target *target) {
+  graph *g = w->graph;
+  w->names = ARENA_NEW(g->memory, const char *, graph_value_count(g));
+  w->symbols = ARENA_NEW(g->memory, symbol_source, g->dims->expressions.count);
+  TRY(graph_take_status(g));
+  const char **output_names = name_ports(w, target);
+  graph_prune(g);
+  write_nodes(w, g);
+  TRY(graph_take_status(g));
+  for (int i = 0; i < g->outputs.count; i++) {
+    const char *source = name_of(w, g->outputs.items[i].value);
+    if (!strcmp(source, output_names[i])) continue;
+    encode_end(w->body,
+               begin_node(w, "Identity", NAMES(source), NAMES(output_names[i]), NO_ATTRIBUTES));
+  }
+  encode_string(w->body, GRAPH_NAME, *g->name ? g->name : "graph");
+  for (int i = 0; i < g->inputs.count; i++) {
+    const value *input = g->inputs.items[i].value;
+    write_value_info(w, GRAPH_INPUT, name_of(w, input), input);
+  }
+  for (int i = 0; i < g->outputs.count; i++) {
+    write_value_info(w, GRAPH_OUTPUT, output_names[i], g->outputs.items[i].value);
+  }
+  TRY_ALLOC(!w->body->exhausted);
+  return graph_take_status(g);
+}
+
+/* The initializers' fields, with a gap for each one's data that goes in the model itself. */
+typedef struct {
+  text fields;
+  size_t *ends;         /* in `fields`, of each initializer */
+  uint64_t inner_bytes; /* of the gaps */
+  const char *location; /* of the external data, or NULL */
+} weight_plan;
+
+static bool is_external(const weight_plan *plan, const value *constant) {
+  return plan->location && constant_bytes(constant) >= LEAST_EXTERNAL_BYTES;
+}
+
+static void encode_location(graph *g, text *out, const char *location, uint64_t offset,
+                            size_t bytes) {
+  const char *start = arena_format(g->memory, "%" PRIu64, offset);
+  const char *length = arena_format(g->memory, "%zu", bytes);
+  if (!start || !length) return;
+  encode_entry(out, TENSOR_EXTERNAL_DATA, "location", location);
+  encode_entry(out, TENSOR_EXTERNAL_DATA, "offset", start);
+  encode_entry(out, TENSOR_EXTERNAL_DATA, "length", length);
+  encode_int(out, TENSOR_DATA_LOCATION, 1);
+}
+
+static void plan_weights(const onnx_writer *w, weight_plan *plan) {
+  uint64_t offset = 0;
+  text_free(&plan->fields);
+  plan->inner_bytes = 0;
+  for (int i = 0; i < w->initializers.count; i++) {
+    const initializer *entry = &w->initializers.items[i];
+    const value *v = entry->constant;
+    size_t bytes = constant_bytes(v), gap = is_external(plan, v) ? 0 : bytes;
+    text header = {0};
+    encode_tensor_header(&header, entry->name, v->type, shape_of(v));
+    if (is_external(plan, v)) {
+      offset = (uint64_t)round_up((int64_t)offset, EXTERNAL_ALIGNMENT);
+      encode_location(w->graph, &header, plan->location, offset, bytes);
+      offset += bytes;
+    } else {
+      encode_heading(&header, TENSOR_RAW_DATA, bytes);
+    }
+    encode_heading(&plan->fields, GRAPH_INITIALIZER, header.length + gap);
+    text_append(&plan->fields, text_string(&header), header.length);
+    plan->fields.exhausted |= header.exhausted;
+    plan->ends[i] = plan->fields.length;
+    plan->inner_bytes += gap;
+    text_free(&header);
+  }
+}
+
+static uint64_t graph_bytes(const onnx_writer *w, const weight_plan *plan) {
+  return w->body->length + plan->fields.length + plan->inner_bytes;
+}
+
+static void encode_metadata(const graph *g, text *out) {
+  for (int i = 0; i < g->metadata.count; i++) {
+    const metadata_entry *entry = &g->metadata.items[i];
+    if (!strcmp(entry->key, "domain")) {
+      encode_string(out, MODEL_DOMAIN, entry->text);
+    } else if (!strcmp(entry->key, "description")) {
+      encode_string(out, MODEL_DOC_STRING, entry->text);
+    } else if (!strcmp(entry->key, "model_version")) {
+      encode_int(out, MODEL_VERSION, strtoll(entry->text, NULL, 10));
+    } else if (strcmp(entry->key, "producer_name") != 0 &&
+               strcmp(entry->key, "producer_version") != 0) {
+      encode_entry(out, MODEL_METADATA, entry->key, entry->text);
+    }
+  }
+}
+
+static weft_status write_opening(const onnx_writer *w, const weight_plan *plan, output_file *file) {
+  text out = {0};
+  encode_int(&out, MODEL_IR_VERSION,
+             w->opset > EXPORT_OPSET ? LATER_IR_VERSION : EXPORT_IR_VERSION);
+  encode_string(&out, MODEL_PRODUCER_NAME, "weftnn");
+  encode_string(&out, MODEL_PRODUCER_VERSION, WEFT_VERSION);
+  size_t opset = encode_begin(&out, MODEL_OPSET_IMPORT);
+  encode_string(&out, OPSET_DOMAIN, "");
+  encode_int(&out, OPSET_VERSION, w->opset);
+  encode_end(&out, opset);
+  encode_metadata(w->graph, &out);
+  encode_heading(&out, MODEL_GRAPH, graph_bytes(w, plan));
+  weft_status status = target_write_text(file, &out);
+  text_free(&out);
+  return status;
+}
+
+static weft_status write_model(onnx_writer *w, weight_plan *plan, model_target *target) {
+  graph *g = w->graph;
+  TRY(encode_graph(w, target));
+  TRY_ALLOC(plan->ends = ARENA_NEW(g->memory, size_t, w->initializers.count));
+  plan_weights(w, plan);
+  output_file *file = &target->files.files[0], *data_file = NULL;
+  if (target->options->external_data || graph_bytes(w, plan) > MAX_GRAPH_BYTES) {
+    const char *data_path = arena_format(g->memory, "%s.data", target->path);
+    TRY_ALLOC(data_path);
+    TRY(output_set_add(&target->files, data_path, &data_file));
+    plan->location = path_file_name(data_path);
+    plan_weights(w, plan);
+  }
+  TRY_ALLOC(!plan->fields.exhausted);
+  TRY(write_opening(w, plan, file));
+  TRY(target_write_text(file, w->body));
+  uint64_t offset = 0;
+  for (int i = 0; i < w->initializers.count; i++) {
+    const value *v = w->initializers.items[i].constant;
+    size_t begin = i > 0 ? plan->ends[i - 1] : 0;
+    output_file_write(file, plan->fields.bytes + begin, plan->ends[i] - begin);
+    if (is_external(plan, v)) {
+      target_align(data_file, &offset, EXTERNAL_ALIGNMENT);
+      offset += constant_bytes(v);
+    }
+    target_write_constant(is_external(plan, v) ? data_file : file, v);
+  }
+  return WEFT_OK;
+}
+
+weft_status onnx_write(model_target *target) {
+  graph *g = target->graph;
+  text body = {0};
+  weight_plan plan = {0};
+  onnx_writer w = {.graph = g,
+                   .opset = EXPORT_OPSET,
+                   .body = &body,
+                   .tensor_names = {g->memory},
+                   .node_names = {g->memory},
+                   .dims = {g, define_dim, &w}};
+  weft_status status = write_model(&w, &plan, target);
+  text_free(&body);
+  text_free(&plan.fields);
+  name_pool_free(&w.tensor_names);
+  name_pool_free(&w.node_names);
+  map_free(&w.constants);
+  map_free(&w.constant_names);
+  VECTOR_FREE(&w.initializers);
+  dim_names_free(&w.dims);
+  return status;
+}

@@ -1,0 +1,52 @@
+#include "graph/ops/numerical.h"
+
+#include "formats/onnx_export/writer.h"
+
+/* The first opset that has CumProd and BitCast. The other operators mean there what they do at
+ * EXPORT_OPSET. */
+enum { LATE_OPSET = 26 };
+
+/* DFT wants a batch axis. */
+static bool lower_dft(graph *g, const node *n, value **out_values) {
+  value *x = n->inputs.items[0];
+  if (x->rank > 2) return false;
+  return replace_with(
+      out_values, op_squeeze(g, graph_op(g, n->op, VALUES(op_unsqueeze(g, x, 0)), n->options), 0));
+}
+
+static void write_dft(onnx_writer *w, const node *n) {
+  const char *input = operand(w, 0);
+  finish(w, NAMES(input, "", dim_scalar(w, n->inputs.items[0]->rank - 2)),
+         ATTRIBUTES(INT_ATTRIBUTE("inverse", ((const dft_options *)n->options)->inverse)));
+}
+
+static void write_cumulative_product(onnx_writer *w, const node *n) {
+  w->opset = LATE_OPSET;
+  export_find(OP_CUMULATIVE_SUM)->write(w, n);
+}
+
+static void write_bit_cast(onnx_writer *w, const node *n) {
+  w->opset = LATE_OPSET;
+  finish(w, NAMES(operand(w, 0)),
+         ATTRIBUTES(INT_ATTRIBUTE("to", onnx_type_code(n->outputs.items[0]->type))));
+}
+
+static void write_random(onnx_writer *w, const node *n) {
+  const random_options *o = n->options;
+  data_type type = EXPORT_REALS & TYPE_BIT(o->type) ? o->type : WEFT_FLOAT32;
+  const char *like = emit(w, "ConstantOfShape", NAMES(dims_vector(w, o->shape)), NO_ATTRIBUTES);
+  const char *drawn = emit(w, o->normal ? "RandomNormalLike" : "RandomUniformLike", NAMES(like),
+                           ATTRIBUTES(INT_ATTRIBUTE("dtype", onnx_type_code(type)),
+                                      REAL_ATTRIBUTE(o->seed.kind != NUMBER_ABSENT ? "seed" : NULL,
+                                                     number_real(o->seed, 0))));
+  finish_cast(w, drawn, type);
+}
+
+const export_def numerical_exports[] = {
+    {OP_DFT, "DFT", EXPORT_REALS, write_dft, lower_dft},
+    {OP_DETERMINANT, "Det", EXPORT_REALS},
+    {OP_CUMULATIVE_PRODUCT, "CumProd", EXPORT_WIDE, write_cumulative_product},
+    {OP_BIT_CAST, "BitCast", 0, write_bit_cast},
+    {OP_RANDOM_NUMBERS, NULL, 0, write_random},
+    {OP_COUNT},
+};

@@ -1,0 +1,29 @@
+/* The parts of a file's path. Those that are made lie in `memory`, and are NULL if it ran out. */
+#ifndef WEFT_FORMATS_PATHS_H
+#define WEFT_FORMATS_PATHS_H
+
+#include <string.h>
+
+#include "base/arena.h"
+
+static inline const char *path_file_name(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}
+
+/* With its dot; the end of the path if there is none. */
+static inline const char *path_extension(const char *path) {
+  const char *dot = strrchr(path_file_name(path), '.');
+  return dot ? dot : path + strlen(path);
+}
+
+static inline const char *path_with_extension(arena *memory, const char *path,
+                                              const char *extension) {
+  return arena_format(memory, "%.*s%s", (int)(path_extension(path) - path), path, extension);
+}
+
+static inline const char *path_beside(arena *memory, const char *path, const char *file_name) {
+  return arena_format(memory, "%.*s%s", (int)(path_file_name(path) - path), path, file_name);
+}
+
+#endif

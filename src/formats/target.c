@@ -1,0 +1,129 @@
+#include "formats/target.h"
+
+#include <strings.h>
+
+#include "formats/lowering/copy.h"
+#include "formats/lowering/webnn.h"
+#include "formats/onnx_export/export.h"
+#include "formats/paths.h"
+#include "formats/view/view.h"
+#include "formats/webnn/webnn.h"
+
+typedef struct {
+  const char *extension;
+  fold_function *lower;
+  weft_status (*write)(model_target *target);
+} target_format;
+
+static const target_format FORMATS[] = {
+    {".onnx", onnx_lower, onnx_write},        {".webnn", webnn_lower, webnn_write_text},
+    {".json", webnn_lower, webnn_write_json}, {".mjs", webnn_lower, webnn_write_module},
+    {".html", NULL, view_write_page},         {".dot", NULL, view_write_dot},
+};
+
+static weft_status find_format(const char *path, const target_format **out_format) {
+  for (int i = 0; i < COUNT_OF(FORMATS); i++) {
+    *out_format = &FORMATS[i];
+    if (strcasecmp(path_extension(path), FORMATS[i].extension) == 0) return WEFT_OK;
+  }
+  return error_set(WEFT_TYPE_ERROR,
+                   "cannot tell which form '%s' should have: expected a name that ends in .onnx, "
+                   ".webnn, .json, .mjs, .html or .dot",
+                   path);
+}
+
+weft_status target_check_path(const char *path) {
+  const target_format *format;
+  return find_format(path, &format);
+}
+
+weft_status target_write_file(const graph *source, const char *path,
+                              const weft_save_options *options) {
+  const target_format *format;
+  TRY(find_format(path, &format));
+  model_target target = {.path = path, .options = options};
+  TRY(graph_copy(source, format->lower, &target.graph));
+  output_file *main_file;
+  weft_status status = output_set_add(&target.files, path, &main_file);
+  if (status == WEFT_OK) status = format->write(&target);
+  if (status == WEFT_OK) status = graph_take_status(target.graph);
+  status = output_set_finish(&target.files, status);
+  graph_destroy(target.graph);
+  return status;
+}
+
+weft_status target_add_sidecar(model_target *target, const char *extension,
+                               output_file **out_file) {
+  const char *path = path_with_extension(target->graph->memory, target->path, extension);
+  TRY_ALLOC(path);
+  return output_set_add(&target->files, path, out_file);
+}
+
+void target_warn(const model_target *target) {
+  const weft_save_options *options = target->options;
+  if (options->warn) options->warn(options->warn_context, weft_error_message());
+}
+
+weft_status target_write_text(output_file *file, const text *content) {
+  TRY_ALLOC(!content->exhausted);
+  output_file_write(file, content->bytes, content->length);
+  return WEFT_OK;
+}
+
+weft_status target_write_json(output_file *file, const item *tree, int open_levels) {
+  text json = {0};
+  item_print(tree, SYNTAX_JSON, open_levels, &json);
+  text_format(&json, "\n");
+  weft_status status = target_write_text(file, &json);
+  text_free(&json);
+  return status;
+}
+
+size_t constant_bytes(const value *constant) {
+  tensor elements = value_tensor(constant);
+  return tensor_bytes(&elements);
+}
+
+void target_write_constant(output_file *file, const value *constant) {
+  enum { CHUNK_BYTES = 4 << 20 };
+  const char *data = constant->data;
+  for (size_t left = constant_bytes(constant); left > 0;) {
+    size_t size = left < CHUNK_BYTES ? left : CHUNK_BYTES;
+    output_file_write(file, data, size);
+    if (constant->storage && constant->storage->file.data) mapped_file_evict(data, size);
+    data += size;
+    left -= size;
+  }
+}
+
+void target_align(output_file *file, uint64_t *offset, size_t alignment) {
+  static const char zeros[64];
+  for (size_t gap; (gap = -*offset % alignment) > 0;) {
+    size_t size = gap < sizeof zeros ? gap : sizeof zeros;
+    output_file_write(file, zeros, size);
+    *offset += size;
+  }
+}
+
+const value *constant_first_seen(graph *g, map *seen, const value *constant) {
+  /* Small constants are known by their content, and large ones by their place. */
+  typedef struct {
+    int64_t type, rank, shape[MAX_RANK];
+    uint8_t content[64];
+  } identity;
+  identity key = {constant->type, constant->rank};
+  memcpy(key.shape, constant->shape, (size_t)constant->rank * sizeof(dim));
+  size_t bytes = constant_bytes(constant);
+  if (bytes <= sizeof key.content) {
+    memcpy(key.content, constant->data, bytes);
+  } else {
+    memcpy(key.content, (const void *)&constant->data, sizeof constant->data);
+  }
+  const value *first = map_get(seen, &key, sizeof key);
+  if (first) return first;
+  identity *kept = arena_copy(g->memory, &key, 1, sizeof key);
+  if (!kept || !map_put(seen, kept, sizeof key, (void *)constant)) {
+    graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+  }
+  return constant;
+}

@@ -1,0 +1,48 @@
+/* What a writer of a model format is given, and what the writers share. */
+#ifndef WEFT_FORMATS_TARGET_H
+#define WEFT_FORMATS_TARGET_H
+
+#include "base/output_set.h"
+#include "formats/item.h"
+#include "graph/graph.h"
+#include "weftnn/save.h"
+
+typedef struct {
+  graph *graph; /* a copy that the writer may change, in the format's own operators */
+  const char *path;
+  const weft_save_options *options; /* never NULL, and of full size */
+  output_set files;                 /* holds the file at `path`; the writer may add sidecars */
+} model_target;
+
+/* Writes `source` in the format that the extension of `path` names. */
+weft_status target_write_file(const graph *source, const char *path,
+                              const weft_save_options *options);
+
+/* Fails unless `path` names a format. */
+weft_status target_check_path(const char *path);
+
+/* Opens the file whose name is the target's with another extension. */
+weft_status target_add_sidecar(model_target *target, const char *extension, output_file **out_file);
+
+/* Hands the thread's error message to the caller as a warning. */
+void target_warn(const model_target *target);
+
+/* Appends `content` to a file. Fails if memory ran out while it was made. */
+weft_status target_write_text(output_file *file, const text *content);
+
+/* Appends a line of JSON, or several: see item_print. */
+weft_status target_write_json(output_file *file, const item *tree, int open_levels);
+
+/* Appends a constant's elements. Those of a mapped file do not stay in memory. */
+void target_write_constant(output_file *file, const value *constant);
+
+/* Appends zeros up to a multiple of `alignment`, and moves `*offset` there. */
+void target_align(output_file *file, uint64_t *offset, size_t alignment);
+
+size_t constant_bytes(const value *constant);
+
+/* Lets constants that are the same be written once. Start zeroed, and free the map. Gives the first
+ * one seen that has the same type, shape and data as `constant`. */
+const value *constant_first_seen(graph *g, map *seen, const value *constant);
+
+#endif

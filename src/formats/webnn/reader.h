@@ -1,0 +1,93 @@
+/* Building the graph of a document. A failure is kept in the graph, with its place in the text. */
+#ifndef WEFT_FORMATS_WEBNN_READER_H
+#define WEFT_FORMATS_WEBNN_READER_H
+
+#include "formats/source.h"
+#include "formats/webnn/weights.h"
+
+/* What a graph shares with those nested in it. */
+typedef struct {
+  const model_source *source;
+  arena *scratch;
+  weight_source weights;
+  bool skips_weights; /* only shapes are wanted */
+  const item *notes;  /* what weftnn noted about the whole graph, or NULL */
+  map constants;      /* by identifier */
+  map dims;           /* by name */
+  text input_dims;    /* ", batch, sequence" */
+  const item *place;  /* the declaration or statement being read */
+} document_reader;
+
+typedef struct {
+  document_reader *document;
+  graph *graph;
+  map values; /* by identifier */
+} reader;
+
+/* One statement. */
+typedef struct {
+  reader *reader;
+  graph *graph;
+  const char *op;
+  const item *options, *exact_options;
+  value_list inputs; /* the positional ones */
+} call;
+
+weft_status reader_read(graph *g, const model_source *source, const item *document, arena *scratch,
+                        bool skips_weights);
+
+/* Fails at `where`, or if that has no place, at the current statement. Gives a placeholder. */
+value *reader_fail(reader *r, const item *where, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Whether `it` has this kind. If not, fails with "<what> is a string, expected ...". */
+bool reader_expect(reader *r, const item *it, item_kind kind, const char *what);
+
+/* A copy that lives as long as the graph; "" after a failure. */
+const char *reader_keep(reader *r, const char *string);
+
+value *reader_lookup(reader *r, const item *name);
+void reader_bind(reader *r, const char *id, value *v);
+data_type read_type(reader *r, const item *name);
+value *read_bytes(reader *r, const item *bytes, data_type type, int_list shape);
+void read_statements(reader *r, const item *statements);
+
+/* ---- Dims ---- */
+
+/* Whether a dim has this name. `out_size` may be NULL. */
+bool reader_find_dim(const reader *r, const char *name, dim *out_size);
+void reader_bind_dim(reader *r, const char *name, dim size);
+
+/* A number, or a size that has a name already. */
+dim read_dim(reader *r, const item *size, const char *what);
+
+/* The list's items are in the scratch arena, and never NULL. */
+int_list read_dims(reader *r, const item *sizes, const char *what);
+
+/* An input's shape, in which a new name makes a symbol. */
+int_list read_input_shape(reader *r, const item *sizes, bool nested);
+
+void read_definitions(reader *r, const item *definitions);
+
+/* ---- Calls ---- */
+
+/* The option of this name or one of its other spellings, or NULL. */
+const item *call_option(const call *c, const char *name);
+
+/* The operand that an option names, or NULL if there is no such option. */
+value *call_named_operand(const call *c, const char *name);
+
+/* Axes, of which negative ones count back from `rank`. */
+int_list read_axes(reader *r, const item *axes, int rank, const char *what);
+
+/* Applies the operator to the call's operands and options. */
+value_list call_apply(call *c, const op_def *row);
+
+bool is_foreign_operator(const char *name);
+
+/* Reads the spellings that are not WebNN's. False if the call is to be applied as it is. */
+bool read_foreign_call(call *c, value **out_result);
+
+/* Fills in what other writers leave out, once the operands and options have been read. */
+void complete_foreign_call(const call *c, op_id op, value_list inputs, void *options);
+
+#endif

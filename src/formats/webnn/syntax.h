@@ -1,0 +1,27 @@
+/* Documents from text and back. */
+#ifndef WEFT_FORMATS_WEBNN_SYNTAX_H
+#define WEFT_FORMATS_WEBNN_SYNTAX_H
+
+#include "formats/item.h"
+
+#define GRAPH_JSON_FORMAT "webnn-graph-json"
+#define TEXT_FORM_KEYWORD "webnn_graph"
+
+/* What the grammar cannot say is under this key of a node's `metadata` option. */
+#define METADATA_KEY "weftnn"
+
+/* The spelling of WebNN's types, by data_type, in the text form and in SafeTensors. */
+extern const char *const webnn_type_spellings[WEFT_UINT4 + 1];
+
+/* The names of dim operations in metadata, by dim_kind. */
+extern const char *const dim_operation_names[DIM_SELECT + 1];
+
+/* Past white space and comments. */
+const char *syntax_skip_space(const char *at, const char *end);
+
+/* The document's strings are copies, and its places point into `file`. */
+weft_status syntax_parse(const char *file, const char *end, arena *memory, item **out_document);
+
+void syntax_print(const item *document, text *out);
+
+#endif

@@ -1,0 +1,114 @@
+/* Writing the two forms, once it is settled what becomes of the parts that WebNN lacks. */
+#include "formats/webnn/write.h"
+
+#include <string.h>
+
+#include "formats/lowering/copy.h"
+#include "formats/lowering/webnn.h"
+#include "formats/webnn/describe.h"
+#include "formats/webnn/syntax.h"
+#include "formats/webnn/webnn.h"
+
+typedef struct {
+  const char *text;
+  const char *first; /* the label or name of the first thing that it concerns */
+  int count;
+} objection;
+
+/* A model that has more kinds than this has enough to deal with. */
+enum { MAX_OBJECTIONS = 24 };
+
+typedef struct {
+  graph *graph;
+  bool sizes_are_known;
+  objection items[MAX_OBJECTIONS];
+  int count;
+} objection_list;
+
+static void note(objection_list *list, const char *found, const char *label) {
+  int i = 0;
+  if (!found) return;
+  while (i < list->count && strcmp(list->items[i].text, found) != 0) i++;
+  if (i == MAX_OBJECTIONS) return;
+  if (i == list->count) list->items[list->count++] = (objection){found, label};
+  list->items[i].count++;
+}
+
+static void note_nodes(objection_list *list, const graph *g) {
+  for (int i = 0; i < g->nodes.count; i++) {
+    const node *n = g->nodes.items[i];
+    if (n->op == OP_DEFERRED) {
+      graph_fail(
+          list->graph, WEFT_NOT_SUPPORTED_ERROR,
+          "deferred '%s': a rank or an axis depends on data here, which WebNN cannot express",
+          n->label);
+    }
+    note(list, webnn_node_objection(list->graph, n, list->sizes_are_known), n->label);
+    for (int k = 0; node_nested_graph(n, k); k++) note_nodes(list, node_nested_graph(n, k));
+  }
+}
+
+static void note_ports(objection_list *list, const port *ports, int count) {
+  for (int i = 0; i < count; i++) {
+    if (ports[i].value->producer) continue;
+    if (ports[i].value->rank == RANK_UNKNOWN) {
+      graph_fail(list->graph, WEFT_NOT_SUPPORTED_ERROR,
+                 "'%s' has no fixed rank, which WebNN cannot express", ports[i].name);
+    }
+    note(list, webnn_value_objection(list->graph, ports[i].value), ports[i].name);
+  }
+}
+
+static void describe_objection(const objection *o, text *out) {
+  text_format(out, "%s", o->text);
+  if (*o->first) text_format(out, " at '%s'", o->first);
+  if (o->count > 1) text_format(out, " (%d places in all)", o->count);
+}
+
+weft_status check_within_webnn(const model_target *target, bool refuse, bool sizes_are_known) {
+  graph *g = target->graph;
+  objection_list list = {g, sizes_are_known};
+  note_ports(&list, g->inputs.items, g->inputs.count);
+  note_nodes(&list, g);
+  note_ports(&list, g->outputs.items, g->outputs.count);
+  TRY(graph_take_status(g));
+  if (list.count == 0) return WEFT_OK;
+  text listing = {0};
+  for (int i = 0; i < list.count; i++) {
+    if (i > 0) text_format(&listing, "; ");
+    describe_objection(&list.items[i], &listing);
+  }
+  error_format(
+      "%s: %s",
+      refuse ? "WebNN cannot express" : "other readers may not run the file, as WebNN lacks",
+      text_string(&listing));
+  text_free(&listing);
+  if (refuse) return WEFT_NOT_SUPPORTED_ERROR;
+  target_warn(target);
+  return WEFT_OK;
+}
+
+static weft_status write_document(model_target *target, item_syntax syntax) {
+  TRY(check_within_webnn(target, target->options->strict, false));
+  describer d;
+  item *document;
+  weft_status status = describe_graph(target->graph, &d, &document);
+  text out = {0};
+  if (status == WEFT_OK) {
+    syntax == SYNTAX_JSON ? item_print(document, syntax, 2, &out) : syntax_print(document, &out);
+    text_format(&out, "\n");
+    status = target_write_text(&target->files.files[0], &out);
+  }
+  if (status == WEFT_OK) status = weights_write(target, &d.weights);
+  text_free(&out);
+  describer_free(&d);
+  return status;
+}
+
+weft_status webnn_write_text(model_target *target) {
+  return write_document(target, SYNTAX_WEBNN);
+}
+
+weft_status webnn_write_json(model_target *target) {
+  return write_document(target, SYNTAX_JSON);
+}
