@@ -78,7 +78,10 @@ class Builder:
         listed = self.items(NamedOperand, outputs)
         check(
             self.lib.weft_builder_build_network(
-                self.handle, c.c_void_p(listed.items), c.c_size_t(listed.count), c.byref(self.network)
+                self.handle,
+                c.c_void_p(listed.items),
+                c.c_size_t(listed.count),
+                c.byref(self.network),
             )
         )
 
@@ -96,7 +99,9 @@ class Builder:
             return self.lib.weft_builder_input(self.handle, name.encode(), data_type, shape)
         array = wpt_array(entry)
         data = (pack_nibbles(array) if entry["dataType"].endswith("int4") else array).tobytes()
-        return self.lib.weft_builder_constant(self.handle, data_type, shape, data, c.c_size_t(len(data)))
+        return self.lib.weft_builder_constant(
+            self.handle, data_type, shape, data, c.c_size_t(len(data))
+        )
 
     def payload(self, name, x):
         if isinstance(x, list):
@@ -123,7 +128,9 @@ class Builder:
         arguments = [Argument(name.encode(), *self.payload(name, x)) for name, x in given.items()]
         op, listed = c.c_int(), self.items(Argument, arguments)
         check(self.lib.weft_operator_parse(call["name"].encode(), c.byref(op)))
-        results = self.lib.weft_builder_apply(self.handle, op, c.c_void_p(listed.items), c.c_size_t(listed.count))
+        results = self.lib.weft_builder_apply(
+            self.handle, op, c.c_void_p(listed.items), c.c_size_t(listed.count)
+        )
         names = call["outputs"]
         for index, name in enumerate(names if isinstance(names, list) else [names]):
             self.operands[name] = self.lib.weft_result(results, c.c_size_t(index))
@@ -161,9 +168,14 @@ def describe_ports(model):
     """The names and types of the inputs that need a value and of the outputs, in order."""
     stored = {tensor.name for tensor in model.graph.initializer}
     inputs = [port for port in model.graph.input if port.name not in stored]
-    return [[(p.name, p.type.tensor_type.elem_type) for p in ports] for ports in (inputs, model.graph.output)]
+    return [
+        [(p.name, p.type.tensor_type.elem_type) for p in ports]
+        for ports in (inputs, model.graph.output)
+    ]
 
 
 def read_tensors(folder, kind):
     count = len(list(folder.glob(f"{kind}_*.pb")))
-    return [numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{k}.pb")) for k in range(count)]
+    return [
+        numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{k}.pb")) for k in range(count)
+    ]

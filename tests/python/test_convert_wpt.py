@@ -27,7 +27,9 @@ def distance(found, entry, metric):
     elif found.dtype.kind == "f":
         gaps = np.abs(ordinal(found) - ordinal(expected))
     else:
-        gaps = np.maximum(found, expected).astype(np.uint64) - np.minimum(found, expected).astype(np.uint64)
+        gaps = np.maximum(found, expected).astype(np.uint64) - np.minimum(found, expected).astype(
+            np.uint64
+        )
     return np.where(found == expected, 0, gaps).max()
 
 
@@ -65,4 +67,4 @@ def test_graphs_give_the_expected_values_in_other_engines(test_data, tmp_path, s
         for path in tmp_path.iterdir():
             path.unlink()
     print(dict(engines))
-    assert engines and not faults, "\n".join(faults)
+    assert engines and not faults, "\n" + "\n".join(faults)

@@ -37,7 +37,8 @@ static bool lower_layer(graph *g, const node *n, value **out_values) {
   if (!inputs.items) return false;
   if (!bias != !recurrent_bias) {
     const value *given = bias ? bias : recurrent_bias;
-    inputs.items[bias ? RNN_RECURRENT_BIAS : RNN_BIAS] = op_fill(g, given->type, shape_of(given), 0);
+    inputs.items[bias ? RNN_RECURRENT_BIAS : RNN_BIAS] =
+        op_fill(g, given->type, shape_of(given), 0);
   }
   int_list order = n->op == OP_LSTM ? INTS(0, 3, 1, 2) : INTS(1, 0, 2);
   for (int i = RNN_WEIGHT; reorders && i <= RNN_RECURRENT_BIAS; i++) {

@@ -52,7 +52,8 @@ function settle(row, neighbours, reorder) {
     const block = { shift: cell.x - offsets[index], count: 1 };
     while (blocks.length > 0 && blocks[blocks.length - 1].shift > block.shift) {
       const [last] = blocks.splice(-1);
-      block.shift = (block.shift * block.count + last.shift * last.count) / (block.count + last.count);
+      block.shift =
+        (block.shift * block.count + last.shift * last.count) / (block.count + last.count);
       block.count += last.count;
     }
     blocks.push(block);

@@ -72,7 +72,9 @@ function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
 }
 
 function fit() {
-  const { x, y, width, height } = /** @type {SVGGElement} */ (document.querySelector("#scene")).getBBox();
+  const { x, y, width, height } = /** @type {SVGGElement} */ (
+    document.querySelector("#scene")
+  ).getBBox();
   const scale = 0.95 * Math.min(canvas.clientWidth / width, canvas.clientHeight / height, 1.5);
   lookAt(x + width / 2, y + height / 2, scale);
 }
@@ -102,7 +104,12 @@ function listValues(heading, uses, side) {
 function showOverview() {
   const graph = model.graphs[trail[trail.length - 1].index];
   add(details, "h2", {}, `${graph.nodes.length} nodes`);
-  add(details, "p", {}, "Click a node for its details. Scroll or drag to move, and Ctrl+scroll or pinch to zoom.");
+  add(
+    details,
+    "p",
+    {},
+    "Click a node for its details. Scroll or drag to move, and Ctrl+scroll or pinch to zoom.",
+  );
   listValues("Inputs", graph.inputs, "outputs");
   listValues("Outputs", graph.outputs, "inputs");
   add(details, "h3", {}, "Operators");
@@ -179,7 +186,11 @@ function drawBox(parent, box, { x, layer, width }) {
   const y = layer * LAYER_PITCH;
   const [title, shapeText] = captionsOf(box);
   const tint = TINTS.find(([pattern]) => pattern.test(box.op))?.[1];
-  const shape = add(parent, "g", { class: "node", transform: `translate(${x} ${y})`, style: `--tint:${tint}` });
+  const shape = add(parent, "g", {
+    class: "node",
+    transform: `translate(${x} ${y})`,
+    style: `--tint:${tint}`,
+  });
   const rx = tint === TINTS[0][1] ? BOX_HEIGHT / 2 : 5;
   add(shape, "rect", { x: -width / 2, y: -BOX_HEIGHT / 2, width, height: BOX_HEIGHT, rx });
   add(shape, "text", { class: "op", y: -2 }, title);
@@ -208,10 +219,25 @@ function edgePath(cells) {
 function draw() {
   const graph = model.graphs[trail[trail.length - 1].index];
   /** @type {(op: string, side: string) => (use: Use) => Box} */
-  const port = (op, side) => (use) => ({ op, label: use.role, inputs: [], outputs: [], options: {}, [side]: [use] });
-  const boxes = [...graph.inputs.map(port("input", "outputs")), ...graph.nodes, ...graph.outputs.map(port("output", "inputs"))];
-  const producers = new Map(boxes.flatMap((box, index) => box.outputs.map((use) => [use.value, index])));
-  const sources = boxes.map((box) => [...new Set(box.inputs.flatMap((use) => producers.get(use.value) ?? []))]);
+  const port = (op, side) => (use) => ({
+    op,
+    label: use.role,
+    inputs: [],
+    outputs: [],
+    options: {},
+    [side]: [use],
+  });
+  const boxes = [
+    ...graph.inputs.map(port("input", "outputs")),
+    ...graph.nodes,
+    ...graph.outputs.map(port("output", "inputs")),
+  ];
+  const producers = new Map(
+    boxes.flatMap((box, index) => box.outputs.map((use) => [use.value, index])),
+  );
+  const sources = boxes.map((box) => [
+    ...new Set(box.inputs.flatMap((use) => producers.get(use.value) ?? [])),
+  ]);
   const lanes = layOut(boxes.map(widthOf), sources);
   scene.replaceChildren();
   const [edges, nodes] = [add(scene, "g"), add(scene, "g")];

@@ -1,0 +1,12 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["build*/", ".venv*/"] },
+  js.configs.recommended,
+  { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
+  {
+    files: ["src/formats/view/*.js"],
+    languageOptions: { sourceType: "script", globals: globals.browser },
+  },
+];

@@ -1,0 +1,245 @@
+"""The convert command, and the text forms as people and other tools write them."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from runtime_oracle import open_session, parse
+
+HOSTILE = "a\"b'\\</script><img src=x onerror=alert(1)>&amp;${x}`ü"
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4) - 7
+
+
+def graph_text(nodes, inputs="x: f32[2, 3, 4];", consts=""):
+    return (
+        f'webnn_graph "g" v2 {{\n inputs {{ {inputs} }}\n consts {{ {consts} }}\n'
+        f" nodes {{\n  {nodes}\n }}\n outputs {{ y; }}\n}}\n"
+    )
+
+
+def run(weftnn, path, x=X, name="x"):
+    np.save(path.parent / "x.npy", x)
+    weftnn("run", path, "-i", f"{name}={path.parent / 'x.npy'}", "-o", path.parent / "out")
+    (result,) = (path.parent / "out").glob("*.npy")
+    return np.load(result)
+
+
+def write(folder, text):
+    (folder / "g.webnn").write_bytes(text.encode())
+    return folder / "g.webnn"
+
+
+def dense_model(path, name="x", scale=1):
+    weight = numpy_helper.from_array(np.arange(20, dtype=np.float32).reshape(4, 5) * scale, "w")
+    nodes = [helper.make_node("MatMul", [name, "w"], [name + "!"], name=name)]
+    ports = [
+        helper.make_tensor_value_info(port, TensorProto.FLOAT, [name, 3, size])
+        for port, size in ((name, 4), (name + "!", 5))
+    ]
+    graph = helper.make_graph(nodes, name, ports[:1], ports[1:], [weight])
+    onnx.save(
+        helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)]), path
+    )
+    return X @ numpy_helper.to_array(weight)
+
+
+def test_samples_parse_and_give_their_values(weftnn, test_data, tmp_path):
+    samples = shutil.copytree(test_data / "webnn-format" / "samples", tmp_path / "samples")
+    graphs = [*samples.glob("*/*.webnn"), *samples.glob("rustnn/[st]*.json")]
+    assert len(graphs) == 11
+    for graph in graphs:
+        result = weftnn("inspect", graph, status=None)
+        assert "WebNN" in result.stdout and "?" not in result.stdout
+        assert result.returncode == 0 or "the weights file is missing" in result.stderr
+    for name, case in json.loads((samples / "made" / "expected.json").read_text()).items():
+        found = run(weftnn, samples / "made" / f"{name}.webnn", np.float32(case["x"]))
+        np.testing.assert_array_equal(found, case["y"])
+
+
+def normalized(x):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+
+
+SPELLINGS = {
+    "y = concat([x, x], axis=-1, label=\"\", other={a: [null]});": np.concatenate([X, X], 2),
+    "z = x; [y] = reshape(z, new_shape=[-1, 4]);": X.reshape(-1, 4),
+    "[a, y] = split(x, splits=2, axis=2);": X[..., 2:],
+    'y = cast(x, to="Int32");': X.astype(np.int32),
+    "y = shape(x);": [2, 3, 4],
+    "u = unsqueeze(x, axes=[0, -1]); y = squeeze(u, axes=[0]);": X[..., None],
+    "y = slice(x, starts=[-1, 1], ends=[-9, 99], axes=[2, 1], steps=[-2, 1]);": X[:, 1:, ::-2],
+    "y = triangular(x, k=1);": np.triu(X, 1),
+    "y = reduceSum(x, axes=[]);": X,
+    "y = reduceSum(x, axes=null);": X.sum(),
+    "y = layerNormalization(x, one, one);": normalized(X) + 1,
+    "operand_7 = identity(one); y = layerNormalization(x, bias=7);": normalized(X) + 1,
+    "u = unsqueeze(x, axes=[0]); y = globalMaxPool(u, strides=[]);": X.max((1, 2)).reshape(1, 2, 1, 1),
+    'c = constant(dataType="float32", shape=[], data="AAAAQA=="); y = mul(x, c);': X * 2,
+    "y = gather(x, picks, axis=2, batchDimensions=1);": np.stack([X[0, :, [3]].T, X[1, :, [0]].T]),
+    "q = quantizeLinear(x, one); y = dequantizeLinear(q, one);": X.clip(0),
+    "true_x = greater(x, one); y = add(true_x, true_x);": (X > 1) * 2,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("nodes", SPELLINGS)
+def test_spellings(weftnn, tmp_path, nodes):
+    consts = "one: f32[4] @scalar(1); picks: i32[2, 1] @bytes([3, 0, 0, 0, 0, 0, 0, 0]);"
+    found = run(weftnn, write(tmp_path, graph_text(nodes, consts=consts)))
+    assert found.shape == np.shape(SPELLINGS[nodes])
+    np.testing.assert_allclose(found, SPELLINGS[nodes], atol=1e-5)
+
+
+def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
+    text = "\ufeff# größe\n" + graph_text("größe = neg(x);\ty = abs(größe);")
+    np.testing.assert_array_equal(run(weftnn, write(tmp_path, text.replace("\n", "\r\n"))), abs(X))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ("y = relu(x)", "line 6, column 2: expected ';', found '}'"),
+        ("y = softmax(x, 1);", "line 5, column 18: expected an operand's name"),
+        ("y = softmax(x);", "line 5, column 3: softmax needs the option axis"),
+        ("y = relu(z);", "line 5, column 12: 'z' is not defined"),
+        ("y = frobnicate(x);", "line 5, column 7: there is no operator 'frobnicate'"),
+        ("y = relu(x); y = relu(x);", "line 5, column 16: 'y' is defined twice"),
+        ("y = matmul(x, x);", "line 5, column 3: matmul 'y': the number of rows of b is 3"),
+        ("y = relu(x, a=" + "[" * 5000, "nested less deeply"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_errors_give_their_place(weftnn, tmp_path, nodes, message):
+    error = weftnn("validate", write(tmp_path, graph_text(nodes)), status=1).stderr
+    assert "g.webnn: " in error and message in error
+
+
+@pytest.mark.parametrize(
+    ("flags", "extension"), [((), "safetensors"), (("--raw-weights",), "weights")]
+)
+def test_bad_weights_name_the_tensor(weftnn, tmp_path, flags, extension):
+    expected = dense_model(tmp_path / "in.onnx")
+    weftnn("convert", tmp_path / "in.onnx", tmp_path / "g.json", *flags)
+    np.testing.assert_array_equal(run(weftnn, tmp_path / "g.json"), expected)
+    weights = tmp_path / f"g.{extension}"
+    weights.write_bytes(weights.read_bytes()[:-1])
+    error = weftnn("validate", tmp_path / "g.json", status=1).stderr
+    assert "tensor 'w'" in error and "is cut off" in error
+    weights.unlink()
+    assert (
+        "tensor 'w': the weights file is missing"
+        in weftnn("validate", tmp_path / "g.json", status=1).stderr
+    )
+
+
+def test_extensions_are_named_and_a_failure_leaves_the_old_files(weftnn, tmp_path):
+    onnx.save(parse("g (float[N] x) => (int64[1, M] y) { y = NonZero(x) }"), tmp_path / "in.onnx")
+    warning = weftnn("convert", tmp_path / "in.onnx", tmp_path / "g.webnn").stderr
+    assert "warning" in warning and "nonZero" in warning
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for arguments in (("g.webnn", "--strict"), ("g.mjs",)):
+        assert "nonZero" in weftnn("convert", "in.onnx", *arguments, status=1, cwd=tmp_path).stderr
+    assert ".webnn" in weftnn("convert", "in.onnx", "g.txt", status=1, cwd=tmp_path).stderr
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_another_models_weights_are_not_replaced(weftnn, tmp_path):
+    dense_model(tmp_path / "a.onnx")
+    dense_model(tmp_path / "b.onnx", scale=2)
+    weftnn("convert", "a.onnx", "g.webnn", cwd=tmp_path)
+    weftnn("convert", "a.onnx", "g.json", cwd=tmp_path)
+    (tmp_path / "g.json").unlink()
+    assert "g.safetensors" in weftnn("convert", "b.onnx", "g.json", status=1, cwd=tmp_path).stderr
+    weftnn("convert", "b.onnx", "g.webnn", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("extension", ["webnn", "json"])
+def test_names_dimensions_and_external_data_survive(weftnn, tmp_path, extension):
+    expected = dense_model(tmp_path / "in.onnx", HOSTILE)
+    weftnn("convert", "in.onnx", f"g.{extension}", cwd=tmp_path)
+    weftnn("convert", f"g.{extension}", "out.onnx", "--external-data", cwd=tmp_path)
+    graph = onnx.load(tmp_path / "out.onnx").graph
+    assert graph.input[0].type.tensor_type.shape.dim[0].dim_param == HOSTILE == graph.node[0].name
+    many = np.tile(X, (2500, 1, 1))
+    (found,) = open_session(tmp_path / "out.onnx").run([HOSTILE + "!"], {HOSTILE: many})
+    np.testing.assert_array_equal(found[-2:], expected)
+
+
+@pytest.mark.full
+def test_weights_past_2_gb_go_in_a_second_file(weftnn, tmp_path):
+    rows = 2**29 + 5
+    entry = {"w": {"dtype": "F32", "shape": [rows], "data_offsets": [0, 4 * rows]}}
+    header = json.dumps(entry).encode()
+    with open(tmp_path / "g.safetensors", "wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.seek(4 * rows - 4, 1)
+        file.write(np.float32(7).tobytes())
+    path = write(tmp_path, graph_text("y = gather(w, x);", "x: i64[2];", f"w: f32[{rows}];"))
+    weftnn("convert", path, tmp_path / "big.onnx")
+    (found,) = open_session(tmp_path / "big.onnx").run(None, {"x": np.int64([0, 2**40])})
+    shutil.rmtree(tmp_path)
+    assert list(found) == [0, 7]
+
+
+def test_a_module_makes_the_builders_calls(weftnn, root, tmp_path):
+    """The module is run on a builder that records its calls as GraphJson, which weftnn runs."""
+    expected = dense_model(tmp_path / "dense.onnx", HOSTILE)
+    nodes = 'c = clamp(x, minValue="-Infinity", maxValue=3); t = concat(c, c, axis=0);'
+    nodes += "r = reshape(t, newShape=[-1, 4]); [a, y] = split(r, splits=[1, 3], axis=1);"
+    write(tmp_path, graph_text(nodes, 'x: f32[dyn("n", 9), 3, 4];'))
+    cut = np.tile(X.clip(max=3), (2, 1, 1)).reshape(-1, 4)[:, 1:]
+    for source, name, size, y in (
+        ("dense.onnx", HOSTILE, HOSTILE, expected),
+        ("g.webnn", "x", "n", cut),
+    ):
+        folder = tmp_path / source.replace(".", "_")
+        folder.mkdir()
+        weftnn("convert", tmp_path / source, folder / "m.mjs")
+        script = root / "tests" / "js" / "record_module.mjs"
+        command = ["node", script, folder / "m.mjs", json.dumps({size: 2})]
+        recorded = subprocess.run(command, capture_output=True, check=True).stdout
+        assert list(json.loads(recorded)["inputs"]) == [name]
+        (folder / "recorded.json").write_bytes(
+            recorded.replace(json.dumps(name, ensure_ascii=False).encode(), b'"x"')
+        )
+        np.testing.assert_array_equal(run(weftnn, folder / "recorded.json"), y)
+
+
+def test_graphviz_shows_names_as_text(weftnn, tmp_path):
+    dense_model(tmp_path / "in.onnx", HOSTILE)
+    weftnn("convert", "in.onnx", "g.dot", cwd=tmp_path)
+    drawing = json.loads(subprocess.check_output(["dot", "-Tjson", tmp_path / "g.dot"]))
+    texts = [step.get("text") for node in drawing["objects"] for step in node["_ldraw_"]]
+    assert {"matmul", HOSTILE, HOSTILE + "!"} <= set(texts) and len(drawing["edges"]) == 2
+
+
+def test_the_page_in_a_browser(weftnn, root, tmp_path):
+    dense_model(tmp_path / "in.onnx", HOSTILE)
+    weftnn("convert", "in.onnx", "names.html", cwd=tmp_path)
+    steps = [f"v{k + 1} = add(v{k}, v{k // 50 * 50});" for k in range(1999)]
+    write(tmp_path, graph_text(" ".join([*steps, "y = tanh(v1999);"]), "v0: f32[2, 3];"))
+    weftnn("convert", "g.webnn", "large.html", cwd=tmp_path)
+    branch = "g () => (float[2] z) {{ z = {}(x) }}"
+    nested = (
+        f"y = If <then_branch = {branch.format('Neg')}, else_branch = {branch.format('Abs')}> (c)"
+    )
+    onnx.save(parse(f"g (bool c, float[2] x) => (float[2] y) {{ {nested} }}"), tmp_path / "if.onnx")
+    weftnn("convert", "if.onnx", "nested.html", cwd=tmp_path)
+    script = root / "tests" / "js" / "check_viewer.mjs"
+    subprocess.run(["node", script, shutil.which("chromium"), tmp_path, HOSTILE], check=True)
+
+
+def test_the_utilities_example(build):
+    lines = subprocess.check_output(
+        [build / "examples" / "conversion_utilities"], text=True
+    ).splitlines()
+    assert lines[:11] == [
+        "matmul -> MatMul -> matmul", "onnx::Conv_1 -> onnx__Conv_1", "fc.bias -> fc_bias",
+        "fc/bias -> fc_bias_1", "fc:bias -> fc_bias_2", "axis: -1", "alpha: 0.25", "mode: edge",
+        "pads: 0 1 300", "scales: 1 2.5", "activations: Relu Tanh",
+    ]  # fmt: skip
+    assert len(lines[11:-3]) == 15 and all(line.endswith(": unchanged") for line in lines[11:-3])
+    assert lines[-3:] == ["product: 2 3 5", "product: batch 3 5", "product: 8 3 5"]
