@@ -82,6 +82,8 @@ void execution_destroy(execution *e) {
   if (!e) return;
   const plan *p = e->plan;
   device *d = p->options.device;
+  /* A child's launches may still wait in its root's queue. */
+  if (e->parent && e->root->queue) (void)d->ops->memory->finish(e->root->queue);
   for (int i = 0; e->steps && i < p->steps.count; i++) {
     step_call *call = &e->steps[i].call;
     if (call->step && call->step->kind->release_state) call->step->kind->release_state(call);

@@ -8,6 +8,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/gpu/collector.h"
 #include "backends/gpu/gpu.h"
+#include "support/driver_leaks.h"
 #include "support/gpu_cases.h"
 
 enum { MAX_TESTS = 256 };

@@ -4,6 +4,7 @@
 
 #include "api/webnn/tensor_handle.h"
 #include "backends/gpu/gpu.h"
+#include "support/driver_leaks.h"
 #include "support/testing.h"
 #include "weftnn/operators.h"
 
