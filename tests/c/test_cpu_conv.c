@@ -57,6 +57,32 @@ static void general_and_grouped_convolutions_are_right(void **state) {
   trial_check_seeds((trial_spec){build_general, .absolute = 1e-4, .steps = 1, .uses = "conv"}, 100);
 }
 
+static void build_narrow_groups(trial *t) {
+  geometry s = {TRIAL_PICK(t, 2, 3, 13)};
+  s.inputs = s.outputs = TRIAL_PICK(t, 2, 4, 8);
+  draw_any_window(t, &s);
+  add_conv(t, &s, false);
+}
+
+static void narrow_groups_share_a_vector(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_narrow_groups, .absolute = 5e-5, .steps = 1}, 30);
+}
+
+static void build_walk(trial *t) {
+  dim stride = TRIAL_PICK(t, 1, 2);
+  geometry s = {
+      16, 1, 1, {3, 3}, {stride, stride}, {1, 1}, {1, 1}, {4, random_int(&t->random, 3, 8)}};
+  s.padding[2] = TRIAL_PICK(t, 0, 1);
+  s.padding[3] = TRIAL_PICK(t, 0, 1, 2);
+  add_conv(t, &s, true);
+}
+
+static void a_3x3_depthwise_window_meets_each_edge(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_walk, .absolute = 1e-5, .steps = 1}, 80);
+}
+
 static void build_deep(trial *t) {
   geometry s = {1, TRIAL_PICK(t, 100, 300, 800), 17, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1}, {3, 4}};
   add_conv(t, &s, false);
@@ -163,6 +189,8 @@ static void transposed_convolutions_are_right(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(general_and_grouped_convolutions_are_right),
+      cmocka_unit_test(narrow_groups_share_a_vector),
+      cmocka_unit_test(a_3x3_depthwise_window_meets_each_edge),
       cmocka_unit_test(a_depth_of_several_blocks_is_summed),
       cmocka_unit_test(a_stem_reads_a_channels_first_image_in_place),
       cmocka_unit_test(depthwise_convolutions_are_right),

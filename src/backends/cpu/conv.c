@@ -31,6 +31,11 @@ tensor conv_as_filter(const tensor *weights, const void *options) {
                   weights->data};
 }
 
+tensor conv_as_one_matrix(const tensor *weights, const void *options) {
+  (void)options;
+  return conv_as_filter(weights, &(conv_options){.groups = 1});
+}
+
 static bool is_staged(const node *n) {
   const conv_options *o = n->options;
   const value *filter = n->inputs.items[1];
@@ -73,7 +78,7 @@ static weft_status bind(step_call *call) {
   s->zeros_at = call->scratch_bytes;
   call->scratch_bytes += round_up(s->input.shape[3] * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
   if (s->staged) TRY(bind_copy(call, s));
-  s->split = gemm_split_of(call, &s->weights.layout, o->groups, tensor_span(output, 0, 3));
+  s->split = gemm_split_of(call, &s->weights.layout, weights.matrices, tensor_span(output, 0, 3));
   call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES + s->split.most_rows * s->window_height *
                                                            s->window_width * sizeof(float *);
   call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
@@ -95,9 +100,18 @@ static void copy_task(void *context, int64_t task, int thread) {
     int64_t y = row % to->shape[1] - padding[0];
     if (y < 0 || y >= from->shape[1]) continue;
     out += padding[2] * channels;
-    for (int64_t c = 0; c < channels; c++) {
-      const float *in = (const float *)from->data + row / to->shape[1] * from->strides[0] +
-                        y * from->strides[1] + c * from->strides[3];
+    const float *in =
+        (const float *)from->data + row / to->shape[1] * from->strides[0] + y * from->strides[1];
+    const int64_t apart = from->strides[3];
+    if (channels == 3) { /* a colour image: one pass is twice as fast */
+      for (int64_t x = 0; x < width; x++, in += pixel, out += 3) {
+        out[0] = in[0];
+        out[1] = in[apart];
+        out[2] = in[2 * apart];
+      }
+      continue;
+    }
+    for (int64_t c = 0; c < channels; c++, in += apart) {
       for (int64_t x = 0; x < width; x++) out[x * channels + c] = in[x * pixel];
     }
   }
@@ -130,6 +144,27 @@ static void point_at_input(const step_call *call, const float *input, int64_t fi
   }
 }
 
+static void run_narrow_groups(const gemm_block *block) {
+  const weight_layout *w = block->layout;
+  const epilogue *e = block->call->step->compiled;
+  gemm_tile tile = {block->a,
+                    block->rows,
+                    .segments = block->segments,
+                    .depth = w->depth / block->segments,
+                    .c_stride = block->c_stride,
+                    .low = e->low,
+                    .high = e->high};
+  for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
+    int64_t column = tile.a_offset = panel * w->width;
+    tile.b = block->matrix + weights_panel_offset(w, panel);
+    tile.bias = block->matrix + weights_bias_offset(w) + column;
+    tile.c = block->c + column;
+    tile.columns = min_i64(w->width, w->columns - column);
+    w->kernels->narrow_groups(&tile, block->rows);
+    epilogue_finish(block->call, block->row, block->rows, column, tile.columns, block->scratch);
+  }
+}
+
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
   const conv_state *s = call->state;
@@ -149,7 +184,8 @@ static void run_task(void *context, int64_t task, int thread) {
   const float *input = s->input.data;
   point_at_input(call, input + group * (s->input.shape[3] / s->weights.matrices), block.row,
                  block.rows, a);
-  gemm_run_block(&block);
+  bool narrow = s->weights.matrices < ((const conv_options *)call->options)->groups;
+  (narrow ? run_narrow_groups : gemm_run_block)(&block);
 }
 
 static weft_status run(step_call *call) {
@@ -168,11 +204,22 @@ static const step_kind conv_kind = {.name = "conv",
                                     .run = run,
                                     .pack = product_pack};
 
+/* Whether a group would fill only a fraction of a vector. */
+static bool has_narrow_groups(const node *n, int lanes) {
+  const dim *filter = n->inputs.items[1]->shape,
+            groups = ((const conv_options *)n->options)->groups;
+  return groups > 1 && filter[3] > 0 && filter[3] < lanes && lanes % filter[3] == 0 &&
+         filter[0] == groups * filter[3];
+}
+
 void conv_lower(lowering *l, const node *n, product_tail tail) {
   graph *g = l->graph;
-  step *s =
-      epilogue_add_step(l, &conv_kind, n, n->inputs.items[2], tail, DOES_ALL, sizeof(product));
+  bool narrow = has_narrow_groups(n, cpu_kernels_of(l->device)->lanes);
+  step *s = epilogue_add_step(l, &conv_kind, n, n->inputs.items[2], tail,
+                              narrow ? DOES_BIAS | DOES_CLAMP : DOES_ALL, sizeof(product));
   if (!s) return;
+  ((product *)s->compiled)->panel_vectors = narrow;
   s->inputs[PRODUCT_INPUT] = (is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
-  product_set_weights(l, s, view_strided(g, n->inputs.items[1]), conv_as_filter);
+  product_set_weights(l, s, view_strided(g, n->inputs.items[1]),
+                      narrow ? conv_as_one_matrix : conv_as_filter);
 }

@@ -7,12 +7,6 @@
 /* A long row, as in sound, is cut into runs of this many pixels. */
 enum { RUN_PIXELS = 224 };
 
-/* One matrix with a column for each channel, so a panel is one vector's taps. */
-static tensor as_filter(const tensor *weights, const void *options) {
-  (void)options;
-  return conv_as_filter(weights, &(conv_options){.groups = 1});
-}
-
 void depthwise_run_span(const step_call *call, const bound_weights *weights,
                         const depthwise_input *input, const depthwise_span *span) {
   const conv_options *o = call->options;
@@ -102,7 +96,7 @@ step *depthwise_add_step(lowering *l, const step_kind *kind, const node *n, prod
                               compiled_bytes);
   if (!s) return NULL;
   ((product *)s->compiled)->panel_vectors = 1;
-  product_set_weights(l, s, view_strided(l->graph, n->inputs.items[1]), as_filter);
+  product_set_weights(l, s, view_strided(l->graph, n->inputs.items[1]), conv_as_one_matrix);
   return s;
 }
 

@@ -59,6 +59,60 @@ INLINE void sliding_row(const depthwise_row *r, int window, int stride) {
   }
 }
 
+INLINE vfloat add_column(vfloat sum, const vfloat column[3], vfloat taps[3][3], int k) {
+  UNROLL for (int row = 0; row < 3; row++) sum = v_fma(column[row], taps[row][k], sum);
+  return sum;
+}
+
+/* A whole 3x3 window whose padding is at most 1, the commonest case by far. The weights stay in
+ * registers while the window walks the row, and each input pixel is loaded once. */
+INLINE void walking_row(const depthwise_row *r, int stride) {
+  const vfloat low = v_splat(r->low), high = v_splat(r->high);
+  const int64_t pixel_stride = r->pixel_stride, output_stride = r->output_stride;
+  const float *rows[3] = {input_row(r, 0), input_row(r, 1), input_row(r, 2)};
+  /* So many outputs have all of their window's last column inside the input. */
+  const int64_t reaching = (r->input_width + r->left - 3 + stride) / stride;
+  const int64_t inner = reaching < r->output_width ? reaching : r->output_width;
+  for (int64_t c = 0; c + LANES <= r->channels; c += LANES) {
+    const float *weights = r->weights + c / LANES * r->weight_pitch;
+    const vfloat bias = v_load(r->bias + c);
+    vfloat taps[3][3], column[3], sum = bias, next = bias;
+    UNROLL for (int i = 0; i < 9; i++) taps[i / 3][i % 3] = v_load(weights + i * LANES);
+    int64_t at = c;
+#define NEXT_COLUMN()                                                              \
+  do {                                                                             \
+    UNROLL for (int row = 0; row < 3; row++) column[row] = v_load(rows[row] + at); \
+    at += pixel_stride;                                                            \
+  } while (0)
+    if (r->left == 0) {
+      NEXT_COLUMN();
+      sum = add_column(sum, column, taps, 0);
+    }
+    NEXT_COLUMN();
+    sum = add_column(sum, column, taps, 1);
+    if (stride == 1) next = add_column(bias, column, taps, 0);
+    float *out = r->output + c;
+    for (int64_t x = 0; x < inner; x++, out += output_stride) {
+      NEXT_COLUMN();
+      v_store(out, v_min(high, v_max(low, add_column(sum, column, taps, 2))));
+      if (stride == 1) {
+        sum = add_column(next, column, taps, 1);
+        next = add_column(bias, column, taps, 0);
+      } else if (x + 1 < r->output_width) {
+        sum = add_column(bias, column, taps, 0);
+        NEXT_COLUMN();
+        sum = add_column(sum, column, taps, 1);
+      }
+    }
+    if (inner < r->output_width) v_store(out, v_min(high, v_max(low, sum)));
+  }
+}
+
+static bool can_walk(const depthwise_row *r) {
+  int64_t last_centre = (r->output_width - 1) * r->stride + 1 - r->left;
+  return r->rows == 3 && (r->left == 0 || r->left == 1) && last_centre < r->input_width;
+}
+
 /* Any window, for the channels from `channel` on. */
 static void general_row(const depthwise_row *r, int64_t channel) {
   const vfloat low = v_splat(r->low), high = v_splat(r->high);
@@ -91,7 +145,11 @@ static void general_row(const depthwise_row *r, int64_t channel) {
 
 static void row(const depthwise_row *r) {
   int64_t window = r->dilation == 1 ? r->window_width : 0, done = r->channels / LANES * LANES;
-  if (window == 3 && r->stride == 1) {
+  if (window == 3 && r->stride == 1 && can_walk(r)) {
+    walking_row(r, 1);
+  } else if (window == 3 && r->stride == 2 && can_walk(r)) {
+    walking_row(r, 2);
+  } else if (window == 3 && r->stride == 1) {
     sliding_row(r, 3, 1);
   } else if (window == 3 && r->stride == 2) {
     sliding_row(r, 3, 2);

@@ -115,6 +115,33 @@ static void gemv(const float *a, int64_t depth, const float *b, int64_t b_pitch,
   if (panels == 1) multiply_panels(a, depth, b, b_pitch, 1, c, c_pitch);
 }
 
+static void narrow_groups(const gemm_tile *t, int64_t rows) {
+  enum { ROWS = REGISTERS / 2 - 2 < 8 ? REGISTERS / 2 - 2 : 8 };
+  const vint group_start = v_lane_numbers() & (int32_t)-t->depth;
+  const vfloat low = v_splat(t->low), high = v_splat(t->high);
+  const int64_t columns = t->columns, depth = t->depth;
+  for (int64_t row = 0; row < rows; row += ROWS) {
+    vfloat sums[ROWS], inputs[ROWS];
+    UNROLL for (int r = 0; r < ROWS; r++) sums[r] = v_load(t->bias);
+    const float *b = t->b;
+    for (int64_t segment = 0; segment < t->segments; segment++) {
+      const float *const *a = t->a + segment * t->a_pitch + row;
+      UNROLL for (int r = 0; r < ROWS; r++) {
+        inputs[r] = load_column(a[row + r < rows ? r : 0] + t->a_offset, 0, 1, columns);
+      }
+      vint from = group_start;
+      for (int64_t k = 0; k < depth; k++, b += LANES, from += 1) {
+        UNROLL for (int r = 0; r < ROWS; r++) sums[r] =
+            v_fma(v_permute(inputs[r], from), v_load(b), sums[r]);
+      }
+    }
+    UNROLL for (int r = 0; r < ROWS; r++) {
+      if (row + r >= rows) continue;
+      store_column(t->c + (row + r) * t->c_stride, 0, 1, columns, v_min(high, v_max(low, sums[r])));
+    }
+  }
+}
+
 static const void *element(const void *from, int64_t index) {
   return (const char *)from + index * (int64_t)sizeof(float);
 }
@@ -162,5 +189,5 @@ static void pack(const void *from, int64_t depth_stride, int64_t column_stride, 
   }
 }
 
-const gemm_kernels ISA_NAME(gemm_kernels) = {
-    BEST_VECTORS, {MOST_ROWS}, {TILES(LIST_TILE)}, gemv, pack};
+const gemm_kernels ISA_NAME(gemm_kernels) = {BEST_VECTORS, {MOST_ROWS},   {TILES(LIST_TILE)},
+                                             gemv,         narrow_groups, pack};

@@ -45,6 +45,10 @@ typedef struct gemm_kernels {
   int rows[GEMM_MAX_VECTORS + 1]; /* the most in a tile, by its vectors; 0 if there is none */
   gemm_tile_function *tiles[GEMM_MAX_VECTORS + 1][GEMM_MAX_ROWS + 1]; /* by vectors and rows */
   gemv_function *gemv;                                                /* for panels of `vectors` */
+  /* Several groups of a convolution side by side in one vector. `depth` is the channels in a group,
+   * in and out, and divides the vector; each column multiplies its own group's part of A. It takes
+   * any number of rows, starts from `bias`, and has no residual. */
+  void (*narrow_groups)(const gemm_tile *tile, int64_t rows);
   /* Copies `depth` x `columns` floats, which may be unaligned, into rows of `width`, a multiple of
    * the vector's, that are `pitch` apart. The rest of each row becomes 0. */
   void (*pack)(const void *from, int64_t depth_stride, int64_t column_stride, int64_t depth,

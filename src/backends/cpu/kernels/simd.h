@@ -270,6 +270,17 @@ INLINE float v_max_lanes(vfloat x) {
 #endif
 }
 
+/* Lane i is lane `from[i]` of `x`. */
+INLINE vfloat v_permute(vfloat x, vint from) {
+#if defined(ISA_AVX512)
+  return _mm512_permutexvar_ps((__m512i)from, x);
+#elif defined(ISA_AVX2)
+  return _mm256_permutevar8x32_ps(x, (__m256i)from);
+#else
+  return (vfloat){x[from[0]], x[from[1]], x[from[2]], x[from[3]]};
+#endif
+}
+
 /* Lane i is lane `from[i]` of `a` followed by `b`. */
 INLINE vfloat v_pick(vfloat a, vfloat b, vint from) {
 #if defined(ISA_AVX512)
