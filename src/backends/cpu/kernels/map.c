@@ -46,7 +46,8 @@ INLINE void apply_long(const map_args *args, formula *f, map_function *plain) {
       UNROLL for (int i = 0; i < TOGETHER; i++) v_store(out + at + i * out_step, x[i]);
     }
     if (at == a.columns) continue;
-    plain(&(map_args){down ? TOGETHER : 1, a.columns - at, out + at, a.out_stride, {in + at}, {a.in_strides[0]}});
+    plain(&(map_args){
+        down ? TOGETHER : 1, a.columns - at, out + at, a.out_stride, {in + at}, {a.in_strides[0]}});
   }
 }
 
@@ -84,58 +85,60 @@ INLINE vfloat round_to_float16(vfloat x) {
 }
 
 /* X(operator, operands, formula) */
-#define OPERATORS(X)                                                             \
-  X(ABS, 1, v_abs(x))                                                            \
-  X(CEIL, 1, -round_down(-x))                                                    \
-  X(CLAMP, 1, clamp(x, alpha, beta))                                             \
-  X(COS, 1, v_cos(x))                                                            \
-  X(ELU, 1, v_if_less(x, ZERO, alpha *v_expm1_nonpositive(v_min(ZERO, x)), x))   \
-  X(FLOOR, 1, round_down(x))                                                     \
-  X(HARD_SIGMOID, 1, clamp(v_fma(alpha, x, beta), ZERO, ONE))                    \
-  X(HARD_SWISH, 1, x *(clamp(x + 3, ZERO, v_splat(6)) * (1.f / 6)))              \
-  X(IS_INFINITE, 1, truth(v_abs(x) == INFINITY))                                 \
-  X(IS_NAN, 1, truth(v_is_nan(x)))                                               \
-  X(LEAKY_RELU, 1, v_if_less(x, ZERO, alpha *x, x))                              \
-  X(LINEAR, 1, v_fma(alpha, x, beta))                                            \
-  X(LOG, 1, v_log(x))                                                            \
-  X(LOGICAL_NOT, 1, truth(x == 0))                                               \
-  X(NEG, 1, -x)                                                                  \
-  X(RECIPROCAL, 1, 1 / x)                                                        \
-  X(RELU, 1, v_max(ZERO, x))                                                     \
-  X(ROUND_EVEN, 1, v_round_even(x))                                              \
-  X(SIGN, 1, v_if_less(ZERO, v_abs(x), v_copy_sign(ONE, x), x))                  \
-  X(SIN, 1, v_sin(x))                                                            \
-  X(SOFTPLUS, 1, softplus(x))                                                    \
-  X(SOFTSIGN, 1, x / (1 + v_abs(x)))                                             \
-  X(SQRT, 1, v_sqrt(x))                                                          \
-  X(TAN, 1, v_tan(x))                                                            \
-  X(ADD, 2, x + y)                                                               \
-  X(DIV, 2, x / y)                                                               \
-  X(EQUAL, 2, truth(x == y))                                                     \
-  X(GREATER, 2, truth(x > y))                                                    \
-  X(GREATER_OR_EQUAL, 2, truth(x >= y))                                          \
-  X(LESSER, 2, truth(x < y))                                                     \
-  X(LESSER_OR_EQUAL, 2, truth(x <= y))                                           \
-  X(LOGICAL_AND, 2, truth((x != 0) & (y != 0)))                                  \
-  X(LOGICAL_OR, 2, truth((x != 0) | (y != 0)))                                   \
-  X(LOGICAL_XOR, 2, truth((x != 0) ^ (y != 0)))                                  \
-  X(MAX, 2, v_max_nan(x, y))                                                     \
-  X(MIN, 2, v_min_nan(x, y))                                                     \
-  X(MUL, 2, x *y)                                                                \
-  X(NOT_EQUAL, 2, truth(x != y))                                                 \
-  X(POW, 2, v_pow(x, y))                                                         \
-  X(PRELU, 2, v_if_less(x, ZERO, x *y, x))                                       \
-  X(SUB, 2, x - y)                                                               \
+/* clang-format off */
+#define OPERATORS(X) \
+  X(ABS, 1, v_abs(x)) \
+  X(CEIL, 1, -round_down(-x)) \
+  X(CLAMP, 1, clamp(x, alpha, beta)) \
+  X(COS, 1, v_cos(x)) \
+  X(ELU, 1, v_if_less(x, ZERO, alpha * v_expm1_nonpositive(v_min(ZERO, x)), x)) \
+  X(FLOOR, 1, round_down(x)) \
+  X(HARD_SIGMOID, 1, clamp(v_fma(alpha, x, beta), ZERO, ONE)) \
+  X(HARD_SWISH, 1, x * (clamp(x + 3, ZERO, v_splat(6)) * (1.f / 6))) \
+  X(IS_INFINITE, 1, truth(v_abs(x) == INFINITY)) \
+  X(IS_NAN, 1, truth(v_is_nan(x))) \
+  X(LEAKY_RELU, 1, v_if_less(x, ZERO, alpha * x, x)) \
+  X(LINEAR, 1, v_fma(alpha, x, beta)) \
+  X(LOG, 1, v_log(x)) \
+  X(LOGICAL_NOT, 1, truth(x == 0)) \
+  X(NEG, 1, -x) \
+  X(RECIPROCAL, 1, 1 / x) \
+  X(RELU, 1, v_max(ZERO, x)) \
+  X(ROUND_EVEN, 1, v_round_even(x)) \
+  X(SIGN, 1, v_if_less(ZERO, v_abs(x), v_copy_sign(ONE, x), x)) \
+  X(SIN, 1, v_sin(x)) \
+  X(SOFTPLUS, 1, softplus(x)) \
+  X(SOFTSIGN, 1, x / (1 + v_abs(x))) \
+  X(SQRT, 1, v_sqrt(x)) \
+  X(TAN, 1, v_tan(x)) \
+  X(ADD, 2, x + y) \
+  X(DIV, 2, x / y) \
+  X(EQUAL, 2, truth(x == y)) \
+  X(GREATER, 2, truth(x > y)) \
+  X(GREATER_OR_EQUAL, 2, truth(x >= y)) \
+  X(LESSER, 2, truth(x < y)) \
+  X(LESSER_OR_EQUAL, 2, truth(x <= y)) \
+  X(LOGICAL_AND, 2, truth((x != 0) & (y != 0))) \
+  X(LOGICAL_OR, 2, truth((x != 0) | (y != 0))) \
+  X(LOGICAL_XOR, 2, truth((x != 0) ^ (y != 0))) \
+  X(MAX, 2, v_max_nan(x, y)) \
+  X(MIN, 2, v_min_nan(x, y)) \
+  X(MUL, 2, x * y) \
+  X(NOT_EQUAL, 2, truth(x != y)) \
+  X(POW, 2, v_pow(x, y)) \
+  X(PRELU, 2, v_if_less(x, ZERO, x * y, x)) \
+  X(SUB, 2, x - y) \
   X(WHERE, 3, v_select(x != 0, y, z))
 
 #define LONG_OPERATORS(X) \
-  X(ERF, 1, v_erf(x))                                                            \
-  X(EXP, 1, v_exp(x))                                                            \
-  X(GELU, 1, v_gelu(x))                                                          \
-  X(GELU_TANH, 1, x *v_sigmoid(x *POLYNOMIAL(x *x, 0.0713548163f, 1.59576912f))) \
-  X(SIGMOID, 1, v_sigmoid(x))                                                    \
-  X(SILU, 1, x *v_sigmoid(x))                                                    \
+  X(ERF, 1, v_erf(x)) \
+  X(EXP, 1, v_exp(x)) \
+  X(GELU, 1, v_gelu(x)) \
+  X(GELU_TANH, 1, v_times_sigmoid(x, x * POLYNOMIAL(x * x, 0.0713548163f, 1.59576912f))) \
+  X(SIGMOID, 1, v_times_sigmoid(ONE, x)) \
+  X(SILU, 1, v_times_sigmoid(x, x)) \
   X(TANH, 1, v_tanh(x))
+/* clang-format on */
 
 #define UNUSED __attribute__((unused))
 #define DEFINE(name, operands, result)                                                          \
@@ -148,9 +151,11 @@ INLINE vfloat round_to_float16(vfloat x) {
   }
 #define LIST(name, operands, result) [OP_##name] = map_##name,
 
-#define DEFINE_LONG(name, operands, result) \
-  DEFINE(name, operands, result) \
-  static void map_long_##name(const map_args *args) { apply_long(args, formula_##name, map_##name); }
+#define DEFINE_LONG(name, operands, result)           \
+  DEFINE(name, operands, result)                      \
+  static void map_long_##name(const map_args *args) { \
+    apply_long(args, formula_##name, map_##name);     \
+  }
 #define LIST_LONG(name, operands, result) [OP_##name] = map_long_##name,
 
 OPERATORS(DEFINE)

@@ -25,7 +25,7 @@ INLINE vfloat v_horner(vfloat x, const float *coefficients, int count) {
 /* Adding this rounds a small float to an integer, which the sum's low bits then hold. */
 #define ROUNDER 0x1.8p23f
 
-/* x * 2^n, for a whole n from -126 to 127 */
+/* x * 2^n, for a whole n from -126 to 127; with 128 it may be infinity */
 INLINE vfloat v_scale(vfloat x, vfloat n) {
 #if defined(ISA_AVX512)
   return _mm512_scalef_ps(x, n);
@@ -62,11 +62,17 @@ INLINE vfloat v_exp2_moderate(vfloat x) {
                  n);
 }
 
+/* e^x for x from -86 to 89, above 88.3 of which it may be infinity */
+INLINE vfloat v_exp_moderate(vfloat x) {
+  vfloat n, r = v_exp_reduce(x, &n);
+  return v_scale(
+      POLYNOMIAL(r, 0.00829031473f, 0.04189793f, 0.166676362f, 0.499991495f, 0.9999997f, 1), n);
+}
+
 /* e^x for x <= 0, as softmax needs it. What would be subnormal, and so slow, is 0. */
 INLINE vfloat v_exp_nonpositive(vfloat x) {
-  vfloat least = v_splat(-86), n, r = v_exp_reduce(v_max(least, x), &n);
-  vfloat p = POLYNOMIAL(r, 0.00829031473f, 0.04189793f, 0.166676362f, 0.499991495f, 0.9999997f, 1);
-  return v_if_less(x, least, v_splat(0), v_scale(p, n));
+  vfloat least = v_splat(-86);
+  return v_if_less(x, least, v_splat(0), v_exp_moderate(v_max(least, x)));
 }
 
 /* e^x - 1 for x <= 0 */
@@ -76,19 +82,9 @@ INLINE vfloat v_expm1_nonpositive(vfloat x) {
   return v_fma(power, rest, power - 1);
 }
 
-/* a / b for a finite, normal b */
-INLINE vfloat v_divide_moderate(vfloat a, vfloat b) {
-#if defined(ISA_AVX512)
-  vfloat estimate = _mm512_rcp14_ps(b);
-  return a * v_fma(v_fma(-b, estimate, v_splat(1)), estimate, estimate);
-#else
-  return a / b;
-#endif
-}
-
-INLINE vfloat v_sigmoid(vfloat x) {
-  vfloat e = v_exp_nonpositive(v_copy_sign(x, v_splat(-1)));
-  return v_divide_moderate(v_if_less(x, v_splat(0), e, v_splat(1)), e + 1);
+/* factor * sigmoid(x) */
+INLINE vfloat v_times_sigmoid(vfloat factor, vfloat x) {
+  return factor / (1 + v_exp_moderate(v_min(v_splat(89), v_max(v_splat(-86), -x))));
 }
 
 INLINE vfloat v_tanh(vfloat x) {
