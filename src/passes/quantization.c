@@ -8,6 +8,8 @@
 
 enum { QUANTIZED_INPUT, QUANTIZED_SCALE, QUANTIZED_ZERO_POINT };
 
+enum { LEAST_COMPRESSED = 1 << 16, BLOCK_MULTIPLE = 8 };
+
 static bool is_byte(const value *v) {
   return v->type == WEFT_INT8 || v->type == WEFT_UINT8;
 }
@@ -50,10 +52,41 @@ static bool is_scaled_by_output(const node *product, const node *weights) {
   return scale->shape[axis] == static_count(scale);
 }
 
+/* Whether a stored matrix has one block along the summed axis, or blocks of a size that kernels
+ * take. That axis is the first, or with `by_rows` all the others. */
+static bool has_regular_blocks(const node *weights, bool by_rows) {
+  const value *x = input_of(weights, QUANTIZED_INPUT), *scale = input_of(weights, QUANTIZED_SCALE);
+  if (type_bits(x->type) > 8 || x->rank < 2 || x->rank > 3 ||
+      (x->rank == 3 && scale->shape[2] != 1))
+    return false;
+  dim depth = by_rows ? static_count(x) / x->shape[0] : x->shape[0], blocks = scale->shape[by_rows];
+  return blocks == 1 || depth / blocks % BLOCK_MULTIPLE == 0;
+}
+
+/* The cast or dequantizeLinear of a matrix large enough to be worth keeping compressed. */
+static const node *compressed_weights_of(const node *matmul) {
+  const value *v = input_of(matmul, 1);
+  if (v->type != WEFT_FLOAT32 || !value_is_static(v) || static_count(v) < LEAST_COMPRESSED)
+    return NULL;
+  v = behind_views(v);
+  if (value_made_by(v, OP_SLICE)) v = behind_views(input_of(v->producer, 0));
+  const node *n = v->producer;
+  if (!n || (n->op != OP_CAST && n->op != OP_DEQUANTIZE_LINEAR)) return NULL;
+  for (int i = 0; i < n->inputs.count; i++)
+    if (!is_constant(input_of(n, i))) return NULL;
+  data_type stored = input_of(n, 0)->type;
+  if (n->op == OP_CAST) return stored == WEFT_FLOAT16 || stored == WEFT_BFLOAT16 ? n : NULL;
+  /* Any other use would have the whole matrix converted on each run. */
+  bool by_rows = value_made_by(input_of(matmul, 1), OP_TRANSPOSE);
+  return v->uses == 1 && has_regular_blocks(n, by_rows) ? n : NULL;
+}
+
 const node *narrow_weights_of(const node *product) {
   if (product->op != OP_CONV2D && (product->op != OP_MATMUL || input_of(product, 1)->rank != 2))
     return NULL;
-  const node *weights = value_made_by(behind_views(input_of(product, 1)), OP_DEQUANTIZE_LINEAR);
+  const node *weights = product->op == OP_MATMUL ? compressed_weights_of(product) : NULL;
+  if (weights) return weights;
+  weights = value_made_by(behind_views(input_of(product, 1)), OP_DEQUANTIZE_LINEAR);
   if (!weights || !fold_is_possible(weights) || !value_is_static(input_of(product, 1)) ||
       result_of(weights)->type != WEFT_FLOAT32)
     return NULL;

@@ -4,7 +4,7 @@
 
 #include "passes/rewrite.h"
 
-/* The cast or dequantizeLinear that makes the weights of a product, through transposes and reshapes
+/* The cast or dequantizeLinear that makes the weights of a product, through views
  * only, if the product is better off with what it converts. Else NULL. */
 const node *narrow_weights_of(const node *product);
 

@@ -93,6 +93,7 @@ static void prepare_row(stored_form form, float *row, int64_t blocks, int64_t bl
 
 INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat *totals, int bits) {
   const float *block_sums = row + panel->blocks * panel->block_depth;
+  const int in_word = 32 / bits;
   const char *at = panel->data;
   for (int64_t block = 0; block < panel->blocks; block++) {
     const char *header = at;
@@ -105,7 +106,7 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
     at += WIDTH * BLOCK_HEADER_BYTES;
     for (const float *end = row + panel->block_depth; row < end; at += WIDTH * sizeof(uint32_t)) {
       prefetch_row(at, WIDTH * sizeof(uint32_t));
-      UNROLL for (int i = 0; i < 32 / bits; i++, row++) {
+      UNROLL for (int i = 0; i < in_word; i++, row++) {
         UNROLL for (int v = 0; v < VECTORS; v++) {
           vuint word = (vuint)v_load(at + v * sizeof(vfloat));
           word = (i + 1) * bits == 32 ? word >> i * bits : word & ((1u << bits) - 1) << i * bits;

@@ -1,0 +1,258 @@
+/* The CPU's integer products, bit for bit against the reference evaluator. Scales are powers of two
+ * and sums are small wherever floats take part, so that the reference rounds nothing. */
+#include "support/instruction_sets.h"
+
+static int64_t between(trial *t, int64_t low, int64_t high) {
+  return random_int(&t->random, low, high);
+}
+
+static data_type any_byte(trial *t) {
+  return TRIAL_PICK(t, WEFT_UINT8, WEFT_UINT8, WEFT_INT8);
+}
+
+static int middle_of(data_type type) {
+  return type == WEFT_UINT8 ? 128 : 0;
+}
+
+typedef struct {
+  value *x, *x_zero, *weights, *zeros;
+  dim columns;
+  bool convolves;
+  dim padding[4], strides[2], dilations[2];
+  conv_options options;
+} operands;
+
+/* Each kernel's largest weights, one more, and zero points that leave 8 bits. */
+static void draw_weights(trial *t, int_list shape, int_list zero_shape, operands *o) {
+  data_type type = any_byte(t);
+  int reach = TRIAL_PICK(t, 64, 64, 65, 128), middle = middle_of(type);
+  int low = middle - reach, high = middle + reach - (reach == 128);
+  int extreme = TRIAL_PICK(t, 0, 0, 1, 2), spread = TRIAL_PICK(t, 0, 0, 0, 127);
+  o->weights =
+      trial_constant_in(t, type, shape, extreme == 1 ? high : low, extreme == 2 ? low : high);
+  o->zeros = trial_constant_in(t, type, zero_shape, middle - spread, middle + spread);
+}
+
+static void draw_input(trial *t, int_list shape, operands *o) {
+  data_type type = any_byte(t);
+  double high = (double)type_highest(type), low = (double)type_lowest(type);
+  o->x = trial_input_in(t, type, shape, between(t, 0, 3) ? low : high, high);
+  o->x_zero = trial_input_in(t, type, NO_INTS, low, high);
+}
+
+static void draw_matmul(trial *t, int64_t most_depth, operands *o) {
+  dim depth = trial_size(t, most_depth);
+  *o = (operands){.columns = trial_size(t, 130)};
+  draw_input(t, INTS(between(t, 1, 2), trial_size(t, 70), depth), o);
+  draw_weights(t, INTS(depth, o->columns), INTS(1, random_bool(&t->random) ? o->columns : 1), o);
+}
+
+static void draw_convolution(trial *t, operands *o) {
+  bool depthwise = between(t, 0, 2) == 0;
+  dim groups = depthwise ? trial_size(t, 70) : TRIAL_PICK(t, 1, 1, 1, 3);
+  dim channels = depthwise ? 1 : trial_size(t, 17), window[2];
+  *o = (operands){.columns = groups * (depthwise ? 1 : trial_size(t, 66)), .convolves = true};
+  for (int i = 0; i < 2; i++) {
+    window[i] = TRIAL_PICK(t, 1, 2, 3, 3);
+    o->strides[i] = TRIAL_PICK(t, 1, 1, 2);
+    o->dilations[i] = TRIAL_PICK(t, 1, 1, 1, 2);
+  }
+  bool padded = random_bool(&t->random);
+  for (int i = 0; padded && i < 4; i++) o->padding[i] = between(t, 0, 3);
+  o->options = (conv_options){{4, o->padding}, {2, o->strides}, {2, o->dilations},
+                              groups,          LAYOUT_NHWC,     FILTER_OHWI};
+  draw_input(t,
+             INTS(between(t, 1, 2), between(t, 5, 9), between(t, 5, depthwise ? 33 : 8),
+                  groups * channels),
+             o);
+  draw_weights(t, INTS(o->columns, window[0], window[1], channels), INTS(o->columns), o);
+}
+
+static void draw_operands(trial *t, int64_t most_depth, operands *o) {
+  if (between(t, 0, 2) == 0) {
+    draw_matmul(t, most_depth, o);
+  } else {
+    draw_convolution(t, o);
+  }
+}
+
+static value *integer_sums(trial *t, operands *o) {
+  return graph_op(t->graph, o->convolves ? OP_CONV_INTEGER : OP_MATMUL_INTEGER,
+                  VALUES(o->x, o->weights, o->x_zero, o->zeros), o->convolves ? &o->options : NULL);
+}
+
+static value *single(trial *t, data_type type, const value *like, double x) {
+  return op_raise_rank(t->graph, graph_scalar(t->graph, type, x), like->rank);
+}
+
+static value *quantize(trial *t, value *x, double scale) {
+  data_type type = any_byte(t);
+  value *zero = single(t, type, x, (double)(middle_of(type) + between(t, -128, 127)));
+  return graph_op(t->graph, OP_QUANTIZE_LINEAR, VALUES(x, single(t, WEFT_FLOAT32, x, scale), zero),
+                  NULL);
+}
+
+static value *dequantize(trial *t, value *x, double scale) {
+  value *zero = single(t, x->type, x, (double)(middle_of(x->type) + between(t, -100, 100)));
+  return graph_op(t->graph, OP_DEQUANTIZE_LINEAR,
+                  VALUES(x, single(t, WEFT_FLOAT32, x, scale), zero), NULL);
+}
+
+static void build_integer_product(trial *t) {
+  operands o;
+  draw_operands(t, 600, &o);
+  trial_output(t, integer_sums(t, &o));
+}
+
+static void build_variable_product(trial *t) {
+  dim rows = trial_size(t, 260), depth = trial_size(t, 70), columns = trial_size(t, 70);
+  value *a = trial_input(t, any_byte(t), INTS(between(t, 1, 2), 1, rows, depth));
+  value *b = op_swap_axes(t->graph, trial_input(t, any_byte(t), INTS(2, columns, depth)), 1, 2);
+  value *a_zero = trial_input(t, a->type, INTS(TRIAL_PICK(t, 1, rows), 1));
+  value *b_zero = random_bool(&t->random) ? trial_input(t, b->type, INTS(2, 1, columns)) : NULL;
+  trial_output(t, graph_op(t->graph, OP_MATMUL_INTEGER, VALUES(a, b, a_zero, b_zero), NULL));
+}
+
+/* As QLinearConv and QLinearMatMul are imported, and MatMulInteger with its dynamic scale. */
+static void build_scaled_product(trial *t) {
+  graph *g = t->graph;
+  operands o;
+  draw_operands(t, 300, &o);
+  value *sums = integer_sums(t, &o);
+  if (random_bool(&t->random))
+    sums = op_add(g, sums, trial_constant(t, WEFT_INT32, INTS(o.columns)));
+  value *scales = trial_input_in(t, WEFT_FLOAT32, INTS(o.columns), 1e-4, 1e-3);
+  value *y = op_mul(g, op_cast(g, sums, WEFT_FLOAT32), scales);
+  trial_output(t, random_bool(&t->random) ? y : quantize(t, y, 0.3));
+}
+
+static value *dequantized_product(trial *t) {
+  graph *g = t->graph;
+  operands o;
+  draw_operands(t, 130, &o);
+  value *zeros = o.convolves ? op_along_axis(g, o.zeros, 0, 4) : o.zeros;
+  float *powers = NULL;
+  value *scales = graph_constant_new(g, WEFT_FLOAT32, zeros->rank, zeros->shape, (void **)&powers);
+  for (int64_t i = 0; i < value_count(g, scales); i++)
+    powers[i] = 1.0f / (float)(8 << between(t, 0, 2));
+  value *weights = graph_op(g, OP_DEQUANTIZE_LINEAR, VALUES(o.weights, scales, zeros), NULL);
+  value *x = dequantize(t, o.x, 0.25);
+  if (!o.convolves) return op_matmul(g, x, weights);
+  value *bias = op_floor(g, trial_constant_in(t, WEFT_FLOAT32, INTS(o.columns), -99, 99));
+  return graph_op(g, OP_CONV2D, VALUES(x, weights, bias), &o.options);
+}
+
+static value *maybe_clamped(trial *t, value *x) {
+  int choice = TRIAL_PICK(t, 0, 1, 2);
+  return choice == 0 ? x : (choice == 1 ? op_relu(t->graph, x) : op_clamp(t->graph, x, -40.3, 77));
+}
+
+static void build_dequantized_product(trial *t) {
+  value *y = maybe_clamped(t, dequantized_product(t));
+  if (between(t, 0, 3) == 0) y = op_abs(t->graph, y);
+  trial_output(t, between(t, 0, 3) == 0 ? y : quantize(t, y, 8));
+}
+
+static value *quantized_sum(trial *t, value *a, value *b) {
+  value *terms[] = {dequantize(t, a, random_real(&t->random, 0.01, 0.2)), dequantize(t, b, 0.1)};
+  int first = random_bool(&t->random);
+  value *sum = maybe_clamped(t, op_add(t->graph, terms[first], terms[!first]));
+  return quantize(t, sum, TRIAL_PICK(t, 2, 3, 4) / 20.0);
+}
+
+static void build_residual(trial *t) {
+  value *y = quantize(t, maybe_clamped(t, dequantized_product(t)), 8);
+  trial_output(t, quantized_sum(t, y, trial_input(t, any_byte(t), shape_of(y))));
+}
+
+static void build_sum(trial *t) {
+  dim count = 20 * trial_size(t, 3000) + 1;
+  value *a = trial_input(t, any_byte(t), INTS(count));
+  trial_output(t, quantized_sum(t, a, trial_input(t, any_byte(t), INTS(count))));
+}
+
+static void build_max_pool(trial *t) {
+  data_type type = any_byte(t);
+  value *x = trial_input(t, type, INTS(2, 9, 8, trial_size(t, 100)));
+  pool_options options = {INTS(3, 2), INTS(1, 1, 2, 1), INTS(2, 1), INTS(1, 1), LAYOUT_NHWC};
+  trial_output(t, graph_op(t->graph, OP_MAX_POOL2D, VALUES(x), &options));
+}
+
+static void build_changing_rows(trial *t) {
+  value *x = trial_input(t, any_byte(t), INTS(trial_symbol(t, 0), 40));
+  value *weights = trial_constant_in(t, WEFT_INT8, INTS(70, 40), -64, 64);
+  trial_output(t, op_binary(t->graph, OP_MATMUL_INTEGER, x, op_swap_axes(t->graph, weights, 0, 1)));
+}
+
+/* Weights stored either way round, with a bias, a residual and an activation after them. */
+static void build_compressed(trial *t) {
+  graph *g = t->graph;
+  data_type type =
+      TRIAL_PICK(t, WEFT_UINT4, WEFT_INT4, WEFT_UINT8, WEFT_INT8, WEFT_FLOAT16, WEFT_BFLOAT16);
+  int along = random_bool(&t->random);
+  dim shape[2], blocks[2], block = TRIAL_PICK(t, 16, 32, 128, 397);
+  blocks[along] = block % 2 ? 1 : 512 / block + 1;
+  dim depth = shape[along] = block * blocks[along], columns = shape[!along] = between(t, 166, 200);
+  blocks[!along] = between(t, 0, 3) ? columns : 1;
+  value *weights = trial_constant(t, type, (int_list){2, shape});
+  if (type_is_float(type)) {
+    weights = op_cast(g, weights, WEFT_FLOAT32);
+  } else {
+    double unit = type_bits(type) == 4 ? 0.1 : 0.005;
+    value *scales = trial_constant_in(t, WEFT_FLOAT32, (int_list){2, blocks}, -unit, unit);
+    value *zeros = trial_constant(t, type, (int_list){2, blocks});
+    weights = graph_op(g, OP_DEQUANTIZE_LINEAR, VALUES(weights, scales, zeros), NULL);
+  }
+  if (along) weights = op_swap_axes(g, weights, 0, 1);
+  dim rows = trial_symbol(t, 0);
+  value *y = op_matmul(g, trial_input(t, WEFT_FLOAT32, INTS(1, rows, depth)), weights);
+  y = op_add(g, y, trial_constant(t, WEFT_FLOAT32, INTS(columns)));
+  trial_output(t, op_abs(g, op_add(g, y, trial_input(t, WEFT_FLOAT32, INTS(1, rows, columns)))));
+}
+
+static void compressed_weights(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_compressed, .absolute = 2e-4, .sizes = {{1}, {4}, {13}},
+                                 .steps = 1, .uses = "compressed matmul"},
+                    24);
+}
+
+static void integer_products_at_extreme_values(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_integer_product, .steps = 1}, 90);
+  trial_check_seeds((trial_spec){build_variable_product, .steps = 1}, 20);
+  trial_check_seeds((trial_spec){build_changing_rows, .sizes = {{1}, {600}, {0, 1}, {7}}}, 3);
+}
+
+static void scaling_is_fused(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_scaled_product, .steps = 1}, 50);
+}
+
+static void dequantized_operands_stay_bytes(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_dequantized_product, .steps = 1}, 70);
+}
+
+static void sums(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_residual, .steps = 1}, 30);
+  trial_check_seeds((trial_spec){build_sum, .steps = 1}, 30);
+}
+
+static void max_pool(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_max_pool, .steps = 1}, 15);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(integer_products_at_extreme_values),
+      cmocka_unit_test(scaling_is_fused),
+      cmocka_unit_test(dequantized_operands_stay_bytes),
+      cmocka_unit_test(sums),
+      cmocka_unit_test(max_pool),
+      cmocka_unit_test(compressed_weights),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
