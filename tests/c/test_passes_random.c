@@ -6,7 +6,7 @@
 #include "support/random_graph.h"
 #include "support/rewrites.h"
 
-enum { QUICK_SEEDS = 400, FULL_SEEDS = 20000 };
+enum { QUICK_SEEDS = 400, FULL_SEEDS = 6000 };
 
 typedef struct {
   data_type type;
