@@ -34,7 +34,6 @@ MODELS: dict[str, Callable[[], Export]] = {
 BATCHES = (1, 32)
 TOLERANCE = 2e-4  # of the largest expected magnitude
 TESTS = ("test_gpu_kernels", "test_gpu_tensors", "test_wpt")
-STAGES = ("build", "conformance", "sanitizer", "benchmark")
 
 
 def succeeds(*command: object, **variables: str) -> bool:
@@ -42,7 +41,7 @@ def succeeds(*command: object, **variables: str) -> bool:
     return subprocess.run(list(map(str, command)), env=environment, check=False).returncode == 0
 
 
-def build() -> bool:
+def build(_: argparse.Namespace) -> bool:
     targets = ("weftnn", "weftnn_shared", *TESTS)
     return succeeds("cmake", "-S", ROOT, "-B", BUILD, "--log-level=WARNING") and succeeds(
         "cmake", "--build", BUILD, "--parallel", os.cpu_count(), "--target", *targets
@@ -148,6 +147,14 @@ def sanitize(args: argparse.Namespace) -> bool:
     return all(results)
 
 
+STAGES: dict[str, Callable[[argparse.Namespace], bool]] = {
+    "build": build,
+    "conformance": run_tests,
+    "sanitizer": sanitize,
+    "benchmark": benchmark,
+}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wpt", type=Path, help="the folder of WPT cases, which holds conformance/")
@@ -157,11 +164,10 @@ def main() -> int:
     if not (args.wpt / "conformance").is_dir():
         parser.error(f"'{args.wpt}' has no folder named conformance")
     os.environ.setdefault("VIRTUAL_ENV", sys.prefix)  # where NVIDIA's libraries may be
-    actions = dict(zip(STAGES, (lambda _: build(), run_tests, sanitize, benchmark), strict=True))
     failed = []
     for stage in args.stages:
         print(f"== {stage}", flush=True)
-        if not actions[stage](args):
+        if not STAGES[stage](args):
             failed.append(stage)
         if "build" in failed:
             break
