@@ -27,7 +27,9 @@ def whisper_encoder() -> Export:
 
 def whisper_decoder() -> Export:
     def decode(model: nn.Module, tokens: Tensor, states: Tensor) -> Tensor:
-        result = model.model.decoder(tokens, encoder_hidden_states=states, use_cache=False)
+        # Without a mask, the model looks for packed sequences in a way that cannot be exported.
+        mask = torch.ones_like(tokens)
+        result = model.model.decoder(tokens, mask, encoder_hidden_states=states, use_cache=False)
         return model.proj_out(result.last_hidden_state)
 
     model = whisper()

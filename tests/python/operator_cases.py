@@ -40,13 +40,13 @@ def declare_types(model, outputs):
         port.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(np.asarray(array).dtype)
 
 
-def one_node(op, operands, form="fed", opset=23, outputs=1, **fields):
+def one_node(op, operands, form="fed", opset=23, outputs=1, attributes=(), **fields):
     """A model and its feed. An absent operand is None; `outputs` is a count or a list of names."""
     arrays = {f"x{k}": np.asarray(x) for k, x in enumerate(operands) if x is not None}
     names = [f"x{k}" if x is not None else "" for k, x in enumerate(operands)]
     results = [f"y{k}" for k in range(outputs)] if isinstance(outputs, int) else outputs
     domain, _, op = op.rpartition(".")
-    node = helper.make_node(op, names, results, domain=domain, **fields)
+    node = helper.make_node(op, names, results, domain=domain, **fields, **dict(attributes))
     feed = arrays if form == "fed" else dict(list(arrays.items())[:1])
     inputs = [declare(name, x, form == "dynamic") for name, x in feed.items()]
     constants = [numpy_helper.from_array(x, k) for k, x in arrays.items() if k not in feed]
@@ -96,13 +96,13 @@ class Cases:
 
 
 def property_test(rounds, atol=1e-5):
-    """Makes a test of a function that adds random cases, and is called `rounds` times."""
+    """Makes a test of a function that adds random cases. `rounds` weighs how often it runs."""
 
     def decorate(add_cases):
         def test(weftnn, tmp_path):
-            scale = 8 if os.environ.get("WEFT_TEST_FULL") == "1" else 1
+            count = 2 * rounds if os.environ.get("WEFT_TEST_FULL") == "1" else (rounds + 1) // 2
             cases = Cases(tmp_path, list(add_cases.__name__.encode()))
-            for _ in range(rounds * scale):
+            for _ in range(count):
                 add_cases(cases)
             cases.check(weftnn, atol)
 

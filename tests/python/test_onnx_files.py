@@ -129,8 +129,9 @@ def test_functions_with_attributes_defaults_and_absent_operands(weftnn, cases):
         <domain: "f", opset_import: ["": 20, "f": 1]>
         Outer <slope> (x, flag) => (y, x) {
           t = Neg(x)
-          y = If(flag) <then_branch = a () => (float[3] r) { r = f.Inner <alpha: float = @slope> (t) },
-                        else_branch = b () => (float[3] s) { s = Identity(t) }>
+          y = If(flag) <
+            then_branch = a () => (float[3] r) { r = f.Inner <alpha: float = @slope> (t) },
+            else_branch = b () => (float[3] s) { s = Identity(t) }>
         }
         <domain: "f", opset_import: ["": 20]>
         Inner <alpha: float = 0.5> (x, low) => (y) {
@@ -162,7 +163,10 @@ def test_declared_shapes_and_placeholder_names_bind_nothing(weftnn, cases):
         helper.make_tensor_value_info("b", TensorProto.FLOAT, [-1, None]),
         declare("w", a[0, :1]),
     ]
-    nodes = [helper.make_node("MatMul", ["a", "b"], ["t"]), helper.make_node("Mul", ["t", "w"], ["y"])]
+    nodes = [
+        helper.make_node("MatMul", ["a", "b"], ["t"]),
+        helper.make_node("Mul", ["t", "w"], ["y"]),
+    ]
     model = make_model(nodes, inputs, [], [numpy_helper.from_array(np.float32([2]), "w")])
     model.graph.output.append(declare("y", X))
     model.graph.value_info.append(declare("t", X))
@@ -172,7 +176,9 @@ def test_declared_shapes_and_placeholder_names_bind_nothing(weftnn, cases):
 
 def test_dimension_overrides(weftnn, refusal, tmp_path):
     model = parse("main (float[batch, ?, width] x) => (float y) { y = Relu(x) }")
-    assert "no dynamic dimension 'bach'; it has batch, x_dim1, width" in refusal(model, "--dim", "bach=1")
+    assert "no dynamic dimension 'bach'; it has batch, x_dim1, width" in refusal(
+        model, "--dim", "bach=1"
+    )
     onnx.save(model, tmp_path / "m.onnx")
     shown = weftnn("inspect", tmp_path / "m.onnx", "--dim", "batch=7", "--dim", "x_dim1=2").stdout
     assert "y: float32 [7, 2, width]" in shown
@@ -232,3 +238,28 @@ def test_graphs_that_are_refused(refusal, nodes, expected):
 def test_a_cut_off_model_says_so(refusal):
     whole = adding(numpy_helper.from_array(X, "w"), X).SerializeToString()
     assert "cut off" in refusal(whole[: len(whole) // 2])
+
+
+def test_sizes_after_an_unpadded_window_stay_simple(weftnn, tmp_path):
+    """length - 2 could be -1 or 0 for all that its bounds say."""
+    model = parse("""main (float[batch, 8, length] x) => (float y) {
+      pooled = MaxPool <kernel_shape = [3]> (x)
+      steps = Shape <start = 2> (pooled)
+      heads = Constant <value_ints = [0, -1, 4]> ()
+      shape = Concat <axis = 0> (heads, steps)
+      split = Reshape(pooled, shape)
+      zeros = ConstantOfShape(steps)
+      y = Add(split, zeros) }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    assert "y: float32 [batch, 2, 4, length - 2]" in weftnn("inspect", tmp_path / "m.onnx").stdout
+
+
+def test_an_input_replaces_its_default(weftnn, tmp_path):
+    model = adding(numpy_helper.from_array(X, "w"), X)
+    model.graph.input.append(declare("w", X))
+    onnx.save(model, tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", 10 * X)
+    for names, expected in ("x", 11 * X), ("xw", 20 * X):
+        inputs = [part for name in names for part in ("-i", f"{name}={tmp_path / 'x.npy'}")]
+        weftnn("run", tmp_path / "m.onnx", *inputs, "-o", tmp_path / "out")
+        np.testing.assert_array_equal(np.load(tmp_path / "out" / "output_0.npy"), expected)

@@ -122,11 +122,23 @@ def random_bytes(c, *shape):
 
 @property_test(20, atol=1e-3)
 def test_block_quantized_weights(c):
-    bits, block, depth, columns = c.pick(2, 4, 4, 8), c.pick(16, 32), c.pick(32, 40, 96), c.int(1, 40)
+    bits, block, depth, columns = (
+        c.pick(2, 4, 4, 8),
+        c.pick(16, 32),
+        c.pick(32, 40, 96),
+        c.int(1, 40),
+    )
     blocks = -(-depth // block)
     weights, scales = random_bytes(c, columns, blocks, block * bits // 8), c.floats(columns, blocks)
     zeros = c.pick(None, random_bytes(c, columns, -(-blocks * bits // 8)))
-    operands = [c.floats(2, 3, depth), weights, scales / 20, zeros, None, c.pick(None, c.floats(columns))]
+    operands = [
+        c.floats(2, 3, depth),
+        weights,
+        scales / 20,
+        zeros,
+        None,
+        c.pick(None, c.floats(columns)),
+    ]
     if bits == 4 and c.int(0, 2) == 0:
         operands[3] = c.floats(columns, blocks) + 8
     fields = {"bits": bits, "block_size": block}
@@ -159,3 +171,18 @@ def test_quantized_operators(c):
     layout = {"channels_last": c.int(0, 1)}
     c.add(MS + "QLinearGlobalAveragePool", a + parameters(), **layout)
     c.add(MS + "QLinearAveragePool", a + parameters(), kernel_shape=[2, 2], **layout)
+
+
+@property_test(2)
+def test_operators_judged_by_their_parts(c):
+    """ONNX Runtime has no CPU kernel for the first, and approximates the second by a table."""
+    x, bias = c.floats(2, 3, 8), c.floats(8)
+    left, right = np.split(x + bias, 2, -1)
+    c.add(MS + "BiasSplitGelu", [x, bias], [left * c.expected("Gelu", [right])[0]])
+    source, target = [np.float32(0.05), np.uint8(9)], [np.float32(1 / 256), np.uint8(0)]
+    operands = [random_bytes(c, 3, 8), *source]
+    weights = c.expected("Softmax", c.expected("DequantizeLinear", operands))
+    y = c.expected("QuantizeLinear", weights + target)
+    c.add(MS + "QLinearSoftmax", operands + target, y, opset=13, attributes={"opset": 13})
+    c.add(MS + "QuantizeLinear", weights + target, y)
+    c.add(MS + "DequantizeLinear", operands)

@@ -28,7 +28,7 @@ EXPECTED_FAILURES = [
     ("qlinearmatmul_.D_int8_.*", "the stored output wraps, where the text says saturate", WRONG),
     (
         "resize_downsample_scales_(cubic|linear)_align_corners",
-        "it aligns to a fractional length; the text, PyTorch and ONNX Runtime use the output's",
+        "it aligns to a fractional length; the text uses the whole one",
         WRONG,
     ),
     ("(adagrad|adam|momentum|nesterov_momentum).*", "training is left out", "preview.training"),

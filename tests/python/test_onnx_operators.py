@@ -27,7 +27,9 @@ def sliced_places(size, start, end, step):
 def test_slice_limits(c):
     y = x = c.floats(*c.ints(0, 6, c.int(1, 3)))
     axes = some_axes(c, x.ndim, 1)
-    starts, ends = ([c.pick(c.int(-8, 8), c.int(-3, 3), c.pick(*LIMITS)) for _ in axes] for _ in "se")
+    starts, ends = (
+        [c.pick(c.int(-8, 8), c.int(-3, 3), c.pick(*LIMITS)) for _ in axes] for _ in "se"
+    )
     steps = [c.pick(1, 1, 2, -1, -1, -3, *LIMITS[:2]) for _ in axes]
     for axis, *bounds in zip(axes, starts, ends, steps, strict=True):
         y = y.take(np.array(sliced_places(x.shape[axis], *bounds), np.int64), axis)
@@ -39,7 +41,9 @@ def test_slice_limits(c):
 def test_pad(c):
     x = c.floats(*c.ints(3, 5, c.int(1, 3)))
     pads, mode = c.ints(-1, 6, 2, x.ndim), c.pick("constant", "edge", "reflect", "wrap")
-    cropped = x[tuple(slice(max(-b, 0), n - max(-a, 0)) for n, b, a in zip(x.shape, *pads, strict=True))]
+    cropped = x[
+        tuple(slice(max(-b, 0), n - max(-a, 0)) for n, b, a in zip(x.shape, *pads, strict=True))
+    ]
     fill = {"constant_values": 2.5} if mode == "constant" else {}
     y = np.pad(cropped, np.maximum(pads, 0).T, mode, **fill)
     c.add("Pad", [x, pads.ravel(), np.float32(2.5)], [y], mode=mode)
@@ -108,7 +112,9 @@ def test_empty_tensors_and_scalars(c):
     c.add("Tile", [x, repeats], [np.tile(x, repeats)])
     c.add("CumSum", [x, axis], [np.cumsum(x, axis)])
     c.add("NonZero", [x > 0], [np.array(np.nonzero(x > 0))])
-    c.add("Gather", [x, np.zeros((2, 0), np.int64)], [x.take(np.zeros((2, 0), int), axis)], axis=axis)
+    c.add(
+        "Gather", [x, np.zeros((2, 0), np.int64)], [x.take(np.zeros((2, 0), int), axis)], axis=axis
+    )
     c.add("Softmax", [x], [np.exp(x) / np.exp(x).sum(axis, keepdims=True)], axis=axis)
     w = c.floats(x.shape[-1], *c.ints(0, 3, c.int(0, 1)))
     c.add("MatMul", [x, w], [x @ w])
@@ -242,7 +248,14 @@ def test_attention_masks(c):
     bias, causal = np.where(keep, 0, -np.inf).astype(np.float32), c.int(0, 1)
     visible = np.tri(rows, past + fresh, past if causal else 99, dtype=bool)
     y = attend(q, k, v, np.where(visible, bias, -np.inf))
-    operands = [q, k[:, :, past:], v[:, :, past:], c.pick(keep, bias), k[:, :, :past], v[:, :, :past]]
+    operands = [
+        q,
+        k[:, :, past:],
+        v[:, :, past:],
+        c.pick(keep, bias),
+        k[:, :, :past],
+        v[:, :, :past],
+    ]
     c.add("Attention", operands, [y, k, v], outputs=3, is_causal=causal)
     c.add("Attention", operands, [y], is_causal=causal, softcap=1e4)
 

@@ -121,7 +121,9 @@ def test_conv_transpose(c):
     grouped = x.reshape(2, groups, depth, *x.shape[2:])
     for tap in np.ndindex(*w.shape[2:]):
         part = np.einsum("ngd...,gdw->ngw...", grouped, w[(..., *tap)].reshape(groups, depth, -1))
-        places = [k * a.dilation + np.arange(a.size) * a.stride for k, a in zip(tap, axes, strict=True)]
+        places = [
+            k * a.dilation + np.arange(a.size) * a.stride for k, a in zip(tap, axes, strict=True)
+        ]
         y[(..., *np.ix_(*places))] += part.reshape(2, -1, *x.shape[2:])
     y = y[(..., *[slice(a.before, n - a.after) for a, n in zip(axes, full, strict=True)])]
     c.add("ConvTranspose", [x, w], [y], group=groups, output_padding=extras, **fields)

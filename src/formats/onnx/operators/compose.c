@@ -92,9 +92,30 @@ value *real_vector(graph *g, data_type type, real_list items) {
   return vector;
 }
 
+static bool from_sizes(const dim_table *t, dim d, int *visits_left) {
+  const dim_expression *e = dim_lookup(t, d);
+  if (!e) return true;
+  if (e->kind == DIM_LESS || e->kind == DIM_EQUAL || --*visits_left < 0) return false;
+  if (e->low >= 0) return true;
+  bool plain = e->kind != DIM_SYMBOL && e->kind != DIM_SELECT;
+  for (int i = 0; i < COUNT_OF(e->operands); i++) {
+    plain = plain && from_sizes(t, e->operands[i], visits_left);
+  }
+  for (int i = 0; i < e->term_count * DIM_MAX_FACTORS; i++) {
+    dim factor = e->terms[i / DIM_MAX_FACTORS].factors[i % DIM_MAX_FACTORS];
+    plain = plain && from_sizes(t, factor, visits_left);
+  }
+  return plain;
+}
+
+bool is_computed_size(const dim_table *t, dim size) {
+  int visits_left = 64;
+  return !dim_is_static(size) && dim_high(t, size) > 0 && from_sizes(t, size, &visits_left);
+}
+
 dim checked_size(graph *g, dim size, const char *what) {
   graph_require_at_least(g, size, 0, what);
-  return dim_max(g->dims, size, 0);
+  return is_computed_size(g->dims, size) ? size : dim_max(g->dims, size, 0);
 }
 
 dim_list onnx_shape_input(onnx_node *n, int index) {

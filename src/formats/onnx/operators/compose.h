@@ -47,7 +47,11 @@ value *broadcast_with(graph *g, value *x, int_list shape);
 value *filled(graph *g, data_type type, int_list shape, double x);
 value *real_vector(graph *g, data_type type, real_list items);
 
-/* Requires that `size` is not negative, and gives it in a form that is known not to be. */
+/* Whether `size` is symbolic, and comes from other sizes by arithmetic alone. Its bounds may reach
+ * below 0, as those of `length - 1` do, but it is meant as a size and never as a signal. */
+bool is_computed_size(const dim_table *t, dim size);
+
+/* Requires that `size` is not negative. One that comes from data is also bounded so. */
 dim checked_size(graph *g, dim size, const char *what);
 
 /* A required input that lists sizes, none of them negative. */

@@ -16,18 +16,15 @@ static dim inferred_size(graph *g, const value *x, dim_list others) {
     graph_fail(g, WEFT_TYPE_ERROR, "a size of -1 cannot be inferred beside a size of 0");
     return 0;
   }
-  if (dim_low(g->dims, known) < 0) known = dim_max(g->dims, known, 1);
   return dim_floor_div(g->dims, total, known);
 }
 
-/* A size of 0 copies the input's. One that is computed from other sizes is taken as it is: the
- * exporter meant the size, and it keeps equal sizes provably equal. */
+/* A size of 0 copies the input's. */
 static dim copied_size(graph *g, const value *x, int axis, dim size) {
-  bool may_copy = size == 0 || dim_low(g->dims, size) < 0;
   if (size == 0 && axis >= x->rank) {
     graph_fail(g, WEFT_TYPE_ERROR, "size %d is 0, but the input has only %d axes", axis, x->rank);
   }
-  return may_copy && axis < x->rank ? dim_select(g->dims, size, size, x->shape[axis]) : size;
+  return axis < x->rank ? dim_select(g->dims, size, size, x->shape[axis]) : size;
 }
 
 static void import_reshape(onnx_node *n) {
@@ -37,9 +34,14 @@ static void import_reshape(onnx_node *n) {
   onnx_require_input(n, 1);
   dim_list shape = list_from(onnx_sizes(n, 1)), known = {0};
   bool allow_zero = onnx_flag(n, "allowzero", false);
-  dim inferred[COUNT_OF(shape.items)], inferred_count = 0;
+  dim inferred[COUNT_OF(shape.items)] = {0}, inferred_count = 0;
   for (int i = 0; i < shape.count; i++) {
     dim size = shape.items[i];
+    /* Taking these as they are is what the exporter meant, and keeps equal sizes provably equal. */
+    if (is_computed_size(t, size)) {
+      list_add(&known, checked_size(g, size, "a size"));
+      continue;
+    }
     graph_require_at_least(g, size, -1, "a size");
     inferred[i] = dim_less(t, size, 0);
     inferred_count = dim_add(t, inferred_count, inferred[i]);

@@ -30,8 +30,10 @@ static void slice_bounds(dim_table *t, dim size, dim start, dim end, bool backwa
     *out_start = dim_sub(t, dim_sub(t, size, 1), start);
     *out_extent = dim_max(t, dim_sub(t, start, end), 0);
   } else {
-    *out_start = clamped_index(t, start, size, 0, 0);
-    *out_extent = dim_max(t, dim_sub(t, clamped_index(t, end, size, 0, 0), *out_start), 0);
+    /* The bounds of a size do not always show that it is not negative, so this says so. */
+    if (end != size) end = clamped_index(t, end, size, 0, 0);
+    *out_start = start == 0 ? 0 : clamped_index(t, start, size, 0, 0);
+    *out_extent = start == 0 ? end : dim_max(t, dim_sub(t, end, *out_start), 0);
   }
 }
 
