@@ -19,14 +19,15 @@ static item *copy_integer(arena *memory, json_object *from) {
                      (number){NUMBER_UNSIGNED, .integer = (int64_t)json_object_get_uint64(from)});
 }
 
-/* NULL unless every member is an integer. */
+/* NULL unless every member is a whole number that a byte holds. */
 static item *pack_bytes(arena *memory, json_object *from) {
   size_t count = json_object_array_length(from);
   uint8_t *data = ARENA_NEW(memory, uint8_t, count);
   for (size_t i = 0; data && i < count; i++) {
     json_object *member = json_object_array_get_idx(from, i);
     int64_t byte = json_object_get_int64(member);
-    if (!json_object_is_type(member, json_type_int) || byte < 0 || byte > UINT8_MAX) return NULL;
+    bool numeric = json_object_is_type(member, json_type_int) || json_object_is_type(member, json_type_double);
+    if (!numeric || byte < 0 || byte > UINT8_MAX || json_object_get_double(member) != (double)byte) return NULL;
     data[i] = (uint8_t)byte;
   }
   return item_bytes(memory, data, count);

@@ -77,7 +77,7 @@ SPELLINGS = {
     "y = reduceSum(x, axes=null);": X.sum(),
     "y = layerNormalization(x, one, one);": normalized(X) + 1,
     "operand_7 = identity(one); y = layerNormalization(x, bias=7);": normalized(X) + 1,
-    "u = unsqueeze(x, axes=[0]); y = globalMaxPool(u, strides=[]);": X.max((1, 2)).reshape(1, 2, 1, 1),
+    "u = unsqueeze(x, axes=[0]); y = globalMaxPool(u, strides=[]);": [[[[4]], [[16]]]],
     'c = constant(dataType="float32", shape=[], data="AAAAQA=="); y = mul(x, c);': X * 2,
     "y = gather(x, picks, axis=2, batchDimensions=1);": np.stack([X[0, :, [3]].T, X[1, :, [0]].T]),
     "q = quantizeLinear(x, one); y = dequantizeLinear(q, one);": X.clip(0),

@@ -28,13 +28,13 @@ const TINTS = [
 const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 
 /** @type {{title: string, values: Value[], graphs: Graph[]}} */
-const model = JSON.parse(byId("model").textContent ?? "");
+const network = JSON.parse(byId("model").textContent ?? "");
 const canvas = byId("canvas");
 const scene = byId("scene");
 const details = byId("details");
 const camera = { x: 0, y: 0, scale: 1 };
 /** The graphs that lead to the one shown. */
-const trail = [{ index: 0, name: model.title }];
+const trail = [{ index: 0, name: network.title }];
 /** @type {Drawn[]} */
 let drawn = [];
 /** @type {Drawn[]} */
@@ -94,7 +94,7 @@ function addRow(name, text, onClick) {
 function listValues(heading, uses, side) {
   if (uses.length > 0) add(details, "h3", {}, heading);
   for (const use of uses) {
-    const { name, type, shape, elements } = model.values[use.value];
+    const { name, type, shape, elements } = network.values[use.value];
     const other = drawn.find(({ box }) => box[side].some(({ value }) => value === use.value));
     const lines = [`${type} ${shape}`, name === use.role ? "" : name, elements].filter(Boolean);
     addRow(use.role, lines.join("\n"), other && (() => reveal(other)));
@@ -102,7 +102,7 @@ function listValues(heading, uses, side) {
 }
 
 function showOverview() {
-  const graph = model.graphs[trail[trail.length - 1].index];
+  const graph = network.graphs[trail[trail.length - 1].index];
   add(details, "h2", {}, `${graph.nodes.length} nodes`);
   add(
     details,
@@ -170,7 +170,7 @@ function search(query) {
 function captionsOf({ op, label, inputs, outputs }) {
   const [use] = outputs.length > 0 ? outputs : inputs;
   const isPort = op === "input" || op === "output";
-  return [(isPort && label) || op, use ? model.values[use.value].shape : ""].map((text) =>
+  return [(isPort && label) || op, use ? network.values[use.value].shape : ""].map((text) =>
     text.length > MAX_CAPTION ? `${text.slice(0, MAX_CAPTION - 1)}…` : text,
   );
 }
@@ -195,8 +195,8 @@ function drawBox(parent, box, { x, layer, width }) {
   add(shape, "rect", { x: -width / 2, y: -BOX_HEIGHT / 2, width, height: BOX_HEIGHT, rx });
   add(shape, "text", { class: "op", y: -2 }, title);
   add(shape, "text", { y: 12 }, shapeText);
-  const names = box.inputs.map((use) => model.values[use.value]).filter((value) => value.elements);
-  const values = [...names, ...box.outputs.map((use) => model.values[use.value])];
+  const names = box.inputs.map((use) => network.values[use.value]).filter((value) => value.elements);
+  const values = [...names, ...box.outputs.map((use) => network.values[use.value])];
   const words = [box.op, box.label, ...values.flatMap((value) => [value.name, value.shape])];
   const result = { box, x, y, shape, edges: [], words: words.join("\n").toLowerCase() };
   shape.addEventListener("click", () => dragged || select(result));
@@ -217,7 +217,7 @@ function edgePath(cells) {
 }
 
 function draw() {
-  const graph = model.graphs[trail[trail.length - 1].index];
+  const graph = network.graphs[trail[trail.length - 1].index];
   /** @type {(op: string, side: string) => (use: Use) => Box} */
   const port = (op, side) => (use) => ({
     op,

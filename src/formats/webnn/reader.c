@@ -175,12 +175,12 @@ static value *read_data(reader *r, const item *declaration) {
     return read_bytes(r, item_get(init, "bytes"), type, shape);
   if (r->document->skips_weights) return stand_in(r->graph, type, shape);
   if (kind && !strcmp(kind, "scalar")) return read_scalar(r, item_get(init, "value"), type, shape);
-  if (kind && key && !strcmp(kind, "weights") && type <= WEFT_UINT4) {
-    return weights_find(&r->document->weights, key, type, shape);
+  if (!kind || strcmp(kind, "weights") != 0) {
+    return reader_fail(r, init, "init's kind is \"%s\", expected weights, scalar or inlineBytes", kind ? kind : "");
   }
-  return reader_fail(r, declaration,
-                     "expected one of WebNN's types, and an init whose kind is "
-                     "\"weights\" (with a ref), \"scalar\" or \"inlineBytes\"");
+  if (!key) return reader_fail(r, init, "init has no ref");
+  if (type <= WEFT_UINT4) return weights_find(&r->document->weights, key, type, shape);
+  return reader_fail(r, declaration, "the weights have type %s, expected one of WebNN's", type_name(type));
 }
 
 static void read_constant(reader *r, const item *declaration, const item *note) {
