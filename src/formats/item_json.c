@@ -26,8 +26,10 @@ static item *pack_bytes(arena *memory, json_object *from) {
   for (size_t i = 0; data && i < count; i++) {
     json_object *member = json_object_array_get_idx(from, i);
     int64_t byte = json_object_get_int64(member);
-    bool numeric = json_object_is_type(member, json_type_int) || json_object_is_type(member, json_type_double);
-    if (!numeric || byte < 0 || byte > UINT8_MAX || json_object_get_double(member) != (double)byte) return NULL;
+    bool numeric =
+        json_object_is_type(member, json_type_int) || json_object_is_type(member, json_type_double);
+    if (!numeric || byte < 0 || byte > UINT8_MAX || json_object_get_double(member) != (double)byte)
+      return NULL;
     data[i] = (uint8_t)byte;
   }
   return item_bytes(memory, data, count);

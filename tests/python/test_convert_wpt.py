@@ -22,15 +22,15 @@ def distance(found, entry, metric):
     if entry["dataType"].endswith("int4"):
         found = found.astype(expected.dtype)
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+    differing = found != expected
+    found, expected = found[differing], expected[differing]
     if metric == "ATOL":
-        gaps = np.abs(found.astype(np.float64) - wpt_array(entry, np.float64))
+        gaps = np.abs(found.astype(np.float64) - wpt_array(entry, np.float64)[differing])
     elif found.dtype.kind == "f":
         gaps = np.abs(ordinal(found) - ordinal(expected))
     else:
-        gaps = np.maximum(found, expected).astype(np.uint64) - np.minimum(found, expected).astype(
-            np.uint64
-        )
-    return np.where(found == expected, 0, gaps).max()
+        gaps = [abs(int(a) - int(b)) for a, b in zip(found, expected, strict=True)]
+    return np.max(gaps, initial=0)
 
 
 def check_case(case, folder):

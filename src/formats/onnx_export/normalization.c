@@ -1,3 +1,6 @@
+#include <string.h>
+
+#include "formats/onnx_export/export.h"
 #include "formats/onnx_export/writer.h"
 
 /* ONNX requires the scale, which is operand `scale_at`, and the bias after it. */
@@ -20,7 +23,9 @@ static bool lower_batch_norm(graph *g, const node *n, value **out_values) {
   batch_norm_options options = *(const batch_norm_options *)n->options;
   value *x = n->inputs.items[0];
   int axis = (int)options.axis;
-  if (axis == 1) return lower_missing_affine(g, n, BATCH_SCALE, INTS(x->shape[1]), out_values);
+  if (axis == 1) {
+    return lower_missing_affine(g, n, BATCH_SCALE, INTS(x->shape[1]), out_values);
+  }
   value_list inputs = inputs_of(g, n);
   if (!inputs.items) return false;
   inputs.items[0] = x->rank == 1 ? op_unsqueeze(g, x, 0) : op_swap_axes(g, x, 1, axis);
@@ -29,12 +34,32 @@ static bool lower_batch_norm(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, x->rank == 1 ? op_squeeze(g, y, 0) : op_swap_axes(g, y, 1, axis));
 }
 
+static bool follows_convolution(const value *x) {
+  while (value_made_by(x, OP_RESHAPE) || value_made_by(x, OP_TRANSPOSE))
+    x = x->producer->inputs.items[0];
+  const char *op_type = x->producer ? onnx_operator_name(x->producer->op) : NULL;
+  return op_type && !strncmp(op_type, "Conv", strlen("Conv"));
+}
+
+/* Runtimes compute x * s - mean * s, which loses digits where x is near the mean. So the mean is
+ * taken off first, except after a convolution, into which they fold the whole node. */
+static void centre_first(onnx_writer *w, const node *n, const char **input, const char **out_mean) {
+  const value *x = n->inputs.items[0], *mean = n->inputs.items[BATCH_MEAN];
+  if (follows_convolution(x) || is_all_zero(mean) || !value_is_static(mean)) return;
+  dim shape[MAX_RANK] = {mean->shape[0]};
+  for (int axis = 1; axis < x->rank - 1; axis++) shape[axis] = 1;
+  const char *means = reshaped(w, mean, (int_list){x->rank - 1, shape});
+  *input = emit(w, "Sub", NAMES(*input, means), NO_ATTRIBUTES);
+  void *zeros;
+  *out_mean = name_of(w, graph_constant_new(w->graph, mean->type, 1, shape, &zeros));
+}
+
 static void write_batch_norm(onnx_writer *w, const node *n) {
-  name_list given = names_of(w, n->inputs);
-  if (!given.items) return;
-  finish(w,
-         NAMES(given.items[0], given.items[BATCH_SCALE], given.items[BATCH_BIAS],
-               given.items[BATCH_MEAN], given.items[BATCH_VARIANCE]),
+  const char *input = operand(w, 0), *mean = NULL;
+  if (n->inputs.items[0]->type != WEFT_FLOAT16) centre_first(w, n, &input, &mean);
+  if (!mean) mean = operand(w, BATCH_MEAN);
+  const char *scale = operand(w, BATCH_SCALE), *bias = operand(w, BATCH_BIAS);
+  finish(w, NAMES(input, scale, bias, mean, operand(w, BATCH_VARIANCE)),
          ATTRIBUTES(REAL_ATTRIBUTE("epsilon", ((const batch_norm_options *)n->options)->epsilon)));
 }
 

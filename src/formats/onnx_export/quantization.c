@@ -1,7 +1,6 @@
 /* ONNX quantises by tensor, along one axis, or in blocks along one axis. WebNN may have blocks on
  * every axis and 32-bit integers; those become arithmetic. */
 #include "formats/onnx_export/writer.h"
-#include "formats/target.h"
 
 typedef struct {
   enum { BY_TENSOR, BY_AXIS, BY_BLOCK, BY_SEVERAL_AXES } kind;
@@ -36,13 +35,6 @@ static void write_quantization(onnx_writer *w, const node *n) {
   const char *scales = reshaped(w, scale, shape), *zeros = reshaped(w, n->inputs.items[2], shape);
   finish(w, NAMES(operand(w, 0), scales, zeros),
          ATTRIBUTES(INT_ATTRIBUTE(by.kind == BY_AXIS ? "axis" : NULL, by.axis)));
-}
-
-static bool is_all_zero(const value *v) {
-  for (size_t i = 0; v->data && i < constant_bytes(v); i++) {
-    if (((const char *)v->data)[i]) return false;
-  }
-  return v->data != NULL;
 }
 
 static bool has_native_form(const node *n) {

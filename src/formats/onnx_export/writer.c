@@ -51,6 +51,13 @@ const char *reshaped(onnx_writer *w, const value *v, int_list shape) {
   return emit(w, "Reshape", NAMES(name_of(w, v), dims_vector(w, shape)), NO_ATTRIBUTES);
 }
 
+bool is_all_zero(const value *v) {
+  for (size_t i = 0; v->data && i < constant_bytes(v); i++) {
+    if (((const char *)v->data)[i]) return false;
+  }
+  return v->data != NULL;
+}
+
 const char *number_scalar(onnx_writer *w, data_type type, number x) {
   void *data;
   value *v = graph_constant_new(w->graph, type, 0, NULL, &data);

@@ -97,6 +97,9 @@ const char *fresh_name(onnx_writer *w, const char *wanted);
 /* `v` with another shape. */
 const char *reshaped(onnx_writer *w, const value *v, int_list shape);
 
+/* Whether `v` is a constant of zeros. */
+bool is_all_zero(const value *v);
+
 const char *number_scalar(onnx_writer *w, data_type type, number x);
 
 /* int64 tensors. Dims that are not static are computed from the shapes that define them. */

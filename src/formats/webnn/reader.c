@@ -176,11 +176,13 @@ static value *read_data(reader *r, const item *declaration) {
   if (r->document->skips_weights) return stand_in(r->graph, type, shape);
   if (kind && !strcmp(kind, "scalar")) return read_scalar(r, item_get(init, "value"), type, shape);
   if (!kind || strcmp(kind, "weights") != 0) {
-    return reader_fail(r, init, "init's kind is \"%s\", expected weights, scalar or inlineBytes", kind ? kind : "");
+    return reader_fail(r, init, "init's kind is \"%s\", expected weights, scalar or inlineBytes",
+                       kind ? kind : "");
   }
   if (!key) return reader_fail(r, init, "init has no ref");
   if (type <= WEFT_UINT4) return weights_find(&r->document->weights, key, type, shape);
-  return reader_fail(r, declaration, "the weights have type %s, expected one of WebNN's", type_name(type));
+  return reader_fail(r, declaration, "the weights have type %s, expected one of WebNN's",
+                     type_name(type));
 }
 
 static void read_constant(reader *r, const item *declaration, const item *note) {
