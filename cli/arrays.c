@@ -100,13 +100,13 @@ static char *find_numbered(const char *folder, const char *stem, size_t index,
 }
 
 bool numbered_file_exists(const char *folder, const char *stem, size_t index) {
-  bool found = false;
   for (size_t i = 0; i < COUNT_OF(EXTENSIONS); i++) {
     char *path = find_numbered(folder, stem, index, EXTENSIONS[i]);
-    found |= path != NULL;
+    if (!path) continue;
     free(path);
+    return true;
   }
-  return found;
+  return false;
 }
 
 bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
