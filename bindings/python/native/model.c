@@ -1,0 +1,74 @@
+/* Loading and describing models and networks. */
+#include "binding.h"
+
+typedef struct {
+  const char *path; /* NULL if the model is in `data` */
+  const char *data;
+  Py_ssize_t size;
+  weft_model_options options;
+} load_request;
+
+static bool read_request(PyObject *kept, PyObject *args, load_request *out) {
+  weft_model_options *options = &out->options;
+  PyObject *dims, *free_inputs;
+  int is_path, reference, copy_weights, allow_tf32;
+  weft_texts names;
+  *options = (weft_model_options)WEFT_MODEL_OPTIONS_INIT;
+  if (!PyArg_ParseTuple(args, "y#p(OOzippp)", &out->data, &out->size, &is_path, &dims, &free_inputs,
+                        &options->device, &options->threads, &reference, &copy_weights,
+                        &allow_tf32)) {
+    return false;
+  }
+  out->path = NULL;
+  if (is_path && !PyArg_Parse(PyTuple_GetItem(args, 0), "y", &out->path)) return false;
+  options->dims = read_dims(kept, dims, &options->dim_count);
+  if (!options->dims || !read_texts(kept, free_inputs, &names)) return false;
+  options->free_inputs = names.items;
+  options->free_input_count = names.count;
+  options->reference = reference;
+  options->copy_weights = copy_weights;
+  options->allow_tf32 = allow_tf32;
+  return true;
+}
+
+/* Defines load_KIND and describe_KIND, since models and networks have the same functions. */
+#define DEFINE_LOADABLE(kind)                                                                   \
+  KEEPING_FUNCTION(load_##kind) {                                                               \
+    load_request r;                                                                             \
+    weft_##kind *handle;                                                                        \
+    weft_status status;                                                                         \
+    if (!read_request(kept, args, &r)) return NULL;                                             \
+    WITHOUT_GIL(status,                                                                         \
+                r.path ? weft_##kind##_load(r.path, &r.options, &handle)                        \
+                       : weft_##kind##_load_memory(r.data, (size_t)r.size, &r.options, &handle)); \
+    return succeeded(status) ? wrap_##kind(handle) : NULL;                                      \
+  }                                                                                             \
+  static PyObject *kind##_input(const void *handle, size_t index) {                             \
+    return make_value_info(weft_##kind##_input(handle, index));                                 \
+  }                                                                                             \
+  static PyObject *kind##_output(const void *handle, size_t index) {                            \
+    return make_value_info(weft_##kind##_output(handle, index));                                \
+  }                                                                                             \
+  static PyObject *kind##_entry(const void *handle, size_t index) {                             \
+    const char *key, *value;                                                                    \
+    weft_##kind##_metadata(handle, index, &key, &value);                                        \
+    return Py_BuildValue("NN", make_text(key), make_text(value));                               \
+  }                                                                                             \
+  FUNCTION(describe_##kind) {                                                                   \
+    weft_##kind *handle;                                                                        \
+    const char *key, *value;                                                                    \
+    size_t entries = 0;                                                                         \
+    if (!PyArg_ParseTuple(args, "O&", to_##kind, &handle)) return NULL;                         \
+    while (weft_##kind##_metadata(handle, entries, &key, &value)) entries++;                    \
+    return Py_BuildValue("NNN",                                                                 \
+                         make_tuple(handle, weft_##kind##_input_count(handle), kind##_input),   \
+                         make_tuple(handle, weft_##kind##_output_count(handle), kind##_output), \
+                         make_tuple(handle, entries, kind##_entry));                            \
+  }
+
+DEFINE_LOADABLE(model)
+DEFINE_LOADABLE(network)
+
+PyMethodDef model_functions[] = {
+    ENTRY(load_model), ENTRY(describe_model), ENTRY(load_network), ENTRY(describe_network), {NULL},
+};

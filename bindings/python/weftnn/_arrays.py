@@ -1,0 +1,78 @@
+"""From whatever a caller passes to the engine's dense data, and back.
+
+NumPy has no 4-bit types, so their elements are given and returned as int8 or uint8. bfloat16 is the
+dtype that the ml_dtypes package adds.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from weftnn._errors import InvalidArgument, NotSupportedError
+
+Array: TypeAlias = NDArray[Any]
+DataType: TypeAlias = DTypeLike  # or a name that NumPy lacks, such as "int4"
+NIBBLE_TYPES = {"int4": "int8", "uint4": "uint8"}
+
+
+def type_name(data_type: DataType) -> str:
+    return data_type if isinstance(data_type, str) else np.dtype(data_type).name
+
+
+def native_dtype(data_type: str) -> np.dtype[Any] | None:
+    """NumPy's own dtype with the same bytes, if there is one."""
+    return None if data_type in (*NIBBLE_TYPES, "bfloat16") else np.dtype(data_type)
+
+
+def element_dtype(data_type: str) -> np.dtype[Any]:
+    if data_type != "bfloat16":
+        return np.dtype(NIBBLE_TYPES.get(data_type, data_type))
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise NotSupportedError("bfloat16 arrays need the ml_dtypes package") from None
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def to_array(value: object, data_type: str | None, what: str) -> Array:
+    """An array keeps its type. Python's own numbers, which have none, take `data_type`."""
+    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)  # type: ignore[arg-type, unused-ignore]
+    array = np.asarray(value)
+    if isinstance(value, np.generic) or not isinstance(value, int | float | list | tuple):
+        return array
+    if data_type is None:
+        return array.astype({"f": "float32", "i": "int32"}.get(array.dtype.kind, array.dtype))
+    dtype = element_dtype(data_type)
+    if array.size and array.dtype.kind not in ("biu" if dtype.kind in "biu" else "biuf"):
+        raise InvalidArgument(f"{what} holds {array.dtype.name} values, expected {data_type}")
+    return np.asarray(value, dtype)
+
+
+def pack_nibbles(array: Array, data_type: str, what: str) -> Array:
+    low, high = (-8, 7) if data_type == "int4" else (0, 15)
+    if array.size and (array.min() < low or array.max() > high):
+        raise InvalidArgument(f"{what} has values outside {data_type}'s {low} to {high}")
+    nibbles = np.zeros(array.size + array.size % 2, np.uint8)
+    nibbles[: array.size] = array.ravel() & 15
+    return nibbles[0::2] | nibbles[1::2] << 4
+
+
+def to_dense(value: object, data_type: str, what: str) -> tuple[tuple[int, ...], Array]:
+    """The value's shape and bytes. They are copied only if the engine cannot read them in place."""
+    array, dtype = to_array(value, data_type, what), element_dtype(data_type)
+    if array.dtype.name != dtype.name:
+        found = type(value).__name__ if array.dtype == object else array.dtype.name
+        raise InvalidArgument(f"{what} has type {found}, expected {data_type}")
+    if data_type in NIBBLE_TYPES:
+        return array.shape, pack_nibbles(array, data_type, what)
+    return array.shape, np.require(array, dtype, ["C", "ALIGNED"]).reshape(-1).view(np.uint8)
+
+
+def from_dense(data: bytearray, data_type: str, shape: tuple[int, ...]) -> Array:
+    array: Array = np.frombuffer(data, element_dtype(data_type))
+    if data_type in NIBBLE_TYPES:
+        array = np.stack([array << 4, array], axis=1).ravel()[: math.prod(shape)] >> 4
+    return array.reshape(shape)

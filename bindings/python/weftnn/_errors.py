@@ -1,0 +1,51 @@
+"""The engine's failures. Each is also the built-in exception that Python would raise."""
+
+
+class Error(Exception):
+    """The base of every failure that the engine reports."""
+
+
+class InvalidArgument(Error, TypeError, ValueError):
+    """An argument has the wrong type, shape or value. It is WebNN's TypeError."""
+
+
+class InvalidStateError(Error, RuntimeError):
+    """The object is destroyed, lost, or not ready for this call."""
+
+
+class NotSupportedError(Error, NotImplementedError):
+    """The request is valid, but not implemented or not available here."""
+
+
+class OperationError(Error, RuntimeError):
+    """The operating system or a driver failed."""
+
+
+class DataError(Error, ValueError):
+    """A file's content is malformed."""
+
+
+class NotFoundError(Error, FileNotFoundError):
+    """A file is missing or cannot be opened."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """An allocation failed, or would pass the limit."""
+
+
+class AbortError(Error, RuntimeError):
+    """The run was cancelled."""
+
+
+# Indexed by weft_status.
+BY_STATUS = (
+    None,
+    InvalidArgument,
+    InvalidStateError,
+    NotSupportedError,
+    OperationError,
+    DataError,
+    NotFoundError,
+    OutOfMemoryError,
+    AbortError,
+)

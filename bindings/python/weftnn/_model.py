@@ -1,0 +1,141 @@
+"""Loading a model in any format, and running it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from weftnn import _native
+from weftnn._arrays import Array, native_dtype
+from weftnn._errors import InvalidArgument
+
+Path: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Path | bytes | bytearray | memoryview
+Shape: TypeAlias = tuple[int | str | None, ...]
+
+
+class ValueInfo(NamedTuple):
+    """An input or output. A dynamic size is its name. `shape` is None if only a run can tell."""
+
+    name: str
+    data_type: str
+    shape: Shape | None
+
+
+class LoadOptions(NamedTuple):
+    """In the order that the extension reads them."""
+
+    dims: tuple[tuple[str, int], ...] = ()
+    free_inputs: tuple[str, ...] = ()
+    device: str | None = None
+    threads: int = 0
+    reference: bool = False
+    copy_weights: bool = False
+    allow_tf32: bool = False
+
+
+def encode_source(source: Source) -> tuple[bytes, bool]:
+    """A path's or a model's bytes, and whether they are a path."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source), False
+    if isinstance(source, str | os.PathLike):
+        return os.fsencode(source), True
+    raise InvalidArgument(f"the model is a {type(source).__name__}, expected a path or bytes")
+
+
+def anchored(source: Source) -> Source:
+    """A source that means the same later, and in another folder."""
+    data, is_path = encode_source(source)
+    return os.path.join(os.getcwd(), os.fsdecode(data)) if is_path else data
+
+
+class Described:
+    """What models and networks both tell."""
+
+    def __init__(self, description: "_native.Description") -> None:
+        inputs, outputs, metadata = description
+        self.inputs = [ValueInfo(*info) for info in inputs]
+        self.outputs = [ValueInfo(*info) for info in outputs]
+        self.metadata = dict(metadata)
+
+
+class Model(Described):
+    """A compiled model, from `load`. Any number of threads may run it at once."""
+
+    def __init__(self, handle: object, origin: tuple[Source, LoadOptions] | None = None) -> None:
+        super().__init__(_native.describe_model(handle))
+        self._handle, self._origin = handle, origin
+        self._input_names = tuple(info.name for info in self.inputs)
+        self._output_names = tuple(info.name for info in self.outputs)
+        self._dtypes = tuple(native_dtype(info.data_type) for info in self.outputs)
+        self._idle: list[object] = []  # Taking from and adding to a list need no lock.
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
+        """Runs on an array for each input, and gives each output by name."""
+        return dict(zip(self._output_names, self._run(inputs), strict=True))
+
+    def _run(self, inputs: Mapping[str, Any]) -> list[Array]:
+        runner = self._take_runner()
+        outputs = self._run_on(runner, inputs)
+        # After a failure, the runner is dropped, along with any cancellation that it still holds.
+        self._idle.append(runner)
+        return outputs
+
+    def _take_runner(self) -> object:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            pass
+        return _native.create_runner(self._handle, self._input_names, np.empty, self._dtypes)
+
+    def _run_on(self, runner: object, inputs: Mapping[str, Any]) -> list[Array]:
+        if type(inputs) is not dict or len(inputs) != len(self._input_names):
+            self._check_names(inputs)
+        try:
+            return _native.run(runner, inputs)
+        except KeyError:
+            self._check_names(inputs)
+            raise
+
+    def _check_names(self, inputs: Mapping[str, Any]) -> None:
+        if not isinstance(inputs, Mapping):
+            raise InvalidArgument(f"the inputs are a {type(inputs).__name__}, expected a dict")
+        for name in inputs:
+            if name not in self._input_names:
+                raise unknown_name("input", name, self._input_names) from None
+        if missing := [name for name in self._input_names if name not in inputs]:
+            raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._origin is None:
+            raise TypeError("only a model from weftnn.load can be pickled")
+        return load_model, self._origin
+
+
+def unknown_name(kind: str, name: object, names: Iterable[str]) -> InvalidArgument:
+    return InvalidArgument(f"the model has no {kind} {name!r}; it has {', '.join(names) or 'none'}")
+
+
+def load_model(source: Source, options: LoadOptions) -> Model:
+    handle = _native.load_model(*encode_source(source), options)
+    return Model(handle, (anchored(source), options))
+
+
+def load(
+    source: Source,
+    *,
+    device: str = "cpu",
+    threads: int = 0,
+    dims: Mapping[str, int] | None = None,
+    free_inputs: Iterable[str] = (),
+    reference: bool = False,
+    copy_weights: bool = False,
+    allow_tf32: bool = False,
+) -> Model:
+    """Loads and compiles a model from a path or from bytes. The format is recognised by content."""
+    sizes = tuple((dims or {}).items())
+    options = LoadOptions(
+        sizes, tuple(free_inputs), device, threads, reference, copy_weights, allow_tf32
+    )
+    return load_model(source, options)

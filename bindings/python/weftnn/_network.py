@@ -1,0 +1,85 @@
+"""Models that are not compiled: their shapes, and conversion between formats."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+from weftnn import _native
+from weftnn._arrays import DataType, type_name
+from weftnn._model import Described, LoadOptions, Path, Shape, Source, encode_source
+from weftnn._table import OPERATORS, Kind, Parameter, make_argument
+
+
+class SaveOptions(TypedDict, total=False):
+    optimize: bool
+    strict: bool
+    raw_weights: bool
+    external_data: bool
+
+
+class Network(Described):
+    """A model with every shape worked out, from `load_network` or `build_network`."""
+
+    def __init__(self, handle: object) -> None:
+        super().__init__(_native.describe_network(handle))
+        self._handle = handle
+
+    def save(
+        self,
+        path: Path,
+        *,
+        optimize: bool = False,
+        strict: bool = False,
+        raw_weights: bool = False,
+        external_data: bool = False,
+    ) -> None:
+        """Writes the form that the extension names: .onnx, .webnn, .json, .mjs, .html or .dot."""
+        flags = optimize, strict, raw_weights, external_data
+        for message in _native.save_network(self._handle, os.fsencode(path), *flags):
+            warnings.warn(message, stacklevel=2)
+
+
+def load_network(
+    source: Source, *, dims: Mapping[str, int] | None = None, free_inputs: Iterable[str] = ()
+) -> Network:
+    """Reads a model and infers its shapes, without compiling it."""
+    options = LoadOptions(tuple((dims or {}).items()), tuple(free_inputs))
+    return Network(_native.load_network(*encode_source(source), options))
+
+
+def convert(
+    source: Source,
+    destination: Path,
+    *,
+    dims: Mapping[str, int] | None = None,
+    **options: Unpack[SaveOptions],
+) -> None:
+    """Reads a model in any format, and writes it as `Network.save` does."""
+    load_network(source, dims=dims).save(destination, **options)
+
+
+class Descriptor(NamedTuple):
+    data_type: str
+    shape: Shape
+
+
+def infer_shapes(
+    operator: str,
+    inputs: Iterable[tuple[DataType, Sequence[int | str]]],
+    *,
+    dims: Mapping[str, int] | None = None,
+    **arguments: Any,
+) -> list[Descriptor]:
+    """One operator's outputs, given a (type, shape) pair for each operand. A size may be a name."""
+    op = OPERATORS.get(operator)
+    triples = []
+    for name, value in arguments.items():
+        # squeeze and unsqueeze are outside the table. The engine reports a name that is wrong.
+        parameter = (op and op.parameters.get(name)) or Parameter(name, Kind.UINTS, True, {})
+        if parameter.kind == Kind.UINTS and any(isinstance(size, str) for size in value):
+            parameter, value = parameter._replace(kind=Kind.CHOICES), [str(x) for x in value]
+        triples.append(make_argument(parameter, value))
+    shapes = [(type_name(data_type), shape) for data_type, shape in inputs]
+    outputs = _native.infer_shapes(op.name if op else operator, shapes, triples, (dims or {}).items())
+    return [Descriptor(*output) for output in outputs]

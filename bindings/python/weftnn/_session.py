@@ -1,0 +1,173 @@
+"""ONNX Runtime's InferenceSession."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from weftnn import _native, _providers
+from weftnn._errors import AbortError, InvalidArgument
+from weftnn._model import LoadOptions, Model, Source, ValueInfo, anchored, load_model, unknown_name
+from weftnn._network import load_network
+from weftnn._options import RunOptions, SessionOptions
+from weftnn._providers import CPU, Options, Providers
+
+ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+
+@dataclass
+class NodeArg:
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass
+class ModelMetadata:
+    producer_name: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+    graph_name: str = ""
+    graph_description: str = ""
+
+
+def node_arg(info: ValueInfo) -> NodeArg:
+    element = ONNX_TYPE_NAMES.get(info.data_type, info.data_type)
+    return NodeArg(info.name, f"tensor({element})", list(info.shape or ()))
+
+
+def known_dims(source: Source, dims: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
+    """ONNX Runtime ignores an override of a dimension that the model lacks."""
+    inputs = load_network(source).inputs if dims else []
+    names = {size for info in inputs for size in info.shape or ()}
+    return tuple(pair for pair in dims.items() if pair[0] in names)
+
+
+def run_terminably(model: Model, feed: Mapping[str, Any], options: RunOptions) -> list[Any]:
+    runner, watched = model._take_runner(), options._runners
+    watched.append(runner)
+    try:
+        if options.terminate:
+            raise AbortError("the run was cancelled")
+        outputs = model._run_on(runner, feed)
+    finally:
+        watched.remove(runner)
+    if options._runners is watched:  # Otherwise it may hold a cancellation that came too late.
+        model._idle.append(runner)
+    return outputs
+
+
+class InferenceSession:
+    """A model behind ONNX Runtime's interface. Threads may share it, and it can be pickled."""
+
+    def __init__(
+        self,
+        path_or_bytes: Source,
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: Sequence[Options] | None = None,
+        **ignored: Any,
+    ) -> None:
+        if not isinstance(sess_options, SessionOptions | None):
+            found = type(sess_options).__name__
+            raise InvalidArgument(f"sess_options is a {found}, expected SessionOptions")
+        self._source = anchored(path_or_bytes)
+        self._options = sess_options or SessionOptions()
+        self._load(providers, provider_options)
+
+    def _load(self, providers: Providers | None, options: Sequence[Options] | None) -> None:
+        provider = _providers.choose(providers, options)
+        settings = LoadOptions(
+            dims=known_dims(self._source, self._options._dims),
+            device=provider.device,
+            threads=self._options.intra_op_num_threads,
+            # Code written for ONNX Runtime may overwrite the file while a session lives.
+            copy_weights=True,
+            allow_tf32=provider.allow_tf32,
+        )
+        self._model = load_model(self._source, settings)
+        self._provider, self._settings = provider, settings
+        self._positions = {info.name: k for k, info in enumerate(self._model.outputs)}
+        self._variants: dict[frozenset[str], Model] = {}
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Gives the named outputs, or all of them if `output_names` is None or empty."""
+        model = self._model
+        if len(input_feed) > len(model.inputs):
+            model = self._overriding(input_feed)
+        if run_options is None:
+            outputs = model._run(input_feed)
+        else:
+            outputs = run_terminably(model, input_feed, run_options)
+        if not output_names:
+            return outputs
+        try:
+            return [outputs[self._positions[name]] for name in output_names]
+        except KeyError as error:
+            raise unknown_name("output", error.args[0], self._positions) from None
+
+    def _overriding(self, feed: Mapping[str, Any]) -> Model:
+        """The model compiled again, with the stored defaults that `feed` replaces left free."""
+        if not isinstance(feed, Mapping):
+            return self._model
+        names = frozenset(feed) - frozenset(self._model._input_names)
+        if names not in self._variants:
+            try:
+                settings = self._settings._replace(free_inputs=tuple(names))
+                self._variants[names] = load_model(self._source, settings)
+            except TypeError:
+                return self._model  # Its run names the input that is unknown.
+        return self._variants[names]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [node_arg(info) for info in self._model.inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [node_arg(info) for info in self._model.outputs]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        entries = dict(self._model.metadata)
+        entries.pop("producer_version", None)
+        producer, domain, description, version = (
+            entries.pop(key, "")
+            for key in ("producer_name", "domain", "description", "model_version")
+        )
+        number = int(version) if version.removeprefix("-").isdecimal() else 0
+        return ModelMetadata(producer, domain, description, number, entries)
+
+    def get_providers(self) -> list[str]:
+        """The provider in use, then the CPU, which runs whatever a device cannot."""
+        return list(self.get_provider_options())
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        options = {self._provider.name: dict(self._provider.options)}
+        options.setdefault(CPU, {})
+        return options
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: Sequence[Options] | None = None
+    ) -> None:
+        self._load(providers, provider_options)
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def disable_fallback(self) -> None:
+        """Has no effect: a run that fails is never tried again on another provider."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect."""
+
+
+def get_version_string() -> str:
+    return _native.VERSION
+
+
+def accept_and_ignore(*arguments: object, **options: object) -> None:
+    """Has no effect: weftnn has no log and no telemetry, and finds drivers by itself."""

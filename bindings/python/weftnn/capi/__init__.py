@@ -1,0 +1,1 @@
+"""The paths from which ONNX Runtime's clients import its exceptions."""
