@@ -49,10 +49,12 @@ models:
 	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
 	$(WEFT_TORCH_PYTHON) bench/models/make_models.py --keep $(WEFT_CACHE)/models $(MODELS)
 
-bench: all models
-	@tools/setup bench
+bench: models
+	@tools/setup build bench
+	@$(MAKE) all
 	$(CMAKE_BUILD) --target fma_peak
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) $(BENCH_ARGS)
+	$(if $(filter mlp,$(or $(MODELS),mlp)),$(VENV)-bench/bin/python bench/python_call.py $(WEFT_CACHE)/models/mlp)
 
 drivers:
 	tools/setup drivers

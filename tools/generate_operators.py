@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Writes the typed operator functions and docs/operators.md from the library's operator table.
+"""Writes the C functions, the Python stubs and docs/operators.md from the library's operator table.
 
 Usage: generate_operators.py LIBRARY [--check]
 """
 
 import argparse
 import ctypes as c
+import json
 import re
 import sys
 import textwrap
@@ -59,6 +60,23 @@ SPELLINGS = {
     Kind.REALS: Spelling("weft_reals", "{0, NULL}", "reals"),
     Kind.CHOICES: Spelling("weft_ints", "{0, NULL}", "a list of"),
     Kind.TEXT: Spelling("const char *", "NULL", "string"),
+}
+
+PYTHON_TYPES = {
+    Kind.OPERAND: "MLOperand",
+    Kind.OPERANDS: "Sequence[MLOperand]",
+    Kind.BOOL: "bool",
+    Kind.INT: "int",
+    Kind.UINT: "{size}",
+    Kind.REAL: "float",
+    Kind.NUMBER: "float",
+    Kind.CHOICE: "{choice}",
+    Kind.DATA_TYPE: "DataType",
+    Kind.UINTS: "Sequence[{size}]",
+    Kind.UINT_OR_UINTS: "int | Sequence[{size}]",
+    Kind.REALS: "Sequence[float]",
+    Kind.CHOICES: "Sequence[{choice}]",
+    Kind.TEXT: "str",
 }
 
 # The C name of each enumeration, by its first choice.
@@ -170,11 +188,11 @@ def read_table(path: Path) -> list[Operator]:
     return operators
 
 
-def fill(head: str, items: Iterable[str], tail: str, line_end: str = "") -> str:
+def fill(head: str, items: Iterable[str], tail: str, line_end: str = "", indent: int = 4) -> str:
     """Joins items with commas, and breaks lines only between them."""
     text = head + ", ".join(item.replace(" ", "\0") for item in items) + tail
     lines = textwrap.wrap(
-        text, WIDTH - len(line_end), subsequent_indent="    ", break_long_words=False
+        text, WIDTH - len(line_end), subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
     )
     return (line_end + "\n").join(lines).replace("\0", " ")
 
@@ -294,6 +312,25 @@ def page(operators: list[Operator]) -> Iterator[str]:
         yield f"| Name | Role | Takes | Default |\n| --- | --- | --- | --- |\n{table}"
 
 
+def python_parameter(p: Parameter) -> str:
+    size = "int | Dim" if p.dynamic else "int"
+    choice = f"Literal[{', '.join(json.dumps(choice) for choice in p.choices)}]"
+    hint = PYTHON_TYPES[p.kind].format(size=size, choice=choice)
+    return f"{snake(p.name)}: {hint}" + " | None = None" * p.optional
+
+
+def python_stubs(operators: list[Operator]) -> Iterator[str]:
+    yield f"# {NOTICE}\n# fmt: off"
+    yield "from collections.abc import Sequence\nfrom typing import Literal\n"
+    yield "from weftnn._arrays import DataType\nfrom weftnn._builder import Dim, MLOperand\n"
+    yield "class Operators:"
+    for op in operators:
+        positional, options = (map(python_parameter, ps) for ps in (op.positional, op.options))
+        tail = f") -> {'list[MLOperand]' if op.returns_list else 'MLOperand'}: ..."
+        items = ["self", *positional, "*", *options]
+        yield fill(f"    def\0{snake(op.name)}(", items, tail.replace(" ", "\0"), indent=8)
+
+
 def generate(operators: list[Operator]) -> dict[str, Iterable[str]]:
     options_summary = "The operators' options. Start each struct from its _INIT macro."
     functions_summary = "A function for each operator. `options` may be NULL, for the defaults."
@@ -305,6 +342,7 @@ def generate(operators: list[Operator]) -> dict[str, Iterable[str]]:
             "operators", functions_summary, "operator_options", functions(operators)
         ),
         "src/api/webnn/operators.c": definitions(operators),
+        "bindings/python/weftnn/_operators.pyi": python_stubs(operators),
         "docs/operators.md": page(operators),
     }
 

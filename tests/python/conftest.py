@@ -3,17 +3,25 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def is_sanitized():
     cache = BUILD / "CMakeCache.txt"
     return cache.exists() and re.search(r"^WEFT_SANITIZE:\w+=.", cache.read_text(), re.MULTILINE)
+
+
+# The binding's tests import the package as it is built. These builds have none.
+sys.path.insert(0, str(BUILD / "python"))
+if is_sanitized() or sys.version_info < (3, 11):
+    collect_ignore_glob = ["test_binding_*"]
 
 
 def pytest_collection_modifyitems(items):
@@ -36,6 +44,12 @@ def root():
 @pytest.fixture(scope="session")
 def build():
     return BUILD
+
+
+@pytest.fixture(scope="session")
+def binding_environment():
+    """The environment of a Python process that can import the package as it is built."""
+    return os.environ | {"PYTHONPATH": str(BUILD / "python")}
 
 
 @pytest.fixture(scope="session")

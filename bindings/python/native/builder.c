@@ -169,7 +169,17 @@ static PyObject *support_limits(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
 }
 
 PyMethodDef builder_functions[] = {
-    ENTRY(create_builder), ENTRY(add_input), ENTRY(add_constant), ENTRY(add_constant_tensor),
-    ENTRY(add_scalar), ENTRY(apply), ENTRY(describe_operand), ENTRY(named_dim), ENTRY(operand_dim),
-    ENTRY(build), ENTRY(operator_table), ENTRY(support_limits), {NULL},
+    ENTRY(create_builder),
+    ENTRY(add_input),
+    ENTRY(add_constant),
+    ENTRY(add_constant_tensor),
+    ENTRY(add_scalar),
+    ENTRY(apply),
+    ENTRY(describe_operand),
+    ENTRY(named_dim),
+    ENTRY(operand_dim),
+    ENTRY(build),
+    ENTRY(operator_table),
+    ENTRY(support_limits),
+    {NULL},
 };

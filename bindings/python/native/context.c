@@ -178,8 +178,18 @@ KEEPING_FUNCTION(compute_shapes) {
 }
 
 PyMethodDef context_functions[] = {
-    ENTRY(create_context), ENTRY(describe_context), ENTRY(destroy_context),
-    ENTRY(create_tensor),  ENTRY(create_constant_tensor), ENTRY(describe_tensor),
-    ENTRY(destroy_tensor), ENTRY(write_tensor), ENTRY(read_tensor), ENTRY(dispatch),
-    ENTRY(graph_model), ENTRY(compute_shapes), ENTRY(destroy_graph), {NULL},
+    ENTRY(create_context),
+    ENTRY(describe_context),
+    ENTRY(destroy_context),
+    ENTRY(create_tensor),
+    ENTRY(create_constant_tensor),
+    ENTRY(describe_tensor),
+    ENTRY(destroy_tensor),
+    ENTRY(write_tensor),
+    ENTRY(read_tensor),
+    ENTRY(dispatch),
+    ENTRY(graph_model),
+    ENTRY(compute_shapes),
+    ENTRY(destroy_graph),
+    {NULL},
 };

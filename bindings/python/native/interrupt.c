@@ -51,10 +51,10 @@ static bool on_main_thread(void) {
 static weft_status run_with_handler(weft_execution *execution) {
   struct sigaction ours = {.sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO | SA_ONSTACK};
   interrupted = false;
+  running = execution;
   sigaction(SIGINT, &ours, &previous);
   bool handled = previous_is_function();
   if (!handled) sigaction(SIGINT, &previous, NULL);
-  running = execution;
   weft_status status = weft_execution_run(execution);
   if (handled) sigaction(SIGINT, &previous, NULL);
   running = NULL;

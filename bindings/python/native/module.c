@@ -25,20 +25,20 @@ PyObject *call_array_helper(const char *name, PyObject *arguments) {
   return result;
 }
 
-#define DEFINE_HANDLE(kind)                                                     \
-  static void free_##kind(PyObject *capsule) {                                  \
-    weft_##kind##_release(PyCapsule_GetPointer(capsule, "weftnn." #kind));      \
-  }                                                                             \
-  PyObject *wrap_##kind(weft_##kind *handle) {                                  \
-    PyObject *capsule = PyCapsule_New(handle, "weftnn." #kind, free_##kind);    \
-    if (!capsule) weft_##kind##_release(handle);                                \
-    return capsule;                                                             \
-  }                                                                             \
-  int to_##kind(PyObject *capsule, void *out_handle) {                          \
-    weft_##kind *handle = PyCapsule_GetPointer(capsule, "weftnn." #kind);       \
-    *(weft_##kind **)out_handle = handle;                                       \
-    if (!handle) PyErr_Format(PyExc_TypeError, "expected a weftnn %s", #kind);  \
-    return handle != NULL;                                                      \
+#define DEFINE_HANDLE(kind)                                                    \
+  static void free_##kind(PyObject *capsule) {                                 \
+    weft_##kind##_release(PyCapsule_GetPointer(capsule, "weftnn." #kind));     \
+  }                                                                            \
+  PyObject *wrap_##kind(weft_##kind *handle) {                                 \
+    PyObject *capsule = PyCapsule_New(handle, "weftnn." #kind, free_##kind);   \
+    if (!capsule) weft_##kind##_release(handle);                               \
+    return capsule;                                                            \
+  }                                                                            \
+  int to_##kind(PyObject *capsule, void *out_handle) {                         \
+    weft_##kind *handle = PyCapsule_GetPointer(capsule, "weftnn." #kind);      \
+    *(weft_##kind **)out_handle = handle;                                      \
+    if (!handle) PyErr_Format(PyExc_TypeError, "expected a weftnn %s", #kind); \
+    return handle != NULL;                                                     \
   }
 
 DEFINE_HANDLE(model)

@@ -72,7 +72,8 @@ KEEPING_FUNCTION(infer_shapes) {
   const weft_argument *arguments = read_arguments(kept, triples, &argument_count);
   const weft_dim_override *dims = arguments ? read_dims(kept, pairs, &dim_count) : NULL;
   if (!dims) return NULL;
-  if (!succeeded(weft_infer_shapes(op, inputs, arguments, argument_count, dims, dim_count, &outputs)))
+  if (!succeeded(
+          weft_infer_shapes(op, inputs, arguments, argument_count, dims, dim_count, &outputs)))
     return NULL;
   PyObject *result = make_tuple(outputs->items, outputs->count, make_typed_shape);
   weft_conversion_release(outputs);

@@ -38,7 +38,8 @@ FUNCTION(create_runner) {
     PyMem_Free(r);
     return NULL;
   }
-  *r = (runner){model, NULL, Py_NewRef(names), Py_NewRef(empty), Py_NewRef(dtypes), inputs, outputs};
+  *r =
+      (runner){model, NULL, Py_NewRef(names), Py_NewRef(empty), Py_NewRef(dtypes), inputs, outputs};
   if (!succeeded(weft_execution_create(model, &r->execution))) Py_CLEAR(capsule);
   return capsule;
 }

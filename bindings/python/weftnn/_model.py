@@ -31,7 +31,7 @@ class LoadOptions(NamedTuple):
     device: str | None = None
     threads: int = 0
     reference: bool = False
-    copy_weights: bool = False
+    copy_weights: bool = True  # A mapped file that is overwritten would end the process.
     allow_tf32: bool = False
 
 
@@ -130,7 +130,7 @@ def load(
     dims: Mapping[str, int] | None = None,
     free_inputs: Iterable[str] = (),
     reference: bool = False,
-    copy_weights: bool = False,
+    copy_weights: bool = True,
     allow_tf32: bool = False,
 ) -> Model:
     """Loads and compiles a model from a path or from bytes. The format is recognised by content."""

@@ -82,8 +82,6 @@ class InferenceSession:
             dims=known_dims(self._source, self._options._dims),
             device=provider.device,
             threads=self._options.intra_op_num_threads,
-            # Code written for ONNX Runtime may overwrite the file while a session lives.
-            copy_weights=True,
             allow_tf32=provider.allow_tf32,
         )
         self._model = load_model(self._source, settings)

@@ -1,0 +1,46 @@
+"""Times InferenceSession.run on a tiny model, in the Python package and in ONNX Runtime.
+
+Usage: python_call.py MODEL_FOLDER
+"""
+
+import functools
+import os
+import statistics
+import sys
+import timeit
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+import native
+from cases import Case, load_case, relative_error
+
+ROUNDS, CALLS = 31, 1000
+
+
+def prepare(package: str, case: Case, threads: int) -> Callable[[], object]:
+    module = import_module(package)
+    module.disable_telemetry_events()
+    options = module.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = module.InferenceSession(case.path, options, providers=["CPUExecutionProvider"])
+    if relative_error(session.run(None, case.feed), case.expected) > case.tolerance:
+        sys.exit(f"{package} gave wrong outputs")
+    return functools.partial(session.run, None, case.feed)
+
+
+def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    sys.path.insert(0, str(native.BUILD / "python"))
+    case = load_case(Path(sys.argv[1]))
+    calls = [prepare(package, case, threads=1) for package in ("weftnn", "onnxruntime")]
+    rounds = [[timeit.timeit(call, number=CALLS) for call in calls] for _ in range(ROUNDS)]
+    ours, theirs = (statistics.median(times) / CALLS * 1e6 for times in zip(*rounds, strict=True))
+    print(
+        f"A Python `run` of {case.name} at 1 thread: weftnn {ours:.1f} us, "
+        f"ONNX Runtime {theirs:.1f} us ({ours / theirs:.2f} of its time)"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,261 @@
+"""The Python package's ONNX Runtime interface."""
+
+import array
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import small_models as models
+from onnx import helper
+
+import weftnn as ort
+
+pytestmark = pytest.mark.unsanitized
+
+X, B = np.arange(6, dtype=np.float32).reshape(2, 3), np.float32([1, 2, 3, 4])
+FEED, Y = {"x": X, "b": B}, X @ models.WEIGHT + B
+
+
+@pytest.fixture
+def affine(tmp_path):
+    return models.affine(tmp_path / "affine.onnx")
+
+
+@pytest.fixture
+def session(affine):
+    return ort.InferenceSession(affine)
+
+
+def identity(tmp_path, dtype, shape):
+    return ort.InferenceSession(models.identity(tmp_path / "identity.onnx", dtype, shape))
+
+
+def check(session, feed=FEED, expected=Y):
+    np.testing.assert_allclose(session.run(["y"], feed)[0], expected, rtol=1e-6)
+
+
+def test_it_answers_as_onnxruntime_does(affine):
+    model = onnx.load(affine)
+    model.producer_name, model.producer_version, model.model_version = "maker", "2", 7
+    model.doc_string, model.domain = "about é", "org.example"
+    helper.set_model_props(model, {"labels": "a,b"})
+
+    def answers(module):
+        s = module.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+        meta = s.get_modelmeta()
+        return (
+            [(v.name, v.type, v.shape) for v in s.get_inputs() + s.get_outputs()],
+            (meta.producer_name, meta.domain, meta.description, meta.version),
+            meta.custom_metadata_map,
+            (s.get_providers(), s.get_provider_options()),
+            [
+                [(y.dtype, np.round(y * 10.0).tolist()) for y in s.run(names, feed)]
+                for names in (None, [], ["above", "y"])
+                for feed in (FEED, FEED | {"w": -models.WEIGHT}, FEED | {"x": [[1, 2, 3]]})
+            ],
+        )
+
+    assert answers(ort) == answers(onnxruntime)
+
+
+@pytest.mark.parametrize(
+    "dtype", [*"f2 f4 f8 i1 u1 i2 u2 i4 u4 i8 u8 ?".split(), ml_dtypes.bfloat16]
+)
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
+def test_types_and_shapes(tmp_path, dtype, shape):
+    x = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
+    [y] = identity(tmp_path, dtype, ["n", 2][: len(shape)]).run(None, {"x": x})
+    np.testing.assert_array_equal(y, x, strict=True)
+    assert y.flags.writeable
+
+
+class DlpackOnly:
+    def __dlpack__(self, **options):
+        return X.T.copy().T.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return X.__dlpack_device__()
+
+
+def test_every_kind_of_array(session):
+    unaligned = np.frombuffer(b"\0" + X.tobytes(), np.float32, offset=1).reshape(2, 3)
+    strided = np.repeat(X, 2, axis=1)[:, ::2]
+    for x in strided, np.asfortranarray(X), X.astype(">f4"), unaligned, DlpackOnly(), X.tolist():
+        check(session, {"x": x, "b": array.array("f", B)})
+
+
+def test_arrays_are_not_copied(tmp_path):
+    values = [models.value(name, "f4", ["n"]) for name in "xy"]
+    path = models.save(tmp_path / "m.onnx", [helper.make_node("Neg", "x", "y")], *zip(values))
+    session, x = ort.InferenceSession(path), np.ones(1 << 20, np.float32)
+    before = ort.memory_in_use()
+    tracemalloc.start()
+    [y] = session.run(None, {"x": x})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak + ort.memory_in_use() - before < 1.2 * x.nbytes
+    session.run(None, {"x": 2 * x})
+    assert (y == -1).all()
+
+
+def test_a_shape_that_depends_on_data(tmp_path):
+    values = models.value("x", "f4", [3]), models.value("y", "i8", [1, None])
+    path = models.save(tmp_path / "m.onnx", [helper.make_node("NonZero", "x", "y")], *zip(values))
+    session = ort.InferenceSession(path)
+    results = [session.run(None, {"x": x})[0] for x in ([0, 5, 6], [0, 0, 0], [1, 1, 1])]
+    assert [y.tolist() for y in results] == [[[1, 2]], [[]], [[0, 1, 2]]]
+
+
+@pytest.mark.parametrize(
+    ("names", "feed", "message"),
+    [
+        (None, {"x": X}, "missing: b"),
+        (None, {"x": X, "c": B}, "no input 'c'; it has x, b"),
+        (None, FEED | {"c": B}, "no input 'c'"),
+        (None, FEED | {5: B}, "no input 5"),
+        (None, [X, B], "a list, expected a dict"),
+        (["z"], FEED, "no output 'z'; it has y, above"),
+        (None, FEED | {"x": X.astype("f8")}, "'x' has type float64, expected float32"),
+        (None, FEED | {"x": None}, "'x' has type NoneType"),
+        (None, FEED | {"x": [["a"] * 3]}, "expected float32"),
+        (None, FEED | {"x": X.T}, r"'x'.*\[3, 2\]"),
+        (None, FEED | {"x": np.ones((1,) * 20, "f4")}, "'x'.*20"),
+    ],
+)
+def test_bad_feeds(session, names, feed, message):
+    with pytest.raises(ort.InvalidArgument, match=message):
+        session.run(names, feed)
+    check(session)
+
+
+def test_bad_models(affine, tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        ort.InferenceSession(tmp_path / "absent.onnx")
+    with pytest.raises(ort.DataError):
+        ort.InferenceSession(affine.read_bytes()[:-30])
+    with pytest.raises(TypeError, match="expected a path or bytes"):
+        ort.InferenceSession(None)
+    with pytest.raises(ValueError, match="null"):
+        ort.InferenceSession(f"{affine}\0")
+
+
+def test_the_file_may_be_overwritten(session, affine):
+    affine.write_bytes(b"")
+    check(session)
+
+
+def test_options(affine):
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_free_dimension_override_by_name("batch", 2)
+    options.add_free_dimension_override_by_name("absent", 5)
+    session = pickle.loads(pickle.dumps(ort.InferenceSession(affine, options)))
+    assert session.get_outputs()[0].shape == [2, 4]
+    check(session)
+
+
+def test_providers_are_preferences(affine):
+    absent = [("CUDAExecutionProvider", {"device_id": 99}), "CoreMLExecutionProvider"]
+    with pytest.warns(UserWarning, match="is not available") as caught:
+        session = ort.InferenceSession(affine, providers=[*absent, "CPUExecutionProvider"])
+    assert [warning.filename for warning in caught] == [__file__] * 2
+    assert session.get_providers() == ["CPUExecutionProvider"]
+    assert "CPUExecutionProvider" in ort.get_available_providers()
+    with pytest.raises(ort.NotSupportedError, match=r"CUDA.*CoreML"):
+        ort.InferenceSession(affine, providers=absent)
+
+
+def test_threads_share_a_session(session):
+    def work(rows):
+        x = np.full((rows, 3), rows, np.float32)
+        for _ in range(30):
+            check(session, {"x": x, "b": B}, x @ models.WEIGHT + B)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(1, 17)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fork_after_a_threaded_run(root):
+    model = ort.load(root / "examples/digits/model.onnx", threads=2)
+    feed = {"picture": np.random.default_rng(0).random((64, 1, 16, 16), np.float32)}
+    expected = model.run(feed)["probabilities"]
+    if (child := os.fork()) == 0:
+        try:
+            os._exit(0 if np.allclose(model.run(feed)["probabilities"], expected) else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_another_thread_terminates_a_run(tmp_path, session):
+    slow, options = ort.InferenceSession(models.slow(tmp_path / "slow.onnx")), ort.RunOptions()
+    threading.Timer(0.2, setattr, (options, "terminate", True)).start()  # This needs the GIL.
+    with pytest.raises(ort.AbortError):
+        slow.run(None, {"b": B}, options)
+    with pytest.raises(ort.AbortError):
+        session.run(None, FEED, options)
+    options.terminate = False
+    assert session.run(["y"], FEED, options)[0].shape == (2, 4)
+
+
+INTERRUPTED = """
+import os, signal, sys, threading, weftnn
+model = weftnn.load(sys.argv[1])
+def interrupt_soon():
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+def carry_on(*_):
+    print("handled")
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupt_soon()
+signal.signal(signal.SIGINT, carry_on)
+interrupt_soon()
+model.run({"b": [0, 0, 0, 0]})
+"""
+
+
+def test_ctrl_c_stops_a_run_unless_its_handler_returns(tmp_path, binding_environment):
+    command = [sys.executable, "-c", INTERRUPTED, models.slow(tmp_path / "slow.onnx")]
+    result = subprocess.run(
+        command, env=binding_environment, capture_output=True, text=True, timeout=120
+    )
+    assert (result.returncode, result.stdout) == (-signal.SIGINT, "handled\n")
+    assert "KeyboardInterrupt" in result.stderr
+
+
+def test_memory_is_flat(session):
+    strided = FEED | {"x": np.asfortranarray(X)}
+
+    def held_after(calls):
+        for k in range(calls):
+            session.run(None, FEED if k % 50 else strided)
+            if k % 500 == 0:
+                with pytest.raises(ort.InvalidArgument):
+                    session.run(None, {"x": X, "b": X})
+        gc.collect()
+        return sys.getallocatedblocks(), ort.memory_in_use(), sys.getrefcount(X)
+
+    before, after = held_after(1000), held_after(100_000)
+    assert after[0] - before[0] < 100
+    assert after[1:] == before[1:]
+
+
+def test_the_memory_limit(affine):
+    ort.set_memory_limit(1)
+    try:
+        with pytest.raises(MemoryError):
+            ort.load(affine)
+    finally:
+        ort.set_memory_limit(0)
