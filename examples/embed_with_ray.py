@@ -18,9 +18,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
-
 import weftnn
+from tokenizers import Tokenizer
 
 MAX_TOKENS = 256
 

@@ -1,5 +1,4 @@
 import numpy as np
-
 import weftnn as ort
 
 session = ort.InferenceSession("examples/digits/model.onnx")

@@ -192,7 +192,11 @@ def fill(head: str, items: Iterable[str], tail: str, line_end: str = "", indent:
     """Joins items with commas, and breaks lines only between them."""
     text = head + ", ".join(item.replace(" ", "\0") for item in items) + tail
     lines = textwrap.wrap(
-        text, WIDTH - len(line_end), subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+        text,
+        WIDTH - len(line_end),
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
     return (line_end + "\n").join(lines).replace("\0", " ")
 

@@ -10,7 +10,17 @@ import pytest
 
 pytestmark = pytest.mark.unsanitized
 
-SOURCES = "CMakeLists.txt LICENSE pyproject.toml bindings cli cmake docs include src".split()
+SOURCES = [
+    "CMakeLists.txt",
+    "LICENSE",
+    "pyproject.toml",
+    "bindings",
+    "cli",
+    "cmake",
+    "docs",
+    "include",
+    "src",
+]
 USER = """
 import sys, numpy, weftnn
 from importlib.metadata import version
@@ -76,7 +86,10 @@ def pip_with_source_build(python, *arguments, scratch):
 
 def test_a_wheel_from_a_git_url_and_an_installed_engine(url, root, build, tmp_path):
     run("cmake", "--install", build, "--prefix", tmp_path / "engine")
-    settings = "cmake.source-dir=bindings/python", f"cmake.define.CMAKE_PREFIX_PATH={tmp_path}/engine"
+    settings = (
+        "cmake.source-dir=bindings/python",
+        f"cmake.define.CMAKE_PREFIX_PATH={tmp_path}/engine",
+    )
     flags = [f"--config-settings={setting}" for setting in settings]
     pip = sys.executable, "-m", "pip", "--disable-pip-version-check"
     run(*pip, "wheel", "--no-deps", "--no-build-isolation", *flags, "-w", tmp_path, url)

@@ -17,9 +17,8 @@ import onnx
 import onnxruntime
 import pytest
 import small_models as models
-from onnx import helper
-
 import weftnn as ort
+from onnx import helper
 
 pytestmark = pytest.mark.unsanitized
 
@@ -70,7 +69,8 @@ def test_it_answers_as_onnxruntime_does(affine):
 
 
 @pytest.mark.parametrize(
-    "dtype", [*"f2 f4 f8 i1 u1 i2 u2 i4 u4 i8 u8 ?".split(), ml_dtypes.bfloat16]
+    "dtype",
+    [*["f2", "f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "?"], ml_dtypes.bfloat16],
 )
 @pytest.mark.parametrize("shape", [(), (0, 2), (3, 2)])
 def test_types_and_shapes(tmp_path, dtype, shape):

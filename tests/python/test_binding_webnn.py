@@ -11,7 +11,6 @@ import numpy as np
 import onnxruntime
 import pytest
 import small_models as models
-
 import weftnn
 from weftnn._table import OPERATORS
 
@@ -168,7 +167,9 @@ def test_infer_shapes():
         return [output.shape for output in outputs]
 
     assert shapes("matmul", ["n", 3], [3, 5]) == [("n", 5)]
-    assert shapes("reduce_mean", ["n", 3], axes=[1], keep_dimensions=True, dims={"n": 4}) == [(4, 1)]
+    assert shapes("reduce_mean", ["n", 3], axes=[1], keep_dimensions=True, dims={"n": 4}) == [
+        (4, 1)
+    ]
     assert shapes("reshape", ["n", 2, 3], new_shape=["n", -1]) == [("n", 6)]
     assert shapes("split", [4], splits=2) == [(2,), (2,)]
     assert shapes("unsqueeze", [4], axes=[0]) == [(1, 4)]

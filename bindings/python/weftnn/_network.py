@@ -81,5 +81,7 @@ def infer_shapes(
             parameter, value = parameter._replace(kind=Kind.CHOICES), [str(x) for x in value]
         triples.append(make_argument(parameter, value))
     shapes = [(type_name(data_type), shape) for data_type, shape in inputs]
-    outputs = _native.infer_shapes(op.name if op else operator, shapes, triples, (dims or {}).items())
+    outputs = _native.infer_shapes(
+        op.name if op else operator, shapes, triples, (dims or {}).items()
+    )
     return [Descriptor(*output) for output in outputs]
