@@ -60,7 +60,7 @@ def choose(providers: Providers | None, options: Sequence[Options] | None) -> Pr
     entries = [providers] if isinstance(providers, str) else providers or [CPU]
     if options and len(options) != len(entries):
         raise InvalidArgument(f"{len(entries)} providers have {len(options)} provider_options")
-    problems = []
+    problems: list[str] = []
     for provider in list(map(parse, entries, options or [{}] * len(entries))):
         problem = provider.problem()
         if problem is None:
