@@ -1,4 +1,5 @@
 # Generated from the operator table by tools/generate_operators.py.
+# ruff: noqa: E501
 # fmt: off
 from collections.abc import Sequence
 from typing import Literal
