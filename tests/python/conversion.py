@@ -149,12 +149,12 @@ def convert(source, target):
         lib.weft_network_release(network)
 
 
-def run_elsewhere(path, feed):
+def run_elsewhere(path, feed, use_runtime=True):
     """The outputs in ONNX Runtime or, where that lacks a type, in onnx.reference; and which."""
     model = onnx.load(path)
     ports = [*model.graph.input, *model.graph.output]
     nibbles = (onnx.TensorProto.INT4, onnx.TensorProto.UINT4)
-    if all(port.type.tensor_type.elem_type not in nibbles for port in ports):
+    if use_runtime and all(port.type.tensor_type.elem_type not in nibbles for port in ports):
         try:
             return open_session(path).run(None, feed), "onnxruntime"
         except runtime_errors.NotImplemented:

@@ -10,6 +10,9 @@ from conversion import Builder, convert, run_elsewhere, wpt_array
 
 pytestmark = pytest.mark.unsanitized
 
+# ONNX Runtime's Sigmoid is not accurate relative to a result near 0, so onnx.reference judges this.
+BEYOND_RUNTIME = {"batchNormalization default + sigmoid"}
+
 
 def ordinal(x):
     """Neighbouring floats have neighbouring ordinals."""
@@ -47,7 +50,7 @@ def check_case(case, folder):
     tolerance = case["tolerance"]
     for name in ("read.onnx", "built.onnx"):
         with np.errstate(all="ignore"):
-            outputs, engine = run_elsewhere(folder / name, feed)
+            outputs, engine = run_elsewhere(folder / name, feed, case["name"] not in BEYOND_RUNTIME)
             for found, entry in zip(outputs, case["expectedOutputs"].values(), strict=True):
                 gap = distance(np.asarray(found), entry, tolerance["metric"])
                 assert gap <= tolerance["value"], f"{name} in {engine}: {gap}, above {tolerance}"
