@@ -4,7 +4,7 @@ import globals from "globals";
 export default [
   { ignores: ["build*/", ".venv*/"] },
   js.configs.recommended,
-  { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.{cjs,mjs}"], languageOptions: { globals: globals.node } },
   {
     files: ["src/formats/view/*.js"],
     languageOptions: { sourceType: "script", globals: globals.browser },

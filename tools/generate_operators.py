@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the C functions, the Python stubs and docs/operators.md from the library's operator table.
+"""Writes the C functions, the bindings' declarations and the operator page from the table.
 
 Usage: generate_operators.py LIBRARY [--check]
 """
@@ -335,6 +335,52 @@ def python_stubs(operators: list[Operator]) -> Iterator[str]:
         yield fill(f"    def\0{snake(op.name)}(", items, tail.replace(" ", "\0"), indent=8)
 
 
+TYPESCRIPT = {
+    Kind.OPERAND: "MLOperand",
+    Kind.OPERANDS: "readonly MLOperand[]",
+    Kind.BOOL: "boolean",
+    Kind.INT: "number",
+    Kind.UINT: "number",
+    Kind.REAL: "number",
+    Kind.NUMBER: "MLNumber",
+    Kind.CHOICE: "{choices}",
+    Kind.DATA_TYPE: "MLOperandDataType",
+    Kind.UINTS: "readonly number[]",
+    Kind.UINT_OR_UINTS: "number | readonly number[]",
+    Kind.REALS: "readonly number[]",
+    Kind.CHOICES: "readonly ({choices})[]",
+    Kind.TEXT: "string",
+}
+
+
+def typescript_member(p: Parameter) -> str:
+    choices = " | ".join(f'"{choice}"' for choice in p.choices)
+    return f"{p.name}{'?' if p.optional else ''}: {TYPESCRIPT[p.kind].format(choices=choices)}"
+
+
+def typescript_options(struct: str) -> str:
+    return "ML" + "".join(word.capitalize() for word in struct.split("_"))
+
+
+def typescript(operators: list[Operator]) -> Iterator[str]:
+    yield f"// {NOTICE}"
+    yield 'import { MLNumber, MLOperand, MLOperandDataType, MLTensorLimits } from "./index.cjs";\n'
+    for name, options in structs(operators).items():
+        head = f"export interface {typescript_options(name)} {{ "
+        yield fill(head, map(typescript_member, options), " }")
+    yield "\nexport interface MLOperators {"
+    for op in operators:
+        members = map(typescript_member, op.positional)
+        parameters = [*members, f"options?: {typescript_options(op.struct)}"]
+        yield fill(f"  {op.name}(", parameters, f"): MLOperand{'[]' if op.returns_list else ''};")
+    yield "}\n\nexport interface MLOperatorLimits {"
+    for op in operators:
+        every = op.positional + op.options + op.results
+        names = " | ".join(f'"{p.name}"' for p in every if p.kind in (Kind.OPERAND, Kind.OPERANDS))
+        yield f"  {op.name}: Record<{names}, MLTensorLimits>;"
+    yield "}"
+
+
 def generate(operators: list[Operator]) -> dict[str, Iterable[str]]:
     options_summary = "The operators' options. Start each struct from its _INIT macro."
     functions_summary = "A function for each operator. `options` may be NULL, for the defaults."
@@ -347,6 +393,7 @@ def generate(operators: list[Operator]) -> dict[str, Iterable[str]]:
         ),
         "src/api/webnn/operators.c": definitions(operators),
         "bindings/python/weftnn/_operators.pyi": python_stubs(operators),
+        "bindings/node/types/operators.d.cts": typescript(operators),
         "docs/operators.md": page(operators),
     }
 

@@ -1,0 +1,148 @@
+/* Loading a model file and running it. A model crosses as its one execution. */
+#include <stdio.h>
+#include <string.h>
+
+#include "handle.h"
+#include "values.h"
+
+typedef struct {
+  const char *path;
+  bytes file; /* if there is no path */
+  weft_model_options options;
+  weft_model *model;
+} load_job;
+
+static weft_status do_load(void *state) {
+  load_job *job = state;
+  if (job->path) return weft_model_load(job->path, &job->options, &job->model);
+  return weft_model_load_memory(job->file.data, job->file.size, &job->options, &job->model);
+}
+
+static napi_value make_port(call *c, const weft_value_info *info) {
+  napi_value port = make_object(c), shape = make_list(c);
+  for (int axis = 0; axis < info->rank; axis++) {
+    int64_t size = info->shape[axis];
+    set_item(c, shape, (size_t)axis,
+             size < 0 ? make_text(c, info->dim_names[axis]) : make_real(c, (double)size));
+  }
+  set_field(c, port, "name", make_text(c, info->name));
+  set_field(c, port, "dataType", make_data_type(c, (int)info->type));
+  if (info->rank >= 0) set_field(c, port, "shape", shape);
+  return port;
+}
+
+static napi_value make_ports(call *c, const weft_model *model,
+                             const weft_value_info *(*port_at)(const weft_model *, size_t)) {
+  napi_value list = make_list(c);
+  for (size_t i = 0; port_at(model, i); i++) set_item(c, list, i, make_port(c, port_at(model, i)));
+  return list;
+}
+
+static napi_value make_metadata(call *c, const weft_model *model) {
+  napi_value entries = make_list(c);
+  const char *key, *value;
+  for (size_t i = 0; weft_model_metadata(model, i, &key, &value); i++) {
+    napi_value entry = make_list(c);
+    set_item(c, entry, 0, make_text(c, key));
+    set_item(c, entry, 1, make_text(c, value));
+    set_item(c, entries, i, entry);
+  }
+  return entries;
+}
+
+static napi_value finish_load(call *c, void *state) {
+  weft_model *model = ((load_job *)state)->model;
+  weft_execution *execution = NULL;
+  call_engine(c, weft_execution_create(model, &execution));
+  napi_value result = make_object(c);
+  set_field(c, result, "handle", make_handle(c, HANDLE_EXECUTION, execution));
+  set_field(c, result, "inputs", make_ports(c, model, weft_model_input));
+  set_field(c, result, "outputs", make_ports(c, model, weft_model_output));
+  set_field(c, result, "metadata", make_metadata(c, model));
+  weft_model_release(model);
+  return result;
+}
+
+static napi_value load_model(call *c) {
+  load_job *job = CALL_NEW(c, load_job, 1);
+  if (!job) return NULL;
+  if (has_type(c, c->args[0], napi_string)) {
+    job->path = read_text(c, c->args[0]);
+  } else {
+    job->file = read_bytes(c, c->args[0]);
+  }
+  size_t count = read_length(c, c->args[3]);
+  weft_dim_override *dims = CALL_NEW(c, weft_dim_override, count);
+  for (size_t i = 0; dims && i < count; i++) {
+    napi_value entry = read_item(c, c->args[3], i);
+    dims[i].name = read_text(c, read_item(c, entry, 0));
+    dims[i].size = read_int(c, read_item(c, entry, 1));
+  }
+  job->options = (weft_model_options)WEFT_MODEL_OPTIONS_INIT;
+  job->options.device = read_text(c, c->args[1]);
+  job->options.threads = (int)read_int(c, c->args[2]);
+  job->options.dims = dims;
+  job->options.dim_count = count;
+  /* A mapped file that is overwritten in use would kill the process. */
+  job->options.copy_weights = true;
+  return call_later(c, do_load, finish_load, job);
+}
+
+typedef struct {
+  weft_execution *execution;
+  size_t output_count;
+} run_job;
+
+static weft_status do_run(void *state) {
+  return weft_execution_run(((run_job *)state)->execution);
+}
+
+static napi_value finish_run(call *c, void *state) {
+  run_job *job = state;
+  napi_value list = make_list(c);
+  for (size_t i = 0; i < job->output_count; i++) {
+    weft_array array;
+    bytes copy = {0};
+    napi_value buffer = NULL;
+    if (!call_engine(c, weft_execution_output(job->execution, i, &array)) ||
+        !call_engine(c, weft_array_byte_size(&array, &copy.size)) ||
+        !call_napi(c, napi_create_arraybuffer(c->env, copy.size, &copy.data, &buffer)))
+      return NULL;
+    if (copy.size > 0) memcpy(copy.data, array.data, copy.size);
+    napi_value output = make_descriptor(c, array.type, array.rank, array.shape);
+    set_field(c, output, "buffer", buffer);
+    set_item(c, list, i, output);
+  }
+  return list;
+}
+
+static void set_input(call *c, weft_execution *execution, size_t index, napi_value input) {
+  weft_ints shape = read_ints(c, read_field(c, input, "shape"));
+  bytes data = read_bytes(c, read_field(c, input, "bytes"));
+  weft_array array = {read_data_type(c, read_field(c, input, "dataType")), shape.count, shape.items,
+                      data.data};
+  size_t needed = 0;
+  if (c->status || !call_engine(c, weft_array_byte_size(&array, &needed))) return;
+  if (needed == data.size) {
+    call_engine(c, weft_execution_set_input(execution, index, &array));
+    return;
+  }
+  char message[256];
+  const char *name = read_text(c, read_field(c, input, "name"));
+  snprintf(message, sizeof message, "input '%.128s' has %zu bytes, expected %zu for its shape",
+           name ? name : "", data.size, needed);
+  call_fail(c, WEFT_TYPE_ERROR, message);
+}
+
+/* The execution must be idle, and every input given: it still points at the last run's. */
+static napi_value run_model(call *c) {
+  run_job *job = CALL_NEW(c, run_job, 1);
+  if (!job) return NULL;
+  job->execution = read_handle(c, c->args[0], HANDLE_EXECUTION);
+  job->output_count = (size_t)read_int(c, c->args[2]);
+  size_t count = read_length(c, c->args[1]);
+  for (size_t i = 0; i < count; i++) set_input(c, job->execution, i, read_item(c, c->args[1], i));
+  return call_later(c, do_run, finish_run, job);
+}
+
+const function model_functions[] = {{"loadModel", load_model}, {"runModel", run_model}, {0}};

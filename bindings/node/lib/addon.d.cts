@@ -1,0 +1,75 @@
+// The functions of the C addon. Those that give a promise work on libuv's pool.
+import type { DataType, MLOperandDataType, MLTensorLimits, ModelPort } from "../types/index.cjs";
+
+export type Handle = object;
+export type Entries<T> = [name: string, value: T][];
+export type Operand = { id: bigint; dataType: MLOperandDataType; shape: readonly number[] };
+export type Parameter = { name: string; kind: string; optional: boolean; limits?: MLTensorLimits };
+export type Operator = {
+  name: string;
+  parameters: Parameter[];
+  results: Parameter[];
+  returnsList: boolean;
+};
+export type Input = { name: string; dataType: DataType; shape: number[]; bytes: Uint8Array };
+export type LoadedModel = {
+  handle: Handle;
+  inputs: ModelPort[];
+  outputs: ModelPort[];
+  metadata: Entries<string>;
+};
+
+export function operators(): Operator[];
+export function supportLimits(): { input: MLTensorLimits };
+export function destroy(handle: Handle): void;
+
+export function createContext(
+  powerPreference: number,
+  accelerated: boolean,
+  device: string | undefined,
+  threads: number,
+): Promise<{ handle: Handle; device: string }>;
+export function contextLost(context: Handle): string | undefined;
+export function createTensor(
+  context: Handle,
+  dataType: string,
+  shape: number[],
+  ...use: [readable: boolean, writable: boolean] | [constantData: Uint8Array]
+): { handle: Handle; byteLength: number };
+export function writeTensorNow(context: Handle, tensor: Handle, bytes: Uint8Array): void;
+export function writeTensor(context: Handle, tensor: Handle, bytes: Uint8Array): Promise<void>;
+export function readTensor(context: Handle, tensor: Handle, bytes: Uint8Array): Promise<void>;
+export function checkDispatch(...dispatch: Dispatch): void;
+export function dispatch(...dispatch: Dispatch): Promise<void>;
+export type Dispatch = [
+  context: Handle,
+  graph: Handle,
+  inputs: Entries<Handle>,
+  outputs: Entries<Handle>,
+];
+
+export function createBuilder(context: Handle): Handle;
+export function input(builder: Handle, dataType: string, shape: number[], name: string): Operand;
+export function constant(
+  builder: Handle,
+  dataType: string,
+  shape: number[],
+  bytes: Uint8Array,
+): Operand;
+export function scalar(builder: Handle, dataType: string, value: number | bigint): Operand;
+export function constantTensor(builder: Handle, tensor: Handle): Operand;
+/** `values` has one item for each of the operator's parameters: undefined if it is left out. */
+export function apply(builder: Handle, operator: number, values: unknown[]): Operand[];
+export function build(builder: Handle, outputs: Entries<bigint>): Promise<Handle>;
+
+export function loadModel(
+  source: string | Uint8Array,
+  device: string | undefined,
+  threads: number,
+  dims: Entries<number>,
+): Promise<LoadedModel>;
+export function runModel(
+  execution: Handle,
+  inputs: Input[],
+  outputCount: number,
+): Promise<{ dataType: DataType; shape: number[]; buffer: ArrayBuffer }[]>;

@@ -1,0 +1,145 @@
+import { MLOperators, MLOperatorLimits } from "./operators.cjs";
+export type * from "./operators.cjs";
+
+/** The specification's types, and the two 4-bit ones. */
+export type MLOperandDataType =
+  | "float32" | "float16" | "int32" | "uint32" | "int64" | "uint64" | "int8" | "uint8" | "int4" | "uint4";
+export type MLPowerPreference = "default" | "high-performance" | "low-power";
+export type MLNumber = number | bigint;
+export type MLNamedOperands = Record<string, MLOperand>;
+export type MLNamedTensors = Record<string, MLTensor>;
+type BufferSource = ArrayBufferLike | ArrayBufferView;
+
+export interface DeviceOptions {
+  /** Such as "cpu" or "cuda:0". */
+  device?: string;
+  /** By default, as many as the CPUs that the process may use. */
+  threads?: number;
+}
+
+export interface MLContextOptions extends DeviceOptions {
+  powerPreference?: MLPowerPreference;
+  accelerated?: boolean;
+}
+
+export interface MLContextLostInfo {
+  message: string;
+}
+
+export interface MLOperandDescriptor {
+  dataType: MLOperandDataType;
+  shape: readonly number[];
+}
+
+export interface MLTensorDescriptor extends MLOperandDescriptor {
+  readable?: boolean;
+  writable?: boolean;
+}
+
+export interface MLTensorLimits {
+  dataTypes: MLOperandDataType[];
+  rankRange: { min: number; max: number };
+}
+
+export interface MLOpSupportLimits extends MLOperatorLimits {
+  preferredInputLayout: "nchw" | "nhwc";
+  maxTensorByteLength: number;
+  input: MLTensorLimits;
+  constant: MLTensorLimits;
+  output: MLTensorLimits;
+}
+
+export const ml: ML;
+
+export class ML {
+  private constructor();
+  createContext(options?: MLContextOptions): Promise<MLContext>;
+}
+
+export class MLContext {
+  private constructor();
+  readonly accelerated: boolean;
+  readonly lost: Promise<MLContextLostInfo>;
+  createTensor(descriptor: MLTensorDescriptor): Promise<MLTensor>;
+  createConstantTensor(descriptor: MLOperandDescriptor, inputData: BufferSource): Promise<MLTensor>;
+  writeTensor(tensor: MLTensor, inputData: BufferSource): void;
+  readTensor(tensor: MLTensor): Promise<ArrayBuffer>;
+  readTensor(tensor: MLTensor, outputData: BufferSource): Promise<undefined>;
+  dispatch(graph: MLGraph, inputs: MLNamedTensors, outputs: MLNamedTensors): void;
+  opSupportLimits(): MLOpSupportLimits;
+  destroy(): void;
+}
+
+export class MLGraph {
+  private constructor();
+  destroy(): void;
+}
+
+export class MLOperand {
+  private constructor();
+  readonly dataType: MLOperandDataType;
+  readonly shape: readonly number[];
+}
+
+export class MLTensor {
+  private constructor();
+  readonly dataType: MLOperandDataType;
+  readonly shape: readonly number[];
+  readonly readable: boolean;
+  readonly writable: boolean;
+  readonly constant: boolean;
+  destroy(): void;
+}
+
+export interface MLGraphBuilder extends MLOperators {}
+export class MLGraphBuilder {
+  constructor(context: MLContext);
+  input(name: string, descriptor: MLOperandDescriptor): MLOperand;
+  constant(descriptor: MLOperandDescriptor, buffer: BufferSource): MLOperand;
+  constant(dataType: MLOperandDataType, value: MLNumber): MLOperand;
+  constant(tensor: MLTensor): MLOperand;
+  build(outputs: MLNamedOperands): Promise<MLGraph>;
+}
+
+/** The types that a model file's inputs and outputs may have. */
+export type DataType = MLOperandDataType | "bool" | "float64" | "int16" | "uint16" | "bfloat16";
+
+export type TypedArray =
+  | Float32Array | Float64Array | Int8Array | Int16Array | Int32Array | BigInt64Array
+  | Uint8Array | Uint16Array | Uint32Array | BigUint64Array;
+
+export interface ModelPort {
+  readonly name: string;
+  readonly dataType: DataType;
+  /** A dynamic size is a name or an expression. Absent if only a run can tell the rank. */
+  readonly shape?: readonly (number | string)[];
+}
+
+/** `shape` may be left out if the input has at most one dynamic size. */
+export type ModelInput = ArrayBufferView | { data: ArrayBufferView; shape?: readonly number[] };
+
+export interface ModelOutput {
+  dataType: DataType;
+  shape: number[];
+  data: TypedArray;
+}
+
+export interface ModelOptions extends DeviceOptions {
+  /** Sizes at which to fix named dynamic dimensions. */
+  dims?: Record<string, number>;
+}
+
+export interface Model {
+  readonly inputs: readonly ModelPort[];
+  readonly outputs: readonly ModelPort[];
+  readonly metadata: Record<string, string>;
+  run(inputs: Record<string, ModelInput>): Promise<Record<string, ModelOutput>>;
+  /** Frees the model, after the runs that are pending. */
+  destroy(): void;
+}
+
+/** Loads and compiles a model from a path, a file URL or the file's bytes. */
+export function loadModel(
+  source: string | { readonly href: string } | ArrayBufferLike | Uint8Array,
+  options?: ModelOptions,
+): Promise<Model>;
