@@ -20,12 +20,13 @@ function cmake(...args) {
 
 function install() {
   const build = path.join(root, "build");
-  const scratch = path.join(build, "npm");
+  const scratch = path.join(root, "build-npm");
   const headers = require("node-api-headers").include_dir;
   const jobs = process.env.CMAKE_BUILD_PARALLEL_LEVEL ?? String(os.availableParallelism());
   try {
     cmake("-S", root, "-B", scratch, "-DWEFT_BUILD_COMMAND=OFF", `-DNODE_API_DIR=${headers}`);
     cmake("--build", scratch, "--target", "node_addon", "--parallel", jobs);
+    fs.mkdirSync(build, { recursive: true });
     fs.renameSync(path.join(scratch, "weftnn.node"), path.join(build, "weftnn.node"));
   } finally {
     fs.rmSync(scratch, { recursive: true, force: true });

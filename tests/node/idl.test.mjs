@@ -65,7 +65,9 @@ test("a BigInt keeps all 64 bits", async () => {
     ["uint64", BigUint64Array, 2n ** 64n - 2n],
     ["uint64", BigUint64Array, 2n ** 70n, 2n ** 64n - 1n],
   ]) {
-    const made = await setUp({ dataType, shape: [] }, (b, a) => b.add(a, b.constant(dataType, value)));
+    const made = await setUp({ dataType, shape: [] }, (b, a) =>
+      b.add(a, b.constant(dataType, value)),
+    );
     made.context.dispatch(made.graph, { x: made.x }, { y: made.y });
     assert.equal(new Type(await made.context.readTensor(made.y))[0], expected ?? value);
   }

@@ -23,7 +23,13 @@ test("runs that overlap each get their own inputs, shapes and results", async ()
   runs.push(model.run({ picture: reused }), model.run({ picture: reused.fill(0) }));
   model.destroy();
   const [two, one, none] = (await Promise.all(runs)).map((outputs) => outputs.probabilities);
-  assert.deepEqual([two.shape, one.shape], [[2, 10], [1, 10]]);
+  assert.deepEqual(
+    [two.shape, one.shape],
+    [
+      [2, 10],
+      [1, 10],
+    ],
+  );
   assert.equal(one.data.indexOf(Math.max(...one.data)), 1);
   none.data.forEach((value, i) => assert.ok(Math.abs(value - two.data[i + 10]) < 1e-5));
   await assert.rejects(model.run({ picture: blank }), { name: "InvalidStateError" });

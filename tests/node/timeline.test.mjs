@@ -20,7 +20,10 @@ test("writes, dispatches and reads happen in order, on the data as it was", asyn
     context.dispatch(graph, { x: y }, { y: x });
     reads.push(read(x));
   }
-  assert.deepEqual(await Promise.all(reads), reads.map((_, i) => [i + 2, i + 2]));
+  assert.deepEqual(
+    await Promise.all(reads),
+    reads.map((_, i) => [i + 2, i + 2]),
+  );
 });
 
 test("the event loop turns while work is pending", async () => {

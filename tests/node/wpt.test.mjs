@@ -42,15 +42,22 @@ function compare(expected, buffer, { metric, value }) {
   // The largest cases have tens of millions of elements.
   if (Buffer.from(buffer).equals(new Uint8Array(encode(expected, items).buffer))) return;
   items.forEach((item, i) => {
-    const apart = distance(metric, dataType, found[i], item, Array.isArray(exact) ? exact[i] : exact);
+    const apart = distance(
+      metric,
+      dataType,
+      found[i],
+      item,
+      Array.isArray(exact) ? exact[i] : exact,
+    );
     if (!(apart <= value)) assert.fail(`element ${i} is ${found[i]}, expected ${item}`);
   });
 }
 
 async function compute(graph, { inputs, operators, expectedOutputs, tolerance }) {
   const [feeds, results] = [{}, {}];
-  const calls = JSON.stringify(operators.map((operator) => operator.arguments), (_, value) =>
-    value?.constructor === Object ? Object.values(value) : value,
+  const calls = JSON.stringify(
+    operators.map((operator) => operator.arguments),
+    (_, value) => (value?.constructor === Object ? Object.values(value) : value),
   );
   for (const [name, input] of Object.entries(inputs)) {
     if (input.constant || !calls.includes(JSON.stringify(name))) continue;

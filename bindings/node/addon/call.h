@@ -1,7 +1,8 @@
 /* One call from JavaScript. The modules in ../lib have already converted its arguments as Web IDL
  * says, so the addon only moves values across.
  *
- * A failure sticks: readers and makers then give zeros, and the call ends by reporting the first. */
+ * A failure sticks: readers and makers then give zeros, and the call ends by reporting the first.
+ */
 #ifndef WEFTNN_NODE_CALL_H
 #define WEFTNN_NODE_CALL_H
 

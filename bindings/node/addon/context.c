@@ -42,7 +42,8 @@ static napi_value create_tensor(call *c) {
   weft_tensor *tensor = NULL;
   if (has_type(c, c->args[3], napi_object)) {
     bytes data = read_bytes(c, c->args[3]);
-    call_engine(c, weft_tensor_create_constant(context, type, shape, data.data, data.size, &tensor));
+    call_engine(c,
+                weft_tensor_create_constant(context, type, shape, data.data, data.size, &tensor));
   } else {
     unsigned usage = (read_bool(c, c->args[3]) ? WEFT_TENSOR_READABLE : 0) |
                      (read_bool(c, c->args[4]) ? WEFT_TENSOR_WRITABLE : 0);
