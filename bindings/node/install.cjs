@@ -21,7 +21,7 @@ function cmake(...args) {
 function install() {
   const build = path.join(root, "build");
   const scratch = path.join(root, "build-npm");
-  const headers = require("node-api-headers").include_dir;
+  const headers = path.join(require.resolve("node-api-headers"), "../include");
   const jobs = process.env.CMAKE_BUILD_PARALLEL_LEVEL ?? String(os.availableParallelism());
   try {
     cmake("-S", root, "-B", scratch, "-DWEFT_BUILD_COMMAND=OFF", `-DNODE_API_DIR=${headers}`);

@@ -16,7 +16,9 @@ async function residentAfter(count, step) {
     // Collecting often keeps garbage from hiding a leak, or passing for one.
     if (i % 1000 === 0) await nextTurn(collect());
   }
-  return process.memoryUsage.rss();
+  // V8 reserves more heap as it sees fit, so only the part in use counts.
+  const { rss, heapTotal, heapUsed } = process.memoryUsage();
+  return rss - heapTotal + heapUsed;
 }
 
 async function assertFlat(t, step) {

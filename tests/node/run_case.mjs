@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { setFlagsFromString } from "node:v8";
 import { MLContext, MLGraphBuilder, loadModel, ml } from "weftnn";
 import "weftnn/global";
 import { elements } from "./wpt_values.mjs";
@@ -42,6 +43,8 @@ async function runModule() {
 
 /** Also gives the outputs of a run in which `dispatch` does nothing. */
 async function runClient() {
+  // Optimising the client's WebAssembly would take longer than the test.
+  setFlagsFromString("--liftoff-only");
   globalThis.GPUDevice = class {};
   const entry = createRequire(join(clientFolder, "/")).resolve("onnxruntime-web/all");
   const ort = await import(pathToFileURL(join(entry, "../ort.all.bundle.min.mjs")));
