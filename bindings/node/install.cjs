@@ -23,8 +23,9 @@ function install() {
   const scratch = path.join(root, "build-npm");
   const headers = path.join(require.resolve("node-api-headers"), "../include");
   const jobs = process.env.CMAKE_BUILD_PARALLEL_LEVEL ?? String(os.availableParallelism());
+  const without = ["-DWEFT_BUILD_COMMAND=OFF", "-DWEFT_BUILD_PYTHON=OFF"];
   try {
-    cmake("-S", root, "-B", scratch, "-DWEFT_BUILD_COMMAND=OFF", `-DNODE_API_DIR=${headers}`);
+    cmake("-S", root, "-B", scratch, ...without, `-DNODE_API_DIR=${headers}`);
     cmake("--build", scratch, "--target", "node_addon", "--parallel", jobs);
     fs.mkdirSync(build, { recursive: true });
     fs.renameSync(path.join(scratch, "weftnn.node"), path.join(build, "weftnn.node"));

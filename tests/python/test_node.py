@@ -116,9 +116,8 @@ def test_tarball_configures_and_runs(build, tmp_path):
     package = (tmp_path / "package").rename(modules / "weftnn")
     assert not list(package.rglob("*.node"))
     headers = ROOT / "node_modules/node-api-headers/include"
-    run(
-        "cmake", "-B", "build", "-DWEFT_BUILD_COMMAND=OFF", f"-DNODE_API_DIR={headers}", cwd=package
-    )
+    without = ("-DWEFT_BUILD_COMMAND=OFF", "-DWEFT_BUILD_PYTHON=OFF")
+    run("cmake", "-B", "build", *without, f"-DNODE_API_DIR={headers}", cwd=package)
     assert (package / "build/CMakeFiles/node_addon.dir").is_dir()
     shutil.copy(build / "weftnn.node", package / "build")
     check_installed(modules.parent)
