@@ -1,3 +1,4 @@
+// Run with --max-semi-space-size=1, or the growth of V8's young generation looks like a leak.
 import assert from "node:assert/strict";
 import test from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -8,7 +9,7 @@ import { DIGITS, PAIR, setUp } from "./support.mjs";
 
 setFlagsFromString("--expose-gc");
 const collect = runInNewContext("gc");
-const CALLS = process.env.WEFT_TEST_FULL === "1" ? 100_000 : 10_000;
+const CALLS = 100_000;
 
 async function residentAfter(count, step) {
   for (let i = 1; i <= count; i++) {
@@ -16,9 +17,7 @@ async function residentAfter(count, step) {
     // Collecting often keeps garbage from hiding a leak, or passing for one.
     if (i % 1000 === 0) await nextTurn(collect());
   }
-  // V8 reserves more heap as it sees fit, so only the part in use counts.
-  const { rss, heapTotal, heapUsed } = process.memoryUsage();
-  return rss - heapTotal + heapUsed;
+  return process.memoryUsage.rss();
 }
 
 async function assertFlat(t, step) {

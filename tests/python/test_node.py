@@ -32,9 +32,14 @@ def npm_install(folder, *arguments):
     run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", *arguments, cwd=folder)
 
 
-@pytest.mark.parametrize("suite", ["idl", "timeline", "model", "memory"])
+@pytest.mark.parametrize("suite", ["idl", "timeline", "model"])
 def test_suite(suite):
     run("node", "--test", TESTS / f"{suite}.test.mjs")
+
+
+@pytest.mark.full
+def test_memory_is_flat():
+    run("node", "--max-semi-space-size=1", "--test", TESTS / "memory.test.mjs")
 
 
 @pytest.mark.usefixtures("test_data")
