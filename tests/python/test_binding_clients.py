@@ -52,7 +52,6 @@ def compare(root, tmp_path_factory):
         found, expected = results
         for name, x in expected.items():
             if x.dtype.kind == "f":
-                print(client, name, "differ by", np.abs(found[name] - x).max())
                 np.testing.assert_allclose(found[name], x, rtol=0, atol=tolerance, strict=True)
             else:
                 np.testing.assert_array_equal(found[name], x, strict=True)

@@ -80,7 +80,7 @@ def fresh_environment(folder):
 
 def pip_with_source_build(python, *arguments, scratch):
     # With these, ccache can reuse the main build's objects.
-    environment = os.environ | {"TMPDIR": str(scratch), "CCACHE_BASEDIR": str(scratch)}
+    environment = {"CC": "cc", **os.environ, "TMPDIR": str(scratch), "CCACHE_BASEDIR": str(scratch)}
     run(python, "-m", "pip", *arguments, "--config-settings=build-dir=build", env=environment)
 
 
