@@ -124,6 +124,7 @@ def convert_node_test(case, folder, through_text):
 def test_node_tests_keep_their_results(weftnn, tmp_path, step, through_text):
     """ONNX's own tests reach every extension, and so every rule that takes one apart."""
     cases = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())[::step]
+    cases = [case for case in cases if "bernoulli" not in case.name]  # It can pass by chance.
     passing, converted, faults = passing_cases(weftnn, cases), [], []
     for case in (case for case in cases if case.name in passing):
         try:

@@ -74,6 +74,8 @@ def test_node_suite(weftnn, path, record_property):
     run = weftnn("check", DATA / "node", "--rtol", 1e-3, "--atol", 1e-7, *path, status=1)
     report = parse_report(run.stdout)
     assert len(report) == 1678
+    # A draw of ten bits matches the stored one now and then, which counts for nothing.
+    report |= {name: failure or WRONG for name, failure in report.items() if "bernoulli" in name}
     surprises = {}
     for name, failure in report.items():
         expected = expected_message(name)
