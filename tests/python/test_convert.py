@@ -93,6 +93,11 @@ def test_spellings(weftnn, tmp_path, nodes):
     np.testing.assert_allclose(found, SPELLINGS[nodes], atol=1e-5)
 
 
+def test_a_name_may_start_with_a_digit_as_upstream_writes_it(weftnn, tmp_path):
+    text = graph_text("0_out = neg(x); y = abs(0_out);")
+    np.testing.assert_array_equal(run(weftnn, write(tmp_path, text)), abs(X))
+
+
 def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
     text = "\ufeff# größe\n" + graph_text("größe = neg(x);\ty = abs(größe);")
     np.testing.assert_array_equal(run(weftnn, write(tmp_path, text.replace("\n", "\r\n"))), abs(X))

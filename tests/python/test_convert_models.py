@@ -163,23 +163,36 @@ def test_upstream_validates_our_files(weftnn, upstream, cache, test_data, tmp_pa
             upstream("validate", graph, *(["--weights-manifest", manifest] * manifest.exists()))
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("name", ["mlp", "mobilenet_v2", "resnet50", "minilm"])
-def test_we_run_what_upstream_converts(weftnn, upstream, cache, tmp_path, name):
-    case, atol = benchmark_model(cache, name)
-    folder = with_data_of(case, tmp_path / name)
-    flags = [word for size in fixed_dimensions(case) for word in ("--override-dim", size)]
-    upstream("convert-onnx", "--input", case / "model.onnx", "--output", folder / "model.webnn",
+def check_upstream_conversion(weftnn, upstream, model, feed, sizes, folder):
+    flags = [word for size in sizes for word in ("--override-dim", size)]
+    upstream("convert-onnx", "--input", model, "--output", folder / "model.webnn",
              "--weights", folder / "model.weights", "--manifest", folder / "model.manifest.json",
              "--optimize", *flags)  # fmt: skip
-    names = describe_ports(onnx.load(case / "model.onnx"))
-    inputs = [
-        f"{port}={folder}/test_data_set_0/input_{k}.pb" for k, (port, _) in enumerate(names[0])
-    ]
-    weftnn(
-        "run", folder / "model.webnn", *(word for x in inputs for word in ("-i", x)), "-o", folder
-    )
-    for (port, _), expected in zip(
-        names[1], read_tensors(folder / "test_data_set_0", "output"), strict=True
-    ):
-        np.testing.assert_allclose(np.load(folder / f"{port}.npy"), expected, rtol=0, atol=atol)
+    for name, x in feed.items():
+        np.save(folder / f"{name}.npy", x)
+    inputs = [word for name in feed for word in ("-i", f"{name}={folder / name}.npy")]
+    weftnn("run", folder / "model.webnn", *inputs, "-o", folder)
+    [expected] = open_session(model).run(None, feed)
+    atol = 2e-4 * abs(expected).max()
+    np.testing.assert_allclose(np.load(folder / "output_0.npy"), expected, rtol=0, atol=atol)
+
+
+# That release cannot convert Conv or And, which rules out the other benchmark models.
+@pytest.mark.full
+def test_we_run_upstreams_mlp(weftnn, upstream, cache, tmp_path):
+    case, _ = benchmark_model(cache, "mlp")
+    [x] = read_tensors(case / "test_data_set_0", "input")
+    model = case / "model.onnx"
+    check_upstream_conversion(weftnn, upstream, model, {"input": x}, ["batch=1"], tmp_path)
+
+
+@pytest.mark.full
+def test_we_run_upstreams_minilm(weftnn, upstream, cache, tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", cache_dir=cache / "hub")
+    ids = np.random.default_rng(0).integers(1000, 9000, (1, 16))
+    mask = np.int64([[1] * 12 + [0] * 4])
+    feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+    sizes = ["batch_size=1", "sequence_length=16"]
+    check_upstream_conversion(weftnn, upstream, model, feed, sizes, tmp_path)

@@ -37,10 +37,11 @@ static char peek(const parser *p, size_t ahead) {
 }
 
 static size_t name_length(const parser *p) {
-  if (is_digit(peek(p, 0)) || peek(p, 0) == '.') return 0;
+  if (peek(p, 0) == '.') return 0;
   size_t length = peek(p, 0) == '$';
   while (is_name_character(peek(p, length))) length++;
-  return length;
+  /* Upstream's ONNX converter writes names such as 0_bias, which its own grammar forbids. */
+  return is_digit(peek(p, 0)) && !memchr(p->at, '_', length) ? 0 : length;
 }
 
 static void advance(parser *p, size_t length) {
