@@ -1,6 +1,9 @@
 /* The addon's exports. ../lib/addon.d.cts gives their signatures. */
 #include "call.h"
 
+/* The macro defines this without declaring it. */
+NAPI_MODULE_EXPORT int32_t NODE_API_MODULE_GET_API_VERSION(void);
+
 NAPI_MODULE_INIT() {
   const function *const lists[] = {builder_functions, context_functions, handle_functions,
                                    model_functions, table_functions};

@@ -195,7 +195,9 @@ function drawBox(parent, box, { x, layer, width }) {
   add(shape, "rect", { x: -width / 2, y: -BOX_HEIGHT / 2, width, height: BOX_HEIGHT, rx });
   add(shape, "text", { class: "op", y: -2 }, title);
   add(shape, "text", { y: 12 }, shapeText);
-  const names = box.inputs.map((use) => network.values[use.value]).filter((value) => value.elements);
+  const names = box.inputs
+    .map((use) => network.values[use.value])
+    .filter((value) => value.elements);
   const values = [...names, ...box.outputs.map((use) => network.values[use.value])];
   const words = [box.op, box.label, ...values.flatMap((value) => [value.name, value.shape])];
   const result = { box, x, y, shape, edges: [], words: words.join("\n").toLowerCase() };
