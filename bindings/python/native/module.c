@@ -18,7 +18,10 @@ PyObject *none_or_raise(weft_status status) {
 }
 
 PyObject *call_array_helper(const char *name, PyObject *arguments) {
-  PyObject *function = arguments ? PyObject_GetAttrString(array_helpers, name) : NULL;
+  /* Python's attribute cache would keep a new copy of the name from each call. */
+  PyObject *key = arguments ? PyUnicode_InternFromString(name) : NULL;
+  PyObject *function = key ? PyObject_GetAttr(array_helpers, key) : NULL;
+  Py_XDECREF(key);
   PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
   Py_XDECREF(function);
   Py_XDECREF(arguments);
