@@ -245,6 +245,8 @@ def test_memory_is_flat(session):
                 with pytest.raises(ort.InvalidArgument):
                     session.run(None, {"x": X, "b": X})
         gc.collect()
+        # The interpreter's attribute cache is bounded, but fills at random.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return sys.getallocatedblocks(), ort.memory_in_use(), sys.getrefcount(X)
 
     before, after = held_after(1000), held_after(100_000)
