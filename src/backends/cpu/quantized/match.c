@@ -142,6 +142,7 @@ bool match_integer_product(graph *g, const node *n, integer_product *out_product
     n = private_input(n, 1 - constant);
   }
   if (!n || !(is_float || n->op == OP_MATMUL_INTEGER || n->op == OP_CONV_INTEGER)) return false;
+  if (n->inputs.items[0]->rank == MAX_RANK) return false; /* the step adds an axis to its input */
   p->node = n;
   view weights;
   return (is_float ? match_dequantized_operands : match_integer_operands)(g, p, &weights) &&
