@@ -14,6 +14,7 @@ import onnx
 import onnxruntime as ort
 import torch
 import torchvision
+import transformers as hf
 from torch import Tensor, nn
 
 Axes = dict[str, dict[int, str]]
@@ -128,6 +129,39 @@ def vision(
 def tokens(vocabulary: int, length: int, padding: int = 0) -> dict[str, Tensor]:
     mask = (torch.arange(length) < length - padding).long()[None]
     return {"input_ids": torch.randint(3, vocabulary, (1, length)) * mask, "attention_mask": mask}
+
+
+def decoder(model: nn.Module, ids: list[int], past: int, opset: int | None = 17) -> Export:
+    """A step of a causal language model, with its cache under the names that optimum gives it."""
+
+    def step(model: nn.Module, ids: Tensor, mask: Tensor, at: Tensor, *kept: Tensor) -> object:
+        cache = hf.DynamicCache()
+        for i, layer in enumerate(zip(kept[::2], kept[1::2], strict=True)):
+            cache.layers.append(hf.DynamicLayer())
+            cache.layers[i].lazy_initialization(*layer)
+            cache.layers[i].keys, cache.layers[i].values = layer
+        logits = model(ids, past_key_values=cache, attention_mask=mask, position_ids=at).logits
+        return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
+
+    config = model.config
+    heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
+    depth = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
+    slots = [f"{i}.{kind}" for i in range(config.num_hidden_layers) for kind in ("key", "value")]
+    cache = {f"past_key_values.{slot}": torch.randn(1, heads, past, depth) for slot in slots}
+    present = [f"present.{slot}" for slot in slots]
+    inputs = {
+        "input_ids": torch.tensor([ids]),
+        "attention_mask": torch.ones(1, past + len(ids)).long(),
+        "position_ids": torch.arange(past, past + len(ids))[None],
+        **cache,
+    }
+    axes = (
+        dict.fromkeys(["input_ids", "position_ids", "logits"], BATCH_SEQ)
+        | {"attention_mask": {0: "batch", 1: "total"}}
+        | {name: {0: "batch", 2: "past"} for name in cache}
+        | {name: {0: "batch", 2: "total"} for name in present}
+    )
+    return Export(Call(model, step), inputs, axes, ("logits", *present), opset)
 
 
 def run(path: Path, feed: Feed) -> list[np.ndarray]:

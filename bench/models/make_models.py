@@ -13,13 +13,14 @@ from export_util import (
     Export,
     Feed,
     condition,
+    decoder,
     images,
     main,
     tokens,
     vision,
 )
 from onnxruntime import quantization as quant
-from torch import Tensor, nn
+from torch import nn
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 
@@ -47,36 +48,8 @@ def whisper_encoder() -> Export:
 
 
 def distilgpt2_decode() -> Export:
-    def step(
-        model: nn.Module, ids: Tensor, mask: Tensor, positions: Tensor, *past: Tensor
-    ) -> tuple[Tensor, ...]:
-        cache = hf.DynamicCache()
-        for i, layer in enumerate(zip(past[::2], past[1::2], strict=True)):
-            cache.layers.append(hf.DynamicLayer())
-            cache.layers[i].lazy_initialization(*layer)
-            cache.layers[i].keys, cache.layers[i].values = layer
-        logits = model(
-            ids, past_key_values=cache, attention_mask=mask, position_ids=positions
-        ).logits
-        return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
-
     model = condition(hf.GPT2LMHeadModel(hf.GPT2Config(n_layer=6, attn_implementation="eager")))
-    slots = [f"{i}.{kind}" for i in range(6) for kind in ("key", "value")]
-    past = {f"past_key_values.{slot}": torch.randn(1, 12, 127, 64) for slot in slots}
-    present = [f"present.{slot}" for slot in slots]
-    inputs = {
-        "input_ids": torch.tensor([[464]]),
-        "attention_mask": torch.ones(1, 128).long(),
-        "position_ids": torch.tensor([[127]]),
-        **past,
-    }
-    axes = (
-        dict.fromkeys(["input_ids", "position_ids", "logits"], BATCH_SEQ)
-        | {"attention_mask": {0: "batch", 1: "total"}}
-        | {name: {0: "batch", 2: "past"} for name in past}
-        | {name: {0: "batch", 2: "total"} for name in present}
-    )
-    return Export(Call(model, step), inputs, axes, ("logits", *present))
+    return decoder(model, [464], past=127)
 
 
 def mlp() -> Export:

@@ -32,6 +32,11 @@ typedef struct {
   void (*release_state)(step_call *call);
   /* Compile time, before `prepare`: fills one part of `packed`, in parallel with all others. */
   void (*pack)(const step *s, int part);
+  /* A bit for each input whose strides may, at bind, be wider than its view's. */
+  unsigned strided_inputs;
+  /* Whether the output is input 0 made longer. Both may have wider strides, and where they have one
+   * address, the step writes only what is new. See runtime/state.h. */
+  bool extends_input;
 } step_kind;
 
 /* Immutable once prepared. */

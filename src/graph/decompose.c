@@ -122,6 +122,22 @@ value *decompose_attention(graph *g, value_list inputs, const attention_options 
   return op_matmul(g, weights, values);
 }
 
+static value *decompose_write_cache(graph *g, value_list inputs, dim length) {
+  value *cache = inputs.items[CACHE_PAST], *rows = inputs.items[CACHE_ROWS];
+  dim past = cache->shape[CACHE_AXIS], count = rows->shape[CACHE_AXIS];
+  length = dim_max(g->dims, past, length);
+  dim last = dim_sub(g->dims, length, count);
+  value *starts = op_max(g, inputs.items[CACHE_STARTS], graph_scalar(g, WEFT_INT64, 0));
+  starts = op_along_axis(g, op_min(g, starts, op_dims(g, WEFT_INT64, NO_INTS, &last)), 0, 4);
+  value *kept = op_lesser(g, op_unsqueeze(g, op_iota(g, WEFT_INT64, past), 1), starts);
+  cache = op_where(g, kept, cache, scalar_like(g, cache, 0));
+  pad_options room = {INTS(0, 0, 0, 0), INTS(0, 0, dim_sub(g->dims, length, past), 0)};
+  cache = graph_op(g, OP_PAD, VALUES(cache), &room);
+  value *targets = op_add(g, starts, op_unsqueeze(g, op_iota(g, WEFT_INT64, count), 1));
+  value_list operands = VALUES(cache, op_expand(g, targets, shape_of(rows)), rows);
+  return graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){CACHE_AXIS});
+}
+
 value *decompose(graph *g, op_id op, value_list inputs, const void *options) {
   value **x = inputs.items;
   switch (op) {
@@ -137,6 +153,8 @@ value *decompose(graph *g, op_id op, value_list inputs, const void *options) {
     return decompose_instance_normalization(g, inputs, options);
   case OP_ATTENTION:
     return decompose_attention(g, inputs, options);
+  case OP_WRITE_CACHE:
+    return decompose_write_cache(g, inputs, ((const write_cache_options *)options)->length);
   default:
     return NULL;
   }

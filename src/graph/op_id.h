@@ -133,6 +133,7 @@ typedef enum {
   /* Composites */
   OP_ATTENTION,
   OP_RMS_NORMALIZATION,
+  OP_WRITE_CACHE,
 
   /* Picking by value */
   OP_TOP_K,

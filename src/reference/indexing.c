@@ -121,11 +121,29 @@ static weft_status evaluate_scatter_nd(reference_call *call) {
   return WEFT_OK;
 }
 
+static weft_status evaluate_write_cache(reference_call *call) {
+  const tensor *out = &call->outputs[0], *cache = &call->inputs[CACHE_PAST];
+  const tensor *rows = &call->inputs[CACHE_ROWS];
+  int64_t count = rows->shape[CACHE_AXIS], last = out->shape[CACHE_AXIS] - count;
+  for (walk w = WALK(out, cache, rows); !w.done; walk_next(&w)) {
+    int64_t start = clamp_i64(int_at(&call->inputs[CACHE_STARTS], w.index[0]), 0, last);
+    int64_t row = w.index[CACHE_AXIS];
+    if (row < start && row < cache->shape[CACHE_AXIS]) {
+      copy_element(out, w.at[0], cache, w.at[1]);
+    } else if (row >= start && row < start + count) {
+      copy_element(out, w.at[0], rows, w.at[2] - start * rows->strides[CACHE_AXIS]);
+    } else {
+      set_real(out, w.at[0], 0);
+    }
+  }
+  return WEFT_OK;
+}
+
 evaluator *indexing_evaluator(op_id op) {
   static evaluator *const evaluators[OP_COUNT] = {
       [OP_GATHER] = evaluate_gather,         [OP_GATHER_ELEMENTS] = evaluate_gather_elements,
       [OP_GATHER_ND] = evaluate_gather_nd,   [OP_SCATTER_ELEMENTS] = evaluate_scatter_elements,
-      [OP_SCATTER_ND] = evaluate_scatter_nd,
+      [OP_SCATTER_ND] = evaluate_scatter_nd, [OP_WRITE_CACHE] = evaluate_write_cache,
   };
   return evaluators[op];
 }

@@ -1,4 +1,4 @@
-/* Steps that only move elements: views made dense, concat, pad, tile and triangular. */
+/* Steps that only move elements: views made dense, concat, writeCache, pad, tile and triangular. */
 #include <string.h>
 
 #include "backends/cpu/copy.h"
@@ -6,6 +6,7 @@
 #include "backends/cpu/ranges.h"
 #include "backends/cpu/tiling.h"
 #include "base/integer.h"
+#include "graph/ops/indexing.h"
 #include "graph/ops/movement.h"
 
 /* The `size` elements of `t` from `start` on `axis`. */
@@ -21,22 +22,75 @@ static weft_status run_copy(step_call *call) {
   return WEFT_OK;
 }
 
+/* Whether input 0 already lies where the output begins. */
+static bool grows_in_place(const step_call *call) {
+  return call->inputs[0].data == call->outputs[0].data;
+}
+
+typedef struct {
+  const step_call *call;
+  int axis;
+  int64_t tasks;
+} concat_job;
+
 /* A task takes its share of every input, so that it writes whole rows of the output. */
 static void concat_task(void *context, int64_t task, int thread) {
   (void)thread;
-  const step_call *call = context;
-  int axis = (int)((const axis_options *)call->options)->axis;
-  int64_t start = 0, tasks = cpu_copy_task_count(call, &call->outputs[0]);
+  const concat_job *job = context;
+  const step_call *call = job->call;
+  int64_t start = 0;
   for (int i = 0; i < call->step->input_count; i++) {
     const tensor *from = &call->inputs[i];
-    tensor to = part_of(&call->outputs[0], axis, start, from->shape[axis]);
-    cpu_copy_share(cpu_kernels_of(call->step->device), &to, from, task, tasks);
-    start += from->shape[axis];
+    tensor to = part_of(&call->outputs[0], job->axis, start, from->shape[job->axis]);
+    start += from->shape[job->axis];
+    if (i == 0 && grows_in_place(call)) continue;
+    cpu_copy_share(cpu_kernels_of(call->step->device), &to, from, task, job->tasks);
   }
 }
 
 static weft_status run_concat(step_call *call) {
-  team_run(call->threads, cpu_copy_task_count(call, &call->outputs[0]), concat_task, call);
+  concat_job job = {call, (int)((const axis_options *)call->options)->axis};
+  tensor written = call->outputs[0];
+  if (grows_in_place(call)) written.shape[job.axis] -= call->inputs[0].shape[job.axis];
+  job.tasks = cpu_copy_task_count(call, &written);
+  team_run(call->threads, job.tasks, concat_task, &job);
+  return WEFT_OK;
+}
+
+static void fill_with(const step_call *call, const tensor *to, int64_t element) {
+  tensor from = *to;
+  memset(from.strides, 0, sizeof from.strides);
+  from.data = &element;
+  cpu_copy(call, to, &from);
+}
+
+static void copy_rows(const step_call *call, const tensor *to, int64_t start, const tensor *from,
+                      int64_t batch, int64_t count) {
+  tensor target = part_of(to, CACHE_AXIS, start, count), source = part_of(from, 0, batch, 1);
+  source.shape[CACHE_AXIS] = count;
+  cpu_copy(call, &target, &source);
+}
+
+static void clear_rows(const step_call *call, const tensor *to, int64_t begin, int64_t end) {
+  if (begin == end) return;
+  tensor rows = part_of(to, CACHE_AXIS, begin, end - begin);
+  fill_with(call, &rows, 0);
+}
+
+static weft_status run_write_cache(step_call *call) {
+  const tensor *past = &call->inputs[CACHE_PAST], *rows = &call->inputs[CACHE_ROWS];
+  const tensor *starts = &call->inputs[CACHE_STARTS];
+  int64_t count = rows->shape[CACHE_AXIS], length = call->outputs[0].shape[CACHE_AXIS];
+  for (int64_t batch = 0; batch < starts->shape[0]; batch++) {
+    tensor out = part_of(&call->outputs[0], 0, batch, 1);
+    int64_t start = element_int(starts->type, starts->data, batch * starts->strides[0]);
+    start = clamp_i64(start, 0, length - count);
+    int64_t kept = min_i64(start, past->shape[CACHE_AXIS]);
+    if (!grows_in_place(call)) copy_rows(call, &out, 0, past, batch, kept);
+    clear_rows(call, &out, kept, start);
+    copy_rows(call, &out, start, rows, batch, count);
+    clear_rows(call, &out, start + count, length);
+  }
   return WEFT_OK;
 }
 
@@ -51,9 +105,10 @@ static void extend(const step_call *call, tensor filled, int axis, int64_t count
     int64_t end = size + done, length = min_i64(period, count - done);
     tensor to = part_of(&filled, axis, end, length), from = to;
     if (mode == PAD_CONSTANT) {
-      memset(from.strides, 0, sizeof from.strides);
-      from.data = &element;
-    } else if (mode == PAD_WRAP) {
+      fill_with(call, &to, element);
+      continue;
+    }
+    if (mode == PAD_WRAP) {
       from = part_of(&filled, axis, end - size, length);
     } else {
       from = part_of(&filled, axis, end - (mode == PAD_EDGE ? 1 : 2), length);
@@ -129,8 +184,10 @@ static weft_status run_triangular(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind copy_kind = {.name = "copy", .run = run_copy};
-static const step_kind concat_kind = {.name = "concat", .run = run_concat};
+static const step_kind copy_kind = {.name = "copy", .run = run_copy, .strided_inputs = 1};
+static const step_kind concat_kind = {.name = "concat", .run = run_concat, .extends_input = true};
+static const step_kind write_cache_kind = {
+    .name = "write cache", .run = run_write_cache, .extends_input = true};
 static const step_kind pad_kind = {.name = "pad", .run = run_pad};
 static const step_kind tile_kind = {.name = "tile", .run = run_tile};
 static const step_kind triangular_kind = {.name = "triangular", .run = run_triangular};
@@ -139,7 +196,8 @@ bool cpu_lower_movement(lowering *l, const node *n) {
   static const step_kind *const kinds[OP_COUNT] = {[OP_CONCAT] = &concat_kind,
                                                    [OP_PAD] = &pad_kind,
                                                    [OP_TILE] = &tile_kind,
-                                                   [OP_TRIANGULAR] = &triangular_kind};
+                                                   [OP_TRIANGULAR] = &triangular_kind,
+                                                   [OP_WRITE_CACHE] = &write_cache_kind};
   const step_kind *kind = view_sees_through(n) ? &copy_kind : kinds[n->op];
   if (!kind || type_bits(n->outputs.items[0]->type) < 8) return false;
   step *s = lowering_add_dense_step(l, kind, n, 0);

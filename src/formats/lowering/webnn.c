@@ -208,6 +208,12 @@ static bool lower_rnn(graph *g, const node *n, value **out_values) {
   return true;
 }
 
+/* The level only permits less precision, so the graph is right without it. */
+static bool lower_accuracy_level(graph *g, const node *n, value **out_values) {
+  return ((const dequantize_options *)n->options)->accuracy_level != 0 &&
+         rebuild(g, n, n->inputs, NULL, out_values);
+}
+
 static fold_function *const RULES[OP_COUNT] = {
     [OP_ACOS] = lower_inverse_trigonometric,
     [OP_ACOSH] = lower_hyperbolic,
@@ -231,6 +237,7 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_CONV_TRANSPOSE2D] = lower_conv_transpose,
     [OP_CONV_TRANSPOSE3D] = lower_conv_transpose3d,
     [OP_COSH] = lower_hyperbolic,
+    [OP_DEQUANTIZE_LINEAR] = lower_accuracy_level,
     [OP_DIMS] = lower_dims,
     [OP_GATHER_ELEMENTS] = lower_small_indices,
     [OP_GATHER_ND] = lower_batch_dimensions,
@@ -253,6 +260,7 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_SHIFT_RIGHT] = lower_shift,
     [OP_SILU] = lower_composite,
     [OP_SINH] = lower_hyperbolic,
+    [OP_WRITE_CACHE] = lower_composite,
 };
 
 bool webnn_lower(graph *g, const node *n, value **out_values) {

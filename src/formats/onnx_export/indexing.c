@@ -73,5 +73,6 @@ const export_def indexing_exports[] = {
     {OP_GATHER_ND, "GatherND", EXPORT_MOVABLE, write_gather_nd},
     {OP_SCATTER_ELEMENTS, "ScatterElements", EXPORT_MOVABLE, write_scatter},
     {OP_SCATTER_ND, "ScatterND", EXPORT_MOVABLE, write_scatter},
+    {OP_WRITE_CACHE, NULL, 0, NULL, lower_composite},
     {OP_COUNT},
 };

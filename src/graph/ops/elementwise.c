@@ -184,6 +184,8 @@ const op_def elementwise_ops[] = {
      OPERANDS({"input", TYPES_QUANTIZED, ANY_RANK, OPERAND_QUANTIZED},
               {"scale", TYPES_FLOAT, ANY_RANK},
               {"zeroPoint", TYPES_QUANTIZED, ANY_RANK, OPERAND_QUANTIZED | OPERAND_SAME_TYPE}),
-     NO_OPTIONS, infer_dequantize, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK)},
+     OPTIONS({"accuracyLevel", OPTION_INT, offsetof(dequantize_options, accuracy_level),
+              OPTION_EXTENSION}),
+     sizeof(dequantize_options), infer_dequantize, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK)},
     {0},
 };

@@ -24,4 +24,12 @@ typedef struct {
   double alpha, beta;
 } alpha_beta_options;
 
+/* dequantizeLinear, in an extension: as in ONNX Runtime's MatMulNBits, the least precision that a
+ * product by the result may give its other operand. It has no effect on the result itself. */
+enum { ACCURACY_INT8 = 4 };
+
+typedef struct {
+  dim accuracy_level;
+} dequantize_options;
+
 #endif

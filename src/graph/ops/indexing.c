@@ -108,6 +108,20 @@ static void infer_scatter_nd(graph *g, node *n) {
     rule_same_as_input(g, n);
 }
 
+static void infer_write_cache(graph *g, node *n) {
+  const value *cache = n->inputs.items[CACHE_PAST], *rows = n->inputs.items[CACHE_ROWS];
+  dim shape[4];
+  for (int axis = 0; axis < 4; axis++) {
+    if (axis == CACHE_AXIS) continue;
+    shape[axis] = graph_require_equal(g, cache->shape[axis], rows->shape[axis], "a size of cache");
+  }
+  dim length = ((const write_cache_options *)n->options)->length;
+  shape[CACHE_AXIS] = dim_max(g->dims, cache->shape[CACHE_AXIS], length);
+  graph_require_at_least(g, shape[CACHE_AXIS], rows->shape[CACHE_AXIS], "the cache's length");
+  if (rule_type(g, n, CACHE_STARTS, WEFT_INT64) && rule_shape(g, n, CACHE_STARTS, INTS(shape[0])))
+    node_add_output(g, n, cache->type, 4, shape);
+}
+
 #define GATHERED(index_rank) \
   OPERANDS({"input", TYPES_MOVABLE, RANK_FROM(1)}, {"indices", TYPES_INDEX, RANK_FROM(index_rank)})
 #define SCATTERED(update_rank)                                                         \
@@ -138,5 +152,10 @@ const op_def indexing_ops[] = {
      check_scatter_elements},
     {OP_SCATTER_ND, "scatterND", SCATTERED(0), OPTIONS(REDUCTION), sizeof(scatter_options),
      infer_scatter_nd, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(1))},
+    {OP_WRITE_CACHE, "writeCache",
+     OPERANDS({"cache", TYPES_FLOAT, RANK(4)}, {"rows", TYPES_FLOAT, RANK(4), OPERAND_SAME_TYPE},
+              {"starts", TYPES_INDEX, RANK(1)}),
+     OPTIONS({"length", OPTION_INT, offsetof(write_cache_options, length), OPTION_SYMBOLIC}),
+     sizeof(write_cache_options), infer_write_cache, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4))},
     {0},
 };

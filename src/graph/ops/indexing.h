@@ -19,4 +19,14 @@ typedef struct {
   scatter_mode reduction; /* an extension */
 } scatter_options;
 
+/* writeCache(cache [B, H, P, D], rows [B, H, M, D], starts [B]) is [B, H, max(P, length), D]. Each
+ * batch has the cache up to its start, then `rows`, and zeros where neither reaches. A start is
+ * clamped so that the rows fit. */
+enum { CACHE_PAST, CACHE_ROWS, CACHE_STARTS };
+enum { CACHE_AXIS = 2 };
+
+typedef struct {
+  dim length; /* may be symbolic */
+} write_cache_options;
+
 #endif

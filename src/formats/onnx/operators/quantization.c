@@ -41,7 +41,8 @@ static value *apply(onnx_node *n, op_id op, value *x, quantization q, data_type 
   } else {
     zero_point = op_cast(g, filled(g, WEFT_INT8, shape_of(scale), 0), integer_type);
   }
-  return graph_op(g, op, VALUES(x, scale, zero_point), NULL);
+  return graph_op(g, op, VALUES(x, scale, zero_point),
+                  op == OP_DEQUANTIZE_LINEAR ? &q.options : NULL);
 }
 
 value *onnx_dequantize(onnx_node *n, value *x, quantization q) {

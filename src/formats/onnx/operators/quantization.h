@@ -10,6 +10,7 @@ typedef struct {
   value *scale, *zero_point;
   int64_t axis;
   dim block;
+  dequantize_options options;
 } quantization;
 
 /* The inputs `first` and `first` + 1 as a scale and an optional zero point. */

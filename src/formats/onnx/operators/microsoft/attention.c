@@ -160,15 +160,8 @@ static value *update_cache(onnx_node *n, int index, value *fresh, value *starts,
     return pad_axis(g, fresh, 2, 0, dim_max(g->dims, dim_sub(g->dims, total, fresh->shape[2]), 0),
                     0);
   }
-  value *cache = onnx_ranked_input(n, index, 4, 4);
-  starts = op_along_axis(g, starts, 0, 4);
-  value *rows = op_unsqueeze(g, op_iota(g, WEFT_INT64, cache->shape[2]), 1);
-  cache = op_where(g, op_lesser(g, rows, starts), cache, scalar_like(g, cache, 0));
-  cache =
-      pad_axis(g, cache, 2, 0, dim_max(g->dims, dim_sub(g->dims, total, cache->shape[2]), 0), 0);
-  value *targets = op_add(g, starts, op_unsqueeze(g, op_iota(g, WEFT_INT64, fresh->shape[2]), 1));
-  value_list operands = VALUES(cache, op_expand(g, targets, shape_of(fresh)), fresh);
-  return graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){2});
+  value_list operands = VALUES(onnx_ranked_input(n, index, 4, 4), fresh, op_squeeze(g, starts, 1));
+  return graph_op(g, OP_WRITE_CACHE, operands, &(write_cache_options){total});
 }
 
 /* A query sees the keys up to its own place, or the last local_window_size of those. */

@@ -50,13 +50,12 @@ static void import_matmul_nbits(onnx_node *n) {
   dim depth = onnx_int_in(n, "K", 0, 1, INT32_MAX), columns = onnx_int_in(n, "N", 0, 1, INT32_MAX);
   dim block = onnx_int_in(n, "block_size", 0, 1, INT32_MAX), blocks = (depth + block - 1) / block;
   int64_t bits = read_bits(n);
-  /* It only allows less precision than float32, which is what is used. */
-  onnx_ignore(n, "accuracy_level");
   onnx_int_in(n, "weight_prepacked", 0, 0, 0);
   value *a = onnx_input(n, 0), *zeros = onnx_optional_input(n, 3);
   value *numbers = op_reshape(g, unpack(g, onnx_input(n, 1), bits), INTS(columns, blocks * block));
   quantization q = {op_reshape(g, onnx_input(n, 2), INTS(columns, blocks)), .axis = 1,
-                    .block = block};
+                    .block = block,
+                    .options = {onnx_int_in(n, "accuracy_level", 0, 0, ACCURACY_INT8)}};
   value *weights;
   if (zeros && type_is_float(zeros->type)) {
     int_list per_block = INTS(columns, blocks, 1);
