@@ -6,6 +6,7 @@ set(kernel_objects "")
 # On x86, GCC interleaves independent chains of instructions only if asked.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT WEFT_SANITIZE)
   set_source_files_properties(src/backends/cpu/kernels/attention.c src/backends/cpu/kernels/map.c
+                              src/backends/cpu/kernels/score_block.c
                               PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 

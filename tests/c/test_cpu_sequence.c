@@ -17,8 +17,8 @@ static value *random_mask(trial *t, data_type type, dim queries, dim keys) {
 
 static void build_attention(trial *t) {
   graph *g = t->graph;
-  dim queries = TRIAL_PICK(t, 1, 4, 5, 24, 25, 50),
-      keys = TRIAL_PICK(t, 0, 1, 15, 64, 65, 256, 257, 530);
+  dim queries = TRIAL_PICK(t, 1, 4, 5, 24, 25, 50, 130),
+      keys = TRIAL_PICK(t, 0, 1, 15, 96, 97, 256, 257, 530);
   dim depth = TRIAL_PICK(t, 1, 8, 20), size = TRIAL_PICK(t, 3, 16, 70), batch = TRIAL_PICK(t, 1, 2);
   dim groups = TRIAL_PICK(t, 1, 2);
   value *query = heads(t, batch, 2, queries, depth);

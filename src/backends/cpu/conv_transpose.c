@@ -50,9 +50,10 @@ static void add_taps(const step_call *call, gemm_tile tile, const float *input, 
   const conv_transpose_options *o = call->options;
   const tensor *in = &call->inputs[PRODUCT_INPUT];
   const int64_t stride = o->strides.items[1], pixel = call->outputs[0].shape[3];
+  const int64_t tap_floats = tile.depth * round_up(tile.columns, s->weights.layout.lanes);
   float *row = tile.c;
   const float *a[RUN_INPUTS];
-  for (int64_t kx = 0; kx < s->weights.window[1]; kx++, tile.b += tile.depth * tile.b_stride) {
+  for (int64_t kx = 0; kx < s->weights.window[1]; kx++, tile.b += tap_floats) {
     int64_t shift = kx * o->dilations.items[1] - o->padding.items[2];
     int64_t first = max_i64(ceil_div(begin - shift, stride), 0);
     int64_t count = min_i64(ceil_div(end - shift, stride), in->shape[2]) - first;
@@ -78,7 +79,6 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
   const float *matrix = s->weights.packed + group * weights_size(w);
   gemm_tile tile = {.segments = 1,
                     .depth = in->shape[3] / o->groups,
-                    .b_stride = weights_panel_width(w, panel),
                     .c = (float *)out->data + row * out->strides[1] + column,
                     .columns = min_i64(w->width, w->columns - panel * w->width),
                     .accumulate = true,
@@ -93,7 +93,7 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
     int64_t y = spread / o->strides.items[0];
     if (spread < 0 || spread % o->strides.items[0] != 0 || y >= in->shape[1]) continue;
     tile.b = matrix + weights_panel_offset(w, panel) +
-             ky * s->weights.window[1] * tile.depth * tile.b_stride;
+             ky * s->weights.window[1] * tile.depth * weights_panel_width(w, panel);
     int64_t offset = row / out->shape[1] * in->strides[0] + y * in->strides[1] + group * tile.depth;
     add_taps(call, tile, (const float *)in->data + offset, begin, end);
   }

@@ -99,7 +99,6 @@ static void expand_rows(const band *b, int64_t first, int64_t count) {
                     .segments = 1,
                     .depth = w->depth,
                     .b = matrix + weights_panel_offset(w, b->panel),
-                    .b_stride = pitch,
                     .c = result.data,
                     .c_stride = pitch,
                     .columns = pitch,

@@ -9,6 +9,9 @@
  * depth, which would keep a panel in the first level, measured slower. */
 enum { BLOCK_DEPTH = 768, BLOCK_ROWS = 256, BLOCK_FLOATS = 160 * 1024 };
 
+/* From this depth on, a panel does not stay in the first-level cache. */
+enum { LEAST_DEEP_PANEL = 112 };
+
 /* An epilogue's program runs after this many rows, while they are in the first-level cache. */
 enum { PROGRAM_ROWS = 48 };
 
@@ -19,22 +22,42 @@ static int vectors_of(const weight_layout *layout, int64_t columns) {
   return (int)((columns + layout->lanes - 1) >> __builtin_ctzll(layout->lanes));
 }
 
+int gemm_tile_height(const weight_layout *layout, int64_t width) {
+  return layout->kernels->rows[vectors_of(layout, width)];
+}
+
 int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t rows) {
-  int64_t tiles = ceil_div(rows, layout->kernels->rows[vectors_of(layout, width)]);
+  int64_t tiles = ceil_div(rows, gemm_tile_height(layout, width));
   return min_i64(ceil_div(width * (int64_t)sizeof(float), tiles), MEMORY_ALIGNMENT);
 }
 
+static void run_tiles(gemm_tile_function *function, gemm_tile *tile, int64_t count,
+                      int64_t height) {
+  function(tile, count);
+  tile->a += count * height;
+  tile->c += count * height * tile->c_stride;
+  if (tile->residual) tile->residual += count * height * tile->residual_stride;
+  tile->prefetch += count * tile->prefetch_step * tile->segments * tile->depth;
+}
+
 void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {
-  int vectors = vectors_of(layout, tile->columns), most = layout->kernels->rows[vectors];
-  while (rows > 0) {
-    /* The last two tiles share what remains, as a very short one cannot keep the units busy. */
-    int64_t height = rows <= most ? rows : rows < 2 * most ? (rows + 1) / 2 : most;
-    layout->kernels->tiles[vectors][height](tile);
-    rows -= height;
-    tile->a += height;
-    tile->c += height * tile->c_stride;
-    if (tile->residual) tile->residual += height * tile->residual_stride;
-    tile->prefetch += tile->prefetch_step * tile->segments * tile->depth;
+  const gemm_kernels *kernels = layout->kernels;
+  int vectors = vectors_of(layout, tile->columns), most = kernels->rows[vectors];
+  /* A very short tile cannot keep the units busy, so it shares its rows with the one before. */
+  int whole = (int)rows / most, rest = (int)rows % most;
+  if (whole > 0 && rest > 0 && rest < most - 1) {
+    whole--;
+    rest += most;
+  }
+  bool deep = kernels->deep_tiles[vectors] && tile->prefetch_step <= MEMORY_ALIGNMENT / 2 &&
+              tile->segments * tile->depth >= LEAST_DEEP_PANEL;
+  if (whole > 0) {
+    run_tiles(deep ? kernels->deep_tiles[vectors] : kernels->tiles[vectors][most], tile, whole,
+              most);
+  }
+  for (int height; rest > 0; rest -= height) {
+    height = rest <= most ? rest : (rest + 1) / 2;
+    run_tiles(kernels->tiles[vectors][height], tile, 1, height);
   }
 }
 
@@ -53,7 +76,6 @@ static void run_panel(const gemm_block *b, const stretch *s, int64_t panel) {
                     .segments = s->segments,
                     .depth = s->depth,
                     .b = b->matrix + weights_panel_offset(w, panel) + s->start * width,
-                    .b_stride = width,
                     .c = b->c + column,
                     .c_stride = b->c_stride,
                     .columns = min_i64(width, w->columns - column),

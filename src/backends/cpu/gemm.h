@@ -23,7 +23,11 @@ typedef struct {
 
 void gemm_run_block(const gemm_block *block);
 
-/* Runs `rows` rows through the tiles of one panel. `tile` has all else, for the first row. */
+/* The rows of the tallest tile for a panel of this width. */
+int gemm_tile_height(const weight_layout *layout, int64_t width);
+
+/* Runs `rows` rows through the tiles of one panel. `tile` has all else, for the first row, and
+ * moves on past the last. */
 void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows);
 
 /* The `prefetch_step` with which the tiles of `rows` rows fetch one panel between them. */

@@ -132,7 +132,6 @@ static void multiply_planes(const step_call *call, int64_t panel, const float *c
   int64_t width = weights_panel_width(w, panel), depth = w->depth / WINOGRAD_POINTS;
   gemm_tile tile = {.segments = 1,
                     .depth = depth,
-                    .b_stride = width,
                     .c_stride = w->width,
                     .columns = width,
                     .low = -INFINITY,

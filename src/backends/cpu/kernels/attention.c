@@ -85,10 +85,33 @@ static float weigh(float *scores, const float *bias, float scale, int64_t count,
   return factor;
 }
 
+INLINE void mix_vectors(const float *weights, const float *values, int64_t value_stride,
+                        int64_t count, int vectors, int64_t lanes, float *to) {
+  vfloat sums[4];
+  UNROLL for (int v = 0; v < vectors; v++) sums[v] = v_load_up_to(to + v * LANES, lanes);
+  for (int64_t j = 0; j < count; j++, values += value_stride) {
+    UNROLL for (int v = 0; v < vectors; v++) {
+      sums[v] = v_fma(v_splat(weights[j]), v_load_up_to(values + v * LANES, lanes), sums[v]);
+    }
+  }
+  UNROLL for (int v = 0; v < vectors; v++) v_store_up_to(to + v * LANES, sums[v], lanes);
+}
+
+static void mix(const float *weights, const float *values, int64_t value_stride, int64_t count,
+                int64_t features, float *sums) {
+  int64_t at = 0;
+  for (; at + 4 * LANES <= features; at += 4 * LANES) {
+    mix_vectors(weights, values + at, value_stride, count, 4, LANES, sums + at);
+  }
+  for (; at < features; at += LANES) {
+    mix_vectors(weights, values + at, value_stride, count, 1, features - at, sums + at);
+  }
+}
+
 static void scale(const float *from, float factor, int64_t count, float *to) {
   for (int64_t at = 0; at < count; at += LANES) {
     v_store_up_to(to + at, v_load_up_to(from + at, count - at) * factor, count - at);
   }
 }
 
-const attention_kernels ISA_NAME(attention_kernels) = {dots, mask, weigh, scale};
+const attention_kernels ISA_NAME(attention_kernels) = {dots, mask, weigh, mix, scale};

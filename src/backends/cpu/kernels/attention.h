@@ -1,4 +1,4 @@
-/* The parts of attention that are no GEMM. */
+/* Attention for one query, whose scores are a row. */
 #ifndef WEFT_BACKENDS_CPU_KERNELS_ATTENTION_H
 #define WEFT_BACKENDS_CPU_KERNELS_ATTENTION_H
 
@@ -21,6 +21,9 @@ typedef struct attention_kernels {
    * whole vectors. */
   float (*weigh)(float *scores, const float *bias, float scale, int64_t count,
                  running_softmax *softmax);
+  /* Adds `count` rows of values, each times its weight, to the `features` sums. */
+  void (*mix)(const float *weights, const float *values, int64_t value_stride, int64_t count,
+              int64_t features, float *sums);
   void (*scale)(const float *from, float factor, int64_t count, float *to);
 } attention_kernels;
 

@@ -27,51 +27,90 @@ INLINE void store_column(float *row, int v, int vectors, int64_t last_lanes, vfl
 #define EACH_SUM(r, v) \
   UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
 
-INLINE void multiply_tile(const gemm_tile *t, int rows, int vectors) {
+/* With vectors as wide as a cache line, a deep panel streams from the second-level cache faster
+ * than the hardware fetches it. This is how far ahead it is asked for, in floats. */
+enum { PANEL_LEAD = LANES == 16 ? 256 : 0 };
+
+typedef vfloat tile_sums[GEMM_MAX_ROWS][GEMM_MAX_VECTORS];
+
+/* Keeps the compiler from working out, and then spilling, every address that follows from `p`. */
+#define OPAQUE(p) __asm__("" : "+r"(p))
+
+#define EACH_ROW(r, p, stride) \
+  UNROLL for (int r = 0; r < rows; r++, (p) += (stride), __extension__({ OPAQUE(p); }))
+#define EACH_VECTOR(v) UNROLL for (int v = 0; v < vectors; v++)
+
+INLINE void prefetch_tile(const float *p, int64_t stride, int rows, int vectors) {
+  EACH_ROW(r, p, stride) EACH_VECTOR(v) __builtin_prefetch(p + v * LANES);
+}
+
+INLINE void start_sums(tile_sums sums, const gemm_tile *t, int64_t row, int rows, int vectors) {
   static const float zeros[GEMM_MAX_VECTORS * LANES];
-  vfloat sums[GEMM_MAX_ROWS][GEMM_MAX_VECTORS];
   const int64_t last_lanes = t->columns - (vectors - 1) * LANES;
+  const float *c = t->c + row * t->c_stride;
   if (t->accumulate) {
-    EACH_SUM(r, v) sums[r][v] = load_column(t->c + r * t->c_stride, v, vectors, last_lanes);
+    EACH_ROW(r, c, t->c_stride) EACH_VECTOR(v) sums[r][v] = load_column(c, v, vectors, last_lanes);
   } else {
     const float *bias = t->bias ? t->bias : zeros;
     EACH_SUM(r, v) sums[r][v] = v_load(bias + v * LANES);
-    if (!t->resident) EACH_SUM(r, v) __builtin_prefetch(t->c + r * t->c_stride + v * LANES, 1);
+    if (!t->resident) prefetch_tile(c, t->c_stride, rows, vectors);
   }
   if (t->residual) {
-    EACH_SUM(r, v) __builtin_prefetch(t->residual + r * t->residual_stride + v * LANES);
+    prefetch_tile(t->residual + row * t->residual_stride, t->residual_stride, rows, vectors);
   }
+}
 
-  const float *b = t->b;
+INLINE void finish_sums(tile_sums sums, const gemm_tile *t, int64_t row, int rows, int vectors) {
+  const int64_t last_lanes = t->columns - (vectors - 1) * LANES, c_stride = t->c_stride;
+  if (t->residual) {
+    const float *residual = t->residual + row * t->residual_stride;
+    EACH_ROW(r, residual, t->residual_stride) {
+      EACH_VECTOR(v) sums[r][v] += load_column(residual, v, vectors, last_lanes);
+    }
+  }
+  if (t->low > -INFINITY) EACH_SUM(r, v) sums[r][v] = v_max(v_splat(t->low), sums[r][v]);
+  if (t->high < INFINITY) EACH_SUM(r, v) sums[r][v] = v_min(v_splat(t->high), sums[r][v]);
+  float *c = t->c + row * c_stride;
+  EACH_ROW(r, c, c_stride) EACH_VECTOR(v) store_column(c, v, vectors, last_lanes, sums[r][v]);
+}
+
+INLINE void multiply_step(tile_sums sums, const float *const *a, int64_t k, const float *b,
+                          int rows, int vectors, bool deep) {
+  vfloat weights[GEMM_MAX_VECTORS];
+  EACH_VECTOR(v) {
+    weights[v] = v_load(b + v * LANES);
+    if (deep && PANEL_LEAD > 0) __builtin_prefetch(b + PANEL_LEAD + v * LANES);
+  }
+  EACH_SUM(r, v) sums[r][v] = v_fma(v_splat(a[r][k]), weights[v], sums[r][v]);
+}
+
+INLINE void multiply_tiles(const gemm_tile *t, int64_t count, int rows, int vectors, bool deep) {
   const char *prefetch = t->prefetch;
-  const int64_t b_stride = t->b_stride, prefetch_step = t->prefetch_step;
-  for (int64_t segment = 0; segment < t->segments; segment++) {
-    const float *a[GEMM_MAX_ROWS];
-    UNROLL for (int r = 0; r < rows; r++) {
-      a[r] = t->a[segment * t->a_pitch + r] + t->a_offset + t->depth;
+  const int64_t prefetch_step = t->prefetch_step;
+  for (int64_t row = 0; row < count * rows; row += rows) {
+    tile_sums sums;
+    start_sums(sums, t, row, rows, vectors);
+    const float *b = t->b, *const *pointers = t->a + row;
+    for (int64_t left = t->segments; left > 0; left--, pointers += t->a_pitch) {
+      const float *a[GEMM_MAX_ROWS];
+      UNROLL for (int r = 0; r < rows; r++) a[r] = pointers[r] + t->a_offset + t->depth;
+      int64_t k = -t->depth;
+      for (; deep && k < -1; k += 2, b += 2 * vectors * LANES, prefetch += 2 * prefetch_step) {
+        OPAQUE(b);
+        OPAQUE(prefetch);
+        __builtin_prefetch(prefetch, 0, 2);
+        multiply_step(sums, a, k, b, rows, vectors, true);
+        multiply_step(sums, a, k + 1, b + vectors * LANES, rows, vectors, true);
+      }
+      for (; k != 0; k++, b += vectors * LANES, prefetch += prefetch_step) {
+        OPAQUE(b);
+        OPAQUE(prefetch);
+        __builtin_prefetch(prefetch, 0, 2);
+        multiply_step(sums, a, k, b, rows, vectors, false);
+      }
     }
-    for (int64_t k = -t->depth; k != 0; k++) {
-      vfloat weights[GEMM_MAX_VECTORS];
-      UNROLL for (int v = 0; v < vectors; v++) weights[v] = v_load(b + v * LANES);
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += prefetch_step;
-      b += b_stride;
-      EACH_SUM(r, v) sums[r][v] = v_fma(v_splat(a[r][k]), weights[v], sums[r][v]);
-    }
+    finish_sums(sums, t, row, rows, vectors);
   }
-
-  if (t->residual) {
-    EACH_SUM(r, v) {
-      sums[r][v] += load_column(t->residual + r * t->residual_stride, v, vectors, last_lanes);
-    }
-  }
-  const vfloat low = v_splat(t->low), high = v_splat(t->high);
-  float *c = t->c;
-  const int64_t c_stride = t->c_stride;
-  if (t->low > -INFINITY || t->high < INFINITY) {
-    EACH_SUM(r, v) sums[r][v] = v_min(high, v_max(low, sums[r][v]));
-  }
-  EACH_SUM(r, v) store_column(c + r * c_stride, v, vectors, last_lanes, sums[r][v]);
 }
 
 /* The tiles that fit the registers, as X(vectors, rows). */
@@ -81,19 +120,27 @@ INLINE void multiply_tile(const gemm_tile *t, int rows, int vectors) {
 #if REGISTERS == 32
 enum { BEST_VECTORS = 4 };
 #define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_8(X, 2) ROWS_TO_8(X, 3) ROWS_TO_6(X, 4)
+#define DEEP_TILES(X) X(3, 8) X(4, 6)
 #define MOST_ROWS 0, 8, 8, 8, 6
 #else
 enum { BEST_VECTORS = 2 };
 #define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_6(X, 2) ROWS_TO_4(X, 3)
+#define DEEP_TILES(X) X(2, 6) X(3, 4)
 #define MOST_ROWS 0, 8, 6, 4, 0
 #endif
 
-#define DEFINE_TILE(vectors, rows)                          \
-  static void tile_##vectors##_##rows(const gemm_tile *t) { \
-    multiply_tile(t, rows, vectors);                        \
+#define DEFINE_TILE(vectors, rows)                                         \
+  static void tile_##vectors##_##rows(const gemm_tile *t, int64_t count) { \
+    multiply_tiles(t, count, rows, vectors, false);                        \
   }
+#define DEFINE_DEEP(vectors, rows)                                \
+  static void deep_##vectors(const gemm_tile *t, int64_t count) { \
+    multiply_tiles(t, count, rows, vectors, true);                \
+  }
+#define LIST_DEEP(vectors, rows) [vectors] = deep_##vectors,
 #define LIST_TILE(vectors, rows) [vectors][rows] = tile_##vectors##_##rows,
 TILES(DEFINE_TILE)
+DEEP_TILES(DEFINE_DEEP)
 
 INLINE void multiply_panels(const float *a, int64_t depth, const float *b, int64_t b_pitch,
                             int rows, float *c, int64_t c_pitch) {
@@ -189,5 +236,6 @@ static void pack(const void *from, int64_t depth_stride, int64_t column_stride, 
   }
 }
 
-const gemm_kernels ISA_NAME(gemm_kernels) = {BEST_VECTORS, {MOST_ROWS},   {TILES(LIST_TILE)},
-                                             gemv,         narrow_groups, pack};
+const gemm_kernels ISA_NAME(gemm_kernels) = {
+    BEST_VECTORS,  {MOST_ROWS}, {TILES(LIST_TILE)}, {DEEP_TILES(LIST_DEEP)}, gemv,
+    narrow_groups, pack};

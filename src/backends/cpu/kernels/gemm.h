@@ -15,8 +15,7 @@ typedef struct {
   const float *const *a; /* segment s of row r starts at a[s * a_pitch + r] + a_offset */
   int64_t a_pitch, a_offset;
   int64_t segments, depth; /* `depth` is each segment's */
-  const float *b;          /* whole vectors are read, whatever `columns` is */
-  int64_t b_stride;
+  const float *b;          /* dense rows of whole vectors, whatever `columns` is */
   float *c;
   int64_t c_stride;
   int64_t columns; /* above those of all but the last vector */
@@ -33,7 +32,8 @@ typedef struct {
   bool resident; /* C is in the cache already, so it needs no prefetch */
 } gemm_tile;
 
-typedef void gemm_tile_function(const gemm_tile *tile);
+/* `count` tiles, each on the rows after the last one's. */
+typedef void gemm_tile_function(const gemm_tile *tile, int64_t count);
 
 /* One row of A against up to GEMV_STREAMS whole panels at once, which keeps memory busy. Panel p is
  * at b + p * b_pitch, and its sums are added to those at c + p * c_pitch. */
@@ -44,7 +44,9 @@ typedef struct gemm_kernels {
   int vectors;                    /* in the panel that is fastest */
   int rows[GEMM_MAX_VECTORS + 1]; /* the most in a tile, by its vectors; 0 if there is none */
   gemm_tile_function *tiles[GEMM_MAX_VECTORS + 1][GEMM_MAX_ROWS + 1]; /* by vectors and rows */
-  gemv_function *gemv;                                                /* for panels of `vectors` */
+  /* The tallest tiles again, for a panel that is too deep for the first-level cache; or NULL. */
+  gemm_tile_function *deep_tiles[GEMM_MAX_VECTORS + 1];
+  gemv_function *gemv; /* for panels of `vectors` */
   /* Several groups of a convolution side by side in one vector. `depth` is the channels in a group,
    * in and out, and divides the vector; each column multiplies its own group's part of A. It takes
    * any number of rows, starts from `bias`, and has no residual. */

@@ -18,6 +18,7 @@
   X(normalize) \
   X(quantize) \
   X(resize) \
+  X(score_block) \
   X(winograd)
 /* clang-format on */
 

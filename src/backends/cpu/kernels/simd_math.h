@@ -11,7 +11,7 @@
 
 /* Each of these functions is a long chain of dependent instructions, so a loop keeps the units busy
  * only if it works on this many vectors at once. */
-enum { TOGETHER = 4 };
+enum { TOGETHER = REGISTERS / 4 };
 
 /* Coefficients go from the highest power to the constant. */
 INLINE vfloat v_horner(vfloat x, const float *coefficients, int count) {
