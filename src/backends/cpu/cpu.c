@@ -5,6 +5,7 @@
 
 #include "backends/cpu/families.h"
 #include "base/integer.h"
+#include "base/processor.h"
 
 /* Handing a task to another core takes about a third of this. */
 enum { LEAST_TASK_CYCLES = 6000, TASKS_PER_THREAD = 4 };
@@ -51,11 +52,8 @@ static cpu_device devices[] = {
 
 static int usable_count(void) {
 #if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 1;
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
-    return 2;
-  }
+  if (!processor_has_avx2()) return 1;
+  if (!processor_has_avx512()) return 2;
 #endif
   return COUNT_OF(devices);
 }

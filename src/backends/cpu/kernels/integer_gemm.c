@@ -1,106 +1,222 @@
 #include "backends/cpu/kernels/integer_gemm.h"
 
-#include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/kernels/integer_guard.h"
+#include "backends/cpu/kernels/simd_bytes.h"
+#include "base/processor.h"
 
 #if defined(ISA_AVX512)
-#define HAS_QUADS 1
-#define X86(name) _mm512_##name
 #define DOT_INSTRUCTION "vpdpbusd"
-#define VECTOR_REGISTER "v"
-typedef __m512i native;
-enum { VECTORS = 4, ROWS = 6 };
+#define WIDTHS(X, form) X(form, 1) X(form, 2) X(form, 3) X(form, 4)
+enum { VECTORS = 4, ROWS = 6, QUAD_FLIP = 0 };
 #elif defined(ISA_AVX2)
-#include <cpuid.h>
-#define HAS_QUADS 1
-#define X86(name) _mm256_##name
 #define DOT_INSTRUCTION "%{vex%} vpdpbusd"
-#define VECTOR_REGISTER "x"
-typedef __m256i native;
-enum { VECTORS = 2, ROWS = 5 };
-#elif defined(__SSE2__)
-#include <emmintrin.h>
-#define X86(name) _mm_##name
-#define VECTOR_REGISTER "x"
-typedef __m128i native;
-enum { VECTORS = 2, ROWS = 4 };
+#define WIDTHS(X, form) X(form, 1) X(form, 2)
+enum { VECTORS = 2, ROWS = 5, QUAD_FLIP = 0 };
+#elif defined(ISA_NEON)
+#define WIDTHS(X, form) X(form, 1) X(form, 2) X(form, 3) X(form, 4)
+enum { VECTORS = 4, ROWS = 5, QUAD_FLIP = 128 };
 #else
-enum { VECTORS = 2, ROWS = REGISTERS / 4 };
+#define WIDTHS(X, form) X(form, 1) X(form, 2)
+enum { VECTORS = 2, ROWS = 4, QUAD_FLIP = 0 };
 #endif
 
+/* As an intrinsic, the instruction would need the whole file to be compiled for CPUs that have it.
+ */
+INLINE vuint add_quads(vuint sums, vuint a, vuint b) {
+#if defined(HAS_BYTE_PRODUCTS) && defined(EMULATED)
+  sums = (vuint)X86(dpbusd_epi32)((native)sums, (native)a, (native)b);
+#elif defined(HAS_BYTE_PRODUCTS)
+  __asm__(DOT_INSTRUCTION " %2, %1, %0"
+          : "+" VECTOR_REGISTER(sums)
+          : VECTOR_REGISTER(a), VECTOR_REGISTER(b));
+#elif defined(ISA_NEON)
+  __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
+#else
+  (void)a, (void)b;
+#endif
+  return sums;
+}
+
 INLINE vuint add_products(unit_form form, vuint sums, vuint a, vuint b) {
-#if defined(HAS_QUADS)
-  if (form == UNIT_QUADS) {
-    /* As an intrinsic it would need the whole file to be compiled for VNNI. */
-    __asm__(DOT_INSTRUCTION " %2, %1, %0"
-            : "+" VECTOR_REGISTER(sums)
-            : VECTOR_REGISTER(a), VECTOR_REGISTER(b));
-    return sums;
-  }
-  if (form == UNIT_SMALL_QUADS) {
+  if (form == UNIT_QUADS) return add_quads(sums, a, b);
+#if defined(HAS_BYTE_PRODUCTS)
+  if (form == UNIT_GUARDED_QUADS) {
     a = (vuint)X86(maddubs_epi16)((native)a, (native)b);
     b = (vuint)X86(set1_epi16)(1);
   }
 #endif
-  (void)form;
-#if defined(X86)
-  sums += (vuint)X86(madd_epi16)((native)a, (native)b);
-  /* Else the compiler makes all of the products first, and spills them. */
-  __asm__ volatile("" : "+" VECTOR_REGISTER(sums));
+  sums += v_dot_pairs((vshort)a, (vshort)b);
+  SETTLE(sums);
   return sums;
-#else
-  vint low = ((vint)(a << 16) >> 16) * ((vint)(b << 16) >> 16);
-  return sums + (vuint)low + (vuint)(((vint)a >> 16) * ((vint)b >> 16));
-#endif
 }
 
 /* Past the panel's last row, a tile repeats it. */
+INLINE void point_at_rows(const integer_panel *p, int64_t first, int rows, const uint8_t **a) {
+  UNROLL for (int r = 0; r < rows; r++) a[r] = p->a[first + r < p->rows ? first + r : p->rows - 1];
+}
+
+/* Loads one unit's weights from `*b`, and moves on. */
+INLINE void next_weights(const char **b, int vectors, vuint *weights, uintptr_t *prefetch,
+                         uintptr_t prefetch_step) {
+  UNROLL for (int v = 0; v < vectors; v++, *b += VECTOR_BYTES) weights[v] = (vuint)v_load(*b);
+  __builtin_prefetch((const void *)*prefetch, 0, 2);
+  *prefetch += prefetch_step;
+}
+
 INLINE void tile(const integer_panel *p, int64_t first, uintptr_t *prefetch, unit_form form,
                  int rows, int vectors) {
-  vuint sums[ROWS][VECTORS];
+  vuint sums[ROWS][VECTORS], weights[VECTORS];
   const uint8_t *a[ROWS];
+  point_at_rows(p, first, rows, a);
   UNROLL for (int r = 0; r < rows; r++) {
-    a[r] = p->a[first + r < p->rows ? first + r : p->rows - 1];
     UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = (vuint)v_load(p->initial + v * LANES);
   }
   const char *b = p->b;
   const uintptr_t prefetch_step = p->prefetch_step;
-  int64_t segment = 0;
+  const int64_t *place = p->places, *end = place + p->units;
   do {
-    int64_t at = p->segments[segment], end = at + p->units * UNIT_BYTES;
-    do {
-      vuint weights[VECTORS];
-      UNROLL for (int v = 0; v < vectors; v++, b += sizeof(vuint)) weights[v] = (vuint)v_load(b);
-      __builtin_prefetch((const void *)*prefetch, 0, 2);
-      *prefetch += prefetch_step;
-      UNROLL for (int r = 0; r < rows; r++) {
-        uint32_t unit;
-        memcpy(&unit, a[r] + at, sizeof unit);
-        UNROLL for (int v = 0; v < vectors; v++) {
-          sums[r][v] = add_products(form, sums[r][v], (vuint){0} + unit, weights[v]);
-        }
+    const int64_t at = *place;
+    next_weights(&b, vectors, weights, prefetch, prefetch_step);
+    UNROLL for (int r = 0; r < rows; r++) {
+      vuint unit = v_splat_unit(a[r] + at);
+      UNROLL for (int v = 0; v < vectors; v++) {
+        sums[r][v] = add_products(form, sums[r][v], unit, weights[v]);
       }
-    } while ((at += UNIT_BYTES) < end);
-  } while (++segment < p->segment_count);
+    }
+  } while (++place < end);
   int32_t *out = p->sums + first * vectors * LANES;
   UNROLL for (int r = 0; r < rows; r++) {
     UNROLL for (int v = 0; v < vectors; v++, out += LANES) v_store(out, (vfloat)sums[r][v]);
   }
 }
 
+#if defined(HAS_BYTE_PRODUCTS)
+
+/* A tile of runs holds each sum in two widths, so it is smaller. */
+enum { RUN_VECTORS = 2, RUN_ROWS = REGISTERS / 5 };
+
+/* How far a tile of runs has come. */
+typedef struct {
+  const int64_t *place;
+  const vuint *weights;
+  uintptr_t prefetch, prefetch_step;
+} cursor;
+
+/* Adds the next RUN_MULTIPLE units to 16-bit sums, or to `starts` if they are a run's first. */
+INLINE void add_to_run(native sums[RUN_ROWS][RUN_VECTORS], const native *starts, bool is_first,
+                       const uint8_t *const *a, cursor *c, int pitch, int vectors) {
+  const int64_t at = *c->place;
+  c->place += RUN_MULTIPLE;
+  /* Between them, the tiles across a panel prefetch once for each unit. */
+  UNROLL for (int i = 0; i < RUN_MULTIPLE * vectors / pitch; i++, c->prefetch += c->prefetch_step) {
+    __builtin_prefetch((const void *)c->prefetch, 0, 2);
+  }
+  UNROLL for (int unit = 0; unit < RUN_MULTIPLE; unit++, c->weights += pitch) {
+    vuint weights[RUN_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) weights[v] = c->weights[v];
+    UNROLL for (int r = 0; r < RUN_ROWS; r++) {
+      vuint x = v_splat_unit(a[r] + at + unit * UNIT_BYTES);
+      UNROLL for (int v = 0; v < vectors; v++) {
+        native products = X86(maddubs_epi16)((native)x, (native)weights[v]);
+        sums[r][v] = X86(add_epi16)(products, is_first && unit == 0 ? starts[v] : sums[r][v]);
+        SETTLE(sums[r][v]);
+      }
+    }
+  }
+}
+
+/* Some of the `pitch` vectors of a panel, from number `vector` on. */
+INLINE void tile_of_runs(const integer_panel *p, const integer_guard *guard, int64_t first,
+                         uintptr_t *prefetch, int64_t vector, int pitch, int vectors) {
+  const uint8_t *a[RUN_ROWS];
+  point_at_rows(p, first, RUN_ROWS, a);
+  const vuint *starts = (const vuint *)(guard + 1) + vector;
+  vuint sums[RUN_ROWS][RUN_VECTORS];
+  UNROLL for (int v = 0; v < vectors; v++) {
+    vuint initial = (vuint)v_load(p->initial + (vector + v) * LANES) + starts[v];
+    UNROLL for (int r = 0; r < RUN_ROWS; r++) sums[r][v] = initial;
+  }
+  const int64_t *end = p->places + p->units;
+  cursor at = {p->places, (const vuint *)p->b + vector, *prefetch,
+               p->prefetch_step * RUN_ROWS / INTEGER_TILE_ROWS};
+  do {
+    native narrow[RUN_ROWS][RUN_VECTORS];
+    starts += pitch;
+    add_to_run(narrow, (const native *)starts, true, a, &at, pitch, vectors);
+    for (int64_t left = guard->run; (left -= RUN_MULTIPLE) > 0 && at.place < end;) {
+      add_to_run(narrow, NULL, false, a, &at, pitch, vectors);
+    }
+    UNROLL for (int r = 0; r < RUN_ROWS; r++) {
+      UNROLL for (int v = 0; v < vectors; v++) {
+        sums[r][v] += v_dot_pairs((vshort)narrow[r][v], (vshort){0} + 1);
+        SETTLE(sums[r][v]);
+      }
+    }
+  } while (at.place < end);
+  *prefetch = at.prefetch;
+  vuint *out = (vuint *)p->sums + first * pitch + vector;
+  UNROLL for (int r = 0; r < RUN_ROWS; r++) {
+    UNROLL for (int v = 0; v < vectors; v++) out[r * pitch + v] = sums[r][v];
+  }
+}
+
+INLINE void repair_tile(const integer_panel *p, const integer_guard *guard, int64_t first, int rows,
+                        int vectors) {
+  const uint8_t *a[INTEGER_TILE_ROWS];
+  point_at_rows(p, first, rows, a);
+  const vuint *weights = (const vuint *)((const char *)guard + guard->repairs_at);
+  const uint32_t *unit = (const uint32_t *)((const char *)guard + guard->units_at);
+  for (int v = 0; v < vectors; v++) {
+    if (guard->repairs[v] == 0) continue;
+    vuint *out = (vuint *)p->sums + first * vectors + v, sums[INTEGER_TILE_ROWS];
+    UNROLL for (int r = 0; r < rows; r++) sums[r] = out[r * vectors];
+    for (const uint32_t *end = unit + guard->repairs[v]; unit < end; unit++, weights++) {
+      const int64_t at = p->places[*unit];
+      UNROLL for (int r = 0; r < rows; r++) {
+        sums[r] = add_products(UNIT_GUARDED_QUADS, sums[r], v_splat_unit(a[r] + at), *weights);
+      }
+    }
+    UNROLL for (int r = 0; r < rows; r++) out[r * vectors] = sums[r];
+  }
+}
+
+static void repair(const integer_panel *p, const integer_guard *guard, int vectors) {
+  int64_t row = 0;
+  for (; row + INTEGER_TILE_ROWS / 2 <= p->rows; row += INTEGER_TILE_ROWS)
+    repair_tile(p, guard, row, INTEGER_TILE_ROWS, vectors);
+  for (; row < p->rows; row++) repair_tile(p, guard, row, 1, vectors);
+}
+
+#endif
+
 INLINE void panel(const integer_panel *p, unit_form form, int vectors) {
   uintptr_t prefetch = p->prefetch;
   int64_t row = 0;
-  for (; row + ROWS * 2 / 3 <= p->rows; row += ROWS) tile(p, row, &prefetch, form, ROWS, vectors);
+#if defined(HAS_BYTE_PRODUCTS)
+  const integer_guard *guard = (const void *)(p->b + p->units * vectors * VECTOR_BYTES);
+  if (form == UNIT_GUARDED_QUADS && p->rows > 1 && guard->run) {
+    for (; row + RUN_ROWS * 2 / 3 <= p->rows; row += RUN_ROWS) {
+      int v = 0;
+      for (; v + RUN_VECTORS <= vectors; v += RUN_VECTORS) {
+        tile_of_runs(p, guard, row, &prefetch, v, vectors, RUN_VECTORS);
+      }
+      if (v < vectors) tile_of_runs(p, guard, row, &prefetch, v, vectors, 1);
+    }
+  } else
+#endif
+  {
+    for (; row + ROWS * 2 / 3 <= p->rows; row += ROWS) tile(p, row, &prefetch, form, ROWS, vectors);
+  }
   for (; row < p->rows; row++) tile(p, row, &prefetch, form, 1, vectors);
+#if defined(HAS_BYTE_PRODUCTS)
+  if (form == UNIT_GUARDED_QUADS && guard->bytes > guard->repairs_at) repair(p, guard, vectors);
+#endif
 }
 
-#if defined(ISA_AVX512)
-#define WIDTHS(X, form) X(form, 1) X(form, 2) X(form, 3) X(form, 4)
-#else
-#define WIDTHS(X, form) X(form, 1) X(form, 2)
-#endif
-#if defined(HAS_QUADS)
-#define PANELS(X) WIDTHS(X, UNIT_PAIRS) WIDTHS(X, UNIT_SMALL_QUADS) WIDTHS(X, UNIT_QUADS)
+#if defined(HAS_BYTE_PRODUCTS)
+#define PANELS(X) WIDTHS(X, UNIT_PAIRS) WIDTHS(X, UNIT_GUARDED_QUADS) WIDTHS(X, UNIT_QUADS)
+#elif defined(ISA_NEON)
+#define PANELS(X) WIDTHS(X, UNIT_PAIRS) WIDTHS(X, UNIT_QUADS)
 #else
 #define PANELS(X) WIDTHS(X, UNIT_PAIRS)
 #endif
@@ -111,19 +227,16 @@ INLINE void panel(const integer_panel *p, unit_form form, int vectors) {
   }
 PANELS(DEFINE_PANEL)
 
-static bool has_form(unit_form form) {
-#if defined(ISA_AVX512)
-  return form != UNIT_QUADS || __builtin_cpu_supports("avx512vnni");
-#elif defined(ISA_AVX2)
-  enum { FEATURE_LEAF = 7, AVX_VNNI_BIT = 4 };
-  unsigned eax = 0, other;
-  if (form == UNIT_QUADS) __get_cpuid_count(FEATURE_LEAF, 1, &eax, &other, &other, &other);
-  return form != UNIT_QUADS || (eax >> AVX_VNNI_BIT & 1);
+static unit_form best_form(void) {
+#if defined(HAS_BYTE_PRODUCTS)
+  return processor_has_byte_dot_product(VECTOR_BYTES) ? UNIT_QUADS : UNIT_GUARDED_QUADS;
+#elif defined(ISA_NEON)
+  return processor_has_byte_dot_product(VECTOR_BYTES) ? UNIT_QUADS : UNIT_PAIRS;
 #else
-  return form == UNIT_PAIRS;
+  return UNIT_PAIRS;
 #endif
 }
 
 #define LIST_PANEL(form, vectors) [form][(vectors)-1] = panel_##form##_##vectors,
 const struct integer_gemm_kernels ISA_NAME(integer_gemm_kernels) = {
-    VECTORS, ROWS, {PANELS(LIST_PANEL)}, has_form};
+    VECTORS, {PANELS(LIST_PANEL)}, best_form, QUAD_FLIP};

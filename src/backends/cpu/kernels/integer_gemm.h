@@ -7,34 +7,38 @@
 #include <stdint.h>
 
 typedef enum {
-  UNIT_PAIRS, /* two int16 on each side, each of at most 9 bits */
-  /* Four uint8 against four int8. The first form adds neighbours' products in 16 bits, so it is
-   * exact only for weights no larger than SMALL_WEIGHT. */
-  UNIT_SMALL_QUADS,
+  UNIT_PAIRS, /* two int16 on each side */
+  /* Four input bytes against four int8. The first form adds products in 16 bits, and is exact only
+   * for a panel that has been given a guard (integer_guard.h). */
+  UNIT_GUARDED_QUADS,
   UNIT_QUADS,
   UNIT_FORMS
 } unit_form;
 
-enum { UNIT_BYTES = 4, SMALL_WEIGHT = 64, INTEGER_MOST_VECTORS = 4, INTEGER_MOST_COLUMNS = 64 };
+enum { UNIT_BYTES = 4, INTEGER_MOST_VECTORS = 4, INTEGER_MOST_COLUMNS = 64 };
 
 typedef struct {
   const uint8_t *const *a; /* where each row starts */
   int64_t rows;
-  const int64_t *segments; /* where each stretch of `units` starts in a row */
-  int64_t segment_count, units;
+  const int64_t *places; /* where each unit is in a row */
+  int64_t units;
   const char *b;
   const int32_t *initial; /* one sum for each column */
-  int32_t *sums;          /* rows as wide as the panel, with room for a multiple of `tile_rows` */
+  int32_t *sums; /* rows as wide as the panel, with room for a multiple of INTEGER_ROW_MULTIPLE */
   /* Each unit of each tile prefetches here, and moves on by `prefetch_step` bytes. */
   uintptr_t prefetch, prefetch_step;
 } integer_panel;
 
+/* The tallest tile, and a multiple of every tile's height. */
+enum { INTEGER_TILE_ROWS = 6, INTEGER_ROW_MULTIPLE = 60 };
+
 typedef void integer_panel_function(const integer_panel *panel);
 
 struct integer_gemm_kernels {
-  int vectors, tile_rows;                                           /* of the widest tile */
+  int vectors;                                                      /* of the widest tile */
   integer_panel_function *panels[UNIT_FORMS][INTEGER_MOST_VECTORS]; /* by vectors, from 1 */
-  bool (*has_form)(unit_form form);                                 /* on this CPU */
+  unit_form (*best_form)(void);                                     /* on this CPU */
+  uint8_t quad_flip; /* 128 if quads take the input as int8, and 0 if as uint8 */
 };
 
 #endif

@@ -14,6 +14,7 @@
   X(gemm) \
   X(integer) \
   X(integer_gemm) \
+  X(integer_guard) \
   X(map) \
   X(normalize) \
   X(quantize) \

@@ -1,10 +1,11 @@
 /* matmul and convolution on bytes. A row is an output pixel, and reads its window in segments. The
- * input is read where it lies if that suits the kernel, and else from a padded, unsigned copy. */
+ * input is read where it lies if that suits the kernel, and else from a padded copy. */
 #include "backends/cpu/gemm.h"
 
 #include <string.h>
 
 #include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/kernels/integer_guard.h"
 #include "backends/cpu/quantized/packing.h"
 #include "backends/cpu/ranges.h"
 
@@ -15,8 +16,9 @@ typedef struct {
   /* The input as [..., width, channels], and as the kernel reads it, with strides in bytes. */
   tensor input, source;
   tensor origins; /* where each output pixel's window starts in `source` */
-  size_t copy_at; /* in the scratch memory, after the segments' offsets */
+  size_t copy_at; /* in the scratch memory, after the units' places */
   affine quantization;
+  uint8_t flip; /* turns the input into the type that the kernel takes */
 } gemm_state;
 
 static weft_status bind_copy(step_call *call, gemm_state *s, const conv_options *o) {
@@ -54,13 +56,15 @@ static weft_status bind(step_call *call) {
   const packing g = s->packing = packing_of(call->step);
   s->input = s->source = as_image(p, call->inputs[PRODUCT_INPUT]);
   int last = s->input.rank - 1;
-  s->copies = g.element_size != 1 || s->input.type != WEFT_UINT8 || s->input.strides[last] != 1 ||
+  s->flip = flip_of(s->input.type);
+  if (g.element_size == 1) s->flip ^= cpu_kernels_of(call->step->device)->integer_gemm->quad_flip;
+  s->copies = g.element_size != 1 || s->flip != 0 || s->input.strides[last] != 1 ||
               g.taps * p->filter.shape[FILTER_CHANNELS] % UNIT_BYTES != 0 ||
               (g.taps > 1 && s->input.strides[last - 1] != s->input.shape[last]);
   for (int i = 0; i < o->padding.count; i++) s->copies |= o->padding.items[i] != 0;
   s->split = gemm_split_of(call, &g.panels, o->groups, tensor_span(out, 0, out->rank - 1));
   call->scratch_bytes = s->copy_at =
-      round_up(g.segments * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
+      round_up(g.panels.depth * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
   call->thread_scratch_bytes =
       FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES + s->split.most_rows * sizeof(uint8_t *);
   if (s->copies) TRY(bind_copy(call, s, o));
@@ -104,9 +108,9 @@ static void copy_lines(void *context, int64_t begin, int64_t end, int thread) {
           run, 1);
     }
     if (count != pitch) {
-      kernels->bytes->widen(to, bytes, count, s->quantization.flip);
-    } else if (s->quantization.flip) {
-      kernels->bytes->flip(bytes, count, s->quantization.flip);
+      kernels->bytes->widen(to, bytes, count, s->flip);
+    } else if (s->flip) {
+      kernels->bytes->flip(bytes, count, s->flip);
     }
   }
 }
@@ -121,53 +125,78 @@ static void point_at_rows(const gemm_state *s, const uint8_t *start, int64_t fir
   }
 }
 
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
+/* A task's rows, and the group whose weights they meet. */
+typedef struct {
+  const uint8_t *const *a;
+  int64_t first, count, group;
+} row_block;
+
+/* The input's zero point, as the kernel reads it. */
+static uint32_t kernel_zero(const gemm_state *s) {
+  int32_t flipped = s->quantization.flip ? s->flip : -s->flip;
+  return (uint32_t)(s->quantization.zero + flipped);
+}
+
+static void run_panel(const step_call *call, const row_block *rows, int64_t panel, int thread) {
   const gemm_state *s = call->state;
   const quantized_step *q = call->step->compiled;
   const struct integer_gemm_kernels *kernels = cpu_kernels_of(call->step->device)->integer_gemm;
   const packing *g = &s->packing;
   const weight_layout *w = &g->panels;
   const packed_columns columns = packing_columns(call->step, g);
-  int32_t *sums = (int32_t *)((char *)step_thread_scratch(call, thread) + FINISH_SCRATCH_BYTES);
-  const uint8_t **a = (const uint8_t **)((char *)sums + FINISH_TILE_BYTES);
+  const int64_t column = panel * w->width, place = rows->group * w->padded_columns + column;
+  const int64_t width = weights_panel_width(w, panel);
+  const uint32_t zero = kernel_zero(s);
+  int32_t initial[INTEGER_MOST_COLUMNS];
+  for (int64_t i = 0; i < width; i++) {
+    initial[i] = (int32_t)(columns.offsets[place + i] - zero * columns.weight_sums[place + i]);
+  }
+  integer_panel p = {.a = rows->a,
+                     .places = call->scratch,
+                     .units = w->depth,
+                     .b = packing_panel(&columns, g, rows->group, panel),
+                     .initial = initial,
+                     .sums = quantized_sums(call, thread)};
+  /* While this panel's tiles run, they fetch the next one, which is about as large, between them.
+   */
+  int64_t used = w->depth * width * UNIT_BYTES;
+  if (q->form == UNIT_GUARDED_QUADS && rows->count > 1) {
+    used += ((const integer_guard *)(p.b + used))->bytes;
+  }
+  p.prefetch = (uintptr_t)p.b + g->panel_bytes;
+  p.prefetch_step = min_i64(ceil_div(used, w->depth * ceil_div(rows->count, INTEGER_TILE_ROWS)),
+                            MEMORY_ALIGNMENT);
+  sum_tile tile = {.sums = p.sums,
+                   .stride = width,
+                   .row = rows->first,
+                   .column = rows->group * w->columns + column,
+                   .columns = min_i64(width, w->columns - column),
+                   .scales = columns.scales + place,
+                   .bias = columns.bias + place,
+                   .input_scale = s->quantization.scale};
+  const int64_t chunk = INTEGER_MOST_COLUMNS / width * FINISH_ROWS;
+  for (int64_t left = rows->count; left > 0; left -= chunk, p.a += p.rows, tile.row += p.rows) {
+    tile.rows = p.rows = min_i64(chunk, left);
+    kernels->panels[q->form][width / w->lanes - 1](&p);
+    quantized_finish(call, &tile, thread);
+    p.prefetch += chunk / INTEGER_TILE_ROWS * w->depth * p.prefetch_step;
+  }
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  const step_call *call = context;
+  const gemm_state *s = call->state;
+  const quantized_step *q = call->step->compiled;
+  const uint8_t **a = (const uint8_t **)((char *)quantized_sums(call, thread) + FINISH_TILE_BYTES);
   gemm_block block;
-  int64_t group, first_row;
-  gemm_split_task(&s->split, task, &block, &group, &first_row);
-  int64_t group_start = group * q->product.filter.shape[FILTER_CHANNELS] * g->element_size;
-  point_at_rows(s, (const uint8_t *)s->source.data + group_start, first_row, block.rows, a);
-  const uint32_t zero = (uint32_t)(s->quantization.zero + s->quantization.flip);
-  const int64_t tiles = ceil_div(block.rows, kernels->tile_rows);
-  const int64_t chunk = FINISH_ROWS / kernels->tile_rows * kernels->tile_rows;
+  row_block rows = {a};
+  gemm_split_task(&s->split, task, &block, &rows.group, &rows.first);
+  rows.count = block.rows;
+  int64_t group_bytes = q->product.filter.shape[FILTER_CHANNELS] * s->packing.element_size;
+  point_at_rows(s, (const uint8_t *)s->source.data + rows.group * group_bytes, rows.first,
+                rows.count, a);
   for (int64_t panel = block.first_panel; panel < block.end_panel; panel++) {
-    int64_t column = panel * w->width, place = group * w->padded_columns + column;
-    int64_t width = weights_panel_width(w, panel), unit_bytes = width * UNIT_BYTES;
-    int32_t initial[INTEGER_MOST_COLUMNS];
-    for (int64_t i = 0; i < width; i++) {
-      initial[i] = (int32_t)(columns.offsets[place + i] - zero * columns.weight_sums[place + i]);
-    }
-    integer_panel p = {a,           0,        call->scratch,
-                       g->segments, g->units, packing_panel(&columns, g, place),
-                       initial,     sums};
-    /* While this panel's tiles run, they fetch the next one between them. */
-    p.prefetch = (uintptr_t)p.b + w->depth * unit_bytes;
-    p.prefetch_step = min_i64(ceil_div(unit_bytes, tiles), MEMORY_ALIGNMENT);
-    sum_tile tile = {sums,
-                     false,
-                     width,
-                     first_row,
-                     0,
-                     group * w->columns + column,
-                     min_i64(width, w->columns - column),
-                     columns.scales + place,
-                     columns.bias + place,
-                     s->quantization.scale};
-    for (; p.a < a + block.rows; p.a += p.rows, tile.row += p.rows) {
-      tile.rows = p.rows = min_i64(chunk, a + block.rows - p.a);
-      kernels->panels[q->form][width / w->lanes - 1](&p);
-      quantized_finish(call, &tile, thread);
-      p.prefetch += chunk / kernels->tile_rows * w->depth * p.prefetch_step;
-    }
+    run_panel(call, &rows, panel, thread);
   }
 }
 
@@ -176,10 +205,11 @@ static weft_status run(step_call *call) {
   const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
   const dim *dilations = product_window(p, call->options)->dilations.items;
   int last = s->input.rank - 1;
-  int64_t *segments = call->scratch, across = p->filter.shape[FILTER_WIDTH] / s->packing.taps;
+  int64_t *places = call->scratch, across = p->filter.shape[FILTER_WIDTH] / s->packing.taps;
   for (int64_t i = 0; i < s->packing.segments; i++) {
-    segments[i] = i / across * dilations[0] * s->source.strides[last - 2] +
-                  i % across * dilations[1] * s->source.strides[last - 1];
+    int64_t start = i / across * dilations[0] * s->source.strides[last - 2] +
+                    i % across * dilations[1] * s->source.strides[last - 1];
+    for (int64_t unit = 0; unit < s->packing.units; unit++) *places++ = start + unit * UNIT_BYTES;
   }
   s->quantization = quantized_input(call);
   s->source.data = s->input.data = call->inputs[PRODUCT_INPUT].data;

@@ -1,6 +1,10 @@
 #include "backends/cpu/quantized/packing.h"
 
-enum { PART_UNITS = 1 << 16 };
+#include <stdlib.h>
+
+#include "backends/cpu/kernels/integer_guard.h"
+
+enum { PART_UNITS = 1 << 16, SAMPLED_PAIRS = 4096 };
 
 const conv_options *product_window(const integer_product *p, const void *options) {
   static const dim zeros[] = {0, 0, 0, 0}, ones[] = {1, 1};
@@ -23,6 +27,13 @@ packing packing_of(const step *s) {
     vectors = 3;
   }
   g.panels = weight_layout_of(kernels, g.segments * g.units, size[FILTER_COLUMNS], vectors);
+  int64_t row_bytes = g.panels.width * UNIT_BYTES;
+  if (g.panels.panels == 1) row_bytes = g.panels.padded_columns * UNIT_BYTES;
+  g.panel_bytes = g.panels.depth * row_bytes;
+  if (q->form == UNIT_GUARDED_QUADS) {
+    g.panel_bytes += integer_guard_room(g.panels.depth, row_bytes, q->small_weights);
+    g.panel_bytes = round_up(g.panel_bytes, MEMORY_ALIGNMENT);
+  }
   return g;
 }
 
@@ -36,32 +47,50 @@ static void byte_range(const cpu_kernels *kernels, const value *v, int *out_leas
   kernels->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
 }
 
+/* Whether so many neighbouring weights would saturate that repairing them costs more than widening
+ * all. A sample decides, as either way is exact. */
+static bool saturates_often(const value *weights, int zero, int lanes) {
+  tensor t = value_tensor(weights);
+  const uint8_t *x = t.data, flip = flip_of(t.type);
+  int64_t pairs = tensor_count(&t) / 2, seen = 0, saturating = 0;
+  for (int64_t i = 0; i < pairs; i += 1 + pairs / SAMPLED_PAIRS, seen++) {
+    saturating += abs((x[2 * i] ^ flip) + (x[2 * i + 1] ^ flip) - 2 * zero) > 2 * SMALL_WEIGHT;
+  }
+  /* A vector has two pairs in each lane. The two ways cost the same if a third need a repair. */
+  return saturating * 2 * lanes * 5 > seen * 2;
+}
+
 /* The fastest form that is exact for every weight less its zero point. */
-static unit_form choose_form(const cpu_kernels *kernels, const integer_product *p) {
-  if (!kernels->integer_gemm->has_form(UNIT_SMALL_QUADS)) return UNIT_PAIRS;
+static void choose_form(const cpu_kernels *kernels, quantized_step *q) {
+  const integer_product *p = &q->product;
+  q->form = kernels->integer_gemm->best_form();
+  if (q->form == UNIT_PAIRS) return;
   int least, most, least_zero = flip_of(p->weights->type), most_zero = least_zero;
   byte_range(kernels, p->weights, &least, &most);
-  constant_evict(p->weights);
   if (p->zeros) byte_range(kernels, p->zeros, &least_zero, &most_zero);
   least -= most_zero;
   most -= least_zero;
-  if (least < INT8_MIN || most > INT8_MAX) return UNIT_PAIRS;
-  if (kernels->integer_gemm->has_form(UNIT_QUADS)) return UNIT_QUADS;
-  return least >= -SMALL_WEIGHT && most <= SMALL_WEIGHT ? UNIT_SMALL_QUADS : UNIT_PAIRS;
+  q->small_weights = least >= -SMALL_WEIGHT && most <= SMALL_WEIGHT;
+  if (least < INT8_MIN || most > INT8_MAX ||
+      (q->form == UNIT_GUARDED_QUADS && !q->small_weights &&
+       saturates_often(p->weights, least_zero, kernels->lanes))) {
+    q->form = UNIT_PAIRS;
+  }
+  constant_evict(p->weights);
 }
 
-static int64_t channels_in_part(const weight_layout *w) {
-  return round_up(ceil_div(PART_UNITS, w->depth), INTEGER_MOST_COLUMNS);
+static int64_t panels_in_part(const weight_layout *w) {
+  return ceil_div(PART_UNITS, w->depth * w->width);
 }
 
 void quantized_gemm_plan(step *s) {
   quantized_step *q = s->compiled;
-  q->form = choose_form(cpu_kernels_of(s->device), &q->product);
-  weight_layout w = packing_of(s).panels;
-  int64_t groups = q->product.filter.shape[FILTER_GROUPS];
-  s->packed_bytes = quantized_columns_bytes(groups, w.padded_columns) +
-                    (size_t)(groups * w.padded_columns * w.depth * UNIT_BYTES);
-  s->pack_parts = (int)ceil_div(groups * w.columns, channels_in_part(&w));
+  choose_form(cpu_kernels_of(s->device), q);
+  packing g = packing_of(s);
+  int64_t groups = q->product.filter.shape[FILTER_GROUPS], panels = groups * g.panels.panels;
+  s->packed_bytes =
+      quantized_columns_bytes(groups, g.panels.padded_columns) + (size_t)(panels * g.panel_bytes);
+  s->pack_parts = (int)ceil_div(panels, panels_in_part(&g.panels));
 }
 
 /* A segment's weights for one column, each less `zero` and cut to `bits`, as units `pitch` apart.
@@ -89,28 +118,38 @@ static inline uint32_t pack_segment(const tensor *filter, const uint8_t *from, i
   return sum;
 }
 
-void packing_fill(const step *s, int part) {
-  const integer_product *p = &((const quantized_step *)s->compiled)->product;
-  const tensor *filter = &p->filter;
-  packing g = packing_of(s);
-  const weight_layout *w = &g.panels;
-  packed_columns columns = packing_columns(s, &g);
-  int64_t first = part * channels_in_part(w), total = tensor_span(filter, 0, FILTER_HEIGHT);
-  int64_t end = min_i64(first + channels_in_part(w), total);
-  for (int64_t channel = first; channel < end; channel++) {
-    int64_t column = channel % w->columns, inside = column % w->width;
-    int64_t place = channel / w->columns * w->padded_columns + column;
-    int64_t width = weights_panel_width(w, column / w->width);
+static void fill_panel(const step *s, const packing *g, int64_t group, int64_t panel) {
+  const quantized_step *q = s->compiled;
+  const tensor *filter = &q->product.filter;
+  const weight_layout *w = &g->panels;
+  const packed_columns columns = packing_columns(s, g);
+  const int64_t width = weights_panel_width(w, panel), first = panel * w->width;
+  char *start = packing_panel(&columns, g, group, panel);
+  for (int64_t column = first; column < min_i64(first + width, w->columns); column++) {
+    int64_t channel = group * w->columns + column, place = group * w->padded_columns + column;
     int32_t zero = quantized_pack_column(s, &columns, place, channel);
-    uint32_t *to = (uint32_t *)packing_panel(&columns, &g, place - inside) + inside, sum = 0;
-    for (int64_t segment = 0; segment < g.segments; segment++, to += g.units * width) {
-      int64_t tap = (channel * g.segments + segment) * g.taps;
+    uint32_t *to = (uint32_t *)start + (column - first), sum = 0;
+    for (int64_t segment = 0; segment < g->segments; segment++, to += g->units * width) {
+      int64_t tap = (channel * g->segments + segment) * g->taps;
       const uint8_t *from =
           (const uint8_t *)filter->data + tensor_offset(filter, 0, FILTER_CHANNELS, tap);
-      sum += g.element_size == 1 ? pack_segment(filter, from, g.taps, zero, 8, to, width)
-                                 : pack_segment(filter, from, g.taps, zero, 16, to, width);
+      sum += g->element_size == 1 ? pack_segment(filter, from, g->taps, zero, 8, to, width)
+                                  : pack_segment(filter, from, g->taps, zero, 16, to, width);
     }
     columns.weight_sums[place] = (int32_t)sum;
   }
+  if (q->form != UNIT_GUARDED_QUADS) return;
+  cpu_kernels_of(s->device)->integer_guard->add(start, w->depth, (int)(width / w->lanes),
+                                                g->units % RUN_MULTIPLE == 0,
+                                                g->panel_bytes - w->depth * width * UNIT_BYTES);
+}
+
+void packing_fill(const step *s, int part) {
+  const integer_product *p = &((const quantized_step *)s->compiled)->product;
+  const packing g = packing_of(s);
+  const int64_t panels = g.panels.panels, total = p->filter.shape[FILTER_GROUPS] * panels;
+  const int64_t first = part * panels_in_part(&g.panels);
+  const int64_t end = min_i64(first + panels_in_part(&g.panels), total);
+  for (int64_t i = first; i < end; i++) fill_panel(s, &g, i / panels, i % panels);
   if (end == total) constant_evict(p->weights);
 }

@@ -11,14 +11,15 @@ typedef struct {
   int64_t element_size; /* inside a unit */
   int64_t taps;         /* in a segment: one, or a whole row of the window */
   int64_t segments, units;
+  int64_t panel_bytes; /* with any guard; a narrower last panel has the same room */
 } packing;
 
 packing packing_of(const step *s);
 packed_columns packing_columns(const step *s, const packing *g);
 
-/* The panel whose first column has number `place` among all groups' padded columns. */
-static inline char *packing_panel(const packed_columns *columns, const packing *g, int64_t place) {
-  return (char *)columns->weights + place * g->panels.depth * UNIT_BYTES;
+static inline char *packing_panel(const packed_columns *columns, const packing *g, int64_t group,
+                                  int64_t panel) {
+  return (char *)columns->weights + (group * g->panels.panels + panel) * g->panel_bytes;
 }
 
 /* A step kind's `pack`. */

@@ -11,10 +11,18 @@
 enum { INPUT_SCALE = PRODUCT_WEIGHTS, INPUT_ZERO = PRODUCT_BIAS };
 
 /* The most rows of sums that quantized_finish takes at once. */
-enum { FINISH_ROWS = 60, FINISH_TILE_BYTES = FINISH_ROWS * INTEGER_MOST_COLUMNS * sizeof(float) };
+enum {
+  FINISH_ROWS = INTEGER_ROW_MULTIPLE,
+  FINISH_TILE_BYTES = FINISH_ROWS * INTEGER_MOST_COLUMNS * sizeof(float)
+};
 
 /* A thread's scratch starts with this much for quantized_finish. */
 enum { FINISH_SCRATCH_BYTES = PROGRAM_SCRATCH_BYTES + FINISH_TILE_BYTES };
+
+/* After that come FINISH_TILE_BYTES for the sums. */
+static inline void *quantized_sums(const step_call *call, int thread) {
+  return (char *)step_thread_scratch(call, thread) + FINISH_SCRATCH_BYTES;
+}
 
 /* A step's `compiled`. After the epilogue, the result may be quantised, and then added to the
  * bytes in the input `addend`. */
@@ -26,6 +34,7 @@ typedef struct {
   int addend; /* or -1 */
   byte_sum sum;
   unit_form form;
+  bool small_weights; /* none is larger than SMALL_WEIGHT */
 } quantized_step;
 
 /* For each column, padded to whole vectors. A step's packed data has these, then its weights. */

@@ -11,8 +11,7 @@
 
 enum { LEFT, RIGHT, ZERO_POINTS };
 
-/* A multiple of every instruction set's tile. */
-enum { BLOCK_ROWS = 240 };
+enum { BLOCK_ROWS = 4 * INTEGER_ROW_MULTIPLE };
 
 typedef struct {
   const uint8_t *data, *zeros;
@@ -58,6 +57,7 @@ static weft_status bind(step_call *call) {
   call->thread_scratch_bytes =
       (size_t)(BLOCK_ROWS * INTEGER_MOST_COLUMNS + (INTEGER_MOST_COLUMNS + BLOCK_ROWS) * units) *
       UNIT_BYTES;
+  call->scratch_bytes = (size_t)units * sizeof(int64_t);
   call->flops = 2.0 * (double)tensor_count(call->outputs) * (double)depth_of(call);
   return WEFT_OK;
 }
@@ -83,9 +83,8 @@ static void multiply_block(const step_call *call, int64_t batch, int64_t first_r
     int64_t count = min_i64(widest, columns - column), width = round_up(count, kernels->lanes);
     for (int64_t i = 0; i < count; i++)
       widen_line(&right, column + i, depth, panel + 2 * i, 2 * width);
-    kernels->integer_gemm->panels[UNIT_PAIRS][width / kernels->lanes - 1](
-        &(integer_panel){a, rows, (const int64_t[]){0}, 1, units, (const char *)panel, zeros, sums,
-                         (uintptr_t)panel});
+    kernels->integer_gemm->panels[UNIT_PAIRS][width / kernels->lanes - 1](&(integer_panel){
+        a, rows, call->scratch, units, (const char *)panel, zeros, sums, (uintptr_t)panel});
     kernels->copy->block(&(raw_plane){(char *)(result + column), columns, 1},
                          &(raw_plane){(char *)sums, width, 1}, rows, count, sizeof *sums);
   }
@@ -106,6 +105,8 @@ static weft_status run(step_call *call) {
   if (depth_of(call) == 0) {
     memset(out->data, 0, tensor_bytes(out));
   } else {
+    int64_t *places = call->scratch;
+    for (int64_t unit = 0; 2 * unit < depth_of(call); unit++) places[unit] = unit * UNIT_BYTES;
     cpu_for_ranges(call, blocks, call->flops / 16 / (double)blocks, multiply_blocks, call);
   }
   return WEFT_OK;

@@ -1,0 +1,69 @@
+/* Vectors of 8- and 16-bit lanes, for the integer kernels. */
+#ifndef WEFT_BACKENDS_CPU_KERNELS_SIMD_BYTES_H
+#define WEFT_BACKENDS_CPU_KERNELS_SIMD_BYTES_H
+
+#include "backends/cpu/kernels/simd.h"
+
+/* X86(name) is the intrinsic for a whole vector. HAS_BYTE_PRODUCTS means SSSE3's instructions. */
+#if defined(ISA_AVX512)
+#define HAS_BYTE_PRODUCTS 1
+#define X86(name) _mm512_##name
+#define VECTOR_REGISTER "v"
+typedef __m512i native;
+#elif defined(ISA_AVX2)
+#define HAS_BYTE_PRODUCTS 1
+#define X86(name) _mm256_##name
+#define VECTOR_REGISTER "x"
+typedef __m256i native;
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#define X86(name) _mm_##name
+#define VECTOR_REGISTER "x"
+typedef __m128i native;
+#endif
+
+/* After adding a product to a sum. Else the compiler makes all of a tile's products first, and
+ * spills them. */
+#if defined(X86) && !defined(EMULATED)
+#define SETTLE(sum) __asm__ volatile("" : "+" VECTOR_REGISTER(sum))
+#else
+#define SETTLE(sum) (void)(sum)
+#endif
+
+enum { VECTOR_BYTES = 4 * LANES };
+
+typedef uint8_t vbyte __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t vshort __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t vushort __attribute__((vector_size(VECTOR_BYTES)));
+
+/* The four bytes at `from`, in every 32-bit lane. */
+INLINE vuint v_splat_unit(const uint8_t *from) {
+  uint32_t unit;
+  memcpy(&unit, from, sizeof unit);
+  return (vuint){0} + unit;
+}
+
+/* Multiplies 16-bit lanes, and adds the two products in each 32-bit lane. */
+INLINE vuint v_dot_pairs(vshort a, vshort b) {
+#if defined(X86)
+  return (vuint)X86(madd_epi16)((native)a, (native)b);
+#elif defined(ISA_NEON)
+  return (vuint)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+#else
+  vint low = ((vint)((vuint)a << 16) >> 16) * ((vint)((vuint)b << 16) >> 16);
+  return (vuint)low + (vuint)(((vint)a >> 16) * ((vint)b >> 16));
+#endif
+}
+
+/* A whole vector if `left` bytes allow, else those. */
+INLINE vint v_load_bytes_up_to(const uint8_t *from, int64_t left) {
+  if (__builtin_expect(left >= LANES, 1)) return v_load_bytes(from);
+#if defined(ISA_AVX512)
+  return (vint)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8((__mmask16)((1u << left) - 1), from));
+#else
+  uint8_t whole[LANES] = {0};
+  return v_load_bytes(memcpy(whole, from, (size_t)left));
+#endif
+}
+
+#endif
