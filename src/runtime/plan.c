@@ -54,7 +54,8 @@ static void lower_nodes(plan *p, lowering *l, bool *wanted) {
   for (int i = g->nodes.count - 1; i >= 0 && !graph_failed(g); i--) {
     const node *n = g->nodes.items[i];
     if (!is_wanted(n, wanted)) continue;
-    int before = l->steps.count;
+    /* A device may join the new step with the one before. */
+    int before = (int)max_i64(l->steps.count - 1, 0);
     lower_node(l, n, &p->options);
     for (int k = before; k < l->steps.count; k++) {
       const step *s = l->steps.items[k];

@@ -1,3 +1,6 @@
+#include <stdlib.h>
+#include <string.h>
+
 #include "support/tails.h"
 
 typedef struct {
@@ -149,6 +152,54 @@ static void an_expansion_and_its_depthwise_convolution_are_one_step(void **state
   trial_check_seeds((trial_spec){build_expansion, .absolute = 5e-5, .steps = 1}, 50);
 }
 
+static value *convolve(trial *t, value *x, const geometry *s, dim groups, dim outputs) {
+  conv_options o = {{4, s->padding}, {2, s->strides}, {2, s->dilations},
+                    groups,          LAYOUT_NHWC,     FILTER_OHWI};
+  value *filter = trial_constant_in(
+      t, WEFT_FLOAT32, INTS(outputs, s->window[0], s->window[1], x->shape[3] / groups), -.3, .3);
+  return graph_op(t->graph, OP_CONV2D, VALUES(x, filter), &o);
+}
+
+/* A step with a large result, one with a window that reads it, and maybe a projection. */
+static void build_bands(trial *t) {
+  graph *g = t->graph;
+  const geometry pointwise = {.window = {1, 1}, .strides = {1, 1}, .dilations = {1, 1}};
+  const dim channels = TRIAL_PICK(t, 16, 21), first = random_int(&t->random, 0, 2);
+  geometry s = pointwise;
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(trial_symbol(t, 0), 131, 113, first ? 2 : channels));
+  if (first == 0) {
+    x = op_mul(g, x, trial_input(t, WEFT_FLOAT32, INTS(trial_symbol(t, 0), 1, 1, channels)));
+  } else {
+    draw_window(t, &s, 1, 2, 1, 1);
+    x = op_unary(g, OP_RELU, convolve(t, x, &s, 1, channels));
+  }
+  s = pointwise;
+  dim window = TRIAL_PICK(t, 1, 2, 3), stride = TRIAL_PICK(t, 1, 1, 2, 4);
+  draw_window(t, &s, 0, window, stride, TRIAL_PICK(t, 1, 3));
+  s.padding[1] += TRIAL_PICK(t, 0, 0, 40); /* whole bands of padding */
+  pool_options pool = {
+      {2, s.window}, {4, s.padding}, {2, s.strides}, {2, s.dilations}, LAYOUT_NHWC};
+  dim second = random_int(&t->random, 0, 3);
+  if (second == 0) x = graph_op(g, OP_AVERAGE_POOL2D, VALUES(x), &pool);
+  if (second == 1) x = convolve(t, x, &s, 1, 3);
+  if (second == 2) x = convolve(t, x, &pointwise, 1, 18);
+  if (second >= 2) x = convolve(t, x, &s, x->shape[3], x->shape[3]);
+  trial_output(t, random_bool(&t->random) ? random_tail(t, convolve(t, x, &pointwise, 1, 2)) : x);
+}
+
+static void expect_joined_steps(const plan *p, const void *context) {
+  (void)context;
+  assert_non_null(strchr(p->steps.items[0].step->kind->name, '+'));
+  assert_in_range(p->steps.count, 1, 2);
+}
+
+static void steps_on_large_images_run_together_in_bands(void **state) {
+  (void)state;
+  trial_check_seeds(
+      (trial_spec){build_bands, .absolute = 2e-5, .sizes = {{2}}, .inspect = expect_joined_steps},
+      getenv("WEFT_TEST_FULL") ? 40 : 6);
+}
+
 static void build_winograd(trial *t) {
   geometry s = {1, TRIAL_PICK(t, 24, 29, 32)};
   s.outputs = TRIAL_PICK(t, 24, 35, 70);
@@ -195,6 +246,7 @@ int main(void) {
       cmocka_unit_test(a_stem_reads_a_channels_first_image_in_place),
       cmocka_unit_test(depthwise_convolutions_are_right),
       cmocka_unit_test(an_expansion_and_its_depthwise_convolution_are_one_step),
+      cmocka_unit_test(steps_on_large_images_run_together_in_bands),
       cmocka_unit_test(winograd_keeps_float32_accuracy),
       cmocka_unit_test(transposed_convolutions_are_right),
   };

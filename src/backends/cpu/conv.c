@@ -2,6 +2,7 @@
  * that points at an input pixel or at zeros, and each group is a matrix. */
 #include <string.h>
 
+#include "backends/cpu/bands.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/product.h"
 #include "graph/ops/window.h"
@@ -165,44 +166,80 @@ static void run_narrow_groups(const gemm_block *block) {
   }
 }
 
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
+/* `block` has its rows and panels. */
+static void run_block(const step_call *call, gemm_block block, int64_t group, int thread) {
   const conv_state *s = call->state;
-  const weight_layout *layout = &s->weights.layout;
+  const weight_layout *layout = block.layout = &s->weights.layout;
   const float **a = product_thread_scratch(call, thread);
-  gemm_block block = {layout,
-                      .a = a,
-                      .segments = s->window_height * s->window_width,
-                      .c_stride = call->outputs[0].shape[3],
-                      .call = call,
-                      .scratch = step_thread_scratch(call, thread)};
-  int64_t group;
-  gemm_split_task(&s->split, task, &block, &group, &block.row);
+  block.a = a;
+  block.segments = s->window_height * s->window_width;
+  block.c_stride = call->outputs[0].shape[3];
+  block.call = call;
+  block.scratch = step_thread_scratch(call, thread);
   block.column = group * layout->columns;
   block.c = (float *)call->outputs[0].data + block.row * block.c_stride + block.column;
   block.matrix = s->weights.packed + group * weights_size(layout);
-  const float *input = s->input.data;
+  const float *input = s->staged ? s->input.data : call->inputs[PRODUCT_INPUT].data;
   point_at_input(call, input + group * (s->input.shape[3] / s->weights.matrices), block.row,
                  block.rows, a);
   bool narrow = s->weights.matrices < ((const conv_options *)call->options)->groups;
   (narrow ? run_narrow_groups : gemm_run_block)(&block);
 }
 
-static weft_status run(step_call *call) {
+static void run_task(void *context, int64_t task, int thread) {
+  const step_call *call = context;
+  gemm_block block = {0};
+  int64_t group;
+  gemm_split_task(&((const conv_state *)call->state)->split, task, &block, &group, &block.row);
+  run_block(call, block, group, thread);
+}
+
+static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
+  const step_call *call = context;
+  const conv_state *s = call->state;
+  const int64_t width = call->outputs[0].shape[2], pixels = (end - begin) * width;
+  const int64_t blocks = ceil_div(pixels, s->split.most_rows);
+  for (int64_t i = 0; i < blocks * s->weights.matrices; i++) {
+    int64_t first = cpu_task_start(pixels, blocks, i % blocks);
+    gemm_block block = {.end_panel = s->split.panels,
+                        .rows = cpu_task_start(pixels, blocks, i % blocks + 1) - first,
+                        .row = begin * width + first};
+    run_block(call, block, i / blocks, thread);
+  }
+}
+
+static void start(step_call *call) {
   conv_state *s = call->state;
   product_load_weights(call, &s->weights);
   memset((char *)call->scratch + s->zeros_at, 0, (size_t)s->input.shape[3] * sizeof(float));
-  s->input.data = s->staged ? (char *)call->scratch + s->copy_at : call->inputs[PRODUCT_INPUT].data;
-  if (s->staged) team_run(call->threads, s->copy_tasks, copy_task, call);
-  team_run(call->threads, s->split.tasks, run_task, call);
+  if (!s->staged) return;
+  s->input.data = (char *)call->scratch + s->copy_at;
+  team_run(call->threads, s->copy_tasks, copy_task, call);
+}
+
+static weft_status run(step_call *call) {
+  start(call);
+  team_run(call->threads, ((const conv_state *)call->state)->split.tasks, run_task, call);
   return WEFT_OK;
 }
 
-static const step_kind conv_kind = {.name = "conv",
-                                    .state_size = sizeof(conv_state),
-                                    .bind = bind,
-                                    .run = run,
-                                    .pack = product_pack};
+bool conv_reach(const step *s, band_reach *out_reach) {
+  const conv_options *o = s->node->options;
+  if (!((const product *)s->compiled)->source) return false;
+  *out_reach = (band_reach){is_staged(s->node) ? NULL : s->node->inputs.items[0],
+                            (s->node->inputs.items[1]->shape[1] - 1) * o->dilations.items[0] + 1,
+                            o->strides.items[0], o->padding.items[0]};
+  return true;
+}
+
+const band_kind conv_kind = {{.name = "conv",
+                              .state_size = sizeof(conv_state),
+                              .bind = bind,
+                              .run = run,
+                              .pack = product_pack},
+                             conv_reach,
+                             start,
+                             run_rows};
 
 /* Whether a group would fill only a fraction of a vector. */
 static bool has_narrow_groups(const node *n, int lanes) {
@@ -215,7 +252,7 @@ static bool has_narrow_groups(const node *n, int lanes) {
 void conv_lower(lowering *l, const node *n, product_tail tail) {
   graph *g = l->graph;
   bool narrow = has_narrow_groups(n, cpu_kernels_of(l->device)->lanes);
-  step *s = epilogue_add_step(l, &conv_kind, n, n->inputs.items[2], tail,
+  step *s = epilogue_add_step(l, &conv_kind.base, n, n->inputs.items[2], tail,
                               narrow ? DOES_BIAS | DOES_CLAMP : DOES_ALL, sizeof(product));
   if (!s) return;
   ((product *)s->compiled)->panel_vectors = narrow;

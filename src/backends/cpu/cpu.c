@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "backends/cpu/bands.h"
 #include "backends/cpu/families.h"
 #include "base/integer.h"
 #include "base/processor.h"
@@ -33,7 +34,9 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_scan,
   };
   for (int i = 0; i < COUNT_OF(families); i++) {
-    if (families[i](l, n)) return true;
+    if (!families[i](l, n)) continue;
+    bands_join_last_steps(l);
+    return true;
   }
   return false;
 }

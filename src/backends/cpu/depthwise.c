@@ -76,19 +76,27 @@ static void run_range(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
+static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
+  int64_t row_runs = ceil_div(((const step_call *)context)->outputs[0].shape[2], RUN_PIXELS);
+  run_range(context, begin * row_runs, end * row_runs, thread);
+}
+
 static weft_status run(step_call *call) {
+  product_load_weights(call, call->state);
   const int64_t *size = call->outputs[0].shape;
   int64_t runs = size[0] * size[1] * ceil_div(size[2], RUN_PIXELS);
-  product_load_weights(call, call->state);
   cpu_for_ranges(call, runs, call->flops / 16 / (double)runs, run_range, call);
   return WEFT_OK;
 }
 
-static const step_kind depthwise_kind = {.name = "depthwise",
-                                         .state_size = sizeof(bound_weights),
-                                         .bind = bind,
-                                         .run = run,
-                                         .pack = product_pack};
+const band_kind depthwise_kind = {{.name = "depthwise",
+                                   .state_size = sizeof(bound_weights),
+                                   .bind = bind,
+                                   .run = run,
+                                   .pack = product_pack},
+                                  conv_reach,
+                                  NULL,
+                                  run_rows};
 
 step *depthwise_add_step(lowering *l, const step_kind *kind, const node *n, product_tail tail,
                          size_t compiled_bytes) {
@@ -105,7 +113,7 @@ bool depthwise_lower(lowering *l, const node *n, product_tail tail) {
   dim groups = ((const conv_options *)n->options)->groups;
   if (groups == 1 || filter[0] != groups || filter[3] != 1) return false;
   if (expansion_lower(l, n, tail)) return true;
-  step *s = depthwise_add_step(l, &depthwise_kind, n, tail, sizeof(product));
+  step *s = depthwise_add_step(l, &depthwise_kind.base, n, tail, sizeof(product));
   if (s) s->inputs[PRODUCT_INPUT] = view_of_rows(l->graph, n->inputs.items[0]);
   return true;
 }

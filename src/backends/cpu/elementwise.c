@@ -1,4 +1,5 @@
 /* The step that runs a chain of float element-wise nodes. */
+#include "backends/cpu/bands.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/families.h"
 #include "backends/cpu/product.h"
@@ -62,8 +63,33 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind elementwise_kind = {
-    .name = "elementwise", .state_size = sizeof(elementwise_state), .bind = bind, .run = run};
+static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
+  const step_call *call = context;
+  const program *p = call->step->compiled;
+  const int64_t *size = call->outputs[0].shape;
+  for (int64_t row = begin; row < end; row++) {
+    plane planes[CHAIN_MAX_LEAVES + 1];
+    for (int i = 0; i <= p->leaf_count; i++) {
+      tensor t = tensor_broadcast(&call->inputs[i], 4, size);
+      planes[i] = plane_at((plane){t.data, t.type, 1}, tensor_offset(&t, 0, 2, row), 0);
+      planes[i].row_stride = t.strides[2];
+      planes[i].column_stride = t.strides[3];
+    }
+    program_run(p, planes, planes[p->leaf_count], size[2], size[3],
+                step_thread_scratch(call, thread));
+  }
+}
+
+static bool reach(const step *s, band_reach *out_reach) {
+  *out_reach = (band_reach){.span = 1, .stride = 1};
+  return s->outputs[0].shape[3] > 1;
+}
+
+const band_kind elementwise_kind = {
+    {.name = "elementwise", .state_size = sizeof(elementwise_state), .bind = bind, .run = run},
+    reach,
+    NULL,
+    run_rows};
 
 static bool accepts_nothing(const node *n) {
   (void)n;
@@ -94,7 +120,7 @@ bool cpu_lower_elementwise(lowering *l, const node *n) {
   /* Without its last node, the chain may fit the product. */
   if (leaf >= 0) chain_collect(n, accepts_nothing, &c);
 
-  step *s = lowering_add_step(l, &elementwise_kind, n, c.leaf_count, 1, sizeof(program));
+  step *s = lowering_add_step(l, &elementwise_kind.base, n, c.leaf_count, 1, sizeof(program));
   if (!s) return true;
   program_compile(&c, cpu_kernels_of(l->device)->map, s->compiled);
   for (int i = 0; i < c.leaf_count; i++) s->inputs[i] = view_strided(l->graph, c.leaves[i]);

@@ -1,6 +1,7 @@
 /* A pointwise convolution and the depthwise one after it, as in an inverted residual block. The
  * wide tensor between them never exists: a task makes a few rows of one panel of channels in a
  * ring that stays in the cache, and convolves them at once. */
+#include "backends/cpu/bands.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/depthwise.h"
 #include "graph/ops/window.h"
@@ -137,23 +138,43 @@ static void run_band(const band *b, int64_t y, int64_t end) {
   }
 }
 
+static band band_of(const step_call *call, int64_t image, int64_t panel, int thread) {
+  const weight_layout *w = &pointwise_of(call->step)->layout;
+  float *ring = product_thread_scratch(call, thread);
+  int64_t ring_pixels =
+      ((const expansion_state *)call->state)->ring_rows * call->inputs[PRODUCT_INPUT].shape[2];
+  return (band){call,
+                image,
+                panel,
+                min_i64(w->width, w->columns - panel * w->width),
+                ring,
+                step_thread_scratch(call, thread),
+                (const float **)(ring + ring_pixels * w->width)};
+}
+
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
-  const expansion_state *s = call->state;
-  const weight_layout *w = &pointwise_of(call->step)->layout;
-  int64_t panel = task % w->panels, index = task / w->panels % s->bands;
-  float *ring = product_thread_scratch(call, thread);
-  band b = {
-      call,
-      task / w->panels / s->bands,
-      panel,
-      min_i64(w->width, w->columns - panel * w->width),
-      ring,
-      step_thread_scratch(call, thread),
-      (const float **)(ring + s->ring_rows * call->inputs[PRODUCT_INPUT].shape[2] * w->width)};
-  int64_t height = call->outputs[0].shape[1];
-  run_band(&b, cpu_task_start(height, s->bands, index),
-           cpu_task_start(height, s->bands, index + 1));
+  const int64_t bands = ((const expansion_state *)call->state)->bands;
+  const int64_t panels = pointwise_of(call->step)->layout.panels, index = task / panels % bands;
+  const int64_t height = call->outputs[0].shape[1];
+  band b = band_of(call, task / panels / bands, task % panels, thread);
+  run_band(&b, cpu_task_start(height, bands, index), cpu_task_start(height, bands, index + 1));
+}
+
+static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
+  const step_call *call = context;
+  const int64_t height = call->outputs[0].shape[1];
+  for (int64_t panel = 0; panel < pointwise_of(call->step)->layout.panels; panel++) {
+    band b = band_of(call, begin / height, panel, thread);
+    run_band(&b, begin % height, begin % height + end - begin);
+  }
+}
+
+static bool reach(const step *s, band_reach *out_reach) {
+  if (!conv_reach(s, out_reach)) return false;
+  out_reach->input = ((const expansion_step *)s->compiled)->pointwise.node->inputs.items[0];
+  out_reach->least_rows = LEAST_BAND_ROWS / out_reach->stride;
+  return true;
 }
 
 static weft_status run(step_call *call) {
@@ -164,11 +185,14 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind expansion_kind = {.name = "conv+depthwise",
-                                         .state_size = sizeof(expansion_state),
-                                         .bind = bind,
-                                         .run = run,
-                                         .pack = pack};
+const band_kind expansion_kind = {{.name = "conv+depthwise",
+                                   .state_size = sizeof(expansion_state),
+                                   .bind = bind,
+                                   .run = run,
+                                   .pack = pack},
+                                  reach,
+                                  NULL,
+                                  run_rows};
 
 static bool is_constant_pointwise(graph *g, const node *n) {
   if (!n || n->op != OP_CONV2D || !product_accepts(n)) return false;
@@ -197,7 +221,7 @@ bool expansion_lower(lowering *l, const node *n, product_tail tail) {
   }
   if (!is_constant_pointwise(l->graph, first)) return false;
 
-  step *s = depthwise_add_step(l, &expansion_kind, n, tail, sizeof(expansion_step));
+  step *s = depthwise_add_step(l, &expansion_kind.base, n, tail, sizeof(expansion_step));
   conv_lower(l, first, first_tail);
   if (graph_failed(l->graph)) return true;
   expansion_step *x = s->compiled;

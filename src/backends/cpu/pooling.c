@@ -1,4 +1,5 @@
 /* Max, average and L2 pooling, with vectors across the channels. */
+#include "backends/cpu/bands.h"
 #include "backends/cpu/families.h"
 #include "backends/cpu/folding.h"
 #include "backends/cpu/quantized/match.h"
@@ -129,8 +130,20 @@ static weft_status run_pooling(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind pooling_kind = {
-    .name = "pool", .state_size = sizeof(pooling_state), .bind = bind_pooling, .run = run_pooling};
+static bool reach(const step *s, band_reach *out_reach) {
+  const pool_options *o = s->node->options;
+  const value *input = s->node->inputs.items[0];
+  *out_reach = (band_reach){input, (o->window.items[0] - 1) * o->dilations.items[0] + 1,
+                            o->strides.items[0], o->padding.items[0]};
+  return o->layout == LAYOUT_NHWC && dims_are_static((int_list){3, input->shape + 1}) &&
+         input->shape[1] * input->shape[2] > 0;
+}
+
+const band_kind pooling_kind = {
+    {.name = "pool", .state_size = sizeof(pooling_state), .bind = bind_pooling, .run = run_pooling},
+    reach,
+    NULL,
+    pool_lines};
 
 bool cpu_lower_pooling(lowering *l, const node *n) {
   bool is_pool = n->op == OP_AVERAGE_POOL2D || n->op == OP_MAX_POOL2D || n->op == OP_L2_POOL2D ||
@@ -139,6 +152,6 @@ bool cpu_lower_pooling(lowering *l, const node *n) {
   data_type type = n->inputs.items[0]->type;
   bool takes_bytes = n->op == OP_MAX_POOL2D && (type == WEFT_INT8 || type == WEFT_UINT8);
   if (type != WEFT_FLOAT32 && !takes_bytes) return false;
-  lowering_add_dense_step(l, &pooling_kind, n, 0);
+  lowering_add_dense_step(l, &pooling_kind.base, n, 0);
   return true;
 }

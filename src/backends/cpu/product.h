@@ -3,6 +3,7 @@
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_H
 #define WEFT_BACKENDS_CPU_PRODUCT_H
 
+#include "backends/cpu/bands.h"
 #include "backends/cpu/gemm.h"
 
 /* Whether `n` is a float32 product, which product_lower then turns into a step. */
@@ -16,6 +17,9 @@ void conv_transpose_lower(lowering *l, const node *n, product_tail tail);
 /* These give false for a convolution that is not of their kind. */
 bool depthwise_lower(lowering *l, const node *n, product_tail tail);
 bool winograd_lower(lowering *l, const node *n, product_tail tail);
+
+/* The `reach` of a step whose node is a conv2d. */
+bool conv_reach(const step *s, band_reach *out_reach);
 
 /* The `as_filter` of conv2d. */
 tensor conv_as_filter(const tensor *weights, const void *options);

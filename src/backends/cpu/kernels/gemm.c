@@ -142,24 +142,46 @@ enum { BEST_VECTORS = 2 };
 TILES(DEFINE_TILE)
 DEEP_TILES(DEFINE_DEEP)
 
-INLINE void multiply_panels(const float *a, int64_t depth, const float *b, int64_t b_pitch,
-                            int rows, float *c, int64_t c_pitch) {
+/* Panel p starts p * `lead` steps into its depth. */
+INLINE void multiply_panels(const float *a, int64_t depth, int64_t lead, const float *b,
+                            int64_t b_pitch, int rows, float *c, int64_t c_pitch) {
   const int vectors = BEST_VECTORS;
   vfloat sums[GEMV_STREAMS][BEST_VECTORS];
+  b_pitch += lead * vectors * LANES;
   EACH_SUM(p, v) sums[p][v] = v_load(c + p * c_pitch + v * LANES);
   for (int64_t k = 0; k < depth; k++, b += vectors * LANES) {
     EACH_SUM(p, v)
-    sums[p][v] = v_fma(v_splat(a[k]), v_load(b + p * b_pitch + v * LANES), sums[p][v]);
+    sums[p][v] = v_fma(v_splat(a[k + p * lead]), v_load(b + p * b_pitch + v * LANES), sums[p][v]);
   }
   EACH_SUM(p, v) v_store(c + p * c_pitch + v * LANES, sums[p][v]);
 }
 
+static void multiply_panel(const float *a, int64_t begin, int64_t end, const float *b, float *c) {
+  multiply_panels(a + begin, end - begin, 0, b + begin * BEST_VECTORS * LANES, 0, 1, c, 0);
+}
+
+/* The hardware's prefetcher pauses at the end of each page. So the panels are read a quarter of a
+ * page out of step, and never pause together. */
+static void multiply_staggered(const float *a, int64_t depth, const float *b, int64_t b_pitch,
+                               float *c, int64_t c_pitch) {
+  enum { LEAD = 256 / (BEST_VECTORS * LANES) };
+  const int64_t shared = depth - (GEMV_STREAMS - 1) * LEAD;
+  for (int p = 1; p < GEMV_STREAMS; p++) {
+    multiply_panel(a, 0, p * LEAD, b + p * b_pitch, c + p * c_pitch);
+  }
+  multiply_panels(a, shared, LEAD, b, b_pitch, GEMV_STREAMS, c, c_pitch);
+  for (int p = 0; p < GEMV_STREAMS - 1; p++) {
+    multiply_panel(a, shared + p * LEAD, depth, b + p * b_pitch, c + p * c_pitch);
+  }
+}
+
 static void gemv(const float *a, int64_t depth, const float *b, int64_t b_pitch, int panels,
                  float *c, int64_t c_pitch) {
-  if (panels == 4) multiply_panels(a, depth, b, b_pitch, 4, c, c_pitch);
-  if (panels == 3) multiply_panels(a, depth, b, b_pitch, 3, c, c_pitch);
-  if (panels == 2) multiply_panels(a, depth, b, b_pitch, 2, c, c_pitch);
-  if (panels == 1) multiply_panels(a, depth, b, b_pitch, 1, c, c_pitch);
+  if (panels == 4 && depth > 256) multiply_staggered(a, depth, b, b_pitch, c, c_pitch);
+  if (panels == 4 && depth <= 256) multiply_panels(a, depth, 0, b, b_pitch, 4, c, c_pitch);
+  if (panels == 3) multiply_panels(a, depth, 0, b, b_pitch, 3, c, c_pitch);
+  if (panels == 2) multiply_panels(a, depth, 0, b, b_pitch, 2, c, c_pitch);
+  if (panels == 1) multiply_panel(a, 0, depth, b, c);
 }
 
 static void narrow_groups(const gemm_tile *t, int64_t rows) {
