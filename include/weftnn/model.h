@@ -116,6 +116,25 @@ WEFT_API weft_status weft_execution_run(weft_execution *handle);
 WEFT_API weft_status weft_execution_output(const weft_execution *handle, size_t index,
                                            weft_array *out_array);
 
+/* Ties an output to an input, such as a decoder's present to its past: what a run gives for the
+ * one, the next run reads as the other. They must have one type and rank. A cache that the model
+ * appends to grows in place, with spare capacity. A run that fails or is cancelled changes no
+ * state.
+ *
+ * The state starts as zeros. Its dynamic sizes are those that the other inputs imply, or else 0.
+ * weft_execution_set_input on a tied input copies the array in as the state, and
+ * weft_execution_output on a tied output is weft_execution_state. */
+WEFT_API weft_status weft_execution_tie(weft_execution *handle, size_t output, size_t input);
+
+/* Copies out what the next run will read as a tied input. The copy is valid until the execution is
+ * next changed, run or released. A state that is still at its start gives
+ * WEFT_INVALID_STATE_ERROR. */
+WEFT_API weft_status weft_execution_state(const weft_execution *handle, size_t input,
+                                          weft_array *out_array);
+
+/* Takes every tied input back to its start. The ties stay. */
+WEFT_API void weft_execution_reset_state(weft_execution *handle);
+
 /* Makes the run in progress, or else the next one, stop between steps with WEFT_ABORT_ERROR. Safe
  * from any thread and from a signal handler. The execution stays usable. */
 WEFT_API void weft_execution_cancel(weft_execution *handle);
@@ -134,6 +153,12 @@ typedef struct weft_step_profile {
 WEFT_API void weft_execution_set_profiling(weft_execution *handle, bool enabled);
 WEFT_API weft_status weft_execution_step_profile(const weft_execution *handle, size_t index,
                                                  weft_step_profile *out_profile);
+
+/* The time that the last run spent on fitting its steps to new shapes, while profiling was on. */
+WEFT_API double weft_execution_binding_seconds(const weft_execution *handle);
+
+/* How much of the tied state the last run copied or rewrote: 0 if all of it grew in place. */
+WEFT_API size_t weft_execution_state_bytes_copied(const weft_execution *handle);
 
 #ifdef __cplusplus
 }

@@ -47,6 +47,10 @@ static weft_status check_index(const char *kind, size_t index, size_t count) {
   return error_set(WEFT_TYPE_ERROR, "there is no %s %zu: the model has %zu", kind, index, count);
 }
 
+static weft_status check_input(const weft_execution *handle, size_t index) {
+  return check_index("input", index, weft_model_input_count(handle->model));
+}
+
 static weft_status check_output(const weft_execution *handle, size_t index) {
   return check_index("output", index, weft_model_output_count(handle->model));
 }
@@ -67,10 +71,13 @@ static weft_status check_array(const weft_array *array) {
 weft_status weft_execution_set_input(weft_execution *handle, size_t index,
                                      const weft_array *array) {
   API_REQUIRE(handle);
-  TRY(check_index("input", index, weft_model_input_count(handle->model)));
+  TRY(check_input(handle, index));
   const char *name = weft_model_input(handle->model, index)->name;
   TRY(error_context(check_array(array), "input '%s'", name));
   tensor t = tensor_dense(array->type, (int)array->rank, array->shape, (void *)array->data);
+  if (execution_input_is_tied(handle->inner, (int)index)) {
+    return execution_set_state(handle->inner, (int)index, &t);
+  }
   return execution_set_input(handle->inner, (int)index, &t);
 }
 
@@ -80,6 +87,10 @@ weft_status weft_execution_set_output(weft_execution *handle, size_t index, void
   TRY(check_output(handle, index));
   const weft_value_info *info = weft_model_output(handle->model, index);
   TRY(error_context(check_alignment(buffer, info->type), "output '%s'", info->name));
+  if (buffer && execution_tied_input(handle->inner, (int)index) >= 0) {
+    return error_set(WEFT_INVALID_STATE_ERROR, "output '%s' is tied, so it takes no buffer",
+                     info->name);
+  }
   execution_set_output(handle->inner, (int)index, buffer, capacity);
   return WEFT_OK;
 }
@@ -111,8 +122,36 @@ weft_status weft_execution_output(const weft_execution *handle, size_t index,
   TRY(check_output(handle, index));
   const tensor *t = execution_output(handle->inner, (int)index);
   if (!t) return error_set(WEFT_INVALID_STATE_ERROR, "there are no outputs until a run succeeds");
+  int input = execution_tied_input(handle->inner, (int)index);
+  if (input >= 0) TRY(execution_state(handle->inner, input, &t));
   *out_array = describe(t, t->data);
   return WEFT_OK;
+}
+
+weft_status weft_execution_tie(weft_execution *handle, size_t output, size_t input) {
+  API_REQUIRE(handle);
+  TRY(check_output(handle, output));
+  TRY(check_input(handle, input));
+  return execution_tie(handle->inner, (int)output, (int)input);
+}
+
+weft_status weft_execution_state(const weft_execution *handle, size_t input,
+                                 weft_array *out_array) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_array);
+  TRY(check_input(handle, input));
+  if (!execution_input_is_tied(handle->inner, (int)input)) {
+    return error_set(WEFT_TYPE_ERROR, "input '%s' is not tied",
+                     weft_model_input(handle->model, input)->name);
+  }
+  const tensor *t;
+  TRY(execution_state(handle->inner, (int)input, &t));
+  *out_array = describe(t, t->data);
+  return WEFT_OK;
+}
+
+void weft_execution_reset_state(weft_execution *handle) {
+  if (handle) execution_reset_state(handle->inner);
 }
 
 void weft_execution_cancel(weft_execution *handle) {
@@ -137,4 +176,12 @@ weft_status weft_execution_step_profile(const weft_execution *handle, size_t ind
       (weft_step_profile){execution_step_seconds(handle->inner, (int)index), call->flops};
   if (call->step->output_count > 0) out_profile->output = describe(&call->outputs[0], NULL);
   return WEFT_OK;
+}
+
+double weft_execution_binding_seconds(const weft_execution *handle) {
+  return handle ? execution_run_profile(handle->inner).binding_seconds : 0;
+}
+
+size_t weft_execution_state_bytes_copied(const weft_execution *handle) {
+  return handle ? execution_run_profile(handle->inner).state_bytes_copied : 0;
 }

@@ -34,8 +34,8 @@ typedef struct {
   void (*pack)(const step *s, int part);
   /* A bit for each input whose strides may, at bind, be wider than its view's. */
   unsigned strided_inputs;
-  /* Whether the output is input 0 made longer. Both may have wider strides, and where they have one
-   * address, the step writes only what is new. See runtime/state.h. */
+  /* Whether the output is input 0 made longer. Its strides may be wider too, and where the two
+   * have one address, the step writes only what is new. See runtime/tie.h. */
   bool extends_input;
 } step_kind;
 

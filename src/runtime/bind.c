@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "base/system.h"
 #include "runtime/execution_state.h"
 #include "runtime/placement.h"
 #include "runtime/transfer.h"
@@ -59,10 +60,36 @@ static void define_input_symbols(execution *e, int index) {
   }
 }
 
+static bool is_blank(const execution *e, int input) {
+  return e->input_ties[input] && e->input_ties[input]->blank;
+}
+
+static weft_status define_symbols(execution *e) {
+  const graph *g = e->plan->graph;
+  for (int i = 0; i < g->inputs.count; i++) {
+    if (is_blank(e, i)) continue;
+    if (!tensor_present(&e->inputs[i])) {
+      return error_set(WEFT_TYPE_ERROR, "input '%s' is not set (the model has %d inputs)",
+                       g->inputs.items[i].name, g->inputs.count);
+    }
+    define_input_symbols(e, i);
+  }
+  TRY(ties_shape_blanks(e));
+  for (int i = 0; i < g->inputs.count; i++) {
+    if (is_blank(e, i)) define_input_symbols(e, i);
+  }
+  return WEFT_OK;
+}
+
+static double profile_clock(const execution *e) {
+  return e->root->profiling ? system_seconds() : 0;
+}
+
 weft_status bind_inputs(execution *e) {
   const graph *g = e->plan->graph;
   const execution *outer = e->parent && e->parent->plan->graph->dims == g->dims ? e->parent : NULL;
   if (e->inputs_bound && (!outer || outer->version == e->parent_version)) return WEFT_OK;
+  double start = profile_clock(e);
   e->inputs_bound = false;
   e->bound_steps = 0;
   e->version++;
@@ -71,13 +98,7 @@ weft_status bind_inputs(execution *e) {
     e->binding[i] = outer ? outer->binding[i] : DIM_UNBOUND;
     e->defined_by[i] = 0;
   }
-  for (int i = 0; i < g->inputs.count; i++) {
-    if (!tensor_present(&e->inputs[i])) {
-      return error_set(WEFT_TYPE_ERROR, "input '%s' is not set (the model has %d inputs)",
-                       g->inputs.items[i].name, g->inputs.count);
-    }
-    define_input_symbols(e, i);
-  }
+  TRY(define_symbols(e));
   dim_evaluate(g->dims, e->binding);
   for (int i = 0; i < g->inputs.count; i++) {
     const value *v = g->inputs.items[i].value;
@@ -89,6 +110,7 @@ weft_status bind_inputs(execution *e) {
   }
   TRY(error_context(graph_run_checks(g, e->binding), "the inputs' shapes do not fit the model"));
   e->inputs_bound = true;
+  e->root->binding_seconds += profile_clock(e) - start;
   return WEFT_OK;
 }
 
@@ -135,7 +157,11 @@ weft_status bind_late_output(step_call *call, int index, int rank, const int64_t
   const int *buffers = e->plan->steps.items[e->running_step].buffers;
   bound_buffer *b = &e->buffers[buffers[call->step->input_count + index]];
   b->bytes = type_bytes(v->type, count);
-  TRY_ALLOC(b->address = memory_reserve(&b->block, b->bytes));
+  if (b->tie) {
+    b->address = NULL;
+  } else {
+    TRY_ALLOC(b->address = memory_reserve(&b->block, b->bytes));
+  }
   call->outputs[index] = b->late = tensor_dense(v->type, rank, shape, b->address);
   return WEFT_OK;
 }
@@ -238,6 +264,7 @@ static weft_status place_buffers(execution *e, int first, int end) {
 }
 
 static weft_status bind_operands(execution *e, bound_step *bound) {
+  const int *buffers = e->plan->steps.items[bound - e->steps].buffers;
   step_call *call = &bound->call;
   const step *s = call->step;
   bound->idle = !bound->defines_dims;
@@ -248,6 +275,8 @@ static weft_status bind_operands(execution *e, bound_step *bound) {
     if (!bind_view(e, w, t, &bound->offsets[k])) return incomputable();
     int64_t elements;
     TRY(shape_count(t->rank, t->shape, &elements));
+    if (w->base && e->buffers[buffers[k]].tie)
+      tie_widen(e->buffers[buffers[k]].tie, t, &bound->offsets[k]);
     if (k >= s->input_count && w->base && elements > 0) bound->idle = false;
   }
   return WEFT_OK;
@@ -256,6 +285,7 @@ static weft_status bind_operands(execution *e, bound_step *bound) {
 static weft_status bind_step(execution *e, bound_step *bound) {
   step_call *call = &bound->call;
   const node *n = call->step->node;
+  if (bound->extends) tie_bind(e, bound->extends);
   TRY(bind_operands(e, bound));
   if (bound->options &&
       !options_evaluate(op_get(n->op)->options, n->options, e->binding, bound->options)) {
@@ -273,6 +303,7 @@ static weft_status bind_step(execution *e, bound_step *bound) {
 }
 
 weft_status bind_steps(execution *e, int first) {
+  double start = profile_clock(e);
   if (first > 0) TRY(bind_expressions(e));
   int end = first + 1;
   while (end < e->plan->steps.count && !e->steps[end - 1].defines_dims) end++;
@@ -284,5 +315,6 @@ weft_status bind_steps(execution *e, int first) {
     return status;
   }
   e->bound_steps = end;
+  e->root->binding_seconds += profile_clock(e) - start;
   return WEFT_OK;
 }

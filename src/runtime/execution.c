@@ -42,6 +42,7 @@ static weft_status create_parts(execution *e) {
   const plan *p = e->plan;
   const graph *g = p->graph;
   e->inputs = ARENA_NEW(&e->memory, tensor, g->inputs.count);
+  e->input_ties = ARENA_NEW(&e->memory, tie *, g->inputs.count);
   e->outputs = ARENA_NEW(&e->memory, bound_output, g->outputs.count);
   e->buffers = ARENA_NEW(&e->memory, bound_buffer, p->buffers.count);
   e->steps = ARENA_NEW(&e->memory, bound_step, p->steps.count);
@@ -93,6 +94,7 @@ void execution_destroy(execution *e) {
   if (e->queue) d->ops->memory->destroy_queue(e->queue);
   for (int i = 0; e->buffers && i < p->buffers.count; i++) memory_free(e->buffers[i].block);
   for (int i = 0; e->outputs && i < p->graph->outputs.count; i++) memory_free(e->outputs[i].block);
+  ties_destroy(e);
   memory_free(e->scratch);
   arena_free(&e->memory);
   memory_free(e);
@@ -108,7 +110,7 @@ static weft_status wrong_shape(const graph *g, const port *input, const tensor *
   return WEFT_TYPE_ERROR;
 }
 
-weft_status execution_set_input(execution *e, int index, const tensor *input) {
+weft_status execution_check_input(const execution *e, int index, const tensor *input) {
   const graph *g = e->plan->graph;
   const port *declared = &g->inputs.items[index];
   const value *v = declared->value;
@@ -120,8 +122,10 @@ weft_status execution_set_input(execution *e, int index, const tensor *input) {
   for (int axis = 0; fits && axis < v->rank; axis++) {
     fits = !dim_is_static(v->shape[axis]) || v->shape[axis] == input->shape[axis];
   }
-  if (!fits) return wrong_shape(g, declared, input);
+  return fits ? WEFT_OK : wrong_shape(g, declared, input);
+}
 
+void execution_take_input(execution *e, int index, const tensor *input) {
   tensor *kept = &e->inputs[index];
   if (kept->rank != input->rank ||
       memcmp(kept->shape, input->shape, (size_t)input->rank * sizeof(int64_t)) != 0) {
@@ -132,6 +136,11 @@ weft_status execution_set_input(execution *e, int index, const tensor *input) {
   kept->data = e->buffers[index].address = input->data ? input->data : (void *)e;
   e->buffers[index].place = (device_address){0};
   e->has_outputs = false;
+}
+
+weft_status execution_set_input(execution *e, int index, const tensor *input) {
+  TRY(execution_check_input(e, index, input));
+  execution_take_input(e, index, input);
   return WEFT_OK;
 }
 
@@ -162,6 +171,8 @@ weft_status execution_output_shape(execution *e, int index, const tensor **out_t
   /* Symbols left by the last run's data must not pass for known ones. */
   const plan *p = e->plan;
   if (e->has_late_steps && e->bound_steps > 0) e->inputs_bound = false;
+  /* The last run has changed the tied inputs. */
+  if (e->has_ties) e->has_outputs = false;
   TRY(bind_inputs(e));
   const view *w = &p->outputs[index].view;
   tensor *t = &e->outputs[index].tensor;
@@ -185,6 +196,10 @@ void execution_cancel(execution *e) {
 
 void execution_set_timeout(execution *e, double seconds) {
   e->timeout = seconds;
+}
+
+run_profile execution_run_profile(const execution *e) {
+  return e->last_run;
 }
 
 void execution_set_profiling(execution *e, bool enabled) {

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "runtime/execution.h"
+#include "runtime/tie.h"
 
 typedef struct {
   step_call call;     /* its outputs follow its inputs in one array */
@@ -13,6 +13,7 @@ typedef struct {
   void *arena;        /* for the steps that are bound together, starting with this one */
   void *device_arena; /* likewise */
   size_t device_arena_bytes;
+  tie *extends; /* the one whose input it makes longer, or NULL */
   bool defines_dims, idle;
   double seconds;
 } bound_step;
@@ -22,8 +23,9 @@ typedef struct {
   device_address place; /* of a device's buffer, or of an input or output that stays there */
   size_t offset;        /* in its arena */
   size_t bytes;
-  void *block; /* of a BUFFER_LATE */
-  tensor late; /* likewise: its shape, whose rank the plan may not know */
+  void *block;    /* of a BUFFER_LATE */
+  tensor late;    /* likewise: its shape, whose rank the plan may not know */
+  const tie *tie; /* the one whose state holds it, or NULL */
 } bound_buffer;
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
   void *given; /* the caller's buffer */
   size_t capacity;
   void *block; /* used if there is none */
+  tie *tie;
 } bound_output;
 
 struct execution {
@@ -38,7 +41,8 @@ struct execution {
   execution *parent, *root;
   arena memory;
 
-  tensor *inputs; /* absent until set */
+  tensor *inputs;   /* absent until set */
+  tie **input_ties; /* NULL for an input that is not tied */
   bound_output *outputs;
   bound_buffer *buffers;
   bound_step *steps;
@@ -51,13 +55,19 @@ struct execution {
   uint64_t version;        /* counts changes to `binding` */
   uint64_t parent_version; /* the one that `binding` started from */
   int running_step;
-  bool has_late_steps, has_outputs, profiling;
+  bool has_late_steps, has_ties, has_outputs, profiling;
 
   team threads; /* these count only in the root */
   device_queue *queue;
   atomic_bool cancelled;
   double timeout, deadline;
+  double binding_seconds; /* since the last run ended */
+  run_profile last_run;
 };
+
+/* The two halves of execution_set_input. */
+weft_status execution_check_input(const execution *e, int index, const tensor *input);
+void execution_take_input(execution *e, int index, const tensor *input);
 
 /* Gives the inputs' symbols their values, unless they have them. */
 weft_status bind_inputs(execution *e);

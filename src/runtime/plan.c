@@ -224,7 +224,9 @@ static weft_status compile(plan *p) {
   if (p->options.cpu) TRY(passes_optimize(g));
   graph_prune(g);
   p->outputs = ARENA_NEW(g->memory, plan_output, g->outputs.count);
+  p->inputs = ARENA_NEW(g->memory, view, g->inputs.count);
   TRY(graph_take_status(g));
+  for (int i = 0; i < g->inputs.count; i++) p->inputs[i] = view_whole(g, g->inputs.items[i].value);
   TRY(make_steps(p));
   TRY(make_buffers(p));
   team threads = team_acquire(p->options.threads);

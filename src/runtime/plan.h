@@ -48,6 +48,7 @@ typedef struct {
   plan_options options;
   VECTOR(plan_step) steps;
   VECTOR(plan_buffer) buffers; /* in order of `first_step` */
+  view *inputs;                /* each of the graph's, whole */
   plan_output *outputs;        /* for each of the graph's */
   void *packed;                /* the steps' packed weights */
   void *device_constants;

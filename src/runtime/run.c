@@ -19,6 +19,10 @@ weft_status execution_check_interrupt(execution *e) {
 
 static weft_status output_memory(execution *e, int index, size_t bytes, char **out_address) {
   bound_output *output = &e->outputs[index];
+  if (output->tie) {
+    TRY_ALLOC(*out_address = tie_output_memory(output->tie, bytes));
+    return WEFT_OK;
+  }
   if (output->given && output->capacity < bytes) {
     return error_set(WEFT_TYPE_ERROR, "the buffer for output '%s' holds %zu bytes, expected %zu",
                      e->plan->graph->outputs.items[index].name, output->capacity, bytes);
@@ -53,8 +57,9 @@ static weft_status locate_operands(execution *e, int index) {
 static weft_status run_step(execution *e, int index) {
   TRY(execution_check_interrupt(e));
   if (index >= e->bound_steps) TRY(bind_steps(e, index));
-  TRY(locate_operands(e, index));
   bound_step *bound = &e->steps[index];
+  if (bound->extends) TRY(tie_begin_step(e, bound->extends));
+  TRY(locate_operands(e, index));
   const step *s = bound->call.step;
   e->running_step = index;
   double start = e->profiling ? system_seconds() : 0;
@@ -81,24 +86,27 @@ static weft_status finish_output(execution *e, int index) {
                      e->plan->graph->outputs.items[index].name);
   }
   char *address = b->address;
+  bool keeps_late = output->tie ? output->tie->kind == TIE_HANDED_DOWN : !output->given;
   bool in_place = source->kind == BUFFER_OUTPUT ? source->port == index
-                                                : source->kind == BUFFER_LATE && !output->given;
+                                                : source->kind == BUFFER_LATE && keeps_late;
   if (!in_place) {
     size_t bytes = tensor_bytes(&output->tensor);
     TRY(output_memory(e, index, bytes, &address));
     memcpy(address, b->address, bytes);
   }
   output->tensor.data = address;
-  return WEFT_OK;
+  return output->tie ? tie_stage(e, output->tie) : WEFT_OK;
 }
 
 static weft_status run_steps(execution *e) {
   int count = e->plan->steps.count;
   TRY(bind_inputs(e));
+  TRY(ties_begin_run(e));
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
   if (count > 0 && e->steps[count - 1].defines_dims) TRY(bind_expressions(e));
   for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));
-  return WEFT_OK;
+  /* A cancellation during the last step must keep the state too. */
+  return e->has_ties ? execution_check_interrupt(e) : WEFT_OK;
 }
 
 /* Nothing may be left in the queue even after a failure, whose message is the one to keep. */
@@ -118,7 +126,12 @@ weft_status execution_run(execution *e) {
   }
   weft_status status = run_steps(e);
   if (e->queue) status = finish_queue(e, status);
-  if (!e->parent) team_release(&e->threads);
+  if (!e->parent) {
+    team_release(&e->threads);
+    e->last_run = (run_profile){e->binding_seconds};
+    e->binding_seconds = 0;
+    ties_end_run(e, status == WEFT_OK);
+  }
   e->has_outputs = status == WEFT_OK;
   e->inputs_bound &= status == WEFT_OK;
   return status;

@@ -21,6 +21,9 @@ static void release(handle_kind kind, void *object) {
   case HANDLE_GRAPH:
     weft_graph_release(object);
     break;
+  case HANDLE_MODEL:
+    weft_model_release(object);
+    break;
   case HANDLE_EXECUTION:
     weft_execution_release(object);
     break;
@@ -72,15 +75,15 @@ void *read_handle(call *c, napi_value value, handle_kind kind) {
   return NULL;
 }
 
-/* destroy(handle). An execution has no `destroy` in the engine, and must be idle. */
+/* destroy(handle). Models and executions have no `destroy` in the engine, and must be idle. */
 static napi_value destroy(call *c) {
   handle *h = unwrap(c, c->args[0]);
   if (!h) return NULL;
   if (h->kind == HANDLE_CONTEXT) weft_context_destroy(h->object);
   if (h->kind == HANDLE_TENSOR) weft_tensor_destroy(h->object);
   if (h->kind == HANDLE_GRAPH) weft_graph_destroy(h->object);
-  if (h->kind == HANDLE_EXECUTION) {
-    weft_execution_release(h->object);
+  if (h->kind == HANDLE_MODEL || h->kind == HANDLE_EXECUTION) {
+    release(h->kind, h->object);
     h->object = NULL;
   }
   report_memory(c->env);

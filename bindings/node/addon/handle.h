@@ -9,6 +9,7 @@ typedef enum {
   HANDLE_TENSOR,
   HANDLE_BUILDER,
   HANDLE_GRAPH,
+  HANDLE_MODEL,
   HANDLE_EXECUTION,
 } handle_kind;
 

@@ -1,4 +1,4 @@
-/* Loading a model file and running it. A model crosses as its one execution. */
+/* Loading a model file and running it. */
 #include <stdio.h>
 #include <string.h>
 
@@ -52,14 +52,11 @@ static napi_value make_metadata(call *c, const weft_model *model) {
 
 static napi_value finish_load(call *c, void *state) {
   weft_model *model = ((load_job *)state)->model;
-  weft_execution *execution = NULL;
-  call_engine(c, weft_execution_create(model, &execution));
   napi_value result = make_object(c);
-  set_field(c, result, "handle", make_handle(c, HANDLE_EXECUTION, execution));
   set_field(c, result, "inputs", make_ports(c, model, weft_model_input));
   set_field(c, result, "outputs", make_ports(c, model, weft_model_output));
   set_field(c, result, "metadata", make_metadata(c, model));
-  weft_model_release(model);
+  set_field(c, result, "handle", make_handle(c, HANDLE_MODEL, model));
   return result;
 }
 
@@ -88,35 +85,56 @@ static napi_value load_model(call *c) {
   return call_later(c, do_load, finish_load, job);
 }
 
+/* createExecution(model, ties), where each tie is an output's index and an input's. */
+static napi_value create_execution(call *c) {
+  weft_model *model = read_handle(c, c->args[0], HANDLE_MODEL);
+  weft_execution *execution = NULL;
+  if (!c->status) call_engine(c, weft_execution_create(model, &execution));
+  size_t count = read_length(c, c->args[1]);
+  for (size_t i = 0; i < count; i++) {
+    napi_value pair = read_item(c, c->args[1], i);
+    size_t output = (size_t)read_int(c, read_item(c, pair, 0));
+    size_t input = (size_t)read_int(c, read_item(c, pair, 1));
+    if (!c->status) call_engine(c, weft_execution_tie(execution, output, input));
+  }
+  return make_handle(c, HANDLE_EXECUTION, execution);
+}
+
 typedef struct {
   weft_execution *execution;
-  size_t output_count;
+  weft_ints outputs;
 } run_job;
 
 static weft_status do_run(void *state) {
   return weft_execution_run(((run_job *)state)->execution);
 }
 
+static napi_value copy_array(call *c, const weft_array *array) {
+  bytes copy = {0};
+  napi_value buffer = NULL;
+  if (!call_engine(c, weft_array_byte_size(array, &copy.size)) ||
+      !call_napi(c, napi_create_arraybuffer(c->env, copy.size, &copy.data, &buffer)))
+    return NULL;
+  if (copy.size > 0) memcpy(copy.data, array->data, copy.size);
+  napi_value result = make_descriptor(c, array->type, array->rank, array->shape);
+  set_field(c, result, "buffer", buffer);
+  return result;
+}
+
 static napi_value finish_run(call *c, void *state) {
   run_job *job = state;
   napi_value list = make_list(c);
-  for (size_t i = 0; i < job->output_count; i++) {
+  for (size_t i = 0; i < job->outputs.count; i++) {
     weft_array array;
-    bytes copy = {0};
-    napi_value buffer = NULL;
-    if (!call_engine(c, weft_execution_output(job->execution, i, &array)) ||
-        !call_engine(c, weft_array_byte_size(&array, &copy.size)) ||
-        !call_napi(c, napi_create_arraybuffer(c->env, copy.size, &copy.data, &buffer)))
-      return NULL;
-    if (copy.size > 0) memcpy(copy.data, array.data, copy.size);
-    napi_value output = make_descriptor(c, array.type, array.rank, array.shape);
-    set_field(c, output, "buffer", buffer);
-    set_item(c, list, i, output);
+    size_t index = (size_t)job->outputs.items[i];
+    if (!call_engine(c, weft_execution_output(job->execution, index, &array))) return NULL;
+    set_item(c, list, i, copy_array(c, &array));
   }
   return list;
 }
 
-static void set_input(call *c, weft_execution *execution, size_t index, napi_value input) {
+static void set_input(call *c, weft_execution *execution, napi_value input) {
+  size_t index = (size_t)read_int(c, read_field(c, input, "index"));
   weft_ints shape = read_ints(c, read_field(c, input, "shape"));
   bytes data = read_bytes(c, read_field(c, input, "bytes"));
   weft_array array = {read_data_type(c, read_field(c, input, "dataType")), shape.count, shape.items,
@@ -134,15 +152,46 @@ static void set_input(call *c, weft_execution *execution, size_t index, napi_val
   call_fail(c, WEFT_TYPE_ERROR, message);
 }
 
-/* The execution must be idle, and every input given: it still points at the last run's. */
+/* The execution must be idle, here and below, and every input that is not tied given: it still
+ * points at the last run's. */
 static napi_value run_model(call *c) {
   run_job *job = CALL_NEW(c, run_job, 1);
   if (!job) return NULL;
   job->execution = read_handle(c, c->args[0], HANDLE_EXECUTION);
-  job->output_count = (size_t)read_int(c, c->args[2]);
+  job->outputs = read_ints(c, c->args[2]);
   size_t count = read_length(c, c->args[1]);
-  for (size_t i = 0; i < count; i++) set_input(c, job->execution, i, read_item(c, c->args[1], i));
+  for (size_t i = 0; i < count; i++) set_input(c, job->execution, read_item(c, c->args[1], i));
   return call_later(c, do_run, finish_run, job);
 }
 
-const function model_functions[] = {{"loadModel", load_model}, {"runModel", run_model}, {0}};
+static napi_value read_state(call *c) {
+  const weft_execution *execution = read_handle(c, c->args[0], HANDLE_EXECUTION);
+  weft_array array;
+  if (!call_engine(c, weft_execution_state(execution, (size_t)read_int(c, c->args[1]), &array)))
+    return NULL;
+  return copy_array(c, &array);
+}
+
+static napi_value write_state(call *c) {
+  set_input(c, read_handle(c, c->args[0], HANDLE_EXECUTION), c->args[1]);
+  return NULL;
+}
+
+static napi_value reset_state(call *c) {
+  weft_execution_reset_state(read_handle(c, c->args[0], HANDLE_EXECUTION));
+  return NULL;
+}
+
+static napi_value state_bytes_copied(call *c) {
+  const weft_execution *execution = read_handle(c, c->args[0], HANDLE_EXECUTION);
+  return make_real(c, (double)weft_execution_state_bytes_copied(execution));
+}
+
+const function model_functions[] = {{"loadModel", load_model},
+                                    {"createExecution", create_execution},
+                                    {"runModel", run_model},
+                                    {"readState", read_state},
+                                    {"writeState", write_state},
+                                    {"resetState", reset_state},
+                                    {"stateBytesCopied", state_bytes_copied},
+                                    {0}};

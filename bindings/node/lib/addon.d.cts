@@ -11,7 +11,8 @@ export type Operator = {
   results: Parameter[];
   returnsList: boolean;
 };
-export type Input = { name: string; dataType: DataType; shape: number[]; bytes: Uint8Array };
+export type Input = { index: number; name: string; dataType: DataType; shape: number[]; bytes: Uint8Array };
+export type Output = { dataType: DataType; shape: number[]; buffer: ArrayBuffer };
 export type LoadedModel = {
   handle: Handle;
   inputs: ModelPort[];
@@ -68,8 +69,10 @@ export function loadModel(
   threads: number,
   dims: Entries<number>,
 ): Promise<LoadedModel>;
-export function runModel(
-  execution: Handle,
-  inputs: Input[],
-  outputCount: number,
-): Promise<{ dataType: DataType; shape: number[]; buffer: ArrayBuffer }[]>;
+/** Each tie is an output's index and an input's. */
+export function createExecution(model: Handle, ties: number[][]): Handle;
+export function runModel(execution: Handle, inputs: Input[], outputs: number[]): Promise<Output[]>;
+export function readState(execution: Handle, input: number): Output;
+export function writeState(execution: Handle, input: Input): void;
+export function resetState(execution: Handle): void;
+export function stateBytesCopied(execution: Handle): number;

@@ -21,8 +21,10 @@ function inferShape({ name, shape }, count) {
 }
 
 /** Copies an input, so that the caller may change it at once.
- * @param {ModelPort} port @param {any} given @returns {addon.Input} */
-function copyInput(port, given) {
+ * @param {readonly ModelPort[]} ports @param {number} index @param {any} given
+ * @returns {addon.Input} */
+function copyInput(ports, index, given) {
+  const port = ports[index];
   const { name, dataType } = port;
   const what = `input '${name}'`;
   const array = given?.data ?? given;
@@ -31,7 +33,7 @@ function copyInput(port, given) {
   }
   const shape =
     idl.optional(data.shape)(given.shape, `${what}: shape`) ?? inferShape(port, array.length);
-  return { name, dataType, shape, bytes: data.bytesOf(array, dataType, what).slice() };
+  return { index, name, dataType, shape, bytes: data.bytesOf(array, dataType, what).slice() };
 }
 
 /** @param {ModelPort[]} ports */
@@ -40,41 +42,130 @@ function freezePorts(ports) {
   return Object.freeze(ports);
 }
 
-class Model {
+/** @param {addon.Output} output */
+function wrapOutput({ dataType, shape, buffer }) {
+  return { dataType, shape, data: new data.ARRAYS[dataType](buffer) };
+}
+
+/** The index of the port with this name, which must be among `indices`.
+ * @param {readonly ModelPort[]} ports @param {number[]} indices @param {unknown} name
+ * @param {string} what */
+function findPort(ports, indices, name, what) {
+  const names = indices.map((index) => ports[index].name);
+  return indices[names.indexOf(idl.enumeration(names)(name, what))];
+}
+
+/** An execution, whose calls take their turns. A model runs on one that has no ties. */
+class State {
+  #model;
   #handle;
+  #tied;
+  #inputs;
+  #outputs;
   #timeline = new Timeline();
   #destroyed = false;
+  #bytesCopied = 0;
 
-  /** @param {addon.LoadedModel} loaded */
-  constructor({ handle, inputs, outputs, metadata }) {
-    this.#handle = handle;
-    this.inputs = freezePorts(inputs);
-    this.outputs = freezePorts(outputs);
-    this.metadata = Object.fromEntries(metadata);
-    Object.freeze(this);
+  /** @param {addon.LoadedModel} model @param {unknown} pairs */
+  constructor(model, pairs) {
+    const inputs = [...model.inputs.keys()];
+    const outputs = [...model.outputs.keys()];
+    const ties = idl
+      .record(idl.text)(pairs, "pairs")
+      .map(([output, input]) => [
+        findPort(model.outputs, outputs, output, "an output's name"),
+        findPort(model.inputs, inputs, input, "an input's name"),
+      ]);
+    this.#model = model;
+    this.#handle = addon.createExecution(model.handle, ties);
+    this.#tied = ties.map(([, input]) => input);
+    this.#inputs = inputs.filter((index) => !this.#tied.includes(index));
+    this.#outputs = outputs.filter((index) => !ties.some(([output]) => output === index));
+  }
+
+  get bytesCopied() {
+    return this.#bytesCopied;
+  }
+
+  /** @template T @param {() => T | Promise<T>} job */
+  #enqueue(job) {
+    if (this.#destroyed) throw idl.invalidState("the model or its state is destroyed");
+    return this.#timeline.enqueue(job);
   }
 
   /** @param {unknown} inputs */
   async run(inputs) {
+    const { inputs: ports, outputs } = this.#model;
     const given = new Map(idl.record((value) => value)(inputs, "inputs"));
-    const inputName = idl.enumeration(this.inputs.map((port) => port.name));
-    for (const name of given.keys()) inputName(name, "an input's name");
-    const copies = this.inputs.map((port) => copyInput(port, given.get(port.name)));
-    if (this.#destroyed) throw idl.invalidState("the model is destroyed");
-    const results = await this.#timeline.enqueue(() =>
-      addon.runModel(this.#handle, copies, this.outputs.length),
-    );
+    for (const name of given.keys()) findPort(ports, this.#inputs, name, "an input's name");
+    const copies = this.#inputs.map((k) => copyInput(ports, k, given.get(ports[k].name)));
+    const results = await this.#enqueue(async () => {
+      const arrays = await addon.runModel(this.#handle, copies, this.#outputs);
+      this.#bytesCopied = addon.stateBytesCopied(this.#handle);
+      return arrays;
+    });
     return Object.fromEntries(
-      results.map(({ dataType, shape, buffer }, index) => [
-        this.outputs[index].name,
-        { dataType, shape, data: new data.ARRAYS[dataType](buffer) },
-      ]),
+      results.map((result, k) => [outputs[this.#outputs[k]].name, wrapOutput(result)]),
     );
+  }
+
+  /** @param {unknown} name */
+  #findTied(name) {
+    return findPort(this.#model.inputs, this.#tied, name, "a tied input's name");
+  }
+
+  /** @param {unknown} name */
+  async read(name) {
+    const index = this.#findTied(name);
+    return wrapOutput(await this.#enqueue(() => addon.readState(this.#handle, index)));
+  }
+
+  /** @param {unknown} name @param {unknown} value */
+  async write(name, value) {
+    const copy = copyInput(this.#model.inputs, this.#findTied(name), value);
+    await this.#enqueue(() => addon.writeState(this.#handle, copy));
+  }
+
+  async reset() {
+    await this.#enqueue(() => addon.resetState(this.#handle));
   }
 
   destroy() {
     this.#destroyed = true;
     this.#timeline.enqueue(() => addon.destroy(this.#handle));
+  }
+}
+
+class Model {
+  #loaded;
+  #untied;
+  #destroyed = false;
+
+  /** @param {addon.LoadedModel} loaded */
+  constructor(loaded) {
+    this.#loaded = loaded;
+    this.#untied = new State(loaded, {});
+    this.inputs = freezePorts(loaded.inputs);
+    this.outputs = freezePorts(loaded.outputs);
+    this.metadata = Object.fromEntries(loaded.metadata);
+    Object.freeze(this);
+  }
+
+  /** @param {unknown} inputs */
+  run(inputs) {
+    return this.#untied.run(inputs);
+  }
+
+  /** @param {unknown} pairs */
+  tie(pairs) {
+    if (this.#destroyed) throw idl.invalidState("the model is destroyed");
+    return new State(this.#loaded, pairs);
+  }
+
+  destroy() {
+    this.#destroyed = true;
+    this.#untied.destroy();
+    addon.destroy(this.#loaded.handle);
   }
 }
 

@@ -129,12 +129,28 @@ export interface ModelOptions extends DeviceOptions {
   dims?: Record<string, number>;
 }
 
+/** A sequence of runs of one model. Calls take effect in the order in which they are made. */
+export interface State {
+  /** As a model's `run`, without the tied inputs and outputs. A failure changes no state. */
+  run(inputs: Record<string, ModelInput>): Promise<Record<string, ModelOutput>>;
+  /** Returns to the start: zeros, and empty caches. */
+  reset(): Promise<void>;
+  /** A copy of what the next run will have for a tied input. */
+  read(name: string): Promise<ModelOutput>;
+  write(name: string, value: ModelInput): Promise<void>;
+  /** How much of the state the last run copied or rewrote: 0 if all of it grew in place. */
+  readonly bytesCopied: number;
+  destroy(): void;
+}
+
 export interface Model {
   readonly inputs: readonly ModelPort[];
   readonly outputs: readonly ModelPort[];
   readonly metadata: Record<string, string>;
   run(inputs: Record<string, ModelInput>): Promise<Record<string, ModelOutput>>;
-  /** Frees the model, after the runs that are pending. */
+  /** A new state, in which each output named in `pairs` is an input of the next run. */
+  tie(pairs: Record<string, string>): State;
+  /** Frees the model, after the runs that are pending and once its states are gone. */
   destroy(): void;
 }
 

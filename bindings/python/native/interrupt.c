@@ -62,19 +62,19 @@ static weft_status run_with_handler(weft_execution *execution) {
   return status;
 }
 
-bool run_interruptibly(weft_execution *execution) {
-  weft_status status;
-  if (!on_main_thread()) {
-    WITHOUT_GIL(status, weft_execution_run(execution));
-    return succeeded(status);
-  }
+bool run_interruptibly(weft_execution *execution, bool *late_signal) {
+  const bool watches = on_main_thread();
   for (;;) {
-    WITHOUT_GIL(status, run_with_handler(execution));
-    if (!interrupted) return succeeded(status);
-    /* If the program's handler raises nothing, the run starts again. A signal that came too late to
-     * stop this run has left its cancellation for the next, which this loop also absorbs. */
-    bool cancel_pending = status != WEFT_ABORT_ERROR;
+    weft_status status;
+    WITHOUT_GIL(status, watches ? run_with_handler(execution) : weft_execution_run(execution));
+    bool signalled = watches && interrupted;
+    if (status != WEFT_ABORT_ERROR) {
+      *late_signal = signalled || (*late_signal && status != WEFT_OK);
+      return succeeded(status);
+    }
+    if (!signalled && !*late_signal) return succeeded(status);
+    /* If the program's handler raises nothing, the run starts again. */
+    *late_signal = false;
     if (PyErr_CheckSignals() < 0) return false;
-    if (cancel_pending) WITHOUT_GIL(status, weft_execution_run(execution));
   }
 }

@@ -5,7 +5,10 @@
 
 #include "binding.h"
 
-/* Runs without the GIL. On failure an exception is set: the signal handler's or the engine's. */
-bool run_interruptibly(weft_execution *execution);
+/* Runs without the GIL. On failure an exception is set: the signal handler's or the engine's.
+ *
+ * `late_signal` lasts with the execution. It notes a signal that came too late to stop a run, whose
+ * cancellation the next run has to absorb. */
+bool run_interruptibly(weft_execution *execution, bool *late_signal);
 
 #endif

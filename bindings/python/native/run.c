@@ -9,11 +9,12 @@ static const char RUNNER[] = "weftnn.runner";
 typedef struct {
   weft_model *model; /* kept alive by the execution */
   weft_execution *execution;
-  PyObject *input_names; /* a tuple */
+  PyObject *input_names; /* a tuple, with None for a tied input */
   PyObject *empty;       /* numpy.empty */
-  PyObject *dtypes;      /* a tuple with each output's dtype, or None where NumPy has none */
+  PyObject
+      *dtypes; /* a tuple with each output's dtype, None where NumPy has none, or False if tied */
   size_t input_count, output_count;
-  bool busy;
+  bool busy, late_signal;
   Py_buffer views[]; /* the inputs', then the outputs'; `obj` is NULL where there is none */
 } runner;
 
@@ -102,6 +103,7 @@ static bool set_input(runner *r, size_t index, PyObject *value) {
 static bool set_inputs(runner *r, PyObject *feed) {
   for (size_t i = 0; i < r->input_count; i++) {
     PyObject *name = PyTuple_GetItem(r->input_names, (Py_ssize_t)i);
+    if (name == Py_None) continue;
     PyObject *value = name ? PyObject_GetItem(feed, name) : NULL;
     bool set = value && set_input(r, i, value);
     Py_XDECREF(value);
@@ -115,6 +117,7 @@ static bool prepare_output(runner *r, size_t index) {
   Py_buffer *view = &r->views[r->input_count + index];
   PyObject *dtype = PyTuple_GetItem(r->dtypes, (Py_ssize_t)index);
   if (!dtype) return false;
+  if (dtype == Py_False) return true;
   weft_array array;
   weft_status status = weft_execution_output_shape(r->execution, index, &array);
   if (status == WEFT_INVALID_STATE_ERROR || dtype == Py_None) {
@@ -129,17 +132,21 @@ static bool prepare_output(runner *r, size_t index) {
          succeeded(weft_execution_set_output(r->execution, index, view->buf, (size_t)view->len));
 }
 
+static PyObject *copy_array(const weft_array *array) {
+  size_t bytes;
+  if (!succeeded(weft_array_byte_size(array, &bytes))) return NULL;
+  if (bytes > 0 && !array->data) Py_RETURN_NONE; /* an optional output that is absent */
+  PyObject *data = PyByteArray_FromStringAndSize(array->data, (Py_ssize_t)bytes);
+  return call_array_helper("from_dense", Py_BuildValue("NNN", data, make_type_name(array->type),
+                                                       make_ints(array->shape, array->rank)));
+}
+
 static PyObject *take_output(const runner *r, size_t index) {
   PyObject *prepared = r->views[r->input_count + index].obj;
   if (prepared) return Py_NewRef(prepared);
+  if (PyTuple_GetItem(r->dtypes, (Py_ssize_t)index) == Py_False) Py_RETURN_NONE;
   weft_array array;
-  size_t bytes;
-  if (!succeeded(weft_execution_output(r->execution, index, &array))) return NULL;
-  if (!succeeded(weft_array_byte_size(&array, &bytes))) return NULL;
-  if (bytes > 0 && !array.data) Py_RETURN_NONE; /* an optional output that is absent */
-  PyObject *data = PyByteArray_FromStringAndSize(array.data, (Py_ssize_t)bytes);
-  return call_array_helper("from_dense", Py_BuildValue("NNN", data, make_type_name(array.type),
-                                                       make_ints(array.shape, array.rank)));
+  return succeeded(weft_execution_output(r->execution, index, &array)) ? copy_array(&array) : NULL;
 }
 
 static PyObject *run_on(runner *r, PyObject *feed) {
@@ -147,7 +154,7 @@ static PyObject *run_on(runner *r, PyObject *feed) {
   for (size_t i = 0; i < r->output_count; i++) {
     if (!prepare_output(r, i)) return NULL;
   }
-  if (!run_interruptibly(r->execution)) return NULL;
+  if (!run_interruptibly(r->execution, &r->late_signal)) return NULL;
   PyObject *outputs = PyList_New((Py_ssize_t)r->output_count);
   for (size_t i = 0; outputs && i < r->output_count; i++) {
     PyObject *output = take_output(r, i);
@@ -156,11 +163,17 @@ static PyObject *run_on(runner *r, PyObject *feed) {
   return outputs;
 }
 
+/* An "O&" converter. */
+static int to_idle_runner(PyObject *capsule, void *out_runner) {
+  runner *r = *(runner **)out_runner = PyCapsule_GetPointer(capsule, RUNNER);
+  if (r && r->busy) PyErr_Format(PyExc_RuntimeError, "another run is in progress");
+  return r && !r->busy;
+}
+
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
   if (count != 2) return PyErr_Format(PyExc_TypeError, "run takes 2 arguments, not %zd", count);
-  runner *r = PyCapsule_GetPointer(args[0], RUNNER);
-  if (!r) return NULL;
-  if (r->busy) return PyErr_Format(PyExc_RuntimeError, "the runner is in use");
+  runner *r;
+  if (!to_idle_runner(args[0], &r)) return NULL;
   r->busy = true;
   PyObject *outputs = run_on(r, args[1]);
   for (size_t i = 0; i < r->input_count + r->output_count; i++) PyBuffer_Release(&r->views[i]);
@@ -175,7 +188,54 @@ static PyObject *cancel(PyObject *Py_UNUSED(module), PyObject *capsule) {
   Py_RETURN_NONE;
 }
 
+FUNCTION(tie) {
+  runner *r;
+  Py_ssize_t output, input;
+  if (!PyArg_ParseTuple(args, "O&nn", to_idle_runner, &r, &output, &input)) return NULL;
+  return none_or_raise(weft_execution_tie(r->execution, (size_t)output, (size_t)input));
+}
+
+FUNCTION(read_state) {
+  runner *r;
+  Py_ssize_t input;
+  weft_array array;
+  if (!PyArg_ParseTuple(args, "O&n", to_idle_runner, &r, &input)) return NULL;
+  if (!succeeded(weft_execution_state(r->execution, (size_t)input, &array))) return NULL;
+  return copy_array(&array);
+}
+
+/* `input` is tied. */
+FUNCTION(write_state) {
+  runner *r;
+  Py_ssize_t input;
+  PyObject *value;
+  if (!PyArg_ParseTuple(args, "O&nO", to_idle_runner, &r, &input, &value)) return NULL;
+  r->busy = true;
+  bool set = set_input(r, (size_t)input, value);
+  PyBuffer_Release(&r->views[input]);
+  r->busy = false;
+  return set ? Py_NewRef(Py_None) : NULL;
+}
+
+FUNCTION(reset_state) {
+  runner *r;
+  if (!PyArg_ParseTuple(args, "O&", to_idle_runner, &r)) return NULL;
+  weft_execution_reset_state(r->execution);
+  Py_RETURN_NONE;
+}
+
+FUNCTION(state_bytes_copied) {
+  runner *r;
+  if (!PyArg_ParseTuple(args, "O&", to_idle_runner, &r)) return NULL;
+  return PyLong_FromSize_t(weft_execution_state_bytes_copied(r->execution));
+}
+
 PyMethodDef run_functions[] = {
+    ENTRY(tie),
+    ENTRY(read_state),
+    ENTRY(write_state),
+    ENTRY(reset_state),
+    ENTRY(state_bytes_copied),
     ENTRY(create_runner),
     {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL, NULL},
     {"cancel", cancel, METH_O, NULL},

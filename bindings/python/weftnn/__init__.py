@@ -13,7 +13,7 @@ from weftnn._errors import (
     OperationError,
     OutOfMemoryError,
 )
-from weftnn._model import Model, ValueInfo, load
+from weftnn._model import Model, State, ValueInfo, load
 from weftnn._native import memory_in_use, set_memory_limit
 from weftnn._network import Descriptor, Network, convert, infer_shapes, load_network
 from weftnn._options import (
@@ -64,6 +64,7 @@ __all__ = [
     "OutOfMemoryError",
     "RunOptions",
     "SessionOptions",
+    "State",
     "ValueInfo",
     "convert",
     "create_context",

@@ -1,7 +1,7 @@
 """Loading a model in any format, and running it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -75,6 +75,10 @@ class Model(Described):
         """Runs on an array for each input, and gives each output by name."""
         return dict(zip(self._output_names, self._run(inputs), strict=True))
 
+    def tie(self, pairs: Mapping[str, str]) -> "State":
+        """A new state, in which each output named in `pairs` is an input of the next run."""
+        return State(self, pairs)
+
     def _run(self, inputs: Mapping[str, Any]) -> list[Array]:
         runner = self._take_runner()
         outputs = self._run_on(runner, inputs)
@@ -90,27 +94,91 @@ class Model(Described):
         return _native.create_runner(self._handle, self._input_names, np.empty, self._dtypes)
 
     def _run_on(self, runner: object, inputs: Mapping[str, Any]) -> list[Array]:
-        if type(inputs) is not dict or len(inputs) != len(self._input_names):
-            self._check_names(inputs)
-        try:
-            return _native.run(runner, inputs)
-        except KeyError:
-            self._check_names(inputs)
-            raise
-
-    def _check_names(self, inputs: Mapping[str, Any]) -> None:
-        if not isinstance(inputs, Mapping):
-            raise InvalidArgument(f"the inputs are a {type(inputs).__name__}, expected a dict")
-        for name in inputs:
-            if name not in self._input_names:
-                raise unknown_name("input", name, self._input_names) from None
-        if missing := [name for name in self._input_names if name not in inputs]:
-            raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}") from None
+        return run_checked(runner, inputs, self._input_names)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._origin is None:
             raise TypeError("only a model from weftnn.load can be pickled")
         return load_model, self._origin
+
+
+class State:
+    """A sequence of runs of one model, from `Model.tie`. One thread may use it at a time."""
+
+    def __init__(self, model: Model, pairs: Mapping[str, str]) -> None:
+        inputs, outputs = model._input_names, model._output_names
+        places = [
+            (find_name("output", output, outputs), find_name("input", name, inputs))
+            for output, name in pairs.items()
+        ]
+        self._tied = {inputs[index]: index for _, index in places}
+        self._input_names = tuple(name for name in inputs if name not in self._tied)
+        self._outputs = {name: k for k, name in enumerate(outputs) if name not in pairs}
+        self._runner = _native.create_runner(
+            model._handle,
+            tuple(None if name in self._tied else name for name in inputs),
+            np.empty,
+            tuple(name not in pairs and t for name, t in zip(outputs, model._dtypes, strict=True)),
+        )
+        for output, index in places:
+            _native.tie(self._runner, output, index)
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
+        """As `Model.run`, without the tied inputs and outputs. A failure changes no state."""
+        results = run_checked(self._runner, inputs, self._input_names, self._tied)
+        return {name: results[index] for name, index in self._outputs.items()}
+
+    def reset(self) -> None:
+        """Returns to the start: zeros, and empty caches."""
+        _native.reset_state(self._runner)
+
+    def read(self, name: str) -> Array:
+        """A copy of what the next run will have for a tied input."""
+        return _native.read_state(self._runner, self._find(name))
+
+    def write(self, name: str, value: object) -> None:
+        """Replaces that with a copy of `value`."""
+        _native.write_state(self._runner, self._find(name), value)
+
+    @property
+    def bytes_copied(self) -> int:
+        """How much of the state the last run copied or rewrote: 0 if all of it grew in place."""
+        return _native.state_bytes_copied(self._runner)
+
+    def _find(self, name: str) -> int:
+        if name not in self._tied:
+            raise unknown_name("tied input", name, self._tied)
+        return self._tied[name]
+
+
+def run_checked(
+    runner: object, inputs: Mapping[str, Any], names: tuple[str, ...], tied: Container[str] = ()
+) -> list[Array]:
+    if type(inputs) is not dict or len(inputs) != len(names):
+        check_names(inputs, names, tied)
+    try:
+        return _native.run(runner, inputs)
+    except KeyError:
+        check_names(inputs, names, tied)
+        raise
+
+
+def check_names(inputs: Mapping[str, Any], names: tuple[str, ...], tied: Container[str]) -> None:
+    if not isinstance(inputs, Mapping):
+        raise InvalidArgument(f"the inputs are a {type(inputs).__name__}, expected a dict")
+    for name in inputs:
+        if name in tied:
+            raise InvalidArgument(f"input {name!r} is tied, so only `write` can set it") from None
+        if name not in names:
+            raise unknown_name("input", name, names) from None
+    if missing := [name for name in names if name not in inputs]:
+        raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}") from None
+
+
+def find_name(kind: str, name: str, names: tuple[str, ...]) -> int:
+    if name not in names:
+        raise unknown_name(kind, name, names)
+    return names.index(name)
 
 
 def unknown_name(kind: str, name: object, names: Iterable[str]) -> InvalidArgument:

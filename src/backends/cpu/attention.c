@@ -58,7 +58,11 @@ static weft_status run(step_call *call) {
 }
 
 static const step_kind attention_kind = {
-    .name = "attention", .state_size = sizeof(attention_state), .bind = bind, .run = run};
+    .name = "attention",
+    .strided_inputs = 1 << ATTENTION_KEY | 1 << ATTENTION_VALUE,
+    .state_size = sizeof(attention_state),
+    .bind = bind,
+    .run = run};
 
 /* The attention whose heads transpose `n` puts back together, if nothing else uses it. */
 static const node *attention_behind(const node *n) {

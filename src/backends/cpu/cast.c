@@ -86,7 +86,8 @@ static weft_status run_cast(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind cast_kind = {.name = "cast", .bind = cpu_pointwise_bind, .run = run_cast};
+static const step_kind cast_kind = {
+    .name = "cast", .bind = cpu_pointwise_bind, .run = run_cast, .strided_inputs = 1};
 
 bool cpu_lower_cast(lowering *l, const node *n) {
   if (n->op != OP_CAST) return false;

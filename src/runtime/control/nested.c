@@ -15,7 +15,8 @@ weft_status nested_condition(const tensor *condition, bool *out_holds) {
 weft_status nested_copy_output(step_call *call, int index, const tensor *source) {
   TRY(call->size_output(call, index, source->rank, source->shape));
   size_t bytes = tensor_bytes(source);
-  if (bytes > 0) memcpy(call->outputs[index].data, source->data, bytes);
+  if (bytes > 0 && call->outputs[index].data)
+    memcpy(call->outputs[index].data, source->data, bytes);
   return WEFT_OK;
 }
 
@@ -41,6 +42,7 @@ static weft_status run_in_place(step_call *call, execution *child) {
 }
 
 weft_status nested_run(step_call *call, const plan *p, execution *child, const tensor *inputs) {
+  TRY(execution_hand_down_ties(call, child, (int)(inputs - call->inputs)));
   for (int i = 0; i < p->graph->inputs.count; i++) TRY(execution_set_input(child, i, &inputs[i]));
   if (shapes_known_ahead(p)) return run_in_place(call, child);
   TRY(execution_run(child));
