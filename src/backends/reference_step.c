@@ -12,10 +12,17 @@ static weft_status run_reference(step_call *call) {
   const step *s = call->step;
   return reference_run(&(reference_call){s->node->op, call->options, s->input_count,
                                          s->output_count, call->inputs, call->outputs, size_output,
-                                         call});
+                                         call, call->state});
 }
 
-const step_kind reference_step_kind = {.name = "reference", .run = run_reference};
+static void free_scratch(step_call *call) {
+  memory_free(*(void **)call->state);
+}
+
+const step_kind reference_step_kind = {.name = "reference",
+                                       .state_size = sizeof(void *),
+                                       .run = run_reference,
+                                       .release_state = free_scratch};
 
 void lowering_add_reference_step(lowering *l, const node *n) {
   if (!reference_supports(n->op)) {

@@ -42,9 +42,17 @@ static tensor *node_tensors(const node *n, arena *scratch) {
 }
 
 static weft_status run_on(const node *n, tensor *tensors) {
-  reference_call call = {
-      n->op, n->options, n->inputs.count, n->outputs.count, tensors, tensors + n->inputs.count};
-  return reference_run(&call);
+  void *scratch = NULL;
+  reference_call call = {n->op,
+                         n->options,
+                         n->inputs.count,
+                         n->outputs.count,
+                         tensors,
+                         tensors + n->inputs.count,
+                         .scratch = &scratch};
+  weft_status status = reference_run(&call);
+  memory_free(scratch);
+  return status;
 }
 
 bool fold_evaluate(graph *g, const node *n, value **out_values) {

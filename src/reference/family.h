@@ -16,6 +16,9 @@ evaluator_family conversion_evaluator, convolution_evaluator, dimensions_evaluat
     pooling_evaluator, product_evaluator, recurrent_evaluator, reduction_evaluator,
     resampling_evaluator, numerical_evaluator, sampling_evaluator, selection_evaluator;
 
+/* Zeroed memory that lasts until the next request, or NULL with the error message set. */
+void *reference_scratch(reference_call *call, int64_t count, size_t item_bytes);
+
 /* An optional operand, or NULL if it is absent. */
 static inline const tensor *optional_input(const reference_call *call, int index) {
   return index < call->input_count && tensor_present(&call->inputs[index]) ? &call->inputs[index]

@@ -52,11 +52,11 @@ static void radix_2(const fourier_plan *plan, complex_number *x) {
   }
 }
 
-static weft_status plan_fourier(int64_t length, fourier_plan *plan) {
+static weft_status plan_fourier(reference_call *call, int64_t length, fourier_plan *plan) {
   bool direct = (length & (length - 1)) == 0;
   int64_t padded = 1;
   while (padded < (direct ? length : 2 * length - 1)) padded *= 2;
-  complex_number *items = memory_alloc_zeroed(4 * padded, sizeof *items);
+  complex_number *items = reference_scratch(call, 4 * padded, sizeof *items);
   TRY_ALLOC(items);
   *plan =
       (fourier_plan){length, padded, items, items + padded, items + 2 * padded, items + 3 * padded};
@@ -97,7 +97,7 @@ static weft_status evaluate_dft(reference_call *call) {
   int64_t length = in->shape[in->rank - 2];
   double sign = inverse ? -1 : 1, divisor = inverse ? (double)length : 1;
   fourier_plan plan;
-  TRY(plan_fourier(length, &plan));
+  TRY(plan_fourier(call, length, &plan));
   for (int64_t row = 0, end = tensor_count(in); row < end; row += 2 * length) {
     for (int64_t k = 0; k < length; k++) {
       plan.work[k] =
@@ -109,7 +109,6 @@ static weft_status evaluate_dft(reference_call *call) {
       set_real(out, row + 2 * k + 1, sign * plan.work[k].im / divisor);
     }
   }
-  memory_free(plan.work);
   return WEFT_OK;
 }
 
@@ -140,13 +139,12 @@ static double determinant(double *matrix, int64_t size) {
 static weft_status evaluate_determinant(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   int64_t size = in->shape[in->rank - 1];
-  double *matrix = memory_alloc_zeroed(size * size, sizeof *matrix);
+  double *matrix = reference_scratch(call, size * size, sizeof *matrix);
   TRY_ALLOC(matrix);
   for (int64_t i = 0, count = tensor_count(out); i < count; i++) {
     for (int64_t k = 0; k < size * size; k++) matrix[k] = real_at(in, i * size * size + k);
     set_real(out, i, determinant(matrix, size));
   }
-  memory_free(matrix);
   return WEFT_OK;
 }
 

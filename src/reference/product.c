@@ -143,7 +143,7 @@ static weft_status evaluate_attention(reference_call *call) {
   const attention_options *options = call->options;
   const tensor *values = &call->inputs[ATTENTION_VALUE], *out = &call->outputs[0];
   int64_t keys = values->shape[2], width = out->shape[3];
-  double *weights = memory_alloc_zeroed((size_t)keys, sizeof(double));
+  double *weights = reference_scratch(call, keys, sizeof *weights);
   TRY_ALLOC(weights);
   tensor rows = axis_range(out, 0, 3);
   for (walk w = WALK(&rows); !w.done; walk_next(&w)) {
@@ -156,7 +156,6 @@ static weft_status evaluate_attention(reference_call *call) {
       set_real(out, w.at[0] + e, sum);
     }
   }
-  memory_free(weights);
   return WEFT_OK;
 }
 

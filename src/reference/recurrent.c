@@ -209,7 +209,7 @@ static weft_status evaluate_recurrent(reference_call *call) {
   int states = y.kind == CELL_LSTM ? 2 : 1;
   const tensor *sequence = call->output_count > states ? &call->outputs[states] : NULL;
   if (sequence && y.steps > 0) memset(sequence->data, 0, tensor_bytes(sequence));
-  double *memory = memory_alloc_zeroed((size_t)y.size, 4 * sizeof(double));
+  double *memory = reference_scratch(call, y.size, 4 * sizeof(double));
   TRY_ALLOC(memory);
   lane l = {.layer = &y,
             .hidden = memory,
@@ -219,7 +219,6 @@ static weft_status evaluate_recurrent(reference_call *call) {
   for (l.direction = 0; l.direction < y.directions; l.direction++) {
     for (int64_t item = 0; item < y.batch; item++) run_lane(&l, item, call->outputs, sequence);
   }
-  memory_free(memory);
   return WEFT_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "reference/reference.h"
 
+#include <string.h>
+
 #include "reference/family.h"
 
 static evaluator_family *const families[] = {
@@ -19,6 +21,12 @@ static evaluator *find_evaluator(op_id op) {
 
 bool reference_supports(op_id op) {
   return find_evaluator(op) != NULL;
+}
+
+void *reference_scratch(reference_call *call, int64_t count, size_t item_bytes) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, item_bytes, &bytes)) bytes = SIZE_MAX;
+  return memory_reserve(call->scratch, bytes) ? memset(*call->scratch, 0, bytes) : NULL;
 }
 
 static bool outputs_are_empty(const reference_call *call) {

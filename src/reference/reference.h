@@ -19,7 +19,8 @@ struct reference_call {
   /* The outputs of an OP_DEFINES_DIMS operator have only their type at first. Its evaluator calls
    * this once for each, which fills in the rest. */
   weft_status (*size_output)(reference_call *call, int index, int rank, const int64_t *shape);
-  void *context; /* for size_output */
+  void *context;  /* for size_output */
+  void **scratch; /* a block for memory_reserve, which the caller keeps or frees */
 };
 
 /* False only for the operators that the runtime runs itself: readDims and control flow. */

@@ -153,7 +153,8 @@ static void resize_elements(resizer *r, const resize_options *options) {
   }
 }
 
-static weft_status resize(const tensor *in, const tensor *out, const resize_options *options) {
+static weft_status resize(reference_call *call, const resize_options *options) {
+  const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   if (tensor_count(in) == 0) return error_set(WEFT_TYPE_ERROR, "cannot enlarge an empty input");
   resizer r = {.in = in, .out = out};
   int64_t limit = 0;
@@ -161,23 +162,22 @@ static weft_status resize(const tensor *in, const tensor *out, const resize_opti
     r.axes[axis] = (resize_axis){options, axis, in->rank, in->shape[axis], out->shape[axis]};
     limit = max_i64(limit, resize_tap_limit(&r.axes[axis]));
   }
-  resize_tap *taps = memory_alloc_zeroed((size_t)(limit * in->rank), sizeof(resize_tap));
+  resize_tap *taps = reference_scratch(call, limit, in->rank * sizeof *taps);
   TRY_ALLOC(taps);
   for (int axis = 0; axis < in->rank; axis++) r.taps[axis] = taps + axis * limit;
   resize_elements(&r, options);
-  memory_free(taps);
   return WEFT_OK;
 }
 
 static weft_status evaluate_resize(reference_call *call) {
-  return resize(&call->inputs[0], &call->outputs[0], call->options);
+  return resize(call, call->options);
 }
 
 static weft_status evaluate_resample(reference_call *call) {
   resize_options options = {.mode = ((const resample_options *)call->options)->mode,
                             .coordinates = COORDINATES_HALF_PIXEL,
                             .nearest = NEAREST_ROUND_PREFER_FLOOR};
-  return resize(&call->inputs[0], &call->outputs[0], &options);
+  return resize(call, &options);
 }
 
 evaluator *resampling_evaluator(op_id op) {

@@ -215,8 +215,10 @@ static void pool_samples(const tensor *in, int64_t batch, const region_axis axes
   }
 }
 
-static weft_status pool_regions(const reference_call *call, double *results) {
+static weft_status evaluate_roi_pool(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
+  double *results = reference_scratch(call, in->shape[1], sizeof *results);
+  TRY_ALLOC(results);
   region_mode mode = ((const roi_pool_options *)call->options)->mode;
   tensor cells = without_axes(out, INTS(1));
   for (walk w = WALK(&cells); !w.done; walk_next(&w)) {
@@ -237,14 +239,6 @@ static weft_status pool_regions(const reference_call *call, double *results) {
     }
   }
   return WEFT_OK;
-}
-
-static weft_status evaluate_roi_pool(reference_call *call) {
-  double *results = memory_alloc_zeroed(call->inputs[0].shape[1], sizeof *results);
-  TRY_ALLOC(results);
-  weft_status status = pool_regions(call, results);
-  memory_free(results);
-  return status;
 }
 
 evaluator *sampling_evaluator(op_id op) {

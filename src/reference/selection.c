@@ -58,7 +58,7 @@ static weft_status evaluate_top_k(reference_call *call) {
   const top_k_options *options = call->options;
   const tensor *in = &call->inputs[0], *values = &call->outputs[0];
   int64_t size = in->shape[options->axis];
-  int64_t *items = memory_alloc_zeroed(size, sizeof *items);
+  int64_t *items = reference_scratch(call, size, sizeof *items);
   TRY_ALLOC(items);
   tensor rows = without_axes(in, INTS(options->axis));
   tensor results = without_axes(values, INTS(options->axis));
@@ -72,7 +72,6 @@ static weft_status evaluate_top_k(reference_call *call) {
       set_int(&call->outputs[1], to, items[i]);
     }
   }
-  memory_free(items);
   return WEFT_OK;
 }
 
@@ -92,10 +91,12 @@ static weft_status evaluate_non_zero(reference_call *call) {
 }
 
 /* `scratch` has room for two numbers a slice. */
-static weft_status find_unique(reference_call *call, int64_t *scratch) {
+static weft_status evaluate_unique(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = call->outputs;
   int64_t size = in->shape[0], length = tensor_span(in, 1, in->rank), count = 0;
-  int64_t *order = scratch, *first = scratch + size;
+  int64_t *order = reference_scratch(call, size, 2 * sizeof *order);
+  TRY_ALLOC(order);
+  int64_t *first = order + size;
   ranking r = {in, 0, length, length};
   number_items(order, size);
   sort_first(&r, order, size, size);
@@ -117,14 +118,6 @@ static weft_status find_unique(reference_call *call, int64_t *scratch) {
   return WEFT_OK;
 }
 
-static weft_status evaluate_unique(reference_call *call) {
-  int64_t *scratch = memory_alloc_zeroed(call->inputs[0].shape[0], 2 * sizeof *scratch);
-  TRY_ALLOC(scratch);
-  weft_status status = find_unique(call, scratch);
-  memory_free(scratch);
-  return status;
-}
-
 /* ---- Non-maximum suppression ----
  * It works in float32, as every other engine does, so that an overlap at the threshold falls on the
  * same side of it. */
@@ -132,13 +125,6 @@ static weft_status evaluate_unique(reference_call *call) {
 typedef struct {
   float low[2], high[2];
 } box;
-
-typedef struct {
-  int64_t batch, class, index;
-  box bounds;
-} kept_box;
-
-typedef VECTOR(kept_box) kept_boxes;
 
 static box read_box(const tensor *boxes, int64_t offset, bool centered) {
   box b;
@@ -165,51 +151,54 @@ static bool overlaps(const box *a, const box *b, float threshold) {
   return area(&common) / (area(a) + area(b) - area(&common)) > threshold;
 }
 
-static weft_status suppress_class(const reference_call *call, int64_t batch, int64_t class,
-                                  int64_t *candidates, kept_boxes *kept) {
+/* Room for all of one class's boxes. */
+typedef struct {
+  int64_t *candidates;
+  box *kept;
+} suppression_memory;
+
+/* `row` counts the classes of all batches. Stores the kept boxes' places in the scores, and gives
+ * their number. */
+static int64_t suppress_class(const reference_call *call, int64_t row, int64_t limit,
+                              suppression_memory m, int64_t *out_places) {
   const tensor *scores = &call->inputs[1], *least = optional_input(call, SUPPRESSION_SCORE);
-  int64_t size = scores->shape[2], count = 0, limit = int_at(&call->inputs[SUPPRESSION_LIMIT], 0);
+  int64_t size = scores->shape[2], batch = row / scores->shape[1], count = 0, kept = 0;
   float threshold = (float)real_at(&call->inputs[SUPPRESSION_OVERLAP], 0);
   bool centered = ((const suppression_options *)call->options)->centered;
-  ranking r = {scores, (batch * scores->shape[1] + class) * size, 1, 1, true};
+  ranking r = {scores, row * size, 1, 1, true};
   for (int64_t i = 0; i < size; i++) {
-    if (!least || real_at(scores, r.base + i) > real_at(least, 0)) candidates[count++] = i;
+    if (!least || real_at(scores, r.base + i) > real_at(least, 0)) m.candidates[count++] = i;
   }
-  sort_first(&r, candidates, count, count);
-  int first = kept->count;
-  for (int64_t i = 0; i < count && kept->count - first < limit; i++) {
-    box bounds = read_box(&call->inputs[0], (batch * size + candidates[i]) * 4, centered);
-    int rival = first;
-    while (rival < kept->count && !overlaps(&kept->items[rival].bounds, &bounds, threshold))
-      rival++;
-    if (rival < kept->count) continue;
-    TRY_ALLOC(VECTOR_PUSH(kept, (kept_box){batch, class, candidates[i], bounds}));
+  sort_first(&r, m.candidates, count, count);
+  for (int64_t i = 0; i < count && kept < limit; i++) {
+    box bounds = read_box(&call->inputs[0], (batch * size + m.candidates[i]) * 4, centered);
+    int64_t rival = 0;
+    while (rival < kept && !overlaps(&m.kept[rival], &bounds, threshold)) rival++;
+    if (rival < kept) continue;
+    m.kept[kept] = bounds;
+    out_places[kept++] = r.base + m.candidates[i];
   }
-  return WEFT_OK;
-}
-
-static weft_status suppress(reference_call *call, int64_t *candidates, kept_boxes *kept) {
-  const int64_t *shape = call->inputs[1].shape;
-  for (int64_t i = 0; shape[2] > 0 && i < shape[0] * shape[1]; i++) {
-    TRY(suppress_class(call, i / shape[1], i % shape[1], candidates, kept));
-  }
-  TRY(call->size_output(call, 0, 2, (int64_t[]){kept->count, 3}));
-  for (int64_t i = 0; i < kept->count; i++) {
-    set_int(&call->outputs[0], 3 * i, kept->items[i].batch);
-    set_int(&call->outputs[0], 3 * i + 1, kept->items[i].class);
-    set_int(&call->outputs[0], 3 * i + 2, kept->items[i].index);
-  }
-  return WEFT_OK;
+  return kept;
 }
 
 static weft_status evaluate_suppression(reference_call *call) {
-  int64_t *candidates = memory_alloc_zeroed(call->inputs[1].shape[2], sizeof *candidates);
-  TRY_ALLOC(candidates);
-  kept_boxes kept = {0};
-  weft_status status = suppress(call, candidates, &kept);
-  VECTOR_FREE(&kept);
-  memory_free(candidates);
-  return status;
+  const int64_t *shape = call->inputs[1].shape;
+  int64_t limit = clamp_i64(int_at(&call->inputs[SUPPRESSION_LIMIT], 0), 0, shape[2]);
+  int64_t rows = limit > 0 ? shape[0] * shape[1] : 0, size = rows > 0 ? shape[2] : 0, count = 0;
+  size_t bytes = (size_t)(rows * limit + size) * sizeof(int64_t) + (size_t)size * sizeof(box);
+  int64_t *places = reference_scratch(call, 1, bytes);
+  TRY_ALLOC(places);
+  suppression_memory m = {places + rows * limit, (box *)(places + rows * limit + size)};
+  for (int64_t row = 0; row < rows; row++) {
+    count += suppress_class(call, row, limit, m, places + count);
+  }
+  TRY(call->size_output(call, 0, 2, (int64_t[]){count, 3}));
+  for (int64_t i = 0; i < count; i++) {
+    set_int(&call->outputs[0], 3 * i, places[i] / size / shape[1]);
+    set_int(&call->outputs[0], 3 * i + 1, places[i] / size % shape[1]);
+    set_int(&call->outputs[0], 3 * i + 2, places[i] % size);
+  }
+  return WEFT_OK;
 }
 
 evaluator *selection_evaluator(op_id op) {

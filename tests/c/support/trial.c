@@ -226,9 +226,8 @@ static void check_round(const trial_spec *spec, runner *reference, runner *singl
   run_guarded(spec, threaded, reference);
   uint64_t allocations = memory_allocation_count();
   run(spec, single);
-  REQUIRE(
-      spec->device || has_reference_step(single->plan) || memory_allocation_count() == allocations,
-      spec, single, "a repeated run allocated memory");
+  REQUIRE(spec->device || memory_allocation_count() == allocations, spec, single,
+          "a repeated run allocated memory");
   trial_spec exact = {.name = spec->name, .seed = spec->seed};
   compare(&exact, threaded, single, "a repeated run on one thread", round);
   for (int i = 0; i < count; i++) free(inputs[i].data);
