@@ -17,6 +17,7 @@ struct graph_family {
   VECTOR(storage *) storages;
   VECTOR(cleanup) cleanups;
   map known_checks;
+  const struct index_requirement *last_index_requirement;
   int value_count;
   value placeholder;
   const node *inferring; /* the node whose shape rule is running */

@@ -1,16 +1,29 @@
 /* Operators whose indices are data. */
 #include "formats/onnx/operators/compose.h"
+#include "graph/input_indices.h"
+
+/* The operands are the indexed tensor and the indices, which run along `axis`, or along the axes
+ * from there on if they are tuples. */
+static void add_indexing(onnx_node *n, value_list operands, const void *options, dim axis) {
+  op_id op = (op_id)n->variant;
+  const value *x = operands.items[0], *indices = operands.items[1];
+  onnx_set_output(n, 0, graph_op(n->graph, op, operands, options));
+  if (graph_failed(n->graph)) return;
+  bool tuples = op == OP_GATHER_ND || op == OP_SCATTER_ND;
+  int_list sizes = {tuples ? (int)indices->shape[indices->rank - 1] : 1, &x->shape[axis]};
+  graph_require_indices(n->graph, indices, sizes);
+}
 
 static void import_gather(onnx_node *n) {
   value *x = onnx_input(n, 0), *indices = onnx_input(n, 1);
   axis_options options = {onnx_axis(n, onnx_int(n, "axis", 0), x->rank)};
-  onnx_set_output(n, 0, graph_op(n->graph, (op_id)n->variant, VALUES(x, indices), &options));
+  add_indexing(n, VALUES(x, indices), &options, options.axis);
 }
 
 static void import_gather_nd(onnx_node *n) {
   value *x = onnx_input(n, 0), *indices = onnx_input(n, 1);
   gather_nd_options options = {onnx_int_in(n, "batch_dims", 0, 0, MAX_RANK)};
-  onnx_set_output(n, 0, graph_op(n->graph, OP_GATHER_ND, VALUES(x, indices), &options));
+  add_indexing(n, VALUES(x, indices), &options, options.batch_dimensions);
 }
 
 static void import_scatter(onnx_node *n) {
@@ -19,7 +32,7 @@ static void import_scatter(onnx_node *n) {
   scatter_options options = {
       op == OP_SCATTER_ND ? 0 : onnx_axis(n, onnx_int(n, "axis", 0), x->rank),
       onnx_choice(n, "reduction", CHOICES("none", "add", "mul", "max", "min"), SCATTER_REPLACE)};
-  onnx_set_output(n, 0, graph_op(n->graph, op, VALUES(x, indices, updates), &options));
+  add_indexing(n, VALUES(x, indices, updates), &options, options.axis);
 }
 
 /* Step t of a sequence of length L comes from step L - 1 - t, or stays if it is past L. */
@@ -56,7 +69,7 @@ static void import_tensor_scatter(onnx_node *n) {
 const onnx_operator onnx_indexing_operators[] = {
     {"Gather", import_gather, 1, OP_GATHER},
     {"GatherElements", import_gather, 11, OP_GATHER_ELEMENTS},
-    {"GatherND", import_gather_nd, 11},
+    {"GatherND", import_gather_nd, 11, OP_GATHER_ND},
     {"ReverseSequence", import_reverse_sequence, 10},
     {"Scatter", import_scatter, 9, OP_SCATTER_ELEMENTS},
     {"ScatterElements", import_scatter, 11, OP_SCATTER_ELEMENTS},
