@@ -95,6 +95,13 @@ def test_only_the_api_is_visible(libraries, name, option):
     assert [symbol for symbol in symbols if not symbol.startswith("weft_")] == []
 
 
+def test_the_list_of_exported_symbols_is_current(root, libraries):
+    """A name may be added to the list. Removing one breaks programs, and needs a new soname."""
+    symbols = output("nm", "-D", "--defined-only", libraries / "libweftnn.so")
+    listed = (root / "tests/exported_symbols.txt").read_text().split()
+    assert {line.split()[-1] for line in symbols.splitlines()} == set(listed)
+
+
 def test_size_and_dependencies(libraries, tmp_path):
     output("strip", "-o", tmp_path / "stripped", libraries / "libweftnn.so")
     assert (tmp_path / "stripped").stat().st_size <= 2_000_000

@@ -1,0 +1,145 @@
+"""The limits that docs/limits.md states, and what stops a model that is within them."""
+
+import resource
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+from runtime_oracle import parse
+from scaling import GRAPHS, write_graph
+
+SMALL_STACK = 256 * 1024
+
+
+def small_stack():
+    resource.setrlimit(resource.RLIMIT_STACK, (SMALL_STACK, SMALL_STACK))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(model):
+        onnx.save(parse(model) if isinstance(model, str) else model, tmp_path / "model.onnx")
+        return tmp_path / "model.onnx"
+
+    return save
+
+
+def nested_branches(depth):
+    """The model is put together as bytes, since protobuf's own parsers refuse such depths."""
+
+    def field(number, content):
+        size, prefix = len(content), bytes([number << 3 | 2])
+        while size >= 128:
+            size, prefix = size >> 7, prefix + bytes([size & 127 | 128])
+        return prefix + bytes([size]) + content
+
+    def graph(nodes, name):
+        return helper.make_graph(nodes, name, [], [onnx.ValueInfoProto(name=name)])
+
+    body = graph([helper.make_node("Neg", ["x"], ["y0"])], "y0").SerializeToString()
+    for k in range(1, depth + 1):
+        other = graph([helper.make_node("Abs", ["x"], [f"z{k}"])], f"z{k}")
+        node = helper.make_node("If", ["c"], [f"y{k}"], else_branch=other).SerializeToString()
+        branch = onnx.AttributeProto(name="then_branch", type=onnx.AttributeProto.GRAPH)
+        node += field(5, branch.SerializeToString() + field(6, body))
+        body = field(1, node) + graph([], f"y{k}").SerializeToString()
+    model = parse("g (float[2] x, bool c) => (float[2] y) { y = Neg(x) }")
+    body += onnx.GraphProto(input=model.graph.input).SerializeToString()
+    model.ClearField("graph")
+    return model.SerializeToString() + field(7, body)
+
+
+@pytest.mark.parametrize("depth", [39, 41, 3000])
+def test_nesting(weftnn, tmp_path, depth):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(nested_branches(depth))
+    result = weftnn("bench", path, "--runs", 1, status=int(depth > 40))
+    assert ("more than 40 deep" in result.stderr) == (depth > 40)
+
+
+@pytest.mark.unsanitized
+def test_the_deepest_nesting_fits_a_small_stack(weftnn, tmp_path):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(nested_branches(39))
+    weftnn("bench", path, "--runs", 1, preexec_fn=small_stack)
+    for form in ("onnx", "webnn", "json", "html"):
+        weftnn("convert", path, tmp_path / f"copy.{form}", preexec_fn=small_stack)
+    for form in ("onnx", "webnn", "json"):
+        weftnn("bench", tmp_path / f"copy.{form}", "--runs", 1, preexec_fn=small_stack)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("model.webnn", 'webnn_graph "g" v1 { nodes { y = relu(x, a='),
+        ("model.json", '{"format": "webnn-graph-json", "nodes": '),
+    ],
+)
+def test_nesting_in_text(weftnn, tmp_path, name, start):
+    (tmp_path / name).write_text(start + "[" * 100000)
+    assert "deep" in weftnn("validate", tmp_path / name, status=1).stderr
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("kind", GRAPHS)
+@pytest.mark.parametrize("count", [4000, pytest.param(100_000, marks=pytest.mark.full)])
+def test_long_graphs_fit_a_small_stack(weftnn, tmp_path, kind, count):
+    path = write_graph(kind, count, tmp_path / "model.onnx")
+    weftnn("bench", path, "--runs", 1, preexec_fn=small_stack)
+    for form in ("onnx", "webnn") if count < 100_000 else ():
+        weftnn("convert", path, tmp_path / f"copy.{form}", preexec_fn=small_stack)
+        weftnn("validate", tmp_path / f"copy.{form}", preexec_fn=small_stack)
+
+
+def expanding(shape):
+    sizes = ", ".join(map(str, shape))
+    return f"""g (float[1] x) => (float y) <int64[{len(shape)}] shape = {{{sizes}}}>
+        {{ wide = Expand(x, shape) y = Softmax(wide) }}"""
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [([1] * 13, "12"), ([2**24, 2**23], "70368744177664"), ([2**40, 2**40], "70368744177664")],
+)
+def test_rank_and_size(weftnn, saved, shape, message):
+    assert message in weftnn("validate", saved(expanding(shape)), status=1).stderr
+
+
+def test_a_giant_expand_meets_the_memory_cap(weftnn, saved):
+    result = weftnn("bench", saved(expanding([2**20, 2**20])), "--max-memory", "1500M", status=1)
+    assert "would pass the limit" in result.stderr
+
+
+def test_a_giant_constant_is_not_folded(weftnn, saved):
+    model = """g () => (float y) <int64[2] shape = {1000000, 1000000}>
+        { zeros = ConstantOfShape(shape) y = Cos(zeros) }"""
+    weftnn("validate", saved(model), "--max-memory", "20M")
+
+
+def test_an_endless_loop_meets_the_timeout(weftnn, saved):
+    model = """g (float x) => (float y) <bool yes = {1}> { y = Loop("", yes, x) <body =
+        b (int64 i, bool on, float a) => (bool more, float c)
+        { more = Identity(on) c = Cos(a) }> }"""
+    assert "timed out" in weftnn("bench", saved(model), "--timeout", 0.2, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("nodes", "shape"),
+    [
+        ("y = Gather(table, ids)", "2"),
+        ("wide = Unsqueeze(ids, first) y = Gather(table, wide)", "2"),
+        ("y = GatherND(table, ids)", "2, 1"),
+        ("y = GatherElements(table, ids)", "2"),
+        ("y = ScatterElements(table, ids, two)", "2"),
+        ("y = ScatterND(table, ids, two)", "2, 1"),
+    ],
+)
+def test_an_input_that_is_an_index_must_be_in_range(weftnn, saved, tmp_path, nodes, shape):
+    path = saved(f"""g (int64[{shape}] ids) => (float y)
+        <float[3] table = {{5, 6, 7}}, float[2] two = {{1, 2}}, int64[1] first = {{0}}>
+        {{ {nodes} }}""")
+    for index in (2, -3, 3, -4, 2**63 - 1, -(2**63)):
+        np.save(tmp_path / "ids.npy", np.int64([0, index]).reshape(2, *[1] * shape.count(",")))
+        result = weftnn("run", path, "-i", tmp_path / "ids.npy", status=int(index not in (2, -3)))
+        assert (f"element 1 of input 'ids' is {index}," in result.stderr) == bool(result.returncode)
