@@ -5,6 +5,8 @@ project(weftnn VERSION 0.1.0 LANGUAGES C
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
 option(WEFT_BUILD_COMMAND "Build the weftnn command" ON)
 option(WEFT_BUILD_PYTHON "Build the Python package, if Python's headers are installed" ON)
+option(WEFT_FUZZ "Build the fuzz targets with libFuzzer, which needs Clang" OFF)
+option(WEFT_COVERAGE "Count the lines that run, for gcov" OFF)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(GNUInstallDirs)

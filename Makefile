@@ -4,6 +4,7 @@ BUILD := build$(if $(filter release,$(PRESET)),,-$(PRESET))
 JOBS ?= $(shell nproc)
 VENV ?= .venv
 PYTHON := $(abspath $(VENV))/bin/python
+FUZZ_FOLDER ?= $(WEFT_CACHE)/fuzz
 CMAKE_BUILD := cmake --build $(BUILD) --parallel $(JOBS)
 
 export VENV
@@ -14,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-full models bench drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-full fuzz coverage models bench drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -38,6 +39,19 @@ test-python: all
 
 test-full: models
 	WEFT_TEST_FULL=1 $(MAKE) test
+
+fuzz: all
+	@tools/setup fuzz python
+	@$(MAKE) configure PRESET=fuzz
+	cmake --build build-fuzz --parallel $(JOBS) --target fuzz_targets
+	$(PYTHON) tests/fuzz/seeds.py $(FUZZ_FOLDER)
+	$(PYTHON) tests/fuzz/run.py build-fuzz/fuzz $(FUZZ_FOLDER) --jobs $(JOBS) $(FUZZ_ARGS)
+
+# An instrumented library cannot pass the tests of what is installed.
+coverage:
+	@mkdir -p build-coverage && find build-coverage -name '*.gcda' -delete
+	@$(MAKE) test PRESET=coverage PYTEST_ARGS="-k 'not install'"
+	$(PYTHON) -m gcovr build-coverage -j $(JOBS) --html-details build-coverage/report/ --txt
 
 demo:
 	@tools/setup build
@@ -72,4 +86,4 @@ install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
 
 clean:
-	rm -rf build build-asan build-tsan
+	rm -rf build build-asan build-tsan build-fuzz build-coverage

@@ -37,3 +37,5 @@ foreach(test ${programs})
   add_test(NAME ${test} COMMAND ${test} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+
+include(cmake/fuzz.cmake)

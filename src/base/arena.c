@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/sanitizer.h"
 
 enum { ALIGNMENT = 16, FIRST_CHUNK = 4096, LARGEST_CHUNK = 128 * 1024 };
 
@@ -19,15 +20,11 @@ static char *add_chunk(arena *a, size_t bytes) {
   }
   chunk->previous = a->chunks;
   a->chunks = chunk;
+  sanitizer_forbid(chunk + 1, bytes);
   return (char *)(chunk + 1);
 }
 
-void *arena_alloc(arena *a, size_t count, size_t item_bytes) {
-  size_t bytes;
-  if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 2) {
-    bytes = SIZE_MAX / 2; /* which the allocator refuses */
-  }
-  bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+static void *take(arena *a, size_t bytes) {
   if (bytes > a->left || !a->next) {
     size_t chunk = a->chunks ? 2 * memory_size(a->chunks) : FIRST_CHUNK;
     if (chunk > LARGEST_CHUNK) chunk = LARGEST_CHUNK;
@@ -40,6 +37,16 @@ void *arena_alloc(arena *a, size_t count, size_t item_bytes) {
   void *block = a->next;
   a->next += bytes;
   a->left -= bytes;
+  return block;
+}
+
+void *arena_alloc(arena *a, size_t count, size_t item_bytes) {
+  size_t bytes, gap = WATCHED_HEAP ? ALIGNMENT : 0;
+  if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 2) {
+    bytes = SIZE_MAX / 2; /* which the allocator refuses */
+  }
+  void *block = take(a, (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + gap);
+  if (block) sanitizer_allow(block, bytes);
   return block;
 }
 

@@ -6,20 +6,12 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/sanitizer.h"
 
 enum { HUGE_PAGE = 2 << 20, SMALL_PAGE = 4096 };
 
 /* AddressSanitizer watches only what comes from malloc. */
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define WATCHED_HEAP
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(WATCHED_HEAP)
-static const size_t least_mapped = SIZE_MAX;
-#else
-static const size_t least_mapped = HUGE_PAGE;
-#endif
+static const size_t least_mapped = WATCHED_HEAP ? SIZE_MAX : HUGE_PAGE;
 
 /* Each block is preceded by MEMORY_ALIGNMENT bytes that begin with this. */
 typedef struct {
@@ -87,6 +79,7 @@ void *memory_alloc(size_t bytes) {
     return out_of_memory(bytes);
   }
   start->size = bytes;
+  sanitizer_forbid(start + 1, MEMORY_ALIGNMENT - sizeof *start);
   return (char *)start + MEMORY_ALIGNMENT;
 }
 

@@ -1,0 +1,27 @@
+/* A .npy file or a TensorProto. What loads must survive being saved and loaded again. */
+#include <string.h>
+
+#include "harness.h"
+
+static void check_round_trip(const weft_array *array) {
+  const char *path = fuzz_path("saved.npy");
+  weft_tensor_file *file;
+  if (!fuzz_ok(weft_array_save_npy(array, path))) return;
+  weft_status status = weft_tensor_file_load(path, &file);
+  fuzz_require(status == WEFT_OK || status == WEFT_OUT_OF_MEMORY_ERROR, "a saved file to load");
+  if (status != WEFT_OK) return;
+  const weft_array *again = weft_tensor_file_array(file);
+  size_t bytes;
+  fuzz_require(fuzz_ok(weft_array_byte_size(again, &bytes)) && again->rank == array->rank &&
+                   !memcmp(again->shape, array->shape, array->rank * sizeof *array->shape) &&
+                   (again->type != array->type || !memcmp(again->data, array->data, bytes)),
+               "a saved file to hold the same tensor");
+  weft_tensor_file_release(file);
+}
+
+void fuzz_target(byte_span input) {
+  weft_tensor_file *file;
+  if (!fuzz_ok(weft_tensor_file_load_memory(input.data, input.size, &file))) return;
+  if (fuzz_one_in(8)) check_round_trip(weft_tensor_file_array(file));
+  weft_tensor_file_release(file);
+}
