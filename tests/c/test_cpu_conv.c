@@ -200,6 +200,43 @@ static void steps_on_large_images_run_together_in_bands(void **state) {
       getenv("WEFT_TEST_FULL") ? 40 : 6);
 }
 
+/* A pointwise, a Winograd and an element-wise branch, and one that something else reads too. */
+static void build_branches(trial *t) {
+  graph *g = t->graph;
+  const geometry pointwise = {.window = {1, 1}, .strides = {1, 1}, .dilations = {1, 1}};
+  const geometry square = {
+      .window = {3, 3}, .strides = {1, 1}, .dilations = {1, 1}, .padding = {1, 1, 1, 1}};
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(trial_symbol(t, 0), trial_symbol(t, 1), 13, 24));
+  value *shared = convolve(t, x, &pointwise, 1, 5);
+  value *parts[] = {
+      op_unary(g, OP_SILU, convolve(t, x, &pointwise, 1, TRIAL_PICK(t, 3, 16, 70))), shared,
+      op_unary(g, (op_id)TRIAL_PICK(t, OP_RELU, OP_TANH), convolve(t, x, &square, 1, 27)),
+      op_unary(g, OP_ABS, x)};
+  value *whole = graph_op(g, OP_CONCAT, (value_list){4, parts}, &(axis_options){3});
+  trial_output(t, random_bool(&t->random) ? whole : convolve(t, whole, &pointwise, 1, 4));
+  trial_output(t, shared);
+}
+
+static void expect_one_part_to_copy(const plan *p, const void *context) {
+  (void)context;
+  int in_place = 0;
+  for (int i = 0; i < p->steps.count; i++) {
+    const step *s = p->steps.items[i].step;
+    for (int k = 0; s->node->op == OP_CONCAT && k < s->input_count; k++) {
+      in_place += s->inputs[k].base == s->outputs[0].base;
+    }
+  }
+  assert_int_equal(in_place, 3);
+}
+
+static void branches_write_their_parts_of_a_concatenation(void **state) {
+  (void)state;
+  trial_check_seeds(
+      (trial_spec){build_branches, .absolute = 1e-4, .sizes = {{1, 9}, {2, 1}, {0, 3}},
+                   .uses = "winograd", .inspect = expect_one_part_to_copy},
+      6);
+}
+
 static void build_winograd(trial *t) {
   geometry s = {1, TRIAL_PICK(t, 24, 29, 32)};
   s.outputs = TRIAL_PICK(t, 24, 35, 70);
@@ -247,6 +284,7 @@ int main(void) {
       cmocka_unit_test(depthwise_convolutions_are_right),
       cmocka_unit_test(an_expansion_and_its_depthwise_convolution_are_one_step),
       cmocka_unit_test(steps_on_large_images_run_together_in_bands),
+      cmocka_unit_test(branches_write_their_parts_of_a_concatenation),
       cmocka_unit_test(winograd_keeps_float32_accuracy),
       cmocka_unit_test(transposed_convolutions_are_right),
   };

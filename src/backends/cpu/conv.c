@@ -4,12 +4,15 @@
 
 #include "backends/cpu/bands.h"
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/prefetch.h"
 #include "backends/cpu/product.h"
 #include "graph/ops/window.h"
 
 /* With fewer channels a tap is too short a segment. The input is then copied with its padding, so
  * that a whole row of taps is one; the copy also reads channels-first images where they lie. */
 enum { FEW_CHANNELS = 8 };
+
+enum { GROUPS_BLOCK_FLOATS = 64 * 1024, LEAST_GROUP_ROWS = 64, MOST_GROUP_ROWS = 256 };
 
 typedef struct {
   bound_weights weights;
@@ -64,6 +67,27 @@ static weft_status bind_copy(step_call *call, conv_state *s) {
   return WEFT_OK;
 }
 
+/* A block of pixels meets every group while its input is in the cache. Where each group is a
+ * matrix, it counts as one panel. */
+static gemm_split split_groups(const step_call *call, const conv_state *s) {
+  const conv_options *o = call->options;
+  const int64_t rows = tensor_span(&call->outputs[0], 0, 3), threads = call->max_threads;
+  const int64_t panels = s->weights.matrices > 1 ? s->weights.matrices : s->weights.layout.panels;
+  const double floats =
+      (double)s->input.shape[3] * (double)o->strides.items[0] * (double)o->strides.items[1];
+  int64_t row_blocks = ceil_div(rows, clamp_i64((int64_t)(GROUPS_BLOCK_FLOATS / (floats + 1)),
+                                                LEAST_GROUP_ROWS, MOST_GROUP_ROWS));
+  int64_t wanted = cpu_task_count(call, rows * panels, call->flops / 32 / (double)(rows * panels));
+  if (row_blocks >= threads) row_blocks = min_i64(round_up(row_blocks, threads), rows);
+  int64_t column_blocks = row_blocks >= threads ? 1 : min_i64(panels, min_i64(wanted, threads));
+  return (gemm_split){rows,
+                      panels,
+                      row_blocks,
+                      column_blocks,
+                      row_blocks * column_blocks,
+                      ceil_div(rows, row_blocks)};
+}
+
 static weft_status bind(step_call *call) {
   conv_state *s = call->state;
   const conv_options *o = call->options;
@@ -79,10 +103,11 @@ static weft_status bind(step_call *call) {
   s->zeros_at = call->scratch_bytes;
   call->scratch_bytes += round_up(s->input.shape[3] * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
   if (s->staged) TRY(bind_copy(call, s));
-  s->split = gemm_split_of(call, &s->weights.layout, weights.matrices, tensor_span(output, 0, 3));
+  call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
+  s->split = o->groups > 1 ? split_groups(call, s)
+                           : gemm_split_of(call, &s->weights.layout, 1, tensor_span(output, 0, 3));
   call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES + s->split.most_rows * s->window_height *
                                                            s->window_width * sizeof(float *);
-  call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
   return WEFT_OK;
 }
 
@@ -148,13 +173,17 @@ static void point_at_input(const step_call *call, const float *input, int64_t fi
 static void run_narrow_groups(const gemm_block *block) {
   const weight_layout *w = block->layout;
   const epilogue *e = block->call->step->compiled;
+  const int64_t pixel_step =
+      ((const conv_state *)block->call->state)->input.strides[2] *
+      min_i64(((const conv_options *)block->call->options)->strides.items[1], 4);
   gemm_tile tile = {block->a,
                     block->rows,
                     .segments = block->segments,
                     .depth = w->depth / block->segments,
                     .c_stride = block->c_stride,
                     .low = e->low,
-                    .high = e->high};
+                    .high = e->high,
+                    .prefetch_step = pixel_step * (int64_t)sizeof(float)};
   for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
     int64_t column = tile.a_offset = panel * w->width;
     tile.b = block->matrix + weights_panel_offset(w, panel);
@@ -166,32 +195,70 @@ static void run_narrow_groups(const gemm_block *block) {
   }
 }
 
-/* `block` has its rows and panels. */
-static void run_block(const step_call *call, gemm_block block, int64_t group, int thread) {
+static void run_groups(const gemm_block *block) {
+  const weight_layout *w = block->layout;
+  for (int64_t group = block->first_panel; group < block->end_panel; group++) {
+    gemm_block own = *block;
+    own.first_panel = 0;
+    own.end_panel = w->panels;
+    own.a_offset = group * (w->depth / block->segments);
+    own.column = group * w->columns;
+    own.c += own.column;
+    own.matrix += group * weights_size(w);
+    gemm_run_block(&own);
+  }
+}
+
+/* Groups read a sliver of each pixel in turn, which the hardware would not fetch ahead. */
+static void fetch_input(const step_call *call, const float *input, const gemm_block *block) {
+  const conv_state *s = call->state;
+  const conv_options *o = call->options;
+  const int64_t *out = call->outputs[0].shape, *stride = s->input.strides;
+  if (!gemm_is_cold(&s->input) || stride[2] != s->input.shape[3]) return;
+  const int64_t first = block->row / out[2], rows = (block->row + block->rows - 1) / out[2] - first;
+  const int64_t y = first % out[1] * o->strides.items[0];
+  if (y >= s->input.shape[1]) return;
+  prefetch_queue queue = {0};
+  prefetch_add(&queue, (prefetch_region){
+                           input + first / out[1] * stride[0] + y * stride[1],
+                           min_i64((rows + 1) * o->strides.items[0] + 1, s->input.shape[1] - y),
+                           s->input.shape[2] * stride[2], stride[1]});
+  prefetch_some(&queue, INT64_MAX);
+}
+
+/* `block` has its rows, and its share of the split's panels. */
+static void run_block(const step_call *call, gemm_block block, int thread) {
   const conv_state *s = call->state;
   const weight_layout *layout = block.layout = &s->weights.layout;
+  const int64_t groups = ((const conv_options *)call->options)->groups;
   const float **a = product_thread_scratch(call, thread);
+  const float *input = s->staged ? s->input.data : call->inputs[PRODUCT_INPUT].data;
+  point_at_input(call, input, block.row, block.rows, a);
   block.a = a;
   block.segments = s->window_height * s->window_width;
-  block.c_stride = call->outputs[0].shape[3];
+  block.c_stride = call->outputs[0].strides[2];
+  block.c = (float *)call->outputs[0].data + block.row * block.c_stride;
+  block.matrix = s->weights.packed;
   block.call = call;
   block.scratch = step_thread_scratch(call, thread);
-  block.column = group * layout->columns;
-  block.c = (float *)call->outputs[0].data + block.row * block.c_stride + block.column;
-  block.matrix = s->weights.packed + group * weights_size(layout);
-  const float *input = s->staged ? s->input.data : call->inputs[PRODUCT_INPUT].data;
-  point_at_input(call, input + group * (s->input.shape[3] / s->weights.matrices), block.row,
-                 block.rows, a);
-  bool narrow = s->weights.matrices < ((const conv_options *)call->options)->groups;
-  (narrow ? run_narrow_groups : gemm_run_block)(&block);
+  if (groups == 1) {
+    block.a_is_cold = gemm_is_cold(&s->input) && block.segments == 1 && block.rows > 1 &&
+                      (uintptr_t)a[1] - (uintptr_t)a[0] == layout->depth * sizeof(float);
+    gemm_run_block(&block);
+    return;
+  }
+  if (s->split.column_blocks == 1 && block.rows >= call->outputs[0].shape[2]) {
+    fetch_input(call, input, &block);
+  }
+  (s->weights.matrices < groups ? run_narrow_groups : run_groups)(&block);
 }
 
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
   gemm_block block = {0};
-  int64_t group;
-  gemm_split_task(&((const conv_state *)call->state)->split, task, &block, &group, &block.row);
-  run_block(call, block, group, thread);
+  int64_t batch;
+  gemm_split_task(&((const conv_state *)call->state)->split, task, &block, &batch, &block.row);
+  run_block(call, block, thread);
 }
 
 static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
@@ -199,12 +266,12 @@ static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
   const conv_state *s = call->state;
   const int64_t width = call->outputs[0].shape[2], pixels = (end - begin) * width;
   const int64_t blocks = ceil_div(pixels, s->split.most_rows);
-  for (int64_t i = 0; i < blocks * s->weights.matrices; i++) {
-    int64_t first = cpu_task_start(pixels, blocks, i % blocks);
+  for (int64_t i = 0; i < blocks; i++) {
+    int64_t first = cpu_task_start(pixels, blocks, i);
     gemm_block block = {.end_panel = s->split.panels,
-                        .rows = cpu_task_start(pixels, blocks, i % blocks + 1) - first,
+                        .rows = cpu_task_start(pixels, blocks, i + 1) - first,
                         .row = begin * width + first};
-    run_block(call, block, i / blocks, thread);
+    run_block(call, block, thread);
   }
 }
 
@@ -245,7 +312,8 @@ const band_kind conv_kind = {{.name = "conv",
 static bool has_narrow_groups(const node *n, int lanes) {
   const dim *filter = n->inputs.items[1]->shape,
             groups = ((const conv_options *)n->options)->groups;
-  return groups > 1 && filter[3] > 0 && filter[3] < lanes && lanes % filter[3] == 0 &&
+  return groups > 1 && filter[3] > 1 && filter[3] < lanes && lanes % filter[3] == 0 &&
+         dims_are_static((int_list){4, filter}) && filter[1] * filter[2] <= NARROW_MAX_TAPS &&
          filter[0] == groups * filter[3];
 }
 

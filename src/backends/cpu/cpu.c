@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "backends/cpu/bands.h"
+#include "backends/cpu/concat_parts.h"
 #include "backends/cpu/families.h"
 #include "base/integer.h"
 #include "base/processor.h"
@@ -36,6 +37,7 @@ static bool lower(lowering *l, const node *n) {
   for (int i = 0; i < COUNT_OF(families); i++) {
     if (!families[i](l, n)) continue;
     bands_join_last_steps(l);
+    concat_parts_place_last_step(l);
     return true;
   }
   return false;

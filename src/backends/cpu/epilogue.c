@@ -98,7 +98,8 @@ step *epilogue_add_step(lowering *l, const step_kind *kind, const node *n, const
 
 static plane as_rows(const tensor *t) {
   int64_t channels = t->rank > 0 ? t->shape[t->rank - 1] : 1;
-  return (plane){t->data, t->type, tensor_count(t) == channels ? 0 : channels, channels != 1};
+  int64_t row_stride = tensor_count(t) == channels ? 0 : t->strides[t->rank - 2];
+  return (plane){t->data, t->type, row_stride, channels != 1};
 }
 
 plane epilogue_residual(const step_call *call) {

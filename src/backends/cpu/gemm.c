@@ -12,6 +12,9 @@ enum { BLOCK_DEPTH = 768, BLOCK_ROWS = 256, BLOCK_FLOATS = 160 * 1024 };
 /* From this depth on, a panel does not stay in the first-level cache. */
 enum { LEAST_DEEP_PANEL = 112 };
 
+/* A tile fetches the rows after its own, and this many floats further for each of them. */
+enum { COLD_LEAD = 64 };
+
 /* An epilogue's program runs after this many rows, while they are in the first-level cache. */
 enum { PROGRAM_ROWS = 48 };
 
@@ -72,7 +75,7 @@ static void run_panel(const gemm_block *b, const stretch *s, int64_t panel) {
   int64_t column = panel * w->width, width = weights_panel_width(w, panel);
   gemm_tile tile = {.a = b->a + s->segment * b->rows,
                     .a_pitch = b->rows,
-                    .a_offset = s->offset,
+                    .a_offset = b->a_offset + s->offset,
                     .segments = s->segments,
                     .depth = s->depth,
                     .b = b->matrix + weights_panel_offset(w, panel) + s->start * width,
@@ -91,6 +94,12 @@ static void run_panel(const gemm_block *b, const stretch *s, int64_t panel) {
       (const char *)(wraps ? b->matrix + weights_panel_offset(w, b->first_panel) + s->end * w->width
                            : tile.b + width * w->depth);
   tile.prefetch_step = gemm_prefetch_step(w, width, b->rows);
+  /* But the first panel is the one that waits for A, so each of its tiles fetches later rows. */
+  if (b->a_is_cold && panel == b->first_panel && s->depth == w->depth && b->rows > 2 * width) {
+    int64_t height = gemm_tile_height(w, width);
+    tile.prefetch = (const char *)(b->a[0] + height * (w->depth + COLD_LEAD));
+    tile.prefetch_step = height * (int64_t)sizeof(float);
+  }
 
   const epilogue *e = b->call && s->end == w->depth ? b->call->step->compiled : NULL;
   if (e) {
@@ -121,7 +130,7 @@ static int64_t run_one_row(const gemm_block *b) {
     memcpy(b->c + first, b->matrix + weights_bias_offset(w) + first, columns * sizeof(float));
   }
   for (int64_t panel = b->first_panel; panel < end; panel += GEMV_STREAMS) {
-    w->kernels->gemv(b->a[0], w->depth, b->matrix + weights_panel_offset(w, panel),
+    w->kernels->gemv(b->a[0] + b->a_offset, w->depth, b->matrix + weights_panel_offset(w, panel),
                      weights_panel_offset(w, 1), (int)min_i64(GEMV_STREAMS, end - panel),
                      b->c + panel * w->width, w->width);
   }

@@ -10,7 +10,7 @@ typedef struct {
   const weight_layout *layout;
   const float *matrix;
   int64_t first_panel, end_panel;
-  const float *const *a; /* segment s of row r is at a[s * rows + r] */
+  const float *const *a; /* segment s of row r is at a[s * rows + r] + a_offset */
   int64_t rows, segments;
   float *c; /* the block's first row, at the matrix's first column */
   int64_t c_stride;
@@ -19,6 +19,8 @@ typedef struct {
   const step_call *call;
   int64_t row, column;
   float *scratch; /* for the epilogue's program */
+  int64_t a_offset;
+  bool a_is_cold; /* its rows follow each other, and are probably in no core's own cache */
 } gemm_block;
 
 void gemm_run_block(const gemm_block *block);
@@ -42,6 +44,11 @@ typedef struct {
 
 gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
                          int64_t rows);
+
+/* Whether an input of this size has left the second-level cache by the time that it is read. */
+static inline bool gemm_is_cold(const tensor *input) {
+  return tensor_bytes(input) > 768 * 1024;
+}
 
 /* Sets the block's panels and its number of rows, and gives its batch and first row. */
 void gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block, int64_t *out_batch,

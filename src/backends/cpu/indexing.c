@@ -48,17 +48,18 @@ static void locate_slices(const indexer *x, int64_t first, int64_t count, int64_
 
 static void locate_elements(const indexer *x, int64_t first, int64_t count, int64_t *out_offsets) {
   int last = x->indices->rank - 1;
-  int64_t size = x->data->shape[x->axis], stride = x->data->strides[x->axis];
-  tensor places = *x->indices;
+  int64_t size = x->data->shape[x->axis], stride = x->data->strides[x->axis] * x->item_bytes;
+  const tensor indices = *x->indices;
+  tensor places = indices;
   for (int axis = 0; axis <= last; axis++) {
     places.strides[axis] = axis == x->axis ? 0 : x->data->strides[axis];
   }
+  const int64_t pitch = places.strides[last] * x->item_bytes;
   for (int64_t i = 0, column = first % places.shape[last]; i < count; column = 0) {
-    int64_t place = tensor_offset(&places, 0, places.rank, first + i);
-    for (int64_t end = min_i64(count, i + places.shape[last] - column); i < end; i++) {
-      int64_t position = position_on_axis(x->indices, first + i, size);
-      out_offsets[i] = (place + position * stride) * x->item_bytes;
-      place += places.strides[last];
+    int64_t place = tensor_offset(&places, 0, places.rank, first + i) * x->item_bytes;
+    for (int64_t end = min_i64(count, i + places.shape[last] - column); i < end;
+         i++, place += pitch) {
+      out_offsets[i] = place + position_on_axis(&indices, first + i, size) * stride;
     }
   }
 }

@@ -62,6 +62,8 @@ static void run_task(void *context, int64_t task, int thread) {
   for (int64_t i = 0; i < block.rows; i++) {
     a[i] = input + tensor_offset(&s->rows, 0, s->rows.rank, block.row + i);
   }
+  block.a_is_cold = gemm_is_cold(&call->inputs[PRODUCT_INPUT]) && s->rows.rank == 1 &&
+                    s->rows.strides[0] == layout->depth;
   gemm_run_block(&block);
 }
 

@@ -22,16 +22,19 @@ static weft_status run_copy(step_call *call) {
   return WEFT_OK;
 }
 
-/* Whether input 0 already lies where the output begins. */
-static bool grows_in_place(const step_call *call) {
-  return call->inputs[0].data == call->outputs[0].data;
-}
-
 typedef struct {
   const step_call *call;
   int axis;
   int64_t tasks;
 } concat_job;
+
+/* Where an input belongs, which is at `*start` on the axis; false if it lies there already. */
+static bool needs_copy(const concat_job *job, int input, int64_t *start, tensor *out_place) {
+  const tensor *from = &job->call->inputs[input];
+  *out_place = part_of(&job->call->outputs[0], job->axis, *start, from->shape[job->axis]);
+  *start += from->shape[job->axis];
+  return out_place->data != from->data;
+}
 
 /* A task takes its share of every input, so that it writes whole rows of the output. */
 static void concat_task(void *context, int64_t task, int thread) {
@@ -40,18 +43,19 @@ static void concat_task(void *context, int64_t task, int thread) {
   const step_call *call = job->call;
   int64_t start = 0;
   for (int i = 0; i < call->step->input_count; i++) {
-    const tensor *from = &call->inputs[i];
-    tensor to = part_of(&call->outputs[0], job->axis, start, from->shape[job->axis]);
-    start += from->shape[job->axis];
-    if (i == 0 && grows_in_place(call)) continue;
-    cpu_copy_share(cpu_kernels_of(call->step->device), &to, from, task, job->tasks);
+    tensor to;
+    if (!needs_copy(job, i, &start, &to)) continue;
+    cpu_copy_share(cpu_kernels_of(call->step->device), &to, &call->inputs[i], task, job->tasks);
   }
 }
 
 static weft_status run_concat(step_call *call) {
   concat_job job = {call, (int)((const axis_options *)call->options)->axis};
-  tensor written = call->outputs[0];
-  if (grows_in_place(call)) written.shape[job.axis] -= call->inputs[0].shape[job.axis];
+  tensor written = call->outputs[0], place;
+  int64_t start = 0;
+  for (int i = 0; i < call->step->input_count; i++) {
+    if (!needs_copy(&job, i, &start, &place)) written.shape[job.axis] -= place.shape[job.axis];
+  }
   job.tasks = cpu_copy_task_count(call, &written);
   team_run(call->threads, job.tasks, concat_task, &job);
   return WEFT_OK;
@@ -86,7 +90,7 @@ static weft_status run_write_cache(step_call *call) {
     int64_t start = element_int(starts->type, starts->data, batch * starts->strides[0]);
     start = clamp_i64(start, 0, length - count);
     int64_t kept = min_i64(start, past->shape[CACHE_AXIS]);
-    if (!grows_in_place(call)) copy_rows(call, &out, 0, past, batch, kept);
+    if (past->data != call->outputs[0].data) copy_rows(call, &out, 0, past, batch, kept);
     clear_rows(call, &out, kept, start);
     copy_rows(call, &out, start, rows, batch, count);
     clear_rows(call, &out, start + count, length);

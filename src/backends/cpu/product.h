@@ -14,6 +14,8 @@ void matmul_lower(lowering *l, const node *n, product_tail tail);
 void conv_lower(lowering *l, const node *n, product_tail tail);
 void conv_transpose_lower(lowering *l, const node *n, product_tail tail);
 
+extern const step_kind winograd_kind;
+
 /* These give false for a convolution that is not of their kind. */
 bool depthwise_lower(lowering *l, const node *n, product_tail tail);
 bool winograd_lower(lowering *l, const node *n, product_tail tail);

@@ -5,7 +5,7 @@
 enum { MATRICES, COLUMNS, HEIGHT, WIDTH, CHANNELS };
 
 /* Floats in a part: the source's pages are resident only while their part is packed. */
-enum { PART_SIZE = 1 << 18, ROWS_AT_ONCE = 16 };
+enum { PART_SIZE = 1 << 18, ROWS_AT_ONCE = 16, STAGED_ROWS = 144 };
 
 static int64_t best_vectors(const cpu_kernels *kernels, int64_t columns) {
   int64_t total = max_i64(ceil_div(columns, kernels->lanes), 1);
@@ -41,19 +41,32 @@ static tensor narrowed(tensor t, int axis, int64_t start, int64_t size) {
   return t;
 }
 
+/* Each channel's taps lie together. Several channels' are transposed as one run, and their rows are
+ * then dealt out to the taps. */
+static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, float *to) {
+  _Alignas(MEMORY_ALIGNMENT) float rows[STAGED_ROWS * GEMM_MAX_WIDTH];
+  const int64_t taps = t->strides[CHANNELS], channels = t->shape[CHANNELS];
+  for (int64_t first = 0, count; first < channels; first += count) {
+    count = min_i64(STAGED_ROWS / taps, channels - first);
+    w->kernels->pack(element(t, first * taps), 1, t->strides[COLUMNS], count * taps,
+                     t->shape[COLUMNS], rows, width, width);
+    for (int64_t tap = 0; tap < taps; tap++) {
+      w->kernels->pack(rows + tap * width, taps * width, 1, count, width,
+                       to + (tap * channels + first) * width, width, width);
+    }
+  }
+}
+
 void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel,
                         float *packed) {
   tensor t = narrowed(*filter, COLUMNS, panel * w->width, w->width);
   int64_t width = weights_panel_width(w, panel), channels = t.shape[CHANNELS];
   int64_t taps = t.shape[HEIGHT] * t.shape[WIDTH];
   float *to = packed + weights_panel_offset(w, panel);
-  bool taps_adjoin =
-      t.strides[WIDTH] == 1 && (t.shape[HEIGHT] == 1 || t.strides[HEIGHT] == t.shape[WIDTH]);
-  if (taps > 1 && taps_adjoin) {
-    for (int64_t c = 0; c < channels; c++) {
-      w->kernels->pack(element(&t, c * t.strides[CHANNELS]), 1, t.strides[COLUMNS], taps,
-                       t.shape[COLUMNS], to + c * width, width, channels * width);
-    }
+  bool channels_first = t.strides[WIDTH] == 1 && t.strides[CHANNELS] == taps &&
+                        (t.shape[HEIGHT] == 1 || t.strides[HEIGHT] == t.shape[WIDTH]);
+  if (taps > 1 && taps <= STAGED_ROWS && channels_first) {
+    pack_channels_first(w, &t, width, to);
     return;
   }
   for (int64_t tap = 0; tap < taps; tap++) {

@@ -107,10 +107,10 @@ static void transform_output(const step_call *call, corner at, int64_t column, c
       .points = points,
       .bias = (const float *)call->step->packed + weights_bias_offset(&p->layout) + column,
       .pitch = ((const winograd_state *)call->state)->output_pitch,
-      .output = (float *)out->data + pixel * out->shape[3] + column,
+      .output = (float *)out->data + pixel * out->strides[2] + column,
       .residual = residual.data ? plane_at(residual, pixel, column).data : NULL,
       .row_stride = out->strides[1],
-      .pixel_stride = out->shape[3],
+      .pixel_stride = out->strides[2],
       .residual_row_stride = residual.row_stride * out->shape[2],
       .residual_pixel_stride = residual.row_stride,
       .height = min_i64(WINOGRAD_TILE, out->shape[1] - at.y),
@@ -176,11 +176,11 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind winograd_kind = {.name = "winograd",
-                                        .state_size = sizeof(winograd_state),
-                                        .bind = bind,
-                                        .run = run,
-                                        .pack = pack};
+const step_kind winograd_kind = {.name = "winograd",
+                                 .state_size = sizeof(winograd_state),
+                                 .bind = bind,
+                                 .run = run,
+                                 .pack = pack};
 
 static bool pays(const node *n) {
   const conv_options *o = n->options;

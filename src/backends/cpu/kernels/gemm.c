@@ -36,6 +36,13 @@ typedef vfloat tile_sums[GEMM_MAX_ROWS][GEMM_MAX_VECTORS];
 /* Keeps the compiler from working out, and then spilling, every address that follows from `p`. */
 #define OPAQUE(p) __asm__("" : "+r"(p))
 
+/* Keeps it from loading a vector again for each use. */
+#if defined(__AVX2__)
+#define IN_REGISTER(x) __asm__("" : "+v"(x))
+#else
+#define IN_REGISTER(x) (void)(x)
+#endif
+
 #define EACH_ROW(r, p, stride) \
   UNROLL for (int r = 0; r < rows; r++, (p) += (stride), __extension__({ OPAQUE(p); }))
 #define EACH_VECTOR(v) UNROLL for (int v = 0; v < vectors; v++)
@@ -184,31 +191,65 @@ static void gemv(const float *a, int64_t depth, const float *b, int64_t b_pitch,
   if (panels == 1) multiply_panel(a, 0, depth, b, c);
 }
 
-static void narrow_groups(const gemm_tile *t, int64_t rows) {
-  enum { ROWS = REGISTERS / 2 - 2 < 8 ? REGISTERS / 2 - 2 : 8 };
-  const vint group_start = v_lane_numbers() & (int32_t)-t->depth;
-  const vfloat low = v_splat(t->low), high = v_splat(t->high);
-  const int64_t columns = t->columns, depth = t->depth;
-  for (int64_t row = 0; row < rows; row += ROWS) {
-    vfloat sums[ROWS], inputs[ROWS];
-    UNROLL for (int r = 0; r < ROWS; r++) sums[r] = v_load(t->bias);
-    const float *b = t->b;
-    for (int64_t segment = 0; segment < t->segments; segment++) {
-      const float *const *a = t->a + segment * t->a_pitch + row;
-      UNROLL for (int r = 0; r < ROWS; r++) {
-        inputs[r] = load_column(a[row + r < rows ? r : 0] + t->a_offset, 0, 1, columns);
-      }
-      vint from = group_start;
-      for (int64_t k = 0; k < depth; k++, b += LANES, from += 1) {
-        UNROLL for (int r = 0; r < ROWS; r++) sums[r] =
-            v_fma(v_permute(inputs[r], from), v_load(b), sums[r]);
+/* Vector k of a tap gets, in the lane of each input, its weight for the output k lanes away by
+ * exclusive or. */
+static void turn_weights(const float *from, int64_t taps, int depth, vfloat *to) {
+  const vint lanes = v_lane_numbers();
+  for (int64_t tap = 0; tap < taps; tap++, to += depth) {
+    for (int k = 0; k < depth; k++) to[k] = v_load(from + (tap * depth + k) * LANES);
+    for (int bit = 1; bit < depth; bit *= 2) {
+      const vint swaps = (lanes & bit) != 0;
+      for (int k = 0; k < depth; k = (k + bit + 1) & ~bit) {
+        vfloat first = to[k], second = to[k + bit];
+        to[k] = v_select(swaps, second, first);
+        to[k + bit] = v_select(swaps, first, second);
       }
     }
-    UNROLL for (int r = 0; r < ROWS; r++) {
-      if (row + r >= rows) continue;
-      store_column(t->c + (row + r) * t->c_stride, 0, 1, columns, v_min(high, v_max(low, sums[r])));
+    for (int k = 1; k < depth; k++) to[k] = v_permute(to[k], lanes ^ k);
+  }
+}
+
+/* Each product stays in its input's lane through all of the taps, and only the sums are moved. */
+INLINE void multiply_groups(const gemm_tile *t, const vfloat *weights, int64_t count, int vectors) {
+  const int fit = REGISTERS * 3 / 4 / (vectors + (REGISTERS < 32)), rows = fit < 6 ? fit : 6;
+  const int64_t columns = t->columns, ahead = rows * t->prefetch_step;
+  for (int64_t row = 0; row < count; row += rows) {
+    vfloat sums[6][LANES / 2];
+    EACH_SUM(r, k) sums[r][k] = v_splat(0);
+    for (int64_t tap = 0; tap < t->segments; tap++) {
+      const float *const *a = t->a + tap * t->a_pitch + row;
+      vfloat inputs[6];
+      UNROLL for (int r = 0; r < rows; r++) {
+        const float *pixel = a[row + r < count ? r : 0] + t->a_offset;
+        inputs[r] = load_column(pixel, 0, 1, columns);
+        __builtin_prefetch((const char *)pixel + ahead);
+      }
+      EACH_VECTOR(k) {
+        vfloat weight = weights[tap * vectors + k];
+        IN_REGISTER(weight);
+        UNROLL for (int r = 0; r < rows; r++) sums[r][k] = v_fma(inputs[r], weight, sums[r][k]);
+      }
+    }
+    UNROLL for (int r = 0; r < rows; r++) {
+      if (row + r >= count) continue;
+      vfloat sum = v_load(t->bias) + sums[r][0];
+      UNROLL for (int k = 1; k < vectors; k++) sum += v_permute(sums[r][k], v_lane_numbers() ^ k);
+      store_column(t->c + (row + r) * t->c_stride, 0, 1, columns,
+                   v_min(v_splat(t->high), v_max(v_splat(t->low), sum)));
     }
   }
+}
+
+static void narrow_groups(const gemm_tile *t, int64_t rows) {
+  vfloat weights[NARROW_MAX_TAPS * LANES / 2];
+  turn_weights(t->b, t->segments, (int)t->depth, weights);
+  if (t->depth == 2) multiply_groups(t, weights, rows, 2);
+#if LANES > 4
+  if (t->depth == 4) multiply_groups(t, weights, rows, 4);
+#endif
+#if LANES > 8
+  if (t->depth == 8) multiply_groups(t, weights, rows, 8);
+#endif
 }
 
 static const void *element(const void *from, int64_t index) {
@@ -219,19 +260,32 @@ static int64_t lanes_within(int64_t count) {
   return count < 0 ? 0 : count < LANES ? count : LANES;
 }
 
+/* The square that the next columns will take is fetched meanwhile. */
+INLINE void pack_square(const char *from, int64_t column_stride, int64_t depth, int64_t columns,
+                        float *to, int64_t pitch) {
+  const int64_t step = column_stride * (int64_t)sizeof(float);
+  vfloat square[LANES];
+  UNROLL for (int i = 0; i < LANES; i++, from += step) {
+    OPAQUE(from);
+    square[i] = i < columns ? v_load_up_to(from, depth) : v_splat(0);
+    __builtin_prefetch(from + LANES * step, 0, 2);
+  }
+  v_transpose(square);
+  UNROLL for (int i = 0; i < LANES; i++, to += pitch) {
+    OPAQUE(to);
+    if (i < depth) v_store(to, square[i]);
+  }
+}
+
 static void pack_transposed(const void *from, int64_t column_stride, int64_t depth, int64_t columns,
                             float *panel, int64_t width, int64_t pitch) {
   for (int64_t n = 0; n < width; n += LANES) {
     for (int64_t k = 0; k < depth; k += LANES) {
-      vfloat square[LANES];
-      UNROLL for (int i = 0; i < LANES; i++) {
-        square[i] = n + i < columns
-                        ? v_load_up_to(element(from, (n + i) * column_stride + k), depth - k)
-                        : v_splat(0);
-      }
-      v_transpose(square);
-      UNROLL for (int i = 0; i < LANES; i++) {
-        if (k + i < depth) v_store(panel + (k + i) * pitch + n, square[i]);
+      const void *corner = element(from, n * column_stride + k);
+      if (n + LANES <= columns && k + LANES <= depth) {
+        pack_square(corner, column_stride, LANES, LANES, panel + k * pitch + n, pitch);
+      } else {
+        pack_square(corner, column_stride, depth - k, columns - n, panel + k * pitch + n, pitch);
       }
     }
   }

@@ -9,7 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { GEMM_MAX_VECTORS = 4, GEMM_MAX_ROWS = 8, GEMV_STREAMS = 4 };
+enum { GEMM_MAX_VECTORS = 4, GEMM_MAX_WIDTH = 64, GEMM_MAX_ROWS = 8, GEMV_STREAMS = 4 };
+enum { NARROW_MAX_TAPS = 49 };
 
 typedef struct {
   const float *const *a; /* segment s of row r starts at a[s * a_pitch + r] + a_offset */
@@ -48,8 +49,9 @@ typedef struct gemm_kernels {
   gemm_tile_function *deep_tiles[GEMM_MAX_VECTORS + 1];
   gemv_function *gemv; /* for panels of `vectors` */
   /* Several groups of a convolution side by side in one vector. `depth` is the channels in a group,
-   * in and out, and divides the vector; each column multiplies its own group's part of A. It takes
-   * any number of rows, starts from `bias`, and has no residual. */
+   * in and out, and divides the vector into several; each column multiplies its own group's part of
+   * A. It takes any number of rows and up to NARROW_MAX_TAPS segments, starts from `bias`, and has
+   * no residual. `prefetch_step` is the usual distance between rows of A. */
   void (*narrow_groups)(const gemm_tile *tile, int64_t rows);
   /* Copies `depth` x `columns` floats, which may be unaligned, into rows of `width`, a multiple of
    * the vector's, that are `pitch` apart. The rest of each row becomes 0. */
