@@ -1,11 +1,18 @@
 #include "backends/cpu/kernels/compressed.h"
 
+#include <float.h>
+
 #include "backends/cpu/kernels/simd.h"
 
-enum { VECTORS = REGISTERS / 8, WIDTH = VECTORS * LANES, PREFETCH_BYTES = 2048 };
+enum { VECTORS = REGISTERS / 8, WIDTH = VECTORS * LANES, PREFETCH_BYTES = 4096 };
 
 INLINE int bits_of(stored_form form) {
   return form == STORED_4_BITS ? 4 : 8;
+}
+
+/* Where level `i` of a word starts. */
+INLINE int shift_of(int i) {
+  return i % 4 * 8 + i / 4 * 4;
 }
 
 INLINE vfloat load_halves(stored_form form, const char *from) {
@@ -51,7 +58,8 @@ INLINE void expand_levels(const compressed_panel *panel, float *out, int bits) {
     at += WIDTH * BLOCK_HEADER_BYTES;
     for (int64_t k = 0; k < panel->block_depth; k += 32 / bits, at += WIDTH * sizeof(uint32_t)) {
       prefetch_row(at, WIDTH * sizeof(uint32_t));
-      for (int shift = 0; shift < 32; shift += bits) {
+      for (int i = 0; i < 32 / bits; i++) {
+        const int shift = shift_of(i);
         UNROLL for (int v = 0; v < VECTORS; v++, out += LANES) {
           vint level = (vint)((vuint)v_load(at + v * sizeof(vfloat)) >> shift & ((1u << bits) - 1));
           v_store(out, (__builtin_convertvector(level, vfloat) - zeros[v]) * scales[v]);
@@ -77,7 +85,7 @@ static void prepare_row(stored_form form, float *row, int64_t blocks, int64_t bl
   if (form >= STORED_FLOAT16) return;
   float factors[BLOCK_MULTIPLE], *block_sums = row + blocks * block_depth;
   for (int i = 0, bits = bits_of(form); i < BLOCK_MULTIPLE; i++) {
-    int shift = i * bits % 32;
+    int shift = shift_of(i % (32 / bits));
     factors[i] = shift + bits == 32 ? 1 : 1 / (float)(1 << shift);
   }
   for (int64_t block = 0; block < blocks; block++) {
@@ -109,7 +117,7 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
       UNROLL for (int i = 0; i < in_word; i++, row++) {
         UNROLL for (int v = 0; v < VECTORS; v++) {
           vuint word = (vuint)v_load(at + v * sizeof(vfloat));
-          word = (i + 1) * bits == 32 ? word >> i * bits : word & ((1u << bits) - 1) << i * bits;
+          word = i + 1 == in_word ? word >> shift_of(i) : word & ((1u << bits) - 1) << shift_of(i);
           vfloat level = __builtin_convertvector((vint)word, vfloat);
           sums[i % 2][v] = v_fma(level, v_splat(*row), sums[i % 2][v]);
         }
@@ -121,9 +129,17 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
   }
 }
 
-INLINE void gemv(const compressed_panel *panel, const float *row, float *sums, stored_form form) {
-  vfloat totals[VECTORS];
-  UNROLL for (int v = 0; v < VECTORS; v++) totals[v] = v_load(sums + v * LANES);
+static void store_row(const compressed_tile *t, int row, const vfloat totals[VECTORS]) {
+  for (int64_t at = 0; at < t->columns; at += LANES) {
+    vfloat x = totals[at / LANES];
+    if (t->bias) x += v_load_up_to(t->bias + at, t->columns - at);
+    v_store_up_to(t->c + row * t->c_stride + at, x, t->columns - at);
+  }
+}
+
+INLINE void gemv(const compressed_panel *panel, const compressed_tile *tile, stored_form form) {
+  const float *row = tile->rows;
+  vfloat totals[VECTORS] = {0};
   if (form < STORED_FLOAT16) gemv_levels(panel, row, totals, bits_of(form));
   for (int64_t k = 0; form >= STORED_FLOAT16 && k < panel->blocks * panel->block_depth; k++) {
     const char *at = panel->data + 2 * k * WIDTH;
@@ -132,20 +148,136 @@ INLINE void gemv(const compressed_panel *panel, const float *row, float *sums, s
       totals[v] = v_fma(load_halves(form, at + 2 * v * LANES), v_splat(row[k]), totals[v]);
     }
   }
-  UNROLL for (int v = 0; v < VECTORS; v++) v_store(sums + v * LANES, totals[v]);
+  vfloat sums[VECTORS];
+  UNROLL for (int v = 0; v < VECTORS; v++) sums[v] = totals[v];
+  store_row(tile, 0, sums);
+}
+
+/* ---- Activations in bytes ---- */
+
+enum { BYTE_ROWS = REGISTERS == 32 ? 6 : 4, GROUP_VECTORS = MOST_GROUP_DEPTH / LANES };
+
+static void round_group(const float *from, int64_t count, byte_group *group) {
+  vfloat x[GROUP_VECTORS], most = {0}, sum = {0};
+  UNROLL for (int v = 0; v < GROUP_VECTORS; v++) {
+    x[v] = count > v * LANES ? v_load_up_to(from + v * LANES, count - v * LANES) : v_splat(0);
+    most = v_max(v_abs(x[v]), most);
+  }
+  float range = v_max_lanes(most);
+  group->scale = range / INT8_MAX;
+  float factor = group->scale >= FLT_MIN ? INT8_MAX / range : 0;
+  UNROLL for (int v = 0; v < GROUP_VECTORS; v++) {
+    vfloat level = v_round_even(x[v] * factor);
+    /* An infinity or NaN has no level, and reaches the result through the sum. */
+    sum += level;
+    level = v_max(level, v_splat(-INT8_MAX));
+    v_store_bytes((uint8_t *)group->levels + v * LANES, __builtin_convertvector(level, vint));
+  }
+  group->sum = v_sum_lanes(sum);
+}
+
+static void round_row(const compressed_panel *panel, const float *row, int64_t depth,
+                      byte_group *groups, int64_t pitch) {
+  const int64_t size = group_depth_of(panel->block_depth);
+  for (int64_t k = 0; k < panel->blocks * panel->block_depth; k += size, groups += pitch) {
+    round_group(k < depth ? row + k : row, depth - k < size ? depth - k : size, groups);
+  }
+}
+
+typedef int16_t vshort __attribute__((vector_size(sizeof(vfloat))));
+
+/* Adds to each lane its four levels times the four bytes. Without a dot-product instruction, a lane
+ * holds two 16-bit sums, which a group cannot overflow: 16 * 15 * 127 < 32768. */
+INLINE vint add_products(vint sums, vuint levels, const int8_t *bytes) {
+  int32_t word;
+  memcpy(&word, bytes, sizeof word);
+  const vint a = word - (vint){0};
+#if defined(ISA_AVX512)
+  return (vint)((vshort)sums + (vshort)_mm512_maddubs_epi16((__m512i)levels, (__m512i)a));
+#elif defined(ISA_AVX2)
+  return (vint)((vshort)sums + (vshort)_mm256_maddubs_epi16((__m256i)levels, (__m256i)a));
+#else
+  vshort even = ((vshort)levels & 0xFF) * ((vshort)((vuint)a << 8) >> 8);
+  return (vint)((vshort)sums + even + ((vshort)levels >> 8) * ((vshort)a >> 8));
+#endif
+}
+
+INLINE vint finish_sums(vint sums) {
+#if defined(ISA_AVX512)
+  return (vint)_mm512_madd_epi16((__m512i)sums, _mm512_set1_epi16(1));
+#elif defined(ISA_AVX2)
+  return (vint)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
+#else
+  return ((vint)((vuint)sums << 16) >> 16) + (sums >> 16);
+#endif
+}
+
+#define EACH_SUM(r, v) \
+  UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < VECTORS; v++)
+
+INLINE void add_word(vint sums[][VECTORS], const char *at, const byte_group *groups, int64_t k,
+                     int rows) {
+  if (rows == 1) prefetch_row(at, WIDTH * sizeof(uint32_t));
+  UNROLL for (int half = 0; half < 2; half++) {
+    vuint levels[VECTORS];
+    UNROLL for (int v = 0; v < VECTORS; v++) {
+      levels[v] = (vuint)v_load(at + v * sizeof(vfloat)) >> 4 * half & 0x0F0F0F0F;
+    }
+    EACH_SUM(r, v) {
+      sums[r][v] = add_products(sums[r][v], levels[v], groups[r].levels + k + 4 * half);
+    }
+  }
+}
+
+INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile *tile, int rows) {
+  const int64_t size = group_depth_of(panel->block_depth), row_bytes = WIDTH * sizeof(uint32_t);
+  const byte_group *groups = tile->rows;
+  const char *at = panel->data;
+  vfloat totals[BYTE_ROWS][VECTORS];
+  EACH_SUM(r, v) totals[r][v] = v_splat(0);
+  for (int64_t block = 0; block < panel->blocks; block++) {
+    const char *header = at;
+    if (rows == 1) prefetch_row(at, WIDTH * BLOCK_HEADER_BYTES);
+    at += WIDTH * BLOCK_HEADER_BYTES;
+    for (int64_t left = panel->block_depth; left > 0; left -= size, groups += rows) {
+      vint sums[BYTE_ROWS][VECTORS];
+      EACH_SUM(r, v) sums[r][v] = (vint){0};
+      add_word(sums, at, groups, 0, rows);
+      at += row_bytes;
+      for (int64_t k = 8; k < size; k += 8, at += row_bytes) add_word(sums, at, groups, k, rows);
+      UNROLL for (int v = 0; v < VECTORS; v++) {
+        const vfloat scale = v_load(header + v * sizeof(vfloat));
+        const vfloat minus_zero = -load_zero_points(header, v);
+        UNROLL for (int r = 0; r < rows; r++) {
+          vfloat sum = __builtin_convertvector(finish_sums(sums[r][v]), vfloat);
+          sum = v_fma(minus_zero, v_splat(groups[r].sum), sum);
+          totals[r][v] = v_fma(sum * groups[r].scale, scale, totals[r][v]);
+        }
+      }
+    }
+  }
+  for (int r = 0; r < rows; r++) store_row(tile, r, totals[r]);
+}
+
+static void byte_gemv(const compressed_panel *panel, const compressed_tile *tile) {
+  multiply_bytes(panel, tile, 1);
+}
+
+static void byte_gemm(const compressed_panel *panel, const compressed_tile *tile) {
+  multiply_bytes(panel, tile, BYTE_ROWS);
 }
 
 #define FORMS(X) X(STORED_4_BITS) X(STORED_8_BITS) X(STORED_FLOAT16) X(STORED_BFLOAT16)
-#define DEFINE_FORM(form)                                                                 \
-  static void expand_##form(const compressed_panel *panel, float *out) {                  \
-    expand(panel, out, form);                                                             \
-  }                                                                                       \
-  static void gemv_##form(const compressed_panel *panel, const float *row, float *sums) { \
-    gemv(panel, row, sums, form);                                                         \
+#define DEFINE_FORM(form)                                                               \
+  static void expand_##form(const compressed_panel *panel, float *out) {                \
+    expand(panel, out, form);                                                           \
+  }                                                                                     \
+  static void gemv_##form(const compressed_panel *panel, const compressed_tile *tile) { \
+    gemv(panel, tile, form);                                                            \
   }
 FORMS(DEFINE_FORM)
 
 #define EXPAND(form) expand_##form,
 #define GEMV(form) gemv_##form,
 const struct compressed_kernels ISA_NAME(compressed_kernels) = {
-    WIDTH, {FORMS(EXPAND)}, prepare_row, {FORMS(GEMV)}};
+    WIDTH, {FORMS(EXPAND)}, prepare_row, {FORMS(GEMV)}, round_row, byte_gemv, byte_gemm, BYTE_ROWS};

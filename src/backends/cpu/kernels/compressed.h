@@ -2,7 +2,8 @@
  *
  * A panel of 16-bit floats is rows of its width. One of 4- or 8-bit levels is a run of blocks, each
  * with, for every column: a float scale; then an unsigned byte for the zero point; then, row after
- * row, a 32-bit word that holds its next few levels, the first in the lowest bits. */
+ * row, a 32-bit word that holds its next few levels: one in each byte, and if they have 4 bits,
+ * four more in the bytes' high halves. */
 #ifndef WEFT_BACKENDS_CPU_KERNELS_COMPRESSED_H
 #define WEFT_BACKENDS_CPU_KERNELS_COMPRESSED_H
 
@@ -24,6 +25,29 @@ typedef struct {
   int64_t blocks, block_depth;
 } compressed_panel;
 
+/* A stretch of a row of activations, rounded to bytes. It lies within one block. */
+enum { MOST_GROUP_DEPTH = 32 };
+
+typedef struct {
+  int8_t levels[MOST_GROUP_DEPTH];
+  float scale, sum; /* `sum` is the levels' */
+} byte_group;
+
+static inline int64_t group_depth_of(int64_t block_depth) {
+  int64_t power = block_depth & -block_depth;
+  return power < MOST_GROUP_DEPTH ? power : MOST_GROUP_DEPTH;
+}
+
+/* Some rows of the product of a panel. */
+typedef struct {
+  const void *rows;  /* as they were prepared */
+  const float *bias; /* or NULL */
+  float *c;
+  int64_t c_stride, columns;
+} compressed_tile;
+
+typedef void compressed_function(const compressed_panel *panel, const compressed_tile *tile);
+
 struct compressed_kernels {
   int width;
   /* Writes rows of `width` floats, exactly as dequantizeLinear or cast would. */
@@ -31,8 +55,14 @@ struct compressed_kernels {
   /* Turns a row of `depth` floats, which are followed by zeros up to the panel's depth, into what
    * `gemv` takes, in place. That needs room for one more float for each block. */
   void (*prepare_row)(stored_form form, float *row, int64_t blocks, int64_t block_depth);
-  /* Adds the row times the panel to `width` sums. */
-  void (*gemv[STORED_FORMS])(const compressed_panel *panel, const float *row, float *sums);
+  compressed_function *gemv[STORED_FORMS];
+  /* Rounds a row of `depth` floats, and zeros up to the panel's depth, to groups `pitch` apart. */
+  void (*round_row)(const compressed_panel *panel, const float *row, int64_t depth,
+                    byte_group *groups, int64_t pitch);
+  /* 4-bit levels times one such row, and times `byte_rows` whose groups take turns. Each group's
+   * sum is exact. */
+  compressed_function *byte_gemv, *byte_gemm;
+  int byte_rows;
 };
 
 #endif

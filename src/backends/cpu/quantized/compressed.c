@@ -2,188 +2,33 @@
 
 #include <string.h>
 
-#include "backends/cpu/cpu.h"
-#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/product.h"
-#include "backends/cpu/quantized/step.h"
+#include "backends/cpu/ranges.h"
 
 /* More rows than this pay for expanding a stretch of a panel once, for the float kernels. */
-enum { MOST_GEMV_ROWS = 4, STRETCH_DEPTH = 384, PART_BYTES = 1 << 19 };
+enum { MOST_GEMV_ROWS = 4 };
 
 typedef struct {
-  epilogue epilogue;
-  compressed_matrix matrix;
-  const struct compressed_kernels *kernels;
-  int64_t block_bytes, panels, panels_in_part;
-} compressed_step;
-
-/* The constant that `v` is a reshape of, or that it repeats the only element of; else NULL. */
-static const value *stored_constant(graph *g, const value *v) {
-  bool repeats = false;
-  for (; value_made_by(v, OP_RESHAPE) || value_made_by(v, OP_EXPAND);
-       v = v->producer->inputs.items[0]) {
-    repeats |= v->producer->op == OP_EXPAND;
-  }
-  return v->data && (!repeats || value_count(g, v) == 1) ? v : NULL;
-}
-
-/* Sees a static shape as a matrix of its first axis by all others. */
-static void as_matrix(const value *v, int64_t out_shape[2]) {
-  tensor t = tensor_dense(v->type, v->rank, v->shape, NULL);
-  out_shape[0] = t.shape[0];
-  out_shape[1] = tensor_span(&t, 1, t.rank);
-}
-
-static bool match_blocks(compressed_matrix *m, const value *levels, const value *scales) {
-  if (levels->rank < 2 || !value_is_static(levels) || !value_is_static(scales)) return false;
-  /* Of several trailing axes, only the first may have blocks. */
-  for (int axis = 2; axis < scales->rank; axis++) {
-    if (scales->shape[axis] != 1) return false;
-  }
-  int64_t size[2], counts[2];
-  as_matrix(levels, size);
-  as_matrix(scales, counts);
-  int along = m->depth_stride == 1, across = !along;
-  const int64_t strides[] = {size[1], 1}, scale_strides[] = {counts[1], 1};
-  if (m->depth_stride != strides[along] || m->column_stride != strides[across] ||
-      m->depth > size[along] || m->columns > size[across]) {
-    return false;
-  }
-  m->columns_per_scale = size[across] / counts[across];
-  m->scale_stride = scale_strides[across];
-  if (counts[along] == 1) return true;
-  m->block_stride = scale_strides[along];
-  m->block_depth = size[along] / counts[along];
-  return m->block_depth % BLOCK_MULTIPLE == 0;
-}
-
-bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_matrix) {
-  if (n->op != OP_MATMUL || n->inputs.items[0]->type != WEFT_FLOAT32) return false;
-  view w = view_strided(g, n->inputs.items[1]);
-  const node *source = w.base->producer;
-  if (!source || (source->op != OP_CAST && source->op != OP_DEQUANTIZE_LINEAR)) return false;
-  const value *stored[3] = {NULL};
-  for (int i = 0; i < source->inputs.count; i++) {
-    const value *v = source->inputs.items[i];
-    stored[i] = stored_constant(g, v);
-    if (!stored[i] || (i < 2 && value_count(g, stored[i]) != value_count(g, v))) return false;
-  }
-  w.base = stored[0];
-  tensor t;
-  if (w.offset != 0 || !view_constant(&w, &t) || tensor_span(&t, 0, t.rank - 2) != 1 ||
-      tensor_count(&t) == 0) {
-    return false;
-  }
-  compressed_matrix *m = out_matrix;
-  *m = (compressed_matrix){n,
-                           .levels = w.base,
-                           .depth = t.shape[t.rank - 2],
-                           .columns = t.shape[t.rank - 1],
-                           .depth_stride = t.strides[t.rank - 2],
-                           .column_stride = t.strides[t.rank - 1]};
-  /* Without blocks of its own, the depth is cut evenly into some of about a stretch. */
-  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, STRETCH_DEPTH)), BLOCK_MULTIPLE);
-  if (source->op == OP_CAST) {
-    if (t.type != WEFT_FLOAT16 && t.type != WEFT_BFLOAT16) return false;
-    m->form = t.type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;
-  } else {
-    m->form = type_bits(t.type) == 4 ? STORED_4_BITS : STORED_8_BITS;
-    m->scales = stored[1];
-    m->zeros = stored[2];
-    m->zero_stride = m->zeros && value_count(g, m->zeros) > 1;
-    if (type_bits(t.type) > 8 || t.type == WEFT_BOOL ||
-        !match_blocks(m, source->inputs.items[0], source->inputs.items[1])) {
-      return false;
-    }
-  }
-  m->blocks = ceil_div(m->depth, m->block_depth);
-  return true;
-}
-
-/* A column's levels from `k` on, made unsigned by `flips`. Past the depth they are `zero`. */
-static uint32_t pack_word(const compressed_matrix *m, int64_t column, int64_t k, uint32_t flips,
-                          uint32_t zero) {
-  const uint8_t *levels = m->levels->data;
-  const int bits = m->form == STORED_4_BITS ? 4 : 8;
-  int64_t at = (column * m->column_stride + k * m->depth_stride) * bits;
-  uint32_t word = 0;
-  if (m->depth_stride == 1 && at % 8 == 0 && (m->depth - k) * bits >= 32) {
-    memcpy(&word, levels + at / 8, sizeof word);
-    return word ^ flips;
-  }
-  for (int shift = 0; shift < 32; shift += bits, k++, at += m->depth_stride * bits) {
-    uint32_t level = k < m->depth ? (uint32_t)levels[at >> 3] >> (at & 7) ^ flips : zero;
-    word |= (level & ((1u << bits) - 1)) << shift;
-  }
-  return word;
-}
-
-static void pack_levels(const compressed_step *c, int64_t first, int64_t count, char *panel) {
-  const compressed_matrix *m = &c->matrix;
-  const int64_t width = c->kernels->width, in_word = m->form == STORED_4_BITS ? 8 : 4;
-  uint32_t flips = 0, middle = (uint32_t)-type_lowest(m->levels->type);
-  if (middle) flips = m->form == STORED_4_BITS ? 0x88888888 : 0x80808080;
-  for (int64_t i = 0; i < count; i++) {
-    int64_t scale = (first + i) / m->columns_per_scale * m->scale_stride, k = 0;
-    for (char *block = panel; k < m->depth; block += c->block_bytes, scale += m->block_stride) {
-      uint32_t zero = middle;
-      if (m->zeros)
-        zero += (uint32_t)element_int(m->zeros->type, m->zeros->data, scale * m->zero_stride);
-      memcpy((float *)block + i, (const char *)m->scales->data + scale * sizeof(float),
-             sizeof(float));
-      block[width * sizeof(float) + i] = (char)zero;
-      uint32_t *word = (uint32_t *)(block + width * BLOCK_HEADER_BYTES) + i;
-      for (int64_t end = k + m->block_depth; k < end; k += in_word, word += width) {
-        *word = pack_word(m, first + i, k, flips, zero);
-      }
-    }
-  }
-}
-
-static void pack(const step *s, int part) {
-  const compressed_step *c = s->compiled;
-  const compressed_matrix *m = &c->matrix;
-  int64_t width = c->kernels->width, begin = part * c->panels_in_part * width;
-  int64_t end = min_i64(m->columns, begin + c->panels_in_part * width);
-  for (int64_t first = begin; first < end; first += width) {
-    char *panel = (char *)s->packed + first / width * m->blocks * c->block_bytes;
-    int64_t count = min_i64(width, end - first);
-    if (m->scales) {
-      pack_levels(c, first, count, panel);
-      continue;
-    }
-    raw_plane from = {(char *)m->levels->data + 2 * first * m->column_stride, m->depth_stride,
-                      m->column_stride};
-    cpu_kernels_of(s->device)->copy->block(&(raw_plane){panel, width, 1}, &from, m->depth, count,
-                                           2);
-  }
-  if (m->depth_stride == 1 && m->levels->storage && m->levels->storage->file.data) {
-    size_t column_bytes = type_bits(m->levels->type) * m->column_stride / 8;
-    mapped_file_evict((const char *)m->levels->data + begin * column_bytes,
-                      (end - begin - 1) * column_bytes);
-  }
-  const value *sources[] = {m->levels, m->scales, m->zeros};
-  for (int i = 0; end == m->columns && i < COUNT_OF(sources); i++) constant_evict(sources[i]);
-}
-
-typedef struct {
-  gemm_split split;
-  tensor rows; /* the input without its last axis */
+  gemm_split split; /* of the bands, unless the weights are expanded */
+  tensor rows;      /* the input without its last axis */
+  int64_t row_count;
+  bool expands;
+  /* If so: */
   int64_t blocks_in_stretch;
   size_t pointers_at; /* in a thread's own scratch, after the floats */
+  /* If not, the rows are prepared in the step's scratch. A band is the rows of one tile. */
+  int64_t row_bytes, band_height;
 } compressed_state;
 
 /* One panel of `columns` and `depth`, as the float kernels see it once it is expanded. */
 static weight_layout expanded_layout(const step *s, int64_t depth, int64_t columns) {
   const cpu_kernels *kernels = cpu_kernels_of(s->device);
-  weight_layout layout =
-      weight_layout_of(kernels, depth, columns, kernels->compressed->width / kernels->lanes);
-  layout.padded_columns = layout.panels * layout.width;
-  return layout;
+  return weight_layout_of(kernels, depth, columns, kernels->compressed->width / kernels->lanes);
 }
 
-static int64_t prepared_row_size(const compressed_matrix *m) {
-  return m->blocks * (m->block_depth + 1);
+static int64_t prepared_row_bytes(const compressed_matrix *m) {
+  if (!m->takes_bytes) return m->blocks * (m->block_depth + 1) * (int64_t)sizeof(float);
+  return m->blocks * m->block_depth / group_depth_of(m->block_depth) * (int64_t)sizeof(byte_group);
 }
 
 static weft_status bind(step_call *call) {
@@ -193,37 +38,116 @@ static weft_status bind(step_call *call) {
   s->rows = call->inputs[PRODUCT_INPUT];
   s->rows.rank--;
   tensors_coalesce(&s->rows, 1);
+  s->row_count = tensor_count(&s->rows);
+  s->expands = s->row_count > MOST_GEMV_ROWS && !m->takes_bytes;
   weight_layout layout = expanded_layout(call->step, m->depth, m->columns);
-  s->split = gemm_split_of(call, &layout, 1, tensor_count(&s->rows));
-  s->blocks_in_stretch = ceil_div(m->blocks, ceil_div(m->depth, STRETCH_DEPTH));
-  int64_t floats = s->split.rows <= MOST_GEMV_ROWS
-                       ? layout.width + s->split.rows * prepared_row_size(m)
-                       : layout.width * (s->blocks_in_stretch * m->block_depth + 1);
-  s->pointers_at = round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
-  call->thread_scratch_bytes =
-      PROGRAM_SCRATCH_BYTES + s->pointers_at + s->split.most_rows * sizeof(float *);
+  s->split = gemm_split_of(call, &layout, 1, s->row_count);
   call->flops = 2.0 * (double)tensor_count(&call->outputs[0]) * (double)m->depth;
+  call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES;
+  if (s->expands) {
+    s->blocks_in_stretch = ceil_div(m->blocks, ceil_div(m->depth, STRETCH_DEPTH));
+    int64_t floats = layout.width * (s->blocks_in_stretch * m->block_depth + 1);
+    s->pointers_at = round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
+    call->thread_scratch_bytes += s->pointers_at + s->split.most_rows * sizeof(float *);
+    return WEFT_OK;
+  }
+  s->row_bytes = prepared_row_bytes(m);
+  s->band_height = m->takes_bytes ? c->kernels->byte_rows : 1;
+  s->split.rows = ceil_div(s->row_count, s->band_height);
+  call->scratch_bytes = (size_t)(s->row_count * s->row_bytes);
   return WEFT_OK;
 }
 
-static void load_bias(const step_call *call, const gemm_block *b, float *out) {
-  const tensor *bias = &call->inputs[PRODUCT_BIAS];
-  memset(out, 0, (size_t)b->layout->width * sizeof *out);
-  if (!tensor_present(bias)) return;
-  memcpy(out, (const float *)bias->data + b->column, (size_t)b->layout->columns * sizeof *out);
+static const float *input_row(const step_call *call, int64_t row) {
+  const tensor *rows = &((const compressed_state *)call->state)->rows;
+  return (const float *)call->inputs[PRODUCT_INPUT].data + tensor_offset(rows, 0, rows->rank, row);
 }
 
-/* The sums become the bias of a product with no depth, which applies the epilogue. */
-static void multiply_rows(const step_call *call, gemm_block b, compressed_panel panel,
-                          float *floats) {
+static compressed_panel panel_at(const step_call *call, int64_t index) {
   const compressed_step *c = call->step->compiled;
-  int64_t rows = b.rows;
-  b.rows = 1;
-  for (int64_t i = 0; i < rows; i++, b.row++, b.c += b.c_stride) {
-    load_bias(call, &b, floats);
-    const float *row = floats + b.layout->width + i * prepared_row_size(&c->matrix);
-    c->kernels->gemv[c->matrix.form](&panel, row, floats);
-    gemm_run_block(&b);
+  const compressed_matrix *m = &c->matrix;
+  return (compressed_panel){(const char *)call->step->packed + index * m->blocks * c->block_bytes,
+                            m->blocks, m->block_depth};
+}
+
+static const float *bias_at(const step_call *call, int64_t column) {
+  const tensor *bias = &call->inputs[PRODUCT_BIAS];
+  return tensor_present(bias) ? (const float *)bias->data + column : NULL;
+}
+
+/* ---- Weights expanded in registers ---- */
+
+/* The rows that do not fill a band are tiles of their own. */
+static int64_t tile_height(const compressed_state *s, int64_t row) {
+  return row < s->row_count - s->row_count % s->band_height ? s->band_height : 1;
+}
+
+static void prepare_rows(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const step_call *call = context;
+  const compressed_state *s = call->state;
+  const compressed_step *c = call->step->compiled;
+  const compressed_matrix *m = &c->matrix;
+  const compressed_panel panel = panel_at(call, 0);
+  for (int64_t row = begin; row < end; row++) {
+    int64_t height = tile_height(s, row), place = row % height;
+    void *tile = (char *)call->scratch + (row - place) * s->row_bytes;
+    if (m->takes_bytes) {
+      c->kernels->round_row(&panel, input_row(call, row), m->depth, (byte_group *)tile + place,
+                            height);
+      continue;
+    }
+    size_t bytes = (size_t)m->depth * sizeof(float);
+    memcpy(tile, input_row(call, row), bytes);
+    memset((char *)tile + bytes, 0, (size_t)s->row_bytes - bytes);
+    c->kernels->prepare_row(m->form, tile, m->blocks, m->block_depth);
+  }
+}
+
+static void multiply_panel(const step_call *call, int64_t index, int64_t begin, int64_t end) {
+  const compressed_state *s = call->state;
+  const compressed_step *c = call->step->compiled;
+  const compressed_matrix *m = &c->matrix;
+  const compressed_panel panel = panel_at(call, index);
+  const int64_t column = index * c->kernels->width;
+  compressed_function *single = m->takes_bytes ? c->kernels->byte_gemv : c->kernels->gemv[m->form];
+  for (int64_t row = begin, height; row < end; row += height) {
+    compressed_tile tile = {(const char *)call->scratch + row * s->row_bytes, bias_at(call, column),
+                            (float *)call->outputs[0].data + row * m->columns + column, m->columns,
+                            min_i64(c->kernels->width, m->columns - column)};
+    height = tile_height(s, row);
+    (height > 1 ? c->kernels->byte_gemm : single)(&panel, &tile);
+  }
+}
+
+/* An epilogue covers about this many results at a time, while they are in the cache. */
+enum { EPILOGUE_RESULTS = 4096 };
+
+static void run_direct_task(void *context, int64_t task, int thread) {
+  const step_call *call = context;
+  const compressed_state *s = call->state;
+  const compressed_step *c = call->step->compiled;
+  gemm_block block;
+  int64_t batch, band;
+  gemm_split_task(&s->split, task, &block, &batch, &band);
+  const int64_t begin = band * s->band_height, width = c->kernels->width;
+  const int64_t rows = min_i64(s->row_count - begin, block.rows * s->band_height);
+  for (int64_t panel = block.first_panel, done = panel * width; panel < block.end_panel; panel++) {
+    multiply_panel(call, panel, begin, begin + rows);
+    int64_t columns = min_i64((panel + 1) * width, c->matrix.columns) - done;
+    if (rows * columns < EPILOGUE_RESULTS && panel + 1 < block.end_panel) continue;
+    epilogue_finish(call, begin, rows, done, columns, step_thread_scratch(call, thread));
+    done += columns;
+  }
+}
+
+/* ---- Weights expanded in the cache ---- */
+
+/* The float kernels take a last panel in rows no wider than it needs. */
+static void close_up(const weight_layout *layout, float *floats) {
+  for (int64_t k = 1; layout->padded_columns < layout->width && k < layout->depth; k++) {
+    memmove(floats + k * layout->padded_columns, floats + k * layout->width,
+            (size_t)layout->padded_columns * sizeof(float));
   }
 }
 
@@ -232,13 +156,17 @@ static void multiply_stretches(const step_call *call, gemm_block b, compressed_p
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
+  const float *bias = bias_at(call, b.column);
   weight_layout layout = *b.layout;
   b.layout = &layout;
   for (int64_t block = 0; block < m->blocks; block += panel.blocks) {
     panel.blocks = min_i64(s->blocks_in_stretch, m->blocks - block);
     layout.depth = min_i64(panel.blocks * m->block_depth, m->depth - block * m->block_depth);
     c->kernels->expand[m->form](&panel, floats);
-    load_bias(call, &b, floats + weights_bias_offset(&layout));
+    close_up(&layout, floats);
+    float *packed_bias = floats + weights_bias_offset(&layout);
+    memset(packed_bias, 0, (size_t)layout.width * sizeof(float));
+    if (bias) memcpy(packed_bias, bias, (size_t)layout.columns * sizeof(float));
     b.accumulate = block > 0;
     b.call = block + panel.blocks == m->blocks ? call : NULL;
     gemm_run_block(&b);
@@ -247,27 +175,18 @@ static void multiply_stretches(const step_call *call, gemm_block b, compressed_p
   }
 }
 
-static void run_task(void *context, int64_t task, int thread) {
+static void run_expanding_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
   const int64_t width = c->kernels->width;
-  const bool few_rows = s->split.rows <= MOST_GEMV_ROWS;
   float *floats = product_thread_scratch(call, thread);
   const float **a = (const float **)((char *)floats + s->pointers_at);
   gemm_block whole;
   int64_t batch, row;
   gemm_split_task(&s->split, task, &whole, &batch, &row);
-  for (int64_t i = 0; i < whole.rows; i++) {
-    a[i] = (const float *)call->inputs[PRODUCT_INPUT].data +
-           tensor_offset(&s->rows, 0, s->rows.rank, row + i);
-    if (!few_rows) continue;
-    float *prepared = floats + width + i * prepared_row_size(m);
-    memcpy(prepared, a[i], (size_t)m->depth * sizeof(float));
-    memset(prepared + m->depth, 0, (size_t)(prepared_row_size(m) - m->depth) * sizeof(float));
-    c->kernels->prepare_row(m->form, prepared, m->blocks, m->block_depth);
-  }
+  for (int64_t i = 0; i < whole.rows; i++) a[i] = input_row(call, row + i);
   for (int64_t i = whole.first_panel; i < whole.end_panel; i++) {
     weight_layout layout = expanded_layout(call->step, 0, min_i64(width, m->columns - i * width));
     gemm_block b = {&layout,
@@ -278,22 +197,17 @@ static void run_task(void *context, int64_t task, int thread) {
                     .segments = 1,
                     .c = (float *)call->outputs[0].data + row * m->columns + i * width,
                     .c_stride = m->columns,
-                    .call = call,
                     .row = row,
                     .column = i * width,
                     .scratch = step_thread_scratch(call, thread)};
-    compressed_panel panel = {(const char *)call->step->packed + i * m->blocks * c->block_bytes,
-                              m->blocks, m->block_depth};
-    if (few_rows) {
-      multiply_rows(call, b, panel, floats);
-    } else {
-      multiply_stretches(call, b, panel, floats, a);
-    }
+    multiply_stretches(call, b, panel_at(call, i), floats, a);
   }
 }
 
 static weft_status run(step_call *call) {
-  team_run(call->threads, ((const compressed_state *)call->state)->split.tasks, run_task, call);
+  const compressed_state *s = call->state;
+  if (!s->expands) cpu_for_ranges(call, s->row_count, (double)s->row_bytes, prepare_rows, call);
+  team_run(call->threads, s->split.tasks, s->expands ? run_expanding_task : run_direct_task, call);
   return WEFT_OK;
 }
 
@@ -301,21 +215,13 @@ static const step_kind compressed_kind = {.name = "compressed matmul",
                                           .state_size = sizeof(compressed_state),
                                           .bind = bind,
                                           .run = run,
-                                          .pack = pack};
+                                          .pack = compressed_pack};
 
 void compressed_lower(lowering *l, const compressed_matrix *matrix, product_tail tail) {
-  step *s = epilogue_add_step(l, &compressed_kind, matrix->node, NULL, tail, DOES_ALL,
+  step *s = epilogue_add_step(l, &compressed_kind, matrix->node, NULL, tail, DOES_BIAS,
                               sizeof(compressed_step));
   if (!s) return;
-  compressed_step *c = s->compiled;
-  c->matrix = *matrix;
-  c->kernels = cpu_kernels_of(l->device)->compressed;
-  int64_t column_bytes = (int64_t)type_bytes(matrix->levels->type, matrix->block_depth);
-  c->block_bytes = c->kernels->width * (column_bytes + (matrix->scales ? BLOCK_HEADER_BYTES : 0));
-  c->panels = ceil_div(matrix->columns, c->kernels->width);
-  c->panels_in_part = ceil_div(PART_BYTES, matrix->blocks * c->block_bytes);
-  s->packed_bytes = (size_t)(c->panels * matrix->blocks * c->block_bytes);
-  s->pack_parts = (int)ceil_div(c->panels, c->panels_in_part);
+  compressed_set_weights(s, matrix);
   s->inputs[PRODUCT_INPUT] = view_of_rows(l->graph, matrix->node->inputs.items[0]);
-  s->inputs[PRODUCT_BIAS] = view_dense(l->graph, c->epilogue.bias);
+  s->inputs[PRODUCT_BIAS] = view_dense(l->graph, ((const epilogue *)s->compiled)->bias);
 }

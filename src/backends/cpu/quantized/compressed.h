@@ -14,10 +14,26 @@ typedef struct {
   int64_t blocks, block_depth;         /* which may reach past the depth */
   int64_t block_stride, scale_stride;  /* in `scales`: along the depth, and across it */
   int64_t columns_per_scale;
-  int zero_stride; /* 1 if there is a zero point for each scale, 0 if one for all */
+  int zero_stride;  /* 1 if there is a zero point for each scale, 0 if one for all */
+  bool takes_bytes; /* whether the other operand is rounded to 8 bits */
 } compressed_matrix;
 
 bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_matrix);
 void compressed_lower(lowering *l, const compressed_matrix *matrix, product_tail tail);
+
+/* ---- Inside the step ---- */
+
+/* The float kernels take the depth in stretches of about this much. */
+enum { STRETCH_DEPTH = 384 };
+
+typedef struct {
+  epilogue epilogue;
+  compressed_matrix matrix;
+  const struct compressed_kernels *kernels;
+  int64_t block_bytes, panels, panels_in_part;
+} compressed_step;
+
+void compressed_set_weights(step *s, const compressed_matrix *matrix);
+void compressed_pack(const step *s, int part);
 
 #endif
