@@ -1,5 +1,5 @@
-/* What the two ways of running attention share. Both meet the keys a block at a time, with a
- * running softmax, so the scores never leave the cache and memory grows only linearly with length.
+/* What the two ways of running attention share. Both meet the keys a block at a time, so the scores
+ * never leave the cache and memory grows only linearly with length.
  */
 #ifndef WEFT_BACKENDS_CPU_ATTENTION_H
 #define WEFT_BACKENDS_CPU_ATTENTION_H
@@ -16,6 +16,7 @@ typedef struct {
   range_function *run_items; /* its context is the step_call */
   int64_t items;
   double item_cycles;
+  void (*finish)(step_call *call); /* after the items; may be NULL */
 } attention_state;
 
 /* A query at a time, with keys and values read where they lie. Keys must be dense rows. */

@@ -2,6 +2,11 @@
 
 #include "backends/cpu/kernels/simd_math.h"
 
+INLINE const char *prefetch_lines(const char *at, int64_t lines) {
+  for (; lines > 0; lines--, at += 64) __builtin_prefetch(at, 0, 2);
+  return at;
+}
+
 INLINE void dot_keys(const float *query, const float *keys, int64_t key_stride, int64_t depth,
                      int count, float *scores) {
   vfloat sums[4] = {0};
@@ -14,12 +19,15 @@ INLINE void dot_keys(const float *query, const float *keys, int64_t key_stride, 
   UNROLL for (int i = 0; i < count; i++) scores[i] = v_sum_lanes(sums[i]);
 }
 
-static void dots(const float *query, const float *keys, int64_t key_stride, int64_t depth,
-                 int64_t count, float *scores) {
+static void dots(const float *query, const attention_rows *keys, float *scores) {
+  const attention_rows k = *keys;
+  const char *prefetch = k.prefetch;
   int64_t j = 0;
-  for (; j + 4 <= count; j += 4)
-    dot_keys(query, keys + j * key_stride, key_stride, depth, 4, scores + j);
-  for (; j < count; j++) dot_keys(query, keys + j * key_stride, key_stride, depth, 1, scores + j);
+  for (; j + 4 <= k.count; j += 4) {
+    prefetch = prefetch_lines(prefetch, k.prefetch_lines);
+    dot_keys(query, k.data + j * k.stride, k.stride, k.size, 4, scores + j);
+  }
+  for (; j < k.count; j++) dot_keys(query, k.data + j * k.stride, k.stride, k.size, 1, scores + j);
 }
 
 static void mask(float *scores, const uint8_t *keep, int64_t keep_stride, float scale, float fill,
@@ -65,12 +73,10 @@ INLINE vfloat exponentiate(float *scores, vfloat base, int vectors) {
   return weights[0];
 }
 
-static float weigh(float *scores, const float *bias, float scale, int64_t count,
-                   running_softmax *softmax) {
+static partial_softmax weigh(float *scores, const float *bias, float scale, int64_t count) {
   float most =
       bias ? adjust(scores, bias, true, scale, count) : adjust(scores, NULL, false, scale, count);
-  if (softmax->most > most) most = softmax->most;
-  /* While every key is masked, all weights are 0. */
+  /* If every key is masked, all weights are 0. */
   const vfloat base = v_splat(most == -INFINITY ? 0 : most);
   vfloat sum = {0};
   int64_t at = 0;
@@ -78,33 +84,29 @@ static float weigh(float *scores, const float *bias, float scale, int64_t count,
     sum += exponentiate(scores + at, base, TOGETHER);
   }
   for (; at < count; at += LANES) sum += exponentiate(scores + at, base, 1);
-  float factor = softmax->sum == 0 || softmax->most == most
-                     ? 1
-                     : v_exp_nonpositive(v_splat(softmax->most) - base)[0];
-  *softmax = (running_softmax){most, softmax->sum * factor + v_sum_lanes(sum)};
-  return factor;
+  return (partial_softmax){most, v_sum_lanes(sum)};
 }
 
-INLINE void mix_vectors(const float *weights, const float *values, int64_t value_stride,
-                        int64_t count, int vectors, int64_t lanes, float *to) {
-  vfloat sums[4];
-  UNROLL for (int v = 0; v < vectors; v++) sums[v] = v_load_up_to(to + v * LANES, lanes);
-  for (int64_t j = 0; j < count; j++, values += value_stride) {
-    UNROLL for (int v = 0; v < vectors; v++) {
-      sums[v] = v_fma(v_splat(weights[j]), v_load_up_to(values + v * LANES, lanes), sums[v]);
+INLINE void mix_vectors(const float *weights, attention_rows v, int vectors, int64_t lanes,
+                        float *to) {
+  vfloat sums[4] = {0};
+  for (int64_t j = 0; j < v.count; j++, v.data += v.stride) {
+    if (j % 4 == 0) v.prefetch = prefetch_lines(v.prefetch, v.prefetch_lines);
+    UNROLL for (int i = 0; i < vectors; i++) {
+      sums[i] = v_fma(v_splat(weights[j]), v_load_up_to(v.data + i * LANES, lanes), sums[i]);
     }
   }
-  UNROLL for (int v = 0; v < vectors; v++) v_store_up_to(to + v * LANES, sums[v], lanes);
+  UNROLL for (int i = 0; i < vectors; i++) v_store_up_to(to + i * LANES, sums[i], lanes);
 }
 
-static void mix(const float *weights, const float *values, int64_t value_stride, int64_t count,
-                int64_t features, float *sums) {
+static void mix(const float *weights, const attention_rows *values, float *sums) {
+  attention_rows v = *values;
   int64_t at = 0;
-  for (; at + 4 * LANES <= features; at += 4 * LANES) {
-    mix_vectors(weights, values + at, value_stride, count, 4, LANES, sums + at);
+  for (; at + 4 * LANES <= v.size; at += 4 * LANES, v.data += 4 * LANES, v.prefetch_lines = 0) {
+    mix_vectors(weights, v, 4, LANES, sums + at);
   }
-  for (; at < features; at += LANES) {
-    mix_vectors(weights, values + at, value_stride, count, 1, features - at, sums + at);
+  for (; at < v.size; at += LANES, v.data += LANES, v.prefetch_lines = 0) {
+    mix_vectors(weights, v, 1, v.size - at, sums + at);
   }
 }
 
