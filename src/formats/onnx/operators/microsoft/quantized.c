@@ -14,8 +14,10 @@ static value *unpack(graph *g, value *bytes, int64_t bits) {
   if (bits == 8) return bytes;
   dim_list shape = list_from(shape_of(bytes));
   shape.items[bytes->rank - 1] = dim_mul(g->dims, size_from_end(bytes, 1), 8 / bits);
-  if (bits == 4 && bytes->data) {
-    return graph_constant_in(g, WEFT_UINT4, shape.count, shape.items, bytes->data, bytes->storage);
+  /* An embedding may be a reshape of the weights of the last product. */
+  const value *stored = value_made_by(bytes, OP_RESHAPE) ? bytes->producer->inputs.items[0] : bytes;
+  if (bits == 4 && stored->data && value_is_static(bytes)) {
+    return graph_constant_in(g, WEFT_UINT4, shape.count, shape.items, stored->data, stored->storage);
   }
   value *shifts = op_cast(g, index_range(g, 0, bits, 8 / bits), WEFT_UINT8);
   value *shifted = op_binary(g, OP_SHIFT_RIGHT, op_unsqueeze(g, bytes, bytes->rank), shifts);
