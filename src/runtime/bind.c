@@ -162,7 +162,7 @@ weft_status bind_late_output(step_call *call, int index, int rank, const int64_t
   } else {
     TRY_ALLOC(b->address = memory_reserve(&b->block, b->bytes));
   }
-  call->outputs[index] = b->late = tensor_dense(v->type, rank, shape, b->address);
+  call->outputs[index] = *b->late = tensor_dense(v->type, rank, shape, b->address);
   return WEFT_OK;
 }
 
@@ -199,25 +199,54 @@ static weft_status size_buffer(execution *e, int index) {
   return WEFT_OK;
 }
 
-/* Sizes the buffers from `begin` to `end` - 1 that are of one arena, and gives them offsets. */
-static weft_status lay_out(execution *e, int begin, int end, buffer_kind kind, size_t *out_size) {
-  placement places;
-  places.size = places.floor = places.count = 0;
-  for (int i = begin; i < end; i++) {
+/* A run of steps that are bound together, and the buffers that they are the first to use. */
+typedef struct {
+  int first, end;
+  int first_buffer, end_buffer;
+  bool afresh;
+  size_set changed; /* since they were last bound */
+} stretch;
+
+/* A buffer keeps its room while that fits it well. One that creeps up, as a decoder's mask does,
+ * gets some to spare. Gives whether the room has changed. */
+static bool fit_room(bound_buffer *b) {
+  enum { SMALL_BYTES = 256 };
+  if (b->bytes <= b->room && b->room <= b->bytes + b->bytes / 2 + SMALL_BYTES) return false;
+  bool creeps =
+      b->room > 0 && b->bytes > b->room && b->bytes - b->room <= b->room / 16 + SMALL_BYTES;
+  b->room = b->bytes + (creeps ? b->bytes / 4 : 0);
+  return true;
+}
+
+static weft_status size_buffers(execution *e, const stretch *s, bool *out_moved) {
+  *out_moved = s->afresh;
+  for (int i = s->first_buffer; i < s->end_buffer; i++) {
     const plan_buffer *b = &e->plan->buffers.items[i];
-    if (b->kind != kind && !(kind == BUFFER_ARENA && b->kind == BUFFER_OUTPUT)) continue;
+    bool in_arena = b->kind == BUFFER_ARENA || b->kind == BUFFER_DEVICE_ARENA;
+    if ((!in_arena && b->kind != BUFFER_OUTPUT) || (!s->afresh && !(b->sizes & s->changed)))
+      continue;
     weft_status status = size_buffer(e, i);
     if (status != WEFT_OK) {
       if (b->value->producer) error_prefix_node(b->value->producer->op, b->value->producer->label);
       return status;
     }
-    if (b->kind == BUFFER_OUTPUT) continue;
-    size_t bytes = e->buffers[i].bytes;
+    *out_moved |= in_arena && fit_room(&e->buffers[i]);
+  }
+  return WEFT_OK;
+}
+
+/* Gives the buffers of one arena their offsets, and gives its size. */
+static size_t lay_out(execution *e, const stretch *s, buffer_kind kind) {
+  placement places;
+  places.size = places.floor = places.count = 0;
+  for (int i = s->first_buffer; i < s->end_buffer; i++) {
+    const plan_buffer *b = &e->plan->buffers.items[i];
+    if (b->kind != kind) continue;
+    size_t bytes = e->buffers[i].room;
     if (kind == BUFFER_DEVICE_ARENA) bytes = transfer_padded_size(bytes);
     e->buffers[i].offset = placement_add(&places, bytes, b->first_step, b->last_step);
   }
-  *out_size = places.size;
-  return WEFT_OK;
+  return places.size;
 }
 
 static weft_status reserve_device_arena(execution *e, bound_step *owner, size_t bytes) {
@@ -237,23 +266,16 @@ static weft_status reserve_device_arena(execution *e, bound_step *owner, size_t 
   return WEFT_OK;
 }
 
-/* Places the buffers that steps `first` to `end` - 1 are the first to use. */
-static weft_status place_buffers(execution *e, int first, int end) {
+static weft_status place_buffers(execution *e, const stretch *s) {
+  bool moved;
+  TRY(size_buffers(e, s, &moved));
+  if (!moved) return WEFT_OK;
   const plan_buffer *buffers = e->plan->buffers.items;
-  int begin = 0, count = e->plan->buffers.count;
-  while (begin < count && buffers[begin].first_step < first) begin++;
-  while (count > begin && buffers[count - 1].first_step >= end) count--;
-
-  bound_step *owner = &e->steps[first];
-  size_t size;
-  TRY(lay_out(e, begin, count, BUFFER_ARENA, &size));
-  char *block = memory_reserve(&owner->arena, size);
+  bound_step *owner = &e->steps[s->first];
+  char *block = memory_reserve(&owner->arena, lay_out(e, s, BUFFER_ARENA));
   TRY_ALLOC(block);
-  if (e->root->queue) {
-    TRY(lay_out(e, begin, count, BUFFER_DEVICE_ARENA, &size));
-    TRY(reserve_device_arena(e, owner, size));
-  }
-  for (int i = begin; i < count; i++) {
+  if (e->root->queue) TRY(reserve_device_arena(e, owner, lay_out(e, s, BUFFER_DEVICE_ARENA)));
+  for (int i = s->first_buffer; i < s->end_buffer; i++) {
     bound_buffer *b = &e->buffers[i];
     if (buffers[i].kind == BUFFER_ARENA) b->address = block + b->offset;
     if (buffers[i].kind == BUFFER_DEVICE_ARENA) {
@@ -264,19 +286,19 @@ static weft_status place_buffers(execution *e, int first, int end) {
 }
 
 static weft_status bind_operands(execution *e, bound_step *bound) {
-  const int *buffers = e->plan->steps.items[bound - e->steps].buffers;
+  const plan_step *planned = &e->plan->steps.items[bound - e->steps];
   step_call *call = &bound->call;
   const step *s = call->step;
-  bound->idle = !bound->defines_dims;
-  int count = s->input_count + (bound->defines_dims ? 0 : s->output_count);
+  bound->idle = !planned->defines_dims;
+  int count = s->input_count + (planned->defines_dims ? 0 : s->output_count);
   for (int k = 0; k < count; k++) {
     const view *w = k < s->input_count ? &s->inputs[k] : &s->outputs[k - s->input_count];
     tensor *t = &call->inputs[k];
     if (!bind_view(e, w, t, &bound->offsets[k])) return incomputable();
     int64_t elements;
     TRY(shape_count(t->rank, t->shape, &elements));
-    if (w->base && e->buffers[buffers[k]].tie)
-      tie_widen(e->buffers[buffers[k]].tie, t, &bound->offsets[k]);
+    const tie *holder = w->base ? e->buffers[planned->buffers[k]].tie : NULL;
+    if (holder) tie_widen(holder, t, &bound->offsets[k]);
     if (k >= s->input_count && w->base && elements > 0) bound->idle = false;
   }
   return WEFT_OK;
@@ -302,19 +324,38 @@ static weft_status bind_step(execution *e, bound_step *bound) {
   return WEFT_OK;
 }
 
+static stretch begin_stretch(execution *e, int first) {
+  const plan *p = e->plan;
+  stretch s = {first, first + 1, 0, p->buffers.count};
+  while (s.end < p->steps.count && !p->steps.items[s.end - 1].defines_dims) s.end++;
+  const plan_buffer *buffers = p->buffers.items;
+  while (s.first_buffer < s.end_buffer && buffers[s.first_buffer].first_step < first)
+    s.first_buffer++;
+  while (s.end_buffer > s.first_buffer && buffers[s.end_buffer - 1].first_step >= s.end)
+    s.end_buffer--;
+  uint64_t *bound_at = &e->steps[first].bound_at;
+  s.afresh = *bound_at == 0;
+  s.changed = sizes_changed(&p->sizes, e->binding, &e->sizes, *bound_at);
+  /* A failure may leave it half bound. */
+  *bound_at = 0;
+  return s;
+}
+
 weft_status bind_steps(execution *e, int first) {
   double start = profile_clock(e);
   if (first > 0) TRY(bind_expressions(e));
-  int end = first + 1;
-  while (end < e->plan->steps.count && !e->steps[end - 1].defines_dims) end++;
-  TRY(place_buffers(e, first, end));
-  for (int i = first; i < end; i++) {
+  stretch s = begin_stretch(e, first);
+  TRY(place_buffers(e, &s));
+  for (int i = first; i < s.end; i++) {
+    if (!s.afresh && !(e->plan->steps.items[i].sizes & s.changed) && !e->stale[i]) continue;
+    e->stale[i] = false;
     weft_status status = bind_step(e, &e->steps[i]);
     if (status == WEFT_OK) continue;
     error_prefix_node(e->steps[i].call.step->node->op, e->steps[i].call.step->node->label);
     return status;
   }
-  e->bound_steps = end;
+  e->steps[first].bound_at = e->sizes.clock;
+  e->bound_steps = s.end;
   e->root->binding_seconds += profile_clock(e) - start;
   return WEFT_OK;
 }

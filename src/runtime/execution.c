@@ -21,8 +21,7 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
     TRY_ALLOC(bound->options = arena_copy(&e->memory, s->node->options, 1, def->options_size));
     TRY_ALLOC(options_copy_lists(def->options, bound->options, &e->memory));
   }
-  bound->defines_dims = plan_step_defines_dims(s);
-  e->has_late_steps |= bound->defines_dims;
+  e->has_late_steps |= plan_step_defines_dims(s);
   bound->call = (step_call){.step = s,
                             .inputs = tensors,
                             .outputs = tensors + s->input_count,
@@ -47,12 +46,15 @@ static weft_status create_parts(execution *e) {
   e->buffers = ARENA_NEW(&e->memory, bound_buffer, p->buffers.count);
   e->steps = ARENA_NEW(&e->memory, bound_step, p->steps.count);
   e->binding = ARENA_NEW(&e->memory, int64_t, g->dims->expressions.count);
+  e->sizes.values = ARENA_NEW(&e->memory, int64_t, p->sizes.dims.count);
+  e->stale = ARENA_NEW(&e->memory, bool, p->steps.count);
   e->defined_by = ARENA_NEW(&e->memory, int, g->dims->expressions.count);
   TRY_ALLOC(!e->memory.exhausted);
   for (int i = 0; i < g->inputs.count; i++) e->inputs[i].rank = RANK_UNKNOWN;
   for (int i = 0; i < p->buffers.count; i++) {
     const plan_buffer *b = &p->buffers.items[i];
     e->buffers[i].address = (char *)b->data;
+    if (b->kind == BUFFER_LATE) TRY_ALLOC(e->buffers[i].late = ARENA_NEW(&e->memory, tensor, 1));
     if (b->kind != BUFFER_DEVICE_CONSTANT) continue;
     e->buffers[i].place = (device_address){p->device_constants, b->offset};
   }

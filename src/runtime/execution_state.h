@@ -13,8 +13,9 @@ typedef struct {
   void *arena;        /* for the steps that are bound together, starting with this one */
   void *device_arena; /* likewise */
   size_t device_arena_bytes;
-  tie *extends; /* the one whose input it makes longer, or NULL */
-  bool defines_dims, idle;
+  uint64_t bound_at; /* likewise: by the clock of `sizes`, or 0 if they have to be bound afresh */
+  tie *extends;      /* the one whose input it makes longer, or NULL */
+  bool idle;
   double seconds;
 } bound_step;
 
@@ -22,10 +23,10 @@ typedef struct {
   char *address;
   device_address place; /* of a device's buffer, or of an input or output that stays there */
   size_t offset;        /* in its arena */
-  size_t bytes;
-  void *block;    /* of a BUFFER_LATE */
-  tensor late;    /* likewise: its shape, whose rank the plan may not know */
-  const tie *tie; /* the one whose state holds it, or NULL */
+  size_t bytes, room;   /* `room` is what it has in its arena */
+  const tie *tie;       /* the one whose state holds it, or NULL */
+  void *block;          /* of a BUFFER_LATE */
+  tensor *late;         /* likewise: its shape, whose rank the plan may not know */
 } bound_buffer;
 
 typedef struct {
@@ -49,6 +50,8 @@ struct execution {
   void *scratch;
 
   int64_t *binding;
+  size_history sizes;
+  bool *stale;             /* for each step, whether a tie has moved one of its operands */
   int *defined_by;         /* for each symbol from data, the step that defined it plus 1 */
   bool inputs_bound;       /* `binding` agrees with the inputs' shapes */
   int bound_steps;         /* so many steps are bound */

@@ -172,6 +172,29 @@ static weft_status make_buffers(plan *p) {
   return status;
 }
 
+static weft_status find_sizes(plan *p) {
+  for (int i = 0; i < p->steps.count; i++) {
+    plan_step *entry = &p->steps.items[i];
+    entry->defines_dims = plan_step_defines_dims(entry->step);
+    TRY(sizes_of_step(&p->sizes, entry->step, &entry->sizes));
+  }
+  for (int i = 0; i < p->buffers.count; i++) {
+    plan_buffer *b = &p->buffers.items[i];
+    b->has_rank = b->value->rank != RANK_UNKNOWN;
+    TRY(sizes_of_value(&p->sizes, b->value, &b->sizes));
+  }
+  return WEFT_OK;
+}
+
+static weft_status note_dependence(plan *p) {
+  size_t count = (size_t)p->graph->dims->expressions.count;
+  TRY_ALLOC(p->sizes.places = memory_alloc_zeroed(count, sizeof *p->sizes.places));
+  weft_status status = find_sizes(p);
+  memory_free(p->sizes.places);
+  p->sizes.places = NULL;
+  return status;
+}
+
 typedef struct {
   const step *step;
   int part;
@@ -229,6 +252,7 @@ static weft_status compile(plan *p) {
   for (int i = 0; i < g->inputs.count; i++) p->inputs[i] = view_whole(g, g->inputs.items[i].value);
   TRY(make_steps(p));
   TRY(make_buffers(p));
+  TRY(note_dependence(p));
   team threads = team_acquire(p->options.threads);
   weft_status status = prepare_steps(p, &threads);
   team_release(&threads);
@@ -256,6 +280,7 @@ void plan_destroy(plan *p) {
   for (int i = 0; i < p->steps.count; i++) release_step(p->steps.items[i].step);
   VECTOR_FREE(&p->steps);
   VECTOR_FREE(&p->buffers);
+  VECTOR_FREE(&p->sizes.dims);
   memory_free(p->packed);
   device *d = p->options.device;
   if (p->device_constants) d->ops->memory->free(d, p->device_constants);

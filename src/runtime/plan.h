@@ -3,6 +3,7 @@
 #define WEFT_RUNTIME_PLAN_H
 
 #include "backends/device.h"
+#include "runtime/dependence.h"
 
 typedef struct {
   device *device; /* offered each node first; may be NULL */
@@ -30,11 +31,15 @@ typedef struct {
   size_t offset;    /* of a BUFFER_DEVICE_CONSTANT, in the plan's block of them */
   int first_step, last_step;
   bool used_by_host; /* otherwise than for a transfer to or from the device */
+  bool has_rank;
+  size_set sizes;
 } plan_buffer;
 
 typedef struct {
   step *step;
   int *buffers; /* for each input, then each output; -1 if absent */
+  size_set sizes;
+  bool defines_dims;
 } plan_step;
 
 /* An output is a dense view. If its buffer is not that output's own, a run ends by copying it. */
@@ -50,7 +55,8 @@ typedef struct {
   VECTOR(plan_buffer) buffers; /* in order of `first_step` */
   view *inputs;                /* each of the graph's, whole */
   plan_output *outputs;        /* for each of the graph's */
-  void *packed;                /* the steps' packed weights */
+  size_list sizes;
+  void *packed; /* the steps' packed weights */
   void *device_constants;
 } plan;
 

@@ -44,8 +44,8 @@ static weft_status locate_operands(execution *e, int index) {
       TRY(output_memory(e, planned->port, b->bytes, &b->address));
     }
     /* A value whose rank the plan does not know is whole, and its shape came with its data. */
-    if (planned->value->rank == RANK_UNKNOWN && k < call->step->input_count) {
-      call->inputs[k] = planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : b->late;
+    if (!planned->has_rank && k < call->step->input_count) {
+      call->inputs[k] = planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : *b->late;
     }
     if (b->address) call->inputs[k].data = b->address + bound->offsets[k];
     if (call->places) call->places[k] = b->place;
@@ -81,7 +81,7 @@ static weft_status finish_output(execution *e, int index) {
   bound_output *output = &e->outputs[index];
   int64_t offset;
   if (planned->view.rank == RANK_UNKNOWN) {
-    output->tensor = source->kind == BUFFER_INPUT ? e->inputs[source->port] : b->late;
+    output->tensor = source->kind == BUFFER_INPUT ? e->inputs[source->port] : *b->late;
   } else if (!bind_view(e, &planned->view, &output->tensor, &offset)) {
     return error_set(WEFT_TYPE_ERROR, "the shape of output '%s' overflows or divides by 0",
                      e->plan->graph->outputs.items[index].name);
@@ -105,7 +105,7 @@ static weft_status run_steps(execution *e) {
   TRY(ties_begin_run(e));
   if (!e->parent) TRY(graph_check_indices(e->plan->graph, e->inputs, e->binding));
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
-  if (count > 0 && e->steps[count - 1].defines_dims) TRY(bind_expressions(e));
+  if (count > 0 && e->plan->steps.items[count - 1].defines_dims) TRY(bind_expressions(e));
   for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));
   /* A cancellation during the last step must keep the state too. */
   return e->has_ties ? execution_check_interrupt(e) : WEFT_OK;

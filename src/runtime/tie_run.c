@@ -61,6 +61,7 @@ void tie_bind(execution *e, tie *t) {
   int64_t offset, count;
   t->capacity = 0;
   t->read_copies = 0;
+  for (int i = 0; i < t->readers.count; i++) e->stale[t->readers.items[i].step] = true;
   if (!bind_view(e, &steps[t->present.step].step->outputs[0], &present, &offset) ||
       shape_count(present.rank, present.shape, &count) != WEFT_OK || count == 0) {
     return;

@@ -1,0 +1,51 @@
+#include "runtime/dependence.h"
+
+#include "backends/device.h"
+
+static weft_status add_dims(size_list *list, int_list dims, size_set *set) {
+  for (int i = 0; i < dims.count; i++) {
+    if (dim_is_static(dims.items[i])) continue;
+    int *place = &list->places[dim_index(dims.items[i])];
+    if (*place == 0) {
+      TRY_ALLOC(VECTOR_PUSH(&list->dims, dims.items[i]));
+      *place = list->dims.count;
+    }
+    *set |= (size_set)1 << (*place - 1) % SIZE_BITS;
+  }
+  return WEFT_OK;
+}
+
+weft_status sizes_of_step(size_list *list, const step *s, size_set *out_set) {
+  /* A GPU's kernels take sizes that are in none of their operands. */
+  *out_set = device_memory(s->device) ? ANY_SIZE : 0;
+  for (int k = 0; k < s->input_count + s->output_count; k++) {
+    const view *w = k < s->input_count ? &s->inputs[k] : &s->outputs[k - s->input_count];
+    TRY(add_dims(list, (int_list){w->rank, w->shape}, out_set));
+    TRY(add_dims(list, (int_list){w->rank, w->strides}, out_set));
+    TRY(add_dims(list, INTS(w->offset), out_set));
+  }
+  for (const option_def *def = op_get(s->node->op)->options; def && def->name; def++) {
+    TRY(add_dims(list, option_dims(def, s->node->options), out_set));
+  }
+  return WEFT_OK;
+}
+
+weft_status sizes_of_value(size_list *list, const value *v, size_set *out_set) {
+  *out_set = 0;
+  return add_dims(list, (int_list){v->rank, v->shape}, out_set);
+}
+
+size_set sizes_changed(const size_list *list, const int64_t *binding, size_history *history,
+                       uint64_t then) {
+  history->clock++;
+  for (int i = 0; i < list->dims.count; i++) {
+    int64_t now = dim_value(binding, list->dims.items[i]);
+    if (now != history->values[i]) history->changed_at[i % SIZE_BITS] = history->clock;
+    history->values[i] = now;
+  }
+  size_set changed = ANY_SIZE;
+  for (int bit = 0; bit < SIZE_BITS; bit++) {
+    changed |= (size_set)(history->changed_at[bit] > then) << bit;
+  }
+  return changed;
+}
