@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-full fuzz coverage models bench drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-full fuzz coverage models decoders bench bench-generation drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -69,6 +69,15 @@ bench: models
 	$(CMAKE_BUILD) --target fma_peak
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) $(BENCH_ARGS)
 	$(if $(filter mlp,$(or $(MODELS),mlp)),$(VENV)-bench/bin/python bench/python_call.py $(WEFT_CACHE)/models/mlp)
+
+decoders:
+	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
+	$(WEFT_TORCH_PYTHON) bench/models/make_decoders.py $(WEFT_CACHE)/decoders
+
+bench-generation: decoders
+	@tools/setup build bench
+	@$(MAKE) all
+	$(VENV)-bench/bin/python bench/generation.py $(MODELS) $(BENCH_ARGS)
 
 drivers:
 	tools/setup drivers

@@ -23,19 +23,20 @@ import report
 from cases import Case, load_case
 from engines import OPENVINO, ORT, PEERS, WEFTNN, Setup
 from report import Figures, Result
-from worker import EngineError, Worker
+from worker import EngineError, Process, Worker
 
+CACHE = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache" / "weftnn")
 AUDITION_ROUNDS = 3
 PEER_PACKAGES = {ORT: "onnxruntime", OPENVINO: "openvino"}
 
 
-def interleave(workers: Sequence[Worker], rounds: int, seconds: float) -> list[float]:
-    """Each worker's median time. The order rotates, so that a drift in speed favours none."""
+def interleave(workers: Sequence[Process], rounds: int, turn: object) -> list[float]:
+    """Each worker's median time for a turn. The order rotates, so that no drift favours one."""
     times: list[list[float]] = [[] for _ in workers]
     for round_number in range(rounds):
         for place in range(len(workers)):
             k = (place + round_number) % len(workers)
-            times[k].append(workers[k].turn(seconds))
+            times[k].append(workers[k].ask(turn))
     return [statistics.median(samples) for samples in times]
 
 
@@ -94,12 +95,11 @@ def describe_run(args: argparse.Namespace, peers: Sequence[str]) -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    cache = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache" / "weftnn")
     packages = list(PEER_PACKAGES.values())
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help="models in the folder (default: all)")
-    add("--models", type=Path, default=cache / "models", help="default: %(default)s")
+    add("--models", type=Path, default=CACHE / "models", help="default: %(default)s")
     add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
     add("--rounds", type=int, default=9, help="default: %(default)s")
     add("--turn", type=float, default=0.1, help="an engine's seconds in a round (default: 0.1)")

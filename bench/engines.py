@@ -6,8 +6,10 @@ the first run too, with inputs and outputs bound so that later runs copy nothing
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import native
 from cases import Case
@@ -50,23 +52,32 @@ def import_weftnn() -> Loader:
     return load
 
 
-def import_onnxruntime() -> Loader:
+def onnxruntime_module() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as ort
 
     ort.disable_telemetry_events()
+    return ort
+
+
+def open_session(path: Path, threads: int, dims: Mapping[str, int]) -> Any:
+    ort = onnxruntime_module()
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "1")
+    for name, size in dims.items():
+        options.add_free_dimension_override_by_name(name, size)
+    return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def import_onnxruntime() -> Loader:
+    onnxruntime_module()
 
     def load(case: Case, setup: Setup) -> Loaded:
-        options = ort.SessionOptions()
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = setup.threads
-        options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "1")
-        if setup.fixed_shapes:
-            for name, size in case.dims.items():
-                options.add_free_dimension_override_by_name(name, size)
-        session = ort.InferenceSession(case.path, options, providers=["CPUExecutionProvider"])
+        session = open_session(case.path, setup.threads, case.dims if setup.fixed_shapes else {})
         binding = session.io_binding()
         for name, x in case.feed.items():
             binding.bind_cpu_input(name, x)

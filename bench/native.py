@@ -62,6 +62,8 @@ def library() -> c.CDLL:
     lib = c.CDLL(str(BUILD / "libweftnn.so"))
     lib.weft_error_message.restype = c.c_char_p
     lib.weft_model_input.restype = lib.weft_network_input.restype = c.POINTER(ValueInfo)
+    lib.weft_model_output.restype = c.POINTER(ValueInfo)
+    lib.weft_execution_binding_seconds.restype = c.c_double
     lib.weft_model_input_count.restype = lib.weft_model_output_count.restype = c.c_size_t
     lib.weft_network_node_count.restype = c.c_size_t
     lib.weft_network_node.restype = c.POINTER(c.c_char_p)  # Its first field is the operation.
@@ -79,25 +81,35 @@ def make_options(dims: Mapping[str, int], threads: int = 0, device: str = "cpu")
     return Options(c.sizeof(Options), device.encode(), threads, dims=items, dim_count=len(dims))
 
 
-class Model:
-    """A loaded model with one execution."""
+class Execution:
+    """One execution of a model, which it keeps alive."""
 
-    def __init__(self, path: Path, threads: int = 0, device: str = "cpu") -> None:
+    def __init__(self, model: c.c_void_p) -> None:
         self.lib = library()
-        self.model, self.execution = c.c_void_p(), c.c_void_p()
+        self.model, self.execution = model, c.c_void_p()
         self.inputs: list[Tensor] = []
-        options = make_options({}, threads, device)
-        check(self.lib.weft_model_load(os.fsencode(path), c.byref(options), c.byref(self.model)))
-        check(self.lib.weft_execution_create(self.model, c.byref(self.execution)))
+        check(self.lib.weft_execution_create(model, c.byref(self.execution)))
+        self.input_names = self.names(self.lib.weft_model_input)
+        self.output_names = self.names(self.lib.weft_model_output)
+        self.untied = dict(enumerate(self.input_names))
 
     def __del__(self) -> None:
         self.lib.weft_execution_release(self.execution)
-        self.lib.weft_model_release(self.model)
+
+    def names(self, port_at: Any) -> list[str]:
+        names: list[str] = []
+        while info := port_at(self.model, c.c_size_t(len(names))):
+            names.append(info.contents.name.decode())
+        return names
+
+    def tie(self, output: str, name: str) -> None:
+        places = self.output_names.index(output), self.input_names.index(name)
+        check(self.lib.weft_execution_tie(self.execution, *map(c.c_size_t, places)))
+        del self.untied[places[1]]
 
     def set_inputs(self, feed: Mapping[str, Tensor]) -> None:
         self.inputs = []  # The engine reads them in place, so they are kept alive.
-        for k in range(self.lib.weft_model_input_count(self.model)):
-            name = self.lib.weft_model_input(self.model, c.c_size_t(k)).contents.name.decode()
+        for k, name in self.untied.items():
             x = np.asarray(feed[name], order="C")
             shape = (c.c_int64 * x.ndim)(*x.shape)
             array = Array(TYPES.index(x.dtype.name), x.ndim, shape, x.ctypes.data)
@@ -107,20 +119,33 @@ class Model:
     def run(self) -> None:
         check(self.lib.weft_execution_run(self.execution))
 
+    def output(self, k: int) -> Tensor:
+        array = Array()
+        check(self.lib.weft_execution_output(self.execution, c.c_size_t(k), c.byref(array)))
+        result = np.empty(array.shape[: array.rank] if array.rank else (), TYPES[array.type])
+        c.memmove(result.ctypes.data, array.data, result.nbytes)
+        return result
+
     def outputs(self) -> list[Tensor]:
-        results = []
-        for k in range(self.lib.weft_model_output_count(self.model)):
-            array = Array()
-            check(self.lib.weft_execution_output(self.execution, c.c_size_t(k), c.byref(array)))
-            result = np.empty(array.shape[: array.rank] if array.rank else (), TYPES[array.type])
-            c.memmove(result.ctypes.data, array.data, result.nbytes)
-            results.append(result)
-        return results
+        return [self.output(k) for k in range(len(self.output_names))]
 
     def __call__(self, feed: Mapping[str, Tensor]) -> list[Tensor]:
         self.set_inputs(feed)
         self.run()
         return self.outputs()
+
+
+class Model(Execution):
+    """A loaded model with one execution."""
+
+    def __init__(self, path: Path, threads: int = 0, device: str = "cpu") -> None:
+        self.lib, self.execution, model = library(), c.c_void_p(), c.c_void_p()
+        options = make_options({}, threads, device)
+        check(self.lib.weft_model_load(os.fsencode(path), c.byref(options), c.byref(model)))
+        try:
+            super().__init__(model)
+        finally:
+            self.lib.weft_model_release(model)
 
 
 @dataclass

@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,19 +33,18 @@ def send(stream: IO[bytes], message: object) -> None:
     stream.flush()
 
 
-class Worker:
-    """The parent's side."""
+class Process:
+    """The parent's side of a script that calls `main`. `greeting` answers the first message."""
 
-    def __init__(self, case: Case, setup: Setup) -> None:
-        self.setup = setup
+    def __init__(self, script: str, first_message: object) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, __file__],
+            [sys.executable, script],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
         )
         try:
-            self.first_result, self.memory_mib, self.error = self.ask((case, setup))
+            self.greeting = self.ask(first_message)
         except BaseException:
             self.close()
             raise
@@ -62,19 +62,29 @@ class Worker:
             raise EngineError(answer)
         return answer
 
-    def turn(self, seconds: float) -> float:
-        """Runs for about this long, and gives the median time of a run."""
-        return self.ask(seconds)
-
     def close(self) -> None:
         self.process.kill()
         self.process.communicate()
+
+
+class Worker(Process):
+    def __init__(self, case: Case, setup: Setup) -> None:
+        super().__init__(__file__, (case, setup))
+        self.setup = setup
+        self.first_result, self.memory_mib, self.error = self.greeting
 
 
 def memory_mib(field: str) -> float:
     match = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     assert match
     return int(match[1]) / 1024
+
+
+def start_peak() -> float:
+    """Forgets the peak so far, and gives the resident memory."""
+    with contextlib.suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+    return memory_mib("VmRSS")
 
 
 def time_runs(loaded: Loaded, seconds: float) -> float:
@@ -91,9 +101,7 @@ def time_runs(loaded: Loaded, seconds: float) -> float:
 
 def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     case, setup = pickle.load(requests)
-    with contextlib.suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
-    before = memory_mib("VmRSS")
+    before = start_peak()
     load = IMPORTERS[setup.engine]()
     start = time.perf_counter()
     loaded = load(case, setup)
@@ -105,7 +113,7 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
         send(answers, time_runs(loaded, pickle.load(requests)))
 
 
-def main() -> None:
+def main(serve: Callable[[IO[bytes], IO[bytes]], None]) -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # An engine may print.
     try:
@@ -115,4 +123,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(serve)

@@ -1,0 +1,118 @@
+"""Times text generation beside ONNX Runtime, in interleaved rounds, and compares the logits.
+
+The models are those of `make decoders`. The tables go to standard output and the output folder.
+"""
+
+import argparse
+import contextlib
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import decoders
+import native
+import onnx
+from compare import CACHE, describe_run, interleave
+from decoders import PROMPT_TOKENS, Facts, Job
+from engines import ORT, WEFTNN, Setup
+from report import number, ratio, table, threads_text
+from worker import Process
+
+MIB = 1 << 20
+
+
+@dataclass
+class Result:
+    folder: Path
+    threads: int
+    ours: Facts
+    theirs: Facts
+    seconds: dict[int, list[float]]  # for one token, by the context's length; 0 is a prompt
+
+
+def measure(folder: Path, threads: int, args: argparse.Namespace) -> Result:
+    with contextlib.ExitStack() as stack:
+        workers = []
+        for engine in WEFTNN, ORT:
+            job = Job(folder, Setup(engine, threads), args.contexts, args.rounds)
+            workers.append(Process(decoders.__file__, job))
+            stack.callback(workers[-1].close)
+        seconds = {turn: interleave(workers, args.rounds, turn) for turn in (*args.contexts, 0)}
+    return Result(folder, threads, workers[0].greeting, workers[1].greeting, seconds)
+
+
+def speed_table(results: list[Result], contexts: list[int]) -> str:
+    headings = [*(f"After {length} tokens" for length in contexts), f"Prompt of {PROMPT_TOKENS}"]
+    rows = []
+    for r in results:
+        cells = [
+            f"{number(1 / ours)} / {number(1 / theirs)} = {ratio(theirs / ours)}"
+            for ours, theirs in r.seconds.values()
+        ]
+        binding = f"{max(r.ours.binding_shares.values()):.1%}"
+        rows.append([f"{r.folder.name}, {threads_text(r.threads)}", *cells, binding])
+    return table(["Tokens per second", *headings, "Binding"], rows)
+
+
+def weights_and_cache_mib(folder: Path, length: int) -> tuple[float, float]:
+    graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
+    presents = [x.type.tensor_type.shape.dim for x in graph.output[1:]]
+    pasts = [x.type.tensor_type.shape.dim for x in graph.input[-len(presents) :]]
+    floats = sum(
+        past[1].dim_value * max(past[3].dim_value, present[3].dim_value)
+        for past, present in zip(pasts, presents, strict=True)
+    )
+    return sum(
+        x.stat().st_size for x in folder.glob("model.onnx*")
+    ) / MIB, 4 * floats * length / MIB
+
+
+def facts_table(results: list[Result], length: int) -> str:
+    rows = []
+    for r in results:
+        errors = [f"{a:.2e} / {b:.2e}" for a, b in zip(r.ours.errors, r.theirs.errors, strict=True)]
+        memory = f"{number(r.ours.memory_mib)} / {number(r.theirs.memory_mib)}"
+        sizes = " + ".join(map(number, weights_and_cache_mib(r.folder, length)))
+        rows.append([f"{r.folder.name}, {threads_text(r.threads)}", *errors, memory, sizes])
+    return table(["Model", "RMS error", "Worst error", "Peak MiB", "Weights + cache"], rows)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="models in the folder (default: all with reference logits)")
+    add("--models", type=Path, default=CACHE / "decoders", help="default: %(default)s")
+    add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
+    add("--contexts", type=int, nargs="+", default=[128, 896], help="default: 128 896")
+    add("--rounds", type=int, default=5, help="default: %(default)s")
+    add("--output", type=Path, default=native.BUILD / "benchmark", help="default: %(default)s")
+    args = parser.parse_args()
+    present = sorted(path.parent.name for path in args.models.glob("*/reference.npz"))
+    if not present or set(args.names) - set(present):
+        parser.error(f"{args.models} has {', '.join(present) or 'no models; run `make decoders`'}")
+    if min(args.rounds, *args.threads, *args.contexts) < 1:
+        parser.error("--rounds, --threads and --contexts must be at least 1")
+    args.names = args.names or present
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    results = []
+    for name in args.names:
+        for threads in args.threads:
+            print(f"{name}, {threads_text(threads)}", file=sys.stderr)
+            results.append(measure(args.models / name, threads, args))
+    parts = (
+        f"{describe_run(args, [ORT])} Each pair is {WEFTNN} / {ORT}.",
+        speed_table(results, args.contexts),
+        facts_table(results, max(args.contexts)),
+    )
+    text = "\n\n".join(parts) + "\n"
+    print(f"\n{text}")
+    args.output.mkdir(parents=True, exist_ok=True)
+    (args.output / "generation.md").write_text(text)
+
+
+if __name__ == "__main__":
+    main()
