@@ -51,12 +51,14 @@ struct step {
   size_t packed_bytes;
   int pack_parts;
   void *packed;
+  /* A bit for each input that output 0 may be written over, element for element. */
+  unsigned overwritable;
 };
 
 /* A step inside one execution. */
 struct step_call {
   const step *step;
-  tensor *inputs, *outputs; /* the step's views, bound; outputs overlap nothing else */
+  tensor *inputs, *outputs; /* the step's views, bound; see `overwritable` for overlaps */
   const void *options;      /* the node's, with expressions evaluated */
   void *state;
   int max_threads;     /* the team is never larger, but may be smaller */

@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "passes/passes.h"
 #include "runtime/control/control.h"
+#include "runtime/overwrite.h"
 #include "runtime/transfer.h"
 
 bool plan_step_is_reference(const step *s) {
@@ -135,7 +136,7 @@ static weft_status use_buffer(plan *p, int (*buffer_of)[2], const value *v, bool
 }
 
 /* `buffer_of` maps a value's id to its buffer's index plus 1, on the host and on the device. */
-static weft_status assign_buffers(plan *p, int (*buffer_of)[2]) {
+static weft_status assign_buffers(plan *p, int (*buffer_of)[2], const int *last_readers) {
   const graph *g = p->graph;
   for (int i = 0; i < g->inputs.count; i++) {
     const value *v = g->inputs.items[i].value;
@@ -148,6 +149,8 @@ static weft_status assign_buffers(plan *p, int (*buffer_of)[2]) {
     for (int k = 0; k < s->input_count + s->output_count; k++) {
       const value *base = (k < s->input_count ? s->inputs[k] : s->outputs[k - s->input_count]).base;
       entry->buffers[k] = -1;
+      int spare = k == s->input_count ? overwrite_choose_input(p, last_readers, i) : -1;
+      if (spare >= 0) buffer_of[base->id][false] = entry->buffers[spare] + 1;
       if (base)
         TRY(use_buffer(p, buffer_of, base, transfer_is_on_device(s, k), i, &entry->buffers[k]));
     }
@@ -166,8 +169,10 @@ static weft_status assign_buffers(plan *p, int (*buffer_of)[2]) {
 
 static weft_status make_buffers(plan *p) {
   int(*buffer_of)[2] = memory_alloc_zeroed((size_t)graph_value_count(p->graph), sizeof *buffer_of);
-  TRY_ALLOC(buffer_of);
-  weft_status status = assign_buffers(p, buffer_of);
+  int *last_readers = overwrite_find_last_readers(p);
+  weft_status status = buffer_of && last_readers ? assign_buffers(p, buffer_of, last_readers)
+                                                 : WEFT_OUT_OF_MEMORY_ERROR;
+  memory_free(last_readers);
   memory_free(buffer_of);
   return status;
 }

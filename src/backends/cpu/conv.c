@@ -327,4 +327,5 @@ void conv_lower(lowering *l, const node *n, product_tail tail) {
   s->inputs[PRODUCT_INPUT] = (is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
   product_set_weights(l, s, view_strided(g, n->inputs.items[1]),
                       narrow ? conv_as_one_matrix : conv_as_filter);
+  product_try_in_place(s);
 }

@@ -125,5 +125,6 @@ bool cpu_lower_elementwise(lowering *l, const node *n) {
   program_compile(&c, cpu_kernels_of(l->device)->map, s->compiled);
   for (int i = 0; i < c.leaf_count; i++) s->inputs[i] = view_strided(l->graph, c.leaves[i]);
   s->outputs[0] = view_whole(l->graph, chain_result(&c));
+  s->overwritable = (1u << c.leaf_count) - 1;
   return true;
 }

@@ -96,6 +96,17 @@ step *epilogue_add_step(lowering *l, const step_kind *kind, const node *n, const
   return s;
 }
 
+void epilogue_overwrite_residual(step *s) {
+  const epilogue *e = s->compiled;
+  for (int i = 0; i < e->program.count; i++) {
+    const instruction *code = &e->program.code[i];
+    for (int k = 0; k < code->operand_count; k++) {
+      if (code->operands[k] == e->residual) return;
+    }
+  }
+  if (e->residual >= 0) s->overwritable = 1u << (PRODUCT_LEAVES + e->residual);
+}
+
 static plane as_rows(const tensor *t) {
   int64_t channels = t->rank > 0 ? t->shape[t->rank - 1] : 1;
   int64_t row_stride = tensor_count(t) == channels ? 0 : t->strides[t->rank - 2];

@@ -41,6 +41,10 @@ bool epilogue_accepts(const chain *c);
 step *epilogue_add_step(lowering *l, const step_kind *kind, const node *n, const value *bias,
                         product_tail tail, unsigned built_in, size_t compiled_bytes);
 
+/* Lets the result replace the residual, for a kernel that writes no element before it has read that
+ * element's residual. */
+void epilogue_overwrite_residual(step *s);
+
 /* The residual, whose data is NULL if there is none. */
 plane epilogue_residual(const step_call *call);
 

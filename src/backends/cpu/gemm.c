@@ -7,7 +7,7 @@
 
 /* A block of A this large stays in the second-level cache while the panels pass. Shorter runs of
  * depth, which would keep a panel in the first level, measured slower. */
-enum { BLOCK_DEPTH = 768, BLOCK_ROWS = 256, BLOCK_FLOATS = 160 * 1024 };
+enum { BLOCK_ROWS = 256, BLOCK_FLOATS = 160 * 1024 };
 
 /* From this depth on, a panel does not stay in the first-level cache. */
 enum { LEAST_DEEP_PANEL = 112 };
@@ -145,11 +145,12 @@ static int64_t run_one_row(const gemm_block *b) {
 void gemm_run_block(const gemm_block *block) {
   gemm_block b = *block;
   int64_t depth = b.layout->depth, length = depth / b.segments;
-  if (b.rows == 1 && b.segments == 1) b.first_panel = run_one_row(&b);
+  bool in_place = b.call && epilogue_residual(b.call).data == b.call->outputs[0].data;
+  if (b.rows == 1 && b.segments == 1 && !in_place) b.first_panel = run_one_row(&b);
 
-  int64_t pieces = max_i64(ceil_div(length, BLOCK_DEPTH), 1), piece = ceil_div(length, pieces);
+  int64_t pieces = max_i64(ceil_div(length, GEMM_BLOCK_DEPTH), 1), piece = ceil_div(length, pieces);
   int64_t together =
-      pieces > 1 ? 1 : ceil_div(b.segments, max_i64(ceil_div(depth, BLOCK_DEPTH), 1));
+      pieces > 1 ? 1 : ceil_div(b.segments, max_i64(ceil_div(depth, GEMM_BLOCK_DEPTH), 1));
   for (int64_t segment = 0; segment < b.segments; segment += together) {
     for (int64_t i = 0; i < pieces; i++) {
       stretch s = {segment, min_i64(together, b.segments - segment), i * piece,
@@ -163,7 +164,7 @@ void gemm_run_block(const gemm_block *block) {
 gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
                          int64_t rows) {
   int64_t threads = call->max_threads, panels = layout->panels;
-  int64_t depth = clamp_i64(layout->depth, 1, BLOCK_DEPTH);
+  int64_t depth = clamp_i64(layout->depth, 1, GEMM_BLOCK_DEPTH);
   int64_t row_blocks = ceil_div(rows, min_i64(BLOCK_ROWS, BLOCK_FLOATS / depth));
   /* Few rows are bound by reading the weights, which costs as much as about 4 rows do. */
   double cycles = (double)(rows + 4) * (double)(layout->depth + 8) * (double)layout->width /

@@ -23,6 +23,9 @@ typedef struct {
   bool a_is_cold; /* its rows follow each other, and are probably in no core's own cache */
 } gemm_block;
 
+/* A product no deeper than this writes each element once, when it is complete. */
+enum { GEMM_BLOCK_DEPTH = 768 };
+
 void gemm_run_block(const gemm_block *block);
 
 /* The rows of the tallest tile for a panel of this width. */

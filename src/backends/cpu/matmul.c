@@ -94,4 +94,5 @@ void matmul_lower(lowering *l, const node *n, product_tail tail) {
   if (!s) return;
   s->inputs[PRODUCT_INPUT] = view_of_rows(g, n->inputs.items[0]);
   product_set_weights(l, s, weights, as_filter);
+  product_try_in_place(s);
 }

@@ -67,6 +67,17 @@ void product_set_weights(lowering *l, step *s, view weights,
   s->pack_parts = 1 + (int)weights_part_count(&p->layout, &p->filter);
 }
 
+/* A single row would give up its faster kernel, so the rows must be many. */
+void product_try_in_place(step *s) {
+  const product *p = s->compiled;
+  const view *out = s->outputs;
+  bool many_rows = false;
+  for (int axis = 0; axis < out->rank - 1; axis++) {
+    many_rows |= dim_is_static(out->shape[axis]) ? out->shape[axis] > 1 : out->rank == 4;
+  }
+  if (many_rows && p->source && p->layout.depth <= GEMM_BLOCK_DEPTH) epilogue_overwrite_residual(s);
+}
+
 /* The last part is the bias. */
 static void pack_part(const product *p, int64_t part, float *packed) {
   if (part < weights_part_count(&p->layout, &p->filter)) {

@@ -45,6 +45,9 @@ typedef struct {
 /* Sets the step's weights and bias: as constants to pack with product_pack, or as inputs. */
 void product_set_weights(lowering *l, step *s, view weights,
                          tensor (*as_filter)(const tensor *weights, const void *options));
+/* For a step that runs on gemm_run_block, once its weights are set. */
+void product_try_in_place(step *s);
+
 void product_pack(const step *s, int part);
 
 /* The weights in one execution. */

@@ -215,5 +215,6 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   p->layout.depth = WINOGRAD_POINTS * channels;
   s->packed_bytes = (size_t)(weights_size(&p->layout) + channels) * sizeof(float);
   s->pack_parts = (int)p->layout.panels;
+  epilogue_overwrite_residual(s);
   return true;
 }
