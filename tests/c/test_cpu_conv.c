@@ -253,6 +253,21 @@ static void winograd_keeps_float32_accuracy(void **state) {
                     8);
 }
 
+static void build_few_tiles(trial *t) {
+  geometry s = {1, TRIAL_PICK(t, 24, 33, 80), TRIAL_PICK(t, 24, 35)};
+  for (int axis = 0; axis < 2; axis++) {
+    draw_window(t, &s, axis, 3, 1, 1);
+    s.size[axis] = random_int(&t->random, 8, axis ? 9 : 11);
+  }
+  add_conv(t, &s, true);
+}
+
+/* Only AVX-512 makes the filters' points as it goes; the other sets convolve these directly. */
+static void winograd_is_right_on_few_tiles(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_few_tiles, .absolute = 2e-4, .steps = 1}, 14);
+}
+
 static void build_transposed(trial *t) {
   geometry s = {TRIAL_PICK(t, 1, 1, 2), TRIAL_PICK(t, 1, 5, 16)};
   s.outputs = TRIAL_PICK(t, 1, 9, 70);
@@ -286,6 +301,7 @@ int main(void) {
       cmocka_unit_test(steps_on_large_images_run_together_in_bands),
       cmocka_unit_test(branches_write_their_parts_of_a_concatenation),
       cmocka_unit_test(winograd_keeps_float32_accuracy),
+      cmocka_unit_test(winograd_is_right_on_few_tiles),
       cmocka_unit_test(transposed_convolutions_are_right),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

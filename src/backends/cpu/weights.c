@@ -41,7 +41,13 @@ static tensor narrowed(tensor t, int axis, int64_t start, int64_t size) {
   return t;
 }
 
-/* Each channel's taps lie together. Several channels' are transposed as one run, and their rows are
+/* Whether each channel's taps lie together. */
+static bool is_channels_first(const tensor *t) {
+  return t->strides[WIDTH] == 1 && t->strides[CHANNELS] == t->shape[HEIGHT] * t->shape[WIDTH] &&
+         (t->shape[HEIGHT] == 1 || t->strides[HEIGHT] == t->shape[WIDTH]);
+}
+
+/* Several channels' are transposed as one run, and their rows are
  * then dealt out to the taps. */
 static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, float *to) {
   _Alignas(MEMORY_ALIGNMENT) float rows[STAGED_ROWS * GEMM_MAX_WIDTH];
@@ -63,9 +69,7 @@ void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t pa
   int64_t width = weights_panel_width(w, panel), channels = t.shape[CHANNELS];
   int64_t taps = t.shape[HEIGHT] * t.shape[WIDTH];
   float *to = packed + weights_panel_offset(w, panel);
-  bool channels_first = t.strides[WIDTH] == 1 && t.strides[CHANNELS] == taps &&
-                        (t.shape[HEIGHT] == 1 || t.strides[HEIGHT] == t.shape[WIDTH]);
-  if (taps > 1 && taps <= STAGED_ROWS && channels_first) {
+  if (taps > 1 && taps <= STAGED_ROWS && is_channels_first(&t)) {
     pack_channels_first(w, &t, width, to);
     return;
   }
@@ -73,6 +77,22 @@ void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t pa
     w->kernels->pack(element(&t, tensor_offset(&t, HEIGHT, CHANNELS, tap)), t.strides[CHANNELS],
                      t.strides[COLUMNS], channels, t.shape[COLUMNS], to + tap * channels * width,
                      width, width);
+  }
+}
+
+void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter, int64_t panel,
+                                   float *packed) {
+  tensor t = narrowed(*filter, COLUMNS, panel * w->width, w->width);
+  int64_t width = weights_panel_width(w, panel), taps = t.shape[HEIGHT] * t.shape[WIDTH];
+  float *to = packed + weights_panel_offset(w, panel);
+  if (is_channels_first(&t)) {
+    w->kernels->pack(t.data, 1, t.strides[COLUMNS], w->depth, t.shape[COLUMNS], to, width, width);
+    return;
+  }
+  for (int64_t tap = 0; tap < taps; tap++) {
+    w->kernels->pack(element(&t, tensor_offset(&t, HEIGHT, CHANNELS, tap)), t.strides[CHANNELS],
+                     t.strides[COLUMNS], t.shape[CHANNELS], t.shape[COLUMNS], to + tap * width,
+                     width, taps * width);
   }
 }
 

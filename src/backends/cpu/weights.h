@@ -50,6 +50,10 @@ void weights_pack_part(const weight_layout *w, const tensor *filter, const value
 /* One whole panel of the filter's first matrix. Its depth may be less than the layout's. */
 void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel, float *packed);
 
+/* The same, with its depth in the order channel, tap. */
+void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter, int64_t panel,
+                                   float *packed);
+
 /* Each matrix takes the next `columns` of the dense `bias`; zeros if that is NULL. */
 void weights_pack_bias(const weight_layout *w, int64_t matrices, const void *bias, float *packed);
 

@@ -8,20 +8,27 @@
 #include "backends/cpu/product.h"
 #include "graph/ops/window.h"
 
-/* The weights grow fourfold, so there must be enough tiles to pay for reading them; and the
- * transforms cost more than they save on few channels. */
-enum { LEAST_TILES = 12, LEAST_CHANNELS = 24, MOST_WEIGHTS_FOR_ANY_SIZE = 256 * 256 };
+/* The transforms cost more than they save on few channels, or where tiles are mostly empty. */
+enum { LEAST_CHANNELS = 24, LEAST_PIXELS = 36 };
+
+/* The weights grow fourfold, so there must be enough tiles to pay for reading them. Otherwise they
+ * stay as taps, if there is a kernel for that. */
+enum { LEAST_TILES = 12, MOST_WEIGHTS_FOR_ANY_SIZE = 256 * 256 };
 
 /* A block's planes should stay in the second-level cache. */
 enum { BLOCK_FLOATS = 160 * 1024, LEAST_BLOCK = 18, MOST_BLOCK = 64 };
 
 typedef struct {
-  gemm_split split; /* its rows are tiles */
-  int64_t tiles_down, tiles_across;
+  gemm_split split;
+  int64_t group, tiles_down, tiles_across;
   int64_t channels, input_pitch, output_pitch;
 } winograd_state;
 
-/* The packed weights are a matrix of depth 36 * channels, and then a pixel of zeros. */
+static bool keeps_taps(const step *s) {
+  return ((const product *)s->compiled)->panel_vectors == 1;
+}
+
+/* The packed weights are a matrix of each channel's points or taps, and then a pixel of zeros. */
 static const float *zeros_of(const step *s) {
   return (const float *)s->packed + weights_size(&((const product *)s->compiled)->layout);
 }
@@ -30,9 +37,13 @@ static void pack(const step *s, int panel) {
   const product *p = s->compiled;
   const weight_layout *w = &p->layout;
   if (panel == 0) weights_pack_bias(w, 1, p->bias, s->packed);
-  weights_pack_panel(w, &p->filter, panel, s->packed);
-  cpu_kernels_of(s->device)->winograd->filter((float *)s->packed + weights_panel_offset(w, panel),
-                                              p->filter.shape[4] * weights_panel_width(w, panel));
+  if (keeps_taps(s)) {
+    weights_pack_panel_by_channel(w, &p->filter, panel, s->packed);
+  } else {
+    weights_pack_panel(w, &p->filter, panel, s->packed);
+    cpu_kernels_of(s->device)->winograd->filter((float *)s->packed + weights_panel_offset(w, panel),
+                                                p->filter.shape[4] * weights_panel_width(w, panel));
+  }
   if (panel == w->panels - 1) weights_evict(&p->filter, p->source);
 }
 
@@ -47,26 +58,29 @@ static weft_status bind(step_call *call) {
   const tensor *output = &call->outputs[0];
   s->tiles_down = ceil_div(output->shape[1], WINOGRAD_TILE);
   s->tiles_across = ceil_div(output->shape[2], WINOGRAD_TILE);
-  s->channels = round_up(w->depth / WINOGRAD_POINTS, w->lanes);
+  const int64_t channels = call->inputs[PRODUCT_INPUT].shape[3];
+  s->channels = round_up(channels, w->lanes);
   int64_t tiles = output->shape[0] * s->tiles_down * s->tiles_across, threads = call->max_threads;
   int64_t fit = BLOCK_FLOATS / (WINOGRAD_POINTS * (s->channels + w->width));
-  int64_t row_blocks = ceil_div(tiles, clamp_i64(fit, LEAST_BLOCK, MOST_BLOCK) + 2);
-  if (tiles >= LEAST_BLOCK * round_up(row_blocks, threads))
-    row_blocks = round_up(row_blocks, threads);
+  /* The split counts groups of tiles. */
+  const int64_t group = s->group = keeps_taps(call->step) ? WINOGRAD_GROUP : 1;
+  const int64_t groups = ceil_div(tiles, group), least = group > 1 ? 2 * group : LEAST_BLOCK;
+  int64_t row_blocks = ceil_div(groups, (clamp_i64(fit, least, MOST_BLOCK) + 2) / group);
+  if (tiles >= least * round_up(row_blocks, threads)) row_blocks = round_up(row_blocks, threads);
   /* Each block of columns transforms the input again, so there are only as many as threads need. */
   bool even = row_blocks % threads == 0 || row_blocks >= 4 * threads;
   int64_t column_blocks = even ? 1 : min_i64(w->panels, threads);
-  s->split = (gemm_split){tiles,
+  s->split = (gemm_split){groups,
                           w->panels,
                           row_blocks,
                           column_blocks,
                           row_blocks * column_blocks,
-                          ceil_div(tiles, row_blocks)};
-  s->input_pitch = spread_pitch(s->split.most_rows * s->channels);
-  s->output_pitch = spread_pitch(s->split.most_rows * w->width);
+                          ceil_div(groups, row_blocks)};
+  s->input_pitch = spread_pitch(s->split.most_rows * group * s->channels);
+  s->output_pitch = spread_pitch(s->split.most_rows * group * w->width);
   call->thread_scratch_bytes =
       PROGRAM_SCRATCH_BYTES + WINOGRAD_POINTS * (s->input_pitch + s->output_pitch) * sizeof(float);
-  call->flops = 2.0 * (double)tensor_count(output) * (double)w->depth / 4;
+  call->flops = 2.0 * (double)tensor_count(output) * 9 * (double)channels;
   return WEFT_OK;
 }
 
@@ -80,7 +94,10 @@ static corner corner_of(const winograd_state *s, int64_t tile) {
                   tile % s->tiles_across * WINOGRAD_TILE};
 }
 
-static void transform_input(const step_call *call, corner at, float *points) {
+/* `index` is the tile's in its block. */
+static void transform_input(const step_call *call, corner at, int64_t index, float *points) {
+  const winograd_state *s = call->state;
+  const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const tensor *in = &call->inputs[PRODUCT_INPUT];
   const int64_t *padding = ((const conv_options *)call->options)->padding.items;
   const float *pixels[WINOGRAD_POINTS], *zeros = zeros_of(call->step);
@@ -92,9 +109,16 @@ static void transform_input(const step_call *call, corner at, float *points) {
           inside ? image + y * in->strides[1] + x * in->strides[2] : zeros;
     }
   }
-  cpu_kernels_of(call->step->device)
-      ->winograd->input(pixels, in->shape[3], points,
-                        ((const winograd_state *)call->state)->input_pitch);
+  if (s->group == 1) {
+    kernels->winograd->input(pixels, in->shape[3], points + index * s->channels, s->input_pitch,
+                             kernels->lanes);
+    return;
+  }
+  int64_t place = index % s->group, pitch = s->group * kernels->lanes;
+  kernels->winograd->input(
+      pixels, in->shape[3],
+      points + (index - place) * WINOGRAD_POINTS * s->channels + place * kernels->lanes, pitch,
+      WINOGRAD_POINTS * pitch);
 }
 
 static void transform_output(const step_call *call, corner at, int64_t column, const float *points,
@@ -158,13 +182,24 @@ static void run_task(void *context, int64_t task, int thread) {
   int64_t batch, first;
   gemm_split_task(&s->split, task, &block, &batch, &first);
   const float *a[MOST_BLOCK + 2];
-  for (int64_t i = 0; i < block.rows; i++) {
+  first *= s->group;
+  const int64_t tiles = min_i64(
+      block.rows * s->group, call->outputs[0].shape[0] * s->tiles_down * s->tiles_across - first);
+  /* A last group is filled up with its last tile. */
+  for (int64_t i = 0; i < block.rows * s->group; i++) {
     a[i] = points + i * s->channels;
-    transform_input(call, corner_of(s, first + i), points + i * s->channels);
+    transform_input(call, corner_of(s, first + min_i64(i, tiles - 1)), i, points);
   }
   for (int64_t panel = block.first_panel; panel < block.end_panel; panel++) {
-    multiply_planes(call, panel, a, block.rows, results);
-    for (int64_t i = 0; i < block.rows; i++) {
+    if (s->group > 1) {
+      cpu_kernels_of(call->step->device)
+          ->winograd->multiply(&(winograd_product){
+              (const float *)call->step->packed + weights_panel_offset(w, panel), points,
+              w->depth / 9, block.rows, results, s->output_pitch});
+    } else {
+      multiply_planes(call, panel, a, tiles, results);
+    }
+    for (int64_t i = 0; i < tiles; i++) {
       transform_output(call, corner_of(s, first + i), panel * w->width, results + i * w->width,
                        step_thread_scratch(call, thread));
     }
@@ -182,7 +217,7 @@ const step_kind winograd_kind = {.name = "winograd",
                                  .run = run,
                                  .pack = pack};
 
-static bool pays(const node *n) {
+static bool suits(const node *n) {
   const conv_options *o = n->options;
   const dim *filter = n->inputs.items[1]->shape, *output = n->outputs.items[0]->shape;
   if (o->groups != 1 || filter[1] != 3 || filter[2] != 3) return false;
@@ -190,7 +225,12 @@ static bool pays(const node *n) {
     if (o->strides.items[axis] != 1 || o->dilations.items[axis] != 1) return false;
     if (output[1 + axis] < 3) return false;
   }
-  if (filter[0] < LEAST_CHANNELS || filter[3] < LEAST_CHANNELS) return false;
+  bool small = dims_are_static((int_list){2, output + 1}) && output[1] * output[2] < LEAST_PIXELS;
+  return filter[0] >= LEAST_CHANNELS && filter[3] >= LEAST_CHANNELS && !small;
+}
+
+static bool pays_to_store_points(const node *n) {
+  const dim *filter = n->inputs.items[1]->shape, *output = n->outputs.items[0]->shape;
   if (!dim_is_static(output[1]) || !dim_is_static(output[2])) {
     return filter[0] * filter[3] <= MOST_WEIGHTS_FOR_ANY_SIZE;
   }
@@ -204,15 +244,18 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   view weights = view_strided(g, n->inputs.items[1]);
   const value *bias = n->inputs.items[2];
   tensor constant;
-  if (!view_constant(&weights, &constant) || (bias && !bias->data) || !pays(n)) return false;
+  if (!view_constant(&weights, &constant) || (bias && !bias->data) || !suits(n)) return false;
+  bool stores_points = pays_to_store_points(n);
+  if (!stores_points && !cpu_kernels_of(l->device)->winograd->multiply) return false;
   step *s = epilogue_add_step(l, &winograd_kind, n, bias, tail, DOES_RESIDUAL | DOES_CLAMP,
                               sizeof(product));
   if (!s) return true;
   s->inputs[PRODUCT_INPUT] = view_of_rows(g, n->inputs.items[0]);
-  product_set_weights(l, s, weights, conv_as_filter);
   product *p = s->compiled;
+  p->panel_vectors = stores_points ? 0 : 1;
+  product_set_weights(l, s, weights, conv_as_filter);
   int64_t channels = p->filter.shape[4];
-  p->layout.depth = WINOGRAD_POINTS * channels;
+  if (stores_points) p->layout.depth = WINOGRAD_POINTS * channels;
   s->packed_bytes = (size_t)(weights_size(&p->layout) + channels) * sizeof(float);
   s->pack_parts = (int)p->layout.panels;
   epilogue_overwrite_residual(s);

@@ -13,16 +13,25 @@ INLINE vfloat scale_add(vfloat x, float scale, vfloat sum) {
   return v_fma(x, v_splat(scale), sum);
 }
 
-INLINE void filter_line(vfloat g0, vfloat g1, vfloat g2, vfloat out[6]) {
-  const float a = (float)(1 / (2. * A * A * (A * A - B * B)));
-  const float b = (float)(1 / (2. * B * B * (B * B - A * A)));
+#define SCALE_A (float)(1 / (2. * A * A * (A * A - B * B)))
+#define SCALE_B (float)(1 / (2. * B * B * (B * B - A * A)))
+
+static const float point_scales[6] = {
+    (float)(1 / (1. * A * A * B * B)), SCALE_A, SCALE_A, SCALE_B, SCALE_B, 1};
+
+INLINE void unscaled_filter_line(vfloat g0, vfloat g1, vfloat g2, vfloat out[6]) {
   vfloat even_a = scale_add(g2, A * A, g0), even_b = scale_add(g2, B * B, g0);
-  out[0] = g0 * (float)(1 / (1. * A * A * B * B));
-  out[1] = scale_add(g1, A, even_a) * a;
-  out[2] = scale_add(g1, -A, even_a) * a;
-  out[3] = scale_add(g1, B, even_b) * b;
-  out[4] = scale_add(g1, -B, even_b) * b;
+  out[0] = g0;
+  out[1] = scale_add(g1, A, even_a);
+  out[2] = scale_add(g1, -A, even_a);
+  out[3] = scale_add(g1, B, even_b);
+  out[4] = scale_add(g1, -B, even_b);
   out[5] = g2;
+}
+
+INLINE void filter_line(vfloat g0, vfloat g1, vfloat g2, vfloat out[6]) {
+  unscaled_filter_line(g0, g1, g2, out);
+  EACH(i, 6) out[i] *= point_scales[i];
 }
 
 static void filter(float *planes, int64_t pitch) {
@@ -60,14 +69,16 @@ INLINE void input_vector(const float *const pixels[], int64_t c, int64_t lanes, 
   EACH(x, 6) {
     EACH(y, 6) line[y] = rows[y][x];
     input_line(line, result);
-    EACH(y, 6) v_store(points + (6 * y + x) * pitch + c, result[y]);
+    EACH(y, 6) v_store(points + (6 * y + x) * pitch, result[y]);
   }
 }
 
 static void input(const float *const pixels[WINOGRAD_POINTS], int64_t channels, float *points,
-                  int64_t pitch) {
+                  int64_t pitch, int64_t vector_pitch) {
   int64_t c = 0;
-  for (; c + LANES <= channels; c += LANES) input_vector(pixels, c, LANES, points, pitch);
+  for (; c + LANES <= channels; c += LANES, points += vector_pitch) {
+    input_vector(pixels, c, LANES, points, pitch);
+  }
   if (c < channels) input_vector(pixels, c, channels - c, points, pitch);
 }
 
@@ -106,4 +117,91 @@ static void output(const winograd_output *tile) {
   }
 }
 
-const winograd_kernels ISA_NAME(winograd_kernels) = {filter, input, output};
+#if defined(ISA_AVX512)
+/* So many channels' taps, and two rows of their points, fit the first-level cache. */
+enum {
+  CHUNK = 32,
+  GROUP_PITCH = WINOGRAD_GROUP * LANES,
+  VECTOR_PITCH = WINOGRAD_POINTS * GROUP_PITCH
+};
+
+typedef struct {
+  const winograd_product *product;
+  int64_t first, count; /* channels */
+  const char *prefetch;
+  int64_t prefetch_step;
+} chunk;
+
+/* One row of points for one group. `lines` has three vectors for each channel, `pitch` apart. */
+INLINE void multiply_group(chunk *c, int y, const float *lines, int64_t pitch, const float *points,
+                           float *results) {
+  const winograd_product *p = c->product;
+  const char *prefetch = c->prefetch;
+  const int64_t step = c->prefetch_step, plane = p->pitch;
+  vfloat sums[6][WINOGRAD_GROUP], weights[6];
+  EACH(x, 6) EACH(i, WINOGRAD_GROUP) {
+    sums[x][i] = c->first > 0 ? v_load(results + x * plane + i * LANES) : v_splat(0);
+  }
+  for (int64_t left = c->count; left > 0; left -= LANES, points += VECTOR_PITCH) {
+    const float *end = points + (left < LANES ? left : LANES);
+    for (const float *at = points; at < end; at++, lines += pitch, prefetch += 2 * step) {
+      __builtin_prefetch(prefetch, 0, 2);
+      __builtin_prefetch(prefetch + step, 0, 2);
+      __builtin_prefetch(lines + 3 * LANES);
+      unscaled_filter_line(v_load(lines), v_load(lines + LANES), v_load(lines + 2 * LANES),
+                           weights);
+      EACH(x, 6) EACH(i, WINOGRAD_GROUP) {
+        sums[x][i] = v_fma(v_splat(at[x * GROUP_PITCH + i * LANES]), weights[x], sums[x][i]);
+      }
+    }
+  }
+  c->prefetch = prefetch;
+  if (c->first + c->count == p->channels) {
+    EACH(x, 6) EACH(i, WINOGRAD_GROUP) sums[x][i] *= point_scales[x] * point_scales[y];
+  }
+  EACH(x, 6) EACH(i, WINOGRAD_GROUP) v_store(results + x * plane + i * LANES, sums[x][i]);
+}
+
+__attribute__((noinline)) static void multiply_row(chunk *c, int y, const float *lines,
+                                                   int64_t pitch) {
+  const winograd_product *p = c->product;
+  const int64_t vectors = (p->channels + LANES - 1) / LANES;
+  for (int64_t group = 0; group < p->groups; group++) {
+    multiply_group(
+        c, y, lines, pitch,
+        p->points + (group * vectors + c->first / LANES) * VECTOR_PITCH + 6 * y * GROUP_PITCH,
+        p->results + 6 * y * p->pitch + group * GROUP_PITCH);
+  }
+}
+
+/* Rows `y` and `y` + 1, which are those of `point` and its negative. */
+static void multiply_pair(chunk *c, int y, float point, const float *taps) {
+  vfloat lines[2][CHUNK][3];
+  for (int64_t k = 0; k < c->count; k++, taps += 9 * LANES) {
+    EACH(x, 3) {
+      vfloat even =
+          scale_add(v_load(taps + (6 + x) * LANES), point * point, v_load(taps + x * LANES));
+      lines[0][k][x] = scale_add(v_load(taps + (3 + x) * LANES), point, even);
+      lines[1][k][x] = scale_add(v_load(taps + (3 + x) * LANES), -point, even);
+    }
+  }
+  for (int i = 0; i < 2; i++) multiply_row(c, y + i, (const float *)lines[i], 3 * LANES);
+}
+
+static void multiply(const winograd_product *p) {
+  for (int64_t first = 0; first < p->channels; first += CHUNK) {
+    const float *taps = p->taps + first * 9 * LANES;
+    chunk c = {p, first, p->channels - first < CHUNK ? p->channels - first : CHUNK,
+               (const char *)(taps + CHUNK * 9 * LANES),
+               (9 * (int64_t)sizeof(vfloat) - 1) / (2 * 6 * p->groups) + 1};
+    multiply_row(&c, 0, taps, 9 * LANES);
+    multiply_row(&c, 5, taps + 6 * LANES, 9 * LANES);
+    multiply_pair(&c, 1, A, taps);
+    multiply_pair(&c, 3, B, taps);
+  }
+}
+#else
+#define multiply NULL
+#endif
+
+const winograd_kernels ISA_NAME(winograd_kernels) = {filter, input, output, multiply};

@@ -17,14 +17,29 @@ typedef struct {
   float low, high;
 } winograd_output;
 
+/* The products of some tiles with one vector of filters, whose points are made from their taps on
+ * the way. That reads a quarter of the bytes for a quarter more arithmetic. */
+enum { WINOGRAD_GROUP = 4 };
+
+typedef struct {
+  const float *taps;   /* [channels, 9] vectors; the next filters' follow, and are fetched ahead */
+  const float *points; /* [groups, vectors of channels, 36, WINOGRAD_GROUP] vectors */
+  int64_t channels, groups;
+  float *results; /* planes of a vector for each tile */
+  int64_t pitch;
+} winograd_product;
+
 typedef struct winograd_kernels {
   /* In place: from a filter's taps, in the first 9 planes, to its points. `pitch` is the size of a
    * plane, in whole vectors. */
   void (*filter)(float *planes, int64_t pitch);
-  /* From 6x6 pixels to their points, which are written as whole vectors. */
+  /* From 6x6 pixels to their points, which are written as whole vectors that are
+   * `vector_pitch` apart. */
   void (*input)(const float *const pixels[WINOGRAD_POINTS], int64_t channels, float *points,
-                int64_t pitch);
+                int64_t pitch, int64_t vector_pitch);
   void (*output)(const winograd_output *tile);
+  /* NULL where the registers are too few. */
+  void (*multiply)(const winograd_product *product);
 } winograd_kernels;
 
 #endif
