@@ -74,41 +74,38 @@ class TiedContext:
 
 
 class BoundContext:
-    """ONNX Runtime with I/O binding. Given a capacity, each past and present share a buffer."""
+    """ONNX Runtime with I/O binding. GroupQueryAttention's past and present share a buffer."""
 
-    def __init__(self, session: Any, capacity: int) -> None:
-        self.session, self.binding, self.capacity = session, session.io_binding(), capacity
-        self.shapes = {x.name: x.shape for x in session.get_inputs()}
-        self.presents = session.get_outputs()[1:]
-        self.vocabulary = session.get_outputs()[0].shape[-1]
+    def __init__(self, session: Any, network: native.Network, capacity: int) -> None:
+        self.session, self.binding, self.network = session, session.io_binding(), network
+        self.capacity = capacity if "writeCache" in network.operations else 0
+        self.presents = list(network.outputs)[1:]
         self.results: dict[int, Tensor] = {}
         self.reset()
 
     def reset(self) -> None:
         self.length, self.cache = 0, []
         for present in self.presents:
-            heads, depth = self.shapes[past_of(present.name)][1], present.shape[3]
-            if not isinstance(depth, int):
-                depth = self.shapes[past_of(present.name)][3]
+            _, heads, _, depth = self.network.outputs[present]
             zeros = np.full((1, heads, self.capacity, depth), 0, np.float32)
             self.cache.append(onnxruntime_module().OrtValue.ortvalue_from_numpy(zeros))
 
     def read(self, ids: Tensor) -> float:
         feed = make_feed(ids, self.length)
-        for name in feed.keys() & self.shapes:
+        for name in feed.keys() & self.network.inputs:
             self.binding.bind_cpu_input(name, feed[name])
         if len(ids) not in self.results:
-            self.results[len(ids)] = np.empty((1, len(ids), self.vocabulary), np.float32)
+            self.results[len(ids)] = np.empty((1, len(ids), self.network.outputs["logits"][2]), np.float32)
         self.result = self.results[len(ids)]
         self.binding.bind_output(
             "logits", "cpu", 0, np.float32, self.result.shape, self.result.ctypes.data
         )
         for present, kept in zip(self.presents, self.cache, strict=True):
-            self.binding.bind_ortvalue_input(past_of(present.name), kept)
+            self.binding.bind_ortvalue_input(past_of(present), kept)
             if self.capacity:
-                self.binding.bind_ortvalue_output(present.name, kept)
+                self.binding.bind_ortvalue_output(present, kept)
             else:
-                self.binding.bind_output(present.name)
+                self.binding.bind_output(present)
         seconds = seconds_of(lambda: self.session.run_with_iobinding(self.binding))
         if not self.capacity:
             self.cache = self.binding.get_outputs()[1:]
@@ -120,17 +117,13 @@ class BoundContext:
         return self.result[0].copy()
 
 
-def open_decoder(path: Path, setup: Setup) -> Callable[[int], Context]:
+def open_decoder(path: Path, network: native.Network, setup: Setup) -> Callable[[int], Context]:
     """Gives a maker of contexts, from the most tokens that one will hold."""
     if setup.engine == WEFTNN:
         model = native.Model(path, setup.threads)
         return lambda _: TiedContext(model)
     session = open_session(path, setup.threads, {})
-    with path.open("rb") as file:
-        shares = any(
-            b"GroupQueryAttention" in part for part in iter(lambda: file.read(1 << 20), b"")
-        )
-    return lambda capacity: BoundContext(session, capacity if shares else 0)
+    return lambda capacity: BoundContext(session, network, capacity)
 
 
 def logit_errors(context: Context, folder: Path) -> tuple[float, float]:
@@ -150,6 +143,7 @@ def logit_errors(context: Context, folder: Path) -> tuple[float, float]:
 @dataclass
 class Job:
     folder: Path
+    network: native.Network
     setup: Setup
     lengths: list[int]
     rounds: int
@@ -169,7 +163,7 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
         prompt = np.resize(reference["ids"], PROMPT_TOKENS)
     singles = np.split(prompt[:TOKENS_IN_TURN], TOKENS_IN_TURN)
     before, peaks = worker.start_peak(), []
-    make_context = open_decoder(job.folder / "model.onnx", job.setup)
+    make_context = open_decoder(job.folder / "model.onnx", job.network, job.setup)
     contexts = {}
     for length in sorted(job.lengths, reverse=True):
         context = contexts[length] = make_context(length + (job.rounds + 1) * TOKENS_IN_TURN)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import decoders
 import native
-import onnx
 from compare import CACHE, describe_run, interleave
 from decoders import PROMPT_TOKENS, Facts, Job
 from engines import ORT, WEFTNN, Setup
@@ -24,6 +23,7 @@ MIB = 1 << 20
 @dataclass
 class Result:
     folder: Path
+    network: native.Network
     threads: int
     ours: Facts
     theirs: Facts
@@ -31,14 +31,15 @@ class Result:
 
 
 def measure(folder: Path, threads: int, args: argparse.Namespace) -> Result:
+    network = native.describe(folder / "model.onnx", {})
     with contextlib.ExitStack() as stack:
         workers = []
         for engine in WEFTNN, ORT:
-            job = Job(folder, Setup(engine, threads), args.contexts, args.rounds)
+            job = Job(folder, network, Setup(engine, threads), args.contexts, args.rounds)
             workers.append(Process(decoders.__file__, job))
             stack.callback(workers[-1].close)
         seconds = {turn: interleave(workers, args.rounds, turn) for turn in (*args.contexts, 0)}
-    return Result(folder, threads, workers[0].greeting, workers[1].greeting, seconds)
+    return Result(folder, network, threads, workers[0].greeting, workers[1].greeting, seconds)
 
 
 def speed_table(results: list[Result], contexts: list[int]) -> str:
@@ -54,17 +55,10 @@ def speed_table(results: list[Result], contexts: list[int]) -> str:
     return table(["Tokens per second", *headings, "Binding"], rows)
 
 
-def weights_and_cache_mib(folder: Path, length: int) -> tuple[float, float]:
-    graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
-    presents = [x.type.tensor_type.shape.dim for x in graph.output[1:]]
-    pasts = [x.type.tensor_type.shape.dim for x in graph.input[-len(presents) :]]
-    floats = sum(
-        past[1].dim_value * max(past[3].dim_value, present[3].dim_value)
-        for past, present in zip(pasts, presents, strict=True)
-    )
-    return sum(
-        x.stat().st_size for x in folder.glob("model.onnx*")
-    ) / MIB, 4 * floats * length / MIB
+def weights_and_cache_mib(result: Result, length: int) -> tuple[float, float]:
+    files = sum(x.stat().st_size for x in result.folder.glob("model.onnx*"))
+    presents = list(result.network.outputs.values())[1:]
+    return files / MIB, sum(4 * heads * length * depth for _, heads, _, depth in presents) / MIB
 
 
 def facts_table(results: list[Result], length: int) -> str:
@@ -72,7 +66,7 @@ def facts_table(results: list[Result], length: int) -> str:
     for r in results:
         errors = [f"{a:.2e} / {b:.2e}" for a, b in zip(r.ours.errors, r.theirs.errors, strict=True)]
         memory = f"{number(r.ours.memory_mib)} / {number(r.theirs.memory_mib)}"
-        sizes = " + ".join(map(number, weights_and_cache_mib(r.folder, length)))
+        sizes = " + ".join(map(number, weights_and_cache_mib(r, length)))
         rows.append([f"{r.folder.name}, {threads_text(r.threads)}", *errors, memory, sizes])
     return table(["Model", "RMS error", "Worst error", "Peak MiB", "Weights + cache"], rows)
 

@@ -62,7 +62,7 @@ def library() -> c.CDLL:
     lib = c.CDLL(str(BUILD / "libweftnn.so"))
     lib.weft_error_message.restype = c.c_char_p
     lib.weft_model_input.restype = lib.weft_network_input.restype = c.POINTER(ValueInfo)
-    lib.weft_model_output.restype = c.POINTER(ValueInfo)
+    lib.weft_model_output.restype = lib.weft_network_output.restype = c.POINTER(ValueInfo)
     lib.weft_execution_binding_seconds.restype = c.c_double
     lib.weft_model_input_count.restype = lib.weft_model_output_count.restype = c.c_size_t
     lib.weft_network_node_count.restype = c.c_size_t
@@ -153,6 +153,7 @@ class Network:
     """What a model is, without compiling it."""
 
     inputs: dict[str, list[str | None]]  # the name of each dynamic axis
+    outputs: dict[str, list[int]]  # -1 where a size is dynamic
     operations: set[str]
     flops: float
 
@@ -165,8 +166,12 @@ def describe(path: Path, dims: Mapping[str, int]) -> Network:
         value = info.contents
         names = (value.dim_names[axis] for axis in range(value.rank))
         inputs[value.name.decode()] = [name.decode() if name else None for name in names]
+    outputs: dict[str, list[int]] = {}
+    while info := lib.weft_network_output(network, c.c_size_t(len(outputs))):
+        value = info.contents
+        outputs[value.name.decode()] = [value.shape[axis] for axis in range(value.rank)]
     nodes = range(lib.weft_network_node_count(network))
     operations = {lib.weft_network_node(network, c.c_size_t(k))[0].decode() for k in nodes}
     flops = lib.weft_network_flops(network)
     lib.weft_network_release(network)
-    return Network(inputs, operations, flops)
+    return Network(inputs, outputs, operations, flops)

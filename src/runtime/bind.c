@@ -170,7 +170,6 @@ bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *o
   out_tensor->rank = w->rank;
   *out_offset = 0;
   if (!w->base) return true;
-  out_tensor->type = w->base->type;
   int64_t offset = dim_value(e->binding, w->offset);
   bool bound = offset != DIM_UNBOUND, empty = false;
   for (int axis = 0; axis < w->rank; axis++) {
@@ -179,7 +178,7 @@ bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *o
     bound &= out_tensor->shape[axis] != DIM_UNBOUND && out_tensor->strides[axis] != DIM_UNBOUND;
     empty |= out_tensor->shape[axis] == 0;
   }
-  if (bound && !empty) *out_offset = offset * type_bits(out_tensor->type) / 8;
+  if (bound && !empty && offset != 0) *out_offset = offset * type_bits(out_tensor->type) / 8;
   return bound;
 }
 
@@ -292,7 +291,7 @@ static weft_status bind_operands(execution *e, bound_step *bound) {
   bound->idle = !planned->defines_dims;
   int count = s->input_count + (planned->defines_dims ? 0 : s->output_count);
   for (int k = 0; k < count; k++) {
-    const view *w = k < s->input_count ? &s->inputs[k] : &s->outputs[k - s->input_count];
+    const view *w = step_operand(s, k);
     tensor *t = &call->inputs[k];
     if (!bind_view(e, w, t, &bound->offsets[k])) return incomputable();
     int64_t elements;
@@ -341,13 +340,50 @@ static stretch begin_stretch(execution *e, int first) {
   return s;
 }
 
+static void prefetch_bytes(const void *start, size_t bytes) {
+  for (size_t at = 0; at < bytes; at += MEMORY_ALIGNMENT)
+    __builtin_prefetch((const char *)start + at);
+}
+
+/* A run's weights have pushed all this out of the caches, and binding would meet it miss by miss.
+ */
+static void mark_stale_steps(execution *e, const stretch *s) {
+  const plan_step *steps = e->plan->steps.items;
+  for (int i = s->first; i < s->end; i++) {
+    e->stale[i] |= s->afresh || steps[i].sizes & s->changed;
+    if (!e->stale[i]) continue;
+    prefetch_bytes(&e->steps[i], sizeof(bound_step));
+    __builtin_prefetch(steps[i].step);
+    __builtin_prefetch(steps[i].buffers);
+  }
+  for (int i = s->first; i < s->end; i++) {
+    if (!e->stale[i]) continue;
+    const bound_step *bound = &e->steps[i];
+    if (bound->extends && !s->afresh && tie_lengthen(e, bound->extends, s->changed)) {
+      e->stale[i] = false;
+      continue;
+    }
+    const step *planned = steps[i].step;
+    __builtin_prefetch(bound->offsets);
+    __builtin_prefetch(planned->node);
+    for (int k = 0; k < planned->input_count + planned->output_count; k++) {
+      const view *w = step_operand(planned, k);
+      const tensor *t = &bound->call.inputs[k];
+      const void *fields[] = {w, w->strides, &w->offset, t, t->strides};
+      if (steps[i].buffers[k] >= 0) __builtin_prefetch(&e->buffers[steps[i].buffers[k]].tie);
+      for (int j = 0; j < COUNT_OF(fields); j++) __builtin_prefetch(fields[j]);
+    }
+  }
+}
+
 weft_status bind_steps(execution *e, int first) {
   double start = profile_clock(e);
   if (first > 0) TRY(bind_expressions(e));
   stretch s = begin_stretch(e, first);
+  mark_stale_steps(e, &s);
   TRY(place_buffers(e, &s));
   for (int i = first; i < s.end; i++) {
-    if (!s.afresh && !(e->plan->steps.items[i].sizes & s.changed) && !e->stale[i]) continue;
+    if (!e->stale[i]) continue;
     e->stale[i] = false;
     weft_status status = bind_step(e, &e->steps[i]);
     if (status == WEFT_OK) continue;

@@ -15,15 +15,22 @@ static weft_status add_dims(size_list *list, int_list dims, size_set *set) {
   return WEFT_OK;
 }
 
-weft_status sizes_of_step(size_list *list, const step *s, size_set *out_set) {
-  /* A GPU's kernels take sizes that are in none of their operands. */
-  *out_set = device_memory(s->device) ? ANY_SIZE : 0;
-  for (int k = 0; k < s->input_count + s->output_count; k++) {
-    const view *w = k < s->input_count ? &s->inputs[k] : &s->outputs[k - s->input_count];
+weft_status sizes_of_operands(size_list *list, const step *s, int begin, int end,
+                              size_set *out_set) {
+  *out_set = 0;
+  for (int k = begin; k < end; k++) {
+    const view *w = step_operand(s, k);
     TRY(add_dims(list, (int_list){w->rank, w->shape}, out_set));
     TRY(add_dims(list, (int_list){w->rank, w->strides}, out_set));
     TRY(add_dims(list, INTS(w->offset), out_set));
   }
+  return WEFT_OK;
+}
+
+weft_status sizes_of_step(size_list *list, const step *s, size_set *out_set) {
+  TRY(sizes_of_operands(list, s, 0, s->input_count + s->output_count, out_set));
+  /* A GPU's kernels take sizes that are in none of their operands. */
+  if (device_memory(s->device)) *out_set |= ANY_SIZE;
   for (const option_def *def = op_get(s->node->op)->options; def && def->name; def++) {
     TRY(add_dims(list, option_dims(def, s->node->options), out_set));
   }

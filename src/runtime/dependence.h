@@ -5,6 +5,11 @@
 
 #include "backends/step.h"
 
+/* A step's operands are its inputs, and then its outputs. */
+static inline const view *step_operand(const step *s, int k) {
+  return k < s->input_count ? &s->inputs[k] : &s->outputs[k - s->input_count];
+}
+
 /* A set of expressions. Where there are many, several share a bit. */
 typedef uint64_t size_set;
 
@@ -18,6 +23,8 @@ typedef struct {
   int *places; /* while compiling: by dim_index, the item plus 1 */
 } size_list;
 
+weft_status sizes_of_operands(size_list *list, const step *s, int begin, int end,
+                              size_set *out_set);
 weft_status sizes_of_step(size_list *list, const step *s, size_set *out_set);
 weft_status sizes_of_value(size_list *list, const value *v, size_set *out_set);
 

@@ -11,8 +11,8 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
   device_address *places =
       device_memory(s->device) ? ARENA_NEW(&e->memory, device_address, operands) : NULL;
   TRY_ALLOC(!e->memory.exhausted);
-  for (int i = 0; i < s->output_count; i++) {
-    if (s->outputs[i].base) tensors[s->input_count + i].type = s->outputs[i].base->type;
+  for (int k = 0; k < operands; k++) {
+    if (step_operand(s, k)->base) tensors[k].type = step_operand(s, k)->base->type;
   }
   const op_def *def = op_get(s->node->op);
   /* Apart from a loop's limit, the symbols in such a step's options are those that it defines. */
@@ -51,6 +51,8 @@ static weft_status create_parts(execution *e) {
   e->defined_by = ARENA_NEW(&e->memory, int, g->dims->expressions.count);
   TRY_ALLOC(!e->memory.exhausted);
   for (int i = 0; i < g->inputs.count; i++) e->inputs[i].rank = RANK_UNKNOWN;
+  for (int i = 0; i < g->outputs.count; i++)
+    e->outputs[i].tensor.type = p->outputs[i].view.base->type;
   for (int i = 0; i < p->buffers.count; i++) {
     const plan_buffer *b = &p->buffers.items[i];
     e->buffers[i].address = (char *)b->data;

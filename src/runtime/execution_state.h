@@ -51,7 +51,7 @@ struct execution {
 
   int64_t *binding;
   size_history sizes;
-  bool *stale;             /* for each step, whether a tie has moved one of its operands */
+  bool *stale;             /* for each step, whether it has to be bound again */
   int *defined_by;         /* for each symbol from data, the step that defined it plus 1 */
   bool inputs_bound;       /* `binding` agrees with the inputs' shapes */
   int bound_steps;         /* so many steps are bound */
@@ -81,7 +81,8 @@ weft_status bind_steps(execution *e, int first);
 /* Evaluates and checks what depends on symbols that steps have defined. */
 weft_status bind_expressions(execution *e);
 
-/* Sets all of a tensor but its data. False if that needs an unbound symbol. */
+/* Sets the sizes and strides of a tensor that has its type. False if that needs an unbound symbol.
+ */
 bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *out_offset);
 
 /* A step_call's `size_output`. */

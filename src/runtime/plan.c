@@ -147,7 +147,7 @@ static weft_status assign_buffers(plan *p, int (*buffer_of)[2], const int *last_
     plan_step *entry = &p->steps.items[i];
     const step *s = entry->step;
     for (int k = 0; k < s->input_count + s->output_count; k++) {
-      const value *base = (k < s->input_count ? s->inputs[k] : s->outputs[k - s->input_count]).base;
+      const value *base = step_operand(s, k)->base;
       entry->buffers[k] = -1;
       int spare = k == s->input_count ? overwrite_choose_input(p, last_readers, i) : -1;
       if (spare >= 0) buffer_of[base->id][false] = entry->buffers[spare] + 1;
@@ -182,6 +182,9 @@ static weft_status find_sizes(plan *p) {
     plan_step *entry = &p->steps.items[i];
     entry->defines_dims = plan_step_defines_dims(entry->step);
     TRY(sizes_of_step(&p->sizes, entry->step, &entry->sizes));
+    if (!entry->step->kind->extends_input) continue;
+    TRY(sizes_of_operands(&p->sizes, entry->step, 1, entry->step->input_count,
+                          &entry->added_sizes));
   }
   for (int i = 0; i < p->buffers.count; i++) {
     plan_buffer *b = &p->buffers.items[i];

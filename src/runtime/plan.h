@@ -39,6 +39,7 @@ typedef struct {
   step *step;
   int *buffers; /* for each input, then each output; -1 if absent */
   size_set sizes;
+  size_set added_sizes; /* if it extends its first input, those of the others */
   bool defines_dims;
 } plan_step;
 

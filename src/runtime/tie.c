@@ -36,6 +36,7 @@ static weft_status find_users(const plan *p, tie *t, int *out_past_readers) {
         t->present = (operand_place){i, k};
       } else if (buffer == p->outputs[t->output].buffer) {
         TRY_ALLOC(VECTOR_PUSH(&t->readers, (operand_place){i, k}));
+        t->copiers += s->node->op != OP_ATTENTION;
       }
     }
   }
@@ -50,12 +51,27 @@ static bool can_hand_down(const step *s, const tie *t) {
 }
 
 static bool can_extend(const plan *p, const step *s, const tie *t) {
-  bool can = s->kind->extends_input && t->past.operand == 0;
+  bool can = s->kind->extends_input && t->past.operand == 0 && s->input_count > 1;
   for (int i = 0; can && i < t->readers.count; i++) {
     operand_place at = t->readers.items[i];
     can = at.operand < 32 && p->steps.items[at.step].step->kind->strided_inputs >> at.operand & 1;
   }
   return can;
+}
+
+static void extend(execution *e, const step *s, tie *t) {
+  t->kind = TIE_EXTENDED;
+  t->axis =
+      s->node->op == OP_CONCAT ? (int)((const axis_options *)s->node->options)->axis : CACHE_AXIS;
+  t->past_rows = s->inputs[0].shape[t->axis];
+  t->present_rows = s->outputs[0].shape[t->axis];
+  t->read_whole = true;
+  for (int i = 0; i < t->readers.count; i++) {
+    operand_place at = t->readers.items[i];
+    t->read_whole &=
+        is_whole(&e->plan->steps.items[at.step].step->inputs[at.operand], &s->outputs[0]);
+  }
+  e->steps[t->past.step].extends = t;
 }
 
 static weft_status classify(execution *e, tie *t) {
@@ -75,10 +91,7 @@ static weft_status classify(execution *e, tie *t) {
   if (can_hand_down(s, t)) {
     t->kind = TIE_HANDED_DOWN;
   } else if (can_extend(p, s, t)) {
-    t->kind = TIE_EXTENDED;
-    t->axis =
-        s->node->op == OP_CONCAT ? (int)((const axis_options *)s->node->options)->axis : CACHE_AXIS;
-    e->steps[t->past.step].extends = t;
+    extend(e, s, t);
   }
   if (t->kind != TIE_SWAPPED) e->buffers[output->buffer].tie = t;
   return WEFT_OK;

@@ -23,9 +23,12 @@ typedef struct {
   /* If extended: */
   int axis;
   VECTOR(operand_place) readers; /* of the output */
-  int64_t capacity;              /* in rows, as bound; 0 if this binding has to swap after all */
-  int64_t dense_run, roomy_run;  /* the elements from `axis` on, without and with the spare rows */
-  size_t read_copies;            /* the bytes that readers other than attention pass over */
+  int copiers;     /* how many of those are not attention, and so make something of all of it */
+  bool read_whole; /* by all of them, so that they fit at any length */
+  dim past_rows, present_rows;
+  int64_t capacity;             /* in rows, as bound; 0 if this binding has to swap after all */
+  int64_t row_size;             /* in elements */
+  int64_t dense_run, roomy_run; /* the elements from `axis` on, without and with the spare rows */
 } tie;
 
 void ties_destroy(execution *e);
@@ -35,6 +38,9 @@ weft_status ties_shape_blanks(execution *e);
 
 /* Before the step that extends `t` is bound. */
 void tie_bind(execution *e, tie *t);
+
+/* Instead of binding that step again, if only the lengths have changed and there is room. */
+bool tie_lengthen(execution *e, tie *t, size_set changed);
 
 /* Takes a bound view of the output, and its offset in bytes, to where the state has it. */
 void tie_widen(const tie *t, tensor *seen, int64_t *offset);

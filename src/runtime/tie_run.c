@@ -46,38 +46,52 @@ weft_status ties_shape_blanks(execution *e) {
 /* Whether no axis of the view passes from one run of `run` elements into the next, except by whole
  * runs. */
 static bool keeps_to_runs(const tensor *seen, int64_t offset, int64_t run) {
-  int64_t last = offset * 8 / type_bits(seen->type) % run;
+  int64_t last = offset == 0 ? 0 : offset * 8 / type_bits(seen->type) % run;
   for (int axis = 0; axis < seen->rank; axis++) {
     if (seen->shape[axis] <= 1) continue;
     if (seen->strides[axis] < 0) return false;
-    last += (seen->shape[axis] - 1) * (seen->strides[axis] % run);
+    int64_t stride = seen->strides[axis];
+    last += (seen->shape[axis] - 1) * (stride < run ? stride : stride % run);
   }
   return last < run;
 }
 
+/* The operand as it would be without ties, or NULL if its sizes are not known yet. */
+static const tensor *bind_dense(execution *e, operand_place at, int64_t *out_offset) {
+  tensor *operand = &e->steps[at.step].call.inputs[at.operand];
+  const view *w = step_operand(e->plan->steps.items[at.step].step, at.operand);
+  return bind_view(e, w, operand, out_offset) ? operand : NULL;
+}
+
 void tie_bind(execution *e, tie *t) {
-  const plan_step *steps = e->plan->steps.items;
-  tensor present, seen;
   int64_t offset, count;
   t->capacity = 0;
-  t->read_copies = 0;
   for (int i = 0; i < t->readers.count; i++) e->stale[t->readers.items[i].step] = true;
-  if (!bind_view(e, &steps[t->present.step].step->outputs[0], &present, &offset) ||
-      shape_count(present.rank, present.shape, &count) != WEFT_OK || count == 0) {
+  const tensor *present = bind_dense(e, t->present, &offset);
+  if (!present || shape_count(present->rank, present->shape, &count) != WEFT_OK || count == 0)
     return;
-  }
-  int64_t rows = present.shape[t->axis], run = tensor_span(&present, t->axis, present.rank);
+  int64_t rows = present->shape[t->axis], run = tensor_span(present, t->axis, present->rank);
   for (int i = 0; i < t->readers.count; i++) {
-    const step *reader = steps[t->readers.items[i].step].step;
-    if (!bind_view(e, &reader->inputs[t->readers.items[i].operand], &seen, &offset) ||
-        !keeps_to_runs(&seen, offset, run)) {
-      return;
-    }
-    if (reader->node->op != OP_ATTENTION) t->read_copies += tensor_bytes(&present);
+    const tensor *seen = bind_dense(e, t->readers.items[i], &offset);
+    if (!seen || !keeps_to_runs(seen, offset, run)) return;
   }
   t->capacity = state_capacity_for(t->state, t->axis, rows);
   t->dense_run = run;
-  t->roomy_run = run / rows * t->capacity;
+  t->row_size = run / rows;
+  t->roomy_run = t->row_size * t->capacity;
+}
+
+bool tie_lengthen(execution *e, tie *t, size_set changed) {
+  int64_t rows = dim_value(e->binding, t->present_rows);
+  if (!t->read_whole || rows < 1 || rows > t->capacity ||
+      e->plan->steps.items[t->past.step].added_sizes & changed) {
+    return false;
+  }
+  step_call *call = &e->steps[t->past.step].call;
+  call->inputs[0].shape[t->axis] = dim_value(e->binding, t->past_rows);
+  call->outputs[0].shape[t->axis] = rows;
+  t->dense_run = rows * t->row_size;
+  return true;
 }
 
 static int64_t widened(const tie *t, int64_t elements) {
@@ -131,7 +145,8 @@ weft_status tie_begin_step(execution *e, tie *t) {
   } else {
     TRY(state_make_room(t->state, t->axis, t->capacity));
     TRY(state_save_rows(t->state, first_row_written(e, t)));
-    t->state->copied += t->read_copies;
+    const tensor *present = &e->steps[t->present.step].call.outputs[0];
+    if (t->copiers > 0) t->state->copied += (size_t)t->copiers * tensor_bytes(present);
   }
   locate_past(e, t);
   return WEFT_OK;

@@ -26,7 +26,7 @@ typedef struct {
 } compressed_panel;
 
 /* A stretch of a row of activations, rounded to bytes. It lies within one block. */
-enum { MOST_GROUP_DEPTH = 32 };
+enum { MOST_GROUP_DEPTH = 16 };
 
 typedef struct {
   int8_t levels[MOST_GROUP_DEPTH];
