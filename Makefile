@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-full fuzz coverage models decoders bench bench-generation drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-full fuzz coverage models architectures decoders bench bench-architectures bench-generation drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -69,6 +69,18 @@ bench: models
 	$(CMAKE_BUILD) --target fma_peak
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) $(BENCH_ARGS)
 	$(if $(filter mlp,$(or $(MODELS),mlp)),$(VENV)-bench/bin/python bench/python_call.py $(WEFT_CACHE)/models/mlp)
+
+architectures:
+	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
+	$(WEFT_TORCH_PYTHON) bench/models/architectures.py --keep $(WEFT_CACHE)/architectures
+
+bench-architectures: architectures
+	@tools/setup build bench
+	@$(MAKE) all
+	$(CMAKE_BUILD) --target fma_peak
+	$(VENV)-bench/bin/python bench/compare.py $(MODELS) --models $(WEFT_CACHE)/architectures \
+	  --output $(BUILD)/benchmark-architectures $(BENCH_ARGS)
+	$(VENV)-bench/bin/python bench/long_inputs.py $(WEFT_CACHE)/architectures/llama_dynamo/model.onnx
 
 decoders:
 	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)

@@ -22,7 +22,6 @@ typedef struct {
   int64_t top, left;
   int64_t window_height, window_width; /* in segments */
   size_t zeros_at, copy_at;            /* in the scratch memory */
-  int64_t copy_tasks;
 } conv_state;
 
 tensor conv_as_filter(const tensor *weights, const void *options) {
@@ -62,7 +61,6 @@ static weft_status bind_copy(step_call *call, conv_state *s) {
   s->top = s->left = 0;
   s->window_width = 1;
   s->copy_at = call->scratch_bytes;
-  s->copy_tasks = cpu_task_count(call, padded[0] * padded[1], (double)(padded[2] * padded[3]));
   call->scratch_bytes += tensor_bytes(&s->input);
   return WEFT_OK;
 }
@@ -111,16 +109,15 @@ static weft_status bind(step_call *call) {
   return WEFT_OK;
 }
 
-static void copy_task(void *context, int64_t task, int thread) {
+static void copy_rows(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const step_call *call = context;
   const conv_state *s = call->state;
   const int64_t *padding = ((const conv_options *)call->options)->padding.items;
   const tensor *from = &call->inputs[PRODUCT_INPUT], *to = &s->input;
-  const int64_t rows = tensor_span(to, 0, 2), channels = to->shape[3];
+  const int64_t channels = to->shape[3];
   const int64_t width = from->shape[2], pixel = from->strides[2];
-  for (int64_t row = cpu_task_start(rows, s->copy_tasks, task);
-       row < cpu_task_start(rows, s->copy_tasks, task + 1); row++) {
+  for (int64_t row = begin; row < end; row++) {
     float *out = (float *)to->data + row * to->strides[1];
     memset(out, 0, (size_t)to->strides[1] * sizeof(float));
     int64_t y = row % to->shape[1] - padding[0];
@@ -143,6 +140,16 @@ static void copy_task(void *context, int64_t task, int thread) {
   }
 }
 
+/* Points at pixel `x` of a row of `width` and at those after it, or past its ends at `zeros`. */
+static void point_along_row(const float *row, int64_t width, int64_t pixel_stride, int64_t x,
+                            int64_t x_step, const float *zeros, int64_t count, const float **a) {
+  int64_t i = 0;
+  for (; i < count && x < 0; x += x_step) a[i++] = zeros;
+  while (count > i && x + (count - 1 - i) * x_step >= width) a[--count] = zeros;
+  const int64_t pitch = count - i > 1 ? x_step * pixel_stride : 0;
+  for (int64_t at = i < count ? x * pixel_stride : 0; i < count; at += pitch) a[i++] = row + at;
+}
+
 /* Points each segment of `count` output pixels, from `first` on, at its input. */
 static void point_at_input(const step_call *call, const float *input, int64_t first, int64_t count,
                            const float **a) {
@@ -158,13 +165,11 @@ static void point_at_input(const step_call *call, const float *input, int64_t fi
     const float **segment = a + done;
     for (int64_t ky = 0; ky < s->window_height; ky++) {
       int64_t y = out_row % height * o->strides.items[0] + ky * o->dilations.items[0] - s->top;
-      uint64_t valid = y >= 0 && y < size[1] ? size[2] : 0;
+      int64_t valid = y >= 0 && y < size[1] ? size[2] : 0;
       int64_t start = valid ? out_row / height * stride[0] + y * stride[1] : 0;
       for (int64_t kx = 0; kx < s->window_width; kx++, segment += count) {
         int64_t x = out_x * x_step + kx * o->dilations.items[1] - s->left;
-        for (int64_t i = 0; i < run; i++, x += x_step) {
-          segment[i] = (uint64_t)x < valid ? input + start + x * stride[2] : zeros;
-        }
+        point_along_row(input + start, valid, stride[2], x, x_step, zeros, run, segment);
       }
     }
   }
@@ -281,7 +286,7 @@ static void start(step_call *call) {
   memset((char *)call->scratch + s->zeros_at, 0, (size_t)s->input.shape[3] * sizeof(float));
   if (!s->staged) return;
   s->input.data = (char *)call->scratch + s->copy_at;
-  team_run(call->threads, s->copy_tasks, copy_task, call);
+  cpu_for_ranges(call, tensor_span(&s->input, 0, 2), (double)s->input.strides[1], copy_rows, call);
 }
 
 static weft_status run(step_call *call) {

@@ -12,7 +12,7 @@ enum { RUN_INPUTS = 96 }; /* the most input pixels that one tap adds to a run */
 typedef struct {
   bound_weights weights;
   int64_t run_length, row_runs, runs;
-  int64_t items, tasks; /* an item is a run for one panel of one group */
+  int64_t items; /* an item is a run for one panel of one group */
 } conv_transpose_state;
 
 static tensor as_filter(const tensor *weights, const void *options) {
@@ -37,7 +37,6 @@ static weft_status bind(step_call *call) {
   s->items = o->groups * layout->panels * s->runs;
   call->flops = 2.0 * (double)tensor_span(&call->inputs[PRODUCT_INPUT], 0, 3) *
                 (double)(layout->depth * output->shape[3]);
-  s->tasks = cpu_task_count(call, s->items, call->flops / 32 / (double)s->items);
   call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES;
   return WEFT_OK;
 }
@@ -100,19 +99,15 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
   epilogue_finish(call, row * out->shape[2] + begin, end - begin, column, tile.columns, scratch);
 }
 
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
-  const conv_transpose_state *s = call->state;
-  for (int64_t item = cpu_task_start(s->items, s->tasks, task);
-       item < cpu_task_start(s->items, s->tasks, task + 1); item++) {
+static void run_items(void *call, int64_t begin, int64_t end, int thread) {
+  for (int64_t item = begin; item < end; item++)
     run_item(call, item, step_thread_scratch(call, thread));
-  }
 }
 
 static weft_status run(step_call *call) {
   conv_transpose_state *s = call->state;
   product_load_weights(call, &s->weights);
-  team_run(call->threads, s->tasks, run_task, call);
+  cpu_for_ranges(call, s->items, call->flops / 32 / (double)s->items, run_items, call);
   return WEFT_OK;
 }
 

@@ -10,7 +10,8 @@ enum { SEGMENT = 4 * PROGRAM_PIECE };
 
 typedef struct {
   tensor operands[CHAIN_MAX_LEAVES + 1]; /* the leaves, then the result; of rank 2 or more */
-  int64_t row_segments, segments, tasks;
+  int64_t row_segments, segments;
+  double segment_cycles;
 } elementwise_state;
 
 static weft_status bind(step_call *call) {
@@ -28,19 +29,18 @@ static weft_status bind(step_call *call) {
   int64_t columns = t->shape[t->rank - 1];
   s->row_segments = ceil_div(columns, SEGMENT);
   s->segments = tensor_span(t, 0, t->rank - 1) * s->row_segments;
-  s->tasks = cpu_task_count(call, s->segments, 0.3 * p->count * (double)min_i64(columns, SEGMENT));
+  s->segment_cycles = 0.3 * p->count * (double)min_i64(columns, SEGMENT);
   call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES;
   return WEFT_OK;
 }
 
-static void run_task(void *context, int64_t task, int thread) {
+static void run_segments(void *context, int64_t at, int64_t end, int thread) {
   const step_call *call = context;
   const elementwise_state *s = call->state;
   const program *p = call->step->compiled;
   int rank = s->operands[0].rank;
   int64_t rows = s->operands[0].shape[rank - 2], columns = s->operands[0].shape[rank - 1];
-  int64_t end = cpu_task_start(s->segments, s->tasks, task + 1);
-  for (int64_t at = cpu_task_start(s->segments, s->tasks, task); at < end;) {
+  while (at < end) {
     int64_t row = at / s->row_segments, segment = at % s->row_segments;
     int64_t height = s->row_segments == 1 ? min_i64(end - at, rows - row % rows) : 1;
     int64_t length = min_i64(end - at, s->row_segments - segment);
@@ -59,7 +59,8 @@ static void run_task(void *context, int64_t task, int thread) {
 }
 
 static weft_status run(step_call *call) {
-  team_run(call->threads, ((const elementwise_state *)call->state)->tasks, run_task, call);
+  const elementwise_state *s = call->state;
+  cpu_for_ranges(call, s->segments, s->segment_cycles, run_segments, call);
   return WEFT_OK;
 }
 

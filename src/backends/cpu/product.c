@@ -108,16 +108,12 @@ bound_weights product_bind_weights(step_call *call) {
 typedef struct {
   product product;
   float *packed;
-  int64_t parts, tasks;
 } pack_job;
 
-static void pack_task(void *context, int64_t task, int thread) {
+static void pack_parts(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const pack_job *job = context;
-  for (int64_t part = cpu_task_start(job->parts, job->tasks, task);
-       part < cpu_task_start(job->parts, job->tasks, task + 1); part++) {
-    pack_part(&job->product, part, job->packed);
-  }
+  for (int64_t part = begin; part < end; part++) pack_part(&job->product, part, job->packed);
 }
 
 void product_load_weights(step_call *call, bound_weights *weights) {
@@ -128,9 +124,8 @@ void product_load_weights(step_call *call, bound_weights *weights) {
                    .layout = weights->layout,
                    .bias = tensor_present(bias) ? bias->data : NULL},
                   call->scratch};
-  job.parts = 1 + weights_part_count(&job.product.layout, &job.product.filter);
-  job.tasks = cpu_task_count(call, job.parts,
-                             0.5 * (double)tensor_count(&job.product.filter) / (double)job.parts);
-  team_run(call->threads, job.tasks, pack_task, &job);
+  int64_t parts = 1 + weights_part_count(&job.product.layout, &job.product.filter);
+  cpu_for_ranges(call, parts, 0.5 * (double)tensor_count(&job.product.filter) / (double)parts,
+                 pack_parts, &job);
   weights->packed = call->scratch;
 }
