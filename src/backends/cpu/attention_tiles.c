@@ -27,15 +27,20 @@ typedef struct {
   const step_call *call;
   const cpu_kernels *kernels;
   weight_layout layout; /* of all the queries of a head, which are its columns */
+  /* The vectors are shared out evenly, as a narrow block is slow. The first blocks get one more. */
+  int64_t block_vectors, wider_blocks;
   int64_t key_pitch;
   fixed_scratch *fixed;
   float *queries;
   float *keys, *values; /* of one head; the values of each block of keys are transposed */
   const float **feature_rows;
-  /* The block in progress */
-  int64_t batch, head, first, count;
-  score_block block;
+  /* The head in progress: each operand's first row, and the output's */
+  const void *rows[ATTENTION_KEEP + 1];
+  float *output;
   prefetch_queue coming;
+  /* The block in progress */
+  int64_t first, count;
+  score_block block;
 } worker;
 
 /* Lays the worker's arrays out in `scratch`, and gives how many bytes they take. */
@@ -46,6 +51,8 @@ static size_t start_worker(worker *w, const step_call *call, void *scratch) {
   w->kernels = kernels;
   w->layout =
       weight_layout_of(kernels, s->depth, call->outputs[0].shape[POSITION], kernels->gemm->vectors);
+  w->block_vectors = w->layout.padded_columns / kernels->lanes / w->layout.panels;
+  w->wider_blocks = w->layout.padded_columns / kernels->lanes % w->layout.panels;
   w->key_pitch = round_up(s->depth, kernels->lanes);
   int64_t sums = s->depth * w->layout.width, keys = sums + s->features * w->layout.width;
   int64_t values = keys + s->keys * w->key_pitch;
@@ -63,14 +70,19 @@ static size_t start_worker(worker *w, const step_call *call, void *scratch) {
          (size_t)s->features * sizeof(float *);
 }
 
+static const float *row_of(const worker *w, int operand, int64_t position) {
+  const tensor *t = &((const attention_state *)w->call->state)->operands[operand];
+  return (const float *)w->rows[operand] + position * t->strides[POSITION];
+}
+
 static void pack_head(const worker *w) {
   const attention_state *s = w->call->state;
   const int64_t *key = s->operands[ATTENTION_KEY].strides;
-  w->kernels->gemm->pack(attention_row(w->call, ATTENTION_KEY, w->batch, w->head, 0), key[POSITION],
-                         key[FEATURE], s->keys, s->depth, w->keys, w->key_pitch, w->key_pitch);
+  w->kernels->gemm->pack(w->rows[ATTENTION_KEY], key[POSITION], key[FEATURE], s->keys, s->depth,
+                         w->keys, w->key_pitch, w->key_pitch);
   for (int64_t first = 0; first < s->keys; first += KEY_BLOCK) {
     int64_t count = min_i64(KEY_BLOCK, s->keys - first);
-    w->kernels->gemm->pack(attention_row(w->call, ATTENTION_VALUE, w->batch, w->head, first), 1,
+    w->kernels->gemm->pack(row_of(w, ATTENTION_VALUE, first), 1,
                            s->operands[ATTENTION_VALUE].strides[POSITION], s->features, count,
                            w->values + first * s->features, round_up(count, w->layout.lanes),
                            KEY_BLOCK);
@@ -80,7 +92,7 @@ static void pack_head(const worker *w) {
 static void pack_queries(const worker *w) {
   const attention_state *s = w->call->state;
   const int64_t width = w->block.width;
-  w->kernels->gemm->pack(attention_row(w->call, ATTENTION_QUERY, w->batch, w->head, w->first), 1,
+  w->kernels->gemm->pack(row_of(w, ATTENTION_QUERY, w->first), 1,
                          s->operands[ATTENTION_QUERY].strides[POSITION], s->depth, w->count,
                          w->queries, width, width);
   w->kernels->attention->scale(w->queries,
@@ -100,7 +112,7 @@ static void multiply(worker *w, gemm_tile tile, int64_t rows, const float *next)
   int64_t height = gemm_tile_height(&w->layout, tile.columns);
   for (; w->coming.count > 0 && rows >= 2 * height; rows -= height) {
     prefetch_some(&w->coming, PREFETCH_PER_DEPTH * tile.depth);
-    gemm_run_rows(&w->layout, &tile, height);
+    gemm_run_one_tile(&w->layout, &tile);
   }
   gemm_run_rows(&w->layout, &tile, rows);
 }
@@ -109,9 +121,8 @@ static void multiply(worker *w, gemm_tile tile, int64_t rows, const float *next)
 static score_operand load_mask(const worker *w, int operand, int64_t key) {
   const tensor *t = &((const attention_state *)w->call->state)->operands[operand];
   data_type type = operand == ATTENTION_KEEP ? WEFT_BOOL : WEFT_FLOAT32;
-  plane mask = {(void *)attention_row(w->call, operand, w->batch, w->head, w->first), type,
-                t->strides[POSITION], t->strides[FEATURE]};
-  mask = plane_at(mask, 0, key);
+  plane mask = {(void *)w->rows[operand], type, t->strides[POSITION], t->strides[FEATURE]};
+  mask = plane_at(mask, w->first, key);
   const bool per_key = mask.row_stride == 0;
   if (per_key || type != WEFT_FLOAT32) {
     for (int64_t i = 0; i < (per_key ? 1 : w->count); i++) {
@@ -160,57 +171,51 @@ static void meet_keys(worker *w, int64_t key) {
   b->features = s->features;
 }
 
-static float *output_of(const worker *w) {
-  const tensor *out = &w->call->outputs[0];
-  return (float *)out->data + attention_offset(out, w->batch, w->head, w->first);
-}
-
-/* Queues this block's output, and its share of what the next head reads. */
-static void plan_prefetch(worker *w, int64_t index) {
+/* Heads are numbered through all batches. A short one queues its output and the next one's rows. */
+static void start_head(worker *w, int64_t index) {
   const attention_state *s = w->call->state;
   const tensor *out = &w->call->outputs[0];
+  const int64_t heads = out->shape[HEAD], batch = index / heads, head = index % heads;
+  for (int i = 0; i <= ATTENTION_KEEP; i++) {
+    if (tensor_present(&s->operands[i])) w->rows[i] = attention_row(w->call, i, batch, head, 0);
+  }
+  w->output = (float *)out->data + attention_offset(out, batch, head, 0);
   w->coming.count = 0;
-  if (s->keys * s->depth > SHORT_HEAD) return;
-  int64_t next = w->batch * out->shape[HEAD] + w->head + 1;
-  for (int i = 0; i <= ATTENTION_VALUE && next < tensor_span(out, 0, 2); i++) {
+  if (max_i64(s->keys, out->shape[POSITION]) * s->depth > SHORT_HEAD) return;
+  const bool wraps = head + 1 == heads;
+  for (int i = 0; i <= ATTENTION_VALUE && batch + wraps < out->shape[BATCH]; i++) {
     const tensor *t = &s->operands[i];
     if (t->strides[FEATURE] != 1) continue;
-    int64_t first = cpu_task_start(t->shape[POSITION], w->layout.panels, index);
-    prefetch_add(
-        &w->coming,
-        (prefetch_region){
-            attention_row(w->call, i, next / out->shape[HEAD], next % out->shape[HEAD], first),
-            cpu_task_start(t->shape[POSITION], w->layout.panels, index + 1) - first,
-            t->shape[FEATURE], t->strides[POSITION]});
+    prefetch_add(&w->coming, (prefetch_region){
+                                 attention_row(w->call, i, batch + wraps, wraps ? 0 : head + 1, 0),
+                                 t->shape[POSITION], t->shape[FEATURE], t->strides[POSITION]});
   }
-  prefetch_add(&w->coming,
-               (prefetch_region){output_of(w), w->count, s->features, out->strides[POSITION]});
+  prefetch_add(&w->coming, (prefetch_region){w->output, out->shape[POSITION], s->features,
+                                             out->strides[POSITION]});
 }
 
 static void run_block(worker *w, int64_t index) {
   const attention_state *s = w->call->state;
   const weight_layout *q = &w->layout;
   score_block *b = &w->block;
-  /* The vectors are shared out evenly, as a narrow block is slow. */
-  int64_t vectors = q->padded_columns / q->lanes;
-  w->first = cpu_task_start(vectors, q->panels, index) * q->lanes;
-  b->width = cpu_task_start(vectors, q->panels, index + 1) * q->lanes - w->first;
+  w->first = (index * w->block_vectors + min_i64(index, w->wider_blocks)) * q->lanes;
+  b->width = (w->block_vectors + (index < w->wider_blocks)) * q->lanes;
   w->count = min_i64(b->width, q->columns - w->first);
   b->features = 0;
-  for (int i = 0; i < MAX_BLOCK_QUERIES; i++) {
+  for (int i = 0; i < b->width; i++) {
     b->most[i] = -INFINITY;
     b->total[i] = 0;
   }
   pack_queries(w);
-  plan_prefetch(w, index);
   int64_t keys = attention_visible_keys(w->call, w->first + w->count - 1);
   for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
     b->keys = min_i64(KEY_BLOCK, keys - key);
     meet_keys(w, key);
   }
   b->features = s->features;
-  w->kernels->score_block->finish(b, w->count, attention_undefined_result(w->call), output_of(w),
-                                  w->call->outputs[0].strides[POSITION]);
+  const int64_t stride = w->call->outputs[0].strides[POSITION];
+  w->kernels->score_block->finish(b, w->count, attention_undefined_result(w->call),
+                                  w->output + w->first * stride, stride);
 }
 
 static void run_items(void *context, int64_t begin, int64_t end, int thread) {
@@ -222,13 +227,14 @@ static void run_items(void *context, int64_t begin, int64_t end, int thread) {
     w.fixed->key_rows[i] = w.keys + i * w.key_pitch;
   }
   for (int64_t i = 0; i < s->features; i++) w.feature_rows[i] = w.values + i * KEY_BLOCK;
-  int64_t heads = call->outputs[0].shape[HEAD], blocks = w.layout.panels;
-  int64_t items_per_key_head = heads / s->operands[ATTENTION_KEY].shape[HEAD] * blocks;
-  for (int64_t item = begin; item < end; item++) {
-    w.batch = item / blocks / heads;
-    w.head = item / blocks % heads;
-    if (item == begin || item % items_per_key_head == 0) pack_head(&w);
-    run_block(&w, item % blocks);
+  const void *packed[2] = {0};
+  for (int64_t head = begin / w.layout.panels, index = begin % w.layout.panels; begin < end;
+       head++, index = 0) {
+    start_head(&w, head);
+    if (packed[0] != w.rows[ATTENTION_KEY] || packed[1] != w.rows[ATTENTION_VALUE]) pack_head(&w);
+    packed[0] = w.rows[ATTENTION_KEY];
+    packed[1] = w.rows[ATTENTION_VALUE];
+    for (; index < w.layout.panels && begin < end; index++, begin++) run_block(&w, index);
   }
 }
 

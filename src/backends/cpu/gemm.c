@@ -34,13 +34,18 @@ int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t r
   return min_i64(ceil_div(width * (int64_t)sizeof(float), tiles), MEMORY_ALIGNMENT);
 }
 
-static void run_tiles(gemm_tile_function *function, gemm_tile *tile, int64_t count,
-                      int64_t height) {
+static inline void run_tiles(gemm_tile_function *function, gemm_tile *tile, int64_t count,
+                             int64_t height) {
   function(tile, count);
   tile->a += count * height;
   tile->c += count * height * tile->c_stride;
   if (tile->residual) tile->residual += count * height * tile->residual_stride;
   tile->prefetch += count * tile->prefetch_step * tile->segments * tile->depth;
+}
+
+void gemm_run_one_tile(const weight_layout *layout, gemm_tile *tile) {
+  int vectors = vectors_of(layout, tile->columns), height = layout->kernels->rows[vectors];
+  run_tiles(layout->kernels->tiles[vectors][height], tile, 1, height);
 }
 
 void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {

@@ -35,6 +35,9 @@ int gemm_tile_height(const weight_layout *layout, int64_t width);
  * moves on past the last. */
 void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows);
 
+/* The same for the rows of the tallest tile. */
+void gemm_run_one_tile(const weight_layout *layout, gemm_tile *tile);
+
 /* The `prefetch_step` with which the tiles of `rows` rows fetch one panel between them. */
 int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t rows);
 

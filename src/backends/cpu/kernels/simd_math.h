@@ -64,7 +64,13 @@ INLINE vfloat v_exp2_moderate(vfloat x) {
 
 /* e^x for x from -86 to 89, above 88.3 of which it may be infinity */
 INLINE vfloat v_exp_moderate(vfloat x) {
+#if LANES > 4
+  /* With a fused product, ln(2) in one piece adds an error of under 3e-9 * |x|. */
+  vfloat n = v_fma(x, v_splat(LOG2_E), v_splat(ROUNDER)) - ROUNDER;
+  vfloat r = v_fma(n, v_splat((float)-M_LN2), x);
+#else
   vfloat n, r = v_exp_reduce(x, &n);
+#endif
   return v_scale(
       POLYNOMIAL(r, 0.00829031473f, 0.04189793f, 0.166676362f, 0.499991495f, 0.9999997f, 1), n);
 }
