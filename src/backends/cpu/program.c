@@ -119,13 +119,21 @@ static void run_piece(const program *p, slot *slots, plane result, int64_t rows,
   }
 }
 
+static bool needs_scratch(const program *p, const plane *leaves, plane result) {
+  bool needs = p->count > 1 || result.type != WEFT_FLOAT32;
+  for (int i = 0; i < p->leaf_count; i++) {
+    needs |= leaves[i].type != WEFT_FLOAT32 || leaves[i].column_stride != 1;
+  }
+  return needs;
+}
+
 void program_run(const program *p, const plane *leaves, plane result, int64_t rows, int64_t columns,
                  float *scratch) {
   int64_t width = min_i64(columns, PROGRAM_PIECE);
   for (int i = 0; i < p->leaf_count && rows > 1; i++) {
     if (leaves[i].column_stride > 1) width = min_i64(width, GATHERED_COLUMNS);
   }
-  int64_t height = PROGRAM_PIECE / max_i64(width, 1);
+  int64_t height = needs_scratch(p, leaves, result) ? PROGRAM_PIECE / max_i64(width, 1) : rows;
   slot slots[PROGRAM_SLOTS];
   for (int64_t row = 0; row < rows; row += height) {
     for (int64_t column = 0; column < columns; column += width) {

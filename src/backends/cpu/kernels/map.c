@@ -24,6 +24,14 @@ INLINE void apply(const map_args *args, int operands, formula *f) {
   }
 }
 
+INLINE void apply_together(const float *in, int64_t in_step, float *out, int64_t out_step,
+                           int count, formula *f) {
+  vfloat x[TOGETHER];
+  UNROLL for (int i = 0; i < count; i++) x[i] = v_load(in + i * in_step);
+  UNROLL for (int i = 0; i < count; i++) x[i] = f(x[i], x[i], x[i], x[i], x[i]);
+  UNROLL for (int i = 0; i < count; i++) v_store(out + i * out_step, x[i]);
+}
+
 /* Works on TOGETHER vectors at once: of several rows if there are, else of one. */
 INLINE void apply_long(const map_args *args, formula *f, map_function *plain) {
   map_args a = *args;
@@ -40,10 +48,11 @@ INLINE void apply_long(const map_args *args, formula *f, map_function *plain) {
     float *out = a.out + row * a.out_stride;
     int64_t at = 0;
     for (; at + advance <= whole; at += advance) {
-      vfloat x[TOGETHER];
-      UNROLL for (int i = 0; i < TOGETHER; i++) x[i] = v_load(in + at + i * in_step);
-      UNROLL for (int i = 0; i < TOGETHER; i++) x[i] = f(x[i], x[i], x[i], x[i], x[i]);
-      UNROLL for (int i = 0; i < TOGETHER; i++) v_store(out + at + i * out_step, x[i]);
+      apply_together(in + at, in_step, out + at, out_step, TOGETHER, f);
+    }
+    if (TOGETHER > 4 && at + 4 * LANES <= whole) {
+      apply_together(in + at, LANES, out + at, LANES, 4, f);
+      at += 4 * LANES;
     }
     if (at == a.columns) continue;
     plain(&(map_args){
