@@ -29,5 +29,6 @@ weft_status passes_optimize(graph *g) {
     REWRITE(g, simplify_rules, view_rules, lower_rules, convolution_rules, quantization_rules,
             layout_rules, sink_rules, sink_axis_rules, weight_rules);
   } while (++round < MAX_ROUNDS && convert_weights(g));
+  REWRITE(g, byte_view_rules);
   return graph_take_status(g);
 }

@@ -134,23 +134,60 @@ static value *pool_bytes(graph *g, const node *n) {
   return apply_to(g, inner, apply_to(g, n, input_of(inner, 0), n->options), NULL);
 }
 
+/* The parts of a concatenation are quantised where they are made, and joined as bytes. */
+static value *quantize_before_concat(graph *g, const node *n) {
+  const node *concat = private_producer(input_of(n, 0), OP_CONCAT);
+  if (!concat || !is_byte(result_of(n)) || static_count(input_of(n, QUANTIZED_SCALE)) != 1)
+    return NULL;
+  value_list parts = copy_inputs(g, concat);
+  for (int i = 0; i < parts.count; i++) parts.items[i] = apply_to(g, n, parts.items[i], n->options);
+  return graph_op(g, OP_CONCAT, parts, concat->options);
+}
+
+/* A cast or dequantizeLinear with single parameters, on `x` of any rank. */
+static value *convert_like(graph *g, const node *conversion, value *x) {
+  value_list inputs = copy_inputs(g, conversion);
+  dim ones[MAX_RANK];
+  for (int axis = 0; axis < x->rank; axis++) ones[axis] = 1;
+  for (int i = 0; i < inputs.count; i++)
+    inputs.items[i] = i == 0 ? x : op_reshape(g, inputs.items[i], (int_list){x->rank, ones});
+  return graph_op(g, conversion->op, inputs, conversion->options);
+}
+
 /* Only the rows of an embedding table that are asked for get converted. */
 static value *gather_before_converting(graph *g, const node *n) {
   const node *inner = dequantized_bytes(input_of(n, 0));
   if (!inner) inner = value_made_by(input_of(n, 0), OP_CAST);
   if (!inner || !is_constant(input_of(inner, 0)) || type_bits(input_of(inner, 0)->type) < 8)
     return NULL;
-  value_list inputs = copy_inputs(g, inner);
-  for (int i = 0; i < inputs.count; i++) {
-    value *v = inputs.items[i];
-    inputs.items[i] = i == 0 ? apply_to(g, n, v, n->options)
-                             : op_raise_rank(g, op_reshape(g, v, NO_INTS), result_of(n)->rank);
-  }
-  return graph_op(g, inner->op, inputs, inner->options);
+  return convert_like(g, inner, apply_to(g, n, input_of(inner, 0), n->options));
 }
+
+/* `views`, which end in the result of `dequantize`, applied to its input. */
+static value *same_views_of_bytes(graph *g, const value *views, const node *dequantize) {
+  const node *n = views->producer;
+  if (n == dequantize) return input_of(n, 0);
+  return apply_to(g, n, same_views_of_bytes(g, input_of(n, 0), dequantize), n->options);
+}
+
+/* A product of bytes can then have them copied, where its input's views need a copy. */
+static value *view_before_dequantizing(graph *g, const node *n) {
+  const value *x = input_of(n, 0);
+  const node *inner = dequantized_bytes(behind_views(x));
+  if (!inner || x == result_of(inner) || !narrow_weights_of(n)) return NULL;
+  value *moved = convert_like(g, inner, same_views_of_bytes(g, x, inner));
+  return apply_to(g, n, moved, n->options);
+}
+
+const rule byte_view_rules[] = {
+    RULE(OP_MATMUL, view_before_dequantizing),
+    RULE(OP_CONV2D, view_before_dequantizing),
+    {0},
+};
 
 const rule quantization_rules[] = {
     RULE(OP_QUANTIZE_LINEAR, drop_round_trip),
+    RULE(OP_QUANTIZE_LINEAR, quantize_before_concat),
     RULE(OP_MAX_POOL2D, pool_bytes),
     RULE(OP_GATHER, gather_before_converting),
     {0},

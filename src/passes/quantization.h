@@ -8,6 +8,9 @@
  * only, if the product is better off with what it converts. Else NULL. */
 const node *narrow_weights_of(const node *product);
 
+/* For after the last pass that moves views, which would undo these. */
+extern const rule byte_view_rules[];
+
 /* Turns every other cast and dequantizeLinear of constants into a constant. Gives whether there
  * was any. */
 bool convert_weights(graph *g);

@@ -1,5 +1,8 @@
 /* The CPU's integer products, bit for bit against the reference evaluator. Scales are powers of two
  * and sums are small wherever floats take part, so that the reference rounds nothing. */
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/kernels/integer_gemm.h"
+#include "graph/ops/reduction.h"
 #include "support/instruction_sets.h"
 
 static int64_t between(trial *t, int64_t low, int64_t high) {
@@ -53,8 +56,8 @@ static void draw_convolution(trial *t, operands *o) {
   dim channels = depthwise ? 1 : trial_size(t, 17), window[2];
   *o = (operands){.columns = groups * (depthwise ? 1 : trial_size(t, 66)), .convolves = true};
   for (int i = 0; i < 2; i++) {
-    window[i] = TRIAL_PICK(t, 1, 2, 3, 3);
-    o->strides[i] = TRIAL_PICK(t, 1, 1, 2);
+    window[i] = TRIAL_PICK(t, 1, 2, 3, 3, depthwise ? 4 : 3);
+    o->strides[i] = TRIAL_PICK(t, 1, 1, 2, depthwise ? 3 : 1);
     o->dilations[i] = TRIAL_PICK(t, 1, 1, 1, 2);
   }
   bool padded = random_bool(&t->random);
@@ -62,14 +65,28 @@ static void draw_convolution(trial *t, operands *o) {
   o->options = (conv_options){{4, o->padding}, {2, o->strides}, {2, o->dilations},
                               groups,          LAYOUT_NHWC,     FILTER_OHWI};
   draw_input(t,
-             INTS(between(t, 1, 2), between(t, 5, 9), between(t, 5, depthwise ? 33 : 8),
-                  groups * channels),
+             INTS(between(t, 1, 2), between(t, 7, depthwise ? 19 : 9),
+                  between(t, 7, depthwise ? 33 : 8), groups * channels),
              o);
   draw_weights(t, INTS(o->columns, window[0], window[1], channels), INTS(o->columns), o);
 }
 
+/* Large enough for Winograd's method. */
+static void draw_3x3(trial *t, dim channels, operands *o) {
+  *o = (operands){
+      .columns = TRIAL_PICK(t, 24, 33, 70), true, .strides = {1, 1}, .dilations = {1, 1}};
+  for (int i = 0; i < 4; i++) o->padding[i] = between(t, 0, 2);
+  o->options = (conv_options){{4, o->padding}, {2, o->strides}, {2, o->dilations}, 1,
+                              LAYOUT_NHWC,     FILTER_OHWI};
+  bool wide = channels < 20 && random_bool(&t->random);
+  draw_input(t, INTS(wide ? 2 : 1, wide ? 7 : 11, wide ? 35 : 15, channels), o);
+  draw_weights(t, INTS(o->columns, 3, 3, channels), INTS(o->columns), o);
+}
+
 static void draw_operands(trial *t, int64_t most_depth, operands *o) {
-  if (between(t, 0, 2) == 0) {
+  if (between(t, 0, 11) == 0) {
+    draw_3x3(t, between(t, 16, 17), o);
+  } else if (between(t, 0, 2) == 0) {
     draw_matmul(t, most_depth, o);
   } else {
     draw_convolution(t, o);
@@ -102,6 +119,45 @@ static void build_integer_product(trial *t) {
   operands o;
   draw_operands(t, 600, &o);
   trial_output(t, integer_sums(t, &o));
+}
+
+/* Inputs of only 0 and 255 take every 16-bit sum to both of its ends. The weights' ranges lie about
+ * the limits of each length of run, and a few weights are as large as can be. */
+static void build_narrow_sums(trial *t) {
+  enum { MOST_ROWS = 70, MOST_DEPTH = 272 };
+  dim rows = trial_size(t, MOST_ROWS), columns = trial_size(t, 130);
+  dim depth = TRIAL_PICK(t, 16, 100, 144, 256, MOST_DEPTH);
+  uint8_t inputs[MOST_ROWS * MOST_DEPTH];
+  for (int64_t i = 0; i < rows * depth; i++)
+    inputs[i] = i < depth || random_bool(&t->random) ? 255 : 0;
+  int8_t *weights = NULL;
+  value *b = graph_constant_new(t->graph, WEFT_INT8, 2, (dim[]){depth, columns}, (void **)&weights);
+  int reach = TRIAL_PICK(t, 4, 8, 16, 22, 32, 42, 64), least = TRIAL_PICK(t, -reach, 0, reach);
+  int sign = TRIAL_PICK(t, -1, 1), rarity = TRIAL_PICK(t, 100, 1000, 10000);
+  for (int64_t i = 0; i < depth * columns; i++) {
+    weights[i] = (int8_t)(sign * between(t, least, reach));
+    if (between(t, 0, rarity) == 0)
+      weights[i] = (int8_t)TRIAL_PICK(t, -128, 127, sign * (reach + 1), sign * (reach + 2));
+  }
+  value *a = trial_input_data(t, WEFT_UINT8, INTS(rows, depth), inputs);
+  trial_output(t, op_binary(t->graph, OP_MATMUL_INTEGER, a, b));
+}
+
+static void build_3x3(trial *t) {
+  operands o;
+  draw_3x3(t, TRIAL_PICK(t, 16, 19, 33), &o);
+  o.zeros = trial_constant_in(t, o.zeros->type, INTS(1), middle_of(o.zeros->type),
+                              middle_of(o.zeros->type));
+  trial_output(t, integer_sums(t, &o));
+}
+
+/* Every product is -128 * 255. The context is the number of channels. */
+static void build_largest_3x3_sums(trial *t) {
+  dim channels = *(const dim *)t->context;
+  conv_options options = {INTS(1, 1, 1, 1), INTS(1, 1), INTS(1, 1), 1, LAYOUT_NHWC, FILTER_OHWI};
+  value *x = trial_input_in(t, WEFT_UINT8, INTS(1, 9, 13, channels), 255, 255);
+  value *weights = trial_constant_in(t, WEFT_INT8, INTS(24, 3, 3, channels), -128, -128);
+  trial_output(t, graph_op(t->graph, OP_CONV_INTEGER, VALUES(x, weights, NULL, NULL), &options));
 }
 
 static void build_variable_product(trial *t) {
@@ -171,6 +227,68 @@ static void build_sum(trial *t) {
   trial_output(t, quantized_sum(t, a, trial_input(t, any_byte(t), INTS(count))));
 }
 
+/* An activation as quantisers write it, with every intermediate result in bytes. */
+static value *quantized_activation(trial *t, value *bytes) {
+  graph *g = t->graph;
+  value *x = dequantize(t, bytes, 0.05);
+  if (random_bool(&t->random)) return quantize(t, op_tanh(g, x), 0.01);
+  value *gate = dequantize(t, quantize(t, op_sigmoid(g, x), 1 / 128.0), 1 / 128.0);
+  return quantize(t, op_mul(g, x, gate), 0.04);
+}
+
+static void build_activation(trial *t) {
+  trial_output(
+      t, quantized_activation(t, trial_input(t, any_byte(t), INTS(3, 300 + trial_size(t, 9000)))));
+}
+
+static void build_activated_product(trial *t) {
+  value *y = quantize(t, dequantized_product(t), 8);
+  if (between(t, 0, 2) == 0) y = quantized_sum(t, y, trial_input(t, any_byte(t), shape_of(y)));
+  trial_output(t, quantized_activation(t, y));
+}
+
+/* The activation's input is needed as well, so the product must not overwrite it. */
+static void build_shared_product(trial *t) {
+  value *y = quantize(t, dequantized_product(t), 8);
+  trial_output(t, quantized_activation(t, y));
+  trial_output(t, y);
+}
+
+/* Squeeze-and-excite's product, or a mask's, and then a bias. */
+static void build_gate(trial *t) {
+  graph *g = t->graph;
+  dim pixels = 1 + trial_size(t, 100), channels = 1 + trial_size(t, 300);
+  bool by_pixel = between(t, 0, 3) == 0;
+  value *x = trial_input(t, any_byte(t), INTS(2, pixels, channels));
+  value *gate =
+      trial_input(t, any_byte(t), INTS(2, by_pixel ? pixels : 1, by_pixel ? 1 : channels));
+  value *y = op_mul(g, dequantize(t, x, 0.03), dequantize(t, gate, 0.007));
+  y = op_add(g, y, trial_constant(t, WEFT_FLOAT32, INTS(channels)));
+  trial_output(t, quantize(t, maybe_clamped(t, y), 0.02));
+}
+
+static void build_mean(trial *t) {
+  value *x = trial_input(t, any_byte(t), INTS(2, trial_size(t, 30), 7, trial_size(t, 130)));
+  trial_output(t, op_reduce(t->graph, OP_REDUCE_MEAN, dequantize(t, x, 0.25), INTS(2, 1), true));
+}
+
+static void build_concat(trial *t) {
+  value *parts[2];
+  for (int i = 0; i < 2; i++) {
+    parts[i] =
+        dequantize(t, trial_input(t, any_byte(t), INTS(9, trial_size(t, 70))), 0.1 * (1 + i));
+  }
+  trial_output(t, quantize(t, op_concat(t->graph, (value_list){2, parts}, 1), 0.15));
+}
+
+/* Attention's heads are merged by a copy. */
+static void build_merged_heads(trial *t) {
+  graph *g = t->graph;
+  value *x = dequantize(t, trial_input(t, any_byte(t), INTS(3, 5, 8)), 0.25);
+  value *weights = dequantize(t, trial_constant(t, WEFT_INT8, INTS(24, 20)), 0.125);
+  trial_output(t, op_matmul(g, op_reshape(g, op_swap_axes(g, x, 0, 1), INTS(5, 24)), weights));
+}
+
 static void build_max_pool(trial *t) {
   data_type type = any_byte(t);
   value *x = trial_input(t, type, INTS(2, 9, 8, trial_size(t, 100)));
@@ -224,6 +342,63 @@ static void integer_products_at_extreme_values(void **state) {
   trial_check_seeds((trial_spec){build_changing_rows, .sizes = {{1}, {600}, {0, 1}, {7}}}, 3);
 }
 
+static void narrow_sums_never_overflow(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_narrow_sums, .steps = 1}, 80);
+}
+
+static void uses_winograd_without_dot_products(const plan *p, const void *context) {
+  (void)context;
+  bool has_dot =
+      cpu_kernels_of(p->steps.items[0].step->device)->integer_gemm->best_form() == UNIT_QUADS;
+  assert_int_equal(plan_count_steps(p, "integer winograd"), !has_dot);
+}
+
+static void winograd_is_exact(void **state) {
+  (void)state;
+  static const dim most_channels = 114, too_many = 115;
+  trial_spec spec = {build_3x3, .steps = 1, .inspect = uses_winograd_without_dot_products};
+  trial_check_seeds(spec, 8);
+  spec.build = build_largest_3x3_sums;
+  spec.context = &most_channels;
+  trial_check_seeds(spec, 1);
+  trial_check_seeds((trial_spec){build_largest_3x3_sums, &too_many, .uses = "integer gemm"}, 1);
+}
+
+static void activations_are_tables(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_activation, .steps = 1, .uses = "byte table"}, 12);
+  trial_check_seeds((trial_spec){build_activated_product, .steps = 1}, 30);
+  trial_check_seeds((trial_spec){build_shared_product, .uses = "byte table"}, 3);
+}
+
+static void other_operators_read_bytes(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_gate, .steps = 1}, 20);
+  trial_check_seeds((trial_spec){build_mean, .steps = 1, .uses = "quantized mean"}, 12);
+  trial_check_seeds((trial_spec){build_concat, .avoids = "dequantize"}, 6);
+  trial_check_seeds((trial_spec){build_merged_heads, .steps = 2, .uses = "integer gemm"}, 4);
+}
+
+static bool is_product(const node *n) {
+  return n->op == OP_CONV2D || n->op == OP_MATMUL;
+}
+
+static bool lower_products(lowering *l, const node *n) {
+  if (is_product(n)) lowering_add_reference_step(l, n);
+  return is_product(n);
+}
+
+static void another_device_keeps_its_products(void **state) {
+  (void)state;
+  static const device_ops ops = {lower_products, .insists_on = is_product};
+  device other = {&ops, "other"};
+  for (uint64_t seed = 1; seed <= 4; seed++) {
+    trial_check(&(trial_spec){build_activated_product, .seed = seed, .device = &other,
+                              .allow_reference = true, .uses = reference_step_kind.name});
+  }
+}
+
 static void scaling_is_fused(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_scaled_product, .steps = 1}, 50);
@@ -248,10 +423,15 @@ static void max_pool(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(integer_products_at_extreme_values),
+      cmocka_unit_test(narrow_sums_never_overflow),
+      cmocka_unit_test(winograd_is_exact),
       cmocka_unit_test(scaling_is_fused),
+      cmocka_unit_test(activations_are_tables),
+      cmocka_unit_test(other_operators_read_bytes),
       cmocka_unit_test(dequantized_operands_stay_bytes),
       cmocka_unit_test(sums),
       cmocka_unit_test(max_pool),
+      cmocka_unit_test(another_device_keeps_its_products),
       cmocka_unit_test(compressed_weights),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

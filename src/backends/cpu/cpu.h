@@ -20,6 +20,11 @@ static inline const cpu_kernels *cpu_kernels_of(const device *d) {
   return ((const cpu_device *)d)->kernels;
 }
 
+/* Whether another device is to run `n`, so that no CPU step may fuse it. */
+static inline bool lowering_is_taken(const lowering *l, const node *n) {
+  return l->first && l->first->ops->insists_on && l->first->ops->insists_on(n);
+}
+
 /* How many tasks to cut `items` into, where one costs about `cycles`: 1 if threads would not pay,
  * else a few for each thread. */
 int64_t cpu_task_count(const step_call *call, int64_t items, double cycles);

@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/families.h"
 #include "backends/cpu/product.h"
+#include "backends/cpu/quantized/match.h"
 #include "base/integer.h"
 
 /* Tasks share out segments of rows; a row longer than this is several. */
@@ -99,17 +100,46 @@ static bool accepts_nothing(const node *n) {
 
 /* The leaf from the latest product that only this chain uses, or -1. */
 static int find_product(const lowering *l, const chain *c) {
-  bool (*taken)(const node *n) = l->first ? l->first->ops->insists_on : NULL;
   int found = -1;
   for (int leaf = 0; leaf < c->leaf_count; leaf++) {
     const node *n = chain_private_producer(c, leaf);
-    if (!n || !product_accepts(n) || (taken && taken(n))) continue;
+    if (!n || !product_accepts(n) || lowering_is_taken(l, n)) continue;
     if (found < 0 || c->leaves[leaf]->id > c->leaves[found]->id) found = leaf;
   }
   return found;
 }
 
+/* `n` is the chain's root, or the quantizeLinear after it. */
+static void add_step(lowering *l, const node *n, const chain *c, affine quantization) {
+  step *s = lowering_add_step(l, &elementwise_kind.base, n, c->leaf_count, 1, sizeof(program));
+  if (!s) return;
+  program *p = s->compiled;
+  program_compile(c, cpu_kernels_of(l->device)->map, p);
+  p->bytes = cpu_kernels_of(l->device)->bytes;
+  p->result_quantization = quantization;
+  for (int i = 0; i < c->leaf_count; i++) {
+    s->inputs[i] = view_of_bytes(l->graph, c->leaves[i], &p->leaf_quantizations[i]);
+  }
+  s->outputs[0] = view_whole(l->graph, n->outputs.items[0]);
+  s->overwritable = (1u << c->leaf_count) - 1;
+}
+
+static bool lower_quantizing(lowering *l, const node *n) {
+  const value *x = n->inputs.items[0];
+  affine quantization;
+  if (x->uses != 1 || !x->producer || !program_accepts(x->producer) ||
+      !match_affine(n, &quantization)) {
+    return false;
+  }
+  chain c;
+  chain_collect(x->producer, program_accepts, &c);
+  if (find_product(l, &c) >= 0) return false;
+  add_step(l, n, &c, quantization);
+  return true;
+}
+
 bool cpu_lower_elementwise(lowering *l, const node *n) {
+  if (n->op == OP_QUANTIZE_LINEAR) return lower_quantizing(l, n);
   if (!program_accepts(n)) return false;
   chain c;
   chain_collect(n, program_accepts, &c);
@@ -120,12 +150,6 @@ bool cpu_lower_elementwise(lowering *l, const node *n) {
   }
   /* Without its last node, the chain may fit the product. */
   if (leaf >= 0) chain_collect(n, accepts_nothing, &c);
-
-  step *s = lowering_add_step(l, &elementwise_kind.base, n, c.leaf_count, 1, sizeof(program));
-  if (!s) return true;
-  program_compile(&c, cpu_kernels_of(l->device)->map, s->compiled);
-  for (int i = 0; i < c.leaf_count; i++) s->inputs[i] = view_strided(l->graph, c.leaves[i]);
-  s->outputs[0] = view_whole(l->graph, chain_result(&c));
-  s->overwritable = (1u << c.leaf_count) - 1;
+  add_step(l, n, &c, (affine){0});
   return true;
 }

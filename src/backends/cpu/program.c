@@ -77,22 +77,33 @@ typedef struct {
   int64_t stride;
 } slot;
 
-/* A leaf that is the same for every piece is converted only for the first, which is the largest. */
-static slot load_leaf(const program *p, plane leaf, int64_t rows, int64_t columns, bool first,
-                      float *place) {
-  if (leaf.type == WEFT_FLOAT32 && (leaf.column_stride == 1 || columns == 1)) {
-    return (slot){leaf.data, leaf.row_stride};
-  }
-  if (leaf.row_stride == 0) {
-    if (first || leaf.column_stride) {
-      p->kernels->load(leaf.type, leaf.data, leaf.column_stride, columns, place);
-    }
-    return (slot){place, 0};
+static void load_rows(const program *p, plane leaf, affine quantization, int64_t rows,
+                      int64_t columns, float *place) {
+  if (quantization.scale != 0 && leaf.column_stride == 1) {
+    p->bytes->bytes_to_floats(
+        &(row_transfer){leaf.data, place, rows, columns, leaf.row_stride, columns}, quantization);
+    return;
   }
   for (int64_t row = 0; row < rows; row++) {
     p->kernels->load(leaf.type, plane_at(leaf, row, 0).data, leaf.column_stride, columns,
                      place + row * columns);
   }
+  for (int64_t i = 0; quantization.scale != 0 && i < rows * columns; i++) {
+    place[i] = (place[i] - (float)quantization.zero) * quantization.scale;
+  }
+}
+
+/* A leaf that is the same for every piece is converted only for the first, which is the largest. */
+static slot load_leaf(const program *p, plane leaf, affine quantization, int64_t rows,
+                      int64_t columns, bool first, float *place) {
+  if (leaf.type == WEFT_FLOAT32 && (leaf.column_stride == 1 || columns == 1)) {
+    return (slot){leaf.data, leaf.row_stride};
+  }
+  if (leaf.row_stride == 0) {
+    if (first || leaf.column_stride) load_rows(p, leaf, quantization, 1, columns, place);
+    return (slot){place, 0};
+  }
+  load_rows(p, leaf, quantization, rows, columns, place);
   return (slot){place, columns};
 }
 
@@ -112,6 +123,12 @@ static void run_piece(const program *p, slot *slots, plane result, int64_t rows,
     args.beta = code->beta;
     code->function(&args);
     slots[CHAIN_MAX_LEAVES + i] = (slot){args.out, args.out_stride};
+  }
+  if (p->result_quantization.scale != 0) {
+    p->bytes->floats_to_bytes(
+        &(row_transfer){args.out, result.data, rows, columns, columns, result.row_stride},
+        p->result_quantization);
+    return;
   }
   for (int64_t row = 0; result.type != WEFT_FLOAT32 && row < rows; row++) {
     p->kernels->store(result.type, args.out + row * columns, columns,
@@ -139,8 +156,8 @@ void program_run(const program *p, const plane *leaves, plane result, int64_t ro
     for (int64_t column = 0; column < columns; column += width) {
       int64_t h = min_i64(height, rows - row), w = min_i64(width, columns - column);
       for (int i = 0; i < p->leaf_count; i++) {
-        slots[i] = load_leaf(p, plane_at(leaves[i], row, column), h, w, row == 0 && column == 0,
-                             scratch + i * PROGRAM_PIECE);
+        slots[i] = load_leaf(p, plane_at(leaves[i], row, column), p->leaf_quantizations[i], h, w,
+                             row == 0 && column == 0, scratch + i * PROGRAM_PIECE);
       }
       run_piece(p, slots, plane_at(result, row, column), h, w, scratch);
     }

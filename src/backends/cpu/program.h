@@ -4,6 +4,7 @@
 #define WEFT_BACKENDS_CPU_PROGRAM_H
 
 #include "backends/chain.h"
+#include "backends/cpu/kernels/bytes.h"
 #include "backends/cpu/kernels/map.h"
 
 enum {
@@ -23,6 +24,10 @@ typedef struct {
   const map_kernels *kernels;
   int leaf_count, count;
   instruction code[CHAIN_MAX_LINKS];
+  /* For leaves that are dequantised as they are read, and a result that is quantised as it is
+   * written. The others have scale 0. */
+  const struct bytes_kernels *bytes;
+  affine leaf_quantizations[CHAIN_MAX_LEAVES], result_quantization;
 } program;
 
 /* A rectangle in memory. Strides are in elements. */

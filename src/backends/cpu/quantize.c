@@ -71,26 +71,32 @@ static weft_status bind_conversion(step_call *call) {
   return cpu_pointwise_bind(call);
 }
 
-static bool is_plain_quantization(const step_call *call) {
+/* Whether the step is between dense floats and bytes, with one plain scale. */
+static bool is_plain(const step_call *call) {
   const tensor *in = call->inputs;
-  return call->step->node->op == OP_QUANTIZE_LINEAR && type_bits(call->outputs->type) == 8 &&
-         tensor_is_dense(in) && tensor_count(&in[1]) == 1 &&
+  const tensor *bytes = call->step->node->op == OP_QUANTIZE_LINEAR ? call->outputs : in;
+  return type_bits(bytes->type) == 8 && tensor_is_dense(in) && tensor_count(&in[1]) == 1 &&
          is_plain_scale(*(const float *)in[1].data);
 }
 
-static void quantize_plainly(void *context, int64_t begin, int64_t end, int thread) {
+static void convert_plainly(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const step_call *call = context;
+  const struct bytes_kernels *kernels = cpu_kernels_of(call->step->device)->bytes;
   const tensor *in = call->inputs, *out = call->outputs;
-  affine result = {*(const float *)in[1].data, (int32_t)element_int(out->type, in[2].data, 0),
-                   flip_of(out->type)};
-  row_transfer t = {(const float *)in->data + begin, (uint8_t *)out->data + begin, 1, end - begin};
-  cpu_kernels_of(call->step->device)->bytes->floats_to_bytes(&t, result);
+  const bool quantizes = call->step->node->op == OP_QUANTIZE_LINEAR;
+  const data_type type = quantizes ? out->type : in->type;
+  affine a = {*(const float *)in[1].data,
+              tensor_present(&in[2]) ? (int32_t)element_int(type, in[2].data, 0) : 0,
+              flip_of(type)};
+  row_transfer t = {(const char *)in->data + type_bytes(in->type, begin),
+                    (char *)out->data + type_bytes(out->type, begin), 1, end - begin};
+  (quantizes ? kernels->floats_to_bytes : kernels->bytes_to_floats)(&t, a);
 }
 
 static weft_status run_conversion(step_call *call) {
-  if (is_plain_quantization(call)) {
-    cpu_for_ranges(call, tensor_count(call->outputs), 0.6, quantize_plainly, call);
+  if (is_plain(call)) {
+    cpu_for_ranges(call, tensor_count(call->outputs), 0.4, convert_plainly, call);
     return WEFT_OK;
   }
   const struct quantize_kernels *kernels = cpu_kernels_of(call->step->device)->quantize;

@@ -1,56 +1,9 @@
 #include "backends/cpu/kernels/bytes.h"
 
-#include "backends/cpu/kernels/simd_math.h"
+#include "backends/cpu/kernels/simd_levels.h"
 
-enum { WAYS = REGISTERS / 8 };
-
-/* The bits of the float 2^23, whose last place is 1. */
-enum { WHOLE_NUMBER_BITS = 0x4B000000 };
-
-/* A whole vector if `left` bytes allow, else those. */
-INLINE vint load_bytes(const uint8_t *from, int64_t left) {
-  if (__builtin_expect(left >= LANES, 1)) return v_load_bytes(from);
-#if defined(ISA_AVX512)
-  return (vint)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8((__mmask16)((1u << left) - 1), from));
-#else
-  uint8_t whole[LANES] = {0};
-  return v_load_bytes(memcpy(whole, from, (size_t)left));
-#endif
-}
-
-INLINE void store_bytes(uint8_t *to, vint x, int64_t left) {
-  if (__builtin_expect(left >= LANES, 1)) {
-    v_store_bytes(to, x);
-    return;
-  }
-#if defined(ISA_AVX512)
-  _mm512_mask_cvtepi32_storeu_epi8(to, (__mmask16)((1u << left) - 1), (__m512i)x);
-#else
-  uint8_t whole[LANES];
-  v_store_bytes(whole, x);
-  memcpy(to, whole, (size_t)left);
-#endif
-}
-
-INLINE vfloat dequantize(vint bytes, affine a) {
-  float offset = 0x1p23f + (float)(a.zero + a.flip);
-  return ((vfloat)(bytes ^ (WHOLE_NUMBER_BITS | a.flip)) - offset) * a.scale;
-}
-
-/* The bounds of x / scale that keep x from `low` to `high`, and the result inside its type. */
-typedef struct {
-  vfloat low, high;
-  int32_t zero;
-} levels;
-
-INLINE levels levels_of(affine a, float low, float high) {
-  vfloat least = v_splat((float)(-a.flip - a.zero)), most = least + 255;
-  return (levels){v_min(most, v_max(least, v_splat(low / a.scale))),
-                  v_min(most, v_max(least, v_splat(high / a.scale))), a.zero};
-}
-
-INLINE vint round_to_level(vfloat x, levels l) {
-  return (vint)((vuint)(v_min(l.high, v_max(l.low, x)) + ROUNDER) + (uint32_t)l.zero);
+INLINE vfloat dequantize(const uint8_t *from, int64_t left, affine a) {
+  return v_centered(v_load_bytes_up_to(from, left), a) * a.scale;
 }
 
 INLINE vfloat load_sums(const void *sums, int64_t at, bool real) {
@@ -71,43 +24,6 @@ static void sums_to_floats(const row_transfer *transfer, const rescaling *r) {
   }
 }
 
-/* `ways` whole vectors of columns, or one that may be partial. */
-INLINE void requantize_strip(row_transfer t, const rescaling *r, float inverse, levels l,
-                             int64_t column, int ways, bool real) {
-  vfloat scales[WAYS], bias[WAYS];
-  UNROLL for (int i = 0; i < ways; i++) {
-    scales[i] = v_load(r->scales + column + i * LANES) * (r->factor * inverse);
-    bias[i] = v_load(r->bias + column + i * LANES) * inverse;
-  }
-  for (int64_t row = 0; row < t.rows; row++) {
-    UNROLL for (int i = 0; i < ways; i++) {
-      int64_t c = column + i * LANES;
-      vfloat x = v_fma(load_sums(t.from, row * t.from_stride + c, real), scales[i], bias[i]);
-      store_bytes((uint8_t *)t.to + row * t.to_stride + c, round_to_level(x, l),
-                  ways > 1 ? LANES : t.columns - column);
-    }
-  }
-}
-
-INLINE void requantize(row_transfer t, const rescaling *r, affine result, bool real) {
-  levels l = levels_of(result, r->low, r->high);
-  float inverse = 1 / result.scale;
-  int64_t c = 0;
-  for (; WAYS > 2 && c + WAYS * LANES <= t.columns; c += WAYS * LANES) {
-    requantize_strip(t, r, inverse, l, c, WAYS, real);
-  }
-  for (; c + 2 * LANES <= t.columns; c += 2 * LANES) requantize_strip(t, r, inverse, l, c, 2, real);
-  for (; c < t.columns; c += LANES) requantize_strip(t, r, inverse, l, c, 1, real);
-}
-
-static void sums_to_bytes(const row_transfer *t, const rescaling *r, affine result) {
-  if (r->real_sums) {
-    requantize(*t, r, result, true);
-  } else {
-    requantize(*t, r, result, false);
-  }
-}
-
 /* With a fused multiply-add, one correction by the remainder gives the rounded quotient. */
 INLINE vfloat divide(vfloat x, float divisor, float inverse) {
 #if defined(ISA_PORTABLE)
@@ -119,46 +35,197 @@ INLINE vfloat divide(vfloat x, float divisor, float inverse) {
 #endif
 }
 
-static void floats_to_bytes(const row_transfer *transfer, affine result) {
-  const row_transfer t = *transfer;
-  const levels l = levels_of(result, -INFINITY, INFINITY);
-  /* Anything further out saturates too, and an infinity would have no remainder. */
-  const vfloat limit = v_splat(512 * result.scale);
-  const float inverse = 1 / result.scale;
-  for (int64_t row = 0; row < t.rows; row++) {
-    for (int64_t c = 0; c < t.columns; c += LANES) {
-      vfloat x = v_load_up_to((const float *)t.from + row * t.from_stride + c, t.columns - c);
-      vfloat quotient = divide(v_min(limit, v_max(-limit, x)), result.scale, inverse);
-      store_bytes((uint8_t *)t.to + row * t.to_stride + c,
-                  round_to_level(quotient, l) & ~v_is_nan(x), t.columns - c);
+typedef enum { FROM_INTEGER_SUMS, FROM_REAL_SUMS, FROM_FLOATS, FROM_TWO_OPERANDS } source_kind;
+
+/* What is to be quantised, with the fields that its kind needs. */
+typedef struct {
+  row_transfer t;
+  affine result;
+  float inverse;
+  rescaling how;
+  const uint8_t *b;
+  affine operands[2];
+} source;
+
+/* A vector of columns' scales and bias, in units of the result's scale. */
+typedef struct {
+  vfloat scales, bias;
+} column_factors;
+
+INLINE column_factors factors_at(source_kind kind, const source *s, int64_t column) {
+  if (kind != FROM_INTEGER_SUMS && kind != FROM_REAL_SUMS) return (column_factors){0};
+  return (column_factors){v_load(s->how.scales + column) * (s->how.factor * s->inverse),
+                          v_load(s->how.bias + column) * s->inverse};
+}
+
+INLINE vfloat quotient_at(source_kind kind, const source *s, column_factors factors, int64_t row,
+                          int64_t column, int64_t left) {
+  const int64_t at = row * s->t.from_stride + column;
+  if (kind == FROM_TWO_OPERANDS) {
+    vfloat x = dequantize((const uint8_t *)s->t.from + at, left, s->operands[0]) +
+               dequantize(s->b + row * s->t.to_stride + column, left, s->operands[1]);
+    return divide(x, s->result.scale, s->inverse);
+  }
+  if (kind == FROM_FLOATS) {
+    /* Anything further out saturates too, and an infinity would have no remainder. */
+    const vfloat limit = v_splat(512 * s->result.scale);
+    vfloat x = v_load_up_to((const float *)s->t.from + at, left);
+    vfloat quotient = divide(v_min(limit, v_max(-limit, x)), s->result.scale, s->inverse);
+    return v_select(v_is_nan(x), v_splat((float)-s->result.zero), quotient);
+  }
+  return v_fma(load_sums(s->t.from, at, kind == FROM_REAL_SUMS), factors.scales, factors.bias);
+}
+
+/* Packs vectors along the rows as far as those allow, and then vectors from several rows. */
+INLINE void quantize(source_kind kind, source s, float low, float high) {
+  const levels l = levels_of(s.result, low, high);
+  const row_transfer t = s.t;
+  s.inverse = 1 / s.result.scale;
+  column_factors factors[PACKED_VECTORS];
+  vfloat x[PACKED_VECTORS];
+  int64_t c = 0;
+  for (; c + VECTOR_BYTES <= t.columns; c += VECTOR_BYTES) {
+    UNROLL for (int i = 0; i < PACKED_VECTORS; i++) factors[i] =
+        factors_at(kind, &s, c + i * LANES);
+    for (int64_t row = 0; row < t.rows; row++) {
+      UNROLL for (int i = 0; i < PACKED_VECTORS; i++) {
+        x[i] = quotient_at(kind, &s, factors[i], row, c + i * LANES, LANES);
+      }
+      v_store((uint8_t *)t.to + row * t.to_stride + c, (vfloat)v_pack_levels(x, &l));
+    }
+  }
+  for (; c < t.columns; c += LANES) {
+    const int64_t left = t.columns - c;
+    uint8_t *to = (uint8_t *)t.to + c;
+    int64_t row = 0;
+    factors[0] = factors_at(kind, &s, c);
+    for (; row + PACKED_VECTORS <= t.rows; row += PACKED_VECTORS) {
+      UNROLL for (int i = 0; i < PACKED_VECTORS; i++) {
+        x[i] = quotient_at(kind, &s, factors[0], row + i, c, left);
+      }
+      v_store_pieces(to + row * t.to_stride, t.to_stride, v_pack_levels(x, &l), PACKED_VECTORS,
+                     left);
+    }
+    for (; row < t.rows; row++) {
+      x[0] = x[1] = x[2] = x[3] = quotient_at(kind, &s, factors[0], row, c, left);
+      v_store_pieces(to + row * t.to_stride, 0, v_pack_levels(x, &l), 1, left);
     }
   }
 }
 
-static void bytes_to_floats(const row_transfer *transfer, affine source) {
+static void sums_to_bytes(const row_transfer *t, const rescaling *r, affine result) {
+  if (r->real_sums) {
+    quantize(FROM_REAL_SUMS, (source){*t, result, .how = *r}, r->low, r->high);
+  } else {
+    quantize(FROM_INTEGER_SUMS, (source){*t, result, .how = *r}, r->low, r->high);
+  }
+}
+
+static void floats_to_bytes(const row_transfer *t, affine result) {
+  quantize(FROM_FLOATS, (source){*t, result}, -INFINITY, INFINITY);
+}
+
+static void add(const row_transfer *t, const uint8_t *b, const byte_sum *sum) {
+  quantize(FROM_TWO_OPERANDS, (source){*t, sum->result, .b = b, .operands = {sum->a, sum->b}},
+           sum->low, sum->high);
+}
+
+static void bytes_to_floats(const row_transfer *transfer, affine quantization) {
+  const row_transfer t = *transfer;
+  for (int64_t row = 0; row < t.rows; row++) {
+    const uint8_t *from = (const uint8_t *)t.from + row * t.from_stride;
+    float *to = (float *)t.to + row * t.to_stride;
+    int64_t c = 0;
+    for (; c + LANES <= t.columns; c += LANES) {
+      v_store(to + c, dequantize(from + c, LANES, quantization));
+    }
+    if (c < t.columns) {
+      v_store_part(to + c, dequantize(from + c, t.columns - c, quantization), t.columns - c);
+    }
+  }
+}
+
+#if defined(HAS_BYTE_PRODUCTS)
+
+/* A shuffle looks up 16 entries, and gives 0 for a negative index. Taking 16 from the index each
+ * time, a byte in piece k of its half of the table meets pieces 0 to k. So each piece is stored as
+ * its difference, by exclusive or, from the one before. */
+enum { PIECE = 16, HALF = BYTE_VALUES / 2 };
+
+typedef struct {
+  vbyte pieces[BYTE_VALUES / PIECE];
+} vector_table;
+
+INLINE void load_table(const uint8_t *table, vector_table *out) {
+  vbyte previous = {0};
+  for (int at = 0; at < BYTE_VALUES; at += PIECE) {
+    vbyte piece = (vbyte)v_permute(v_load_part(table + at, PIECE / 4), v_lane_numbers() % 4);
+    out->pieces[at / PIECE] = at % HALF ? piece ^ previous : piece;
+    previous = piece;
+  }
+}
+
+INLINE vbyte v_look_up(const vector_table *table, vbyte x) {
+  vbyte result = {0};
+  native indices[2] = {(native)x, (native)(x ^ HALF)};
+  UNROLL for (int i = 0; i < BYTE_VALUES / PIECE; i++) {
+    native *index = &indices[i * PIECE / HALF];
+    result ^= (vbyte)X86(shuffle_epi8)((native)table->pieces[i], *index);
+    SETTLE(result);
+    *index = X86(subs_epi8)(*index, X86(set1_epi8)(PIECE));
+  }
+  return result;
+}
+
+#else
+
+typedef struct {
+  uint8_t entries[BYTE_VALUES];
+} vector_table;
+
+INLINE void load_table(const uint8_t *table, vector_table *out) {
+  memcpy(out->entries, table, BYTE_VALUES);
+}
+
+INLINE vbyte v_look_up(const vector_table *table, vbyte x) {
+#if defined(ISA_NEON)
+  vbyte result = {0};
+  UNROLL for (int at = 0; at < BYTE_VALUES; at += 64) {
+    result = vqtbx4q_u8(result, vld1q_u8_x4(table->entries + at), x - (uint8_t)at);
+  }
+  return result;
+#else
+  for (int i = 0; i < VECTOR_BYTES; i++) x[i] = table->entries[x[i]];
+  return x;
+#endif
+}
+
+#endif
+
+static void look_up(const row_transfer *transfer, const uint8_t table[BYTE_VALUES]) {
+  const row_transfer t = *transfer;
+  vector_table vectors;
+  load_table(table, &vectors);
+  for (int64_t row = 0; row < t.rows; row++) {
+    const uint8_t *from = (const uint8_t *)t.from + row * t.from_stride;
+    uint8_t *to = (uint8_t *)t.to + row * t.to_stride;
+    int64_t c = 0;
+    for (; c + VECTOR_BYTES <= t.columns; c += VECTOR_BYTES) {
+      v_store(to + c, (vfloat)v_look_up(&vectors, (vbyte)v_load(from + c)));
+    }
+    for (; c < t.columns; c++) to[c] = table[from[c]];
+  }
+}
+
+static void column_sums(const row_transfer *transfer, uint8_t flip) {
   const row_transfer t = *transfer;
   for (int64_t c = 0; c < t.columns; c += LANES) {
+    vint sums = {0};
     for (int64_t row = 0; row < t.rows; row++) {
-      vint x = load_bytes((const uint8_t *)t.from + row * t.from_stride + c, t.columns - c);
-      v_store((float *)t.to + row * t.to_stride + c, dequantize(x, source));
+      sums += v_load_bytes_up_to((const uint8_t *)t.from + row * t.from_stride + c, t.columns - c) ^
+              flip;
     }
-  }
-}
-
-static void add(const row_transfer *transfer, const uint8_t *b, const byte_sum *sum) {
-  const row_transfer t = *transfer;
-  const byte_sum how = *sum;
-  const levels l = levels_of(how.result, how.low, how.high);
-  const float inverse = 1 / how.result.scale;
-  for (int64_t row = 0; row < t.rows; row++, b += t.to_stride) {
-    const uint8_t *a = (const uint8_t *)t.from + row * t.from_stride;
-    uint8_t *out = (uint8_t *)t.to + row * t.to_stride;
-    for (int64_t c = 0; c < t.columns; c += LANES) {
-      int64_t left = t.columns - c;
-      vfloat x =
-          dequantize(load_bytes(a + c, left), how.a) + dequantize(load_bytes(b + c, left), how.b);
-      store_bytes(out + c, round_to_level(divide(x, how.result.scale, inverse), l), left);
-    }
+    v_store((int32_t *)t.to + c, (vfloat)sums);
   }
 }
 
@@ -222,5 +289,5 @@ static void maxima(const column_fold *fold, uint8_t flip) {
 }
 
 const struct bytes_kernels ISA_NAME(bytes_kernels) = {
-    sums_to_floats, sums_to_bytes, floats_to_bytes, bytes_to_floats, add,
-    flip_bytes,     widen,         range,           maxima};
+    sums_to_floats, sums_to_bytes, floats_to_bytes, bytes_to_floats, add,   look_up,
+    column_sums,    flip_bytes,    widen,           range,           maxima};

@@ -38,14 +38,20 @@ typedef struct {
   float low, high;
 } byte_sum;
 
+enum { BYTE_VALUES = 256 };
+
 struct bytes_kernels {
   void (*sums_to_floats)(const row_transfer *t, const rescaling *r);
   /* Multiplies by the result's inverse scale beforehand, so it rounds only once. */
   void (*sums_to_bytes)(const row_transfer *t, const rescaling *r, affine result);
   void (*floats_to_bytes)(const row_transfer *t, affine result); /* exactly as quantizeLinear */
-  void (*bytes_to_floats)(const row_transfer *t, affine source); /* writes whole vectors */
+  void (*bytes_to_floats)(const row_transfer *t, affine source);
   /* `from` has the first operand, and `b` the second with the result's strides. */
   void (*add)(const row_transfer *t, const uint8_t *b, const byte_sum *how);
+  /* Each byte becomes its entry in `table`. `to` may be `from`. */
+  void (*look_up)(const row_transfer *t, const uint8_t table[BYTE_VALUES]);
+  /* One row of int32: the sums of flipped bytes down up to 2^23 rows, in whole vectors. */
+  void (*column_sums)(const row_transfer *t, uint8_t flip);
   /* Flipped bytes, as they are or in 16 bits. `count` is a multiple of BYTE_RUN. */
   void (*flip)(uint8_t *x, int64_t count, uint8_t flip);
   void (*widen)(uint16_t *to, const uint8_t *from, int64_t count, uint8_t flip);

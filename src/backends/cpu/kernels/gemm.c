@@ -37,7 +37,7 @@ typedef vfloat tile_sums[GEMM_MAX_ROWS][GEMM_MAX_VECTORS];
 #define OPAQUE(p) __asm__("" : "+r"(p))
 
 /* Keeps it from loading a vector again for each use. */
-#if defined(__AVX2__)
+#if defined(__AVX2__) && !defined(EMULATED)
 #define IN_REGISTER(x) __asm__("" : "+v"(x))
 #else
 #define IN_REGISTER(x) (void)(x)

@@ -50,9 +50,8 @@ INLINE vuint add_products(unit_form form, vuint sums, vuint a, vuint b) {
   return sums;
 }
 
-/* Past the panel's last row, a tile repeats it. */
 INLINE void point_at_rows(const integer_panel *p, int64_t first, int rows, const uint8_t **a) {
-  UNROLL for (int r = 0; r < rows; r++) a[r] = p->a[first + r < p->rows ? first + r : p->rows - 1];
+  UNROLL for (int r = 0; r < rows; r++) a[r] = p->a[first + r];
 }
 
 /* Loads one unit's weights from `*b`, and moves on. */

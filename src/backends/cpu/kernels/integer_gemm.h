@@ -4,7 +4,8 @@
 #define WEFT_BACKENDS_CPU_KERNELS_INTEGER_GEMM_H
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "base/integer.h"
 
 typedef enum {
   UNIT_PAIRS, /* two int16 on each side */
@@ -18,7 +19,7 @@ typedef enum {
 enum { UNIT_BYTES = 4, INTEGER_MOST_VECTORS = 4, INTEGER_MOST_COLUMNS = 64 };
 
 typedef struct {
-  const uint8_t *const *a; /* where each row starts */
+  const uint8_t *const *a; /* where each row starts, and then integer_repeat_last_row */
   int64_t rows;
   const int64_t *places; /* where each unit is in a row */
   int64_t units;
@@ -31,6 +32,22 @@ typedef struct {
 
 /* The tallest tile, and a multiple of every tile's height. */
 enum { INTEGER_TILE_ROWS = 6, INTEGER_ROW_MULTIPLE = 60 };
+
+/* A tile may reach past the last row. */
+static inline void integer_repeat_last_row(const uint8_t **a, int64_t rows) {
+  for (int i = 0; i < INTEGER_TILE_ROWS; i++) a[rows + i] = a[rows - 1];
+}
+
+/* The places of `count` units that lie together from `start` on. */
+static inline void integer_place_units(int64_t *places, int64_t start, int64_t count) {
+  for (int64_t i = 0; i < count; i++) places[i] = start + i * UNIT_BYTES;
+}
+
+/* With this step, the tiles of `rows` rows fetch `bytes` between them, or as many as they can. */
+static inline uintptr_t integer_prefetch_step(int64_t bytes, int64_t units, int64_t rows) {
+  enum { CACHE_LINE = 64 };
+  return min_i64(ceil_div(bytes, units * ceil_div(rows, INTEGER_TILE_ROWS)), CACHE_LINE);
+}
 
 typedef void integer_panel_function(const integer_panel *panel);
 

@@ -13,8 +13,10 @@
   X(fold) \
   X(gemm) \
   X(integer) \
+  X(integer_depthwise) \
   X(integer_gemm) \
   X(integer_guard) \
+  X(integer_winograd) \
   X(map) \
   X(normalize) \
   X(quantize) \

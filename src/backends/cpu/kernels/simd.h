@@ -31,15 +31,15 @@
 #define ISA_PASTE(name, isa) name##_##isa
 
 /* For a function whose constant arguments, such as a tile's size, must specialise it. */
-#if defined(SANITIZED)
+#if defined(SANITIZED) || defined(EMULATED)
 #define INLINE static inline
 #else
 #define INLINE static inline __attribute__((always_inline))
 #endif
 
 /* Before a loop over an array of vectors, so that the array can live in registers. Under a
- * sanitizer it cannot, and unrolling would only make the build slow. */
-#if defined(SANITIZED)
+ * sanitizer or SIMDe it cannot, and unrolling would only make the build slow. */
+#if defined(SANITIZED) || defined(EMULATED)
 #define UNROLL
 #elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")

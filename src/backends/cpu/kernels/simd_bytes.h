@@ -25,7 +25,7 @@ typedef __m128i native;
 /* After adding a product to a sum. Else the compiler makes all of a tile's products first, and
  * spills them. */
 #if defined(X86) && !defined(EMULATED)
-#define SETTLE(sum) __asm__ volatile("" : "+" VECTOR_REGISTER(sum))
+#define SETTLE(sum) __asm__ volatile("" : : VECTOR_REGISTER(sum))
 #else
 #define SETTLE(sum) (void)(sum)
 #endif

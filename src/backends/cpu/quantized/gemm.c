@@ -65,8 +65,8 @@ static weft_status bind(step_call *call) {
   s->split = gemm_split_of(call, &g.panels, o->groups, tensor_span(out, 0, out->rank - 1));
   call->scratch_bytes = s->copy_at =
       round_up(g.panels.depth * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
-  call->thread_scratch_bytes =
-      FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES + s->split.most_rows * sizeof(uint8_t *);
+  call->thread_scratch_bytes = FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES +
+                               (s->split.most_rows + INTEGER_TILE_ROWS) * sizeof(uint8_t *);
   if (s->copies) TRY(bind_copy(call, s, o));
   s->origins = s->source;
   s->origins.rank = last;
@@ -121,8 +121,10 @@ static void point_at_rows(const gemm_state *s, const uint8_t *start, int64_t fir
   int64_t width = t->shape[t->rank - 1], stride = t->strides[t->rank - 1];
   for (int64_t done = 0, x = first % width; done < count; x = 0) {
     const uint8_t *row = start + tensor_offset(t, 0, t->rank, first + done);
-    for (int64_t i = 0; x + i < width && done < count; i++) a[done++] = row + i * stride;
+    const int64_t end = min_i64(count, done + width - x);
+    for (int64_t at = 0; done < end; at += stride) a[done++] = row + at;
   }
+  integer_repeat_last_row(a, count);
 }
 
 /* A task's rows, and the group whose weights they meet. */
@@ -144,7 +146,7 @@ static void run_panel(const step_call *call, const row_block *rows, int64_t pane
   const packing *g = &s->packing;
   const weight_layout *w = &g->panels;
   const packed_columns columns = packing_columns(call->step, g);
-  const int64_t column = panel * w->width, place = rows->group * w->padded_columns + column;
+  const int64_t place = rows->group * w->padded_columns + panel * w->width;
   const int64_t width = weights_panel_width(w, panel);
   const uint32_t zero = kernel_zero(s);
   int32_t initial[INTEGER_MOST_COLUMNS];
@@ -164,16 +166,10 @@ static void run_panel(const step_call *call, const row_block *rows, int64_t pane
     used += ((const integer_guard *)(p.b + used))->bytes;
   }
   p.prefetch = (uintptr_t)p.b + g->panel_bytes;
-  p.prefetch_step = min_i64(ceil_div(used, w->depth * ceil_div(rows->count, INTEGER_TILE_ROWS)),
-                            MEMORY_ALIGNMENT);
-  sum_tile tile = {.sums = p.sums,
-                   .stride = width,
-                   .row = rows->first,
-                   .column = rows->group * w->columns + column,
-                   .columns = min_i64(width, w->columns - column),
-                   .scales = columns.scales + place,
-                   .bias = columns.bias + place,
-                   .input_scale = s->quantization.scale};
+  p.prefetch_step = integer_prefetch_step(used, w->depth, rows->count);
+  sum_tile tile = quantized_tile(&columns, w, rows->group, panel, s->quantization.scale);
+  tile.sums = p.sums;
+  tile.row = rows->first;
   const int64_t chunk = INTEGER_MOST_COLUMNS / width * FINISH_ROWS;
   for (int64_t left = rows->count; left > 0; left -= chunk, p.a += p.rows, tile.row += p.rows) {
     tile.rows = p.rows = min_i64(chunk, left);
@@ -198,6 +194,10 @@ static void run_task(void *context, int64_t task, int thread) {
   for (int64_t panel = block.first_panel; panel < block.end_panel; panel++) {
     run_panel(call, &rows, panel, thread);
   }
+  const weight_layout *w = &s->packing.panels;
+  int64_t first = block.first_panel * w->width;
+  quantized_look_up(call, rows.first, rows.count, rows.group * w->columns + first,
+                    min_i64(block.end_panel * w->width, w->columns) - first);
 }
 
 static weft_status run(step_call *call) {
@@ -209,7 +209,7 @@ static weft_status run(step_call *call) {
   for (int64_t i = 0; i < s->packing.segments; i++) {
     int64_t start = i / across * dilations[0] * s->source.strides[last - 2] +
                     i % across * dilations[1] * s->source.strides[last - 1];
-    for (int64_t unit = 0; unit < s->packing.units; unit++) *places++ = start + unit * UNIT_BYTES;
+    integer_place_units(places + i * s->packing.units, start, s->packing.units);
   }
   s->quantization = quantized_input(call);
   s->source.data = s->input.data = call->inputs[PRODUCT_INPUT].data;

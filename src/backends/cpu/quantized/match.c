@@ -5,10 +5,6 @@
 #include "backends/cpu/product.h"
 #include "graph/compose.h"
 
-static bool is_byte(const value *v) {
-  return v->type == WEFT_INT8 || v->type == WEFT_UINT8;
-}
-
 static bool is_single(const value *v) {
   for (int axis = 0; v && axis < v->rank; axis++) {
     if (v->shape[axis] != 1) return false;
@@ -68,6 +64,14 @@ static const node *view_quantized(graph *g, const value *v, view *out_view) {
   return n;
 }
 
+view view_of_bytes(graph *g, const value *v, affine *out_affine) {
+  view bytes;
+  const node *n = view_quantized(g, v, &bytes);
+  if (n && match_affine(n, out_affine)) return bytes;
+  *out_affine = (affine){0};
+  return view_strided(g, v);
+}
+
 /* Whether scale i belongs to column i of `weights`, a view of the constant that it scales. */
 static bool scales_columns(graph *g, const value *scales, const view *weights, int axis) {
   const value *stored = weights->base;
@@ -87,6 +91,7 @@ static bool match_dequantized_operands(graph *g, integer_product *p, view *out_w
   const node *input = view_quantized(g, in.items[0], &p->input);
   const node *weights = view_quantized(g, in.items[1], out_weights);
   if (!input || !weights || !out_weights->base->data) return false;
+  if (in.items[0]->producer == input) p->input = view_strided(g, p->input.base);
   p->input_scale = input->inputs.items[1];
   p->input_zero = input->inputs.items[2];
   p->scales = weights->inputs.items[1];

@@ -5,6 +5,10 @@
 #include "backends/cpu/kernels/bytes.h"
 #include "backends/view.h"
 
+static inline bool is_byte(const value *v) {
+  return v->type == WEFT_INT8 || v->type == WEFT_UINT8;
+}
+
 static inline uint8_t flip_of(data_type type) {
   return type == WEFT_INT8 ? 128 : 0;
 }
@@ -36,6 +40,10 @@ bool match_integer_product(graph *g, const node *n, integer_product *out_product
 /* Whether a quantizeLinear or dequantizeLinear node is between float32 and bytes, with a single
  * constant zero point and a single constant plain scale. */
 bool match_affine(const node *n, affine *out_affine);
+
+/* view_strided, but of the bytes if `v` is dequantised as match_affine asks. Else the scale is 0.
+ */
+view view_of_bytes(graph *g, const value *v, affine *out_affine);
 
 /* Whether `n` quantises the sum, maybe clamped, of two dequantised tensors of its own shape. */
 bool match_byte_sum(const node *n, byte_sum *out_sum, const value *out_operands[2]);

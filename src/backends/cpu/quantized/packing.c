@@ -12,6 +12,27 @@ const conv_options *product_window(const integer_product *p, const void *options
   return is_convolution(p) ? options : &pointwise;
 }
 
+weight_layout packing_layout(const cpu_kernels *kernels, int64_t units, int64_t columns) {
+  int vectors = kernels->integer_gemm->vectors;
+  if (vectors > 3 && ceil_div(columns, kernels->lanes) % 3 == 0 &&
+      columns % (vectors * kernels->lanes) != 0) {
+    vectors = 3;
+  }
+  return weight_layout_of(kernels, units, columns, vectors);
+}
+
+sum_tile quantized_tile(const packed_columns *columns, const weight_layout *w, int64_t group,
+                        int64_t panel, float input_scale) {
+  const int64_t column = panel * w->width, place = group * w->padded_columns + column;
+  const int64_t width = weights_panel_width(w, panel);
+  return (sum_tile){.stride = width,
+                    .column = group * w->columns + column,
+                    .columns = min_i64(width, w->columns - column),
+                    .scales = columns->scales + place,
+                    .bias = columns->bias + place,
+                    .input_scale = input_scale};
+}
+
 packing packing_of(const step *s) {
   const quantized_step *q = s->compiled;
   const cpu_kernels *kernels = cpu_kernels_of(s->device);
@@ -21,12 +42,7 @@ packing packing_of(const step *s) {
                .taps = o->groups == 1 && o->dilations.items[1] == 1 ? size[FILTER_WIDTH] : 1};
   g.segments = size[FILTER_HEIGHT] * size[FILTER_WIDTH] / g.taps;
   g.units = ceil_div(g.taps * size[FILTER_CHANNELS] * g.element_size, UNIT_BYTES);
-  int vectors = kernels->integer_gemm->vectors;
-  if (vectors > 3 && ceil_div(size[FILTER_COLUMNS], kernels->lanes) % 3 == 0 &&
-      size[FILTER_COLUMNS] % (vectors * kernels->lanes) != 0) {
-    vectors = 3;
-  }
-  g.panels = weight_layout_of(kernels, g.segments * g.units, size[FILTER_COLUMNS], vectors);
+  g.panels = packing_layout(kernels, g.segments * g.units, size[FILTER_COLUMNS]);
   int64_t row_bytes = g.panels.width * UNIT_BYTES;
   if (g.panels.panels == 1) row_bytes = g.panels.padded_columns * UNIT_BYTES;
   g.panel_bytes = g.panels.depth * row_bytes;

@@ -14,6 +14,13 @@ typedef struct {
   int64_t panel_bytes; /* with any guard; a narrower last panel has the same room */
 } packing;
 
+/* Panels of `units` units, as wide as suits the kernels and the columns. */
+weight_layout packing_layout(const cpu_kernels *kernels, int64_t units, int64_t columns);
+
+/* A panel's tile, still without its sums and rows. */
+sum_tile quantized_tile(const packed_columns *columns, const weight_layout *w, int64_t group,
+                        int64_t panel, float input_scale);
+
 packing packing_of(const step *s);
 packed_columns packing_columns(const step *s, const packing *g);
 

@@ -21,13 +21,17 @@ static double channel_element(const value *v, int64_t channel, double if_absent)
   return value_scalar(v, &only) ? only : element_real(v->type, v->data, channel);
 }
 
+int32_t quantized_weight_zero(const integer_product *p, int64_t channel) {
+  return (int32_t)channel_element(p->zeros, channel, 0);
+}
+
 int32_t quantized_pack_column(const step *s, const packed_columns *columns, int64_t place,
                               int64_t channel) {
   const quantized_step *q = s->compiled;
   columns->offsets[place] = (int32_t)channel_element(q->product.offsets, channel, 0);
   columns->scales[place] = (float)channel_element(q->product.scales, channel, 1);
   columns->bias[place] = (float)channel_element(q->epilogue.bias, channel, 0);
-  return (int32_t)channel_element(q->product.zeros, channel, 0);
+  return quantized_weight_zero(&q->product, channel);
 }
 
 void constant_evict(const value *v) {
@@ -101,4 +105,16 @@ void quantized_finish(const step_call *call, const sum_tile *tile, int thread) {
                       &(raw_plane){(char *)tile->sums, tile->stride, 1}, t.rows, t.columns,
                       (int)size);
   }
+}
+
+void quantized_look_up(const step_call *call, int64_t row, int64_t rows, int64_t column,
+                       int64_t columns) {
+  const quantized_step *q = call->step->compiled;
+  if (!q->looks_up) return;
+  const tensor *out = &call->outputs[0];
+  const int64_t channels = out->shape[out->rank - 1];
+  uint8_t *bytes = (uint8_t *)out->data + row * channels + column;
+  row_transfer t = {bytes, bytes, rows, columns, channels, channels};
+  if (columns == channels) t = (row_transfer){bytes, bytes, 1, rows * columns};
+  cpu_kernels_of(call->step->device)->bytes->look_up(&t, q->table);
 }

@@ -25,7 +25,7 @@ static inline void *quantized_sums(const step_call *call, int thread) {
 }
 
 /* A step's `compiled`. After the epilogue, the result may be quantised, and then added to the
- * bytes in the input `addend`. */
+ * bytes in the input `addend`, and then looked up in a table. */
 typedef struct {
   epilogue epilogue;
   integer_product product;
@@ -33,6 +33,8 @@ typedef struct {
   affine quantization;
   int addend; /* or -1 */
   byte_sum sum;
+  bool looks_up;
+  uint8_t table[BYTE_VALUES];
   unit_form form;
   bool small_weights; /* none is larger than SMALL_WEIGHT */
 } quantized_step;
@@ -47,6 +49,8 @@ typedef struct {
 /* Each of `groups` has `padded` columns. */
 size_t quantized_columns_bytes(int64_t groups, int64_t padded);
 packed_columns quantized_columns(const step *s, int64_t groups, int64_t padded);
+
+int32_t quantized_weight_zero(const integer_product *p, int64_t channel);
 
 /* Fills all but the weights and their sums at `place`, for output channel `channel`. Gives the
  * channel's zero point. */
@@ -69,10 +73,16 @@ typedef struct {
 
 void quantized_finish(const step_call *call, const sum_tile *tile, int thread);
 
+/* The last thing for a rectangle of the output, once all of its tiles are finished. */
+void quantized_look_up(const step_call *call, int64_t row, int64_t rows, int64_t column,
+                       int64_t columns);
+
 /* Each kind's `plan` sets the sizes of what it packs. */
-extern const step_kind quantized_gemm_kind, quantized_depthwise_kind;
+extern const step_kind quantized_gemm_kind, quantized_depthwise_kind, quantized_winograd_kind;
 void quantized_gemm_plan(step *s);
 void quantized_depthwise_plan(step *s);
+void quantized_winograd_plan(step *s);
 bool quantized_is_depthwise(const integer_product *p);
+bool quantized_is_winograd(const cpu_kernels *kernels, const integer_product *p);
 
 #endif

@@ -73,11 +73,12 @@ static void multiply_block(const step_call *call, int64_t batch, int64_t first_r
   int16_t *panel = (int16_t *)(sums + BLOCK_ROWS * INTEGER_MOST_COLUMNS);
   int16_t *block = panel + 2 * units * INTEGER_MOST_COLUMNS;
   operand left = operand_of(call, LEFT, batch), right = operand_of(call, RIGHT, batch);
-  const uint8_t *a[BLOCK_ROWS];
+  const uint8_t *a[BLOCK_ROWS + INTEGER_TILE_ROWS];
   for (int64_t i = 0; i < rows; i++) {
     widen_line(&left, first_row + i, depth, block + 2 * units * i, 2);
     a[i] = (const uint8_t *)(block + 2 * units * i);
   }
+  integer_repeat_last_row(a, rows);
   int32_t *result = (int32_t *)out->data + (batch * height + first_row) * columns;
   for (int64_t column = 0; column < columns; column += widest) {
     int64_t count = min_i64(widest, columns - column), width = round_up(count, kernels->lanes);
@@ -105,8 +106,7 @@ static weft_status run(step_call *call) {
   if (depth_of(call) == 0) {
     memset(out->data, 0, tensor_bytes(out));
   } else {
-    int64_t *places = call->scratch;
-    for (int64_t unit = 0; 2 * unit < depth_of(call); unit++) places[unit] = unit * UNIT_BYTES;
+    integer_place_units(call->scratch, 0, ceil_div(depth_of(call), 2));
     cpu_for_ranges(call, blocks, call->flops / 16 / (double)blocks, multiply_blocks, call);
   }
   return WEFT_OK;

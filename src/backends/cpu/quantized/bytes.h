@@ -1,0 +1,10 @@
+/* Steps other than products that read quantised tensors as bytes. */
+#ifndef WEFT_BACKENDS_CPU_QUANTIZED_BYTES_H
+#define WEFT_BACKENDS_CPU_QUANTIZED_BYTES_H
+
+#include "backends/cpu/quantized/table.h"
+#include "backends/lowering.h"
+
+void bytes_add_table_step(lowering *l, const byte_function *f);
+
+#endif
