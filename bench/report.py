@@ -31,6 +31,13 @@ class Result:
     figures: dict[str, Figures] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def family(self) -> str:
+        """The models that it is averaged with."""
+        if not self.quantised:
+            return "float"
+        return "quantised, full range" if self.model.endswith("_full_range") else "quantised"
+
     def lead(self, rivals: Sequence[str], quantity: str = "seconds") -> float | None:
         """The best rival's figure over weftnn's, so that above 1 is in weftnn's favour."""
         theirs = [getattr(self.figures[name], quantity) for name in rivals if name in self.figures]
@@ -96,21 +103,21 @@ def summary_table(results: Sequence[Result]) -> str:
         leads = [lead for r in group if (lead := r.lead(rivals, quantity))]
         return f"{ratio(statistics.geometric_mean(leads))} ({ratio(min(leads))})" if leads else "-"
 
-    groups: dict[tuple[bool, int], list[Result]] = {}
+    groups: dict[tuple[str, int], list[Result]] = {}
     for r in results:
         if r.model != CALL_OVERHEAD_MODEL and WEFTNN in r.figures:
-            groups.setdefault((r.quantised, r.threads), []).append(r)
+            groups.setdefault((r.family, r.threads), []).append(r)
     return table(
         ["Models", "Threads", "Speed vs ORT", "Speed vs faster", "First result vs ORT"],
         (
             [
-                f"{len(group)} {'quantised' if quantised else 'float'}",
+                f"{len(group)} {family}",
                 str(threads),
                 spread(group, [ORT]),
                 spread(group, PEERS),
                 spread(group, [ORT], "first_result"),
             ]
-            for (quantised, threads), group in sorted(groups.items())
+            for (family, threads), group in sorted(groups.items())
         ),
     )
 

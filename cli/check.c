@@ -61,6 +61,22 @@ static bool check_output(const session *job, const char *data, size_t index, dou
   return ok;
 }
 
+static bool is_quantized(const weft_model *model) {
+  for (size_t i = 0; i < weft_model_step_count(model); i++) {
+    /* Kernels such as "dequantize", "quantized add" and "integer gemm". */
+    const char *kernel = weft_model_step(model, i)->kernel;
+    if (strstr(kernel, "quantize") || strstr(kernel, "integer ")) return true;
+  }
+  return false;
+}
+
+static const char *tolerance_advice(const session *job) {
+  if (job->settings->given & FLAG(ATOL) || !is_quantized(job->model)) return "";
+  return "\n      The model is quantised, so correct engines can differ by a few steps of its "
+         "output's"
+         "\n      scale, which the default tolerance does not allow. Set yours with --atol.";
+}
+
 static bool check_data_set(session *job, const char *data, double *worst_error) {
   if (!session_read_inputs(job, data)) return false;
   if (!succeeded(weft_execution_run(job->execution))) return fail("%s: %s", data, failure());
@@ -76,7 +92,7 @@ static bool check_data_set(session *job, const char *data, double *worst_error) 
     free(differences);
     differences = more;
   }
-  bool ok = !differences || fail("%s:%s", data, differences);
+  bool ok = !differences || fail("%s:%s%s", data, differences, tolerance_advice(job));
   free(differences);
   return ok;
 }

@@ -165,7 +165,10 @@ def decoder(model: nn.Module, ids: list[int], past: int, opset: int | None = 17)
 
 
 def run(path: Path, feed: Feed) -> list[np.ndarray]:
-    return ort.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, feed)
+    options = ort.SessionOptions()
+    # Else 8-bit weights saturate on x86 without VNNI, and the outputs depend on the CPU.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return ort.InferenceSession(path, options, ["CPUExecutionProvider"]).run(None, feed)
 
 
 def write_case(folder: Path, build: Builder) -> str:

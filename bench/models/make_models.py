@@ -81,9 +81,9 @@ class Calibration(quant.CalibrationDataReader):
         return next(self.feeds, None)
 
 
-def int8(name: str, static: bool) -> Builder:
+def int8(name: str, static: bool, reduce_range: bool = True) -> Builder:
     """Quantises a float model. 7-bit weights (reduce_range) are ONNX Runtime's advice for AVX2,
-    where vpmaddubsw saturates and would make the reference outputs depend on the CPU."""
+    where its vpmaddubsw saturates."""
 
     def build(path: Path) -> Feed:
         with tempfile.TemporaryDirectory() as folder:
@@ -97,11 +97,11 @@ def int8(name: str, static: bool) -> Builder:
                     Calibration(),
                     quant.QuantFormat.QDQ,
                     per_channel=True,
-                    reduce_range=True,
+                    reduce_range=reduce_range,
                     activation_type=quant.QuantType.QUInt8,
                 )
             else:
-                quant.quantize_dynamic(source, path, reduce_range=True)
+                quant.quantize_dynamic(source, path, reduce_range=reduce_range)
         return feed
 
     return build
@@ -120,6 +120,9 @@ MODELS: dict[str, Builder] = {
     "minilm_int8": int8("minilm", static=False),
     "mobilenet_v2_qdq": int8("mobilenet_v2", static=True),
     "resnet50_qdq": int8("resnet50", static=True),
+    "minilm_int8_full_range": int8("minilm", static=False, reduce_range=False),
+    "mobilenet_v2_qdq_full_range": int8("mobilenet_v2", static=True, reduce_range=False),
+    "resnet50_qdq_full_range": int8("resnet50", static=True, reduce_range=False),
 }
 
 if __name__ == "__main__":
