@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-full fuzz coverage models architectures decoders bench bench-architectures bench-generation drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage models architectures decoders bench bench-architectures bench-generation drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -37,8 +37,20 @@ test-python: all
 	$(CMAKE_BUILD) --target examples bench_programs
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
 
+# The kernels for other x86-64 CPUs and for Arm. SEEDS caps each test's random cases.
+test-emulated:
+	@tools/setup build test emulators
+	@$(MAKE) test-emulated-here
+	@$(MAKE) test-emulated-here PRESET=aarch64
+
+test-emulated-here: configure
+	$(CMAKE_BUILD) --target emulated_tests
+	WEFT_TEST_SEEDS=$(SEEDS) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure \
+	  --build-config emulated --label-regex emulated --no-tests=error $(CTEST_ARGS)
+
 test-full: models
 	WEFT_TEST_FULL=1 $(MAKE) test
+	$(if $(filter x86_64,$(shell uname -m)),@$(MAKE) test-emulated)
 
 fuzz: all
 	@tools/setup fuzz python
@@ -107,4 +119,4 @@ install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
 
 clean:
-	rm -rf build build-asan build-tsan build-fuzz build-coverage
+	rm -rf build build-asan build-tsan build-fuzz build-coverage build-aarch64

@@ -38,4 +38,5 @@ foreach(test ${programs})
   set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
+include(cmake/emulation.cmake)
 include(cmake/fuzz.cmake)

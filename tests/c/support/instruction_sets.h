@@ -4,7 +4,8 @@
 
 #include "support/trial.h"
 
-/* Checks `spec` with seeds 1 to `seeds`, for a builder that draws its graph at random. */
+/* Checks `spec` with seeds 1 to `seeds`, for a builder that draws its graph at random. For slow
+ * emulators, WEFT_TEST_ISAS can name the sets and WEFT_TEST_SEEDS can cap the seeds. */
 void trial_check_seeds(trial_spec spec, int seeds);
 
 /* A size that is often small, and else near a multiple of some vector's length; at most `most`. */
