@@ -115,8 +115,8 @@ static void build_depthwise(trial *t) {
   geometry s = {TRIAL_PICK(t, 2, 4, 8, 16, 19, 40), 1, 1};
   draw_any_window(t, &s);
   if (TRIAL_PICK(t, 0, 1, 1)) {
-    dim window = TRIAL_PICK(t, 3, 5, 7);
-    draw_window(t, &s, 1, window, TRIAL_PICK(t, 1, 2), 1);
+    dim window = TRIAL_PICK(t, 3, 3, 5, 5, 7, 7, 4, 9, 31, 57, 58), stride = TRIAL_PICK(t, 1, 1, 2);
+    draw_window(t, &s, 1, window, stride, window < 10 ? TRIAL_PICK(t, 1, 1, 2, 3) : 1);
   }
   s.size[1] = TRIAL_PICK(t, 1, 6, 7, 8, 15, 29, 44, 230);
   add_conv(t, &s, false);

@@ -3,41 +3,72 @@
 #include "backends/cpu/kernels/simd.h"
 
 /* Output pixels in a tile. Its sums, a row of 7 weights and one input fit 16 registers. */
-enum { TILE = 7, MAX_WINDOW = 7 };
+enum { TILE = 7, MAX_WINDOW = 7, WIDEST_WINDOW = 64 - TILE };
+
+INLINE uint64_t bits_below(int64_t count) {
+  return count <= 0 ? 0 : count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
 
 INLINE const float *input_row(const depthwise_row *r, int64_t row) {
   return r->input + (row * r->row_stride - (row >= r->wrap_row ? r->wrap : 0));
 }
 
-/* Whole vectors of channels for the tile at `x`. Each input is loaded once for all of its taps.
- * Only a tile on the `edge` checks for padding and for the end of the row. */
+/* Adds `window` taps of one row to a tile. Each input is loaded once for all of its taps. On an
+ * `edge`, `inside` has a bit for each pixel that is no padding. */
+INLINE void add_taps(vfloat sums[TILE], const float *in, int64_t pixel_stride, const float *weights,
+                     int window, int stride, bool edge, uint64_t inside) {
+  vfloat taps[MAX_WINDOW];
+  UNROLL for (int k = 0; k < window; k++) taps[k] = v_load(weights + k * LANES);
+  UNROLL for (int j = 0; j < (TILE - 1) * stride + window; j++) {
+    if (!edge || inside >> j & 1) {
+      vfloat value = v_load(in);
+      UNROLL for (int i = 0; i < TILE; i++) {
+        int k = j - i * stride;
+        if (k >= 0 && k < window) sums[i] = v_fma(value, taps[k], sums[i]);
+      }
+    }
+    in += pixel_stride;
+    __asm__("" : "+r"(in)); /* else the compiler keeps every pixel's offset, and spills them */
+  }
+}
+
+/* A row of any width, in pieces. Only those that meet padding check for it. */
+INLINE void add_many_taps(vfloat sums[TILE], const float *in, int64_t pixel_stride,
+                          const float *weights, int64_t window, uint64_t inside) {
+  enum { PIECE = 4, PIECE_PIXELS = (1 << (TILE - 1 + PIECE)) - 1 };
+  for (; window >= PIECE; window -= PIECE, inside >>= PIECE) {
+    if ((inside & PIECE_PIXELS) == PIECE_PIXELS) {
+      add_taps(sums, in, pixel_stride, weights, PIECE, 1, false, 0);
+    } else if (inside & PIECE_PIXELS) {
+      add_taps(sums, in, pixel_stride, weights, PIECE, 1, true, inside);
+    }
+    in += PIECE * pixel_stride;
+    weights += PIECE * LANES;
+  }
+  for (; window > 0; window--, inside >>= 1, in += pixel_stride, weights += LANES) {
+    add_taps(sums, in, pixel_stride, weights, 1, 1, true, inside);
+  }
+}
+
+/* Whole vectors of channels for the tile at `x`. Only a tile on the `edge` checks for padding and
+ * for the end of the row. `window` is 0 for any width up to WIDEST_WINDOW. */
 INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stride, bool edge) {
   const int64_t first = x * stride - r->left, pixel_stride = r->pixel_stride;
   const int64_t output_stride = r->output_stride, pixels = r->output_width - x;
   const int64_t vectors = r->channels / LANES, rows = r->rows;
+  const int64_t taps = window ? window : r->window_width;
   const vfloat low = v_splat(r->low), high = v_splat(r->high);
-  uint32_t inside = 0;
-  for (int j = 0; edge && j < (TILE - 1) * stride + window; j++) {
-    inside |= (uint32_t)(first + j >= 0 && first + j < r->input_width) << j;
-  }
+  const uint64_t inside = bits_below(r->input_width - first) & ~bits_below(-first);
   for (int64_t v = 0; v < vectors; v++) {
     vfloat sums[TILE];
     UNROLL for (int i = 0; i < TILE; i++) sums[i] = v_load(r->bias + v * LANES);
     const float *weights = r->weights + v * r->weight_pitch;
-    for (int64_t row = 0; row < rows; row++, weights += window * LANES) {
+    for (int64_t row = 0; row < rows; row++, weights += taps * LANES) {
       const float *in = input_row(r, row) + v * LANES + first * pixel_stride;
-      vfloat taps[MAX_WINDOW];
-      UNROLL for (int k = 0; k < window; k++) taps[k] = v_load(weights + k * LANES);
-      UNROLL for (int j = 0; j < (TILE - 1) * stride + window; j++) {
-        if (!edge || inside >> j & 1) {
-          vfloat value = v_load(in);
-          UNROLL for (int i = 0; i < TILE; i++) {
-            int k = j - i * stride;
-            if (k >= 0 && k < window) sums[i] = v_fma(value, taps[k], sums[i]);
-          }
-        }
-        in += pixel_stride;
-        __asm__("" : "+r"(in)); /* else the compiler keeps every pixel's offset, and spills them */
+      if (window) {
+        add_taps(sums, in, pixel_stride, weights, window, stride, edge, inside);
+      } else {
+        add_many_taps(sums, in, pixel_stride, weights, taps, inside);
       }
     }
     float *out = r->output + x * output_stride + v * LANES;
@@ -50,7 +81,7 @@ INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stri
 INLINE void sliding_row(const depthwise_row *r, int window, int stride) {
   for (int64_t x = 0; x < r->output_width; x += TILE) {
     int64_t first = x * stride - r->left;
-    if (first < 0 || first + (TILE - 1) * stride + window > r->input_width ||
+    if (!window || first < 0 || first + (TILE - 1) * stride + window > r->input_width ||
         x + TILE > r->output_width) {
       sliding_tile(r, x, window, stride, true);
     } else {
@@ -143,7 +174,7 @@ static void general_row(const depthwise_row *r, int64_t channel) {
   }
 }
 
-static void row(const depthwise_row *r) {
+static void plain_row(const depthwise_row *r) {
   int64_t window = r->dilation == 1 ? r->window_width : 0, done = r->channels / LANES * LANES;
   if (window == 3 && r->stride == 1 && can_walk(r)) {
     walking_row(r, 1);
@@ -159,10 +190,34 @@ static void row(const depthwise_row *r) {
     sliding_row(r, 5, 2);
   } else if (window == 7 && r->stride == 1) {
     sliding_row(r, 7, 1);
+  } else if (window > 0 && window <= WIDEST_WINDOW && r->stride == 1) {
+    sliding_row(r, 0, 1);
   } else {
     done = 0;
   }
   if (done < r->channels) general_row(r, done);
+}
+
+/* With a stride of 1, every `dilation`-th pixel of a dilated row makes a row without dilation. */
+static void row(const depthwise_row *r) {
+  const int64_t apart = r->dilation;
+  if (apart == 1 || r->stride != 1 || r->output_width < 3 * apart || r->input_width < apart) {
+    plain_row(r);
+    return;
+  }
+  for (int64_t phase = 0; phase < apart; phase++) {
+    const int64_t start = ((phase - r->left) % apart + apart) % apart;
+    depthwise_row part = *r;
+    part.dilation = 1;
+    part.input += start * r->pixel_stride;
+    part.pixel_stride *= apart;
+    part.input_width = (r->input_width - start + apart - 1) / apart;
+    part.left = (start + r->left - phase) / apart;
+    part.output += phase * r->output_stride;
+    part.output_stride *= apart;
+    part.output_width = (r->output_width - phase + apart - 1) / apart;
+    plain_row(&part);
+  }
 }
 
 const depthwise_kernels ISA_NAME(depthwise_kernels) = {row};
