@@ -111,7 +111,9 @@ static weft_status bind(step_call *call) {
     const tensor *image = calls[i].call.outputs;
     rows = min_i64(rows_read(&b->stages[i - 1].reach, rows), image->shape[1]);
     s->stages[i].band_at = round_up((int64_t)call->thread_scratch_bytes, MEMORY_ALIGNMENT);
-    call->thread_scratch_bytes = s->stages[i].band_at + rows * image->strides[1] * sizeof(float);
+    /* A step may read up to a vector into the image's next row. */
+    call->thread_scratch_bytes =
+        s->stages[i].band_at + rows * image->strides[1] * sizeof(float) + MEMORY_ALIGNMENT;
   }
   return WEFT_OK;
 }

@@ -44,6 +44,9 @@ void depthwise_run_span(const step_call *call, const bound_weights *weights,
       .channels = span->channels,
       .low = e->low,
       .high = e->high,
+      /* A ring's pixels are whole vectors. Elsewhere, the slack is the next row. */
+      .has_slack = input->row_mask >= 0 ||
+                   (y - dilation + 1 < input->height && input->row_stride >= w->lanes),
   };
   cpu_kernels_of(call->step->device)->depthwise->row(&r);
 }

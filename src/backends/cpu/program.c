@@ -9,6 +9,8 @@
 /* A leaf whose columns are far apart is read in pieces this wide, so its cache lines are reused. */
 enum { GATHERED_COLUMNS = 64 };
 
+enum { SHORT_ROW = 4 };
+
 static bool accepts_cast(data_type from, data_type to) {
   if (type_bits(from) < 8 || !cpu_kernels_portable.map->casts[to]) return false;
   if (to == WEFT_FLOAT32 || from == WEFT_FLOAT32 || from == WEFT_FLOAT16 || from == WEFT_BOOL) {
@@ -144,8 +146,44 @@ static bool needs_scratch(const program *p, const plane *leaves, plane result) {
   return needs;
 }
 
+/* Whether the rows are too short to fill vectors, and can be joined into one. */
+static bool joins_rows(const program *p, const plane *leaves, plane result, int64_t rows,
+                       int64_t columns) {
+  bool joins = columns <= SHORT_ROW && rows > 1 && result.row_stride == columns;
+  for (int i = 0; joins && i < p->leaf_count; i++) joins = leaves[i].type == WEFT_FLOAT32;
+  return joins;
+}
+
+static const float *joined_rows(plane leaf, int64_t rows, int64_t columns, float *place) {
+  const float *from = leaf.data;
+  if (leaf.row_stride == columns && leaf.column_stride == 1) return from;
+  for (int64_t column = 0; column < columns; column++) {
+    for (int64_t row = 0; row < rows; row++) {
+      place[row * columns + column] = from[row * leaf.row_stride + column * leaf.column_stride];
+    }
+  }
+  return place;
+}
+
+static void run_joined(const program *p, const plane *leaves, plane result, int64_t rows,
+                       int64_t columns, float *scratch) {
+  slot slots[PROGRAM_SLOTS];
+  for (int64_t row = 0, height; row < rows; row += height) {
+    height = min_i64(PROGRAM_PIECE / SHORT_ROW, rows - row);
+    for (int i = 0; i < p->leaf_count; i++) {
+      slots[i] = (slot){
+          joined_rows(plane_at(leaves[i], row, 0), height, columns, scratch + i * PROGRAM_PIECE)};
+    }
+    run_piece(p, slots, plane_at(result, row, 0), 1, height * columns, scratch);
+  }
+}
+
 void program_run(const program *p, const plane *leaves, plane result, int64_t rows, int64_t columns,
                  float *scratch) {
+  if (joins_rows(p, leaves, result, rows, columns)) {
+    run_joined(p, leaves, result, rows, columns, scratch);
+    return;
+  }
   int64_t width = min_i64(columns, PROGRAM_PIECE);
   for (int i = 0; i < p->leaf_count && rows > 1; i++) {
     if (leaves[i].column_stride > 1) width = min_i64(width, GATHERED_COLUMNS);

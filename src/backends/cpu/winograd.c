@@ -9,7 +9,7 @@
 #include "graph/ops/window.h"
 
 /* The transforms cost more than they save on few channels, or where tiles are mostly empty. */
-enum { LEAST_CHANNELS = 24, LEAST_PIXELS = 36 };
+enum { LEAST_CHANNELS = 16, LEAST_FILTERS = 24 * 24, LEAST_PIXELS = 36 };
 
 /* The weights grow fourfold, so there must be enough tiles to pay for reading them. Otherwise they
  * stay as taps, if there is a kernel for that. */
@@ -226,7 +226,8 @@ static bool suits(const node *n) {
     if (output[1 + axis] < 3) return false;
   }
   bool small = dims_are_static((int_list){2, output + 1}) && output[1] * output[2] < LEAST_PIXELS;
-  return filter[0] >= LEAST_CHANNELS && filter[3] >= LEAST_CHANNELS && !small;
+  return filter[0] >= LEAST_CHANNELS && filter[3] >= LEAST_CHANNELS && !small &&
+         filter[0] >= LEAST_FILTERS / filter[3];
 }
 
 static bool pays_to_store_points(const node *n) {

@@ -13,6 +13,19 @@ INLINE const float *input_row(const depthwise_row *r, int64_t row) {
   return r->input + (row * r->row_stride - (row >= r->wrap_row ? r->wrap : 0));
 }
 
+INLINE void store_channels(float *to, vfloat x, int64_t left) {
+#if defined(ISA_AVX512)
+  v_store_part(to, x, left < LANES ? left : LANES); /* a mask is cheaper than a branch */
+#else
+  v_store_up_to(to, x, left);
+#endif
+}
+
+/* How many whole vectors of each pixel may be loaded. */
+INLINE int64_t vectors_to_read(const depthwise_row *r) {
+  return (r->channels + (r->has_slack ? LANES - 1 : 0)) / LANES;
+}
+
 /* Adds `window` taps of one row to a tile. Each input is loaded once for all of its taps. On an
  * `edge`, `inside` has a bit for each pixel that is no padding. */
 INLINE void add_taps(vfloat sums[TILE], const float *in, int64_t pixel_stride, const float *weights,
@@ -55,7 +68,7 @@ INLINE void add_many_taps(vfloat sums[TILE], const float *in, int64_t pixel_stri
 INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stride, bool edge) {
   const int64_t first = x * stride - r->left, pixel_stride = r->pixel_stride;
   const int64_t output_stride = r->output_stride, pixels = r->output_width - x;
-  const int64_t vectors = r->channels / LANES, rows = r->rows;
+  const int64_t vectors = vectors_to_read(r), rows = r->rows;
   const int64_t taps = window ? window : r->window_width;
   const vfloat low = v_splat(r->low), high = v_splat(r->high);
   const uint64_t inside = bits_below(r->input_width - first) & ~bits_below(-first);
@@ -72,8 +85,10 @@ INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stri
       }
     }
     float *out = r->output + x * output_stride + v * LANES;
+    const int64_t lanes = r->channels - v * LANES;
     UNROLL for (int i = 0; i < TILE; i++) {
-      if (!edge || i < pixels) v_store(out + i * output_stride, v_min(high, v_max(low, sums[i])));
+      if (edge && i >= pixels) continue;
+      store_channels(out + i * output_stride, v_min(high, v_max(low, sums[i])), lanes);
     }
   }
 }
@@ -104,7 +119,8 @@ INLINE void walking_row(const depthwise_row *r, int stride) {
   /* So many outputs have all of their window's last column inside the input. */
   const int64_t reaching = (r->input_width + r->left - 3 + stride) / stride;
   const int64_t inner = reaching < r->output_width ? reaching : r->output_width;
-  for (int64_t c = 0; c + LANES <= r->channels; c += LANES) {
+  for (int64_t c = 0; c < vectors_to_read(r) * LANES; c += LANES) {
+    const int64_t lanes = r->channels - c;
     const float *weights = r->weights + c / LANES * r->weight_pitch;
     const vfloat bias = v_load(r->bias + c);
     vfloat taps[3][3], column[3], sum = bias, next = bias;
@@ -125,7 +141,7 @@ INLINE void walking_row(const depthwise_row *r, int stride) {
     float *out = r->output + c;
     for (int64_t x = 0; x < inner; x++, out += output_stride) {
       NEXT_COLUMN();
-      v_store(out, v_min(high, v_max(low, add_column(sum, column, taps, 2))));
+      store_channels(out, v_min(high, v_max(low, add_column(sum, column, taps, 2))), lanes);
       if (stride == 1) {
         sum = add_column(next, column, taps, 1);
         next = add_column(bias, column, taps, 0);
@@ -135,7 +151,7 @@ INLINE void walking_row(const depthwise_row *r, int stride) {
         sum = add_column(sum, column, taps, 1);
       }
     }
-    if (inner < r->output_width) v_store(out, v_min(high, v_max(low, sum)));
+    if (inner < r->output_width) store_channels(out, v_min(high, v_max(low, sum)), lanes);
   }
 }
 
@@ -175,7 +191,7 @@ static void general_row(const depthwise_row *r, int64_t channel) {
 }
 
 static void plain_row(const depthwise_row *r) {
-  int64_t window = r->dilation == 1 ? r->window_width : 0, done = r->channels / LANES * LANES;
+  int64_t window = r->dilation == 1 ? r->window_width : 0, done = vectors_to_read(r) * LANES;
   if (window == 3 && r->stride == 1 && can_walk(r)) {
     walking_row(r, 1);
   } else if (window == 3 && r->stride == 2 && can_walk(r)) {

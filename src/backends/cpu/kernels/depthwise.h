@@ -2,6 +2,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_DEPTHWISE_H
 #define WEFT_BACKENDS_CPU_KERNELS_DEPTHWISE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
   float *output; /* dense pixels of `output_stride` */
   int64_t output_stride, output_width, channels;
   float low, high;
+  bool has_slack; /* the input may be read for up to a vector past a pixel's channels */
 } depthwise_row;
 
 typedef struct depthwise_kernels {

@@ -1,9 +1,6 @@
 #include "backends/cpu/kernels/normalize.h"
 
-#include "backends/cpu/kernels/fold.h"
 #include "backends/cpu/kernels/simd_math.h"
-
-extern const struct fold_kernels ISA_NAME(fold_kernels);
 
 /* A sum restarts after each block, which bounds its rounding error. */
 enum { BLOCK = 64 * LANES };
@@ -75,21 +72,59 @@ static void softmax_columns(const float *x, float *out, int64_t rows, int64_t st
   }
 }
 
+/* Rows that are normalised side by side, as each one's statistics are a long chain of waits. */
+enum { ROWS = 4 };
+
+/* For each row, the mean of its elements' distances from its centre, or of their squares. */
+INLINE void average(const float *const x[ROWS], int64_t count, const float centres[ROWS],
+                    bool squares, float means[ROWS]) {
+  vfloat totals[ROWS] = {0};
+  const int64_t left = count % LANES, whole = count - left;
+  for (int64_t at = 0; at < whole;) {
+    vfloat sums[ROWS] = {0};
+    for (int64_t end = at + BLOCK < whole ? at + BLOCK : whole; at < end; at += LANES) {
+      UNROLL for (int r = 0; r < ROWS; r++) {
+        vfloat y = v_load(x[r] + at);
+        sums[r] = squares ? v_fma(y - centres[r], y - centres[r], sums[r]) : sums[r] + y;
+      }
+    }
+    UNROLL for (int r = 0; r < ROWS; r++) totals[r] += sums[r];
+  }
+  UNROLL for (int r = 0; r < ROWS; r++) {
+    if (left) {
+      vfloat y = v_select(v_lane_numbers() < (int32_t)left,
+                          v_load_part(x[r] + whole, left) - centres[r], v_splat(0));
+      totals[r] += squares ? y * y : y;
+    }
+    means[r] = v_sum_lanes(totals[r]) / (float)count;
+  }
+}
+
 /* The variance is taken about the mean, in a second pass, so a large mean cannot swamp it. */
 static void normalize_rows(const float *x, float *out, int64_t rows, int64_t count,
                            const row_normalization *how) {
-  const struct fold_kernels *folds = &ISA_NAME(fold_kernels);
   const float *scale = how->scale, *bias = how->bias;
-  for (int64_t r = 0; r < rows; r++, x += count, out += count) {
-    float mean = how->centres ? folds->row[FOLD_SUM](x, count, 0) / (float)count : 0;
-    float variance = folds->row[FOLD_SQUARE](x, count, mean) / (float)count;
-    float factor = 1 / sqrtf(variance + how->epsilon);
+  for (int64_t first = 0; first < rows; first += ROWS) {
+    /* Past the last row, that one is done again. */
+    const float *from[ROWS], origins[ROWS] = {0};
+    float *to[ROWS], means[ROWS] = {0}, factors[ROWS];
+    UNROLL for (int r = 0; r < ROWS; r++) {
+      int64_t start = (first + r < rows ? first + r : rows - 1) * count;
+      from[r] = x + start;
+      to[r] = out + start;
+    }
+    if (how->centres) average(from, count, origins, false, means);
+    average(from, count, means, true, factors);
+    UNROLL for (int r = 0; r < ROWS; r++) factors[r] = 1 / sqrtf(factors[r] + how->epsilon);
     for (int64_t at = 0; at < count; at += LANES) {
-      int64_t left = count - at;
-      vfloat y = (v_load_up_to(x + at, left) - mean) * factor;
-      if (scale) y *= v_load_up_to(scale + at, left);
-      if (bias) y += v_load_up_to(bias + at, left);
-      v_store_up_to(out + at, y, left);
+      const int64_t left = count - at;
+      const vfloat gain = scale ? v_load_up_to(scale + at, left) : v_splat(1);
+      const vfloat shift = bias ? v_load_up_to(bias + at, left) : v_splat(-0.0f);
+      vfloat y[ROWS];
+      UNROLL for (int r = 0; r < ROWS; r++) {
+        y[r] = v_fma((v_load_up_to(from[r] + at, left) - means[r]) * factors[r], gain, shift);
+      }
+      UNROLL for (int r = 0; r < ROWS; r++) v_store_up_to(to[r] + at, y[r], left);
     }
   }
 }
