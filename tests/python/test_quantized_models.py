@@ -2,6 +2,7 @@
 
 import native
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import small_models as models
@@ -65,16 +66,23 @@ def test_check_points_to_the_tolerance_for_a_quantised_model(weftnn, tmp_path):
     weftnn("check", data.parent, "--atol", 0.11)
 
 
-@pytest.fixture(scope="module")
-def minilm_error(root, cache):
-    """Gives the mean distance of an engine's unit embeddings from the float model's."""
+def download(cache, name):
     from huggingface_hub import hf_hub_download
+
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=cache / "hub")
+
+
+def open_onnxruntime(path):
+    session = onnxruntime.InferenceSession(path)
+    return lambda feed: session.run(None, feed)
+
+
+@pytest.fixture
+def compare_embeddings(root, cache, record_property):
+    """Checks the mean distance of a MiniLM file's unit embeddings from the float model's."""
     from tokenizers import Tokenizer
 
-    def download(name):
-        return hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=cache / "hub")
-
-    tokenizer = Tokenizer.from_file(download("tokenizer.json"))
+    tokenizer = Tokenizer.from_file(download(cache, "tokenizer.json"))
     tokenizer.no_padding()
     lines = (root / "docs/architecture.md").read_text().splitlines()
     rows = [np.int64([tokenizer.encode(line).ids]) for line in lines if len(line) > 40][:80]
@@ -83,26 +91,48 @@ def minilm_error(root, cache):
         for ids in rows
     ]
 
-    def embed(engine, name):
-        run = engine(download(f"onnx/{name}.onnx"))
+    def embed(run):
         means = np.stack([run(feed)[0][0].mean(0) for feed in feeds])
         return means / np.linalg.norm(means, axis=1, keepdims=True)
 
-    exact = embed(open_onnxruntime, "model")
-    return lambda engine, name: float(np.linalg.norm(embed(engine, name) - exact, axis=1).mean())
+    def compare(path):
+        exact = embed(open_onnxruntime(download(cache, "onnx/model.onnx")))
+        ours, theirs = (
+            float(np.linalg.norm(embed(engine(path)) - exact, axis=1).mean())
+            for engine in (native.Model, open_onnxruntime)
+        )
+        record_property("errors", (ours, theirs))
+        # Roundings that fall the other way spread, so two exact engines differ a little.
+        assert ours <= 1.05 * theirs
 
-
-def open_onnxruntime(path):
-    session = onnxruntime.InferenceSession(path)
-    return lambda feed: session.run(None, feed)
+    return compare
 
 
 @pytest.mark.full
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("name", ["model_quantized", "model_int8", "model_uint8", "model_fp16"])
-def test_minilm_is_as_accurate_as_in_onnxruntime(minilm_error, name, record_property):
-    """Roundings that fall the other way spread, which moves an exact engine's mean by 1 to 2%."""
-    ours, theirs = minilm_error(native.Model, name), minilm_error(open_onnxruntime, name)
-    record_property("errors", (ours, theirs))
-    print(name, ours, theirs)
-    assert ours <= 1.05 * theirs
+@pytest.mark.parametrize("name", ["model_quantized", "model_fp16"])
+def test_published_minilm_is_as_accurate_as_in_onnxruntime(cache, compare_embeddings, name):
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    try:
+        path = download(cache, f"onnx/{name}.onnx")
+    except LocalEntryNotFoundError:
+        pytest.skip(f"the hub does not serve {name}.onnx here")
+    compare_embeddings(path)
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("form", ["7 bits", "8 bits", "float16"])
+def test_converted_minilm_is_as_accurate_as_in_onnxruntime(
+    cache, compare_embeddings, tmp_path, form
+):
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    source, path = onnx.load(download(cache, "onnx/model.onnx")), tmp_path / "model.onnx"
+    if form == "float16":
+        onnx.save(convert_float_to_float16(source, keep_io_types=True), path)
+    else:
+        quantize_dynamic(source, path, per_channel=True, reduce_range=form == "7 bits")
+    compare_embeddings(path)
