@@ -22,6 +22,12 @@ static const value *behind_views(const value *v) {
   return v;
 }
 
+/* The same, with at most one slice among the views. */
+static const value *behind_slice(const value *v) {
+  v = behind_views(v);
+  return value_made_by(v, OP_SLICE) ? behind_views(input_of(v->producer, 0)) : v;
+}
+
 /* The dequantizeLinear that makes `v` from bytes, with one scale for all. */
 static const node *dequantized_bytes(const value *v) {
   const node *n = value_made_by(v, OP_DEQUANTIZE_LINEAR);
@@ -68,8 +74,7 @@ static const node *compressed_weights_of(const node *matmul) {
   const value *v = input_of(matmul, 1);
   if (v->type != WEFT_FLOAT32 || !value_is_static(v) || static_count(v) < LEAST_COMPRESSED)
     return NULL;
-  v = behind_views(v);
-  if (value_made_by(v, OP_SLICE)) v = behind_views(input_of(v->producer, 0));
+  v = behind_slice(v);
   const node *n = v->producer;
   if (!n || (n->op != OP_CAST && n->op != OP_DEQUANTIZE_LINEAR)) return NULL;
   for (int i = 0; i < n->inputs.count; i++)
@@ -102,9 +107,15 @@ static bool has_plain_scale(const node *n, double *out_scale) {
          *out_scale <= FLT_MAX / UINT8_MAX;
 }
 
+/* `views`, which end in the result of `dequantize`, applied to its input. */
+static value *same_views_of_bytes(graph *g, const value *views, const node *dequantize) {
+  const node *n = views->producer;
+  if (n == dequantize) return input_of(n, 0);
+  return apply_to(g, n, same_views_of_bytes(g, input_of(n, 0), dequantize), n->options);
+}
+
 static value *drop_round_trip(graph *g, const node *n) {
-  (void)g;
-  const node *inner = dequantized_bytes(input_of(n, 0));
+  const node *inner = dequantized_bytes(behind_slice(input_of(n, 0)));
   double scale = 0, inner_scale = 0, zero = 0, inner_zero = 0;
   if (!inner || !has_plain_scale(n, &scale) || !has_plain_scale(inner, &inner_scale) ||
       !value_scalar(input_of(n, QUANTIZED_ZERO_POINT), &zero) ||
@@ -112,7 +123,7 @@ static value *drop_round_trip(graph *g, const node *n) {
     return NULL;
   bool is_same =
       scale == inner_scale && zero == inner_zero && input_of(inner, 0)->type == result_of(n)->type;
-  return is_same ? input_of(inner, 0) : NULL;
+  return is_same ? same_views_of_bytes(g, input_of(n, 0), inner) : NULL;
 }
 
 static bool every_window_has_input(const pool_options *options) {
@@ -161,13 +172,6 @@ static value *gather_before_converting(graph *g, const node *n) {
   if (!inner || !is_constant(input_of(inner, 0)) || type_bits(input_of(inner, 0)->type) < 8)
     return NULL;
   return convert_like(g, inner, apply_to(g, n, input_of(inner, 0), n->options));
-}
-
-/* `views`, which end in the result of `dequantize`, applied to its input. */
-static value *same_views_of_bytes(graph *g, const value *views, const node *dequantize) {
-  const node *n = views->producer;
-  if (n == dequantize) return input_of(n, 0);
-  return apply_to(g, n, same_views_of_bytes(g, input_of(n, 0), dequantize), n->options);
 }
 
 /* A product of bytes can then have them copied, where its input's views need a copy. */

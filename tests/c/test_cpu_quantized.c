@@ -177,7 +177,11 @@ static void build_scaled_product(trial *t) {
   value *sums = integer_sums(t, &o);
   if (random_bool(&t->random))
     sums = op_add(g, sums, trial_constant(t, WEFT_INT32, INTS(o.columns)));
-  value *scales = trial_input_in(t, WEFT_FLOAT32, INTS(o.columns), 1e-4, 1e-3);
+  /* Either kind of scale alone, or one for the input at run time and one for each column. */
+  int form = TRIAL_PICK(t, 0, 1, 1, 2, 3);
+  value *scales = (form % 2 ? trial_constant_in : trial_input_in)(
+      t, WEFT_FLOAT32, INTS(form == 2 ? 1 : o.columns), 1e-4, 1e-3);
+  if (form == 3) scales = op_mul(g, trial_input_in(t, WEFT_FLOAT32, NO_INTS, 0.5, 2), scales);
   value *y = op_mul(g, op_cast(g, sums, WEFT_FLOAT32), scales);
   trial_output(t, random_bool(&t->random) ? y : quantize(t, y, 0.3));
 }
@@ -281,6 +285,18 @@ static void build_concat(trial *t) {
   trial_output(t, quantize(t, op_concat(t->graph, (value_list){2, parts}, 1), 0.15));
 }
 
+/* Half of a channel shuffle, between equal quantisations. */
+static void build_shuffle(trial *t) {
+  graph *g = t->graph;
+  value *x = dequantize(t, trial_input(t, any_byte(t), INTS(5, 2, 12)), 0.3);
+  value *y = op_slice_axis(g, op_reshape(g, op_swap_axes(g, x, 1, 2), INTS(5, 24)), 1, 12, 12);
+  value_list parameters = x->producer->inputs;
+  trial_output(t, graph_op(g, OP_QUANTIZE_LINEAR,
+                           VALUES(y, op_reshape(g, parameters.items[1], INTS(1, 1)),
+                                  op_reshape(g, parameters.items[2], INTS(1, 1))),
+                           NULL));
+}
+
 /* Attention's heads are merged by a copy. */
 static void build_merged_heads(trial *t) {
   graph *g = t->graph;
@@ -377,6 +393,7 @@ static void other_operators_read_bytes(void **state) {
   trial_check_seeds((trial_spec){build_gate, .steps = 1}, 20);
   trial_check_seeds((trial_spec){build_mean, .steps = 1, .uses = "quantized mean"}, 12);
   trial_check_seeds((trial_spec){build_concat, .avoids = "dequantize"}, 6);
+  trial_check_seeds((trial_spec){build_shuffle, .avoids = "dequantize"}, 2);
   trial_check_seeds((trial_spec){build_merged_heads, .steps = 2, .uses = "integer gemm"}, 4);
 }
 

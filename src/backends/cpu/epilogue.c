@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu.h"
 
-static bool is_one_row(const value *v) {
+bool epilogue_is_one_row(const value *v) {
   for (int axis = 0; axis < v->rank - 1; axis++) {
     if (v->shape[axis] != 1) return false;
   }
@@ -22,7 +22,8 @@ static bool has_every_row(const value *v, const value *result) {
 bool epilogue_accepts(const chain *c) {
   const value *result = chain_result(c);
   for (int leaf = 0; leaf < c->leaf_count; leaf++) {
-    if (!is_one_row(c->leaves[leaf]) && !has_every_row(c->leaves[leaf], result)) return false;
+    if (!epilogue_is_one_row(c->leaves[leaf]) && !has_every_row(c->leaves[leaf], result))
+      return false;
   }
   return result->type == WEFT_FLOAT32;
 }
@@ -65,7 +66,7 @@ static int next_addend(const chain *c, int own) {
 
 static void move_to_kernel(epilogue *e, chain *c, unsigned built_in) {
   int own = e->own_leaf, addend = next_addend(c, own);
-  if (built_in & DOES_BIAS && addend >= 0 && !e->bias && is_one_row(c->leaves[addend])) {
+  if (built_in & DOES_BIAS && addend >= 0 && !e->bias && epilogue_is_one_row(c->leaves[addend])) {
     e->bias = c->leaves[addend];
     drop_first_link(c, own);
   }

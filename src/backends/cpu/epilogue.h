@@ -32,6 +32,9 @@ typedef struct {
 
 enum { DOES_BIAS = 1, DOES_RESIDUAL = 2, DOES_CLAMP = 4, DOES_ALL = 7 };
 
+/* Whether `v` is the same for every row, as a bias is. */
+bool epilogue_is_one_row(const value *v);
+
 /* Whether the chain can be an epilogue. */
 bool epilogue_accepts(const chain *c);
 

@@ -24,18 +24,8 @@ static void sums_to_floats(const row_transfer *transfer, const rescaling *r) {
   }
 }
 
-/* With a fused multiply-add, one correction by the remainder gives the rounded quotient. */
-INLINE vfloat divide(vfloat x, float divisor, float inverse) {
-#if defined(ISA_PORTABLE)
-  (void)inverse;
-  return x / divisor;
-#else
-  vfloat estimate = x * inverse;
-  return v_fma(v_fma(estimate, v_splat(-divisor), x), v_splat(inverse), estimate);
-#endif
-}
-
-typedef enum { FROM_INTEGER_SUMS, FROM_REAL_SUMS, FROM_FLOATS, FROM_TWO_OPERANDS } source_kind;
+/* The first is for int32 sums that are rounded once. */
+typedef enum { FROM_PLAIN_SUMS, FROM_ANY_SUMS, FROM_FLOATS, FROM_TWO_OPERANDS } source_kind;
 
 /* What is to be quantised, with the fields that its kind needs. */
 typedef struct {
@@ -47,15 +37,9 @@ typedef struct {
   affine operands[2];
 } source;
 
-/* A vector of columns' scales and bias, in units of the result's scale. */
-typedef struct {
-  vfloat scales, bias;
-} column_factors;
-
 INLINE column_factors factors_at(source_kind kind, const source *s, int64_t column) {
-  if (kind != FROM_INTEGER_SUMS && kind != FROM_REAL_SUMS) return (column_factors){0};
-  return (column_factors){v_load(s->how.scales + column) * (s->how.factor * s->inverse),
-                          v_load(s->how.bias + column) * s->inverse};
+  if (kind != FROM_PLAIN_SUMS && kind != FROM_ANY_SUMS) return (column_factors){0};
+  return factors_of(&s->how, s->inverse, column);
 }
 
 INLINE vfloat quotient_at(source_kind kind, const source *s, column_factors factors, int64_t row,
@@ -64,16 +48,17 @@ INLINE vfloat quotient_at(source_kind kind, const source *s, column_factors fact
   if (kind == FROM_TWO_OPERANDS) {
     vfloat x = dequantize((const uint8_t *)s->t.from + at, left, s->operands[0]) +
                dequantize(s->b + row * s->t.to_stride + column, left, s->operands[1]);
-    return divide(x, s->result.scale, s->inverse);
+    return v_divide(x, s->result.scale, s->inverse);
   }
   if (kind == FROM_FLOATS) {
-    /* Anything further out saturates too, and an infinity would have no remainder. */
-    const vfloat limit = v_splat(512 * s->result.scale);
     vfloat x = v_load_up_to((const float *)s->t.from + at, left);
-    vfloat quotient = divide(v_min(limit, v_max(-limit, x)), s->result.scale, s->inverse);
+    vfloat quotient = v_quotient(x, s->result.scale, s->inverse);
     return v_select(v_is_nan(x), v_splat((float)-s->result.zero), quotient);
   }
-  return v_fma(load_sums(s->t.from, at, kind == FROM_REAL_SUMS), factors.scales, factors.bias);
+  vfloat x = load_sums(s->t.from, at, kind == FROM_ANY_SUMS && s->how.real_sums);
+  x = v_fma(x, factors.scales, factors.bias);
+  return kind == FROM_ANY_SUMS && s->how.rounds_twice ? v_quotient(x, s->result.scale, s->inverse)
+                                                      : x;
 }
 
 /* Packs vectors along the rows as far as those allow, and then vectors from several rows. */
@@ -114,10 +99,10 @@ INLINE void quantize(source_kind kind, source s, float low, float high) {
 }
 
 static void sums_to_bytes(const row_transfer *t, const rescaling *r, affine result) {
-  if (r->real_sums) {
-    quantize(FROM_REAL_SUMS, (source){*t, result, .how = *r}, r->low, r->high);
+  if (r->real_sums || r->rounds_twice) {
+    quantize(FROM_ANY_SUMS, (source){*t, result, .how = *r}, r->low, r->high);
   } else {
-    quantize(FROM_INTEGER_SUMS, (source){*t, result, .how = *r}, r->low, r->high);
+    quantize(FROM_PLAIN_SUMS, (source){*t, result, .how = *r}, r->low, r->high);
   }
 }
 
@@ -276,15 +261,27 @@ INLINE void window_maxima(const column_fold *f, const uint8_t *x, uint8_t *out, 
   memcpy(out, most, width);
 }
 
+/* The last `width` channels may overlap the ones before. */
+INLINE void pixel_maxima(const column_fold *f, const uint8_t *x, uint8_t *out, int width,
+                         uint8_t flip) {
+  for (int64_t c = 0; c < f->width; c += width) {
+    int64_t at = c + width <= f->width ? c : f->width - width;
+    window_maxima(f, x + at, out + at, width, flip);
+  }
+}
+
 static void maxima(const column_fold *fold, uint8_t flip) {
   const column_fold f = *fold;
   for (int64_t i = 0; i < f.repeats; i++) {
     const uint8_t *x = (const uint8_t *)f.x + i * f.x_step;
     uint8_t *out = (uint8_t *)f.out + i * f.out_step;
-    int64_t c = 0;
-    for (; c + BYTE_RUN <= f.width; c += BYTE_RUN)
-      window_maxima(&f, x + c, out + c, BYTE_RUN, flip);
-    for (; c < f.width; c++) window_maxima(&f, x + c, out + c, 1, flip);
+    if (f.width >= BYTE_RUN) {
+      pixel_maxima(&f, x, out, BYTE_RUN, flip);
+    } else if (f.width >= BYTE_RUN / 2) {
+      pixel_maxima(&f, x, out, BYTE_RUN / 2, flip);
+    } else {
+      pixel_maxima(&f, x, out, 1, flip);
+    }
   }
 }
 

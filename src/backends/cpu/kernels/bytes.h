@@ -30,6 +30,9 @@ typedef struct {
   bool real_sums; /* they are floats, not int32 */
   const float *scales, *bias;
   float factor, low, high;
+  /* Bytes are made exactly as quantizeLinear would from those floats. Otherwise the scales are
+   * divided by the result's beforehand, which is faster and rounds only once. */
+  bool rounds_twice;
 } rescaling;
 
 /* quantize(clamp(dequantize(a) + dequantize(b))), rounded as those would be one by one. */
@@ -42,7 +45,6 @@ enum { BYTE_VALUES = 256 };
 
 struct bytes_kernels {
   void (*sums_to_floats)(const row_transfer *t, const rescaling *r);
-  /* Multiplies by the result's inverse scale beforehand, so it rounds only once. */
   void (*sums_to_bytes)(const row_transfer *t, const rescaling *r, affine result);
   void (*floats_to_bytes)(const row_transfer *t, affine result); /* exactly as quantizeLinear */
   void (*bytes_to_floats)(const row_transfer *t, affine source);

@@ -77,8 +77,7 @@ INLINE void store_tile(uint8_t *to, int64_t stride, const vbyte packed[2], int64
 
 INLINE void quantize_sums(const depthwise_patch *p, const levels *l, float inverse,
                           int64_t channel) {
-  const vfloat scale = v_load(p->how.scales + channel) * (p->how.factor * inverse);
-  const vfloat bias = v_load(p->how.bias + channel) * inverse;
+  const column_factors f = factors_of(&p->how, inverse, channel);
   const vfloat *weights = (const vfloat *)(p->weights + channel * (1 + p->taps));
   const int64_t stride = p->out_pixel_stride, channels = p->channels - channel;
   for (int64_t x = 0; x < p->pixels; x += DEPTHWISE_TILE) {
@@ -86,7 +85,11 @@ INLINE void quantize_sums(const depthwise_patch *p, const levels *l, float inver
     for (int64_t row = 0; row < p->rows; row++) {
       vfloat sums[2 * PACKED_VECTORS];
       sum_tile(p, row, x, weights, sums);
-      UNROLL for (int i = 0; i < DEPTHWISE_TILE; i++) sums[i] = v_fma(sums[i], scale, bias);
+      UNROLL for (int i = 0; i < DEPTHWISE_TILE; i++) sums[i] = v_fma(sums[i], f.scales, f.bias);
+      if (p->how.rounds_twice) {
+        UNROLL for (int i = 0; i < DEPTHWISE_TILE; i++) sums[i] =
+            v_quotient(sums[i], p->result.scale, inverse);
+      }
       sums[DEPTHWISE_TILE] = sums[DEPTHWISE_TILE - 1];
       const vbyte packed[] = {v_pack_levels(sums, l), v_pack_levels(sums + PACKED_VECTORS, l)};
       uint8_t *to = p->bytes + row * p->out_line_stride + x * stride + channel;

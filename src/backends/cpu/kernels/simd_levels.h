@@ -15,6 +15,34 @@ INLINE vfloat v_centered(vint bytes, affine a) {
   return (vfloat)(bytes ^ (WHOLE_NUMBER_BITS | a.flip)) - (0x1p23f + (float)(a.zero + a.flip));
 }
 
+/* With a fused multiply-add, one correction by the remainder gives the rounded quotient. */
+INLINE vfloat v_divide(vfloat x, float divisor, float inverse) {
+#if defined(ISA_PORTABLE)
+  (void)inverse;
+  return x / divisor;
+#else
+  vfloat estimate = x * inverse;
+  return v_fma(v_fma(estimate, v_splat(-divisor), x), v_splat(inverse), estimate);
+#endif
+}
+
+/* x / scale, as far as any level reaches. An infinity would have no remainder. */
+INLINE vfloat v_quotient(vfloat x, float scale, float inverse) {
+  const vfloat limit = v_splat(512 * scale);
+  return v_divide(v_min(limit, v_max(-limit, x)), scale, inverse);
+}
+
+/* What a vector of columns' sums are multiplied by, and what is then added. */
+typedef struct {
+  vfloat scales, bias;
+} column_factors;
+
+INLINE column_factors factors_of(const rescaling *r, float inverse, int64_t column) {
+  const float unit = r->rounds_twice ? 1 : inverse;
+  return (column_factors){v_load(r->scales + column) * (r->factor * unit),
+                          v_load(r->bias + column) * unit};
+}
+
 /* The bounds of x / scale that keep x from `low` to `high`, and the result inside its type. */
 typedef struct {
   vfloat low, high;

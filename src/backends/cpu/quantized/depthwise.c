@@ -207,8 +207,13 @@ static weft_status run(step_call *call) {
   p->quantization = quantized_input(call);
   p->places = s->places;
   p->weights = columns.weights;
-  p->how = (rescaling){
-      true, columns.scales, columns.bias, p->quantization.scale, q->epilogue.low, q->epilogue.high};
+  p->how = (rescaling){true,
+                       columns.scales,
+                       columns.bias,
+                       p->quantization.scale,
+                       q->epilogue.low,
+                       q->epilogue.high,
+                       !is_dequantized(&q->product)};
   p->result = q->quantization;
   int64_t patches = s->counts[0] * s->counts[1] * s->counts[2] * s->counts[3];
   cpu_for_ranges(call, patches, call->flops / 20 / (double)patches, run_patches, call);

@@ -24,16 +24,24 @@ static bool match_product(const lowering *l, const node *n, fused_product *f) {
   return f->is_integer || match_compressed_product(l->graph, n, &f->matrix);
 }
 
-/* The cast of an integer product is left out of chains, as it is part of the product. */
-static bool joins_chain(const node *n) {
-  return program_accepts(n) && (n->op != OP_CAST || n->inputs.items[0]->type != WEFT_INT32);
+static bool is_cast_of_sums(const node *n) {
+  return n && n->op == OP_CAST && n->inputs.items[0]->type == WEFT_INT32;
 }
 
-static bool match_fused_product(const lowering *l, const node *n, fused_product *f) {
-  f->leaf = -1;
-  if (match_product(l, n, f)) return true;
-  if (!joins_chain(n)) return false;
-  chain_collect(n, joins_chain, &f->chain);
+/* The cast of an integer product is left out of chains, as it is part of the product. */
+static bool joins_chain(const node *n) {
+  return program_accepts(n) && !is_cast_of_sums(n);
+}
+
+/* So are its scales, where the product can take them. */
+static bool follows_scales(const node *n) {
+  return joins_chain(n) && (n->op != OP_MUL || !(is_cast_of_sums(n->inputs.items[0]->producer) ||
+                                                 is_cast_of_sums(n->inputs.items[1]->producer)));
+}
+
+static bool match_chain(const lowering *l, const node *n, bool (*accepts)(const node *n),
+                        fused_product *f) {
+  chain_collect(n, accepts, &f->chain);
   for (f->leaf = 0; f->leaf < f->chain.leaf_count; f->leaf++) {
     const node *producer = chain_private_producer(&f->chain, f->leaf);
     if (producer && producer->outputs.items[0]->type == WEFT_FLOAT32 &&
@@ -42,6 +50,13 @@ static bool match_fused_product(const lowering *l, const node *n, fused_product 
     }
   }
   return false;
+}
+
+static bool match_fused_product(const lowering *l, const node *n, fused_product *f) {
+  f->leaf = -1;
+  if (match_product(l, n, f)) return true;
+  return joins_chain(n) &&
+         (match_chain(l, n, follows_scales, f) || match_chain(l, n, joins_chain, f));
 }
 
 static bool match_quantized_product(const lowering *l, const node *n, fused_product *f,
@@ -54,7 +69,8 @@ static bool match_quantized_product(const lowering *l, const node *n, fused_prod
 /* A bias is packed, so the kernel can take one from the chain only if that is constant. */
 static unsigned kernel_abilities(const fused_product *f) {
   for (int i = 0; f->leaf >= 0 && i < f->chain.leaf_count; i++) {
-    if (i != f->leaf && !f->chain.leaves[i]->data) return DOES_CLAMP;
+    const value *v = f->chain.leaves[i];
+    if (i != f->leaf && !v->data && epilogue_is_one_row(v)) return DOES_CLAMP;
   }
   return DOES_CLAMP | DOES_BIAS;
 }

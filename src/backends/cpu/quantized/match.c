@@ -109,7 +109,7 @@ static bool match_integer_operands(graph *g, integer_product *p, view *out_weigh
   *out_weights = view_strided(g, in.items[1]);
   p->input_zero = in.items[2];
   p->zeros = in.items[3];
-  return is_row(g, p->offsets, columns) &&
+  return is_row(g, p->offsets, columns) && is_row(g, p->scales, columns) &&
          (is_convolution(p) ? is_vector : is_row)(g, p->zeros, columns);
 }
 
@@ -136,11 +136,38 @@ static const node *private_input(const node *n, int index) {
   return v->uses == 1 && value_same_shape(v, n->outputs.items[0]) ? v->producer : NULL;
 }
 
+/* Takes a scale that is constant, or single, or the product of two such. */
+static bool match_scale(const value *v, integer_product *p) {
+  const node *parts = value_made_by(v, OP_MUL);
+  if (v->data) {
+    p->scales = v;
+    return true;
+  }
+  for (int i = 0; parts && i < 2; i++) {
+    if (!parts->inputs.items[i]->data || !is_single(parts->inputs.items[!i])) continue;
+    p->scales = parts->inputs.items[i];
+    p->input_scale = parts->inputs.items[!i];
+    return true;
+  }
+  p->input_scale = v;
+  return is_single(v);
+}
+
+/* The cast that `n` multiplies by scales, or NULL. */
+static const node *scaled_cast(const node *n, integer_product *p) {
+  for (int i = 0; i < 2; i++) {
+    const node *cast = private_input(n, i);
+    if (cast && cast->op == OP_CAST) return match_scale(n->inputs.items[!i], p) ? cast : NULL;
+  }
+  return NULL;
+}
+
 bool match_integer_product(graph *g, const node *n, integer_product *out_product) {
   integer_product *p = out_product;
   bool is_float = n->op == OP_MATMUL || n->op == OP_CONV2D;
   *p = (integer_product){0};
-  if (n->op == OP_CAST && n->outputs.items[0]->type == WEFT_FLOAT32) n = private_input(n, 0);
+  if (n->op == OP_MUL && n->outputs.items[0]->type == WEFT_FLOAT32) n = scaled_cast(n, p);
+  if (n && n->op == OP_CAST && n->outputs.items[0]->type == WEFT_FLOAT32) n = private_input(n, 0);
   if (n && n->op == OP_ADD) {
     int constant = n->inputs.items[0]->data ? 0 : 1;
     p->offsets = n->inputs.items[constant];

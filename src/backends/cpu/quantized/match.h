@@ -33,8 +33,13 @@ static inline bool is_convolution(const integer_product *p) {
   return p->node->op == OP_CONV2D || p->node->op == OP_CONV_INTEGER;
 }
 
+/* Whether the graph describes a float product, whose roundings need not be repeated. */
+static inline bool is_dequantized(const integer_product *p) {
+  return p->node->op == OP_CONV2D || p->node->op == OP_MATMUL;
+}
+
 /* Whether `n` is a float product of two dequantizeLinear nodes, or an integer product, which may be
- * followed by a constant add and by a cast to float32. */
+ * followed by a constant add, a cast to float32 and a multiplication by its scales. */
 bool match_integer_product(graph *g, const node *n, integer_product *out_product);
 
 /* Whether a quantizeLinear or dequantizeLinear node is between float32 and bytes, with a single

@@ -91,8 +91,13 @@ void quantized_finish(const step_call *call, const sum_tile *tile, int thread) {
   row_transfer t = {tile->sums,   (char *)out->data + (tile->row * channels + tile->column) * size,
                     tile->rows,   tile->columns,
                     tile->stride, channels};
-  rescaling how = {tile->real_sums,   tile->scales,    tile->bias,
-                   tile->input_scale, q->epilogue.low, q->epilogue.high};
+  rescaling how = {tile->real_sums,
+                   tile->scales,
+                   tile->bias,
+                   tile->input_scale,
+                   q->epilogue.low,
+                   q->epilogue.high,
+                   !is_dequantized(&q->product)};
   void *scratch = step_thread_scratch(call, thread);
   if (q->quantizes) {
     finish_bytes(call, tile, t, &how, scratch);
