@@ -13,14 +13,6 @@ INLINE const float *input_row(const depthwise_row *r, int64_t row) {
   return r->input + (row * r->row_stride - (row >= r->wrap_row ? r->wrap : 0));
 }
 
-INLINE void store_channels(float *to, vfloat x, int64_t left) {
-#if defined(ISA_AVX512)
-  v_store_part(to, x, left < LANES ? left : LANES); /* a mask is cheaper than a branch */
-#else
-  v_store_up_to(to, x, left);
-#endif
-}
-
 /* How many whole vectors of each pixel may be loaded. */
 INLINE int64_t vectors_to_read(const depthwise_row *r) {
   return (r->channels + (r->has_slack ? LANES - 1 : 0)) / LANES;
@@ -88,7 +80,7 @@ INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stri
     const int64_t lanes = r->channels - v * LANES;
     UNROLL for (int i = 0; i < TILE; i++) {
       if (edge && i >= pixels) continue;
-      store_channels(out + i * output_stride, v_min(high, v_max(low, sums[i])), lanes);
+      v_store_up_to(out + i * output_stride, v_min(high, v_max(low, sums[i])), lanes);
     }
   }
 }
@@ -112,15 +104,15 @@ INLINE vfloat add_column(vfloat sum, const vfloat column[3], vfloat taps[3][3], 
 
 /* A whole 3x3 window whose padding is at most 1, the commonest case by far. The weights stay in
  * registers while the window walks the row, and each input pixel is loaded once. */
-INLINE void walking_row(const depthwise_row *r, int stride) {
+INLINE void walk_channels(const depthwise_row *r, int stride, int64_t begin, int64_t end,
+                          int64_t lanes) {
   const vfloat low = v_splat(r->low), high = v_splat(r->high);
   const int64_t pixel_stride = r->pixel_stride, output_stride = r->output_stride;
   const float *rows[3] = {input_row(r, 0), input_row(r, 1), input_row(r, 2)};
   /* So many outputs have all of their window's last column inside the input. */
   const int64_t reaching = (r->input_width + r->left - 3 + stride) / stride;
   const int64_t inner = reaching < r->output_width ? reaching : r->output_width;
-  for (int64_t c = 0; c < vectors_to_read(r) * LANES; c += LANES) {
-    const int64_t lanes = r->channels - c;
+  for (int64_t c = begin; c < end; c += LANES) {
     const float *weights = r->weights + c / LANES * r->weight_pitch;
     const vfloat bias = v_load(r->bias + c);
     vfloat taps[3][3], column[3], sum = bias, next = bias;
@@ -141,7 +133,7 @@ INLINE void walking_row(const depthwise_row *r, int stride) {
     float *out = r->output + c;
     for (int64_t x = 0; x < inner; x++, out += output_stride) {
       NEXT_COLUMN();
-      store_channels(out, v_min(high, v_max(low, add_column(sum, column, taps, 2))), lanes);
+      v_store_up_to(out, v_min(high, v_max(low, add_column(sum, column, taps, 2))), lanes);
       if (stride == 1) {
         sum = add_column(next, column, taps, 1);
         next = add_column(bias, column, taps, 0);
@@ -151,8 +143,14 @@ INLINE void walking_row(const depthwise_row *r, int stride) {
         sum = add_column(sum, column, taps, 1);
       }
     }
-    if (inner < r->output_width) store_channels(out, v_min(high, v_max(low, sum)), lanes);
+    if (inner < r->output_width) v_store_up_to(out, v_min(high, v_max(low, sum)), lanes);
   }
+}
+
+INLINE void walking_row(const depthwise_row *r, int stride) {
+  const int64_t whole = r->channels / LANES * LANES;
+  walk_channels(r, stride, 0, whole, LANES);
+  if (r->has_slack) walk_channels(r, stride, whole, r->channels, r->channels % LANES);
 }
 
 static bool can_walk(const depthwise_row *r) {
