@@ -84,12 +84,13 @@ INLINE void quantize(source_kind kind, source s, float low, float high) {
     uint8_t *to = (uint8_t *)t.to + c;
     int64_t row = 0;
     factors[0] = factors_at(kind, &s, c);
-    for (; row + PACKED_VECTORS <= t.rows; row += PACKED_VECTORS) {
+    const int64_t usual = HAS_BYTE_MASKS ? left : LANES;
+    for (; left >= usual && row + PACKED_VECTORS <= t.rows; row += PACKED_VECTORS) {
       UNROLL for (int i = 0; i < PACKED_VECTORS; i++) {
-        x[i] = quotient_at(kind, &s, factors[0], row + i, c, left);
+        x[i] = quotient_at(kind, &s, factors[0], row + i, c, usual);
       }
       v_store_pieces(to + row * t.to_stride, t.to_stride, v_pack_levels(x, &l), PACKED_VECTORS,
-                     left);
+                     usual);
     }
     for (; row < t.rows; row++) {
       x[0] = x[1] = x[2] = x[3] = quotient_at(kind, &s, factors[0], row, c, left);

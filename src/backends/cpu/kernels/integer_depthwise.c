@@ -66,12 +66,10 @@ static void keep_sums(const depthwise_patch *p) {
   }
 }
 
-INLINE void store_tile(uint8_t *to, int64_t stride, const vbyte packed[2], int64_t pixels,
-                       int64_t channels) {
-  v_store_pieces(to, stride, packed[0], pixels, channels);
-  if (pixels > PACKED_VECTORS) {
-    v_store_pieces(to + PACKED_VECTORS * stride, stride, packed[1], pixels - PACKED_VECTORS,
-                   channels);
+static void store_partial_tile(uint8_t *to, int64_t stride, const vbyte packed[2], int64_t pixels,
+                               int64_t channels) {
+  for (int64_t i = 0; i < pixels; i++) {
+    store_piece(to + i * stride, (const uint8_t *)packed + i * LANES, channels);
   }
 }
 
@@ -94,9 +92,11 @@ INLINE void quantize_sums(const depthwise_patch *p, const levels *l, float inver
       const vbyte packed[] = {v_pack_levels(sums, l), v_pack_levels(sums + PACKED_VECTORS, l)};
       uint8_t *to = p->bytes + row * p->out_line_stride + x * stride + channel;
       if (pixels == DEPTHWISE_TILE && channels >= LANES) {
-        store_tile(to, stride, packed, DEPTHWISE_TILE, LANES);
+        v_store_pieces(to, stride, packed[0], PACKED_VECTORS, LANES);
+        v_store_pieces(to + PACKED_VECTORS * stride, stride, packed[1],
+                       DEPTHWISE_TILE - PACKED_VECTORS, LANES);
       } else {
-        store_tile(to, stride, packed, pixels, channels);
+        store_partial_tile(to, stride, (vbyte[]){packed[0], packed[1]}, pixels, channels);
       }
     }
   }

@@ -32,6 +32,9 @@ typedef __m128i native;
 
 enum { VECTOR_BYTES = 4 * LANES };
 
+/* Whether a part of a vector of bytes is as cheap to load and store as the whole. */
+enum { HAS_BYTE_MASKS = LANES == 16 };
+
 typedef uint8_t vbyte __attribute__((vector_size(VECTOR_BYTES)));
 typedef int16_t vshort __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vushort __attribute__((vector_size(VECTOR_BYTES)));
