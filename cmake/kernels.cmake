@@ -23,12 +23,19 @@ function(add_kernels isa)
   set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:kernels_${isa}> PARENT_SCOPE)
 endfunction()
 
+# Beside a better set, the portable kernels are rarely used, so all but the product are
+# compiled for size.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE)
+  set(fallback_flags -Os)
+  set_source_files_properties(src/backends/cpu/kernels/gemm.c PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernels(portable)
+  add_kernels(portable ${fallback_flags})
   add_kernels(avx2 -mavx2 -mfma -mf16c)
   add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  add_kernels(portable)
+  add_kernels(portable ${fallback_flags})
   add_kernels(neon)
 else()
   add_kernels(portable)

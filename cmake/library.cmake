@@ -12,7 +12,7 @@ set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 # Code that runs once per model, not once per element, is compiled for size.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE)
   set(cold_sources ${engine_sources})
-  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats)/")
+  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu/generator)/")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 

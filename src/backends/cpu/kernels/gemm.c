@@ -132,7 +132,11 @@ enum { BEST_VECTORS = 4 };
 #else
 enum { BEST_VECTORS = 2 };
 #define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_6(X, 2) ROWS_TO_4(X, 3)
+#if LANES > 4
 #define DEEP_TILES(X) X(2, 6) X(3, 4)
+#else
+#define DEEP_TILES(X)
+#endif
 #define MOST_ROWS 0, 8, 6, 4, 0
 #endif
 
@@ -313,5 +317,5 @@ static void pack(const void *from, int64_t depth_stride, int64_t column_stride, 
 }
 
 const gemm_kernels ISA_NAME(gemm_kernels) = {
-    BEST_VECTORS,  {MOST_ROWS}, {TILES(LIST_TILE)}, {DEEP_TILES(LIST_DEEP)}, gemv,
+    BEST_VECTORS,  {MOST_ROWS}, {TILES(LIST_TILE)}, {NULL, DEEP_TILES(LIST_DEEP)}, gemv,
     narrow_groups, pack};
