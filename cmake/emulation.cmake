@@ -3,6 +3,9 @@
 # with kernels whose AVX-512 and VNNI instructions come from SIMDe.
 set(kernel_tests ${programs})
 list(FILTER kernel_tests INCLUDE REGEX "^test_cpu_")
+# Those whose kernels depend on whether the CPU has a dot product of bytes.
+set(byte_tests ${kernel_tests})
+list(FILTER byte_tests INCLUDE REGEX "quantized|compressed")
 add_custom_target(emulated_tests)
 
 function(add_emulated_test cpu test program)
@@ -16,7 +19,9 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   foreach(test ${kernel_tests})
     add_emulated_test(neon-dot ${test} ${test} QEMU_CPU=cortex-a76 WEFT_TEST_ISAS=neon)
   endforeach()
-  add_emulated_test(neon test_cpu_quantized test_cpu_quantized QEMU_CPU=cortex-a53)
+  foreach(test ${byte_tests})
+    add_emulated_test(neon ${test} ${test} QEMU_CPU=cortex-a53)
+  endforeach()
   return()
 endif()
 
@@ -25,8 +30,9 @@ if(NOT (SIMDE_INCLUDE_DIR AND TARGET kernels_avx512))
   return()
 endif()
 
-# Of the AVX2 kernels, only the integer products have an instruction to emulate.
-add_library(emulated_avx2 OBJECT EXCLUDE_FROM_ALL src/backends/cpu/kernels/integer_gemm.c)
+# Of the AVX2 kernels, only these have an instruction to emulate.
+add_library(emulated_avx2 OBJECT EXCLUDE_FROM_ALL src/backends/cpu/kernels/compressed.c
+            src/backends/cpu/kernels/integer_gemm.c)
 add_library(emulated_avx512 OBJECT EXCLUDE_FROM_ALL ${kernel_sources} tests/c/emulated/processor.c)
 foreach(isa avx2 avx512)
   string(TOUPPER ${isa} macro)
@@ -45,5 +51,6 @@ foreach(test ${kernel_tests})
                         EXPORT_COMPILE_COMMANDS OFF)
   add_emulated_test(avx512 ${test} emulated_${test} WEFT_TEST_ISAS=avx512)
 endforeach()
-add_emulated_test(vnni test_cpu_quantized emulated_test_cpu_quantized WEFT_TEST_ISAS=avx2,avx512
-                  WEFT_TEST_VNNI=1)
+foreach(test ${byte_tests})
+  add_emulated_test(vnni ${test} emulated_${test} WEFT_TEST_ISAS=avx2,avx512 WEFT_TEST_VNNI=1)
+endforeach()
