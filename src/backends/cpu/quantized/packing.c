@@ -109,28 +109,44 @@ void quantized_gemm_plan(step *s) {
   s->pack_parts = (int)ceil_div(panels, panels_in_part(&g.panels));
 }
 
-/* A segment's weights for one column, each less `zero` and cut to `bits`, as units `pitch` apart.
- * Gives their sum. */
-static inline uint32_t pack_segment(const tensor *filter, const uint8_t *from, int64_t taps,
-                                    int32_t zero, int bits, uint32_t *to, int64_t pitch) {
+/* `count` weights that are `stride` apart, each less `zero` and cut to `bits`, from the lowest bits
+ * up. They are added to `*sum`. */
+static inline uint32_t join_weights(const uint8_t *from, int64_t stride, uint8_t flip, int32_t zero,
+                                    int bits, int count, uint32_t *sum) {
+  uint32_t unit = 0;
+#pragma GCC unroll 4
+  for (int i = 0; i < count; i++) {
+    uint32_t weight = (uint32_t)((from[i * stride] ^ flip) - (flip + zero));
+    *sum += weight;
+    unit |= (weight & ((1u << bits) - 1)) << i * bits;
+  }
+  return unit;
+}
+
+/* A segment's weights for one column, as units `pitch` apart. Gives their sum. */
+__attribute__((always_inline)) static inline uint32_t pack_segment(const tensor *filter,
+                                                                   const uint8_t *from,
+                                                                   int64_t taps, int32_t zero,
+                                                                   int bits, uint32_t *to,
+                                                                   int64_t pitch) {
   const int64_t channels = filter->shape[FILTER_CHANNELS],
                 stride = filter->strides[FILTER_CHANNELS];
   const uint8_t flip = flip_of(filter->type);
-  uint32_t sum = 0, unit = 0;
-  int filled = 0;
-  for (int64_t tap = 0; tap < taps; tap++) {
+  const int per_unit = 32 / bits;
+  uint32_t sum = 0;
+  for (int64_t tap = 0, done = 0; tap < taps; tap++) {
     const uint8_t *line = from + tap * filter->strides[FILTER_WIDTH];
-    for (int64_t c = 0; c < channels; c++) {
-      uint32_t weight = (uint32_t)((line[c * stride] ^ flip) - (flip + zero));
-      sum += weight;
-      unit = unit >> bits | weight << (32 - bits);
-      if ((filled += bits) < 32) continue;
-      *to = unit;
+    int64_t c = 0;
+    for (; done % per_unit == 0 && c + per_unit <= channels; c += per_unit, done += per_unit) {
+      *to = join_weights(line + c * stride, stride, flip, zero, bits, per_unit, &sum);
       to += pitch;
-      filled = 0;
+    }
+    for (; c < channels; c++) {
+      *to |= join_weights(line + c * stride, 0, flip, zero, bits, 1, &sum)
+             << done % per_unit * bits;
+      if (++done % per_unit == 0) to += pitch;
     }
   }
-  if (filled > 0) *to = unit >> (32 - filled);
   return sum;
 }
 
