@@ -77,8 +77,11 @@ static const node *compressed_weights_of(const node *matmul) {
   v = behind_slice(v);
   const node *n = v->producer;
   if (!n || (n->op != OP_CAST && n->op != OP_DEQUANTIZE_LINEAR)) return NULL;
-  for (int i = 0; i < n->inputs.count; i++)
-    if (!is_constant(input_of(n, i))) return NULL;
+  for (int i = 0; i < n->inputs.count; i++) {
+    /* Scales in 16 bits are about to become float32 constants. */
+    const node *widening = i == QUANTIZED_SCALE ? value_made_by(input_of(n, i), OP_CAST) : NULL;
+    if (!is_constant(widening ? input_of(widening, 0) : input_of(n, i))) return NULL;
+  }
   data_type stored = input_of(n, 0)->type;
   if (n->op == OP_CAST) return stored == WEFT_FLOAT16 || stored == WEFT_BFLOAT16 ? n : NULL;
   /* Any other use would have the whole matrix converted on each run. */

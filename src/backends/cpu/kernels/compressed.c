@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-#include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/kernels/simd_bytes.h"
 
 enum { VECTORS = REGISTERS / 8, WIDTH = VECTORS * LANES, PREFETCH_BYTES = 4096 };
 
@@ -42,8 +42,13 @@ INLINE void prefetch_row(const char *row, int bytes) {
   }
 }
 
-INLINE vfloat load_zero_points(const char *block, int vector) {
-  const uint8_t *zeros = (const uint8_t *)block + WIDTH * sizeof(float);
+INLINE int64_t header_bytes(const compressed_panel *panel) {
+  return WIDTH * block_header_bytes(panel->shared_zeros);
+}
+
+INLINE vfloat load_zero_points(const compressed_panel *panel, const char *block, int vector) {
+  const uint8_t *zeros =
+      panel->shared_zeros ? panel->shared_zeros : (const uint8_t *)block + WIDTH * sizeof(float);
   return __builtin_convertvector(v_load_bytes(zeros + vector * LANES), vfloat);
 }
 
@@ -53,9 +58,9 @@ INLINE void expand_levels(const compressed_panel *panel, float *out, int bits) {
     vfloat scales[VECTORS], zeros[VECTORS];
     UNROLL for (int v = 0; v < VECTORS; v++) {
       scales[v] = v_load(at + v * sizeof(vfloat));
-      zeros[v] = load_zero_points(at, v);
+      zeros[v] = load_zero_points(panel, at, v);
     }
-    at += WIDTH * BLOCK_HEADER_BYTES;
+    at += header_bytes(panel);
     for (int64_t k = 0; k < panel->block_depth; k += 32 / bits, at += WIDTH * sizeof(uint32_t)) {
       prefetch_row(at, WIDTH * sizeof(uint32_t));
       for (int i = 0; i < 32 / bits; i++) {
@@ -106,12 +111,12 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
   for (int64_t block = 0; block < panel->blocks; block++) {
     const char *header = at;
     vfloat sums[2][VECTORS];
-    prefetch_row(at, WIDTH * BLOCK_HEADER_BYTES);
+    prefetch_row(at, WIDTH * (sizeof(float) + 1));
     UNROLL for (int v = 0; v < VECTORS; v++) {
-      sums[0][v] = load_zero_points(header, v) * -block_sums[block];
+      sums[0][v] = load_zero_points(panel, header, v) * -block_sums[block];
       sums[1][v] = v_splat(0);
     }
-    at += WIDTH * BLOCK_HEADER_BYTES;
+    at += header_bytes(panel);
     for (const float *end = row + panel->block_depth; row < end; at += WIDTH * sizeof(uint32_t)) {
       prefetch_row(at, WIDTH * sizeof(uint32_t));
       UNROLL for (int i = 0; i < in_word; i++, row++) {
@@ -184,39 +189,32 @@ static void round_row(const compressed_panel *panel, const float *row, int64_t d
   }
 }
 
-typedef int16_t vshort __attribute__((vector_size(sizeof(vfloat))));
-
-/* Adds to each lane its four levels times the four bytes. Without a dot-product instruction, a lane
- * holds two 16-bit sums, which a group cannot overflow: 16 * 15 * 127 < 32768. */
-INLINE vint add_products(vint sums, vuint levels, const int8_t *bytes) {
-  int32_t word;
-  memcpy(&word, bytes, sizeof word);
-  const vint a = word - (vint){0};
-#if defined(ISA_AVX512)
-  return (vint)((vshort)sums + (vshort)_mm512_maddubs_epi16((__m512i)levels, (__m512i)a));
-#elif defined(ISA_AVX2)
-  return (vint)((vshort)sums + (vshort)_mm256_maddubs_epi16((__m256i)levels, (__m256i)a));
+/* Adds to each lane its four levels times the four bytes. Without a `dot` instruction, a lane holds
+ * two 16-bit sums, which a group cannot overflow: 8 * 15 * 127 < 32768. */
+INLINE vuint add_products(vuint sums, vuint levels, const int8_t *bytes, bool dot) {
+  const vuint a = v_splat_unit((const uint8_t *)bytes);
+  if (dot) return v_add_quads(sums, levels, a);
+#if defined(HAS_BYTE_PRODUCTS)
+  vshort products = (vshort)X86(maddubs_epi16)((native)levels, (native)a);
 #else
-  vshort even = ((vshort)levels & 0xFF) * ((vshort)((vuint)a << 8) >> 8);
-  return (vint)((vshort)sums + even + ((vshort)levels >> 8) * ((vshort)a >> 8));
+  vshort products =
+      ((vshort)levels & 0xFF) * ((vshort)(a << 8) >> 8) + ((vshort)levels >> 8) * ((vshort)a >> 8);
 #endif
+  sums = (vuint)((vshort)sums + products);
+  SETTLE(sums);
+  return sums;
 }
 
-INLINE vint finish_sums(vint sums) {
-#if defined(ISA_AVX512)
-  return (vint)_mm512_madd_epi16((__m512i)sums, _mm512_set1_epi16(1));
-#elif defined(ISA_AVX2)
-  return (vint)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
-#else
-  return ((vint)((vuint)sums << 16) >> 16) + (sums >> 16);
-#endif
+INLINE vfloat finish_sums(vuint sums, bool dot) {
+  if (!dot) sums = v_dot_pairs((vshort)sums, (vshort){0} + 1);
+  return __builtin_convertvector((vint)sums, vfloat);
 }
 
 #define EACH_SUM(r, v) \
   UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < VECTORS; v++)
 
-INLINE void add_word(vint sums[][VECTORS], const char *at, const byte_group *groups, int64_t k,
-                     int rows) {
+INLINE void add_word(vuint sums[][VECTORS], const char *at, const byte_group *groups, int64_t k,
+                     int rows, bool dot) {
   if (rows == 1) prefetch_row(at, WIDTH * sizeof(uint32_t));
   UNROLL for (int half = 0; half < 2; half++) {
     vuint levels[VECTORS];
@@ -224,12 +222,13 @@ INLINE void add_word(vint sums[][VECTORS], const char *at, const byte_group *gro
       levels[v] = (vuint)v_load(at + v * sizeof(vfloat)) >> 4 * half & 0x0F0F0F0F;
     }
     EACH_SUM(r, v) {
-      sums[r][v] = add_products(sums[r][v], levels[v], groups[r].levels + k + 4 * half);
+      sums[r][v] = add_products(sums[r][v], levels[v], groups[r].levels + k + 4 * half, dot);
     }
   }
 }
 
-INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile *tile, int rows) {
+INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile *tile, int rows,
+                           bool dot) {
   const int64_t size = group_depth_of(panel->block_depth), row_bytes = WIDTH * sizeof(uint32_t);
   const byte_group *groups = tile->rows;
   const char *at = panel->data;
@@ -237,20 +236,22 @@ INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile 
   EACH_SUM(r, v) totals[r][v] = v_splat(0);
   for (int64_t block = 0; block < panel->blocks; block++) {
     const char *header = at;
-    if (rows == 1) prefetch_row(at, WIDTH * BLOCK_HEADER_BYTES);
-    at += WIDTH * BLOCK_HEADER_BYTES;
+    if (rows == 1) prefetch_row(at, WIDTH * (sizeof(float) + 1));
+    at += header_bytes(panel);
     for (int64_t left = panel->block_depth; left > 0; left -= size, groups += rows) {
-      vint sums[BYTE_ROWS][VECTORS];
-      EACH_SUM(r, v) sums[r][v] = (vint){0};
-      add_word(sums, at, groups, 0, rows);
+      vuint sums[BYTE_ROWS][VECTORS];
+      EACH_SUM(r, v) sums[r][v] = (vuint){0};
+      add_word(sums, at, groups, 0, rows, dot);
       at += row_bytes;
-      for (int64_t k = 8; k < size; k += 8, at += row_bytes) add_word(sums, at, groups, k, rows);
+      if (size > BLOCK_MULTIPLE) {
+        add_word(sums, at, groups, BLOCK_MULTIPLE, rows, dot);
+        at += row_bytes;
+      }
       UNROLL for (int v = 0; v < VECTORS; v++) {
         const vfloat scale = v_load(header + v * sizeof(vfloat));
-        const vfloat minus_zero = -load_zero_points(header, v);
+        const vfloat minus_zero = -load_zero_points(panel, header, v);
         UNROLL for (int r = 0; r < rows; r++) {
-          vfloat sum = __builtin_convertvector(finish_sums(sums[r][v]), vfloat);
-          sum = v_fma(minus_zero, v_splat(groups[r].sum), sum);
+          vfloat sum = v_fma(minus_zero, v_splat(groups[r].sum), finish_sums(sums[r][v], dot));
           totals[r][v] = v_fma(sum * groups[r].scale, scale, totals[r][v]);
         }
       }
@@ -259,13 +260,19 @@ INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile 
   for (int r = 0; r < rows; r++) store_row(tile, r, totals[r]);
 }
 
-static void byte_gemv(const compressed_panel *panel, const compressed_tile *tile) {
-  multiply_bytes(panel, tile, 1);
-}
-
-static void byte_gemm(const compressed_panel *panel, const compressed_tile *tile) {
-  multiply_bytes(panel, tile, BYTE_ROWS);
-}
+#define DEFINE_BYTES(name, rows, dot)                                            \
+  static void name(const compressed_panel *panel, const compressed_tile *tile) { \
+    multiply_bytes(panel, tile, rows, dot);                                      \
+  }
+DEFINE_BYTES(byte_gemv, 1, false)
+DEFINE_BYTES(byte_gemm, BYTE_ROWS, false)
+#if defined(HAS_BYTE_PRODUCTS) || defined(ISA_NEON)
+DEFINE_BYTES(dot_gemv, 1, true)
+DEFINE_BYTES(dot_gemm, BYTE_ROWS, true)
+#else
+#define dot_gemv byte_gemv
+#define dot_gemm byte_gemm
+#endif
 
 #define FORMS(X) X(STORED_4_BITS) X(STORED_8_BITS) X(STORED_FLOAT16) X(STORED_BFLOAT16)
 #define DEFINE_FORM(form)                                                               \
@@ -280,4 +287,5 @@ FORMS(DEFINE_FORM)
 #define EXPAND(form) expand_##form,
 #define GEMV(form) gemv_##form,
 const struct compressed_kernels ISA_NAME(compressed_kernels) = {
-    WIDTH, {FORMS(EXPAND)}, prepare_row, {FORMS(GEMV)}, round_row, byte_gemv, byte_gemm, BYTE_ROWS};
+    WIDTH,     {FORMS(EXPAND)},       prepare_row,           {FORMS(GEMV)},
+    round_row, {byte_gemv, dot_gemv}, {byte_gemm, dot_gemm}, BYTE_ROWS};

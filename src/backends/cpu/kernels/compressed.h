@@ -1,12 +1,13 @@
 /* Weights that stay compressed in memory, in panels as wide as the float GEMM's fastest.
  *
  * A panel of 16-bit floats is rows of its width. One of 4- or 8-bit levels is a run of blocks, each
- * with, for every column: a float scale; then an unsigned byte for the zero point; then, row after
- * row, a 32-bit word that holds its next few levels: one in each byte, and if they have 4 bits,
- * four more in the bytes' high halves. */
+ * with, for every column: a float scale; then an unsigned byte for the zero point, unless all share
+ * one; then, row after row, a 32-bit word that holds its next few levels: one in each byte, and if
+ * they have 4 bits, four more in the bytes' high halves. */
 #ifndef WEFT_BACKENDS_CPU_KERNELS_COMPRESSED_H
 #define WEFT_BACKENDS_CPU_KERNELS_COMPRESSED_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
@@ -18,12 +19,18 @@ typedef enum {
 } stored_form;
 
 /* A block's depth is a multiple of BLOCK_MULTIPLE. */
-enum { BLOCK_MULTIPLE = 8, BLOCK_HEADER_BYTES = 5 };
+enum { BLOCK_MULTIPLE = 8, MOST_PANEL_WIDTH = 64 };
 
 typedef struct {
   const char *data;
   int64_t blocks, block_depth;
+  const uint8_t *shared_zeros; /* a row of the zero point, if all share one; else NULL */
 } compressed_panel;
+
+/* What a block has for each column before its levels. */
+static inline int64_t block_header_bytes(bool shares_zero) {
+  return (int64_t)sizeof(float) + !shares_zero;
+}
 
 /* A stretch of a row of activations, rounded to bytes. It lies within one block. */
 enum { MOST_GROUP_DEPTH = 16 };
@@ -61,7 +68,7 @@ struct compressed_kernels {
                     byte_group *groups, int64_t pitch);
   /* 4-bit levels times one such row, and times `byte_rows` whose groups take turns. Each group's
    * sum is exact. */
-  compressed_function *byte_gemv, *byte_gemm;
+  compressed_function *byte_gemv[2], *byte_gemm[2]; /* by processor_has_byte_dot_product */
   int byte_rows;
 };
 

@@ -5,11 +5,9 @@
 #include "base/processor.h"
 
 #if defined(ISA_AVX512)
-#define DOT_INSTRUCTION "vpdpbusd"
 #define WIDTHS(X, form) X(form, 1) X(form, 2) X(form, 3) X(form, 4)
 enum { VECTORS = 4, ROWS = 6, QUAD_FLIP = 0 };
 #elif defined(ISA_AVX2)
-#define DOT_INSTRUCTION "%{vex%} vpdpbusd"
 #define WIDTHS(X, form) X(form, 1) X(form, 2)
 enum { VECTORS = 2, ROWS = 5, QUAD_FLIP = 0 };
 #elif defined(ISA_NEON)
@@ -20,25 +18,8 @@ enum { VECTORS = 4, ROWS = 5, QUAD_FLIP = 128 };
 enum { VECTORS = 2, ROWS = 4, QUAD_FLIP = 0 };
 #endif
 
-/* As an intrinsic, the instruction would need the whole file to be compiled for CPUs that have it.
- */
-INLINE vuint add_quads(vuint sums, vuint a, vuint b) {
-#if defined(HAS_BYTE_PRODUCTS) && defined(EMULATED)
-  sums = (vuint)X86(dpbusd_epi32)((native)sums, (native)a, (native)b);
-#elif defined(HAS_BYTE_PRODUCTS)
-  __asm__(DOT_INSTRUCTION " %2, %1, %0"
-          : "+" VECTOR_REGISTER(sums)
-          : VECTOR_REGISTER(a), VECTOR_REGISTER(b));
-#elif defined(ISA_NEON)
-  __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
-#else
-  (void)a, (void)b;
-#endif
-  return sums;
-}
-
 INLINE vuint add_products(unit_form form, vuint sums, vuint a, vuint b) {
-  if (form == UNIT_QUADS) return add_quads(sums, a, b);
+  if (form == UNIT_QUADS) return v_add_quads(sums, a, b);
 #if defined(HAS_BYTE_PRODUCTS)
   if (form == UNIT_GUARDED_QUADS) {
     a = (vuint)X86(maddubs_epi16)((native)a, (native)b);

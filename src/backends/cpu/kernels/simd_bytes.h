@@ -8,11 +8,13 @@
 #if defined(ISA_AVX512)
 #define HAS_BYTE_PRODUCTS 1
 #define X86(name) _mm512_##name
+#define DOT_INSTRUCTION "vpdpbusd"
 #define VECTOR_REGISTER "v"
 typedef __m512i native;
 #elif defined(ISA_AVX2)
 #define HAS_BYTE_PRODUCTS 1
 #define X86(name) _mm256_##name
+#define DOT_INSTRUCTION "%{vex%} vpdpbusd"
 #define VECTOR_REGISTER "x"
 typedef __m256i native;
 #elif defined(__SSE2__)
@@ -56,6 +58,25 @@ INLINE vuint v_dot_pairs(vshort a, vshort b) {
   vint low = ((vint)((vuint)a << 16) >> 16) * ((vint)((vuint)b << 16) >> 16);
   return (vuint)low + (vuint)(((vint)a >> 16) * ((vint)b >> 16));
 #endif
+}
+
+/* Adds to each lane the products of its four bytes, where processor_has_byte_dot_product. Those of
+ * `b` are signed, and on NEON those of `a` too. As an intrinsic, the instruction would need the
+ * whole file to be compiled for CPUs that have it.
+ */
+INLINE vuint v_add_quads(vuint sums, vuint a, vuint b) {
+#if defined(HAS_BYTE_PRODUCTS) && defined(EMULATED)
+  sums = (vuint)X86(dpbusd_epi32)((native)sums, (native)a, (native)b);
+#elif defined(HAS_BYTE_PRODUCTS)
+  __asm__(DOT_INSTRUCTION " %2, %1, %0"
+          : "+" VECTOR_REGISTER(sums)
+          : VECTOR_REGISTER(a), VECTOR_REGISTER(b));
+#elif defined(ISA_NEON)
+  __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
+#else
+  (void)a, (void)b;
+#endif
+  return sums;
 }
 
 /* A whole vector if `left` bytes allow, else those. */

@@ -67,7 +67,7 @@ static compressed_panel panel_at(const step_call *call, int64_t index) {
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
   return (compressed_panel){(const char *)call->step->packed + index * m->blocks * c->block_bytes,
-                            m->blocks, m->block_depth};
+                            m->blocks, m->block_depth, m->zero_stride ? NULL : c->shared_zeros};
 }
 
 static const float *bias_at(const step_call *call, int64_t column) {
@@ -110,13 +110,14 @@ static void multiply_panel(const step_call *call, int64_t index, int64_t begin, 
   const compressed_matrix *m = &c->matrix;
   const compressed_panel panel = panel_at(call, index);
   const int64_t column = index * c->kernels->width;
-  compressed_function *single = m->takes_bytes ? c->kernels->byte_gemv : c->kernels->gemv[m->form];
+  compressed_function *single =
+      m->takes_bytes ? c->kernels->byte_gemv[c->has_dot_product] : c->kernels->gemv[m->form];
   for (int64_t row = begin, height; row < end; row += height) {
     compressed_tile tile = {(const char *)call->scratch + row * s->row_bytes, bias_at(call, column),
                             (float *)call->outputs[0].data + row * m->columns + column, m->columns,
                             min_i64(c->kernels->width, m->columns - column)};
     height = tile_height(s, row);
-    (height > 1 ? c->kernels->byte_gemm : single)(&panel, &tile);
+    (height > 1 ? c->kernels->byte_gemm[c->has_dot_product] : single)(&panel, &tile);
   }
 }
 

@@ -31,6 +31,8 @@ typedef struct {
   compressed_matrix matrix;
   const struct compressed_kernels *kernels;
   int64_t block_bytes, panels, panels_in_part;
+  bool has_dot_product;
+  uint8_t shared_zeros[MOST_PANEL_WIDTH]; /* unless the matrix has a zero stride */
 } compressed_step;
 
 void compressed_set_weights(step *s, const compressed_matrix *matrix);

@@ -6,6 +6,7 @@
 #include "backends/cpu/quantized/compressed.h"
 #include "backends/cpu/quantized/step.h"
 #include "base/integer.h"
+#include "base/processor.h"
 #include "graph/ops/elementwise.h"
 
 enum { PART_BYTES = 1 << 19 };
@@ -119,21 +120,25 @@ static uint32_t interleave_halves(uint32_t word) {
   return (word & 0xF00FF00F) | (word & 0x00F000F0) << 4 | (word & 0x0F000F00) >> 4;
 }
 
+/* Made unsigned, as the levels are. */
+static uint32_t zero_point(const compressed_matrix *m, int64_t scale) {
+  int64_t zero = m->zeros ? element_int(m->zeros->type, m->zeros->data, scale * m->zero_stride) : 0;
+  return (uint32_t)(zero - type_lowest(m->levels->type));
+}
+
 static void pack_levels(const compressed_step *c, int64_t first, int64_t count, char *panel) {
   const compressed_matrix *m = &c->matrix;
   const int64_t width = c->kernels->width, in_word = m->form == STORED_4_BITS ? 8 : 4;
-  uint32_t flips = 0, middle = (uint32_t)-type_lowest(m->levels->type);
-  if (middle) flips = m->form == STORED_4_BITS ? 0x88888888 : 0x80808080;
+  uint32_t flips = 0;
+  if (type_lowest(m->levels->type) < 0) flips = m->form == STORED_4_BITS ? 0x88888888 : 0x80808080;
   for (int64_t i = 0; i < count; i++) {
     int64_t scale = (first + i) / m->columns_per_scale * m->scale_stride, k = 0;
     for (char *block = panel; k < m->depth; block += c->block_bytes, scale += m->block_stride) {
-      uint32_t zero = middle;
-      if (m->zeros)
-        zero += (uint32_t)element_int(m->zeros->type, m->zeros->data, scale * m->zero_stride);
+      uint32_t zero = zero_point(m, scale);
       memcpy((float *)block + i, (const char *)m->scales->data + scale * sizeof(float),
              sizeof(float));
-      block[width * sizeof(float) + i] = (char)zero;
-      uint32_t *word = (uint32_t *)(block + width * BLOCK_HEADER_BYTES) + i;
+      if (m->zero_stride) block[width * sizeof(float) + i] = (char)zero;
+      uint32_t *word = (uint32_t *)(block + width * block_header_bytes(!m->zero_stride)) + i;
       for (int64_t end = k + m->block_depth; k < end; k += in_word, word += width) {
         uint32_t levels = pack_word(m, first + i, k, flips, zero);
         *word = m->form == STORED_4_BITS ? interleave_halves(levels) : levels;
@@ -173,7 +178,13 @@ void compressed_set_weights(step *s, const compressed_matrix *matrix) {
   c->matrix = *matrix;
   c->kernels = cpu_kernels_of(s->device)->compressed;
   int64_t column_bytes = (int64_t)type_bytes(matrix->levels->type, matrix->block_depth);
-  c->block_bytes = c->kernels->width * (column_bytes + (matrix->scales ? BLOCK_HEADER_BYTES : 0));
+  if (matrix->scales) {
+    column_bytes += block_header_bytes(!matrix->zero_stride);
+    memset(c->shared_zeros, (int)zero_point(matrix, 0), sizeof c->shared_zeros);
+  }
+  c->block_bytes = c->kernels->width * column_bytes;
+  c->has_dot_product =
+      processor_has_byte_dot_product(cpu_kernels_of(s->device)->lanes * (int)sizeof(float));
   c->panels = ceil_div(matrix->columns, c->kernels->width);
   c->panels_in_part = ceil_div(PART_BYTES, matrix->blocks * c->block_bytes);
   s->packed_bytes = (size_t)(c->panels * matrix->blocks * c->block_bytes);
