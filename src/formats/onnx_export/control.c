@@ -45,7 +45,7 @@ static void write_outputs(onnx_writer *w, const graph *nested, bool is_loop) {
 }
 
 /* Appends a graph attribute to the NodeProto that is open. */
-static void write_nested(onnx_writer *w, const char *name, const graph *nested, int own_inputs) {
+static void write_nested(onnx_writer *w, const char *name, graph *nested, int own_inputs) {
   int outer_dims = w->dims.named.count;
   size_t attribute = encode_begin(w->body, NODE_ATTRIBUTE);
   encode_attribute(w->body, &(attribute_proto){name, ONNX_GRAPH});

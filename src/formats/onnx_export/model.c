@@ -145,16 +145,21 @@ static void encode_metadata(const graph *g, text *out) {
   }
 }
 
+static void encode_opset(text *out, const char *domain, int version) {
+  size_t opset = encode_begin(out, MODEL_OPSET_IMPORT);
+  encode_string(out, OPSET_DOMAIN, domain);
+  encode_int(out, OPSET_VERSION, version);
+  encode_end(out, opset);
+}
+
 static weft_status write_opening(const onnx_writer *w, const weight_plan *plan, output_file *file) {
   text out = {0};
   encode_int(&out, MODEL_IR_VERSION,
              w->opset > EXPORT_OPSET ? LATER_IR_VERSION : EXPORT_IR_VERSION);
   encode_string(&out, MODEL_PRODUCER_NAME, "weftnn");
   encode_string(&out, MODEL_PRODUCER_VERSION, WEFT_VERSION);
-  size_t opset = encode_begin(&out, MODEL_OPSET_IMPORT);
-  encode_string(&out, OPSET_DOMAIN, "");
-  encode_int(&out, OPSET_VERSION, w->opset);
-  encode_end(&out, opset);
+  encode_opset(&out, "", w->opset);
+  if (w->uses_microsoft) encode_opset(&out, MICROSOFT_DOMAIN, 1);
   encode_metadata(w->graph, &out);
   encode_heading(&out, MODEL_GRAPH, graph_bytes(w, plan));
   weft_status status = target_write_text(file, &out);

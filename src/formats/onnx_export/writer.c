@@ -137,7 +137,8 @@ static void write_node(onnx_writer *w, const node *n) {
   for (int i = 0; i < n->outputs.count; i++) offer_symbols(w, n->outputs.items[i]);
 }
 
-void write_nodes(onnx_writer *w, const graph *g) {
+void write_nodes(onnx_writer *w, graph *g) {
+  take_in_blocked_weights(g);
   const node *outer = w->node;
   for (int i = 0; i < g->nodes.count && !graph_failed(g); i++) write_node(w, g->nodes.items[i]);
   w->node = outer;

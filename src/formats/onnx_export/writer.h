@@ -23,10 +23,11 @@ typedef struct {
 
 typedef struct {
   graph *graph;
-  int opset;          /* raised by a row whose operator needs a later one */
-  text *body;         /* the fields of the GraphProto under construction */
-  const node *node;   /* the one being written */
-  const char **names; /* by value id */
+  int opset;           /* raised by a row whose operator needs a later one */
+  bool uses_microsoft; /* whether a node is of MICROSOFT_DOMAIN */
+  text *body;          /* the fields of the GraphProto under construction */
+  const node *node;    /* the one being written */
+  const char **names;  /* by value id */
   name_pool tensor_names, node_names;
   map constants;                    /* see constant_first_seen */
   map constant_names;               /* by the id of the first one seen */
@@ -137,8 +138,15 @@ bool refuse_export(graph *g, const node *n, const char *problem);
 
 /* ---- Graphs ---- */
 
+#define MICROSOFT_DOMAIN "com.microsoft"
+
+/* Gives each matmul that will be a MatMulNBits that operator's operands, and its attributes as
+ * options. Only write_matmul can make sense of such a node. */
+void take_in_blocked_weights(graph *g);
+void write_matmul(onnx_writer *w, const node *n);
+
 /* Appends the nodes of `g`, whose inputs have their names, to the body. */
-void write_nodes(onnx_writer *w, const graph *g);
+void write_nodes(onnx_writer *w, graph *g);
 
 /* Appends a ValueInfoProto to the body. */
 void write_value_info(onnx_writer *w, uint32_t field, const char *name, const value *v);

@@ -1,8 +1,32 @@
 /* The operators that ONNX Runtime's quantisers write. */
+#include "formats/lowering/rules.h"
 #include "formats/onnx/operators/pooling.h"
 #include "formats/onnx/operators/quantization.h"
 
 /* ---- Weights in blocks of a few bits ---- */
+
+/* A constant stays one, where a reshape of it would be a node. `what` names its count. */
+static value *with_shape(graph *g, value *x, int_list shape, const char *what) {
+  graph_require_equal(g, value_count(g, x), dim_product(g->dims, shape.items, shape.count), what);
+  if (!x->data || graph_failed(g) || !dims_are_static(shape)) return op_reshape(g, x, shape);
+  return constant_reshaped(g, x, shape);
+}
+
+/* The first `count` numbers of each row, again as a constant if `x` is one. */
+static value *without_padding(graph *g, value *x, dim count) {
+  if (!x->data || graph_failed(g) || !dim_is_static(count) || size_from_end(x, 1) <= count) {
+    return op_slice_axis(g, x, x->rank - 1, 0, count);
+  }
+  dim_list shape = list_from(shape_of(x));
+  shape.items[x->rank - 1] = count;
+  void *data;
+  value *kept = graph_constant_new(g, x->type, shape.count, shape.items, &data);
+  for (int64_t i = 0, total = data ? value_count(g, kept) : 0; i < total; i++) {
+    int64_t from = i / count * size_from_end(x, 1) + i % count;
+    element_set_int(x->type, data, i, element_int(x->type, x->data, from));
+  }
+  return kept;
+}
 
 /* The numbers of `bits` bits in the bytes along the last axis, the low ones first. Stored nibbles
  * are used in place, as uint4; others become uint8. */
@@ -17,7 +41,8 @@ static value *unpack(graph *g, value *bytes, int64_t bits) {
   /* An embedding may be a reshape of the weights of the last product. */
   const value *stored = value_made_by(bytes, OP_RESHAPE) ? bytes->producer->inputs.items[0] : bytes;
   if (bits == 4 && stored->data && value_is_static(bytes)) {
-    return graph_constant_in(g, WEFT_UINT4, shape.count, shape.items, stored->data, stored->storage);
+    return graph_constant_in(g, WEFT_UINT4, shape.count, shape.items, stored->data,
+                             stored->storage);
   }
   value *shifts = op_cast(g, index_range(g, 0, bits, 8 / bits), WEFT_UINT8);
   value *shifted = op_binary(g, OP_SHIFT_RIGHT, op_unsqueeze(g, bytes, bytes->rank), shifts);
@@ -33,10 +58,8 @@ static value *unpack_zero_points(graph *g, value *packed, int64_t bits, const va
   dim count = size_from_end(scale, 1);
   dim_list shape = list_from(sizes_of(scale, 0, last));
   list_add(&shape, dim_ceil_div(g->dims, count, 8 / bits));
-  /* A reshape of a large constant is a node, so the bytes are unpacked first. */
-  value *points = unpack(g, packed, bits);
-  shape.items[shape.count - 1] = dim_mul(g->dims, shape.items[shape.count - 1], 8 / bits);
-  points = op_slice_axis(g, op_reshape(g, points, LIST(shape)), last, 0, count);
+  value *bytes = with_shape(g, packed, LIST(shape), "the number of bytes of zero points");
+  value *points = without_padding(g, unpack(g, bytes, bits), count);
   return op_cast(g, points, numbers->type);
 }
 
@@ -54,9 +77,10 @@ static void import_matmul_nbits(onnx_node *n) {
   int64_t bits = read_bits(n);
   onnx_int_in(n, "weight_prepacked", 0, 0, 0);
   value *a = onnx_input(n, 0), *zeros = onnx_optional_input(n, 3);
-  value *numbers = op_reshape(g, unpack(g, onnx_input(n, 1), bits), INTS(columns, blocks * block));
-  quantization q = {op_reshape(g, onnx_input(n, 2), INTS(columns, blocks)), .axis = 1,
-                    .block = block,
+  value *numbers = with_shape(g, unpack(g, onnx_input(n, 1), bits), INTS(columns, blocks * block),
+                              "the number of weights");
+  quantization q = {with_shape(g, onnx_input(n, 2), INTS(columns, blocks), "the number of scales"),
+                    .axis = 1, .block = block,
                     .options = {onnx_int_in(n, "accuracy_level", 0, 0, ACCURACY_INT8)}};
   value *weights;
   if (zeros && type_is_float(zeros->type)) {
