@@ -95,7 +95,9 @@ class BoundContext:
         for name in feed.keys() & self.network.inputs:
             self.binding.bind_cpu_input(name, feed[name])
         if len(ids) not in self.results:
-            self.results[len(ids)] = np.empty((1, len(ids), self.network.outputs["logits"][2]), np.float32)
+            self.results[len(ids)] = np.empty(
+                (1, len(ids), self.network.outputs["logits"][2]), np.float32
+            )
         self.result = self.results[len(ids)]
         self.binding.bind_output(
             "logits", "cpu", 0, np.float32, self.result.shape, self.result.ctypes.data

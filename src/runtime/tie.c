@@ -79,6 +79,7 @@ static weft_status classify(execution *e, tie *t) {
   const plan_output *output = &p->outputs[t->output];
   int past_readers;
   TRY(find_users(p, t, &past_readers));
+  t->is_read = past_readers > 0 || outputs_in(p, t->input) > 0;
   if (past_readers != 1 || t->past.step != t->present.step || outputs_in(p, t->input) > 0 ||
       outputs_in(p, output->buffer) > 1) {
     return WEFT_OK;

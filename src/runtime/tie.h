@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
   tied_state *state; /* the root's own */
   int input, output;
-  bool blank; /* the state is zeros, whose shape follows the other inputs */
+  bool blank;   /* the state is zeros, whose shape follows the other inputs */
+  bool is_read; /* false in a branch that has no use for the past */
   enum { TIE_SWAPPED, TIE_EXTENDED, TIE_HANDED_DOWN } kind;
   operand_place past, present; /* unless swapped: in the step that takes one to the other */
   /* If extended: */

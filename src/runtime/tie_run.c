@@ -117,7 +117,7 @@ weft_status ties_begin_run(execution *e) {
     tie *t = e->input_ties[i];
     if (!t) continue;
     if (!e->parent) t->state->copied = 0;
-    if (t->kind == TIE_SWAPPED) TRY(state_make_dense(t->state));
+    if (t->kind == TIE_SWAPPED && t->is_read) TRY(state_make_dense(t->state));
     locate_past(e, t);
   }
   return WEFT_OK;

@@ -51,3 +51,33 @@ test("bad files and inputs are errors that say why", async () => {
   }
   assert.equal((await model.run({ picture: blank })).probabilities.data.length, 10);
 });
+
+const APPEND = `webnn_graph "append" v2 {
+  inputs { x: f32[2, 1]; past: f32[2, dyn("past", 99)]; }
+  nodes { present = concat([past, x], axis=1); y = neg(x); }
+  outputs { y; present; }
+}`;
+
+test("a tied output is the next run's input, in each state by itself", async () => {
+  const model = await loadModel(new TextEncoder().encode(APPEND));
+  assert.throws(() => model.tie({ absent: "past" }), /'absent', expected one of y, present/);
+  assert.throws(() => model.tie({ y: "past", present: "past" }), /tied already/);
+  const [state, other] = [model.tie({ present: "past" }), model.tie({ present: "past" })];
+  model.destroy();
+  const append = (to, x) => to.run({ x: Float32Array.of(x, -x) });
+  const kept = async (of) => [...(await of.read("past")).data];
+  const [first] = await Promise.all([append(state, 1), append(other, 9), append(state, 2)]);
+  assert.deepEqual(Object.keys(first), ["y"]);
+  assert.equal(state.bytesCopied, 0);
+  await assert.rejects(state.run({ x: new Float32Array(3) }), TypeError);
+  await assert.rejects(state.run({ past: new Float32Array(2) }), /'past', expected one of x/);
+  assert.deepEqual(await kept(state), [1, 2, -1, -2]);
+
+  await other.write("past", await state.read("past"));
+  await append(other, 3);
+  assert.deepEqual(await kept(other), [1, 2, 3, -1, -2, -3]);
+  await Promise.all([state.reset(), append(state, 4)]);
+  assert.deepEqual(await kept(state), [4, -4]);
+  state.destroy();
+  await assert.rejects(state.reset(), { name: "InvalidStateError" });
+});

@@ -14,3 +14,5 @@ builder.conv2d(x, x, { inputLayout: "chwn" });
 
 const model = await loadModel(new URL("file:///model.onnx"), { dims: { batch: 1 } });
 (await model.run({ x: new Float32Array(4) })).y.shape satisfies number[];
+const state = model.tie({ present: "past" });
+await state.write("past", await state.read("past"));

@@ -84,3 +84,12 @@ def weftnn():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def decoders_folder(cache):
+    """SmolLM2-135M-Instruct, as `make decoders` exports it."""
+    folder, script = cache / "decoders", ROOT / "bench/models/make_decoders.py"
+    if len(list(folder.glob("*_level4/reference.npz"))) < 2:
+        subprocess.run([os.environ["WEFT_TORCH_PYTHON"], script, folder], check=True)
+    return folder

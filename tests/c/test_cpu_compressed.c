@@ -1,0 +1,97 @@
+/* 4-bit weights times activations that are rounded to bytes, and writeCache. */
+#include <math.h>
+
+#include "base/integer.h"
+#include "support/instruction_sets.h"
+
+enum { MOST_ROWS = 31, MOST_DEPTH = 640 };
+
+typedef struct {
+  dim rows, depth, block;
+} product_size;
+
+static product_size draw_size(trial *t) {
+  dim block = TRIAL_PICK(t, 8, 16, 24, 32, 128);
+  dim depth = round_up(512, block) - TRIAL_PICK(t, 0, 0, 3);
+  return (product_size){TRIAL_PICK(t, 1, 3, 4, 6, 13, MOST_ROWS), depth, block};
+}
+
+/* Scales are powers of two, so that a product of whole numbers has no rounding. */
+static value *multiply(trial *t, product_size size, const float *x, bool extreme) {
+  graph *g = t->graph;
+  data_type type = TRIAL_PICK(t, WEFT_UINT4, WEFT_INT4);
+  dim columns = random_int(&t->random, 166, 200), blocks = ceil_div(size.depth, size.block);
+  double low = (double)type_lowest(type), high = low + 15;
+  void *data;
+  value *scales = graph_constant_new(g, WEFT_FLOAT32, 2, (dim[]){columns, blocks}, &data);
+  for (dim i = 0; i < columns * blocks; i++)
+    ((float *)data)[i] = (float)TRIAL_PICK(t, -2, 1, 2) / 8;
+  value *levels =
+      trial_constant_in(t, type, INTS(columns, blocks * size.block), extreme ? high : low, high);
+  int_list zero_shape = random_bool(&t->random) ? shape_of(scales) : INTS(1, 1);
+  value *zeros = op_expand(g, trial_constant_in(t, type, zero_shape, low, high), shape_of(scales));
+  value *weights = graph_op(g, OP_DEQUANTIZE_LINEAR, VALUES(levels, scales, zeros),
+                            &(dequantize_options){ACCURACY_INT8});
+  weights = op_swap_axes(g, op_slice_axis(g, weights, 1, 0, size.depth), 0, 1);
+  value *y =
+      op_matmul(g, trial_input_data(t, WEFT_FLOAT32, INTS(size.rows, size.depth), x), weights);
+  y = op_add(g, y, op_round_even(g, trial_constant_in(t, WEFT_FLOAT32, INTS(columns), -9, 9)));
+  return op_abs(g, y);
+}
+
+/* Every run of eight reaches 127 or is all zeros, so rounding changes nothing. */
+static void build_whole_numbers(trial *t) {
+  static float x[MOST_ROWS * MOST_DEPTH];
+  product_size size = draw_size(t);
+  int extreme = TRIAL_PICK(t, 0, 0, 127, -127);
+  for (dim i = 0; i < size.rows * size.depth; i++) {
+    dim k = i % size.depth;
+    x[i] = (float)(extreme ? extreme : k % 8 == 0 ? 127 : random_int(&t->random, -127, 127));
+    if (k / 32 == 2) x[i] = 0;
+  }
+  trial_output(t, multiply(t, size, x, extreme != 0));
+}
+
+static void sums_of_bytes_are_exact(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_whole_numbers, .steps = 1, .uses = "compressed matmul"}, 20);
+}
+
+/* The reference evaluator takes `x` unrounded. */
+static void build_rounding(trial *t) {
+  static float x[MOST_ROWS * MOST_DEPTH];
+  product_size size = draw_size(t);
+  random_fill(&t->random, WEFT_FLOAT32, x, size.rows * size.depth, -1, 1);
+  if (size.rows > 1) x[size.depth + 77] = NAN;
+  trial_output(t, multiply(t, size, x, false));
+}
+
+static void rounding_is_bounded_and_keeps_nan(void **state) {
+  (void)state;
+  /* Six deviations of 512 errors of up to 1 / 254, times weights of up to 15 / 4. */
+  trial_check_seeds((trial_spec){build_rounding, .absolute = 0.7, .steps = 1}, 8);
+}
+
+static void build_write_cache(trial *t) {
+  data_type type = TRIAL_PICK(t, WEFT_FLOAT32, WEFT_FLOAT16);
+  dim past = TRIAL_PICK(t, 0, 1, 9), count = TRIAL_PICK(t, 1, 4);
+  value *rows = op_swap_axes(t->graph, trial_input(t, type, INTS(3, count, 2, 5)), 1, 2);
+  value_list operands = VALUES(trial_input(t, type, INTS(3, 2, past, 5)), rows,
+                               trial_input_in(t, WEFT_INT64, INTS(3), -2, 16));
+  write_cache_options options = {count + TRIAL_PICK(t, 0, past, 12)};
+  trial_output(t, graph_op(t->graph, OP_WRITE_CACHE, operands, &options));
+}
+
+static void write_cache(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_write_cache, .steps = 1, .uses = "write cache"}, 30);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(sums_of_bytes_are_exact),
+      cmocka_unit_test(rounding_is_bounded_and_keeps_nan),
+      cmocka_unit_test(write_cache),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
