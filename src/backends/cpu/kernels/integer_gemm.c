@@ -35,14 +35,6 @@ INLINE void point_at_rows(const integer_panel *p, int64_t first, int rows, const
   UNROLL for (int r = 0; r < rows; r++) a[r] = p->a[first + r];
 }
 
-/* Loads one unit's weights from `*b`, and moves on. */
-INLINE void next_weights(const char **b, int vectors, vuint *weights, uintptr_t *prefetch,
-                         uintptr_t prefetch_step) {
-  UNROLL for (int v = 0; v < vectors; v++, *b += VECTOR_BYTES) weights[v] = (vuint)v_load(*b);
-  __builtin_prefetch((const void *)*prefetch, 0, 2);
-  *prefetch += prefetch_step;
-}
-
 INLINE void tile(const integer_panel *p, int64_t first, uintptr_t *prefetch, unit_form form,
                  int rows, int vectors) {
   vuint sums[ROWS][VECTORS], weights[VECTORS];
@@ -56,7 +48,13 @@ INLINE void tile(const integer_panel *p, int64_t first, uintptr_t *prefetch, uni
   const int64_t *place = p->places, *end = place + p->units;
   do {
     const int64_t at = *place;
-    next_weights(&b, vectors, weights, prefetch, prefetch_step);
+    UNROLL for (int v = 0; v < vectors; v++, b += VECTOR_BYTES) weights[v] = (vuint)v_load(b);
+    __builtin_prefetch((const void *)*prefetch, 0, 2);
+    /* These tiles meet weights the fastest, and may have to fetch two lines for each unit. */
+    if (vectors * VECTOR_BYTES > 2 * INTEGER_CACHE_LINE && (form == UNIT_PAIRS || rows == 1)) {
+      __builtin_prefetch((const void *)(*prefetch + INTEGER_CACHE_LINE), 0, 2);
+    }
+    *prefetch += prefetch_step;
     UNROLL for (int r = 0; r < rows; r++) {
       vuint unit = v_splat_unit(a[r] + at);
       UNROLL for (int v = 0; v < vectors; v++) {

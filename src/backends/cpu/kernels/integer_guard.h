@@ -22,10 +22,11 @@ enum { SMALL_WEIGHT = 64 };
 enum { RUN_MULTIPLE = 4 };
 
 typedef struct {
-  _Alignas(64) int64_t run; /* in units, or 0 to widen after each */
+  int64_t run; /* in units, or 0 to widen after each */
   int64_t repairs[INTEGER_MOST_VECTORS];
   int64_t repairs_at, units_at, bytes; /* from the header's start */
 } integer_guard;
+_Static_assert(sizeof(integer_guard) % 64 == 0, "the vectors after the header must be aligned");
 
 /* The room that a guard needs after `units` rows of `row_bytes`. Large weights may need a repair
  * for every unit, and small ones can always do without runs. */
