@@ -41,6 +41,10 @@ bool view_is_dense(graph *g, const view *w) {
   return rank <= 0 && stride == 1;
 }
 
+bool view_covers_base(graph *g, const view *w) {
+  return w->offset == 0 && dim_product(g->dims, w->shape, w->rank) == value_count(g, w->base);
+}
+
 bool view_reshape(graph *g, view *w, int_list shape) {
   if (shape.count > MAX_RANK) return false;
   view result = {.base = w->base, .rank = shape.count, .offset = w->offset};

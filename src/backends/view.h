@@ -26,6 +26,9 @@ bool view_sees_through(const node *n);
 
 bool view_is_dense(graph *g, const view *w);
 
+/* Whether `w` starts where its base does, and has as many elements. */
+bool view_covers_base(graph *g, const view *w);
+
 /* Gives `w` another shape with the same elements, if that provably needs no copy. */
 bool view_reshape(graph *g, view *w, int_list shape);
 

@@ -1,12 +1,10 @@
 /* Compiling: nodes to steps, values to buffers, and weights to their packed form. */
 #include "runtime/plan.h"
 
-#include <string.h>
-
 #include "base/integer.h"
 #include "passes/passes.h"
+#include "runtime/buffers.h"
 #include "runtime/control/control.h"
-#include "runtime/overwrite.h"
 #include "runtime/transfer.h"
 
 bool plan_step_is_reference(const step *s) {
@@ -38,18 +36,14 @@ static bool is_wanted(const node *n, const bool *wanted) {
   return op_get(n->op)->flags & OP_DEFINES_DIMS;
 }
 
-/* Only a view of all of its base can be written where the output belongs. */
-static bool covers_base(graph *g, const view *w) {
-  return w->offset == 0 && dim_product(g->dims, w->shape, w->rank) == value_count(g, w->base);
-}
-
 static void lower_nodes(plan *p, lowering *l, bool *wanted) {
   graph *g = p->graph;
   for (int i = 0; i < g->outputs.count; i++) {
     const value *v = g->outputs.items[i].value;
     view *w = &p->outputs[i].view;
     *w = view_dense(g, v);
-    if (!p->options.cpu || !covers_base(g, w)) *w = view_whole(g, v);
+    /* Only a view of all of its base can be written where the output belongs. */
+    if (!p->options.cpu || !view_covers_base(g, w)) *w = view_whole(g, v);
     wanted[w->base->id] = true;
   }
   for (int i = g->nodes.count - 1; i >= 0 && !graph_failed(g); i--) {
@@ -92,89 +86,6 @@ static weft_status make_steps(plan *p) {
   VECTOR_FREE(&l.steps);
   map_free(&l.derived_constants);
   return graph_take_status(g);
-}
-
-/* A constant is copied if it has to be aligned or unmapped, or to let a larger block be freed. */
-static weft_status keep_constant(plan *p, plan_buffer *b, const step *reader) {
-  const value *v = b->value;
-  size_t bytes = type_bytes(v->type, value_count(p->graph, v));
-  bool first = !b->data;
-  bool stays_unaligned = reader && reader->node->op == OP_GATHER && bytes > ALIGNED_CONSTANT_LIMIT;
-  if (first) b->data = v->data;
-  bool copy = !stays_unaligned && (uintptr_t)b->data % type_bytes(v->type, 1) != 0;
-  if (first && v->storage) {
-    copy |= v->storage->heap ? bytes < memory_size(v->storage->heap) / 2 : p->options.copy_weights;
-  }
-  storage *home = first ? v->storage : NULL;
-  if (copy) {
-    home = graph_allocate(p->graph, bytes);
-    if (!home) return graph_take_status(p->graph);
-    b->data = memcpy(home->heap, b->data, bytes);
-  }
-  if (home && !home->needed) home->needed = true; /* it may be another plan's, already in use */
-  return WEFT_OK;
-}
-
-/* Finds or adds the buffer of `v`, and makes it live at step `at`. */
-static weft_status use_buffer(plan *p, int (*buffer_of)[2], const value *v, bool on_device, int at,
-                              int *out_index) {
-  int *known = &buffer_of[v->id][on_device];
-  const step *s = at < p->steps.count ? p->steps.items[at].step : NULL;
-  if (*known == 0) {
-    buffer_kind kind = BUFFER_ARENA;
-    if (v->data) kind = BUFFER_CONSTANT;
-    if (v->producer && op_get(v->producer->op)->flags & OP_DEFINES_DIMS) kind = BUFFER_LATE;
-    if (on_device) kind = v->data ? BUFFER_DEVICE_CONSTANT : BUFFER_DEVICE_ARENA;
-    TRY_ALLOC(VECTOR_PUSH(&p->buffers, (plan_buffer){kind, v, .first_step = at}));
-    *known = p->buffers.count;
-  }
-  *out_index = *known - 1;
-  plan_buffer *b = &p->buffers.items[*out_index];
-  b->last_step = at;
-  b->used_by_host |= s && !device_memory(s->device);
-  return b->kind == BUFFER_CONSTANT ? keep_constant(p, b, s) : WEFT_OK;
-}
-
-/* `buffer_of` maps a value's id to its buffer's index plus 1, on the host and on the device. */
-static weft_status assign_buffers(plan *p, int (*buffer_of)[2], const int *last_readers) {
-  const graph *g = p->graph;
-  for (int i = 0; i < g->inputs.count; i++) {
-    const value *v = g->inputs.items[i].value;
-    TRY_ALLOC(VECTOR_PUSH(&p->buffers, (plan_buffer){BUFFER_INPUT, v, i}));
-    buffer_of[v->id][false] = p->buffers.count;
-  }
-  for (int i = 0; i < p->steps.count; i++) {
-    plan_step *entry = &p->steps.items[i];
-    const step *s = entry->step;
-    for (int k = 0; k < s->input_count + s->output_count; k++) {
-      const value *base = step_operand(s, k)->base;
-      entry->buffers[k] = -1;
-      int spare = k == s->input_count ? overwrite_choose_input(p, last_readers, i) : -1;
-      if (spare >= 0) buffer_of[base->id][false] = entry->buffers[spare] + 1;
-      if (base)
-        TRY(use_buffer(p, buffer_of, base, transfer_is_on_device(s, k), i, &entry->buffers[k]));
-    }
-  }
-  for (int i = 0; i < g->outputs.count; i++) {
-    plan_output *output = &p->outputs[i];
-    TRY(use_buffer(p, buffer_of, output->view.base, false, p->steps.count, &output->buffer));
-    plan_buffer *b = &p->buffers.items[output->buffer];
-    b->used_by_host |= b->kind != BUFFER_ARENA;
-    if (b->kind != BUFFER_ARENA) continue;
-    b->kind = BUFFER_OUTPUT;
-    b->port = i;
-  }
-  return WEFT_OK;
-}
-
-static weft_status make_buffers(plan *p) {
-  int(*buffer_of)[2] = memory_alloc_zeroed((size_t)graph_value_count(p->graph), sizeof *buffer_of);
-  int *last_readers = overwrite_find_last_readers(p);
-  weft_status status = buffer_of && last_readers ? assign_buffers(p, buffer_of, last_readers)
-                                                 : WEFT_OUT_OF_MEMORY_ERROR;
-  memory_free(last_readers);
-  memory_free(buffer_of);
-  return status;
 }
 
 static weft_status find_sizes(plan *p) {
@@ -259,7 +170,7 @@ static weft_status compile(plan *p) {
   TRY(graph_take_status(g));
   for (int i = 0; i < g->inputs.count; i++) p->inputs[i] = view_whole(g, g->inputs.items[i].value);
   TRY(make_steps(p));
-  TRY(make_buffers(p));
+  TRY(buffers_assign(p));
   TRY(note_dependence(p));
   team threads = team_acquire(p->options.threads);
   weft_status status = prepare_steps(p, &threads);

@@ -25,10 +25,10 @@ typedef enum {
 
 typedef struct {
   buffer_kind kind;
-  const value *value;
-  int port;         /* of an input or output */
-  const void *data; /* of a constant */
-  size_t offset;    /* of a BUFFER_DEVICE_CONSTANT, in the plan's block of them */
+  const value *value; /* the first, if steps that work in place hand it on */
+  int port;           /* of an input or output */
+  const void *data;   /* of a constant */
+  size_t offset;      /* of a BUFFER_DEVICE_CONSTANT, in the plan's block of them */
   int first_step, last_step;
   bool used_by_host; /* otherwise than for a transfer to or from the device */
   bool has_rank;

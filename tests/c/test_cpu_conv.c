@@ -200,6 +200,19 @@ static void steps_on_large_images_run_together_in_bands(void **state) {
       getenv("WEFT_TEST_FULL") ? 40 : 6);
 }
 
+static void build_huge_strides(trial *t) {
+  const geometry s = {
+      .window = {1, 1}, .strides = {1 << 22, 1}, .dilations = {1, 1}, .padding = {0, 3 << 22}};
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(1, 4, 14336, 4));
+  for (int i = 0; i < 4; i++) x = convolve(t, x, &s, 1, 4);
+  trial_output(t, x);
+}
+
+static void short_images_and_huge_strides_are_not_banded(void **state) {
+  (void)state;
+  trial_check(&(trial_spec){build_huge_strides, .absolute = 1e-6, .steps = 4});
+}
+
 /* A pointwise, a Winograd and an element-wise branch, and one that something else reads too. */
 static void build_branches(trial *t) {
   graph *g = t->graph;
@@ -299,6 +312,7 @@ int main(void) {
       cmocka_unit_test(depthwise_convolutions_are_right),
       cmocka_unit_test(an_expansion_and_its_depthwise_convolution_are_one_step),
       cmocka_unit_test(steps_on_large_images_run_together_in_bands),
+      cmocka_unit_test(short_images_and_huge_strides_are_not_banded),
       cmocka_unit_test(branches_write_their_parts_of_a_concatenation),
       cmocka_unit_test(winograd_keeps_float32_accuracy),
       cmocka_unit_test(winograd_is_right_on_few_tiles),

@@ -19,12 +19,15 @@ const void *attention_row(const step_call *call, int operand, int64_t batch, int
          attention_offset(t, batch, head, position) * size;
 }
 
+int64_t attention_causal_end(const step_call *call, int64_t query) {
+  int64_t offset = ((const attention_options *)call->options)->causal_offset;
+  return clamp_i64(offset, -MAX_ELEMENTS, MAX_ELEMENTS) + query + 1;
+}
+
 int64_t attention_visible_keys(const step_call *call, int64_t query) {
   const attention_options *o = call->options;
   int64_t keys = ((const attention_state *)call->state)->keys;
-  return o->causal
-             ? clamp_i64(clamp_i64(o->causal_offset, -MAX_ELEMENTS, keys) + query + 1, 0, keys)
-             : keys;
+  return o->causal ? clamp_i64(attention_causal_end(call, query), 0, keys) : keys;
 }
 
 float attention_undefined_result(const step_call *call) {

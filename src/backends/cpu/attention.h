@@ -35,6 +35,9 @@ static inline int64_t attention_offset(const tensor *t, int64_t batch, int64_t h
 const void *attention_row(const step_call *call, int operand, int64_t batch, int64_t head,
                           int64_t position);
 
+/* Where a query's keys end in a causal step. It may be outside the keys that there are. */
+int64_t attention_causal_end(const step_call *call, int64_t query);
+
 /* How many keys the causal option leaves to a query. */
 int64_t attention_visible_keys(const step_call *call, int64_t query);
 

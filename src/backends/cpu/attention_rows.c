@@ -5,9 +5,10 @@
 #include "backends/cpu/attention.h"
 #include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/map.h"
+#include "backends/cpu/prefetch.h"
 #include "base/integer.h"
 
-enum { KEY_BLOCK = 64, LINE_BYTES = 64 };
+enum { KEY_BLOCK = 64 };
 
 typedef struct {
   const step_call *call;
@@ -79,11 +80,11 @@ static attention_rows rows_of(const query *q, int operand, int64_t first) {
 static void plan_prefetch(attention_rows *rows, const attention_rows *next, int64_t queries) {
   rows->prefetch = (const char *)next->data;
   if (next->stride != next->size) return;
-  rows->prefetch_lines = ceil_div(4 * next->size * (int64_t)sizeof(float), LINE_BYTES * queries);
+  rows->prefetch_lines = ceil_div(4 * next->size * (int64_t)sizeof(float), CACHE_LINE * queries);
 }
 
 static void next_pass(attention_rows *rows) {
-  rows->prefetch += KEY_BLOCK / 4 * LINE_BYTES * rows->prefetch_lines;
+  rows->prefetch += KEY_BLOCK / 4 * CACHE_LINE * rows->prefetch_lines;
 }
 
 static void run_item(const step_call *call, int64_t item, int thread) {

@@ -155,10 +155,7 @@ static void meet_keys(worker *w, int64_t key) {
   if (tensor_present(&s->operands[ATTENTION_BIAS])) {
     kernels->add(b, load_mask(w, ATTENTION_BIAS, key));
   }
-  if (o->causal) {
-    kernels->hide_later(b,
-                        clamp_i64(o->causal_offset, -MAX_ELEMENTS, s->keys) + w->first + 1 - key);
-  }
+  if (o->causal) kernels->hide_later(b, attention_causal_end(w->call, w->first) - key);
   kernels->weigh(b);
   multiply(w,
            (gemm_tile){.a = w->feature_rows,

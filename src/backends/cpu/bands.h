@@ -5,6 +5,10 @@
 
 #include "backends/cpu/ranges.h"
 
+static inline int64_t window_span(int64_t size, int64_t dilation) {
+  return (size - 1) * dilation + 1;
+}
+
 /* Output row y reads `span` input rows from y * stride - top on. */
 typedef struct {
   const value *input; /* NULL if the step can only be the first of those that run together */

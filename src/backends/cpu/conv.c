@@ -1,18 +1,16 @@
 /* Channels-last convolution as a GEMM: a row is an output pixel, a segment of the depth is a tap
- * that points at an input pixel or at zeros, and each group is a matrix. */
+ * that points at an input pixel or at zeros, and groups are left to conv_groups.h. */
 #include <string.h>
 
 #include "backends/cpu/bands.h"
+#include "backends/cpu/conv_groups.h"
 #include "backends/cpu/cpu.h"
-#include "backends/cpu/prefetch.h"
 #include "backends/cpu/product.h"
 #include "graph/ops/window.h"
 
 /* With fewer channels a tap is too short a segment. The input is then copied with its padding, so
  * that a whole row of taps is one; the copy also reads channels-first images where they lie. */
 enum { FEW_CHANNELS = 8 };
-
-enum { GROUPS_BLOCK_FLOATS = 64 * 1024, LEAST_GROUP_ROWS = 64, MOST_GROUP_ROWS = 256 };
 
 typedef struct {
   bound_weights weights;
@@ -65,27 +63,6 @@ static weft_status bind_copy(step_call *call, conv_state *s) {
   return WEFT_OK;
 }
 
-/* A block of pixels meets every group while its input is in the cache. Where each group is a
- * matrix, it counts as one panel. */
-static gemm_split split_groups(const step_call *call, const conv_state *s) {
-  const conv_options *o = call->options;
-  const int64_t rows = tensor_span(&call->outputs[0], 0, 3), threads = call->max_threads;
-  const int64_t panels = s->weights.matrices > 1 ? s->weights.matrices : s->weights.layout.panels;
-  const double floats =
-      (double)s->input.shape[3] * (double)o->strides.items[0] * (double)o->strides.items[1];
-  int64_t row_blocks = ceil_div(rows, clamp_i64((int64_t)(GROUPS_BLOCK_FLOATS / (floats + 1)),
-                                                LEAST_GROUP_ROWS, MOST_GROUP_ROWS));
-  int64_t wanted = cpu_task_count(call, rows * panels, call->flops / 32 / (double)(rows * panels));
-  if (row_blocks >= threads) row_blocks = min_i64(round_up(row_blocks, threads), rows);
-  int64_t column_blocks = row_blocks >= threads ? 1 : min_i64(panels, min_i64(wanted, threads));
-  return (gemm_split){rows,
-                      panels,
-                      row_blocks,
-                      column_blocks,
-                      row_blocks * column_blocks,
-                      ceil_div(rows, row_blocks)};
-}
-
 static weft_status bind(step_call *call) {
   conv_state *s = call->state;
   const conv_options *o = call->options;
@@ -102,7 +79,7 @@ static weft_status bind(step_call *call) {
   call->scratch_bytes += round_up(s->input.shape[3] * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
   if (s->staged) TRY(bind_copy(call, s));
   call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
-  s->split = o->groups > 1 ? split_groups(call, s)
+  s->split = o->groups > 1 ? conv_groups_split(call, &s->weights)
                            : gemm_split_of(call, &s->weights.layout, 1, tensor_span(output, 0, 3));
   call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES + s->split.most_rows * s->window_height *
                                                            s->window_width * sizeof(float *);
@@ -175,62 +152,6 @@ static void point_at_input(const step_call *call, const float *input, int64_t fi
   }
 }
 
-static void run_narrow_groups(const gemm_block *block) {
-  const weight_layout *w = block->layout;
-  const epilogue *e = block->call->step->compiled;
-  const int64_t pixel_step =
-      ((const conv_state *)block->call->state)->input.strides[2] *
-      min_i64(((const conv_options *)block->call->options)->strides.items[1], 4);
-  gemm_tile tile = {block->a,
-                    block->rows,
-                    .segments = block->segments,
-                    .depth = w->depth / block->segments,
-                    .c_stride = block->c_stride,
-                    .low = e->low,
-                    .high = e->high,
-                    .prefetch_step = pixel_step * (int64_t)sizeof(float)};
-  for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
-    int64_t column = tile.a_offset = panel * w->width;
-    tile.b = block->matrix + weights_panel_offset(w, panel);
-    tile.bias = block->matrix + weights_bias_offset(w) + column;
-    tile.c = block->c + column;
-    tile.columns = min_i64(w->width, w->columns - column);
-    w->kernels->narrow_groups(&tile, block->rows);
-    epilogue_finish(block->call, block->row, block->rows, column, tile.columns, block->scratch);
-  }
-}
-
-static void run_groups(const gemm_block *block) {
-  const weight_layout *w = block->layout;
-  for (int64_t group = block->first_panel; group < block->end_panel; group++) {
-    gemm_block own = *block;
-    own.first_panel = 0;
-    own.end_panel = w->panels;
-    own.a_offset = group * (w->depth / block->segments);
-    own.column = group * w->columns;
-    own.c += own.column;
-    own.matrix += group * weights_size(w);
-    gemm_run_block(&own);
-  }
-}
-
-/* Groups read a sliver of each pixel in turn, which the hardware would not fetch ahead. */
-static void fetch_input(const step_call *call, const float *input, const gemm_block *block) {
-  const conv_state *s = call->state;
-  const conv_options *o = call->options;
-  const int64_t *out = call->outputs[0].shape, *stride = s->input.strides;
-  if (!gemm_is_cold(&s->input) || stride[2] != s->input.shape[3]) return;
-  const int64_t first = block->row / out[2], rows = (block->row + block->rows - 1) / out[2] - first;
-  const int64_t y = first % out[1] * o->strides.items[0];
-  if (y >= s->input.shape[1]) return;
-  prefetch_queue queue = {0};
-  prefetch_add(&queue, (prefetch_region){
-                           input + first / out[1] * stride[0] + y * stride[1],
-                           min_i64((rows + 1) * o->strides.items[0] + 1, s->input.shape[1] - y),
-                           s->input.shape[2] * stride[2], stride[1]});
-  prefetch_some(&queue, INT64_MAX);
-}
-
 /* `block` has its rows, and its share of the split's panels. */
 static void run_block(const step_call *call, gemm_block block, int thread) {
   const conv_state *s = call->state;
@@ -250,12 +171,9 @@ static void run_block(const step_call *call, gemm_block block, int thread) {
     block.a_is_cold = gemm_is_cold(&s->input) && block.segments == 1 && block.rows > 1 &&
                       (uintptr_t)a[1] - (uintptr_t)a[0] == layout->depth * sizeof(float);
     gemm_run_block(&block);
-    return;
+  } else {
+    conv_groups_run(&block, &s->weights, s->split.column_blocks == 1);
   }
-  if (s->split.column_blocks == 1 && block.rows >= call->outputs[0].shape[2]) {
-    fetch_input(call, input, &block);
-  }
-  (s->weights.matrices < groups ? run_narrow_groups : run_groups)(&block);
 }
 
 static void run_task(void *context, int64_t task, int thread) {
@@ -299,7 +217,7 @@ bool conv_reach(const step *s, band_reach *out_reach) {
   const conv_options *o = s->node->options;
   if (!((const product *)s->compiled)->source) return false;
   *out_reach = (band_reach){is_staged(s->node) ? NULL : s->node->inputs.items[0],
-                            (s->node->inputs.items[1]->shape[1] - 1) * o->dilations.items[0] + 1,
+                            window_span(s->node->inputs.items[1]->shape[1], o->dilations.items[0]),
                             o->strides.items[0], o->padding.items[0]};
   return true;
 }
@@ -313,18 +231,9 @@ const band_kind conv_kind = {{.name = "conv",
                              start,
                              run_rows};
 
-/* Whether a group would fill only a fraction of a vector. */
-static bool has_narrow_groups(const node *n, int lanes) {
-  const dim *filter = n->inputs.items[1]->shape,
-            groups = ((const conv_options *)n->options)->groups;
-  return groups > 1 && filter[3] > 1 && filter[3] < lanes && lanes % filter[3] == 0 &&
-         dims_are_static((int_list){4, filter}) && filter[1] * filter[2] <= NARROW_MAX_TAPS &&
-         filter[0] == groups * filter[3];
-}
-
 void conv_lower(lowering *l, const node *n, product_tail tail) {
   graph *g = l->graph;
-  bool narrow = has_narrow_groups(n, cpu_kernels_of(l->device)->lanes);
+  bool narrow = conv_groups_are_narrow(n, cpu_kernels_of(l->device)->lanes);
   step *s = epilogue_add_step(l, &conv_kind.base, n, n->inputs.items[2], tail,
                               narrow ? DOES_BIAS | DOES_CLAMP : DOES_ALL, sizeof(product));
   if (!s) return;

@@ -1,4 +1,5 @@
-/* The step that runs a chain of float element-wise nodes. */
+/* The step that runs a chain of float element-wise nodes. It also dequantises the chain's leaves,
+ * and quantises its result. */
 #include "backends/cpu/bands.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/families.h"

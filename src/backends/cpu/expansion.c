@@ -42,19 +42,15 @@ static void pack(const step *s, int part) {
   }
 }
 
-/* The input rows that one output row spans. */
-static int64_t reach_of(const conv_options *o, int64_t window_height) {
-  return (window_height - 1) * o->dilations.items[0] + 1;
-}
-
 static weft_status bind(step_call *call) {
   expansion_state *s = call->state;
   const weight_layout *w = &pointwise_of(call->step)->layout;
   const tensor *in = &call->inputs[PRODUCT_INPUT], *out = &call->outputs[0];
+  const conv_options *o = call->options;
   s->weights = product_bind_weights(call);
   s->chunk_rows = clamp_i64(CHUNK_PIXELS / max_i64(in->shape[2], 1), 1, MAX_REACH);
-  int64_t held =
-      min_i64(s->chunk_rows + reach_of(call->options, s->weights.window[0]) - 1, in->shape[1]);
+  int64_t held = min_i64(
+      s->chunk_rows + window_span(s->weights.window[0], o->dilations.items[0]) - 1, in->shape[1]);
   for (s->ring_rows = 1; s->ring_rows < held;) s->ring_rows *= 2;
 
   int64_t threads = call->max_threads, others = out->shape[0] * w->panels;
@@ -121,7 +117,8 @@ static void run_band(const band *b, int64_t y, int64_t end) {
   const weight_layout *w = &pointwise_of(call->step)->layout;
   const int64_t *in = call->inputs[PRODUCT_INPUT].shape, *out = call->outputs[0].shape;
   const int64_t pitch = weights_panel_width(w, b->panel), stride = o->strides.items[0];
-  const int64_t below = reach_of(o, s->weights.window[0]) - o->padding.items[0];
+  const int64_t below =
+      window_span(s->weights.window[0], o->dilations.items[0]) - o->padding.items[0];
   const int64_t last = min_i64((end - 1) * stride + below, in[1]);
   depthwise_input input = {b->ring, in[1], in[2], s->ring_rows - 1, in[2] * pitch, pitch};
   depthwise_span span = {b->image, y, 0, out[2], b->panel * w->width, b->channels};
@@ -210,7 +207,8 @@ bool expansion_lower(lowering *l, const node *n, product_tail tail) {
   const value *between = n->inputs.items[0];
   const node *first = between->producer;
   dim height = n->inputs.items[1]->shape[1];
-  if (!first || between->uses != 1 || height == 1 || reach_of(n->options, height) > MAX_REACH)
+  if (!first || between->uses != 1 || height == 1 ||
+      window_span(height, ((const conv_options *)n->options)->dilations.items[0]) > MAX_REACH)
     return false;
   chain activation;
   product_tail first_tail = {0};

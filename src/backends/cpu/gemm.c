@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/prefetch.h"
 
 /* A block of A this large stays in the second-level cache while the panels pass. Shorter runs of
  * depth, which would keep a panel in the first level, measured slower. */
@@ -31,7 +32,7 @@ int gemm_tile_height(const weight_layout *layout, int64_t width) {
 
 int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t rows) {
   int64_t tiles = ceil_div(rows, gemm_tile_height(layout, width));
-  return min_i64(ceil_div(width * (int64_t)sizeof(float), tiles), MEMORY_ALIGNMENT);
+  return min_i64(ceil_div(width * (int64_t)sizeof(float), tiles), CACHE_LINE);
 }
 
 static inline void run_tiles(gemm_tile_function *function, gemm_tile *tile, int64_t count,
@@ -57,7 +58,7 @@ void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {
     whole--;
     rest += most;
   }
-  bool deep = kernels->deep_tiles[vectors] && tile->prefetch_step <= MEMORY_ALIGNMENT / 2 &&
+  bool deep = kernels->deep_tiles[vectors] && tile->prefetch_step <= CACHE_LINE / 2 &&
               tile->segments * tile->depth >= LEAST_DEEP_PANEL;
   if (whole > 0) {
     run_tiles(deep ? kernels->deep_tiles[vectors] : kernels->tiles[vectors][most], tile, whole,
@@ -185,12 +186,7 @@ gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int
   if (rows == 1) column_blocks = min_i64(column_blocks, max_i64(threads, panels / GEMV_STREAMS));
   if (row_blocks * batches == 1 && column_blocks > threads)
     column_blocks -= column_blocks % threads;
-  return (gemm_split){rows,
-                      panels,
-                      row_blocks,
-                      column_blocks,
-                      batches * row_blocks * column_blocks,
-                      ceil_div(rows, row_blocks)};
+  return gemm_split_into(batches, rows, panels, row_blocks, column_blocks);
 }
 
 void gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block, int64_t *out_batch,

@@ -48,6 +48,16 @@ typedef struct {
   int64_t most_rows; /* in a block */
 } gemm_split;
 
+static inline gemm_split gemm_split_into(int64_t batches, int64_t rows, int64_t panels,
+                                         int64_t row_blocks, int64_t column_blocks) {
+  return (gemm_split){rows,
+                      panels,
+                      row_blocks,
+                      column_blocks,
+                      batches * row_blocks * column_blocks,
+                      ceil_div(rows, row_blocks)};
+}
+
 gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
                          int64_t rows);
 

@@ -133,7 +133,7 @@ static weft_status run_pooling(step_call *call) {
 static bool reach(const step *s, band_reach *out_reach) {
   const pool_options *o = s->node->options;
   const value *input = s->node->inputs.items[0];
-  *out_reach = (band_reach){input, (o->window.items[0] - 1) * o->dilations.items[0] + 1,
+  *out_reach = (band_reach){input, window_span(o->window.items[0], o->dilations.items[0]),
                             o->strides.items[0], o->padding.items[0]};
   return o->layout == LAYOUT_NHWC && dims_are_static((int_list){3, input->shape + 1}) &&
          input->shape[1] * input->shape[2] > 0;

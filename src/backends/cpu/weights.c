@@ -47,7 +47,7 @@ static bool is_channels_first(const tensor *t) {
          (t->shape[HEIGHT] == 1 || t->strides[HEIGHT] == t->shape[WIDTH]);
 }
 
-/* Several channels' are transposed as one run, and their rows are
+/* Several channels' taps are transposed as one run, and their rows are
  * then dealt out to the taps. */
 static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, float *to) {
   _Alignas(MEMORY_ALIGNMENT) float rows[STAGED_ROWS * GEMM_MAX_WIDTH];
@@ -63,6 +63,16 @@ static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t
   }
 }
 
+/* The row for a tap and a channel goes to tap * `tap_pitch` + channel * `channel_pitch`. */
+static void pack_taps(const weight_layout *w, const tensor *t, int64_t width, int64_t tap_pitch,
+                      int64_t channel_pitch, float *to) {
+  for (int64_t tap = 0; tap < t->shape[HEIGHT] * t->shape[WIDTH]; tap++) {
+    w->kernels->pack(element(t, tensor_offset(t, HEIGHT, CHANNELS, tap)), t->strides[CHANNELS],
+                     t->strides[COLUMNS], t->shape[CHANNELS], t->shape[COLUMNS],
+                     to + tap * tap_pitch, width, channel_pitch);
+  }
+}
+
 void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel,
                         float *packed) {
   tensor t = narrowed(*filter, COLUMNS, panel * w->width, w->width);
@@ -71,12 +81,8 @@ void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t pa
   float *to = packed + weights_panel_offset(w, panel);
   if (taps > 1 && taps <= STAGED_ROWS && is_channels_first(&t)) {
     pack_channels_first(w, &t, width, to);
-    return;
-  }
-  for (int64_t tap = 0; tap < taps; tap++) {
-    w->kernels->pack(element(&t, tensor_offset(&t, HEIGHT, CHANNELS, tap)), t.strides[CHANNELS],
-                     t.strides[COLUMNS], channels, t.shape[COLUMNS], to + tap * channels * width,
-                     width, width);
+  } else {
+    pack_taps(w, &t, width, channels * width, width, to);
   }
 }
 
@@ -87,12 +93,8 @@ void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter,
   float *to = packed + weights_panel_offset(w, panel);
   if (is_channels_first(&t)) {
     w->kernels->pack(t.data, 1, t.strides[COLUMNS], w->depth, t.shape[COLUMNS], to, width, width);
-    return;
-  }
-  for (int64_t tap = 0; tap < taps; tap++) {
-    w->kernels->pack(element(&t, tensor_offset(&t, HEIGHT, CHANNELS, tap)), t.strides[CHANNELS],
-                     t.strides[COLUMNS], t.shape[CHANNELS], t.shape[COLUMNS], to + tap * width,
-                     width, taps * width);
+  } else {
+    pack_taps(w, &t, width, width, taps * width, to);
   }
 }
 

@@ -70,12 +70,7 @@ static weft_status bind(step_call *call) {
   /* Each block of columns transforms the input again, so there are only as many as threads need. */
   bool even = row_blocks % threads == 0 || row_blocks >= 4 * threads;
   int64_t column_blocks = even ? 1 : min_i64(w->panels, threads);
-  s->split = (gemm_split){groups,
-                          w->panels,
-                          row_blocks,
-                          column_blocks,
-                          row_blocks * column_blocks,
-                          ceil_div(groups, row_blocks)};
+  s->split = gemm_split_into(1, groups, w->panels, row_blocks, column_blocks);
   s->input_pitch = spread_pitch(s->split.most_rows * group * s->channels);
   s->output_pitch = spread_pitch(s->split.most_rows * group * w->width);
   call->thread_scratch_bytes =

@@ -55,8 +55,8 @@ INLINE void add_many_taps(vfloat sums[TILE], const float *in, int64_t pixel_stri
   }
 }
 
-/* Whole vectors of channels for the tile at `x`. Only a tile on the `edge` checks for padding and
- * for the end of the row. `window` is 0 for any width up to WIDEST_WINDOW. */
+/* The tile at `x`, for the vectors that may be read. Only a tile on the `edge` checks for padding
+ * and for the end of the row. `window` is 0 for any width up to WIDEST_WINDOW. */
 INLINE void sliding_tile(const depthwise_row *r, int64_t x, int window, int stride, bool edge) {
   const int64_t first = x * stride - r->left, pixel_stride = r->pixel_stride;
   const int64_t output_stride = r->output_stride, pixels = r->output_width - x;

@@ -1,51 +1,12 @@
 #include "backends/cpu/kernels/gemm.h"
 
-#include "backends/cpu/kernels/simd.h"
-
-/* Only the last vector of a row can be partial. */
-INLINE vfloat load_column(const float *row, int v, int vectors, int64_t last_lanes) {
-  if (v < vectors - 1) return v_load(row + v * LANES);
-#if defined(ISA_AVX512)
-  return v_load_part(row + v * LANES, last_lanes);
-#else
-  return v_load_up_to(row + v * LANES, last_lanes);
-#endif
-}
-
-INLINE void store_column(float *row, int v, int vectors, int64_t last_lanes, vfloat x) {
-  if (v < vectors - 1) {
-    v_store(row + v * LANES, x);
-    return;
-  }
-#if defined(ISA_AVX512)
-  v_store_part(row + v * LANES, x, last_lanes);
-#else
-  v_store_up_to(row + v * LANES, x, last_lanes);
-#endif
-}
-
-#define EACH_SUM(r, v) \
-  UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+#include "backends/cpu/kernels/gemm_parts.h"
 
 /* With vectors as wide as a cache line, a deep panel streams from the second-level cache faster
  * than the hardware fetches it. This is how far ahead it is asked for, in floats. */
 enum { PANEL_LEAD = LANES == 16 ? 256 : 0 };
 
 typedef vfloat tile_sums[GEMM_MAX_ROWS][GEMM_MAX_VECTORS];
-
-/* Keeps the compiler from working out, and then spilling, every address that follows from `p`. */
-#define OPAQUE(p) __asm__("" : "+r"(p))
-
-/* Keeps it from loading a vector again for each use. */
-#if defined(__AVX2__) && !defined(EMULATED)
-#define IN_REGISTER(x) __asm__("" : "+v"(x))
-#else
-#define IN_REGISTER(x) (void)(x)
-#endif
-
-#define EACH_ROW(r, p, stride) \
-  UNROLL for (int r = 0; r < rows; r++, (p) += (stride), __extension__({ OPAQUE(p); }))
-#define EACH_VECTOR(v) UNROLL for (int v = 0; v < vectors; v++)
 
 INLINE void prefetch_tile(const float *p, int64_t stride, int rows, int vectors) {
   EACH_ROW(r, p, stride) EACH_VECTOR(v) __builtin_prefetch(p + v * LANES);
@@ -195,127 +156,10 @@ static void gemv(const float *a, int64_t depth, const float *b, int64_t b_pitch,
   if (panels == 1) multiply_panel(a, 0, depth, b, c);
 }
 
-/* Vector k of a tap gets, in the lane of each input, its weight for the output k lanes away by
- * exclusive or. */
-static void turn_weights(const float *from, int64_t taps, int depth, vfloat *to) {
-  const vint lanes = v_lane_numbers();
-  for (int64_t tap = 0; tap < taps; tap++, to += depth) {
-    for (int k = 0; k < depth; k++) to[k] = v_load(from + (tap * depth + k) * LANES);
-    for (int bit = 1; bit < depth; bit *= 2) {
-      const vint swaps = (lanes & bit) != 0;
-      for (int k = 0; k < depth; k = (k + bit + 1) & ~bit) {
-        vfloat first = to[k], second = to[k + bit];
-        to[k] = v_select(swaps, second, first);
-        to[k + bit] = v_select(swaps, first, second);
-      }
-    }
-    for (int k = 1; k < depth; k++) to[k] = v_permute(to[k], lanes ^ k);
-  }
-}
-
-/* Each product stays in its input's lane through all of the taps, and only the sums are moved. */
-INLINE void multiply_groups(const gemm_tile *t, const vfloat *weights, int64_t count, int vectors) {
-  const int fit = REGISTERS * 3 / 4 / (vectors + (REGISTERS < 32)), rows = fit < 6 ? fit : 6;
-  const int64_t columns = t->columns, ahead = rows * t->prefetch_step;
-  for (int64_t row = 0; row < count; row += rows) {
-    vfloat sums[6][LANES / 2];
-    EACH_SUM(r, k) sums[r][k] = v_splat(0);
-    for (int64_t tap = 0; tap < t->segments; tap++) {
-      const float *const *a = t->a + tap * t->a_pitch + row;
-      vfloat inputs[6];
-      UNROLL for (int r = 0; r < rows; r++) {
-        const float *pixel = a[row + r < count ? r : 0] + t->a_offset;
-        inputs[r] = load_column(pixel, 0, 1, columns);
-        __builtin_prefetch((const char *)pixel + ahead);
-      }
-      EACH_VECTOR(k) {
-        vfloat weight = weights[tap * vectors + k];
-        IN_REGISTER(weight);
-        UNROLL for (int r = 0; r < rows; r++) sums[r][k] = v_fma(inputs[r], weight, sums[r][k]);
-      }
-    }
-    UNROLL for (int r = 0; r < rows; r++) {
-      if (row + r >= count) continue;
-      vfloat sum = v_load(t->bias) + sums[r][0];
-      UNROLL for (int k = 1; k < vectors; k++) sum += v_permute(sums[r][k], v_lane_numbers() ^ k);
-      store_column(t->c + (row + r) * t->c_stride, 0, 1, columns,
-                   v_min(v_splat(t->high), v_max(v_splat(t->low), sum)));
-    }
-  }
-}
-
-static void narrow_groups(const gemm_tile *t, int64_t rows) {
-  vfloat weights[NARROW_MAX_TAPS * LANES / 2];
-  turn_weights(t->b, t->segments, (int)t->depth, weights);
-  if (t->depth == 2) multiply_groups(t, weights, rows, 2);
-#if LANES > 4
-  if (t->depth == 4) multiply_groups(t, weights, rows, 4);
-#endif
-#if LANES > 8
-  if (t->depth == 8) multiply_groups(t, weights, rows, 8);
-#endif
-}
-
-static const void *element(const void *from, int64_t index) {
-  return (const char *)from + index * (int64_t)sizeof(float);
-}
-
-static int64_t lanes_within(int64_t count) {
-  return count < 0 ? 0 : count < LANES ? count : LANES;
-}
-
-/* The square that the next columns will take is fetched meanwhile. */
-INLINE void pack_square(const char *from, int64_t column_stride, int64_t depth, int64_t columns,
-                        float *to, int64_t pitch) {
-  const int64_t step = column_stride * (int64_t)sizeof(float);
-  vfloat square[LANES];
-  UNROLL for (int i = 0; i < LANES; i++, from += step) {
-    OPAQUE(from);
-    square[i] = i < columns ? v_load_up_to(from, depth) : v_splat(0);
-    __builtin_prefetch(from + LANES * step, 0, 2);
-  }
-  v_transpose(square);
-  UNROLL for (int i = 0; i < LANES; i++, to += pitch) {
-    OPAQUE(to);
-    if (i < depth) v_store(to, square[i]);
-  }
-}
-
-static void pack_transposed(const void *from, int64_t column_stride, int64_t depth, int64_t columns,
-                            float *panel, int64_t width, int64_t pitch) {
-  for (int64_t n = 0; n < width; n += LANES) {
-    for (int64_t k = 0; k < depth; k += LANES) {
-      const void *corner = element(from, n * column_stride + k);
-      if (n + LANES <= columns && k + LANES <= depth) {
-        pack_square(corner, column_stride, LANES, LANES, panel + k * pitch + n, pitch);
-      } else {
-        pack_square(corner, column_stride, depth - k, columns - n, panel + k * pitch + n, pitch);
-      }
-    }
-  }
-}
-
-static void pack(const void *from, int64_t depth_stride, int64_t column_stride, int64_t depth,
-                 int64_t columns, float *panel, int64_t width, int64_t pitch) {
-  if (depth_stride == 1 && column_stride != 1) {
-    pack_transposed(from, column_stride, depth, columns, panel, width, pitch);
-    return;
-  }
-  for (int64_t k = 0; k < depth; k++, panel += pitch) {
-    const void *row = element(from, k * depth_stride);
-    if (column_stride == 1) {
-      for (int64_t n = 0; n < width; n += LANES) {
-        v_store(panel + n, v_load_up_to(element(row, n), lanes_within(columns - n)));
-      }
-      continue;
-    }
-    for (int64_t n = 0; n < columns; n++) {
-      memcpy(panel + n, element(row, n * column_stride), sizeof(float));
-    }
-    for (int64_t n = columns; n < width; n++) panel[n] = 0;
-  }
-}
-
-const gemm_kernels ISA_NAME(gemm_kernels) = {
-    BEST_VECTORS,  {MOST_ROWS}, {TILES(LIST_TILE)}, {NULL, DEEP_TILES(LIST_DEEP)}, gemv,
-    narrow_groups, pack};
+const gemm_kernels ISA_NAME(gemm_kernels) = {BEST_VECTORS,
+                                             {MOST_ROWS},
+                                             {TILES(LIST_TILE)},
+                                             {NULL, DEEP_TILES(LIST_DEEP)},
+                                             gemv,
+                                             ISA_NAME(narrow_groups),
+                                             ISA_NAME(pack_panel)};

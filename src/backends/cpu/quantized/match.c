@@ -80,8 +80,7 @@ static bool scales_columns(graph *g, const value *scales, const view *weights, i
   for (int own = scales->rank - 1; own >= 0; stride *= stored->shape[own--]) {
     if (scales->shape[own] == 1) continue;
     return stored->shape[own] == scales->shape[own] && weights->strides[axis] == stride &&
-           weights->offset == 0 &&
-           dim_product(g->dims, weights->shape, weights->rank) == value_count(g, stored);
+           view_covers_base(g, weights);
   }
   return true;
 }

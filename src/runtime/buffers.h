@@ -1,0 +1,10 @@
+/* Giving each value that a plan's steps use a buffer, with its lifetime. */
+#ifndef WEFT_RUNTIME_BUFFERS_H
+#define WEFT_RUNTIME_BUFFERS_H
+
+#include "runtime/plan.h"
+
+/* Fills in the plan's `buffers`, and their indices in its steps and outputs. */
+weft_status buffers_assign(plan *p);
+
+#endif
