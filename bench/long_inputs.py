@@ -39,7 +39,7 @@ def seconds(model: native.Model, feeds: Sequence[dict[str, Tensor]]) -> float:
 
 
 def ratios(jobs: Sequence[Callable[[], float]]) -> list[float]:
-    """Each job's figure over the first's in the same round: the median, after a round to warm up."""
+    """The median of each job's figure over the first's in the same round, after a warm-up."""
     rounds = [[job() for job in jobs] for _ in range(ROUNDS + 1)][1:]
     return [statistics.median(row[k] / row[0] for row in rounds) for k in range(1, len(jobs))]
 
