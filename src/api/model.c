@@ -47,10 +47,10 @@ bool api_describe_value(graph *g, const char *name, const value *v, weft_value_i
   return !graph_failed(g);
 }
 
-static weft_value_info *describe_ports(graph *g, const port *ports, int count) {
+weft_value_info *api_describe_ports(graph *g, const port *ports, int count) {
   weft_value_info *infos = ARENA_NEW(g->memory, weft_value_info, count);
   for (int i = 0; infos && i < count; i++) {
-    api_describe_value(g, ports[i].name, ports[i].value, &infos[i]);
+    if (!api_describe_value(g, ports[i].name, ports[i].value, &infos[i])) return NULL;
   }
   return infos;
 }
@@ -71,8 +71,8 @@ static weft_status compile(weft_model *model, const weft_model_options *options)
   if (options->threads < 0) {
     return error_set(WEFT_TYPE_ERROR, "threads is %d, expected at least 0", options->threads);
   }
-  model->inputs = describe_ports(g, g->inputs.items, g->inputs.count);
-  model->outputs = describe_ports(g, g->outputs.items, g->outputs.count);
+  model->inputs = api_describe_ports(g, g->inputs.items, g->inputs.count);
+  model->outputs = api_describe_ports(g, g->outputs.items, g->outputs.count);
   plan_options settings = {.threads = options->threads ? options->threads : system_cpu_count(),
                            .copy_weights = options->copy_weights};
   TRY(devices_open(options, &model->device));

@@ -16,14 +16,6 @@ struct weft_network {
 
 /* These give NULL or false when memory runs out. */
 
-static weft_value_info *describe_ports(graph *g, const port *ports, int count) {
-  weft_value_info *infos = ARENA_NEW(g->memory, weft_value_info, count);
-  for (int i = 0; infos && i < count; i++) {
-    if (!api_describe_value(g, ports[i].name, ports[i].value, &infos[i])) return NULL;
-  }
-  return infos;
-}
-
 /* `by_id` has an entry for each value of the graph, whose name is NULL until it is described. */
 static const weft_value_info **describe_values(graph *g, value_list values,
                                                weft_value_info *by_id) {
@@ -82,8 +74,8 @@ static weft_status describe_graph(graph *g, weft_network **out_network) {
   TRY_ALLOC(network);
   atomic_init(&network->references, 1);
   network->graph = g;
-  network->inputs = describe_ports(g, g->inputs.items, g->inputs.count);
-  network->outputs = describe_ports(g, g->outputs.items, g->outputs.count);
+  network->inputs = api_describe_ports(g, g->inputs.items, g->inputs.count);
+  network->outputs = api_describe_ports(g, g->outputs.items, g->outputs.count);
   TRY_ALLOC(network->inputs && network->outputs && describe_nodes(network));
   *out_network = network;
   return WEFT_OK;

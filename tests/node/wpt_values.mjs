@@ -1,16 +1,10 @@
 // The data of the Web Platform Tests' cases, and how far a result is from it.
-const ARRAYS = {
-  float32: Float32Array,
-  float16: Uint16Array,
-  int32: Int32Array,
-  uint32: Uint32Array,
-  int64: BigInt64Array,
-  uint64: BigUint64Array,
-  int8: Int8Array,
-  uint8: Uint8Array,
-  int4: Int8Array,
-  uint4: Uint8Array,
-};
+const UNUSUAL = { float16: "uint16", int4: "int8", uint4: "uint8", int64: "bigInt64", uint64: "bigUint64" };
+
+function arrayOf(dataType) {
+  const name = UNUSUAL[dataType] ?? dataType;
+  return globalThis[`${name[0].toUpperCase()}${name.slice(1)}Array`];
+}
 
 function halfValue(bits) {
   const exponent = (bits >> 10) & 31;
@@ -32,7 +26,7 @@ function halfBits(value) {
 
 /** An array with one item for each element. */
 export function elements({ dataType, shape, data }) {
-  const Type = ARRAYS[dataType];
+  const Type = arrayOf(dataType);
   let convert = dataType.endsWith("64") ? BigInt : Number;
   if (dataType === "float16") convert = (value) => halfBits(Number(value));
   if (Array.isArray(data)) return Type.from(data, convert);
@@ -46,7 +40,7 @@ export function encode(tensor, items = elements(tensor)) {
 }
 
 export function decode(dataType, buffer) {
-  const items = new ARRAYS[dataType](buffer);
+  const items = new (arrayOf(dataType))(buffer);
   if (!dataType.endsWith("int4")) return items;
   const low = (byte) => (dataType === "int4" ? (byte << 28) >> 28 : byte & 15);
   return [...items].flatMap((byte) => [low(byte), byte >> 4]);

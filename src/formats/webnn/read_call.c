@@ -38,7 +38,8 @@ static void *scratch_array(reader *r, int count, size_t item_bytes) {
 
 /* ---- Operands ---- */
 
-value *call_named_operand(const call *c, const char *name) {
+/* The operand that an option names, or NULL if there is no such option. */
+static value *named_operand(const call *c, const char *name) {
   reader *r = c->reader;
   const item *given = item_get(c->options, name);
   int64_t index;
@@ -56,8 +57,7 @@ static value_list read_operands(const call *c, const op_def *row) {
   value **items = scratch_array(c->reader, count, sizeof *items);
   if (!items) return (value_list){0};
   for (int i = 0; i < count; i++) {
-    items[i] =
-        i < c->inputs.count ? c->inputs.items[i] : call_named_operand(c, row->operands[i].name);
+    items[i] = i < c->inputs.count ? c->inputs.items[i] : named_operand(c, row->operands[i].name);
   }
   return (value_list){count, items};
 }

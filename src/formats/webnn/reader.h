@@ -73,9 +73,6 @@ void read_definitions(reader *r, const item *definitions);
 /* The option of this name or one of its other spellings, or NULL. */
 const item *call_option(const call *c, const char *name);
 
-/* The operand that an option names, or NULL if there is no such option. */
-value *call_named_operand(const call *c, const char *name);
-
 /* Axes, of which negative ones count back from `rank`. */
 int_list read_axes(reader *r, const item *axes, int rank, const char *what);
 
