@@ -59,10 +59,10 @@ fuzz: all
 	$(PYTHON) tests/fuzz/seeds.py $(FUZZ_FOLDER)
 	$(PYTHON) tests/fuzz/run.py build-fuzz/fuzz $(FUZZ_FOLDER) --jobs $(JOBS) $(FUZZ_ARGS)
 
-# An instrumented library cannot pass the tests of what is installed.
-coverage:
+# The tests that are left out install the library, or use the release build.
+coverage: drivers
 	@mkdir -p build-coverage && find build-coverage -name '*.gcda' -delete
-	@$(MAKE) test PRESET=coverage PYTEST_ARGS="-k 'not install'"
+	@$(MAKE) test PRESET=coverage PYTEST_ARGS="-k 'not install' --ignore tests/python/test_node.py"
 	$(PYTHON) -m gcovr build-coverage -j $(JOBS) --html-details build-coverage/report/ --txt
 
 demo:

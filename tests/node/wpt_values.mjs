@@ -1,5 +1,11 @@
 // The data of the Web Platform Tests' cases, and how far a result is from it.
-const UNUSUAL = { float16: "uint16", int4: "int8", uint4: "uint8", int64: "bigInt64", uint64: "bigUint64" };
+const UNUSUAL = {
+  float16: "uint16",
+  int4: "int8",
+  uint4: "uint8",
+  int64: "bigInt64",
+  uint64: "bigUint64",
+};
 
 function arrayOf(dataType) {
   const name = UNUSUAL[dataType] ?? dataType;
