@@ -24,9 +24,10 @@ static bool can_tabulate(const node *n) {
     const value *v = n->inputs.items[i];
     if (v && !is_scalar(v) && !value_same_shape(v, result)) return false;
   }
-  return type_bits(result->type) <= 32 &&
-         (op_get(n->op)->flags & OP_ELEMENTWISE || n->op == OP_QUANTIZE_LINEAR ||
-          n->op == OP_DEQUANTIZE_LINEAR);
+  bool converts = n->op == OP_QUANTIZE_LINEAR || n->op == OP_DEQUANTIZE_LINEAR;
+  /* These do not broadcast their first operand, so it must be one that varies. */
+  if ((converts || n->inputs.count == 1) && is_scalar(n->inputs.items[0])) return false;
+  return type_bits(result->type) <= 32 && (converts || op_get(n->op)->flags & OP_ELEMENTWISE);
 }
 
 static void add_operands(frontier *f, const node *n) {
