@@ -61,7 +61,7 @@ void state_read(const tied_state *s, void *dense) {
 
 int64_t state_capacity_for(const tied_state *s, int axis, int64_t needed) {
   int64_t capacity = s->now.shape[axis] + (s->axis == axis ? s->spare_rows : 0);
-  return needed <= capacity ? capacity : needed + max_i64(needed / 2, LEAST_SPARE_ROWS);
+  return needed <= capacity ? capacity : needed + max_i64(needed / 4, LEAST_SPARE_ROWS);
 }
 
 static weft_status move(tied_state *s, int64_t capacity) {

@@ -152,10 +152,10 @@ static void a_token_copies_nothing_of_the_past(void **state) {
       assert_true(ran_in_place(&p));
       follow(&p);
     }
-    /* It moves only to grow, by half or more each time. */
-    assert_in_range(copying_runs, 1, 5);
-    assert_in_range(allocating_runs, copying_runs, 12);
-    assert_true(copied < 3 * bytes_of(p.length));
+    /* It moves only to grow, by a quarter or more each time. */
+    assert_in_range(copying_runs, 1, 8);
+    assert_in_range(allocating_runs, copying_runs, 20);
+    assert_true(copied < 5 * bytes_of(p.length));
     close_pair(&p);
   }
 }

@@ -18,7 +18,8 @@ from tokenizers import Tokenizer, decoders, models
 
 VOCABULARY = 256
 
-MERGED = """merged (float[1, 2, n, 4] x, float[1, 2, past, 4] past_key_values, bool[1] use_cache_branch)
+MERGED = """merged
+    (float[1, 2, n, 4] x, float[1, 2, past, 4] past_key_values, bool[1] use_cache_branch)
     => (float[1, 2, n, 4] logits, float[1, 2, ?, 4] present) {
   logits, present = If(use_cache_branch) <
     then_branch = cached () => (float[1, 2, n, 4] y, float[1, 2, ?, 4] all) {
