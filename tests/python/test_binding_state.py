@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -209,6 +210,20 @@ def test_a_signal_never_repeats_a_run():
         thread.join()
         signal.signal(signal.SIGINT, previous)
     assert set(state.read("count")) == {200}
+
+
+def test_the_benchmark_compares_both_engines(root, tmp_path):
+    session = open_session(small_llama(tmp_path / "small"))
+    ids = np.arange(132)
+    feed = {x.name: np.zeros((1, 2, 0, 16), "f") for x in session.get_inputs()[2:]}
+    feed |= {"input_ids": ids[None], "attention_mask": np.ones_like(ids)[None]}
+    np.savez(tmp_path / "small/reference.npz", ids=ids, logits=session.run(None, feed)[0][0])
+    folders = "--models", tmp_path, "--output", tmp_path
+    options = "--threads", "1", "--rounds", "2", "--contexts", "130"
+    subprocess.run([sys.executable, root / "bench/generation.py", *folders, *options], check=True)
+    errors = re.findall(r"\d\.\d\de-\d\d", (tmp_path / "generation.md").read_text())
+    assert len(errors) == 4
+    assert max(map(float, errors)) < 1e-5
 
 
 def run_example(root, environment, *arguments, **options):
