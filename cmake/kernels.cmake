@@ -37,6 +37,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_kernels(portable ${fallback_flags})
   add_kernels(neon)
+  # Clang assembles sdot only in a file that is compiled for it. These run it after checking the CPU.
+  if(CMAKE_C_COMPILER_ID MATCHES Clang)
+    set_source_files_properties(src/backends/cpu/kernels/compressed.c
+                                src/backends/cpu/kernels/integer_gemm.c
+                                PROPERTIES COMPILE_OPTIONS -march=armv8-a+dotprod)
+  endif()
 else()
   add_kernels(portable)
 endif()
