@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "base/system.h"
+#include "runtime/buffers.h"
 #include "runtime/execution_state.h"
 #include "runtime/placement.h"
 #include "runtime/transfer.h"
@@ -325,13 +326,10 @@ static weft_status bind_step(execution *e, bound_step *bound) {
 
 static stretch begin_stretch(execution *e, int first) {
   const plan *p = e->plan;
-  stretch s = {first, first + 1, 0, p->buffers.count};
+  stretch s = {first, first + 1};
   while (s.end < p->steps.count && !p->steps.items[s.end - 1].defines_dims) s.end++;
-  const plan_buffer *buffers = p->buffers.items;
-  while (s.first_buffer < s.end_buffer && buffers[s.first_buffer].first_step < first)
-    s.first_buffer++;
-  while (s.end_buffer > s.first_buffer && buffers[s.end_buffer - 1].first_step >= s.end)
-    s.end_buffer--;
+  s.first_buffer = buffers_before(p, first);
+  s.end_buffer = buffers_before(p, s.end);
   uint64_t *bound_at = &e->steps[first].bound_at;
   s.afresh = *bound_at == 0;
   s.changed = sizes_changed(&p->sizes, e->binding, &e->sizes, *bound_at);

@@ -4,19 +4,16 @@
 
 #include "runtime/transfer.h"
 
-/* For each value's id, the last step that reads it, or the number of steps for a graph's output. */
-static int *find_last_readers(const plan *p) {
-  int *last = memory_alloc_zeroed((size_t)graph_value_count(p->graph), sizeof *last);
-  for (int i = 0; last && i < p->steps.count; i++) {
+static void find_last_readers(const plan *p, value_notes *notes) {
+  for (int i = 0; i < p->steps.count; i++) {
     const step *s = p->steps.items[i].step;
     for (int k = 0; k < s->input_count; k++) {
-      if (s->inputs[k].base) last[s->inputs[k].base->id] = i;
+      if (s->inputs[k].base) note_of(notes, s->inputs[k].base)->last_reader = i;
     }
   }
-  for (int i = 0; last && i < p->graph->outputs.count; i++) {
-    last[p->outputs[i].view.base->id] = p->steps.count;
+  for (int i = 0; i < p->graph->outputs.count; i++) {
+    note_of(notes, p->outputs[i].view.base)->last_reader = p->steps.count;
   }
-  return last;
 }
 
 /* Whether the view is all of its base, in order, and has the elements of `like`. */
@@ -36,17 +33,17 @@ static int readings_of(const step *s, const value *v) {
 
 /* The input whose buffer output 0 of step `index` can take over, or -1. The step's writes then meet
  * lines that its reads have just brought into the cache. */
-static int input_to_overwrite(const plan *p, const int *last_readers, int index) {
+static int input_to_overwrite(const plan *p, value_notes *notes, int index) {
   const plan_step *entry = &p->steps.items[index];
   const step *s = entry->step;
   const view *out = s->outputs;
-  if (!s->overwritable || last_readers[out->base->id] == p->steps.count ||
+  if (!s->overwritable || note_of(notes, out->base)->last_reader == p->steps.count ||
       !fills_base(p->graph, out, out)) {
     return -1;
   }
   for (int k = 0; s->overwritable >> k; k++) {
     const view *in = &s->inputs[k];
-    if (s->overwritable >> k & 1 && last_readers[in->base->id] == index &&
+    if (s->overwritable >> k & 1 && note_of(notes, in->base)->last_reader == index &&
         p->buffers.items[entry->buffers[k]].kind == BUFFER_ARENA && readings_of(s, in->base) == 1 &&
         fills_base(p->graph, in, out)) {
       return k;
@@ -77,9 +74,9 @@ static weft_status keep_constant(plan *p, plan_buffer *b, const step *reader) {
 }
 
 /* Finds or adds the buffer of `v`, and makes it live at step `at`. */
-static weft_status use_buffer(plan *p, int (*buffer_of)[2], const value *v, bool on_device, int at,
+static weft_status use_buffer(plan *p, value_notes *notes, const value *v, bool on_device, int at,
                               int *out_index) {
-  int *known = &buffer_of[v->id][on_device];
+  int *known = &note_of(notes, v)->buffers[on_device];
   const step *s = at < p->steps.count ? p->steps.items[at].step : NULL;
   if (*known == 0) {
     buffer_kind kind = BUFFER_ARENA;
@@ -96,13 +93,12 @@ static weft_status use_buffer(plan *p, int (*buffer_of)[2], const value *v, bool
   return b->kind == BUFFER_CONSTANT ? keep_constant(p, b, s) : WEFT_OK;
 }
 
-/* `buffer_of` maps a value's id to its buffer's index plus 1, on the host and on the device. */
-static weft_status assign_buffers(plan *p, int (*buffer_of)[2], const int *last_readers) {
+static weft_status assign_buffers(plan *p, value_notes *notes) {
   const graph *g = p->graph;
   for (int i = 0; i < g->inputs.count; i++) {
     const value *v = g->inputs.items[i].value;
     TRY_ALLOC(VECTOR_PUSH(&p->buffers, (plan_buffer){BUFFER_INPUT, v, i}));
-    buffer_of[v->id][false] = p->buffers.count;
+    note_of(notes, v)->buffers[false] = p->buffers.count;
   }
   for (int i = 0; i < p->steps.count; i++) {
     plan_step *entry = &p->steps.items[i];
@@ -110,15 +106,14 @@ static weft_status assign_buffers(plan *p, int (*buffer_of)[2], const int *last_
     for (int k = 0; k < s->input_count + s->output_count; k++) {
       const value *base = step_operand(s, k)->base;
       entry->buffers[k] = -1;
-      int spare = k == s->input_count ? input_to_overwrite(p, last_readers, i) : -1;
-      if (spare >= 0) buffer_of[base->id][false] = entry->buffers[spare] + 1;
-      if (base)
-        TRY(use_buffer(p, buffer_of, base, transfer_is_on_device(s, k), i, &entry->buffers[k]));
+      int spare = k == s->input_count ? input_to_overwrite(p, notes, i) : -1;
+      if (spare >= 0) note_of(notes, base)->buffers[false] = entry->buffers[spare] + 1;
+      if (base) TRY(use_buffer(p, notes, base, transfer_is_on_device(s, k), i, &entry->buffers[k]));
     }
   }
   for (int i = 0; i < g->outputs.count; i++) {
     plan_output *output = &p->outputs[i];
-    TRY(use_buffer(p, buffer_of, output->view.base, false, p->steps.count, &output->buffer));
+    TRY(use_buffer(p, notes, output->view.base, false, p->steps.count, &output->buffer));
     plan_buffer *b = &p->buffers.items[output->buffer];
     b->used_by_host |= b->kind != BUFFER_ARENA;
     if (b->kind != BUFFER_ARENA) continue;
@@ -128,12 +123,21 @@ static weft_status assign_buffers(plan *p, int (*buffer_of)[2], const int *last_
   return WEFT_OK;
 }
 
-weft_status buffers_assign(plan *p) {
-  int(*buffer_of)[2] = memory_alloc_zeroed((size_t)graph_value_count(p->graph), sizeof *buffer_of);
-  int *last_readers = find_last_readers(p);
-  weft_status status = buffer_of && last_readers ? assign_buffers(p, buffer_of, last_readers)
-                                                 : WEFT_OUT_OF_MEMORY_ERROR;
-  memory_free(last_readers);
-  memory_free(buffer_of);
-  return status;
+weft_status buffers_assign(plan *p, value_notes *notes) {
+  find_last_readers(p, notes);
+  TRY(assign_buffers(p, notes));
+  return graph_take_status(p->graph);
+}
+
+int buffers_before(const plan *p, int index) {
+  int low = 0, high = p->buffers.count;
+  while (low < high) {
+    int middle = low + (high - low) / 2;
+    if (p->buffers.items[middle].first_step < index) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
 }

@@ -3,8 +3,12 @@
 #define WEFT_RUNTIME_BUFFERS_H
 
 #include "runtime/plan.h"
+#include "runtime/value_notes.h"
 
 /* Fills in the plan's `buffers`, and their indices in its steps and outputs. */
-weft_status buffers_assign(plan *p);
+weft_status buffers_assign(plan *p, value_notes *notes);
+
+/* How many buffers are first used before step `index`. They come first in the plan. */
+int buffers_before(const plan *p, int index);
 
 #endif

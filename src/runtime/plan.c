@@ -29,14 +29,14 @@ static void lower_node(lowering *l, const node *n, const plan_options *options) 
   lowering_add_reference_step(l, n);
 }
 
-static bool is_wanted(const node *n, const bool *wanted) {
+static bool is_wanted(const node *n, value_notes *notes) {
   for (int i = 0; i < n->outputs.count; i++) {
-    if (wanted[n->outputs.items[i]->id]) return true;
+    if (note_of(notes, n->outputs.items[i])->wanted) return true;
   }
   return op_get(n->op)->flags & OP_DEFINES_DIMS;
 }
 
-static void lower_nodes(plan *p, lowering *l, bool *wanted) {
+static void lower_nodes(plan *p, lowering *l, value_notes *notes) {
   graph *g = p->graph;
   for (int i = 0; i < g->outputs.count; i++) {
     const value *v = g->outputs.items[i].value;
@@ -44,20 +44,19 @@ static void lower_nodes(plan *p, lowering *l, bool *wanted) {
     *w = view_dense(g, v);
     /* Only a view of all of its base can be written where the output belongs. */
     if (!p->options.cpu || !view_covers_base(g, w)) *w = view_whole(g, v);
-    wanted[w->base->id] = true;
+    note_of(notes, w->base)->wanted = true;
   }
   for (int i = g->nodes.count - 1; i >= 0 && !graph_failed(g); i--) {
     const node *n = g->nodes.items[i];
-    if (!is_wanted(n, wanted)) continue;
+    if (!is_wanted(n, notes)) continue;
     /* A device may join the new step with the one before. */
     int before = (int)max_i64(l->steps.count - 1, 0);
     lower_node(l, n, &p->options);
     for (int k = before; k < l->steps.count; k++) {
       const step *s = l->steps.items[k];
       for (int j = 0; j < s->input_count; j++) {
-        /* A constant may be newer than `wanted`. */
         const value *base = s->inputs[j].base;
-        if (base && base->producer) wanted[base->id] = true;
+        if (base && base->producer) note_of(notes, base)->wanted = true;
       }
     }
   }
@@ -67,14 +66,10 @@ static void release_step(step *s) {
   if (s->kind->release) s->kind->release(s);
 }
 
-static weft_status make_steps(plan *p) {
+static weft_status make_steps(plan *p, value_notes *notes) {
   graph *g = p->graph;
-  /* Compiling a nested graph makes more values, but none of this graph's. */
-  bool *wanted = memory_alloc_zeroed((size_t)graph_value_count(g), sizeof *wanted);
-  TRY_ALLOC(wanted);
   lowering l = {g, .first = p->options.device};
-  lower_nodes(p, &l, wanted);
-  memory_free(wanted);
+  lower_nodes(p, &l, notes);
   if (device_memory(p->options.device) && !graph_failed(g)) transfer_add_steps(p, &l);
   for (int i = l.steps.count - 1; i >= 0; i--) {
     step *s = l.steps.items[i];
@@ -169,11 +164,14 @@ static weft_status compile(plan *p) {
   p->inputs = ARENA_NEW(g->memory, view, g->inputs.count);
   TRY(graph_take_status(g));
   for (int i = 0; i < g->inputs.count; i++) p->inputs[i] = view_whole(g, g->inputs.items[i].value);
-  TRY(make_steps(p));
-  TRY(buffers_assign(p));
+  value_notes notes = {g};
+  weft_status status = make_steps(p, &notes);
+  if (status == WEFT_OK) status = buffers_assign(p, &notes);
+  value_notes_free(&notes);
+  TRY(status);
   TRY(note_dependence(p));
   team threads = team_acquire(p->options.threads);
-  weft_status status = prepare_steps(p, &threads);
+  status = prepare_steps(p, &threads);
   team_release(&threads);
   return status;
 }
