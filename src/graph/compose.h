@@ -23,7 +23,6 @@ value *op_binary(graph *g, op_id op, value *a, value *b);
 #define op_exp(g, x) op_unary(g, OP_EXP, x)
 #define op_floor(g, x) op_unary(g, OP_FLOOR, x)
 #define op_gelu(g, x) op_unary(g, OP_GELU, x)
-#define op_hard_swish(g, x) op_unary(g, OP_HARD_SWISH, x)
 #define op_identity(g, x) op_unary(g, OP_IDENTITY, x)
 #define op_is_infinite(g, x) op_unary(g, OP_IS_INFINITE, x)
 #define op_is_nan(g, x) op_unary(g, OP_IS_NAN, x)
@@ -38,7 +37,6 @@ value *op_binary(graph *g, op_id op, value *a, value *b);
 #define op_silu(g, x) op_unary(g, OP_SILU, x)
 #define op_sin(g, x) op_unary(g, OP_SIN, x)
 #define op_softplus(g, x) op_unary(g, OP_SOFTPLUS, x)
-#define op_softsign(g, x) op_unary(g, OP_SOFTSIGN, x)
 #define op_sqrt(g, x) op_unary(g, OP_SQRT, x)
 #define op_tanh(g, x) op_unary(g, OP_TANH, x)
 

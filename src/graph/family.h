@@ -4,18 +4,12 @@
 
 #include "graph/graph.h"
 
-typedef struct {
-  void (*release)(void *context);
-  void *context;
-} cleanup;
-
 struct graph_family {
   graph root;
   dim_table dims;
   arena memory;
   VECTOR(graph *) nested;
   VECTOR(storage *) storages;
-  VECTOR(cleanup) cleanups;
   map known_checks;
   const struct index_requirement *last_index_requirement;
   int value_count;

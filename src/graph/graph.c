@@ -38,28 +38,18 @@ static void free_lists(graph *g) {
 void graph_destroy(graph *g) {
   if (!g) return;
   struct graph_family *family = g->family;
-  for (int i = family->cleanups.count - 1; i >= 0; i--) {
-    family->cleanups.items[i].release(family->cleanups.items[i].context);
-  }
   for (int i = 0; i < family->storages.count; i++) {
     mapped_file_close(&family->storages.items[i]->file);
     memory_free(family->storages.items[i]->heap);
   }
   for (int i = 0; i < family->nested.count; i++) free_lists(family->nested.items[i]);
   free_lists(g);
-  VECTOR_FREE(&family->cleanups);
   VECTOR_FREE(&family->storages);
   VECTOR_FREE(&family->nested);
   map_free(&family->known_checks);
   dim_table_free(&family->dims);
   arena_free(&family->memory);
   memory_free(family);
-}
-
-void graph_on_destroy(graph *g, void (*release)(void *context), void *context) {
-  if (!graph_allocated(g, VECTOR_PUSH(&g->family->cleanups, (cleanup){release, context}))) {
-    release(context);
-  }
 }
 
 int graph_value_count(const graph *g) {

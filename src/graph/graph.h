@@ -95,9 +95,6 @@ void graph_destroy(graph *g);
  * values only through its inputs and graph_share_constant. */
 graph *graph_create_nested(graph *parent);
 
-/* Calls `release(context)` when the graph is destroyed, or now if memory ran out. */
-void graph_on_destroy(graph *g, void (*release)(void *context), void *context);
-
 int graph_value_count(const graph *g);
 
 /* ---- Failure ---- */
