@@ -6,6 +6,18 @@ static bool is_int_list(const option_def *def) {
   return def->kind == OPTION_INTS || def->kind == OPTION_ENUMS;
 }
 
+bool ints_equal(int_list a, int_list b) {
+  for (int i = 0; i < a.count && i < b.count; i++)
+    if (a.items[i] != b.items[i]) return false;
+  return a.count == b.count;
+}
+
+bool ints_contain(int_list list, dim item) {
+  for (int i = 0; i < list.count; i++)
+    if (list.items[i] == item) return true;
+  return false;
+}
+
 int_list option_dims(const option_def *def, const void *options) {
   if (def->kind == OPTION_INT) return (int_list){1, OPTION_FIELD(dim, options, def)};
   return is_int_list(def) ? *OPTION_FIELD(int_list, options, def) : (int_list){0};

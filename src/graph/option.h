@@ -23,6 +23,10 @@ typedef struct {
   ((int_list){(int)(sizeof((dim[]){__VA_ARGS__}) / sizeof(dim)), (const dim[]){__VA_ARGS__}})
 #define NO_INTS ((int_list){0, (const dim[]){0}})
 
+/* As with dims, true is a proof, and false is none where there are expressions. */
+bool ints_equal(int_list a, int_list b);
+bool ints_contain(int_list list, dim item);
+
 typedef enum {
   OPTION_BOOL,    /* bool */
   OPTION_INT,     /* dim */

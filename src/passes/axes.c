@@ -13,18 +13,6 @@ axis_list axes_raised(int_list shape, int rank) {
   return raised;
 }
 
-bool ints_equal(int_list a, int_list b) {
-  for (int i = 0; i < a.count && i < b.count; i++)
-    if (a.items[i] != b.items[i]) return false;
-  return a.count == b.count;
-}
-
-bool ints_contain(int_list list, dim item) {
-  for (int i = 0; i < list.count; i++)
-    if (list.items[i] == item) return true;
-  return false;
-}
-
 axis_list axes_permute(int_list items, int_list permutation) {
   axis_list result = {permutation.count};
   for (int i = 0; i < result.count; i++) result.items[i] = items.items[permutation.items[i]];

@@ -19,9 +19,6 @@ axis_list axes_copy(int_list items);
 /* `shape` with sizes of 1 put in front, up to `rank`. */
 axis_list axes_raised(int_list shape, int rank);
 
-bool ints_equal(int_list a, int_list b);
-bool ints_contain(int_list list, dim item);
-
 /* Item i is items[permutation[i]]. */
 axis_list axes_permute(int_list items, int_list permutation);
 axis_list axes_invert(int_list permutation);
