@@ -1,8 +1,10 @@
-/* Which optional instructions this CPU has. */
+/* The CPU: its cache line, and which optional instructions it has. */
 #ifndef WEFT_BASE_PROCESSOR_H
 #define WEFT_BASE_PROCESSOR_H
 
 #include <stdbool.h>
+
+enum { CACHE_LINE = 64 };
 
 /* On x86-64 only. The first includes FMA, and the second the BW, DQ and VL extensions. */
 bool processor_has_avx2(void);

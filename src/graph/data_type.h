@@ -12,6 +12,10 @@ int type_bits(data_type type);
 bool type_is_float(data_type type);
 bool type_is_signed(data_type type); /* floats are */
 
+static inline bool type_is_byte(data_type type) {
+  return type == WEFT_INT8 || type == WEFT_UINT8;
+}
+
 /* The bytes of `count` packed elements. */
 size_t type_bytes(data_type type, int64_t count);
 

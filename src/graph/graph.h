@@ -154,6 +154,10 @@ dim value_count(graph *g, const value *v);
 /* A constant as a dense tensor. */
 tensor value_tensor(const value *constant);
 
+/* Takes a range of a constant's data out of resident memory, if it lies in a mapped file. It stays
+ * readable. */
+void value_evict(const value *constant, const void *data, size_t size);
+
 /* Whether `v` is a constant of one element, which is then stored. */
 bool value_scalar(const value *v, double *out_x);
 

@@ -114,6 +114,10 @@ tensor value_tensor(const value *constant) {
   return tensor_dense(constant->type, constant->rank, constant->shape, (void *)constant->data);
 }
 
+void value_evict(const value *constant, const void *data, size_t size) {
+  if (constant->storage && constant->storage->file.data) mapped_file_evict(data, size);
+}
+
 bool value_scalar(const value *v, double *out_x) {
   if (!v || !v->data) return false;
   for (int axis = 0; axis < v->rank; axis++) {

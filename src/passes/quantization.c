@@ -10,10 +10,6 @@ enum { QUANTIZED_INPUT, QUANTIZED_SCALE, QUANTIZED_ZERO_POINT };
 
 enum { LEAST_COMPRESSED = 1 << 16, BLOCK_MULTIPLE = 8 };
 
-static bool is_byte(const value *v) {
-  return v->type == WEFT_INT8 || v->type == WEFT_UINT8;
-}
-
 static const value *behind_views(const value *v) {
   for (int depth = 0; depth < MAX_CONSTANT_VIEWS; depth++) {
     if (!value_made_by(v, OP_TRANSPOSE) && !value_made_by(v, OP_RESHAPE)) break;
@@ -31,7 +27,8 @@ static const value *behind_slice(const value *v) {
 /* The dequantizeLinear that makes `v` from bytes, with one scale for all. */
 static const node *dequantized_bytes(const value *v) {
   const node *n = value_made_by(v, OP_DEQUANTIZE_LINEAR);
-  return n && is_byte(input_of(n, 0)) && static_count(input_of(n, QUANTIZED_SCALE)) == 1 ? n : NULL;
+  if (!n || !type_is_byte(input_of(n, 0)->type)) return NULL;
+  return static_count(input_of(n, QUANTIZED_SCALE)) == 1 ? n : NULL;
 }
 
 /* Whether the scale of `weights` varies at most along the output channels of `product`. */
@@ -99,7 +96,8 @@ const node *narrow_weights_of(const node *product) {
       result_of(weights)->type != WEFT_FLOAT32)
     return NULL;
   bool runs_on_integers = dequantized_bytes(behind_views(input_of(product, 0))) &&
-                          is_byte(input_of(weights, 0)) && is_scaled_by_output(product, weights);
+                          type_is_byte(input_of(weights, 0)->type) &&
+                          is_scaled_by_output(product, weights);
   return runs_on_integers ? weights : NULL;
 }
 
@@ -151,7 +149,8 @@ static value *pool_bytes(graph *g, const node *n) {
 /* The parts of a concatenation are quantised where they are made, and joined as bytes. */
 static value *quantize_before_concat(graph *g, const node *n) {
   const node *concat = private_producer(input_of(n, 0), OP_CONCAT);
-  if (!concat || !is_byte(result_of(n)) || static_count(input_of(n, QUANTIZED_SCALE)) != 1)
+  if (!concat || !type_is_byte(result_of(n)->type) ||
+      static_count(input_of(n, QUANTIZED_SCALE)) != 1)
     return NULL;
   value_list parts = copy_inputs(g, concat);
   for (int i = 0; i < parts.count; i++) parts.items[i] = apply_to(g, n, parts.items[i], n->options);

@@ -78,7 +78,7 @@ static value *scale_directly(graph *g, const node *n) {
   const value *zeros = n->op == OP_MUL ? NULL : input_of(n, 2);
   repetition r;
   if (like->type != WEFT_FLOAT32 || !value_same_shape(x, like) ||
-      (n->op != OP_MUL && x->type != WEFT_INT8 && x->type != WEFT_UINT8) ||
+      (n->op != OP_MUL && !type_is_byte(x->type)) ||
       (zeros && !value_same_shape(zeros, scales)) || !match_repetition(scales, like, &r))
     return NULL;
   value *result = NULL;
@@ -130,8 +130,7 @@ static bool evaluate(graph *g, const node *n, value **out_values) {
   if (!out_values[0] && !fold_evaluate(g, &dense, out_values)) return false;
   for (int i = 0; i < dense.inputs.count; i++) {
     const value *v = dense.inputs.items[i];
-    if (v && v->storage && v->storage->file.data)
-      mapped_file_evict(v->data, type_bytes(v->type, static_count(v)));
+    if (v) value_evict(v, v->data, type_bytes(v->type, static_count(v)));
   }
   return true;
 }

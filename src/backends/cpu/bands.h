@@ -4,10 +4,7 @@
 #define WEFT_BACKENDS_CPU_BANDS_H
 
 #include "backends/cpu/ranges.h"
-
-static inline int64_t window_span(int64_t size, int64_t dilation) {
-  return (size - 1) * dilation + 1;
-}
+#include "graph/ops/window.h"
 
 /* Output row y reads `span` input rows from y * stride - top on. */
 typedef struct {

@@ -5,7 +5,9 @@
 
 #include <stdint.h>
 
-enum { CACHE_LINE = 64, PREFETCH_REGIONS = 4 };
+#include "base/processor.h"
+
+enum { PREFETCH_REGIONS = 4 };
 
 typedef struct {
   const float *row;

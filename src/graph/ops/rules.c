@@ -153,7 +153,7 @@ void rule_divides(graph *g, dim size, dim divisor, const char *what) {
 
 bool rule_byte_operand(graph *g, const node *n, int operand, int zero_point) {
   data_type type = n->inputs.items[operand]->type;
-  if (!(TYPE_BIT(type) & TYPES_BYTE))
+  if (!type_is_byte(type))
     graph_fail(g, WEFT_TYPE_ERROR, "%s has type %s, expected int8 or uint8",
                operand_name(n, operand), type_name(type));
   return rule_type(g, n, zero_point, type);

@@ -11,6 +11,11 @@ typedef enum { FILTER_OIHW, FILTER_HWIO, FILTER_OHWI, FILTER_IHWO } filter_layou
 typedef enum { TRANSPOSED_IOHW, TRANSPOSED_HWOI, TRANSPOSED_OHWI } transposed_filter_layout;
 typedef enum { ROUNDING_FLOOR, ROUNDING_CEIL } rounding_mode;
 
+/* How far a dilated window reaches, from its first tap to its last. */
+static inline int64_t window_span(int64_t size, int64_t dilation) {
+  return (size - 1) * dilation + 1;
+}
+
 /* conv2d and conv3d (input, filter, bias), and convInteger(input, filter, inputZeroPoint,
  * filterZeroPoint): 2-D or 3-D on 8-bit operands, giving int32. Its zero points are optional;
  * the input's has one element, and the filter's one or one for each output channel. */
