@@ -1,8 +1,7 @@
 /* The version, data types' names and arrays' sizes. */
-#include <string.h>
 #include <strings.h>
 
-#include "api/model_handle.h"
+#include "api/arguments.h"
 
 const char *weft_version(void) {
   return WEFT_VERSION;
@@ -41,23 +40,5 @@ weft_status weft_array_byte_size(const weft_array *array, size_t *out_bytes) {
   int64_t count;
   TRY(shape_count((int)array->rank, array->shape, &count));
   *out_bytes = type_bytes(array->type, count);
-  return WEFT_OK;
-}
-
-weft_status api_read_options(const void *given, void *out_options, size_t size) {
-  memset(out_options, 0, size);
-  size_t given_size = size;
-  if (given) memcpy(&given_size, given, sizeof given_size);
-  if (given_size < sizeof given_size) {
-    return error_set(WEFT_TYPE_ERROR, "the options' size is %zu; start from their _INIT macro",
-                     given_size);
-  }
-  /* A newer header's fields may be there, as long as they ask for nothing. */
-  for (size_t i = size; i < given_size; i++) {
-    if (((const char *)given)[i] == 0) continue;
-    return error_set(WEFT_NOT_SUPPORTED_ERROR, "an option is newer than weftnn " WEFT_VERSION);
-  }
-  if (given) memcpy(out_options, given, given_size < size ? given_size : size);
-  memcpy(out_options, &size, sizeof size);
   return WEFT_OK;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/arguments.h"
 #include "backends/backend.h"
 #include "backends/gpu/driver.h"
 #include "backends/onednn/onednn.h"
@@ -45,6 +46,7 @@ static weft_status check_type(int type) {
 }
 
 weft_status weft_device_type_name(int type, bool upper_case, const char **out_name) {
+  API_REQUIRE(out_name);
   TRY(check_type(type));
   *out_name = upper_case ? types[type].upper_case : types[type].lower_case;
   return WEFT_OK;
@@ -63,6 +65,8 @@ static weft_status parse_index(const char *device_text, const char *digits, int 
 
 weft_status weft_device_parse(const char *device_text, weft_device_type *out_type, int *out_index) {
   if (!device_text) return error_set(WEFT_TYPE_ERROR, "device is NULL, expected a name");
+  API_REQUIRE(out_type);
+  API_REQUIRE(out_index);
   size_t length = strcspn(device_text, ":");
   for (int type = 0; type < COUNT_OF(types); type++) {
     const char *name = types[type].lower_case;
@@ -88,11 +92,13 @@ static weft_status list_devices(int type, const weft_device_info **out_devices, 
 }
 
 weft_status weft_device_count(int type, int *out_count) {
+  API_REQUIRE(out_count);
   const weft_device_info *devices = NULL;
   return list_devices(type, &devices, out_count);
 }
 
 weft_status weft_device_describe(int type, int index, const weft_device_info **out_info) {
+  API_REQUIRE(out_info);
   TRY(check_type(type));
   const weft_device_info *devices = NULL;
   int count = 0;

@@ -10,8 +10,7 @@ struct weft_execution {
 };
 
 weft_status weft_execution_create(weft_model *model, weft_execution **out_execution) {
-  API_REQUIRE(out_execution);
-  *out_execution = NULL;
+  API_CLEAR(out_execution);
   API_REQUIRE(model);
   weft_execution *handle = memory_alloc_zeroed(1, sizeof *handle);
   TRY_ALLOC(handle);
@@ -61,20 +60,14 @@ static weft_status check_alignment(const void *data, data_type type) {
   return error_set(WEFT_TYPE_ERROR, "the address %p is not aligned to %zu bytes", data, size);
 }
 
-static weft_status check_array(const weft_array *array) {
-  size_t bytes;
-  TRY(weft_array_byte_size(array, &bytes));
-  if (bytes > 0 && !array->data) return error_set(WEFT_TYPE_ERROR, "its data is NULL");
-  return check_alignment(array->data, array->type);
-}
-
 weft_status weft_execution_set_input(weft_execution *handle, size_t index,
                                      const weft_array *array) {
   API_REQUIRE(handle);
   TRY(check_input(handle, index));
   const char *name = weft_model_input(handle->model, index)->name;
-  TRY(error_context(check_array(array), "input '%s'", name));
-  tensor t = tensor_dense(array->type, (int)array->rank, array->shape, (void *)array->data);
+  tensor t;
+  TRY(error_context(api_read_array(array, &t), "input '%s'", name));
+  TRY(error_context(check_alignment(t.data, t.type), "input '%s'", name));
   if (execution_input_is_tied(handle->inner, (int)index)) {
     return execution_set_state(handle->inner, (int)index, &t);
   }

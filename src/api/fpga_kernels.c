@@ -26,7 +26,7 @@ weft_status weft_device_write_fpga_kernels(const char *model_path,
   API_REQUIRE(out_count);
   weft_model_options full;
   plan_options settings = {0};
-  TRY(api_read_options(options, &full, sizeof full));
+  TRY(api_read_model_options(options, &full));
   TRY(cpu_device_open(&settings.cpu));
   TRY(collector_open(&FPGA_TARGET, &settings.device));
   graph *g = NULL;

@@ -55,6 +55,13 @@ weft_value_info *api_describe_ports(graph *g, const port *ports, int count) {
   return infos;
 }
 
+bool api_metadata(const graph *g, size_t index, const char **out_key, const char **out_value) {
+  if (index >= (size_t)g->metadata.count) return false;
+  if (out_key) *out_key = g->metadata.items[index].key;
+  if (out_value) *out_value = g->metadata.items[index].text;
+  return true;
+}
+
 static weft_step_info *describe_steps(const plan *p) {
   weft_step_info *infos = ARENA_NEW(p->graph->memory, weft_step_info, p->steps.count);
   for (int i = 0; infos && i < p->steps.count; i++) {
@@ -110,23 +117,21 @@ static weft_status load(const char *path, const void *data, size_t size,
                         const weft_model_options *given, weft_model **out_model) {
   weft_model_options options;
   graph *g;
-  TRY(api_read_options(given, &options, sizeof options));
+  TRY(api_read_model_options(given, &options));
   TRY(api_read_graph(path, data, size, &options, &g));
   return model_from_graph(g, &options, out_model);
 }
 
 weft_status weft_model_load(const char *path, const weft_model_options *options,
                             weft_model **out_model) {
-  API_REQUIRE(out_model);
-  *out_model = NULL;
+  API_CLEAR(out_model);
   API_REQUIRE(path);
   return load(path, NULL, 0, options, out_model);
 }
 
 weft_status weft_model_load_memory(const void *data, size_t size, const weft_model_options *options,
                                    weft_model **out_model) {
-  API_REQUIRE(out_model);
-  *out_model = NULL;
+  API_CLEAR(out_model);
   API_REQUIRE(data);
   return load(NULL, data, size, options, out_model);
 }
@@ -201,8 +206,5 @@ weft_status weft_model_find_output(const weft_model *model, const char *name, si
 
 bool weft_model_metadata(const weft_model *model, size_t index, const char **out_key,
                          const char **out_value) {
-  if (!model || index >= (size_t)model->graph->metadata.count) return false;
-  if (out_key) *out_key = model->graph->metadata.items[index].key;
-  if (out_value) *out_value = model->graph->metadata.items[index].text;
-  return true;
+  return model && api_metadata(model->graph, index, out_key, out_value);
 }

@@ -2,17 +2,8 @@
 #ifndef WEFT_API_MODEL_HANDLE_H
 #define WEFT_API_MODEL_HANDLE_H
 
+#include "api/arguments.h"
 #include "runtime/execution.h"
-#include "weftnn/model.h"
-
-#define API_REQUIRE(pointer)                                                                 \
-  do {                                                                                       \
-    if (!(pointer)) return error_set(WEFT_TYPE_ERROR, "%s: " #pointer " is NULL", __func__); \
-  } while (0)
-
-/* Copies a caller's option struct, which begins with its size and may be NULL or from an older
- * header, into a zeroed one of `size` bytes. */
-weft_status api_read_options(const void *given, void *out_options, size_t size);
 
 /* Makes a graph with the fold function set, and reads a model into it. `path` or `data` is NULL. */
 weft_status api_read_graph(const char *path, const void *data, size_t size,
@@ -23,6 +14,9 @@ bool api_describe_value(graph *g, const char *name, const value *v, weft_value_i
 
 /* The same for each port. NULL if memory ran out. */
 weft_value_info *api_describe_ports(graph *g, const port *ports, int count);
+
+/* As weft_model_metadata. */
+bool api_metadata(const graph *g, size_t index, const char **out_key, const char **out_value);
 
 /* Compiles `g` and owns it from now on, even on failure. `options` is of full size. */
 weft_status model_from_graph(graph *g, const weft_model_options *options, weft_model **out_model);

@@ -93,11 +93,8 @@ graph *network_graph(const weft_network *network) {
 
 static weft_status load(const char *path, const void *data, size_t size,
                         const weft_model_options *given, weft_network **out_network) {
-  if (!out_network) return error_set(WEFT_TYPE_ERROR, "out_network is NULL");
-  *out_network = NULL;
-  if (!path && !data) return error_set(WEFT_TYPE_ERROR, "the model's path or data is NULL");
   weft_model_options options;
-  TRY(api_read_options(given, &options, sizeof options));
+  TRY(api_read_model_options(given, &options));
   graph *g;
   TRY(api_read_graph(path, data, size, &options, &g));
   return network_from_graph(g, out_network);
@@ -105,17 +102,21 @@ static weft_status load(const char *path, const void *data, size_t size,
 
 weft_status weft_network_load(const char *path, const weft_model_options *options,
                               weft_network **out_network) {
+  API_CLEAR(out_network);
+  API_REQUIRE(path);
   return load(path, NULL, 0, options, out_network);
 }
 
 weft_status weft_network_load_memory(const void *data, size_t size,
                                      const weft_model_options *options,
                                      weft_network **out_network) {
+  API_CLEAR(out_network);
+  API_REQUIRE(data);
   return load(NULL, data, size, options, out_network);
 }
 
 void weft_network_retain(weft_network *network) {
-  atomic_fetch_add(&network->references, 1);
+  if (network) atomic_fetch_add(&network->references, 1);
 }
 
 void weft_network_release(weft_network *network) {
@@ -123,11 +124,11 @@ void weft_network_release(weft_network *network) {
 }
 
 size_t weft_network_input_count(const weft_network *network) {
-  return network->graph->inputs.count;
+  return network ? (size_t)network->graph->inputs.count : 0;
 }
 
 size_t weft_network_output_count(const weft_network *network) {
-  return network->graph->outputs.count;
+  return network ? (size_t)network->graph->outputs.count : 0;
 }
 
 const weft_value_info *weft_network_input(const weft_network *network, size_t index) {
@@ -140,14 +141,11 @@ const weft_value_info *weft_network_output(const weft_network *network, size_t i
 
 bool weft_network_metadata(const weft_network *network, size_t index, const char **out_key,
                            const char **out_value) {
-  if (index >= (size_t)network->graph->metadata.count) return false;
-  *out_key = network->graph->metadata.items[index].key;
-  *out_value = network->graph->metadata.items[index].text;
-  return true;
+  return network && api_metadata(network->graph, index, out_key, out_value);
 }
 
 size_t weft_network_node_count(const weft_network *network) {
-  return network->graph->nodes.count;
+  return network ? (size_t)network->graph->nodes.count : 0;
 }
 
 const weft_node_info *weft_network_node(const weft_network *network, size_t index) {
@@ -155,5 +153,5 @@ const weft_node_info *weft_network_node(const weft_network *network, size_t inde
 }
 
 double weft_network_flops(const weft_network *network) {
-  return network->flops;
+  return network ? network->flops : 0;
 }

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/arguments.h"
 #include "formats/source.h"
 
 typedef struct {
@@ -15,8 +16,8 @@ static int most_frequent_first(const void *left, const void *right) {
 }
 
 weft_status weft_summary_load(const char *path, const weft_summary **out_summary) {
-  if (!path || !out_summary) return error_set(WEFT_TYPE_ERROR, "path or out_summary is NULL");
-  *out_summary = NULL;
+  API_CLEAR(out_summary);
+  API_REQUIRE(path);
   owned_summary *owned = memory_alloc_zeroed(1, sizeof *owned);
   TRY_ALLOC(owned);
   weft_summary *summary = &owned->summary;

@@ -1,6 +1,6 @@
 #include "weftnn/save.h"
 
-#include "api/model_handle.h"
+#include "api/arguments.h"
 #include "api/network_handle.h"
 #include "formats/lowering/copy.h"
 #include "formats/target.h"

@@ -1,5 +1,6 @@
 #include "weftnn/tensor_file.h"
 
+#include "api/arguments.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
 #include "formats/mistaken.h"
@@ -37,8 +38,8 @@ static weft_status read_tensor(const uint8_t *data, size_t size, tensor *out_ten
 
 weft_status weft_tensor_file_load_memory(const void *data, size_t size,
                                          weft_tensor_file **out_file) {
-  if (!data || !out_file) return error_set(WEFT_TYPE_ERROR, "data or out_file is NULL");
-  *out_file = NULL;
+  API_CLEAR(out_file);
+  API_REQUIRE(data);
   weft_tensor_file *file = memory_alloc_zeroed(1, sizeof *file);
   TRY_ALLOC(file);
   tensor *t = &file->contents;
@@ -53,8 +54,8 @@ weft_status weft_tensor_file_load_memory(const void *data, size_t size,
 }
 
 weft_status weft_tensor_file_load(const char *path, weft_tensor_file **out_file) {
-  if (!path || !out_file) return error_set(WEFT_TYPE_ERROR, "path or out_file is NULL");
-  *out_file = NULL;
+  API_CLEAR(out_file);
+  API_REQUIRE(path);
   mapped_file mapped;
   TRY(mapped_file_open(path, &mapped));
   weft_status status = weft_tensor_file_load_memory(mapped.data, mapped.size, out_file);
@@ -68,24 +69,13 @@ void weft_tensor_file_release(weft_tensor_file *file) {
 }
 
 const weft_array *weft_tensor_file_array(const weft_tensor_file *file) {
-  return &file->array;
-}
-
-static weft_status view_array(const weft_array *array, tensor *out_tensor) {
-  size_t bytes;
-  TRY(weft_array_byte_size(array, &bytes));
-  if (array->rank > MAX_RANK) {
-    return error_set(WEFT_TYPE_ERROR, "rank is %zu, expected at most %d", array->rank, MAX_RANK);
-  }
-  if (bytes > 0 && !array->data) return error_set(WEFT_TYPE_ERROR, "the array's data is NULL");
-  *out_tensor = tensor_dense(array->type, (int)array->rank, array->shape, (void *)array->data);
-  return WEFT_OK;
+  return file ? &file->array : NULL;
 }
 
 weft_status weft_array_save_npy(const weft_array *array, const char *path) {
-  if (!path) return error_set(WEFT_TYPE_ERROR, "path is NULL");
+  API_REQUIRE(path);
   tensor t;
-  TRY(view_array(array, &t));
+  TRY(api_read_array(array, &t));
   return npy_write(&t, path);
 }
 
@@ -93,7 +83,7 @@ weft_status weft_array_convert(const weft_array *array, weft_data_type type, voi
                                size_t capacity) {
   tensor from;
   size_t bytes;
-  TRY(view_array(array, &from));
+  TRY(api_read_array(array, &from));
   TRY(weft_array_byte_size(&(weft_array){type, array->rank, array->shape}, &bytes));
   if (bytes > (out_data ? capacity : 0)) {
     return error_set(WEFT_TYPE_ERROR, "the buffer has %zu bytes, expected at least %zu",

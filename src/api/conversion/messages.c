@@ -16,12 +16,11 @@ static weft_status check_kind(int64_t kind) {
 }
 
 static weft_status to_proto(const weft_onnx_attribute *from, attribute_proto *to) {
-  API_REQUIRE(from->name);
   TRY(check_kind(from->kind));
   *to = (attribute_proto){from->name, (attribute_kind)from->kind};
   if (to->kind == ONNX_FLOAT) to->real = from->value.real;
   if (to->kind == ONNX_INT) to->integer = from->value.integer;
-  if (to->kind == ONNX_STRING) API_REQUIRE(to->string = from->value.text);
+  if (to->kind == ONNX_STRING) to->string = from->value.text;
   if (to->kind < ONNX_FLOATS) return WEFT_OK;
   /* The three lists have one layout. */
   weft_ints list = from->value.ints;
@@ -30,17 +29,22 @@ static weft_status to_proto(const weft_onnx_attribute *from, attribute_proto *to
                      from->name);
   }
   to->ints = (int_list){(int)list.count, list.items};
-  for (int i = 0; to->kind == ONNX_STRINGS && i < to->strings.count; i++)
-    API_REQUIRE(to->strings.items[i]);
+  for (int i = 0; to->kind == ONNX_STRINGS && i < to->strings.count; i++) {
+    if (to->strings.items[i]) continue;
+    return error_set(WEFT_TYPE_ERROR, "attribute '%s' has NULL for item %d", from->name, i);
+  }
   return WEFT_OK;
 }
 
 weft_status weft_onnx_attribute_encode(const weft_onnx_attribute *attribute,
                                        const weft_bytes **out_message) {
+  API_CLEAR(out_message);
   API_REQUIRE(attribute);
+  API_REQUIRE(attribute->name);
+  if (attribute->kind == WEFT_ATTRIBUTE_STRING) API_REQUIRE(attribute->value.text);
   attribute_proto proto;
   TRY(to_proto(attribute, &proto));
-  BEGIN_RESULT(out_message);
+  BEGIN_RESULT();
   text message = {0};
   encode_attribute(&message, &proto);
   return result_finish(result, result_take_text(result, &message), out_message);
@@ -79,18 +83,18 @@ static weft_status decode_attribute(byte_span message, conversion_result *result
 
 weft_status weft_onnx_attribute_decode(const void *message, size_t size,
                                        const weft_onnx_attribute **out_attribute) {
+  API_CLEAR(out_attribute);
   API_REQUIRE(message);
-  BEGIN_RESULT(out_attribute);
+  BEGIN_RESULT();
   return result_finish(result, decode_attribute((byte_span){message, size}, result), out_attribute);
 }
 
 weft_status weft_onnx_node_attribute(const void *node_message, size_t size, const char *name,
                                      weft_attribute_kind kind,
                                      const weft_onnx_attribute **out_attribute) {
+  API_CLEAR(out_attribute);
   API_REQUIRE(node_message);
   API_REQUIRE(name);
-  API_REQUIRE(out_attribute);
-  *out_attribute = NULL;
   protobuf_reader reader = {{node_message, size}};
   for (byte_span message; protobuf_next_bytes(&reader, NODE_ATTRIBUTE, &message);) {
     if (!span_equals(protobuf_find(message, ATTRIBUTE_NAME).bytes, name)) continue;
@@ -104,12 +108,13 @@ weft_status weft_onnx_node_attribute(const void *node_message, size_t size, cons
 
 weft_status weft_onnx_tensor_encode(const weft_onnx_tensor *source, bool raw,
                                     const weft_bytes **out_message) {
+  API_CLEAR(out_message);
   API_REQUIRE(source);
   const weft_array *array = &source->array;
-  size_t bytes;
-  TRY(weft_array_byte_size(array, &bytes));
-  if (bytes > 0) API_REQUIRE(array->data);
-  BEGIN_RESULT(out_message);
+  tensor elements;
+  TRY(api_read_array(array, &elements));
+  size_t bytes = tensor_bytes(&elements);
+  BEGIN_RESULT();
   text message = {0};
   encode_tensor_header(&message, source->name ? source->name : "", array->type,
                        (int_list){(int)array->rank, array->shape});
@@ -146,8 +151,9 @@ static weft_status decode_tensor(byte_span message, conversion_result *result) {
 
 weft_status weft_onnx_tensor_decode(const void *message, size_t size,
                                     const weft_onnx_tensor **out_tensor) {
+  API_CLEAR(out_tensor);
   API_REQUIRE(message);
-  BEGIN_RESULT(out_tensor);
+  BEGIN_RESULT();
   return result_finish(result, decode_tensor((byte_span){message, size}, result), out_tensor);
 }
 
@@ -166,7 +172,8 @@ static weft_status fill_tensor(const char *name, weft_array array, weft_number g
 
 weft_status weft_onnx_tensor_filled(const char *name, weft_data_type type, weft_ints shape,
                                     weft_number x, const weft_onnx_tensor **out_tensor) {
-  BEGIN_RESULT(out_tensor);
+  API_CLEAR(out_tensor);
+  BEGIN_RESULT();
   return result_finish(result,
                        fill_tensor(name, (weft_array){type, shape.count, shape.items}, x, result),
                        out_tensor);

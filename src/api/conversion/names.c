@@ -39,9 +39,8 @@ weft_status weft_operator_from_onnx(const char *op_type, const char **out_name) 
                        {"Unsqueeze", OP_RESHAPE},        {"GlobalAveragePool", OP_AVERAGE_POOL2D},
                        {"GlobalMaxPool", OP_MAX_POOL2D}, {"GlobalLpPool", OP_L2_POOL2D},
                        {"Upsample", OP_RESAMPLE2D}};
+  API_CLEAR(out_name);
   API_REQUIRE(op_type);
-  API_REQUIRE(out_name);
-  *out_name = NULL;
   for (int op = 0; op < OP_COUNT && !*out_name; op++) {
     const char *counterpart = onnx_operator_name(op);
     if (counterpart && !strcasecmp(counterpart, op_type)) *out_name = op_get(op)->name;
@@ -60,8 +59,9 @@ bool weft_identifier_is_valid(const char *name) {
 }
 
 weft_status weft_identifier_sanitize(const char *name, const weft_bytes **out_identifier) {
+  API_CLEAR(out_identifier);
   API_REQUIRE(name);
-  BEGIN_RESULT(out_identifier);
+  BEGIN_RESULT();
   const char *copy = arena_string(&result->memory, name, strlen(name));
   const char *identifier = copy ? identifier_sanitize(&result->memory, copy) : NULL;
   if (identifier) result->bytes = (weft_bytes){identifier, strlen(identifier)};
@@ -69,7 +69,8 @@ weft_status weft_identifier_sanitize(const char *name, const weft_bytes **out_id
 }
 
 weft_status weft_namer_create(weft_namer **out_namer) {
-  BEGIN_RESULT(out_namer);
+  API_CLEAR(out_namer);
+  BEGIN_RESULT();
   result->names.memory = &result->memory;
   return result_finish(result, WEFT_OK, out_namer);
 }

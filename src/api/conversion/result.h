@@ -2,7 +2,9 @@
 #ifndef WEFT_API_CONVERSION_RESULT_H
 #define WEFT_API_CONVERSION_RESULT_H
 
-#include "api/model_handle.h"
+#include "api/arguments.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "formats/names.h"
 #include "weftnn/conversion.h"
 
@@ -17,10 +19,8 @@ typedef struct {
   name_pool names;
 } conversion_result;
 
-/* Declares `result`, once `out` is known not to be NULL and has been cleared. */
-#define BEGIN_RESULT(out)                                             \
-  API_REQUIRE(out);                                                   \
-  *(out) = NULL;                                                      \
+/* Declares `result`, empty. Returns from the calling function if memory ran out. */
+#define BEGIN_RESULT()                                                \
   conversion_result *result = memory_alloc_zeroed(1, sizeof *result); \
   TRY_ALLOC(result)
 

@@ -17,7 +17,6 @@ typedef struct {
 
 static weft_status named_size(const inference *in, const char *name, int64_t *out_size) {
   for (size_t i = in->override_count; i-- > 0;) {
-    API_REQUIRE(in->overrides[i].name);
     *out_size = in->overrides[i].size;
     if (!strcmp(in->overrides[i].name, name)) return WEFT_OK;
   }
@@ -53,7 +52,7 @@ static weft_status resolve_sizes(const inference *in, bool is_reshape, weft_argu
   for (size_t i = 0; i < count; i++) {
     const char *word = is_text ? argument->value.texts.items[i] : "0";
     char *end;
-    API_REQUIRE(word);
+    if (!word) return error_set(WEFT_TYPE_ERROR, "%s has NULL for item %zu", argument->name, i);
     sizes[i] = strtoll(word, &end, 10);
     if (end == word || *end) TRY(named_size(in, word, &sizes[i]));
     if (!is_text) sizes[i] = argument->value.ints.items[i];
@@ -165,11 +164,15 @@ static weft_status infer(inference *in, const char *op, weft_shapes inputs,
 weft_status weft_infer_shapes(const char *op, weft_shapes inputs, const weft_argument *arguments,
                               size_t argument_count, const weft_dim_override *overrides,
                               size_t override_count, const weft_shapes **out_shapes) {
+  API_CLEAR(out_shapes);
   API_REQUIRE(op);
   if (inputs.count > 0) API_REQUIRE(inputs.items);
   if (argument_count > 0) API_REQUIRE(arguments);
-  if (override_count > 0) API_REQUIRE(overrides);
-  BEGIN_RESULT(out_shapes);
+  for (size_t i = 0; i < override_count; i++) {
+    API_REQUIRE(overrides);
+    API_REQUIRE(overrides[i].name);
+  }
+  BEGIN_RESULT();
   inference in = {NULL, &result->memory, overrides, override_count};
   weft_status status = infer(&in, op, inputs, arguments, argument_count, &result->shapes);
   weft_builder_release(in.builder);

@@ -119,8 +119,7 @@ static weft_status take_graph(weft_builder *b, const weft_named_operand *outputs
 
 weft_status weft_builder_build(weft_builder *builder, const weft_named_operand *outputs,
                                size_t count, weft_graph **out_graph) {
-  API_REQUIRE(out_graph);
-  *out_graph = NULL;
+  API_CLEAR(out_graph);
   API_REQUIRE(builder);
   if (!builder->context)
     return error_set(WEFT_INVALID_STATE_ERROR,
@@ -132,8 +131,7 @@ weft_status weft_builder_build(weft_builder *builder, const weft_named_operand *
 
 weft_status weft_builder_build_network(weft_builder *builder, const weft_named_operand *outputs,
                                        size_t count, weft_network **out_network) {
-  API_REQUIRE(out_network);
-  *out_network = NULL;
+  API_CLEAR(out_network);
   API_REQUIRE(builder);
   graph *g = NULL;
   TRY(take_graph(builder, outputs, count, false, &g));

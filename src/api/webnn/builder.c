@@ -11,8 +11,7 @@ enum { SERIAL_SHIFT = 32 };
 
 weft_status weft_builder_create(weft_context *context, weft_builder **out_builder) {
   static atomic_uint builders_made;
-  API_REQUIRE(out_builder);
-  *out_builder = NULL;
+  API_CLEAR(out_builder);
   if (context) TRY(context_check(context));
   graph *g;
   TRY(graph_create(&g));

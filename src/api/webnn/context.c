@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "api/devices.h"
-#include "api/model_handle.h"
 #include "weftnn/device.h"
 
 static weft_status choose_device(weft_context *context) {
@@ -30,7 +29,6 @@ static weft_status read_options(weft_context *context, const weft_context_option
   static const weft_context_options defaults = WEFT_CONTEXT_OPTIONS_INIT;
   weft_context_options *options = &context->options;
   TRY(api_read_options(given ? given : &defaults, options, sizeof *options));
-  options->size = sizeof *options;
   if ((unsigned)options->power_preference > WEFT_POWER_LOW_POWER)
     return error_set(WEFT_TYPE_ERROR, "power_preference is %d, expected 0 to %d",
                      (int)options->power_preference, WEFT_POWER_LOW_POWER);
@@ -40,8 +38,7 @@ static weft_status read_options(weft_context *context, const weft_context_option
 }
 
 weft_status weft_context_create(const weft_context_options *options, weft_context **out_context) {
-  API_REQUIRE(out_context);
-  *out_context = NULL;
+  API_CLEAR(out_context);
   weft_context *context = memory_alloc_zeroed(1, sizeof *context);
   TRY_ALLOC(context);
   atomic_init(&context->references, 1);

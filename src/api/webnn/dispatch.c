@@ -61,7 +61,8 @@ static weft_status assign_all(dispatch *d, bool inputs, const weft_named_tensor 
   for (size_t i = 0; i < count; i++) {
     const char *name = named[i].name;
     size_t index = i;
-    API_REQUIRE(name);
+    if (!name)
+      return error_set(WEFT_TYPE_ERROR, "%s %zu has no name", inputs ? "input" : "output", i);
     if (first + i >= end || strcmp(name, port_of(d, first + i)->name) != 0)
       TRY(inputs ? weft_model_find_input(model, name, &index)
                  : weft_model_find_output(model, name, &index));
@@ -120,7 +121,7 @@ static weft_status probe(const dispatch *d) {
 static weft_status with_tensors(dispatch d, const weft_named_tensor *inputs, size_t input_count,
                                 const weft_named_tensor *outputs, size_t output_count,
                                 weft_status (*action)(const dispatch *d)) {
-  API_REQUIRE(d.context);
+  if (!d.context) return error_set(WEFT_TYPE_ERROR, "context is NULL");
   if (input_count > 0) API_REQUIRE(inputs);
   if (output_count > 0) API_REQUIRE(outputs);
   if (d.graph && d.graph->base.context != d.context)

@@ -50,8 +50,7 @@ void weft_graph_destroy(weft_graph *handle) {
 }
 
 weft_status weft_graph_model(weft_graph *handle, weft_model **out_model) {
-  API_REQUIRE(out_model);
-  *out_model = NULL;
+  API_CLEAR(out_model);
   TRY(graph_handle_pin(handle));
   weft_model_retain(handle->model);
   *out_model = handle->model;

@@ -7,8 +7,6 @@ static void drop_tensor(resource *r) {
 /* `info` lacks only `bytes`. A constant's `data` is checked here. */
 static weft_status create(weft_context *context, weft_tensor_info info, const void *data,
                           size_t bytes, weft_tensor **out_tensor) {
-  API_REQUIRE(out_tensor);
-  *out_tensor = NULL;
   TRY(context_check(context));
   TRY(limits_check_descriptor(NULL, info.type, info.shape));
   info.bytes = limits_byte_length(info.type, info.shape);
@@ -32,6 +30,7 @@ static weft_status create(weft_context *context, weft_tensor_info info, const vo
 
 weft_status weft_tensor_create(weft_context *context, weft_data_type type, weft_ints shape,
                                unsigned usage, weft_tensor **out_tensor) {
+  API_CLEAR(out_tensor);
   if (usage > (WEFT_TENSOR_READABLE | WEFT_TENSOR_WRITABLE))
     return error_set(WEFT_TYPE_ERROR, "usage is %u, expected WEFT_TENSOR_ flags", usage);
   weft_tensor_info info = {type, shape, .readable = usage & WEFT_TENSOR_READABLE,
@@ -41,6 +40,7 @@ weft_status weft_tensor_create(weft_context *context, weft_data_type type, weft_
 
 weft_status weft_tensor_create_constant(weft_context *context, weft_data_type type, weft_ints shape,
                                         const void *data, size_t bytes, weft_tensor **out_tensor) {
+  API_CLEAR(out_tensor);
   return create(context, (weft_tensor_info){type, shape, .constant = true}, data, bytes,
                 out_tensor);
 }

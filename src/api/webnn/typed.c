@@ -59,16 +59,13 @@ static bool is_left_out(const weft_argument *option) {
 }
 
 weft_results typed_apply(weft_builder *b, weft_operator op, const void *const *positional,
-                         const void *options, const size_t *offsets) {
+                         const void *options, size_t full_size, const size_t *offsets) {
   const signature *s = NULL;
   weft_status status = signature_get((int)op, &s);
-  size_t size = options ? *(const size_t *)options : 0;
-  if (status == WEFT_OK && options &&
-      (size < sizeof(weft_operator_options) || size % sizeof(size_t) != 0))
-    status =
-        error_set(WEFT_TYPE_ERROR, "%s: the options' size is %zu; start from their _INIT macro",
-                  s->info.name, size);
+  if (status == WEFT_OK)
+    status = error_context(api_check_options(options, full_size), "%s", s->info.name);
   if (status != WEFT_OK) return builder_refuse(b, status);
+  size_t size = options ? *(const size_t *)options : 0;
   weft_argument arguments[MAX_PARAMETERS];
   size_t count = 0;
   for (size_t i = 0; i < s->info.parameter_count; i++) {

@@ -1,0 +1,54 @@
+#include "api/arguments.h"
+
+#include <string.h>
+
+weft_status api_check_options(const void *given, size_t size) {
+  enum { LARGEST_OPTIONS = 4096 }; /* a size above this was never set */
+  if (!given) return WEFT_OK;
+  size_t given_size = *(const size_t *)given;
+  if (given_size == 0 || given_size % sizeof(size_t) != 0 || given_size > LARGEST_OPTIONS) {
+    return error_set(WEFT_TYPE_ERROR,
+                     "the options' size is %zu, expected %zu; start from their _INIT macro",
+                     given_size, size);
+  }
+  /* A newer header's fields may be there, as long as they ask for nothing. */
+  for (size_t i = size; i < given_size; i++) {
+    if (((const char *)given)[i] == 0) continue;
+    return error_set(WEFT_NOT_SUPPORTED_ERROR, "an option is newer than weftnn " WEFT_VERSION);
+  }
+  return WEFT_OK;
+}
+
+weft_status api_read_options(const void *given, void *out_options, size_t size) {
+  memset(out_options, 0, size);
+  TRY(api_check_options(given, size));
+  if (given) {
+    size_t given_size = *(const size_t *)given;
+    memcpy(out_options, given, given_size < size ? given_size : size);
+  }
+  memcpy(out_options, &size, sizeof size);
+  return WEFT_OK;
+}
+
+weft_status api_read_model_options(const weft_model_options *given,
+                                   weft_model_options *out_options) {
+  TRY(api_read_options(given, out_options, sizeof *out_options));
+  const weft_model_options *options = out_options;
+  for (size_t i = 0; i < options->dim_count; i++) {
+    API_REQUIRE(options->dims);
+    API_REQUIRE(options->dims[i].name);
+  }
+  for (size_t i = 0; i < options->free_input_count; i++) {
+    API_REQUIRE(options->free_inputs);
+    API_REQUIRE(options->free_inputs[i]);
+  }
+  return WEFT_OK;
+}
+
+weft_status api_read_array(const weft_array *array, tensor *out_tensor) {
+  size_t bytes;
+  TRY(weft_array_byte_size(array, &bytes));
+  if (bytes > 0) API_REQUIRE(array->data);
+  *out_tensor = tensor_dense(array->type, (int)array->rank, array->shape, (void *)array->data);
+  return WEFT_OK;
+}

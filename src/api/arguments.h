@@ -1,0 +1,39 @@
+/* Checks on a caller's arguments that several parts of the API share. */
+#ifndef WEFT_API_ARGUMENTS_H
+#define WEFT_API_ARGUMENTS_H
+
+#include "base/error.h"
+#include "graph/tensor.h"
+#include "weftnn/model.h"
+
+/* Returns from the calling function if `pointer` is NULL. The message quotes the expression. */
+#define API_REQUIRE(pointer)                                                \
+  do {                                                                      \
+    if (!(pointer)) return error_set(WEFT_TYPE_ERROR, #pointer " is NULL"); \
+  } while (0)
+
+/* Begins a function that gives a handle, so that any failure leaves NULL there. */
+#define API_CLEAR(out_handle) \
+  do {                        \
+    API_REQUIRE(out_handle);  \
+    *(out_handle) = NULL;     \
+  } while (0)
+
+/* Checks the size that a caller's option struct begins with, against the `size` that it has in this
+ * library. `given` may be NULL, or from an older or newer header.
+ *
+ * A new field must begin at or past the struct's old size: an older caller's tail padding holds
+ * anything. */
+weft_status api_check_options(const void *given, size_t size);
+
+/* The same, and copies the struct into a zeroed one of `size` bytes. */
+weft_status api_read_options(const void *given, void *out_options, size_t size);
+
+/* The same, and checks the lists. */
+weft_status api_read_model_options(const weft_model_options *given,
+                                   weft_model_options *out_options);
+
+/* Checks an array that should have its data, and gives a tensor over that data. */
+weft_status api_read_array(const weft_array *array, tensor *out_tensor);
+
+#endif
