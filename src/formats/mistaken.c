@@ -15,6 +15,7 @@ typedef struct {
 static const char WEB_PAGE[] =
     "an HTML page; the download probably fetched an error page or the page about the file, not "
     "the file itself";
+static const char TAR_ARCHIVE[] = "a tar archive; unpack it first";
 
 static const signature BINARY_SIGNATURES[] = {
     SIGNATURE(0, "PK\x03\x04",
@@ -26,7 +27,8 @@ static const signature BINARY_SIGNATURES[] = {
     SIGNATURE(0, "\x1f\x8b\x08", "gzip-compressed data; unpack it first"),
     SIGNATURE(0, "\x28\xb5\x2f\xfd", "zstd-compressed data; unpack it first"),
     SIGNATURE(0, "\3757zXZ", "xz-compressed data; unpack it first"),
-    SIGNATURE(257, "ustar", "a tar archive; unpack it first"),
+    SIGNATURE(257, "ustar\0", TAR_ARCHIVE),
+    SIGNATURE(257, "ustar  \0", TAR_ARCHIVE),
     SIGNATURE(0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model; export it to ONNX"),
     SIGNATURE(0, "GGUF", "a GGUF file; use the model's ONNX export"),
     SIGNATURE(4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"),
@@ -39,6 +41,7 @@ static const signature BINARY_SIGNATURES[] = {
     SIGNATURE(8, "WEBPVP8", "a WebP picture"),
     SIGNATURE(4, "ftypheic", "a HEIC picture"),
     SIGNATURE(8, "WAVEfmt", "a WAV recording"),
+    SIGNATURE(0, "\xff\xfe", "UTF-16 text; save it as UTF-8"),
 };
 
 /* These are matched in any case, after any white space. */

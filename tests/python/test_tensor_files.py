@@ -71,6 +71,14 @@ def test_types_that_numpy_lacks_are_widened(echo, tmp_path, dtype, stored):
     np.testing.assert_array_equal(echo(dtype, [3]), x, strict=True)
 
 
+def test_a_word_where_tar_has_its_signature(echo, tmp_path):
+    x = np.frombuffer(b"mustard".rjust(255), np.uint8)
+    message = onnx.numpy_helper.from_array(x).SerializeToString()
+    assert message.index(b"ustar") == 257
+    (tmp_path / "x").write_bytes(message)
+    np.testing.assert_array_equal(echo("u1", x.shape), x)
+
+
 def test_narrowing_never_wraps(echo, tmp_path):
     write(tmp_path / "x", np.int8([8]))
     assert "outside the range of int4" in echo(ml_dtypes.int4, [1], status=1)
@@ -98,6 +106,8 @@ def test_headers_of_other_writers(echo, tmp_path):
         (b"", "empty"),
         (b"1.0,2.0\n", '"1.0,2.0"'),
         (b"PK\3\4", ".npz"),
+        ("1.0".encode("utf-16"), "UTF-16"),
+        (b"x" * 257 + b"ustar\0", "tar archive"),
         (b"\x08\x02\x10\x01J\x08abcd", "ONNX tensor"),
         (b"\x93NUMPY\4\0\0\0", "version is 4.0"),
         (with_header("{'descr': '<f4', 'shape': (2,)}"), "fortran_order"),
