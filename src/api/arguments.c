@@ -52,3 +52,20 @@ weft_status api_read_array(const weft_array *array, tensor *out_tensor) {
   *out_tensor = tensor_dense(array->type, (int)array->rank, array->shape, (void *)array->data);
   return WEFT_OK;
 }
+
+weft_status api_read_number(const char *name, weft_number given, number *out_number) {
+  switch (given.kind) {
+  case WEFT_NUMBER_REAL:
+    *out_number = REAL_NUMBER(given.value.real);
+    return WEFT_OK;
+  case WEFT_NUMBER_INT:
+    *out_number = SIGNED_NUMBER(given.value.int64);
+    return WEFT_OK;
+  case WEFT_NUMBER_UINT:
+    *out_number = (number){.kind = NUMBER_UNSIGNED, .integer = given.value.int64};
+    return WEFT_OK;
+  default:
+    return error_set(WEFT_TYPE_ERROR, "%s is a number of kind %d, expected 1 to 3", name,
+                     (int)given.kind);
+  }
+}

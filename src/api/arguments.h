@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "graph/tensor.h"
-#include "weftnn/model.h"
+#include "weftnn/webnn.h"
 
 /* Returns from the calling function if `pointer` is NULL. The message quotes the expression. */
 #define API_REQUIRE(pointer)                                                \
@@ -35,5 +35,8 @@ weft_status api_read_model_options(const weft_model_options *given,
 
 /* Checks an array that should have its data, and gives a tensor over that data. */
 weft_status api_read_array(const weft_array *array, tensor *out_tensor);
+
+/* A caller's number as the graph holds it. WEFT_NUMBER_NONE is an error. */
+weft_status api_read_number(const char *name, weft_number given, number *out_number);
 
 #endif

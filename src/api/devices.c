@@ -125,6 +125,10 @@ weft_status devices_open(const weft_model_options *options, device **out_device)
   return error_context(b->open(b, index, options, out_device), "device %s", options->device);
 }
 
+void devices_close(device *opened) {
+  if (opened && opened->ops->close) opened->ops->close(opened);
+}
+
 const char *devices_preferred(bool low_power) {
   /* The GPU back ends have been verified only on NVIDIA's hardware, where cuda is the best of them.
    * Such a card is not the frugal choice. */

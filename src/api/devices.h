@@ -8,6 +8,9 @@
 /* Opens `options->device`, such as "cuda:1". Gives NULL for the CPU, which needs no opening. */
 weft_status devices_open(const weft_model_options *options, device **out_device);
 
+/* NULL is fine. */
+void devices_close(device *opened);
+
 /* The device for a WebNN context that asks for acceleration and names none: real hardware, on a
  * back end that has been verified on hardware. "cpu" if there is none. */
 const char *devices_preferred(bool low_power);

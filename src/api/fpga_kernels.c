@@ -1,9 +1,12 @@
 /* A model's kernels as source, for a device that cannot compile them itself. */
-#include "api/model_handle.h"
+#include "api/arguments.h"
+#include "api/devices.h"
+#include "api/load.h"
 #include "backends/cpu/cpu.h"
 #include "backends/gpu/collector.h"
 #include "backends/gpu/drivers/fpga.h"
 #include "base/output_file.h"
+#include "runtime/plan.h"
 
 static weft_status save(const device *collector, const char *path, int *out_count) {
   text source = {0};
@@ -36,6 +39,6 @@ weft_status weft_device_write_fpga_kernels(const char *model_path,
   if (status == WEFT_OK) status = save(settings.device, source_path, out_count);
   plan_destroy(p);
   graph_destroy(g);
-  settings.device->ops->close(settings.device);
+  devices_close(settings.device);
   return status;
 }

@@ -2,12 +2,12 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "api/describe.h"
 #include "api/devices.h"
+#include "api/load.h"
 #include "api/model_handle.h"
 #include "backends/cpu/cpu.h"
 #include "base/system.h"
-#include "formats/source.h"
-#include "passes/passes.h"
 
 struct weft_model {
   atomic_int references;
@@ -17,50 +17,6 @@ struct weft_model {
   weft_value_info *inputs, *outputs;
   weft_step_info *steps;
 };
-
-weft_status api_read_graph(const char *path, const void *data, size_t size,
-                           const weft_model_options *options, graph **out_graph) {
-  graph *g;
-  *out_graph = NULL;
-  TRY(graph_create(&g));
-  g->fold = passes_fold_small;
-  weft_status status =
-      path ? source_read_file(g, path, options) : source_read_memory(g, data, size, options);
-  if (status == WEFT_OK) {
-    *out_graph = g;
-  } else {
-    graph_destroy(g);
-  }
-  return status;
-}
-
-bool api_describe_value(graph *g, const char *name, const value *v, weft_value_info *out_info) {
-  int rank = v->rank < 0 ? 0 : v->rank;
-  int64_t *shape = ARENA_NEW(g->memory, int64_t, rank);
-  const char **names = ARENA_NEW(g->memory, const char *, rank);
-  for (int axis = 0; shape && names && axis < rank; axis++) {
-    bool fixed = dim_is_static(v->shape[axis]);
-    shape[axis] = fixed ? v->shape[axis] : -1;
-    names[axis] = fixed ? NULL : graph_dim_text(g, v->shape[axis]);
-  }
-  *out_info = (weft_value_info){name, v->type, v->rank, shape, names};
-  return !graph_failed(g);
-}
-
-weft_value_info *api_describe_ports(graph *g, const port *ports, int count) {
-  weft_value_info *infos = ARENA_NEW(g->memory, weft_value_info, count);
-  for (int i = 0; infos && i < count; i++) {
-    if (!api_describe_value(g, ports[i].name, ports[i].value, &infos[i])) return NULL;
-  }
-  return infos;
-}
-
-bool api_metadata(const graph *g, size_t index, const char **out_key, const char **out_value) {
-  if (index >= (size_t)g->metadata.count) return false;
-  if (out_key) *out_key = g->metadata.items[index].key;
-  if (out_value) *out_value = g->metadata.items[index].text;
-  return true;
-}
 
 static weft_step_info *describe_steps(const plan *p) {
   weft_step_info *infos = ARENA_NEW(p->graph->memory, weft_step_info, p->steps.count);
@@ -145,7 +101,7 @@ void weft_model_release(weft_model *model) {
   plan_destroy(model->plan);
   /* Deferred parts of the graph hold plans, which need the device. */
   graph_destroy(model->graph);
-  if (model->device && model->device->ops->close) model->device->ops->close(model->device);
+  devices_close(model->device);
   memory_free(model);
 }
 

@@ -1,6 +1,8 @@
 #include <stdatomic.h>
 
-#include "api/model_handle.h"
+#include "api/arguments.h"
+#include "api/describe.h"
+#include "api/load.h"
 #include "api/network_handle.h"
 #include "base/integer.h"
 #include "graph/flops.h"

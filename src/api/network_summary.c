@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "api/arguments.h"
-#include "formats/source.h"
+#include "formats/files/read.h"
 
 typedef struct {
   weft_summary summary; /* first, so that the caller's pointer leads back here */

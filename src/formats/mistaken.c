@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/item.h"
+
 typedef struct {
   size_t offset, length;
   const char *bytes, *description;
@@ -61,7 +63,8 @@ enum { EXCERPT_BYTES = 60, EXCERPT_HEX_BYTES = 8 };
 
 /* The length of the byte order mark and white space before a text's content. */
 static size_t lead_in(const uint8_t *data, size_t size) {
-  size_t at = size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+  const char *start = (const char *)data;
+  size_t at = (size_t)(skip_byte_order_mark(start, start + size) - start);
   while (at < size && data[at] && strchr(" \t\r\n", data[at])) at++;
   return at;
 }

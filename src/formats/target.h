@@ -14,13 +14,6 @@ typedef struct {
   output_set files;                 /* holds the file at `path`; the writer may add sidecars */
 } model_target;
 
-/* Writes `source` in the format that the extension of `path` names. */
-weft_status target_write_file(const graph *source, const char *path,
-                              const weft_save_options *options);
-
-/* Fails unless `path` names a format. */
-weft_status target_check_path(const char *path);
-
 /* Opens the file whose name is the target's with another extension. */
 weft_status target_add_sidecar(model_target *target, const char *extension, output_file **out_file);
 

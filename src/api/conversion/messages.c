@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "api/conversion/result.h"
-#include "api/webnn/builder.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/tensor_proto.h"
 #include "formats/onnx_export/encode.h"
@@ -162,7 +161,7 @@ static weft_status fill_tensor(const char *name, weft_array array, weft_number g
   number x;
   void *data;
   int64_t count;
-  TRY(builder_number("x", given, &x));
+  TRY(api_read_number("x", given, &x));
   TRY(new_tensor(result, (byte_span){(const uint8_t *)name, name ? strlen(name) : 0}, array,
                  &data));
   TRY(shape_count((int)array.rank, array.shape, &count));

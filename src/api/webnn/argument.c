@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/webnn/builder.h"
+#include "api/webnn/limits.h"
 
 static weft_status check_list(const char *name, size_t count, const void *items) {
   if (count > MAX_TENSOR_COUNT)
@@ -44,7 +44,7 @@ weft_status argument_expect(const weft_argument *argument, weft_argument_kind ki
 
 static weft_status read_number(const weft_argument *argument, number *out_number) {
   TRY(argument_expect(argument, WEFT_ARGUMENT_NUMBER));
-  return builder_number(argument->name, argument->value.number, out_number);
+  return api_read_number(argument->name, argument->value.number, out_number);
 }
 
 weft_status argument_integer(const weft_argument *argument, int64_t low, int64_t high,

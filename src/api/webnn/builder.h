@@ -42,7 +42,4 @@ weft_results builder_record(weft_builder *b, weft_status status, value_list valu
 /* Records a failure, and takes the lock itself. `b` may be NULL, which is then the failure. */
 weft_results builder_refuse(weft_builder *b, weft_status status);
 
-/* A caller's number as the graph holds it. WEFT_NUMBER_NONE is an error. */
-weft_status builder_number(const char *name, weft_number given, number *out_number);
-
 #endif

@@ -2,7 +2,8 @@
 #ifndef WEFT_API_WEBNN_LIMITS_H
 #define WEFT_API_WEBNN_LIMITS_H
 
-#include "api/model_handle.h"
+#include "api/arguments.h"
+#include "graph/graph.h"
 #include "weftnn/webnn.h"
 
 /* The specification's "valid dimension" and "valid tensor count". */

@@ -19,7 +19,7 @@ bool tensor_home_is_lost(const tensor_home *home) {
 
 void tensor_home_close(tensor_home *home) {
   if (home->queue) device_memory(home->device)->destroy_queue(home->queue);
-  if (home->device && home->device->ops->close) home->device->ops->close(home->device);
+  devices_close(home->device);
 }
 
 weft_status tensor_store_create(tensor_store *store, const weft_tensor_info *info,

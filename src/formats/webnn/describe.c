@@ -218,10 +218,6 @@ static item *describe_nodes(describer *d, const graph *g, item *graph_notes) {
   return nodes;
 }
 
-const item *statement_notes(const item *statement) {
-  return item_get(item_get(item_get(statement, "options"), "metadata"), METADATA_KEY);
-}
-
 /* ---- The graph ---- */
 
 /* An output's name is its operand's, so each needs a node of its own. */

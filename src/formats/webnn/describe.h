@@ -39,9 +39,6 @@ typedef struct {
 weft_status describe_graph(graph *g, describer *out_describer, item **out_document);
 void describer_free(describer *d);
 
-/* What this node's `metadata` option holds for weftnn, or NULL. */
-const item *statement_notes(const item *statement);
-
 /* ---- Dims ---- */
 
 /* Names the symbols in the inputs' shapes. Gives the bounds of those whose maximum is not written

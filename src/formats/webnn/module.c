@@ -6,6 +6,7 @@
 #include "formats/lowering/webnn.h"
 #include "formats/paths.h"
 #include "formats/webnn/describe.h"
+#include "formats/webnn/syntax.h"
 #include "formats/webnn/webnn.h"
 #include "formats/webnn/write.h"
 

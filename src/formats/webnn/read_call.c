@@ -7,8 +7,8 @@
 #include <strings.h>
 
 #include "formats/lowering/webnn.h"
-#include "formats/webnn/describe.h"
 #include "formats/webnn/reader.h"
+#include "formats/webnn/syntax.h"
 #include "graph/ops/control.h"
 
 const item *call_option(const call *c, const char *name) {

@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "formats/lowering/rules.h"
-#include "formats/webnn/describe.h"
 #include "formats/webnn/syntax.h"
 
 value *reader_fail(reader *r, const item *where, const char *format, ...) {

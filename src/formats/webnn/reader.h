@@ -33,6 +33,10 @@ typedef struct {
   value_list inputs; /* the positional ones */
 } call;
 
+/* Each is for a source that webnn_recognize has accepted. */
+bool document_is_json(const model_source *source);
+weft_status document_parse(const model_source *source, arena *memory, item **out_document);
+
 weft_status reader_read(graph *g, const model_source *source, const item *document, arena *scratch,
                         bool skips_weights);
 

@@ -10,6 +10,11 @@
 /* What the grammar cannot say is under this key of a node's `metadata` option. */
 #define METADATA_KEY "weftnn"
 
+/* What this node's `metadata` option holds for weftnn, or NULL. */
+static inline const item *statement_notes(const item *statement) {
+  return item_get(item_get(item_get(statement, "options"), "metadata"), METADATA_KEY);
+}
+
 /* The spelling of WebNN's types, by data_type, in the text form and in SafeTensors. */
 extern const char *const webnn_type_spellings[WEFT_UINT4 + 1];
 

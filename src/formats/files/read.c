@@ -1,4 +1,4 @@
-#include "formats/source.h"
+#include "formats/files/read.h"
 
 #include <string.h>
 

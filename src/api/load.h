@@ -1,0 +1,12 @@
+/* The first step of loading a model or a network. */
+#ifndef WEFT_API_LOAD_H
+#define WEFT_API_LOAD_H
+
+#include "graph/graph.h"
+#include "weftnn/model.h"
+
+/* Makes a graph with the fold function set, and reads a model into it. `path` or `data` is NULL. */
+weft_status api_read_graph(const char *path, const void *data, size_t size,
+                           const weft_model_options *options, graph **out_graph);
+
+#endif

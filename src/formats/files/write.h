@@ -1,0 +1,14 @@
+/* Writing a model in the format that its path names. */
+#ifndef WEFT_FORMATS_FILES_WRITE_H
+#define WEFT_FORMATS_FILES_WRITE_H
+
+#include "formats/target.h"
+
+/* Writes `source` in the format that the extension of `path` names. */
+weft_status target_write_file(const graph *source, const char *path,
+                              const weft_save_options *options);
+
+/* Fails unless `path` names a format. */
+weft_status target_check_path(const char *path);
+
+#endif
