@@ -75,6 +75,9 @@ SPELLINGS = {
     "y = triangular(x, k=1);": np.triu(X, 1),
     "y = reduceSum(x, axes=[]);": X,
     "y = reduceSum(x, axes=null);": X.sum(),
+    "y = reduceSum(x, axes=[1], keep_dimensions=true);": X.sum(1, keepdims=True),
+    "y = clamp(x, min_value=0, MaxValue=3);": X.clip(0, 3),
+    "y = layerNormalization(x, Bias=one);": normalized(X) + 1,
     "y = layerNormalization(x, one, one);": normalized(X) + 1,
     "operand_7 = identity(one); y = layerNormalization(x, bias=7);": normalized(X) + 1,
     "u = unsqueeze(x, axes=[0]); y = globalMaxPool(u, strides=[]);": [[[[4]], [[16]]]],
@@ -98,6 +101,20 @@ def test_a_name_may_start_with_a_digit_as_upstream_writes_it(weftnn, tmp_path):
     np.testing.assert_array_equal(run(weftnn, write(tmp_path, text)), abs(X))
 
 
+@pytest.mark.parametrize("number", [2**63 - 1, 2**63 + 1, 2**64 - 2])
+def test_a_uint64_literal_is_exact(weftnn, tmp_path, number):
+    text = graph_text("y = max(x, c);", "x: u64[1];", f"c: u64[1] @scalar({number});")
+    assert run(weftnn, write(tmp_path, text), np.uint64([0])).tolist() == [number]
+
+
+def test_no_tensor_takes_the_key_of_safetensors_metadata(weftnn, tmp_path):
+    consts = f"__metadata__: u8[40] @bytes({list(range(40))});"
+    source = write(tmp_path, graph_text("y = add(x, __metadata__);", "x: u8[1];", consts))
+    weftnn("convert", source, tmp_path / "copy.webnn")
+    assert b'"__metadata__"' not in (tmp_path / "copy.safetensors").read_bytes()
+    assert run(weftnn, tmp_path / "copy.webnn", np.uint8([0])).tolist() == list(range(40))
+
+
 def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
     text = "\ufeff# größe\n" + graph_text("größe = neg(x);\ty = abs(größe);")
     np.testing.assert_array_equal(run(weftnn, write(tmp_path, text.replace("\n", "\r\n"))), abs(X))
@@ -111,6 +128,7 @@ def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
         ("y = softmax(x);", "line 5, column 3: softmax needs the option axis"),
         ("y = relu(z);", "line 5, column 12: 'z' is not defined"),
         ("y = frobnicate(x);", "line 5, column 7: there is no operator 'frobnicate'"),
+        ("y = squeeze(x, x);", "squeeze takes its axes as axes=[...]"),
         ("y = relu(x); y = relu(x);", "line 5, column 16: 'y' is defined twice"),
         ("y = matmul(x, x);", "line 5, column 3: matmul 'y': the number of rows of b is 3"),
         ("y = relu(x, a=" + "[" * 5000, "nested less deeply"),

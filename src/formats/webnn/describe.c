@@ -306,6 +306,7 @@ weft_status describe_graph(graph *g, describer *out_describer, item **out_docume
   describer *d = out_describer;
   *d = (describer){g, g->memory, .id_pool = {g->memory}, .dim_pool = {g->memory},
                    .dims = {g, define_dim_in_notes, d}};
+  name_pool_take(&d->id_pool, SAFETENSORS_METADATA_KEY); /* no tensor may have it */
   separate_outputs(g);
   d->ids = ARENA_NEW(d->memory, const char *, graph_value_count(g));
   d->consts = new_object(d);

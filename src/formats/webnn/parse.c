@@ -137,6 +137,16 @@ static size_t skip_digits(const parser *p, size_t at) {
   return at;
 }
 
+bool syntax_parse_integer(const char *digits, number *out_number) {
+  bool negative = *digits == '-';
+  if (!is_digit(digits[negative])) return false;
+  char *end;
+  errno = 0;
+  int64_t bits = negative ? strtoll(digits, &end, 10) : (int64_t)strtoull(digits, &end, 10);
+  *out_number = (number){!negative && bits < 0 ? NUMBER_UNSIGNED : NUMBER_SIGNED, .integer = bits};
+  return !*end && !errno;
+}
+
 static item *parse_number(parser *p) {
   const char *start = p->at;
   size_t sign = peek(p, 0) == '-', whole = skip_digits(p, sign), length = whole;
@@ -148,9 +158,8 @@ static item *parse_number(parser *p) {
   const char *digits = arena_string(p->memory, start, length);
   advance(p, length);
   if (!digits) return NULL;
-  errno = 0;
-  number x = SIGNED_NUMBER(strtoll(digits, NULL, 10));
-  if (length > whole || errno) x = REAL_NUMBER(decimal_parse(digits));
+  number x;
+  if (!syntax_parse_integer(digits, &x)) x = REAL_NUMBER(decimal_parse(digits));
   return placed(item_number(p->memory, x), start);
 }
 

@@ -1,8 +1,6 @@
 /* Statements: operands and options are matched against the operator's row. */
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -11,21 +9,35 @@
 #include "formats/webnn/syntax.h"
 #include "graph/ops/control.h"
 
+/* Whether two keys differ only in case and underscores, as newShape and new_shape do. */
+static bool is_same_word(const char *a, const char *b) {
+  for (;; a++, b++) {
+    while (*a == '_') a++;
+    while (*b == '_') b++;
+    if ((*a | ' ') != (*b | ' ') || !*a || !*b) return !*a && !*b;
+  }
+}
+
+static const item *find_option(const call *c, const char *name) {
+  const item *found = item_get(c->options, name);
+  EACH_ITEM(option, c->options) {
+    if (!found && option->key && option->kind != ITEM_NULL && is_same_word(option->key, name))
+      found = option;
+  }
+  return found;
+}
+
 const item *call_option(const call *c, const char *name) {
   static const struct {
     const char *name, *other;
   } spellings[] = {{"dataType", "to"},
                    {"dataType", "type"},
-                   {"newShape", "new_shape"},
-                   {"hiddenSize", "hidden_size"},
-                   {"beginningPadding", "beginning_padding"},
-                   {"endingPadding", "ending_padding"},
                    {"diagonal", "k"},
                    {"outputShapeRounding", "roundingType"}};
   const item *found = item_get(c->exact_options, name);
-  if (!found) found = item_get(c->options, name);
+  if (!found) found = find_option(c, name);
   for (int i = 0; !found && i < COUNT_OF(spellings); i++) {
-    if (!strcmp(spellings[i].name, name)) found = item_get(c->options, spellings[i].other);
+    if (!strcmp(spellings[i].name, name)) found = find_option(c, spellings[i].other);
   }
   return found;
 }
@@ -41,7 +53,7 @@ static void *scratch_array(reader *r, int count, size_t item_bytes) {
 /* The operand that an option names, or NULL if there is no such option. */
 static value *named_operand(const call *c, const char *name) {
   reader *r = c->reader;
-  const item *given = item_get(c->options, name);
+  const item *given = find_option(c, name);
   int64_t index;
   if (!item_to_int(given, &index)) return given ? reader_lookup(r, given) : NULL;
   /* Earlier rustnn wrote an index into its own table, and named the operand after it. */
@@ -69,13 +81,8 @@ static number read_number(reader *r, const item *x, const char *what) {
     if (!strcmp(x->string, "NaN")) return REAL_NUMBER(NAN);
     if (!strcmp(x->string, "Infinity")) return REAL_NUMBER(INFINITY);
     if (!strcmp(x->string, "-Infinity")) return REAL_NUMBER(-INFINITY);
-    char *end;
-    errno = 0;
-    bool negative = x->string[0] == '-';
-    int64_t bits = negative ? strtoll(x->string, &end, 10) : (int64_t)strtoull(x->string, &end, 10);
-    if (end > x->string && !*end && !errno) {
-      return (number){negative ? NUMBER_SIGNED : NUMBER_UNSIGNED, .integer = bits};
-    }
+    number integer;
+    if (syntax_parse_integer(x->string, &integer)) return integer;
   }
   return reader_expect(r, x, ITEM_NUMBER, what) ? x->number : REAL_NUMBER(0);
 }

@@ -40,6 +40,8 @@ static unsigned axis_set(call *c, int_list axes, int rank) {
 
 static value *read_squeeze(call *c, value *x) {
   const item *axes = call_option(c, "axes");
+  if (!axes && c->inputs.count > 1)
+    return reader_fail(c->reader, NULL, "squeeze takes its axes as axes=[...], not as an operand");
   unsigned dropped =
       item_first(axes) ? axis_set(c, read_axes(c->reader, axes, x->rank, "axes"), x->rank) : 0;
   dim shape[MAX_RANK];

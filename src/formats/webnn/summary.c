@@ -89,8 +89,9 @@ static weft_status summarize_ports(const model_source *source, const item *docum
 weft_status webnn_summarize(const model_source *source, arena *memory, weft_summary *out_summary) {
   item *document;
   TRY(document_parse(source, memory, &document));
-  *out_summary = (weft_summary){.format = document_is_json(source) ? "WebNN GraphJson" : "WebNN text",
-                                .parameters = count_parameters(item_get(document, "consts"))};
+  *out_summary =
+      (weft_summary){.format = document_is_json(source) ? "WebNN GraphJson" : "WebNN text",
+                     .parameters = count_parameters(item_get(document, "consts"))};
   TRY(summarize_ports(source, document, memory, out_summary));
   operator_tally tally = {0};
   weft_status status = count_operators(item_get(document, "nodes"), memory, &tally);

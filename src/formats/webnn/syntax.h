@@ -24,6 +24,9 @@ extern const char *const dim_operation_names[DIM_SELECT + 1];
 /* Past white space and comments. */
 const char *syntax_skip_space(const char *at, const char *end);
 
+/* Whether the whole string is a decimal integer that an int64 or a uint64 holds. */
+bool syntax_parse_integer(const char *digits, number *out_number);
+
 /* The document's strings are copies, and its places point into `file`. */
 weft_status syntax_parse(const char *file, const char *end, arena *memory, item **out_document);
 

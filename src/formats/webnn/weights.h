@@ -5,6 +5,7 @@
 #include "formats/item.h"
 #include "formats/target.h"
 
+#define SAFETENSORS_METADATA_KEY "__metadata__"
 #define PACKED_NIBBLES_KEY "rustnn.webnn.packed4"
 
 /* Start as `{g, graph_path, scratch}`. The files are opened on first need. */

@@ -63,7 +63,8 @@ static weft_status read_header(weight_source *s) {
   item *header;
   TRY(item_parse_json(start, start, start + length, s->scratch, &header));
   s->data_start = sizeof length + length;
-  const char *packing = item_get_string(item_get(header, "__metadata__"), PACKED_NIBBLES_KEY);
+  const char *packing =
+      item_get_string(item_get(header, SAFETENSORS_METADATA_KEY), PACKED_NIBBLES_KEY);
   s->packs_nibbles = packing && !strcmp(packing, "1");
   return index_entries(s, header);
 }

@@ -46,7 +46,7 @@ static weft_status begin_safetensors(model_target *target, item *entries, bool h
   enum { DATA_ALIGNMENT = 64 };
   arena *memory = target->graph->memory;
   if (has_nibbles) {
-    item *metadata = item_set(entries, "__metadata__", item_new(memory, ITEM_OBJECT));
+    item *metadata = item_set(entries, SAFETENSORS_METADATA_KEY, item_new(memory, ITEM_OBJECT));
     item_set(metadata, PACKED_NIBBLES_KEY, item_string(memory, "1"));
   }
   TRY(target_add_sidecar(target, ".safetensors", out_file));
