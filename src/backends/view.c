@@ -45,6 +45,15 @@ bool view_covers_base(graph *g, const view *w) {
   return w->offset == 0 && dim_product(g->dims, w->shape, w->rank) == value_count(g, w->base);
 }
 
+bool view_same_layout(const view *a, const view *b) {
+  bool same = a->rank == b->rank && a->offset == b->offset;
+  for (int axis = 0; same && axis < a->rank; axis++) {
+    same = a->shape[axis] == b->shape[axis] &&
+           (a->shape[axis] == 1 || a->strides[axis] == b->strides[axis]);
+  }
+  return same;
+}
+
 bool view_reshape(graph *g, view *w, int_list shape) {
   if (shape.count > MAX_RANK) return false;
   view result = {.base = w->base, .rank = shape.count, .offset = w->offset};
@@ -165,6 +174,12 @@ view view_dense(graph *g, const value *v) {
   plain.base = w.base;
   plain.offset = w.offset;
   return plain;
+}
+
+view view_of_rows(graph *g, const value *v) {
+  view w = view_strided(g, v);
+  if (w.rank > 0 && w.shape[w.rank - 1] == 1) w.strides[w.rank - 1] = 1;
+  return w.rank <= 0 || w.strides[w.rank - 1] == 1 ? w : view_dense(g, v);
 }
 
 bool view_constant(const view *w, tensor *out_tensor) {

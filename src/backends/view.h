@@ -21,6 +21,9 @@ view view_strided(graph *g, const value *v);
 /* The same, but only as far back as the view stays dense. */
 view view_dense(graph *g, const value *v);
 
+/* `v` where it lies if its last axis is dense there, else a dense copy. */
+view view_of_rows(graph *g, const value *v);
+
 /* Whether `n`, which may be NULL, only gives another view of its input. */
 bool view_sees_through(const node *n);
 
@@ -28,6 +31,10 @@ bool view_is_dense(graph *g, const view *w);
 
 /* Whether `w` starts where its base does, and has as many elements. */
 bool view_covers_base(graph *g, const view *w);
+
+/* Whether the two have one shape, and each element at the same place in its base. It adds nothing
+ * to the graph, so it may be called on a plan that is in use. */
+bool view_same_layout(const view *a, const view *b);
 
 /* Gives `w` another shape with the same elements, if that provably needs no copy. */
 bool view_reshape(graph *g, view *w, int_list shape);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "base/processor.h"
 #include "base/system.h"
 #include "runtime/buffers.h"
 #include "runtime/execution_state.h"
@@ -339,8 +340,7 @@ static stretch begin_stretch(execution *e, int first) {
 }
 
 static void prefetch_bytes(const void *start, size_t bytes) {
-  for (size_t at = 0; at < bytes; at += MEMORY_ALIGNMENT)
-    __builtin_prefetch((const char *)start + at);
+  for (size_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch((const char *)start + at);
 }
 
 /* A run's weights have pushed all this out of the caches, and binding would meet it miss by miss.

@@ -16,15 +16,6 @@ static void find_last_readers(const plan *p, value_notes *notes) {
   }
 }
 
-/* Whether the view is all of its base, in order, and has the elements of `like`. */
-static bool fills_base(graph *g, const view *w, const view *like) {
-  if (w->rank != like->rank || w->base->type != like->base->type) return false;
-  for (int axis = 0; axis < w->rank; axis++) {
-    if (w->shape[axis] != like->shape[axis]) return false;
-  }
-  return view_is_dense(g, w) && view_covers_base(g, w);
-}
-
 static int readings_of(const step *s, const value *v) {
   int count = 0;
   for (int k = 0; k < s->input_count; k++) count += s->inputs[k].base == v;
@@ -38,14 +29,15 @@ static int input_to_overwrite(const plan *p, value_notes *notes, int index) {
   const step *s = entry->step;
   const view *out = s->outputs;
   if (!s->overwritable || note_of(notes, out->base)->last_reader == p->steps.count ||
-      !fills_base(p->graph, out, out)) {
+      !view_is_dense(p->graph, out) || !view_covers_base(p->graph, out)) {
     return -1;
   }
   for (int k = 0; s->overwritable >> k; k++) {
     const view *in = &s->inputs[k];
     if (s->overwritable >> k & 1 && note_of(notes, in->base)->last_reader == index &&
         p->buffers.items[entry->buffers[k]].kind == BUFFER_ARENA && readings_of(s, in->base) == 1 &&
-        fills_base(p->graph, in, out)) {
+        in->base->type == out->base->type && view_same_layout(in, out) &&
+        view_covers_base(p->graph, in)) {
       return k;
     }
   }

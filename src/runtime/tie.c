@@ -6,15 +6,6 @@
 #include "graph/ops/movement.h"
 #include "runtime/execution_state.h"
 
-static bool is_whole(const view *w, const view *whole) {
-  bool same = w->rank == whole->rank && w->offset == 0;
-  for (int axis = 0; same && axis < w->rank; axis++) {
-    same = w->shape[axis] == whole->shape[axis] &&
-           (w->shape[axis] == 1 || w->strides[axis] == whole->strides[axis]);
-  }
-  return same;
-}
-
 static int outputs_in(const plan *p, int buffer) {
   int count = 0;
   for (int i = 0; i < p->graph->outputs.count; i++) count += p->outputs[i].buffer == buffer;
@@ -69,7 +60,7 @@ static void extend(execution *e, const step *s, tie *t) {
   for (int i = 0; i < t->readers.count; i++) {
     operand_place at = t->readers.items[i];
     t->read_whole &=
-        is_whole(&e->plan->steps.items[at.step].step->inputs[at.operand], &s->outputs[0]);
+        view_same_layout(&e->plan->steps.items[at.step].step->inputs[at.operand], &s->outputs[0]);
   }
   e->steps[t->past.step].extends = t;
 }
@@ -85,8 +76,8 @@ static weft_status classify(execution *e, tie *t) {
     return WEFT_OK;
   }
   const step *s = p->steps.items[t->past.step].step;
-  if (!is_whole(&s->inputs[t->past.operand], &p->inputs[t->input]) ||
-      !is_whole(&output->view, &s->outputs[t->present.operand - s->input_count])) {
+  if (!view_same_layout(&s->inputs[t->past.operand], &p->inputs[t->input]) ||
+      !view_same_layout(&output->view, &s->outputs[t->present.operand - s->input_count])) {
     return WEFT_OK;
   }
   if (can_hand_down(s, t)) {

@@ -33,12 +33,6 @@ bool cpu_lower_product(lowering *l, const node *n) {
   return true;
 }
 
-view view_of_rows(graph *g, const value *v) {
-  view w = view_strided(g, v);
-  if (w.rank > 0 && w.shape[w.rank - 1] == 1) w.strides[w.rank - 1] = 1;
-  return w.rank <= 0 || w.strides[w.rank - 1] == 1 ? w : view_dense(g, v);
-}
-
 static weight_layout layout_of(const step *s, const tensor *filter) {
   return weight_layout_of(cpu_kernels_of(s->device), tensor_span(filter, 2, 5), filter->shape[1],
                           ((const product *)s->compiled)->panel_vectors);

@@ -66,7 +66,4 @@ static inline void *product_thread_scratch(const step_call *call, int thread) {
   return (char *)step_thread_scratch(call, thread) + PROGRAM_SCRATCH_BYTES;
 }
 
-/* `v` where it lies if its last axis is dense there, else a dense copy. */
-view view_of_rows(graph *g, const value *v);
-
 #endif
