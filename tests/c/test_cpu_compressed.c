@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "support/draws.h"
 #include "support/instruction_sets.h"
 
 enum { MOST_ROWS = 31, MOST_DEPTH = 640 };

@@ -1,7 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/tails.h"
+#include "support/draws.h"
+#include "support/instruction_sets.h"
 
 typedef struct {
   dim groups, inputs, outputs; /* the channels are for each group */

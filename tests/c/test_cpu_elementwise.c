@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/kernels/map.h"
-#include "support/tails.h"
+#include "support/draws.h"
+#include "support/instruction_sets.h"
 
 typedef struct {
   op_id op;

@@ -1,6 +1,7 @@
 /* The CPU's element-wise steps on integers and quantised data, against the reference evaluator. */
 #include <math.h>
 
+#include "support/draws.h"
 #include "support/instruction_sets.h"
 
 static const op_id comparisons[] = {OP_EQUAL,  OP_NOT_EQUAL,       OP_GREATER,

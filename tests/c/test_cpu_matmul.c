@@ -1,4 +1,5 @@
-#include "support/tails.h"
+#include "support/draws.h"
+#include "support/instruction_sets.h"
 
 static void build_tile(trial *t) {
   const dim *columns = t->context;

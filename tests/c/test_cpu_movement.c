@@ -1,13 +1,10 @@
 /* The CPU's steps that move elements, against the reference evaluator. */
 #include "base/integer.h"
+#include "support/draws.h"
 #include "support/instruction_sets.h"
 
 static data_type any_size(trial *t) {
   return TRIAL_PICK(t, WEFT_FLOAT32, WEFT_FLOAT32, WEFT_UINT8, WEFT_INT16, WEFT_INT64);
-}
-
-static int64_t between(trial *t, int64_t low, int64_t high) {
-  return random_int(&t->random, low, high);
 }
 
 static value *any_input(trial *t, int least_rank, int64_t most_items) {

@@ -3,11 +3,8 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/kernels/integer_gemm.h"
 #include "graph/ops/reduction.h"
+#include "support/draws.h"
 #include "support/instruction_sets.h"
-
-static int64_t between(trial *t, int64_t low, int64_t high) {
-  return random_int(&t->random, low, high);
-}
 
 static data_type any_byte(trial *t) {
   return TRIAL_PICK(t, WEFT_UINT8, WEFT_UINT8, WEFT_INT8);

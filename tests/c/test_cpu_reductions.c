@@ -1,10 +1,7 @@
 /* The CPU's steps that combine elements, against the reference evaluator. */
 #include "base/integer.h"
+#include "support/draws.h"
 #include "support/instruction_sets.h"
-
-static int64_t between(trial *t, int64_t low, int64_t high) {
-  return random_int(&t->random, low, high);
-}
 
 static value *input_in(trial *t, data_type type, double low, double high) {
   dim shape[MAX_RANK];

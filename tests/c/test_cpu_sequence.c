@@ -1,7 +1,8 @@
 /* Attention and the recurrent layers. */
 #include <math.h>
 
-#include "support/tails.h"
+#include "support/draws.h"
+#include "support/instruction_sets.h"
 
 static value *heads(trial *t, dim batch, dim count, dim length, dim size) {
   return op_swap_axes(t->graph, trial_input(t, WEFT_FLOAT32, INTS(batch, length, count, size)), 1,

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "api/devices.h"
-#include "support/tails.h"
+#include "support/draws.h"
 
 static device *onednn;
 

@@ -180,13 +180,12 @@ static void run_guarded(const trial_spec *spec, runner *r, const runner *referen
 
 static bool element_matches(const trial_spec *tolerance, const tensor *found,
                             const tensor *expected, int64_t index) {
-  double x = element_real(found->type, found->data, index);
-  double y = element_real(found->type, expected->data, index);
   if (!type_is_float(found->type)) {
-    if (tolerance->integer_slack > 0) return fabs(x - y) <= tolerance->integer_slack;
     return element_int(found->type, found->data, index) ==
            element_int(found->type, expected->data, index);
   }
+  double x = element_real(found->type, found->data, index);
+  double y = element_real(found->type, expected->data, index);
   if (!isfinite(y)) return isnan(y) ? isnan(x) : x == y;
   return fabs(x - y) <= tolerance->absolute + tolerance->relative * fabs(y);
 }
@@ -226,7 +225,8 @@ static void check_round(const trial_spec *spec, runner *reference, runner *singl
   run_guarded(spec, threaded, reference);
   uint64_t allocations = memory_allocation_count();
   run(spec, single);
-  REQUIRE(spec->device || memory_allocation_count() == allocations, spec, single,
+  bool on_cpu = !spec->device || strcmp(spec->device->type, "cpu") == 0;
+  REQUIRE(!on_cpu || memory_allocation_count() == allocations, spec, single,
           "a repeated run allocated memory");
   trial_spec exact = {.name = spec->name, .seed = spec->seed};
   compare(&exact, threaded, single, "a repeated run on one thread", round);

@@ -57,8 +57,8 @@ typedef struct {
   uint64_t seed;
   device *device; /* offered each node before the CPU; optional */
   /* An element passes within absolute + relative * |expected|, or if both are NaN. Integers must be
-   * equal, unless `integer_slack` says by how much they may differ. */
-  double absolute, relative, integer_slack;
+   * equal. */
+  double absolute, relative;
   bool specials; /* random float inputs also hold NaN, infinities and signed zeros */
   /* The symbols' values in each round of runs, which share their executions. A round of all zeros
    * after the first ends the list. */
