@@ -50,12 +50,13 @@ def nested_branches(depth):
     return model.SerializeToString() + field(7, body)
 
 
-@pytest.mark.parametrize("depth", [39, 41, 3000])
+@pytest.mark.parametrize("depth", [39, 40, 3000])
 def test_nesting(weftnn, tmp_path, depth):
+    """The main graph is the first level."""
     path = tmp_path / "model.onnx"
     path.write_bytes(nested_branches(depth))
-    result = weftnn("bench", path, "--runs", 1, status=int(depth > 40))
-    assert ("more than 40 deep" in result.stderr) == (depth > 40)
+    result = weftnn("bench", path, "--runs", 1, status=int(depth >= 40))
+    assert ("more than 40 deep" in result.stderr) == (depth >= 40)
 
 
 @pytest.mark.unsanitized
@@ -76,9 +77,11 @@ def test_the_deepest_nesting_fits_a_small_stack(weftnn, tmp_path):
         ("model.json", '{"format": "webnn-graph-json", "nodes": '),
     ],
 )
-def test_nesting_in_text(weftnn, tmp_path, name, start):
-    (tmp_path / name).write_text(start + "[" * 100000)
-    assert "deep" in weftnn("validate", tmp_path / name, status=1).stderr
+@pytest.mark.parametrize("depth", [299, 301, 100000])
+def test_nesting_in_text(weftnn, tmp_path, name, start, depth):
+    """No file here is whole, but only the deeper ones are refused for their depth."""
+    (tmp_path / name).write_text(start + "[" * depth)
+    assert ("deep" in weftnn("validate", tmp_path / name, status=1).stderr) == (depth > 300)
 
 
 @pytest.mark.unsanitized
@@ -104,6 +107,40 @@ def expanding(shape):
 )
 def test_rank_and_size(weftnn, saved, shape, message):
     assert message in weftnn("validate", saved(expanding(shape)), status=1).stderr
+
+
+@pytest.mark.parametrize(("size", "status"), [(2**31 - 1, 0), (2**31, 1)])
+def test_a_dynamic_dimension(weftnn, saved, tmp_path, size, status):
+    path = saved("g (float[n, m] x) => (float[n, m] y) { y = Neg(x) }")
+    np.save(tmp_path / "x.npy", np.zeros((size, 0), np.float32))
+    fixed = weftnn("validate", path, "--dim", f"n={size}", status=status)
+    given = weftnn("run", path, "-i", tmp_path / "x.npy", status=status)
+    for result in (fixed, given):
+        assert ("2147483647" in result.stderr) == bool(status)
+
+
+@pytest.mark.full
+def test_nodes_in_a_graph(weftnn, saved):
+    model = parse("g (float[2] x) => (float[2] y) { y = Sum(x) }")
+    model.graph.node[0].input.extend(["x"] * (2**22 + 1))
+    assert "limit of 4194304 nodes" in weftnn("validate", saved(model), status=1).stderr
+
+
+def test_items_split_into_a_sequence(weftnn, saved):
+    model = """g (float[65537] x) => (float[] y)
+        { items = SplitToSequence(x) y = ConcatFromSequence<axis = 0>(items) }"""
+    assert "at most 65536" in weftnn("validate", saved(model), status=1).stderr
+
+
+@pytest.mark.parametrize(("count", "status"), [(200, 0), (201, 1)])
+def test_nodes_that_are_compiled_during_a_run(weftnn, saved, count, status):
+    """Each node's axis depends on the result of the one before."""
+    nodes = " ".join(
+        f"a{k} = ArgMax<keepdims = 0>(x{k}) x{k + 1} = CumSum(x{k}, a{k})" for k in range(count)
+    )
+    path = saved(f"g (float[1] x0) => (float[1] x{count}) {{ {nodes} }}")
+    result = weftnn("bench", path, "--runs", 1, status=status)
+    assert ("more than 200 nodes in a row" in result.stderr) == bool(status)
 
 
 def test_a_giant_expand_meets_the_memory_cap(weftnn, saved):
