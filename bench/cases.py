@@ -9,9 +9,6 @@ import native
 import numpy as np
 from native import Tensor
 
-FLOAT_MODELS = ("mobilenet_v2", "resnet50", "efficientnet_b0", "minilm", "vit_b_16",
-                "whisper_tiny_encoder", "distilgpt2_decode", "lstm", "mlp")  # fmt: skip
-
 # Of the largest expected magnitude. The peers themselves differ by 1 to 2% on int8 models.
 FLOAT_TOLERANCE, QUANTISED_TOLERANCE = 2e-4, 5e-2
 QUANTISING_OPERATIONS = {"quantizeLinear", "matmulInteger", "convInteger"}

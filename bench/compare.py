@@ -9,35 +9,20 @@ import argparse
 import contextlib
 import dataclasses
 import json
-import os
-import re
-import statistics
 import subprocess
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
-from pathlib import Path
 
-import native
+import invocation
 import report
 from cases import Case, load_case
-from engines import OPENVINO, ORT, PEERS, WEFTNN, Setup
+from chart import chart
+from engines import PEER_PACKAGES, PEERS, WEFTNN, Setup
+from folders import BUILD
 from report import Figures, Result
-from worker import EngineError, Process, Worker
+from worker import EngineError, Worker, interleave
 
-CACHE = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache" / "weftnn")
 AUDITION_ROUNDS = 3
-PEER_PACKAGES = {ORT: "onnxruntime", OPENVINO: "openvino"}
-
-
-def interleave(workers: Sequence[Process], rounds: int, turn: object) -> list[float]:
-    """Each worker's median time for a turn. The order rotates, so that no drift favours one."""
-    times: list[list[float]] = [[] for _ in workers]
-    for round_number in range(rounds):
-        for place in range(len(workers)):
-            k = (place + round_number) % len(workers)
-            times[k].append(workers[k].ask(turn))
-    return [statistics.median(samples) for samples in times]
 
 
 def start_workers(
@@ -82,38 +67,19 @@ def measure(case: Case, setups: Sequence[Setup], args: argparse.Namespace) -> Re
 
 def measure_peak(threads: int) -> float:
     """FLOP/s of so many threads at once, which may share cores."""
-    program = native.BUILD / "bench" / "fma_peak"
+    program = BUILD / "bench" / "fma_peak"
     processes = [subprocess.Popen([program], stdout=subprocess.PIPE) for _ in range(threads)]
     return sum(float(process.communicate()[0]) for process in processes) * 1e9
 
 
-def describe_run(args: argparse.Namespace, peers: Sequence[str]) -> str:
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = "".join(f", {peer} {version(PEER_PACKAGES[peer])}" for peer in peers)
-    machine = f"{cpu[1] if cpu else os.uname().machine} ({len(os.sched_getaffinity(0))} CPUs)"
-    return f"{machine}{versions}. Medians of {args.rounds} interleaved rounds."
-
-
 def parse_arguments() -> argparse.Namespace:
     packages = list(PEER_PACKAGES.values())
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = invocation.make_parser(__doc__, "models", rounds=9)
     add = parser.add_argument
-    add("names", nargs="*", help="models in the folder (default: all)")
-    add("--models", type=Path, default=CACHE / "models", help="default: %(default)s")
-    add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
-    add("--rounds", type=int, default=9, help="default: %(default)s")
     add("--turn", type=float, default=0.1, help="an engine's seconds in a round (default: 0.1)")
     add("--device", nargs="+", default=[], help="devices to time weftnn on, besides the CPU")
     add("--peers", nargs="*", default=packages, choices=packages, help="default: both")
-    add("--output", type=Path, default=native.BUILD / "benchmark", help="default: %(default)s")
-    args = parser.parse_args()
-    present = sorted(path.parent.name for path in args.models.glob("*/model.onnx"))
-    if not present or set(args.names) - set(present):
-        parser.error(f"{args.models} has {', '.join(present) or 'no models; run `make models`'}")
-    if min(args.rounds, *args.threads) < 1:
-        parser.error("--rounds and --threads must be at least 1")
-    args.names = args.names or present
-    return args
+    return invocation.parse(parser, "model.onnx")
 
 
 def main() -> None:
@@ -139,12 +105,12 @@ def main() -> None:
             print(f"{name}, {report.threads_text(threads)}: {lead}", file=sys.stderr)
 
     columns = [setup.column for setup in setups[args.threads[0]]]
-    text = f"{describe_run(args, peers)}\n\n{report.markdown(results, columns, peaks)}"
+    text = f"{invocation.describe_run(args, peers)}\n\n{report.markdown(results, columns, peaks)}"
     print(f"\n{text}")
     args.output.mkdir(parents=True, exist_ok=True)
     (args.output / "results.md").write_text(text)
     (args.output / "results.json").write_text(json.dumps(results, default=dataclasses.asdict))
-    (args.output / "chart.svg").write_text(report.chart(results))
+    (args.output / "chart.svg").write_text(chart(results))
     if any(column not in PEERS for result in results for column in result.problems):
         sys.exit("weftnn failed on some models")
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[1] / os.environ.get("WEFT_BUILD", "build")
+from folders import BUILD
 
 
 def measure(command: list[str | Path], runs: int) -> tuple[float, int]:

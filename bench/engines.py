@@ -16,7 +16,8 @@ from cases import Case
 from native import Tensor
 
 WEFTNN, ORT, OPENVINO = "weftnn", "ONNX Runtime", "OpenVINO"
-PEERS = (ORT, OPENVINO)
+PEER_PACKAGES = {ORT: "onnxruntime", OPENVINO: "openvino"}
+PEERS = tuple(PEER_PACKAGES)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 /* Prints the float32 GFLOP/s that one core reaches on multiply-adds that touch no memory. */
 #include <stdio.h>
-#include <time.h>
+
+#include "timing.h"
 
 /* Enough independent sums to hide the instruction's latency. */
 enum { CHAINS = 12, ITERATIONS = 2000000, TRIALS = 30 };
@@ -51,12 +52,6 @@ static burst_function *widest_burst(void) {
   return NULL;
 }
 #endif
-
-static double now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-}
 
 int main(void) {
   burst_function *burst = widest_burst();

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import decoders
+import invocation
 import native
-from compare import CACHE, describe_run, interleave
 from decoders import PROMPT_TOKENS, Facts, Job
 from engines import ORT, WEFTNN, Setup
 from report import number, ratio, table, threads_text
-from worker import Process
+from worker import Process, interleave
 
 MIB = 1 << 20
 
@@ -72,22 +72,15 @@ def facts_table(results: list[Result], length: int) -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("names", nargs="*", help="models in the folder (default: all with reference logits)")
-    add("--models", type=Path, default=CACHE / "decoders", help="default: %(default)s")
-    add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
-    add("--contexts", type=int, nargs="+", default=[128, 896], help="default: 128 896")
-    add("--rounds", type=int, default=5, help="default: %(default)s")
-    add("--output", type=Path, default=native.BUILD / "benchmark", help="default: %(default)s")
-    args = parser.parse_args()
-    present = sorted(path.parent.name for path in args.models.glob("*/reference.npz"))
-    if not present or set(args.names) - set(present):
-        parser.error(f"{args.models} has {', '.join(present) or 'no models; run `make decoders`'}")
-    if min(args.rounds, *args.threads, *args.contexts) < 1:
-        parser.error("--rounds, --threads and --contexts must be at least 1")
-    args.names = args.names or present
-    return args
+    parser = invocation.make_parser(__doc__, "decoders", rounds=5)
+    parser.add_argument(
+        "--contexts",
+        type=invocation.positive,
+        nargs="+",
+        default=[128, 896],
+        help="default: 128 896",
+    )
+    return invocation.parse(parser, "reference.npz")
 
 
 def main() -> None:
@@ -98,7 +91,7 @@ def main() -> None:
             print(f"{name}, {threads_text(threads)}", file=sys.stderr)
             results.append(measure(args.models / name, threads, args))
     parts = (
-        f"{describe_run(args, [ORT])} Each pair is {WEFTNN} / {ORT}.",
+        f"{invocation.describe_run(args, [ORT])} Each pair is {WEFTNN} / {ORT}.",
         speed_table(results, args.contexts),
         facts_table(results, max(args.contexts)),
     )

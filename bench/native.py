@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from folders import BUILD
 from numpy.typing import NDArray
 
 Tensor = NDArray[Any]
-BUILD = Path(__file__).resolve().parents[1] / os.environ.get("WEFT_BUILD", "build")
 
 # By weft_data_type. NumPy has no 4-bit types.
 TYPES = ("float32", "float16", "int32", "uint32", "int64", "uint64", "int8", "uint8", "int4",

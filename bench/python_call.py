@@ -12,8 +12,8 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-import native
 from cases import Case, load_case, relative_error
+from folders import BUILD
 
 ROUNDS, CALLS = 31, 1000
 
@@ -31,7 +31,7 @@ def prepare(package: str, case: Case, threads: int) -> Callable[[], object]:
 
 def main() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    sys.path.insert(0, str(native.BUILD / "python"))
+    sys.path.insert(0, str(BUILD / "python"))
     case = load_case(Path(sys.argv[1]))
     calls = [prepare(package, case, threads=1) for package in ("weftnn", "onnxruntime")]
     rounds = [[timeit.timeit(call, number=CALLS) for call in calls] for _ in range(ROUNDS)]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import onnx
-from native import BUILD
+from folders import BUILD
 
 SIZES = (10_000, 100_000)
 CONSTANTS = """float[2, 2] w = {0, 1, 1, 0}, float one = {1}, int64[1] first = {0},

@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -72,6 +72,16 @@ class Worker(Process):
         super().__init__(__file__, (case, setup))
         self.setup = setup
         self.first_result, self.memory_mib, self.error = self.greeting
+
+
+def interleave(workers: Sequence[Process], rounds: int, turn: object) -> list[float]:
+    """Each worker's median time for a turn. The order rotates, so that no drift favours one."""
+    times: list[list[float]] = [[] for _ in workers]
+    for round_number in range(rounds):
+        for place in range(len(workers)):
+            k = (place + round_number) % len(workers)
+            times[k].append(workers[k].ask(turn))
+    return [statistics.median(samples) for samples in times]
 
 
 def memory_mib(field: str) -> float:

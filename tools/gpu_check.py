@@ -16,15 +16,16 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "bench"), str(ROOT / "bench" / "models")]
 
+from cases import FLOAT_TOLERANCE, relative_error  # noqa: E402
 from export_util import Export, images, vision  # noqa: E402
+from folders import BUILD  # noqa: E402
 from make_models import minilm  # noqa: E402
-from native import BUILD, Model, Tensor  # noqa: E402
+from native import Model, Tensor  # noqa: E402
 
 MODELS: dict[str, Callable[[], Export]] = {
     "mobilenet_v2": lambda: vision("mobilenet_v2", 17),
@@ -32,7 +33,6 @@ MODELS: dict[str, Callable[[], Export]] = {
     "minilm": minilm,
 }
 BATCHES = (1, 32)
-TOLERANCE = 2e-4  # of the largest expected magnitude
 TESTS = ("test_gpu_kernels", "test_gpu_tensors", "test_wpt")
 
 
@@ -105,7 +105,7 @@ def compare(device: str, source: Export, path: Path, batch: int) -> bool:
     model = Model(path, device=device)
     model.set_inputs(feed)
     ours = median_ms(model.run)
-    error = float(np.abs(model.outputs()[0] - expected).max() / np.abs(expected).max())
+    error = relative_error(model.outputs()[:1], [expected])
 
     module = source.module.cuda()
     resident = [x.cuda() for x in host]
@@ -116,7 +116,7 @@ def compare(device: str, source: Export, path: Path, batch: int) -> bool:
         f"| {path.stem} | {batch} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f}x "
         f"| {bare:.2f} | {error:.1e} | {cpu_steps} |"
     )
-    return error < TOLERANCE and cpu_steps == 0
+    return error < FLOAT_TOLERANCE and cpu_steps == 0
 
 
 def benchmark(args: argparse.Namespace) -> bool:

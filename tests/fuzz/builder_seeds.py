@@ -1,8 +1,8 @@
 """Encodes the Web Platform Tests' graphs as fuzz_builder.c reads them."""
 
-from conversion import wpt_number
 from native import TYPES
 from weftnn._table import OPERATORS, Kind, snake
+from wpt_builder import wpt_number
 
 FIRST_OPERATOR, FIRST_DYNAMIC, REAL_ZERO, REAL_STEPS = 2, 230, 64, 8
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from folders import BUILD, CACHE, ROOT
+from model_sources import export
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
@@ -64,9 +64,8 @@ def test_data():
 @pytest.fixture(scope="session")
 def cache():
     """The folder that keeps downloaded and exported models between runs."""
-    folder = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache" / "weftnn")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return CACHE
 
 
 @pytest.fixture(scope="session")
@@ -89,7 +88,7 @@ def weftnn():
 @pytest.fixture(scope="session")
 def decoders_folder(cache):
     """SmolLM2-135M-Instruct, as `make decoders` exports it."""
-    folder, script = cache / "decoders", ROOT / "bench/models/make_decoders.py"
+    folder = cache / "decoders"
     if len(list(folder.glob("*_level4/reference.npz"))) < 2:
-        subprocess.run([os.environ["WEFT_TORCH_PYTHON"], script, folder], check=True)
+        export("bench/models/make_decoders.py", folder)
     return folder

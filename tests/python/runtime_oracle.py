@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import numpy_helper
+from small_models import save_tensors
 
 
 def parse(text, opset=18):
@@ -21,12 +21,8 @@ def open_session(path):
 
 def write_data_set(folder, inputs, outputs):
     data = folder / f"test_data_set_{len(list(folder.glob('test_data_set_*')))}"
-    data.mkdir()
-    for kind, arrays in (("input", inputs), ("output", outputs)):
-        for index, array in enumerate(arrays):
-            onnx.save_tensor(
-                numpy_helper.from_array(np.asarray(array)), data / f"{kind}_{index}.pb"
-            )
+    save_tensors(data, "input", inputs)
+    save_tensors(data, "output", outputs)
 
 
 def record_run(folder, session, feed):

@@ -53,5 +53,5 @@ def slow(path):
 def save_tensors(folder, stem, arrays):
     folder.mkdir(parents=True, exist_ok=True)
     for k, x in enumerate(arrays):
-        onnx.save_tensor(numpy_helper.from_array(x), folder / f"{stem}_{k}.pb")
+        onnx.save_tensor(numpy_helper.from_array(np.asarray(x)), folder / f"{stem}_{k}.pb")
     return folder

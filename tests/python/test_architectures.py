@@ -1,14 +1,13 @@
 """The wide set of architectures, from both PyTorch exporters, against ONNX Runtime."""
 
-import os
 import re
-import subprocess
 
 import native
 import numpy as np
 import onnxruntime
 import pytest
 from cases import FLOAT_TOLERANCE, load_case, relative_error
+from model_sources import export
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
 
@@ -40,10 +39,9 @@ OTHER_SIZES = {"batch": 3, "sequence": 37, "target": 5}
 
 
 @pytest.fixture(scope="module")
-def models(root, cache):
+def models(cache):
     folder = cache / "architectures"
-    script = root / "bench" / "models" / "architectures.py"
-    subprocess.run([os.environ["WEFT_TORCH_PYTHON"], script, "--keep", folder], check=True)
+    export("bench/models/architectures.py", "--keep", folder)
     return folder
 
 

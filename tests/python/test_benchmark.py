@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import report
 import small_models as models
+from chart import chart
 from engines import OPENVINO, ORT, WEFTNN
 
 
@@ -22,8 +23,25 @@ def test_ratios_and_means():
     results = [result("a<b", 1, 8, 2), result("c", 2, 1, 4), result("mlp", 1, 100, 100)]
     assert "2.00x (0.50x) |   1.00x (0.50x)" in report.summary_table(results)
     assert "8.00x |     2.00x |     50%" in report.speed_table(results, [WEFTNN], 2e9)
-    words = [element.text for element in ElementTree.fromstring(report.chart(results))]
+    words = [element.text for element in ElementTree.fromstring(chart(results))]
     assert {"a<b", "2.00x", "0.50x"} <= set(words)
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "message"),
+    [
+        ("compare.py", ["--rounds", "0"], "'0' is not a whole number of at least 1"),
+        ("compare.py", ["other"], "has only present"),
+        ("generation.py", ["--contexts", "x"], "'x' is not a whole number"),
+        ("generation.py", [], "has no models; run `make decoders`"),
+    ],
+)
+def test_bad_options_are_named(root, tmp_path, script, options, message):
+    (tmp_path / "present").mkdir()
+    (tmp_path / "present/model.onnx").touch()
+    command = [sys.executable, root / "bench" / script, "--models", tmp_path, *options]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 2 and message in finished.stderr
 
 
 @pytest.mark.unsanitized

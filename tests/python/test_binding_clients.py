@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from model_sources import MINILM, hub_file
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.full]
 
@@ -60,17 +61,11 @@ def compare(root, tmp_path_factory):
     return run
 
 
-def download(cache, repository, name):
-    from huggingface_hub import hf_hub_download
-
-    return hf_hub_download(repository, name, cache_dir=cache / "hub")
-
-
 @pytest.fixture(scope="module")
-def minilm(cache, tmp_path_factory):
+def minilm(tmp_path_factory):
     folder = tmp_path_factory.mktemp("minilm")
     for name in "onnx/model.onnx", "tokenizer.json", "tokenizer_config.json", "config.json":
-        shutil.copy(download(cache, "Xenova/all-MiniLM-L6-v2", name), folder)
+        shutil.copy(hub_file(MINILM, name), folder)
     (folder / "corpus.txt").write_text("\n".join(LINES))
     return folder
 
@@ -81,9 +76,9 @@ def embeddings(python_with, compare, minilm):
 
 
 @pytest.fixture(scope="module")
-def speech(python_with, compare, cache):
+def speech(python_with, compare):
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    path, _ = (download(cache, "rhasspy/piper-voices", name) for name in (voice, f"{voice}.json"))
+    path, _ = (hub_file("rhasspy/piper-voices", name) for name in (voice, f"{voice}.json"))
     return compare(python_with(*CLIENTS), "piper", path, tolerance=1e-3)["audio"]
 
 

@@ -1,7 +1,6 @@
 """Tied state in the Python package, against ONNX Runtime with the cache passed by hand."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 import weftnn as engine
 from decoders import past_of
 from grouped_decoder import Llama, grouped_decoder
+from model_sources import export
 from runtime_oracle import open_session, parse, save_model
 from test_gpu_devices import require
 from tokenizers import Tokenizer, decoders, models
@@ -132,9 +132,9 @@ def test_another_device_copies(weftnn, tmp_path):
 
 
 @pytest.mark.full
-def test_both_exporters_give_caches_that_grow_in_place(root, cache):
-    folder, script = cache / "small_decoders", root / "bench/models/small_decoders.py"
-    subprocess.run([os.environ["WEFT_TORCH_PYTHON"], script, "--keep", folder], check=True)
+def test_both_exporters_give_caches_that_grow_in_place(cache):
+    folder = cache / "small_decoders"
+    export("bench/models/small_decoders.py", "--keep", folder)
     paths = list(folder.glob("*/model.onnx"))
     assert len(paths) == 4
     for path in paths:

@@ -1,12 +1,8 @@
 """Trained models whose graphs hold control flow, against ONNX Runtime."""
 
-import os
-import subprocess
-import sys
-import zipfile
-
 import numpy as np
 import pytest
+from model_sources import hub_file, wheel_file
 from runtime_oracle import check_both_paths, open_session, record_run
 
 pytestmark = pytest.mark.full
@@ -23,13 +19,8 @@ SILERO_MODELS = [
 ]
 
 
-def read_silero(cache, version, name):
-    wheel = cache / f"silero_vad-{version}-py3-none-any.whl"
-    if not wheel.exists():
-        download = ["download", "--quiet", "--no-deps", "--dest", cache, f"silero-vad=={version}"]
-        subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-    with zipfile.ZipFile(wheel) as archive:
-        return archive.read(f"silero_vad/data/{name}.onnx")
+def read_silero(version, name):
+    return wheel_file("silero_vad", version, f"silero_vad/data/{name}.onnx")
 
 
 def voice_like(rate, seconds):
@@ -68,9 +59,9 @@ def record_stream(folder, session, rate, batch):
 
 
 @pytest.mark.parametrize(("version", "name", "rates"), SILERO_MODELS)
-def test_silero_vad_over_a_stream(version, name, rates, weftnn, cache, tmp_path):
+def test_silero_vad_over_a_stream(version, name, rates, weftnn, tmp_path):
     model = tmp_path / "model.onnx"
-    model.write_bytes(read_silero(cache, version, name))
+    model.write_bytes(read_silero(version, name))
     session = open_session(model)
     for batch in (1, 3):
         for rate in rates:
@@ -78,16 +69,9 @@ def test_silero_vad_over_a_stream(version, name, rates, weftnn, cache, tmp_path)
     check_both_paths(weftnn, tmp_path, atol=1e-4)
 
 
-def download(repository, name):
-    """The Python that exports models has the Hugging Face client."""
-    script = "import sys, huggingface_hub; print(huggingface_hub.hf_hub_download(*sys.argv[1:]))"
-    python = os.environ.get("WEFT_TORCH_PYTHON", sys.executable)
-    return subprocess.check_output([python, "-c", script, repository, name], text=True).strip()
-
-
 def test_merged_whisper_decoder_generates_with_its_cache(weftnn, tmp_path):
     model = tmp_path / "model.onnx"
-    model.symlink_to(download("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx"))
+    model.symlink_to(hub_file("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx"))
     session = open_session(model)
     outputs = [port.name.replace("present", "past_key_values") for port in session.get_outputs()]
     pasts = [name for name in outputs if name.startswith("past")]

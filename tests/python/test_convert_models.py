@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from conversion import convert, describe_ports, read_tensors
+from cases import FLOAT_TOLERANCE, QUANTISED_TOLERANCE, read_tensors
+from conversion import convert, describe_ports
+from model_sources import MINILM, hub_file
 from runtime_oracle import open_session
 
 CNNS = ("mobilenet_v2", "resnet50", "efficientnet_b0", "mobilenet_v2_qdq", "resnet50_qdq")
@@ -72,9 +74,10 @@ def benchmark_model(cache, name):
     """Its folder, and the absolute tolerance of its outputs."""
     case = cache / "models" / name
     if not case.is_dir():
-        pytest.skip("`make bench` has not exported the benchmark's models")
+        pytest.skip("`make models` has not exported the benchmark's models")
     largest = max(np.abs(y).max() for y in read_tensors(case / "test_data_set_0", "output"))
-    return case, largest * (0.05 if name.endswith(("int8", "qdq")) else 2e-4)
+    quantised = name.endswith(("int8", "qdq"))
+    return case, largest * (QUANTISED_TOLERANCE if quantised else FLOAT_TOLERANCE)
 
 
 def fixed_dimensions(case):
@@ -187,10 +190,8 @@ def test_we_run_upstreams_mlp(weftnn, upstream, cache, tmp_path):
 
 
 @pytest.mark.full
-def test_we_run_upstreams_minilm(weftnn, upstream, cache, tmp_path):
-    from huggingface_hub import hf_hub_download
-
-    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", cache_dir=cache / "hub")
+def test_we_run_upstreams_minilm(weftnn, upstream, tmp_path):
+    model = hub_file(MINILM, "onnx/model.onnx")
     ids = np.random.default_rng(0).integers(1000, 9000, (1, 16))
     mask = np.int64([[1] * 12 + [0] * 4])
     feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}

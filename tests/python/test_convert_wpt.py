@@ -6,7 +6,8 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from conversion import Builder, convert, run_elsewhere, wpt_array
+from conversion import convert, run_elsewhere
+from wpt_builder import Builder, wpt_array
 
 pytestmark = pytest.mark.unsanitized
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from conversion import read_tensors
+from cases import read_tensors
 from runtime_oracle import open_session
 from test_convert_models import benchmark_model
 

@@ -1,16 +1,13 @@
 """Trained models of several kinds, against ONNX Runtime."""
 
 import json
-import os
-import subprocess
-import sys
-import zipfile
 
 import native
 import numpy as np
 import onnxruntime
 import pytest
 from cases import FLOAT_TOLERANCE, load_case, relative_error
+from model_sources import export, hub_file, wheel_file
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
 
@@ -25,11 +22,10 @@ def compare(path, feeds, record_property, tolerance=FLOAT_TOLERANCE):
     return results
 
 
-def exported(root, cache, name):
+def exported(cache, name):
     folder = cache / "trained"
     if not (folder / name / "test_data_set_0" / "output_0.pb").exists():
-        script = root / "bench/models/make_speech_and_detection.py"
-        subprocess.run([os.environ["WEFT_TORCH_PYTHON"], script, folder, name], check=True)
+        export("bench/models/make_speech_and_detection.py", folder, name)
     return load_case(folder / name)
 
 
@@ -39,12 +35,9 @@ def magika_features(content):
     return head + [256] * (2048 - len(head) - len(tail)) + tail
 
 
-def test_magika(root, cache, tmp_path, record_property):
-    if not list(cache.glob("magika-1.0.3-*.whl")):
-        download = ["download", "--quiet", "--no-deps", "--dest", cache, "magika==1.0.3"]
-        subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-    with zipfile.ZipFile(next(cache.glob("magika-1.0.3-*.whl"))) as wheel:
-        path = wheel.extract("magika/models/standard_v3_3/model.onnx", tmp_path)
+def test_magika(root, tmp_path, record_property):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(wheel_file("magika", "1.0.3", "magika/models/standard_v3_3/model.onnx"))
     files = ["src/graph/dim.c", "src/base/map.c", "bench/native.py", "LICENSE"]
     rows = np.int32([magika_features((root / name).read_bytes()) for name in files])
     _, (scores,) = compare(path, [{"bytes": rows[:1]}, {"bytes": rows}], record_property)
@@ -53,14 +46,9 @@ def test_magika(root, cache, tmp_path, record_property):
     assert len(set(kinds)) == 3
 
 
-def test_piper_voice(cache, record_property):
-    from huggingface_hub import hf_hub_download
-
+def test_piper_voice(record_property):
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    path, settings = (
-        hf_hub_download("rhasspy/piper-voices", name, cache_dir=cache / "hub")
-        for name in (voice, f"{voice}.json")
-    )
+    path, settings = (hub_file("rhasspy/piper-voices", name) for name in (voice, f"{voice}.json"))
     with open(settings, encoding="utf-8") as file:
         numbers = json.load(file)["phoneme_id_map"]
     feeds = []
@@ -72,20 +60,20 @@ def test_piper_voice(cache, record_property):
     assert 10000 < short[0].size < long[0].size
 
 
-def test_whisper_encoder(root, cache, record_property):
-    case = exported(root, cache, "whisper_encoder")
+def test_whisper_encoder(cache, record_property):
+    case = exported(cache, "whisper_encoder")
     compare(case.path, [case.feed], record_property)
 
 
-def test_whisper_decoder(root, cache, record_property):
-    case = exported(root, cache, "whisper_decoder")
+def test_whisper_decoder(cache, record_property):
+    case = exported(cache, "whisper_decoder")
     first = {**case.feed, "tokens": case.feed["tokens"][:, :1]}
     batch = {name: np.concatenate([x, x[:, ::-1]]) for name, x in case.feed.items()}
     compare(case.path, [case.feed, first, batch], record_property)
 
 
-def test_detr(root, cache, record_property):
-    case = exported(root, cache, "detr")
+def test_detr(cache, record_property):
+    case = exported(cache, "detr")
     pixels = case.feed["pixels"][..., :201, :293]
     other = {"pixels": np.concatenate([pixels, -pixels])}
     compare(case.path, [case.feed, other], record_property)

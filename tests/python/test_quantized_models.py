@@ -6,6 +6,7 @@ import onnx
 import onnxruntime
 import pytest
 import small_models as models
+from model_sources import MINILM, hub_file
 from onnx import helper
 
 
@@ -66,25 +67,19 @@ def test_check_points_to_the_tolerance_for_a_quantised_model(weftnn, tmp_path):
     weftnn("check", data.parent, "--atol", 0.11)
 
 
-def download(cache, name):
-    from huggingface_hub import hf_hub_download
-
-    return hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=cache / "hub")
-
-
 def open_onnxruntime(path):
     session = onnxruntime.InferenceSession(path)
     return lambda feed: session.run(None, feed)
 
 
 @pytest.fixture
-def compare_embeddings(root, cache, record_property):
+def compare_embeddings(root, record_property):
     """Checks the mean distance of a MiniLM file's unit embeddings from the float model's."""
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(download(cache, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hub_file(MINILM, "tokenizer.json"))
     tokenizer.no_padding()
-    lines = (root / "docs/architecture.md").read_text().splitlines()
+    lines = (root / "LICENSE").read_text().splitlines()
     rows = [np.int64([tokenizer.encode(line).ids]) for line in lines if len(line) > 40][:80]
     feeds = [
         {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
@@ -96,7 +91,7 @@ def compare_embeddings(root, cache, record_property):
         return means / np.linalg.norm(means, axis=1, keepdims=True)
 
     def compare(path):
-        exact = embed(open_onnxruntime(download(cache, "onnx/model.onnx")))
+        exact = embed(open_onnxruntime(hub_file(MINILM, "onnx/model.onnx")))
         ours, theirs = (
             float(np.linalg.norm(embed(engine(path)) - exact, axis=1).mean())
             for engine in (native.Model, open_onnxruntime)
@@ -111,11 +106,11 @@ def compare_embeddings(root, cache, record_property):
 @pytest.mark.full
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("name", ["model_quantized", "model_fp16"])
-def test_published_minilm_is_as_accurate_as_in_onnxruntime(cache, compare_embeddings, name):
+def test_published_minilm_is_as_accurate_as_in_onnxruntime(compare_embeddings, name):
     from huggingface_hub.errors import LocalEntryNotFoundError
 
     try:
-        path = download(cache, f"onnx/{name}.onnx")
+        path = hub_file(MINILM, f"onnx/{name}.onnx")
     except LocalEntryNotFoundError:
         pytest.skip(f"the hub does not serve {name}.onnx here")
     compare_embeddings(path)
@@ -124,13 +119,11 @@ def test_published_minilm_is_as_accurate_as_in_onnxruntime(cache, compare_embedd
 @pytest.mark.full
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("form", ["7 bits", "8 bits", "float16"])
-def test_converted_minilm_is_as_accurate_as_in_onnxruntime(
-    cache, compare_embeddings, tmp_path, form
-):
+def test_converted_minilm_is_as_accurate_as_in_onnxruntime(compare_embeddings, tmp_path, form):
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
-    source, path = onnx.load(download(cache, "onnx/model.onnx")), tmp_path / "model.onnx"
+    source, path = onnx.load(hub_file(MINILM, "onnx/model.onnx")), tmp_path / "model.onnx"
     if form == "float16":
         onnx.save(convert_float_to_float16(source, keep_io_types=True), path)
     else:

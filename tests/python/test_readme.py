@@ -13,6 +13,6 @@ def test_code_comes_from_an_example(root, language, suffix):
 
 
 def test_links_lead_to_files(root):
-    for page in (root / "README.md", *(root / "docs").glob("*.md")):
+    for page in (*root.glob("*.md"), *(root / "docs").glob("*.md")):
         for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

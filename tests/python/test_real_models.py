@@ -1,16 +1,17 @@
 """The benchmark's float models and trained models from Hugging Face, against ONNX Runtime."""
 
-import os
-import subprocess
-
 import native
 import numpy as np
 import onnxruntime
 import pytest
-from cases import FLOAT_MODELS, FLOAT_TOLERANCE, load_case, relative_error
+from cases import FLOAT_TOLERANCE, load_case, relative_error
+from model_sources import MINILM, export, hub_file
 from PIL import Image
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
+
+FLOAT_MODELS = ("mobilenet_v2", "resnet50", "efficientnet_b0", "minilm", "vit_b_16",
+                "whisper_tiny_encoder", "distilgpt2_decode", "lstm", "mlp")  # fmt: skip
 
 
 def other_sizes(name):
@@ -57,14 +58,10 @@ def test_float_model_at_several_sizes_from_one_load(cache, name, record_property
     assert relative_error(ours(case.feed), first) == 0
 
 
-def test_minilm_on_sentences(cache, record_property):
-    from huggingface_hub import hf_hub_download
+def test_minilm_on_sentences(record_property):
     from tokenizers import Tokenizer
 
-    path, vocabulary = (
-        hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=cache / "hub")
-        for name in ("onnx/model.onnx", "tokenizer.json")
-    )
+    path, vocabulary = (hub_file(MINILM, name) for name in ("onnx/model.onnx", "tokenizer.json"))
     tokenizer = Tokenizer.from_file(vocabulary)
     tokenizer.enable_padding()
     sentences = [
@@ -84,11 +81,10 @@ def test_minilm_on_sentences(cache, record_property):
     assert cat @ kitten > cat @ rates + 0.3
 
 
-def test_resnet50_on_a_photograph(weftnn, root, cache, record_property):
+def test_resnet50_on_a_photograph(weftnn, cache, record_property):
     folder = cache / "resnet-50"
     if not (folder / "input.npy").exists():
-        script = root / "tests/python/export_resnet50.py"
-        subprocess.run([os.environ["WEFT_TORCH_PYTHON"], script, folder], check=True)
+        export("tests/python/export_resnet50.py", folder)
     path, feed = folder / "model.onnx", {"pixel_values": np.load(folder / "input.npy")}
     theirs = onnxruntime.InferenceSession(path)
     assert_close(native.Model(path)(feed), theirs.run(None, feed), record_property)

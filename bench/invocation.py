@@ -1,0 +1,49 @@
+"""What the comparisons with other engines share: their options, and their results' heading."""
+
+import argparse
+import os
+import re
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from engines import PEER_PACKAGES
+from folders import BUILD, CACHE
+
+
+def make_parser(description: str | None, kind: str, rounds: int) -> argparse.ArgumentParser:
+    """`kind` names both the models' folder in the cache and the make target that fills it."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.set_defaults(kind=kind)
+    add = parser.add_argument
+    add("names", nargs="*", help="models in the folder (default: all that can be checked)")
+    add("--models", type=Path, default=CACHE / kind, help="default: %(default)s")
+    add("--threads", type=positive, nargs="+", default=[1, 2], help="default: 1 2")
+    add("--rounds", type=positive, default=rounds, help="default: %(default)s")
+    add("--output", type=Path, default=BUILD / "benchmark", help="default: %(default)s")
+    return parser
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of at least 1")
+    return int(text)
+
+
+def parse(parser: argparse.ArgumentParser, needed_file: str) -> argparse.Namespace:
+    """A model is a folder that holds `needed_file`."""
+    args = parser.parse_args()
+    present = sorted(path.parent.name for path in args.models.glob(f"*/{needed_file}"))
+    if not present:
+        parser.error(f"{args.models} has no models; run `make {args.kind}`")
+    if set(args.names) - set(present):
+        parser.error(f"{args.models} has only {', '.join(present)}")
+    args.names = args.names or present
+    return args
+
+
+def describe_run(args: argparse.Namespace, peers: Sequence[str]) -> str:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = "".join(f", {peer} {version(PEER_PACKAGES[peer])}" for peer in peers)
+    machine = f"{cpu[1] if cpu else os.uname().machine} ({len(os.sched_getaffinity(0))} CPUs)"
+    return f"{machine}{versions}. Medians of {args.rounds} interleaved rounds."
