@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage models architectures decoders bench bench-architectures bench-generation drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders bench bench-architectures bench-generation drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -52,8 +52,9 @@ test-full: models
 	WEFT_TEST_FULL=1 $(MAKE) test
 	$(if $(filter x86_64,$(shell uname -m)),@$(MAKE) test-emulated)
 
-fuzz: all
-	@tools/setup fuzz python
+fuzz:
+	@tools/setup build test fuzz python
+	@$(MAKE) all
 	@$(MAKE) configure PRESET=fuzz
 	cmake --build build-fuzz --parallel $(JOBS) --target fuzz_targets
 	$(PYTHON) tests/fuzz/seeds.py $(FUZZ_FOLDER)
@@ -71,8 +72,11 @@ demo:
 	$(BUILD)/weftnn run examples/digits/model.onnx -i examples/digits/picture.png \
 	  --top 3 --labels examples/digits/labels.txt
 
-models:
+# PyTorch is installed only if WEFT_TORCH_PYTHON names no Python that has it.
+torch:
 	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
+
+models: torch
 	$(WEFT_TORCH_PYTHON) bench/models/make_models.py --keep $(WEFT_CACHE)/models $(MODELS)
 
 bench: models
@@ -82,8 +86,7 @@ bench: models
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) $(BENCH_ARGS)
 	$(if $(filter mlp,$(or $(MODELS),mlp)),$(VENV)-bench/bin/python bench/python_call.py $(WEFT_CACHE)/models/mlp)
 
-architectures:
-	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
+architectures: torch
 	$(WEFT_TORCH_PYTHON) bench/models/architectures.py --keep $(WEFT_CACHE)/architectures
 
 bench-architectures: architectures
@@ -94,8 +97,7 @@ bench-architectures: architectures
 	  --output $(BUILD)/benchmark-architectures $(BENCH_ARGS)
 	$(VENV)-bench/bin/python bench/long_inputs.py $(WEFT_CACHE)/architectures/llama_dynamo/model.onnx
 
-decoders:
-	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
+decoders: torch
 	$(WEFT_TORCH_PYTHON) bench/models/make_decoders.py $(WEFT_CACHE)/decoders
 
 bench-generation: decoders

@@ -1,6 +1,4 @@
 # Sets `system_libraries`, what the engine links to, and finds the optional dependencies.
-option(WEFT_USE_JSON "Read and write the JSON formats, if json-c is installed" ON)
-
 set(system_libraries m pthread ${CMAKE_DL_LIBS})
 
 find_path(JSON_C_INCLUDE_DIR json-c/json.h)

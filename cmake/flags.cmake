@@ -1,4 +1,5 @@
-# The language, warnings and optimisation of everything that the project compiles.
+# The language, warnings and optimisation of everything that the project compiles. Sets
+# `shrink_cold_code` where code that rarely runs is to be compiled for size.
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
@@ -8,6 +9,9 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE)
+  set(shrink_cold_code ON)
+endif()
 
 # Contraction is off so that a result does not depend on which sums the compiler chose to fuse.
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes

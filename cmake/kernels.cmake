@@ -25,7 +25,7 @@ endfunction()
 
 # Beside a better set, the portable kernels are rarely used, so all but the product are
 # compiled for size.
-if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE)
+if(shrink_cold_code)
   set(fallback_flags -Os)
   set_source_files_properties(src/backends/cpu/kernels/gemm.c PROPERTIES COMPILE_OPTIONS -O2)
 endif()

@@ -3,14 +3,14 @@
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "^src/backends/cpu/kernels/")
 include(cmake/viewer.cmake)
-include(cmake/kernels.cmake OPTIONAL)
+include(cmake/kernels.cmake)
 
 add_library(engine_objects OBJECT ${engine_sources})
 target_include_directories(engine_objects PRIVATE include src)
 set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 
 # Code that runs once per model, not once per element, is compiled for size.
-if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT WEFT_SANITIZE)
+if(shrink_cold_code)
   set(cold_sources ${engine_sources})
   list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu/generator)/")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
