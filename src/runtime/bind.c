@@ -184,6 +184,18 @@ bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *o
   return bound;
 }
 
+weft_status bind_output(const execution *e, int index, tensor *out_tensor) {
+  int64_t offset;
+  if (bind_view(e, &e->plan->outputs[index].view, out_tensor, &offset)) return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR, "the shape of output '%s' overflows or divides by 0",
+                   e->plan->graph->outputs.items[index].name);
+}
+
+void bind_forget(execution *e) {
+  for (int i = 0; i < e->plan->steps.count; i++) e->steps[i].bound_at = 0;
+  e->inputs_bound = false;
+}
+
 static weft_status incomputable(void) {
   return error_set(WEFT_TYPE_ERROR, "a size overflows or divides by 0 for these inputs");
 }
@@ -321,8 +333,10 @@ static weft_status bind_step(execution *e, bound_step *bound) {
   call->scratch_bytes = round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT);
   call->thread_scratch_bytes = round_up((int64_t)call->thread_scratch_bytes, MEMORY_ALIGNMENT);
   size_t bytes = call->scratch_bytes + call->thread_scratch_bytes * (size_t)call->max_threads;
-  TRY_ALLOC(memory_reserve(&e->scratch, bytes));
-  return WEFT_OK;
+  if (memory_reserve(&e->scratch, bytes)) return WEFT_OK;
+  /* The old block is gone, and the steps that are already bound were counting on it. */
+  bind_forget(e);
+  return WEFT_OUT_OF_MEMORY_ERROR;
 }
 
 static stretch begin_stretch(execution *e, int first) {

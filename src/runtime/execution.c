@@ -21,7 +21,6 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
     TRY_ALLOC(bound->options = arena_copy(&e->memory, s->node->options, 1, def->options_size));
     TRY_ALLOC(options_copy_lists(def->options, bound->options, &e->memory));
   }
-  e->has_late_steps |= plan_step_defines_dims(s);
   bound->call = (step_call){.step = s,
                             .inputs = tensors,
                             .outputs = tensors + s->input_count,
@@ -51,8 +50,9 @@ static weft_status create_parts(execution *e) {
   e->defined_by = ARENA_NEW(&e->memory, int, g->dims->expressions.count);
   TRY_ALLOC(!e->memory.exhausted);
   for (int i = 0; i < g->inputs.count; i++) e->inputs[i].rank = RANK_UNKNOWN;
-  for (int i = 0; i < g->outputs.count; i++)
-    e->outputs[i].tensor.type = p->outputs[i].view.base->type;
+  for (int i = 0; i < g->outputs.count; i++) {
+    e->outputs[i].tensor.type = e->outputs[i].foreseen.type = p->outputs[i].view.base->type;
+  }
   for (int i = 0; i < p->buffers.count; i++) {
     const plan_buffer *b = &p->buffers.items[i];
     e->buffers[i].address = (char *)b->data;
@@ -174,18 +174,17 @@ void execution_place_output(execution *e, int index, device_address place) {
 weft_status execution_output_shape(execution *e, int index, const tensor **out_tensor) {
   /* Symbols left by the last run's data must not pass for known ones. */
   const plan *p = e->plan;
-  if (e->has_late_steps && e->bound_steps > 0) e->inputs_bound = false;
-  /* The last run has changed the tied inputs. */
-  if (e->has_ties) e->has_outputs = false;
+  if (p->defines_dims && e->bound_steps > 0) e->inputs_bound = false;
   TRY(bind_inputs(e));
-  const view *w = &p->outputs[index].view;
-  tensor *t = &e->outputs[index].tensor;
-  int64_t offset, count;
-  if (w->rank == RANK_UNKNOWN || !bind_view(e, w, t, &offset)) {
-    e->has_outputs = false;
+  tensor *t = &e->outputs[index].foreseen;
+  bool has_rank = p->outputs[index].view.rank != RANK_UNKNOWN;
+  weft_status status = has_rank ? bind_output(e, index, t) : WEFT_OK;
+  if (!has_rank || (status != WEFT_OK && p->defines_dims)) {
     return error_set(WEFT_INVALID_STATE_ERROR, "the shape of output '%s' depends on data",
                      p->graph->outputs.items[index].name);
   }
+  TRY(status);
+  int64_t count;
   *out_tensor = t;
   return shape_count(t->rank, t->shape, &count);
 }

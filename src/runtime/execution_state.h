@@ -30,8 +30,9 @@ typedef struct {
 } bound_buffer;
 
 typedef struct {
-  tensor tensor;
-  void *given; /* the caller's buffer */
+  tensor tensor;   /* as the last run left it */
+  tensor foreseen; /* its shape for the inputs set now, once that is asked for */
+  void *given;     /* the caller's buffer */
   size_t capacity;
   void *block; /* used if there is none */
   tie *tie;
@@ -58,7 +59,7 @@ struct execution {
   uint64_t version;        /* counts changes to `binding` */
   uint64_t parent_version; /* the one that `binding` started from */
   int running_step;
-  bool has_late_steps, has_ties, has_outputs, profiling;
+  bool has_ties, has_outputs, profiling;
 
   team threads; /* these count only in the root */
   device_queue *queue;
@@ -78,12 +79,17 @@ weft_status bind_inputs(execution *e);
 /* Binds the steps from `first` to the next one that defines dimensions. */
 weft_status bind_steps(execution *e, int first);
 
+/* Has every step bound afresh by the next run. */
+void bind_forget(execution *e);
+
 /* Evaluates and checks what depends on symbols that steps have defined. */
 weft_status bind_expressions(execution *e);
 
-/* Sets the sizes and strides of a tensor that has its type. False if that needs an unbound symbol.
- */
+/* Sets the sizes and strides of a tensor that has its type. False if one of them is unbound. */
 bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *out_offset);
+
+/* The same for an output whose rank the plan knows. */
+weft_status bind_output(const execution *e, int index, tensor *out_tensor);
 
 /* A step_call's `size_output`. */
 weft_status bind_late_output(step_call *call, int index, int rank, const int64_t *shape);

@@ -87,6 +87,7 @@ static weft_status find_sizes(plan *p) {
   for (int i = 0; i < p->steps.count; i++) {
     plan_step *entry = &p->steps.items[i];
     entry->defines_dims = plan_step_defines_dims(entry->step);
+    p->defines_dims |= entry->defines_dims;
     TRY(sizes_of_step(&p->sizes, entry->step, &entry->sizes));
     if (!entry->step->kind->extends_input) continue;
     TRY(sizes_of_operands(&p->sizes, entry->step, 1, entry->step->input_count,

@@ -57,7 +57,8 @@ typedef struct {
   view *inputs;                /* each of the graph's, whole */
   plan_output *outputs;        /* for each of the graph's */
   size_list sizes;
-  void *packed; /* the steps' packed weights */
+  bool defines_dims; /* whether any of its steps does */
+  void *packed;      /* the steps' packed weights */
   void *device_constants;
 } plan;
 

@@ -9,7 +9,6 @@
 weft_status execution_check_interrupt(execution *e) {
   execution *root = e->root;
   if (atomic_load_explicit(&root->cancelled, memory_order_relaxed)) {
-    root->cancelled = false;
     return error_set(WEFT_ABORT_ERROR, "the run was cancelled");
   }
   if (root->timeout > 0 && system_seconds() > root->deadline) {
@@ -32,6 +31,12 @@ static weft_status output_memory(execution *e, int index, size_t bytes, char **o
   return WEFT_OK;
 }
 
+/* A value whose rank the plan does not know is whole, and its shape came with its data. */
+static tensor whole_tensor(const execution *e, int buffer) {
+  const plan_buffer *planned = &e->plan->buffers.items[buffer];
+  return planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : *e->buffers[buffer].late;
+}
+
 static weft_status locate_operands(execution *e, int index) {
   bound_step *bound = &e->steps[index];
   step_call *call = &bound->call;
@@ -43,9 +48,8 @@ static weft_status locate_operands(execution *e, int index) {
     if (planned->kind == BUFFER_OUTPUT && planned->first_step == index) {
       TRY(output_memory(e, planned->port, b->bytes, &b->address));
     }
-    /* A value whose rank the plan does not know is whole, and its shape came with its data. */
     if (!planned->has_rank && k < call->step->input_count) {
-      call->inputs[k] = planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : *b->late;
+      call->inputs[k] = whole_tensor(e, buffers[k]);
     }
     if (b->address) call->inputs[k].data = b->address + bound->offsets[k];
     if (call->places) call->places[k] = b->place;
@@ -79,12 +83,10 @@ static weft_status finish_output(execution *e, int index) {
   const plan_buffer *source = &e->plan->buffers.items[planned->buffer];
   const bound_buffer *b = &e->buffers[planned->buffer];
   bound_output *output = &e->outputs[index];
-  int64_t offset;
   if (planned->view.rank == RANK_UNKNOWN) {
-    output->tensor = source->kind == BUFFER_INPUT ? e->inputs[source->port] : *b->late;
-  } else if (!bind_view(e, &planned->view, &output->tensor, &offset)) {
-    return error_set(WEFT_TYPE_ERROR, "the shape of output '%s' overflows or divides by 0",
-                     e->plan->graph->outputs.items[index].name);
+    output->tensor = whole_tensor(e, planned->buffer);
+  } else {
+    TRY(bind_output(e, index, &output->tensor));
   }
   char *address = b->address;
   bool keeps_late = output->tie ? output->tie->kind == TIE_HANDED_DOWN : !output->given;
@@ -107,8 +109,7 @@ static weft_status run_steps(execution *e) {
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
   if (count > 0 && e->plan->steps.items[count - 1].defines_dims) TRY(bind_expressions(e));
   for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));
-  /* A cancellation during the last step must keep the state too. */
-  return e->has_ties ? execution_check_interrupt(e) : WEFT_OK;
+  return WEFT_OK;
 }
 
 /* Nothing may be left in the queue even after a failure, whose message is the one to keep. */
@@ -121,19 +122,23 @@ static weft_status finish_queue(execution *e, weft_status status) {
   return error_set(status, "%s", message);
 }
 
-weft_status execution_run(execution *e) {
-  if (!e->parent) {
-    e->threads = team_acquire(e->plan->options.threads);
-    if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
-  }
+static weft_status run_root(execution *e) {
+  e->threads = team_acquire(e->plan->options.threads);
+  if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
   weft_status status = run_steps(e);
   if (e->queue) status = finish_queue(e, status);
-  if (!e->parent) {
-    team_release(&e->threads);
-    e->last_run = (run_profile){e->binding_seconds};
-    e->binding_seconds = 0;
-    ties_end_run(e, status == WEFT_OK);
-  }
+  team_release(&e->threads);
+  /* A cancellation is spent on this run, even if it came in the last step or the run failed. */
+  if (status == WEFT_OK) status = execution_check_interrupt(e);
+  if (status != WEFT_OK) e->cancelled = false;
+  e->last_run = (run_profile){e->binding_seconds};
+  e->binding_seconds = 0;
+  ties_end_run(e, status == WEFT_OK);
+  return status;
+}
+
+weft_status execution_run(execution *e) {
+  weft_status status = e->parent ? run_steps(e) : run_root(e);
   e->has_outputs = status == WEFT_OK;
   e->inputs_bound &= status == WEFT_OK;
   return status;

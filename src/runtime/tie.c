@@ -102,9 +102,9 @@ static weft_status add_tie(execution *e, int output, int input, tied_state *shar
   }
   e->input_ties[input] = e->outputs[output].tie = t;
   e->outputs[output].given = NULL;
-  for (int i = 0; i < e->plan->steps.count; i++) e->steps[i].bound_at = 0;
+  bind_forget(e);
   e->has_ties = true;
-  e->inputs_bound = e->has_outputs = false;
+  e->has_outputs = false;
   return WEFT_OK;
 }
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "runtime/control/nested.h"
-#include "runtime/execution_state.h"
 
 /* One output while the loop runs: the carried value, or a scan's item with all items so far. */
 typedef struct {
@@ -90,8 +89,7 @@ static tensor missing_item(const step_call *call, int index) {
   tensor item = {.type = scan->type};
   for (int axis = 1; axis < scan->rank; axis++) {
     dim size = scan->shape[axis];
-    item.shape[item.rank++] =
-        loop_size_is_outer(o, size) ? dim_value(call->execution->binding, size) : 0;
+    item.shape[item.rank++] = loop_size_is_outer(o, size) ? dim_value(call->binding, size) : 0;
   }
   return item;
 }

@@ -22,9 +22,7 @@ weft_status nested_copy_output(step_call *call, int index, const tensor *source)
 
 /* Whether the inputs' shapes decide the outputs'. */
 static bool shapes_known_ahead(const plan *p) {
-  for (int i = 0; i < p->steps.count; i++) {
-    if (plan_step_defines_dims(p->steps.items[i].step)) return false;
-  }
+  if (p->defines_dims) return false;
   for (int i = 0; i < p->graph->outputs.count; i++) {
     if (p->graph->outputs.items[i].value->rank == RANK_UNKNOWN) return false;
   }
