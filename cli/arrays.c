@@ -37,13 +37,15 @@ static bool same_content(const weft_array *a, const weft_array *b) {
          weft_array_byte_size(a, &bytes) == WEFT_OK && memcmp(a->data, b->data, bytes) == 0;
 }
 
-static bool check_nothing_wrapped(const char *path, const weft_array *stored,
-                                  const weft_array *narrowed) {
+bool held_array_narrow(const weft_array *array, weft_data_type type, held_array *out) {
+  if (!held_array_convert(array, type, out)) return false;
+  if (is_float(type)) return true;
   held_array restored;
-  bool intact = held_array_convert(narrowed, stored->type, &restored) &&
-                same_content(stored, &restored.array);
+  bool intact = held_array_convert(&out->array, array->type, &restored) &&
+                (same_content(array, &restored.array) ||
+                 fail("some values are outside the range of %s", type_text(type)));
   held_array_free(&restored);
-  return intact || fail("%s has values outside the range of %s", path, type_text(narrowed->type));
+  return intact;
 }
 
 bool held_array_load(const char *path, weft_data_type wanted, held_array *out) {
@@ -55,8 +57,7 @@ bool held_array_load(const char *path, weft_data_type wanted, held_array *out) {
     *out = (held_array){*stored, file};
     return true;
   }
-  bool ok = held_array_convert(stored, wanted, out) &&
-            (is_float(wanted) || check_nothing_wrapped(path, stored, &out->array));
+  bool ok = held_array_narrow(stored, wanted, out) || fail("%s: %s", path, failure());
   weft_tensor_file_release(file);
   return ok;
 }

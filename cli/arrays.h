@@ -17,6 +17,9 @@ bool held_array_create(weft_data_type type, size_t rank, const int64_t *shape, h
 /* A copy of `array` with elements of another type. */
 bool held_array_convert(const weft_array *array, weft_data_type type, held_array *out);
 
+/* The same, but fails if `type` is an integer type that cannot hold every element. */
+bool held_array_narrow(const weft_array *array, weft_data_type type, held_array *out);
+
 /* Reads a tensor file. If NumPy lacks the type `wanted`, the type that stands for it in .npy files
  * is converted to it. Any other type is left as it is. */
 bool held_array_load(const char *path, weft_data_type wanted, held_array *out);

@@ -74,6 +74,11 @@ static bool are_probabilities(const double *scores, size_t count) {
   return fabs(sum - 1) < 0.01;
 }
 
+/* A score's term in the softmax. The best may be infinite, as after an overflow in float16. */
+static double weight(double score, double best) {
+  return score == best ? 1 : exp(score - best);
+}
+
 static void print_row(const double *scores, size_t count, size_t top, const labels *l) {
   scored_class *ranked = allocate(count, sizeof *ranked);
   for (size_t i = 0; i < count; i++) ranked[i] = (scored_class){i, scores[i]};
@@ -81,10 +86,10 @@ static void print_row(const double *scores, size_t count, size_t top, const labe
 
   bool normalized = are_probabilities(scores, count);
   double total = 0;
-  for (size_t i = 0; i < count; i++) total += exp(scores[i] - ranked[0].score);
+  for (size_t i = 0; i < count; i++) total += weight(scores[i], ranked[0].score);
   for (size_t i = 0; i < top && i < count; i++) {
     scored_class c = ranked[i];
-    double share = normalized ? c.score : exp(c.score - ranked[0].score) / total;
+    double share = normalized ? c.score : weight(c.score, ranked[0].score) / total;
     print("%6.2f%%  %s%s(class %zu, score %.5g)\n", 100 * share,
           l->path ? l->names.items[c.index] : "", l->path ? "  " : "", c.index, c.score);
   }

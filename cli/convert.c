@@ -18,6 +18,7 @@ static bool convert(const settings *s) {
   options.warn = print_warning;
   stop_hold();
   bool saved = succeeded(weft_network_save(network, s->operands.items[1], &options));
+  stop_after(0);
   stop_allow();
   weft_network_release(network);
   return saved;

@@ -146,7 +146,7 @@ static bool arrange(const picture *p, const weft_value_info *input, picture_layo
     for (size_t i = 0; i < area; i++) {
       double x = (plane[i] - mean) / deviation;
       size_t at = channels_last ? i * layout.channels + channel : channel * area + i;
-      ((float *)out->data)[at] = (float)(real ? x : round(x));
+      ((float *)out->data)[at] = (float)(real ? x : (double)llround(x));
     }
     free(plane);
   }
@@ -160,7 +160,8 @@ bool picture_load(const char *path, const weft_value_info *input, const settings
   held_array reals = {0};
   bool ok = find_layout(input, &layout) && decode(path, layout.channels, &p) &&
             arrange(&p, input, layout, s, &reals) &&
-            held_array_convert(&reals.array, input->type, out);
+            (held_array_narrow(&reals.array, input->type, out) ||
+             fail("%s; `weftnn run --normalize MEAN:STD` scales a picture", failure()));
   held_array_free(&reals);
   stbi_image_free(p.pixels);
   return ok || fail("%s: %s", path, failure());

@@ -11,7 +11,7 @@
 #include "session.h"
 #include "stopping.h"
 
-enum { DEFAULT_TOP = 5, SHOWN_ELEMENTS = 10 };
+enum { DEFAULT_TOP = 5, SHOWN_ELEMENTS = 10, PART_ELEMENTS = 1024 };
 
 static bool make_folders(const char *path) {
   char *prefix = format_new("%s/", path);
@@ -55,36 +55,51 @@ static void print_element(const weft_array *array, size_t index, double x) {
   }
 }
 
-static void print_statistics(const double *elements, size_t count) {
-  double low = NAN, high = NAN, sum = 0;
-  size_t nans = 0;
-  for (size_t i = 0; i < count; i++) {
-    low = fmin(low, elements[i]);
-    high = fmax(high, elements[i]);
-    nans += isnan(elements[i]) != 0;
-    sum += isnan(elements[i]) ? 0 : elements[i];
+/* Converts the elements from `start` on, at most a part's worth, so that a summary needs no copy
+ * of a whole output. `start` is a multiple of PART_ELEMENTS. */
+static bool read_part(const weft_array *array, size_t start, double out_part[PART_ELEMENTS],
+                      size_t *out_count) {
+  size_t left = element_count(array) - start, skipped_bytes;
+  *out_count = left < PART_ELEMENTS ? left : PART_ELEMENTS;
+  int64_t skipped = (int64_t)start, taken = (int64_t)*out_count;
+  if (!succeeded(weft_array_byte_size(&(weft_array){array->type, 1, &skipped}, &skipped_bytes))) {
+    return false;
   }
-  print(", min %.6g, max %.6g, mean %.6g", low, high, sum / (double)(count - nans));
+  weft_array part = {array->type, 1, &taken, (const char *)array->data + skipped_bytes};
+  return succeeded(weft_array_convert(&part, WEFT_FLOAT64, out_part, *out_count * sizeof(double)));
+}
+
+static bool print_statistics(const weft_array *array) {
+  double part[PART_ELEMENTS], low = NAN, high = NAN, sum = 0;
+  size_t total = element_count(array), nans = 0, count;
+  for (size_t start = 0; start < total; start += PART_ELEMENTS) {
+    if (!read_part(array, start, part, &count)) return false;
+    for (size_t i = 0; i < count; i++) {
+      low = fmin(low, part[i]);
+      high = fmax(high, part[i]);
+      nans += isnan(part[i]) != 0;
+      sum += isnan(part[i]) ? 0 : part[i];
+    }
+  }
+  print(", min %.6g, max %.6g, mean %.6g", low, high, sum / (double)(total - nans));
   if (nans > 0) print(", %zu NaN", nans);
+  return true;
 }
 
 static bool print_summary(const session *job, size_t index) {
   weft_array output;
-  held_array reals = {0};
-  bool ok = get_output(job, index, &output) && held_array_convert(&output, WEFT_FLOAT64, &reals);
-  if (ok) {
-    const double *elements = reals.data;
-    size_t count = element_count(&output);
-    print("%s: %s", weft_model_output(job->model, index)->name, describe_array(&output).text);
-    if (count > 1) print_statistics(elements, count);
-    for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
-      print(i == 0 ? "\n  " : " ");
-      print_element(&output, i, elements[i]);
-    }
-    print(count > SHOWN_ELEMENTS ? " ...\n" : "\n");
+  if (!get_output(job, index, &output)) return false;
+  print("%s: %s", weft_model_output(job->model, index)->name, describe_array(&output).text);
+  double first[PART_ELEMENTS];
+  size_t count = 0;
+  if (element_count(&output) > 0 && !read_part(&output, 0, first, &count)) return false;
+  if (count > 1 && !print_statistics(&output)) return false;
+  for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
+    print(i == 0 ? "\n  " : " ");
+    print_element(&output, i, first[i]);
   }
-  held_array_free(&reals);
-  return ok;
+  print(count > SHOWN_ELEMENTS ? " ...\n" : "\n");
+  return true;
 }
 
 /* The scores are the first output of floats: some classifiers give the winning class before it. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "picture.h"
 #include "report.h"
@@ -23,6 +24,11 @@ static const char *match_input(const weft_model *model, const char *argument, si
   return file;
 }
 
+/* Whether an argument that matches no input is NAME=FILE all the same, and not just a file. */
+static bool has_name(const char *argument) {
+  return strchr(argument, '=') && access(argument, F_OK) != 0;
+}
+
 static char *name_part(const char *argument) {
   return format_new("%.*s", (int)strcspn(argument, "="), argument);
 }
@@ -31,7 +37,7 @@ static bool resolve_argument(const session *job, const char *argument, size_t *o
                              const char **out_file) {
   *out_file = match_input(job->model, argument, out_index);
   if (*out_file) return true;
-  if (strchr(argument, '=')) {
+  if (has_name(argument)) {
     char *name = name_part(argument);
     succeeded(weft_model_find_input(job->model, name, out_index));
     free(name);
@@ -48,31 +54,34 @@ static bool resolve_argument(const session *job, const char *argument, size_t *o
 
 /* An input that has a stored default is a constant, and no input of the model. So if -i names
  * something that the model lacks, it is loaded again with that name set free. */
-static void free_overridden_inputs(const char *path, session *job) {
+static bool free_overridden_inputs(const char *path, session *job) {
   const string_list *given = &job->settings->inputs;
   string_list *names = &job->overrides;
   names->items = allocate(given->count, sizeof(const char *));
   for (size_t i = 0, index; i < given->count; i++) {
     const char *argument = given->items[i];
-    if (strchr(argument, '=') && !match_input(job->model, argument, &index)) {
+    if (has_name(argument) && !match_input(job->model, argument, &index)) {
       names->items[names->count++] = name_part(argument);
     }
   }
+  if (names->count == 0) return true;
   weft_model_options options = job->settings->model;
   options.free_inputs = names->items;
   options.free_input_count = names->count;
   weft_model *freed;
-  if (names->count > 0 && weft_model_load(path, &options, &freed) == WEFT_OK) {
-    weft_model_release(job->model);
-    job->model = freed;
-  }
+  weft_status status = weft_model_load(path, &options, &freed);
+  if (status == WEFT_TYPE_ERROR) return true; /* resolve_argument lists the names that exist. */
+  if (!succeeded(status)) return false;
+  weft_model_release(job->model);
+  job->model = freed;
+  return true;
 }
 
 bool session_open(const char *path, const settings *s, session *out_session) {
   session *job = out_session;
   *job = (session){.settings = s};
   if (!succeeded(weft_model_load(path, &s->model, &job->model))) return false;
-  free_overridden_inputs(path, job);
+  if (!free_overridden_inputs(path, job)) return false;
   job->input_count = weft_model_input_count(job->model);
   job->inputs = allocate(job->input_count, sizeof *job->inputs);
   if (!succeeded(weft_execution_create(job->model, &job->execution))) return false;
@@ -82,6 +91,7 @@ bool session_open(const char *path, const settings *s, session *out_session) {
 
 static void forget_inputs(session *job) {
   for (size_t i = 0; i < job->input_count; i++) held_array_free(&job->inputs[i]);
+  job->made_bytes = 0;
 }
 
 void session_close(session *job) {
@@ -103,6 +113,20 @@ static bool set_input(session *job, size_t index) {
   return succeeded(weft_execution_set_input(job->execution, index, &job->inputs[index].array));
 }
 
+/* The model chooses the size of an input that the command makes, so --max-memory must hold for it.
+ * It is counted as float32, in which it is made, with its dynamic sizes at 1. */
+static bool reserve_made_input(session *job, const weft_value_info *input) {
+  double bytes = sizeof(float);
+  for (int axis = 0; axis < input->rank; axis++) {
+    if (input->shape[axis] >= 0) bytes *= (double)input->shape[axis];
+  }
+  job->made_bytes += bytes;
+  size_t limit = job->settings->max_memory;
+  return !limit || job->made_bytes + (double)weft_memory_in_use() <= (double)limit ||
+         fail("out of memory: input '%s', %s, would pass the limit of %zu bytes", input->name,
+              describe_value(input).text, limit);
+}
+
 static bool read_argument(session *job, const char *argument) {
   size_t index;
   const char *file;
@@ -110,11 +134,10 @@ static bool read_argument(session *job, const char *argument) {
   const weft_value_info *input = weft_model_input(job->model, index);
   if (is_given(job, index)) return fail("input '%s' is given twice", input->name);
   held_array *held = &job->inputs[index];
-  if (!(is_picture(file) ? picture_load(file, input, job->settings, held)
-                         : held_array_load(file, input->type, held))) {
-    return false;
-  }
-  return set_input(job, index) || fail("%s: %s", file, failure());
+  bool loaded = is_picture(file) ? reserve_made_input(job, input) &&
+                                       picture_load(file, input, job->settings, held)
+                                 : held_array_load(file, input->type, held);
+  return loaded && (set_input(job, index) || fail("%s: %s", file, failure()));
 }
 
 static bool is_overridden(const session *job, const char *name) {
@@ -168,16 +191,21 @@ static bool invent_array(const weft_value_info *input, held_array *out) {
   for (size_t i = 0, count = ok ? element_count(&reals.array) : 0; i < count; i++) {
     ((float *)reals.data)[i] = is_float(input->type) ? (float)(2 * erand48(seed) - 1) : 1;
   }
+  free(shape);
+  if (input->type == WEFT_FLOAT32) {
+    *out = reals; /* A copy would double the peak memory that bench reports. */
+    return ok;
+  }
   ok = ok && held_array_convert(&reals.array, input->type, out);
   held_array_free(&reals);
-  free(shape);
   return ok;
 }
 
 bool session_invent_inputs(session *job) {
   for (size_t i = 0; i < job->input_count; i++) {
     if (is_given(job, i)) continue;
-    if (!invent_array(weft_model_input(job->model, i), &job->inputs[i])) return false;
+    const weft_value_info *input = weft_model_input(job->model, i);
+    if (!reserve_made_input(job, input) || !invent_array(input, &job->inputs[i])) return false;
     if (!set_input(job, i)) return false;
   }
   return true;

@@ -12,15 +12,14 @@ typedef struct {
   size_t input_count;
   held_array *inputs;    /* `array.data` is NULL for one that has not been given */
   string_list overrides; /* the inputs with stored defaults that -i replaces */
+  double made_bytes;     /* of the inputs that are made up or made from pictures */
 } session;
 
 /* Call session_close even after a failure. */
 bool session_open(const char *path, const settings *s, session *out_session);
 void session_close(session *job);
 
-/* Forgets the inputs, then sets those that -i names, and the rest from `folder` if that is not
- * NULL.
- */
+/* Forgets the inputs, then sets those that -i names, and the rest from `folder` if there is one. */
 bool session_read_inputs(session *job, const char *folder);
 
 /* Makes up each input that has not been given. Sizes that are still dynamic become 1. */

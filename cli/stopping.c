@@ -10,36 +10,40 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-static atomic_bool held;
-static atomic_int waiting_signal;
+static atomic_bool held, interrupt_waiting;
 static char deadline_message[96];
 
-static void stop(int signal_number) {
-  if (held) {
-    waiting_signal = signal_number;
+static void say(const char *message) {
+  (void)!write(STDERR_FILENO, message, strlen(message));
+}
+
+static void on_interrupt(int signal_number) {
+  if (held && !interrupt_waiting) {
+    interrupt_waiting = true;
+    say("\nweftnn: finishing the output; press Ctrl-C again to stop now\n");
     return;
   }
-  const char *message = signal_number == SIGALRM ? deadline_message : "\nweftnn: interrupted\n";
-  (void)!write(STDERR_FILENO, message, strlen(message));
-  if (signal_number == SIGALRM) _exit(EXIT_FAILURE);
+  say("\nweftnn: interrupted\n");
   /* Dying of the signal tells a shell to stop its script too. */
   signal(signal_number, SIG_DFL);
   raise(signal_number);
 }
 
-static void stop_on(int signal_number) {
-  sigaction(signal_number, &(struct sigaction){.sa_handler = stop, .sa_flags = SA_RESTART}, NULL);
+static void on_deadline(int signal_number) {
+  (void)signal_number;
+  say(deadline_message);
+  _exit(EXIT_FAILURE);
 }
 
 void stop_on_interrupt(void) {
-  stop_on(SIGINT);
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART}, NULL);
 }
 
 void stop_after(double seconds) {
   if (seconds > 0) {
     snprintf(deadline_message, sizeof deadline_message,
              "weftnn: timed out: no result within the --timeout of %g s\n", seconds);
-    stop_on(SIGALRM);
+    signal(SIGALRM, on_deadline);
   }
   long long microseconds = (long long)ceil(seconds * 1e6);
   struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
@@ -52,5 +56,5 @@ void stop_hold(void) {
 
 void stop_allow(void) {
   held = false;
-  if (waiting_signal) stop(waiting_signal);
+  if (interrupt_waiting) on_interrupt(SIGINT);
 }

@@ -8,7 +8,8 @@ void stop_on_interrupt(void);
 /* Exits with status 1 and a message after `seconds`. 0 cancels the deadline. */
 void stop_after(double seconds);
 
-/* Between these two calls a stop waits, so that it leaves no half-written files. */
+/* Between these two calls a first Ctrl-C waits, so that it leaves no half-written files. A second
+ * one, and the deadline, do not. */
 void stop_hold(void);
 void stop_allow(void);
 

@@ -64,6 +64,14 @@ def test_run_prints_a_summary(weftnn):
     assert "true true true true false" in text
 
 
+@pytest.mark.parametrize("dtype", ["f2", "i8"])
+def test_a_summary_covers_a_long_output(weftnn, dtype):
+    x = (np.arange(2500) // 2).astype(dtype)
+    np.save("long.npy", x)
+    text = weftnn("run", models.identity("m.onnx", dtype, ["n"]), "-i", "long.npy").stdout
+    assert "min 0, max 1249, mean 624.5\n  0 0 1 1 2 2 3 3 4 4 ..." in text
+
+
 def test_an_input_with_a_default_can_be_given(weftnn):
     np.save("w.npy", -models.WEIGHT)
     weftnn("run", "model.onnx", "--inputs", "inputs", "-i", "w=w.npy", "-o", "out")
@@ -82,7 +90,8 @@ def test_a_model_may_have_no_inputs(weftnn):
 def test_names_and_paths_may_hold_anything(weftnn, name):
     models.identity("odd.onnx", "f4", [4], name)
     np.save("k=v é.npy", B)
-    assert "1 -1 2 0" in weftnn("run", "odd.onnx", "-i", f"{name}=k=v é.npy").stdout
+    for argument in f"{name}=k=v é.npy", "k=v é.npy":
+        assert "1 -1 2 0" in weftnn("run", "odd.onnx", "-i", argument).stdout
 
 
 def test_names_cannot_drive_the_terminal(weftnn):
@@ -311,6 +320,45 @@ def test_timeout(weftnn):
     )
     assert_refused(result, "0.05 s")
     assert not os.path.exists("out")
+
+
+def blocked_on_a_pipe(build, *arguments):
+    """Starts the command. What it writes to out/output_0.npy or out/a.onnx overfills a pipe."""
+    node = helper.make_node("Neg", ["c"], ["y"])
+    weights = {"c": np.ones(1 << 20, "f4")}
+    models.save("big.onnx", [node], [], [models.value("y", "f4", [1 << 20])], weights)
+    os.mkdir("out")
+    os.mkfifo("out/output_0.npy")
+    os.symlink("output_0.npy", "out/a.onnx")
+    return subprocess.Popen([build / "weftnn", *arguments], stderr=subprocess.PIPE)
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_a_first_ctrl_c_lets_the_output_finish(build, twice):
+    process = blocked_on_a_pipe(build, "run", "big.onnx", "-o", "out")
+    with process, open("out/output_0.npy", "rb") as pipe:
+        process.send_signal(signal.SIGINT)
+        assert b"again" in process.stderr.readline() + process.stderr.readline()
+        if twice:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+        else:
+            assert np.load(io.BytesIO(pipe.read())).sum() == -(1 << 20)
+        assert b"interrupted" in process.stderr.read()
+    assert process.returncode == -signal.SIGINT
+
+
+def test_the_timeout_covers_all_of_convert(build):
+    with blocked_on_a_pipe(build, "convert", "big.onnx", "out/a.onnx", "--timeout=0.5") as process:
+        assert b"timed out" in process.stderr.read()
+    assert process.returncode == 1
+
+
+def test_made_up_inputs_count_against_max_memory(weftnn):
+    node = helper.make_node("Shape", ["x"], ["y"])
+    x, y = models.value("x", "f4", [1 << 14, 1 << 14]), models.value("y", "i8", [2])
+    result = weftnn("bench", models.save("m.onnx", [node], [x], [y]), "--max-memory=64M", status=1)
+    assert_refused(result, "out of memory", "'x'")
 
 
 def test_progress_and_ctrl_c_on_a_terminal(build):

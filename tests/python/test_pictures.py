@@ -83,6 +83,21 @@ def test_kinds_of_png(feed):
     assert (feed(Image.new("RGBA", (8, 6)), [6, 8, 3]) == 1).all()
 
 
+def test_a_picture_must_fit_an_integer_input(weftnn, feed, tmp_path):
+    how = "--normalize", f"{128 / 255}:{1 / 255}"
+    found = feed(Image.fromarray(PIXELS), [6, 8, 3], *how, dtype="i1")
+    np.testing.assert_array_equal(found, PIXELS.astype(int) - 128)
+    result = weftnn("run", tmp_path / "model.onnx", "-i", tmp_path / "picture", status=1)
+    assert "outside the range of int8" in result.stderr
+
+
+def test_an_infinite_score_takes_the_whole_share(weftnn, tmp_path):
+    np.save(tmp_path / "x.npy", np.float32([1, np.inf]))
+    model = models.identity(tmp_path / "model.onnx", "f4", [2])
+    text = weftnn("run", model, "-i", tmp_path / "x.npy", "--top", 2).stdout
+    assert text == "100.00%  (class 1, score inf)\n  0.00%  (class 0, score 1)\n"
+
+
 def test_bad_pictures(weftnn, tmp_path):
     path = tmp_path / "picture.png"
     SMOOTH.save(path)
