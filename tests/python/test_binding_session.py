@@ -129,6 +129,7 @@ def test_a_shape_that_depends_on_data(tmp_path):
         (None, FEED | {"x": X.astype("f8")}, "'x' has type float64, expected float32"),
         (None, FEED | {"x": None}, "'x' has type NoneType"),
         (None, FEED | {"x": [["a"] * 3]}, "expected float32"),
+        (None, FEED | {"x": [[1], [1, 2]]}, "'x' is not an array"),
         (None, FEED | {"x": X.T}, r"'x'.*\[3, 2\]"),
         (None, FEED | {"x": np.ones((1,) * 20, "f4")}, "'x'.*20"),
     ],
@@ -261,3 +262,48 @@ def test_the_memory_limit(affine):
             ort.load(affine)
     finally:
         ort.set_memory_limit(0)
+
+
+def test_outputs_count_against_the_memory_limit(tmp_path):
+    nodes = [helper.make_node("Expand", ["x", "shape"], [name]) for name in "yz"]
+    outputs = [models.value(name, "f4", None) for name in "yz"]
+
+    def run(*shape):
+        inputs, sizes = [models.value("x", "f4", [1])], {"shape": np.int64(shape)}
+        model = ort.load(models.save(tmp_path / "m.onnx", nodes, inputs, outputs, sizes))
+        return model.run({"x": [1]})
+
+    ort.set_memory_limit(ort.memory_in_use() + (16 << 20))
+    try:
+        assert run(1 << 20)["z"].all()
+        with pytest.raises(ort.OutOfMemoryError, match="would pass the limit"):
+            run(3 << 20)
+    finally:
+        ort.set_memory_limit(0)
+    with pytest.raises(ort.OutOfMemoryError, match="cannot allocate"):
+        run(1 << 23, 1 << 23)
+
+
+@pytest.mark.parametrize("x", [[1, 256], [-1, 0], [1, 1 << 70], [np.array(300), np.array(0)]])
+def test_lists_never_wrap(tmp_path, x):
+    with pytest.raises(ort.InvalidArgument, match="'x' has values outside uint8's 0 to 255"):
+        identity(tmp_path, "u1", [2]).run(None, {"x": x})
+
+
+def test_a_list_may_span_uint64(tmp_path):
+    x = [1, 2**64 - 1]
+    assert identity(tmp_path, "u8", [2]).run(None, {"x": x})[0].tolist() == x
+
+
+def test_a_string_is_one_name(affine):
+    assert ort.InferenceSession(affine).run("above", FEED)[0].dtype == bool
+    for load in ort.load, ort.load_network:
+        with pytest.raises(ort.InvalidArgument, match="'weights'"):
+            load(affine, free_inputs="weights")
+
+
+def test_an_absolute_path_needs_no_working_folder(affine, tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    check(ort.InferenceSession(affine))

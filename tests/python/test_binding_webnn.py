@@ -90,6 +90,12 @@ def test_four_bit_types(context, b):
     assert b.build({"y": y}).run({"x": [15, 0, 3]})["y"].tolist() == [7, -0.5, 1]
 
 
+@pytest.mark.parametrize("number", [-1, 256, 0.5, np.float32(0.5)])
+def test_a_number_must_fit_the_operand_beside_it(b, number):
+    with pytest.raises(weftnn.InvalidArgument, match="uint8"):
+        b.input("x", "uint8", [2]) + number
+
+
 def test_support_limits(context):
     limits = context.op_support_limits()
     assert limits["conv2d"]["filter"]["rank_range"] == {"min": 4, "max": 4}

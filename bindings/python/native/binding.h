@@ -24,11 +24,17 @@ extern PyMethodDef model_functions[], run_functions[], context_functions[], buil
     PyEval_RestoreThread(thread);                \
   } while (0)
 
+/* The exception for a failure, borrowed. */
+PyObject *error_class(weft_status status);
+
 /* Whether `status` is WEFT_OK. If it is not, this raises the engine's last error. */
 bool succeeded(weft_status status);
 
 /* None, or NULL with the engine's last error raised. */
 PyObject *none_or_raise(weft_status status);
+
+/* Raises unless arrays of this size, which NumPy allocates, fit under the engine's memory limit. */
+bool check_room_for_outputs(size_t bytes);
 
 /* Calls a function of weftnn._arrays. It takes over `arguments`, a tuple that may be NULL. */
 PyObject *call_array_helper(const char *name, PyObject *arguments);

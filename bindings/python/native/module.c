@@ -3,10 +3,15 @@
 
 static PyObject *error_classes; /* by weft_status */
 static PyObject *array_helpers;
+static size_t memory_limit; /* as last given to the engine */
+
+PyObject *error_class(weft_status status) {
+  return PyTuple_GetItem(error_classes, status);
+}
 
 bool succeeded(weft_status status) {
   if (status == WEFT_OK) return true;
-  PyObject *class = PyTuple_GetItem(error_classes, status);
+  PyObject *class = error_class(status);
   PyObject *message = class ? make_text(weft_error_message()) : NULL;
   if (message) PyErr_SetObject(class, message);
   Py_XDECREF(message);
@@ -58,9 +63,21 @@ static PyObject *memory_in_use(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
 FUNCTION(set_memory_limit) {
   Py_ssize_t bytes;
   if (!PyArg_ParseTuple(args, "n", &bytes)) return NULL;
-  if (bytes < 0) return PyErr_Format(PyExc_ValueError, "the limit is %zd bytes", bytes);
-  weft_memory_set_limit((size_t)bytes);
+  if (bytes < 0) {
+    return PyErr_Format(error_class(WEFT_TYPE_ERROR), "the limit is %zd, expected at least 0",
+                        bytes);
+  }
+  memory_limit = (size_t)bytes;
+  weft_memory_set_limit(memory_limit);
   Py_RETURN_NONE;
+}
+
+bool check_room_for_outputs(size_t bytes) {
+  if (!memory_limit || weft_memory_in_use() + bytes <= memory_limit) return true;
+  PyErr_Format(error_class(WEFT_OUT_OF_MEMORY_ERROR),
+               "out of memory: %zu bytes of outputs would pass the limit of %zu, with %zu in use",
+               bytes, memory_limit, weft_memory_in_use());
+  return false;
 }
 
 FUNCTION(describe_device) {

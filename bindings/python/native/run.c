@@ -11,8 +11,7 @@ typedef struct {
   weft_execution *execution;
   PyObject *input_names; /* a tuple, with None for a tied input */
   PyObject *empty;       /* numpy.empty */
-  PyObject
-      *dtypes; /* a tuple with each output's dtype, None where NumPy has none, or False if tied */
+  PyObject *dtypes; /* a tuple, by output: None where NumPy has no dtype, False if it is tied */
   size_t input_count, output_count;
   bool busy, late_signal;
   Py_buffer views[]; /* the inputs', then the outputs'; `obj` is NULL where there is none */
@@ -112,8 +111,23 @@ static bool set_inputs(runner *r, PyObject *feed) {
   return true;
 }
 
+/* `total_bytes` sums the arrays made for this run. */
+static PyObject *new_output(const runner *r, const weft_array *array, PyObject *dtype,
+                            size_t *total_bytes) {
+  size_t bytes;
+  if (!succeeded(weft_array_byte_size(array, &bytes))) return NULL;
+  *total_bytes += bytes;
+  if (!check_room_for_outputs(*total_bytes)) return NULL;
+  PyObject *shape = make_ints(array->shape, array->rank);
+  PyObject *result = shape ? PyObject_CallFunctionObjArgs(r->empty, shape, dtype, NULL) : NULL;
+  Py_XDECREF(shape);
+  if (result || !PyErr_ExceptionMatches(PyExc_MemoryError)) return result;
+  return PyErr_Format(error_class(WEFT_OUT_OF_MEMORY_ERROR),
+                      "out of memory: cannot allocate %zu bytes for an output", bytes);
+}
+
 /* Has the engine write an output straight into a new array, if its shape is known by now. */
-static bool prepare_output(runner *r, size_t index) {
+static bool prepare_output(runner *r, size_t index, size_t *total_bytes) {
   Py_buffer *view = &r->views[r->input_count + index];
   PyObject *dtype = PyTuple_GetItem(r->dtypes, (Py_ssize_t)index);
   if (!dtype) return false;
@@ -123,11 +137,9 @@ static bool prepare_output(runner *r, size_t index) {
   if (status == WEFT_INVALID_STATE_ERROR || dtype == Py_None) {
     return succeeded(weft_execution_set_output(r->execution, index, NULL, 0));
   }
-  PyObject *shape = succeeded(status) ? make_ints(array.shape, array.rank) : NULL;
-  PyObject *result = shape ? PyObject_CallFunctionObjArgs(r->empty, shape, dtype, NULL) : NULL;
+  PyObject *result = succeeded(status) ? new_output(r, &array, dtype, total_bytes) : NULL;
   bool borrowed = result && PyObject_GetBuffer(result, view, PyBUF_WRITABLE) == 0;
   Py_XDECREF(result);
-  Py_XDECREF(shape);
   return borrowed &&
          succeeded(weft_execution_set_output(r->execution, index, view->buf, (size_t)view->len));
 }
@@ -151,8 +163,8 @@ static PyObject *take_output(const runner *r, size_t index) {
 
 static PyObject *run_on(runner *r, PyObject *feed) {
   if (!set_inputs(r, feed)) return NULL;
-  for (size_t i = 0; i < r->output_count; i++) {
-    if (!prepare_output(r, i)) return NULL;
+  for (size_t i = 0, total_bytes = 0; i < r->output_count; i++) {
+    if (!prepare_output(r, i, &total_bytes)) return NULL;
   }
   if (!run_interruptibly(r->execution, &r->late_signal)) return NULL;
   PyObject *outputs = PyList_New((Py_ssize_t)r->output_count);
@@ -166,7 +178,7 @@ static PyObject *run_on(runner *r, PyObject *feed) {
 /* An "O&" converter. */
 static int to_idle_runner(PyObject *capsule, void *out_runner) {
   runner *r = *(runner **)out_runner = PyCapsule_GetPointer(capsule, RUNNER);
-  if (r && r->busy) PyErr_Format(PyExc_RuntimeError, "another run is in progress");
+  if (r && r->busy) PyErr_SetString(error_class(WEFT_INVALID_STATE_ERROR), "another run is in progress");
   return r && !r->busy;
 }
 

@@ -5,6 +5,7 @@ dtype that the ml_dtypes package adds.
 """
 
 import math
+import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from weftnn._errors import InvalidArgument, NotSupportedError
 Array: TypeAlias = NDArray[Any]
 DataType: TypeAlias = DTypeLike  # or a name that NumPy lacks, such as "int4"
 NIBBLE_TYPES = {"int4": "int8", "uint4": "uint8"}
+DEFAULT_TYPES = {"f": "float32", "i": "int32"}  # by NumPy's kind
 
 
 def type_name(data_type: DataType) -> str:
@@ -36,25 +38,43 @@ def element_dtype(data_type: str) -> np.dtype[Any]:
     return np.dtype(ml_dtypes.bfloat16)
 
 
+def check_range(array: Array, data_type: str, what: str) -> None:
+    """Refuses integers that a cast to an integer type would change."""
+    if data_type in NIBBLE_TYPES:
+        low, high = (-8, 7) if data_type == "int4" else (0, 15)
+    elif element_dtype(data_type).kind in "iu":
+        low, high = np.iinfo(data_type).min, np.iinfo(data_type).max
+    else:
+        return
+    if array.size and (int(array.min()) < low or int(array.max()) > high):
+        raise InvalidArgument(f"{what} has values outside {data_type}'s {low} to {high}")
+
+
 def to_array(value: object, data_type: str | None, what: str) -> Array:
     """An array keeps its type. Python's own numbers, which have none, take `data_type`."""
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         return np.from_dlpack(value)  # type: ignore[arg-type, unused-ignore]
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InvalidArgument(f"{what} is not an array: {error}") from None
     if isinstance(value, np.generic) or not isinstance(value, int | float | list | tuple):
         return array
+    data_type = data_type or DEFAULT_TYPES.get(array.dtype.kind)
     if data_type is None:
-        return array.astype({"f": "float32", "i": "int32"}.get(array.dtype.kind, array.dtype))
+        return array
     dtype = element_dtype(data_type)
     if array.size and array.dtype.kind not in ("biu" if dtype.kind in "biu" else "biuf"):
-        raise InvalidArgument(f"{what} holds {array.dtype.name} values, expected {data_type}")
-    return np.asarray(value, dtype)
+        # NumPy guesses float64 or object for a list with an integer past int64.
+        found, array = array.dtype.name, np.array(value, object)
+        if not all(isinstance(item, numbers.Integral) for item in array.flat):
+            raise InvalidArgument(f"{what} holds {found} values, expected {data_type}")
+    check_range(array, data_type, what)
+    return array.astype(dtype)
 
 
 def pack_nibbles(array: Array, data_type: str, what: str) -> Array:
-    low, high = (-8, 7) if data_type == "int4" else (0, 15)
-    if array.size and (array.min() < low or array.max() > high):
-        raise InvalidArgument(f"{what} has values outside {data_type}'s {low} to {high}")
+    check_range(array, data_type, what)
     nibbles = np.zeros(array.size + array.size % 2, np.uint8)
     nibbles[: array.size] = array.ravel() & 15
     return nibbles[0::2] | nibbles[1::2] << 4

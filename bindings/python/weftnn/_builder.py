@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from weftnn import _native
-from weftnn._arrays import DataType, type_name
+from weftnn._arrays import DataType, check_range, type_name
 from weftnn._context import MLContext, MLGraph, MLTensor, constant_parts, expect
 from weftnn._errors import InvalidArgument
 from weftnn._network import Network
@@ -70,8 +70,13 @@ class MLOperand:
         raise InvalidArgument("an operand has no truth value until its graph runs; use `where`")
 
     def _constant_like(self, value: Any) -> "MLOperand":
-        if isinstance(value, float) and "int" in self.data_type and not value.is_integer():
-            raise InvalidArgument(f"{value} cannot be combined with an operand of {self.data_type}")
+        if isinstance(value, numbers.Real) and "int" in self.data_type:
+            # WebNN would round and clamp it, and `x > -1` would then be false for an unsigned 0.
+            if not float(value).is_integer():
+                raise InvalidArgument(
+                    f"{value} cannot be combined with an operand of {self.data_type}"
+                )
+            check_range(np.array([value], object), self.data_type, f"the constant {value}")
         return self._builder.constant(value, self.data_type)
 
     __add__, __radd__ = binary("add"), binary("add", reflected=True)

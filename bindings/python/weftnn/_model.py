@@ -1,6 +1,7 @@
 """Loading a model in any format, and running it."""
 
 import os
+import pathlib
 from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -35,6 +36,11 @@ class LoadOptions(NamedTuple):
     allow_tf32: bool = False
 
 
+def name_list(names: Iterable[str]) -> tuple[str, ...]:
+    """A string is one name, not a name for each of its letters."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
 def encode_source(source: Source) -> tuple[bytes, bool]:
     """A path's or a model's bytes, and whether they are a path."""
     if isinstance(source, bytes | bytearray | memoryview):
@@ -47,7 +53,7 @@ def encode_source(source: Source) -> tuple[bytes, bool]:
 def anchored(source: Source) -> Source:
     """A source that means the same later, and in another folder."""
     data, is_path = encode_source(source)
-    return os.path.join(os.getcwd(), os.fsdecode(data)) if is_path else data
+    return str(pathlib.Path(os.fsdecode(data)).absolute()) if is_path else data
 
 
 class Described:
@@ -202,8 +208,6 @@ def load(
     allow_tf32: bool = False,
 ) -> Model:
     """Loads and compiles a model from a path or from bytes. The format is recognised by content."""
-    sizes = tuple((dims or {}).items())
-    options = LoadOptions(
-        sizes, tuple(free_inputs), device, threads, reference, copy_weights, allow_tf32
-    )
+    sizes, free = tuple((dims or {}).items()), name_list(free_inputs)
+    options = LoadOptions(sizes, free, device, threads, reference, copy_weights, allow_tf32)
     return load_model(source, options)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from weftnn import _native
 from weftnn._arrays import DataType, type_name
-from weftnn._model import Described, LoadOptions, Path, Shape, Source, encode_source
+from weftnn._model import Described, LoadOptions, Path, Shape, Source, encode_source, name_list
 from weftnn._table import OPERATORS, Kind, Parameter, make_argument
 
 
@@ -44,7 +44,7 @@ def load_network(
     source: Source, *, dims: Mapping[str, int] | None = None, free_inputs: Iterable[str] = ()
 ) -> Network:
     """Reads a model and infers its shapes, without compiling it."""
-    options = LoadOptions(tuple((dims or {}).items()), tuple(free_inputs))
+    options = LoadOptions(tuple((dims or {}).items()), name_list(free_inputs))
     return Network(_native.load_network(*encode_source(source), options))
 
 

@@ -6,7 +6,16 @@ from typing import Any
 
 from weftnn import _native, _providers
 from weftnn._errors import AbortError, InvalidArgument
-from weftnn._model import LoadOptions, Model, Source, ValueInfo, anchored, load_model, unknown_name
+from weftnn._model import (
+    LoadOptions,
+    Model,
+    Source,
+    ValueInfo,
+    anchored,
+    load_model,
+    name_list,
+    unknown_name,
+)
 from weftnn._network import load_network
 from weftnn._options import RunOptions, SessionOptions
 from weftnn._providers import CPU, Options, Providers
@@ -96,6 +105,8 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Gives the named outputs, or all of them if `output_names` is None or empty."""
+        # Before the run, which may be long.
+        positions = self._find_outputs(output_names) if output_names else None
         model = self._model
         if len(input_feed) > len(model.inputs):
             model = self._overriding(input_feed)
@@ -103,10 +114,11 @@ class InferenceSession:
             outputs = model._run(input_feed)
         else:
             outputs = run_terminably(model, input_feed, run_options)
-        if not output_names:
-            return outputs
+        return outputs if positions is None else [outputs[k] for k in positions]
+
+    def _find_outputs(self, names: Sequence[str]) -> list[int]:
         try:
-            return [outputs[self._positions[name]] for name in output_names]
+            return [self._positions[name] for name in name_list(names)]
         except KeyError as error:
             raise unknown_name("output", error.args[0], self._positions) from None
 
