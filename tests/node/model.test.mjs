@@ -52,6 +52,28 @@ test("bad files and inputs are errors that say why", async () => {
   assert.equal((await model.run({ picture: blank })).probabilities.data.length, 10);
 });
 
+test("a 4-bit input's dynamic size counts elements, not bytes", async () => {
+  const load = (sizes) => {
+    const text = `webnn_graph "g" v2 {
+      inputs { x: u4[${sizes}]; scale: f32[1, 1]; zero: u4[1, 1]; }
+      nodes { y = dequantizeLinear(x, scale, zero); }
+      outputs { y; }
+    }`;
+    return loadModel(new TextEncoder().encode(text));
+  };
+  const inputs = { x: Uint8Array.of(0x21, 3), scale: Float32Array.of(1), zero: Uint8Array.of(0) };
+  const { y } = await (await load('dyn("n", 9), 3')).run(inputs);
+  assert.deepEqual(
+    [y.shape, [...y.data]],
+    [
+      [1, 3],
+      [1, 2, 3],
+    ],
+  );
+  const ambiguous = await load('dyn("n", 9), 1');
+  await assert.rejects(ambiguous.run(inputs), /give it as {data, shape}/);
+});
+
 const APPEND = `webnn_graph "append" v2 {
   inputs { x: f32[2, 1]; past: f32[2, dyn("past", 99)]; }
   nodes { present = concat([past, x], axis=1); y = neg(x); }

@@ -11,12 +11,20 @@ const { Timeline } = require("./timeline.cjs");
 
 /** The port's shape, with its one dynamic size, if any, worked out from the element count.
  * @param {ModelPort} port @param {number} count */
-function inferShape({ name, shape }, count) {
+function inferShape({ name, dataType, shape }, count) {
   const fixed = shape?.filter((size) => typeof size === "number") ?? [];
   if (!shape || shape.length - fixed.length > 1) {
     throw new TypeError(`input '${name}' has several dynamic sizes: give it as {data, shape}`);
   }
-  const rest = Math.ceil(count / fixed.reduce((product, size) => product * size, 1));
+  const step = fixed.reduce((product, size) => product * size, 1);
+  const packed = dataType === "int4" || dataType === "uint4";
+  // No length implies a size beside a 0, and a last byte may hold one 4-bit element or two.
+  if (shape.length > fixed.length && (step === 0 || (packed && step === 1))) {
+    throw new TypeError(
+      `input '${name}' has a size that its length cannot tell: give it as {data, shape}`,
+    );
+  }
+  const rest = packed ? Math.floor((2 * count) / step) : Math.ceil(count / step);
   return shape.map((size) => (typeof size === "number" ? size : rest));
 }
 
