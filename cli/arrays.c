@@ -2,11 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "phrases.h"
 #include "report.h"
-
-static const char *const EXTENSIONS[] = {"pb", "npy"};
 
 bool held_array_create(weft_data_type type, size_t rank, const int64_t *shape, held_array *out) {
   *out = (held_array){{type, rank, shape}};
@@ -31,7 +29,7 @@ static bool stands_for(weft_data_type stored, weft_data_type wanted) {
          (wanted == WEFT_UINT4 && stored == WEFT_UINT8);
 }
 
-static bool same_content(const weft_array *a, const weft_array *b) {
+bool arrays_equal(const weft_array *a, const weft_array *b) {
   size_t bytes;
   return a->type == b->type && arrays_same_shape(a, b) &&
          weft_array_byte_size(a, &bytes) == WEFT_OK && memcmp(a->data, b->data, bytes) == 0;
@@ -42,7 +40,7 @@ bool held_array_narrow(const weft_array *array, weft_data_type type, held_array 
   if (is_float(type)) return true;
   held_array restored;
   bool intact = held_array_convert(&out->array, array->type, &restored) &&
-                (same_content(array, &restored.array) ||
+                (arrays_equal(array, &restored.array) ||
                  fail("some values are outside the range of %s", type_text(type)));
   held_array_free(&restored);
   return intact;
@@ -83,49 +81,4 @@ bool is_float(weft_data_type type) {
 bool arrays_same_shape(const weft_array *a, const weft_array *b) {
   return a->rank == b->rank &&
          (a->rank == 0 || memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0);
-}
-
-bool is_folder(const char *path) {
-  struct stat status;
-  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-/* The path of a numbered file, for `free`, or NULL if there is none. */
-static char *find_numbered(const char *folder, const char *stem, size_t index,
-                           const char *extension) {
-  char *path = format_new("%s/%s_%zu.%s", folder, stem, index, extension);
-  struct stat status;
-  if (lstat(path, &status) == 0) return path;
-  free(path);
-  return NULL;
-}
-
-bool numbered_file_exists(const char *folder, const char *stem, size_t index) {
-  for (size_t i = 0; i < COUNT_OF(EXTENSIONS); i++) {
-    char *path = find_numbered(folder, stem, index, EXTENSIONS[i]);
-    if (!path) continue;
-    free(path);
-    return true;
-  }
-  return false;
-}
-
-bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
-                        held_array *out) {
-  *out = (held_array){0};
-  char *proto = find_numbered(folder, stem, index, EXTENSIONS[0]);
-  char *numpy = find_numbered(folder, stem, index, EXTENSIONS[1]);
-  bool ok = proto || numpy
-                ? held_array_load(proto ? proto : numpy, wanted, out)
-                : fail("%s has no %s_%zu.pb or %s_%zu.npy", folder, stem, index, stem, index);
-  if (ok && proto && numpy) {
-    held_array other;
-    ok = held_array_load(numpy, wanted, &other) &&
-         (same_content(&out->array, &other.array) ||
-          fail("%s and %s differ; remove one of them", proto, numpy));
-    held_array_free(&other);
-  }
-  free(proto);
-  free(numpy);
-  return ok;
 }

@@ -1,4 +1,4 @@
-/* Arrays that the command owns, and the numbered files that hold them. */
+/* Arrays that the command owns. */
 #ifndef WEFT_CLI_ARRAYS_H
 #define WEFT_CLI_ARRAYS_H
 
@@ -28,14 +28,6 @@ void held_array_free(held_array *held);
 size_t element_count(const weft_array *array);
 bool is_float(weft_data_type type);
 bool arrays_same_shape(const weft_array *a, const weft_array *b);
-
-bool is_folder(const char *path);
-
-/* Whether `folder` has <stem>_<index>.pb or .npy. */
-bool numbered_file_exists(const char *folder, const char *stem, size_t index);
-
-/* Reads that file as held_array_load does. If there are both, they must agree. */
-bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
-                        held_array *out);
+bool arrays_equal(const weft_array *a, const weft_array *b); /* in type, shape and bytes */
 
 #endif

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "command.h"
+#include "phrases.h"
+#include "profile.h"
 #include "report.h"
 #include "steps.h"
 #include "stopping.h"

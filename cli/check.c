@@ -6,6 +6,8 @@
 
 #include "command.h"
 #include "compare.h"
+#include "folders.h"
+#include "phrases.h"
 #include "report.h"
 #include "session.h"
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "arrays.h"
+#include "phrases.h"
 #include "report.h"
 
 typedef struct {

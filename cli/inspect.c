@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "phrases.h"
 #include "report.h"
 #include "steps.h"
 #include "stopping.h"

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "phrases.h"
 #include "report.h"
 #include "stopping.h"
 #include "weftnn/device.h"

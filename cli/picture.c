@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "exif.h"
+#include "phrases.h"
 #include "report.h"
 
 bool is_picture(const char *path) {

@@ -30,25 +30,4 @@ void print_json_string(const char *string);
 void progress_show(const char *format, ...) PRINTF_LIKE(1);
 void progress_clear(void);
 
-/* A short text that is returned by value, for use within one expression. */
-typedef struct {
-  char text[512];
-} phrase;
-
-const char *type_text(weft_data_type type);
-
-/* "[batch, 3]". Negative sizes are shown by `names`, which may be NULL. */
-phrase describe_sizes(int rank, const int64_t *sizes, const char *const *names);
-
-/* "float32 [batch, 3]" */
-phrase describe_value(const weft_value_info *value);
-phrase describe_array(const weft_array *array);
-
-/* "8.18 G": three digits and a metric prefix, ready for a unit. */
-phrase metric(double amount);
-
-static inline const char *plural(size_t count) {
-  return count == 1 ? "" : "s";
-}
-
 #endif

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "folders.h"
+#include "phrases.h"
 #include "picture.h"
 #include "report.h"
 

@@ -1,0 +1,67 @@
+#include "folders.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "report.h"
+
+static const char *const EXTENSIONS[] = {"pb", "npy"};
+
+bool is_folder(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool make_folders(const char *path) {
+  char *prefix = format_new("%s/", path);
+  int error = 0;
+  for (char *slash = strchr(prefix + 1, '/'); slash && !error; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    if (!is_folder(prefix) && mkdir(prefix, 0777) != 0) error = errno;
+    *slash = '/';
+  }
+  free(prefix);
+  return is_folder(path) || fail("cannot make the folder '%s': %s", path, strerror(error));
+}
+
+/* The path of a numbered file, for `free`, or NULL if there is none. */
+static char *find_numbered(const char *folder, const char *stem, size_t index,
+                           const char *extension) {
+  char *path = format_new("%s/%s_%zu.%s", folder, stem, index, extension);
+  struct stat status;
+  if (lstat(path, &status) == 0) return path;
+  free(path);
+  return NULL;
+}
+
+bool numbered_file_exists(const char *folder, const char *stem, size_t index) {
+  for (size_t i = 0; i < COUNT_OF(EXTENSIONS); i++) {
+    char *path = find_numbered(folder, stem, index, EXTENSIONS[i]);
+    if (!path) continue;
+    free(path);
+    return true;
+  }
+  return false;
+}
+
+bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
+                        held_array *out) {
+  *out = (held_array){0};
+  char *proto = find_numbered(folder, stem, index, EXTENSIONS[0]);
+  char *numpy = find_numbered(folder, stem, index, EXTENSIONS[1]);
+  bool ok = proto || numpy
+                ? held_array_load(proto ? proto : numpy, wanted, out)
+                : fail("%s has no %s_%zu.pb or %s_%zu.npy", folder, stem, index, stem, index);
+  if (ok && proto && numpy) {
+    held_array other;
+    ok = held_array_load(numpy, wanted, &other) &&
+         (arrays_equal(&out->array, &other.array) ||
+          fail("%s and %s differ; remove one of them", proto, numpy));
+    held_array_free(&other);
+  }
+  free(proto);
+  free(numpy);
+  return ok;
+}
