@@ -90,7 +90,9 @@ def test_four_bit_types(context, b):
     assert b.build({"y": y}).run({"x": [15, 0, 3]})["y"].tolist() == [7, -0.5, 1]
 
 
-@pytest.mark.parametrize("number", [-1, 256, 0.5, np.float32(0.5)])
+@pytest.mark.parametrize(
+    "number", [-1, 256, pytest.param(10**400, id="huge"), 0.5, np.float32(0.5)]
+)
 def test_a_number_must_fit_the_operand_beside_it(b, number):
     with pytest.raises(weftnn.InvalidArgument, match="uint8"):
         b.input("x", "uint8", [2]) + number
@@ -107,6 +109,8 @@ def test_errors_name_the_cause(context, b):
     other = weftnn.MLGraphBuilder(context)
     for call, message in [
         (lambda: b.softmax(x, 7, label="scores"), "softmax 'scores': axis is 7"),
+        (lambda: b.constant([1], "float33"), "'float33' is not a data type"),
+        (lambda: weftnn.infer_shapes("relu", [("float32", [2])], axis=0), "axis"),
         (lambda: b.softmax(x), "softmax: missing .* 'axis'"),
         (lambda: b.relu(x, alpha=1), "relu: .*'alpha'"),
         (lambda: b.relu(X), "a ndarray, expected an MLOperand"),

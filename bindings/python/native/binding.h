@@ -9,7 +9,7 @@
 #include "weftnn/weftnn.h"
 
 extern PyMethodDef model_functions[], run_functions[], context_functions[], builder_functions[],
-    network_functions[];
+    network_functions[], memory_functions[];
 
 /* An entry of those tables, and the function that it names. */
 #define ENTRY(name) \

@@ -3,7 +3,6 @@
 
 static PyObject *error_classes; /* by weft_status */
 static PyObject *array_helpers;
-static size_t memory_limit; /* as last given to the engine */
 
 PyObject *error_class(weft_status status) {
   return PyTuple_GetItem(error_classes, status);
@@ -56,30 +55,6 @@ DEFINE_HANDLE(tensor)
 DEFINE_HANDLE(builder)
 DEFINE_HANDLE(graph)
 
-static PyObject *memory_in_use(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
-  return PyLong_FromSize_t(weft_memory_in_use());
-}
-
-FUNCTION(set_memory_limit) {
-  Py_ssize_t bytes;
-  if (!PyArg_ParseTuple(args, "n", &bytes)) return NULL;
-  if (bytes < 0) {
-    return PyErr_Format(error_class(WEFT_TYPE_ERROR), "the limit is %zd, expected at least 0",
-                        bytes);
-  }
-  memory_limit = (size_t)bytes;
-  weft_memory_set_limit(memory_limit);
-  Py_RETURN_NONE;
-}
-
-bool check_room_for_outputs(size_t bytes) {
-  if (!memory_limit || weft_memory_in_use() + bytes <= memory_limit) return true;
-  PyErr_Format(error_class(WEFT_OUT_OF_MEMORY_ERROR),
-               "out of memory: %zu bytes of outputs would pass the limit of %zu, with %zu in use",
-               bytes, memory_limit, weft_memory_in_use());
-  return false;
-}
-
 FUNCTION(describe_device) {
   const char *text;
   weft_device_type type;
@@ -93,8 +68,6 @@ FUNCTION(describe_device) {
 }
 
 static PyMethodDef functions[] = {
-    {"memory_in_use", memory_in_use, METH_NOARGS, "The bytes that the engine holds now."},
-    {"set_memory_limit", set_memory_limit, METH_VARARGS, "Caps them; 0 removes the cap."},
     ENTRY(describe_device),
     {NULL},
 };
@@ -110,8 +83,9 @@ static bool import_helpers(void) {
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void) {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "weftnn._native", NULL, -1, functions};
-  PyMethodDef *tables[] = {model_functions,   run_functions,     context_functions,
-                           builder_functions, network_functions, NULL};
+  PyMethodDef *tables[] = {
+      model_functions,  run_functions, context_functions, builder_functions, network_functions,
+      memory_functions, NULL};
   PyObject *module = import_helpers() ? PyModule_Create(&definition) : NULL;
   for (PyMethodDef **table = tables; module && *table; table++) {
     if (PyModule_AddFunctions(module, *table) < 0) Py_CLEAR(module);

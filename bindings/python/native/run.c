@@ -147,7 +147,6 @@ static bool prepare_output(runner *r, size_t index, size_t *total_bytes) {
 static PyObject *copy_array(const weft_array *array) {
   size_t bytes;
   if (!succeeded(weft_array_byte_size(array, &bytes))) return NULL;
-  if (bytes > 0 && !array->data) Py_RETURN_NONE; /* an optional output that is absent */
   PyObject *data = PyByteArray_FromStringAndSize(array->data, (Py_ssize_t)bytes);
   return call_array_helper("from_dense", Py_BuildValue("NNN", data, make_type_name(array->type),
                                                        make_ints(array->shape, array->rank)));
@@ -178,7 +177,8 @@ static PyObject *run_on(runner *r, PyObject *feed) {
 /* An "O&" converter. */
 static int to_idle_runner(PyObject *capsule, void *out_runner) {
   runner *r = *(runner **)out_runner = PyCapsule_GetPointer(capsule, RUNNER);
-  if (r && r->busy) PyErr_SetString(error_class(WEFT_INVALID_STATE_ERROR), "another run is in progress");
+  if (r && r->busy)
+    PyErr_SetString(error_class(WEFT_INVALID_STATE_ERROR), "another run is in progress");
   return r && !r->busy;
 }
 

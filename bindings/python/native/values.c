@@ -60,7 +60,8 @@ bool read_texts(PyObject *kept, PyObject *sequence, weft_texts *out_texts) {
 
 bool check_rank(size_t rank) {
   if (rank <= WEFT_MAX_RANK) return true;
-  PyErr_Format(error_class(WEFT_TYPE_ERROR), "a shape has rank %zu, expected at most %d", rank, WEFT_MAX_RANK);
+  PyErr_Format(error_class(WEFT_TYPE_ERROR), "a shape has rank %zu, expected at most %d", rank,
+               WEFT_MAX_RANK);
   return false;
 }
 

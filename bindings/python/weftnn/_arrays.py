@@ -30,7 +30,10 @@ def native_dtype(data_type: str) -> np.dtype[Any] | None:
 
 def element_dtype(data_type: str) -> np.dtype[Any]:
     if data_type != "bfloat16":
-        return np.dtype(NIBBLE_TYPES.get(data_type, data_type))
+        try:
+            return np.dtype(NIBBLE_TYPES.get(data_type, data_type))
+        except TypeError:
+            raise InvalidArgument(f"{data_type!r} is not a data type") from None
     try:
         import ml_dtypes
     except ImportError:

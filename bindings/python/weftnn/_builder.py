@@ -72,7 +72,7 @@ class MLOperand:
     def _constant_like(self, value: Any) -> "MLOperand":
         if isinstance(value, numbers.Real) and "int" in self.data_type:
             # WebNN would round and clamp it, and `x > -1` would then be false for an unsigned 0.
-            if not float(value).is_integer():
+            if not (isinstance(value, numbers.Integral) or float(value).is_integer()):
                 raise InvalidArgument(
                     f"{value} cannot be combined with an operand of {self.data_type}"
                 )

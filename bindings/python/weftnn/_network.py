@@ -77,7 +77,8 @@ def infer_shapes(
     for name, value in arguments.items():
         # squeeze and unsqueeze are outside the table. The engine reports a name that is wrong.
         parameter = (op and op.parameters.get(name)) or Parameter(name, Kind.UINTS, True, {})
-        if parameter.kind == Kind.UINTS and any(isinstance(size, str) for size in value):
+        is_list = parameter.kind == Kind.UINTS and isinstance(value, Iterable)
+        if is_list and any(isinstance(size, str) for size in value):
             parameter, value = parameter._replace(kind=Kind.CHOICES), [str(x) for x in value]
         triples.append(make_argument(parameter, value))
     shapes = [(type_name(data_type), shape) for data_type, shape in inputs]

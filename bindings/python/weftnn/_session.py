@@ -108,7 +108,7 @@ class InferenceSession:
         # Before the run, which may be long.
         positions = self._find_outputs(output_names) if output_names else None
         model = self._model
-        if len(input_feed) > len(model.inputs):
+        if type(input_feed) is not dict or len(input_feed) > len(model.inputs):
             model = self._overriding(input_feed)
         if run_options is None:
             outputs = model._run(input_feed)
@@ -124,7 +124,7 @@ class InferenceSession:
 
     def _overriding(self, feed: Mapping[str, Any]) -> Model:
         """The model compiled again, with the stored defaults that `feed` replaces left free."""
-        if not isinstance(feed, Mapping):
+        if not isinstance(feed, Mapping) or len(feed) <= len(self._model.inputs):
             return self._model
         names = frozenset(feed) - frozenset(self._model._input_names)
         if names not in self._variants:
