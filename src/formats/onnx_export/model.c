@@ -1,6 +1,7 @@
 /* The ModelProto. Everything but the weights is encoded in memory; those are copied straight from
  * where they lie. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -129,15 +130,28 @@ static uint64_t graph_bytes(const onnx_writer *w, const weight_plan *plan) {
   return w->body->length + plan->fields.length + plan->inner_bytes;
 }
 
+/* The number that reads back as `digits`, or else 0. */
+static int64_t exact_integer(const char *digits) {
+  int64_t x = strtoll(digits, NULL, 10);
+  char again[sizeof "-9223372036854775808"];
+  snprintf(again, sizeof again, "%" PRId64, x);
+  return strcmp(again, digits) ? 0 : x;
+}
+
+/* A key that a ModelProto has a field for goes there, unless that is taken or cannot hold it. */
 static void encode_metadata(const graph *g, text *out) {
+  bool has_domain = false, has_description = false, has_version = false;
   for (int i = 0; i < g->metadata.count; i++) {
     const metadata_entry *entry = &g->metadata.items[i];
-    if (!strcmp(entry->key, "domain")) {
+    if (!has_domain && !strcmp(entry->key, "domain")) {
       encode_string(out, MODEL_DOMAIN, entry->text);
-    } else if (!strcmp(entry->key, "description")) {
+      has_domain = true;
+    } else if (!has_description && !strcmp(entry->key, "description")) {
       encode_string(out, MODEL_DOC_STRING, entry->text);
-    } else if (!strcmp(entry->key, "model_version")) {
-      encode_int(out, MODEL_VERSION, strtoll(entry->text, NULL, 10));
+      has_description = true;
+    } else if (!has_version && !strcmp(entry->key, "model_version") && exact_integer(entry->text)) {
+      encode_int(out, MODEL_VERSION, exact_integer(entry->text));
+      has_version = true;
     } else if (strcmp(entry->key, "producer_name") != 0 &&
                strcmp(entry->key, "producer_version") != 0) {
       encode_entry(out, MODEL_METADATA, entry->key, entry->text);
@@ -181,6 +195,12 @@ static weft_status write_model(onnx_writer *w, weight_plan *plan, model_target *
     plan_weights(w, plan);
   }
   TRY_ALLOC(!plan->fields.exhausted);
+  TRY(graph_take_status(g));
+  if (graph_bytes(w, plan) > MAX_GRAPH_BYTES) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "the graph has %" PRIu64 " bytes besides its external data, above ONNX's 2 GB",
+                     graph_bytes(w, plan));
+  }
   TRY(write_opening(w, plan, file));
   TRY(target_write_text(file, w->body));
   uint64_t offset = 0;
