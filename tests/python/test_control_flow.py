@@ -373,6 +373,14 @@ def nested_loops(depth):
     return f"(float[2, 3] x, int64 trips) => (float[] b{depth}) {{ {body} }}"
 
 
+def shift_register(length):
+    """Each import of the body finds one more carried value whose shape changes."""
+    names = [f"a{k}" for k in range(length)]
+    return f"""(float[2, 3] x, int64 trips) => (float[] y) {{ tall = Concat<axis = 0>(x, x)
+        y = Loop(trips, "", tall{", x" * (length - 1)}) <body = g (i, c, {", ".join(names)})
+        => (c, a0, {", ".join(names[:-1])}) {{}}> }}"""
+
+
 REFUSALS = {
     "both_branches_faulty": (
         "(float[2, 3] x, int64 k) => (float[] y) { c = Cast<to = 9>(k)"
@@ -405,6 +413,16 @@ REFUSALS = {
     "declared_type_is_wrong": (
         "(float[2, 3] x, int64 axis) => (int32[] y) { one = Sign(axis) y = CumSum(x, one) }",
         "output 'y': found a tensor of float32, expected a tensor of int32",
+    ),
+    "branch_has_an_input": (
+        "(float[2, 3] x, int64 k) => (float[] y) <bool c = {1}, float one = {1}> {"
+        + branch("a", "c", "(one) {}", "(one) {}").replace("yes () => (one)", "yes (q) => (q)")
+        + "y = Range(one, a, a) }",
+        "If node 'a': graph 'yes' has 1 inputs, expected 0",
+    ),
+    "carried_shapes_settle_too_slowly": (
+        shift_register(800),
+        "nested graphs expand past the limit",
     ),
     "nesting_explodes": (nested_loops(24), "nested graphs expand past the limit"),
 }

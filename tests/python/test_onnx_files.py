@@ -204,7 +204,23 @@ IMAGE = np.zeros((1, 1, 4, 4), np.float32)
 @pytest.mark.parametrize(
     ("op", "operands", "fields", "expected"),
     [
-        ("Relu", [X], {"opset": 27}, "Relu (domain ai.onnx, opset 27)"),
+        ("Relu", [X], {"opset": 27}, "ai.onnx, opset 27) at node 'y0'; expected opset 1 to 26"),
+        ("Clip", [X, X[0]], {"opset": 10}, "input 1 ('x1') is not supported in opset 10"),
+        (
+            "GroupNormalization",
+            [IMAGE, X[:1], X[:1]],
+            {"num_groups": 2, "opset": 21},
+            "the number of channels left over by num_groups is 1, expected 0",
+        ),
+        ("Cast", [X], {"to": 0}, "0 is not an ONNX element type"),
+        ("Split", [X], {"num_outputs": 3}, "the number of outputs is 1, expected 3"),
+        ("QuantizeLinear", [X, X[0], np.uint8(0)], {"output_dtype": 3}, "but output_dtype is int8"),
+        (
+            "MaxUnpool",
+            [IMAGE, np.int64(IMAGE)],
+            {"kernel_shape": [2, 2], "auto_pad": "SAME_UPPER"},
+            "'auto_pad' is 'SAME_UPPER', expected 'NOTSET'",
+        ),
         ("Relu", [X], {"leak": 0.1}, "the attribute 'leak' is not supported"),
         ("Relu", [X, X], {}, "input 1 ('x1') is not supported"),
         ("Relu", [X], {"outputs": 2}, "output 1 ('y1') is not supported"),
@@ -229,10 +245,49 @@ def test_nodes_that_are_refused(refusal, op, operands, fields, expected):
         ("t = Neg(y) y = Neg(t)", "has a cycle"),
         ("y = Neg(z)", "'z' is used, but is no input"),
         ("y = Neg(x) y = Abs(x)", "'y', which is already defined"),
+        ("y = Elu<alpha: float = @a>(x)", "refers to 'a', outside any function"),
     ],
 )
 def test_graphs_that_are_refused(refusal, nodes, expected):
     assert expected in refusal(parse(f"main (float x) => (float y) {{ {nodes} }}"))
+
+
+def test_a_long_argument_counts_toward_the_limit_on_expansion(refusal):
+    name = "x" * 2**20
+    model = parse(f"""main (float {name}) => (float y) {{ y = f.many({name}) }}
+      <domain: "f", opset_import: ["": 20]> many (a) => (b) {{ b = Sum(a{", a" * 3000}) }}""")
+    assert "functions expand to too many nodes" in refusal(model)
+
+
+def test_empty_groups_of_grams_cost_little(weftnn, tmp_path):
+    pool = {"pool_int64s": [1], "ngram_indexes": [0], "ngram_counts": [0] + [1] * 2000}
+    lengths = {"min_gram_length": 1, "max_gram_length": 2001, "max_skip_count": 1024}
+    model, feed = one_node("TfIdfVectorizer", [np.int64([1, 2, 1])], mode="TF", **pool, **lengths)
+    Cases(tmp_path, 0).write("case", model, feed.values(), [np.float32([2])])
+    weftnn("check", tmp_path, "--max-memory", "100M")
+
+
+@pytest.mark.parametrize("op", ["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"])
+def test_a_target_past_the_classes_is_an_error(weftnn, tmp_path, op):
+    model, feed = one_node(op, [X[None], np.int64([3])])
+    Cases(tmp_path, 0).write("case", model, feed.values(), [X[0]])
+    assert "an index from -3 to 2" in weftnn("check", tmp_path, status=1).stdout
+
+
+def test_two_inputs_cannot_share_a_name(refusal):
+    model = parse("main (float x, float[2] x) => (float y) { y = Neg(x) }")
+    assert "two inputs are named 'x'" in refusal(model)
+
+
+def test_properties_named_like_fields_survive_a_conversion(weftnn, tmp_path):
+    model, properties = one_node("Neg", [X])[0], {"model_version": "1.2", "description": "short"}
+    model.doc_string = "long"
+    helper.set_model_props(model, properties)
+    onnx.save(model, tmp_path / "in.onnx")
+    weftnn("convert", "in.onnx", "out.onnx", cwd=tmp_path)
+    written = onnx.load(tmp_path / "out.onnx")
+    assert written.doc_string == "long"
+    assert {entry.key: entry.value for entry in written.metadata_props} == properties
 
 
 def test_a_cut_off_model_says_so(refusal):

@@ -1,7 +1,8 @@
 """The com.microsoft operators over random attributes, against ONNX Runtime."""
 
 import numpy as np
-from operator_cases import property_test
+import pytest
+from operator_cases import Cases, one_node, property_test
 
 MS = "com.microsoft."
 
@@ -186,3 +187,24 @@ def test_operators_judged_by_their_parts(c):
     c.add(MS + "QLinearSoftmax", operands + target, y, opset=13, attributes={"opset": 13})
     c.add(MS + "QuantizeLinear", weights + target, y)
     c.add(MS + "DequantizeLinear", operands)
+
+
+IDS, TABLE, ROWS = np.int32([[0, 4]]), np.ones((4, 8), "f"), np.ones((1, 2, 16), "f")
+PAST_THE_TABLE = {
+    "GatherBlockQuantized": ([np.uint8(TABLE), IDS, TABLE[:, :1]], {"block_size": 16}),
+    "EmbedLayerNormalization": ([IDS, None, TABLE, TABLE, None, TABLE[0], TABLE[0]], {}),
+    "RotaryEmbedding": ([ROWS, np.int64(IDS), TABLE, TABLE], {}),
+    "GroupQueryAttention": (
+        [ROWS, ROWS, ROWS, None, None, np.int32([1]), np.int32(2), TABLE[:1], TABLE[:1]],
+        {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1},
+    ),
+}
+
+
+@pytest.mark.parametrize("op", PAST_THE_TABLE)
+def test_a_token_or_position_past_its_table_is_an_error(weftnn, tmp_path, op):
+    operands, fields = PAST_THE_TABLE[op]
+    model, feed = one_node(MS + op, operands, **fields)
+    Cases(tmp_path, 0).write("case", model, feed.values(), [ROWS])
+    cause = "cos_cache is 1, expected at least 2" if "Group" in op else "an index from -4 to 3"
+    assert cause in weftnn("check", tmp_path, status=1).stdout

@@ -132,6 +132,12 @@ def test_reshape_split_and_range(c):
     c.add(name, [x], opset=c.pick(11, 13), axis=axis)
 
 
+@property_test(2, atol=2e-3)
+def test_batch_statistics_beyond_the_range_of_the_input(c):
+    x, one, zero = np.float16(c.floats(2, 3, 4) * 1000), np.ones(3, "f"), np.zeros(3, "f")
+    c.add("BatchNormalization", [x, one, zero, zero, one * 1e6], [np.float16(np.float32(x) / 1000)])
+
+
 @property_test(12, atol=2e-3)
 def test_normalization_with_a_large_mean(c):
     """The inputs are exact in float32, and their variance is 1e-6 of their mean's square."""

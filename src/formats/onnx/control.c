@@ -30,18 +30,22 @@ onnx_form *onnx_declared_forms(graph *g, const graph_proto *body) {
   return forms;
 }
 
+bool onnx_check_arguments(graph *g, const graph_proto *body, int count) {
+  /* Old models list their initializers as further inputs. */
+  int required = body->input_count;
+  while (required > count && body->inputs[required - 1].has_default) required--;
+  if (required != count) {
+    graph_fail(g, WEFT_TYPE_ERROR, "graph '%s' has %d inputs, expected %d", body->name, required,
+               count);
+  }
+  return !graph_failed(g);
+}
+
 bool onnx_call_body(const onnx_scope *outer, const graph_proto *body, item_list arguments,
                     const onnx_form *forms, onnx_item *out_results) {
   graph *g = outer->graph;
-  if (graph_failed(g)) return false;
-  /* Old models list their initializers as further inputs. */
-  int required = body->input_count;
-  while (required > arguments.count && body->inputs[required - 1].has_default) required--;
-  if (required != arguments.count) {
-    graph_fail(g, WEFT_TYPE_ERROR, "graph '%s' has %d inputs, expected %d", body->name, required,
-               arguments.count);
-    return false;
-  }
+  if (!onnx_check_arguments(g, body, arguments.count)) return false;
+  outer->progress->nested_nodes += (int64_t)arguments.count + body->initializer_count;
   onnx_walk walk;
   onnx_walk_begin(&walk, outer, body, forms);
   onnx_bind_initializers(&walk.frames[0].scope, body);

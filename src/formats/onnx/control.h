@@ -19,6 +19,9 @@ onnx_item onnx_ranked_item(onnx_node *n, int index);
 /* The forms that a body declares for its outputs. */
 onnx_form *onnx_declared_forms(graph *g, const graph_proto *body);
 
+/* Fails unless the body takes `count` inputs. Gives whether the graph is still sound. */
+bool onnx_check_arguments(graph *g, const graph_proto *body, int count);
+
 /* Imports `body` into the graph of `outer`, and stores an item for each of its outputs. A part of
  * it may be deferred, given `forms` for those outputs. If that is NULL, such a part is a failure,
  * and only then is the result true. */

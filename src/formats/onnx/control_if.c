@@ -88,7 +88,7 @@ void onnx_import_if(onnx_node *n) {
                    n->proto->outputs.count);
   onnx_check_count(n, "the else branch's output list", no.body->output_count,
                    n->proto->outputs.count);
-  if (graph_failed(g)) return;
+  if (!onnx_check_arguments(g, yes.body, 0) || !onnx_check_arguments(g, no.body, 0)) return;
   double known = 0;
   if (value_scalar(condition, &known)) {
     n->inlined = known != 0 ? yes.body : no.body;

@@ -59,7 +59,13 @@ static weft_status define_names(linker *link, graph_proto *body, visit *visits) 
   for (int i = 0; i < body->input_count; i++) {
     body->inputs[i].has_default = definition(link, body->inputs[i].name) != NULL;
   }
-  for (int i = 0; i < body->input_count; i++) TRY(define(link, body->inputs[i].name, &link->given));
+  for (int i = 0; i < body->input_count; i++) {
+    const value_info_proto *input = &body->inputs[i];
+    if (*input->name && !input->has_default && definition(link, input->name)) {
+      return error_set(WEFT_DATA_ERROR, "two inputs are named '%s'", input->name);
+    }
+    TRY(define(link, input->name, &link->given));
+  }
   for (int i = 0; i < body->node_count; i++) {
     visits[i].proto = body->nodes[i];
     name_list outputs = body->nodes[i]->outputs;

@@ -3,11 +3,13 @@
 #include <string.h>
 
 /* A later opset than `last_opset` may give an operator another meaning. */
-static const struct {
+typedef struct {
   const char *name;
   int last_opset;
   const onnx_operator *const *families; /* ends with NULL */
-} domains[] = {
+} operator_domain;
+
+static const operator_domain domains[] = {
     {ONNX_DEFAULT_DOMAIN, 26,
      (const onnx_operator *const[]){
          onnx_activation_operators,    onnx_arithmetic_operators, onnx_attention_operators,
@@ -28,18 +30,27 @@ static const struct {
      }},
 };
 
-static const onnx_operator *find_row(const node_proto *proto) {
+static const operator_domain *find_domain(const node_proto *proto) {
   for (int i = 0; i < COUNT_OF(domains); i++) {
-    if (strcmp(domains[i].name, proto->domain) != 0 || proto->opset > domains[i].last_opset) {
-      continue;
-    }
-    for (const onnx_operator *const *family = domains[i].families; *family; family++) {
-      for (const onnx_operator *row = *family; row->name; row++) {
-        if (!strcmp(row->name, proto->op_type) && proto->opset >= row->since) return row;
-      }
+    if (!strcmp(domains[i].name, proto->domain)) return &domains[i];
+  }
+  return NULL;
+}
+
+/* The row of this name, whatever the opset. `domain` may be NULL. */
+static const onnx_operator *named_row(const operator_domain *domain, const char *name) {
+  for (int i = 0; domain && domain->families[i]; i++) {
+    for (const onnx_operator *row = domain->families[i]; row->name; row++) {
+      if (!strcmp(row->name, name)) return row;
     }
   }
   return NULL;
+}
+
+static const onnx_operator *find_row(const node_proto *proto) {
+  const operator_domain *domain = find_domain(proto);
+  const onnx_operator *row = named_row(domain, proto->op_type);
+  return row && proto->opset >= row->since && proto->opset <= domain->last_opset ? row : NULL;
 }
 
 static weft_status count_uses(const model_proto *model, arena *memory, map *by_key, text *key,
@@ -82,6 +93,9 @@ weft_status onnx_refuse_unsupported(const operator_use *uses) {
     text_format(&list, "\n  %s (domain %s, opset %d) at node '%s'", proto->op_type, proto->domain,
                 proto->opset, proto->label);
     if (use->count > 1) text_format(&list, " and %zu more", use->count - 1);
+    const operator_domain *domain = find_domain(proto);
+    const onnx_operator *row = named_row(domain, proto->op_type);
+    if (row) text_format(&list, "; expected opset %d to %d", row->since, domain->last_opset);
   }
   weft_status status = list.exhausted ? WEFT_OUT_OF_MEMORY_ERROR : WEFT_OK;
   if (count > 0 && status == WEFT_OK) {

@@ -134,6 +134,11 @@ static weft_status resolve(const parse_frame *frame, byte_span message, const ch
   TRY(parse_string(frame->parser, protobuf_find(message, ATTRIBUTE_REFERENCE).bytes, &reference));
   *out_present = !*reference;
   if (*out_present) return parse_value(frame, message, label, out);
+  if (!frame->caller) {
+    return error_set(WEFT_DATA_ERROR,
+                     "the attribute '%s' of node '%s' refers to '%s', outside any function",
+                     out->name, label, reference);
+  }
   TRY(parse_charge(frame->parser, frame->call.size));
   if (find_attribute(frame->call, NODE_ATTRIBUTE, reference, &message)) {
     TRY(resolve(frame->caller, message, label, out, out_present));

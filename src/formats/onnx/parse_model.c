@@ -5,7 +5,7 @@
 #include "formats/onnx/parser.h"
 
 /* What a node costs of the budget, besides its bytes: about 2 million fit. */
-enum { NODE_COST = 128, EXPANSION_BUDGET = 1 << 28 };
+enum { NODE_COST = 128, NAME_BYTES_PER_COST = 8, EXPANSION_BUDGET = 1 << 28 };
 
 typedef VECTOR(node_proto *) node_vector;
 
@@ -45,7 +45,8 @@ static weft_status parse_name(const parse_frame *frame, byte_span bytes, const c
   *out_name =
       argument ? argument : arena_format(frame->parser->memory, "%s%s", frame->prefix, *out_name);
   TRY_ALLOC(*out_name);
-  return WEFT_OK;
+  /* A short parameter may stand for a long name, which each use then hashes. */
+  return parse_charge(frame->parser, strlen(*out_name) / NAME_BYTES_PER_COST);
 }
 
 static weft_status parse_names(const parse_frame *frame, byte_span message, uint32_t field_number,
@@ -100,6 +101,7 @@ static weft_status add_node(const parse_frame *frame, node_proto *proto, node_ve
 /* For a function's output that is also its input, or another of its outputs. */
 static weft_status add_identity(const parse_frame *frame, const char *from, const char **to,
                                 node_vector *nodes) {
+  TRY(parse_charge(frame->parser, NODE_COST));
   arena *memory = frame->parser->memory;
   node_proto *proto = ARENA_NEW(memory, node_proto, 1);
   const char **inputs = arena_copy(memory, &from, 1, sizeof from);

@@ -1,6 +1,7 @@
 /* What a model's file declares, without importing it. */
 #include <inttypes.h>
 
+#include "base/integer.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/operator_table.h"
 #include "formats/onnx/stored_tensor.h"
@@ -71,7 +72,7 @@ weft_status onnx_summarize(const uint8_t *data, size_t size, arena *memory,
   for (const stored_tensor *stored = model.tensors; stored; stored = stored->next) {
     tensor_proto values;
     if (stored_tensor_parse(stored, &values) != WEFT_OK) continue;
-    out_summary->parameters += values.count;
+    out_summary->parameters += min_i64(values.count, INT64_MAX - out_summary->parameters);
   }
   return count_operators(memory, uses, out_summary);
 }

@@ -7,8 +7,8 @@
 
 /* What bounds one import, whose loop bodies are imported repeatedly, and its deferred parts. */
 struct onnx_progress {
-  int nested_nodes; /* imported so far */
-  int deferrals;    /* that led to this import */
+  int64_t nested_nodes; /* imported so far; a body's inputs and initializers count too */
+  int deferrals;        /* that led to this import */
 };
 
 typedef struct {

@@ -95,9 +95,11 @@ static number attribute_bound(onnx_node *n, const char *name) {
 static void import_clip(onnx_node *n) {
   graph *g = n->graph;
   value *y = onnx_input(n, 0);
-  value *low = onnx_optional_scalar(n, 1), *high = onnx_optional_scalar(n, 2);
+  bool as_inputs = n->opset >= 11;
+  value *low = as_inputs ? onnx_optional_scalar(n, 1) : NULL;
+  value *high = as_inputs ? onnx_optional_scalar(n, 2) : NULL;
   clamp_options bounds = {constant_bound(low), constant_bound(high)};
-  if (n->opset < 11) bounds = (clamp_options){attribute_bound(n, "min"), attribute_bound(n, "max")};
+  if (!as_inputs) bounds = (clamp_options){attribute_bound(n, "min"), attribute_bound(n, "max")};
   if (number_real(bounds.min, -INFINITY) > number_real(bounds.max, INFINITY)) {
     bounds.min = bounds.max;
   }

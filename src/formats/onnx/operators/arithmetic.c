@@ -1,5 +1,6 @@
 /* Element-wise mathematics, logic and casts. */
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/tensor_proto.h"
 
 static void import_unary(onnx_node *n) {
   onnx_set_output(n, 0, op_unary(n->graph, (op_id)n->variant, onnx_input(n, 0)));
@@ -85,8 +86,10 @@ static void cast_to(onnx_node *n, data_type type) {
 }
 
 static data_type target_type(onnx_node *n) {
-  onnx_int_in(n, "to", 0, 1, INT32_MAX);
-  return onnx_type(n, "to", WEFT_FLOAT32);
+  data_type type = WEFT_FLOAT32;
+  int64_t code = onnx_required_int(n, "to");
+  if (!graph_failed(n->graph)) graph_try(n->graph, onnx_type_from_code(code, &type));
+  return type;
 }
 
 static void import_cast(onnx_node *n) {

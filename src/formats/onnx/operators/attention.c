@@ -184,7 +184,7 @@ void onnx_set_rotated(onnx_node *n, value *x, value *cosines, value *sines, valu
   value *y = x->rank == 3 ? split_heads(g, x, heads) : x, *tables[] = {cosines, sines};
   dim pairs = dim_floor_div(g->dims, rotated ? rotated : y->shape[3], 2);
   for (int i = 0; i < 2; i++) {
-    if (positions) tables[i] = op_gather(g, tables[i], positions, 0);
+    if (positions) tables[i] = checked_gather(g, tables[i], positions, 0);
     tables[i] = op_slice_axis(g, tables[i], tables[i]->rank - 1, 0, pairs);
   }
   y = rotate_pairs(g, y, tables[0], tables[1], onnx_flag(n, "interleaved", false));

@@ -1,6 +1,7 @@
 #include "formats/onnx/operators/compose.h"
 
 #include "base/integer.h"
+#include "graph/input_indices.h"
 
 void list_add(dim_list *list, dim item) {
   if (list->count < COUNT_OF(list->items)) list->items[list->count++] = item;
@@ -125,6 +126,12 @@ dim_list onnx_shape_input(onnx_node *n, int index) {
     shape.items[i] = checked_size(n->graph, shape.items[i], "a size");
   }
   return shape;
+}
+
+value *checked_gather(graph *g, value *x, value *indices, int axis) {
+  value *y = op_gather(g, x, indices, axis);
+  graph_require_indices(g, indices, sizes_of(x, axis, axis + 1));
+  return y;
 }
 
 value *size_scalar(graph *g, data_type type, dim size) {

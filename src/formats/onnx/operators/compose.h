@@ -57,6 +57,9 @@ dim checked_size(graph *g, dim size, const char *what);
 /* A required input that lists sizes, none of them negative. */
 dim_list onnx_shape_input(onnx_node *n, int index);
 
+/* op_gather, where an index out of range is an error if it is an element of a model's input. */
+value *checked_gather(graph *g, value *x, value *indices, int axis);
+
 /* A size as a scalar tensor of any type. */
 value *size_scalar(graph *g, data_type type, dim size);
 

@@ -85,7 +85,7 @@ static void import_col2im(onnx_node *n) {
     graph_fail(g, WEFT_NOT_SUPPORTED_ERROR, "the image has %d axes, expected at most %d",
                image.count, MAX_RANK / 2);
   }
-  window w = window_read(n, image.count, LIST(block));
+  window w = window_read_explicit(n, image.count, LIST(block));
   value *places = graph_scalar(g, WEFT_INT64, 0); /* [block..., positions...] */
   for (int i = 0; i < w.rank; i++) {
     window_axis axis = w.axes[i];

@@ -1,5 +1,6 @@
 /* Classification losses. */
 #include "formats/onnx/operators/compose.h"
+#include "graph/input_indices.h"
 
 /* The loss of log-probabilities [batch, classes, ...], against the targets in input 1. */
 static value *likelihood_loss(onnx_node *n, value *x) {
@@ -17,6 +18,8 @@ static value *likelihood_loss(onnx_node *n, value *x) {
     value *skip = op_equal(g, targets, graph_constant(g, WEFT_INT64, 0, NULL, &ignored->integer));
     losses = op_where(g, skip, scalar_like(g, x, 0), losses);
     weights = op_where(g, skip, scalar_like(g, x, 0), weights);
+  } else {
+    graph_require_indices(g, targets, sizes_of(x, 1, 2));
   }
   int reduction = onnx_choice(n, "reduction", CHOICES("none", "sum", "mean"), MEAN);
   if (reduction == NONE) return losses;

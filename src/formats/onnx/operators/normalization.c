@@ -82,6 +82,8 @@ static void import_group_normalization(onnx_node *n) {
   value *scale = onnx_ranked_input(n, 1, 1, 1), *bias = onnx_ranked_input(n, 2, 1, 1);
   dim groups = onnx_int_in(n, "num_groups", 0, 1, INT32_MAX);
   onnx_ignore(n, "stash_type");
+  graph_require_equal(g, dim_mod(g->dims, x->shape[1], groups), 0,
+                      "the number of channels left over by num_groups");
   dim members = dim_floor_div(g->dims, size_between(g, x, 1, x->rank), groups);
   value *y = op_reshape(g, x, INTS(x->shape[0], groups, members));
   y = normalize_from(g, OP_LAYER_NORMALIZATION, y, 2, read_epsilon(n), NULL, NULL);
@@ -129,7 +131,14 @@ static void import_batch_normalization(onnx_node *n) {
   /* A vector is one channel, and without `spatial` each element of a sample is a channel. */
   bool flat = input->rank == 1 || (n->opset < 9 && !onnx_flag(n, "spatial", true));
   value *x = flat ? merge_axes(g, input, 1, input->rank) : input;
-  value *operands[5];
+  /* The parameters and statistics may be wider than the input, and out of its range. */
+  for (int i = BATCH_SCALE; i <= BATCH_VARIANCE; i++) {
+    data_type type = onnx_input(n, i)->type;
+    if (type != x->type && type_bits(type) >= type_bits(x->type)) {
+      x = op_cast(g, x, type == WEFT_FLOAT64 ? WEFT_FLOAT64 : WEFT_FLOAT32);
+    }
+  }
+  value *operands[BATCH_VARIANCE + 1];
   for (int i = BATCH_SCALE; i <= BATCH_VARIANCE; i++) {
     value *operand = onnx_input(n, i);
     operands[i] = op_cast(g, merge_axes(g, operand, 0, operand->rank), x->type);
@@ -141,7 +150,7 @@ static void import_batch_normalization(onnx_node *n) {
                       VALUES(x, operands[BATCH_MEAN], operands[BATCH_VARIANCE],
                              operands[BATCH_SCALE], operands[BATCH_BIAS]),
                       &(batch_norm_options){1, read_epsilon(n)});
-  onnx_set_output(n, 0, op_reshape(g, y, shape_of(input)));
+  onnx_set_output(n, 0, op_cast(g, op_reshape(g, y, shape_of(input)), input->type));
 }
 
 /* (x - mean) / (deviation + 1e-9) */

@@ -151,12 +151,13 @@ static void import_max_unpool(onnx_node *n) {
   graph *g = n->graph;
   dim_table *t = g->dims;
   value *x = onnx_ranked_input(n, 0, 3, MAX_RANK), *indices = onnx_input(n, 1);
-  window w = window_read(n, x->rank - 2, (int_list){0});
+  window w = window_read_explicit(n, x->rank - 2, (int_list){0});
   dim_list shape = list_from(sizes_of(x, 0, 2));
   for (int i = 0; i < w.rank; i++) {
     const window_axis *axis = &w.axes[i];
     dim last_start = dim_mul(t, dim_sub(t, x->shape[2 + i], 1), axis->stride);
-    list_add(&shape, dim_add(t, last_start, axis->size - axis->before - axis->after));
+    dim padded = dim_add(t, last_start, window_extent(g, axis));
+    list_add(&shape, dim_sub(t, padded, axis->before + axis->after));
   }
   value *zeros = filled(g, x->type, INTS(dim_product(t, shape.items, shape.count)), 0);
   value_list operands =

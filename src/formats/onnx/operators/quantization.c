@@ -75,7 +75,12 @@ void onnx_import_quantize(onnx_node *n) {
   /* It applies to 8-bit floats alone, which are refused as types. */
   onnx_ignore(n, "saturate");
   q.scale = op_cast(n->graph, q.scale, onnx_type(n, "precision", q.scale->type));
-  onnx_set_output(n, 0, onnx_quantize(n, x, q, onnx_type(n, "output_dtype", WEFT_UINT8)));
+  data_type type = onnx_type(n, "output_dtype", q.zero_point ? q.zero_point->type : WEFT_UINT8);
+  if (q.zero_point && q.zero_point->type != type) {
+    graph_fail(n->graph, WEFT_TYPE_ERROR, "the zero point is %s, but output_dtype is %s",
+               type_name(q.zero_point->type), type_name(type));
+  }
+  onnx_set_output(n, 0, onnx_quantize(n, x, q, type));
 }
 
 value *onnx_quantize_dynamically(onnx_node *n, value *x, quantization *out_quantization) {

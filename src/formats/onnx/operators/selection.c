@@ -114,7 +114,7 @@ static value *count_pool(onnx_node *n, value *x) {
     dim shape[] = {(end - begin) / length, length};
     value *grams = graph_constant(g, WEFT_INT64, 2, shape, pool.items + begin);
     value *own = filled(g, WEFT_FLOAT32, INTS(x->shape[0], shape[0]), 0);
-    bool wanted = length >= shortest && length <= longest;
+    bool wanted = shape[0] > 0 && length >= shortest && length <= longest;
     for (int skip = 0; wanted && skip <= (length > 1 ? skips : 0); skip++) {
       own = op_add(g, own, count_grams(g, x, grams, skip + 1));
     }

@@ -41,7 +41,8 @@ static void import_slice(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_input(n, 0);
   bool as_inputs = n->opset >= 10;
-  int_list given_axes = onnx_axes_argument(n, 3, 10), steps = onnx_known_ints(n, 4);
+  int_list given_axes = onnx_axes_argument(n, 3, 10);
+  int_list steps = as_inputs ? onnx_known_ints(n, 4) : (int_list){0};
   int_list starts = as_inputs ? onnx_sizes(n, 1) : onnx_ints(n, "starts");
   int_list ends = as_inputs ? onnx_sizes(n, 2) : onnx_ints(n, "ends");
   if (!starts.items) graph_fail(g, WEFT_DATA_ERROR, "starts is missing");
@@ -87,7 +88,7 @@ static void import_split(onnx_node *n) {
   value *x = onnx_input(n, 0);
   int axis = onnx_axis(n, onnx_int(n, "axis", 0), x->rank), count = n->proto->outputs.count;
   int_list parts = n->opset >= 13 ? onnx_sizes(n, 1) : onnx_ints(n, "split");
-  onnx_int_in(n, "num_outputs", count, count, count);
+  graph_require_equal(g, count, onnx_int(n, "num_outputs", count), "the number of outputs");
   if (count == 0) return;
   if (parts.count == 0) parts = even_parts(n, x->shape[axis], count);
   if (!onnx_check_count(n, "split", parts.count, count)) return;

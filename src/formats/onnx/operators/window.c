@@ -22,6 +22,7 @@ window window_read(onnx_node *n, int rank, int_list sizes) {
   if (graph_failed(g)) return (window){0};
   if (sizes.items && !onnx_check_count(n, "the window", sizes.count, rank)) return (window){0};
   bool declared = onnx_ints(n, "kernel_shape").count > 0;
+  if (!sizes.items && !declared) onnx_check_count(n, "kernel_shape", 0, rank);
   dim_list kernel = read_list(n, "kernel_shape", rank, 1), pads = read_list(n, "pads", 2 * rank, 0);
   dim_list strides = read_list(n, "strides", rank, 1);
   dim_list dilations = read_list(n, "dilations", rank, 1);
@@ -38,6 +39,11 @@ window window_read(onnx_node *n, int rank, int_list sizes) {
                               pads.items[rank + i]};
   }
   return graph_failed(g) ? (window){0} : w;
+}
+
+window window_read_explicit(onnx_node *n, int rank, int_list sizes) {
+  onnx_choice(n, "auto_pad", CHOICES("NOTSET"), 0);
+  return window_read(n, rank, sizes);
 }
 
 dim window_extent(graph *g, const window_axis *axis) {

@@ -20,6 +20,9 @@ typedef struct {
  * kernel_shape is required. */
 window window_read(onnx_node *n, int rank, int_list sizes);
 
+/* The same for an operator that has no auto_pad. */
+window window_read_explicit(onnx_node *n, int rank, int_list sizes);
+
 /* The distance from the window's first element to just past its last. */
 dim window_extent(graph *g, const window_axis *axis);
 

@@ -140,14 +140,19 @@ static attention read_groups(onnx_node *n) {
   return a;
 }
 
-static void rotate_groups(onnx_node *n, attention *a, value *places) {
+static void rotate_groups(onnx_node *n, attention *a, value *places, dim total) {
   graph *g = n->graph;
   bool interleaved = onnx_flag(n, "rotary_interleaved", false);
   for (int i = GROUP_COSINES; i <= GROUP_POSITIONS; i++) onnx_input_item(n, i);
   if (!onnx_flag(n, "do_rotary", false)) return;
-  if (onnx_has_input(n, GROUP_POSITIONS)) places = onnx_input(n, GROUP_POSITIONS);
-  value *cosines = op_gather(g, onnx_ranked_input(n, GROUP_COSINES, 2, 2), places, 0);
-  value *sines = op_gather(g, onnx_ranked_input(n, GROUP_SINES, 2, 2), places, 0);
+  value *cosines = onnx_ranked_input(n, GROUP_COSINES, 2, 2);
+  if (onnx_has_input(n, GROUP_POSITIONS)) {
+    places = onnx_input(n, GROUP_POSITIONS);
+  } else {
+    graph_require_at_least(g, cosines->shape[0], total, "the number of positions in cos_cache");
+  }
+  cosines = checked_gather(g, cosines, places, 0);
+  value *sines = checked_gather(g, onnx_ranked_input(n, GROUP_SINES, 2, 2), places, 0);
   a->query = rotate_pairs(g, a->query, cosines, sines, interleaved);
   a->key = rotate_pairs(g, a->key, cosines, sines, interleaved);
 }
@@ -192,7 +197,7 @@ static void import_group_query_attention(onnx_node *n) {
   lengths = add_number(g, op_reshape(g, lengths, INTS(a.query->shape[0], 1)), 1);
   value *starts = op_relu(g, op_sub(g, lengths, size_scalar(g, WEFT_INT64, count)));
   value *places = op_add(g, starts, op_iota(g, WEFT_INT64, count));
-  rotate_groups(n, &a, places);
+  rotate_groups(n, &a, places, total);
   a.key = update_cache(n, GROUP_PAST, a.key, starts, total);
   a.value = update_cache(n, GROUP_PAST + 1, a.value, starts, total);
   mask_groups(n, &a, places, lengths);

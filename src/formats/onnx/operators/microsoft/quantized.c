@@ -110,14 +110,14 @@ static void import_gather_block_quantized(onnx_node *n) {
     q.zero_point = unpack_zero_points(g, q.zero_point, bits, data, q.scale);
   }
   if (q.axis == axis) {
-    onnx_set_output(n, 0, op_gather(g, onnx_dequantize(n, data, q), indices, axis));
+    onnx_set_output(n, 0, checked_gather(g, onnx_dequantize(n, data, q), indices, axis));
     return;
   }
   if (q.axis > axis) q.axis += indices->rank - 1;
   q.scale = op_gather(g, q.scale, indices, axis);
   if (q.zero_point && q.zero_point->rank > 0)
     q.zero_point = op_gather(g, q.zero_point, indices, axis);
-  onnx_set_output(n, 0, onnx_dequantize(n, op_gather(g, data, indices, axis), q));
+  onnx_set_output(n, 0, onnx_dequantize(n, checked_gather(g, data, indices, axis), q));
 }
 
 /* ---- Integer products with float results ---- */
