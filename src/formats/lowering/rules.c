@@ -76,48 +76,6 @@ bool all_equal(int_list list, dim x) {
   return true;
 }
 
-value *int_vector(graph *g, data_type type, int_list list) {
-  return op_dims(g, type, INTS(list.count), list.items);
-}
-
-value *constant_reshaped(graph *g, const value *constant, int_list shape) {
-  value *v = graph_constant_in(g, constant->type, shape.count, shape.items, constant->data,
-                               constant->storage);
-  v->name = constant->name;
-  return v;
-}
-
-value *constant_converted(graph *g, const value *constant, data_type type) {
-  if (constant->type == type) return (value *)constant;
-  void *data;
-  value *v = graph_constant_new(g, type, constant->rank, constant->shape, &data);
-  int64_t count = data ? value_count(g, v) : 0;
-  for (int64_t i = 0; i < count; i++) {
-    if (type_is_float(constant->type)) {
-      element_set_real(type, data, i, element_real(constant->type, constant->data, i));
-    } else {
-      element_set_int(type, data, i, element_int(constant->type, constant->data, i));
-    }
-  }
-  return v;
-}
-
-value *op_fill(graph *g, data_type type, int_list shape, double x) {
-  return op_expand(g, graph_scalar(g, type, x), shape);
-}
-
-value *pad_or_crop(graph *g, value *x, int axis, dim before, dim after) {
-  dim_table *t = g->dims;
-  dim size = dim_add(t, x->shape[axis], dim_add(t, before, after));
-  dim beginning[MAX_RANK] = {0}, ending[MAX_RANK] = {0};
-  beginning[axis] = dim_max(t, before, 0);
-  ending[axis] = dim_max(t, after, 0);
-  if (beginning[axis] != 0 || ending[axis] != 0) {
-    x = graph_op(g, OP_PAD, VALUES(x), &(pad_options){{x->rank, beginning}, {x->rank, ending}});
-  }
-  return op_slice_axis(g, x, axis, dim_sub(t, beginning[axis], before), size);
-}
-
 void axes_to_end(int rank, int_list axes, dim *out_permutation, dim *out_inverse) {
   unsigned moved = 0;
   int count = 0;

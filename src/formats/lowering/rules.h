@@ -4,7 +4,7 @@
 #ifndef WEFT_FORMATS_LOWERING_RULES_H
 #define WEFT_FORMATS_LOWERING_RULES_H
 
-#include "graph/compose.h"
+#include "formats/lowering/values.h"
 
 /* `return replace_with(out_values, op_add(g, a, b));` */
 static inline bool replace_with(value **out_values, value *result) {
@@ -29,23 +29,13 @@ bool option_is_default(const option_def *def, const void *options);
 
 bool all_equal(int_list list, dim x);
 
-/* An integer tensor of shape [count]. */
-value *int_vector(graph *g, data_type type, int_list list);
-
-/* The same data and name with another static shape. */
-value *constant_reshaped(graph *g, const value *constant, int_list shape);
-
-/* A constant with the same elements in another type; `constant` itself if it has that type. */
-value *constant_converted(graph *g, const value *constant, data_type type);
-
-/* A value of this type and shape whose elements are all `x`. */
-value *op_fill(graph *g, data_type type, int_list shape, double x);
-
-/* `x` with one size changed by padding zeros, or by cutting where an amount is negative. */
-value *pad_or_crop(graph *g, value *x, int axis, dim before, dim after);
-
 /* The permutation that moves `axes` to the end, in their order, and the one that undoes it. */
 void axes_to_end(int rank, int_list axes, dim *out_permutation, dim *out_inverse);
+
+/* For OP_RNN, OP_GRU or OP_LSTM. */
+static inline int activations_per_direction(op_id op) {
+  return op == OP_LSTM ? 3 : op == OP_GRU ? 2 : 1;
+}
 
 /* ---- Rules ---- */
 

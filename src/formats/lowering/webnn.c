@@ -173,7 +173,7 @@ static bool lower_resize(graph *g, const node *n, value **out_values) {
 static bool lower_activations(graph *g, const node *n, value **out_values) {
   recurrent_options options = *(const recurrent_options *)n->options;
   int_list list = options.activations;
-  int each = n->op == OP_LSTM ? 3 : n->op == OP_GRU ? 2 : 1;
+  int each = activations_per_direction(n->op);
   for (int i = 0; i < list.count; i++) {
     if (list.items[i] > ACTIVATION_TANH || list.items[i] != list.items[i % each]) return false;
   }

@@ -4,14 +4,6 @@
 #include "formats/lowering/dim_walk.h"
 #include "formats/lowering/webnn.h"
 
-static value *plus(graph *g, value *x, double y) {
-  return op_add(g, x, scalar_like(g, x, y));
-}
-
-static value *times(graph *g, value *x, double y) {
-  return op_mul(g, x, scalar_like(g, x, y));
-}
-
 static value *one_minus(graph *g, value *x) {
   return op_sub(g, scalar_like(g, x, 1), x);
 }
@@ -25,15 +17,16 @@ static bool is_single(graph *g, const node *n, value **out_x) {
 }
 
 static value *hyperbolic_cosine(graph *g, value *x) {
-  return op_add(g, op_exp(g, plus(g, x, -M_LN2)), op_exp(g, plus(g, op_neg(g, x), -M_LN2)));
+  return op_add(g, op_exp(g, add_number(g, x, -M_LN2)),
+                op_exp(g, add_number(g, op_neg(g, x), -M_LN2)));
 }
 
 /* x + third x^3 + fifth x^5 near 0, where a logarithm would lose the small result; else `far`. */
 static value *series_near_zero(graph *g, value *x, double third, double fifth, value *far) {
   value *square = op_mul(g, x, x);
-  value *tail = op_mul(g, square, plus(g, times(g, square, fifth), third));
-  return op_where(g, op_lesser(g, square, scalar_like(g, x, 0.01)), op_mul(g, x, plus(g, tail, 1)),
-                  far);
+  value *tail = op_mul(g, square, add_number(g, mul_number(g, square, fifth), third));
+  return op_where(g, op_lesser(g, square, scalar_like(g, x, 0.01)),
+                  op_mul(g, x, add_number(g, tail, 1)), far);
 }
 
 /* log(|x| + sqrt(x^2 + 1)), with the larger of |x| and 1 taken out so that nothing overflows. */
@@ -55,9 +48,10 @@ bool lower_hyperbolic(graph *g, const node *n, value **out_values) {
   } else if (n->op == OP_ASINH) {
     y = inverse_hyperbolic_sine(g, x);
   } else if (n->op == OP_ACOSH) {
-    y = times(g, inverse_hyperbolic_sine(g, op_sqrt(g, times(g, plus(g, x, -1), 0.5))), 2);
+    y = mul_number(
+        g, inverse_hyperbolic_sine(g, op_sqrt(g, mul_number(g, add_number(g, x, -1), 0.5))), 2);
   } else {
-    value *far = times(g, op_log(g, op_div(g, plus(g, x, 1), one_minus(g, x))), 0.5);
+    value *far = mul_number(g, op_log(g, op_div(g, add_number(g, x, 1), one_minus(g, x))), 0.5);
     y = series_near_zero(g, x, 1.0 / 3, 1.0 / 5, far);
   }
   return replace_with(out_values, op_cast(g, y, n->outputs.items[0]->type));
@@ -66,7 +60,7 @@ bool lower_hyperbolic(graph *g, const node *n, value **out_values) {
 /* The angle of the point (run, rise), for run >= 0. The first guess is within 0.08, and each step
  * takes off the tangent of the error, which cubes it. */
 static value *angle_of(graph *g, value *rise, value *run) {
-  value *angle = times(g, op_div(g, rise, op_add(g, op_abs(g, rise), run)), M_PI_2);
+  value *angle = mul_number(g, op_div(g, rise, op_add(g, op_abs(g, rise), run)), M_PI_2);
   for (int step = 0; step < 2; step++) {
     value *sine = op_sin(g, angle), *cosine = op_cos(g, angle);
     value *across = op_sub(g, op_mul(g, sine, run), op_mul(g, cosine, rise));
@@ -83,9 +77,9 @@ bool lower_inverse_trigonometric(graph *g, const node *n, value **out_values) {
     value *run = op_reciprocal(g, op_clamp(g, op_abs(g, x), 1, INFINITY));
     y = angle_of(g, op_clamp(g, x, -1, 1), run);
   } else {
-    value *below = op_sqrt(g, one_minus(g, x)), *above = op_sqrt(g, plus(g, x, 1));
+    value *below = op_sqrt(g, one_minus(g, x)), *above = op_sqrt(g, add_number(g, x, 1));
     y = n->op == OP_ASIN ? angle_of(g, x, op_mul(g, below, above))
-                         : times(g, angle_of(g, below, above), 2);
+                         : mul_number(g, angle_of(g, below, above), 2);
   }
   return replace_with(out_values, op_cast(g, y, n->outputs.items[0]->type));
 }

@@ -21,7 +21,7 @@ static const char *kind_name(attribute_kind kind) {
 
 static const attribute_proto *take(onnx_node *n, const char *name) {
   const attribute_proto *attribute = node_proto_attribute(n->proto, name);
-  if (attribute && attribute - n->proto->attributes < 64) {
+  if (attribute && attribute - n->proto->attributes < ONNX_TRACKED) {
     n->attributes_read |= UINT64_C(1) << (attribute - n->proto->attributes);
   }
   return attribute;

@@ -1,6 +1,5 @@
 #include "formats/onnx/control.h"
 
-#include "formats/onnx/operator_table.h"
 #include "formats/onnx/walk.h"
 
 const graph_proto *onnx_body(onnx_node *n, const char *name) {
@@ -102,6 +101,3 @@ void onnx_output_parts(graph *g, const char *name, onnx_item item) {
   value_list parts = onnx_parts(&item);
   for (int i = 0; i < parts.count; i++) graph_output(g, name, parts.items[i]);
 }
-
-const onnx_operator onnx_control_operators[] = {
-    {"If", onnx_import_if, 1}, {"Loop", onnx_import_loop, 1}, {"Scan", onnx_import_scan, 8}, {0}};

@@ -51,8 +51,4 @@ void onnx_nest_capture_names(onnx_nest *nest, const onnx_scope *outer, name_list
 /* Adds the item's tensors to the outputs of `g`. */
 void onnx_output_parts(graph *g, const char *name, onnx_item item);
 
-void onnx_import_if(onnx_node *n);
-void onnx_import_loop(onnx_node *n);
-void onnx_import_scan(onnx_node *n);
-
 #endif

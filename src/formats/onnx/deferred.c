@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Each deferred part runs the next, so this bounds the depth of the stack. */
-enum { MAX_DEFERRALS = 200, TRACKED_INPUTS = 64 };
+enum { MAX_DEFERRALS = 200 };
 
 static bool is_known(const value *v, knowledge level) {
   if (level == KNOW_VALUE) return v->data != NULL;
@@ -26,7 +26,7 @@ static const value *wanted_tensor(const onnx_node *n, int index, knowledge *out_
 bool onnx_can_defer(const onnx_node *n) {
   if (!n->deferred) return false;
   knowledge level = KNOW_RANK;
-  for (int i = 0; i < n->proto->inputs.count && i < TRACKED_INPUTS; i++) {
+  for (int i = 0; i < n->proto->inputs.count && i < ONNX_TRACKED; i++) {
     if (wanted_tensor(n, i, &level)) return true;
   }
   for (int i = 0; i < n->proto->reads.count; i++) {
@@ -164,7 +164,7 @@ static weft_status describe_inputs(const saver *s, const onnx_node *n, saved_wal
     types[i] = result_type_of(v);
     names[i] = v->name ? v->name : "";
   }
-  for (int i = 0; i < n->proto->inputs.count && i < TRACKED_INPUTS; i++) {
+  for (int i = 0; i < n->proto->inputs.count && i < ONNX_TRACKED; i++) {
     knowledge level = KNOW_RANK;
     const value *v = wanted_tensor(n, i, &level);
     const int *input = v ? map_get(&s->input_numbers, &v->id, sizeof v->id) : NULL;

@@ -3,10 +3,8 @@
 
 #include <inttypes.h>
 
-enum { TRACKED_BITS = 64 };
-
 static uint64_t bit(int index) {
-  return index < TRACKED_BITS ? UINT64_C(1) << index : 0;
+  return index < ONNX_TRACKED ? UINT64_C(1) << index : 0;
 }
 
 /* Fails, unless the graph has already, and gives the placeholder value. */

@@ -21,6 +21,9 @@ typedef struct onnx_operator {
   bool widen;
 } onnx_operator;
 
+/* How many inputs or attributes the masks of a node have a bit for. */
+enum { ONNX_TRACKED = 64 };
+
 struct onnx_node {
   graph *graph;
   onnx_scope *scope;

@@ -73,7 +73,7 @@ static bool lower_linear(graph *g, const node *n, value **out_values) {
   const alpha_beta_options *o = n->options;
   value *x = n->inputs.items[0];
   x = op_mul(g, x, scalar_like(g, x, o->alpha));
-  return replace_with(out_values, o->beta == 0 ? x : op_add(g, x, scalar_like(g, x, o->beta)));
+  return replace_with(out_values, add_number(g, x, o->beta));
 }
 
 /* PRelu broadcasts only its slope. */

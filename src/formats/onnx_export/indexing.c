@@ -53,18 +53,13 @@ static void write_gather_nd(onnx_writer *w, const node *n) {
 }
 
 static void write_scatter(onnx_writer *w, const node *n) {
-  static const char *const reductions[] = {[SCATTER_REPLACE] = "none",
-                                           [SCATTER_ADD] = "add",
-                                           [SCATTER_MUL] = "mul",
-                                           [SCATTER_MAX] = "max",
-                                           [SCATTER_MIN] = "min"};
   const scatter_options *o = n->options;
   bool has_axis = n->op == OP_SCATTER_ELEMENTS;
   const char *indices = has_axis ? axis_indices(w, n, o->axis) : coordinates(w, n, 0);
   const char *input = operand(w, 0), *updates = operand(w, 2);
   finish(w, NAMES(input, indices, updates),
          ATTRIBUTES(INT_ATTRIBUTE(has_axis ? "axis" : NULL, o->axis),
-                    STRING_ATTRIBUTE("reduction", reductions[o->reduction])));
+                    STRING_ATTRIBUTE("reduction", onnx_scatter_reductions[o->reduction])));
 }
 
 const export_def indexing_exports[] = {

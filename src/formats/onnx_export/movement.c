@@ -72,10 +72,6 @@ static void write_split(onnx_writer *w, const node *n) {
 }
 
 static void write_pad(onnx_writer *w, const node *n) {
-  static const char *const modes[] = {[PAD_CONSTANT] = "constant",
-                                      [PAD_EDGE] = "edge",
-                                      [PAD_REFLECTION] = "reflect",
-                                      [PAD_WRAP] = "wrap"};
   const pad_options *o = n->options;
   const value *x = n->inputs.items[0];
   dim pads[2 * MAX_RANK];
@@ -86,7 +82,7 @@ static void write_pad(onnx_writer *w, const node *n) {
   const char *sizes = dims_vector(w, (int_list){2 * x->rank, pads});
   const char *fill = o->mode == PAD_CONSTANT ? number_scalar(w, x->type, o->value) : "";
   finish(w, NAMES(operand(w, 0), sizes, fill),
-         ATTRIBUTES(STRING_ATTRIBUTE("mode", modes[o->mode])));
+         ATTRIBUTES(STRING_ATTRIBUTE("mode", onnx_pad_modes[o->mode])));
 }
 
 static void write_triangular(onnx_writer *w, const node *n) {

@@ -57,41 +57,23 @@ typedef struct {
 } activation_lists;
 
 static activation_lists list_activations(const node *n) {
-  static const struct {
-    const char *name;
-    int parameters;
-    alpha_beta_options defaults;
-  } functions[] = {
-      [ACTIVATION_RELU] = {"Relu"},
-      [ACTIVATION_SIGMOID] = {"Sigmoid"},
-      [ACTIVATION_TANH] = {"Tanh"},
-      [ACTIVATION_AFFINE] = {"Affine", 2, {1, 0}},
-      [ACTIVATION_LEAKY_RELU] = {"LeakyRelu", 1, {0.01}},
-      [ACTIVATION_THRESHOLDED_RELU] = {"ThresholdedRelu", 1, {1}},
-      [ACTIVATION_SCALED_TANH] = {"ScaledTanh", 2, {1, 1}},
-      [ACTIVATION_HARD_SIGMOID] = {"HardSigmoid", 2, {0.2, 0.5}},
-      [ACTIVATION_ELU] = {"Elu", 1, {1}},
-      [ACTIVATION_SOFTSIGN] = {"Softsign"},
-      [ACTIVATION_SOFTPLUS] = {"Softplus"},
-  };
   const recurrent_options *o = n->options;
-  int each = n->op == OP_LSTM ? 3 : n->op == OP_GRU ? 2 : 1;
+  int each = activations_per_direction(n->op);
   activation_lists lists = {.count = o->direction == DIRECTION_BOTH ? 2 * each : each};
   for (int i = 0; i < lists.count; i++) {
     int slot = i % o->activations.count;
-    dim kind = o->activations.items[slot];
-    alpha_beta_options p = functions[kind].defaults;
+    const onnx_activation *row = &onnx_recurrent_activations[o->activations.items[slot]];
+    alpha_beta_options p = row->defaults;
     if (o->alphas.items) p.alpha = o->alphas.items[slot];
     if (o->betas.items) p.beta = o->betas.items[slot];
-    lists.names[i] = functions[kind].name;
-    if (functions[kind].parameters > 0) lists.alphas[lists.alpha_count++] = p.alpha;
-    if (functions[kind].parameters > 1) lists.betas[lists.beta_count++] = p.beta;
+    lists.names[i] = row->name;
+    if (row->parameters > 0) lists.alphas[lists.alpha_count++] = p.alpha;
+    if (row->parameters > 1) lists.betas[lists.beta_count++] = p.beta;
   }
   return lists;
 }
 
 static void write_layer(onnx_writer *w, const node *n) {
-  static const char *const directions[] = {"forward", "reverse", "bidirectional"};
   const recurrent_options *o = n->options;
   bool lstm = n->op == OP_LSTM;
   const char **in = names_of(w, n->inputs).items, **out = names_of(w, n->outputs).items;
@@ -108,7 +90,7 @@ static void write_layer(onnx_writer *w, const node *n) {
   activation_lists a = list_activations(n);
   attribute_list attributes = ATTRIBUTES(
       INT_ATTRIBUTE("hidden_size", o->hidden_size),
-      STRING_ATTRIBUTE("direction", directions[o->direction]),
+      STRING_ATTRIBUTE("direction", onnx_directions[o->direction]),
       {"activations", ONNX_STRINGS, .strings = {a.count, a.names}},
       {a.alpha_count ? "activation_alpha" : NULL, ONNX_FLOATS, .reals = {a.alpha_count, a.alphas}},
       {a.beta_count ? "activation_beta" : NULL, ONNX_FLOATS, .reals = {a.beta_count, a.betas}},

@@ -54,26 +54,22 @@ static const char *float_vector(onnx_writer *w, real_list list, double zero) {
 }
 
 static void write_resize(onnx_writer *w, const node *n) {
-  static const char *const modes[] = {"nearest", "linear", "cubic"};
-  static const char *const coordinates[] = {
-      "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"};
-  static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor",
-                                          "ceil"};
   const resize_options *o = n->options;
   bool crops = o->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
   bool by_scales = has_scales(o) && scales_give_sizes(w->graph, n);
   bool nearest = o->mode == INTERPOLATE_NEAREST, cubic = o->mode == INTERPOLATE_CUBIC;
   const char *input = operand(w, 0), *region = crops ? float_vector(w, o->region, 0) : "";
   const char *scales = by_scales ? float_vector(w, o->scales, 1) : "";
-  finish(w, NAMES(input, region, scales, by_scales ? "" : dims_vector(w, o->sizes)),
-         ATTRIBUTES(STRING_ATTRIBUTE("mode", modes[o->mode]),
-                    STRING_ATTRIBUTE("coordinate_transformation_mode", coordinates[o->coordinates]),
-                    STRING_ATTRIBUTE(nearest ? "nearest_mode" : NULL, roundings[o->nearest]),
-                    REAL_ATTRIBUTE(cubic ? "cubic_coeff_a" : NULL, o->cubic_coefficient),
-                    REAL_ATTRIBUTE(crops ? "extrapolation_value" : NULL, o->extrapolation),
-                    INT_ATTRIBUTE(o->exclude_outside ? "exclude_outside" : NULL, 1),
-                    INT_ATTRIBUTE(o->antialias && !nearest ? "antialias" : NULL, 1)));
+  finish(
+      w, NAMES(input, region, scales, by_scales ? "" : dims_vector(w, o->sizes)),
+      ATTRIBUTES(STRING_ATTRIBUTE("mode", onnx_interpolations[o->mode]),
+                 STRING_ATTRIBUTE("coordinate_transformation_mode",
+                                  onnx_resize_coordinates[o->coordinates]),
+                 STRING_ATTRIBUTE(nearest ? "nearest_mode" : NULL, onnx_nearest_modes[o->nearest]),
+                 REAL_ATTRIBUTE(cubic ? "cubic_coeff_a" : NULL, o->cubic_coefficient),
+                 REAL_ATTRIBUTE(crops ? "extrapolation_value" : NULL, o->extrapolation),
+                 INT_ATTRIBUTE(o->exclude_outside ? "exclude_outside" : NULL, 1),
+                 INT_ATTRIBUTE(o->antialias && !nearest ? "antialias" : NULL, 1)));
 }
 
 const export_def resampling_exports[] = {

@@ -26,12 +26,10 @@ static bool lower_grid_sample(graph *g, const node *n, value **out_values) {
 }
 
 static void write_grid_sample(onnx_writer *w, const node *n) {
-  static const char *const modes[] = {"nearest", "linear", "cubic"};
-  static const char *const outsides[] = {"zeros", "border", "reflection"};
   const grid_sample_options *o = n->options;
   finish(w, names_of(w, n->inputs),
-         ATTRIBUTES(STRING_ATTRIBUTE("mode", modes[o->mode]),
-                    STRING_ATTRIBUTE("padding_mode", outsides[o->outside]),
+         ATTRIBUTES(STRING_ATTRIBUTE("mode", onnx_interpolations[o->mode]),
+                    STRING_ATTRIBUTE("padding_mode", onnx_grid_paddings[o->outside]),
                     INT_ATTRIBUTE("align_corners", o->units == GRID_CORNERS)));
 }
 

@@ -7,6 +7,7 @@
 #include "formats/lowering/dim_walk.h"
 #include "formats/lowering/rules.h"
 #include "formats/names.h"
+#include "formats/onnx/spellings.h"
 #include "formats/onnx_export/encode.h"
 
 typedef struct {

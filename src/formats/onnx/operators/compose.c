@@ -63,15 +63,6 @@ value *move_axis(graph *g, value *x, int axis, int to) {
   return op_transpose(g, x, LIST(permutation));
 }
 
-value *pad_axis(graph *g, value *x, int axis, dim before, dim after, double fill) {
-  if (graph_failed(g) || (before == 0 && after == 0)) return x;
-  dim_list beginning = list_filled(x->rank, 0), ending = beginning;
-  beginning.items[axis] = before;
-  ending.items[axis] = after;
-  pad_options options = {LIST(beginning), LIST(ending), PAD_CONSTANT, REAL_NUMBER(fill)};
-  return graph_op(g, OP_PAD, VALUES(x), &options);
-}
-
 value *broadcast_with(graph *g, value *x, int_list shape) {
   dim_list result = list_filled(x->rank - shape.count, 1);
   list_extend(&result, shape);
@@ -80,10 +71,6 @@ value *broadcast_with(graph *g, value *x, int_list shape) {
     *size = graph_broadcast(g, x->shape[i], *size, "a size to expand");
   }
   return op_expand(g, x, LIST(result));
-}
-
-value *filled(graph *g, data_type type, int_list shape, double x) {
-  return op_expand(g, graph_scalar(g, type, x), shape);
 }
 
 value *real_vector(graph *g, data_type type, real_list items) {
@@ -140,18 +127,6 @@ value *size_scalar(graph *g, data_type type, dim size) {
 
 value *index_range(graph *g, dim start, dim step, dim count) {
   return graph_op(g, OP_RANGE, (value_list){0}, &(range_options){WEFT_INT64, start, step, count});
-}
-
-value *add_number(graph *g, value *x, double term) {
-  return term == 0 ? x : op_add(g, x, scalar_like(g, x, term));
-}
-
-value *mul_number(graph *g, value *x, double factor) {
-  return factor == 1 ? x : op_mul(g, x, scalar_like(g, x, factor));
-}
-
-value *add_optional(graph *g, value *x, value *term) {
-  return term ? op_add(g, x, term) : x;
 }
 
 value *reduce_axis(graph *g, op_id op, value *x, int axis, bool keep_dimensions) {

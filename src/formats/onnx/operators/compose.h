@@ -2,6 +2,7 @@
 #ifndef WEFT_FORMATS_ONNX_OPERATORS_COMPOSE_H
 #define WEFT_FORMATS_ONNX_OPERATORS_COMPOSE_H
 
+#include "formats/lowering/values.h"
 #include "formats/onnx/operator_table.h"
 
 /* A shape or a list of axes under construction. It drops what does not fit, but by then it is too
@@ -38,13 +39,9 @@ value *merge_axes(graph *g, value *x, int begin, int end);
 /* `x` with `axis` taken out and put back so that it becomes axis `to`. */
 value *move_axis(graph *g, value *x, int axis, int to);
 
-/* `x` with `before` and `after` elements of `fill` on one axis. */
-value *pad_axis(graph *g, value *x, int axis, dim before, dim after, double fill);
-
 /* `x` broadcast both ways with `shape`. */
 value *broadcast_with(graph *g, value *x, int_list shape);
 
-value *filled(graph *g, data_type type, int_list shape, double x);
 value *real_vector(graph *g, data_type type, real_list items);
 
 /* Whether `size` is symbolic, and comes from other sizes by arithmetic alone. Its bounds may reach
@@ -65,13 +62,6 @@ value *size_scalar(graph *g, data_type type, dim size);
 
 /* start, start + step, ... as `count` int64 elements. */
 value *index_range(graph *g, dim start, dim step, dim count);
-
-/* Arithmetic with a number. Adding 0 and multiplying by 1 give `x` itself. */
-value *add_number(graph *g, value *x, double term);
-value *mul_number(graph *g, value *x, double factor);
-
-/* `x` + `term`, where `term` may be NULL. */
-value *add_optional(graph *g, value *x, value *term);
 
 value *reduce_axis(graph *g, op_id op, value *x, int axis, bool keep_dimensions);
 value *log_softmax(graph *g, value *x, int axis);

@@ -46,7 +46,7 @@ static void import_shape(onnx_node *n) {
     bounds[i] = clamp_i64(bounds[i] < 0 ? bounds[i] + x->rank : bounds[i], 0, x->rank);
   }
   int_list sizes = sizes_of(x, (int)bounds[0], (int)bounds[1]);
-  onnx_set_output(n, 0, op_dims(n->graph, WEFT_INT64, INTS(sizes.count), sizes.items));
+  onnx_set_output(n, 0, int_vector(n->graph, WEFT_INT64, sizes));
 }
 
 static void import_size(onnx_node *n) {

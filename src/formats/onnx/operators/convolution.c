@@ -1,4 +1,6 @@
 /* Convolutions. */
+#include "formats/onnx/operators/convolution.h"
+
 #include "formats/onnx/operators/window.h"
 
 static window filter_window(onnx_node *n, const value *x, const value *filter) {
@@ -100,7 +102,7 @@ static void import_col2im(onnx_node *n) {
   places = op_expand(g, merge_axes(g, places, 0, places->rank), shape_of(updates));
   int_list flat = INTS(batch, channels, dim_product(t, padded.items, padded.count));
   value *y =
-      graph_op(g, OP_SCATTER_ELEMENTS, VALUES(filled(g, columns->type, flat, 0), places, updates),
+      graph_op(g, OP_SCATTER_ELEMENTS, VALUES(op_fill(g, columns->type, flat, 0), places, updates),
                &(scatter_options){2, SCATTER_ADD});
   y = reshape_axes(g, y, 2, 3, LIST(padded));
   for (int i = 0; i < w.rank; i++) y = op_slice_axis(g, y, 2 + i, w.axes[i].before, image.items[i]);

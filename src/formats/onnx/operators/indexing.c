@@ -1,5 +1,6 @@
 /* Operators whose indices are data. */
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/spellings.h"
 #include "graph/input_indices.h"
 
 /* The operands are the indexed tensor and the indices, which run along `axis`, or along the axes
@@ -31,7 +32,7 @@ static void import_scatter(onnx_node *n) {
   op_id op = (op_id)n->variant;
   scatter_options options = {
       op == OP_SCATTER_ND ? 0 : onnx_axis(n, onnx_int(n, "axis", 0), x->rank),
-      onnx_choice(n, "reduction", CHOICES("none", "add", "mul", "max", "min"), SCATTER_REPLACE)};
+      onnx_choice(n, "reduction", onnx_scatter_reductions, SCATTER_REPLACE)};
   add_indexing(n, VALUES(x, indices, updates), &options, options.axis);
 }
 

@@ -11,7 +11,7 @@ static value *likelihood_loss(onnx_node *n, value *x) {
   value *picked =
       graph_op(g, OP_GATHER_ELEMENTS, VALUES(x, op_unsqueeze(g, targets, 1)), &(axis_options){1});
   value *weights = class_weights ? op_gather(g, class_weights, targets, 0)
-                                 : filled(g, x->type, shape_of(targets), 1);
+                                 : op_fill(g, x->type, shape_of(targets), 1);
   value *losses = op_neg(g, op_mul(g, op_squeeze(g, picked, 1), weights));
   const attribute_proto *ignored = onnx_attribute(n, "ignore_index", ONNX_INT);
   if (ignored) {

@@ -159,7 +159,7 @@ static void import_max_unpool(onnx_node *n) {
     dim padded = dim_add(t, last_start, window_extent(g, axis));
     list_add(&shape, dim_sub(t, padded, axis->before + axis->after));
   }
-  value *zeros = filled(g, x->type, INTS(dim_product(t, shape.items, shape.count)), 0);
+  value *zeros = op_fill(g, x->type, INTS(dim_product(t, shape.items, shape.count)), 0);
   value_list operands =
       VALUES(zeros, merge_axes(g, indices, 0, indices->rank), merge_axes(g, x, 0, x->rank));
   value *y = op_reshape(g, graph_op(g, OP_SCATTER_ELEMENTS, operands, NULL), LIST(shape));

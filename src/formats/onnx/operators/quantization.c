@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "formats/onnx/operators/window.h"
+#include "formats/onnx/operators/convolution.h"
 
 quantization onnx_quantization(onnx_node *n, int first, int64_t axis) {
   return (quantization){onnx_input(n, first), onnx_optional_input(n, first + 1), axis};
@@ -39,7 +39,7 @@ static value *apply(onnx_node *n, op_id op, value *x, quantization q, data_type 
     void *zeros;
     zero_point = graph_constant_new(g, integer_type, scale->rank, scale->shape, &zeros);
   } else {
-    zero_point = op_cast(g, filled(g, WEFT_INT8, shape_of(scale), 0), integer_type);
+    zero_point = op_cast(g, op_fill(g, WEFT_INT8, shape_of(scale), 0), integer_type);
   }
   return graph_op(g, op, VALUES(x, scale, zero_point),
                   op == OP_DEQUANTIZE_LINEAR ? &q.options : NULL);

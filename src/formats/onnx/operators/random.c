@@ -64,7 +64,7 @@ static void import_dropout(onnx_node *n) {
   const attribute_proto *seed = onnx_attribute(n, "seed", ONNX_INT);
   if (n->opset < 12) onnx_ignore(n, "ratio");
   if (n->opset < 7) onnx_int_in(n, "is_test", 1, 1, 1);
-  value *kept = filled(g, n->opset < 10 ? x->type : WEFT_BOOL, shape_of(x), 1);
+  value *kept = op_fill(g, n->opset < 10 ? x->type : WEFT_BOOL, shape_of(x), 1);
   if (onnx_known_int(n, 2, false)) {
     value *share = ratio ? add_number(g, op_neg(g, ratio), 1) : scalar_like(g, x, 0.5);
     kept = toss(g, share, shape_of(x), seed ? SIGNED_NUMBER(seed->integer) : (number){0});

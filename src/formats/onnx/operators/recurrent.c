@@ -2,28 +2,10 @@
 #include <strings.h>
 
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/spellings.h"
 
 enum { INPUT_BIAS = 3, INPUT_LENGTHS, INPUT_HIDDEN, INPUT_CELL, INPUT_PEEPHOLE };
 enum { MAX_ACTIVATIONS = 6 };
-
-/* By recurrent_activation. `parameters` is how many of alpha and beta it takes. */
-static const struct {
-  const char *name;
-  int parameters;
-  double alpha, beta;
-} activations[] = {
-    {"Relu"},
-    {"Sigmoid"},
-    {"Tanh"},
-    {"Affine", 2, 1, 0},
-    {"LeakyRelu", 1, 0.01F},
-    {"ThresholdedRelu", 1, 1},
-    {"ScaledTanh", 2, 1, 1},
-    {"HardSigmoid", 2, 0.2F, 0.5},
-    {"Elu", 1, 1},
-    {"Softsign"},
-    {"Softplus"},
-};
 
 typedef struct {
   dim kinds[MAX_ACTIVATIONS];
@@ -31,8 +13,8 @@ typedef struct {
 } activation_lists;
 
 static int find_activation(onnx_node *n, const char *name) {
-  for (int i = 0; i < COUNT_OF(activations); i++) {
-    if (!strcasecmp(activations[i].name, name)) return i;
+  for (int i = 0; onnx_recurrent_activations[i].name; i++) {
+    if (!strcasecmp(onnx_recurrent_activations[i].name, name)) return i;
   }
   graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "the activation '%s' is not supported", name);
   return ACTIVATION_TANH;
@@ -57,10 +39,12 @@ static void read_activations(onnx_node *n, int_list defaults, activation_lists *
   if (!spare && !onnx_check_count(n, "activations", names->strings.count, count)) return;
   bool parameters = false, repeated = true;
   for (int i = 0; i < count; i++) {
-    int kind = find_activation(n, names->strings.items[i]), taken = activations[kind].parameters;
+    int kind = find_activation(n, names->strings.items[i]);
+    const onnx_activation *row = &onnx_recurrent_activations[kind];
+    int taken = row->parameters;
     lists->kinds[i] = kind;
-    if (taken >= 1) lists->alphas[i] = next_parameter(&alphas, activations[kind].alpha);
-    if (taken == 2) lists->betas[i] = next_parameter(&betas, activations[kind].beta);
+    if (taken >= 1) lists->alphas[i] = next_parameter(&alphas, row->defaults.alpha);
+    if (taken == 2) lists->betas[i] = next_parameter(&betas, row->defaults.beta);
     parameters = parameters || taken > 0;
     repeated = repeated && kind == lists->kinds[i % defaults.count];
   }
@@ -112,7 +96,7 @@ static void import_recurrent(onnx_node *n) {
           graph_require_equal(g, onnx_int(n, "hidden_size", hidden), hidden, "hidden_size"),
       .return_sequence = onnx_wants_output(n, 0),
       .reset_after = op == OP_GRU && onnx_flag(n, "linear_before_reset", false),
-      .direction = onnx_choice(n, "direction", CHOICES("forward", "reverse", "bidirectional"), 0),
+      .direction = onnx_choice(n, "direction", onnx_directions, 0),
       .clip = onnx_real(n, "clip", 0),
       .couple_input_forget = op == OP_LSTM && onnx_flag(n, "input_forget", false)};
   activation_lists lists = {0};

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/spellings.h"
 
 enum { MAX_DENOMINATOR = 1000 };
 
@@ -117,15 +118,9 @@ static void read_target(onnx_node *n, resize_lists *lists, int_list axes) {
 
 static resize_options read_options(onnx_node *n) {
   return (resize_options){
-      .mode = onnx_choice(n, "mode", CHOICES("nearest", "linear", "cubic"), 0),
-      .coordinates = onnx_choice(
-          n, "coordinate_transformation_mode",
-          CHOICES("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                  "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"),
-          0),
-      .nearest =
-          onnx_choice(n, "nearest_mode",
-                      CHOICES("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"), 0),
+      .mode = onnx_choice(n, "mode", onnx_interpolations, 0),
+      .coordinates = onnx_choice(n, "coordinate_transformation_mode", onnx_resize_coordinates, 0),
+      .nearest = onnx_choice(n, "nearest_mode", onnx_nearest_modes, 0),
       .cubic_coefficient = onnx_real(n, "cubic_coeff_a", -0.75),
       .extrapolation = onnx_real(n, "extrapolation_value", 0),
       .exclude_outside = onnx_flag(n, "exclude_outside", false),

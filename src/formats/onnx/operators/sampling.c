@@ -2,6 +2,7 @@
 #include "graph/ops/sampling.h"
 
 #include "formats/onnx/operators/window.h"
+#include "formats/onnx/spellings.h"
 
 static void import_grid_sample(onnx_node *n) {
   static const interpolation modes[] = {INTERPOLATE_NEAREST, INTERPOLATE_LINEAR, INTERPOLATE_CUBIC,
@@ -10,7 +11,7 @@ static void import_grid_sample(onnx_node *n) {
   grid_sample_options options = {
       modes[onnx_choice(n, "mode", CHOICES("nearest", "linear", "cubic", "bilinear", "bicubic"),
                         1)],
-      onnx_choice(n, "padding_mode", CHOICES("zeros", "border", "reflection"), 0),
+      onnx_choice(n, "padding_mode", onnx_grid_paddings, 0),
       onnx_flag(n, "align_corners", false) ? GRID_CORNERS : GRID_EDGES};
   onnx_set_output(n, 0, graph_op(n->graph, OP_GRID_SAMPLE, VALUES(x, grid), &options));
 }

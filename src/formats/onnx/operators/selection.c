@@ -104,7 +104,7 @@ static value *count_pool(onnx_node *n, value *x) {
   int64_t shortest = onnx_required_int(n, "min_gram_length");
   int64_t longest = onnx_required_int(n, "max_gram_length");
   int64_t skips = onnx_int_in(n, "max_skip_count", -1, 0, MAX_SKIP_COUNT);
-  value *counts = filled(g, WEFT_FLOAT32, INTS(x->shape[0], 0), 0);
+  value *counts = op_fill(g, WEFT_FLOAT32, INTS(x->shape[0], 0), 0);
   for (int length = 1; length <= offsets.count && !graph_failed(g); length++) {
     dim begin = offsets.items[length - 1];
     dim end = length < offsets.count ? offsets.items[length] : pool.count;
@@ -113,7 +113,7 @@ static value *count_pool(onnx_node *n, value *x) {
     }
     dim shape[] = {(end - begin) / length, length};
     value *grams = graph_constant(g, WEFT_INT64, 2, shape, pool.items + begin);
-    value *own = filled(g, WEFT_FLOAT32, INTS(x->shape[0], shape[0]), 0);
+    value *own = op_fill(g, WEFT_FLOAT32, INTS(x->shape[0], shape[0]), 0);
     bool wanted = shape[0] > 0 && length >= shortest && length <= longest;
     for (int skip = 0; wanted && skip <= (length > 1 ? skips : 0); skip++) {
       own = op_add(g, own, count_grams(g, x, grams, skip + 1));
@@ -140,8 +140,8 @@ static void import_tf_idf_vectorizer(onnx_node *n) {
   if (mode == IDF) counts = op_clamp(g, counts, 0, 1);
   if (mode != TF && weights.count)
     counts = op_mul(g, counts, real_vector(g, WEFT_FLOAT32, weights));
-  value *targets = op_dims(g, WEFT_INT64, INTS(places.count), places.items);
-  value_list operands = VALUES(filled(g, WEFT_FLOAT32, INTS(counts->shape[0], width), 0),
+  value *targets = int_vector(g, WEFT_INT64, places);
+  value_list operands = VALUES(op_fill(g, WEFT_FLOAT32, INTS(counts->shape[0], width), 0),
                                op_expand(g, targets, shape_of(counts)), counts);
   value *y = graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){1, SCATTER_ADD});
   onnx_set_output(n, 0, x->rank == 1 ? op_squeeze(g, y, 0) : y);

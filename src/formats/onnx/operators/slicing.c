@@ -1,6 +1,7 @@
 /* Operators that cut, join and pad. */
 #include "base/integer.h"
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/spellings.h"
 
 /* The axes that an operator's lists apply to: those given, or else the first `count`. */
 static dim_list listed_axes(onnx_node *n, int_list given, int count, int rank) {
@@ -141,7 +142,7 @@ static value *pad(graph *g, value *x, dim_list before, dim_list after, pad_mode 
   if (fill->data) options.value = element_number(fill->type, fill->data, 0);
   value *y = graph_op(g, OP_PAD, VALUES(x), &options);
   if (fill->data || mode != PAD_CONSTANT) return y;
-  value *inside = graph_op(g, OP_PAD, VALUES(filled(g, WEFT_BOOL, shape_of(x), 1)), &options);
+  value *inside = graph_op(g, OP_PAD, VALUES(op_fill(g, WEFT_BOOL, shape_of(x), 1)), &options);
   return op_where(g, inside, y, fill);
 }
 
@@ -150,7 +151,7 @@ static void import_pad(onnx_node *n) {
   value *x = onnx_input(n, 0), *fill = onnx_optional_input(n, 2);
   dim_list axes = listed_axes(n, onnx_known_ints(n, 3), x->rank, x->rank);
   int_list pads = n->opset >= 11 ? onnx_sizes(n, 1) : onnx_ints(n, "pads");
-  pad_mode mode = onnx_choice(n, "mode", CHOICES("constant", "edge", "reflect", "wrap"), 0);
+  pad_mode mode = onnx_choice(n, "mode", onnx_pad_modes, 0);
   if (fill && value_count(g, fill) != 0) {
     fill = op_cast(g, op_reshape(g, fill, NO_INTS), x->type);
   } else {

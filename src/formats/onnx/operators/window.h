@@ -52,8 +52,4 @@ window_lists window_to_lists(const window *w);
 value *window_add_height(graph *g, const window *w, value *x);
 value *window_drop_height(graph *g, const window *w, value *y);
 
-/* A node with Conv's attributes. `op` is OP_CONV2D, which also stands for 3-D, or OP_CONV_INTEGER;
- * `third` and `fourth` are its optional operands. */
-value *onnx_convolve(onnx_node *n, op_id op, value *x, value *filter, value *third, value *fourth);
-
 #endif

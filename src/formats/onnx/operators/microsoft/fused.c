@@ -1,7 +1,7 @@
 /* ONNX Runtime's fusions of activations, products and normalisations. */
+#include "formats/onnx/operators/convolution.h"
 #include "formats/onnx/operators/normalization.h"
 #include "formats/onnx/operators/product.h"
-#include "formats/onnx/operators/window.h"
 
 /* Gelu, BiasGelu and FastGelu; the variant is the activation. */
 static void import_gelu(onnx_node *n) {
@@ -117,7 +117,7 @@ static void import_embed_normalization(onnx_node *n) {
   /* It says only whether the node has the next output. */
   onnx_ignore(n, "mask_index_type");
   value *mask = onnx_optional_input(n, MASK);
-  if (!mask) mask = filled(g, WEFT_INT32, shape_of(words), 0);
+  if (!mask) mask = op_fill(g, WEFT_INT32, shape_of(words), 0);
   onnx_set_output(n, 1, reduce_axis(g, OP_REDUCE_SUM, mask, 1, false));
   onnx_set_output(n, 2, x);
 }

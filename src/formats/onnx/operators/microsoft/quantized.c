@@ -1,5 +1,4 @@
 /* The operators that ONNX Runtime's quantisers write. */
-#include "formats/lowering/rules.h"
 #include "formats/onnx/operators/pooling.h"
 #include "formats/onnx/operators/quantization.h"
 

@@ -1,6 +1,6 @@
 /* Scan, as a loop whose body first takes one slice of each sequence. */
-#include "formats/onnx/control_iterate.h"
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/operators/control/iterate.h"
 
 typedef struct {
   const graph_proto *body;
@@ -154,7 +154,7 @@ static void import_batched(onnx_node *n, scan *s, value **inputs, onnx_item *res
   onnx_build_loop(&loop, results);
 }
 
-void onnx_import_scan(onnx_node *n) {
+static void import_scan(onnx_node *n) {
   graph *g = n->graph;
   int first = n->opset < 9 ? 1 : 0, count = n->proto->inputs.count - first;
   scan s = {onnx_body(n, "body")};
@@ -175,3 +175,5 @@ void onnx_import_scan(onnx_node *n) {
   for (int i = 0; i < s.body->output_count && !graph_failed(g); i++)
     onnx_set_output_item(n, i, results[i]);
 }
+
+const onnx_operator onnx_scan_operators[] = {{"Scan", import_scan, 8}, {0}};

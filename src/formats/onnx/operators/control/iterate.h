@@ -1,6 +1,6 @@
 /* Building a loop node, for Loop and Scan. */
-#ifndef WEFT_FORMATS_ONNX_CONTROL_ITERATE_H
-#define WEFT_FORMATS_ONNX_CONTROL_ITERATE_H
+#ifndef WEFT_FORMATS_ONNX_OPERATORS_CONTROL_ITERATE_H
+#define WEFT_FORMATS_ONNX_OPERATORS_CONTROL_ITERATE_H
 
 #include "formats/onnx/control.h"
 

@@ -1,6 +1,7 @@
 /* If: the branch itself where the condition is known, else two nested graphs. Where those cannot be
  * made, or differ too much, the node waits for the run to tell the condition. */
 #include "formats/onnx/control.h"
+#include "formats/onnx/operator_table.h"
 #include "graph/ops/control.h"
 
 typedef struct {
@@ -79,7 +80,7 @@ static void import_both(onnx_node *n, branch *yes, branch *no, value *condition)
   }
 }
 
-void onnx_import_if(onnx_node *n) {
+static void import_if(onnx_node *n) {
   graph *g = n->graph;
   branch yes = {onnx_body(n, "then_branch")}, no = {onnx_body(n, "else_branch")};
   value *condition = onnx_input(n, 0);
@@ -98,3 +99,5 @@ void onnx_import_if(onnx_node *n) {
   onnx_nest_close(&yes.nest);
   onnx_nest_close(&no.nest);
 }
+
+const onnx_operator onnx_if_operators[] = {{"If", import_if, 1}, {0}};

@@ -1,6 +1,6 @@
 /* A body is first imported for the carried values' initial shapes, and then again with a
  * symbol for each size that it was seen to change, until its results fit what it assumed. */
-#include "formats/onnx/control_iterate.h"
+#include "formats/onnx/operators/control/iterate.h"
 
 #include "graph/ops/control.h"
 

@@ -1,5 +1,6 @@
 /* Loop: a loop node, unless it only computes with what is known at load. */
-#include "formats/onnx/control_iterate.h"
+#include "formats/onnx/operator_table.h"
+#include "formats/onnx/operators/control/iterate.h"
 #include "graph/ops/control.h"
 
 enum { MAX_UNROLLED_TRIPS = 32 };
@@ -81,7 +82,7 @@ static bool try_unrolling(const onnx_node *n, const onnx_loop *loop, onnx_item *
   return done;
 }
 
-void onnx_import_loop(onnx_node *n) {
+static void import_loop(onnx_node *n) {
   graph *g = n->graph;
   const graph_proto *body = onnx_body(n, "body");
   int carried_count = n->proto->inputs.count > 2 ? n->proto->inputs.count - 2 : 0;
@@ -108,3 +109,5 @@ void onnx_import_loop(onnx_node *n) {
   for (int i = 0; i < body->output_count - 1 && !graph_failed(g); i++)
     onnx_set_output_item(n, i, results[i]);
 }
+
+const onnx_operator onnx_loop_operators[] = {{"Loop", import_loop, 1}, {0}};

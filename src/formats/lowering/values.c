@@ -1,0 +1,59 @@
+#include "formats/lowering/values.h"
+
+value *int_vector(graph *g, data_type type, int_list list) {
+  return op_dims(g, type, INTS(list.count), list.items);
+}
+
+value *constant_reshaped(graph *g, const value *constant, int_list shape) {
+  value *v = graph_constant_in(g, constant->type, shape.count, shape.items, constant->data,
+                               constant->storage);
+  v->name = constant->name;
+  return v;
+}
+
+value *constant_converted(graph *g, const value *constant, data_type type) {
+  if (constant->type == type) return (value *)constant;
+  void *data;
+  value *v = graph_constant_new(g, type, constant->rank, constant->shape, &data);
+  int64_t count = data ? value_count(g, v) : 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (type_is_float(constant->type)) {
+      element_set_real(type, data, i, element_real(constant->type, constant->data, i));
+    } else {
+      element_set_int(type, data, i, element_int(constant->type, constant->data, i));
+    }
+  }
+  return v;
+}
+
+value *op_fill(graph *g, data_type type, int_list shape, double x) {
+  return op_expand(g, graph_scalar(g, type, x), shape);
+}
+
+value *pad_axis(graph *g, value *x, int axis, dim before, dim after, double fill) {
+  if (graph_failed(g) || (before == 0 && after == 0)) return x;
+  dim beginning[MAX_RANK] = {0}, ending[MAX_RANK] = {0};
+  beginning[axis] = before;
+  ending[axis] = after;
+  pad_options options = {{x->rank, beginning}, {x->rank, ending}, PAD_CONSTANT, REAL_NUMBER(fill)};
+  return graph_op(g, OP_PAD, VALUES(x), &options);
+}
+
+value *pad_or_crop(graph *g, value *x, int axis, dim before, dim after) {
+  dim_table *t = g->dims;
+  dim size = dim_add(t, x->shape[axis], dim_add(t, before, after)), added = dim_max(t, before, 0);
+  x = pad_axis(g, x, axis, added, dim_max(t, after, 0), 0);
+  return op_slice_axis(g, x, axis, dim_sub(t, added, before), size);
+}
+
+value *add_number(graph *g, value *x, double term) {
+  return term == 0 ? x : op_add(g, x, scalar_like(g, x, term));
+}
+
+value *mul_number(graph *g, value *x, double factor) {
+  return factor == 1 ? x : op_mul(g, x, scalar_like(g, x, factor));
+}
+
+value *add_optional(graph *g, value *x, value *term) {
+  return term ? op_add(g, x, term) : x;
+}

@@ -1,0 +1,32 @@
+/* Small constants and compositions, for readers and for the rules of writers. */
+#ifndef WEFT_FORMATS_LOWERING_VALUES_H
+#define WEFT_FORMATS_LOWERING_VALUES_H
+
+#include "graph/compose.h"
+
+/* An integer tensor of shape [count]. */
+value *int_vector(graph *g, data_type type, int_list list);
+
+/* The same data and name with another static shape. */
+value *constant_reshaped(graph *g, const value *constant, int_list shape);
+
+/* A constant with the same elements in another type; `constant` itself if it has that type. */
+value *constant_converted(graph *g, const value *constant, data_type type);
+
+/* A value of this type and shape whose elements are all `x`. */
+value *op_fill(graph *g, data_type type, int_list shape, double x);
+
+/* `x` with `before` and `after` elements of `fill` on one axis. */
+value *pad_axis(graph *g, value *x, int axis, dim before, dim after, double fill);
+
+/* `x` with one size changed by padding zeros, or by cutting where an amount is negative. */
+value *pad_or_crop(graph *g, value *x, int axis, dim before, dim after);
+
+/* Arithmetic with a number. Adding 0 and multiplying by 1 give `x` itself. */
+value *add_number(graph *g, value *x, double term);
+value *mul_number(graph *g, value *x, double factor);
+
+/* `x` + `term`, where `term` may be NULL. */
+value *add_optional(graph *g, value *x, value *term);
+
+#endif
