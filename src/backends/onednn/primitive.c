@@ -186,7 +186,7 @@ static const step_kind conv_kind = KIND("conv"), matmul_kind = KIND("matmul");
 
 bool dnnl_accepts(const node *n) {
   if (n->op != OP_MATMUL && n->op != OP_CONV2D) return false;
-  const conv_options *o = n->options;
+  const conv_options *o = n->op == OP_CONV2D ? n->options : NULL;
   if (o && (o->layout != LAYOUT_NHWC || o->filter_layout != FILTER_OHWI)) return false;
   /* oneDNN leaves the result of an empty sum unwritten. */
   const value *input = n->inputs.items[SOURCE];

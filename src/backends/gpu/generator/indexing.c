@@ -85,6 +85,7 @@ static int tuple_size(kernel *k, const view *indices) {
 /* Finds the place in `data` for element `at` of the slices that tuples of `indices` name. */
 static void place_slice(kernel *k, const view *data, const view *indices, int batch_axes) {
   int named = tuple_size(k, indices);
+  kernel_require_int(k, kernel_span(k, indices, 0, indices->rank));
   split_index(k, kernel_span(k, indices, batch_axes, indices->rank - 1),
               kernel_span(k, data, batch_axes + named, data->rank));
   begin_slice(k, data, batch_axes, batch_axes + named);
@@ -114,6 +115,8 @@ static void copy_input(kernel *k) {
 /* Opens a loop in which `at` runs over the updates, seen as [outer, turns, inner]. One thread takes
  * all turns of a line in order, so updates to one place cannot race. */
 static void begin_updates(kernel *k, dim outer, dim turns, dim inner) {
+  const value *updates = kernel_operand(k, 2);
+  kernel_require_int(k, value_count(k->graph, updates));
   kernel_for_each(k, "line", dim_mul(k->graph->dims, outer, inner));
   kernel_size(k, "turns", turns);
   kernel_count_turns(k, turns, 1, 0);

@@ -79,6 +79,10 @@ const char *kernel_int(kernel *k, dim size) {
   return kernel_text(k, size < 0 ? "(%d)" : "%d", (int)size);
 }
 
+void kernel_require_int(kernel *k, dim size) {
+  if (dim_high(k->graph->dims, size) > INT32_MAX) (void)kernel_int(k, size);
+}
+
 void kernel_size(kernel *k, const char *name, dim size) {
   kernel_code(k, "const int %s = %s;\n", name, kernel_int(k, size));
 }

@@ -104,6 +104,9 @@ const char *kernel_int(kernel *k, dim size);
 const char *kernel_float(kernel *k, double x);
 const char *kernel_number(kernel *k, data_type type, number x);
 
+/* For a size that the kernel's own arithmetic reaches: refuses it unless it fits an int. */
+void kernel_require_int(kernel *k, dim size);
+
 /* Declares `const int name`. */
 void kernel_size(kernel *k, const char *name, dim size);
 

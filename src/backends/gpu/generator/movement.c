@@ -64,6 +64,9 @@ void emit_pad(kernel *k, int part) {
     if (options->beginning.items[axis] != 0 || options->ending.items[axis] != 0) {
       kernel_code(k, "c -= %s;\ninside = inside && size > 0;\n%s",
                   kernel_int(k, options->beginning.items[axis]), fold[options->mode]);
+      if (options->mode == PAD_REFLECTION) {
+        kernel_require_int(k, dim_mul(k->graph->dims, from.shape[axis], 2));
+      }
     }
     end_axis(k, &from, axis);
   }

@@ -18,6 +18,14 @@ void window_declare(kernel *k, const sliding_window *w) {
   kernel_size(k, "image_step", w->image.strides[0]);
   kernel_size(k, "row_step", w->image.strides[1]);
   kernel_size(k, "pixel_step", w->image.strides[2]);
+  /* Coordinates run over the padded plane, and the last window may start a stride beyond it. */
+  dim_table *dims = k->graph->dims;
+  const view *plane = w->transposed ? &w->output : &w->image;
+  for (int i = 0; i < 2 && !k->declined; i++) {
+    dim margins = dim_add(dims, w->padding.items[2 * i], w->padding.items[2 * i + 1]);
+    dim padded = dim_add(dims, plane->shape[1 + i], margins);
+    kernel_require_int(k, dim_add(dims, padded, w->strides.items[i]));
+  }
 }
 
 void window_locate(kernel *k, const sliding_window *w) {
