@@ -115,6 +115,12 @@ def test_no_tensor_takes_the_key_of_safetensors_metadata(weftnn, tmp_path):
     assert run(weftnn, tmp_path / "copy.webnn", np.uint8([0])).tolist() == list(range(40))
 
 
+def test_notes_cannot_give_two_inputs_one_name(weftnn, tmp_path):
+    nodes = 'y = add(a, b, metadata={weftnn: {graph: {inputs: [{id: "b", name: "a"}]}}});'
+    path = write(tmp_path, graph_text(nodes, "a: f32[1]; b: f32[1];"))
+    assert "two inputs are named 'a'" in weftnn("validate", path, status=1).stderr
+
+
 def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
     text = "\ufeff# größe\n" + graph_text("größe = neg(x);\ty = abs(größe);")
     np.testing.assert_array_equal(run(weftnn, write(tmp_path, text.replace("\n", "\r\n"))), abs(X))
@@ -129,6 +135,9 @@ def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
         ("y = relu(z);", "line 5, column 12: 'z' is not defined"),
         ("y = frobnicate(x);", "line 5, column 7: there is no operator 'frobnicate'"),
         ("y = squeeze(x, x);", "squeeze takes its axes as axes=[...]"),
+        ("y = reshape(x, newShape=[-1, -1]);", "column 27: newShape has a size to infer"),
+        ("y = reshape(x, newShape=[-1, 0]);", "column 27: newShape has a size to infer"),
+        ("y = split(x, splits=5, axis=1);", "column 23: splits is 5, expected a divisor of 3"),
         ("y = relu(x); y = relu(x);", "line 5, column 16: 'y' is defined twice"),
         ("y = matmul(x, x);", "line 5, column 3: matmul 'y': the number of rows of b is 3"),
         ("y = relu(x, a=" + "[" * 5000, "nested less deeply"),

@@ -142,6 +142,8 @@ static int_list read_new_shape(reader *r, const item *sizes, const value *input)
     dim *size = (dim *)&shape.items[i];
     if (*size != -1) continue;
     *size = 1;
+    if (ints_contain(shape, -1) || ints_contain(shape, 0))
+      reader_fail(r, sizes, "newShape has a size to infer, so no other may be -1 or 0");
     *size =
         dim_floor_div(t, value_count(r->graph, input), dim_product(t, shape.items, shape.count));
     if (unknown) reader_bind_dim(r, unknown, *size);
@@ -161,6 +163,8 @@ static int_list equal_parts(const call *c, const item *count, const value *input
   dim *sizes = graph_failed(c->graph) ? NULL : scratch_array(r, (int)parts, sizeof *sizes);
   /* The shape rule refuses a wrong axis, and sizes that do not add up. */
   dim total = axis >= 0 && axis < input->rank ? input->shape[axis] : 0;
+  if (sizes && dim_is_static(total) && total % parts != 0)
+    reader_fail(r, count, "splits is %" PRId64 ", expected a divisor of %" PRId64, parts, total);
   for (int i = 0; sizes && i < parts; i++) sizes[i] = dim_floor_div(c->graph->dims, total, parts);
   return (int_list){sizes ? (int)parts : 0, sizes};
 }

@@ -118,8 +118,10 @@ static const char *true_name(const item *member, const item *note) {
 static void read_input(reader *r, const item *declaration, const item *note) {
   const item *type = item_get(item_get(note, "dataType") ? note : declaration, "dataType");
   int_list shape = read_input_shape(r, item_get(declaration, "shape"), false);
-  value *v = graph_input(r->graph, true_name(declaration, note), read_type(r, type), shape.count,
-                         shape.items);
+  const char *name = true_name(declaration, note);
+  if (get(&r->document->input_names, name)) reader_fail(r, NULL, "two inputs are named '%s'", name);
+  put(r, &r->document->input_names, name, declaration);
+  value *v = graph_input(r->graph, name, read_type(r, type), shape.count, shape.items);
   reader_bind(r, declaration->key, v);
 }
 
@@ -296,6 +298,7 @@ weft_status reader_read(graph *g, const model_source *source, const item *docume
   if (scratch->exhausted) status = error_set(WEFT_OUT_OF_MEMORY_ERROR, "out of memory");
   weights_close(&d.weights);
   map_free(&d.constants);
+  map_free(&d.input_names);
   map_free(&d.dims);
   text_free(&d.input_dims);
   map_free(&r.values);

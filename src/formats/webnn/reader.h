@@ -13,6 +13,7 @@ typedef struct {
   bool skips_weights; /* only shapes are wanted */
   const item *notes;  /* what weftnn noted about the whole graph, or NULL */
   map constants;      /* by identifier */
+  map input_names;    /* the true ones, which notes may give */
   map dims;           /* by name */
   text input_dims;    /* ", batch, sequence" */
   const item *place;  /* the declaration or statement being read */
