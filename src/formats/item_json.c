@@ -1,6 +1,7 @@
 /* JSON is parsed by json-c, and its tree copied into items. */
 #include <string.h>
 
+#include "base/memory.h"
 #include "formats/item.h"
 
 #ifdef WEFT_HAVE_JSON
@@ -69,11 +70,8 @@ static item *copy_tree(arena *memory, json_object *from, const char *key) {
   }
 }
 
-weft_status item_parse_json(const char *file, const char *start, const char *end, arena *memory,
-                            item **out_item) {
-  if (end - start > INT32_MAX) {
-    return error_set(WEFT_NOT_SUPPORTED_ERROR, "the JSON is longer than 2 GB");
-  }
+static weft_status parse(const char *file, const char *start, const char *end, arena *memory,
+                         item **out_item) {
   json_tokener *parser = json_tokener_new_ex(ITEM_MAX_DEPTH);
   if (!parser) return error_set(WEFT_OUT_OF_MEMORY_ERROR, "there is no memory to parse JSON");
   json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
@@ -91,6 +89,29 @@ weft_status item_parse_json(const char *file, const char *start, const char *end
   *out_item = copy_tree(memory, tree, "");
   json_object_put(tree);
   return memory->exhausted ? WEFT_OUT_OF_MEMORY_ERROR : WEFT_OK;
+}
+
+/* About what json-c's tree takes, which can be 300 times the text's size. */
+static size_t tree_bytes(const char *start, const char *end) {
+  enum { OBJECT_BYTES = 800, ARRAY_BYTES = 160, MEMBER_BYTES = 100 };
+  size_t bytes = 0;
+  for (const char *c = start; c < end; c++) {
+    bytes += *c == '{' ? OBJECT_BYTES : *c == '[' ? ARRAY_BYTES : *c == ',' ? MEMBER_BYTES : 1;
+  }
+  return bytes;
+}
+
+weft_status item_parse_json(const char *file, const char *start, const char *end, arena *memory,
+                            item **out_item) {
+  if (end - start > INT32_MAX) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR, "the JSON is longer than 2 GB");
+  }
+  /* json-c allocates for itself, so an untouched block stands for its tree under the memory cap. */
+  void *stand_in = memory_alloc(tree_bytes(start, end));
+  TRY_ALLOC(stand_in);
+  weft_status status = parse(file, start, end, memory, out_item);
+  memory_free(stand_in);
+  return status;
 }
 
 #else

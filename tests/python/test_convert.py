@@ -121,6 +121,15 @@ def test_notes_cannot_give_two_inputs_one_name(weftnn, tmp_path):
     assert "two inputs are named 'a'" in weftnn("validate", path, status=1).stderr
 
 
+def test_parsing_json_counts_against_the_memory_cap(weftnn, tmp_path):
+    """json-c needs 80 MB for these objects, and weftnn's own copy of them 7 MB."""
+    path = tmp_path / "g.json"
+    weftnn("convert", write(tmp_path, graph_text("y = relu(x);")), path)
+    path.write_text(json.dumps({**json.loads(path.read_text()), "other": [{}] * 100_000}))
+    weftnn("validate", path, "--max-memory", "150M")
+    assert "memory" in weftnn("validate", path, "--max-memory", "40M", status=1).stderr
+
+
 def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
     text = "\ufeff# größe\n" + graph_text("größe = neg(x);\ty = abs(größe);")
     np.testing.assert_array_equal(run(weftnn, write(tmp_path, text.replace("\n", "\r\n"))), abs(X))
