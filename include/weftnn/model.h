@@ -74,8 +74,8 @@ WEFT_API weft_status weft_model_find_input(const weft_model *model, const char *
 WEFT_API weft_status weft_model_find_output(const weft_model *model, const char *name,
                                             size_t *out_index);
 
-/* The value that the file stores under `key` ("producer_name", "description", or a key of the
- * author's own), by position. Returns false past the last one. */
+/* An entry of the file's metadata, whose key is "producer_name", "description" or one of the
+ * author's own. Either result pointer may be NULL. Returns false past the last entry. */
 WEFT_API bool weft_model_metadata(const weft_model *model, size_t index, const char **out_key,
                                   const char **out_value);
 
