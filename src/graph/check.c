@@ -60,34 +60,45 @@ dim graph_broadcast(graph *g, dim a, dim b, const char *what) {
   return dim_broadcast(g->dims, a, b);
 }
 
-static bool holds(const dim_check *check, int64_t found, int64_t expected) {
-  if (found == expected || found == DIM_UNBOUND || expected == DIM_UNBOUND) return true;
+/* A requirement that waits for a symbol holds until a step defines that. */
+static bool holds(const graph *g, const dim_check *check, const int64_t *binding) {
+  int64_t found = dim_value(binding, check->found), expected = dim_value(binding, check->expected);
+  if (found == DIM_UNBOUND || expected == DIM_UNBOUND) {
+    return !dim_is_incomputable(g->dims, binding, check->found) &&
+           !dim_is_incomputable(g->dims, binding, check->expected);
+  }
+  if (found == expected) return true;
   if (check->kind == CHECK_AT_LEAST) return found > expected;
   return check->kind == CHECK_BROADCAST && (found == 1 || expected == 1);
 }
 
-static void describe(const graph *g, dim d, int64_t size, text *out) {
-  text_format(out, "%" PRId64, size);
+static void describe(const graph *g, dim d, const int64_t *binding, text *out) {
+  if (dim_value(binding, d) != DIM_UNBOUND) {
+    text_format(out, "%" PRId64, dim_value(binding, d));
+  } else if (dim_is_incomputable(g->dims, binding, d)) {
+    text_format(out, "a size that overflows or divides by 0");
+  } else {
+    text_format(out, "not yet known");
+  }
   if (dim_is_static(d)) return;
   text_format(out, " (");
   dim_format(g->dims, d, out);
   text_format(out, ")");
 }
 
+weft_status graph_run_check(const graph *g, const dim_check *check, const int64_t *binding) {
+  if (holds(g, check, binding)) return WEFT_OK;
+  text sizes = {0};
+  describe(g, check->found, binding, &sizes);
+  text_format(&sizes, ", expected %s", qualifiers[check->kind]);
+  describe(g, check->expected, binding, &sizes);
+  error_format("%s is %s", check->what, text_string(&sizes));
+  text_free(&sizes);
+  error_prefix_node(check->op, check->label);
+  return WEFT_TYPE_ERROR;
+}
+
 weft_status graph_run_checks(const graph *g, const int64_t *binding) {
-  for (int i = 0; i < g->checks.count; i++) {
-    const dim_check *check = &g->checks.items[i];
-    int64_t found = dim_value(binding, check->found);
-    int64_t expected = dim_value(binding, check->expected);
-    if (holds(check, found, expected)) continue;
-    text sizes = {0};
-    describe(g, check->found, found, &sizes);
-    text_format(&sizes, ", expected %s", qualifiers[check->kind]);
-    describe(g, check->expected, expected, &sizes);
-    error_format("%s is %s", check->what, text_string(&sizes));
-    text_free(&sizes);
-    error_prefix_node(check->op, check->label);
-    return WEFT_TYPE_ERROR;
-  }
+  for (int i = 0; i < g->checks.count; i++) TRY(graph_run_check(g, &g->checks.items[i], binding));
   return WEFT_OK;
 }

@@ -116,4 +116,10 @@ static inline int64_t dim_value(const int64_t *binding, dim d) {
  * unbound symbol, overflows or divides by 0 is DIM_UNBOUND. */
 void dim_evaluate(const dim_table *t, int64_t *binding);
 
+/* One such entry, from those of its operands. `e` is no symbol. */
+int64_t dim_evaluate_one(const dim_expression *e, const int64_t *binding);
+
+/* After dim_evaluate: whether `d` is DIM_UNBOUND for another cause than an unbound symbol. */
+bool dim_is_incomputable(const dim_table *t, const int64_t *binding, dim d);
+
 #endif

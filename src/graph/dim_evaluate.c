@@ -41,11 +41,36 @@ static int64_t evaluate(const dim_expression *e, const int64_t *binding) {
   }
 }
 
+int64_t dim_evaluate_one(const dim_expression *e, const int64_t *binding) {
+  int64_t x = evaluate(e, binding);
+  return dim_is_static(x) ? x : DIM_UNBOUND;
+}
+
 void dim_evaluate(const dim_table *t, int64_t *binding) {
   for (int i = 0; i < t->expressions.count; i++) {
     const dim_expression *e = &t->expressions.items[i];
-    if (e->kind == DIM_SYMBOL) continue;
-    int64_t x = evaluate(e, binding);
-    binding[i] = dim_is_static(x) ? x : DIM_UNBOUND;
+    if (e->kind != DIM_SYMBOL) binding[i] = dim_evaluate_one(e, binding);
   }
+}
+
+/* The first operand that `e` needs and `binding` lacks, or 0. */
+static dim missing_operand(const dim_expression *e, const int64_t *binding) {
+  for (const dim_term *term = e->terms; term && term < e->terms + e->term_count; term++) {
+    for (int i = 0; i < DIM_MAX_FACTORS; i++) {
+      if (dim_value(binding, term->factors[i]) == DIM_UNBOUND) return term->factors[i];
+    }
+  }
+  int64_t first = dim_value(binding, e->operands[0]);
+  if (first == DIM_UNBOUND) return e->operands[0];
+  dim second = e->operands[e->kind == DIM_SELECT && first == 0 ? 2 : 1];
+  return dim_value(binding, second) == DIM_UNBOUND ? second : 0;
+}
+
+bool dim_is_incomputable(const dim_table *t, const int64_t *binding, dim d) {
+  if (dim_value(binding, d) != DIM_UNBOUND) return false;
+  for (const dim_expression *e = dim_lookup(t, d); e;
+       e = dim_lookup(t, missing_operand(e, binding))) {
+    if (e->kind == DIM_SYMBOL) return false;
+  }
+  return true;
 }

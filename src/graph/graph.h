@@ -201,7 +201,8 @@ void graph_require_at_least(graph *g, dim found, dim least, const char *what);
 /* Forgets the requirements after the first `count`, those of a node that was refused. */
 void graph_drop_checks(graph *g, int count);
 
-/* Checks the requirements whose sizes `binding` has. */
+/* Checks the requirements whose symbols `binding` has. One that overflows or divides by 0 fails. */
 weft_status graph_run_checks(const graph *g, const int64_t *binding);
+weft_status graph_run_check(const graph *g, const dim_check *check, const int64_t *binding);
 
 #endif

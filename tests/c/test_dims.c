@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
-#include "graph/dim.h"
+#include "graph/compose.h"
 #include "support/random.h"
 #include "support/testing.h"
 
@@ -115,9 +115,38 @@ static void simplifying_keeps_values_and_bounds(void **state) {
   }
 }
 
+/* Checks a reshape of 4 elements to [a * b / c, 4]. */
+static weft_status check_reshape(int64_t a, int64_t b, int64_t c) {
+  graph *g = NULL;
+  assert_ok(graph_create(&g));
+  const dim *read = op_read_dims(g, graph_input(g, "sizes", WEFT_INT64, 1, (dim[]){3})).items;
+  dim rows = dim_floor_div(g->dims, dim_mul(g->dims, read[0], read[1]), read[2]);
+  op_reshape(g, graph_input(g, "x", WEFT_FLOAT32, 1, (dim[]){4}), INTS(rows, 4));
+  assert_ok(graph_take_status(g));
+  int64_t *binding = ARENA_NEW(g->memory, int64_t, g->dims->expressions.count);
+  for (int i = 0; i < 3; i++) binding[dim_index(read[i])] = (int64_t[]){a, b, c}[i];
+  dim_evaluate(g->dims, binding);
+  weft_status status = graph_run_checks(g, binding);
+  graph_destroy(g);
+  return status;
+}
+
+static void a_requirement_that_cannot_be_computed_fails(void **state) {
+  (void)state;
+  assert_ok(check_reshape(2, 3, 6));
+  assert_ok(check_reshape(2, DIM_UNBOUND, 1));
+  const int64_t huge = INT64_C(1) << 31;
+  const int64_t sizes[][3] = {{huge, huge, 1}, {4 * huge, huge, 1}, {1, 1, 0}};
+  for (int i = 0; i < COUNT_OF(sizes); i++) {
+    assert_int_equal(check_reshape(sizes[i][0], sizes[i][1], sizes[i][2]), WEFT_TYPE_ERROR);
+    assert_non_null(strstr(weft_error_message(), "overflows or divides by 0"));
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(equal_expressions_are_one_dim),
                                      cmocka_unit_test(overflow_and_division_by_zero_are_errors),
+                                     cmocka_unit_test(a_requirement_that_cannot_be_computed_fails),
                                      cmocka_unit_test(simplifying_keeps_values_and_bounds)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
