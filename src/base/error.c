@@ -9,22 +9,19 @@ const char *weft_error_message(void) {
   return message;
 }
 
-/* Cutting a long message must not leave half of a UTF-8 sequence. */
-static void store(const char *formatted, int full_length) {
-  size_t length = strlen(formatted);
-  if (full_length < ERROR_MESSAGE_SIZE) {
-    memcpy(message, formatted, length + 1);
-    return;
-  }
-  length -= sizeof "...";
-  while (length > 0 && (formatted[length] & 0xC0) == 0x80) length--;
-  memcpy(message, formatted, length);
-  memcpy(message + length, "...", sizeof "...");
+/* Cutting a long text must not leave half of a UTF-8 sequence. */
+PRINTF_LIKE(3, 0)
+static void format_cut(char *out, size_t size, const char *format, va_list arguments) {
+  if (vsnprintf(out, size, format, arguments) < (int)size) return;
+  size_t length = size - sizeof "...";
+  while (length > 0 && (out[length] & 0xC0) == 0x80) length--;
+  memcpy(out + length, "...", sizeof "...");
 }
 
 void error_format_list(const char *format, va_list arguments) {
   char formatted[ERROR_MESSAGE_SIZE] = "";
-  store(formatted, vsnprintf(formatted, sizeof formatted, format, arguments));
+  format_cut(formatted, sizeof formatted, format, arguments);
+  memcpy(message, formatted, strlen(formatted) + 1);
 }
 
 void error_format(const char *format, ...) {
@@ -36,7 +33,7 @@ void error_format(const char *format, ...) {
 
 static void prefix_list(const char *format, va_list arguments) {
   char prefix[ERROR_MESSAGE_SIZE / 4];
-  (void)vsnprintf(prefix, sizeof prefix, format, arguments);
+  format_cut(prefix, sizeof prefix, format, arguments);
   error_format("%s: %s", prefix, message);
 }
 
