@@ -24,14 +24,20 @@ static bool only_selects(const node *n) {
 
 /* Whether the least change in an input can make a jump in the result. */
 static bool needs_rounded_inputs(const node *n) {
+  for (int i = 0; i < n->outputs.count; i++)
+    if (!type_is_float(n->outputs.items[i]->type)) return true;
   op_id op = n->op;
-  return !type_is_float(result_of(n)->type) || op == OP_FLOOR || op == OP_CEIL ||
-         op == OP_ROUND_EVEN || op == OP_SIGN || op == OP_MOD || op == OP_REMAINDER;
+  return op == OP_FLOOR || op == OP_CEIL || op == OP_ROUND_EVEN || op == OP_SIGN || op == OP_MOD ||
+         op == OP_REMAINDER;
+}
+
+/* quantizeLinear rounds its quotient to the scale's type. */
+static bool depends_on_type(op_id op) {
+  return op == OP_CAST || op == OP_BIT_CAST || op == OP_QUANTIZE_LINEAR;
 }
 
 static bool should_widen(const node *n) {
-  /* quantizeLinear rounds its quotient to the scale's type. */
-  if (n->op == OP_CAST || n->op == OP_IDENTITY || n->op == OP_QUANTIZE_LINEAR) return false;
+  if (n->op == OP_IDENTITY || depends_on_type(n->op)) return false;
   bool any_half = false, any_widened = false, any_narrow = false;
   for (int i = 0; i < n->inputs.count; i++) {
     const value *v = input_of(n, i);

@@ -1,6 +1,7 @@
 /* Folding, merging, lowering and widening. */
 #include <math.h>
 
+#include "graph/ops/selection.h"
 #include "passes/passes.h"
 #include "support/rewrites.h"
 
@@ -269,6 +270,24 @@ static void test_widening(void **state) {
   }
 }
 
+static void exact_readers(trial *t, int variant) {
+  graph *g = t->graph;
+  value *x =
+      trial_input(t, variant % 2 ? WEFT_BFLOAT16 : WEFT_FLOAT16, INTS(trial_symbol(t, 0), 64));
+  value *sum = plus(g, x, 100); /* which rounds many elements to one */
+  if (variant / 2 == 0) {
+    trial_output(t, graph_op(g, OP_BIT_CAST, VALUES(sum), &(cast_options){WEFT_UINT16}));
+  } else {
+    value_list top = graph_apply(g, OP_TOP_K, VALUES(sum), &(top_k_options){32, 1, true});
+    trial_output(t, graph_result(g, top, 1));
+  }
+}
+
+static void test_bits_and_ranks_are_those_of_rounded_values(void **state) {
+  (void)state;
+  for (int i = 0; i < 4; i++) EXPECT(exact_readers, i, i < 2 ? "bitCast=1" : "topK=1");
+}
+
 static void test_read_dims_stays_ahead_and_labels_stay(void **state) {
   (void)state;
   trial t = {0};
@@ -313,6 +332,7 @@ int main(void) {
       cmocka_unit_test(test_views_of_weights_are_not_copied),
       cmocka_unit_test(test_cells_become_layers),
       cmocka_unit_test(test_widening),
+      cmocka_unit_test(test_bits_and_ranks_are_those_of_rounded_values),
       cmocka_unit_test(test_read_dims_stays_ahead_and_labels_stay),
       cmocka_unit_test(test_a_long_chain_needs_no_stack),
   };
