@@ -11,7 +11,5 @@ bool comparison_order(const node *n, int *out_first) {
 }
 
 binary_kernel *comparison_kernel(const cpu_kernels *kernels, op_id op, data_type type) {
-  int operation = (int)operations[op] + (operations[op] >= INTEGER_LESS && type_is_signed(type));
-  return type_is_float(type) ? kernels->integer->compare_reals[type == WEFT_FLOAT64][operation]
-                             : kernels->integer->binary[size_class(type)][operation];
+  return binary_kernel_of(kernels, operations[op], type);
 }

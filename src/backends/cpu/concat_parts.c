@@ -1,7 +1,5 @@
 #include "backends/cpu/concat_parts.h"
 
-#include <string.h>
-
 #include "backends/cpu/bands.h"
 #include "backends/cpu/product.h"
 #include "graph/ops/movement.h"
@@ -21,7 +19,7 @@ static bool find_place(graph *g, const node *concat, int part, view *out_place) 
   *out_place = view_whole(g, whole);
   out_place->shape[CHANNEL_AXIS] = own->shape[CHANNEL_AXIS];
   if (!dim_is_static(whole->shape[CHANNEL_AXIS]) ||
-      memcmp(whole->shape, own->shape, CHANNEL_AXIS * sizeof(dim)) != 0) {
+      !ints_equal((int_list){CHANNEL_AXIS, whole->shape}, (int_list){CHANNEL_AXIS, own->shape})) {
     return false;
   }
   for (int i = 0; i < part; i++) {

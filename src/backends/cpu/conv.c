@@ -179,8 +179,7 @@ static void run_block(const step_call *call, gemm_block block, int thread) {
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
   gemm_block block = {0};
-  int64_t batch;
-  gemm_split_task(&((const conv_state *)call->state)->split, task, &block, &batch, &block.row);
+  block.row = gemm_split_task(&((const conv_state *)call->state)->split, task, &block).row;
   run_block(call, block, thread);
 }
 

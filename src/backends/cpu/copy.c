@@ -67,3 +67,8 @@ void cpu_copy(const step_call *call, const tensor *to, const tensor *from) {
   copy_job job = {cpu_kernels_of(call->step->device), to, from, cpu_copy_task_count(call, to)};
   team_run(call->threads, job.tasks, copy_task, &job);
 }
+
+void cpu_fill(const step_call *call, const tensor *to, int64_t element) {
+  tensor from = tensor_broadcast(&(tensor){to->type, .data = &element}, to->rank, to->shape);
+  cpu_copy(call, to, &from);
+}

@@ -16,7 +16,8 @@ static bool lower(lowering *l, const node *n) {
   static cpu_lower_function *const families[] = {
       cpu_lower_quantized_comparison,
       cpu_lower_quantized_product,
-      cpu_lower_quantized_bytes,
+      cpu_lower_quantized_sum,
+      cpu_lower_quantized_mean,
       cpu_lower_elementwise,
       cpu_lower_product,
       cpu_lower_attention,

@@ -28,7 +28,8 @@ cpu_lower_function cpu_lower_scan;
 
 /* These take nodes that the float families also would, so they come first. */
 cpu_lower_function cpu_lower_quantized_product;
-cpu_lower_function cpu_lower_quantized_bytes;
+cpu_lower_function cpu_lower_quantized_sum;
+cpu_lower_function cpu_lower_quantized_mean;
 cpu_lower_function cpu_lower_quantized_comparison;
 
 #endif

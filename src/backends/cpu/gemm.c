@@ -131,6 +131,8 @@ static int64_t run_one_row(const gemm_block *b) {
   const weight_layout *w = b->layout;
   int64_t end = min_i64(b->end_panel, w->columns / w->width), count = end - b->first_panel;
   if (w->width != w->kernels->vectors * w->lanes || count < 2) return b->first_panel;
+  /* The sums would be made over a residual that is still to be added. */
+  if (b->call && epilogue_residual(b->call).data == b->call->outputs[0].data) return b->first_panel;
   size_t first = b->first_panel * w->width, columns = count * w->width;
   if (!b->accumulate) {
     memcpy(b->c + first, b->matrix + weights_bias_offset(w) + first, columns * sizeof(float));
@@ -151,8 +153,7 @@ static int64_t run_one_row(const gemm_block *b) {
 void gemm_run_block(const gemm_block *block) {
   gemm_block b = *block;
   int64_t depth = b.layout->depth, length = depth / b.segments;
-  bool in_place = b.call && epilogue_residual(b.call).data == b.call->outputs[0].data;
-  if (b.rows == 1 && b.segments == 1 && !in_place) b.first_panel = run_one_row(&b);
+  if (b.rows == 1 && b.segments == 1) b.first_panel = run_one_row(&b);
 
   int64_t pieces = max_i64(ceil_div(length, GEMM_BLOCK_DEPTH), 1), piece = ceil_div(length, pieces);
   int64_t together =
@@ -189,13 +190,12 @@ gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int
   return gemm_split_into(batches, rows, panels, row_blocks, column_blocks);
 }
 
-void gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block, int64_t *out_batch,
-                     int64_t *out_row) {
+gemm_origin gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block) {
   int64_t column_block = task % split->column_blocks, rest = task / split->column_blocks;
   int64_t row_block = rest % split->row_blocks;
-  *out_batch = rest / split->row_blocks;
-  *out_row = cpu_task_start(split->rows, split->row_blocks, row_block);
-  block->rows = cpu_task_start(split->rows, split->row_blocks, row_block + 1) - *out_row;
+  int64_t row = cpu_task_start(split->rows, split->row_blocks, row_block);
+  block->rows = cpu_task_start(split->rows, split->row_blocks, row_block + 1) - row;
   block->first_panel = cpu_task_start(split->panels, split->column_blocks, column_block);
   block->end_panel = cpu_task_start(split->panels, split->column_blocks, column_block + 1);
+  return (gemm_origin){rest / split->row_blocks, row};
 }

@@ -66,8 +66,11 @@ static inline bool gemm_is_cold(const tensor *input) {
   return tensor_bytes(input) > 768 * 1024;
 }
 
-/* Sets the block's panels and its number of rows, and gives its batch and first row. */
-void gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block, int64_t *out_batch,
-                     int64_t *out_row);
+typedef struct {
+  int64_t batch, row;
+} gemm_origin;
+
+/* Sets the block's panels and its number of rows, and gives where it starts. */
+gemm_origin gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block);
 
 #endif

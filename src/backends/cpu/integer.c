@@ -68,16 +68,11 @@ static void add_constant(recipe *p, number x) {
   element_set_number(p->type, &p->constants[p->constant_count++], 0, x);
 }
 
-static binary_kernel *kernel_of(const cpu_kernels *k, integer_operation operation, data_type type) {
-  return k->integer
-      ->binary[size_class(type)][operation + (operation >= INTEGER_LESS && type_is_signed(type))];
-}
-
 /* Bounds saturate, so an infinite one is the end of the type's range. */
 static void plan_clamp(const cpu_kernels *k, recipe *p, number low, number high) {
   p->function = apply_twice;
-  p->first = kernel_of(k, INTEGER_MAX, p->type);
-  p->second = kernel_of(k, INTEGER_MIN, p->type);
+  p->first = binary_kernel_of(k, INTEGER_MAX, p->type);
+  p->second = binary_kernel_of(k, INTEGER_MIN, p->type);
   add_constant(p, low.kind == NUMBER_ABSENT ? REAL_NUMBER(-INFINITY) : low);
   add_constant(p, high.kind == NUMBER_ABSENT ? REAL_NUMBER(INFINITY) : high);
 }
@@ -88,12 +83,12 @@ static void plan_unary(const cpu_kernels *k, const node *n, recipe *p) {
   if (n->op == OP_RELU) plan_clamp(k, p, SIGNED_NUMBER(0), (number){0});
   if (n->op == OP_SIGN) plan_clamp(k, p, SIGNED_NUMBER(-1), SIGNED_NUMBER(1));
   if (n->op == OP_BITWISE_NOT) {
-    *p = (recipe){apply_once, p->type, kernel_of(k, INTEGER_XOR, p->type), .constant_count = 1,
+    *p = (recipe){apply_once, p->type, binary_kernel_of(k, INTEGER_XOR, p->type), .constant_count = 1,
                   .constants = {-1}};
   }
   if (n->op == OP_NEG || (n->op == OP_ABS && type_is_signed(p->type))) {
     *p = (recipe){n->op == OP_NEG ? apply_reversed : apply_abs, p->type,
-                  kernel_of(k, INTEGER_SUB, p->type), kernel_of(k, INTEGER_MAX, p->type),
+                  binary_kernel_of(k, INTEGER_SUB, p->type), binary_kernel_of(k, INTEGER_MAX, p->type),
                   .constant_count = 1};
   }
 }
@@ -111,7 +106,7 @@ static void plan_binary(const cpu_kernels *k, const node *n, recipe *p) {
   for (int i = 0; i < COUNT_OF(operations); i++) {
     if (operations[i].op != n->op) continue;
     p->function = truths ? apply_to_truths : apply_once;
-    p->first = kernel_of(k, operations[i].operation, n->outputs.items[0]->type);
+    p->first = binary_kernel_of(k, operations[i].operation, n->outputs.items[0]->type);
     return;
   }
   const scalar_function *f = scalar_function_of(n->op);
@@ -136,7 +131,7 @@ static recipe plan(const cpu_kernels *k, const node *n) {
   } else if (n->inputs.count == 2) {
     plan_binary(k, n, &p);
   } else if (n->op == OP_LOGICAL_NOT || (n->op == OP_BITWISE_NOT && p.type == WEFT_BOOL)) {
-    p = (recipe){apply_once, p.type, kernel_of(k, INTEGER_EQUAL, p.type), .constant_count = 1};
+    p = (recipe){apply_once, p.type, binary_kernel_of(k, INTEGER_EQUAL, p.type), .constant_count = 1};
   } else if (p.type != WEFT_BOOL) {
     plan_unary(k, n, &p);
   }

@@ -52,8 +52,8 @@ static void run_task(void *context, int64_t task, int thread) {
   gemm_block block = {layout,        .a = a,
                       .segments = 1, .c_stride = layout->columns,
                       .call = call,  .scratch = step_thread_scratch(call, thread)};
-  int64_t batch, row;
-  gemm_split_task(&s->split, task, &block, &batch, &row);
+  const gemm_origin origin = gemm_split_task(&s->split, task, &block);
+  const int64_t batch = origin.batch, row = origin.row;
   block.row = batch * s->split.rows + row;
   block.c = (float *)call->outputs[0].data + block.row * layout->columns;
   block.matrix = s->weights.packed +

@@ -61,13 +61,6 @@ static weft_status run_concat(step_call *call) {
   return WEFT_OK;
 }
 
-static void fill_with(const step_call *call, const tensor *to, int64_t element) {
-  tensor from = *to;
-  memset(from.strides, 0, sizeof from.strides);
-  from.data = &element;
-  cpu_copy(call, to, &from);
-}
-
 static void copy_rows(const step_call *call, const tensor *to, int64_t start, const tensor *from,
                       int64_t batch, int64_t count) {
   tensor target = part_of(to, CACHE_AXIS, start, count), source = part_of(from, 0, batch, 1);
@@ -78,7 +71,7 @@ static void copy_rows(const step_call *call, const tensor *to, int64_t start, co
 static void clear_rows(const step_call *call, const tensor *to, int64_t begin, int64_t end) {
   if (begin == end) return;
   tensor rows = part_of(to, CACHE_AXIS, begin, end - begin);
-  fill_with(call, &rows, 0);
+  cpu_fill(call, &rows, 0);
 }
 
 static weft_status run_write_cache(step_call *call) {
@@ -109,7 +102,7 @@ static void extend(const step_call *call, tensor filled, int axis, int64_t count
     int64_t end = size + done, length = min_i64(period, count - done);
     tensor to = part_of(&filled, axis, end, length), from = to;
     if (mode == PAD_CONSTANT) {
-      fill_with(call, &to, element);
+      cpu_fill(call, &to, element);
       continue;
     }
     if (mode == PAD_WRAP) {

@@ -150,7 +150,7 @@ bool cpu_lower_pooling(lowering *l, const node *n) {
                  n->op == OP_AVERAGE_POOL3D || n->op == OP_MAX_POOL3D;
   if (!is_pool) return false;
   data_type type = n->inputs.items[0]->type;
-  bool takes_bytes = n->op == OP_MAX_POOL2D && (type == WEFT_INT8 || type == WEFT_UINT8);
+  bool takes_bytes = n->op == OP_MAX_POOL2D && type_is_byte(type);
   if (type != WEFT_FLOAT32 && !takes_bytes) return false;
   lowering_add_dense_step(l, &pooling_kind.base, n, 0);
   return true;

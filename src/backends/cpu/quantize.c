@@ -1,7 +1,5 @@
-/* quantizeLinear, dequantizeLinear, and the comparison of two dequantised tensors. */
-#include "backends/cpu/kernels/quantize.h"
+#include "backends/cpu/quantize.h"
 
-#include "backends/cpu/comparison.h"
 #include "backends/cpu/families.h"
 #include "backends/cpu/quantized/match.h"
 #include "backends/cpu/ranges.h"
@@ -19,7 +17,7 @@ static data_type working_type(data_type type) {
   return type_is_signed(type) ? WEFT_INT8 : WEFT_UINT8;
 }
 
-static dequantize_kernel *dequantizer(const pointwise_run *r, data_type type) {
+dequantize_kernel *dequantizer(const pointwise_run *r, data_type type) {
   return r->kernels->quantize->dequantize[size_class(working_type(type))][type_is_signed(type)];
 }
 
@@ -34,7 +32,7 @@ static void dequantize_run(const pointwise_run *r) {
   dequantizer(r, *(const data_type *)r->context)(r->out, r->in[0], r->in[1], r->in[2], r->count);
 }
 
-static tensor zero_points_or_zero(const tensor *zeros, const tensor *scales, data_type type) {
+tensor zero_points_or_zero(const tensor *zeros, const tensor *scales, data_type type) {
   static const int64_t zero = 0;
   tensor absent = {.type = working_type(type), .data = (void *)&zero};
   return tensor_present(zeros) ? *zeros : tensor_broadcast(&absent, scales->rank, scales->shape);
@@ -124,8 +122,7 @@ static weft_status run_conversion(step_call *call) {
   return WEFT_OK;
 }
 
-/* The number of axes along which a scale serves several elements, but not all. */
-static int blocked_axes(const node *n) {
+int blocked_axes(const node *n) {
   const value *x = n->inputs.items[0], *scale = n->inputs.items[1];
   int count = 0;
   for (int i = 0; i < x->rank; i++) count += scale->shape[i] != 1 && scale->shape[i] != x->shape[i];
@@ -148,54 +145,5 @@ bool cpu_lower_quantization(lowering *l, const node *n) {
     return false;
   }
   cpu_pointwise_add_step(l, quantizes ? &quantize_kind : &dequantize_kind, n, 0);
-  return true;
-}
-
-static void compare_run(const pointwise_run *r) {
-  const step_call *call = r->context;
-  for (int64_t side = 0; side < 2; side++) {
-    const void *const *in = r->in + 3 * side;
-    dequantizer(r, call->inputs[3 * side].type)(r->temporaries[side], in[0], in[1], in[2],
-                                                r->count);
-  }
-  comparison_kernel(r->kernels, call->step->node->op, WEFT_FLOAT32)(r->out, r->temporaries[0],
-                                                                    r->temporaries[1], r->count);
-}
-
-static weft_status run_comparison(step_call *call) {
-  const tensor *a = call->inputs, *b = a + 3;
-  tensor operands[] = {call->outputs[0],
-                       a[0],
-                       a[1],
-                       zero_points_or_zero(&a[2], &a[1], a->type),
-                       b[0],
-                       b[1],
-                       zero_points_or_zero(&b[2], &b[1], b->type)};
-  cpu_pointwise(call, operands, COUNT_OF(operands), compare_run, call);
-  return WEFT_OK;
-}
-
-static const step_kind comparison_kind = {
-    .name = "quantized comparison", .bind = cpu_pointwise_bind, .run = run_comparison};
-
-static const node *dequantized_bytes(const value *v) {
-  const node *n = value_made_by(v, OP_DEQUANTIZE_LINEAR);
-  if (!n || v->type != WEFT_FLOAT32 || blocked_axes(n) > 0) return NULL;
-  data_type type = n->inputs.items[0]->type;
-  return type == WEFT_INT8 || type == WEFT_UINT8 ? n : NULL;
-}
-
-bool cpu_lower_quantized_comparison(lowering *l, const node *n) {
-  int first;
-  if (!comparison_order(n, &first)) return false;
-  const node *sides[] = {dequantized_bytes(n->inputs.items[first]),
-                         dequantized_bytes(n->inputs.items[!first])};
-  if (!sides[0] || !sides[1]) return false;
-  step *s = lowering_add_step(l, &comparison_kind, n, 6, 1, 0);
-  if (!s) return true;
-  for (int i = 0; i < s->input_count; i++) {
-    s->inputs[i] = view_strided(l->graph, sides[i / 3]->inputs.items[i % 3]);
-  }
-  s->outputs[0] = view_whole(l->graph, n->outputs.items[0]);
   return true;
 }

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/families.h"
-#include "backends/cpu/product.h"
+#include "backends/cpu/gemm.h"
 #include "backends/cpu/recurrent_gates.h"
 
 enum { FROM_INPUT, FROM_STATE, SIDES };
@@ -140,8 +140,8 @@ static void multiply_inputs(void *context, int64_t task, int thread) {
   const float **a = step_thread_scratch(call, thread);
   gemm_block block = {&s->sides[FROM_INPUT].layout, .a = a, .segments = 1,
                       .c_stride = s->matrices * s->pitch};
-  int64_t matrix, row;
-  gemm_split_task(&s->split, task, &block, &matrix, &row);
+  const gemm_origin origin = gemm_split_task(&s->split, task, &block);
+  const int64_t matrix = origin.batch, row = origin.row;
   block.matrix = s->packed[FROM_INPUT] + matrix * weights_size(block.layout);
   block.c = s->from_input + row * block.c_stride + matrix * s->pitch;
   for (int64_t i = 0; i < block.rows; i++) {

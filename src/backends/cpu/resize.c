@@ -123,11 +123,9 @@ static void extrapolate(const step_call *call, const resize_pass *p) {
   int64_t element = 0, pitch = slice.strides[p->axis.axis] * item_size(&slice);
   element_set_real(slice.type, &element, 0, type_is_float(slice.type) ? x : nearbyint(x));
   slice.shape[p->axis.axis] = 1;
-  tensor filler =
-      tensor_broadcast(&(tensor){slice.type, .data = &element}, slice.rank, slice.shape);
   for (int64_t i = 0; i < p->axis.output_size; i++) {
     slice.data = (char *)call->outputs[0].data + i * pitch;
-    if (outside[i]) cpu_copy(call, &slice, &filler);
+    if (outside[i]) cpu_fill(call, &slice, element);
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { MATRICES, COLUMNS, HEIGHT, WIDTH, CHANNELS };
-
 /* Floats in a part: the source's pages are resident only while their part is packed. */
 enum { PART_SIZE = 1 << 18, ROWS_AT_ONCE = 16, STAGED_ROWS = 144 };
 
@@ -25,7 +23,7 @@ weight_layout weight_layout_of(const cpu_kernels *kernels, int64_t depth, int64_
 tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t depth_stride,
                       int64_t column_stride) {
   return (tensor){WEFT_FLOAT32,
-                  5,
+                  FILTER_RANK,
                   {1, columns, 1, 1, depth},
                   {0, column_stride, 0, 0, depth_stride},
                   (void *)data};
@@ -43,19 +41,19 @@ static tensor narrowed(tensor t, int axis, int64_t start, int64_t size) {
 
 /* Whether each channel's taps lie together. */
 static bool is_channels_first(const tensor *t) {
-  return t->strides[WIDTH] == 1 && t->strides[CHANNELS] == t->shape[HEIGHT] * t->shape[WIDTH] &&
-         (t->shape[HEIGHT] == 1 || t->strides[HEIGHT] == t->shape[WIDTH]);
+  return t->strides[FILTER_WIDTH] == 1 && t->strides[FILTER_CHANNELS] == t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH] &&
+         (t->shape[FILTER_HEIGHT] == 1 || t->strides[FILTER_HEIGHT] == t->shape[FILTER_WIDTH]);
 }
 
 /* Several channels' taps are transposed as one run, and their rows are
  * then dealt out to the taps. */
 static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, float *to) {
   _Alignas(MEMORY_ALIGNMENT) float rows[STAGED_ROWS * GEMM_MAX_WIDTH];
-  const int64_t taps = t->strides[CHANNELS], channels = t->shape[CHANNELS];
+  const int64_t taps = t->strides[FILTER_CHANNELS], channels = t->shape[FILTER_CHANNELS];
   for (int64_t first = 0, count; first < channels; first += count) {
     count = min_i64(STAGED_ROWS / taps, channels - first);
-    w->kernels->pack(element(t, first * taps), 1, t->strides[COLUMNS], count * taps,
-                     t->shape[COLUMNS], rows, width, width);
+    w->kernels->pack(element(t, first * taps), 1, t->strides[FILTER_COLUMNS], count * taps,
+                     t->shape[FILTER_COLUMNS], rows, width, width);
     for (int64_t tap = 0; tap < taps; tap++) {
       w->kernels->pack(rows + tap * width, taps * width, 1, count, width,
                        to + (tap * channels + first) * width, width, width);
@@ -66,18 +64,18 @@ static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t
 /* The row for a tap and a channel goes to tap * `tap_pitch` + channel * `channel_pitch`. */
 static void pack_taps(const weight_layout *w, const tensor *t, int64_t width, int64_t tap_pitch,
                       int64_t channel_pitch, float *to) {
-  for (int64_t tap = 0; tap < t->shape[HEIGHT] * t->shape[WIDTH]; tap++) {
-    w->kernels->pack(element(t, tensor_offset(t, HEIGHT, CHANNELS, tap)), t->strides[CHANNELS],
-                     t->strides[COLUMNS], t->shape[CHANNELS], t->shape[COLUMNS],
+  for (int64_t tap = 0; tap < t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH]; tap++) {
+    w->kernels->pack(element(t, tensor_offset(t, FILTER_HEIGHT, FILTER_CHANNELS, tap)), t->strides[FILTER_CHANNELS],
+                     t->strides[FILTER_COLUMNS], t->shape[FILTER_CHANNELS], t->shape[FILTER_COLUMNS],
                      to + tap * tap_pitch, width, channel_pitch);
   }
 }
 
 void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel,
                         float *packed) {
-  tensor t = narrowed(*filter, COLUMNS, panel * w->width, w->width);
-  int64_t width = weights_panel_width(w, panel), channels = t.shape[CHANNELS];
-  int64_t taps = t.shape[HEIGHT] * t.shape[WIDTH];
+  tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
+  int64_t width = weights_panel_width(w, panel), channels = t.shape[FILTER_CHANNELS];
+  int64_t taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
   float *to = packed + weights_panel_offset(w, panel);
   if (taps > 1 && taps <= STAGED_ROWS && is_channels_first(&t)) {
     pack_channels_first(w, &t, width, to);
@@ -88,11 +86,11 @@ void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t pa
 
 void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter, int64_t panel,
                                    float *packed) {
-  tensor t = narrowed(*filter, COLUMNS, panel * w->width, w->width);
-  int64_t width = weights_panel_width(w, panel), taps = t.shape[HEIGHT] * t.shape[WIDTH];
+  tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
+  int64_t width = weights_panel_width(w, panel), taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
   float *to = packed + weights_panel_offset(w, panel);
   if (is_channels_first(&t)) {
-    w->kernels->pack(t.data, 1, t.strides[COLUMNS], w->depth, t.shape[COLUMNS], to, width, width);
+    w->kernels->pack(t.data, 1, t.strides[FILTER_COLUMNS], w->depth, t.shape[FILTER_COLUMNS], to, width, width);
   } else {
     pack_taps(w, &t, width, width, taps * width, to);
   }
@@ -100,8 +98,8 @@ void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter,
 
 /* Whether the filter is stored depth first, so that a stretch of it has a piece of every panel. */
 static bool parts_by_depth(const weight_layout *w, const tensor *filter) {
-  return filter->shape[CHANNELS] == w->depth &&
-         filter->strides[CHANNELS] > filter->strides[COLUMNS];
+  return filter->shape[FILTER_CHANNELS] == w->depth &&
+         filter->strides[FILTER_CHANNELS] > filter->strides[FILTER_COLUMNS];
 }
 
 /* Rows of depth, or panels, in a part. */
@@ -115,27 +113,27 @@ static int64_t parts_in_matrix(const weight_layout *w, const tensor *filter) {
 }
 
 int64_t weights_part_count(const weight_layout *w, const tensor *filter) {
-  return filter->shape[MATRICES] * parts_in_matrix(w, filter);
+  return filter->shape[FILTER_GROUPS] * parts_in_matrix(w, filter);
 }
 
 void weights_evict(const tensor *region, const value *source) {
-  if (!source || !source->storage || !source->storage->file.data || !tensor_count(region)) return;
+  if (!source || !tensor_count(region)) return;
   int64_t first = 0, last = 0;
   for (int axis = 0; axis < region->rank; axis++) {
     int64_t reach = (region->shape[axis] - 1) * region->strides[axis];
     *(reach < 0 ? &first : &last) += reach;
   }
-  mapped_file_evict(element(region, first), (size_t)(last - first + 1) * sizeof(float));
+  value_evict(source, element(region, first), (size_t)(last - first + 1) * sizeof(float));
 }
 
 static void pack_rows(const weight_layout *w, const tensor *t, int64_t first_row, float *packed) {
-  for (int64_t row = 0; row < t->shape[CHANNELS]; row += ROWS_AT_ONCE) {
+  for (int64_t row = 0; row < t->shape[FILTER_CHANNELS]; row += ROWS_AT_ONCE) {
     for (int64_t panel = 0; panel < w->panels; panel++) {
       int64_t width = weights_panel_width(w, panel), column = panel * w->width;
       w->kernels->pack(
-          element(t, row * t->strides[CHANNELS] + column * t->strides[COLUMNS]),
-          t->strides[CHANNELS], t->strides[COLUMNS],
-          min_i64(ROWS_AT_ONCE, t->shape[CHANNELS] - row), min_i64(width, w->columns - column),
+          element(t, row * t->strides[FILTER_CHANNELS] + column * t->strides[FILTER_COLUMNS]),
+          t->strides[FILTER_CHANNELS], t->strides[FILTER_COLUMNS],
+          min_i64(ROWS_AT_ONCE, t->shape[FILTER_CHANNELS] - row), min_i64(width, w->columns - column),
           packed + weights_panel_offset(w, panel) + (first_row + row) * width, width, width);
     }
   }
@@ -145,13 +143,13 @@ void weights_pack_part(const weight_layout *w, const tensor *filter, const value
                        int64_t part, float *packed) {
   int64_t parts = parts_in_matrix(w, filter), length = part_length(w, filter);
   int64_t first = part % parts * length;
-  tensor matrix = narrowed(*filter, MATRICES, part / parts, 1), region;
+  tensor matrix = narrowed(*filter, FILTER_GROUPS, part / parts, 1), region;
   packed += part / parts * weights_size(w);
   if (parts_by_depth(w, filter)) {
-    region = narrowed(matrix, CHANNELS, first, length);
+    region = narrowed(matrix, FILTER_CHANNELS, first, length);
     pack_rows(w, &region, first, packed);
   } else {
-    region = narrowed(matrix, COLUMNS, first * w->width, length * w->width);
+    region = narrowed(matrix, FILTER_COLUMNS, first * w->width, length * w->width);
     for (int64_t panel = first; panel < min_i64(first + length, w->panels); panel++) {
       weights_pack_panel(w, &matrix, panel, packed);
     }

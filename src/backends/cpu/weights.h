@@ -1,7 +1,7 @@
 /* The right-hand side of a product, laid out for the GEMM kernels.
  *
  * A matrix is its panels, each `depth` rows of its own width, and then its bias. A filter is a
- * tensor [matrices, columns, height, width, channels], of which the last three make the depth. */
+ * tensor of the axes below: each group is a matrix, and the last three make its depth. */
 #ifndef WEFT_BACKENDS_CPU_WEIGHTS_H
 #define WEFT_BACKENDS_CPU_WEIGHTS_H
 
@@ -9,6 +9,8 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "base/integer.h"
 #include "graph/graph.h"
+
+enum { FILTER_GROUPS, FILTER_COLUMNS, FILTER_HEIGHT, FILTER_WIDTH, FILTER_CHANNELS, FILTER_RANK };
 
 typedef struct {
   const gemm_kernels *kernels;
@@ -42,8 +44,7 @@ tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t 
 /* Packing is cut into parts that read separate stretches of the filter. */
 int64_t weights_part_count(const weight_layout *w, const tensor *filter);
 
-/* `source`, unless NULL, is the constant that the filter lies in; what was read of it is evicted.
- */
+/* What is read of `source`, the constant that the filter lies in, is evicted. It may be NULL. */
 void weights_pack_part(const weight_layout *w, const tensor *filter, const value *source,
                        int64_t part, float *packed);
 

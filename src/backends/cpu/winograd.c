@@ -174,10 +174,8 @@ static void run_task(void *context, int64_t task, int thread) {
   float *points = product_thread_scratch(call, thread);
   float *results = points + WINOGRAD_POINTS * s->input_pitch;
   gemm_block block;
-  int64_t batch, first;
-  gemm_split_task(&s->split, task, &block, &batch, &first);
+  const int64_t first = gemm_split_task(&s->split, task, &block).row * s->group;
   const float *a[MOST_BLOCK + 2];
-  first *= s->group;
   const int64_t tiles = min_i64(
       block.rows * s->group, call->outputs[0].shape[0] * s->tiles_down * s->tiles_across - first);
   /* A last group is filled up with its last tile. */

@@ -51,8 +51,8 @@ INLINE void tile(const integer_panel *p, int64_t first, uintptr_t *prefetch, uni
     UNROLL for (int v = 0; v < vectors; v++, b += VECTOR_BYTES) weights[v] = (vuint)v_load(b);
     __builtin_prefetch((const void *)*prefetch, 0, 2);
     /* These tiles meet weights the fastest, and may have to fetch two lines for each unit. */
-    if (vectors * VECTOR_BYTES > 2 * INTEGER_CACHE_LINE && (form == UNIT_PAIRS || rows == 1)) {
-      __builtin_prefetch((const void *)(*prefetch + INTEGER_CACHE_LINE), 0, 2);
+    if (vectors * VECTOR_BYTES > 2 * CACHE_LINE && (form == UNIT_PAIRS || rows == 1)) {
+      __builtin_prefetch((const void *)(*prefetch + CACHE_LINE), 0, 2);
     }
     *prefetch += prefetch_step;
     UNROLL for (int r = 0; r < rows; r++) {

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "base/integer.h"
+#include "base/processor.h"
 
 typedef enum {
   UNIT_PAIRS, /* two int16 on each side */
@@ -17,7 +18,6 @@ typedef enum {
 } unit_form;
 
 enum { UNIT_BYTES = 4, INTEGER_MOST_VECTORS = 4, INTEGER_MOST_COLUMNS = 64 };
-enum { INTEGER_CACHE_LINE = 64 };
 
 typedef struct {
   const uint8_t *const *a; /* where each row starts, and then integer_repeat_last_row */
@@ -47,7 +47,7 @@ static inline void integer_place_units(int64_t *places, int64_t start, int64_t c
 /* With this step, the tiles of `rows` rows fetch `bytes` between them, or as many as they can. */
 static inline uintptr_t integer_prefetch_step(int64_t bytes, int64_t units, int64_t rows) {
   return min_i64(ceil_div(bytes, units * ceil_div(rows, INTEGER_TILE_ROWS)),
-                 2 * INTEGER_CACHE_LINE);
+                 2 * CACHE_LINE);
 }
 
 typedef void integer_panel_function(const integer_panel *panel);

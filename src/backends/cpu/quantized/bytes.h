@@ -1,4 +1,4 @@
-/* Steps other than products that read quantised tensors as bytes. */
+/* Element-wise steps from bytes to bytes. */
 #ifndef WEFT_BACKENDS_CPU_QUANTIZED_BYTES_H
 #define WEFT_BACKENDS_CPU_QUANTIZED_BYTES_H
 

@@ -129,8 +129,7 @@ static void run_direct_task(void *context, int64_t task, int thread) {
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   gemm_block block;
-  int64_t batch, band;
-  gemm_split_task(&s->split, task, &block, &batch, &band);
+  const int64_t band = gemm_split_task(&s->split, task, &block).row;
   const int64_t begin = band * s->band_height, width = c->kernels->width;
   const int64_t rows = min_i64(s->row_count - begin, block.rows * s->band_height);
   for (int64_t panel = block.first_panel, done = panel * width; panel < block.end_panel; panel++) {
@@ -185,8 +184,7 @@ static void run_expanding_task(void *context, int64_t task, int thread) {
   float *floats = product_thread_scratch(call, thread);
   const float **a = (const float **)((char *)floats + s->pointers_at);
   gemm_block whole;
-  int64_t batch, row;
-  gemm_split_task(&s->split, task, &whole, &batch, &row);
+  const int64_t row = gemm_split_task(&s->split, task, &whole).row;
   for (int64_t i = 0; i < whole.rows; i++) a[i] = input_row(call, row + i);
   for (int64_t i = whole.first_panel; i < whole.end_panel; i++) {
     weight_layout layout = expanded_layout(call->step, 0, min_i64(width, m->columns - i * width));

@@ -17,7 +17,7 @@ enum { PATCH_ROWS = 8, PATCH_PIXELS = 2 * DEPTHWISE_TILE };
 enum { CHANNEL_BLOCK = 64 };
 
 static int64_t span_of(const integer_product *p, const conv_options *o, int axis) {
-  return (p->filter.shape[FILTER_HEIGHT + axis] - 1) * o->dilations.items[axis] + 1;
+  return window_span(p->filter.shape[FILTER_HEIGHT + axis], o->dilations.items[axis]);
 }
 
 bool quantized_is_depthwise(const integer_product *p) {

@@ -185,9 +185,8 @@ static void run_task(void *context, int64_t task, int thread) {
   const quantized_step *q = call->step->compiled;
   const uint8_t **a = (const uint8_t **)((char *)quantized_sums(call, thread) + FINISH_TILE_BYTES);
   gemm_block block;
-  row_block rows = {a};
-  gemm_split_task(&s->split, task, &block, &rows.group, &rows.first);
-  rows.count = block.rows;
+  const gemm_origin origin = gemm_split_task(&s->split, task, &block);
+  row_block rows = {a, .group = origin.batch, .first = origin.row, .count = block.rows};
   int64_t group_bytes = q->product.filter.shape[FILTER_CHANNELS] * s->packing.element_size;
   point_at_rows(s, (const uint8_t *)s->source.data + rows.group * group_bytes, rows.first,
                 rows.count, a);

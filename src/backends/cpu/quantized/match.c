@@ -16,7 +16,7 @@ bool match_affine(const node *n, affine *out_affine) {
   const value *scale = n->inputs.items[1], *zero = n->inputs.items[2];
   const value *bytes = n->op == OP_QUANTIZE_LINEAR ? n->outputs.items[0] : n->inputs.items[0];
   double factor, offset = 0;
-  if (!is_byte(bytes) || scale->type != WEFT_FLOAT32 || !value_scalar(scale, &factor) ||
+  if (!type_is_byte(bytes->type) || scale->type != WEFT_FLOAT32 || !value_scalar(scale, &factor) ||
       (zero && !value_scalar(zero, &offset))) {
     return false;
   }
@@ -114,7 +114,7 @@ static bool match_integer_operands(graph *g, integer_product *p, view *out_weigh
 
 static bool match_filter(integer_product *p, const view *weights) {
   tensor t;
-  if (!is_byte(weights->base) || !view_constant(weights, &t) || tensor_count(&t) == 0) return false;
+  if (!type_is_byte(weights->base->type) || !view_constant(weights, &t) || tensor_count(&t) == 0) return false;
   p->weights = weights->base;
   if (is_convolution(p)) {
     const conv_options *o = p->node->options;
@@ -177,6 +177,6 @@ bool match_integer_product(graph *g, const node *n, integer_product *out_product
   p->node = n;
   view weights;
   return (is_float ? match_dequantized_operands : match_integer_operands)(g, p, &weights) &&
-         is_byte(p->input.base) && is_single(p->input_scale) && is_single(p->input_zero) &&
+         type_is_byte(p->input.base->type) && is_single(p->input_scale) && is_single(p->input_zero) &&
          match_filter(p, &weights);
 }

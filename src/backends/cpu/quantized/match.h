@@ -3,18 +3,12 @@
 #define WEFT_BACKENDS_CPU_QUANTIZED_MATCH_H
 
 #include "backends/cpu/kernels/bytes.h"
+#include "backends/cpu/weights.h"
 #include "backends/view.h"
-
-static inline bool is_byte(const value *v) {
-  return v->type == WEFT_INT8 || v->type == WEFT_UINT8;
-}
 
 static inline uint8_t flip_of(data_type type) {
   return type == WEFT_INT8 ? 128 : 0;
 }
-
-/* The axes of a filter, as in weights.h. */
-enum { FILTER_GROUPS, FILTER_COLUMNS, FILTER_HEIGHT, FILTER_WIDTH, FILTER_CHANNELS, FILTER_RANK };
 
 /* A matmul or channels-last convolution of bytes by constant bytes. Its result is
  *

@@ -35,9 +35,9 @@ int32_t quantized_pack_column(const step *s, const packed_columns *columns, int6
 }
 
 void constant_evict(const value *v) {
-  if (!v || !v->storage || !v->storage->file.data) return;
+  if (!v) return;
   tensor whole = value_tensor(v);
-  mapped_file_evict(whole.data, tensor_bytes(&whole));
+  value_evict(v, whole.data, tensor_bytes(&whole));
 }
 
 affine quantized_input(const step_call *call) {

@@ -68,7 +68,7 @@ static bool reads_any(const node *n, const node *const *nodes, int count) {
 bool match_byte_function(const node *n, byte_function *out_function) {
   byte_function *f = out_function;
   f->source = NULL;
-  if (!n || n->op != OP_QUANTIZE_LINEAR || !is_byte(n->outputs.items[0])) return false;
+  if (!n || n->op != OP_QUANTIZE_LINEAR || !type_is_byte(n->outputs.items[0]->type)) return false;
   frontier edge = {0};
   bool owns_all = true, is_private;
   for (int count = 0; count < TABLE_MOST_NODES && can_tabulate(n);) {
@@ -77,7 +77,7 @@ bool match_byte_function(const node *n, byte_function *out_function) {
     if (edge.count == 0 || reads_any(n, f->nodes, count)) break;
     const value *v = take_latest(&edge, &is_private);
     owns_all &= is_private;
-    if (edge.count == 0 && is_byte(v)) {
+    if (edge.count == 0 && type_is_byte(v->type)) {
       f->source = v;
       f->owns_source = owns_all;
       f->count = count;
