@@ -11,5 +11,6 @@ bool comparison_order(const node *n, int *out_first) {
 }
 
 binary_kernel *comparison_kernel(const cpu_kernels *kernels, op_id op, data_type type) {
-  return binary_kernel_of(kernels, operations[op], type);
+  return type_is_float(type) ? kernels->integer->compare_reals[type == WEFT_FLOAT64][operations[op]]
+                             : binary_kernel_of(kernels, operations[op], type);
 }

@@ -83,13 +83,13 @@ static void plan_unary(const cpu_kernels *k, const node *n, recipe *p) {
   if (n->op == OP_RELU) plan_clamp(k, p, SIGNED_NUMBER(0), (number){0});
   if (n->op == OP_SIGN) plan_clamp(k, p, SIGNED_NUMBER(-1), SIGNED_NUMBER(1));
   if (n->op == OP_BITWISE_NOT) {
-    *p = (recipe){apply_once, p->type, binary_kernel_of(k, INTEGER_XOR, p->type), .constant_count = 1,
-                  .constants = {-1}};
+    *p = (recipe){apply_once, p->type, binary_kernel_of(k, INTEGER_XOR, p->type),
+                  .constant_count = 1, .constants = {-1}};
   }
   if (n->op == OP_NEG || (n->op == OP_ABS && type_is_signed(p->type))) {
     *p = (recipe){n->op == OP_NEG ? apply_reversed : apply_abs, p->type,
-                  binary_kernel_of(k, INTEGER_SUB, p->type), binary_kernel_of(k, INTEGER_MAX, p->type),
-                  .constant_count = 1};
+                  binary_kernel_of(k, INTEGER_SUB, p->type),
+                  binary_kernel_of(k, INTEGER_MAX, p->type), .constant_count = 1};
   }
 }
 
@@ -131,7 +131,8 @@ static recipe plan(const cpu_kernels *k, const node *n) {
   } else if (n->inputs.count == 2) {
     plan_binary(k, n, &p);
   } else if (n->op == OP_LOGICAL_NOT || (n->op == OP_BITWISE_NOT && p.type == WEFT_BOOL)) {
-    p = (recipe){apply_once, p.type, binary_kernel_of(k, INTEGER_EQUAL, p.type), .constant_count = 1};
+    p = (recipe){apply_once, p.type, binary_kernel_of(k, INTEGER_EQUAL, p.type),
+                 .constant_count = 1};
   } else if (p.type != WEFT_BOOL) {
     plan_unary(k, n, &p);
   }

@@ -36,12 +36,11 @@ static inline int size_class(data_type type) {
   return __builtin_ctz((unsigned)type_bits(type) / 8);
 }
 
-/* `operation` is the unsigned one. For a float type it must be a comparison. */
+/* `operation` is the unsigned one, and `type` is no float. */
 static inline binary_kernel *binary_kernel_of(const cpu_kernels *k, integer_operation operation,
                                               data_type type) {
-  int index = (int)operation + (operation >= INTEGER_LESS && type_is_signed(type));
-  return type_is_float(type) ? k->integer->compare_reals[type == WEFT_FLOAT64][index]
-                             : k->integer->binary[size_class(type)][index];
+  return k->integer
+      ->binary[size_class(type)][operation + (operation >= INTEGER_LESS && type_is_signed(type))];
 }
 
 #endif

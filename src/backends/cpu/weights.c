@@ -41,7 +41,8 @@ static tensor narrowed(tensor t, int axis, int64_t start, int64_t size) {
 
 /* Whether each channel's taps lie together. */
 static bool is_channels_first(const tensor *t) {
-  return t->strides[FILTER_WIDTH] == 1 && t->strides[FILTER_CHANNELS] == t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH] &&
+  return t->strides[FILTER_WIDTH] == 1 &&
+         t->strides[FILTER_CHANNELS] == t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH] &&
          (t->shape[FILTER_HEIGHT] == 1 || t->strides[FILTER_HEIGHT] == t->shape[FILTER_WIDTH]);
 }
 
@@ -65,9 +66,10 @@ static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t
 static void pack_taps(const weight_layout *w, const tensor *t, int64_t width, int64_t tap_pitch,
                       int64_t channel_pitch, float *to) {
   for (int64_t tap = 0; tap < t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH]; tap++) {
-    w->kernels->pack(element(t, tensor_offset(t, FILTER_HEIGHT, FILTER_CHANNELS, tap)), t->strides[FILTER_CHANNELS],
-                     t->strides[FILTER_COLUMNS], t->shape[FILTER_CHANNELS], t->shape[FILTER_COLUMNS],
-                     to + tap * tap_pitch, width, channel_pitch);
+    w->kernels->pack(element(t, tensor_offset(t, FILTER_HEIGHT, FILTER_CHANNELS, tap)),
+                     t->strides[FILTER_CHANNELS], t->strides[FILTER_COLUMNS],
+                     t->shape[FILTER_CHANNELS], t->shape[FILTER_COLUMNS], to + tap * tap_pitch,
+                     width, channel_pitch);
   }
 }
 
@@ -87,10 +89,12 @@ void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t pa
 void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter, int64_t panel,
                                    float *packed) {
   tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
-  int64_t width = weights_panel_width(w, panel), taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
+  int64_t width = weights_panel_width(w, panel),
+          taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
   float *to = packed + weights_panel_offset(w, panel);
   if (is_channels_first(&t)) {
-    w->kernels->pack(t.data, 1, t.strides[FILTER_COLUMNS], w->depth, t.shape[FILTER_COLUMNS], to, width, width);
+    w->kernels->pack(t.data, 1, t.strides[FILTER_COLUMNS], w->depth, t.shape[FILTER_COLUMNS], to,
+                     width, width);
   } else {
     pack_taps(w, &t, width, width, taps * width, to);
   }
@@ -133,7 +137,8 @@ static void pack_rows(const weight_layout *w, const tensor *t, int64_t first_row
       w->kernels->pack(
           element(t, row * t->strides[FILTER_CHANNELS] + column * t->strides[FILTER_COLUMNS]),
           t->strides[FILTER_CHANNELS], t->strides[FILTER_COLUMNS],
-          min_i64(ROWS_AT_ONCE, t->shape[FILTER_CHANNELS] - row), min_i64(width, w->columns - column),
+          min_i64(ROWS_AT_ONCE, t->shape[FILTER_CHANNELS] - row),
+          min_i64(width, w->columns - column),
           packed + weights_panel_offset(w, panel) + (first_row + row) * width, width, width);
     }
   }

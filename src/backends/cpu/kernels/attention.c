@@ -1,9 +1,10 @@
 #include "backends/cpu/kernels/attention.h"
 
 #include "backends/cpu/kernels/simd_math.h"
+#include "base/processor.h"
 
 INLINE const char *prefetch_lines(const char *at, int64_t lines) {
-  for (; lines > 0; lines--, at += 64) __builtin_prefetch(at, 0, 2);
+  for (; lines > 0; lines--, at += CACHE_LINE) __builtin_prefetch(at, 0, 2);
   return at;
 }
 
@@ -64,15 +65,6 @@ INLINE float adjust(float *scores, const float *bias, bool biased, float scale, 
   return v_max_lanes(v_max(most, other));
 }
 
-INLINE vfloat exponentiate(float *scores, vfloat base, int vectors) {
-  vfloat weights[TOGETHER];
-  UNROLL for (int i = 0; i < vectors; i++) weights[i] = v_load(scores + i * LANES) - base;
-  UNROLL for (int i = 0; i < vectors; i++) weights[i] = v_exp_nonpositive(weights[i]);
-  UNROLL for (int i = 0; i < vectors; i++) v_store(scores + i * LANES, weights[i]);
-  UNROLL for (int i = 1; i < vectors; i++) weights[0] += weights[i];
-  return weights[0];
-}
-
 static partial_softmax weigh(float *scores, const float *bias, float scale, int64_t count) {
   float most =
       bias ? adjust(scores, bias, true, scale, count) : adjust(scores, NULL, false, scale, count);
@@ -81,9 +73,9 @@ static partial_softmax weigh(float *scores, const float *bias, float scale, int6
   vfloat sum = {0};
   int64_t at = 0;
   for (; at + (TOGETHER - 1) * LANES < count; at += TOGETHER * LANES) {
-    sum += exponentiate(scores + at, base, TOGETHER);
+    sum += v_exponentiate(scores + at, LANES, base, TOGETHER);
   }
-  for (; at < count; at += LANES) sum += exponentiate(scores + at, base, 1);
+  for (; at < count; at += LANES) sum += v_exponentiate(scores + at, LANES, base, 1);
   return (partial_softmax){most, v_sum_lanes(sum)};
 }
 

@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "backends/cpu/kernels/simd_bytes.h"
+#include "base/processor.h"
 
 enum { VECTORS = REGISTERS / 8, WIDTH = VECTORS * LANES, PREFETCH_BYTES = 4096 };
 
@@ -37,7 +38,7 @@ INLINE vfloat load_halves(stored_form form, const char *from) {
 }
 
 INLINE void prefetch_row(const char *row, int bytes) {
-  UNROLL for (int i = 0; i < bytes; i += 64) {
+  UNROLL for (int i = 0; i < bytes; i += CACHE_LINE) {
     __builtin_prefetch((const void *)((uintptr_t)row + PREFETCH_BYTES + i));
   }
 }

@@ -33,7 +33,7 @@ INLINE void add_taps(vfloat sums[TILE], const float *in, int64_t pixel_stride, c
       }
     }
     in += pixel_stride;
-    __asm__("" : "+r"(in)); /* else the compiler keeps every pixel's offset, and spills them */
+    OPAQUE(in);
   }
 }
 

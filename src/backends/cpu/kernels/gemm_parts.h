@@ -32,9 +32,6 @@ INLINE void store_column(float *row, int v, int vectors, int64_t last_lanes, vfl
 #endif
 }
 
-/* Keeps the compiler from working out, and then spilling, every address that follows from `p`. */
-#define OPAQUE(p) __asm__("" : "+r"(p))
-
 /* Keeps it from loading a vector again for each use. */
 #if defined(__AVX2__) && !defined(EMULATED)
 #define IN_REGISTER(x) __asm__("" : "+v"(x))

@@ -84,8 +84,11 @@ static void float_to_int32(int32_t *out, const float *x, int64_t count, int32_t 
         not_equal_u##bits, less_u##bits, less_s##bits, at_most_u##bits, at_most_s##bits,  \
         max_u##bits, max_s##bits, min_u##bits, min_s##bits                                \
   }
-#define REAL_COMPARISONS(name) \
-  { [INTEGER_EQUAL] = equal_##name, not_equal_##name, NULL, less_##name, NULL, at_most_##name }
+#define REAL_COMPARISONS(name)                        \
+  {                                                   \
+    [INTEGER_EQUAL] = equal_##name, not_equal_##name, \
+    less_##name, [INTEGER_AT_MOST] = at_most_##name   \
+  }
 
 const struct integer_kernels ISA_NAME(integer_kernels) = {
     {OPERATIONS(8), OPERATIONS(16), OPERATIONS(32), OPERATIONS(64)},

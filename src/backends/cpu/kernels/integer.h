@@ -38,7 +38,7 @@ typedef void binary_kernel(void *out, const void *a, const void *b, int64_t coun
 
 struct integer_kernels {
   binary_kernel *binary[4][INTEGER_OPERATIONS];
-  /* For float32 and float64; only INTEGER_EQUAL to INTEGER_AT_MOST_SIGNED. */
+  /* For float32 and float64; only the comparisons, under their unsigned names. */
   binary_kernel *compare_reals[2][INTEGER_MAX];
   void (*select[4])(void *out, const uint8_t *condition, const void *a, const void *b,
                     int64_t count);

@@ -38,7 +38,7 @@ INLINE void load_region(const depthwise_patch *p, region r, int64_t channel, int
 }
 
 INLINE void add_tap(vfloat *sums, const char *place, vfloat weight) {
-  __asm__("" : "+r"(place)); /* an index in each address would cost x86 an extra operation */
+  OPAQUE(place); /* an index in each address would cost x86 an extra operation */
   UNROLL for (int i = 0; i < DEPTHWISE_TILE; i++) {
     sums[i] = v_fma(((const vfloat *)place)[i], weight, sums[i]);
   }

@@ -46,8 +46,7 @@ static inline void integer_place_units(int64_t *places, int64_t start, int64_t c
 
 /* With this step, the tiles of `rows` rows fetch `bytes` between them, or as many as they can. */
 static inline uintptr_t integer_prefetch_step(int64_t bytes, int64_t units, int64_t rows) {
-  return min_i64(ceil_div(bytes, units * ceil_div(rows, INTEGER_TILE_ROWS)),
-                 2 * CACHE_LINE);
+  return min_i64(ceil_div(bytes, units * ceil_div(rows, INTEGER_TILE_ROWS)), 2 * CACHE_LINE);
 }
 
 typedef void integer_panel_function(const integer_panel *panel);

@@ -38,15 +38,6 @@ static void hide_later(score_block *b, int64_t seen) {
   }
 }
 
-INLINE vfloat exponentiate(float *scores, int64_t width, vfloat base, int keys) {
-  vfloat weights[TOGETHER];
-  UNROLL for (int i = 0; i < keys; i++) weights[i] = v_load(scores + i * width) - base;
-  UNROLL for (int i = 0; i < keys; i++) weights[i] = v_exp_nonpositive(weights[i]);
-  UNROLL for (int i = 0; i < keys; i++) v_store(scores + i * width, weights[i]);
-  UNROLL for (int i = 1; i < keys; i++) weights[0] += weights[i];
-  return weights[0];
-}
-
 /* NaN is left out here, and comes back through the total. */
 INLINE vfloat largest_of(const float *scores, int64_t width, int64_t keys, vfloat earlier) {
   vfloat most[4] = {earlier, earlier, earlier, earlier};
@@ -69,9 +60,9 @@ static void weigh(score_block *b) {
     vfloat total = {0};
     int64_t key = 0;
     for (; key + TOGETHER <= keys; key += TOGETHER) {
-      total += exponentiate(scores + key * width, width, base, TOGETHER);
+      total += v_exponentiate(scores + key * width, width, base, TOGETHER);
     }
-    for (; key < keys; key++) total += exponentiate(scores + key * width, width, base, 1);
+    for (; key < keys; key++) total += v_exponentiate(scores + key * width, width, base, 1);
     v_store(b->most + query, most);
     v_store(b->total + query, v_fma(v_load(b->total + query), factor, total));
     if (!v_any(most != earlier)) continue;

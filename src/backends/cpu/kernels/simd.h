@@ -47,6 +47,9 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* Keeps the compiler from working out, and then spilling, every address that follows from `p`. */
+#define OPAQUE(p) __asm__("" : "+r"(p))
+
 typedef float vfloat __attribute__((vector_size(4 * LANES)));
 typedef int32_t vint __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vuint __attribute__((vector_size(4 * LANES)));

@@ -81,6 +81,16 @@ INLINE vfloat v_exp_nonpositive(vfloat x) {
   return v_if_less(x, least, v_splat(0), v_exp_moderate(v_max(least, x)));
 }
 
+/* Replaces `count` vectors, at most TOGETHER, by e^(x - base), and gives their sum. */
+INLINE vfloat v_exponentiate(float *x, int64_t stride, vfloat base, int count) {
+  vfloat weights[TOGETHER];
+  UNROLL for (int i = 0; i < count; i++) weights[i] = v_load(x + i * stride) - base;
+  UNROLL for (int i = 0; i < count; i++) weights[i] = v_exp_nonpositive(weights[i]);
+  UNROLL for (int i = 0; i < count; i++) v_store(x + i * stride, weights[i]);
+  UNROLL for (int i = 1; i < count; i++) weights[0] += weights[i];
+  return weights[0];
+}
+
 /* e^x - 1 for x <= 0 */
 INLINE vfloat v_expm1_nonpositive(vfloat x) {
   vfloat n, rest = v_exp_parts(v_max(v_splat(-20), x), &n);

@@ -81,7 +81,7 @@ void compressed_pack(const step *s, int part) {
   if (m->depth_stride == 1) {
     size_t column_bytes = type_bits(m->levels->type) * m->column_stride / 8;
     value_evict(m->levels, (const char *)m->levels->data + begin * column_bytes,
-                      (end - begin - 1) * column_bytes);
+                (end - begin - 1) * column_bytes);
   }
   const value *sources[] = {m->levels, m->scales, m->zeros};
   for (int i = 0; end == m->columns && i < COUNT_OF(sources); i++) constant_evict(sources[i]);

@@ -114,7 +114,8 @@ static bool match_integer_operands(graph *g, integer_product *p, view *out_weigh
 
 static bool match_filter(integer_product *p, const view *weights) {
   tensor t;
-  if (!type_is_byte(weights->base->type) || !view_constant(weights, &t) || tensor_count(&t) == 0) return false;
+  if (!type_is_byte(weights->base->type) || !view_constant(weights, &t) || tensor_count(&t) == 0)
+    return false;
   p->weights = weights->base;
   if (is_convolution(p)) {
     const conv_options *o = p->node->options;
@@ -177,6 +178,6 @@ bool match_integer_product(graph *g, const node *n, integer_product *out_product
   p->node = n;
   view weights;
   return (is_float ? match_dequantized_operands : match_integer_operands)(g, p, &weights) &&
-         type_is_byte(p->input.base->type) && is_single(p->input_scale) && is_single(p->input_zero) &&
-         match_filter(p, &weights);
+         type_is_byte(p->input.base->type) && is_single(p->input_scale) &&
+         is_single(p->input_zero) && match_filter(p, &weights);
 }
