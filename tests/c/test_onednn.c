@@ -40,11 +40,29 @@ static void products_are_right_as_shapes_change(void **state) {
   }
 }
 
+static void build_padded_rows(trial *t) {
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(2, 3, trial_symbol(t, 0), 4));
+  value *bias = t->context ? trial_constant(t, WEFT_FLOAT32, INTS(5)) : NULL;
+  value *filter = trial_constant(t, WEFT_FLOAT32, INTS(5, 3, 2, 2));
+  conv_options options = {INTS(2, 1, 0, 0), .groups = 1};
+  trial_output(t, graph_op(t->graph, OP_CONV2D, VALUES(x, filter, bias), &options));
+}
+
+static void an_input_may_be_all_padding(void **state) {
+  (void)state;
+  for (int biased = 0; biased < 2; biased++) {
+    trial_check(&(trial_spec){build_padded_rows, biased ? "bias" : NULL, .device = onednn,
+                              .absolute = 1e-4, .sizes = {{3}, {0, 1}, {2}},
+                              .inspect = runs_on_onednn});
+  }
+}
+
 int main(void) {
   if (devices_open(&(weft_model_options){.device = "mkldnn"}, &onednn) != WEFT_OK) {
     printf("skipped: %s\n", weft_error_message());
     return 77;
   }
-  const struct CMUnitTest tests[] = {cmocka_unit_test(products_are_right_as_shapes_change)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(products_are_right_as_shapes_change),
+                                     cmocka_unit_test(an_input_may_be_all_padding)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -118,13 +118,24 @@ static bool has_constant_weights(const step *s) {
   return view_constant(&s->inputs[WEIGHTS], &constant);
 }
 
+/* Only a convolution makes something of an empty input, and oneDNN has no primitive for that. */
+static bool is_all_padding(const step_call *call) {
+  return tensor_count(&call->inputs[SOURCE]) == 0;
+}
+
+static void fill_with_bias(const step_call *call) {
+  const tensor *bias = &call->inputs[BIAS], *result = &call->outputs[0];
+  const float *from = tensor_present(bias) ? bias->data : NULL;
+  float *to = result->data;
+  for (int64_t i = 0, count = tensor_count(result); i < count; i++) {
+    to[i] = from ? from[i % result->shape[3]] : 0;
+  }
+}
+
 static weft_status make_primitive(step_call *call) {
   primitive_state *s = call->state;
   drop_primitive(s);
-  if (tensor_count(&call->inputs[SOURCE]) == 0) {
-    return error_set(WEFT_NOT_SUPPORTED_ERROR,
-                     "oneDNN cannot convolve an input that is all padding");
-  }
+  if (is_all_padding(call)) return WEFT_OK;
   if (!s->stream) TRY(DNNL(stream_create, &s->stream, dnnl_engine, DNNL_IN_ORDER));
   TRY(call->step->node->op == OP_MATMUL ? describe_matmul(call, s) : describe_conv(call, s));
   TRY(DNNL(primitive_create, &s->primitive, s->description));
@@ -173,7 +184,9 @@ static weft_status bind(step_call *call) {
 }
 
 static weft_status run(step_call *call) {
-  return dnnl_with_threads(execute, call);
+  if (!is_all_padding(call)) return dnnl_with_threads(execute, call);
+  fill_with_bias(call);
+  return WEFT_OK;
 }
 
 static void release(step *s) {
