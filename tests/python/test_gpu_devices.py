@@ -168,6 +168,8 @@ def test_an_fpga_runs_a_prebuilt_binary(weftnn, case, tmp_path):
         return weftnn(command, path, "--device=fpga", status=status, env=env).stderr
 
     run("check", own, 0)
+    listed = weftnn("devices", env=environment(WEFT_FPGA_EMULATE=0)).stdout
+    assert not re.search(r"^fpga.*computes on the CPU", listed, re.MULTILINE)
     other = write_case(tmp_path / "other", "y = Tanh(x)", np.tanh)
     assert "WEFT_FPGA_BINARY lacks it" in run("validate", other / "model.onnx", 1)
     assert "is no program for" in run("validate", case / "model.onnx", 1, source)

@@ -72,7 +72,13 @@ static weft_status load_api(void) {
   return library_bind(library, symbols, &cl);
 }
 
-/* Hardware comes first. A CPU may stand in for an FPGA, as the vendors' emulators do. */
+/* A CPU may stand in for an FPGA, as the vendors' emulators do. */
+static bool emulates_fpga(void) {
+  const char *setting = getenv("WEFT_FPGA_EMULATE");
+  return setting && *setting && strcmp(setting, "0") != 0;
+}
+
+/* Hardware comes first. */
 static weft_status search(const gpu_driver *self, gpu_list *list) {
   static opencl_device natives[2][MAX_GPUS];
   static const uint64_t types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR,
@@ -86,7 +92,7 @@ static weft_status search(const gpu_driver *self, gpu_list *list) {
   }
   for (int t = 0; t < COUNT_OF(types); t++) {
     if (fpga && types[t] == CL_DEVICE_TYPE_GPU) continue;
-    if (fpga && types[t] == CL_DEVICE_TYPE_CPU && !getenv("WEFT_FPGA_EMULATE")) continue;
+    if (fpga && types[t] == CL_DEVICE_TYPE_CPU && !emulates_fpga()) continue;
     for (unsigned i = 0; i < count && i < MAX_PLATFORMS; i++) {
       add_devices(list, natives[fpga], platforms[i], types[t], fpga);
     }
