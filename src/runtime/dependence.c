@@ -42,14 +42,18 @@ weft_status sizes_of_value(size_list *list, const value *v, size_set *out_set) {
   return add_dims(list, (int_list){v->rank, v->shape}, out_set);
 }
 
-size_set sizes_changed(const size_list *list, const int64_t *binding, size_history *history,
-                       uint64_t then) {
+void sizes_observe(const size_list *list, int item, const int64_t *binding, size_history *history) {
+  int64_t now = dim_value(binding, list->dims.items[item]);
+  if (now != history->values[item]) history->changed_at[item % SIZE_BITS] = history->clock + 1;
+  history->values[item] = now;
+}
+
+void sizes_observe_all(const size_list *list, const int64_t *binding, size_history *history) {
+  for (int i = 0; i < list->dims.count; i++) sizes_observe(list, i, binding, history);
+}
+
+size_set sizes_changed(size_history *history, uint64_t then) {
   history->clock++;
-  for (int i = 0; i < list->dims.count; i++) {
-    int64_t now = dim_value(binding, list->dims.items[i]);
-    if (now != history->values[i]) history->changed_at[i % SIZE_BITS] = history->clock;
-    history->values[i] = now;
-  }
   size_set changed = ANY_SIZE;
   for (int bit = 0; bit < SIZE_BITS; bit++) {
     changed |= (size_set)(history->changed_at[bit] > then) << bit;

@@ -34,8 +34,11 @@ typedef struct {
   uint64_t clock, changed_at[SIZE_BITS];
 } size_history;
 
-/* Moves the clock on, and gives those that have changed since it was `then`. */
-size_set sizes_changed(const size_list *list, const int64_t *binding, size_history *history,
-                       uint64_t then);
+/* These note the values that one item, or each, has now. */
+void sizes_observe(const size_list *list, int item, const int64_t *binding, size_history *history);
+void sizes_observe_all(const size_list *list, const int64_t *binding, size_history *history);
+
+/* Moves the clock on, and gives those that were seen to change since it was `then`. */
+size_set sizes_changed(size_history *history, uint64_t then);
 
 #endif

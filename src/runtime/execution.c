@@ -60,6 +60,7 @@ static weft_status create_parts(execution *e) {
     if (b->kind != BUFFER_DEVICE_CONSTANT) continue;
     e->buffers[i].place = (device_address){p->device_constants, b->offset};
   }
+  if (p->defines_dims) TRY(propagation_create(p, &e->memory, &e->propagation));
   device *d = p->options.device;
   if (!e->parent && device_memory(d)) TRY(d->ops->memory->create_queue(d, &e->queue));
   for (int i = 0; i < p->steps.count; i++)

@@ -4,6 +4,8 @@
 
 #include <stdatomic.h>
 
+#include "base/system.h"
+#include "runtime/propagation.h"
 #include "runtime/tie.h"
 
 typedef struct {
@@ -52,6 +54,7 @@ struct execution {
 
   int64_t *binding;
   size_history sizes;
+  propagation propagation; /* if the plan defines dimensions */
   bool *stale;             /* for each step, whether it has to be bound again */
   int *defined_by;         /* for each symbol from data, the step that defined it plus 1 */
   bool inputs_bound;       /* `binding` agrees with the inputs' shapes */
@@ -68,6 +71,10 @@ struct execution {
   double binding_seconds; /* since the last run ended */
   run_profile last_run;
 };
+
+static inline double profile_clock(const execution *e) {
+  return e->root->profiling ? system_seconds() : 0;
+}
 
 /* The two halves of execution_set_input. */
 weft_status execution_check_input(const execution *e, int index, const tensor *input);

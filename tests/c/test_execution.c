@@ -1,4 +1,5 @@
-/* What an execution is left with after a run that fails or is cancelled. */
+/* What one run of an execution leaves to the next: after other data, a failure or a cancellation.
+ */
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
@@ -38,8 +39,7 @@ static bool lower_relu(lowering *l, const node *n) {
   return n->op == OP_RELU;
 }
 
-/* Gives the places of the pixels that are not 0, with a copy before and after nonZero. */
-static void open_finder(fixture *f) {
+static void open_fixture(fixture *f, value *(*build)(graph *g, value *x)) {
   static const device_ops ops = {lower_relu};
   static device copier = {&ops, "copier"};
   *f = (fixture){.options = {.device = &copier, .threads = 1}};
@@ -47,8 +47,13 @@ static void open_finder(fixture *f) {
   assert_ok(cpu_device_open(&f->options.cpu));
   graph *g = f->graph;
   value *x = graph_input(g, "pixels", WEFT_FLOAT32, 2, (dim[]){ROWS, COLUMNS});
-  graph_output(g, "places", op_relu(g, graph_op(g, OP_NON_ZERO, VALUES(op_relu(g, x)), NULL)));
+  graph_output(g, "places", build(g, x));
   assert_ok(plan_compile(g, &f->options, &f->plan));
+}
+
+/* The places of the pixels that are not 0, with a copy before and after nonZero. */
+static value *finder(graph *g, value *x) {
+  return op_relu(g, graph_op(g, OP_NON_ZERO, VALUES(op_relu(g, x)), NULL));
 }
 
 static void close_fixture(fixture *f) {
@@ -85,7 +90,7 @@ static void assert_found_three(const execution *e) {
 static void small_data_runs_after_large_data_has_exhausted_memory(void **state) {
   (void)state;
   fixture f;
-  open_finder(&f);
+  open_fixture(&f, finder);
   weft_status status = WEFT_OUT_OF_MEMORY_ERROR;
   for (uint64_t nth = 1; status != WEFT_OK; nth++) {
     assert_int_equal(status, WEFT_OUT_OF_MEMORY_ERROR);
@@ -104,7 +109,7 @@ static void small_data_runs_after_large_data_has_exhausted_memory(void **state) 
 static void asking_for_a_shape_keeps_the_outputs(void **state) {
   (void)state;
   fixture f;
-  open_finder(&f);
+  open_fixture(&f, finder);
   execution *e = start(&f);
   const tensor *shape;
   assert_ok(find(e, 3));
@@ -117,7 +122,7 @@ static void asking_for_a_shape_keeps_the_outputs(void **state) {
 static void a_cancellation_in_the_last_step_spares_the_next_run(void **state) {
   (void)state;
   fixture f;
-  open_finder(&f);
+  open_fixture(&f, finder);
   execution *e = start(&f);
   cancelling_step = f.plan->steps.items[f.plan->steps.count - 1].step;
   assert_fails(find(e, 3), WEFT_ABORT_ERROR, "cancelled");
@@ -131,7 +136,7 @@ static void a_cancellation_in_the_last_step_spares_the_next_run(void **state) {
 static void a_run_that_fails_uses_up_its_cancellation(void **state) {
   (void)state;
   fixture f;
-  open_finder(&f);
+  open_fixture(&f, finder);
   execution *e;
   assert_ok(execution_create(f.plan, NULL, &e));
   execution_cancel(e);
@@ -142,12 +147,61 @@ static void a_run_that_fails_uses_up_its_cancellation(void **state) {
   close_fixture(&f);
 }
 
+enum { LINKS = 3000 };
+
+/* Every second link drops an element, and the last adds to its three places. */
+static value *chain_of_finders(graph *g, value *x) {
+  x = op_reshape(g, x, INTS(COUNT_OF(pixels)));
+  for (int i = 0; i < LINKS; i++) x = op_squeeze(g, graph_op(g, OP_NON_ZERO, VALUES(x), NULL), 0);
+  return op_add(g, x, op_iota(g, WEFT_INT64, 3));
+}
+
+static void sizes_from_data_are_followed_down_a_long_chain(void **state) {
+  (void)state;
+  fixture f;
+  open_fixture(&f, chain_of_finders);
+  execution *e = start(&f);
+  for (int round = 0; round < 2; round++) {
+    assert_ok(find(e, LINKS / 2 + 3));
+    assert_memory_equal(execution_output(e, 0)->data, ((int64_t[]){1, 3, 5}), 3 * sizeof(int64_t));
+    assert_ok(find(e, LINKS / 2 + 1));
+    assert_memory_equal(execution_output(e, 0)->data, ((int64_t[]){1, 2, 3}), 3 * sizeof(int64_t));
+    assert_fails(find(e, LINKS / 2 + 2), WEFT_TYPE_ERROR, "add");
+  }
+  execution_destroy(e);
+  close_fixture(&f);
+}
+
+/* No step uses the quotient of the first two pixels, so only the requirement can object to it. */
+static value *required_quotient(graph *g, value *x) {
+  value *two = op_slice_axis(g, op_reshape(g, x, INTS(COUNT_OF(pixels))), 0, 0, 2);
+  const dim *read = op_read_dims(g, op_cast(g, two, WEFT_INT64)).items;
+  dim quotient = dim_floor_div(g->dims, read[0], read[1]);
+  graph_require_at_least(g, dim_mul(g->dims, quotient, 3), 2, "the share");
+  return op_iota(g, WEFT_INT64, dim_max(g->dims, read[0], 0));
+}
+
+static void a_requirement_fails_if_data_makes_it_divide_by_zero(void **state) {
+  (void)state;
+  fixture f;
+  open_fixture(&f, required_quotient);
+  execution *e = start(&f);
+  for (int round = 0; round < 2; round++) {
+    assert_fails(find(e, 1), WEFT_TYPE_ERROR, "the share is a size that overflows or divides by 0");
+    assert_ok(find(e, 2));
+  }
+  execution_destroy(e);
+  close_fixture(&f);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(small_data_runs_after_large_data_has_exhausted_memory),
       cmocka_unit_test(asking_for_a_shape_keeps_the_outputs),
       cmocka_unit_test(a_cancellation_in_the_last_step_spares_the_next_run),
       cmocka_unit_test(a_run_that_fails_uses_up_its_cancellation),
+      cmocka_unit_test(sizes_from_data_are_followed_down_a_long_chain),
+      cmocka_unit_test(a_requirement_fails_if_data_makes_it_divide_by_zero),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
