@@ -5,7 +5,7 @@
 
 int64_t static_count(const value *v) {
   int64_t count = INT64_MAX;
-  if (v->rank == RANK_UNKNOWN || !value_is_static(v)) return INT64_MAX;
+  if (!value_is_static(v)) return INT64_MAX;
   return shape_count(v->rank, v->shape, &count) == WEFT_OK ? count : INT64_MAX;
 }
 
@@ -90,12 +90,6 @@ int fold_moved_inputs(const node *n) {
 dim **fold_move(const node *n, const dim *const *elements, arena *scratch) {
   int moved = fold_moved_inputs(n);
   if (!is_static_from(n, moved) || !results_at_most(n, MAX_SYMBOLIC_ELEMENTS)) return NULL;
-  if (n->op == OP_PAD) {
-    const pad_options *pad = n->options;
-    dim fill = 0;
-    element_set_number(WEFT_INT64, &fill, 0, pad->value);
-    if (!dim_is_static(fill)) return NULL;
-  }
   tensor *tensors = node_tensors(n, scratch);
   dim **results = ARENA_NEW(scratch, dim *, n->outputs.count);
   if (!tensors || !results) return NULL;

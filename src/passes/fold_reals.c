@@ -120,7 +120,7 @@ static bool trace_movement(tracer *walk, const node *n, fractions *out) {
   int count = fold_moved_inputs(n);
   const dim **numerators = ARENA_NEW(&walk->scratch, const dim *, count);
   const dim **denominators = ARENA_NEW(&walk->scratch, const dim *, count);
-  if (!numerators || !denominators || n->op == OP_PAD) return false;
+  if (!numerators || !denominators) return false;
   for (int k = 0; k < count; k++) {
     const fractions *input = trace(walk, n->inputs.items[k]);
     if (!input) return false;

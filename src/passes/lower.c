@@ -20,10 +20,7 @@ static value *lower_normalization(graph *g, const node *n) {
 }
 
 static value *lower_resample(graph *g, const node *n) {
-  resize_options options = {.sizes = shape_of(result_of(n)),
-                            .mode = ((const resample_options *)n->options)->mode,
-                            .coordinates = COORDINATES_HALF_PIXEL,
-                            .nearest = NEAREST_ROUND_PREFER_FLOOR};
+  resize_options options = resample_as_resize(n->options, shape_of(result_of(n)));
   return graph_op(g, OP_RESIZE, n->inputs, &options);
 }
 

@@ -91,6 +91,7 @@ static bool add_factor(monomial *p, value *base, double power) {
   return true;
 }
 
+/* `power` is 1 or -1. */
 static bool multiply_by(monomial *p, value *v, double power, int *visits) {
   double x = 0;
   if (value_scalar(v, &x)) {
@@ -105,13 +106,13 @@ static bool multiply_by(monomial *p, value *v, double power, int *visits) {
            multiply_by(p, input_of(n, 1), n->op == OP_MUL ? power : -power, visits);
   if (n->op == OP_RECIPROCAL) return multiply_by(p, input_of(n, 0), -power, visits);
   if (n->op == OP_NEG) {
-    p->coefficient *= pow(-1, power);
+    p->coefficient = -p->coefficient;
     return multiply_by(p, input_of(n, 0), power, visits);
   }
   /* A root does not distribute over negative factors, so what is under it stays whole. */
   x = 0.5;
   bool is_power = n->op == OP_SQRT || (n->op == OP_POW && value_scalar(input_of(n, 1), &x));
-  if (is_power && fabs(power) == 1) return add_factor(p, input_of(n, 0), power * x);
+  if (is_power) return add_factor(p, input_of(n, 0), power * x);
   return add_factor(p, v, power);
 }
 

@@ -29,10 +29,6 @@ typedef struct {
  * NULL. The graph is pruned before and after, and `uses` stay right throughout. */
 void rewrite_graph(graph *g, const rule *const *lists);
 
-static inline bool is_reduction(op_id op) {
-  return op >= OP_REDUCE_L1 && op <= OP_REDUCE_SUM_SQUARE;
-}
-
 static inline value *input_of(const node *n, int index) {
   return n->inputs.items[index];
 }

@@ -64,6 +64,11 @@ static inline void walk_next(walk *w) {
   w->done = true;
 }
 
+/* The i from `begin` to `end` - 1; empty if `end` is not above `begin`. */
+typedef struct {
+  int64_t begin, end;
+} index_range;
+
 /* ---- Other views of a tensor ---- */
 
 /* `t` with these of its axes, in this order. */

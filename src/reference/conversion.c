@@ -1,4 +1,4 @@
-/* cast, quantizeLinear and dequantizeLinear */
+/* cast, bitCast, quantizeLinear and dequantizeLinear */
 #include "reference/family.h"
 
 static weft_status evaluate_cast(reference_call *call) {
@@ -9,6 +9,15 @@ static weft_status evaluate_cast(reference_call *call) {
   } else {
     for (int64_t i = 0; i < count; i++) set_int(out, i, int_at(in, i));
   }
+  return WEFT_OK;
+}
+
+static weft_status evaluate_bit_cast(reference_call *call) {
+  const tensor *out = &call->outputs[0];
+  uint8_t *bytes = out->data;
+  size_t size = tensor_bytes(out);
+  memcpy(bytes, call->inputs[0].data, size);
+  for (size_t i = 0; out->type == WEFT_BOOL && i < size; i++) bytes[i] = bytes[i] != 0;
   return WEFT_OK;
 }
 
@@ -49,5 +58,6 @@ static weft_status evaluate_quantization(reference_call *call) {
 
 evaluator *conversion_evaluator(op_id op) {
   if (op == OP_CAST) return evaluate_cast;
+  if (op == OP_BIT_CAST) return evaluate_bit_cast;
   return op == OP_QUANTIZE_LINEAR || op == OP_DEQUANTIZE_LINEAR ? evaluate_quantization : NULL;
 }

@@ -1,4 +1,4 @@
-/* The families of evaluators, which mirror graph/ops/. */
+/* The families of evaluators, one in each file. */
 #ifndef WEFT_REFERENCE_FAMILY_H
 #define WEFT_REFERENCE_FAMILY_H
 
@@ -14,7 +14,8 @@ typedef evaluator *evaluator_family(op_id op);
 evaluator_family conversion_evaluator, convolution_evaluator, dimensions_evaluator,
     elementwise_evaluator, indexing_evaluator, movement_evaluator, normalization_evaluator,
     pooling_evaluator, product_evaluator, recurrent_evaluator, reduction_evaluator,
-    resampling_evaluator, numerical_evaluator, sampling_evaluator, selection_evaluator;
+    resampling_evaluator, determinant_evaluator, fourier_evaluator, random_evaluator,
+    sampling_evaluator, selection_evaluator;
 
 /* Zeroed memory that lasts until the next request, or NULL with the error message set. */
 void *reference_scratch(reference_call *call, int64_t count, size_t item_bytes);

@@ -25,21 +25,6 @@ static int64_t item(progression p, int64_t index) {
   return p.offset + index * p.stride;
 }
 
-/* Integers of 32 bits and more have products that a double does not hold. */
-static void multiply_wide_row(const product *p, int64_t batch, int64_t row) {
-  int last = p->out->rank - 1;
-  progression a = row_of(&p->a, batch, row), b = row_of(&p->b, batch, 0);
-  progression out = row_of(p->out, batch, row);
-  for (int64_t j = 0; j < p->out->shape[last]; j++) {
-    int64_t sum = 0;
-    for (int64_t k = 0; k < p->a.shape[last]; k++) {
-      int64_t right = int_at(&p->b, item(b, j) + k * p->b.strides[last - 1]);
-      sum = wrapping_add(sum, wrapping_mul(int_at(&p->a, item(a, k)), right));
-    }
-    set_int(p->out, item(out, j), sum);
-  }
-}
-
 static void multiply_row(const product *p, int64_t batch, int64_t row) {
   int last = p->out->rank - 1;
   progression a = row_of(&p->a, batch, row), a_zero = row_of(&p->a_zero, batch, row);
@@ -88,12 +73,9 @@ static weft_status evaluate_product(reference_call *call) {
   p.c = broadcast_like(is_gemm ? optional_input(call, 2) : NULL, out);
   p.a_zero = broadcast_like(is_gemm ? NULL : optional_input(call, 2), &p.a);
   p.b_zero = broadcast_like(optional_input(call, 3), &p.b);
-  bool wide = call->op == OP_MATMUL && !type_is_float(out->type);
   int64_t batches = tensor_span(out, 0, out->rank - 2);
   for (int64_t batch = 0; batch < batches; batch++) {
-    for (int64_t row = 0; row < out->shape[out->rank - 2]; row++) {
-      (wide ? multiply_wide_row : multiply_row)(&p, batch, row);
-    }
+    for (int64_t row = 0; row < out->shape[out->rank - 2]; row++) multiply_row(&p, batch, row);
   }
   return WEFT_OK;
 }

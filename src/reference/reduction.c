@@ -39,11 +39,6 @@ static double reduce_reals(op_id op, const tensor *group, int64_t base) {
   return op == OP_REDUCE_LOG_SUM ? log(total) : total;
 }
 
-static bool keeps_integers_exact(op_id op) {
-  return op != OP_REDUCE_MEAN && op != OP_REDUCE_L2 && op != OP_REDUCE_LOG_SUM &&
-         op != OP_REDUCE_LOG_SUM_EXP;
-}
-
 static int64_t reduce_integers(op_id op, const tensor *group, int64_t base) {
   data_type type = group->type;
   int64_t total = op == OP_REDUCE_PRODUCT ? 1 : 0;
@@ -78,7 +73,7 @@ static weft_status evaluate_reduce(reference_call *call) {
   const reduce_options *options = call->options;
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   tensor kept = without_axes(in, options->axes), group = with_axes(in, options->axes);
-  bool integers = !type_is_float(in->type) && keeps_integers_exact(call->op);
+  bool integers = !type_is_float(in->type);
   int64_t next = 0;
   for (walk w = WALK(&kept); !w.done; walk_next(&w)) {
     if (integers) {
@@ -109,25 +104,25 @@ static weft_status evaluate_arg(reference_call *call) {
   return WEFT_OK;
 }
 
-static weft_status evaluate_cumulative_sum(reference_call *call) {
+static weft_status evaluate_cumulative(reference_call *call) {
   const cumulative_sum_options *options = call->options;
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   tensor kept = without_axes(in, INTS(options->axis));
   int64_t size = in->shape[options->axis], stride = in->strides[options->axis];
-  bool reals = type_is_float(in->type);
+  bool reals = type_is_float(in->type), multiplies = call->op == OP_CUMULATIVE_PRODUCT;
   for (walk w = WALK(&kept); !w.done; walk_next(&w)) {
-    double real_sum = 0;
-    int64_t int_sum = 0;
+    double real = multiplies ? 1 : 0;
+    int64_t integer = multiplies ? 1 : 0;
     for (int64_t i = 0; i < size; i++) {
       int64_t at = w.at[0] + (options->reversed ? size - 1 - i : i) * stride;
       if (reals) {
-        double before = real_sum;
-        real_sum += real_at(in, at);
-        set_real(out, at, options->exclusive ? before : real_sum);
+        double before = real, x = real_at(in, at);
+        real = multiplies ? real * x : real + x;
+        set_real(out, at, options->exclusive ? before : real);
       } else {
-        int64_t before = int_sum;
-        int_sum = wrapping_add(int_sum, int_at(in, at));
-        set_int(out, at, options->exclusive ? before : int_sum);
+        int64_t before = integer, x = int_at(in, at);
+        integer = multiplies ? wrapping_mul(integer, x) : wrapping_add(integer, x);
+        set_int(out, at, options->exclusive ? before : integer);
       }
     }
   }
@@ -135,7 +130,7 @@ static weft_status evaluate_cumulative_sum(reference_call *call) {
 }
 
 evaluator *reduction_evaluator(op_id op) {
-  if (op >= OP_REDUCE_L1 && op <= OP_REDUCE_SUM_SQUARE) return evaluate_reduce;
+  if (is_reduction(op)) return evaluate_reduce;
   if (op == OP_ARG_MAX || op == OP_ARG_MIN) return evaluate_arg;
-  return op == OP_CUMULATIVE_SUM ? evaluate_cumulative_sum : NULL;
+  return op == OP_CUMULATIVE_SUM || op == OP_CUMULATIVE_PRODUCT ? evaluate_cumulative : NULL;
 }

@@ -8,7 +8,8 @@ static evaluator_family *const families[] = {
     elementwise_evaluator, movement_evaluator,      conversion_evaluator, dimensions_evaluator,
     indexing_evaluator,    reduction_evaluator,     product_evaluator,    convolution_evaluator,
     pooling_evaluator,     normalization_evaluator, recurrent_evaluator,  resampling_evaluator,
-    numerical_evaluator,   sampling_evaluator,      selection_evaluator,
+    sampling_evaluator,    selection_evaluator,     fourier_evaluator,    determinant_evaluator,
+    random_evaluator,
 };
 
 static evaluator *find_evaluator(op_id op) {

@@ -70,11 +70,16 @@ static double filter_radius(const resize_axis *a) {
   return (a->options->mode == INTERPOLATE_CUBIC ? 2 : 1) * filter_stretch(a);
 }
 
-static double filter_weight(const resize_options *options, double distance) {
-  double x = fabs(distance), c = options->cubic_coefficient;
-  if (options->mode == INTERPOLATE_LINEAR) return fmax(1 - x, 0);
+double cubic_weight(double coefficient, double distance) {
+  double x = distance, c = coefficient;
   if (x < 1) return ((c + 2) * x - (c + 3)) * x * x + 1;
-  return x < 2 ? c * (((x - 5) * x + 8) * x - 4) : 0;
+  return x >= 2 ? 0 : c * (((x - 5) * x + 8) * x - 4);
+}
+
+static double filter_weight(const resize_options *options, double distance) {
+  return options->mode == INTERPOLATE_LINEAR
+             ? fmax(1 - fabs(distance), 0)
+             : cubic_weight(options->cubic_coefficient, fabs(distance));
 }
 
 int64_t resize_tap_limit(const resize_axis *a) {
@@ -174,9 +179,8 @@ static weft_status evaluate_resize(reference_call *call) {
 }
 
 static weft_status evaluate_resample(reference_call *call) {
-  resize_options options = {.mode = ((const resample_options *)call->options)->mode,
-                            .coordinates = COORDINATES_HALF_PIXEL,
-                            .nearest = NEAREST_ROUND_PREFER_FLOOR};
+  const tensor *out = &call->outputs[0];
+  resize_options options = resample_as_resize(call->options, (int_list){out->rank, out->shape});
   return resize(call, &options);
 }
 

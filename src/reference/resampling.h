@@ -16,6 +16,9 @@ typedef struct {
   double weight; /* never 0 */
 } resize_tap;
 
+/* Keys' cubic kernel, at a distance of at least 0. */
+double cubic_weight(double coefficient, double distance);
+
 /* The most taps that one output has. */
 int64_t resize_tap_limit(const resize_axis *a);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "reference/family.h"
+#include "reference/resampling.h"
 
 /* A pixel of one channel's image, and its share of a sample. */
 typedef struct {
@@ -39,11 +40,7 @@ static double to_pixels(grid_units units, data_type type, double x, int64_t size
   return units == GRID_CORNERS ? twice / 2 : (twice - 1) / 2;
 }
 
-/* Keys' cubic kernel with a = -0.75, at a distance from 0 to 2. */
-static double cubic_weight(double d) {
-  const double a = -0.75;
-  return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
-}
+static const double cubic_coefficient = -0.75;
 
 static int axis_taps(const grid_sample_options *options, double x, int64_t size, tap *out_taps) {
   int reach = options->mode == INTERPOLATE_CUBIC ? 2 : 1, count = 0;
@@ -54,7 +51,8 @@ static int axis_taps(const grid_sample_options *options, double x, int64_t size,
     double pixel = floor(x) + i, distance = fabs(x - floor(x) - i);
     pixel = confine(options, pixel, size);
     if (!(pixel >= 0 && pixel < (double)size)) continue;
-    out_taps[count++] = (tap){(int64_t)pixel, reach == 2 ? cubic_weight(distance) : 1 - distance};
+    double weight = reach == 2 ? cubic_weight(cubic_coefficient, distance) : 1 - distance;
+    out_taps[count++] = (tap){(int64_t)pixel, weight};
   }
   return count;
 }
@@ -129,10 +127,6 @@ static region_axis read_region(const reference_call *call, int64_t region, int a
   return (region_axis){call->inputs[0].shape[2 + axis], start, cell,
                        options->samples ? (double)options->samples : ceilf(cell)};
 }
-
-typedef struct {
-  int64_t begin, end;
-} index_range;
 
 /* [begin, end), cut to [0, limit). NaN gives an empty range. */
 static index_range cut(double begin, double end, double limit) {

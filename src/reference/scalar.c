@@ -105,9 +105,6 @@ static double real_hard_sigmoid(double x, const alpha_beta_options *o) {
   return real_min(real_max(real_linear(x, o), 0), 1);
 }
 
-static int64_t int_same(int_pair p) {
-  return p.a;
-}
 static int64_t int_neg(int_pair p) {
   return wrapping_sub(0, p.a);
 }
@@ -215,7 +212,7 @@ static const scalar_function functions[OP_COUNT] = {
     [OP_BITWISE_NOT] = {.integer = int_bitwise_not},
     [OP_BITWISE_OR] = {.integer = int_bitwise_or},
     [OP_BITWISE_XOR] = {.integer = int_bitwise_xor},
-    [OP_CEIL] = {.unary = ceil, .integer = int_same},
+    [OP_CEIL] = {.unary = ceil},
     [OP_COS] = {.unary = cos},
     [OP_COSH] = {.unary = cosh},
     [OP_DIV] = {.binary = real_div, .integer = int_div},
@@ -223,7 +220,7 @@ static const scalar_function functions[OP_COUNT] = {
     [OP_EQUAL] = {.binary = real_equal, .integer = int_equal},
     [OP_ERF] = {.unary = erf},
     [OP_EXP] = {.unary = exp},
-    [OP_FLOOR] = {.unary = floor, .integer = int_same},
+    [OP_FLOOR] = {.unary = floor},
     [OP_GELU] = {.unary = real_gelu},
     [OP_GELU_TANH] = {.unary = real_gelu_tanh},
     [OP_GREATER] = {.binary = real_greater, .integer = int_greater},
@@ -252,7 +249,7 @@ static const scalar_function functions[OP_COUNT] = {
     [OP_RECIPROCAL] = {.unary = real_reciprocal},
     [OP_RELU] = {.unary = real_relu, .integer = int_relu},
     [OP_REMAINDER] = {.binary = fmod, .integer = int_remainder},
-    [OP_ROUND_EVEN] = {.unary = nearbyint, .integer = int_same},
+    [OP_ROUND_EVEN] = {.unary = nearbyint},
     [OP_SHIFT_LEFT] = {.integer = int_shift_left},
     [OP_SHIFT_RIGHT] = {.integer = int_shift_right},
     [OP_SIGMOID] = {.unary = real_sigmoid},

@@ -24,11 +24,6 @@ static inline tensor image_as_volume(const tensor *t, input_layout layout) {
   return as_volume(t, 0, layout == LAYOUT_NCHW ? 1 : -1);
 }
 
-/* The i from `begin` to `end` - 1; empty if `end` is not above `begin`. */
-typedef struct {
-  int64_t begin, end;
-} index_range;
-
 /* Those of `among` for which `origin` + i * `stride` lies in `bounds`. */
 static inline index_range indices_within(index_range among, int64_t origin, int64_t stride,
                                          index_range bounds) {

@@ -31,6 +31,16 @@ static void infer_cast(graph *g, node *n) {
   add_broadcast_output(g, n, options->type);
 }
 
+static void infer_bit_cast(graph *g, node *n) {
+  const value *input = n->inputs.items[0];
+  data_type type = ((const cast_options *)n->options)->type;
+  if (type_bits(type) != type_bits(input->type)) {
+    graph_fail(g, WEFT_TYPE_ERROR, "%s has %d bits, but %s has %d", type_name(type),
+               type_bits(type), type_name(input->type), type_bits(input->type));
+  }
+  node_add_output(g, n, type, input->rank, input->shape);
+}
+
 /* WebNN compares the bounds after casting them to the input's type. */
 static void check_clamp(graph *g, const node *n) {
   const clamp_options *options = n->options;
@@ -93,6 +103,9 @@ static void infer_dequantize(graph *g, node *n) {
     id, name, operands, NO_OPTIONS, infer_predicate, OP_ELEMENTWISE, \
         ONE_OUTPUT(TYPES_LOGICAL, ANY_RANK)                          \
   }
+
+static const option_def cast_fields[] = {
+    {"dataType", OPTION_TYPE, offsetof(cast_options, type), OPTION_POSITIONAL}, {0}};
 
 const op_def elementwise_ops[] = {
     UNARY(OP_ABS, "abs", TYPES_SIGNED),
@@ -159,9 +172,10 @@ const op_def elementwise_ops[] = {
     ACTIVATION(OP_LINEAR, "linear", ALPHA(1), BETA(0)),
     {OP_IDENTITY, "identity", ONE_INPUT(TYPES_MOVABLE, ANY_RANK), NO_OPTIONS, rule_same_as_input,
      OP_ELEMENTWISE | OP_MOVES_DATA, ONE_OUTPUT(TYPES_MOVABLE, ANY_RANK)},
-    {OP_CAST, "cast", ONE_INPUT(TYPES_MOVABLE, ANY_RANK),
-     OPTIONS({"dataType", OPTION_TYPE, offsetof(cast_options, type), OPTION_POSITIONAL}),
-     sizeof(cast_options), infer_cast, OP_ELEMENTWISE, ONE_OUTPUT(TYPES_MOVABLE, ANY_RANK)},
+    {OP_CAST, "cast", ONE_INPUT(TYPES_MOVABLE, ANY_RANK), cast_fields, sizeof(cast_options),
+     infer_cast, OP_ELEMENTWISE, ONE_OUTPUT(TYPES_MOVABLE, ANY_RANK)},
+    {OP_BIT_CAST, "bitCast", ONE_INPUT(TYPES_MOVABLE, ANY_RANK), cast_fields, sizeof(cast_options),
+     infer_bit_cast, 0, ONE_OUTPUT(TYPES_MOVABLE, ANY_RANK)},
     {OP_CLAMP, "clamp", ONE_INPUT(TYPES_ANY, ANY_RANK),
      OPTIONS({"minValue", OPTION_NUMBER, offsetof(clamp_options, min)},
              {"maxValue", OPTION_NUMBER, offsetof(clamp_options, max)}),

@@ -9,7 +9,8 @@
 
 #include "graph/graph.h"
 
-/* cast: as element_set_real and element_set_int convert. */
+/* cast: as element_set_real and element_set_int convert. bitCast, an extension, reads the same
+ * bits as a type of the same width. */
 typedef struct {
   data_type type;
 } cast_options;

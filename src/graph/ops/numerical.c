@@ -1,8 +1,6 @@
 #include "graph/ops/numerical.h"
 
 #include "base/system.h"
-#include "graph/ops/elementwise.h"
-#include "graph/ops/reduction.h"
 #include "graph/ops/rules.h"
 
 static void infer_dft(graph *g, node *n) {
@@ -16,20 +14,6 @@ static void infer_determinant(graph *g, node *n) {
   graph_require_equal(g, input->shape[input->rank - 1], input->shape[input->rank - 2],
                       "the number of columns");
   node_add_output(g, n, input->type, input->rank - 2, input->shape);
-}
-
-static void infer_cumulative_product(graph *g, node *n) {
-  op_get(OP_CUMULATIVE_SUM)->infer(g, n);
-}
-
-static void infer_bit_cast(graph *g, node *n) {
-  const value *input = n->inputs.items[0];
-  data_type type = ((const cast_options *)n->options)->type;
-  if (type_bits(type) != type_bits(input->type)) {
-    graph_fail(g, WEFT_TYPE_ERROR, "%s has %d bits, but %s has %d", type_name(type),
-               type_bits(type), type_name(input->type), type_bits(input->type));
-  }
-  node_add_output(g, n, type, input->rank, input->shape);
 }
 
 static void infer_random(graph *g, node *n) {
@@ -53,15 +37,6 @@ const op_def numerical_ops[] = {
      infer_dft, 0, ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(2))},
     {OP_DETERMINANT, "determinant", ONE_INPUT(TYPES_FLOAT, RANK_FROM(2)), NO_OPTIONS,
      infer_determinant, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK)},
-    {OP_CUMULATIVE_PRODUCT, "cumulativeProduct", ONE_INPUT(TYPES_ANY, RANK_FROM(1)),
-     OPTIONS({"axis", OPTION_INT, offsetof(cumulative_sum_options, axis), OPTION_POSITIONAL},
-             {"exclusive", OPTION_BOOL, offsetof(cumulative_sum_options, exclusive)},
-             {"reversed", OPTION_BOOL, offsetof(cumulative_sum_options, reversed)}),
-     sizeof(cumulative_sum_options), infer_cumulative_product, 0,
-     ONE_OUTPUT(TYPES_ANY, RANK_FROM(1))},
-    {OP_BIT_CAST, "bitCast", ONE_INPUT(TYPES_MOVABLE, ANY_RANK),
-     OPTIONS({"dataType", OPTION_TYPE, offsetof(cast_options, type), OPTION_POSITIONAL}),
-     sizeof(cast_options), infer_bit_cast, 0, ONE_OUTPUT(TYPES_MOVABLE, ANY_RANK)},
     {OP_RANDOM_NUMBERS, "random", (const operand_def[]){{0}},
      OPTIONS({"dataType", OPTION_TYPE, offsetof(random_options, type)},
              {"shape", OPTION_INTS, offsetof(random_options, shape), OPTION_SYMBOLIC},

@@ -1,8 +1,6 @@
 /* Extensions for numerical work.
  *
- * determinant(input [..., N, N]) drops the last two axes. cumulativeProduct takes
- * cumulative_sum_options. bitCast takes cast_options, and reads the same bits as a type of the same
- * width. */
+ * determinant(input [..., N, N]) drops the last two axes. */
 #ifndef WEFT_GRAPH_OPS_NUMERICAL_H
 #define WEFT_GRAPH_OPS_NUMERICAL_H
 

@@ -10,11 +10,6 @@ static int gate_count(op_id op) {
   return op == OP_GRU || op == OP_GRU_CELL ? GRU_GATES : LSTM_GATES;
 }
 
-static void check_parameters(graph *g, const char *name, real_list list, int count) {
-  if (list.items && list.count != count)
-    graph_fail(g, WEFT_TYPE_ERROR, "%s has %d items, expected %d", name, list.count, count);
-}
-
 /* The activations of one direction. */
 static int_list default_activations(op_id op) {
   static const dim defaults[] = {ACTIVATION_SIGMOID, ACTIVATION_TANH, ACTIVATION_TANH};
@@ -28,8 +23,8 @@ static bool check_options(graph *g, node *n, int directions) {
   if (!options->activations.items) options->activations = defaults;
   if (options->activations.count != directions * defaults.count)
     rule_length(g, "activations", options->activations, defaults.count);
-  check_parameters(g, "alphas", options->alphas, options->activations.count);
-  check_parameters(g, "betas", options->betas, options->activations.count);
+  rule_reals_length(g, "alphas", options->alphas, options->activations.count);
+  rule_reals_length(g, "betas", options->betas, options->activations.count);
   if (!(options->clip >= 0))
     graph_fail(g, WEFT_TYPE_ERROR, "clip is %g, expected at least 0", options->clip);
   return rule_range(g, "hiddenSize", options->hidden_size, 1, INT32_MAX);

@@ -33,7 +33,7 @@ static void infer_arg(graph *g, node *n) {
   add_reduced_output(g, n, options->output_type, 1U << options->axis, options->keep_dimensions);
 }
 
-static void infer_cumulative_sum(graph *g, node *n) {
+static void infer_cumulative(graph *g, node *n) {
   if (rule_axis(g, ((const cumulative_sum_options *)n->options)->axis, n->inputs.items[0]->rank))
     rule_same_as_input(g, n);
 }
@@ -52,6 +52,13 @@ static const option_def arg_fields[] = {
     {0},
 };
 
+static const option_def cumulative_fields[] = {
+    {"axis", OPTION_INT, offsetof(cumulative_sum_options, axis), OPTION_POSITIONAL},
+    {"exclusive", OPTION_BOOL, offsetof(cumulative_sum_options, exclusive)},
+    {"reversed", OPTION_BOOL, offsetof(cumulative_sum_options, reversed)},
+    {0},
+};
+
 #define TYPES_SUMMABLE (TYPES_ANY & ~TYPES_BYTE)
 #define REDUCE(id, name, types)                                                                   \
   {                                                                                               \
@@ -62,6 +69,11 @@ static const option_def arg_fields[] = {
   {                                                                                              \
     id, name, ONE_INPUT(TYPES_ANY, RANK_FROM(1)), arg_fields, sizeof(arg_options), infer_arg, 0, \
         ONE_OUTPUT(TYPE_BIT(WEFT_INT32) | TYPE_BIT(WEFT_INT64), ANY_RANK)                        \
+  }
+#define CUMULATIVE(id, name, types)                                                              \
+  {                                                                                              \
+    id, name, ONE_INPUT(types, RANK_FROM(1)), cumulative_fields, sizeof(cumulative_sum_options), \
+        infer_cumulative, 0, ONE_OUTPUT(types, RANK_FROM(1))                                     \
   }
 
 const op_def reduction_ops[] = {
@@ -77,11 +89,7 @@ const op_def reduction_ops[] = {
     REDUCE(OP_REDUCE_SUM_SQUARE, "reduceSumSquare", TYPES_SUMMABLE),
     ARG(OP_ARG_MAX, "argMax"),
     ARG(OP_ARG_MIN, "argMin"),
-    {OP_CUMULATIVE_SUM, "cumulativeSum", ONE_INPUT(TYPES_SUMMABLE, RANK_FROM(1)),
-     OPTIONS({"axis", OPTION_INT, offsetof(cumulative_sum_options, axis), OPTION_POSITIONAL},
-             {"exclusive", OPTION_BOOL, offsetof(cumulative_sum_options, exclusive)},
-             {"reversed", OPTION_BOOL, offsetof(cumulative_sum_options, reversed)}),
-     sizeof(cumulative_sum_options), infer_cumulative_sum, 0,
-     ONE_OUTPUT(TYPES_SUMMABLE, RANK_FROM(1))},
+    CUMULATIVE(OP_CUMULATIVE_SUM, "cumulativeSum", TYPES_SUMMABLE),
+    CUMULATIVE(OP_CUMULATIVE_PRODUCT, "cumulativeProduct", TYPES_ANY),
     {0},
 };

@@ -4,6 +4,10 @@
 
 #include "graph/graph.h"
 
+static inline bool is_reduction(op_id op) {
+  return op >= OP_REDUCE_L1 && op <= OP_REDUCE_SUM_SQUARE;
+}
+
 /* reduceL1 to reduceSumSquare. Absent axes become all of them. */
 typedef struct {
   int_list axes;
@@ -18,6 +22,7 @@ typedef struct {
   bool select_last; /* an extension: the last of equal elements wins, not the first */
 } arg_options;
 
+/* cumulativeSum, and the extension cumulativeProduct. */
 typedef struct {
   dim axis;
   bool exclusive, reversed;

@@ -24,8 +24,7 @@ dim resized_dim(graph *g, dim size, double scale) {
 
 /* An absent list passes. */
 static bool check_reals(graph *g, const char *name, real_list list, int count, double low) {
-  if (list.items && list.count != count)
-    graph_fail(g, WEFT_TYPE_ERROR, "%s has %d items, expected %d", name, list.count, count);
+  rule_reals_length(g, name, list, count);
   for (int i = 0; list.items && i < list.count; i++)
     if (!(list.items[i] >= low && list.items[i] <= FLT_MAX))
       graph_fail(g, WEFT_TYPE_ERROR, "%s[%d] is %g, expected %g to %g", name, i, list.items[i], low,

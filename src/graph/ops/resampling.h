@@ -43,6 +43,14 @@ typedef struct {
   bool exclude_outside, antialias;
 } resize_options;
 
+/* resample2d is this resize, given its output's shape for `sizes`. */
+static inline resize_options resample_as_resize(const resample_options *options, int_list sizes) {
+  return (resize_options){.sizes = sizes,
+                          .mode = options->mode,
+                          .coordinates = COORDINATES_HALF_PIXEL,
+                          .nearest = NEAREST_ROUND_PREFER_FLOOR};
+}
+
 /* floor(size * scale), exactly, for a finite positive float32 `scale`. */
 dim resized_dim(graph *g, dim size, double scale);
 

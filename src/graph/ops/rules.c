@@ -39,12 +39,19 @@ bool rule_axes(graph *g, const char *name, int_list axes, int rank, unsigned *ou
   return !graph_failed(g);
 }
 
+static void check_length(graph *g, const char *name, int found, int expected) {
+  if (found != expected)
+    graph_fail(g, WEFT_TYPE_ERROR, "%s has %d items, expected %d", name, found, expected);
+}
+
 bool rule_length(graph *g, const char *name, int_list list, int count) {
-  if (!list.items)
-    graph_fail(g, WEFT_TYPE_ERROR, "%s is missing", name);
-  else if (list.count != count)
-    graph_fail(g, WEFT_TYPE_ERROR, "%s has %d items, expected %d", name, list.count, count);
+  if (!list.items) graph_fail(g, WEFT_TYPE_ERROR, "%s is missing", name);
+  check_length(g, name, list.count, count);
   return !graph_failed(g);
+}
+
+void rule_reals_length(graph *g, const char *name, real_list list, int count) {
+  if (list.items) check_length(g, name, list.count, count);
 }
 
 bool rule_items(graph *g, const char *name, int_list list, int64_t low, int64_t high) {

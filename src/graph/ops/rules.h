@@ -47,6 +47,9 @@ bool rule_axes(graph *g, const char *name, int_list axes, int rank, unsigned *ou
 /* `list` is present and has `count` items. */
 bool rule_length(graph *g, const char *name, int_list list, int count);
 
+/* `list` is absent, or has `count` items. */
+void rule_reals_length(graph *g, const char *name, real_list list, int count);
+
 /* Every item is at least `low`, and every static one at most `high`. */
 bool rule_items(graph *g, const char *name, int_list list, int64_t low, int64_t high);
 
