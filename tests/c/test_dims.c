@@ -115,20 +115,40 @@ static void simplifying_keeps_values_and_bounds(void **state) {
   }
 }
 
-/* Checks a reshape of 4 elements to [a * b / c, 4]. */
-static weft_status check_reshape(int64_t a, int64_t b, int64_t c) {
+static graph *graph_reading(data_type type, dim count, const dim **out_symbols) {
   graph *g = NULL;
   assert_ok(graph_create(&g));
-  const dim *read = op_read_dims(g, graph_input(g, "sizes", WEFT_INT64, 1, (dim[]){3})).items;
-  dim rows = dim_floor_div(g->dims, dim_mul(g->dims, read[0], read[1]), read[2]);
-  op_reshape(g, graph_input(g, "x", WEFT_FLOAT32, 1, (dim[]){4}), INTS(rows, 4));
+  *out_symbols = op_read_dims(g, graph_input(g, "sizes", type, 1, &count)).items;
+  return g;
+}
+
+/* Checks the graph's requirements for these values of its symbols, and destroys it. */
+static weft_status check_with(graph *g, const dim *symbols, int_list values) {
   assert_ok(graph_take_status(g));
   int64_t *binding = ARENA_NEW(g->memory, int64_t, g->dims->expressions.count);
-  for (int i = 0; i < 3; i++) binding[dim_index(read[i])] = (int64_t[]){a, b, c}[i];
+  for (int i = 0; i < values.count; i++) binding[dim_index(symbols[i])] = values.items[i];
   dim_evaluate(g->dims, binding);
   weft_status status = graph_run_checks(g, binding);
   graph_destroy(g);
   return status;
+}
+
+/* A reshape of 4 elements to [a * b / c, 4]. */
+static weft_status check_reshape(int64_t a, int64_t b, int64_t c) {
+  const dim *read = NULL;
+  graph *g = graph_reading(WEFT_INT64, 3, &read);
+  dim rows = dim_floor_div(g->dims, dim_mul(g->dims, read[0], read[1]), read[2]);
+  op_reshape(g, graph_input(g, "x", WEFT_FLOAT32, 1, (dim[]){4}), INTS(rows, 4));
+  return check_with(g, read, INTS(a, b, c));
+}
+
+static void a_uint64_start_past_the_signed_range_fails(void **state) {
+  (void)state;
+  const dim *read = NULL;
+  graph *g = graph_reading(WEFT_UINT64, 1, &read);
+  op_slice_axis(g, graph_input(g, "x", WEFT_FLOAT32, 1, (dim[]){4}), 0, read[0], 2);
+  const uint64_t start = UINT64_MAX - 1000;
+  assert_int_equal(check_with(g, read, INTS(element_int(WEFT_UINT64, &start, 0))), WEFT_TYPE_ERROR);
 }
 
 static void a_requirement_that_cannot_be_computed_fails(void **state) {
@@ -147,6 +167,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(equal_expressions_are_one_dim),
                                      cmocka_unit_test(overflow_and_division_by_zero_are_errors),
                                      cmocka_unit_test(a_requirement_that_cannot_be_computed_fails),
+                                     cmocka_unit_test(a_uint64_start_past_the_signed_range_fails),
                                      cmocka_unit_test(simplifying_keeps_values_and_bounds)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -72,9 +72,10 @@ int_list op_read_dims(graph *g, value *v) {
     return known;
   }
   dim *symbols = ARENA_NEW(g->memory, dim, count);
-  int64_t high = type_bits(v->type) == 64 ? INT64_MAX : (int64_t)type_highest(v->type);
+  /* A uint64 is read as its bits, so it can come out negative. */
+  data_type range = v->type == WEFT_UINT64 ? WEFT_INT64 : v->type;
   for (int i = 0; symbols && i < count; i++) {
-    symbols[i] = dim_data_symbol(g->dims, "read", type_lowest(v->type), high);
+    symbols[i] = dim_data_symbol(g->dims, "read", type_lowest(range), (int64_t)type_highest(range));
   }
   read_dims_options options = {{(int)count, symbols}};
   if (count > 0) graph_apply(g, OP_READ_DIMS, VALUES(v), &options);
