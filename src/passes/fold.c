@@ -1,5 +1,6 @@
 #include "passes/fold.h"
 
+#include "base/integer.h"
 #include "passes/passes.h"
 #include "reference/reference.h"
 
@@ -120,11 +121,24 @@ static bool fold_empty(graph *g, const node *n, value **out_values) {
   return !graph_failed(g);
 }
 
+/* Whether the evaluator's time could far exceed what the constants' bytes account for: it may walk
+ * the other axes of an empty input, and roiPool takes as many samples as it is told to. */
+static bool may_stall_loading(const node *n) {
+  for (int i = 0; i < n->inputs.count; i++) {
+    const value *v = n->inputs.items[i];
+    if (!v || static_count(v) > 0) continue;
+    int64_t extent = 1;
+    for (int axis = 0; axis < v->rank; axis++) extent *= max_i64(v->shape[axis], 1);
+    if (extent > SMALL_ELEMENTS) return true;
+  }
+  return n->op == OP_ROI_POOL;
+}
+
 bool passes_fold_small(graph *g, const node *n, value **out_values) {
   if (!node_is_pure(n) || !results_at_most(n, SMALL_ELEMENTS)) return false;
   if (results_at_most(n, 0)) return fold_empty(g, n, out_values);
   /* Quantised weights of any size stay as they are, for the optimiser and for exporters. */
   if (n->op == OP_DEQUANTIZE_LINEAR && !results_at_most(n, 1)) return false;
-  if (is_static_from(n, 0)) return fold_evaluate(g, n, out_values);
+  if (is_static_from(n, 0)) return !may_stall_loading(n) && fold_evaluate(g, n, out_values);
   return results_at_most(n, MAX_SYMBOLIC_ELEMENTS) && fold_symbolic(g, n, out_values);
 }

@@ -1,6 +1,7 @@
 /* Folding, merging, lowering and widening. */
 #include <math.h>
 
+#include "graph/ops/sampling.h"
 #include "graph/ops/selection.h"
 #include "passes/passes.h"
 #include "support/rewrites.h"
@@ -307,6 +308,24 @@ static void test_read_dims_stays_ahead_and_labels_stay(void **state) {
   graph_destroy(g);
 }
 
+static void test_vast_work_on_few_bytes_is_not_done_at_load(void **state) {
+  (void)state;
+  trial t = {0};
+  assert_ok(graph_create(&t.graph));
+  graph *g = t.graph;
+  g->fold = passes_fold_small;
+  value *empty = float_constant(&t, INTS(1, 0, 1 << 20, 1 << 20));
+  trial_output(&t, graph_op(g, OP_CONV2D, VALUES(empty, empty), NULL));
+  value_list regions = VALUES(float_constant(&t, INTS(1, 1, 4, 4)), float_constant(&t, INTS(1, 4)),
+                              trial_constant_in(&t, WEFT_INT64, INTS(1), 0, 0));
+  roi_pool_options options = {.height = 64, .width = 64, .scale = 1, .samples = INT16_MAX};
+  trial_output(&t, graph_op(g, OP_ROI_POOL, regions, &options));
+  assert_ok(passes_optimize(g));
+  assert_int_equal(count_nodes(g, OP_CONV2D), 1);
+  assert_int_equal(count_nodes(g, OP_ROI_POOL), 1);
+  graph_destroy(g);
+}
+
 static void test_a_long_chain_needs_no_stack(void **state) {
   (void)state;
   enum { LENGTH = 30000 };
@@ -334,6 +353,7 @@ int main(void) {
       cmocka_unit_test(test_widening),
       cmocka_unit_test(test_bits_and_ranks_are_those_of_rounded_values),
       cmocka_unit_test(test_read_dims_stays_ahead_and_labels_stay),
+      cmocka_unit_test(test_vast_work_on_few_bytes_is_not_done_at_load),
       cmocka_unit_test(test_a_long_chain_needs_no_stack),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
