@@ -138,7 +138,11 @@ value *product_apply(graph *g, const monomial *p, value *first) {
     if (fabs(p->factors[i].power) != 1) return NULL;
     result = op_binary(g, p->factors[i].power > 0 ? OP_MUL : OP_DIV, result, p->factors[i].base);
   }
-  return p->coefficient == 1 ? result : op_mul(g, result, scalar_like(g, result, p->coefficient));
+  if (p->coefficient == 1) return result;
+  value *coefficient = scalar_like(g, result, p->coefficient);
+  double stored = 0;
+  bool fits = value_scalar(coefficient, &stored) && is_near(stored, p->coefficient, result->type);
+  return fits ? op_mul(g, result, coefficient) : NULL;
 }
 
 /* ---- Polynomials ---- */

@@ -51,7 +51,8 @@ bool match_product(value *v, monomial *out_product);
 /* Divides by `base` to this power, if that is among the factors. */
 bool product_take(monomial *p, const value *base, double power);
 
-/* `first` times the product, or NULL if a power is not 1 or -1. */
+/* `first` times the product. NULL if a power is not 1 or -1, or the type cannot hold the
+ * coefficient. */
 value *product_apply(graph *g, const monomial *p, value *first);
 
 enum { POLYNOMIAL_TERMS = 4 };

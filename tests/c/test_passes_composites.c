@@ -176,6 +176,19 @@ static void test_parameters_follow_unsorted_axes(void **state) {
   for (int i = 0; i < 2; i++) EXPECT(unsorted_axes, i, "rmsNormalization=1 mul=0 add=0");
 }
 
+/* Each factor is a float16, but their product is not. */
+static void scaled_twice(trial *t, int variant) {
+  (void)variant;
+  graph *g = t->graph;
+  value *x = trial_input_in(t, WEFT_FLOAT16, INTS(trial_symbol(t, 0), 8), -0.5, 0.5);
+  trial_output(t, op_mul(g, times(g, times(g, x, 256), 256), op_sigmoid(g, x)));
+}
+
+static void test_a_coefficient_must_fit_its_type(void **state) {
+  (void)state;
+  EXPECT(scaled_twice, 0, "silu=0", .absolute = 2e-3);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_gelu),
@@ -183,6 +196,7 @@ int main(void) {
       cmocka_unit_test(test_softmax),
       cmocka_unit_test(test_normalizations),
       cmocka_unit_test(test_parameters_follow_unsorted_axes),
+      cmocka_unit_test(test_a_coefficient_must_fit_its_type),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
