@@ -77,6 +77,7 @@ static void describe(const graph *g, dim d, const int64_t *binding, text *out) {
     text_format(out, "%" PRId64, dim_value(binding, d));
   } else if (dim_is_incomputable(g->dims, binding, d)) {
     text_format(out, "a size that overflows or divides by 0");
+    return;
   } else {
     text_format(out, "not yet known");
   }
