@@ -34,6 +34,11 @@ void output_file_write(output_file *file, const void *data, size_t size) {
   if (!file->error && size > 0 && fwrite(data, 1, size, file->stream) != size) file->error = errno;
 }
 
+weft_status output_file_flush(output_file *file) {
+  if (fflush(file->stream) != 0 && !file->error) file->error = errno;
+  return file->error ? write_failure(file->path, file->error) : WEFT_OK;
+}
+
 weft_status output_file_commit(output_file *file) {
   if (fclose(file->stream) != 0 && !file->error) file->error = errno;
   if (file->draft[0]) {

@@ -20,6 +20,9 @@ weft_status output_file_open(const char *path, output_file *out_file);
 /* A failure is kept for output_file_commit to report. */
 void output_file_write(output_file *file, const void *data, size_t size);
 
+/* Reports any failure so far. The file stays open. */
+weft_status output_file_flush(output_file *file);
+
 /* Puts the file in place. After a failure, whatever was at its path is unchanged. */
 weft_status output_file_commit(output_file *file);
 void output_file_discard(output_file *file);

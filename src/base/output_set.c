@@ -1,6 +1,5 @@
 #include "base/output_set.h"
 
-#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -31,11 +30,7 @@ static bool same_content(const char *path, const char *other_path) {
 static weft_status check_ready(output_set *set) {
   for (int i = 0; i < set->count; i++) {
     output_file *file = &set->files[i];
-    if (fflush(file->stream) != 0 && !file->error) file->error = errno;
-    if (file->error) {
-      return error_set(WEFT_OPERATION_ERROR, "cannot write '%s': %s", file->path,
-                       strerror(file->error));
-    }
+    TRY(output_file_flush(file));
     if (i > 0 && path_exists(file->path) && !path_exists(set->files[0].path) &&
         !same_content(file->path, file->draft)) {
       return error_set(WEFT_INVALID_STATE_ERROR,
