@@ -78,8 +78,8 @@ static value *scale_directly(graph *g, const node *n) {
   const value *zeros = n->op == OP_MUL ? NULL : input_of(n, 2);
   repetition r;
   if (like->type != WEFT_FLOAT32 || !value_same_shape(x, like) ||
-      (n->op != OP_MUL && !type_is_byte(x->type)) ||
-      (zeros && !value_same_shape(zeros, scales)) || !match_repetition(scales, like, &r))
+      (n->op != OP_MUL && !type_is_byte(x->type)) || (zeros && !value_same_shape(zeros, scales)) ||
+      !match_repetition(scales, like, &r))
     return NULL;
   value *result = NULL;
   float *out = new_floats(g, like, &result);
