@@ -147,7 +147,8 @@ BAD_MODELS = {
     "GGUF": b"GGUF\x03\0\0\0",
     '"Entry not found"': b"Entry not found\n",
     '"Bad Gateway"': b"Bad Gateway",
-    "ff fe fd": b"\xff\xfe\xfd",
+    "UTF-16": "webnn_graph".encode("utf-16"),
+    "ff fd fc": b"\xff\xfd\xfc",
 }
 
 
