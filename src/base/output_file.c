@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,7 +18,8 @@ weft_status output_file_open(const char *path, output_file *out_file) {
   static atomic_uint draft_count;
   *out_file = (output_file){.path = path};
   struct stat existing;
-  if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) {
+  bool exists = stat(path, &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
     out_file->stream = fopen(path, "wbe");
   } else {
     const char *slash = strrchr(path, '/');
@@ -26,6 +28,8 @@ weft_status output_file_open(const char *path, output_file *out_file) {
                           folder_length, path, (long)getpid(), atomic_fetch_add(&draft_count, 1));
     if (length >= (int)sizeof out_file->draft) return write_failure(path, ENAMETOOLONG);
     out_file->stream = fopen(out_file->draft, "wbxe");
+    /* This fails, harmlessly, on file systems without permissions. */
+    if (exists && out_file->stream) (void)fchmod(fileno(out_file->stream), existing.st_mode & 0777);
   }
   return out_file->stream ? WEFT_OK : write_failure(path, errno);
 }
