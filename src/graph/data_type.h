@@ -16,6 +16,10 @@ static inline bool type_is_byte(data_type type) {
   return type == WEFT_INT8 || type == WEFT_UINT8;
 }
 
+static inline bool type_is_half(data_type type) {
+  return type == WEFT_FLOAT16 || type == WEFT_BFLOAT16;
+}
+
 /* The bytes of `count` packed elements. */
 size_t type_bytes(data_type type, int64_t count);
 

@@ -1,4 +1,5 @@
-/* Convolutions take in the padding and the constant arithmetic next to them. */
+/* Convolutions take in the padding and the constant arithmetic next to them. Arithmetic in 16
+ * bits is left alone, since the scaled weights might not fit that type. */
 #include <math.h>
 
 #include "graph/decompose.h"
@@ -59,7 +60,8 @@ static value *channel_constants(graph *g, const node *n, const value *image, int
   value *c = input_of(n, commutes && input_of(n, 1) == image ? 0 : 1);
   if (!c->data || c == image || !value_same_shape(image, result_of(n))) return NULL;
   int64_t count = static_count(c);
-  if (axes_raised(shape_of(c), IMAGE_RANK).items[axis] != count) return NULL;
+  if (type_is_half(c->type) || axes_raised(shape_of(c), IMAGE_RANK).items[axis] != count)
+    return NULL;
   for (int64_t i = 0; i < count; i++) {
     double x = element_real(c->type, c->data, i);
     if (!isfinite(x) || (n->op == OP_DIV && x == 0)) return NULL;
@@ -105,6 +107,7 @@ static value *fold_batch_norm(graph *g, const node *n) {
   const node *conv = private_producer(input_of(n, 0), OP_CONV2D);
   if (!conv || ((const batch_norm_options *)n->options)->axis != channel_axis(conv_layout(conv)))
     return NULL;
+  if (type_is_half(result_of(n)->type)) return NULL;
   if (!has_constants_from(conv, CONV_FILTER) || !has_constants_from(n, 1)) return NULL;
   return decompose_batch_normalization(g, n->inputs, n->options);
 }

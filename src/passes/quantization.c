@@ -80,7 +80,7 @@ static const node *compressed_weights_of(const node *matmul) {
     if (!is_constant(widening ? input_of(widening, 0) : input_of(n, i))) return NULL;
   }
   data_type stored = input_of(n, 0)->type;
-  if (n->op == OP_CAST) return stored == WEFT_FLOAT16 || stored == WEFT_BFLOAT16 ? n : NULL;
+  if (n->op == OP_CAST) return type_is_half(stored) ? n : NULL;
   /* Any other use would have the whole matrix converted on each run. */
   bool by_rows = value_made_by(input_of(matmul, 1), OP_TRANSPOSE);
   return v->uses == 1 && has_regular_blocks(n, by_rows) ? n : NULL;

@@ -99,8 +99,7 @@ static value *scale_directly(graph *g, const node *n) {
 
 static value *widen_directly(graph *g, const node *n) {
   const value *x = input_of(n, 0);
-  if (result_of(n)->type != WEFT_FLOAT32 || !type_is_float(x->type) || type_bits(x->type) != 16)
-    return NULL;
+  if (result_of(n)->type != WEFT_FLOAT32 || !type_is_half(x->type)) return NULL;
   value *result = NULL;
   float *out = new_floats(g, x, &result);
   int64_t total = out ? static_count(x) : 0;

@@ -6,7 +6,7 @@
 #include "passes/match.h"
 
 static bool is_half(const value *v) {
-  return v && (v->type == WEFT_FLOAT16 || v->type == WEFT_BFLOAT16);
+  return v && type_is_half(v->type);
 }
 
 /* The float32 value that this pass narrowed to `v`, or NULL. */

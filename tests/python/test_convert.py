@@ -187,6 +187,34 @@ def test_extensions_are_named_and_a_failure_leaves_the_old_files(weftnn, tmp_pat
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 
 
+def test_a_replaced_file_keeps_its_permissions(weftnn, tmp_path):
+    dense_model(tmp_path / "a.onnx")
+    (tmp_path / "a.onnx").chmod(0o600)
+    weftnn("convert", "a.onnx", "a.onnx", "--optimize", cwd=tmp_path, umask=0o022)
+    assert (tmp_path / "a.onnx").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("size", "weight", "nodes"),
+    [
+        (1 / 1024, 1024, "c = Conv(x, w) y = Mul(c, w)"),
+        (1 / 1024, 1024, "m = Mul(x, w) y = Conv(m, w)"),
+        (1024, 1 / 8192, "c = Conv(x, w) y = Mul(c, w)"),
+        (1, 1 / 1024, "c = Conv(x, w) y = BatchNormalization<epsilon=1e-8>(c, one, o, o, o)"),
+    ],
+)
+def test_optimizing_keeps_float16_weights_in_range(weftnn, tmp_path, size, weight, nodes):
+    model = parse(f"g (float16[1, 1, 2, 2] x) => (float16[1, 1, 2, 2] y) {{ {nodes} }}")
+    for name, value in {"w": [[[[weight]]]], "one": [1], "o": [0]}.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.float16(value), name))
+    onnx.save(model, tmp_path / "a.onnx")
+    weftnn("convert", "a.onnx", "b.onnx", "--optimize", cwd=tmp_path)
+    x = np.full((1, 1, 2, 2), size, np.float16)
+    expected = run(weftnn, tmp_path / "a.onnx", x)
+    assert np.isfinite(expected).all() and expected.all()
+    np.testing.assert_array_equal(run(weftnn, tmp_path / "b.onnx", x), expected)
+
+
 def test_another_models_weights_are_not_replaced(weftnn, tmp_path):
     dense_model(tmp_path / "a.onnx")
     dense_model(tmp_path / "b.onnx", scale=2)

@@ -123,7 +123,7 @@ static recipe plan(const cpu_kernels *k, const node *n) {
   } else if (type_bits(p.type) < 8 || first_type != p.type) {
     return p;
   } else if (comparison_order(n, &first)) {
-    if (type_is_float(p.type) && type_bits(p.type) == 16) return p;
+    if (type_is_half(p.type)) return p;
     p.function = p.type == WEFT_BOOL ? apply_to_truths : apply_once;
     p.first = comparison_kernel(k, n->op, p.type);
   } else if (type_is_float(p.type)) {

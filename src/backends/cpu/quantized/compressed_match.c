@@ -70,7 +70,7 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
   /* Without blocks of its own, the depth is cut evenly into some of about a stretch. */
   m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, STRETCH_DEPTH)), BLOCK_MULTIPLE);
   if (source->op == OP_CAST) {
-    if (t.type != WEFT_FLOAT16 && t.type != WEFT_BFLOAT16) return false;
+    if (!type_is_half(t.type)) return false;
     m->form = t.type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;
   } else {
     m->form = type_bits(t.type) == 4 ? STORED_4_BITS : STORED_8_BITS;
