@@ -23,10 +23,14 @@ bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *o
 }
 
 weft_status bind_output(const execution *e, int index, tensor *out_tensor) {
-  int64_t offset;
-  if (bind_view(e, &e->plan->outputs[index].view, out_tensor, &offset)) return WEFT_OK;
-  return error_set(WEFT_TYPE_ERROR, "the shape of output '%s' overflows or divides by 0",
-                   e->plan->graph->outputs.items[index].name);
+  const char *name = e->plan->graph->outputs.items[index].name;
+  int64_t offset, count;
+  if (!bind_view(e, &e->plan->outputs[index].view, out_tensor, &offset)) {
+    return error_set(WEFT_TYPE_ERROR, "the shape of output '%s' overflows or divides by 0", name);
+  }
+  /* An empty output may have no step that checked its sizes. */
+  return error_context(shape_count(out_tensor->rank, out_tensor->shape, &count), "output '%s'",
+                       name);
 }
 
 void bind_forget(execution *e) {

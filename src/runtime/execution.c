@@ -178,16 +178,14 @@ weft_status execution_output_shape(execution *e, int index, const tensor **out_t
   if (p->defines_dims && e->bound_steps > 0) e->inputs_bound = false;
   TRY(bind_inputs(e));
   tensor *t = &e->outputs[index].foreseen;
-  bool has_rank = p->outputs[index].view.rank != RANK_UNKNOWN;
-  weft_status status = has_rank ? bind_output(e, index, t) : WEFT_OK;
-  if (!has_rank || (status != WEFT_OK && p->defines_dims)) {
+  const view *w = &p->outputs[index].view;
+  int64_t offset;
+  if (w->rank == RANK_UNKNOWN || (p->defines_dims && !bind_view(e, w, t, &offset))) {
     return error_set(WEFT_INVALID_STATE_ERROR, "the shape of output '%s' depends on data",
                      p->graph->outputs.items[index].name);
   }
-  TRY(status);
-  int64_t count;
   *out_tensor = t;
-  return shape_count(t->rank, t->shape, &count);
+  return bind_output(e, index, t);
 }
 
 const tensor *execution_output(const execution *e, int index) {

@@ -119,6 +119,15 @@ def test_a_dynamic_dimension(weftnn, saved, tmp_path, size, status):
         assert ("2147483647" in result.stderr) == bool(status)
 
 
+@pytest.mark.parametrize("operator", ["Tile", "Expand"])
+def test_an_empty_output_has_bounded_sizes(weftnn, saved, tmp_path, operator):
+    path = saved(f"g (float[1, 0] x, int64[2] n) => (float[A, B] y) {{ y = {operator}(x, n) }}")
+    np.save(tmp_path / "n.npy", np.int64([2**62, 1]))
+    np.save(tmp_path / "x.npy", np.zeros((1, 0), np.float32))
+    inputs = "-i", "x=x.npy", "-i", "n=n.npy"
+    assert "too large" in weftnn("run", path, *inputs, status=1, cwd=tmp_path).stderr
+
+
 @pytest.mark.full
 def test_nodes_in_a_graph(weftnn, saved):
     model = parse("g (float[2] x) => (float[2] y) { y = Sum(x) }")
