@@ -14,6 +14,18 @@ value *scalar_like(graph *g, const value *v, double x) {
   return graph_scalar(g, v->type, x);
 }
 
+value *add_number(graph *g, value *x, double term) {
+  return term == 0 ? x : op_add(g, x, scalar_like(g, x, term));
+}
+
+value *mul_number(graph *g, value *x, double factor) {
+  return factor == 1 ? x : op_mul(g, x, scalar_like(g, x, factor));
+}
+
+value *add_optional(graph *g, value *x, value *term) {
+  return term ? op_add(g, x, term) : x;
+}
+
 value *op_cast(graph *g, value *x, data_type type) {
   return x->type == type ? x : graph_op(g, OP_CAST, VALUES(x), &(cast_options){type});
 }

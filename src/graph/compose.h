@@ -64,6 +64,13 @@ static inline int_list shape_of(const value *v) {
 /* A scalar constant of `v`'s type. */
 value *scalar_like(graph *g, const value *v, double x);
 
+/* Arithmetic with a number. Adding 0 and multiplying by 1 give `x` itself. */
+value *add_number(graph *g, value *x, double term);
+value *mul_number(graph *g, value *x, double factor);
+
+/* `x` + `term`, where `term` may be NULL. */
+value *add_optional(graph *g, value *x, value *term);
+
 /* These give `x` itself where they would change nothing. */
 value *op_cast(graph *g, value *x, data_type type);
 value *op_reshape(graph *g, value *x, int_list shape);

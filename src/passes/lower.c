@@ -2,17 +2,13 @@
 #include "graph/decompose.h"
 #include "passes/rewrite.h"
 
-static value *scaled(graph *g, value *x, double factor) {
-  return factor == 1 ? x : op_mul(g, x, scalar_like(g, x, factor));
-}
-
 static value *lower_gemm(graph *g, const node *n) {
   const gemm_options *options = n->options;
   value *a = input_of(n, 0), *b = input_of(n, 1), *c = input_of(n, 2);
   if (options->a_transpose) a = op_swap_axes(g, a, 0, 1);
   if (options->b_transpose) b = op_swap_axes(g, b, 0, 1);
-  value *product = scaled(g, op_matmul(g, a, b), options->alpha);
-  return c ? op_add(g, product, scaled(g, c, options->beta)) : product;
+  value *product = mul_number(g, op_matmul(g, a, b), options->alpha);
+  return c ? op_add(g, product, mul_number(g, c, options->beta)) : product;
 }
 
 static value *lower_normalization(graph *g, const node *n) {

@@ -45,15 +45,3 @@ value *pad_or_crop(graph *g, value *x, int axis, dim before, dim after) {
   x = pad_axis(g, x, axis, added, dim_max(t, after, 0), 0);
   return op_slice_axis(g, x, axis, dim_sub(t, added, before), size);
 }
-
-value *add_number(graph *g, value *x, double term) {
-  return term == 0 ? x : op_add(g, x, scalar_like(g, x, term));
-}
-
-value *mul_number(graph *g, value *x, double factor) {
-  return factor == 1 ? x : op_mul(g, x, scalar_like(g, x, factor));
-}
-
-value *add_optional(graph *g, value *x, value *term) {
-  return term ? op_add(g, x, term) : x;
-}

@@ -22,11 +22,4 @@ value *pad_axis(graph *g, value *x, int axis, dim before, dim after, double fill
 /* `x` with one size changed by padding zeros, or by cutting where an amount is negative. */
 value *pad_or_crop(graph *g, value *x, int axis, dim before, dim after);
 
-/* Arithmetic with a number. Adding 0 and multiplying by 1 give `x` itself. */
-value *add_number(graph *g, value *x, double term);
-value *mul_number(graph *g, value *x, double factor);
-
-/* `x` + `term`, where `term` may be NULL. */
-value *add_optional(graph *g, value *x, value *term);
-
 #endif
