@@ -2,10 +2,13 @@
 #include <inttypes.h>
 
 #include "graph/family.h"
+#include "graph/ops/indexing.h"
 
 /* What must stand between "expected" and the size, in a message. */
-static const char *const qualifiers[] = {
-    [CHECK_EQUAL] = "", [CHECK_AT_LEAST] = "at least ", [CHECK_BROADCAST] = "1 or "};
+static const char *const qualifiers[] = {[CHECK_EQUAL] = "",
+                                         [CHECK_AT_LEAST] = "at least ",
+                                         [CHECK_BROADCAST] = "1 or ",
+                                         [CHECK_INDEX] = "below "};
 
 typedef struct {
   const graph *graph;
@@ -54,6 +57,10 @@ void graph_require_at_least(graph *g, dim found, dim least, const char *what) {
   require(g, (dim_check){CHECK_AT_LEAST, found, least, what}, less == 0, less == 1);
 }
 
+void graph_require_index(graph *g, dim index, dim size) {
+  defer(g, (dim_check){CHECK_INDEX, index, size, "an index"});
+}
+
 dim graph_broadcast(graph *g, dim a, dim b, const char *what) {
   if (a == b || a == 1 || b == 1) return a == 1 ? b : a;
   require(g, (dim_check){CHECK_BROADCAST, b, a, what}, false, dim_is_static(a) && dim_is_static(b));
@@ -67,6 +74,7 @@ static bool holds(const graph *g, const dim_check *check, const int64_t *binding
     return !dim_is_incomputable(g->dims, binding, check->found) &&
            !dim_is_incomputable(g->dims, binding, check->expected);
   }
+  if (check->kind == CHECK_INDEX) return found < expected && (found >= 0 || found + expected >= 0);
   if (found == expected) return true;
   if (check->kind == CHECK_AT_LEAST) return found > expected;
   return check->kind == CHECK_BROADCAST && (found == 1 || expected == 1);
@@ -87,14 +95,23 @@ static void describe(const graph *g, dim d, const int64_t *binding, text *out) {
   text_format(out, ")");
 }
 
-weft_status graph_run_check(const graph *g, const dim_check *check, const int64_t *binding) {
-  if (holds(g, check, binding)) return WEFT_OK;
+static void describe_failure(const graph *g, const dim_check *check, const int64_t *binding) {
+  int64_t found = dim_value(binding, check->found), expected = dim_value(binding, check->expected);
+  if (check->kind == CHECK_INDEX && found != DIM_UNBOUND && expected != DIM_UNBOUND) {
+    (void)check_failure(NEEDS_INDEX, SIGNED_NUMBER(found), expected);
+    return;
+  }
   text sizes = {0};
   describe(g, check->found, binding, &sizes);
   text_format(&sizes, ", expected %s", qualifiers[check->kind]);
   describe(g, check->expected, binding, &sizes);
   error_format("%s is %s", check->what, text_string(&sizes));
   text_free(&sizes);
+}
+
+weft_status graph_run_check(const graph *g, const dim_check *check, const int64_t *binding) {
+  if (holds(g, check, binding)) return WEFT_OK;
+  describe_failure(g, check, binding);
   error_prefix_node(check->op, check->label);
   return WEFT_TYPE_ERROR;
 }

@@ -1,5 +1,6 @@
 #include "graph/data_type.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -142,9 +143,17 @@ void element_set_real(data_type type, void *data, int64_t index, double x) {
   store_bits(type, data, index, result.bits);
 }
 
+/* `x` as a double that a narrower float type rounds just as it would `x` itself: the bits that do
+ * not fit are not rounded away, but leave a mark in the last one that does. */
+static double magnitude_for(data_type type, uint64_t x) {
+  const uint64_t spare = (1u << (64 - DBL_MANT_DIG)) - 1;
+  if (type == WEFT_FLOAT64 || x >> DBL_MANT_DIG == 0) return (double)x;
+  return (double)((x & ~spare) | (x & spare ? spare + 1 : 0));
+}
+
 void element_set_int(data_type type, void *data, int64_t index, int64_t x) {
   if (type_is_float(type)) {
-    element_set_real(type, data, index, type == WEFT_FLOAT32 ? (double)(float)x : (double)x);
+    element_set_number(type, data, index, SIGNED_NUMBER(x));
   } else {
     store_bits(type, data, index, type == WEFT_BOOL ? x != 0 : (uint64_t)x);
   }
@@ -163,13 +172,18 @@ double number_real(number x, double if_absent) {
 }
 
 void element_set_number(data_type type, void *data, int64_t index, number x) {
-  if (type_is_float(type) || type == WEFT_BOOL || x.kind == NUMBER_ABSENT ||
-      x.kind == NUMBER_REAL) {
+  if (type == WEFT_BOOL || x.kind == NUMBER_ABSENT || x.kind == NUMBER_REAL) {
     element_set_real(type, data, index, number_real(x, 0));
     return;
   }
   uint64_t bits = (uint64_t)x.integer;
-  if (x.kind == NUMBER_SIGNED && x.integer < 0) {
+  const bool negative = x.kind == NUMBER_SIGNED && x.integer < 0;
+  if (type_is_float(type)) {
+    element_set_real(type, data, index,
+                     negative ? -magnitude_for(type, -bits) : magnitude_for(type, bits));
+    return;
+  }
+  if (negative) {
     if (x.integer < type_lowest(type)) bits = (uint64_t)type_lowest(type);
   } else if (bits > type_highest(type)) {
     bits = type_highest(type);

@@ -103,6 +103,16 @@ static value *causal_mask(graph *g, dim queries, dim keys, dim offset) {
   return op_lesser_or_equal(g, op_iota(g, WEFT_INT64, keys), op_unsqueeze(g, last_key, 1));
 }
 
+value *decompose_attention_weights(graph *g, value *scores, const attention_options *options) {
+  value *weights = op_softmax(g, scores, 3);
+  if (!options->zero_nan && !options->zero_masked) return weights;
+  value *zeroed = options->zero_nan
+                      ? op_is_nan(g, weights)
+                      : op_equal(g, op_reduce(g, OP_REDUCE_MAX, scores, INTS(3), true),
+                                 scalar_like(g, scores, -INFINITY));
+  return op_where(g, zeroed, scalar_like(g, scores, 0), weights);
+}
+
 value *decompose_attention(graph *g, value_list inputs, const attention_options *options) {
   value *query = inputs.items[ATTENTION_QUERY];
   value *key = repeat_heads(g, inputs.items[ATTENTION_KEY], query->shape[1]);
@@ -116,10 +126,7 @@ value *decompose_attention(graph *g, value_list inputs, const attention_options 
     value *visible = causal_mask(g, query->shape[2], key->shape[2], options->causal_offset);
     scores = op_where(g, visible, scores, scalar_like(g, query, -INFINITY));
   }
-  value *weights = op_softmax(g, scores, 3);
-  if (options->zero_nan)
-    weights = op_where(g, op_is_nan(g, weights), scalar_like(g, query, 0), weights);
-  return op_matmul(g, weights, values);
+  return op_matmul(g, decompose_attention_weights(g, scores, options), values);
 }
 
 static value *decompose_write_cache(graph *g, value_list inputs, dim length) {

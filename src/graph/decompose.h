@@ -26,6 +26,9 @@ value *decompose_instance_normalization(graph *g, value_list inputs,
 
 value *decompose_attention(graph *g, value_list inputs, const attention_options *options);
 
+/* Its softmax, with the rows that the options make 0. */
+value *decompose_attention_weights(graph *g, value *scores, const attention_options *options);
+
 /* Any of the above, from a node's parts. NULL if `op` is no composite. */
 value *decompose(graph *g, op_id op, value_list inputs, const void *options);
 

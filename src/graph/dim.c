@@ -233,6 +233,27 @@ dim dim_mod(dim_table *t, dim a, dim b) {
   return operation(t, DIM_SUM, rest, 0, 0, (interval){0, dim_high(t, b) - 1});
 }
 
+dim dim_scale(dim_table *t, dim size, float scale) {
+  /* A scale of so few bits, such as 2 or 1.5, times any ordinary size is exact. As a fraction, it
+   * lets shapes be proved equal. */
+  enum { EXACT_DENOMINATOR = 256, EXACT_NUMERATOR = 16 };
+  if (!(scale > 0 && scale <= 0x1p31f))
+    return fail(t, WEFT_TYPE_ERROR, "a size's scale is out of range");
+  if (scale == 1) return size;
+  if (dim_is_static(size)) return scaled_size(size, scale);
+  const float units = scale * EXACT_DENOMINATOR;
+  const int64_t numerator = (int64_t)units;
+  if ((float)numerator == units &&
+      numerator >> __builtin_ctzll((uint64_t)numerator) < EXACT_NUMERATOR) {
+    const int64_t common = greatest_common_divisor(numerator, EXACT_DENOMINATOR);
+    return dim_floor_div(t, dim_mul(t, size, numerator / common), EXACT_DENOMINATOR / common);
+  }
+  uint32_t bits;
+  memcpy(&bits, &scale, sizeof bits);
+  interval bounds = {scaled_size(dim_low(t, size), scale), scaled_size(dim_high(t, size), scale)};
+  return operation(t, DIM_SCALE, size, bits, 0, bounds);
+}
+
 /* Whether a + gap <= b for certain. */
 static bool proves_below(const dim_table *t, dim a, int gap, dim b, int depth) {
   int64_t high = dim_high(t, a), low = dim_low(t, b);

@@ -37,6 +37,7 @@ typedef enum {
   DIM_LESS,
   DIM_EQUAL,
   DIM_SELECT, /* the second operand if the first is not 0, else the third */
+  DIM_SCALE,  /* see dim_scale; the second operand is the bits of the float32 */
 } dim_kind;
 
 enum { DIM_MAX_FACTORS = 6 };
@@ -89,6 +90,22 @@ dim dim_mod(dim_table *t, dim a, dim b); /* has the sign of `b` */
 dim dim_min(dim_table *t, dim a, dim b);
 dim dim_max(dim_table *t, dim a, dim b);
 dim dim_product(dim_table *t, const dim *dims, int count);
+
+/* floor(size * scale) as float32 arithmetic gives it, which takes 10 * 0.7 to 7 but 90 * 1.3 to
+ * 116. The scale is positive, and at most 2^31. */
+dim dim_scale(dim_table *t, dim size, float scale);
+
+/* The scale of a DIM_SCALE, from its second operand. */
+static inline float dim_scale_from_bits(int64_t bits) {
+  return (union {
+           uint32_t bits;
+           float real;
+         }){(uint32_t)bits}
+      .real;
+}
+
+/* The same for a plain number. It saturates far from the ends of int64_t. */
+int64_t scaled_size(int64_t size, float scale);
 
 /* The size that `a` and `b` broadcast to, given that they do (see graph_broadcast). */
 dim dim_broadcast(dim_table *t, dim a, dim b);

@@ -1,6 +1,12 @@
 /* The values of dim expressions under a binding. */
+#include <math.h>
+
 #include "base/integer.h"
 #include "graph/dim.h"
+
+int64_t scaled_size(int64_t size, float scale) {
+  return (int64_t)fmaxf(fminf(floorf((float)size * scale), 0x1p60f), -0x1p60f);
+}
 
 static int64_t evaluate_polynomial(const dim_expression *e, const int64_t *binding) {
   int64_t sum = 0;
@@ -28,6 +34,8 @@ static int64_t evaluate(const dim_expression *e, const int64_t *binding) {
     return checked_mul(a, b, &result) ? result : DIM_UNBOUND;
   case DIM_FLOOR_DIV:
     return b == 0 || (b == -1 && a == INT64_MIN) ? DIM_UNBOUND : floor_div(a, b);
+  case DIM_SCALE:
+    return scaled_size(a, dim_scale_from_bits(b));
   case DIM_MIN:
     return min_i64(a, b);
   case DIM_MAX:

@@ -42,6 +42,10 @@ static void print(printer *p, dim d) {
     text_format(p->out, "...");
   } else if (e->kind == DIM_POLYNOMIAL) {
     for (int i = 0; i < e->term_count; i++) print_term(p, &e->terms[i], i == 0);
+  } else if (e->kind == DIM_SCALE) {
+    text_format(p->out, "floor((");
+    print(p, e->operands[0]);
+    text_format(p->out, ")*%.7g)", (double)dim_scale_from_bits(e->operands[1]));
   } else {
     text_format(p->out, "%s(", functions[e->kind]);
     for (int i = 0; i < (e->kind == DIM_SELECT ? 3 : 2); i++) {

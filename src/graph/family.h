@@ -11,7 +11,6 @@ struct graph_family {
   VECTOR(graph *) nested;
   VECTOR(storage *) storages;
   map known_checks;
-  const struct index_requirement *last_index_requirement;
   int value_count;
   value placeholder;
   const node *inferring; /* the node whose shape rule is running */

@@ -58,7 +58,7 @@ typedef struct {
 
 /* What a shape rule could not prove. It is checked when the sizes are known. */
 typedef struct {
-  enum { CHECK_EQUAL, CHECK_AT_LEAST, CHECK_BROADCAST } kind;
+  enum { CHECK_EQUAL, CHECK_AT_LEAST, CHECK_BROADCAST, CHECK_INDEX } kind;
   dim found, expected;
   const char *what;
   op_id op; /* OP_COUNT if it was made outside a shape rule */
@@ -197,6 +197,10 @@ void node_add_output(graph *g, node *n, data_type type, int rank, const dim *sha
 dim graph_require_equal(graph *g, dim found, dim expected, const char *what);
 dim graph_broadcast(graph *g, dim a, dim b, const char *what);
 void graph_require_at_least(graph *g, dim found, dim least, const char *what);
+
+/* Has binding check that `index` is from -size to size - 1. Even one that never is fails only then,
+ * since a nested graph may never run. */
+void graph_require_index(graph *g, dim index, dim size);
 
 /* Forgets the requirements after the first `count`, those of a node that was refused. */
 void graph_drop_checks(graph *g, int count);

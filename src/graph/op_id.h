@@ -135,6 +135,9 @@ typedef enum {
   OP_RMS_NORMALIZATION,
   OP_WRITE_CACHE,
 
+  /* Errors that depend on data */
+  OP_CHECK,
+
   /* Picking by value */
   OP_TOP_K,
   OP_NON_ZERO,

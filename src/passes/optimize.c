@@ -6,28 +6,28 @@ enum { MAX_ROUNDS = 4 };
 #define REWRITE(g, ...) rewrite_graph(g, (const rule *const[]){__VA_ARGS__, NULL})
 
 /* Composites are found in the model's own types and layout, where their parts are together. */
-static void recognize_composites(graph *g) {
+static void recognize_composites(graph *g, const rule *check_rules) {
   /* Patterns count uses, so equal nodes are merged before any is looked for. */
-  REWRITE(g, simplify_rules, view_rules);
+  REWRITE(g, check_rules, simplify_rules, view_rules);
   REWRITE(g, simplify_rules, view_rules, activation_rules, normalization_rules, attention_rules,
           causal_rules);
 }
 
 weft_status passes_simplify(graph *g) {
-  recognize_composites(g);
-  REWRITE(g, simplify_rules, view_rules, convolution_rules, weight_rules);
+  recognize_composites(g, proved_check_rules);
+  REWRITE(g, proved_check_rules, simplify_rules, view_rules, convolution_rules, weight_rules);
   return graph_take_status(g);
 }
 
 weft_status passes_optimize(graph *g) {
-  recognize_composites(g);
+  recognize_composites(g, bound_check_rules);
   REWRITE(g, widen_rules);
   /* Whether weights stay narrow depends on their consumers' final form. Those that do not are then
    * constants, which more can be folded into. */
   int round = 0;
   do {
-    REWRITE(g, simplify_rules, view_rules, lower_rules, convolution_rules, quantization_rules,
-            layout_rules, sink_rules, sink_axis_rules, weight_rules);
+    REWRITE(g, bound_check_rules, simplify_rules, view_rules, lower_rules, convolution_rules,
+            quantization_rules, layout_rules, sink_rules, sink_axis_rules, weight_rules);
   } while (++round < MAX_ROUNDS && convert_weights(g));
   REWRITE(g, byte_view_rules);
   return graph_take_status(g);

@@ -52,4 +52,7 @@ extern const rule simplify_rules[], view_rules[], activation_rules[], normalizat
     attention_rules[], causal_rules[], widen_rules[], lower_rules[], convolution_rules[],
     layout_rules[], sink_rules[], sink_axis_rules[], quantization_rules[], weight_rules[];
 
+/* The second also turns checks into requirements for binding, which no file format keeps. */
+extern const rule proved_check_rules[], bound_check_rules[];
+
 #endif

@@ -139,11 +139,28 @@ static weft_status evaluate_write_cache(reference_call *call) {
   return WEFT_OK;
 }
 
+static weft_status evaluate_check(reference_call *call) {
+  const element_check *options = call->options;
+  const tensor *in = &call->inputs[0];
+  const int64_t count = tensor_count(in);
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t x = int_at(in, i);
+    const int64_t size = options->sizes.count ? options->sizes.items[i % options->sizes.count] : 0;
+    const int64_t least = options->need == NEEDS_INDEX && type_is_signed(in->type) ? -size : 0;
+    const int64_t most = options->need == NEEDS_LENGTH ? size : size - 1;
+    if (options->need == NEEDS_DIVISOR ? x != 0 : x >= least && x <= most) continue;
+    return check_failure(options->need, element_number(in->type, in->data, i), size);
+  }
+  copy_run(&call->outputs[0], 0, in, 0, count);
+  return WEFT_OK;
+}
+
 evaluator *indexing_evaluator(op_id op) {
   static evaluator *const evaluators[OP_COUNT] = {
       [OP_GATHER] = evaluate_gather,         [OP_GATHER_ELEMENTS] = evaluate_gather_elements,
       [OP_GATHER_ND] = evaluate_gather_nd,   [OP_SCATTER_ELEMENTS] = evaluate_scatter_elements,
       [OP_SCATTER_ND] = evaluate_scatter_nd, [OP_WRITE_CACHE] = evaluate_write_cache,
+      [OP_CHECK] = evaluate_check,
   };
   return evaluators[op];
 }

@@ -111,14 +111,15 @@ static void score_keys(const reference_call *call, const int64_t *index, double 
   }
 }
 
-static void scores_to_weights(double *scores, int64_t count, bool zero_nan) {
+static void scores_to_weights(double *scores, int64_t count, const attention_options *options) {
   double largest = -INFINITY, sum = 0;
   for (int64_t j = 0; j < count; j++) largest = real_max(largest, scores[j]);
   for (int64_t j = 0; j < count; j++) {
     scores[j] = exp(scores[j] - largest);
     sum += scores[j];
   }
-  for (int64_t j = 0; j < count; j++) scores[j] = zero_nan && isnan(sum) ? 0 : scores[j] / sum;
+  bool zeroed = (options->zero_nan && isnan(sum)) || (options->zero_masked && largest == -INFINITY);
+  for (int64_t j = 0; j < count; j++) scores[j] = zeroed ? 0 : scores[j] / sum;
 }
 
 static weft_status evaluate_attention(reference_call *call) {
@@ -130,7 +131,7 @@ static weft_status evaluate_attention(reference_call *call) {
   tensor rows = axis_range(out, 0, 3);
   for (walk w = WALK(&rows); !w.done; walk_next(&w)) {
     score_keys(call, w.index, weights);
-    scores_to_weights(weights, keys, options->zero_nan);
+    scores_to_weights(weights, keys, options);
     int64_t base = head_offset(values, out, w.index);
     for (int64_t e = 0; e < width; e++) {
       double sum = 0;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/system.h"
-#include "graph/input_indices.h"
 #include "runtime/execution_state.h"
 
 weft_status execution_check_interrupt(execution *e) {
@@ -105,7 +104,6 @@ static weft_status run_steps(execution *e) {
   int count = e->plan->steps.count;
   TRY(bind_inputs(e));
   TRY(ties_begin_run(e));
-  if (!e->parent) TRY(graph_check_indices(e->plan->graph, e->inputs, e->binding));
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
   if (count > 0 && e->plan->steps.items[count - 1].defines_dims) TRY(bind_expressions(e));
   for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));

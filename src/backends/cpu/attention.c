@@ -30,9 +30,10 @@ int64_t attention_visible_keys(const step_call *call, int64_t query) {
   return o->causal ? clamp_i64(attention_causal_end(call, query), 0, keys) : keys;
 }
 
-float attention_undefined_result(const step_call *call) {
+float attention_undefined_result(const step_call *call, bool masked) {
+  const attention_options *options = call->options;
   bool no_keys = ((const attention_state *)call->state)->keys == 0;
-  return no_keys || ((const attention_options *)call->options)->zero_nan ? 0 : NAN;
+  return no_keys || options->zero_nan || (masked && options->zero_masked) ? 0 : NAN;
 }
 
 static weft_status bind(step_call *call) {

@@ -41,7 +41,8 @@ int64_t attention_causal_end(const step_call *call, int64_t query);
 /* How many keys the causal option leaves to a query. */
 int64_t attention_visible_keys(const step_call *call, int64_t query);
 
-/* The result for a query whose weights do not have a positive sum. */
-float attention_undefined_result(const step_call *call);
+/* The result for a query whose weights do not have a positive sum: one of 0, since every key is
+ * `masked`, or else NaN. */
+float attention_undefined_result(const step_call *call, bool masked);
 
 #endif

@@ -145,7 +145,7 @@ static void join_query(const step_call *call, int64_t index, float *weights) {
     kernels->scale(row, 1 / sum, s->features, row);
     return;
   }
-  for (int64_t k = 0; k < s->features; k++) row[k] = attention_undefined_result(call);
+  for (int64_t k = 0; k < s->features; k++) row[k] = attention_undefined_result(call, sum == 0);
 }
 
 static void join_queries(void *context, int64_t begin, int64_t end, int thread) {

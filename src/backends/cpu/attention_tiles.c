@@ -211,7 +211,8 @@ static void run_block(worker *w, int64_t index) {
   }
   b->features = s->features;
   const int64_t stride = w->call->outputs[0].strides[POSITION];
-  w->kernels->score_block->finish(b, w->count, attention_undefined_result(w->call),
+  w->kernels->score_block->finish(b, w->count, attention_undefined_result(w->call, true),
+                                  attention_undefined_result(w->call, false),
                                   w->output + w->first * stride, stride);
 }
 

@@ -23,6 +23,7 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_attention,
       cpu_lower_recurrent,
       cpu_lower_cast,
+      cpu_lower_check,
       cpu_lower_dimensions,
       cpu_lower_indexing,
       cpu_lower_integer,

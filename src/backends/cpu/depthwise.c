@@ -7,6 +7,8 @@
 /* A long row, as in sound, is cut into runs of this many pixels. */
 enum { RUN_PIXELS = 224 };
 
+enum { MOST_TAPS = 16384 };
+
 void depthwise_run_span(const step_call *call, const bound_weights *weights,
                         const depthwise_input *input, const depthwise_span *span) {
   const conv_options *o = call->options;
@@ -115,6 +117,9 @@ bool depthwise_lower(lowering *l, const node *n, product_tail tail) {
   const dim *filter = n->inputs.items[1]->shape;
   dim groups = ((const conv_options *)n->options)->groups;
   if (groups == 1 || filter[0] != groups || filter[3] != 1) return false;
+  /* The kernel has one running sum, where a general convolution cuts a long one into slices. */
+  bool is_long = dims_are_static((int_list){2, filter + 1}) && filter[1] * filter[2] > MOST_TAPS;
+  if (is_long) return false;
   if (expansion_lower(l, n, tail)) return true;
   step *s = depthwise_add_step(l, &depthwise_kind.base, n, tail, sizeof(product));
   if (s) s->inputs[PRODUCT_INPUT] = view_of_rows(l->graph, n->inputs.items[0]);

@@ -13,6 +13,7 @@ cpu_lower_function cpu_lower_attention;
 cpu_lower_function cpu_lower_recurrent;
 
 cpu_lower_function cpu_lower_cast;
+cpu_lower_function cpu_lower_check;
 cpu_lower_function cpu_lower_dimensions;
 cpu_lower_function cpu_lower_indexing;
 cpu_lower_function cpu_lower_integer;

@@ -10,6 +10,62 @@ enum { MOST_SEGMENTS = 64, LEAST_SEGMENT_ITEMS = 8192, LEAST_SEGMENT_ROWS = 32 }
 /* A task's columns, and how many rows are read side by side: few enough to be prefetched. */
 enum { STRIP = 512, ROWS_AT_ONCE = 16 };
 
+/* No more rows than this are summed in float32. */
+enum { MOST_FLOAT_ROWS = 256 };
+
+/* Adds to `totals` the rows of `f` that lie along its last axis, from `x` on. */
+static void add_line(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f,
+                     const float *x, double *totals) {
+  float sums[STRIP];
+  column_fold part = {.centres = f->centres,
+                      .out = sums,
+                      .width = f->width,
+                      .counts = {1, 1, 0},
+                      .strides = {0, 0, f->strides[2]},
+                      .repeats = 1,
+                      .factor = 1};
+  for (int64_t row = 0; row < f->counts[2]; row += ROWS_AT_ONCE) {
+    part.x = x + row * f->strides[2];
+    part.counts[2] = min_i64(ROWS_AT_ONCE, f->counts[2] - row);
+    part.accumulates = row % MOST_FLOAT_ROWS != 0;
+    kernels->columns[kind](&part);
+    const int64_t done = row + part.counts[2];
+    if (done % MOST_FLOAT_ROWS != 0 && done < f->counts[2]) continue;
+    for (int64_t i = 0; i < f->width; i++) totals[i] += sums[i];
+  }
+}
+
+/* For one repeat of at most STRIP columns. */
+static void sum_in_float64(const struct fold_kernels *kernels, fold_kind kind,
+                           const column_fold *f) {
+  double totals[STRIP];
+  for (int64_t i = 0; i < f->width; i++) totals[i] = 0;
+  for (int64_t a = 0; a < f->counts[0]; a++) {
+    for (int64_t b = 0; b < f->counts[1]; b++) {
+      add_line(kernels, kind, f, (const float *)f->x + a * f->strides[0] + b * f->strides[1],
+               totals);
+    }
+  }
+  for (int64_t i = 0; i < f->width; i++) ((float *)f->out)[i] = (float)(totals[i] * f->factor);
+}
+
+void fold_window(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f) {
+  const int64_t rows = f->counts[0] * f->counts[1] * f->counts[2];
+  if (fold_combiner(kind) != FOLD_SUM || rows <= 4 * MOST_FLOAT_ROWS) {
+    kernels->columns[kind](f);
+    return;
+  }
+  for (int64_t repeat = 0; repeat < f->repeats; repeat++) {
+    for (int64_t column = 0; column < f->width; column += STRIP) {
+      column_fold strip = *f;
+      strip.x = (const float *)f->x + repeat * f->x_step + column;
+      strip.out = (float *)f->out + repeat * f->out_step + column;
+      strip.width = min_i64(STRIP, f->width - column);
+      sum_in_float64(kernels, kind, &strip);
+    }
+  }
+}
+
 axis_split split_take_last(tensor *t, int_list axes) {
   bool listed[MAX_RANK] = {false};
   for (int i = 0; i < axes.count; i++) listed[axes.items[i]] = true;
@@ -60,6 +116,12 @@ static void fold_strip(const fold_job *job, int64_t block, int64_t segment, int6
                       .strides = {0, 0, s.inner},
                       .repeats = 1,
                       .factor = 1};
+  if (fold_combiner(f->kind) == FOLD_SUM && end - begin > MOST_FLOAT_ROWS) {
+    part.x = f->x + (block * s.count + begin) * s.inner + column;
+    part.counts[2] = end - begin;
+    sum_in_float64(job->kernels, f->kind, &part);
+    return;
+  }
   for (int64_t row = begin; row < end || !part.accumulates; row += ROWS_AT_ONCE) {
     part.x = f->x + (block * s.count + row) * s.inner + column;
     part.counts[2] = min_i64(ROWS_AT_ONCE, end - row);

@@ -33,4 +33,8 @@ int64_t fold_partial_count(axis_split shape);
 
 void cpu_fold(const step_call *call, const axis_fold *f);
 
+/* The `columns` kernel, except that a sum over a long window is kept in float64. `f` has no
+ * centres, and does not accumulate. */
+void fold_window(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f);
+
 #endif

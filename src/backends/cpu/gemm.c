@@ -22,6 +22,9 @@ enum { PROGRAM_ROWS = 48 };
 /* A block of fewer rows does not hide the time that its weights take to arrive. */
 enum { LEAST_ROWS = 24 };
 
+/* So many rows of float64 totals are kept on the stack. */
+enum { FLOAT64_ROWS = 48 };
+
 static int vectors_of(const weight_layout *layout, int64_t columns) {
   return (int)((columns + layout->lanes - 1) >> __builtin_ctzll(layout->lanes));
 }
@@ -70,28 +73,59 @@ void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {
   }
 }
 
-/* A stretch of the depth: whole segments, or a part of one. */
+/* A slice of the depth: whole segments, or a part of one. */
 typedef struct {
   int64_t segment, segments, offset, depth;
   int64_t start, end;
-} stretch;
+} slice;
 
-static void run_panel(const gemm_block *b, const stretch *s, int64_t panel) {
+/* How a block's depth is cut: `together` segments at a time, or else each into `pieces`. */
+typedef struct {
+  int64_t length, together, pieces, piece; /* `length` is a segment's */
+  int64_t count;
+} slicing;
+
+static slicing slicing_of(const gemm_block *b) {
+  const int64_t depth = b->layout->depth, length = depth / b->segments;
+  if (depth <= GEMM_BLOCK_DEPTH) return (slicing){length, b->segments, 1, length, 1};
+  const int64_t pieces = ceil_div(length, GEMM_BLOCK_DEPTH);
+  const int64_t together =
+      pieces > 1 ? 1 : ceil_div(b->segments, ceil_div(depth, GEMM_BLOCK_DEPTH));
+  return (slicing){length, together, pieces, ceil_div(length, pieces),
+                   ceil_div(b->segments, together) * pieces};
+}
+
+static slice slice_at(const gemm_block *b, const slicing *cut, int64_t index) {
+  const int64_t segment = index / cut->pieces * cut->together;
+  const int64_t offset = index % cut->pieces * cut->piece;
+  slice s = {segment, min_i64(cut->together, b->segments - segment), offset,
+             min_i64(cut->piece, cut->length - offset), segment * cut->length + offset};
+  s.end = s.start + s.segments * s.depth;
+  return s;
+}
+
+static gemm_tile tile_of(const gemm_block *b, const slice *s, int64_t panel) {
   const weight_layout *w = b->layout;
-  int64_t column = panel * w->width, width = weights_panel_width(w, panel);
-  gemm_tile tile = {.a = b->a + s->segment * b->rows,
-                    .a_pitch = b->rows,
-                    .a_offset = b->a_offset + s->offset,
-                    .segments = s->segments,
-                    .depth = s->depth,
-                    .b = b->matrix + weights_panel_offset(w, panel) + s->start * width,
-                    .c = b->c + column,
-                    .c_stride = b->c_stride,
-                    .columns = min_i64(width, w->columns - column),
-                    .accumulate = b->accumulate || s->start > 0,
-                    .bias = b->matrix + weights_bias_offset(w) + column,
-                    .low = -INFINITY,
-                    .high = INFINITY};
+  const int64_t column = panel * w->width, width = weights_panel_width(w, panel);
+  return (gemm_tile){.a = b->a + s->segment * b->rows,
+                     .a_pitch = b->rows,
+                     .a_offset = b->a_offset + s->offset,
+                     .segments = s->segments,
+                     .depth = s->depth,
+                     .b = b->matrix + weights_panel_offset(w, panel) + s->start * width,
+                     .c = b->c + column,
+                     .c_stride = b->c_stride,
+                     .columns = min_i64(width, w->columns - column),
+                     .accumulate = b->accumulate || s->start > 0,
+                     .bias = b->matrix + weights_bias_offset(w) + column,
+                     .low = -INFINITY,
+                     .high = INFINITY};
+}
+
+static void run_panel(const gemm_block *b, const slice *s, int64_t panel) {
+  const weight_layout *w = b->layout;
+  const int64_t column = panel * w->width, width = weights_panel_width(w, panel);
+  gemm_tile tile = tile_of(b, s, panel);
 
   /* While this panel's tiles run, they fetch the next one between them. What follows a model's
    * matrix in memory is the next step's. */
@@ -126,45 +160,87 @@ static void run_panel(const gemm_block *b, const stretch *s, int64_t panel) {
   }
 }
 
+/* For sums that are complete in C: a slice of no depth applies the epilogue. */
+static void finish_panel(const gemm_block *b, int64_t panel) {
+  if (b->call) run_panel(b, &(slice){.start = b->layout->depth, .end = b->layout->depth}, panel);
+}
+
+/* One row against up to GEMV_STREAMS whole panels. It rounds just as the tiles do. */
+static void run_streams(const gemm_block *b, const slicing *cut, int64_t panel, int count) {
+  const weight_layout *w = b->layout;
+  const int64_t columns = count * w->width;
+  float *c = b->c + panel * w->width, part[GEMV_STREAMS * GEMM_MAX_WIDTH];
+  for (int64_t i = 0; i < cut->count; i++) {
+    const slice s = slice_at(b, cut, i);
+    const bool adds = b->accumulate || i > 0;
+    if (adds) {
+      memset(part, 0, (size_t)columns * sizeof(float));
+    } else {
+      memcpy(c, b->matrix + weights_bias_offset(w) + panel * w->width,
+             (size_t)columns * sizeof(float));
+    }
+    w->kernels->gemv(b->a[0] + b->a_offset + s.start, s.depth,
+                     b->matrix + weights_panel_offset(w, panel) + s.start * w->width,
+                     weights_panel_offset(w, 1), count, adds ? part : c, w->width);
+    if (adds) w->kernels->add_row(part, c, columns);
+  }
+}
+
 /* A single row reads several panels at once. Gives the first panel that it has left undone. */
-static int64_t run_one_row(const gemm_block *b) {
+static int64_t run_one_row(const gemm_block *b, const slicing *cut) {
   const weight_layout *w = b->layout;
   int64_t end = min_i64(b->end_panel, w->columns / w->width), count = end - b->first_panel;
   if (w->width != w->kernels->vectors * w->lanes || count < 2) return b->first_panel;
   /* The sums would be made over a residual that is still to be added. */
   if (b->call && epilogue_residual(b->call).data == b->call->outputs[0].data) return b->first_panel;
-  size_t first = b->first_panel * w->width, columns = count * w->width;
-  if (!b->accumulate) {
-    memcpy(b->c + first, b->matrix + weights_bias_offset(w) + first, columns * sizeof(float));
-  }
   for (int64_t panel = b->first_panel; panel < end; panel += GEMV_STREAMS) {
-    w->kernels->gemv(b->a[0] + b->a_offset, w->depth, b->matrix + weights_panel_offset(w, panel),
-                     weights_panel_offset(w, 1), (int)min_i64(GEMV_STREAMS, end - panel),
-                     b->c + panel * w->width, w->width);
+    run_streams(b, cut, panel, (int)min_i64(GEMV_STREAMS, end - panel));
   }
-  if (!b->call) return end;
-  /* A pass of no depth applies the epilogue. */
-  for (int64_t panel = b->first_panel; panel < end; panel++) {
-    run_panel(b, &(stretch){.start = w->depth, .end = w->depth}, panel);
-  }
+  for (int64_t panel = b->first_panel; panel < end; panel++) finish_panel(b, panel);
   return end;
+}
+
+/* Rows of a panel that is deeper than GEMM_FLOAT_DEPTH. */
+static void sum_in_float64(const gemm_block *b, const slicing *cut, int64_t panel, int64_t row,
+                           int64_t rows) {
+  float part[FLOAT64_ROWS * GEMM_MAX_WIDTH];
+  double totals[FLOAT64_ROWS * GEMM_MAX_WIDTH] = {0};
+  const gemm_tile whole = tile_of(b, &(slice){0}, panel);
+  for (int64_t i = 0; i < cut->count; i++) {
+    const slice s = slice_at(b, cut, i);
+    gemm_tile tile = tile_of(b, &s, panel);
+    tile.a += row;
+    tile.c = part;
+    tile.c_stride = tile.columns;
+    tile.accumulate = false;
+    tile.bias = NULL;
+    gemm_run_rows(b->layout, &tile, rows);
+    for (int64_t k = 0; k < rows * whole.columns; k++) totals[k] += part[k];
+  }
+  for (int64_t r = 0; r < rows; r++) {
+    float *c = whole.c + (row + r) * whole.c_stride;
+    for (int64_t k = 0; k < whole.columns; k++) {
+      c[k] = (float)(totals[r * whole.columns + k] + (b->accumulate ? c[k] : whole.bias[k]));
+    }
+  }
 }
 
 void gemm_run_block(const gemm_block *block) {
   gemm_block b = *block;
-  int64_t depth = b.layout->depth, length = depth / b.segments;
-  if (b.rows == 1 && b.segments == 1) b.first_panel = run_one_row(&b);
-
-  int64_t pieces = max_i64(ceil_div(length, GEMM_BLOCK_DEPTH), 1), piece = ceil_div(length, pieces);
-  int64_t together =
-      pieces > 1 ? 1 : ceil_div(b.segments, max_i64(ceil_div(depth, GEMM_BLOCK_DEPTH), 1));
-  for (int64_t segment = 0; segment < b.segments; segment += together) {
-    for (int64_t i = 0; i < pieces; i++) {
-      stretch s = {segment, min_i64(together, b.segments - segment), i * piece,
-                   min_i64(piece, length - i * piece), segment * length + i * piece};
-      s.end = s.start + s.segments * s.depth;
-      for (int64_t panel = b.first_panel; panel < b.end_panel; panel++) run_panel(&b, &s, panel);
+  const slicing cut = slicing_of(&b);
+  if (b.layout->depth > GEMM_FLOAT_DEPTH) {
+    for (int64_t panel = b.first_panel; panel < b.end_panel; panel++) {
+      for (int64_t row = 0; row < b.rows; row += FLOAT64_ROWS) {
+        sum_in_float64(&b, &cut, panel, row, min_i64(FLOAT64_ROWS, b.rows - row));
+      }
+      finish_panel(&b, panel);
     }
+    return;
+  }
+  if (b.rows == 1 && b.segments == 1) b.first_panel = run_one_row(&b, &cut);
+  for (int64_t i = 0; i < cut.count; i++) {
+    const slice s = slice_at(&b, &cut, i);
+    for (int64_t panel = b.first_panel; panel < b.end_panel; panel++) run_panel(&b, &s, panel);
   }
 }
 

@@ -26,6 +26,10 @@ typedef struct {
 /* A product no deeper than this writes each element once, when it is complete. */
 enum { GEMM_BLOCK_DEPTH = 768 };
 
+/* A deeper one adds up the sums of such slices of its depth: in float32 up to this depth, and
+ * beyond it, where their own rounding would show, in float64. */
+enum { GEMM_FLOAT_DEPTH = 128 * GEMM_BLOCK_DEPTH };
+
 void gemm_run_block(const gemm_block *block);
 
 /* The rows of the tallest tile for a panel of this width. */

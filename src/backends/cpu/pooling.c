@@ -95,7 +95,7 @@ static void pool_line(const step_call *call, int64_t line) {
       kernels->bytes->maxima(&f, flip_of(call->inputs[0].type));
     } else {
       f.factor = p->kind == FOLD_SUM ? (float)(1 / counted) : 1;
-      kernels->fold->columns[p->kind](&f);
+      fold_window(kernels->fold, p->kind, &f);
     }
   }
   if (p->kind == FOLD_SQUARE) kernels->fold->square_roots(out, width * p->channels);

@@ -80,9 +80,10 @@ static void sum_floats(const scan *s, strip lines) {
     }
     return;
   }
+  float carries[STRIP] = {0};
   for (int64_t i = 0; i < lines.width; i++) out[i] = exclusive ? 0 : x[i];
   for (int64_t i = 1; i < s->shape.count; i++) {
-    s->kernels->add_rows(out + (i - 1) * order.stride, x + (i - exclusive) * order.stride,
+    s->kernels->add_rows(out + (i - 1) * order.stride, x + (i - exclusive) * order.stride, carries,
                          out + i * order.stride, lines.width);
   }
 }

@@ -1,10 +1,12 @@
 /* 3x3 convolution of stride 1 by Winograd's method. A task transforms a block of tiles, and for
- * each of its panels multiplies the 36 planes and transforms the results back. */
+ * each of its panels multiplies the 36 planes and transforms the results back. Where that would
+ * lose accuracy, as beside a NaN or a no-data value, the tile is summed plainly instead. */
 #include "backends/cpu/kernels/winograd.h"
 
 #include <math.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/designed_filters.h"
 #include "backends/cpu/product.h"
 #include "graph/ops/window.h"
 
@@ -28,18 +30,29 @@ static bool keeps_taps(const step *s) {
   return ((const product *)s->compiled)->panel_vectors == 1;
 }
 
-/* The packed weights are a matrix of each channel's points or taps, and then a pixel of zeros. */
-static const float *zeros_of(const step *s) {
-  return (const float *)s->packed + weights_size(&((const product *)s->compiled)->layout);
+/* The packed weights are a matrix of each channel's points or taps, and then a pixel of zeros.
+ * Points are followed by the taps too, which only tiles that are summed plainly read. */
+static int64_t zeros_offset(const product *p) {
+  return weights_size(&p->layout);
+}
+
+static weight_layout taps_layout(const product *p) {
+  weight_layout taps = p->layout;
+  taps.depth = 9 * p->filter.shape[FILTER_CHANNELS];
+  return taps;
+}
+
+static int64_t taps_offset(const step *s) {
+  const product *p = s->compiled;
+  return keeps_taps(s) ? 0 : zeros_offset(p) + p->filter.shape[FILTER_CHANNELS];
 }
 
 static void pack(const step *s, int panel) {
   const product *p = s->compiled;
-  const weight_layout *w = &p->layout;
+  const weight_layout *w = &p->layout, taps = taps_layout(p);
   if (panel == 0) weights_pack_bias(w, 1, p->bias, s->packed);
-  if (keeps_taps(s)) {
-    weights_pack_panel_by_channel(w, &p->filter, panel, s->packed);
-  } else {
+  weights_pack_panel_by_channel(&taps, &p->filter, panel, (float *)s->packed + taps_offset(s));
+  if (!keeps_taps(s)) {
     weights_pack_panel(w, &p->filter, panel, s->packed);
     cpu_kernels_of(s->device)->winograd->filter((float *)s->packed + weights_panel_offset(w, panel),
                                                 p->filter.shape[4] * weights_panel_width(w, panel));
@@ -89,21 +102,28 @@ static corner corner_of(const winograd_state *s, int64_t tile) {
                   tile % s->tiles_across * WINOGRAD_TILE};
 }
 
+static void find_pixels(const step_call *call, corner at,
+                        const float *out_pixels[WINOGRAD_POINTS]) {
+  const tensor *in = &call->inputs[PRODUCT_INPUT];
+  const int64_t *padding = ((const conv_options *)call->options)->padding.items;
+  const float *zeros = (const float *)call->step->packed + zeros_offset(call->step->compiled);
+  const float *image = (const float *)in->data + at.image * in->strides[0];
+  for (int64_t i = 0, y = at.y - padding[0]; i < WINOGRAD_SPAN; i++, y++) {
+    for (int64_t j = 0, x = at.x - padding[2]; j < WINOGRAD_SPAN; j++, x++) {
+      bool inside = y >= 0 && y < in->shape[1] && x >= 0 && x < in->shape[2];
+      out_pixels[i * WINOGRAD_SPAN + j] =
+          inside ? image + y * in->strides[1] + x * in->strides[2] : zeros;
+    }
+  }
+}
+
 /* `index` is the tile's in its block. */
 static void transform_input(const step_call *call, corner at, int64_t index, float *points) {
   const winograd_state *s = call->state;
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const tensor *in = &call->inputs[PRODUCT_INPUT];
-  const int64_t *padding = ((const conv_options *)call->options)->padding.items;
-  const float *pixels[WINOGRAD_POINTS], *zeros = zeros_of(call->step);
-  const float *image = (const float *)in->data + at.image * in->strides[0];
-  for (int64_t i = 0, y = at.y - padding[0]; i < WINOGRAD_SPAN; i++, y++) {
-    for (int64_t j = 0, x = at.x - padding[2]; j < WINOGRAD_SPAN; j++, x++) {
-      bool inside = y >= 0 && y < in->shape[1] && x >= 0 && x < in->shape[2];
-      pixels[i * WINOGRAD_SPAN + j] =
-          inside ? image + y * in->strides[1] + x * in->strides[2] : zeros;
-    }
-  }
+  const float *pixels[WINOGRAD_POINTS];
+  find_pixels(call, at, pixels);
   if (s->group == 1) {
     kernels->winograd->input(pixels, in->shape[3], points + index * s->channels, s->input_pitch,
                              kernels->lanes);
@@ -114,6 +134,18 @@ static void transform_input(const step_call *call, corner at, int64_t index, flo
       pixels, in->shape[3],
       points + (index - place) * WINOGRAD_POINTS * s->channels + place * kernels->lanes, pitch,
       WINOGRAD_POINTS * pitch);
+}
+
+static void sum_plainly(const step_call *call, corner at, int64_t panel,
+                        const winograd_output *tile) {
+  const step *s = call->step;
+  const weight_layout taps = taps_layout(s->compiled);
+  winograd_window window = {
+      .taps = (const float *)s->packed + taps_offset(s) + weights_panel_offset(&taps, panel),
+      .channels = taps.depth / 9,
+      .width = weights_panel_width(&taps, panel)};
+  find_pixels(call, at, window.pixels);
+  cpu_kernels_of(s->device)->winograd->output_plainly(tile, &window);
 }
 
 static void transform_output(const step_call *call, corner at, int64_t column, const float *points,
@@ -138,7 +170,9 @@ static void transform_output(const step_call *call, corner at, int64_t column, c
       .low = p->epilogue.low,
       .high = p->epilogue.high,
   };
-  cpu_kernels_of(call->step->device)->winograd->output(&tile);
+  if (!cpu_kernels_of(call->step->device)->winograd->output(&tile)) {
+    sum_plainly(call, at, column / p->layout.width, &tile);
+  }
   for (int64_t y = 0; y < tile.height; y++) {
     epilogue_finish(call, pixel + y * out->shape[2], tile.width, column, tile.channels, scratch);
   }
@@ -241,6 +275,8 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   if (!view_constant(&weights, &constant) || (bias && !bias->data) || !suits(n)) return false;
   bool stores_points = pays_to_store_points(n);
   if (!stores_points && !cpu_kernels_of(l->device)->winograd->multiply) return false;
+  tensor filter = conv_as_filter(&constant, n->options);
+  if (filters_look_designed(&filter, weights.base)) return false;
   step *s = epilogue_add_step(l, &winograd_kind, n, bias, tail, DOES_RESIDUAL | DOES_CLAMP,
                               sizeof(product));
   if (!s) return true;
@@ -250,7 +286,8 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   product_set_weights(l, s, weights, conv_as_filter);
   int64_t channels = p->filter.shape[4];
   if (stores_points) p->layout.depth = WINOGRAD_POINTS * channels;
-  s->packed_bytes = (size_t)(weights_size(&p->layout) + channels) * sizeof(float);
+  int64_t spare_taps = stores_points ? 9 * channels * p->layout.padded_columns : 0;
+  s->packed_bytes = (size_t)(zeros_offset(p) + channels + spare_taps) * sizeof(float);
   s->pack_parts = (int)p->layout.panels;
   epilogue_overwrite_residual(s);
   return true;

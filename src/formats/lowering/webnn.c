@@ -214,6 +214,12 @@ static bool lower_accuracy_level(graph *g, const node *n, value **out_values) {
          rebuild(g, n, n->inputs, NULL, out_values);
 }
 
+/* WebNN has no errors that depend on data. */
+static bool lower_check(graph *g, const node *n, value **out_values) {
+  (void)g;
+  return replace_with(out_values, n->inputs.items[0]);
+}
+
 static fold_function *const RULES[OP_COUNT] = {
     [OP_ACOS] = lower_inverse_trigonometric,
     [OP_ACOSH] = lower_hyperbolic,
@@ -231,6 +237,7 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_BITWISE_OR] = lower_bitwise,
     [OP_BITWISE_XOR] = lower_bitwise,
     [OP_CAST] = lower_cast_to_bool,
+    [OP_CHECK] = lower_check,
     [OP_CONCAT] = lower_empty_parts,
     [OP_CONV3D] = lower_conv3d,
     [OP_CONV_INTEGER] = lower_conv_integer_to_reals,

@@ -65,9 +65,12 @@ static weft_status parse_opsets(parse_frame *frame, byte_span message, uint32_t 
   for (byte_span opset; protobuf_next_bytes(&reader, field_number, &opset);) {
     const char *domain;
     TRY(parse_domain(frame->parser, protobuf_find(opset, OPSET_DOMAIN).bytes, &domain));
-    int *version = ARENA_NEW(frame->parser->memory, int, 1);
+    /* Of several imports of one domain, the highest binds. */
+    int *version = map_get(&frame->opsets, domain, strlen(domain));
+    if (!version) version = ARENA_NEW(frame->parser->memory, int, 1);
     TRY_ALLOC(version && map_put(&frame->opsets, domain, strlen(domain), version));
-    *version = (int)clamp_i64((int64_t)protobuf_find(opset, OPSET_VERSION).bits, 0, INT32_MAX);
+    *version =
+        (int)clamp_i64((int64_t)protobuf_find(opset, OPSET_VERSION).bits, *version, INT32_MAX);
   }
   return reader.status;
 }

@@ -43,6 +43,13 @@ static const char *compute_polynomial(onnx_writer *w, const dim_expression *e) {
   return sum;
 }
 
+static const char *compute_scaled(onnx_writer *w, const dim_expression *e) {
+  const char *size = emit_cast(w, element(w, e->operands[0]), WEFT_INT64, WEFT_FLOAT32);
+  number scale = REAL_NUMBER(dim_scale_from_bits(e->operands[1]));
+  const char *product = combine(w, "Mul", size, number_scalar(w, WEFT_FLOAT32, scale));
+  return emit_cast(w, emit(w, "Floor", NAMES(product), NO_ATTRIBUTES), WEFT_FLOAT32, WEFT_INT64);
+}
+
 /* `a` if `test` equals `x`, else `b`. */
 static const char *choose(onnx_writer *w, const char *test, dim x, const char *a, const char *b) {
   return emit(w, "Where", NAMES(combine(w, "Equal", test, element(w, x)), a, b), NO_ATTRIBUTES);
@@ -57,6 +64,7 @@ const char *define_dim(void *writer, dim d) {
   dim_expression e = *dim_lookup(t, d);
   if (e.kind == DIM_SYMBOL) return read_symbol(w, d);
   if (e.kind == DIM_POLYNOMIAL) return compute_polynomial(w, &e);
+  if (e.kind == DIM_SCALE) return compute_scaled(w, &e);
   const char *a = element(w, e.operands[0]), *b = element(w, e.operands[1]);
   if (e.kind == DIM_BROADCAST) return choose(w, a, 1, b, a);
   if (e.kind == DIM_SELECT) return choose(w, a, 0, element(w, e.operands[2]), b);

@@ -1,22 +1,12 @@
 /* WebNN clamps an index into its axis, where ONNX makes one outside it an error. */
 #include "formats/onnx_export/writer.h"
-
-static bool is_in_range(graph *g, const value *indices, int_list sizes) {
-  if (!indices->data) return false;
-  int64_t count = value_count(g, indices);
-  for (int64_t i = 0; i < count; i++) {
-    int64_t index = element_int(indices->type, indices->data, i);
-    int64_t size = dim_low(g->dims, sizes.items[i % sizes.count]);
-    if (index >= size || index < -size) return false;
-  }
-  return true;
-}
+#include "graph/checked.h"
 
 /* The node's indices as int64. `sizes` has one item, or one for each place on their last axis. */
 static const char *clamped_indices(onnx_writer *w, const node *n, int_list sizes) {
   const value *indices = n->inputs.items[1];
   const char *name = emit_cast(w, operand(w, 1), indices->type, WEFT_INT64);
-  if (is_in_range(w->graph, indices, sizes)) return name;
+  if (check_is_proved(w->graph, indices, &(element_check){NEEDS_INDEX, sizes})) return name;
   dim low[MAX_RANK], high[MAX_RANK];
   for (int i = 0; i < sizes.count; i++) {
     low[i] = dim_sub(w->graph->dims, 0, sizes.items[i]);
@@ -62,12 +52,23 @@ static void write_scatter(onnx_writer *w, const node *n) {
                     STRING_ATTRIBUTE("reduction", onnx_scatter_reductions[o->reduction])));
 }
 
+/* ONNX's own operator makes the check, so the result is just another name for the input. */
+static void write_check(onnx_writer *w, const node *n) {
+  const char **name = &w->names[n->outputs.items[0]->id];
+  if (*name) {
+    finish(w, NAMES(operand(w, 0)), NO_ATTRIBUTES);
+  } else {
+    *name = operand(w, 0);
+  }
+}
+
 const export_def indexing_exports[] = {
     {OP_GATHER, "Gather", EXPORT_MOVABLE, write_gather},
     {OP_GATHER_ELEMENTS, "GatherElements", EXPORT_MOVABLE, write_gather},
     {OP_GATHER_ND, "GatherND", EXPORT_MOVABLE, write_gather_nd},
     {OP_SCATTER_ELEMENTS, "ScatterElements", EXPORT_MOVABLE, write_scatter},
     {OP_SCATTER_ND, "ScatterND", EXPORT_MOVABLE, write_scatter},
+    {OP_CHECK, "Identity", 0, write_check},
     {OP_WRITE_CACHE, NULL, 0, NULL, lower_composite},
     {OP_COUNT},
 };

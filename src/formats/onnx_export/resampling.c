@@ -30,7 +30,9 @@ static bool scales_give_sizes(graph *g, const node *n) {
   const value *x = n->inputs.items[0];
   for (int axis = 0; has_scales(o) && axis < x->rank; axis++) {
     double scale = o->scales.items[axis] != 0 ? o->scales.items[axis] : 1;
-    if (resized_dim(g, x->shape[axis], scale) != o->sizes.items[axis]) return false;
+    if (!(scale > 0 && scale <= INT32_MAX) ||
+        dim_scale(g->dims, x->shape[axis], (float)scale) != o->sizes.items[axis])
+      return false;
   }
   return true;
 }

@@ -156,8 +156,8 @@ const char *define_dim_in_notes(void *context, dim size) {
     return "";
   }
   bool remainder = is_remainder(d->graph->dims, size, e.operands);
-  bool commutes =
-      !remainder && e.kind != DIM_FLOOR_DIV && e.kind != DIM_LESS && e.kind != DIM_SELECT;
+  bool commutes = !remainder && e.kind != DIM_FLOOR_DIV && e.kind != DIM_LESS &&
+                  e.kind != DIM_SELECT && e.kind != DIM_SCALE;
   const char *operation = remainder ? "mod" : dim_operation_names[e.kind];
   part whole = e.kind == DIM_POLYNOMIAL ? describe_polynomial(d, &e)
                                         : describe_call(d, e, operation, commutes);

@@ -10,7 +10,7 @@ const char *const dim_operation_names[] = {
     [DIM_SYMBOL] = "symbol", [DIM_POLYNOMIAL] = "terms",    [DIM_SUM] = "add",
     [DIM_PRODUCT] = "mul",   [DIM_FLOOR_DIV] = "floorDiv",  [DIM_MIN] = "min",
     [DIM_MAX] = "max",       [DIM_BROADCAST] = "broadcast", [DIM_LESS] = "less",
-    [DIM_EQUAL] = "equal",   [DIM_SELECT] = "select"};
+    [DIM_EQUAL] = "equal",   [DIM_SELECT] = "select",       [DIM_SCALE] = "scale"};
 
 static void print_value(const item *it, text *out) {
   item_print(it, SYNTAX_WEBNN, 0, out);

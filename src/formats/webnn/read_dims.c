@@ -110,6 +110,8 @@ static dim read_expression(reader *r, const item *definition) {
     if (x.count == 3 && !strcmp(member->key, "select"))
       return dim_select(t, x.items[0], x.items[1], x.items[2]);
     if (x.count == 2 && !strcmp(member->key, "mod")) return dim_mod(t, x.items[0], x.items[1]);
+    if (x.count == 2 && !strcmp(member->key, "scale") && dim_is_static(x.items[1]))
+      return dim_scale(t, x.items[0], dim_scale_from_bits(x.items[1]));
     for (int kind = DIM_SUM; x.count == 2 && kind < COUNT_OF(functions); kind++) {
       if (!strcmp(member->key, dim_operation_names[kind]))
         return functions[kind](t, x.items[0], x.items[1]);

@@ -19,7 +19,7 @@ static inline const item *statement_notes(const item *statement) {
 extern const char *const webnn_type_spellings[WEFT_UINT4 + 1];
 
 /* The names of dim operations in metadata, by dim_kind. */
-extern const char *const dim_operation_names[DIM_SELECT + 1];
+extern const char *const dim_operation_names[DIM_SCALE + 1];
 
 /* Past white space and comments. */
 const char *syntax_skip_space(const char *at, const char *end);

@@ -1,5 +1,7 @@
 #include "graph/ops/indexing.h"
 
+#include <inttypes.h>
+
 #include "graph/compose.h"
 #include "graph/ops/rules.h"
 
@@ -108,6 +110,31 @@ static void infer_scatter_nd(graph *g, node *n) {
     rule_same_as_input(g, n);
 }
 
+static void infer_check(graph *g, node *n) {
+  const element_check *options = n->options;
+  const value *input = n->inputs.items[0];
+  int count = options->sizes.count;
+  if (options->need != NEEDS_DIVISOR && count != 1) {
+    rule_range(g, "the number of sizes", count, 1, input->rank > 0 ? MAX_RANK : 1);
+    if (graph_failed(g)) return;
+    graph_require_equal(g, input->shape[input->rank - 1], count, "the last size");
+  }
+  for (int i = 0; i < count; i++) {
+    dim size = options->sizes.items[i];
+    if (dim_is_static(size)) rule_range(g, "a size", size, 0, MAX_ELEMENTS);
+  }
+  rule_same_as_input(g, n);
+}
+
+weft_status check_failure(element_need need, number element, int64_t size) {
+  if (need == NEEDS_DIVISOR) return error_set(WEFT_TYPE_ERROR, "an integer is divided by 0");
+  bool negative = element.kind == NUMBER_SIGNED && element.integer < 0;
+  uint64_t magnitude = negative ? -(uint64_t)element.integer : (uint64_t)element.integer;
+  return error_set(WEFT_TYPE_ERROR,
+                   "the %s %s%" PRIu64 " is out of range for an axis of size %" PRId64,
+                   need == NEEDS_LENGTH ? "length" : "index", negative ? "-" : "", magnitude, size);
+}
+
 static void infer_write_cache(graph *g, node *n) {
   const value *cache = n->inputs.items[CACHE_PAST], *rows = n->inputs.items[CACHE_ROWS];
   dim shape[4];
@@ -152,6 +179,11 @@ const op_def indexing_ops[] = {
      check_scatter_elements},
     {OP_SCATTER_ND, "scatterND", SCATTERED(0), OPTIONS(REDUCTION), sizeof(scatter_options),
      infer_scatter_nd, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(1))},
+    {OP_CHECK, "check", ONE_INPUT(TYPES_INTEGER, ANY_RANK),
+     OPTIONS({"need", OPTION_ENUM, offsetof(element_check, need), 0, NEEDS_INDEX,
+              CHOICES("index", "position", "length", "divisor")},
+             {"sizes", OPTION_INTS, offsetof(element_check, sizes), OPTION_SYMBOLIC}),
+     sizeof(element_check), infer_check, 0, ONE_OUTPUT(TYPES_INTEGER, ANY_RANK)},
     {OP_WRITE_CACHE, "writeCache",
      OPERANDS({"cache", TYPES_FLOAT, RANK(4)}, {"rows", TYPES_FLOAT, RANK(4), OPERAND_SAME_TYPE},
               {"starts", TYPES_INDEX, RANK(1)}),

@@ -19,6 +19,23 @@ typedef struct {
   scatter_mode reduction; /* an extension */
 } scatter_options;
 
+/* check(input) gives its integer input unchanged, or fails the run if an element is not what the
+ * node that takes it needs. That is how ONNX's errors are kept where WebNN would clamp. */
+typedef enum {
+  NEEDS_INDEX,    /* from -size to size - 1 */
+  NEEDS_POSITION, /* from 0 to size - 1 */
+  NEEDS_LENGTH,   /* from 0 to size */
+  NEEDS_DIVISOR,  /* not 0; it takes no size */
+} element_need;
+
+typedef struct {
+  element_need need;
+  int_list sizes; /* one, or one for each place on the last axis; may be symbolic */
+} element_check;
+
+/* The error for an element that an axis of `size` cannot take. */
+weft_status check_failure(element_need need, number element, int64_t size);
+
 /* writeCache(cache [B, H, P, D], rows [B, H, M, D], starts [B]) is [B, H, max(P, length), D]. Each
  * batch has the cache up to its start, then `rows`, and zeros where neither reaches. A start is
  * clamped so that the rows fit. */

@@ -85,7 +85,8 @@ const op_def product_ops[] = {
              {"causal", OPTION_BOOL, offsetof(attention_options, causal)},
              {"causalOffset", OPTION_INT, offsetof(attention_options, causal_offset),
               OPTION_SIGNED | OPTION_SYMBOLIC},
-             {"zeroNaN", OPTION_BOOL, offsetof(attention_options, zero_nan)}),
+             {"zeroNaN", OPTION_BOOL, offsetof(attention_options, zero_nan)},
+             {"zeroMasked", OPTION_BOOL, offsetof(attention_options, zero_masked)}),
      sizeof(attention_options), infer_attention, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4))},
     {0},
 };

@@ -25,6 +25,7 @@ typedef struct {
   bool causal;       /* also, query i has a score of -infinity for keys past i + causal_offset */
   dim causal_offset; /* may be symbolic, and negative */
   bool zero_nan;     /* weights that softmax makes NaN, as in a fully masked row, become 0 */
+  bool zero_masked;  /* only those of a row whose scores are all -infinity do */
 } attention_options;
 
 #endif

@@ -9,7 +9,8 @@
 
 enum { MAX_SHIFT = 62 };
 
-dim resized_dim(graph *g, dim size, double scale) {
+/* floor(size * scale), exactly, for a finite positive float32 `scale`. */
+static dim resized_dim(graph *g, dim size, double scale) {
   /* scale = numerator * 2^exponent, with an odd numerator. */
   int exponent;
   int64_t numerator = (int64_t)ldexpf(frexpf((float)scale, &exponent), FLT_MANT_DIG);

@@ -51,7 +51,4 @@ static inline resize_options resample_as_resize(const resample_options *options,
                           .nearest = NEAREST_ROUND_PREFER_FLOOR};
 }
 
-/* floor(size * scale), exactly, for a finite positive float32 `scale`. */
-dim resized_dim(graph *g, dim size, double scale);
-
 #endif

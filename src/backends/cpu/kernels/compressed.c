@@ -143,16 +143,28 @@ static void store_row(const compressed_tile *t, int row, const vfloat totals[VEC
   }
 }
 
-INLINE void gemv(const compressed_panel *panel, const compressed_tile *tile, stored_form form) {
-  const float *row = tile->rows;
-  vfloat totals[VECTORS] = {0};
-  if (form < STORED_FLOAT16) gemv_levels(panel, row, totals, bits_of(form));
-  for (int64_t k = 0; form >= STORED_FLOAT16 && k < panel->blocks * panel->block_depth; k++) {
-    const char *at = panel->data + 2 * k * WIDTH;
-    prefetch_row(at, 2 * WIDTH);
-    UNROLL for (int v = 0; v < VECTORS; v++) {
-      totals[v] = v_fma(load_halves(form, at + 2 * v * LANES), v_splat(row[k]), totals[v]);
+/* Each block has a sum of its own, which bounds the rounding error. */
+INLINE void gemv_halves(const compressed_panel *panel, const float *row, vfloat *totals,
+                        stored_form form) {
+  const char *at = panel->data;
+  for (int64_t block = 0; block < panel->blocks; block++) {
+    vfloat sums[VECTORS] = {0};
+    for (const float *end = row + panel->block_depth; row < end; row++, at += 2 * WIDTH) {
+      prefetch_row(at, 2 * WIDTH);
+      UNROLL for (int v = 0; v < VECTORS; v++) {
+        sums[v] = v_fma(load_halves(form, at + 2 * v * LANES), v_splat(*row), sums[v]);
+      }
     }
+    UNROLL for (int v = 0; v < VECTORS; v++) totals[v] += sums[v];
+  }
+}
+
+INLINE void gemv(const compressed_panel *panel, const compressed_tile *tile, stored_form form) {
+  vfloat totals[VECTORS] = {0};
+  if (form < STORED_FLOAT16) {
+    gemv_levels(panel, tile->rows, totals, bits_of(form));
+  } else {
+    gemv_halves(panel, tile->rows, totals, form);
   }
   vfloat sums[VECTORS];
   UNROLL for (int v = 0; v < VECTORS; v++) sums[v] = totals[v];

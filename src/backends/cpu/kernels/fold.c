@@ -42,18 +42,23 @@ INLINE float fold_lanes(fold_kind kind, vfloat x) {
 
 INLINE float fold_row(fold_kind kind, const float *x, int64_t count, float centre) {
   const int ways = kind == FOLD_EXP ? 1 : WAYS;
-  vfloat total = identity(kind), centres = v_splat(centre);
+  vfloat total = identity(kind), carry = identity(kind), centres = v_splat(centre);
   int64_t at = 0;
   while (at + ways * LANES <= count) {
     vfloat parts[WAYS];
-    UNROLL for (int i = 0; i < ways; i++) parts[i] = identity(kind);
+    UNROLL for (int i = 0; i < ways; i++) parts[i] = i == 0 ? carry : identity(kind);
     for (int64_t end = at + BLOCK < count ? at + BLOCK : count; at + ways * LANES <= end;) {
       UNROLL for (int i = 0; i < ways; i++, at += LANES) {
         parts[i] = fold(kind, parts[i], v_load(x + at), centres);
       }
     }
-    UNROLL for (int i = 0; i < ways; i++) {
-      total = fold(fold_combiner(kind), total, parts[i], centres);
+    UNROLL for (int i = 1; i < ways; i++) {
+      parts[0] = fold(fold_combiner(kind), parts[0], parts[i], centres);
+    }
+    if (fold_combiner(kind) == FOLD_SUM) {
+      carry = v_add_carrying(&total, parts[0]);
+    } else {
+      total = fold(kind, total, parts[0], centres);
     }
   }
   for (; at < count; at += LANES) {
@@ -148,10 +153,13 @@ static void find_in_columns(const float *x, int32_t rows, int64_t stride, int64_
   }
 }
 
-static void add_rows(const float *a, const float *b, float *out, int64_t count) {
+static void add_rows(const float *totals, const float *x, float *carries, float *out,
+                     int64_t count) {
   for (int64_t i = 0; i < count; i += LANES) {
-    int64_t left = count - i;
-    v_store_up_to(out + i, v_load_up_to(a + i, left) + v_load_up_to(b + i, left), left);
+    const int64_t left = count - i;
+    vfloat total = v_load_up_to(totals + i, left);
+    v_store(carries + i, v_add_carrying(&total, v_load_up_to(x + i, left) + v_load(carries + i)));
+    v_store_up_to(out + i, total, left);
   }
 }
 

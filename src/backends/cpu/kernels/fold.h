@@ -41,7 +41,8 @@ struct fold_kernels {
   int64_t (*find_in_row)(const float *x, int64_t count, float wanted, bool last);
   void (*find_in_columns)(const float *x, int32_t rows, int64_t stride, int64_t width,
                           const float *wanted, bool last, int32_t *out_rows);
-  void (*add_rows)(const float *a, const float *b, float *out, int64_t count);
+  /* One step of running sums. `carries`, in whole vectors, keeps what rounding has lost so far. */
+  void (*add_rows)(const float *totals, const float *x, float *carries, float *out, int64_t count);
   void (*square_roots)(float *x, int64_t count);
 };
 

@@ -14,15 +14,9 @@ INLINE void prefetch_tile(const float *p, int64_t stride, int rows, int vectors)
 
 INLINE void start_sums(tile_sums sums, const gemm_tile *t, int64_t row, int rows, int vectors) {
   static const float zeros[GEMM_MAX_VECTORS * LANES];
-  const int64_t last_lanes = t->columns - (vectors - 1) * LANES;
-  const float *c = t->c + row * t->c_stride;
-  if (t->accumulate) {
-    EACH_ROW(r, c, t->c_stride) EACH_VECTOR(v) sums[r][v] = load_column(c, v, vectors, last_lanes);
-  } else {
-    const float *bias = t->bias ? t->bias : zeros;
-    EACH_SUM(r, v) sums[r][v] = v_load(bias + v * LANES);
-    if (!t->resident) prefetch_tile(c, t->c_stride, rows, vectors);
-  }
+  const float *bias = t->bias && !t->accumulate ? t->bias : zeros;
+  EACH_SUM(r, v) sums[r][v] = v_load(bias + v * LANES);
+  if (!t->resident) prefetch_tile(t->c + row * t->c_stride, t->c_stride, rows, vectors);
   if (t->residual) {
     prefetch_tile(t->residual + row * t->residual_stride, t->residual_stride, rows, vectors);
   }
@@ -30,6 +24,12 @@ INLINE void start_sums(tile_sums sums, const gemm_tile *t, int64_t row, int rows
 
 INLINE void finish_sums(tile_sums sums, const gemm_tile *t, int64_t row, int rows, int vectors) {
   const int64_t last_lanes = t->columns - (vectors - 1) * LANES, c_stride = t->c_stride;
+  if (t->accumulate) {
+    const float *before = t->c + row * c_stride;
+    EACH_ROW(r, before, c_stride) {
+      EACH_VECTOR(v) sums[r][v] += load_column(before, v, vectors, last_lanes);
+    }
+  }
   if (t->residual) {
     const float *residual = t->residual + row * t->residual_stride;
     EACH_ROW(r, residual, t->residual_stride) {
@@ -156,10 +156,10 @@ static void gemv(const float *a, int64_t depth, const float *b, int64_t b_pitch,
   if (panels == 1) multiply_panel(a, 0, depth, b, c);
 }
 
-const gemm_kernels ISA_NAME(gemm_kernels) = {BEST_VECTORS,
-                                             {MOST_ROWS},
-                                             {TILES(LIST_TILE)},
-                                             {NULL, DEEP_TILES(LIST_DEEP)},
-                                             gemv,
-                                             ISA_NAME(narrow_groups),
-                                             ISA_NAME(pack_panel)};
+static void add_row(const float *part, float *c, int64_t columns) {
+  for (int64_t i = 0; i < columns; i += LANES) v_store(c + i, v_load(part + i) + v_load(c + i));
+}
+
+const gemm_kernels ISA_NAME(gemm_kernels) = {
+    BEST_VECTORS, {MOST_ROWS}, {TILES(LIST_TILE)},      {NULL, DEEP_TILES(LIST_DEEP)},
+    gemv,         add_row,     ISA_NAME(narrow_groups), ISA_NAME(pack_panel)};

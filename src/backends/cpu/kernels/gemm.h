@@ -20,7 +20,9 @@ typedef struct {
   float *c;
   int64_t c_stride;
   int64_t columns; /* above those of all but the last vector */
-  /* The sums start from C if `accumulate`, else from `bias` (whole vectors), else from 0. */
+  /* If `accumulate`, the sums start from 0 and are then added to C, so that a deep product made of
+   * several calls rounds far less than one running sum. Else they start from `bias` (whole
+   * vectors), or from 0 if that is NULL. */
   bool accumulate;
   const float *bias;
   /* Then `residual`, unless NULL, is added, and the result is clamped. */
@@ -37,7 +39,7 @@ typedef struct {
 typedef void gemm_tile_function(const gemm_tile *tile, int64_t count);
 
 /* One row of A against up to GEMV_STREAMS whole panels at once, which keeps memory busy. Panel p is
- * at b + p * b_pitch, and its sums are added to those at c + p * c_pitch. */
+ * at b + p * b_pitch, and its sums go on from those at c + p * c_pitch. */
 typedef void gemv_function(const float *a, int64_t depth, const float *b, int64_t b_pitch,
                            int panels, float *c, int64_t c_pitch);
 
@@ -47,7 +49,8 @@ typedef struct gemm_kernels {
   gemm_tile_function *tiles[GEMM_MAX_VECTORS + 1][GEMM_MAX_ROWS + 1]; /* by vectors and rows */
   /* The tallest tiles again, for a panel that is too deep for the first-level cache; or NULL. */
   gemm_tile_function *deep_tiles[GEMM_MAX_VECTORS + 1];
-  gemv_function *gemv; /* for panels of `vectors` */
+  gemv_function *gemv;                                           /* for panels of `vectors` */
+  void (*add_row)(const float *part, float *c, int64_t columns); /* in whole vectors */
   /* Several groups of a convolution side by side in one vector. `depth` is the channels in a group,
    * in and out, and divides the vector into several; each column multiplies its own group's part of
    * A. It takes any number of rows and up to NARROW_MAX_TAPS segments, starts from `bias`, and has

@@ -3,7 +3,7 @@
 #include "backends/cpu/kernels/simd_math.h"
 
 /* A sum restarts after each block, which bounds its rounding error. */
-enum { BLOCK = 64 * LANES };
+enum { BLOCK_VECTORS = 64, BLOCK = BLOCK_VECTORS * LANES };
 
 /* The last `left` elements of a row, followed by minus infinity. */
 INLINE vfloat load_tail(const float *x, int64_t left) {
@@ -28,15 +28,14 @@ static void softmax_rows(const float *x, float *out, int64_t rows, int64_t count
   for (int64_t r = 0; r < rows; r++, x += count, out += count) {
     vfloat largest = v_splat(largest_of(x, count));
     vfloat tail = left ? v_exp_nonpositive(load_tail(x + whole, left) - largest) : v_splat(0);
-    vfloat total = tail;
+    vfloat total = tail, sum = {0};
     for (int64_t at = 0; at < whole;) {
-      vfloat sum = {0};
       for (int64_t end = at + BLOCK < whole ? at + BLOCK : whole; at < end; at += LANES) {
         vfloat e = v_exp_nonpositive(v_load(x + at) - largest);
         v_store(out + at, e);
         sum += e;
       }
-      total += sum;
+      sum = v_add_carrying(&total, sum);
     }
     float factor = 1 / v_sum_lanes(total);
     for (int64_t at = 0; at < whole; at += LANES) v_store(out + at, v_load(out + at) * factor);
@@ -46,10 +45,10 @@ static void softmax_rows(const float *x, float *out, int64_t rows, int64_t count
 
 static void softmax_columns(const float *x, float *out, int64_t rows, int64_t stride,
                             int64_t width) {
-  vfloat largest[SOFTMAX_STRIP / LANES], sums[SOFTMAX_STRIP / LANES];
+  vfloat largest[SOFTMAX_STRIP / LANES], sums[SOFTMAX_STRIP / LANES], totals[SOFTMAX_STRIP / LANES];
   for (int64_t c = 0; c < width; c += LANES) {
     largest[c / LANES] = v_splat(-INFINITY);
-    sums[c / LANES] = v_splat(0);
+    sums[c / LANES] = totals[c / LANES] = v_splat(0);
   }
   for (int64_t r = 0; r < rows; r++) {
     for (int64_t c = 0, i = 0; c < width; c += LANES, i++) {
@@ -61,9 +60,11 @@ static void softmax_columns(const float *x, float *out, int64_t rows, int64_t st
       vfloat e = v_exp_nonpositive(v_load_up_to(x + r * stride + c, width - c) - largest[i]);
       v_store_up_to(out + r * stride + c, e, width - c);
       sums[i] += e;
+      if (r % BLOCK_VECTORS == BLOCK_VECTORS - 1) sums[i] = v_add_carrying(&totals[i], sums[i]);
     }
   }
-  for (int64_t c = 0; c < width; c += LANES) sums[c / LANES] = 1 / sums[c / LANES];
+  for (int64_t c = 0; c < width; c += LANES)
+    sums[c / LANES] = 1 / (totals[c / LANES] + sums[c / LANES]);
   for (int64_t r = 0; r < rows; r++) {
     for (int64_t c = 0, i = 0; c < width; c += LANES, i++) {
       float *at = out + r * stride + c;
@@ -78,17 +79,16 @@ enum { ROWS = 4 };
 /* For each row, the mean of its elements' distances from its centre, or of their squares. */
 INLINE void average(const float *const x[ROWS], int64_t count, const float centres[ROWS],
                     bool squares, float means[ROWS]) {
-  vfloat totals[ROWS] = {0};
+  vfloat totals[ROWS] = {0}, sums[ROWS] = {0};
   const int64_t left = count % LANES, whole = count - left;
   for (int64_t at = 0; at < whole;) {
-    vfloat sums[ROWS] = {0};
     for (int64_t end = at + BLOCK < whole ? at + BLOCK : whole; at < end; at += LANES) {
       UNROLL for (int r = 0; r < ROWS; r++) {
         vfloat y = v_load(x[r] + at);
         sums[r] = squares ? v_fma(y - centres[r], y - centres[r], sums[r]) : sums[r] + y;
       }
     }
-    UNROLL for (int r = 0; r < ROWS; r++) totals[r] += sums[r];
+    UNROLL for (int r = 0; r < ROWS; r++) sums[r] = v_add_carrying(&totals[r], sums[r]);
   }
   UNROLL for (int r = 0; r < ROWS; r++) {
     if (left) {

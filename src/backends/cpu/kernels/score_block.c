@@ -70,17 +70,18 @@ static void weigh(score_block *b) {
   }
 }
 
-static void finish(const score_block *b, int64_t queries, float undefined, float *rows,
-                   int64_t row_stride) {
+static void finish(const score_block *b, int64_t queries, float if_masked, float if_nan,
+                   float *rows, int64_t row_stride) {
   const int64_t width = b->width, features = b->features;
   for (int64_t query = 0; query < queries; query += LANES, rows += LANES * row_stride) {
     const vfloat total = v_load(b->total + query), factor = 1 / total;
+    const vfloat undefined = v_select(v_is_nan(total), v_splat(if_nan), v_splat(if_masked));
     for (int64_t feature = 0; feature < features; feature += LANES) {
       const float *sums = b->sums + feature * width + query;
       vfloat square[LANES];
       UNROLL for (int i = 0; i < LANES; i++) {
         vfloat sum = feature + i < features ? v_load(sums + i * width) : total;
-        square[i] = v_if_less(v_splat(0), total, sum * factor, v_splat(undefined));
+        square[i] = v_if_less(v_splat(0), total, sum * factor, undefined);
       }
       v_transpose(square);
       UNROLL for (int i = 0; i < LANES; i++) {

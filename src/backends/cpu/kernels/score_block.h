@@ -32,8 +32,9 @@ typedef struct score_block_kernels {
   void (*hide_later)(score_block *b, int64_t seen);
   /* Turns the scores into weights relative to the largest so far, and makes the sums so too. */
   void (*weigh)(score_block *b);
-  /* Writes the first queries' results as rows. One whose total is not positive gets `undefined`. */
-  void (*finish)(const score_block *b, int64_t queries, float undefined, float *rows,
+  /* Writes the first queries' results as rows. One whose total is 0 or NaN gets the given number.
+   */
+  void (*finish)(const score_block *b, int64_t queries, float if_masked, float if_nan, float *rows,
                  int64_t row_stride);
 } score_block_kernels;
 

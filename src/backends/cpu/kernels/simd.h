@@ -217,6 +217,14 @@ INLINE vfloat v_abs(vfloat x) {
   return (vfloat)((vint)x & INT32_MAX);
 }
 
+/* Adds `part` to `*total`, and gives what rounding lost of it. A long sum that starts its next part
+ * from that has an error which does not grow with its length. */
+INLINE vfloat v_add_carrying(vfloat *total, vfloat part) {
+  const vfloat before = *total;
+  *total += part;
+  return v_if_less(v_abs(*total), v_splat(INFINITY), part - (*total - before), v_splat(0));
+}
+
 INLINE vfloat v_copy_sign(vfloat magnitude, vfloat sign) {
   return (vfloat)(((vint)magnitude & INT32_MAX) | ((vint)sign & INT32_MIN));
 }

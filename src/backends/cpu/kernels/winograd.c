@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/winograd.h"
 
+#include "backends/cpu/kernels/gemm.h"
 #include "backends/cpu/kernels/simd.h"
 
 /* The points are 0, A, -A, B, -B and infinity. These two lose less precision than the usual 1 and
@@ -90,21 +91,18 @@ INLINE void output_line(const vfloat m[6], vfloat out[4]) {
   out[3] = scale_add(odd_a, A * A * A, scale_add(odd_b, B * B * B, m[5]));
 }
 
-static void output(const winograd_output *tile) {
+/* A tile's results for each vector of a panel, before the bias. */
+typedef vfloat tile_sums[GEMM_MAX_VECTORS][WINOGRAD_TILE][WINOGRAD_TILE];
+
+static void store_sums(const winograd_output *tile, tile_sums sums) {
   const winograd_output t = *tile;
   const vfloat low = v_splat(t.low), high = v_splat(t.high);
-  for (int64_t c = 0; c < t.channels; c += LANES) {
-    vfloat columns[6][4], line[6], row[4];
-    EACH(x, 6) {
-      EACH(y, 6) line[y] = v_load(t.points + (6 * y + x) * t.pitch + c);
-      output_line(line, columns[x]);
-    }
+  for (int64_t c = 0; c < t.channels; c += LANES, sums++) {
+    const vfloat bias = v_load(t.bias + c);
     for (int64_t y = 0; y < t.height; y++) {
-      EACH(x, 6) line[x] = columns[x][y];
-      output_line(line, row);
       EACH(x, 4) {
         if (x >= t.width) continue;
-        vfloat sum = row[x] + v_load(t.bias + c);
+        vfloat sum = (*sums)[y][x] + bias;
         if (t.residual) {
           sum +=
               v_load_up_to(t.residual + y * t.residual_row_stride + x * t.residual_pixel_stride + c,
@@ -115,6 +113,85 @@ static void output(const winograd_output *tile) {
       }
     }
   }
+}
+
+/* The size of a tile's points, or NaN. Point (1, 1) has a share of each of the 16 inner pixels, and
+ * the other four of the pixels along one edge. A corner pixel reaches only the output that holds
+ * it.
+ */
+INLINE float size_of_points(const winograd_output *t) {
+  static const int sampled[] = {6 * 1 + 1, 6 * 0 + 1, 6 * 5 + 1, 6 * 1 + 0, 6 * 1 + 5};
+  vfloat most = v_splat(0);
+  for (int64_t c = 0; c < t->channels; c += LANES) {
+    vfloat size = v_splat(0);
+    EACH(i, 5) size += v_abs(v_load(t->points + sampled[i] * t->pitch + c));
+    most = v_max_nan(size, most);
+  }
+  return v_any(v_is_nan(most)) ? NAN : v_max_lanes(most);
+}
+
+/* On evenly sized data, size_of_points is about 70 times the best filter's smallest result. So this
+ * lets a tile's error grow to some 15 times the usual, or about 1e-5 of its typical result. */
+#define MOST_POINTS_PER_RESULT 1024.0f
+
+/* Whether some filter's results are finite, and at least `least` in size at every pixel. */
+INLINE bool stands_out(const winograd_output *t, vfloat sums[4][4], float least) {
+  vfloat smallest = v_splat(INFINITY), total = v_splat(0);
+  for (int64_t y = 0; y < t->height; y++) {
+    EACH(x, 4) {
+      if (x >= t->width) continue;
+      smallest = v_min(v_abs(sums[y][x]), smallest);
+      total += sums[y][x];
+    }
+  }
+  return v_any((smallest >= least) & (v_abs(total) < INFINITY));
+}
+
+static bool output(const winograd_output *t) {
+  const float least = size_of_points(t) * (1 / MOST_POINTS_PER_RESULT);
+  bool accurate = false;
+  tile_sums sums;
+  for (int64_t v = 0; v * LANES < t->channels; v++) {
+    const float *points = t->points + v * LANES;
+    const int64_t pitch = t->pitch;
+    vfloat columns[6][4], line[6];
+    EACH(x, 6) {
+      EACH(y, 6) line[y] = v_load(points + (6 * y + x) * pitch);
+      output_line(line, columns[x]);
+    }
+    EACH(y, 4) {
+      EACH(x, 6) line[x] = columns[x][y];
+      output_line(line, sums[v][y]);
+    }
+    accurate = accurate || stands_out(t, sums[v], least);
+  }
+  if (accurate) store_sums(t, sums);
+  return accurate;
+}
+
+/* Two rows of a tile, whose windows start at `pixels`, for the vector of filters at `taps`. */
+INLINE void sum_two_rows(const winograd_window *w, const float *const *pixels, const float *taps,
+                         vfloat out_sums[2][4]) {
+  EACH(y, 2) EACH(x, 4) out_sums[y][x] = v_splat(0);
+  for (int tap = 0; tap < 9; tap++) {
+    const float *const *at = pixels + tap / 3 * 6 + tap % 3, *weights = taps + tap * w->width;
+    vfloat sums[2][4] = {0};
+    for (int64_t c = 0; c < w->channels; c++, weights += 9 * w->width) {
+      const vfloat weight = v_load(weights);
+      EACH(y, 2) EACH(x, 4) sums[y][x] = v_fma(v_splat(at[6 * y + x][c]), weight, sums[y][x]);
+    }
+    EACH(y, 2) EACH(x, 4) out_sums[y][x] += sums[y][x];
+  }
+}
+
+static void output_plainly(const winograd_output *t, const winograd_window *window) {
+  tile_sums sums;
+  for (int64_t v = 0; v * LANES < t->channels; v++) {
+    for (int64_t y = 0; y < t->height; y += 2) {
+      sum_two_rows(window, window->pixels + 6 * y, window->taps + v * LANES, &sums[v][y]);
+    }
+  }
+  store_sums(t, sums);
 }
 
 #if defined(ISA_AVX512)
@@ -204,4 +281,5 @@ static void multiply(const winograd_product *p) {
 #define multiply NULL
 #endif
 
-const winograd_kernels ISA_NAME(winograd_kernels) = {filter, input, output, multiply};
+const winograd_kernels ISA_NAME(winograd_kernels) = {filter, input, output, output_plainly,
+                                                     multiply};

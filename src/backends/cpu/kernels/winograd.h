@@ -3,6 +3,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_WINOGRAD_H
 #define WEFT_BACKENDS_CPU_KERNELS_WINOGRAD_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { WINOGRAD_TILE = 4, WINOGRAD_SPAN = 6, WINOGRAD_POINTS = 36 };
@@ -16,6 +17,13 @@ typedef struct {
   int64_t height, width, channels; /* of the tile's part that is inside the output */
   float low, high;
 } winograd_output;
+
+/* What a tile's plain sums need. */
+typedef struct {
+  const float *pixels[WINOGRAD_POINTS];
+  const float *taps; /* [channels, 9] rows of `width` */
+  int64_t channels, width;
+} winograd_window;
 
 /* The products of some tiles with one vector of filters, whose points are made from their taps on
  * the way. That reads a quarter of the bytes for a quarter more arithmetic. */
@@ -37,7 +45,13 @@ typedef struct winograd_kernels {
    * `vector_pitch` apart. */
   void (*input)(const float *const pixels[WINOGRAD_POINTS], int64_t channels, float *points,
                 int64_t pitch, int64_t vector_pitch);
-  void (*output)(const winograd_output *tile);
+  /* From a tile's points to its outputs. Their rounding errors follow the size of the points, so if
+   * those are not finite, or dwarf all the results at some pixel, it writes nothing and gives
+   * false.
+   */
+  bool (*output)(const winograd_output *tile);
+  /* The same outputs by plain sums, without the points. */
+  void (*output_plainly)(const winograd_output *tile, const winograd_window *window);
   /* NULL where the registers are too few. */
   void (*multiply)(const winograd_product *product);
 } winograd_kernels;

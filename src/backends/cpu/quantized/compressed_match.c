@@ -1,4 +1,5 @@
 /* Finding compressed weights in a graph. */
+#include "backends/cpu/gemm.h"
 #include "backends/cpu/quantized/compressed.h"
 #include "base/integer.h"
 #include "graph/ops/elementwise.h"
@@ -67,6 +68,7 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
                            .columns = t.shape[t.rank - 1],
                            .depth_stride = t.strides[t.rank - 2],
                            .column_stride = t.strides[t.rank - 1]};
+  if (m->depth > GEMM_FLOAT_DEPTH) return false;
   /* Without blocks of its own, the depth is cut evenly into some of about a stretch. */
   m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, STRETCH_DEPTH)), BLOCK_MULTIPLE);
   if (source->op == OP_CAST) {

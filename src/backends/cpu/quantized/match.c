@@ -162,6 +162,23 @@ static const node *scaled_cast(const node *n, integer_product *p) {
   return NULL;
 }
 
+/* Whether a constant is absent, or all 0. */
+static bool is_zero(const value *v) {
+  if (!v) return true;
+  const tensor t = value_tensor(v);
+  int64_t at = tensor_count(&t);
+  while (at > 0 && element_int(v->type, v->data, at - 1) == 0) at--;
+  return at == 0;
+}
+
+/* An integer operator's sums may wrap, but those that stand for floats must not. */
+static bool sums_fit(const integer_product *p) {
+  const int64_t largest_weight =
+      UINT8_MAX - (p->filter.type == WEFT_INT8 && is_zero(p->zeros) ? INT8_MAX : 0);
+  return tensor_span(&p->filter, FILTER_HEIGHT, FILTER_RANK) <=
+         INT32_MAX / (UINT8_MAX * largest_weight);
+}
+
 bool match_integer_product(graph *g, const node *n, integer_product *out_product) {
   integer_product *p = out_product;
   bool is_float = n->op == OP_MATMUL || n->op == OP_CONV2D;
@@ -179,5 +196,5 @@ bool match_integer_product(graph *g, const node *n, integer_product *out_product
   view weights;
   return (is_float ? match_dequantized_operands : match_integer_operands)(g, p, &weights) &&
          type_is_byte(p->input.base->type) && is_single(p->input_scale) &&
-         is_single(p->input_zero) && match_filter(p, &weights);
+         is_single(p->input_zero) && match_filter(p, &weights) && (!is_float || sums_fit(p));
 }

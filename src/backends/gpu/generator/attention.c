@@ -167,7 +167,9 @@ static void finish_rows(kernel *k, const attention *a) {
   kernel_code(k, "int query = first_query + ty + i * %d;\nfloat total = 0.0f;\n", DOWN);
   open_loop(k, "j", ACROSS, 1);
   kernel_code(k, "total += shares[j];\n}\nbool zeroed = %s;\n",
-              options->zero_nan ? "isnan(total) || total == 0.0f" : "keys == 0");
+              options->zero_nan      ? "isnan(total) || total == 0.0f"
+              : options->zero_masked ? "total == 0.0f"
+                                     : "keys == 0");
   open_loop(k, "c", a->own_columns, width);
   kernel_code(k, "int column = tx * 4 + c / 4 * %d + c %% 4;\n", ACROSS * 4);
   kernel_code(k, "if (query < queries && column < %d) {\nfloat result[%d];\n", size, width);

@@ -140,6 +140,17 @@ void kernel_count_turns(kernel *k, dim count, int step, int inner) {
   k->turns = dim_add(dims, k->turns, dim_mul(dims, dim_ceil_div(dims, count, step), 1 + inner));
 }
 
+bool kernel_sum_is_long(const kernel *k, dim terms, int step) {
+  return dim_high(k->graph->dims, terms) / step > LONG_SUM_TERMS;
+}
+
+void kernel_add_carrying(kernel *k, const char *total, const char *part) {
+  kernel_code(k,
+              "{\nfloat earlier = %s;\n%s = earlier + %s;\n"
+              "%s = isinf(%s) || isnan(%s) ? 0.0f : %s - (%s - earlier);\n}\n",
+              total, total, part, part, total, total, part, total);
+}
+
 void kernel_for_each(kernel *k, const char *name, dim count) {
   k->threads = kernel_group_size(k);
   k->groups = dim_ceil_div(k->graph->dims, count, k->threads);

@@ -166,6 +166,17 @@ int kernel_group_size(const kernel *k);
  * of other loops. */
 void kernel_count_turns(kernel *k, dim count, int step, int inner);
 
+/* A float sum that can be this long for one thread is made in parts, to bound its rounding error.
+ */
+enum { LONG_SUM_TERMS = 16384, TERMS_PER_PART = 256 };
+
+/* Whether a thread that takes every `step`th of `terms` may have such a sum. */
+bool kernel_sum_is_long(const kernel *k, dim terms, int step);
+
+/* A statement that adds the float variable `part` to `total`, and leaves in `part` what rounding
+ * lost. */
+void kernel_add_carrying(kernel *k, const char *total, const char *part);
+
 /* Gives each of `count` items a thread, whose number is the int `name`. Excludes barriers. */
 void kernel_for_each(kernel *k, const char *name, dim count);
 

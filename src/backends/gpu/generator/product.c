@@ -114,6 +114,12 @@ static void sum_over_depth(kernel *k, const product *p, const tile *t) {
   int count = t->thread_rows * t->thread_columns;
   kernel_code(k, "float sums[%d];\n#pragma unroll\nfor (int i = 0; i < %d; i++) sums[i] = 0.0f;\n",
               count, count);
+  const bool is_long = kernel_sum_is_long(k, k->product.depth, 1);
+  if (is_long) {
+    kernel_code(
+        k, "float totals[%d];\n#pragma unroll\nfor (int i = 0; i < %d; i++) totals[i] = 0.0f;\n",
+        count, count);
+  }
   kernel_code(k,
               "int turns = (depth + %d) / %d;\n"
               "#pragma unroll 1\n"
@@ -127,7 +133,15 @@ static void sum_over_depth(kernel *k, const product *p, const tile *t) {
   kernel_code(k, "}\nCOPY_COMMIT;\nif (next >= %d) {\nint stage = (next - %d) %% %d * %d;\n", ahead,
               ahead, t->stages, tile_stage_floats(t));
   multiply_tiles(k, t);
+  if (is_long) {
+    kernel_code(k, "if (next %% %d == 0) {\n#pragma unroll\nfor (int i = 0; i < %d; i++)\n",
+                (int)ceil_div(TERMS_PER_PART * t->slices, t->depth), count);
+    kernel_add_carrying(k, "totals[i]", "sums[i]");
+    kernel_code(k, "}\n");
+  }
   kernel_code(k, "}\n}\n");
+  if (is_long)
+    kernel_code(k, "#pragma unroll\nfor (int i = 0; i < %d; i++) sums[i] += totals[i];\n", count);
 }
 
 void emit_bias(kernel *k, const value *bias, const char *channel, int width) {
@@ -251,7 +265,7 @@ static void describe(kernel *k, const product *p) {
   shape->a_input = input_position(k, a);
   shape->b_input = input_position(k, b);
   shape->plain = !p->window && shape->batches == 1 && is_plain(k, a) && is_plain(k, b) &&
-                 k->result.base->type == WEFT_FLOAT32;
+                 k->result.base->type == WEFT_FLOAT32 && !kernel_sum_is_long(k, shape->depth, 1);
   k->declined |= a->base->type != WEFT_FLOAT32 || b->base->type != WEFT_FLOAT32;
 }
 

@@ -99,6 +99,10 @@ static void merge_lanes(kernel *k, const rows *r, const char *type, const char *
   kernel_code(k, "}\n");
 }
 
+static bool row_is_long(kernel *k, const rows *r) {
+  return kernel_sum_is_long(k, kernel_span(k, &r->input, r->split, r->input.rank), r->lanes);
+}
+
 /* Declares `name` as `op` (add, mul, max or min) over `term`, an expression of `x`. */
 static void fold_row(kernel *k, const rows *r, const char *name, op_id op, const char *term) {
   data_type type = r->input.base->type;
@@ -108,8 +112,17 @@ static void fold_row(kernel *k, const rows *r, const char *name, op_id op, const
                              : kernel_text(k, "to_%s(%d)", type_text, op == OP_MUL);
   const char *merged = formula_for_op(k, op, type, name, "other");
   kernel_code(k, "%s %s = %s;\n", type_text, name, identity);
+  const bool is_long = op == OP_ADD && type_is_float(type) && row_is_long(k, r);
+  const char *earlier = kernel_text(k, "earlier_%s", name);
+  if (is_long) kernel_code(k, "float %s = 0.0f;\n", earlier);
   begin_elements(k, r);
-  kernel_code(k, "%s other = %s;\n%s = %s;\n}\n", type_text, term, name, merged);
+  kernel_code(k, "%s other = %s;\n%s = %s;\n", type_text, term, name, merged);
+  if (is_long) {
+    kernel_code(k, "if (j / %d %% %d == %d)\n", r->lanes, TERMS_PER_PART, TERMS_PER_PART - 1);
+    kernel_add_carrying(k, earlier, name);
+  }
+  kernel_code(k, "}\n");
+  if (is_long) kernel_code(k, "%s += %s;\n", name, earlier);
   merge_lanes(k, r, type_text, name, merged);
 }
 
@@ -198,10 +211,17 @@ void emit_cumulative_sum(kernel *k, int part) {
   k->declined |= type == WEFT_BOOL;
   kernel_count_turns(k, r.input.shape[r.split], 1, 0);
   kernel_code(k, "%s total = to_%s(0);\n", type_text, type_text);
+  const bool is_long = type_is_float(type) && row_is_long(k, &r);
+  if (is_long) kernel_code(k, "float carry = 0.0f;\n");
   kernel_code(k, "for (int turn = 0; turn < length; turn++) {\nint j = %s;\n",
               options->reversed ? "length - 1 - turn" : "turn");
   kernel_code(k, "%s before = total, x = %s;\n", type_text, element(k, &r, "j"));
-  kernel_code(k, "total = %s;\n", formula_for_op(k, OP_ADD, type, "total", "x"));
+  if (is_long) {
+    kernel_code(k, "carry += x;\n");
+    kernel_add_carrying(k, "total", "carry");
+  } else {
+    kernel_code(k, "total = %s;\n", formula_for_op(k, OP_ADD, type, "total", "x"));
+  }
   store_element(k, &r, "j", options->exclusive ? "before" : "total");
   kernel_code(k, "}\n");
 }

@@ -14,6 +14,10 @@ static void import_binary(onnx_node *n) {
     dim_list ones = list_filled((int)(a->rank - b->rank - axis), 1);
     b = reshape_axes(n->graph, b, b->rank, b->rank, LIST(ones));
   }
+  bool divides = n->variant == OP_DIV || n->variant == OP_MOD || n->variant == OP_REMAINDER;
+  /* Arithmetic on sizes has to fold, and reports a division by 0 itself. */
+  if (divides && !value_made_by(b, OP_DIMS))
+    b = op_checked(n->graph, b, NEEDS_DIVISOR, (int_list){0});
   onnx_set_output(n, 0, op_binary(n->graph, (op_id)n->variant, a, b));
 }
 
@@ -40,7 +44,10 @@ static void import_pow(onnx_node *n) {
   value *base = onnx_input(n, 0), *exponent = onnx_input(n, 1);
   data_type type = base->type;
   if (type != exponent->type && !type_is_float(type)) {
-    type = type_is_float(exponent->type) ? WEFT_FLOAT64 : WEFT_INT64;
+    double power = 0;
+    bool whole = !type_is_float(exponent->type) || (value_scalar(exponent, &power) && power >= 0 &&
+                                                    power < 64 && power == (int)power);
+    type = whole ? WEFT_INT64 : WEFT_FLOAT64;
   } else if (type != exponent->type && type_bits(type) == 16) {
     type = WEFT_FLOAT32;
   }

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "graph/decompose.h"
+
 value *split_heads(graph *g, value *x, dim heads) {
   value *apart = reshape_axes(g, x, 2, 3, INTS(heads, dim_floor_div(g->dims, x->shape[2], heads)));
   return op_swap_axes(g, apart, 1, 2);
@@ -60,11 +62,9 @@ static value *mask_scores(graph *g, const attention *a, value *scores) {
   return op_where(g, op_greater(g, op_iota(g, WEFT_INT64, a->key->shape[2]), last), hidden, scores);
 }
 
-/* A score of -infinity stays so: the cap never brings back a key that is masked out. */
 static value *cap_scores(graph *g, const attention *a, value *scores) {
   if (a->softcap == 0) return scores;
-  value *capped = mul_number(g, op_tanh(g, mul_number(g, scores, 1 / a->softcap)), a->softcap);
-  return op_where(g, op_equal(g, scores, scalar_like(g, scores, -INFINITY)), scores, capped);
+  return mul_number(g, op_tanh(g, mul_number(g, scores, 1 / a->softcap)), a->softcap);
 }
 
 static value *weigh_scores(graph *g, const attention *a, value *scores) {
@@ -74,9 +74,7 @@ static value *weigh_scores(graph *g, const attention *a, value *scores) {
     value *weights = op_softmax(g, op_concat(g, VALUES(scores, sink), 3), 3);
     return op_slice_axis(g, weights, 3, 0, scores->shape[3]);
   }
-  value *weights = op_softmax(g, scores, 3);
-  if (!a->options.zero_nan) return weights;
-  return op_where(g, op_is_nan(g, weights), scalar_like(g, weights, 0), weights);
+  return decompose_attention_weights(g, scores, &a->options);
 }
 
 static value *attend_in_steps(graph *g, const attention *a, value **out_scores) {
@@ -86,11 +84,9 @@ static value *attend_in_steps(graph *g, const attention *a, value **out_scores) 
   value *bias = a->bias ? op_cast(g, a->bias, type) : NULL, *scores[SCORES_COUNT];
   scores[SCORES_RAW] =
       mul_number(g, op_matmul(g, op_cast(g, a->query, type), keys), a->options.scale);
-  scores[SCORES_MASKED] =
-      mask_scores(g, a, add_optional(g, scores[SCORES_RAW], a->cap_has_bias ? bias : NULL));
-  scores[SCORES_CAPPED] =
-      add_optional(g, cap_scores(g, a, scores[SCORES_MASKED]), a->cap_has_bias ? NULL : bias);
-  scores[SCORES_WEIGHTS] = weigh_scores(g, a, scores[SCORES_CAPPED]);
+  scores[SCORES_CAPPED] = cap_scores(g, a, scores[SCORES_RAW]);
+  scores[SCORES_MASKED] = mask_scores(g, a, add_optional(g, scores[SCORES_CAPPED], bias));
+  scores[SCORES_WEIGHTS] = weigh_scores(g, a, scores[SCORES_MASKED]);
   for (int i = 0; out_scores && i < SCORES_COUNT; i++) {
     out_scores[i] = op_cast(g, scores[i], a->query->type);
   }
@@ -114,20 +110,41 @@ static value *heads_input(onnx_node *n, int index, const char *count_name) {
   return x;
 }
 
-/* A row with no key left gives zeros. */
+/* The keys are a cache that is filled up to `lengths`. A causal mask then lines the last query up
+ * with the last of those. */
+static void mask_unfilled_keys(graph *g, attention *a, value *lengths) {
+  lengths = op_checked(g, op_cast(g, lengths, WEFT_INT64), NEEDS_LENGTH, INTS(a->key->shape[2]));
+  value *ends = op_along_axis(g, lengths, 0, 4);
+  if (a->options.causal) {
+    dim queries = a->query->shape[2];
+    value *from_last = index_range(g, dim_sub(g->dims, 1, queries), 1, queries);
+    ends = op_add(g, ends, op_unsqueeze(g, from_last, 1));
+    a->options.causal = false;
+  }
+  attention_restrict(g, a, op_lesser(g, op_iota(g, WEFT_INT64, a->key->shape[2]), ends));
+}
+
 static void read_masks(onnx_node *n, attention *a) {
+  enum { MASK = 3, PAST, LENGTHS = 6 };
   graph *g = n->graph;
-  value *mask = onnx_optional_input(n, 3), *lengths = onnx_optional_input(n, 6);
+  dim_table *t = g->dims;
+  value *mask = onnx_optional_input(n, MASK), *lengths = onnx_optional_input(n, LENGTHS);
   a->options.causal = onnx_flag(n, "is_causal", false);
-  a->options.zero_nan = mask || lengths;
-  if (lengths) attention_restrict(g, a, keys_below(g, a, lengths));
+  a->options.zero_masked = mask || lengths;
+  if (lengths && onnx_has_input(n, PAST)) {
+    graph_fail(g, WEFT_TYPE_ERROR,
+               "it has both past_key and nonpad_kv_seqlen, expected one at most");
+  }
+  if (lengths) mask_unfilled_keys(g, a, lengths);
   if (!mask) return;
   bool is_bool = mask->type == WEFT_BOOL;
   if (!is_bool) mask = op_cast(g, mask, a->query->type);
-  if (n->opset >= 24 && size_from_end(mask, 1) != 1) {
-    dim missing = dim_sub(g->dims, a->key->shape[2], size_from_end(mask, 1));
-    mask =
-        pad_axis(g, mask, mask->rank - 1, 0, dim_max(g->dims, missing, 0), is_bool ? 0 : -INFINITY);
+  /* A mask that is too short hides the other keys, unless it is a single column that broadcasts. */
+  dim columns = size_from_end(mask, 1);
+  if (n->opset >= 24 && columns != 1) {
+    dim missing = dim_max(t, dim_sub(t, a->key->shape[2], columns), 0);
+    missing = dim_select(t, dim_equal(t, columns, 1), 0, missing);
+    mask = pad_axis(g, mask, mask->rank - 1, 0, missing, is_bool ? 0 : -INFINITY);
   }
   if (is_bool) {
     attention_restrict(g, a, mask);
@@ -139,8 +156,7 @@ static void read_masks(onnx_node *n, attention *a) {
 static void import_attention(onnx_node *n) {
   graph *g = n->graph;
   attention a = {heads_input(n, 0, "q_num_heads"), heads_input(n, 1, "kv_num_heads"),
-                 heads_input(n, 2, "kv_num_heads"), .softcap = fmax(onnx_real(n, "softcap", 0), 0),
-                 .cap_has_bias = true};
+                 heads_input(n, 2, "kv_num_heads"), .softcap = fmax(onnx_real(n, "softcap", 0), 0)};
   data_type type = a.query->type;
   attention_read_scale(n, &a);
   attention_read_past(n, &a, 4);
@@ -184,7 +200,7 @@ void onnx_set_rotated(onnx_node *n, value *x, value *cosines, value *sines, valu
   value *y = x->rank == 3 ? split_heads(g, x, heads) : x, *tables[] = {cosines, sines};
   dim pairs = dim_floor_div(g->dims, rotated ? rotated : y->shape[3], 2);
   for (int i = 0; i < 2; i++) {
-    if (positions) tables[i] = checked_gather(g, tables[i], positions, 0);
+    if (positions) tables[i] = table_rows(g, tables[i], positions);
     tables[i] = op_slice_axis(g, tables[i], tables[i]->rank - 1, 0, pairs);
   }
   y = rotate_pairs(g, y, tables[0], tables[1], onnx_flag(n, "interleaved", false));

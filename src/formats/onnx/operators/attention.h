@@ -9,13 +9,12 @@ typedef struct {
   value *query, *key, *value; /* [batch, heads, length, depth] */
   value *bias, *keep;         /* may be NULL */
   attention_options options;
-  double softcap;    /* if not 0, scores go through softcap * tanh(score / softcap) */
-  bool cap_has_bias; /* whether `bias` is added before that */
-  value *sink;       /* NULL, or a score for each head that takes weight but has no value */
+  double softcap; /* if not 0, scores go through softcap * tanh(score / softcap) before any mask */
+  value *sink;    /* NULL, or a score for each head that takes weight but has no value */
 } attention;
 
 /* The scores as they are worked out, each [batch, heads, query length, key length]. */
-typedef enum { SCORES_RAW, SCORES_MASKED, SCORES_CAPPED, SCORES_WEIGHTS, SCORES_COUNT } score_stage;
+typedef enum { SCORES_RAW, SCORES_CAPPED, SCORES_MASKED, SCORES_WEIGHTS, SCORES_COUNT } score_stage;
 
 /* [batch, length, heads * depth] to [batch, heads, length, depth], and back. */
 value *split_heads(graph *g, value *x, dim heads);

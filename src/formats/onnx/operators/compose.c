@@ -1,7 +1,6 @@
 #include "formats/onnx/operators/compose.h"
 
 #include "base/integer.h"
-#include "graph/input_indices.h"
 
 void list_add(dim_list *list, dim item) {
   if (list->count < COUNT_OF(list->items)) list->items[list->count++] = item;
@@ -116,9 +115,11 @@ dim_list onnx_shape_input(onnx_node *n, int index) {
 }
 
 value *checked_gather(graph *g, value *x, value *indices, int axis) {
-  value *y = op_gather(g, x, indices, axis);
-  graph_require_indices(g, indices, sizes_of(x, axis, axis + 1));
-  return y;
+  return op_gather(g, x, op_checked(g, indices, NEEDS_INDEX, sizes_of(x, axis, axis + 1)), axis);
+}
+
+value *table_rows(graph *g, value *table, value *positions) {
+  return op_gather(g, table, op_checked(g, positions, NEEDS_POSITION, sizes_of(table, 0, 1)), 0);
 }
 
 value *size_scalar(graph *g, data_type type, dim size) {

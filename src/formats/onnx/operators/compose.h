@@ -4,6 +4,7 @@
 
 #include "formats/lowering/values.h"
 #include "formats/onnx/operator_table.h"
+#include "graph/checked.h"
 
 /* A shape or a list of axes under construction. It drops what does not fit, but by then it is too
  * long for any operator. */
@@ -54,8 +55,11 @@ dim checked_size(graph *g, dim size, const char *what);
 /* A required input that lists sizes, none of them negative. */
 dim_list onnx_shape_input(onnx_node *n, int index);
 
-/* op_gather, where an index out of range is an error if it is an element of a model's input. */
+/* op_gather, where an index out of range is an error. */
 value *checked_gather(graph *g, value *x, value *indices, int axis);
+
+/* The same along the first axis, where a negative one is an error too. */
+value *table_rows(graph *g, value *table, value *positions);
 
 /* A size as a scalar tensor of any type. */
 value *size_scalar(graph *g, data_type type, dim size);

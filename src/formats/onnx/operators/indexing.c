@@ -1,18 +1,21 @@
 /* Operators whose indices are data. */
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/spellings.h"
-#include "graph/input_indices.h"
 
 /* The operands are the indexed tensor and the indices, which run along `axis`, or along the axes
  * from there on if they are tuples. */
 static void add_indexing(onnx_node *n, value_list operands, const void *options, dim axis) {
   op_id op = (op_id)n->variant;
-  const value *x = operands.items[0], *indices = operands.items[1];
-  onnx_set_output(n, 0, graph_op(n->graph, op, operands, options));
-  if (graph_failed(n->graph)) return;
+  const value *x = operands.items[0];
+  value *indices = operands.items[1];
   bool tuples = op == OP_GATHER_ND || op == OP_SCATTER_ND;
-  int_list sizes = {tuples ? (int)indices->shape[indices->rank - 1] : 1, &x->shape[axis]};
-  graph_require_indices(n->graph, indices, sizes);
+  dim count = tuples ? size_from_end(indices, 1) : 1;
+  /* Any other count is for the operator's own rule to refuse. */
+  if (count >= 1 && count <= x->rank - axis) {
+    operands.items[1] =
+        op_checked(n->graph, indices, NEEDS_INDEX, (int_list){(int)count, &x->shape[axis]});
+  }
+  onnx_set_output(n, 0, graph_op(n->graph, op, operands, options));
 }
 
 static void import_gather(onnx_node *n) {
@@ -43,6 +46,7 @@ static void import_reverse_sequence(onnx_node *n) {
   int time = (int)onnx_int_in(n, "time_axis", 0, 0, 1);
   int batch = (int)onnx_int_in(n, "batch_axis", 1, 1 - time, 1 - time);
   value *lengths = op_cast(g, onnx_ranked_input(n, 1, 1, 1), WEFT_INT64);
+  lengths = op_checked(g, lengths, NEEDS_LENGTH, INTS(x->shape[time]));
   lengths = op_along_axis(g, lengths, batch, x->rank);
   value *steps = op_along_axis(g, op_iota(g, WEFT_INT64, x->shape[time]), time, x->rank);
   value *mirrored = add_number(g, op_sub(g, lengths, steps), -1);
@@ -62,6 +66,8 @@ static void import_tensor_scatter(onnx_node *n) {
   if (starts) places = op_add(g, places, op_along_axis(g, starts, 0, cache->rank));
   if (onnx_choice(n, "mode", CHOICES("linear", "circular"), 0) == 1) {
     places = op_binary(g, OP_MOD, places, size_scalar(g, WEFT_INT64, cache->shape[axis]));
+  } else {
+    places = op_checked(g, places, NEEDS_POSITION, INTS(cache->shape[axis]));
   }
   value_list operands = VALUES(cache, op_expand(g, places, shape_of(update)), update);
   onnx_set_output(n, 0, graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){axis}));

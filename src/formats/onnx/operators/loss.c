@@ -1,6 +1,5 @@
 /* Classification losses. */
 #include "formats/onnx/operators/compose.h"
-#include "graph/input_indices.h"
 
 /* The loss of log-probabilities [batch, classes, ...], against the targets in input 1. */
 static value *likelihood_loss(onnx_node *n, value *x) {
@@ -8,18 +7,20 @@ static value *likelihood_loss(onnx_node *n, value *x) {
   graph *g = n->graph;
   value *targets = op_cast(g, onnx_input(n, 1), WEFT_INT64),
         *class_weights = onnx_optional_input(n, 2);
+  const attribute_proto *ignored = onnx_attribute(n, "ignore_index", ONNX_INT);
+  value *skip =
+      ignored ? op_equal(g, targets, graph_constant(g, WEFT_INT64, 0, NULL, &ignored->integer))
+              : NULL;
+  if (skip) targets = op_where(g, skip, scalar_like(g, targets, 0), targets);
+  targets = op_checked(g, targets, NEEDS_POSITION, sizes_of(x, 1, 2));
   value *picked =
       graph_op(g, OP_GATHER_ELEMENTS, VALUES(x, op_unsqueeze(g, targets, 1)), &(axis_options){1});
-  value *weights = class_weights ? op_gather(g, class_weights, targets, 0)
+  value *weights = class_weights ? table_rows(g, class_weights, targets)
                                  : op_fill(g, x->type, shape_of(targets), 1);
   value *losses = op_neg(g, op_mul(g, op_squeeze(g, picked, 1), weights));
-  const attribute_proto *ignored = onnx_attribute(n, "ignore_index", ONNX_INT);
-  if (ignored) {
-    value *skip = op_equal(g, targets, graph_constant(g, WEFT_INT64, 0, NULL, &ignored->integer));
+  if (skip) {
     losses = op_where(g, skip, scalar_like(g, x, 0), losses);
     weights = op_where(g, skip, scalar_like(g, x, 0), weights);
-  } else {
-    graph_require_indices(g, targets, sizes_of(x, 1, 2));
   }
   int reduction = onnx_choice(n, "reduction", CHOICES("none", "sum", "mean"), MEAN);
   if (reduction == NONE) return losses;

@@ -146,7 +146,7 @@ static void import_global_lp_pool(onnx_node *n) {
   onnx_set_output(n, 0, power(g, reduce_space(g, OP_REDUCE_SUM, power(g, op_abs(g, x), p)), 1 / p));
 }
 
-/* The indices count through the shape that the attributes give; `output_shape` extends it. */
+/* The indices count through `output_shape`, or without it the shape that the attributes give. */
 static void import_max_unpool(onnx_node *n) {
   graph *g = n->graph;
   dim_table *t = g->dims;
@@ -159,19 +159,16 @@ static void import_max_unpool(onnx_node *n) {
     dim padded = dim_add(t, last_start, window_extent(g, axis));
     list_add(&shape, dim_sub(t, padded, axis->before + axis->after));
   }
-  value *zeros = op_fill(g, x->type, INTS(dim_product(t, shape.items, shape.count)), 0);
-  value_list operands =
-      VALUES(zeros, merge_axes(g, indices, 0, indices->rank), merge_axes(g, x, 0, x->rank));
-  value *y = op_reshape(g, graph_op(g, OP_SCATTER_ELEMENTS, operands, NULL), LIST(shape));
   if (onnx_has_input(n, 2)) {
-    dim_list wanted = onnx_shape_input(n, 2);
-    if (!onnx_check_count(n, "output_shape", wanted.count, shape.count)) return;
-    for (int i = 0; i < shape.count; i++) {
-      dim growth = dim_sub(t, wanted.items[i], shape.items[i]);
-      y = pad_axis(g, y, i, 0, checked_size(g, growth, "the growth to output_shape"), 0);
-    }
+    shape = onnx_shape_input(n, 2);
+    if (!onnx_check_count(n, "output_shape", shape.count, x->rank)) return;
   }
-  onnx_set_output(n, 0, y);
+  dim count = dim_product(t, shape.items, shape.count);
+  indices = op_checked(g, merge_axes(g, indices, 0, indices->rank), NEEDS_POSITION, INTS(count));
+  value_list operands =
+      VALUES(op_fill(g, x->type, INTS(count), 0), indices, merge_axes(g, x, 0, x->rank));
+  onnx_set_output(n, 0,
+                  op_reshape(g, graph_op(g, OP_SCATTER_ELEMENTS, operands, NULL), LIST(shape)));
 }
 
 const onnx_operator onnx_pooling_operators[] = {

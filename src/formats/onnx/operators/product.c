@@ -1,21 +1,40 @@
 /* Matrix products. */
 #include "formats/onnx/operators/product.h"
 
+#include <math.h>
+
 static void import_matmul(onnx_node *n) {
   onnx_set_output(n, 0, numpy_matmul(n->graph, onnx_input(n, 0), onnx_input(n, 1)));
 }
 
+static bool is_whole(double x) {
+  return x == trunc(x) && fabs(x) <= INT32_MAX;
+}
+
+/* The product wraps, as integers do. Only a factor with a fraction takes it through floats. */
+static value *integer_gemm(graph *g, value *a, value *b, value *c, const gemm_options *options) {
+  value *y = matrix_product(g, options->a_transpose ? op_swap_axes(g, a, 0, 1) : a,
+                            options->b_transpose ? op_swap_axes(g, b, 0, 1) : b);
+  bool whole = is_whole(options->alpha) && (!c || is_whole(options->beta));
+  data_type type = whole ? WEFT_INT64 : WEFT_FLOAT64;
+  value *sum = mul_number(g, op_cast(g, y, type), options->alpha);
+  if (c)
+    sum = op_add(g, sum,
+                 op_expand(g, mul_number(g, op_cast(g, c, type), options->beta), shape_of(y)));
+  return op_cast(g, sum, a->type);
+}
+
 value *onnx_gemm(onnx_node *n) {
   graph *g = n->graph;
-  value *a = onnx_input(n, 0), *b = onnx_input(n, 1), *c = onnx_optional_input(n, 2);
+  value *a = onnx_ranked_input(n, 0, 2, 2), *b = onnx_ranked_input(n, 1, 2, 2);
+  value *c = onnx_optional_input(n, 2);
   gemm_options options = {onnx_real(n, "alpha", 1), onnx_real(n, "beta", 1),
                           onnx_flag(n, "transA", false), onnx_flag(n, "transB", false)};
   /* As in BLAS, a `beta` of 0 keeps even a NaN in `c` out of the result. */
   if (options.beta == 0) c = NULL;
-  data_type type = type_is_float(a->type) ? a->type : WEFT_FLOAT64;
-  value_list operands =
-      VALUES(op_cast(g, a, type), op_cast(g, b, type), c ? op_cast(g, c, type) : NULL);
-  return op_cast(g, graph_op(g, OP_GEMM, operands, &options), a->type);
+  if (!type_is_float(a->type)) return integer_gemm(g, a, b, c, &options);
+  value_list operands = VALUES(a, op_cast(g, b, a->type), c ? op_cast(g, c, a->type) : NULL);
+  return graph_op(g, OP_GEMM, operands, &options);
 }
 
 static void import_gemm(onnx_node *n) {

@@ -75,7 +75,9 @@ static int read_operands(onnx_node *n, value *x, bool batch_first, value **opera
   }
   bool lstm = n->variant == OP_LSTM;
   operands[lstm ? LSTM_HIDDEN : GRU_HIDDEN] = state_input(n, INPUT_HIDDEN, batch_first);
-  operands[lstm ? LSTM_LENGTHS : GRU_LENGTHS] = onnx_optional_input(n, INPUT_LENGTHS);
+  value *lengths = onnx_optional_input(n, INPUT_LENGTHS);
+  operands[lstm ? LSTM_LENGTHS : GRU_LENGTHS] =
+      lengths ? op_checked(g, lengths, NEEDS_LENGTH, sizes_of(x, 0, 1)) : NULL;
   if (!lstm) return GRU_LENGTHS + 1;
   operands[LSTM_CELL] = state_input(n, INPUT_CELL, batch_first);
   operands[LSTM_PEEPHOLE] = onnx_optional_input(n, INPUT_PEEPHOLE);

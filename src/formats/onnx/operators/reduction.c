@@ -2,8 +2,31 @@
 #include "formats/onnx/operators/compose.h"
 
 static bool needs_floats(op_id op) {
-  return op == OP_REDUCE_L2 || op == OP_REDUCE_LOG_SUM || op == OP_REDUCE_LOG_SUM_EXP ||
-         op == OP_REDUCE_MEAN;
+  return op == OP_REDUCE_L2 || op == OP_REDUCE_LOG_SUM || op == OP_REDUCE_LOG_SUM_EXP;
+}
+
+/* The exact mean, rounded toward 0. Quotients and remainders are summed apart, so that no sum
+ * overflows. */
+static value *integer_mean(graph *g, value *x, int_list axes, bool keep_dimensions) {
+  dim count = 1;
+  for (int i = 0; i < axes.count; i++) count = dim_mul(g->dims, count, x->shape[axes.items[i]]);
+  data_type type = x->type == WEFT_UINT64 ? WEFT_UINT64 : WEFT_INT64;
+  value *wide = op_cast(g, x, type), *divisor = size_scalar(g, type, dim_max(g->dims, count, 1));
+  value *mean = op_reduce(g, OP_REDUCE_SUM, op_div(g, wide, divisor), axes, keep_dimensions);
+  value *rest =
+      op_reduce(g, OP_REDUCE_SUM, op_binary(g, OP_REMAINDER, wide, divisor), axes, keep_dimensions);
+  mean = op_add(g, mean, op_div(g, rest, divisor));
+  if (type == WEFT_UINT64) return mean;
+  /* A fraction of the other sign takes the result one closer to 0. */
+  value *lean = op_sign(g, op_binary(g, OP_REMAINDER, rest, divisor));
+  return op_where(g, op_equal(g, op_sign(g, mean), op_neg(g, lean)), op_add(g, mean, lean), mean);
+}
+
+static value *reduce(graph *g, op_id op, value *x, int_list axes, bool keep_dimensions) {
+  if (type_is_float(x->type)) return op_reduce(g, op, x, axes, keep_dimensions);
+  if (op == OP_REDUCE_MEAN) return integer_mean(g, x, axes, keep_dimensions);
+  return op_reduce(g, op, needs_floats(op) ? op_cast(g, x, WEFT_FLOAT64) : x, axes,
+                   keep_dimensions);
 }
 
 static void import_reduce(onnx_node *n) {
@@ -14,8 +37,7 @@ static void import_reduce(onnx_node *n) {
   /* With no axes to reduce, an operator still does its element-wise part, such as squaring. */
   bool none = onnx_flag(n, "noop_with_empty_axes", false);
   dim_list all = list_range(0, none ? 0 : x->rank);
-  value *wide = needs_floats(op) && !type_is_float(x->type) ? op_cast(g, x, WEFT_FLOAT64) : x;
-  value *y = op_reduce(g, op, wide, axes.count ? axes : LIST(all), onnx_flag(n, "keepdims", true));
+  value *y = reduce(g, op, x, axes.count ? axes : LIST(all), onnx_flag(n, "keepdims", true));
   onnx_set_output(n, 0, op_cast(g, y, x->type));
 }
 

@@ -5,31 +5,11 @@
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/spellings.h"
 
-enum { MAX_DENOMINATOR = 1000 };
-
 /* The lists of a resize, with an item for every axis of the input. */
 typedef struct {
   dim_list sizes;
   double scales[MAX_RANK], region[2 * MAX_RANK];
 } resize_lists;
-
-/* floor(size * scale) in float32, as in ONNX's shape inference: 10 * 0.7 is 7, though the float
- * nearest 0.7 is below it. For a symbolic size, the fraction that the scale stands for does that.
- */
-static dim scaled_size(graph *g, dim size, double scale) {
-  if (!(scale > 0 && scale <= INT32_MAX)) {
-    graph_fail(g, WEFT_TYPE_ERROR, "a scale is %g, expected a positive number up to 2^31", scale);
-    return size;
-  }
-  if (scale == 1) return size;
-  if (dim_is_static(size)) return (dim)fminf((float)size * (float)scale, 2.0F * MAX_ELEMENTS);
-  for (int denominator = 1; denominator <= MAX_DENOMINATOR; denominator++) {
-    double numerator = round(scale * denominator);
-    if ((float)(numerator / denominator) != (float)scale) continue;
-    return dim_floor_div(g->dims, dim_mul(g->dims, size, (dim)numerator), denominator);
-  }
-  return resized_dim(g, size, scale);
-}
 
 static value *resize(graph *g, value *x, const resize_lists *lists, resize_options options) {
   options.sizes = LIST(lists->sizes);
@@ -50,7 +30,11 @@ static resize_lists unchanged(const value *x) {
 }
 
 static void set_scale(graph *g, resize_lists *lists, dim axis, double scale) {
-  lists->sizes.items[axis] = scaled_size(g, lists->sizes.items[axis], scale);
+  if (!(scale > 0 && scale <= INT32_MAX)) {
+    graph_fail(g, WEFT_TYPE_ERROR, "a scale is %g, expected a positive number up to 2^31", scale);
+    return;
+  }
+  lists->sizes.items[axis] = dim_scale(g->dims, lists->sizes.items[axis], (float)scale);
   lists->scales[axis] = scale;
 }
 

@@ -46,7 +46,7 @@ static bool is_worth_unrolling(const onnx_node *n, const onnx_loop *loop) {
       if (!parts.items[k]->data && !value_made_by(parts.items[k], OP_DIMS)) return false;
     }
   }
-  return !loop->condition || condition_always_holds(loop->condition);
+  return condition_always_holds(loop->condition);
 }
 
 /* False if a condition is not known to hold. Only iterations that surely run were imported then. */
@@ -58,7 +58,7 @@ static bool unroll(const onnx_loop *loop, const graph_proto *body, onnx_item *ou
   for (int trip = 0; trip < trips; trip++) {
     iteration.index = graph_scalar(g, WEFT_INT64, trip);
     const value *again = call_body(body, &iteration, NULL, out_results);
-    if (graph_failed(g) || (loop->condition && !condition_always_holds(again))) return false;
+    if (graph_failed(g) || !condition_always_holds(again)) return false;
     iteration.carried.items = out_results;
     for (int i = 0; i < loop->scan_count; i++) {
       value *row = onnx_tensor_result(g, out_results[loop->carried.count + i]);
@@ -99,8 +99,9 @@ static void import_loop(onnx_node *n) {
       .import_iteration = import_loop_iteration,
       .context = body,
   };
-  /* With neither input, only the body's condition can end the loop. */
-  if (!onnx_has_input(n, 0) && !loop.condition) loop.condition = graph_scalar(g, WEFT_BOOL, 1);
+  /* The body's condition counts even without the input. The operator's text says otherwise, but
+   * that is how `for ... break` is exported, and what ONNX Runtime does. */
+  if (!loop.condition) loop.condition = graph_scalar(g, WEFT_BOOL, 1);
   for (int i = 0; i < carried_count && !graph_failed(g); i++) {
     onnx_require_input(n, 2 + i);
     carried[i] = onnx_ranked_item(n, 2 + i);

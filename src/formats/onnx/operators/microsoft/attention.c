@@ -140,6 +140,16 @@ static attention read_groups(onnx_node *n) {
   return a;
 }
 
+/* A first prompt, which is as long as the total, counts up from the very first of position_ids. */
+static value *given_positions(onnx_node *n, dim count, dim total) {
+  graph *g = n->graph;
+  value *given = op_cast(g, onnx_ranked_input(n, GROUP_POSITIONS, 2, 2), WEFT_INT64);
+  value *first = op_slice_axis(g, op_slice_axis(g, given, 0, 0, 1), 1, 0, 1);
+  dim is_prompt = dim_equal(g->dims, count, total);
+  return op_where(g, op_dims(g, WEFT_BOOL, NO_INTS, &is_prompt),
+                  op_add(g, first, op_iota(g, WEFT_INT64, count)), given);
+}
+
 static void rotate_groups(onnx_node *n, attention *a, value *places, dim total) {
   graph *g = n->graph;
   bool interleaved = onnx_flag(n, "rotary_interleaved", false);
@@ -147,12 +157,12 @@ static void rotate_groups(onnx_node *n, attention *a, value *places, dim total) 
   if (!onnx_flag(n, "do_rotary", false)) return;
   value *cosines = onnx_ranked_input(n, GROUP_COSINES, 2, 2);
   if (onnx_has_input(n, GROUP_POSITIONS)) {
-    places = onnx_input(n, GROUP_POSITIONS);
+    places = given_positions(n, a->query->shape[2], total);
   } else {
     graph_require_at_least(g, cosines->shape[0], total, "the number of positions in cos_cache");
   }
-  cosines = checked_gather(g, cosines, places, 0);
-  value *sines = checked_gather(g, onnx_ranked_input(n, GROUP_SINES, 2, 2), places, 0);
+  cosines = table_rows(g, cosines, places);
+  value *sines = table_rows(g, onnx_ranked_input(n, GROUP_SINES, 2, 2), places);
   a->query = rotate_pairs(g, a->query, cosines, sines, interleaved);
   a->key = rotate_pairs(g, a->key, cosines, sines, interleaved);
 }
@@ -193,8 +203,11 @@ static void import_group_query_attention(onnx_node *n) {
   onnx_require_input(n, GROUP_TOTAL);
   dim count = a.query->shape[2];
   dim total = checked_size(g, onnx_size(n, GROUP_TOTAL, 0), "total_sequence_length");
-  value *lengths = op_cast(g, onnx_input(n, GROUP_LAST_PLACES), WEFT_INT64);
-  lengths = add_number(g, op_reshape(g, lengths, INTS(a.query->shape[0], 1)), 1);
+  value *last_places = op_cast(g, onnx_input(n, GROUP_LAST_PLACES), WEFT_INT64);
+  dim rows =
+      onnx_has_input(n, GROUP_PAST) ? onnx_ranked_input(n, GROUP_PAST, 4, 4)->shape[2] : count;
+  last_places = op_checked(g, last_places, NEEDS_POSITION, INTS(dim_max(g->dims, rows, total)));
+  value *lengths = add_number(g, op_reshape(g, last_places, INTS(a.query->shape[0], 1)), 1);
   value *starts = op_relu(g, op_sub(g, lengths, size_scalar(g, WEFT_INT64, count)));
   value *places = op_add(g, starts, op_iota(g, WEFT_INT64, count));
   rotate_groups(n, &a, places, total);

@@ -105,11 +105,11 @@ static void import_embed_normalization(onnx_node *n) {
   graph *g = n->graph;
   value *words = onnx_ranked_input(n, WORDS, 2, 2), *places = onnx_optional_input(n, PLACES);
   value *place_table = onnx_ranked_input(n, PLACE_TABLE, 2, 2);
-  value *x = op_add(g, checked_gather(g, onnx_ranked_input(n, WORD_TABLE, 2, 2), words, 0),
-                    places ? checked_gather(g, place_table, places, 0)
+  value *x = op_add(g, table_rows(g, onnx_ranked_input(n, WORD_TABLE, 2, 2), words),
+                    places ? table_rows(g, place_table, places)
                            : op_slice_axis(g, place_table, 0, 0, words->shape[1]));
   if (onnx_has_input(n, SEGMENTS)) {
-    x = op_add(g, x, checked_gather(g, onnx_input(n, SEGMENT_TABLE), onnx_input(n, SEGMENTS), 0));
+    x = op_add(g, x, table_rows(g, onnx_input(n, SEGMENT_TABLE), onnx_input(n, SEGMENTS)));
   }
   onnx_set_output(n, 0,
                   normalize_from(g, OP_LAYER_NORMALIZATION, x, 2, read_epsilon(n),
