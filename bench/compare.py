@@ -17,7 +17,7 @@ import invocation
 import report
 from cases import Case, load_case
 from chart import chart
-from engines import PEER_PACKAGES, PEERS, WEFTNN, Setup
+from engines import BASELINE, PEER_PACKAGES, PEERS, WEFTNN, Setup
 from folders import BUILD
 from report import Figures, Result
 from worker import EngineError, Worker, interleave
@@ -87,6 +87,7 @@ def main() -> None:
     peers = [peer for peer in PEERS if PEER_PACKAGES[peer] in args.peers]
     setups = {
         threads: [Setup(WEFTNN, threads, device) for device in dict.fromkeys(["cpu", *args.device])]
+        + ([Setup(BASELINE, threads, build=args.baseline)] if args.baseline else [])
         + [Setup(peer, threads) for peer in peers]
         for threads in args.threads
     }
@@ -101,7 +102,7 @@ def main() -> None:
         case.path.read_bytes()  # No engine should pay for the disk.
         for threads, group in setups.items():
             results.append(measure(case, group, args))
-            lead = report.ratio(results[-1].lead(PEERS))
+            lead = report.ratio(results[-1].lead([BASELINE] if args.baseline else PEERS))
             print(f"{name}, {report.threads_text(threads)}: {lead}", file=sys.stderr)
 
     columns = [setup.column for setup in setups[args.threads[0]]]

@@ -13,9 +13,10 @@ from typing import Any
 
 import native
 from cases import Case
+from folders import BUILD
 from native import Tensor
 
-WEFTNN, ORT, OPENVINO = "weftnn", "ONNX Runtime", "OpenVINO"
+WEFTNN, BASELINE, ORT, OPENVINO = "weftnn", "baseline", "ONNX Runtime", "OpenVINO"
 PEER_PACKAGES = {ORT: "onnxruntime", OPENVINO: "openvino"}
 PEERS = tuple(PEER_PACKAGES)
 
@@ -26,6 +27,7 @@ class Setup:
     threads: int
     device: str = "cpu"
     fixed_shapes: bool = False  # Whether the engine is told the inputs' sizes when it loads.
+    build: Path = BUILD
 
     @property
     def column(self) -> str:
@@ -118,4 +120,9 @@ def import_openvino() -> Loader:
     return load
 
 
-IMPORTERS = {WEFTNN: import_weftnn, ORT: import_onnxruntime, OPENVINO: import_openvino}
+IMPORTERS = {
+    WEFTNN: import_weftnn,
+    BASELINE: import_weftnn,
+    ORT: import_onnxruntime,
+    OPENVINO: import_openvino,
+}

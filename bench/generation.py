@@ -13,7 +13,7 @@ import decoders
 import invocation
 import native
 from decoders import PROMPT_TOKENS, Facts, Job
-from engines import ORT, WEFTNN, Setup
+from engines import BASELINE, ORT, WEFTNN, Setup
 from report import number, ratio, table, threads_text
 from worker import Process, interleave
 
@@ -34,9 +34,12 @@ def measure(folder: Path, threads: int, args: argparse.Namespace) -> Result:
     network = native.describe(folder / "model.onnx", {})
     with contextlib.ExitStack() as stack:
         workers = []
-        for engine in WEFTNN, ORT:
-            job = Job(folder, network, Setup(engine, threads), args.contexts, args.rounds)
-            workers.append(Process(decoders.__file__, job))
+        rival = (
+            Setup(WEFTNN, threads, build=args.baseline) if args.baseline else Setup(ORT, threads)
+        )
+        for setup in Setup(WEFTNN, threads), rival:
+            job = Job(folder, network, setup, args.contexts, args.rounds)
+            workers.append(Process(decoders.__file__, job, setup.build))
             stack.callback(workers[-1].close)
         seconds = {turn: interleave(workers, args.rounds, turn) for turn in (*args.contexts, 0)}
     return Result(folder, network, threads, workers[0].greeting, workers[1].greeting, seconds)
@@ -90,8 +93,9 @@ def main() -> None:
         for threads in args.threads:
             print(f"{name}, {threads_text(threads)}", file=sys.stderr)
             results.append(measure(args.models / name, threads, args))
+    rival = BASELINE if args.baseline else ORT
     parts = (
-        f"{invocation.describe_run(args, [ORT])} Each pair is {WEFTNN} / {ORT}.",
+        f"{invocation.describe_run(args, [ORT])} Each pair is {WEFTNN} / {rival}.",
         speed_table(results, args.contexts),
         facts_table(results, max(args.contexts)),
     )

@@ -21,6 +21,7 @@ def make_parser(description: str | None, kind: str, rounds: int) -> argparse.Arg
     add("--threads", type=positive, nargs="+", default=[1, 2], help="default: 1 2")
     add("--rounds", type=positive, default=rounds, help="default: %(default)s")
     add("--output", type=Path, default=BUILD / "benchmark", help="default: %(default)s")
+    add("--baseline", type=lambda text: Path(text).resolve(), help="another build of weftnn")
     return parser
 
 

@@ -78,7 +78,8 @@ def check(status: int) -> None:
 
 def make_options(dims: Mapping[str, int], threads: int = 0, device: str = "cpu") -> Options:
     items = (DimOverride * len(dims))(*(DimOverride(k.encode(), n) for k, n in dims.items()))
-    return Options(c.sizeof(Options), device.encode(), threads, dims=items, dim_count=len(dims))
+    fields = {"copy_weights": True, "dims": items, "dim_count": len(dims)}
+    return Options(c.sizeof(Options), device.encode(), threads, **fields)
 
 
 class Execution:

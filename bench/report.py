@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from engines import ORT, PEERS, WEFTNN
+from engines import BASELINE, ORT, PEERS, WEFTNN
 
 # Its time is the cost of a call, so the means leave it out.
 CALL_OVERHEAD_MODEL = "mlp"
@@ -71,14 +71,16 @@ def speed_table(results: Sequence[Result], columns: Sequence[str], peak: float) 
         known = ours and peak and not result.quantised
         return f"{result.flops / ours.seconds / peak:.0%}" if ours and known else "-"
 
+    rivals = {"vs ORT": [ORT], "vs faster": list(PEERS)}
+    if BASELINE in columns:
+        rivals["vs baseline"] = [BASELINE]
     return table(
-        ["Model", *(f"{name} (ms)" for name in columns), "vs ORT", "vs faster", "Of peak"],
+        ["Model", *(f"{name} (ms)" for name in columns), *rivals, "Of peak"],
         (
             [
                 r.model,
                 *cells(r, columns, "seconds", 1e3),
-                ratio(r.lead([ORT])),
-                ratio(r.lead(PEERS)),
+                *(ratio(r.lead(names)) for names in rivals.values()),
                 share(r),
             ]
             for r in results

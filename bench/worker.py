@@ -36,12 +36,12 @@ def send(stream: IO[bytes], message: object) -> None:
 class Process:
     """The parent's side of a script that calls `main`. `greeting` answers the first message."""
 
-    def __init__(self, script: str, first_message: object) -> None:
+    def __init__(self, script: str, first_message: object, build: Path) -> None:
         self.process = subprocess.Popen(
             [sys.executable, script],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "WEFT_BUILD": str(build)},
         )
         try:
             self.greeting = self.ask(first_message)
@@ -69,7 +69,7 @@ class Process:
 
 class Worker(Process):
     def __init__(self, case: Case, setup: Setup) -> None:
-        super().__init__(__file__, (case, setup))
+        super().__init__(__file__, (case, setup), setup.build)
         self.setup = setup
         self.first_result, self.memory_mib, self.error = self.greeting
 
