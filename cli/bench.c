@@ -44,14 +44,20 @@ static bool timed_run(const session *job, double *out_seconds) {
 /* Reading or making up the inputs is no part of the time to the first result. */
 static bool first_run(const settings *s, session *job, measurement *m) {
   progress_show("Loading %s", s->operands.items[0]);
-  double start = now_seconds(), seconds;
+  double start = now_seconds();
   if (!session_open(s->operands.items[0], s, job)) return false;
   m->load = now_seconds() - start;
-  if (!session_read_inputs(job, s->input_folder) || !session_invent_inputs(job)) return false;
   progress_show("Running for the first time");
-  if (!timed_run(job, &seconds)) return false;
-  m->first_result = m->load + seconds;
-  return true;
+  /* 1 is valid as a token, a mask or a length, but only 0 indexes a table of one row. */
+  weft_status status = WEFT_TYPE_ERROR;
+  for (int integer = 1; integer >= 0 && status == WEFT_TYPE_ERROR; integer--) {
+    if (!session_read_inputs(job, s->input_folder) || !session_invent_inputs(job, integer))
+      return false;
+    start = now_seconds();
+    status = weft_execution_run(job->execution);
+    m->first_result = m->load + now_seconds() - start;
+  }
+  return succeeded(status);
 }
 
 static bool steady_runs(const settings *s, const session *job, measurement *m) {

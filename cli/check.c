@@ -102,7 +102,8 @@ static bool check_data_set(session *job, const char *data, double *worst_error) 
 static bool check_case(const listing *folder, const settings *s, double *worst_error) {
   char *model = listing_first(folder, "model.onnx");
   if (!model) model = listing_first(folder, "*.onnx");
-  if (!model) model = listing_first(folder, "model.*");
+  if (!model) model = listing_first(folder, "model.webnn");
+  if (!model) model = listing_first(folder, "model.json");
   if (!model) return fail("found test data, but no model.onnx");
   session job;
   bool ok = session_open(model, s, &job);
@@ -168,7 +169,7 @@ const command check_command = {
     .flags = RUNNING_FLAGS | FLAG(RTOL) | FLAG(ATOL),
     .examples =
         "  weftnn check resnet50          (holds model.onnx and test_data_set_0/)\n"
-        "  weftnn check onnx/backend/test/data/node --rtol 1e-3 --atol 1e-7\n"
+        "  weftnn check cases --rtol 1e-3 --atol 1e-7\n"
         "  weftnn check models --device opencl\n",
     .run = check,
 };

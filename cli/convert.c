@@ -12,7 +12,9 @@ static void print_warning(void *context, const char *message) {
 static bool convert(const settings *s) {
   stop_after(s->timeout);
   weft_network *network;
-  if (!succeeded(weft_network_load(s->operands.items[0], &s->model, &network))) return false;
+  weft_model_options reading = s->model;
+  reading.copy_weights = false; /* They are read once, straight into the new file. */
+  if (!succeeded(weft_network_load(s->operands.items[0], &reading, &network))) return false;
   weft_save_options options = s->save;
   options.size = sizeof options;
   options.warn = print_warning;

@@ -12,9 +12,12 @@ static bool print_type(int type) {
   }
   for (int index = 0; index < count; index++) {
     const weft_device_info *device;
-    if (!succeeded(weft_device_describe(type, index, &device))) return false;
     char spelling[32];
     snprintf(spelling, sizeof spelling, count > 1 ? "%s:%d" : "%s", name, index);
+    if (weft_device_describe(type, index, &device) != WEFT_OK) {
+      print("%-9s unavailable: %s\n", spelling, weft_error_message());
+      continue;
+    }
     print("%-9s available: %s%s\n", spelling, device->name,
           device->accelerator || type == WEFT_DEVICE_CPU ? "" : " (computes on the CPU)");
   }

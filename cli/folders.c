@@ -1,9 +1,11 @@
 #include "folders.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "report.h"
 
@@ -63,5 +65,24 @@ bool numbered_file_load(const char *folder, const char *stem, size_t index, weft
   }
   free(proto);
   free(numpy);
+  return ok;
+}
+
+bool numbered_files_remove(const char *folder, const char *stem, size_t first) {
+  DIR *listing = opendir(folder);
+  if (!listing) return fail("cannot list '%s': %s", folder, strerror(errno));
+  bool ok = true;
+  for (const struct dirent *entry; ok && (entry = readdir(listing));) {
+    const char *digits = strrchr(entry->d_name, '_');
+    size_t index = digits ? strtoull(digits + 1, NULL, 10) : 0;
+    char *name = format_new("%s_%zu.npy", stem, index);
+    if (index >= first && strcmp(name, entry->d_name) == 0 &&
+        unlinkat(dirfd(listing), name, 0) != 0) {
+      ok = fail("cannot remove '%s/%s', which an earlier run left: %s", folder, name,
+                strerror(errno));
+    }
+    free(name);
+  }
+  closedir(listing);
   return ok;
 }

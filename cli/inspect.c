@@ -118,7 +118,9 @@ static bool inspect(const settings *s) {
   const weft_summary *summary;
   if (!succeeded(weft_summary_load(path, &summary))) return false;
   weft_network *network;
-  bool ok = succeeded(weft_network_load(path, &s->model, &network));
+  weft_model_options reading = s->model;
+  reading.copy_weights = false; /* They are not looked at. */
+  bool ok = succeeded(weft_network_load(path, &reading, &network));
   print_model(path, summary, network);
   if (ok && s->shapes) print_shapes(network);
   weft_network_release(network);

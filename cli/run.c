@@ -23,6 +23,7 @@ static bool save_outputs(const session *job, const char *folder) {
     ok = get_output(job, i, &output) && succeeded(weft_array_save_npy(&output, path));
     free(path);
   }
+  ok = ok && numbered_files_remove(folder, "output", weft_model_output_count(job->model));
   stop_allow();
   return ok;
 }

@@ -178,8 +178,8 @@ bool session_read_inputs(session *job, const char *folder) {
   return !folder || read_folder(job, folder);
 }
 
-/* Floats are spread from -1 to 1. Integers are all 1, which is valid as a token, mask or length. */
-static bool invent_array(const weft_value_info *input, held_array *out) {
+/* Floats are spread from -1 to 1. Integers are all `integer`. */
+static bool invent_array(const weft_value_info *input, int integer, held_array *out) {
   if (input->rank < 0) {
     return fail("input '%s' has no declared shape; give it with -i or --inputs", input->name);
   }
@@ -191,7 +191,8 @@ static bool invent_array(const weft_value_info *input, held_array *out) {
   bool ok = held_array_create(WEFT_FLOAT32, input->rank, shape, &reals);
   unsigned short seed[3] = {1, 2, 3};
   for (size_t i = 0, count = ok ? element_count(&reals.array) : 0; i < count; i++) {
-    ((float *)reals.data)[i] = is_float(input->type) ? (float)(2 * erand48(seed) - 1) : 1;
+    ((float *)reals.data)[i] =
+        is_float(input->type) ? (float)(2 * erand48(seed) - 1) : (float)integer;
   }
   free(shape);
   if (input->type == WEFT_FLOAT32) {
@@ -203,11 +204,12 @@ static bool invent_array(const weft_value_info *input, held_array *out) {
   return ok;
 }
 
-bool session_invent_inputs(session *job) {
+bool session_invent_inputs(session *job, int integer) {
   for (size_t i = 0; i < job->input_count; i++) {
     if (is_given(job, i)) continue;
     const weft_value_info *input = weft_model_input(job->model, i);
-    if (!reserve_made_input(job, input) || !invent_array(input, &job->inputs[i])) return false;
+    if (!reserve_made_input(job, input) || !invent_array(input, integer, &job->inputs[i]))
+      return false;
     if (!set_input(job, i)) return false;
   }
   return true;

@@ -22,8 +22,9 @@ void session_close(session *job);
 /* Forgets the inputs, then sets those that -i names, and the rest from `folder` if there is one. */
 bool session_read_inputs(session *job, const char *folder);
 
-/* Makes up each input that has not been given. Sizes that are still dynamic become 1. */
-bool session_invent_inputs(session *job);
+/* Makes up each input that has not been given. Sizes that are still dynamic become 1, and the
+ * elements of an integer input are all `integer`. */
+bool session_invent_inputs(session *job, int integer);
 
 /* Fails if an input has not been given. */
 bool session_check_inputs(const session *job);

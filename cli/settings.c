@@ -20,6 +20,12 @@ static bool parse_switch(const char *text, void *field) {
   return true;
 }
 
+static bool parse_switch_off(const char *text, void *field) {
+  (void)text;
+  *(bool *)field = false;
+  return true;
+}
+
 static bool parse_text(const char *text, void *field) {
   *(const char **)field = text;
   return text[0] || fail("a name");
@@ -177,6 +183,8 @@ static const flag FLAGS[FLAG_COUNT] = {
                    "let a GPU round the operands of products to 10 mantissa bits"},
     [FLAG_REFERENCE] = {"reference", 0, NULL, parse_switch, AT(model.reference),
                         "use the slow reference evaluator, with no rewrites"},
+    [FLAG_MAP_WEIGHTS] = {"map-weights", 0, NULL, parse_switch_off, AT(model.copy_weights),
+                          "load faster; the model's files must not change meanwhile"},
     [FLAG_TIMEOUT] = {"timeout", 0, "SECONDS", parse_amount, AT(timeout),
                       "give up on a model that takes longer"},
     [FLAG_MAX_MEMORY] = {"max-memory", 0, "SIZE", parse_bytes, AT(max_memory),

@@ -30,6 +30,7 @@ typedef enum {
   FLAG_THREADS,
   FLAG_TF32,
   FLAG_REFERENCE,
+  FLAG_MAP_WEIGHTS,
   FLAG_TIMEOUT,
   FLAG_MAX_MEMORY,
   FLAG_HELP,
@@ -39,7 +40,8 @@ typedef enum {
 typedef uint64_t flag_set;
 #define FLAG(name) ((flag_set)1 << FLAG_##name)
 #define LOADING_FLAGS (FLAG(DIM) | FLAG(TIMEOUT) | FLAG(MAX_MEMORY))
-#define RUNNING_FLAGS (LOADING_FLAGS | FLAG(DEVICE) | FLAG(THREADS) | FLAG(TF32) | FLAG(REFERENCE))
+#define RUNNING_FLAGS \
+  (LOADING_FLAGS | FLAG(DEVICE) | FLAG(THREADS) | FLAG(TF32) | FLAG(REFERENCE) | FLAG(MAP_WEIGHTS))
 
 typedef struct {
   const char **items;

@@ -44,7 +44,8 @@ typedef struct weft_device_info {
   bool accelerator; /* false for the CPU, and for a driver that computes on the CPU */
 } weft_device_info;
 
-/* Describes a device. An index past the count is a WEFT_NOT_SUPPORTED_ERROR. */
+/* Describes a device. An index past the count is a WEFT_NOT_SUPPORTED_ERROR, and so is a device
+ * that cannot be used, such as a GPU that no installed compiler knows. */
 WEFT_API weft_status weft_device_describe(int type, int index, const weft_device_info **out_info);
 
 /* Writes, as one OpenCL source file, the kernels that a model needs on an fpga device, which cannot

@@ -20,13 +20,13 @@ typedef struct weft_dim_override {
   int64_t size;
 } weft_dim_override;
 
-/* Start from WEFT_MODEL_OPTIONS_INIT. A field left at zero takes its default. */
+/* Start from WEFT_MODEL_OPTIONS_INIT, which has the defaults. */
 typedef struct weft_model_options {
   size_t size;        /* sizeof(weft_model_options), which lets the struct grow */
   const char *device; /* such as "cpu" (the default) or "cuda:1" */
   int threads;        /* default: the CPUs that this process may use */
   bool reference;     /* run on the reference evaluator, with no rewrites */
-  bool copy_weights;  /* keep nothing mapped, for hosts where the file may change in use */
+  bool copy_weights;  /* default: true. False leaves weights mapped; see weft_model_load. */
   bool allow_tf32;    /* let a GPU round float32 operands of products to 10 mantissa bits */
   const weft_dim_override *dims; /* a name that the model lacks is an error */
   size_t dim_count;
@@ -36,7 +36,7 @@ typedef struct weft_model_options {
 } weft_model_options;
 
 #define WEFT_MODEL_OPTIONS_INIT \
-  { sizeof(weft_model_options), NULL, 0, false, false, false, NULL, 0, NULL, 0 }
+  { sizeof(weft_model_options), NULL, 0, false, true, false, NULL, 0, NULL, 0 }
 
 /* An input or output. It lives as long as the object that returned it. */
 typedef struct weft_value_info {
@@ -47,8 +47,10 @@ typedef struct weft_value_info {
   const char *const *dim_names; /* there, a name or an expression ("past + 1"); else NULL */
 } weft_value_info;
 
-/* Loads and compiles a model, whose format is recognised by content. `options` may be NULL. The
- * file is mapped, and must not change while the model lives unless `copy_weights` is set. */
+/* Loads and compiles a model, whose format is recognised by content. `options` may be NULL. Once
+ * this returns, the model's files may change. With `copy_weights` off, tables such as embeddings
+ * stay mapped, which loads faster and lets processes share them; the files must then not be
+ * overwritten while the model lives. */
 WEFT_API weft_status weft_model_load(const char *path, const weft_model_options *options,
                                      weft_model **out_model);
 
@@ -95,12 +97,14 @@ WEFT_API void weft_execution_retain(weft_execution *handle);
 WEFT_API void weft_execution_release(weft_execution *handle);
 
 /* Sets an input for this and later runs. The shape is copied; the data is read in place by each
- * run, so it must stay valid and must not overlap an output buffer. */
+ * run, so it must stay valid. It may overlap an output buffer, and it may be an output of this
+ * execution's last run; either costs a copy. */
 WEFT_API weft_status weft_execution_set_input(weft_execution *handle, size_t index,
                                               const weft_array *array);
 
 /* Makes runs write an output into the caller's buffer; a run whose output needs more than
- * `capacity` bytes fails. NULL returns to the engine's own buffer, which is the default. */
+ * `capacity` bytes fails, and so does one in which two outputs overlap. NULL returns to the
+ * engine's own buffer, which is the default. */
 WEFT_API weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
                                                size_t capacity);
 

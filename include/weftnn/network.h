@@ -40,12 +40,24 @@ WEFT_API void weft_summary_release(const weft_summary *summary);
 
 typedef struct weft_network weft_network;
 
-/* As weft_model_load and weft_model_load_memory. Options about running have no effect. */
+/* As weft_model_load and weft_model_load_memory. Options about running have no effect. With
+ * `copy_weights` the network holds a copy of its files, and without it they stay mapped. */
 WEFT_API weft_status weft_network_load(const char *path, const weft_model_options *options,
                                        weft_network **out_network);
 WEFT_API weft_status weft_network_load_memory(const void *data, size_t size,
                                               const weft_model_options *options,
                                               weft_network **out_network);
+
+/* As weft_model_load of the files that `network` was loaded from, with the content that they had
+ * then. Only `options` counts, not those of the network. If the network left a file mapped that has
+ * since been overwritten, this is a WEFT_INVALID_STATE_ERROR. */
+WEFT_API weft_status weft_network_compile(const weft_network *network,
+                                          const weft_model_options *options,
+                                          weft_model **out_model);
+
+/* How many inputs are constants here because they have a stored default; see `free_inputs`. The
+ * weights that ONNX had to list as inputs before IR version 4 do not count. */
+WEFT_API size_t weft_network_default_count(const weft_network *network);
 
 /* A network is freed with its last reference. Releasing NULL is fine. */
 WEFT_API void weft_network_retain(weft_network *network);

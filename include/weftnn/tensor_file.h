@@ -26,8 +26,9 @@ WEFT_API const weft_array *weft_tensor_file_array(const weft_tensor_file *file);
  * 8-bit ones. After a failure, a file that was at `path` is unchanged. */
 WEFT_API weft_status weft_array_save_npy(const weft_array *array, const char *path);
 
-/* Converts the elements of `array` to `type`, into `capacity` bytes at `out_data`. Reals become
- * integers by truncating and saturating, and integers of another width wrap. */
+/* Converts the elements of `array` to `type`, into `capacity` bytes at `out_data`, which must not
+ * overlap it. Reals become integers by truncating and saturating, and integers of another width
+ * wrap. */
 WEFT_API weft_status weft_array_convert(const weft_array *array, weft_data_type type,
                                         void *out_data, size_t capacity);
 

@@ -108,6 +108,8 @@ weft_status weft_device_describe(int type, int index, const weft_device_info **o
     return error_set(WEFT_NOT_SUPPORTED_ERROR, "there is no device %s:%d; the last is %s:%d", name,
                      index, name, count - 1);
   }
+  const backend *b = types[type].backend;
+  if (b->check) TRY(error_context(b->check(b, index), "device %s:%d is unavailable", name, index));
   *out_info = &devices[index];
   return WEFT_OK;
 }
@@ -129,10 +131,16 @@ void devices_close(device *opened) {
   if (opened && opened->ops->close) opened->ops->close(opened);
 }
 
-const char *devices_preferred(bool low_power) {
+void devices_choose(bool low_power, weft_device_type *out_type, int *out_index) {
   /* The GPU back ends have been verified only on NVIDIA's hardware, where cuda is the best of them.
    * Such a card is not the frugal choice. */
   int count = 0;
-  bool use_cuda = !low_power && weft_device_count(WEFT_DEVICE_CUDA, &count) == WEFT_OK;
-  return types[use_cuda ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU].lower_case;
+  const weft_device_info *info;
+  *out_type = WEFT_DEVICE_CUDA;
+  if (!low_power) (void)weft_device_count(WEFT_DEVICE_CUDA, &count);
+  for (*out_index = 0; *out_index < count; ++*out_index) {
+    if (weft_device_describe(WEFT_DEVICE_CUDA, *out_index, &info) == WEFT_OK) return;
+  }
+  *out_type = WEFT_DEVICE_CPU;
+  *out_index = 0;
 }

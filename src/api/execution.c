@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "api/model_handle.h"
+#include "runtime/overlap.h"
 
 struct weft_execution {
   atomic_int references;
@@ -71,7 +72,7 @@ weft_status weft_execution_set_input(weft_execution *handle, size_t index,
   if (execution_input_is_tied(handle->inner, (int)index)) {
     return execution_set_state(handle->inner, (int)index, &t);
   }
-  return execution_set_input(handle->inner, (int)index, &t);
+  return overlap_set_input(handle->inner, (int)index, &t);
 }
 
 weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
@@ -80,6 +81,7 @@ weft_status weft_execution_set_output(weft_execution *handle, size_t index, void
   TRY(check_output(handle, index));
   const weft_value_info *info = weft_model_output(handle->model, index);
   TRY(error_context(check_alignment(buffer, info->type), "output '%s'", info->name));
+  TRY(error_context(overlap_check_output(handle->inner, buffer), "output '%s'", info->name));
   if (buffer && execution_tied_input(handle->inner, (int)index) >= 0) {
     return error_set(WEFT_INVALID_STATE_ERROR, "output '%s' is tied, so it takes no buffer",
                      info->name);

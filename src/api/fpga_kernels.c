@@ -8,11 +8,18 @@
 #include "base/output_file.h"
 #include "runtime/plan.h"
 
-static weft_status save(const device *collector, const char *path, int *out_count) {
+static weft_status save(const device *collector, const source_files *files, const char *path,
+                        int *out_count) {
+  if (source_files_at(files, path)) {
+    return error_set(WEFT_INVALID_STATE_ERROR, "'%s' is a file of the model; choose another name",
+                     path);
+  }
   text source = {0};
   output_file file;
   *out_count = collector_write(collector, &source);
-  weft_status status = source.exhausted ? WEFT_OUT_OF_MEMORY_ERROR : output_file_open(path, &file);
+  weft_status status = source.exhausted
+                           ? WEFT_OUT_OF_MEMORY_ERROR
+                           : output_file_open(path, source_files_privacy(files), &file);
   if (status == WEFT_OK) {
     output_file_write(&file, source.bytes, source.length);
     status = output_file_commit(&file);
@@ -34,9 +41,10 @@ weft_status weft_device_write_fpga_kernels(const char *model_path,
   TRY(collector_open(&FPGA_TARGET, &settings.device));
   graph *g = NULL;
   plan *p = NULL;
-  weft_status status = api_read_graph(model_path, NULL, 0, &full, &g);
+  source_files files = {0};
+  weft_status status = api_read_graph(model_path, NULL, 0, &full, &files, &g);
   if (status == WEFT_OK) status = plan_compile(g, &settings, &p);
-  if (status == WEFT_OK) status = save(settings.device, source_path, out_count);
+  if (status == WEFT_OK) status = save(settings.device, &files, source_path, out_count);
   plan_destroy(p);
   graph_destroy(g);
   devices_close(settings.device);

@@ -4,13 +4,16 @@
 #include "passes/passes.h"
 
 weft_status api_read_graph(const char *path, const void *data, size_t size,
-                           const weft_model_options *options, graph **out_graph) {
+                           const weft_model_options *options, source_files *files,
+                           graph **out_graph) {
   graph *g;
   *out_graph = NULL;
   TRY(graph_create(&g));
   g->fold = passes_fold_small;
-  weft_status status =
-      path ? source_read_file(g, path, options) : source_read_memory(g, data, size, options);
+  weft_status status = path   ? source_files_open_model(files, g, path)
+                       : data ? source_files_copy_model(files, g, data, size)
+                              : source_files_reopen_model(files, g);
+  if (status == WEFT_OK) status = source_read(g, files, options);
   if (status == WEFT_OK) {
     *out_graph = g;
   } else {

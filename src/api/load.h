@@ -2,11 +2,13 @@
 #ifndef WEFT_API_LOAD_H
 #define WEFT_API_LOAD_H
 
-#include "graph/graph.h"
+#include "formats/source_files.h"
 #include "weftnn/model.h"
 
-/* Makes a graph with the fold function set, and reads a model into it. `path` or `data` is NULL. */
+/* Makes a graph with the fold function set, and reads a model into it: from `path`, from `data`, or
+ * with both NULL from `files->earlier`. */
 weft_status api_read_graph(const char *path, const void *data, size_t size,
-                           const weft_model_options *options, graph **out_graph);
+                           const weft_model_options *options, source_files *files,
+                           graph **out_graph);
 
 #endif

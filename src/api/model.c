@@ -74,7 +74,7 @@ static weft_status load(const char *path, const void *data, size_t size,
   weft_model_options options;
   graph *g;
   TRY(api_read_model_options(given, &options));
-  TRY(api_read_graph(path, data, size, &options, &g));
+  TRY(api_read_graph(path, data, size, &options, &(source_files){0}, &g));
   return model_from_graph(g, &options, out_model);
 }
 

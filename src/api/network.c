@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/describe.h"
 #include "api/load.h"
+#include "api/model_handle.h"
 #include "api/network_handle.h"
 #include "base/integer.h"
 #include "graph/flops.h"
@@ -11,6 +12,7 @@
 struct weft_network {
   atomic_int references;
   graph *graph;
+  source_files files; /* none if it was built */
   weft_value_info *inputs, *outputs;
   weft_node_info *nodes;
   double flops;
@@ -93,13 +95,24 @@ graph *network_graph(const weft_network *network) {
   return network->graph;
 }
 
+const source_files *network_files(const weft_network *network) {
+  return &network->files;
+}
+
 static weft_status load(const char *path, const void *data, size_t size,
                         const weft_model_options *given, weft_network **out_network) {
   weft_model_options options;
   TRY(api_read_model_options(given, &options));
   graph *g;
-  TRY(api_read_graph(path, data, size, &options, &g));
-  return network_from_graph(g, out_network);
+  source_files files = {.copies = options.copy_weights};
+  TRY(api_read_graph(path, data, size, &options, &files, &g));
+  /* What a mapped network keeps of its files is read again when it is needed. */
+  for (const source_file *file = files.model; file; file = file->next) {
+    if (file->storage && file->storage->file.data) mapped_file_evict(file->data, file->size);
+  }
+  TRY(network_from_graph(g, out_network));
+  (*out_network)->files = files;
+  return WEFT_OK;
 }
 
 weft_status weft_network_load(const char *path, const weft_model_options *options,
@@ -115,6 +128,26 @@ weft_status weft_network_load_memory(const void *data, size_t size,
   API_CLEAR(out_network);
   API_REQUIRE(data);
   return load(NULL, data, size, options, out_network);
+}
+
+weft_status weft_network_compile(const weft_network *network, const weft_model_options *given,
+                                 weft_model **out_model) {
+  API_CLEAR(out_model);
+  API_REQUIRE(network);
+  if (!network->files.model) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "the network was built, not loaded; compile it with weft_builder_build");
+  }
+  weft_model_options options;
+  graph *g;
+  TRY(api_read_model_options(given, &options));
+  options.copy_weights = true; /* The model may outlive the network. */
+  TRY(api_read_graph(NULL, NULL, 0, &options, &(source_files){.earlier = &network->files}, &g));
+  return model_from_graph(g, &options, out_model);
+}
+
+size_t weft_network_default_count(const weft_network *network) {
+  return network ? (size_t)network->graph->default_count : 0;
 }
 
 void weft_network_retain(weft_network *network) {

@@ -89,6 +89,9 @@ weft_status weft_array_convert(const weft_array *array, weft_data_type type, voi
     return error_set(WEFT_TYPE_ERROR, "the buffer has %zu bytes, expected at least %zu",
                      out_data ? capacity : 0, bytes);
   }
+  if (ranges_overlap(out_data, bytes, from.data, tensor_bytes(&from))) {
+    return error_set(WEFT_TYPE_ERROR, "the buffer overlaps the array");
+  }
   /* An odd count of 4-bit elements leaves half of the last byte alone. */
   if (bytes > 0) ((uint8_t *)out_data)[bytes - 1] = 0;
   bool integers = !type_is_float(from.type) && !type_is_float(type);
@@ -97,7 +100,7 @@ weft_status weft_array_convert(const weft_array *array, weft_data_type type, voi
     if (integers) {
       element_set_int(type, out_data, i, element_int(from.type, from.data, i));
     } else {
-      element_set_real(type, out_data, i, element_real(from.type, from.data, i));
+      element_set_number(type, out_data, i, element_number(from.type, from.data, i));
     }
   }
   return WEFT_OK;

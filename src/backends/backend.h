@@ -15,6 +15,8 @@ struct backend {
   /* Optional. `index` is within the list. The caller closes the device. */
   weft_status (*open)(const backend *self, int index, const weft_model_options *options,
                       device **out_device);
+  /* Optional. Fails, with the reason, for a listed device that cannot be used. */
+  weft_status (*check)(const backend *self, int index);
 };
 
 #endif

@@ -49,7 +49,7 @@ void disk_cache_write(const text *key, const text *content) {
     *slash = '/';
   }
   output_file file;
-  if (output_file_open(path, &file) != WEFT_OK) return;
+  if (output_file_open(path, (file_privacy){true, true}, &file) != WEFT_OK) return;
   uint64_t hash = hash_bytes(content->bytes, content->length);
   output_file_write(&file, &hash, sizeof hash);
   output_file_write(&file, key->bytes, key->length);

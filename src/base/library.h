@@ -13,9 +13,13 @@ typedef struct {
    * under this library's folder, the running program's, and those above each. */
   const char *const *folders;
   const char *companion; /* optional: a glob pattern of what it loads by name from its folder */
+  /* Optional: passes over a library that will not do, having set the error message. */
+  bool (*accepts)(void *library, void *context);
+  void *context;
 } library_search;
 
-/* A failure is a WEFT_NOT_SUPPORTED_ERROR that names the library and the variable. */
+/* A failure is a WEFT_NOT_SUPPORTED_ERROR that names the library and the variable, or else
+ * has the reason why one was passed over. */
 weft_status library_open(const library_search *search, void **out_library);
 
 typedef struct {

@@ -10,21 +10,21 @@
 #include "base/error.h"
 
 static weft_status map_descriptor(int descriptor, const char *path, mapped_file *out_file) {
-  struct stat info;
-  if (fstat(descriptor, &info) != 0) {
+  file_status info;
+  if (!file_status_of_descriptor(descriptor, &info)) {
     return error_set(WEFT_OPERATION_ERROR, "cannot read '%s': %s", path, strerror(errno));
   }
-  if (!S_ISREG(info.st_mode)) {
+  if (!S_ISREG(info.mode)) {
     return error_set(WEFT_NOT_FOUND_ERROR, "cannot open '%s': it is %s, not a file", path,
-                     S_ISDIR(info.st_mode) ? "a folder" : "a pipe or device");
+                     S_ISDIR(info.mode) ? "a folder" : "a pipe or device");
   }
-  size_t size = (size_t)info.st_size;
+  size_t size = (size_t)info.size;
   const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
   if (data == MAP_FAILED) {
     weft_status status = errno == ENOMEM ? WEFT_OUT_OF_MEMORY_ERROR : WEFT_OPERATION_ERROR;
     return error_set(status, "cannot map '%s': %s", path, strerror(errno));
   }
-  *out_file = (mapped_file){data, size};
+  *out_file = (mapped_file){data, size, info};
   return WEFT_OK;
 }
 
@@ -48,4 +48,13 @@ void mapped_file_close(mapped_file *file) {
 void mapped_file_evict(const void *data, size_t size) {
   size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
   if (size) madvise((char *)data - lead, lead + size, MADV_DONTNEED);
+}
+
+void mapped_file_copy(void *to, const void *from, size_t size) {
+  enum { CHUNK_BYTES = 4 << 20 };
+  for (size_t done = 0; done < size; done += CHUNK_BYTES) {
+    size_t bytes = size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES;
+    memcpy((char *)to + done, (const char *)from + done, bytes);
+    mapped_file_evict((const char *)from + done, bytes);
+  }
 }

@@ -8,7 +8,8 @@
 #include "base/error.h"
 #include "base/sanitizer.h"
 
-enum { HUGE_PAGE = 2 << 20, SMALL_PAGE = 4096 };
+/* Mappings are cut at multiples of the largest page that a kernel may use. */
+enum { HUGE_PAGE = 2 << 20, LARGEST_PAGE = 64 << 10 };
 
 /* AddressSanitizer watches only what comes from malloc. */
 static const size_t least_mapped = WATCHED_HEAP ? SIZE_MAX : HUGE_PAGE;
@@ -38,7 +39,7 @@ void memory_fail_at(uint64_t allocation) {
 }
 
 static size_t mapped_length(size_t bytes) {
-  return (bytes + MEMORY_ALIGNMENT + SMALL_PAGE - 1) / SMALL_PAGE * SMALL_PAGE;
+  return (bytes + MEMORY_ALIGNMENT + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE;
 }
 
 static void *map_huge_pages(size_t length) {

@@ -2,6 +2,7 @@
 #ifndef WEFT_BASE_MEMORY_H
 #define WEFT_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,6 +23,12 @@ size_t memory_size(const void *block);
 /* Makes `*block` hold at least `bytes`, dropping its content if it has to grow. A block that grows
  * gets spare capacity. Returns it, or NULL. */
 void *memory_reserve(void **block, size_t bytes);
+
+/* A size may reach past the end of the address space. */
+static inline bool ranges_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
+  const uintptr_t x = (uintptr_t)a, y = (uintptr_t)b;
+  return a_bytes > 0 && b_bytes > 0 && (x <= y ? y - x < a_bytes : x - y < b_bytes);
+}
 
 /* For tests: how many allocations were ever asked for, and making the one with that number fail
  * (0 for none). */

@@ -1,6 +1,7 @@
 #include "base/output_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
@@ -14,12 +15,36 @@ static weft_status write_failure(const char *path, int error) {
                    "cannot write '%s': %s", path, strerror(error));
 }
 
-weft_status output_file_open(const char *path, output_file *out_file) {
+/* Changing the mode fails, harmlessly, on file systems without permissions. */
+static FILE *create_draft(const char *draft, const file_status *replaced, file_privacy privacy) {
+  mode_t mode = replaced ? replaced->mode & 0777 : 0666;
+  if (privacy.hides_from_others) mode &= ~(mode_t)S_IRWXO;
+  /* Which group a new file belongs to shows only once it exists. */
+  bool group_in_doubt = privacy.hides_from_others && !privacy.hides_from_group;
+  const mode_t safe_mode = privacy.hides_from_others ? mode & S_IRWXU : mode;
+  int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, safe_mode);
+  if (descriptor < 0) return NULL;
+  file_status made;
+  if (group_in_doubt && file_status_of_descriptor(descriptor, &made) &&
+      made.group == privacy.group) {
+    (void)fchmod(descriptor, replaced ? mode : made.mode | S_IRGRP);
+  } else if (replaced) {
+    (void)fchmod(descriptor, safe_mode);
+  }
+  FILE *stream = fdopen(descriptor, "wb");
+  if (stream) return stream;
+  close(descriptor);
+  unlink(draft);
+  errno = ENOMEM;
+  return NULL;
+}
+
+weft_status output_file_open(const char *path, file_privacy privacy, output_file *out_file) {
   static atomic_uint draft_count;
   *out_file = (output_file){.path = path};
-  struct stat existing;
-  bool exists = stat(path, &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) {
+  file_status existing;
+  bool exists = file_status_of(path, &existing);
+  if (exists && !S_ISREG(existing.mode)) {
     out_file->stream = fopen(path, "wbe");
   } else {
     const char *slash = strrchr(path, '/');
@@ -27,9 +52,7 @@ weft_status output_file_open(const char *path, output_file *out_file) {
     int length = snprintf(out_file->draft, sizeof out_file->draft, "%.*s.weftnn-%ld-%u",
                           folder_length, path, (long)getpid(), atomic_fetch_add(&draft_count, 1));
     if (length >= (int)sizeof out_file->draft) return write_failure(path, ENAMETOOLONG);
-    out_file->stream = fopen(out_file->draft, "wbxe");
-    /* This fails, harmlessly, on file systems without permissions. */
-    if (exists && out_file->stream) (void)fchmod(fileno(out_file->stream), existing.st_mode & 0777);
+    out_file->stream = create_draft(out_file->draft, exists ? &existing : NULL, privacy);
   }
   return out_file->stream ? WEFT_OK : write_failure(path, errno);
 }

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "weftnn/core.h"
+#include "base/file_status.h"
 
 typedef struct {
   FILE *stream;
@@ -14,8 +14,10 @@ typedef struct {
   int error;            /* the errno of the first write that failed */
 } output_file;
 
-/* `path` must outlive the file. A success must be followed by one of the last two functions. */
-weft_status output_file_open(const char *path, output_file *out_file);
+/* The file gets the permissions of the one that it replaces, or else the usual ones, less what
+ * `privacy` forbids. `path` must outlive the file. A success must be followed by one of the last
+ * two functions. */
+weft_status output_file_open(const char *path, file_privacy privacy, output_file *out_file);
 
 /* A failure is kept for output_file_commit to report. */
 void output_file_write(output_file *file, const void *data, size_t size);

@@ -1,26 +1,21 @@
 #include "base/output_set.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/mapped_file.h"
 
-bool path_exists(const char *path) {
-  return access(path, F_OK) == 0;
-}
-
 weft_status output_set_add(output_set *set, const char *path, output_file **out_file) {
   *out_file = &set->files[set->count];
-  TRY(output_file_open(path, *out_file));
+  TRY(output_file_open(path, set->privacy, *out_file));
   set->count++;
   return WEFT_OK;
 }
 
-static bool same_content(const char *path, const char *other_path) {
+bool output_file_changes_nothing(const output_file *file) {
   mapped_file a = {0}, b = {0};
-  bool same = mapped_file_open(path, &a) == WEFT_OK &&
-              mapped_file_open(other_path, &b) == WEFT_OK && a.size == b.size &&
+  bool same = mapped_file_open(file->path, &a) == WEFT_OK &&
+              mapped_file_open(file->draft, &b) == WEFT_OK && a.size == b.size &&
               memcmp(a.data, b.data, a.size) == 0;
   mapped_file_close(&a);
   mapped_file_close(&b);
@@ -32,7 +27,7 @@ static weft_status check_ready(output_set *set) {
     output_file *file = &set->files[i];
     TRY(output_file_flush(file));
     if (i > 0 && path_exists(file->path) && !path_exists(set->files[0].path) &&
-        !same_content(file->path, file->draft)) {
+        !output_file_changes_nothing(file)) {
       return error_set(WEFT_INVALID_STATE_ERROR,
                        "'%s' needs '%s', which exists and may belong to another model; remove it "
                        "or choose another name",

@@ -73,6 +73,43 @@ void mutex_destroy(mutex *m) {
   pthread_mutex_destroy(m);
 }
 
+static pthread_mutex_t brief = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t turn_given = PTHREAD_COND_INITIALIZER;
+static unsigned generation = 1;
+
+static void reset_after_fork(void) {
+  pthread_mutex_init(&brief, NULL);
+  pthread_cond_init(&turn_given, NULL);
+  generation++;
+}
+
+/* At load, since a `fork` during a later registration could lose it or repeat it. */
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(brief_lock, brief_unlock, reset_after_fork);
+}
+
+void brief_lock(void) {
+  pthread_mutex_lock(&brief);
+}
+
+void brief_unlock(void) {
+  pthread_mutex_unlock(&brief);
+}
+
+void work_turn_take(work_turn *turn) {
+  brief_lock();
+  while (turn->taken_in == generation) pthread_cond_wait(&turn_given, &brief);
+  turn->taken_in = generation;
+  brief_unlock();
+}
+
+void work_turn_give(work_turn *turn) {
+  brief_lock();
+  turn->taken_in = 0;
+  pthread_cond_broadcast(&turn_given);
+  brief_unlock();
+}
+
 void once_run(once *o, void (*function)(void)) {
   pthread_once(o, function);
 }

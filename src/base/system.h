@@ -17,6 +17,22 @@ void mutex_lock(mutex *m);
 void mutex_unlock(mutex *m);
 void mutex_destroy(mutex *m);
 
+/* The child of a `fork` has none of the other threads, so a mutex that one of them held stays
+ * locked for good. These two kinds of lock do not. */
+
+/* One lock for the process, for short work that takes no other lock. `fork` waits for it. */
+void brief_lock(void);
+void brief_unlock(void);
+
+/* For long work that threads should not repeat side by side. It is free in the child of a `fork`,
+ * so it guards no data. A zeroed one is free. */
+typedef struct {
+  unsigned taken_in; /* the process's number of forks plus 1, or 0 */
+} work_turn;
+
+void work_turn_take(work_turn *turn);
+void work_turn_give(work_turn *turn);
+
 typedef pthread_once_t once;
 #define ONCE_INIT PTHREAD_ONCE_INIT
 void once_run(once *o, void (*function)(void));

@@ -2,7 +2,7 @@
 #ifndef WEFT_FORMATS_SOURCE_H
 #define WEFT_FORMATS_SOURCE_H
 
-#include "graph/graph.h"
+#include "formats/source_files.h"
 #include "weftnn/network.h"
 
 typedef struct {
@@ -11,6 +11,7 @@ typedef struct {
   storage *storage; /* the graph's storage that holds `data`, so constants can point into it */
   const char *path; /* for finding weights beside it; NULL if it came from memory */
   const weft_model_options *options; /* never NULL, and of full size */
+  source_files *files;               /* for opening those weights; NULL if they are not wanted */
 } model_source;
 
 #endif

@@ -11,6 +11,7 @@ struct graph_family {
   VECTOR(graph *) nested;
   VECTOR(storage *) storages;
   map known_checks;
+  map copies; /* of storage, by the address and size of what was copied */
   int value_count;
   value placeholder;
   const node *inferring; /* the node whose shape rule is running */

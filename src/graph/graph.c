@@ -35,13 +35,17 @@ static void free_lists(graph *g) {
   VECTOR_FREE(&g->metadata);
 }
 
+static void release_storage(storage *s) {
+  if (!s->lent) mapped_file_close(&s->file);
+  memory_free(s->heap);
+  *s = (storage){0};
+}
+
 void graph_destroy(graph *g) {
   if (!g) return;
   struct graph_family *family = g->family;
-  for (int i = 0; i < family->storages.count; i++) {
-    mapped_file_close(&family->storages.items[i]->file);
-    memory_free(family->storages.items[i]->heap);
-  }
+  for (int i = 0; i < family->storages.count; i++) release_storage(family->storages.items[i]);
+  map_free(&family->copies);
   for (int i = 0; i < family->nested.count; i++) free_lists(family->nested.items[i]);
   free_lists(g);
   VECTOR_FREE(&family->storages);
@@ -146,12 +150,34 @@ storage *graph_allocate(graph *g, size_t bytes) {
   return graph_allocated(g, s->heap) ? s : NULL;
 }
 
+storage *graph_borrow(graph *g, const storage *lender) {
+  storage *s = add_storage(g);
+  if (s) *s = (storage){lender->file, .lent = true};
+  return s;
+}
+
+storage *graph_copy_data(graph *g, const value *constant) {
+  const size_t key[] = {(uintptr_t)constant->data,
+                        type_bytes(constant->type, value_count(g, constant))};
+  storage *copy = map_get(&g->family->copies, key, sizeof key);
+  if (copy) return copy;
+  const size_t *kept = arena_copy(g->memory, key, 1, sizeof key);
+  copy = graph_allocate(g, key[1]);
+  if (!copy || !graph_allocated(g, map_put(&g->family->copies, kept, sizeof key, copy)))
+    return NULL;
+  if (constant->storage && constant->storage->file.data) {
+    mapped_file_copy(copy->heap, constant->data, key[1]);
+  } else {
+    memcpy(copy->heap, constant->data, key[1]);
+  }
+  return copy;
+}
+
 void graph_trim(graph *g) {
+  map_free(&g->family->copies);
   for (int i = 0; i < g->family->storages.count; i++) {
     storage *s = g->family->storages.items[i];
     if (s->file.data) mapped_file_evict(s->file.data, s->file.size);
-    if (s->needed) continue;
-    memory_free(s->heap);
-    s->heap = NULL;
+    if (!s->needed) release_storage(s);
   }
 }

@@ -14,11 +14,13 @@ typedef struct value value;
 
 enum { MAX_NODES = 1 << 22 };
 
-/* Memory that constants' data lies in, owned by the graph. */
+/* Memory that constants' data lies in. If it has neither a file nor a heap block, it stands for
+ * memory that is only lent to the graph while it is compiled. */
 typedef struct {
   mapped_file file; /* either this */
   void *heap;       /* or this, from memory_alloc */
   bool needed;      /* see graph_trim */
+  bool lent;        /* `file` is another graph's, which closes it */
 } storage;
 
 struct value {
@@ -78,6 +80,7 @@ struct graph {
   VECTOR(node *) nodes;
   VECTOR(dim_check) checks;
   VECTOR(metadata_entry) metadata;
+  int default_count;   /* inputs whose stored defaults became constants */
   const char *label;   /* given to the nodes that are made from now on; must outlive the graph */
   fold_function *fold; /* if set, graph_apply tries it on each node */
   /* A graph and those nested in it share their dimensions, memory and failure. */
@@ -142,9 +145,14 @@ value *graph_scalar(graph *g, data_type type, double x);
 /* Storage that lives as long as the graph, or NULL after a failure. */
 storage *graph_map_file(graph *g, const char *path);
 storage *graph_allocate(graph *g, size_t bytes);
+storage *graph_borrow(graph *g, const storage *lender);
 
-/* Frees the heap storage that is not marked `needed`, once weights have been packed. Constants
- * that lay there must not be read again. */
+/* Storage that holds a copy of a constant's data, or NULL after a failure. Constants over the same
+ * bytes share one. */
+storage *graph_copy_data(graph *g, const value *constant);
+
+/* Frees the storage that is not marked `needed`, once weights have been packed. Constants that lay
+ * there must not be read again. */
 void graph_trim(graph *g);
 
 bool value_is_static(const value *v);

@@ -1,7 +1,5 @@
 #include "runtime/buffers.h"
 
-#include <string.h>
-
 #include "runtime/transfer.h"
 
 static void find_last_readers(const plan *p, value_notes *notes) {
@@ -57,9 +55,9 @@ static weft_status keep_constant(plan *p, plan_buffer *b, const step *reader) {
   }
   storage *home = first ? v->storage : NULL;
   if (copy) {
-    home = graph_allocate(p->graph, bytes);
+    home = graph_copy_data(p->graph, v);
     if (!home) return graph_take_status(p->graph);
-    b->data = memcpy(home->heap, b->data, bytes);
+    b->data = home->heap;
   }
   if (home && !home->needed) home->needed = true; /* it may be another plan's, already in use */
   return WEFT_OK;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/execution_state.h"
+#include "runtime/overlap.h"
 
 static weft_status create_step(execution *e, const step *s, bound_step *bound) {
   int operands = s->input_count + s->output_count;
@@ -48,6 +49,10 @@ static weft_status create_parts(execution *e) {
   e->sizes.values = ARENA_NEW(&e->memory, int64_t, p->sizes.dims.count);
   e->stale = ARENA_NEW(&e->memory, bool, p->steps.count);
   e->defined_by = ARENA_NEW(&e->memory, int, g->dims->expressions.count);
+  if (!e->parent) {
+    e->input_copies = ARENA_NEW(&e->memory, input_copy, g->inputs.count);
+    e->given = ARENA_NEW(&e->memory, given_buffer, g->outputs.count);
+  }
   TRY_ALLOC(!e->memory.exhausted);
   for (int i = 0; i < g->inputs.count; i++) e->inputs[i].rank = RANK_UNKNOWN;
   for (int i = 0; i < g->outputs.count; i++) {
@@ -100,6 +105,7 @@ void execution_destroy(execution *e) {
   for (int i = 0; e->buffers && i < p->buffers.count; i++) memory_free(e->buffers[i].block);
   for (int i = 0; e->outputs && i < p->graph->outputs.count; i++) memory_free(e->outputs[i].block);
   ties_destroy(e);
+  overlap_destroy(e);
   memory_free(e->scratch);
   arena_free(&e->memory);
   memory_free(e);

@@ -40,6 +40,19 @@ typedef struct {
   tie *tie;
 } bound_output;
 
+/* Where a run reads an input that overlaps an output. See overlap.h. */
+typedef struct {
+  void *block;
+  void *original; /* the caller's data, while a run reads the block in its place */
+} input_copy;
+
+/* A caller's buffer for an output, in a list that is sorted by address. */
+typedef struct {
+  uintptr_t start;
+  uintptr_t reach; /* the furthest end of this buffer and those before it */
+  int output;
+} given_buffer;
+
 struct execution {
   const plan *plan;
   execution *parent, *root;
@@ -66,6 +79,9 @@ struct execution {
 
   team threads; /* these count only in the root */
   device_queue *queue;
+  input_copy *input_copies;
+  given_buffer *given;
+  int given_count;
   atomic_bool cancelled;
   double timeout, deadline;
   double binding_seconds; /* since the last run ended */

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "runtime/execution_state.h"
+#include "runtime/overlap.h"
 
 weft_status execution_check_interrupt(execution *e) {
   execution *root = e->root;
@@ -123,8 +124,11 @@ static weft_status finish_queue(execution *e, weft_status status) {
 static weft_status run_root(execution *e) {
   e->threads = team_acquire(e->plan->options.threads);
   if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
-  weft_status status = run_steps(e);
+  weft_status status = overlap_begin_run(e);
+  if (status == WEFT_OK) status = run_steps(e);
+  if (status == WEFT_OK) status = overlap_check_run(e);
   if (e->queue) status = finish_queue(e, status);
+  overlap_end_run(e);
   team_release(&e->threads);
   /* A cancellation is spent on this run, even if it came in the last step or the run failed. */
   if (status == WEFT_OK) status = execution_check_interrupt(e);

@@ -1,6 +1,8 @@
 /* The steps of control flow: memory, interruption, and the deferred parts that threads share. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "graph/ops/control.h"
 #include "runtime/execution.h"
@@ -51,11 +53,13 @@ static void nested_plans_match_the_reference(void **state) {
 }
 
 static atomic_int builds;
+static atomic_bool holds_builds;
 
 /* 0, 1, ... up to the first input. */
 static weft_status build_count(const deferred_part *part, const tensor *inputs, graph *g) {
   (void)part;
   builds++;
+  while (holds_builds) usleep(100);
   graph_input(g, "count", WEFT_INT64, 0, NULL);
   graph_output(g, "numbers", op_iota(g, WEFT_FLOAT32, element_int(WEFT_INT64, inputs[0].data, 0)));
   return graph_take_status(g);
@@ -167,6 +171,29 @@ static void threads_share_variants_while_they_are_evicted(void **state) {
   fixture_close(&f);
 }
 
+static void a_child_of_fork_compiles_what_another_thread_was_compiling(void **state) {
+  (void)state;
+  fixture f;
+  assert_ok(fixture_open(&f, 3));
+  pthread_t thread;
+  worker other = {f.plan};
+  holds_builds = true;
+  assert_int_equal(pthread_create(&thread, NULL, count_at_random, &other), 0);
+  while (builds == 0) usleep(100);
+  pid_t child = fork();
+  holds_builds = false;
+  if (child == 0) {
+    alarm(60);
+    _exit(count_to(f.execution, 5) == WEFT_OK ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  assert_int_equal(pthread_join(thread, NULL), 0);
+  assert_int_equal(status, 0);
+  assert_int_equal(other.status, WEFT_OK);
+  fixture_close(&f);
+}
+
 static void an_endless_loop_can_be_stopped(void **state) {
   (void)state;
   fixture f;
@@ -199,6 +226,7 @@ int main(void) {
       cmocka_unit_test(known_inputs_neither_compile_nor_allocate),
       cmocka_unit_test(the_cache_is_bounded_and_survives_a_failure),
       cmocka_unit_test(threads_share_variants_while_they_are_evicted),
+      cmocka_unit_test(a_child_of_fork_compiles_what_another_thread_was_compiling),
       cmocka_unit_test(an_endless_loop_can_be_stopped),
       cmocka_unit_test(each_allocation_may_fail),
   };

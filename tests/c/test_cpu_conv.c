@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -282,6 +283,28 @@ static void winograd_is_right_on_few_tiles(void **state) {
   trial_check_seeds((trial_spec){build_few_tiles, .absolute = 2e-4, .steps = 1}, 14);
 }
 
+/* An image with one outlier, and maybe a residual that the result is written over. */
+static void build_outliers(trial *t) {
+  enum { CHANNELS = 32, MOST_SIDE = 19 };
+  static const float outliers[] = {NAN, INFINITY, -INFINITY, -1e30f, 1e9f};
+  static float image[2 * MOST_SIDE * MOST_SIDE * CHANNELS];
+  graph *g = t->graph;
+  const dim side = TRIAL_PICK(t, 8, 9, 16, MOST_SIDE), count = 2 * side * side * CHANNELS;
+  random_fill(&t->random, WEFT_FLOAT32, image, count, -1, 1);
+  image[between(t, 0, count / 2 - 1)] = outliers[between(t, 0, COUNT_OF(outliers) - 1)];
+  value *x = trial_input_data(t, WEFT_FLOAT32, INTS(2, side, side, CHANNELS), image);
+  const geometry square = {
+      .window = {3, 3}, .strides = {1, 1}, .dilations = {1, 1}, .padding = {1, 1, 1, 1}};
+  value *residual = op_tanh(g, trial_input(t, WEFT_FLOAT32, shape_of(x)));
+  value *y = convolve(t, x, &square, 1, CHANNELS);
+  trial_output(t, op_neg(g, random_bool(&t->random) ? op_add(g, y, residual) : y));
+}
+
+static void an_outlier_reaches_only_its_own_windows(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_outliers, .absolute = 1e-4, .relative = 1e-5}, 16);
+}
+
 static void build_transposed(trial *t) {
   geometry s = {TRIAL_PICK(t, 1, 1, 2), TRIAL_PICK(t, 1, 5, 16)};
   s.outputs = TRIAL_PICK(t, 1, 9, 70);
@@ -317,6 +340,7 @@ int main(void) {
       cmocka_unit_test(branches_write_their_parts_of_a_concatenation),
       cmocka_unit_test(winograd_keeps_float32_accuracy),
       cmocka_unit_test(winograd_is_right_on_few_tiles),
+      cmocka_unit_test(an_outlier_reaches_only_its_own_windows),
       cmocka_unit_test(transposed_convolutions_are_right),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,4 @@
+#include "api/arguments.h"
 #include "support/small_model.h"
 
 static void inputs_and_outputs_are_described(void **state) {
@@ -14,6 +15,16 @@ static void inputs_and_outputs_are_described(void **state) {
   assert_int_equal(index, 1);
   assert_fails(weft_model_find_input(model, "z", &index), WEFT_TYPE_ERROR, "it has 'x', 'shift'");
   weft_model_release(model);
+}
+
+static void weights_are_copied_by_default(void **state) {
+  (void)state;
+  weft_model_options options = WEFT_MODEL_OPTIONS_INIT, full;
+  assert_ok(api_read_model_options(&options, &full));
+  assert_true(full.copy_weights);
+  options.copy_weights = false;
+  assert_ok(api_read_model_options(&options, &full));
+  assert_false(full.copy_weights);
 }
 
 static weft_execution *new_execution(void) {
@@ -101,6 +112,7 @@ static void the_memory_limit_is_an_error_not_a_leak(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(inputs_and_outputs_are_described),
+      cmocka_unit_test(weights_are_copied_by_default),
       cmocka_unit_test(wrong_inputs_are_named),
       cmocka_unit_test(outputs_go_to_the_callers_buffer),
       cmocka_unit_test(shapes_seen_before_allocate_nothing),

@@ -16,6 +16,17 @@ test("a model describes itself, and named dimensions can be fixed", async () => 
   assert.deepEqual(fixed.outputs[0].shape, [3, 10]);
 });
 
+test("a misspelt option is refused, and the nearest is named", async () => {
+  const refusal = (message) => ({ name: "TypeError", message });
+  await assert.rejects(loadModel(DIGITS, { thread: 1 }), refusal(/'thread'.*nearest is 'threads'/));
+  const model = await loadModel(DIGITS);
+  const picture = { data: blank, shpae: [1, 1, 16, 16] };
+  await assert.rejects(model.run({ picture }), refusal(/'shpae'.*nearest is 'shape'/));
+  await assert.rejects(model.run({ picture: blank }, { timeout: 1 }), refusal(/'timeout'/));
+  const { probabilities } = await model.run({ picture: { data: blank, dataType: "float32" } });
+  assert.deepEqual(probabilities.shape, [1, 10]);
+});
+
 test("runs that overlap each get their own inputs, shapes and results", async () => {
   const model = await loadModel(DIGITS);
   const reused = stroke.slice();

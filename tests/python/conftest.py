@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from folders import BUILD, CACHE, ROOT
 from model_sources import export
+from node_cases import write_node_cases
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -66,6 +67,12 @@ def cache():
     """The folder that keeps downloaded and exported models between runs."""
     CACHE.mkdir(parents=True, exist_ok=True)
     return CACHE
+
+
+@pytest.fixture(scope="session")
+def node_cases(cache):
+    """The folder of the onnx package's operator tests."""
+    return write_node_cases(cache)
 
 
 @pytest.fixture(scope="session")

@@ -16,13 +16,17 @@ def hub_file(repository: str, name: str) -> str:
     return hf_hub_download(repository, name, cache_dir=CACHE / "hub")
 
 
-def wheel_file(package: str, version: str, name: str) -> bytes:
+def wheel(package: str, version: str) -> zipfile.ZipFile:
     pattern = f"{package}-{version}-*.whl"
     if not any(CACHE.glob(pattern)):
         download = ["download", "--quiet", "--no-deps", "--dest", CACHE, f"{package}=={version}"]
         subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-    with zipfile.ZipFile(next(CACHE.glob(pattern))) as wheel:
-        return wheel.read(name)
+    return zipfile.ZipFile(next(CACHE.glob(pattern)))
+
+
+def wheel_file(package: str, version: str, name: str) -> bytes:
+    with wheel(package, version) as files:
+        return files.read(name)
 
 
 def export(script: str, *arguments: object) -> None:

@@ -157,6 +157,25 @@ def test_the_file_may_be_overwritten(session, affine):
     check(session)
 
 
+@pytest.mark.parametrize("external", [False, True])
+@pytest.mark.parametrize("change", ["overwrite", "replace", "delete"])
+def test_a_session_stays_one_model(affine, tmp_path, external, change):
+    """Feeding an input that has a default compiles the model again, and so do new providers."""
+    model = onnx.load(affine)
+    onnx.save(model, affine, save_as_external_data=external, location="w", size_threshold=0)
+    session = ort.InferenceSession(affine)
+    other = models.identity(tmp_path / "other.onnx", "f4", [3]).read_bytes()
+    for path in [affine, tmp_path / "w"][: 1 + external]:
+        if change != "overwrite":
+            path.unlink()
+        if change != "delete":
+            path.write_bytes(other)
+    (y,) = session.run(["y"], FEED | {"w": 2 * models.WEIGHT})
+    np.testing.assert_allclose(y, 2 * X @ models.WEIGHT + B, rtol=1e-6)
+    session.set_providers(["CPUExecutionProvider"])
+    check(session)
+
+
 def test_options(affine):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1

@@ -65,7 +65,7 @@ def normalized(x):
 
 
 SPELLINGS = {
-    "y = concat([x, x], axis=-1, label=\"\", other={a: [null]});": np.concatenate([X, X], 2),
+    "y = concat([x, x], axis=-1, label=\"\", metadata={a: [null]});": np.concatenate([X, X], 2),
     "z = x; [y] = reshape(z, new_shape=[-1, 4]);": X.reshape(-1, 4),
     "[a, y] = split(x, splits=2, axis=2);": X[..., 2:],
     'y = cast(x, to="Int32");': X.astype(np.int32),
@@ -149,6 +149,10 @@ def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
         ("y = split(x, splits=5, axis=1);", "column 23: splits is 5, expected a divisor of 3"),
         ("y = relu(x); y = relu(x);", "line 5, column 16: 'y' is defined twice"),
         ("y = matmul(x, x);", "line 5, column 3: matmul 'y': the number of rows of b is 3"),
+        ("y = elu(x, alpah=1.5);", "elu has no option 'alpah'; the nearest is 'alpha'"),
+        ("y = reduceSum(x, axis=[1]);", "no option 'axis'; the nearest is 'axes'"),
+        ("y = layerNormalization(x, scael=x);", "the nearest is 'scale'"),
+        ("y = unsqueeze(x, axes=[0], keep=1);", "unsqueeze has no option 'keep'"),
         ("y = relu(x, a=" + "[" * 5000, "nested less deeply"),
     ],
     ids=lambda text: text[:20],
@@ -156,6 +160,46 @@ def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
 def test_errors_give_their_place(weftnn, tmp_path, nodes, message):
     error = weftnn("validate", write(tmp_path, graph_text(nodes)), status=1).stderr
     assert "g.webnn: " in error and message in error
+
+
+@pytest.mark.parametrize(("wrong", "right"), [("alpah", "alpha"), ("optoins", "options")])
+def test_a_misspelt_key_in_json_is_refused(weftnn, tmp_path, wrong, right):
+    path = tmp_path / "g.json"
+    weftnn("convert", write(tmp_path, graph_text("y = elu(x, alpha=1.5);")), path)
+    path.write_text(path.read_text().replace(f'"{right}"', f'"{wrong}"'))
+    assert f"'{wrong}'; the nearest is '{right}'" in weftnn("validate", path, status=1).stderr
+
+
+@pytest.mark.parametrize("mode", ["upper", "lower"])
+@pytest.mark.parametrize(
+    ("call", "node"),
+    [
+        ("conv2d(x, w", "Conv<%s>(x, w)"),
+        ("convTranspose2d(x, w", "ConvTranspose<%s>(x, w)"),
+        ("maxPool2d(x, windowDimensions=[4, 3]", "MaxPool<%s, kernel_shape=[4, 3]>(x)"),
+    ],
+)
+def test_auto_pad_means_what_it_does_in_onnx(weftnn, tmp_path, call, node, mode):
+    feed = {"x": X.reshape(1, 1, 4, 6), "w": np.ones((1, 1, 4, 3), np.float32)}
+    node %= f'auto_pad="SAME_{mode.upper()}", strides=[1, 2]'
+    model = parse(f"g (float[1, 1, 4, 6] x, float[1, 1, 4, 3] w) => (float[] y) {{ y = {node} }}")
+    nodes = f'y = {call}, strides=[1, 2], autoPad="same-{mode}");'
+    text = graph_text(nodes, "x: f32[1, 1, 4, 6];", "w: f32[1, 1, 4, 3] @scalar(1);")
+    (expected,) = open_session(model.SerializeToString()).run(None, feed)
+    np.testing.assert_array_equal(run(weftnn, write(tmp_path, text), feed["x"]), expected)
+
+
+@pytest.mark.parametrize("scale", [0.7, 1.3, 0.1, 1.5])
+def test_a_scaled_size_is_the_same_in_every_form(weftnn, tmp_path, scale):
+    text = f"""g (float[1, 1, n] x) => (float[1, 1, m] y) <float[3] scales = {{1, 1, {scale}}}>
+        {{ y = Resize(x, , scales) }}"""
+    onnx.save(parse(text), tmp_path / "a.onnx")
+    weftnn("convert", "a.onnx", "b.onnx", cwd=tmp_path)
+    weftnn("convert", "a.onnx", "c.webnn", cwd=tmp_path)
+    for size in (10, 90, 170):
+        for name in ("a.onnx", "b.onnx", "c.webnn"):
+            found = run(weftnn, tmp_path / name, np.ones((1, 1, size), np.float32))
+            assert found.size == int(np.float32(size) * np.float32(scale))
 
 
 @pytest.mark.parametrize(

@@ -124,9 +124,9 @@ def convert_node_test(case, folder, through_text):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("through_text", [False, True])
 @pytest.mark.parametrize("step", [9, pytest.param(1, marks=pytest.mark.full)])
-def test_node_tests_keep_their_results(weftnn, tmp_path, step, through_text):
+def test_node_tests_keep_their_results(weftnn, node_cases, tmp_path, step, through_text):
     """ONNX's own tests reach every extension, and so every rule that takes one apart."""
-    cases = sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir())[::step]
+    cases = sorted(node_cases.iterdir())[::step]
     cases = [case for case in cases if "bernoulli" not in case.name]  # It can pass by chance.
     passing, converted, faults = passing_cases(weftnn, cases), [], []
     for case in (case for case in cases if case.name in passing):

@@ -5,11 +5,13 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from folders import ROOT
 from onnx import numpy_helper
 
 # The vendors' compilers leak, and unload what a sanitizer would need to tell so.
@@ -48,12 +50,16 @@ def case(tmp_path_factory):
     return write_case(folder, body, lambda x: softmax(softmax(softmax(softmax(x)))))
 
 
-@pytest.fixture(scope="module")
-def mock_library(root, tmp_path_factory):
-    library = tmp_path_factory.mktemp("mock") / "libmock.so"
+def build_mock(library, *flags):
     source = Path(__file__).parent / "gpu" / "mock_cuda.c"
-    subprocess.run(["cc", "-shared", "-fPIC", f"-I{root}/src", source, "-o", library], check=True)
+    command = ["cc", "-shared", "-fPIC", f"-I{ROOT}/src", *flags, source, "-o", library]
+    subprocess.run(command, check=True)
     return library
+
+
+@pytest.fixture(scope="module")
+def mock_library(tmp_path_factory):
+    return build_mock(tmp_path_factory.mktemp("mock") / "libmock.so")
 
 
 @pytest.fixture(params=["cuda", "hip"])
@@ -90,6 +96,49 @@ def test_repeated_runs_are_replayed_and_kernels_cached(mock_bench):
 )
 def test_a_failing_driver_is_named(mock_bench, call, code, message):
     assert re.search(message, mock_bench(1, MOCK_FAILS=call, MOCK_CODE=code))
+
+
+@pytest.mark.parametrize("call", ["begin_capture", "end_capture", "instantiate"])
+def test_a_spoilt_capture_falls_back_to_launches(mock_bench, call):
+    calls = mock_bench(0, MOCK_FAILS=call, MOCK_CODE=901).splitlines()
+    assert "mock replay" not in calls and calls.count("mock launch") >= 4 * 6
+
+
+@pytest.fixture(scope="module")
+def compilers(mock_library, tmp_path_factory):
+    """The environment of a machine whose search path has NVRTC 13, and maybe 12."""
+    folders = {release: tmp_path_factory.mktemp("nvrtc") for release in (12, 13)}
+    for release, folder in folders.items():
+        build_mock(folder / f"libnvrtc.so.{release}", f"-DMOCK_NVRTC={release}")
+
+    def machine(majors, *releases):
+        return environment(
+            LD_LIBRARY_PATH=":".join(str(folders[release]) for release in releases),
+            WEFT_NVRTC_LIBRARY="" if 12 in releases else folders[13] / "libnvrtc.so.13",
+            WEFT_CUDA_LIBRARY=mock_library,
+            WEFT_KERNEL_CACHE=tmp_path_factory.mktemp("kernels"),
+            MOCK_MAJORS=majors,
+        )
+
+    return machine
+
+
+def test_each_device_gets_a_compiler_that_knows_it(weftnn, case, compilers):
+    for index, compiled in enumerate(["NVRTC 12 -arch=sm_60", "NVRTC 13 -arch=sm_80"]):
+        flags = [f"--device=cuda:{index}", "--dim=batch=2", "--runs=1"]
+        result = weftnn("bench", case / "model.onnx", *flags, env=compilers("68", 13, 12))
+        assert compiled in result.stderr
+
+
+@pytest.mark.parametrize(("majors", "chosen"), [("6", "cpu"), ("78", "cuda:1"), ("8", "cuda:0")])
+def test_a_device_with_no_compiler_is_not_offered(weftnn, build, compilers, majors, chosen):
+    env = compilers(majors, 13)
+    lines = re.findall("^cuda.*", weftnn("devices", env=env).stdout, re.MULTILINE)
+    assert ["cannot compile for" in line for line in lines] == [major < "8" for major in majors]
+    assert ["unavailable" in line for line in lines] == [major < "8" for major in majors]
+    script = "import weftnn; print(weftnn.create_context().device)"
+    env |= {"PYTHONPATH": str(build / "python")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).startswith(chosen)
 
 
 @pytest.mark.parametrize(

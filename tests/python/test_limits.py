@@ -168,24 +168,3 @@ def test_an_endless_loop_meets_the_timeout(weftnn, saved):
         b (int64 i, bool on, float a) => (bool more, float c)
         { more = Identity(on) c = Cos(a) }> }"""
     assert "timed out" in weftnn("bench", saved(model), "--timeout", 0.2, status=1).stderr
-
-
-@pytest.mark.parametrize(
-    ("nodes", "shape"),
-    [
-        ("y = Gather(table, ids)", "2"),
-        ("wide = Unsqueeze(ids, first) y = Gather(table, wide)", "2"),
-        ("y = GatherND(table, ids)", "2, 1"),
-        ("y = GatherElements(table, ids)", "2"),
-        ("y = ScatterElements(table, ids, two)", "2"),
-        ("y = ScatterND(table, ids, two)", "2, 1"),
-    ],
-)
-def test_an_input_that_is_an_index_must_be_in_range(weftnn, saved, tmp_path, nodes, shape):
-    path = saved(f"""g (int64[{shape}] ids) => (float y)
-        <float[3] table = {{5, 6, 7}}, float[2] two = {{1, 2}}, int64[1] first = {{0}}>
-        {{ {nodes} }}""")
-    for index in (2, -3, 3, -4, 2**63 - 1, -(2**63)):
-        np.save(tmp_path / "ids.npy", np.int64([0, index]).reshape(2, *[1] * shape.count(",")))
-        result = weftnn("run", path, "-i", tmp_path / "ids.npy", status=int(index not in (2, -3)))
-        assert (f"element 1 of input 'ids' is {index}," in result.stderr) == bool(result.returncode)

@@ -64,7 +64,8 @@ def test_group_query_attention(c):
     fields = {"num_heads": heads, "kv_num_heads": groups, "do_rotary": c.int(0, 1)}
     angles = c.floats(12, 8)
     operands += [np.cos(angles), np.sin(angles)] if fields["do_rotary"] else [None, None]
-    operands += [None, c.pick(None, c.floats(batch, 1, rows, past + rows))]
+    positions = c.pick(None, c.ints(0, 7, batch, rows)) if fields["do_rotary"] else None
+    operands += [positions, c.pick(None, c.floats(batch, 1, rows, past + rows))]
     operands.append(c.pick(None, None, c.floats(heads)))
     fields |= {
         "rotary_interleaved": c.int(0, 1),
@@ -73,6 +74,14 @@ def test_group_query_attention(c):
         "smooth_softmax": c.pick(0, 0, 1),
     }
     c.add(MS + "GroupQueryAttention", operands, outputs=3, **fields)
+
+
+@property_test(2)
+def test_a_prompt_counts_up_from_its_first_position(c):
+    angles = c.floats(12, 8)
+    operands = [*(c.floats(2, 4, 16) for _ in "qkv"), None, None, np.int32([3, 3]), np.int32(4)]
+    operands += [np.cos(angles), np.sin(angles), c.ints(0, 7, 2, 4)]
+    c.add(MS + "GroupQueryAttention", operands, num_heads=1, kv_num_heads=1, do_rotary=1)
 
 
 @property_test(10)
@@ -206,5 +215,5 @@ def test_a_token_or_position_past_its_table_is_an_error(weftnn, tmp_path, op):
     operands, fields = PAST_THE_TABLE[op]
     model, feed = one_node(MS + op, operands, **fields)
     Cases(tmp_path, 0).write("case", model, feed.values(), [ROWS])
-    cause = "cos_cache is 1, expected at least 2" if "Group" in op else "an index from -4 to 3"
+    cause = "cos_cache is 1, expected at least 2" if "Group" in op else "the index 4 is out of range for an axis of size 4"
     assert cause in weftnn("check", tmp_path, status=1).stdout

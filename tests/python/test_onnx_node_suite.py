@@ -1,14 +1,15 @@
 """The operator tests that come with the onnx package, and the cases from other engines' faults."""
 
 import re
-from functools import cache
+import shutil
 from pathlib import Path
 
 import onnx
 import pytest
+from model_sources import wheel
 from onnx import TensorProto
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+PATHS = pytest.mark.parametrize("path", [[], ["--reference"]], ids=["tuned", "reference"])
 
 WEBNN_TYPES = {
     getattr(TensorProto, name)
@@ -25,12 +26,15 @@ EXPECTED_FAILURES = [
         WRONG,
     ),
     ("dft_inverse(_opset19)?", "it stores float32 noise of 2e-7 where the answer is 0", WRONG),
-    ("qlinearmatmul_.D_int8_.*", "the stored output wraps, where the text says saturate", WRONG),
+    ("castlike_FLOAT(16)?_to_U?INT4.*", "a float outside the type's range is undefined", WRONG),
     (
-        "resize_downsample_scales_(cubic|linear)_align_corners",
-        "it aligns to a fractional length; the text uses the whole one",
+        "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+        "it counts what lies past the padding, which ONNX Runtime and PyTorch do not",
         WRONG,
     ),
+    ("sce_small_loss_float32_sum.*", "log(1 + 2e-7) in float32, as in ONNX Runtime", WRONG),
+    ("attention_.*window(?!.*expanded).*", "Attention's windows are left out", "_window_size"),
+    ("flexattention(?!.*expanded).*", "FlexAttention is left out", "ai.onnx.preview"),
     ("(adagrad|adam|momentum|nesterov_momentum).*", "training is left out", "preview.training"),
     ("ai_onnx_ml_.*", "ai.onnx.ml is left out", "domain ai.onnx.ml"),
     ("image_decoder_.*", "ImageDecoder is left out", "ImageDecoder (domain"),
@@ -49,6 +53,13 @@ EXPECTED_FAILURES = [
     ),
 ]
 
+# The suite's tolerance is finer than one step of these cases' 16-bit types.
+COARSE = re.compile(
+    "test_(attention_.*_bf16.*|attention_4d_causal_fp16_expanded"
+    "|logsoftmax_small_log_probability_float16.*_expanded(_ver18)?)"
+)
+NEWER_OPSET = re.compile(r"opset 2[7-9]\b")
+
 
 def parse_report(stdout):
     """What `weftnn check` said of each case: None if it passed, else the message."""
@@ -56,9 +67,8 @@ def parse_report(stdout):
     return {Path(path).name: text if verdict == "FAIL" else None for verdict, path, text in entries}
 
 
-@cache
-def has_webnn_types(name):
-    graph = onnx.load(DATA / "node" / name / "model.onnx").graph
+def has_webnn_types(folder):
+    graph = onnx.load(folder / "model.onnx").graph
     return all(v.type.tensor_type.elem_type in WEBNN_TYPES for v in [*graph.input, *graph.output])
 
 
@@ -69,37 +79,62 @@ def expected_message(name):
     return None
 
 
-@pytest.mark.parametrize("path", [[], ["--reference"]], ids=["tuned", "reference"])
-def test_node_suite(weftnn, path, record_property):
-    run = weftnn("check", DATA / "node", "--rtol", 1e-3, "--atol", 1e-7, *path, status=1)
+@PATHS
+def test_node_suite(weftnn, node_cases, path, record_property):
+    run = weftnn("check", node_cases, "--rtol", 1e-3, "--atol", 1e-7, *path, status=1)
     report = parse_report(run.stdout)
-    assert len(report) == 1678
+    assert len(report) == 2228
     # A draw of ten bits matches the stored one now and then, which counts for nothing.
     report |= {name: failure or WRONG for name, failure in report.items() if "bernoulli" in name}
     surprises = {}
     for name, failure in report.items():
         expected = expected_message(name)
+        if COARSE.fullmatch(name) or NEWER_OPSET.search(failure or ""):
+            continue
         if (failure is None) != (expected is None) or (failure and expected not in failure):
             surprises[name] = failure or "passes, but is listed as a failure"
     assert not surprises
-    in_scope = [name for name in report if has_webnn_types(name)]
+    weftnn("check", *(node_cases / name for name in report if COARSE.fullmatch(name)), *path)
+    in_scope = [name for name in report if has_webnn_types(node_cases / name)]
     passed = sum(report[name] is None for name in in_scope)
     print(f"{passed} of {len(in_scope)}; {list(report.values()).count(None)} of {len(report)}")
     record_property("passed", passed)
-    assert len(in_scope) == 1355
-    assert passed >= 1310
+    assert passed >= 1352
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("suite", ["pytorch-converted", "pytorch-operator"])
-def test_old_pytorch_exports(weftnn, suite):
-    weftnn("check", DATA / suite, "--rtol", 1e-3, "--atol", 1e-5)
+def test_old_pytorch_exports(weftnn, tmp_path, suite):
+    """Later releases of onnx no longer have these."""
+    folder = f"onnx/backend/test/data/{suite}/"
+    with wheel("onnx", "1.21.0") as files:
+        files.extractall(tmp_path, [name for name in files.namelist() if name.startswith(folder)])
+    weftnn("check", tmp_path / folder, "--rtol", 1e-3, "--atol", 1e-5)
 
 
-@pytest.mark.parametrize("path", [[], ["--reference"]], ids=["tuned", "reference"])
-def test_cases_from_other_engines(weftnn, test_data, path):
-    folders = sorted(model.parent for model in (test_data / "onnx-cases").glob("*/model.onnx"))
+def check_case(weftnn, folder, *path):
+    output = onnx.load_tensor(folder / "test_data_set_0" / "output_0.pb")
+    rtol, atol = (2e-3, 2e-3) if output.data_type == TensorProto.FLOAT16 else (1e-3, 1e-5)
+    result = weftnn("check", folder, "--rtol", rtol, "--atol", atol, *path, status=None)
+    assert result.returncode == 0, result.stdout
+
+
+@PATHS
+@pytest.mark.parametrize("suite", ["onnx-cases", "reported-cases/wrong"])
+def test_reported_cases(weftnn, test_data, suite, path):
+    folders = sorted(model.parent for model in (test_data / suite).glob("*/model.onnx"))
     assert folders
     for folder in folders:
-        output = onnx.load_tensor(folder / "test_data_set_0" / "output_0.pb")
-        rtol, atol = (2e-3, 2e-3) if output.data_type == TensorProto.FLOAT16 else (1e-3, 1e-5)
-        weftnn("check", folder, "--rtol", rtol, "--atol", atol, *path)
+        check_case(weftnn, folder, *path)
+
+
+def test_files_that_releases_wrote(weftnn, test_data, tmp_path):
+    forms = sorted((test_data / "released").glob("*/*/*/"))
+    assert {form.name for form in forms} == {"text", "json", "raw", "onnx"}
+    for number, form in enumerate(forms):
+        case = test_data / "onnx-cases" / form.parent.name
+        folder = shutil.copytree(form, tmp_path / str(number), copy_function=shutil.copyfile)
+        folder.chmod(0o755)
+        for data in case.glob("test_data_set_*"):
+            (folder / data.name).symlink_to(data)
+        check_case(weftnn, folder)

@@ -47,6 +47,8 @@ def test_pad(c):
     fill = {"constant_values": 2.5} if mode == "constant" else {}
     y = np.pad(cropped, np.maximum(pads, 0).T, mode, **fill)
     c.add("Pad", [x, pads.ravel(), np.float32(2.5)], [y], mode=mode)
+    beyond = np.int64(c.pick([-5, 4], [3, -4], [-3, 1]))
+    c.add("Pad", [c.floats(3), beyond, np.float32(2.5)], [np.full(3 + beyond.sum(), 2.5, "f")])
 
 
 REDUCTIONS = {
@@ -264,6 +266,35 @@ def test_attention_masks(c):
     ]
     c.add("Attention", operands, [y, k, v], outputs=3, is_causal=causal)
     c.add("Attention", operands, [y], is_causal=causal, softcap=1e4)
+
+
+@property_test(10)
+def test_attention_on_a_partly_filled_cache(c):
+    """The last query lines up with the last filled key, and scores are capped before masks."""
+    rows, room, cap = c.pick(1, 1, 3), c.int(4, 7), c.pick(0.0, 0.5)
+    q, k, v = c.floats(2, 2, rows, 8), c.floats(2, 2, room, 8), c.floats(2, 2, room, 4)
+    filled, bias = c.ints(rows, room, 2), c.floats(rows, room)
+    visible = np.arange(room) <= filled[:, None, None, None] - rows + np.arange(rows)[:, None]
+    raw = q @ k.swapaxes(2, 3) / np.float32(8**0.5)
+    capped = cap * np.tanh(raw / cap) if cap else raw
+    masked = np.where(visible, capped + bias, np.float32(-np.inf))
+    weights = np.exp(masked) / np.exp(masked).sum(-1, keepdims=True)
+    operands, mode = [q, k, v, bias, None, None, filled], c.int(0, 3)
+    fields = {"opset": 24, "is_causal": 1, "softcap": cap}
+    c.add("Attention", operands, [weights @ v], **fields)
+    fields |= {"outputs": ["y", "", "", "scores"], "qk_matmul_output_mode": mode}
+    c.add("Attention", operands, [weights @ v, [raw, capped, masked, weights][mode]], **fields)
+
+
+@property_test(4)
+def test_attention_does_not_hide_a_nan(c):
+    rows = c.pick(2, 40)
+    q, k, v = (c.floats(1, 1, rows, 8) for _ in "qkv")
+    keep = np.ones((rows, rows), bool)
+    keep[0] = False
+    y = attend(q, k, v, np.where(keep, 0, -np.inf))
+    q[0, 0, 1, 3] = y[0, 0, 1] = np.nan
+    c.add("Attention", [q, k, v, keep], [y])
 
 
 def draw(weftnn, folder, op, operands=(), **fields):

@@ -80,8 +80,6 @@ static napi_value load_model(call *c) {
   job->options.threads = (int)read_int(c, c->args[2]);
   job->options.dims = dims;
   job->options.dim_count = count;
-  /* A mapped file that is overwritten in use would kill the process. */
-  job->options.copy_weights = true;
   return call_later(c, do_load, finish_load, job);
 }
 

@@ -77,6 +77,30 @@ function dictionary(value, what) {
   return value;
 }
 
+/** How many letters have to be added, dropped or changed. @param {string} a @param {string} b */
+function editDistance(a, b) {
+  let row = Array.from({ length: b.length + 1 }, (_, k) => k);
+  for (const letter of a) {
+    const above = row;
+    row = [above[0] + 1];
+    for (let k = 0; k < b.length; k++) {
+      row.push(Math.min(above[k] + Number(letter !== b[k]), above[k + 1] + 1, row[k] + 1));
+    }
+  }
+  return row[b.length];
+}
+
+/** A dictionary that, unlike WebNN's, refuses a key it does not know.
+ * @param {string[]} keys @returns {Converter<Record<string, any>>} */
+const closedDictionary = (keys) => (value, what) => {
+  const members = dictionary(value, what);
+  const unknown = Object.keys(members).find((key) => !keys.includes(key));
+  if (unknown === undefined) return members;
+  const [nearest] = [...keys].sort((a, b) => editDistance(unknown, a) - editDistance(unknown, b));
+  const hint = nearest ? `the nearest is '${nearest}'` : "it takes none";
+  throw new TypeError(`${what} has no option '${unknown}'; ${hint}`);
+};
+
 /** @template T @param {Converter<T>} convert @returns {Converter<T | undefined>} */
 const optional = (convert) => (value, what) =>
   value === undefined ? undefined : convert(value, what);
@@ -121,6 +145,7 @@ const invalidState = (message) => new DOMException(message, "InvalidStateError")
 
 module.exports = {
   Interface,
+  closedDictionary,
   dictionary,
   enumeration,
   float,

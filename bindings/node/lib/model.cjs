@@ -9,6 +9,10 @@ const { Timeline } = require("./timeline.cjs");
 
 /** @typedef {import("../types/index.cjs").ModelPort} ModelPort */
 
+const loadOptions = idl.closedDictionary(["device", "threads", "dims"]);
+const runOptions = idl.closedDictionary([]);
+const inputFields = idl.closedDictionary(["data", "shape", "dataType"]);
+
 /** The port's shape, with its one dynamic size, if any, worked out from the element count.
  * @param {ModelPort} port @param {number} count */
 function inferShape({ name, dataType, shape }, count) {
@@ -35,6 +39,9 @@ function copyInput(ports, index, given) {
   const port = ports[index];
   const { name, dataType } = port;
   const what = `input '${name}'`;
+  const isDescribed = idl.isObject(given) && !ArrayBuffer.isView(given) && !Array.isArray(given);
+  if (isDescribed) inputFields(given, what);
+  idl.optional(idl.enumeration([dataType]))(given?.dataType, `${what}: dataType`);
   const array = given?.data ?? given;
   if (!data.holds(array, dataType)) {
     throw idl.mismatch(array, what, `${data.ARRAYS[dataType].name}, for ${dataType}`);
@@ -101,8 +108,9 @@ class State {
     return this.#timeline.enqueue(job);
   }
 
-  /** @param {unknown} inputs */
-  async run(inputs) {
+  /** @param {unknown} inputs @param {unknown} [options] */
+  async run(inputs, options) {
+    runOptions(options, "run");
     const { inputs: ports, outputs } = this.#model;
     const given = new Map(idl.record((value) => value)(inputs, "inputs"));
     for (const name of given.keys()) findPort(ports, this.#inputs, name, "an input's name");
@@ -159,9 +167,9 @@ class Model {
     Object.freeze(this);
   }
 
-  /** @param {unknown} inputs */
-  run(inputs) {
-    return this.#untied.run(inputs);
+  /** @param {unknown} inputs @param {unknown} [options] */
+  run(inputs, options) {
+    return this.#untied.run(inputs, options);
   }
 
   /** @param {unknown} pairs */
@@ -179,7 +187,7 @@ class Model {
 
 /** @param {unknown} source @param {unknown} options */
 async function loadModel(source, options = {}) {
-  const { device, dims = {}, threads = 0 } = idl.dictionary(options, "options");
+  const { device, dims = {}, threads = 0 } = loadOptions(options, "loadModel");
   const path = source instanceof URL ? fileURLToPath(source) : source;
   const loaded = await addon.loadModel(
     typeof path === "string" ? path : data.bytesOf(source, "uint8", "the model").slice(),

@@ -8,19 +8,16 @@ typedef struct {
   weft_model_options options;
 } load_request;
 
-static bool read_request(PyObject *kept, PyObject *args, load_request *out) {
-  weft_model_options *options = &out->options;
+/* `fields` is a LoadOptions. */
+static bool read_options(PyObject *kept, PyObject *fields, weft_model_options *options) {
   PyObject *dims, *free_inputs;
-  int is_path, reference, copy_weights, allow_tf32;
+  int reference, copy_weights, allow_tf32;
   weft_texts names;
   *options = (weft_model_options)WEFT_MODEL_OPTIONS_INIT;
-  if (!PyArg_ParseTuple(args, "y#p(OOzippp)", &out->data, &out->size, &is_path, &dims, &free_inputs,
-                        &options->device, &options->threads, &reference, &copy_weights,
-                        &allow_tf32)) {
+  if (!PyArg_ParseTuple(fields, "OOzippp", &dims, &free_inputs, &options->device, &options->threads,
+                        &reference, &copy_weights, &allow_tf32)) {
     return false;
   }
-  out->path = NULL;
-  if (is_path && !PyArg_Parse(PyTuple_GetItem(args, 0), "y", &out->path)) return false;
   options->dims = read_dims(kept, dims, &options->dim_count);
   if (!options->dims || !read_texts(kept, free_inputs, &names)) return false;
   options->free_inputs = names.items;
@@ -29,6 +26,35 @@ static bool read_request(PyObject *kept, PyObject *args, load_request *out) {
   options->copy_weights = copy_weights;
   options->allow_tf32 = allow_tf32;
   return true;
+}
+
+static bool read_request(PyObject *kept, PyObject *args, load_request *out) {
+  PyObject *fields;
+  int is_path;
+  if (!PyArg_ParseTuple(args, "y#pO", &out->data, &out->size, &is_path, &fields)) return false;
+  out->path = NULL;
+  if (is_path && !PyArg_Parse(PyTuple_GetItem(args, 0), "y", &out->path)) return false;
+  return read_options(kept, fields, &out->options);
+}
+
+KEEPING_FUNCTION(compile_network) {
+  weft_network *network;
+  PyObject *fields;
+  weft_model_options options;
+  weft_model *model;
+  weft_status status;
+  if (!PyArg_ParseTuple(args, "O&O", to_network, &network, &fields) ||
+      !read_options(kept, fields, &options)) {
+    return NULL;
+  }
+  WITHOUT_GIL(status, weft_network_compile(network, &options, &model));
+  return succeeded(status) ? wrap_model(model) : NULL;
+}
+
+FUNCTION(network_default_count) {
+  weft_network *network;
+  if (!PyArg_ParseTuple(args, "O&", to_network, &network)) return NULL;
+  return PyLong_FromSize_t(weft_network_default_count(network));
 }
 
 /* Defines load_KIND and describe_KIND, since models and networks have the same functions. */
@@ -70,5 +96,11 @@ DEFINE_LOADABLE(model)
 DEFINE_LOADABLE(network)
 
 PyMethodDef model_functions[] = {
-    ENTRY(load_model), ENTRY(describe_model), ENTRY(load_network), ENTRY(describe_network), {NULL},
+    ENTRY(load_model),
+    ENTRY(describe_model),
+    ENTRY(load_network),
+    ENTRY(describe_network),
+    ENTRY(compile_network),
+    ENTRY(network_default_count),
+    {NULL},
 };

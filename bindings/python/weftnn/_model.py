@@ -32,7 +32,7 @@ class LoadOptions(NamedTuple):
     device: str | None = None
     threads: int = 0
     reference: bool = False
-    copy_weights: bool = True  # A mapped file that is overwritten would end the process.
+    copy_weights: bool = True
     allow_tf32: bool = False
 
 

@@ -41,10 +41,15 @@ class Network(Described):
 
 
 def load_network(
-    source: Source, *, dims: Mapping[str, int] | None = None, free_inputs: Iterable[str] = ()
+    source: Source,
+    *,
+    dims: Mapping[str, int] | None = None,
+    free_inputs: Iterable[str] = (),
+    copy_weights: bool = True,
 ) -> Network:
     """Reads a model and infers its shapes, without compiling it."""
-    options = LoadOptions(tuple((dims or {}).items()), name_list(free_inputs))
+    sizes = tuple((dims or {}).items())
+    options = LoadOptions(sizes, name_list(free_inputs), copy_weights=copy_weights)
     return Network(_native.load_network(*encode_source(source), options))
 
 
@@ -56,7 +61,7 @@ def convert(
     **options: Unpack[SaveOptions],
 ) -> None:
     """Reads a model in any format, and writes it as `Network.save` does."""
-    load_network(source, dims=dims).save(destination, **options)
+    load_network(source, dims=dims, copy_weights=False).save(destination, **options)
 
 
 class Descriptor(NamedTuple):

@@ -16,7 +16,7 @@ from weftnn._model import (
     name_list,
     unknown_name,
 )
-from weftnn._network import load_network
+from weftnn._network import Network, load_network
 from weftnn._options import RunOptions, SessionOptions
 from weftnn._providers import CPU, Options, Providers
 
@@ -46,11 +46,32 @@ def node_arg(info: ValueInfo) -> NodeArg:
     return NodeArg(info.name, f"tensor({element})", list(info.shape or ()))
 
 
-def known_dims(source: Source, dims: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
-    """ONNX Runtime ignores an override of a dimension that the model lacks."""
-    inputs = load_network(source).inputs if dims else []
-    names = {size for info in inputs for size in info.shape or ()}
-    return tuple(pair for pair in dims.items() if pair[0] in names)
+class Origin:
+    """What a session compiles, each time that it needs to. That is always the same model, whatever
+    has become of the file."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = anchored(source)
+        self._network: Network | None = None
+        if isinstance(self._source, str):
+            # A mapping survives a file that is replaced, but only a copy one that is overwritten.
+            self._network = load_network(self._source, copy_weights=False)
+            if _native.network_default_count(self._network._handle):
+                self._network = load_network(self._source)
+
+    def known_dims(self, dims: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
+        """ONNX Runtime ignores an override of a dimension that the model lacks."""
+        inputs = (self._network or load_network(self._source)).inputs if dims else []
+        names = {size for info in inputs for size in info.shape or ()}
+        return tuple(pair for pair in dims.items() if pair[0] in names)
+
+    def compile(self, options: LoadOptions) -> Model:
+        if self._network is None:
+            return load_model(self._source, options)
+        return Model(_native.compile_network(self._network._handle, options))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Origin, (self._source,)
 
 
 def run_terminably(model: Model, feed: Mapping[str, Any], options: RunOptions) -> list[Any]:
@@ -81,22 +102,32 @@ class InferenceSession:
         if not isinstance(sess_options, SessionOptions | None):
             found = type(sess_options).__name__
             raise InvalidArgument(f"sess_options is a {found}, expected SessionOptions")
-        self._source = anchored(path_or_bytes)
+        self._origin = Origin(path_or_bytes)
         self._options = sess_options or SessionOptions()
         self._load(providers, provider_options)
 
     def _load(self, providers: Providers | None, options: Sequence[Options] | None) -> None:
         provider = _providers.choose(providers, options)
         settings = LoadOptions(
-            dims=known_dims(self._source, self._options._dims),
+            dims=self._origin.known_dims(self._options._dims),
             device=provider.device,
             threads=self._options.intra_op_num_threads,
             allow_tf32=provider.allow_tf32,
         )
-        self._model = load_model(self._source, settings)
-        self._provider, self._settings = provider, settings
+        self._compile(settings)
+        self._provider = provider
+
+    def _compile(self, settings: LoadOptions) -> None:
+        self._model, self._settings = self._origin.compile(settings), settings
         self._positions = {info.name: k for k, info in enumerate(self._model.outputs)}
         self._variants: dict[frozenset[str], Model] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: x for key, x in vars(self).items() if key not in ("_model", "_variants")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._compile(self._settings)
 
     def run(
         self,
@@ -130,7 +161,7 @@ class InferenceSession:
         if names not in self._variants:
             try:
                 settings = self._settings._replace(free_inputs=tuple(names))
-                self._variants[names] = load_model(self._source, settings)
+                self._variants[names] = self._origin.compile(settings)
             except TypeError:
                 return self._model  # Its run names the input that is unknown.
         return self._variants[names]

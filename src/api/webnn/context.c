@@ -8,15 +8,14 @@
 static weft_status choose_device(weft_context *context) {
   const weft_context_options *options = &context->options;
   const char *name = options->device;
-  if (!name) {
-    bool accelerate = options->accelerated && !options->reference;
-    name =
-        accelerate ? devices_preferred(options->power_preference == WEFT_POWER_LOW_POWER) : "cpu";
-  }
-  weft_device_type type;
-  int index;
+  weft_device_type type = WEFT_DEVICE_CPU;
+  int index = 0;
   const weft_device_info *info;
-  TRY(weft_device_parse(name, &type, &index));
+  if (name) {
+    TRY(weft_device_parse(name, &type, &index));
+  } else if (options->accelerated && !options->reference) {
+    devices_choose(options->power_preference == WEFT_POWER_LOW_POWER, &type, &index);
+  }
   TRY(weft_device_describe((int)type, index, &info));
   TRY(weft_device_type_name((int)type, false, &name));
   snprintf(context->device, sizeof context->device, type == WEFT_DEVICE_CPU ? "%s" : "%s:%d", name,

@@ -18,7 +18,8 @@ typedef struct {
   const gpu_driver *driver;
   char name[GPU_TEXT_SIZE];
   bool accelerator;
-  void *native; /* the driver's own */
+  void *native;                 /* the driver's own */
+  char obstacle[GPU_TEXT_SIZE]; /* why it cannot be used, or ""; it keeps its index either way */
 
   /* Set by `connect`. */
   gpu_target target;
@@ -101,9 +102,10 @@ struct gpu_driver {
   bool (*load_product_library)(gpu *g);
 };
 
-/* Every driver's `backend`. */
+/* Every driver's `backend`; the second only if it sets obstacles. */
 weft_status gpu_list_devices(const backend *self, const weft_device_info **out_devices,
                              int *out_count);
+weft_status gpu_check_device(const backend *self, int index);
 weft_status gpu_open(const backend *self, int index, const weft_model_options *options,
                      device **out_device);
 

@@ -13,6 +13,12 @@ static void search(const gpu_driver *driver) {
   if (status != WEFT_OK) list->count = 0;
   (void)snprintf(list->failure, sizeof list->failure, "%s",
                  status == WEFT_OK ? "its driver lists no device" : weft_error_message());
+  int usable = 0;
+  for (int i = 0; i < list->count; i++) usable += !*list->gpus[i].obstacle;
+  if (list->count > 0 && usable == 0) {
+    (void)snprintf(list->failure, sizeof list->failure, "%s", list->gpus[0].obstacle);
+    list->count = 0;
+  }
   for (int i = 0; i < list->count; i++) {
     gpu *g = &list->gpus[i];
     g->driver = driver;
@@ -32,6 +38,11 @@ weft_status gpu_list_devices(const backend *self, const weft_device_info **out_d
   if (*out_count == 0) error_format("%s", driver->list->failure);
   mutex_unlock(&setup_lock);
   return *out_count > 0 ? WEFT_OK : WEFT_NOT_SUPPORTED_ERROR;
+}
+
+weft_status gpu_check_device(const backend *self, int index) {
+  const char *obstacle = ((const gpu_driver *)self)->list->gpus[index].obstacle;
+  return *obstacle ? error_set(WEFT_NOT_SUPPORTED_ERROR, "%s", obstacle) : WEFT_OK;
 }
 
 static weft_status check_not_lost(const gpu *g) {

@@ -11,6 +11,7 @@
 enum {
   KEPT_BATCHES = 16,
   FEWEST_RECORDED_LAUNCHES = 4,
+  MOST_FAILED_RECORDINGS = 3,
   MAX_STAGING_BYTES = 64 << 20,
   CHUNK_BYTES = 4 << 20, /* the device copies one while the host fills the next */
   PIECE_BYTES = 256 << 10,
@@ -21,6 +22,7 @@ typedef struct {
   VECTOR(gpu_buffer) buffers;
   VECTOR(int32_t) parameters;
   void *recording;
+  int failed_recordings;
   uint64_t last_use;
 } batch;
 
@@ -148,6 +150,7 @@ static batch *recall(device_queue *q) {
   }
   if (stalest->recording) q->gpu->driver->free_recording(q->gpu, stalest->recording);
   stalest->recording = NULL;
+  stalest->failed_recordings = 0;
   stalest->last_use = ++q->batch_count;
   clear(stalest);
   const batch *p = &q->pending;
@@ -155,19 +158,30 @@ static batch *recall(device_queue *q) {
   return NULL;
 }
 
+/* Nothing has run, whatever comes of it. */
+static weft_status record(device_queue *q, batch *b) {
+  gpu *g = q->gpu;
+  TRY(g->driver->begin_recording(g, q->stream));
+  weft_status launched = launch_all(q, b);
+  weft_status ended = g->driver->end_recording(g, q->stream, &b->recording);
+  if (launched == WEFT_OK) return ended;
+  if (b->recording) g->driver->free_recording(g, b->recording);
+  b->recording = NULL;
+  return ended == WEFT_INVALID_STATE_ERROR ? ended : launched;
+}
+
+/* Another library in the process can spoil a recording, by waiting for the whole device for
+ * instance. The launches are then made one by one, and a fault of their own shows again there. */
 static weft_status start_pending(device_queue *q) {
   gpu *g = q->gpu;
   bool recordable = g->driver->replay && q->pending.launches.count >= FEWEST_RECORDED_LAUNCHES;
   batch *seen = recordable ? recall(q) : NULL;
-  if (!seen) return launch_all(q, &q->pending);
-  if (!seen->recording) {
-    TRY(g->driver->begin_recording(g, q->stream));
-    weft_status status = launch_all(q, seen);
-    weft_status ended = g->driver->end_recording(g, q->stream, &seen->recording);
-    if (status != WEFT_OK) clear(seen);
-    TRY(status);
-    TRY(ended);
+  if (seen && !seen->recording && seen->failed_recordings < MOST_FAILED_RECORDINGS) {
+    weft_status status = record(q, seen);
+    if (status == WEFT_INVALID_STATE_ERROR) return status;
+    seen->failed_recordings += status != WEFT_OK;
   }
+  if (!seen || !seen->recording) return launch_all(q, &q->pending);
   return g->driver->replay(g, q->stream, seen->recording);
 }
 

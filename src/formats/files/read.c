@@ -74,26 +74,13 @@ static weft_status find_format(const model_source *source, const model_format **
   return mistaken_file_error(source->data, source->size, "an ONNX model or a WebNN graph");
 }
 
-static weft_status read_source(graph *g, const model_source *source) {
+weft_status source_read(graph *g, source_files *files, const weft_model_options *options) {
+  const source_file *file = files->model;
+  const model_source source = {file->data, file->size, file->storage, file->path, options, files};
   const model_format *format;
-  TRY(find_format(source, &format));
-  return format->read(g, source);
-}
-
-weft_status source_read_file(graph *g, const char *path, const weft_model_options *options) {
-  storage *where = graph_map_file(g, path);
-  if (!where) return graph_take_status(g);
-  model_source source = {where->file.data, where->file.size, where, path, options};
-  return error_context(read_source(g, &source), "%s", path);
-}
-
-weft_status source_read_memory(graph *g, const void *data, size_t size,
-                               const weft_model_options *options) {
-  storage *where = graph_allocate(g, size);
-  if (!where) return graph_take_status(g);
-  if (size > 0) memcpy(where->heap, data, size);
-  model_source source = {where->heap, size, where, NULL, options};
-  return read_source(g, &source);
+  weft_status status = find_format(&source, &format);
+  if (status == WEFT_OK) status = format->read(g, &source);
+  return file->path ? error_context(status, "%s", file->path) : status;
 }
 
 weft_status source_summarize(const char *path, arena *memory, weft_summary *out_summary) {

@@ -4,11 +4,9 @@
 
 #include "formats/source.h"
 
-/* Each reads the file, or a copy of the bytes, into the empty graph `g`, in whichever format it
- * has. The caller has set the graph's fold function. */
-weft_status source_read_file(graph *g, const char *path, const weft_model_options *options);
-weft_status source_read_memory(graph *g, const void *data, size_t size,
-                               const weft_model_options *options);
+/* Reads the model that `files` has opened into the empty graph `g`, in whichever format it has. The
+ * caller has set the graph's fold function. */
+weft_status source_read(graph *g, source_files *files, const weft_model_options *options);
 
 /* Describes the file in its format's own terms, in `memory`. */
 weft_status source_summarize(const char *path, arena *memory, weft_summary *out_summary);

@@ -2,10 +2,12 @@
 #ifndef WEFT_FORMATS_FILES_WRITE_H
 #define WEFT_FORMATS_FILES_WRITE_H
 
+#include "formats/source_files.h"
 #include "formats/target.h"
 
-/* Writes `source` in the format that the extension of `path` names. */
-weft_status target_write_file(const graph *source, const char *path,
+/* Writes `source` in the format that the extension of `path` names. What it was read from, `files`,
+ * stays readable unless `path` is the model's own, and what is written is no less private. */
+weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options);
 
 /* Fails unless `path` names a format. */

@@ -11,9 +11,13 @@
 /* WebNN's limit on a size. It also lets a slice that ends at INT32_MAX be seen to take all. */
 enum { MAX_DYNAMIC_SIZE = INT32_MAX };
 
+/* Before this version every initializer had to be listed as an input, so none was meant as one. */
+enum { FIRST_IR_WITH_DEFAULTS = 4 };
+
 typedef struct {
   onnx_scope scope;
   const weft_model_options *options;
+  uint64_t ir_version;
   map dim_names;
   text dim_listing; /* ", batch, sequence" */
 } model_reader;
@@ -145,7 +149,10 @@ static weft_status read_graph(model_reader *reader, const graph_proto *body) {
   onnx_bind_initializers(&reader->scope, body);
   for (int i = 0; i < body->input_count; i++) {
     const value_info_proto *input = &body->inputs[i];
-    if (input->has_default && !is_freed(reader->options, input->name)) continue;
+    if (input->has_default && !is_freed(reader->options, input->name)) {
+      g->default_count += reader->ir_version >= FIRST_IR_WITH_DEFAULTS;
+      continue;
+    }
     TRY(error_context(read_input(reader, input), "input '%s'", input->name));
   }
   TRY(check_options(reader, body));
@@ -175,7 +182,7 @@ weft_status onnx_read(graph *g, const model_source *source) {
   TRY(onnx_refuse_unsupported(uses));
   TRY(read_metadata(g, file));
   TRY(stored_tensors_load(g, source, model));
-  model_reader reader = {{g, model}, source->options};
+  model_reader reader = {{g, model}, source->options, protobuf_find(file, MODEL_IR_VERSION).bits};
   weft_status status = read_graph(&reader, model->graph);
   onnx_scope_free(&reader.scope);
   map_free(&reader.dim_names);

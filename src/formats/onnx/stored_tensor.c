@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/onnx/fields.h"
+#include "formats/paths.h"
 
 /* Smaller tensors are copied, so that they are aligned and keep no page of the file in memory. */
 enum { IN_PLACE_BYTES = 1024 };
@@ -11,11 +12,10 @@ enum { IN_PLACE_BYTES = 1024 };
 typedef struct {
   graph *graph;
   const model_source *source;
-  map files; /* of storage, by location */
+  map files; /* of source_file, by location */
 } tensor_loader;
 
-/* The test is on the text and not on the resolved path, so that links, which the user made and the
- * model cannot, still work. */
+/* Links are checked when the file is opened. */
 static bool stays_in_folder(const char *location) {
   if (strspn(location, "/\\") > 0) return false;
   for (const char *part = location; *part; part += strspn(part, "/\\")) {
@@ -26,7 +26,8 @@ static bool stays_in_folder(const char *location) {
   return true;
 }
 
-static weft_status open_external(tensor_loader *loader, byte_span bytes, storage **out_file) {
+static weft_status open_external(tensor_loader *loader, byte_span bytes,
+                                 const source_file **out_file) {
   graph *g = loader->graph;
   *out_file = map_get(&loader->files, bytes.data, bytes.size);
   if (*out_file) return WEFT_OK;
@@ -42,19 +43,17 @@ static weft_status open_external(tensor_loader *loader, byte_span bytes, storage
     return error_set(WEFT_NOT_SUPPORTED_ERROR,
                      "its data is in the file '%s', so the model must be loaded by path", location);
   }
-  const char *slash = strrchr(model_path, '/');
-  int folder_length = slash ? (int)(slash + 1 - model_path) : 0;
-  const char *path = arena_format(g->memory, "%.*s%s", folder_length, model_path, location);
+  const char *path = path_beside(g->memory, model_path, location);
   TRY_ALLOC(path);
-  *out_file = graph_map_file(g, path);
-  TRY(graph_take_status(g));
-  TRY_ALLOC(map_put(&loader->files, location, bytes.size, *out_file));
+  TRY(source_files_open(loader->source->files, g, path, out_file));
+  TRY_ALLOC(map_put(&loader->files, location, bytes.size, (void *)*out_file));
   return WEFT_OK;
 }
 
 static weft_status find_external(tensor_loader *loader, tensor_proto *t, storage **out_file) {
-  TRY(open_external(loader, t->location, out_file));
-  const mapped_file *file = &(*out_file)->file;
+  const source_file *file;
+  TRY(open_external(loader, t->location, &file));
+  *out_file = file->storage;
   if (t->offset > file->size || t->bytes > file->size - t->offset) {
     return error_set(WEFT_DATA_ERROR,
                      "'%.*s' has %zu bytes, too few for %zu at offset %" PRIu64
@@ -71,8 +70,7 @@ static weft_status load_dense(tensor_loader *loader, byte_span message, value **
   TRY(tensor_proto_parse(message, &t));
   storage *where = loader->source->storage;
   if (t.external) TRY(find_external(loader, &t, &where));
-  bool must_copy = t.type == WEFT_BOOL || (t.external && loader->source->options->copy_weights);
-  if (t.raw && t.bytes >= IN_PLACE_BYTES && !must_copy) {
+  if (t.raw && t.bytes >= IN_PLACE_BYTES && t.type != WEFT_BOOL) {
     *out_constant = graph_constant_in(g, t.type, t.rank, t.shape, t.raw, where);
     return graph_take_status(g);
   }

@@ -256,7 +256,8 @@ weft_status npy_write(const tensor *t, const char *path) {
   text head = {0};
   format_header(t, type, &head);
   output_file file;
-  weft_status status = head.exhausted ? WEFT_OUT_OF_MEMORY_ERROR : output_file_open(path, &file);
+  weft_status status =
+      head.exhausted ? WEFT_OUT_OF_MEMORY_ERROR : output_file_open(path, (file_privacy){0}, &file);
   if (status == WEFT_OK) {
     output_file_write(&file, head.bytes, head.length);
     if (type == t->type) {

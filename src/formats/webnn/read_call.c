@@ -9,39 +9,6 @@
 #include "formats/webnn/syntax.h"
 #include "graph/ops/control.h"
 
-/* Whether two keys differ only in case and underscores, as newShape and new_shape do. */
-static bool is_same_word(const char *a, const char *b) {
-  for (;; a++, b++) {
-    while (*a == '_') a++;
-    while (*b == '_') b++;
-    if ((*a | ' ') != (*b | ' ') || !*a || !*b) return !*a && !*b;
-  }
-}
-
-static const item *find_option(const call *c, const char *name) {
-  const item *found = item_get(c->options, name);
-  EACH_ITEM(option, c->options) {
-    if (!found && option->key && option->kind != ITEM_NULL && is_same_word(option->key, name))
-      found = option;
-  }
-  return found;
-}
-
-const item *call_option(const call *c, const char *name) {
-  static const struct {
-    const char *name, *other;
-  } spellings[] = {{"dataType", "to"},
-                   {"dataType", "type"},
-                   {"diagonal", "k"},
-                   {"outputShapeRounding", "roundingType"}};
-  const item *found = item_get(c->exact_options, name);
-  if (!found) found = find_option(c, name);
-  for (int i = 0; !found && i < COUNT_OF(spellings); i++) {
-    if (!strcmp(spellings[i].name, name)) found = find_option(c, spellings[i].other);
-  }
-  return found;
-}
-
 static void *scratch_array(reader *r, int count, size_t item_bytes) {
   void *items = arena_alloc(r->document->scratch, (size_t)count, item_bytes);
   if (!items) graph_try(r->graph, WEFT_OUT_OF_MEMORY_ERROR);
@@ -53,7 +20,7 @@ static void *scratch_array(reader *r, int count, size_t item_bytes) {
 /* The operand that an option names, or NULL if there is no such option. */
 static value *named_operand(const call *c, const char *name) {
   reader *r = c->reader;
-  const item *given = find_option(c, name);
+  const item *given = call_key(c, name);
   int64_t index;
   if (!item_to_int(given, &index)) return given ? reader_lookup(r, given) : NULL;
   /* Earlier rustnn wrote an index into its own table, and named the operand after it. */
@@ -334,6 +301,8 @@ static void read_statement(reader *r, const item *statement) {
 
   const op_def *row = op_find(c.op);
   value *result;
+  check_keys(&c, statement, row);
+  if (graph_failed(g)) return;
   if (row && row->id == OP_READ_DIMS && c.inputs.count == 1) {
     name_symbols(r, item_get(notes, "defines"), op_read_dims(g, c.inputs.items[0]),
                  (value_list){0});

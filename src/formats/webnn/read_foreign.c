@@ -18,10 +18,14 @@ static value *read_round(call *c, value *x) {
   return op_round_even(c->graph, x);
 }
 
+const op_def *foreign_row(const char *name) {
+  if (!strcmp(name, "globalMaxPool")) return op_get(OP_MAX_POOL2D);
+  return !strcmp(name, "globalAveragePool") ? op_get(OP_AVERAGE_POOL2D) : NULL;
+}
+
 static value *read_global_pool(call *c, value *x) {
-  const op_def *row = op_get(!strcmp(c->op, "globalMaxPool") ? OP_MAX_POOL2D : OP_AVERAGE_POOL2D);
   (void)x;
-  return graph_result(c->graph, call_apply(c, row), 0);
+  return graph_result(c->graph, call_apply(c, foreign_row(c->op)), 0);
 }
 
 static unsigned axis_set(call *c, int_list axes, int rank) {
@@ -96,9 +100,16 @@ static value *slice_as_onnx(graph *g, value *x, int axis, dim start, dim end, di
                   &(slice_options){{x->rank, starts}, {x->rank, sizes}, {x->rank, strides}});
 }
 
+static bool is_onnx_slice(const call *c) {
+  return call_option(c, "ends") && !call_option(c, "sizes");
+}
+
 static value *read_onnx_slice(call *c, value *x) {
   reader *r = c->reader;
-  if (!call_option(c, "ends") || call_option(c, "sizes")) return NULL;
+  if (!is_onnx_slice(c)) return NULL;
+  if (item_first(call_option(c, "strides"))) {
+    return reader_fail(r, call_option(c, "strides"), "a slice with ends takes steps, not strides");
+  }
   const item *given_axes = call_option(c, "axes"), *given_steps = call_option(c, "steps");
   int_list starts = read_dims(r, call_option(c, "starts"), "starts");
   int_list ends = read_dims(r, call_option(c, "ends"), "ends");
@@ -188,6 +199,37 @@ bool is_foreign_operator(const char *name) {
   return !strcmp(name, "constant");
 }
 
+#define KEYS(...) \
+  { __VA_ARGS__, NULL }
+
+const char *const *foreign_keys(const call *c, const op_def *row) {
+  static const char *const none[] = {NULL}, *const axes[] = KEYS("axes"),
+                           *const constant[] = KEYS("data", "dataType", "shape"),
+                           *const onnx_slice[] = KEYS("ends", "axes", "steps"),
+                           *const window[] = KEYS("autoPad"),
+                           *const gather[] = KEYS("batchDimensions", "shape"),
+                           *const normalization[] = KEYS("hasScale", "hasBias");
+  if (!row) {
+    if (!strcmp(c->op, "constant")) return constant;
+    return !strcmp(c->op, "squeeze") || !strcmp(c->op, "unsqueeze") ? axes : none;
+  }
+  switch (row->id) {
+  case OP_RESHAPE: /* left over from the Squeeze or Unsqueeze that it stands for */
+    return axes;
+  case OP_SLICE:
+    return is_onnx_slice(c) ? onnx_slice : none;
+  case OP_GATHER:
+  case OP_GATHER_ELEMENTS:
+    return gather;
+  case OP_LAYER_NORMALIZATION:
+  case OP_INSTANCE_NORMALIZATION:
+  case OP_BATCH_NORMALIZATION:
+    return normalization;
+  default:
+    return takes_auto_pad(row->id) ? window : none;
+  }
+}
+
 bool read_foreign_call(call *c, value **out_result) {
   *out_result = !strcmp(c->op, "constant") ? read_constant(c) : NULL;
   value *x = c->inputs.count > 0 ? c->inputs.items[0] : NULL;
@@ -216,7 +258,19 @@ static void complete_layer_norm(graph *g, value *const *inputs, layer_norm_optio
   options->axes = (int_list){axes ? affine->rank : 0, axes};
 }
 
+/* A lone operand after the required ones is the bias, if the call says that it has no scale. */
+static void complete_affine(const call *c, value **scale_and_bias) {
+  const item *has_scale = call_option(c, "hasScale");
+  if (!item_is(has_scale, ITEM_BOOL) || has_scale->flag || scale_and_bias[1]) return;
+  scale_and_bias[1] = scale_and_bias[0];
+  scale_and_bias[0] = NULL;
+}
+
 void complete_foreign_call(const call *c, op_id op, value_list inputs, void *options) {
+  if (takes_auto_pad(op)) complete_padding(c, op, inputs, options);
+  if (op == OP_LAYER_NORMALIZATION || op == OP_INSTANCE_NORMALIZATION)
+    complete_affine(c, inputs.items + 1);
+  if (op == OP_BATCH_NORMALIZATION) complete_affine(c, inputs.items + 3);
   if (op == OP_QUANTIZE_LINEAR || op == OP_DEQUANTIZE_LINEAR)
     complete_quantization(c->graph, op, inputs.items);
   if (op == OP_LAYER_NORMALIZATION) complete_layer_norm(c->graph, inputs.items, options);

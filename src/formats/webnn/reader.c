@@ -285,7 +285,7 @@ static void read_document(reader *r, const item *document) {
 
 weft_status reader_read(graph *g, const model_source *source, const item *document, arena *scratch,
                         bool skips_weights) {
-  document_reader d = {source, scratch, {g, source->path, scratch}, skips_weights};
+  document_reader d = {source, scratch, {g, source, scratch}, skips_weights};
   reader r = {&d, g};
   /* Nothing here needs folding, and without it a graph is written again as it was read. */
   fold_function *fold = g->fold;

@@ -75,6 +75,12 @@ void read_definitions(reader *r, const item *definitions);
 
 /* ---- Calls ---- */
 
+/* The option with this key, in any case and with any underscores, or NULL. */
+const item *call_key(const call *c, const char *name);
+
+/* Fails if the call has an option that nothing reads. `row` is NULL if the table has none. */
+void check_keys(const call *c, const item *statement, const op_def *row);
+
 /* The option of this name or one of its other spellings, or NULL. */
 const item *call_option(const call *c, const char *name);
 
@@ -86,8 +92,18 @@ value_list call_apply(call *c, const op_def *row);
 
 bool is_foreign_operator(const char *name);
 
+/* The row whose options a foreign operator takes, or NULL. */
+const op_def *foreign_row(const char *name);
+
+/* The keys that other writers give this call beyond its row's, up to a NULL. */
+const char *const *foreign_keys(const call *c, const op_def *row);
+
 /* Reads the spellings that are not WebNN's. False if the call is to be applied as it is. */
 bool read_foreign_call(call *c, value **out_result);
+
+/* Turns the option autoPad, which WebNN once had, into padding. */
+bool takes_auto_pad(op_id op);
+void complete_padding(const call *c, op_id op, value_list inputs, void *options);
 
 /* Fills in what other writers leave out, once the operands and options have been read. */
 void complete_foreign_call(const call *c, op_id op, value_list inputs, void *options);

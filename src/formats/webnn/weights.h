@@ -3,18 +3,19 @@
 #define WEFT_FORMATS_WEBNN_WEIGHTS_H
 
 #include "formats/item.h"
+#include "formats/source.h"
 #include "formats/target.h"
 
 #define SAFETENSORS_METADATA_KEY "__metadata__"
 #define PACKED_NIBBLES_KEY "rustnn.webnn.packed4"
 
-/* Start as `{g, graph_path, scratch}`. The files are opened on first need. */
+/* Start as `{g, source, scratch}`. The files are opened on first need. */
 typedef struct {
   graph *graph;
-  const char *graph_path; /* NULL if the graph came from memory */
+  const model_source *source;
   arena *scratch;
   const char *path;
-  storage *file;
+  const source_file *file;
   size_t data_start; /* what the entries' offsets count from */
   bool is_safetensors, packs_nibbles;
   map entries, rewritten; /* by key, and by the key as upstream rewrites it */

@@ -10,20 +10,24 @@
 /* In `rewritten`, for a key that two entries have. */
 static const item ambiguous;
 
-/* The first of these beside the graph that exists, or NULL. A name that begins with a dot follows
- * the graph's stem. */
-static const char *first_existing(const weight_source *s, const char *const *names, int count) {
+/* Finds the first of these beside the graph that exists, or NULL. A name that begins with a dot
+ * follows the graph's stem. */
+static weft_status find_first(const weight_source *s, const char *const *names, int count,
+                              const char **out_path) {
   for (int i = 0; i < count; i++) {
-    const char *path = names[i][0] == '.' ? path_with_extension(s->scratch, s->graph_path, names[i])
-                                          : path_beside(s->scratch, s->graph_path, names[i]);
-    if (path && path_exists(path)) return path;
+    bool exists;
+    TRY_ALLOC(*out_path = names[i][0] == '.'
+                              ? path_with_extension(s->scratch, s->source->path, names[i])
+                              : path_beside(s->scratch, s->source->path, names[i]));
+    TRY(source_files_find(s->source->files, s->graph, *out_path, &exists));
+    if (exists) return WEFT_OK;
   }
-  return NULL;
+  *out_path = NULL;
+  return WEFT_OK;
 }
 
 static weft_status missing_file(const weight_source *s, const char *what, const char *extension) {
-  TRY_ALLOC(!s->scratch->exhausted);
-  const char *name = path_file_name(s->graph_path);
+  const char *name = path_file_name(s->source->path);
   return error_set(WEFT_NOT_FOUND_ERROR, "%s is missing: expected '%.*s%s' beside the graph", what,
                    (int)(path_extension(name) - name), name, extension);
 }
@@ -46,7 +50,7 @@ static weft_status index_entries(weight_source *s, const item *entries) {
 }
 
 static weft_status read_header(weight_source *s) {
-  const mapped_file *file = &s->file->file;
+  const source_file *file = s->file;
   uint64_t length = UINT64_MAX;
   if (file->size > sizeof length) memcpy(&length, file->data, sizeof length);
   if (length == UINT64_MAX || file->data[sizeof length] != '{') {
@@ -70,14 +74,11 @@ static weft_status read_header(weight_source *s) {
 }
 
 static weft_status read_manifest(weight_source *s, const char *path) {
-  mapped_file file;
-  TRY(mapped_file_open(path, &file));
-  const char *start = (const char *)file.data, *end = start + file.size;
+  const source_file *file;
+  TRY(source_files_open(s->source->files, s->graph, path, &file));
+  const char *start = (const char *)file->data, *end = start + file->size;
   item *manifest;
-  weft_status status =
-      item_parse_json(start, skip_byte_order_mark(start, end), end, s->scratch, &manifest);
-  mapped_file_close(&file);
-  TRY(status);
+  TRY(item_parse_json(start, skip_byte_order_mark(start, end), end, s->scratch, &manifest));
   const char *order = item_get_string(manifest, "endianness");
   if (order && strcasecmp(order, "little") != 0) {
     return error_set(WEFT_NOT_SUPPORTED_ERROR, "endianness is \"%s\", expected \"little\"", order);
@@ -89,17 +90,17 @@ static weft_status open_files(weight_source *s) {
   static const char *const blobs[] = {".safetensors", ".weights", "model.safetensors",
                                       "model.weights"};
   static const char *const manifests[] = {".manifest.json", "manifest.json"};
-  if (!s->graph_path) {
+  if (!s->source->path) {
     return error_set(WEFT_NOT_SUPPORTED_ERROR,
                      "it is in another file, so the graph must be loaded from its path");
   }
-  s->path = first_existing(s, blobs, COUNT_OF(blobs));
+  TRY(find_first(s, blobs, COUNT_OF(blobs), &s->path));
   if (!s->path) return missing_file(s, "the weights file", ".safetensors' or '.weights");
-  s->file = graph_map_file(s->graph, s->path);
-  TRY(graph_take_status(s->graph));
+  TRY(source_files_open(s->source->files, s->graph, s->path, &s->file));
   s->is_safetensors = !strcmp(path_extension(s->path), ".safetensors");
   if (s->is_safetensors) return error_context(read_header(s), "%s", s->path);
-  const char *manifest = first_existing(s, manifests, COUNT_OF(manifests));
+  const char *manifest;
+  TRY(find_first(s, manifests, COUNT_OF(manifests), &manifest));
   if (!manifest) return missing_file(s, "the manifest", manifests[0]);
   return error_context(read_manifest(s, manifest), "%s", manifest);
 }
@@ -123,7 +124,7 @@ static weft_status find_extent(const weight_source *s, const item *entry, extent
     return error_set(WEFT_DATA_ERROR, "its entry has no valid %s",
                      s->is_safetensors ? "data_offsets" : "byteOffset and byteLength");
   }
-  const mapped_file *file = &s->file->file;
+  const source_file *file = s->file;
   if ((uint64_t)start + (uint64_t)size > file->size - s->data_start) {
     return error_set(WEFT_DATA_ERROR,
                      "'%s' is cut off: it has %zu bytes, expected at least %" PRIu64, s->path,
@@ -200,7 +201,7 @@ static weft_status load(weight_source *s, const char *key, value **constant) {
     return error_set(WEFT_DATA_ERROR, "it has %" PRIu64 " bytes in '%s', expected %zu", bytes.size,
                      s->path, type_bytes(stored, count));
   }
-  *constant = graph_constant_in(g, stored, v->rank, v->shape, bytes.data, s->file);
+  *constant = graph_constant_in(g, stored, v->rank, v->shape, bytes.data, s->file->storage);
   *constant = constant_converted(g, *constant, v->type);
   return graph_take_status(g);
 }

@@ -17,7 +17,7 @@ static int_list default_activations(op_id op) {
   return (int_list){gate_count(op) - 1, defaults};
 }
 
-static bool element_check(graph *g, node *n, int directions) {
+static bool check_options(graph *g, node *n, int directions) {
   recurrent_options *options = n->options;
   int_list defaults = default_activations(n->op);
   if (!options->activations.items) options->activations = defaults;
@@ -34,7 +34,7 @@ static void infer_layer(graph *g, node *n) {
   const value *input = n->inputs.items[RNN_INPUT];
   const recurrent_options *options = n->options;
   int directions = options->direction == DIRECTION_BOTH ? 2 : 1;
-  if (!element_check(g, n, directions)) return;
+  if (!check_options(g, n, directions)) return;
   bool lstm = n->op == OP_LSTM;
   dim batch = input->shape[1], hidden = options->hidden_size, rows = gate_count(n->op) * hidden;
   int_list state = INTS(directions, batch, hidden);
@@ -63,7 +63,7 @@ static void infer_cell(graph *g, node *n) {
                                  .reset_after = options->reset_after,
                                  .layout = options->layout,
                                  .activations = options->activations};
-  if (!element_check(g, n, 1)) return;
+  if (!check_options(g, n, 1)) return;
   int states = n->op == OP_LSTM_CELL ? 2 : 1, bias = CELL_HIDDEN + states;
   dim hidden = options->hidden_size, rows = gate_count(n->op) * hidden;
   int_list state = INTS(input->shape[0], hidden);

@@ -1,5 +1,6 @@
 /* The step of a `deferred`: it compiles a variant of its graph for the inputs that it meets. The
  * plan caches variants for all executions, and each execution keeps those that it last ran. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/system.h"
@@ -11,7 +12,7 @@ typedef struct {
   text key;
   graph *graph;
   plan *plan;
-  int references; /* under the cache's lock */
+  atomic_int references;
 } variant;
 
 typedef struct {
@@ -26,8 +27,8 @@ typedef struct {
 
 typedef struct {
   plan_options options;
-  mutex lock;
-  recent_list recent;
+  work_turn compiling;
+  recent_list recent; /* under brief_lock */
 } variant_cache;
 
 typedef struct {
@@ -54,22 +55,26 @@ static weft_status make_key(const step_call *call, text *key) {
   return WEFT_OK;
 }
 
-/* Brings the slot with this key to the front and gives true; or else the least recently used. */
-static bool bring_forward(recent_list *list, const text *key) {
-  bool found = false;
-  int at = -1;
-  while (!found && at < CACHED_VARIANTS - 1) {
-    const variant *v = list->slots[++at].variant;
-    found = v && v->key.length == key->length &&
-            memcmp(text_string(&v->key), text_string(key), key->length) == 0;
+/* The place of the variant with this key, or -1. */
+static int position_of(const recent_list *list, const text *key) {
+  for (int at = 0; at < CACHED_VARIANTS; at++) {
+    const variant *v = list->slots[at].variant;
+    if (v && v->key.length == key->length &&
+        memcmp(text_string(&v->key), text_string(key), key->length) == 0) {
+      return at;
+    }
   }
+  return -1;
+}
+
+/* Moves a slot to the front, and gives it. */
+static slot *bring_forward(recent_list *list, int at) {
   slot moved = list->slots[at];
   memmove(&list->slots[1], &list->slots[0], (size_t)at * sizeof(slot));
   list->slots[0] = moved;
-  return found;
+  return &list->slots[0];
 }
 
-/* The caller holds the lock. */
 static void vacate(slot *s) {
   variant *v = s->variant;
   execution_destroy(s->child);
@@ -94,56 +99,69 @@ static weft_status compile_variant(const step_call *call, const text *key, varia
   return WEFT_OK;
 }
 
-/* Puts the variant for `key` in `own`. The caller holds the lock, so it is compiled only once. */
-static weft_status fetch_variant(const step_call *call, const text *key, slot *own) {
+/* The cached variant for `key` with a new reference, or NULL. */
+static variant *find_variant(variant_cache *cache, const text *key) {
+  brief_lock();
+  int at = position_of(&cache->recent, key);
+  variant *found = at < 0 ? NULL : bring_forward(&cache->recent, at)->variant;
+  if (found) found->references++;
+  brief_unlock();
+  return found;
+}
+
+static void cache_variant(variant_cache *cache, variant *v) {
+  v->references++;
+  brief_lock();
+  slot *front = bring_forward(&cache->recent, CACHED_VARIANTS - 1), stalest = *front;
+  *front = (slot){v};
+  brief_unlock();
+  vacate(&stalest);
+}
+
+/* Puts the variant for `key` in the empty slot `own`. The caller has the turn to compile. */
+static weft_status find_or_compile(const step_call *call, const text *key, slot *own) {
   variant_cache *cache = call->step->compiled;
-  slot *shared = &cache->recent.slots[0];
-  vacate(own);
-  if (!bring_forward(&cache->recent, key)) {
-    vacate(shared);
-    TRY_ALLOC(shared->variant = memory_alloc_zeroed(1, sizeof(variant)));
-    shared->variant->references = 1;
-    weft_status status = compile_variant(call, key, shared->variant);
-    if (status != WEFT_OK) {
-      vacate(shared);
-      return status;
-    }
+  own->variant = find_variant(cache, key);
+  if (own->variant) return WEFT_OK;
+  TRY_ALLOC(own->variant = memory_alloc_zeroed(1, sizeof(variant)));
+  own->variant->references = 1;
+  weft_status status = compile_variant(call, key, own->variant);
+  if (status == WEFT_OK) {
+    cache_variant(cache, own->variant);
+  } else {
+    vacate(own);
   }
-  own->variant = shared->variant;
-  own->variant->references++;
-  return WEFT_OK;
+  return status;
 }
 
 static weft_status run_deferred(step_call *call) {
   variant_cache *cache = call->step->compiled;
   deferred_state *state = call->state;
-  slot *own = &state->recent.slots[0];
   TRY(make_key(call, &state->key));
-  if (!bring_forward(&state->recent, &state->key)) {
-    mutex_lock(&cache->lock);
-    weft_status status = fetch_variant(call, &state->key, own);
-    mutex_unlock(&cache->lock);
+  const int at = position_of(&state->recent, &state->key);
+  slot *own = bring_forward(&state->recent, at < 0 ? CACHED_VARIANTS - 1 : at);
+  if (at < 0) {
+    vacate(own);
+    work_turn_take(&cache->compiling);
+    weft_status status = find_or_compile(call, &state->key, own);
+    work_turn_give(&cache->compiling);
     TRY(status);
   }
   if (!own->child) TRY(execution_create(own->variant->plan, call->execution, &own->child));
   return nested_run(call, own->variant->plan, own->child, call->inputs);
 }
 
-static void vacate_all(variant_cache *cache, recent_list *list) {
-  mutex_lock(&cache->lock);
+static void vacate_all(recent_list *list) {
   for (int i = 0; i < CACHED_VARIANTS; i++) vacate(&list->slots[i]);
-  mutex_unlock(&cache->lock);
 }
 
 static void release_deferred(step *s) {
-  variant_cache *cache = s->compiled;
-  vacate_all(cache, &cache->recent);
-  mutex_destroy(&cache->lock);
+  vacate_all(&((variant_cache *)s->compiled)->recent);
 }
 
 static void release_deferred_state(step_call *call) {
   deferred_state *state = call->state;
-  vacate_all(call->step->compiled, &state->recent);
+  vacate_all(&state->recent);
   text_free(&state->key);
 }
 
@@ -156,10 +174,9 @@ static const step_kind deferred_kind = {.name = "deferred",
 /* A constant that was kept before is not written to, as other threads may be reading it. */
 static void keep_constant(graph *g, value *v, bool copy_weights) {
   if (v->storage && !v->storage->heap && copy_weights) {
-    size_t bytes = type_bytes(v->type, value_count(g, v));
-    storage *copy = graph_allocate(g, bytes);
+    storage *copy = graph_copy_data(g, v);
     if (!copy) return;
-    v->data = memcpy(copy->heap, v->data, bytes);
+    v->data = copy->heap;
     v->storage = copy;
   }
   if (v->storage && !v->storage->needed) v->storage->needed = true;
@@ -170,7 +187,6 @@ void lower_deferred(lowering *l, const node *n, const plan_options *options) {
   if (!s) return;
   variant_cache *cache = s->compiled;
   cache->options = *options;
-  mutex_init(&cache->lock);
   value_list constants = part_of(s)->constants;
   for (int i = 0; i < constants.count; i++)
     keep_constant(l->graph, constants.items[i], options->copy_weights);

@@ -186,6 +186,16 @@ static void quantization(trial *t) {
       t, APPLY(OP_DEQUANTIZE_LINEAR, NULL, trial_input(t, WEFT_INT8, INTS(4, 32)), scale, zero));
 }
 
+/* Equal terms are the worst case, since every addition rounds the same way. */
+static void long_sums(trial *t) {
+  graph *g = t->graph;
+  value *x = trial_input_in(t, F32, INTS(1, 60000), 0.1, 0.1);
+  trial_output(t, op_matmul(g, x, trial_constant_in(t, F32, INTS(60000, 2), 1, 1)));
+  trial_output(t, APPLY(OP_CUMULATIVE_SUM, &(cumulative_sum_options){1}, x));
+  value *column = trial_input_in(t, F32, INTS(60000, 2), 0.1, 0.1);
+  trial_output(t, op_reduce(g, OP_REDUCE_SUM, column, INTS(0), false));
+}
+
 /* No device has float64, so the middle of this runs on the host. */
 static void split_with_host(trial *t) {
   graph *g = t->graph;
@@ -212,6 +222,7 @@ const gpu_case gpu_cases[] = {
     {CASE(normalizations, .absolute = 1e-5, .sizes = {{1}, {3}}), .quick = true},
     {CASE(reductions, .absolute = 1e-5)},
     {CASE(long_loops, .absolute = 1, .allow_reference = true, .sizes = {{20000}})},
+    {CASE(long_sums, .allow_reference = true), .quick = true},
     {CASE(special_values, .absolute = 1e-7, .specials = true)},
     {CASE(integers, .uses = "elementwise")},
     {CASE(movement, .sizes = {{2}, {0}, {30}})},

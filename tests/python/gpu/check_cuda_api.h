@@ -10,6 +10,7 @@
                  #cuda_name);
 CUDA_FUNCTIONS(SAME_TYPE)
 NVRTC_FUNCTIONS(SAME_TYPE)
+NVRTC_QUERIES(SAME_TYPE)
 
 #define SAME_VALUE(ours, theirs, value) _Static_assert((int)(ours) == (int)(theirs), #theirs);
 CUDA_CONSTANTS(SAME_VALUE)

@@ -115,24 +115,24 @@ static void store_sums(const winograd_output *tile, tile_sums sums) {
   }
 }
 
-/* The size of a tile's points, or NaN. Point (1, 1) has a share of each of the 16 inner pixels, and
- * the other four of the pixels along one edge. A corner pixel reaches only the output that holds
- * it.
- */
+/* The size of a tile's points, or NaN. Points (1, 1) and (3, 3) have a share of each of the 16
+ * inner pixels, and the other four of the pixels along one edge. Point (3, 3) is small, but the
+ * output transform magnifies it. A corner pixel reaches only the output that holds it. */
 INLINE float size_of_points(const winograd_output *t) {
   static const int sampled[] = {6 * 1 + 1, 6 * 0 + 1, 6 * 5 + 1, 6 * 1 + 0, 6 * 1 + 5};
   vfloat most = v_splat(0);
   for (int64_t c = 0; c < t->channels; c += LANES) {
     vfloat size = v_splat(0);
     EACH(i, 5) size += v_abs(v_load(t->points + sampled[i] * t->pitch + c));
+    size = scale_add(v_abs(v_load(t->points + (6 * 3 + 3) * t->pitch + c)), 16, size);
     most = v_max_nan(size, most);
   }
   return v_any(v_is_nan(most)) ? NAN : v_max_lanes(most);
 }
 
-/* On evenly sized data, size_of_points is about 70 times the best filter's smallest result. So this
- * lets a tile's error grow to some 15 times the usual, or about 1e-5 of its typical result. */
-#define MOST_POINTS_PER_RESULT 1024.0f
+/* On evenly sized data, size_of_points is about 80 times the best filter's smallest result. With
+ * this limit, an outlier of any size raises the worst error beside it about tenfold at most. */
+#define MOST_POINTS_PER_RESULT 256.0f
 
 /* Whether some filter's results are finite, and at least `least` in size at every pixel. */
 INLINE bool stands_out(const winograd_output *t, vfloat sums[4][4], float least) {

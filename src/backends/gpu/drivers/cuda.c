@@ -7,8 +7,9 @@
 #include "base/library.h"
 
 typedef struct {
-  const cuda_api *api;
+  cuda_api api; /* with a compiler that suits this device */
   int device;
+  int capability, driver_version; /* as in 61 for sm_61, and 12040 for CUDA 12.4 */
   cuda_context context;
   char architecture[32]; /* the compiler's option; HIP's takes the current device's by itself */
 } cuda_device;
@@ -47,7 +48,7 @@ static const vendor amd = {
     HIP_UNITS};
 
 static const cuda_api *api_of(const gpu *g) {
-  return ((const cuda_device *)g->native)->api;
+  return &((const cuda_device *)g->native)->api;
 }
 
 static cuda_stream stream_of(void *queue) {
@@ -74,20 +75,74 @@ static weft_status check(const cuda_api *api, unsigned result, const char *call)
 
 #define CALL(api, function, ...) check((api), (api)->function(__VA_ARGS__), #function)
 
+/* The newest architecture of the compiler's whose code runs on the device, or 0. */
+static int best_architecture(cuda_device *d, void *compiler) {
+  enum { MOST_ARCHITECTURES = 128 };
+  int known[MOST_ARCHITECTURES], count = 0, best = 0;
+  const library_symbol queries[] = {NVRTC_QUERIES(CUDA_SYMBOL){NULL}};
+  if (library_bind(compiler, queries, &d->api) != WEFT_OK ||
+      d->api.architecture_count(&count) != 0 || count < 1 || count > MOST_ARCHITECTURES ||
+      d->api.architectures(known) != 0) {
+    return d->capability; /* It does not say, so compiling will tell. */
+  }
+  for (int i = 0; i < count; i++) {
+    if (known[i] / 10 == d->capability / 10 && known[i] <= d->capability && known[i] > best)
+      best = known[i];
+  }
+  return best;
+}
+
+/* Each major release of NVRTC drops old devices, and needs a driver of its own release or later. */
+static bool nvrtc_suits(void *compiler, void *context) {
+  cuda_device *d = context;
+  int major = 0, minor = 0;
+  const int driver_major = d->driver_version / 1000;
+  if (library_bind(compiler, nvidia.compiler_symbols, &d->api) != WEFT_OK) return false;
+  (void)d->api.compiler_version(&major, &minor);
+  const int architecture = best_architecture(d, compiler);
+  (void)snprintf(d->architecture, sizeof d->architecture, "-arch=sm_%d", architecture);
+  if (architecture == 0) {
+    error_format(
+        "NVRTC %d.%d cannot compile for sm_%d; install one that can, such as NVRTC 12 for "
+        "Maxwell, Pascal and Volta, or set WEFT_NVRTC_LIBRARY",
+        major, minor, d->capability);
+    return false;
+  }
+  if (driver_major == 0 || major <= driver_major) return true;
+  error_format(
+      "NVRTC %d.%d is too new for the driver, which has CUDA %d; install NVRTC %d, or set "
+      "WEFT_NVRTC_LIBRARY",
+      major, minor, driver_major, driver_major);
+  return false;
+}
+
+static weft_status find_compiler(const vendor *v, cuda_device *d) {
+  library_search search = v->compiler;
+  TRY(CALL(&d->api, driver_version, &d->driver_version));
+  if (v == &nvidia) {
+    int major = 0, minor = 0;
+    TRY(CALL(&d->api, attribute, &major, CUDA_MAJOR, d->device));
+    TRY(CALL(&d->api, attribute, &minor, CUDA_MINOR, d->device));
+    d->capability = 10 * major + minor;
+    search.accepts = nvrtc_suits;
+    search.context = d;
+  }
+  void *library = NULL;
+  TRY(library_open(&search, &library));
+  return library_bind(library, v->compiler_symbols, &d->api);
+}
+
 static weft_status search(const gpu_driver *self, gpu_list *list) {
-  static cuda_api apis[2];
   static cuda_device devices[2][MAX_GPUS];
   bool hip = self == &hip_driver;
   const vendor *v = hip ? &amd : &nvidia;
-  cuda_api *api = &apis[hip];
+  cuda_api api = {0};
   void *library = NULL;
   int count = 0;
   TRY(library_open(&v->runtime, &library));
-  TRY(library_bind(library, v->runtime_symbols, api));
-  TRY(CALL(api, init, 0));
-  TRY(CALL(api, device_count, &count));
-  TRY(library_open(&v->compiler, &library));
-  TRY(library_bind(library, v->compiler_symbols, api));
+  TRY(library_bind(library, v->runtime_symbols, &api));
+  TRY(CALL(&api, init, 0));
+  TRY(CALL(&api, device_count, &count));
   list->count = (int)min_i64(count, MAX_GPUS);
   for (int i = 0; i < list->count; i++) {
     gpu *g = &list->gpus[i];
@@ -95,8 +150,10 @@ static weft_status search(const gpu_driver *self, gpu_list *list) {
     d->api = api;
     g->native = d;
     g->accelerator = true;
-    TRY(CALL(api, device_get, &d->device, i));
-    TRY(CALL(api, device_name, g->name, sizeof g->name, d->device));
+    TRY(CALL(&api, device_get, &d->device, i));
+    TRY(CALL(&api, device_name, g->name, sizeof g->name, d->device));
+    if (find_compiler(v, d) == WEFT_OK) continue;
+    (void)snprintf(g->obstacle, sizeof g->obstacle, "%s", weft_error_message());
   }
   return WEFT_OK;
 }
@@ -106,7 +163,6 @@ static weft_status connect_device(gpu *g) {
   bool hip = g->driver == &hip_driver;
   int major = 0;
   int minor = 0;
-  int version = 0;
   g->target = (gpu_target){&dialect_cuda,
                            .max_threads = 1024,
                            .max_buffers = KERNEL_MAX_INPUTS + 1,
@@ -115,18 +171,12 @@ static weft_status connect_device(gpu *g) {
                            .has_int64 = true,
                            .has_product_library = !hip,
                            .specialize = true};
-  TRY(CALL(d->api, attribute, &g->target.units, (hip ? &amd : &nvidia)->units_attribute,
+  TRY(CALL(&d->api, attribute, &g->target.units, (hip ? &amd : &nvidia)->units_attribute,
            d->device));
-  if (!hip) {
-    TRY(CALL(d->api, attribute, &major, CUDA_MAJOR, d->device));
-    TRY(CALL(d->api, attribute, &minor, CUDA_MINOR, d->device));
-    (void)snprintf(d->architecture, sizeof d->architecture, "-arch=sm_%d%d", major, minor);
-  }
-  TRY(CALL(d->api, driver_version, &version));
-  (void)d->api->compiler_version(&major, &minor);
-  (void)snprintf(g->compiler, sizeof g->compiler, "driver %d, compiler %d.%d %s", version, major,
-                 minor, d->architecture);
-  return CALL(d->api, retain_context, &d->context, d->device);
+  (void)d->api.compiler_version(&major, &minor);
+  (void)snprintf(g->compiler, sizeof g->compiler, "driver %d, compiler %d.%d %s", d->driver_version,
+                 major, minor, d->architecture);
+  return CALL(&d->api, retain_context, &d->context, d->device);
 }
 
 static weft_status enter(gpu *g) {
@@ -152,12 +202,12 @@ static weft_status load(gpu *g, const text *binary, const char *name, void **out
 /* Takes the binary, or if there is none, puts the compiler's log into the error. */
 static weft_status compile(const cuda_device *d, cuda_program program, text *out_binary) {
   const char *options[] = {d->architecture};
-  bool compiled = d->api->compile(program, *d->architecture ? 1 : 0, options) == 0;
+  bool compiled = d->api.compile(program, *d->architecture ? 1 : 0, options) == 0;
   size_t size = 0;
-  (void)(compiled ? d->api->binary_size : d->api->log_size)(program, &size);
+  (void)(compiled ? d->api.binary_size : d->api.log_size)(program, &size);
   char *bytes = memory_alloc_zeroed(1, size + 1);
   TRY_ALLOC(bytes);
-  (void)(compiled ? d->api->binary : d->api->log)(program, bytes);
+  (void)(compiled ? d->api.binary : d->api.log)(program, bytes);
   if (compiled) text_append(out_binary, bytes, size);
   if (!compiled) error_format("the compiler failed: %s", bytes);
   memory_free(bytes);
@@ -169,7 +219,7 @@ static weft_status build(gpu *g, const char *source, const char *name, void **ou
                          text *out_binary) {
   const cuda_device *d = g->native;
   cuda_program program = NULL;
-  unsigned result = d->api->create_program(&program, source, name, 0, NULL, NULL);
+  unsigned result = d->api.create_program(&program, source, name, 0, NULL, NULL);
   if (result != 0)
     return error_set(WEFT_OPERATION_ERROR, "the compiler did not start (%u)", result);
   weft_status status = enter(g);
@@ -177,7 +227,7 @@ static weft_status build(gpu *g, const char *source, const char *name, void **ou
     status = compile(d, program, out_binary);
     leave(g);
   }
-  (void)d->api->destroy_program(&program);
+  (void)d->api.destroy_program(&program);
   TRY(status);
   return load(g, out_binary, name, out_function);
 }
@@ -262,7 +312,7 @@ static weft_status end_recording(gpu *g, void *stream, void **out_recording) {
   TRY(CALL(api_of(g), end_capture, stream_of(stream), &captured));
   weft_status status = CALL(api_of(g), instantiate, &recording, captured, 0);
   (void)api_of(g)->destroy_graph(captured);
-  *out_recording = recording;
+  *out_recording = status == WEFT_OK ? recording : NULL;
   return status;
 }
 
@@ -279,12 +329,12 @@ static bool load_product_library(gpu *g) {
   return cublas_load();
 }
 
-#define DRIVER(name, devices)                                                                      \
-  {                                                                                                \
-    {gpu_list_devices, gpu_open}, name, devices, search, connect_device, build, load, enter,       \
-        leave, allocate, free_block, create_stream, destroy_stream, write_block, read_block, copy, \
-        launch, finish, allocate_pinned, free_pinned, begin_recording, end_recording, replay,      \
-        free_recording, load_product_library                                                       \
+#define DRIVER(name, devices)                                                                     \
+  {                                                                                               \
+    {gpu_list_devices, gpu_open, gpu_check_device}, name, devices, search, connect_device, build, \
+        load, enter, leave, allocate, free_block, create_stream, destroy_stream, write_block,     \
+        read_block, copy, launch, finish, allocate_pinned, free_pinned, begin_recording,          \
+        end_recording, replay, free_recording, load_product_library                               \
   }
 
 static gpu_list cuda_devices, hip_devices;

@@ -63,6 +63,11 @@ typedef struct _nvrtcProgram *cuda_program;
   X(binary_size, nvrtcGetCUBINSize, hiprtcGetCodeSize, cuda_program, size_t *)                  \
   X(binary, nvrtcGetCUBIN, hiprtcGetCode, cuda_program, char *)
 
+/* Which devices an NVRTC can compile for. hipRTC has no such calls. */
+#define NVRTC_QUERIES(X)                                        \
+  X(architecture_count, nvrtcGetNumSupportedArchs, none, int *) \
+  X(architectures, nvrtcGetSupportedArchs, none, int *)
+
 /* A row is X(our name, CUDA's name, value). HIP has the same values, except for attributes. */
 #define CUDA_CONSTANTS(X)                                             \
   X(CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2)                  \
@@ -85,6 +90,7 @@ enum { CUDA_CONSTANTS(CUDA_ENUMERATOR) HIP_UNITS = 63 };
 typedef struct {
   CUDA_FUNCTIONS(CUDA_FIELD)
   NVRTC_FUNCTIONS(CUDA_FIELD)
+  NVRTC_QUERIES(CUDA_FIELD)
 } cuda_api;
 
 /* Where pip's packages and the toolkit's installer put NVIDIA's libraries. */

@@ -108,6 +108,7 @@ const dialect dialect_cuda = {
         "typedef long long i64;\n"
         "typedef unsigned long long u64;\n" C_PRELUDE
         "#define FUNCTION static __device__ inline\n"
+        "#define PRECISE\n"
         "#define SHARED __shared__ __align__(16)\n"
         "#define GROUP to_int(blockIdx.x)\n"
         "#define THREAD to_int(threadIdx.x)\n"
@@ -156,6 +157,7 @@ const dialect dialect_opencl = {
         "#define i64 long\n"
         "#define u64 ulong\n" C_PRELUDE
         "#define FUNCTION\n"
+        "#define PRECISE\n"
         "#define SHARED __local __attribute__((aligned(16)))\n"
         "#define GROUP to_int(get_group_id(0))\n"
         "#define THREAD to_int(get_local_id(0))\n"

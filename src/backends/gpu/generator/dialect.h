@@ -6,6 +6,7 @@
  *
  *   GROUP, THREAD, BARRIER     a one-dimensional grid of one-dimensional groups
  *   uint, i64, u64             and to_float(x), to_int(x), to_uint(x), to_i64(x), to_u64(x)
+ *   PRECISE                    before a declaration whose arithmetic must not be rearranged
  *   float_bits, bits_float     reinterpret between float and uint
  *   LOAD4(a, i, memory, j)     four floats from 16-byte aligned memory into a local array
  *   STORE4(memory, j, a, i)    and back

@@ -143,6 +143,7 @@ const dialect dialect_glsl = {
         "#define to_i64 int64_t\n"
         "#define to_u64 uint64_t\n"
         "#define FUNCTION\n"
+        "#define PRECISE precise\n"
         "#define SHARED shared\n"
         "#define GROUP (parameters[0] + int(gl_WorkGroupID.x))\n"
         "#define THREAD int(gl_LocalInvocationID.x)\n"

@@ -146,9 +146,9 @@ bool kernel_sum_is_long(const kernel *k, dim terms, int step) {
 
 void kernel_add_carrying(kernel *k, const char *total, const char *part) {
   kernel_code(k,
-              "{\nfloat earlier = %s;\n%s = earlier + %s;\n"
-              "%s = isinf(%s) || isnan(%s) ? 0.0f : %s - (%s - earlier);\n}\n",
-              total, total, part, part, total, total, part, total);
+              "{\nPRECISE float rounded = %s + %s;\nPRECISE float lost = %s - (rounded - %s);\n"
+              "%s = rounded;\n%s = isinf(rounded) || isnan(rounded) ? 0.0f : lost;\n}\n",
+              total, part, part, total, total, part);
 }
 
 void kernel_for_each(kernel *k, const char *name, dim count) {

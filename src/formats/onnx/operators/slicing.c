@@ -117,6 +117,18 @@ static void import_concat(onnx_node *n) {
   onnx_set_output(n, 0, kept > 1 ? op_concat(g, parts, along) : first);
 }
 
+/* A constant padding may take off more than there is at one end, and the rest then comes off what
+ * the other end adds. This gives paddings with the same result that take off only what there is. */
+static void limit_cropping(graph *g, dim size, dim *before, dim *after) {
+  dim_table *t = g->dims;
+  const bool crops = dim_low(t, *before) < 0 || dim_low(t, *after) < 0;
+  if (!crops || (dim_high(t, *before) <= 0 && dim_high(t, *after) <= 0)) return;
+  const dim growth = dim_add(t, *before, *after);
+  const dim total = checked_size(g, dim_add(t, size, growth), "a size after cropping");
+  *before = dim_min(t, dim_max(t, *before, dim_sub(t, 0, size)), total);
+  *after = dim_sub(t, growth, *before);
+}
+
 /* Takes off what negative paddings call for, and leaves those at 0. */
 static value *crop(graph *g, value *x, dim_list *before, dim_list *after) {
   dim_table *t = g->dims;
@@ -162,6 +174,9 @@ static void import_pad(onnx_node *n) {
   for (int i = 0; i < axes.count; i++) {
     before.items[axes.items[i]] = pads.items[i];
     after.items[axes.items[i]] = pads.items[axes.count + i];
+  }
+  for (int i = 0; mode == PAD_CONSTANT && i < x->rank; i++) {
+    limit_cropping(g, x->shape[i], &before.items[i], &after.items[i]);
   }
   onnx_set_output(n, 0, pad(g, x, before, after, mode, fill));
 }

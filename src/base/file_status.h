@@ -1,0 +1,46 @@
+/* Which file a path leads to, and who may read it. */
+#ifndef WEFT_BASE_FILE_STATUS_H
+#define WEFT_BASE_FILE_STATUS_H
+
+#include <limits.h>
+
+#include "weftnn/core.h"
+
+typedef struct {
+  uint64_t device, inode;
+  int64_t size, seconds, nanoseconds; /* the last two say when it was last written */
+  uint32_t group, mode;
+} file_status;
+
+/* It follows links. False if there is no such file. */
+bool file_status_of(const char *path, file_status *out_status);
+bool file_status_of_descriptor(int descriptor, file_status *out_status);
+
+static inline bool files_are_same(const file_status *a, const file_status *b) {
+  return a->device == b->device && a->inode == b->inode;
+}
+
+/* Whether a file has been written to between two looks at it. */
+static inline bool file_was_written(const file_status *before, const file_status *now) {
+  return files_are_same(before, now) &&
+         (before->size != now->size || before->seconds != now->seconds ||
+          before->nanoseconds != now->nanoseconds);
+}
+
+/* Who must not be able to read what is made from some files. A zeroed one keeps nobody out. */
+typedef struct {
+  bool hides_from_group, hides_from_others;
+  uint32_t group; /* if it hides from others only: the one group that may read */
+} file_privacy;
+
+void file_privacy_add(file_privacy *privacy, const file_status *source);
+
+bool path_exists(const char *path);
+
+/* The absolute path, with no link in it. */
+weft_status path_resolve(const char *path, char out_path[PATH_MAX]);
+
+/* The same for the folder that `path` is in, with a slash at its end. */
+weft_status path_resolve_folder(const char *path, char out_folder[PATH_MAX]);
+
+#endif

@@ -1,0 +1,155 @@
+#include "formats/source_files.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "formats/paths.h"
+
+static weft_status entry_of(const char *path, char out_entry[PATH_MAX]) {
+  TRY(path_resolve_folder(path, out_entry));
+  size_t length = strlen(out_entry);
+  (void)snprintf(out_entry + length, PATH_MAX - length, "%s", path_file_name(path));
+  return WEFT_OK;
+}
+
+static weft_status add(source_files *files, graph *g, const source_file *file) {
+  source_file *kept = arena_copy(g->memory, file, 1, sizeof *file);
+  TRY(graph_take_status(g));
+  kept->next = NULL;
+  *(files->last ? &files->last->next : &files->model) = kept;
+  files->last = kept;
+  return WEFT_OK;
+}
+
+static weft_status name_file(graph *g, const char *path, const char *resolved,
+                             source_file *out_file) {
+  char entry[PATH_MAX];
+  TRY(entry_of(path, entry));
+  *out_file =
+      (source_file){arena_format(g->memory, "%s", path), arena_format(g->memory, "%s", entry),
+                    resolved ? arena_format(g->memory, "%s", resolved) : NULL};
+  return graph_take_status(g);
+}
+
+static weft_status move_into_memory(graph *g, source_file *file) {
+  storage *copy = graph_allocate(g, file->size);
+  if (!copy) return graph_take_status(g);
+  mapped_file_copy(copy->heap, file->data, file->size);
+  mapped_file_close(&file->storage->file);
+  file->data = copy->heap;
+  file->storage = copy;
+  return WEFT_OK;
+}
+
+/* `opened` is the path to open: a model's own, or the one that was checked. */
+static weft_status open_file(source_files *files, graph *g, const char *path, const char *opened,
+                             const char *resolved) {
+  storage *where = graph_map_file(g, opened);
+  if (!where) return graph_take_status(g);
+  source_file file;
+  TRY(name_file(g, path, resolved, &file));
+  file.status = where->file.status;
+  file.data = where->file.data;
+  file.size = where->file.size;
+  file.storage = where;
+  if (files->copies) TRY(move_into_memory(g, &file));
+  return add(files, g, &file);
+}
+
+weft_status source_files_open_model(source_files *files, graph *g, const char *path) {
+  char resolved[PATH_MAX];
+  /* A file with no name left, such as /proc/self/fd/3 may lead to, can still be read. */
+  return open_file(files, g, path, path, path_resolve(path, resolved) == WEFT_OK ? resolved : path);
+}
+
+weft_status source_files_copy_model(source_files *files, graph *g, const void *data, size_t size) {
+  storage *where = graph_allocate(g, size);
+  if (!where) return graph_take_status(g);
+  if (size > 0) memcpy(where->heap, data, size);
+  return add(files, g, &(source_file){.data = where->heap, .size = size, .storage = where});
+}
+
+/* A mapping outlives a file that is deleted or replaced, but not one that is written over. */
+static weft_status borrow(source_files *files, graph *g, const source_file *earlier) {
+  file_status now;
+  if (earlier->storage->file.data && file_status_of(earlier->resolved, &now) &&
+      file_was_written(&earlier->status, &now)) {
+    return error_set(WEFT_INVALID_STATE_ERROR, "'%s' has been overwritten since it was loaded",
+                     earlier->path);
+  }
+  source_file file = *earlier;
+  file.storage = graph_borrow(g, earlier->storage);
+  return add(files, g, &file);
+}
+
+weft_status source_files_reopen_model(source_files *files, graph *g) {
+  return borrow(files, g, files->earlier->model);
+}
+
+static const source_file *opened_as(const source_files *files, const char *path) {
+  const source_file *file = files->model->next;
+  while (file && !(file->resolved && strcmp(file->path, path) == 0)) file = file->next;
+  return file;
+}
+
+static bool lies_beside(const char *resolved, const char *other) {
+  return strncmp(resolved, other, (size_t)(path_file_name(other) - other)) == 0 && *other == '/';
+}
+
+weft_status source_files_open(source_files *files, graph *g, const char *path,
+                              const source_file **out_file) {
+  if (files->earlier) {
+    const source_file *earlier = opened_as(files->earlier, path);
+    if (!earlier) return error_set(WEFT_INVALID_STATE_ERROR, "'%s' was not loaded", path);
+    TRY(borrow(files, g, earlier));
+  } else {
+    char resolved[PATH_MAX];
+    TRY(path_resolve(path, resolved));
+    if (!lies_beside(resolved, files->model->entry) &&
+        !lies_beside(resolved, files->model->resolved)) {
+      return error_set(WEFT_DATA_ERROR,
+                       "'%s' is a link to '%s', which is outside the model's folder; put the file "
+                       "itself beside the model",
+                       path, resolved);
+    }
+    TRY(open_file(files, g, path, resolved, resolved));
+  }
+  *out_file = files->last;
+  return WEFT_OK;
+}
+
+weft_status source_files_find(source_files *files, graph *g, const char *path, bool *out_exists) {
+  *out_exists = files->earlier ? opened_as(files->earlier, path) != NULL : path_exists(path);
+  if (*out_exists || files->earlier) return WEFT_OK;
+  source_file absent;
+  TRY(name_file(g, path, NULL, &absent));
+  return add(files, g, &absent);
+}
+
+bool source_files_is_model(const source_files *files, const char *path) {
+  const source_file *model = files->model;
+  char entry[PATH_MAX];
+  return model && model->path && entry_of(path, entry) == WEFT_OK &&
+         (strcmp(entry, model->entry) == 0 || strcmp(entry, model->resolved) == 0);
+}
+
+const source_file *source_files_at(const source_files *files, const char *path) {
+  char entry[PATH_MAX];
+  file_status status;
+  if (entry_of(path, entry) != WEFT_OK) return NULL;
+  const bool exists = file_status_of(path, &status);
+  for (const source_file *file = files->model; file; file = file->next) {
+    if (!file->path) continue;
+    if (strcmp(entry, file->entry) == 0) return file;
+    if (exists && file->resolved && files_are_same(&status, &file->status)) return file;
+  }
+  return NULL;
+}
+
+file_privacy source_files_privacy(const source_files *files) {
+  file_privacy privacy = {0};
+  for (const source_file *file = files->model; file; file = file->next) {
+    if (file->resolved) file_privacy_add(&privacy, &file->status);
+  }
+  return privacy;
+}

@@ -1,0 +1,49 @@
+/* The files that a model is read from. They are noted as they are opened, so that a writer can
+ * spare them, and so that the model can be read again without going back to their paths. */
+#ifndef WEFT_FORMATS_SOURCE_FILES_H
+#define WEFT_FORMATS_SOURCE_FILES_H
+
+#include "graph/graph.h"
+
+/* It lies in the graph's arena. */
+typedef struct source_file {
+  const char *path;     /* as the reader asked for it */
+  const char *entry;    /* the same with its folder resolved, but not a link that it is itself */
+  const char *resolved; /* NULL for one that was looked for, and is not there */
+  file_status status;
+  const uint8_t *data;
+  size_t size;
+  storage *storage;
+  struct source_file *next;
+} source_file;
+
+/* Start zeroed, but for one of the first two. */
+typedef struct source_files {
+  bool copies;                        /* read files into memory, instead of mapping them */
+  const struct source_files *earlier; /* take every file from there */
+  source_file *model;                 /* the first; its `path` is NULL if it came from memory */
+  source_file *last;
+} source_files;
+
+/* The model's own file comes first: from `path`, from a copy of the bytes, or as it was earlier. */
+weft_status source_files_open_model(source_files *files, graph *g, const char *path);
+weft_status source_files_copy_model(source_files *files, graph *g, const void *data, size_t size);
+weft_status source_files_reopen_model(source_files *files, graph *g);
+
+/* A file that the model refers to. With links resolved, it must lie under the folder of the model's
+ * path or under that of the file which the path leads to, as in the Hugging Face cache. */
+weft_status source_files_open(source_files *files, graph *g, const char *path,
+                              const source_file **out_file);
+
+/* Whether there is such a file. One that is not there is noted too, since making it would change
+ * what the model reads. */
+weft_status source_files_find(source_files *files, graph *g, const char *path, bool *out_exists);
+
+/* Whether writing `path` would replace the model's own file; and the file that it would replace or
+ * make, or NULL. */
+bool source_files_is_model(const source_files *files, const char *path);
+const source_file *source_files_at(const source_files *files, const char *path);
+
+file_privacy source_files_privacy(const source_files *files);
+
+#endif

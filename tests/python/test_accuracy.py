@@ -1,0 +1,184 @@
+"""A faster method may change rounding and nothing else; and integers never pass through floats."""
+
+import os
+import platform
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from onnx import TensorProto
+from operator_cases import Cases, one_node
+
+FULL = os.environ.get("WEFT_TEST_FULL") == "1"
+ISAS = [None, "avx2" if platform.machine() == "x86_64" else None]
+NO_DATA = [np.nan, np.inf, -np.inf, -3.4e38, 9.96921e36, -9999, -999, 1e9]
+
+
+@pytest.fixture
+def compute(weftnn, tmp_path):
+    """Gives one node's output. Its later operands are constants, unless `form` is "fed"."""
+
+    def run(op, operands, *flags, form="fixed", isa=None, **fields):
+        model, feed = one_node(op, operands, form, **fields)
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        for k, x in enumerate(feed.values()):
+            np.save(tmp_path / f"input_{k}.npy", x)
+        env = os.environ | ({"WEFT_ISA": isa} if isa else {})
+        weftnn("run", "model.onnx", "--inputs", ".", "-o", ".", *flags, cwd=tmp_path, env=env)
+        return np.load(tmp_path / "output_0.npy")
+
+    return run
+
+
+def plain_convolution(x, w):
+    windows = sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
+    with np.errstate(all="ignore"):
+        return np.einsum("nchwij,ocij->nohw", np.float64(windows), np.float64(w), optimize=True)
+
+
+@pytest.fixture(params=range(40 if FULL else 6))
+def image_case(request, compute):
+    """A generator, the shapes of an image and a filter that suit Winograd's method, and Conv."""
+    rng = np.random.default_rng(request.param)
+    channels, filters = rng.choice([24, 32, 45, 64], 2)
+    size = rng.integers(8, 12, 2) if request.param % 3 == 0 else rng.integers(15, 34, 2)
+    how = {"form": rng.choice(["fixed", "dynamic"]), "isa": ISAS[request.param % 2]}
+
+    def convolve(x, w):
+        return compute("Conv", [np.float32(x), np.float32(w)], pads=[1] * 4, **how)
+
+    return rng, (2, channels, *size), (filters, channels, 3, 3), convolve
+
+
+def test_counting_a_mask_is_exact(image_case):
+    rng, image, filters, convolve = image_case
+    mask = np.broadcast_to(rng.random((2, 1, *image[2:])) < 0.1, image)
+    for w in (np.ones(filters), rng.integers(-3, 4, filters), rng.integers(-90, 90, filters) / 8):
+        np.testing.assert_array_equal(convolve(mask, w), plain_convolution(mask, w))
+
+
+def test_a_filter_of_one_sign_keeps_signs_and_zeros(image_case):
+    rng, image, filters, convolve = image_case
+    x = rng.random(image) * (rng.random((2, 1, *image[2:])) < 0.1)
+    w = rng.random(filters) * rng.choice([-1, 1], (filters[0], 1, 1, 1))
+    np.testing.assert_allclose(convolve(x, w), plain_convolution(x, w), rtol=1e-5)
+
+
+def test_a_no_data_pixel_reaches_only_its_own_windows(image_case):
+    rng, image, filters, convolve = image_case
+    x, w = rng.normal(size=image), rng.normal(size=filters) / np.sqrt(9 * image[1])
+    for value in NO_DATA:
+        spoilt, holes = x.copy(), np.zeros((2, 1, *image[2:]))
+        for row, column in rng.integers(0, image[2:], (3, 2)):
+            spoilt[0, rng.choice([slice(None), 5]), row, column] = value
+            holes[0, 0, row, column] = 1
+        reached = plain_convolution(holes, np.ones((filters[0], 1, 3, 3))) > 0
+        found = convolve(spoilt, w)
+        np.testing.assert_allclose(found[~reached], plain_convolution(x, w)[~reached], atol=2e-4)
+        assert np.isfinite(value) or not np.isfinite(found[reached]).any()
+
+
+def test_windows_of_zeros_give_zero_under_trained_filters(image_case):
+    rng, image, filters, convolve = image_case
+    x = rng.normal(size=image) * (rng.random((2, 1, *image[2:])) < 0.1)
+    w = rng.normal(size=filters)
+    np.testing.assert_array_equal(convolve(x, w) == 0, plain_convolution(x, w) == 0)
+
+
+def terms(kind, *shape):
+    """Equal terms are the worst case, since every addition rounds the same way."""
+    if kind == "equal":
+        return np.full(shape, 0.1, np.float32)
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+KINDS = pytest.mark.parametrize("kind", ["equal", "uniform"])
+
+
+@KINDS
+@pytest.mark.parametrize("form", ["fixed", "fed"])
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns"), [(1, 8_000_000, 1), (3, 1_000_003, 5), (1, 90_000, 70)]
+)
+def test_a_deep_product(compute, kind, form, rows, depth, columns):
+    a, b = terms(kind, rows, depth), terms(kind, depth, columns)
+    expected = np.float64(a) @ np.float64(b)
+    np.testing.assert_allclose(compute("MatMul", [a, b], form=form), expected, rtol=2e-5)
+
+
+LONG = 2**21 + 3
+LONG_SUMS = {
+    "ReduceSum": (lambda x, axis: x.sum(axis, keepdims=True), "axes"),
+    "ReduceMean": (lambda x, axis: x.mean(axis, keepdims=True), "axes"),
+    "ReduceL2": (lambda x, axis: np.sqrt((x * x).sum(axis, keepdims=True)), "axes"),
+    "CumSum": (np.cumsum, "axis"),
+    "Softmax": (lambda x, axis: np.exp(x) / np.exp(x).sum(axis, keepdims=True), None),
+}
+
+
+@KINDS
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("op", LONG_SUMS)
+def test_a_long_axis(compute, op, axis, kind):
+    function, operand = LONG_SUMS[op]
+    x = terms(kind, *((LONG, 2), (2, LONG))[axis])
+    if operand:
+        found = compute(op, [x, np.int64([axis] if operand == "axes" else axis)])
+    else:
+        found = compute(op, [x], axis=axis)
+    np.testing.assert_allclose(found, function(np.float64(x), axis), rtol=2e-5)
+
+
+@KINDS
+def test_a_window_as_large_as_the_image(compute, kind):
+    x = terms(kind, 1, 2, 1500, 1500)
+    mean = np.float64(x).mean((2, 3), keepdims=True)
+    np.testing.assert_allclose(compute("GlobalAveragePool", [x]), mean, rtol=2e-5)
+    np.testing.assert_allclose(compute("AveragePool", [x], kernel_shape=[1500] * 2), mean, 2e-5)
+    found = compute("Conv", [x, np.ones((2, 1, 1500, 1500), np.float32)], group=2)
+    np.testing.assert_allclose(found, mean * 1500**2, rtol=2e-5)
+
+
+@pytest.mark.parametrize("path", [[], ["--reference"]], ids=["tuned", "reference"])
+def test_a_64_bit_integer_rounds_once(compute, path):
+    """Each is just past halfway between two floats, by less than a float64 can hold."""
+    for dtype, powers in ((np.uint64, range(54, 64)), (np.int64, range(54, 63))):
+        x = np.array([2**p + 2 ** (p - 24) + 1 for p in powers], dtype)
+        found = compute("Cast", [x], *path, to=TensorProto.FLOAT)
+        assert [int(y) for y in found] == [2**p + 2 ** (p - 23) for p in powers]
+
+
+def toward_zero(total, count):
+    return np.int64(np.sign(total) * (abs(total) // count))
+
+
+def add_large_integers(c):
+    x, y = (c.ints(2**54, 2**60, 2, 3) * c.pick(1, -1) for _ in "xy")
+    small, start = c.ints(-2, 2, 3, 2), int(x[0, 0])
+    c.add("MatMul", [x, small], [x @ small])
+    c.add("Gemm", [x, small, y[:, :2]], [x @ small - y[:, :2]], beta=-1.0)
+    c.add("Einsum", [x, small], [x @ small], equation="ij,jk")
+    c.add("ReduceMean", [x, np.int64([1])], [toward_zero(x.sum(1, keepdims=True), 3)])
+    c.add("ReduceSum", [x, np.int64([1])], [x.sum(1, keepdims=True)])
+    c.add("ReduceMax", [x, np.int64([1])], [x.max(1, keepdims=True)])
+    c.add("ReduceL1", [x, np.int64([1])], [abs(x).sum(1, keepdims=True)])
+    c.add("CumSum", [x, np.int64(1)], [x.cumsum(1)])
+    c.add("Div", [x, np.int64(7)], [toward_zero(x, 7)])
+    c.add("Mod", [x, np.int64(7)], [x % 7])
+    c.add("Mod", [x, np.int64(7)], [np.fmod(x, 7)], fmod=1)
+    model, feed = one_node("Pow", [x >> 30, np.float32(2)], "fixed")
+    c.write(f"square_{start}", model, feed.values(), [(x >> 30) ** 2])
+    c.add("Pow", [x >> 30, np.int32(2)], [(x >> 30) ** 2])
+    c.add("Clip", [x, x[0, 0] + 1, x[0, 0] + 3], [x.clip(start + 1, start + 3)])
+    c.add("Max", [x, x + 1], [x + 1])
+    c.add("ArgMax", [start + np.int64([0, 1, 0])], [np.int64([1])])
+    c.add("TopK", [start + np.int64([0, 1, 0]), np.int64([1])], [[start + 1], [1]], outputs=2)
+    c.add("Pad", [x, np.int64([0, 1, 0, 0]), y[0, 0]], [np.insert(x, 0, y[0, 0], 1)])
+    c.add("Range", [x[0, 0], x[0, 0] + 5, np.int64(2)], [start + np.int64([0, 2, 4])])
+
+
+def test_large_integers_are_exact(weftnn, tmp_path):
+    cases = Cases(tmp_path, 0)
+    for _ in range(3):
+        add_large_integers(cases)
+    cases.check(weftnn)

@@ -1,0 +1,213 @@
+"""A model's files: none is lost to a conversion, read from elsewhere, leaked, or needed later."""
+
+import ctypes as c
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from native import Execution, check, library
+from onnx import numpy_helper
+from runtime_oracle import parse
+
+X, IDS = np.ones((2, 64), np.float32), np.int64([3, 2000])
+
+
+def write_model(path, location=None, seed=0):
+    """One weight is packed when the model is compiled, and the other is read by each run."""
+    model = parse("""g (float[n, 64] x, int64[n] ids) => (float[n, 64] y)
+        { h = Mul(x, two) a = MatMul(h, w) b = Gather(table, ids) y = Add(a, b) }""")
+    rng = np.random.default_rng(seed)
+    w, table = (np.float32(rng.integers(-9, 9, (rows, 64))) for rows in (64, 2048))
+    for name, x in {"table": table, "w": w, "two": np.full(64, 2, np.float32)}.items():
+        model.graph.initializer.append(numpy_helper.from_array(x, name))
+    path.parent.mkdir(exist_ok=True, parents=True)
+    onnx.save(model, path, save_as_external_data=bool(location), location=location)
+    return 2 * X @ w + table[IDS]
+
+
+@pytest.fixture
+def answer(weftnn, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    for k, x in enumerate([X, IDS]):
+        np.save(folder / f"input_{k}.npy", x)
+
+    def run(path):
+        weftnn("run", path, "--inputs", folder, "-o", folder)
+        return np.load(folder / "output_0.npy").tolist()
+
+    return run
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("location", "arguments"),
+    [
+        ("a.bin", ["a.mjs"]),
+        ("a.safetensors", ["a.webnn"]),
+        ("a.weights", ["a.json", "--raw-weights"]),
+        ("b.onnx.data", ["b.onnx", "--external-data"]),
+        ("b.onnx", ["b.onnx"]),
+        ("a.bin", ["here/a.mjs"]),
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["--optimize"]])
+def test_converting_spares_the_sources_weights(weftnn, tmp_path, location, arguments, flags):
+    write_model(tmp_path / "a.onnx", location)
+    (tmp_path / "here").symlink_to(".")
+    (tmp_path / arguments[0]).touch()  # An output that exists may have its weights replaced.
+    before = contents(tmp_path)
+    result = weftnn("convert", "a.onnx", *arguments, *flags, cwd=tmp_path, status=None)
+    assert before[tmp_path / location] == (tmp_path / location).read_bytes()
+    assert result.returncode == 0 or (location in result.stderr and before == contents(tmp_path))
+
+
+@pytest.mark.parametrize("raw", [[], ["--raw-weights"]])
+@pytest.mark.parametrize("target", [["--optimize"], ["--optimize", "--raw-weights"]])
+def test_the_other_form_of_a_graph_spares_its_weights(weftnn, answer, tmp_path, raw, target):
+    expected = write_model(tmp_path / "a.onnx").tolist()
+    for form in ("b.webnn", "b.json"):
+        weftnn("convert", "a.onnx", form, *raw, cwd=tmp_path)
+    weftnn("convert", "b.webnn", "b.json", *target, cwd=tmp_path, status=None)
+    assert answer(tmp_path / "b.webnn") == answer(tmp_path / "b.json") == expected
+
+
+@pytest.mark.parametrize("raw", [[], ["--raw-weights"]])
+def test_a_namesake_keeps_its_weights(weftnn, answer, tmp_path, raw):
+    expected = write_model(tmp_path / "a.onnx").tolist()
+    write_model(tmp_path / "other.onnx", seed=1)
+    for form in ("b.webnn", "b.json", "b.webnn"):
+        weftnn("convert", "a.onnx", form, *raw, cwd=tmp_path)
+    result = weftnn("convert", "other.onnx", "b.webnn", *raw, cwd=tmp_path, status=1)
+    assert "the weights of 'b.json'" in result.stderr
+    assert answer(tmp_path / "b.webnn") == answer(tmp_path / "b.json") == expected
+
+
+@pytest.mark.parametrize("name", ["a.onnx", "a.webnn"])
+def test_a_model_can_be_converted_in_place(weftnn, answer, tmp_path, name):
+    expected = write_model(tmp_path / "a.onnx", "a.onnx.data").tolist()
+    flags = ["--external-data"] if name == "a.onnx" else []
+    weftnn("convert", "a.onnx", name, *flags, cwd=tmp_path)
+    weftnn("convert", name, tmp_path / name, "--optimize", *flags, cwd=tmp_path)
+    assert answer(tmp_path / name) == expected
+
+
+@pytest.mark.parametrize("link", ["file", "folder", "sibling"])
+def test_a_link_out_of_the_folder_is_not_read(weftnn, tmp_path, link):
+    model, outside = tmp_path / "m" / "a.onnx", tmp_path / ("m2" if link == "sibling" else "other")
+    (tmp_path / "m" / "data").mkdir(parents=True)
+    write_model(model, "data/w.bin")
+    shutil.move(model.parent / "data", outside)
+    if link == "folder":
+        (model.parent / "data").symlink_to(outside)
+    else:
+        (model.parent / "data").mkdir()
+        (model.parent / "data" / "w.bin").symlink_to(outside / "w.bin")
+    assert "outside the model's folder" in weftnn("validate", model, status=1).stderr
+    weftnn("convert", model, tmp_path / "copy.onnx", status=1)
+    assert not (tmp_path / "copy.onnx").exists()
+
+
+def test_nor_is_one_to_a_graphs_weights(weftnn, tmp_path):
+    write_model(tmp_path / "m" / "a.onnx")
+    weftnn("convert", "a.onnx", "a.webnn", cwd=tmp_path / "m")
+    (tmp_path / "m" / "a.safetensors").rename(tmp_path / "private")
+    (tmp_path / "m" / "a.safetensors").symlink_to(tmp_path / "private")
+    assert "outside" in weftnn("validate", tmp_path / "m" / "a.webnn", status=1).stderr
+
+
+def test_the_hugging_face_cache_and_a_linked_folder_load(answer, tmp_path):
+    snapshot = tmp_path / "snapshots" / "1234" / "onnx"
+    expected = write_model(snapshot / "model.onnx", "model.onnx_data").tolist()
+    (tmp_path / "latest").symlink_to(snapshot)
+    assert answer(tmp_path / "latest" / "model.onnx") == expected
+    (tmp_path / "blobs").mkdir()
+    for blob, path in enumerate(list(snapshot.iterdir())):
+        path.rename(tmp_path / "blobs" / str(blob))
+        path.symlink_to(f"../../../blobs/{blob}")
+    assert answer(snapshot / "model.onnx") == expected
+
+
+FORMS = ["b.onnx --external-data", "b.webnn", "b.json --raw-weights", "b.mjs", "b.html", "b.dot"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    ("model_mode", "data_mode", "mode"),
+    [(0o600, 0o644, 0o600), (0o644, 0o400, 0o600), (0o640, 0o644, 0o640), (0o644, 0o444, 0o644)],
+)
+def test_converted_files_are_as_private(weftnn, tmp_path, form, model_mode, data_mode, mode):
+    write_model(tmp_path / "in" / "a.onnx", "a.data")
+    (tmp_path / "in" / "a.onnx").chmod(model_mode)
+    (tmp_path / "in" / "a.data").chmod(data_mode)
+    for _ in ("new", "over a public file"):
+        weftnn("convert", "in/a.onnx", *form.split(), cwd=tmp_path, umask=0o022)
+        assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("b.*")} == {mode}
+        for path in tmp_path.glob("b.*"):
+            path.chmod(0o644)
+
+
+def test_a_run_removes_an_earlier_runs_surplus_outputs(weftnn, tmp_path):
+    write_model(tmp_path / "a.onnx")
+    others = {"input_0.npy", "input_1.npy", "output_1.txt", "output_01.npy", "my_output_5.npy"}
+    for name in others | {"output_1.npy", "output_12.npy"}:
+        (tmp_path / name).touch()
+    for k, x in enumerate([X, IDS]):
+        np.save(tmp_path / f"input_{k}.npy", x)
+    weftnn("run", "a.onnx", "--inputs", ".", "-o", ".", cwd=tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == others | {"a.onnx", "output_0.npy"}
+
+
+def work_until(process, ticks):
+    """Waits until the process has used so many clock ticks, and gives whether it still lives."""
+    while process.poll() is None:
+        if int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) >= ticks:
+            return True
+        time.sleep(0.01)
+    return False
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("location", [None, "a.data"])
+def test_the_command_outlives_its_files(build, tmp_path, location):
+    write_model(tmp_path / "a.onnx", location)
+    arguments = [build / "weftnn", "bench", "a.onnx", "--runs=1000000", "--dim=n=50000"]
+    with subprocess.Popen(arguments, cwd=tmp_path) as command:
+        assert work_until(command, 20)
+        (tmp_path / (location or "a.onnx")).write_bytes(b"")
+        alive = work_until(command, 40)
+        command.kill()
+    assert alive
+
+
+def spoil(folder):
+    for path in folder.iterdir():
+        with open(path, "r+b") as file:
+            file.write(bytes(path.stat().st_size))
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", ["a.onnx", "b.onnx", "c.webnn"])
+def test_a_program_with_no_options_outlives_its_files(weftnn, answer, tmp_path, name):
+    expected = write_model(tmp_path / "a.onnx")
+    weftnn("convert", "a.onnx", "b.onnx", "--external-data", cwd=tmp_path)
+    weftnn("convert", "a.onnx", "c.webnn", cwd=tmp_path)
+    lib, model, network = library(), c.c_void_p(), c.c_void_p()
+    check(lib.weft_model_load(os.fsencode(tmp_path / name), None, c.byref(model)))
+    check(lib.weft_network_load(os.fsencode(tmp_path / name), None, c.byref(network)))
+    spoil(tmp_path)
+    np.testing.assert_array_equal(Execution(model)({"x": X, "ids": IDS})[0], expected)
+    lib.weft_model_release(model)
+    check(lib.weft_network_save(network, os.fsencode(tmp_path / "d.onnx"), None))
+    assert answer(tmp_path / "d.onnx") == expected.tolist()
+    check(lib.weft_network_compile(network, None, c.byref(model)))
+    lib.weft_network_release(network)
+    np.testing.assert_array_equal(Execution(model)({"x": X, "ids": IDS})[0], expected)
+    lib.weft_model_release(model)
