@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 
 #include "api/model_handle.h"
-#include "runtime/overlap.h"
+#include "runtime/execute/overlap.h"
 
 struct weft_execution {
   atomic_int references;

@@ -2,11 +2,11 @@
 #include "api/arguments.h"
 #include "api/devices.h"
 #include "api/load.h"
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "backends/gpu/collector.h"
 #include "backends/gpu/drivers/fpga.h"
 #include "base/output_file.h"
-#include "runtime/plan.h"
+#include "runtime/compile/plan.h"
 
 static weft_status save(const device *collector, const source_files *files, const char *path,
                         int *out_count) {

@@ -6,7 +6,7 @@
 #include "api/devices.h"
 #include "api/load.h"
 #include "api/model_handle.h"
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "base/system.h"
 
 struct weft_model {

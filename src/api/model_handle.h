@@ -3,7 +3,7 @@
 #define WEFT_API_MODEL_HANDLE_H
 
 #include "api/arguments.h"
-#include "runtime/execution.h"
+#include "runtime/execute/execution.h"
 
 /* Compiles `g` and owns it from now on, even on failure. `options` is of full size. */
 weft_status model_from_graph(graph *g, const weft_model_options *options, weft_model **out_model);

@@ -35,7 +35,7 @@ typedef struct {
   /* A bit for each input whose strides may, at bind, be wider than its view's. */
   unsigned strided_inputs;
   /* Whether the output is input 0 made longer. Its strides may be wider too, and where the two
-   * have one address, the step writes only what is new. See runtime/tie.h. */
+   * have one address, the step writes only what is new. See runtime/ties/tie.h. */
   bool extends_input;
 } step_kind;
 

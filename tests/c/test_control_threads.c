@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "graph/ops/control.h"
-#include "runtime/execution.h"
+#include "runtime/execute/execution.h"
 #include "support/trial.h"
 
 static value *like(graph *g, const value *v) {

@@ -1,4 +1,4 @@
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "backends/cpu/kernels/map.h"
 #include "support/draws.h"
 #include "support/instruction_sets.h"

@@ -1,6 +1,6 @@
 /* The CPU's integer products, bit for bit against the reference evaluator. Scales are powers of two
  * and sums are small wherever floats take part, so that the reference rounds nothing. */
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "backends/cpu/kernels/integer_gemm.h"
 #include "graph/ops/reduction.h"
 #include "support/draws.h"

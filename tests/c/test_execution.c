@@ -2,9 +2,9 @@
  */
 #include <string.h>
 
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "graph/compose.h"
-#include "runtime/execution.h"
+#include "runtime/execute/execution.h"
 #include "support/testing.h"
 
 enum { ROWS = 2, COLUMNS = 1 << 15 };

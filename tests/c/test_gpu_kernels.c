@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "api/devices.h"
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "backends/gpu/collector.h"
 #include "backends/gpu/gpu.h"
 #include "support/driver_leaks.h"

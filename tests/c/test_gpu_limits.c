@@ -1,9 +1,9 @@
 /* A node whose tensors are small enough for a GPU may still need indices of more than 32 bits. */
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "backends/gpu/collector.h"
 #include "backends/gpu/drivers/fpga.h"
 #include "graph/compose.h"
-#include "runtime/plan.h"
+#include "runtime/compile/plan.h"
 #include "support/testing.h"
 
 typedef value *builder(graph *g, int64_t size);

@@ -2,7 +2,7 @@
 #ifndef WEFT_RUNTIME_CONTROL_CONTROL_H
 #define WEFT_RUNTIME_CONTROL_CONTROL_H
 
-#include "runtime/plan.h"
+#include "runtime/compile/plan.h"
 
 /* As device_ops' `lower`. */
 bool control_lower(lowering *l, const node *n, const plan_options *options);

@@ -3,7 +3,7 @@
 #define WEFT_RUNTIME_CONTROL_NESTED_H
 
 #include "graph/ops/control.h"
-#include "runtime/execution.h"
+#include "runtime/execute/execution.h"
 
 void lower_if(lowering *l, const node *n, const plan_options *options);
 void lower_loop(lowering *l, const node *n, const plan_options *options);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "base/integer.h"
 
 void trial_check_seeds(trial_spec spec, int seeds) {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backends/cpu/cpu.h"
-#include "runtime/execution.h"
+#include "backends/cpu/device.h"
+#include "runtime/execute/execution.h"
 
 enum { GUARD_BYTES = 256, GUARD_VALUE = 0xA5, INTEGER_RANGE = 300 };
 

@@ -14,7 +14,7 @@
 #define WEFT_TESTS_SUPPORT_TRIAL_H
 
 #include "graph/compose.h"
-#include "runtime/plan.h"
+#include "runtime/compile/plan.h"
 #include "support/random.h"
 #include "support/testing.h"
 

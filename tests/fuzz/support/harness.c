@@ -10,7 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/device.h"
 #include "base/memory.h"
 
 enum { MEMORY_CAP = 4 << 20, MOST_PATHS = 8 };

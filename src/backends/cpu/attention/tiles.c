@@ -1,0 +1,246 @@
+/* Attention for many queries, computed transposed: a block of queries is one panel of the GEMM
+ * kernels, the keys are the rows that meet it, and the weights are then the panel for the values'
+ * features. An item is one block of one head. */
+#include <math.h>
+
+#include "backends/cpu/attention/attention.h"
+#include "backends/cpu/common/prefetch.h"
+#include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/score_block.h"
+#include "backends/cpu/product/gemm.h"
+
+/* A multiple of every tile's height, and of every vector's length. */
+enum { KEY_BLOCK = 96 };
+
+/* Floats to fetch for each step of a tile's depth; and the most in a head's keys for which the next
+ * head's fit the cache too. */
+enum { PREFETCH_PER_DEPTH = 3, SHORT_HEAD = 32 * 1024 };
+
+/* The start of a thread's scratch. */
+typedef struct {
+  _Alignas(MEMORY_ALIGNMENT) float scores[KEY_BLOCK * MAX_BLOCK_QUERIES];
+  float mask_rows[KEY_BLOCK * MAX_BLOCK_QUERIES], mask[KEY_BLOCK * MAX_BLOCK_QUERIES];
+  const float *key_rows[KEY_BLOCK];
+} fixed_scratch;
+
+typedef struct {
+  const step_call *call;
+  const cpu_kernels *kernels;
+  weight_layout layout; /* of all the queries of a head, which are its columns */
+  /* The vectors are shared out evenly, as a narrow block is slow. The first blocks get one more. */
+  int64_t block_vectors, wider_blocks;
+  int64_t key_pitch;
+  fixed_scratch *fixed;
+  float *queries;
+  float *keys, *values; /* of one head; the values of each block of keys are transposed */
+  const float **feature_rows;
+  /* The head in progress: each operand's first row, and the output's */
+  const void *rows[ATTENTION_KEEP + 1];
+  float *output;
+  prefetch_queue coming;
+  /* The block in progress */
+  int64_t first, count;
+  score_block block;
+} worker;
+
+/* Lays the worker's arrays out in `scratch`, and gives how many bytes they take. */
+static size_t start_worker(worker *w, const step_call *call, void *scratch) {
+  const attention_state *s = call->state;
+  const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
+  w->call = call;
+  w->kernels = kernels;
+  w->layout =
+      weight_layout_of(kernels, s->depth, call->outputs[0].shape[POSITION], kernels->gemm->vectors);
+  w->block_vectors = w->layout.padded_columns / kernels->lanes / w->layout.panels;
+  w->wider_blocks = w->layout.padded_columns / kernels->lanes % w->layout.panels;
+  w->key_pitch = round_up(s->depth, kernels->lanes);
+  int64_t sums = s->depth * w->layout.width, keys = sums + s->features * w->layout.width;
+  int64_t values = keys + s->keys * w->key_pitch;
+  int64_t end = values + round_up(s->keys, KEY_BLOCK) * s->features;
+  if (scratch) {
+    w->fixed = scratch;
+    w->queries = (float *)(w->fixed + 1);
+    w->block.scores = w->fixed->scores;
+    w->block.sums = w->queries + sums;
+    w->keys = w->queries + keys;
+    w->values = w->queries + values;
+    w->feature_rows = (const float **)(w->queries + end);
+  }
+  return sizeof(fixed_scratch) + (size_t)end * sizeof(float) +
+         (size_t)s->features * sizeof(float *);
+}
+
+static const float *row_of(const worker *w, int operand, int64_t position) {
+  const tensor *t = &((const attention_state *)w->call->state)->operands[operand];
+  return (const float *)w->rows[operand] + position * t->strides[POSITION];
+}
+
+static void pack_head(const worker *w) {
+  const attention_state *s = w->call->state;
+  const int64_t *key = s->operands[ATTENTION_KEY].strides;
+  w->kernels->gemm->pack(w->rows[ATTENTION_KEY], key[POSITION], key[FEATURE], s->keys, s->depth,
+                         w->keys, w->key_pitch, w->key_pitch);
+  for (int64_t first = 0; first < s->keys; first += KEY_BLOCK) {
+    int64_t count = min_i64(KEY_BLOCK, s->keys - first);
+    w->kernels->gemm->pack(row_of(w, ATTENTION_VALUE, first), 1,
+                           s->operands[ATTENTION_VALUE].strides[POSITION], s->features, count,
+                           w->values + first * s->features, round_up(count, w->layout.lanes),
+                           KEY_BLOCK);
+  }
+}
+
+static void pack_queries(const worker *w) {
+  const attention_state *s = w->call->state;
+  const int64_t width = w->block.width;
+  w->kernels->gemm->pack(row_of(w, ATTENTION_QUERY, w->first), 1,
+                         s->operands[ATTENTION_QUERY].strides[POSITION], s->depth, w->count,
+                         w->queries, width, width);
+  w->kernels->attention->scale(w->queries,
+                               (float)((const attention_options *)w->call->options)->scale,
+                               s->depth * width, w->queries);
+}
+
+/* `tile` has the operands. What the other product reads next, at `next`, is fetched meanwhile. */
+static void multiply(worker *w, gemm_tile tile, int64_t rows, const float *next) {
+  tile.segments = 1;
+  tile.c_stride = tile.columns = w->block.width;
+  tile.low = -INFINITY;
+  tile.high = INFINITY;
+  tile.resident = true;
+  tile.prefetch = (const char *)next;
+  tile.prefetch_step = 6 * sizeof(float);
+  int64_t height = gemm_tile_height(&w->layout, tile.columns);
+  for (; w->coming.count > 0 && rows >= 2 * height; rows -= height) {
+    prefetch_some(&w->coming, PREFETCH_PER_DEPTH * tile.depth);
+    gemm_run_one_tile(&w->layout, &tile);
+  }
+  gemm_run_rows(&w->layout, &tile, rows);
+}
+
+/* The bias or keep operand for the keys in hand, which start at `key`. */
+static score_operand load_mask(const worker *w, int operand, int64_t key) {
+  const tensor *t = &((const attention_state *)w->call->state)->operands[operand];
+  data_type type = operand == ATTENTION_KEEP ? WEFT_BOOL : WEFT_FLOAT32;
+  plane mask = {(void *)w->rows[operand], type, t->strides[POSITION], t->strides[FEATURE]};
+  mask = plane_at(mask, w->first, key);
+  const bool per_key = mask.row_stride == 0;
+  if (per_key || type != WEFT_FLOAT32) {
+    for (int64_t i = 0; i < (per_key ? 1 : w->count); i++) {
+      w->kernels->map->load(type, plane_at(mask, i, 0).data, mask.column_stride, w->block.keys,
+                            w->fixed->mask_rows + i * KEY_BLOCK);
+    }
+    mask = (plane){w->fixed->mask_rows, WEFT_FLOAT32, KEY_BLOCK, 1};
+  }
+  if (per_key) return (score_operand){mask.data, true};
+  w->kernels->gemm->pack(mask.data, mask.column_stride, mask.row_stride, w->block.keys, w->count,
+                         w->fixed->mask, w->block.width, w->block.width);
+  return (score_operand){w->fixed->mask, false};
+}
+
+static void meet_keys(worker *w, int64_t key) {
+  const attention_state *s = w->call->state;
+  const attention_options *o = w->call->options;
+  const score_block_kernels *kernels = w->kernels->score_block;
+  score_block *b = &w->block;
+  multiply(w,
+           (gemm_tile){.a = w->fixed->key_rows,
+                       .a_offset = key * w->key_pitch,
+                       .depth = s->depth,
+                       .b = w->queries,
+                       .c = b->scores},
+           b->keys, w->values + key * s->features);
+  if (tensor_present(&s->operands[ATTENTION_KEEP])) {
+    kernels->keep(b, load_mask(w, ATTENTION_KEEP, key), (float)o->fill);
+  }
+  if (tensor_present(&s->operands[ATTENTION_BIAS])) {
+    kernels->add(b, load_mask(w, ATTENTION_BIAS, key));
+  }
+  if (o->causal) kernels->hide_later(b, attention_causal_end(w->call, w->first) - key);
+  kernels->weigh(b);
+  multiply(w,
+           (gemm_tile){.a = w->feature_rows,
+                       .a_offset = key * s->features,
+                       .depth = b->keys,
+                       .b = b->scores,
+                       .c = b->sums,
+                       .accumulate = key > 0},
+           s->features, w->keys + (key + b->keys) * w->key_pitch);
+  b->features = s->features;
+}
+
+/* Heads are numbered through all batches. A short one queues its output and the next one's rows. */
+static void start_head(worker *w, int64_t index) {
+  const attention_state *s = w->call->state;
+  const tensor *out = &w->call->outputs[0];
+  const int64_t heads = out->shape[HEAD], batch = index / heads, head = index % heads;
+  for (int i = 0; i <= ATTENTION_KEEP; i++) {
+    if (tensor_present(&s->operands[i])) w->rows[i] = attention_row(w->call, i, batch, head, 0);
+  }
+  w->output = (float *)out->data + attention_offset(out, batch, head, 0);
+  w->coming.count = 0;
+  if (max_i64(s->keys, out->shape[POSITION]) * s->depth > SHORT_HEAD) return;
+  const bool wraps = head + 1 == heads;
+  for (int i = 0; i <= ATTENTION_VALUE && batch + wraps < out->shape[BATCH]; i++) {
+    const tensor *t = &s->operands[i];
+    if (t->strides[FEATURE] != 1) continue;
+    prefetch_add(&w->coming, (prefetch_region){
+                                 attention_row(w->call, i, batch + wraps, wraps ? 0 : head + 1, 0),
+                                 t->shape[POSITION], t->shape[FEATURE], t->strides[POSITION]});
+  }
+  prefetch_add(&w->coming, (prefetch_region){w->output, out->shape[POSITION], s->features,
+                                             out->strides[POSITION]});
+}
+
+static void run_block(worker *w, int64_t index) {
+  const attention_state *s = w->call->state;
+  const weight_layout *q = &w->layout;
+  score_block *b = &w->block;
+  w->first = (index * w->block_vectors + min_i64(index, w->wider_blocks)) * q->lanes;
+  b->width = (w->block_vectors + (index < w->wider_blocks)) * q->lanes;
+  w->count = min_i64(b->width, q->columns - w->first);
+  b->features = 0;
+  for (int i = 0; i < b->width; i++) {
+    b->most[i] = -INFINITY;
+    b->total[i] = 0;
+  }
+  pack_queries(w);
+  int64_t keys = attention_visible_keys(w->call, w->first + w->count - 1);
+  for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
+    b->keys = min_i64(KEY_BLOCK, keys - key);
+    meet_keys(w, key);
+  }
+  b->features = s->features;
+  const int64_t stride = w->call->outputs[0].strides[POSITION];
+  w->kernels->score_block->finish(b, w->count, attention_undefined_result(w->call, true),
+                                  attention_undefined_result(w->call, false),
+                                  w->output + w->first * stride, stride);
+}
+
+static void run_items(void *context, int64_t begin, int64_t end, int thread) {
+  const step_call *call = context;
+  const attention_state *s = call->state;
+  worker w;
+  start_worker(&w, call, step_thread_scratch(call, thread));
+  for (int64_t i = 0; i < min_i64(KEY_BLOCK, s->keys); i++) {
+    w.fixed->key_rows[i] = w.keys + i * w.key_pitch;
+  }
+  for (int64_t i = 0; i < s->features; i++) w.feature_rows[i] = w.values + i * KEY_BLOCK;
+  const void *packed[2] = {0};
+  for (int64_t head = begin / w.layout.panels, index = begin % w.layout.panels; begin < end;
+       head++, index = 0) {
+    start_head(&w, head);
+    if (packed[0] != w.rows[ATTENTION_KEY] || packed[1] != w.rows[ATTENTION_VALUE]) pack_head(&w);
+    packed[0] = w.rows[ATTENTION_KEY];
+    packed[1] = w.rows[ATTENTION_VALUE];
+    for (; index < w.layout.panels && begin < end; index++, begin++) run_block(&w, index);
+  }
+}
+
+void attention_bind_tiles(step_call *call) {
+  attention_state *s = call->state;
+  worker w;
+  call->thread_scratch_bytes = start_worker(&w, call, NULL);
+  s->run_items = run_items;
+  s->items = tensor_span(&call->outputs[0], 0, 2) * w.layout.panels;
+  s->item_cycles = call->flops / 32 / (double)s->items;
+}

@@ -1,0 +1,36 @@
+/* The families of CPU steps. Each is offered a node in turn, as device_ops' `lower` is. */
+#ifndef WEFT_BACKENDS_CPU_COMMON_FAMILIES_H
+#define WEFT_BACKENDS_CPU_COMMON_FAMILIES_H
+
+#include "backends/lowering.h"
+
+typedef bool cpu_lower_function(lowering *l, const node *n);
+
+/* Float element-wise chains, and the products that they end. */
+cpu_lower_function cpu_lower_elementwise;
+cpu_lower_function cpu_lower_product;
+cpu_lower_function cpu_lower_attention;
+cpu_lower_function cpu_lower_recurrent;
+
+cpu_lower_function cpu_lower_cast;
+cpu_lower_function cpu_lower_check;
+cpu_lower_function cpu_lower_dimensions;
+cpu_lower_function cpu_lower_indexing;
+cpu_lower_function cpu_lower_integer;
+cpu_lower_function cpu_lower_integer_matmul;
+cpu_lower_function cpu_lower_integer_reduction;
+cpu_lower_function cpu_lower_movement;
+cpu_lower_function cpu_lower_normalization;
+cpu_lower_function cpu_lower_pooling;
+cpu_lower_function cpu_lower_quantization;
+cpu_lower_function cpu_lower_reduction;
+cpu_lower_function cpu_lower_resize;
+cpu_lower_function cpu_lower_scan;
+
+/* These take nodes that the float families also would, so they come first. */
+cpu_lower_function cpu_lower_quantized_product;
+cpu_lower_function cpu_lower_quantized_sum;
+cpu_lower_function cpu_lower_quantized_mean;
+cpu_lower_function cpu_lower_quantized_comparison;
+
+#endif

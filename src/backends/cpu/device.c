@@ -1,0 +1,95 @@
+#include "backends/cpu/device.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "backends/cpu/common/families.h"
+#include "backends/cpu/schedule/bands.h"
+#include "backends/cpu/schedule/concat_parts.h"
+#include "base/integer.h"
+#include "base/processor.h"
+
+/* Handing a task to another core takes about a third of this. */
+enum { LEAST_TASK_CYCLES = 6000, TASKS_PER_THREAD = 4 };
+
+static bool lower(lowering *l, const node *n) {
+  static cpu_lower_function *const families[] = {
+      cpu_lower_quantized_comparison,
+      cpu_lower_quantized_product,
+      cpu_lower_quantized_sum,
+      cpu_lower_quantized_mean,
+      cpu_lower_elementwise,
+      cpu_lower_product,
+      cpu_lower_attention,
+      cpu_lower_recurrent,
+      cpu_lower_cast,
+      cpu_lower_check,
+      cpu_lower_dimensions,
+      cpu_lower_indexing,
+      cpu_lower_integer,
+      cpu_lower_integer_matmul,
+      cpu_lower_integer_reduction,
+      cpu_lower_movement,
+      cpu_lower_normalization,
+      cpu_lower_pooling,
+      cpu_lower_quantization,
+      cpu_lower_reduction,
+      cpu_lower_resize,
+      cpu_lower_scan,
+  };
+  for (int i = 0; i < COUNT_OF(families); i++) {
+    if (!families[i](l, n)) continue;
+    bands_join_last_steps(l);
+    concat_parts_place_last_step(l);
+    return true;
+  }
+  return false;
+}
+
+static const device_ops ops = {lower};
+
+static cpu_device devices[] = {
+    {{&ops, "cpu"}, &cpu_kernels_portable},
+#if defined(__x86_64__)
+    {{&ops, "cpu"}, &cpu_kernels_avx2},
+    {{&ops, "cpu"}, &cpu_kernels_avx512},
+#elif defined(__aarch64__)
+    {{&ops, "cpu"}, &cpu_kernels_neon},
+#endif
+};
+
+static int usable_count(void) {
+#if defined(__x86_64__)
+  if (!processor_has_avx2()) return 1;
+  if (!processor_has_avx512()) return 2;
+#endif
+  return COUNT_OF(devices);
+}
+
+device *cpu_device_at(int index) {
+  return index < usable_count() ? &devices[index].base : NULL;
+}
+
+weft_status cpu_device_open(device **out_device) {
+  const char *cap = getenv("WEFT_ISA");
+  int index = COUNT_OF(devices) - 1;
+  while (cap && *cap && index >= 0 && strcasecmp(cap, devices[index].kernels->isa) != 0) index--;
+  if (index >= 0) {
+    *out_device = &devices[min_i64(index, usable_count() - 1)].base;
+    return WEFT_OK;
+  }
+  text names = {0};
+  for (int i = 0; i < COUNT_OF(devices); i++) {
+    text_format(&names, "%s%s", i ? ", " : "", devices[i].kernels->isa);
+  }
+  error_format("WEFT_ISA is '%s', expected one of %s", cap, text_string(&names));
+  text_free(&names);
+  return WEFT_TYPE_ERROR;
+}
+
+int64_t cpu_task_count(const step_call *call, int64_t items, double cycles) {
+  int64_t threads = call->max_threads, most = threads > 1 ? threads * TASKS_PER_THREAD : 1;
+  double worthwhile = (double)items * cycles / LEAST_TASK_CYCLES;
+  int64_t tasks = min_i64(items, worthwhile < (double)most ? (int64_t)worthwhile : most);
+  return tasks > threads ? tasks / threads * threads : max_i64(tasks, 1);
+}

@@ -1,0 +1,12 @@
+/* The six comparisons, as the kernels' four. */
+#ifndef WEFT_BACKENDS_CPU_ELEMENTWISE_COMPARISON_H
+#define WEFT_BACKENDS_CPU_ELEMENTWISE_COMPARISON_H
+
+#include "backends/cpu/elementwise/typed_map.h"
+
+/* Whether `n` is a comparison. If so, stores which of its operands the kernel takes first. */
+bool comparison_order(const node *n, int *out_first);
+
+binary_kernel *comparison_kernel(const cpu_kernels *kernels, op_id op, data_type type);
+
+#endif

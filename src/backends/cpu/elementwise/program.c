@@ -1,0 +1,203 @@
+#include "backends/cpu/elementwise/program.h"
+
+#include <math.h>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "base/integer.h"
+#include "graph/ops/elementwise.h"
+
+/* A leaf whose columns are far apart is read in pieces this wide, so its cache lines are reused. */
+enum { GATHERED_COLUMNS = 64 };
+
+enum { SHORT_ROW = 4 };
+
+static bool accepts_cast(data_type from, data_type to) {
+  if (type_bits(from) < 8 || !cpu_kernels_portable.map->casts[to]) return false;
+  if (to == WEFT_FLOAT32 || from == WEFT_FLOAT32 || from == WEFT_FLOAT16 || from == WEFT_BOOL) {
+    return true;
+  }
+  /* Between integers a cast wraps, and a float64 would be rounded twice. */
+  return type_bits(from) == 8 && (to == WEFT_FLOAT16 || to == WEFT_BOOL);
+}
+
+bool program_accepts(const node *n) {
+  if (n->op == OP_CAST) return accepts_cast(n->inputs.items[0]->type, n->outputs.items[0]->type);
+  if (!cpu_kernels_portable.map->operators[n->op]) return false;
+  bool logical = n->op >= OP_LOGICAL_AND && n->op <= OP_LOGICAL_XOR;
+  for (int i = 0; i < n->inputs.count; i++) {
+    data_type type = n->inputs.items[i]->type;
+    bool condition = logical || (n->op == OP_WHERE && i == 0);
+    if (condition ? type_bits(type) != 8 : type != WEFT_FLOAT32) return false;
+  }
+  return true;
+}
+
+void program_clamp_bounds(const node *n, float *out_low, float *out_high) {
+  const clamp_options *o = n->options;
+  *out_low = n->op == OP_RELU ? 0 : (float)number_real(o->min, -INFINITY);
+  *out_high = n->op == OP_RELU ? INFINITY : (float)number_real(o->max, INFINITY);
+}
+
+static instruction compile_link(const chain_link *link, const map_kernels *kernels) {
+  const node *n = link->node;
+  instruction result = {kernels->operators[n->op],
+                        n->inputs.count,
+                        {link->operands[0], link->operands[1], link->operands[2]}};
+  if (n->op == OP_CAST) {
+    data_type type = n->outputs.items[0]->type;
+    result.function = kernels->casts[type];
+    result.alpha = (float)type_lowest(type);
+    result.beta = (float)type_highest(type);
+  } else if (n->op == OP_CLAMP) {
+    program_clamp_bounds(n, &result.alpha, &result.beta);
+  } else if (n->options) {
+    const alpha_beta_options *o = n->options;
+    result.alpha = (float)o->alpha;
+    result.beta = (float)o->beta;
+  }
+  return result;
+}
+
+void program_compile(const chain *c, const map_kernels *kernels, program *out_program) {
+  *out_program = (program){kernels, c->leaf_count, c->link_count};
+  int last_use[PROGRAM_SLOTS] = {0}, busy_until[CHAIN_MAX_LINKS] = {0};
+  for (int i = 0; i < c->link_count; i++) {
+    instruction *code = &out_program->code[i];
+    *code = compile_link(&c->links[i], kernels);
+    for (int k = 0; k < code->operand_count; k++) last_use[code->operands[k]] = i;
+  }
+  for (int i = 0; i < c->link_count; i++) {
+    int place = 0;
+    while (busy_until[place] > i) place++;
+    busy_until[place] = last_use[CHAIN_MAX_LEAVES + i];
+    out_program->code[i].place = CHAIN_MAX_LEAVES + place;
+  }
+}
+
+typedef struct {
+  const float *data;
+  int64_t stride;
+} slot;
+
+static void load_rows(const program *p, plane leaf, affine quantization, int64_t rows,
+                      int64_t columns, float *place) {
+  if (quantization.scale != 0 && leaf.column_stride == 1) {
+    p->bytes->bytes_to_floats(
+        &(row_transfer){leaf.data, place, rows, columns, leaf.row_stride, columns}, quantization);
+    return;
+  }
+  for (int64_t row = 0; row < rows; row++) {
+    p->kernels->load(leaf.type, plane_at(leaf, row, 0).data, leaf.column_stride, columns,
+                     place + row * columns);
+  }
+  for (int64_t i = 0; quantization.scale != 0 && i < rows * columns; i++) {
+    place[i] = (place[i] - (float)quantization.zero) * quantization.scale;
+  }
+}
+
+/* A leaf that is the same for every piece is converted only for the first, which is the largest. */
+static slot load_leaf(const program *p, plane leaf, affine quantization, int64_t rows,
+                      int64_t columns, bool first, float *place) {
+  if (leaf.type == WEFT_FLOAT32 && (leaf.column_stride == 1 || columns == 1)) {
+    return (slot){leaf.data, leaf.row_stride};
+  }
+  if (leaf.row_stride == 0) {
+    if (first || leaf.column_stride) load_rows(p, leaf, quantization, 1, columns, place);
+    return (slot){place, 0};
+  }
+  load_rows(p, leaf, quantization, rows, columns, place);
+  return (slot){place, columns};
+}
+
+static void run_piece(const program *p, slot *slots, plane result, int64_t rows, int64_t columns,
+                      float *scratch) {
+  map_args args = {rows, columns};
+  for (int i = 0; i < p->count; i++) {
+    const instruction *code = &p->code[i];
+    bool direct = i == p->count - 1 && result.type == WEFT_FLOAT32;
+    args.out = direct ? result.data : scratch + code->place * PROGRAM_PIECE;
+    args.out_stride = direct ? result.row_stride : columns;
+    for (int k = 0; k < code->operand_count; k++) {
+      args.in[k] = slots[code->operands[k]].data;
+      args.in_strides[k] = slots[code->operands[k]].stride;
+    }
+    args.alpha = code->alpha;
+    args.beta = code->beta;
+    code->function(&args);
+    slots[CHAIN_MAX_LEAVES + i] = (slot){args.out, args.out_stride};
+  }
+  if (p->result_quantization.scale != 0) {
+    p->bytes->floats_to_bytes(
+        &(row_transfer){args.out, result.data, rows, columns, columns, result.row_stride},
+        p->result_quantization);
+    return;
+  }
+  for (int64_t row = 0; result.type != WEFT_FLOAT32 && row < rows; row++) {
+    p->kernels->store(result.type, args.out + row * columns, columns,
+                      plane_at(result, row, 0).data);
+  }
+}
+
+static bool needs_scratch(const program *p, const plane *leaves, plane result) {
+  bool needs = p->count > 1 || result.type != WEFT_FLOAT32;
+  for (int i = 0; i < p->leaf_count; i++) {
+    needs |= leaves[i].type != WEFT_FLOAT32 || leaves[i].column_stride != 1;
+  }
+  return needs;
+}
+
+/* Whether the rows are too short to fill vectors, and can be joined into one. */
+static bool joins_rows(const program *p, const plane *leaves, plane result, int64_t rows,
+                       int64_t columns) {
+  bool joins = columns <= SHORT_ROW && rows > 1 && result.row_stride == columns;
+  for (int i = 0; joins && i < p->leaf_count; i++) joins = leaves[i].type == WEFT_FLOAT32;
+  return joins;
+}
+
+static const float *joined_rows(plane leaf, int64_t rows, int64_t columns, float *place) {
+  const float *from = leaf.data;
+  if (leaf.row_stride == columns && leaf.column_stride == 1) return from;
+  for (int64_t column = 0; column < columns; column++) {
+    for (int64_t row = 0; row < rows; row++) {
+      place[row * columns + column] = from[row * leaf.row_stride + column * leaf.column_stride];
+    }
+  }
+  return place;
+}
+
+static void run_joined(const program *p, const plane *leaves, plane result, int64_t rows,
+                       int64_t columns, float *scratch) {
+  slot slots[PROGRAM_SLOTS];
+  for (int64_t row = 0, height; row < rows; row += height) {
+    height = min_i64(PROGRAM_PIECE / SHORT_ROW, rows - row);
+    for (int i = 0; i < p->leaf_count; i++) {
+      slots[i] = (slot){
+          joined_rows(plane_at(leaves[i], row, 0), height, columns, scratch + i * PROGRAM_PIECE)};
+    }
+    run_piece(p, slots, plane_at(result, row, 0), 1, height * columns, scratch);
+  }
+}
+
+void program_run(const program *p, const plane *leaves, plane result, int64_t rows, int64_t columns,
+                 float *scratch) {
+  if (joins_rows(p, leaves, result, rows, columns)) {
+    run_joined(p, leaves, result, rows, columns, scratch);
+    return;
+  }
+  int64_t width = min_i64(columns, PROGRAM_PIECE);
+  for (int i = 0; i < p->leaf_count && rows > 1; i++) {
+    if (leaves[i].column_stride > 1) width = min_i64(width, GATHERED_COLUMNS);
+  }
+  int64_t height = needs_scratch(p, leaves, result) ? PROGRAM_PIECE / max_i64(width, 1) : rows;
+  slot slots[PROGRAM_SLOTS];
+  for (int64_t row = 0; row < rows; row += height) {
+    for (int64_t column = 0; column < columns; column += width) {
+      int64_t h = min_i64(height, rows - row), w = min_i64(width, columns - column);
+      for (int i = 0; i < p->leaf_count; i++) {
+        slots[i] = load_leaf(p, plane_at(leaves[i], row, column), p->leaf_quantizations[i], h, w,
+                             row == 0 && column == 0, scratch + i * PROGRAM_PIECE);
+      }
+      run_piece(p, slots, plane_at(result, row, column), h, w, scratch);
+    }
+  }
+}

@@ -1,0 +1,168 @@
+/* resize, one axis at a time: nearest on any type, linear and cubic on floats. */
+#include "backends/cpu/kernels/resize.h"
+
+#include <math.h>
+
+#include "backends/cpu/common/families.h"
+#include "backends/cpu/parallel/copy.h"
+#include "backends/cpu/parallel/tasks.h"
+#include "backends/cpu/parallel/tiling.h"
+#include "backends/cpu/reduce/combine.h"
+#include "base/integer.h"
+#include "base/memory.h"
+#include "reference/resampling.h"
+
+typedef struct {
+  resize_axis axis;
+  axis_split shape; /* of its input */
+  /* Offsets in bytes for nearest; else the kernel's `starts`, with `taps`. */
+  int64_t *table;
+  weighted_row *taps;
+} resize_pass;
+
+typedef struct {
+  int pass_count;
+  resize_pass passes[MAX_RANK];
+  size_t buffer_bytes; /* of each of the two that lie between passes */
+  void *tables[MAX_RANK];
+} resize_state;
+
+static bool is_nearest(const resize_axis *a) {
+  return a->options->mode == INTERPOLATE_NEAREST;
+}
+
+static bool changes(const resize_axis *a) {
+  real_list scales = a->options->scales;
+  double scale = a->axis < scales.count ? scales.items[a->axis] : 0;
+  return a->input_size != a->output_size || (scale != 0 && scale != 1) ||
+         a->options->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
+}
+
+/* An output with no taps is later overwritten by the extrapolation value; it reads element 0. */
+static weft_status tabulate(resize_pass *p, void **block, int64_t size) {
+  int64_t count = p->axis.output_size, limit = resize_tap_limit(&p->axis), used = 0;
+  size_t tap_bytes = is_nearest(&p->axis) ? 0 : (size_t)(count * limit) * sizeof *p->taps;
+  resize_tap *found = memory_reserve(
+      block, (size_t)limit * sizeof *found + (size_t)(2 * count + 1) * sizeof(int64_t) + tap_bytes);
+  TRY_ALLOC(found);
+  p->table = (int64_t *)(found + limit);
+  int64_t *outside = p->table + count + 1;
+  p->taps = (weighted_row *)(outside + count);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t tap_count = resize_taps(&p->axis, i, found);
+    outside[i] = tap_count == 0;
+    if (outside[i]) found[tap_count++] = (resize_tap){0, 1};
+    p->table[i] = is_nearest(&p->axis) ? found->index * p->shape.inner * size : used;
+    for (int64_t k = 0; tap_bytes > 0 && k < tap_count; k++) {
+      p->taps[used++] = (weighted_row){found[k].index * p->shape.inner, (float)found[k].weight};
+    }
+  }
+  p->table[count] = used;
+  return WEFT_OK;
+}
+
+/* Shrinking starts with the outermost axis and growing ends with it, so that the passes along
+ * short rows, which are the slowest, see the least data. */
+static weft_status bind_resize(step_call *call) {
+  resize_state *state = call->state;
+  tensor current = call->inputs[0];
+  if (tensor_count(&current) == 0) {
+    return error_set(WEFT_TYPE_ERROR, "cannot enlarge an empty input");
+  }
+  state->pass_count = 0;
+  state->buffer_bytes = 0;
+  for (int turn = 0; turn < 2 * current.rank; turn++) {
+    bool shrinking = turn < current.rank;
+    int axis = shrinking ? turn : 2 * current.rank - 1 - turn;
+    resize_axis a = {call->options, axis, current.rank, call->inputs[0].shape[axis],
+                     call->outputs[0].shape[axis]};
+    if (!changes(&a) || (a.output_size < a.input_size) != shrinking) continue;
+    if (state->pass_count > 0 && tensor_bytes(&current) > state->buffer_bytes) {
+      state->buffer_bytes = (size_t)round_up((int64_t)tensor_bytes(&current), MEMORY_ALIGNMENT);
+    }
+    resize_pass *p = &state->passes[state->pass_count];
+    *p = (resize_pass){a, split_at(&current, axis, axis + 1)};
+    TRY(tabulate(p, &state->tables[state->pass_count++], item_size(&current)));
+    current.shape[axis] = a.output_size;
+  }
+  call->scratch_bytes = state->buffer_bytes * (state->pass_count > 2 ? 2 : 1);
+  return WEFT_OK;
+}
+
+typedef struct {
+  const cpu_kernels *kernels;
+  const resize_pass *pass;
+  int64_t row_bytes;
+  const char *from;
+  char *to;
+} pass_job;
+
+static void resize_rows(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const pass_job *job = context;
+  const resize_pass *p = job->pass;
+  int64_t size = p->axis.output_size;
+  for (int64_t block = begin / size, first = begin % size; begin < end; block++, first = 0) {
+    int64_t count = min_i64(size - first, end - begin);
+    const char *from = job->from + block * p->shape.count * job->row_bytes;
+    char *to = job->to + begin * job->row_bytes;
+    if (is_nearest(&p->axis)) {
+      job->kernels->copy->gather(to, from, p->table + first, count, job->row_bytes);
+    } else {
+      job->kernels->resize->interpolate((const float *)from, (float *)to, count, p->shape.inner,
+                                        p->taps, p->table + first);
+    }
+    begin += count;
+  }
+}
+
+static void extrapolate(const step_call *call, const resize_pass *p) {
+  const int64_t *outside = p->table + p->axis.output_size + 1;
+  tensor slice = call->outputs[0];
+  double x = p->axis.options->extrapolation;
+  int64_t element = 0, pitch = slice.strides[p->axis.axis] * item_size(&slice);
+  element_set_real(slice.type, &element, 0, type_is_float(slice.type) ? x : nearbyint(x));
+  slice.shape[p->axis.axis] = 1;
+  for (int64_t i = 0; i < p->axis.output_size; i++) {
+    slice.data = (char *)call->outputs[0].data + i * pitch;
+    if (outside[i]) cpu_fill(call, &slice, element);
+  }
+}
+
+static weft_status run_resize(step_call *call) {
+  const resize_state *state = call->state;
+  const tensor *out = &call->outputs[0];
+  if (state->pass_count == 0) cpu_copy(call, out, &call->inputs[0]);
+  pass_job job = {cpu_kernels_of(call->step->device), .from = call->inputs[0].data};
+  for (int i = 0; i < state->pass_count; i++, job.from = job.to) {
+    const resize_pass *p = job.pass = &state->passes[i];
+    job.row_bytes = p->shape.inner * item_size(out);
+    job.to =
+        i + 1 < state->pass_count ? (char *)call->scratch + i % 2 * state->buffer_bytes : out->data;
+    cpu_for_ranges(call, p->shape.outer * p->axis.output_size, 3 + (double)job.row_bytes / 4,
+                   resize_rows, &job);
+  }
+  bool crops =
+      ((const resize_options *)call->options)->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
+  for (int i = 0; crops && i < state->pass_count; i++) extrapolate(call, &state->passes[i]);
+  return WEFT_OK;
+}
+
+static void release_tables(step_call *call) {
+  resize_state *state = call->state;
+  for (int i = 0; i < MAX_RANK; i++) memory_free(state->tables[i]);
+}
+
+static const step_kind resize_kind = {.name = "resize",
+                                      .state_size = sizeof(resize_state),
+                                      .bind = bind_resize,
+                                      .run = run_resize,
+                                      .release_state = release_tables};
+
+bool cpu_lower_resize(lowering *l, const node *n) {
+  if (n->op != OP_RESIZE) return false;
+  bool nearest = ((const resize_options *)n->options)->mode == INTERPOLATE_NEAREST;
+  if (!nearest && n->inputs.items[0]->type != WEFT_FLOAT32) return false;
+  lowering_add_dense_step(l, &resize_kind, n, 0);
+  return true;
+}

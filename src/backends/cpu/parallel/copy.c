@@ -1,0 +1,74 @@
+#include "backends/cpu/parallel/copy.h"
+
+#include "backends/cpu/parallel/tiling.h"
+#include "base/integer.h"
+
+/* A transposed tile spans whole cache lines in both directions, and stays in the L1 cache. */
+enum { TILE_BYTES = 8192, TRANSPOSED_SIDE_BYTES = 128, BYTES_PER_CYCLE = 4 };
+
+typedef struct {
+  const struct copy_kernels *kernels;
+  int size;
+} tile_copier;
+
+static void copy_tile(void *context, const raw_plane *operands, int64_t rows, int64_t columns) {
+  const tile_copier *c = context;
+  c->kernels->block(&operands[0], &operands[1], rows, columns, c->size);
+}
+
+/* The axis along which `from` is contiguous, if reading along the last one would skip; else -1. */
+static int transposed_axis(const tensor *from) {
+  int64_t stride = from->strides[from->rank - 1];
+  for (int axis = from->rank - 2; axis >= 0 && (stride > 1 || stride < -1); axis--) {
+    if (from->strides[axis] == 1) return axis;
+  }
+  return -1;
+}
+
+void cpu_copy_share(const cpu_kernels *kernels, const tensor *to, const tensor *from, int64_t task,
+                    int64_t tasks) {
+  if (tensor_count(to) == 0) return;
+  tensor pair[2] = {*to, *from};
+  tensors_coalesce(pair, 2);
+  tile_copier copier = {kernels->copy, item_size(to)};
+  int64_t items = TILE_BYTES / copier.size, columns = items;
+  int row_axis = transposed_axis(&pair[1]);
+  if (row_axis >= 0) {
+    int64_t side = TRANSPOSED_SIDE_BYTES / copier.size, rows = pair[1].shape[row_axis];
+    columns = rows < side ? items / rows / side * side : side;
+    columns = max_i64(columns, side);
+  } else {
+    row_axis = pair[0].rank - 2;
+    /* One call of memcpy for each task beats many. */
+    if (row_axis < 0) items = columns = round_up(ceil_div(pair[0].shape[0], tasks), 64);
+  }
+  tiling t;
+  tiling_init(&t, pair, 2, row_axis, items, columns);
+  tiling_visit(&t, task, tasks, copy_tile, &copier);
+}
+
+int64_t cpu_copy_task_count(const step_call *call, const tensor *to) {
+  return cpu_task_count(call, (int64_t)tensor_bytes(to), 1.0 / BYTES_PER_CYCLE);
+}
+
+typedef struct {
+  const cpu_kernels *kernels;
+  const tensor *to, *from;
+  int64_t tasks;
+} copy_job;
+
+static void copy_task(void *context, int64_t task, int thread) {
+  (void)thread;
+  const copy_job *job = context;
+  cpu_copy_share(job->kernels, job->to, job->from, task, job->tasks);
+}
+
+void cpu_copy(const step_call *call, const tensor *to, const tensor *from) {
+  copy_job job = {cpu_kernels_of(call->step->device), to, from, cpu_copy_task_count(call, to)};
+  team_run(call->threads, job.tasks, copy_task, &job);
+}
+
+void cpu_fill(const step_call *call, const tensor *to, int64_t element) {
+  tensor from = tensor_broadcast(&(tensor){to->type, .data = &element}, to->rank, to->shape);
+  cpu_copy(call, to, &from);
+}

@@ -1,0 +1,91 @@
+#include "backends/cpu/product/float/conv_groups.h"
+
+#include "backends/cpu/common/prefetch.h"
+#include "graph/ops/window.h"
+
+enum { GROUPS_BLOCK_FLOATS = 64 * 1024, LEAST_GROUP_ROWS = 64, MOST_GROUP_ROWS = 256 };
+
+bool conv_groups_are_narrow(const node *n, int lanes) {
+  const dim *filter = n->inputs.items[1]->shape,
+            groups = ((const conv_options *)n->options)->groups;
+  return groups > 1 && filter[3] > 1 && filter[3] < lanes && lanes % filter[3] == 0 &&
+         dims_are_static((int_list){4, filter}) && filter[1] * filter[2] <= NARROW_MAX_TAPS &&
+         filter[0] == groups * filter[3];
+}
+
+gemm_split conv_groups_split(const step_call *call, const bound_weights *weights) {
+  const conv_options *o = call->options;
+  const int64_t rows = tensor_span(&call->outputs[0], 0, 3), threads = call->max_threads;
+  const int64_t panels = weights->matrices > 1 ? weights->matrices : weights->layout.panels;
+  const double floats = (double)call->inputs[PRODUCT_INPUT].shape[3] * (double)o->strides.items[0] *
+                        (double)o->strides.items[1];
+  int64_t row_blocks = ceil_div(rows, clamp_i64((int64_t)(GROUPS_BLOCK_FLOATS / (floats + 1)),
+                                                LEAST_GROUP_ROWS, MOST_GROUP_ROWS));
+  int64_t wanted = cpu_task_count(call, rows * panels, call->flops / 32 / (double)(rows * panels));
+  if (row_blocks >= threads) row_blocks = min_i64(round_up(row_blocks, threads), rows);
+  int64_t column_blocks = row_blocks >= threads ? 1 : min_i64(panels, min_i64(wanted, threads));
+  return gemm_split_into(1, rows, panels, row_blocks, column_blocks);
+}
+
+static void run_narrow_groups(const gemm_block *block) {
+  const weight_layout *w = block->layout;
+  const epilogue *e = block->call->step->compiled;
+  const int64_t pixel_step =
+      block->call->inputs[PRODUCT_INPUT].strides[2] *
+      min_i64(((const conv_options *)block->call->options)->strides.items[1], 4);
+  gemm_tile tile = {block->a,
+                    block->rows,
+                    .segments = block->segments,
+                    .depth = w->depth / block->segments,
+                    .c_stride = block->c_stride,
+                    .low = e->low,
+                    .high = e->high,
+                    .prefetch_step = pixel_step * (int64_t)sizeof(float)};
+  for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
+    int64_t column = tile.a_offset = panel * w->width;
+    tile.b = block->matrix + weights_panel_offset(w, panel);
+    tile.bias = block->matrix + weights_bias_offset(w) + column;
+    tile.c = block->c + column;
+    tile.columns = min_i64(w->width, w->columns - column);
+    w->kernels->narrow_groups(&tile, block->rows);
+    epilogue_finish(block->call, block->row, block->rows, column, tile.columns, block->scratch);
+  }
+}
+
+static void run_groups(const gemm_block *block) {
+  const weight_layout *w = block->layout;
+  for (int64_t group = block->first_panel; group < block->end_panel; group++) {
+    gemm_block own = *block;
+    own.first_panel = 0;
+    own.end_panel = w->panels;
+    own.a_offset = group * (w->depth / block->segments);
+    own.column = group * w->columns;
+    own.c += own.column;
+    own.matrix += group * weights_size(w);
+    gemm_run_block(&own);
+  }
+}
+
+/* Groups read a sliver of each pixel in turn, which the hardware would not fetch ahead. */
+static void fetch_input(const gemm_block *block) {
+  const step_call *call = block->call;
+  const tensor *in = &call->inputs[PRODUCT_INPUT];
+  const conv_options *o = call->options;
+  const int64_t *out = call->outputs[0].shape, *stride = in->strides;
+  if (!gemm_is_cold(in) || stride[2] != in->shape[3] || block->rows < out[2]) return;
+  if (in->shape[2] * stride[2] > GROUPS_BLOCK_FLOATS) return;
+  const int64_t first = block->row / out[2], rows = (block->row + block->rows - 1) / out[2] - first;
+  const int64_t y = first % out[1] * o->strides.items[0];
+  if (y >= in->shape[1]) return;
+  prefetch_queue queue = {0};
+  prefetch_add(&queue, (prefetch_region){
+                           (const float *)in->data + first / out[1] * stride[0] + y * stride[1],
+                           min_i64((rows + 1) * o->strides.items[0] + 1, in->shape[1] - y),
+                           in->shape[2] * stride[2], stride[1]});
+  prefetch_some(&queue, 2 * GROUPS_BLOCK_FLOATS);
+}
+
+void conv_groups_run(const gemm_block *block, const bound_weights *weights, bool has_every_group) {
+  if (has_every_group) fetch_input(block);
+  (weights->matrices == 1 ? run_narrow_groups : run_groups)(block);
+}

@@ -1,0 +1,71 @@
+#include "backends/cpu/product/float/designed_filters.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "backends/cpu/product/weights.h"
+
+/* Trained weights, even in bfloat16, pass both limits within their first hundred or so. */
+enum { MOST_DISTINCT = 32, MOST_UNITS = 4096 };
+
+/* What the weights that have been seen have in common. */
+typedef struct {
+  bool has_positive, has_negative;
+  float largest, unit; /* `unit` is the greatest power of 2 that divides them all */
+  int distinct_count;
+  float distinct[MOST_DISTINCT + 1];
+} weight_traits;
+
+static float lowest_bit(float size) {
+  uint32_t bits, rest;
+  memcpy(&bits, &size, sizeof bits);
+  if ((bits & 0x7FFFFF) == 0) return size;
+  rest = bits & (bits - 1);
+  float without;
+  memcpy(&without, &rest, sizeof without);
+  return size - without;
+}
+
+static void add_weight(weight_traits *t, float weight) {
+  const float size = fabsf(weight);
+  t->has_positive |= weight > 0;
+  t->has_negative |= weight < 0;
+  t->largest = fmaxf(t->largest, size);
+  t->unit = fminf(t->unit, lowest_bit(size));
+  if (t->distinct_count > MOST_DISTINCT) return;
+  bool seen = false;
+  for (int i = 0; i < t->distinct_count; i++) seen |= t->distinct[i] == weight;
+  if (!seen) t->distinct[t->distinct_count++] = weight;
+}
+
+static bool looks_trained(const weight_traits *t) {
+  return t->has_positive && t->has_negative && t->distinct_count > MOST_DISTINCT && t->unit < 1 &&
+         t->largest > MOST_UNITS * t->unit;
+}
+
+static bool column_looks_designed(const tensor *filter, int64_t column) {
+  const int64_t first = tensor_offset(filter, 0, FILTER_HEIGHT, column);
+  const int64_t taps = tensor_span(filter, FILTER_HEIGHT, FILTER_CHANNELS);
+  weight_traits traits = {.unit = INFINITY};
+  for (int64_t channel = 0; channel < filter->shape[FILTER_CHANNELS]; channel++) {
+    for (int64_t tap = 0; tap < taps; tap++) {
+      int64_t at = first + channel * filter->strides[FILTER_CHANNELS] +
+                   tensor_offset(filter, FILTER_HEIGHT, FILTER_CHANNELS, tap);
+      float weight;
+      memcpy(&weight, (const char *)filter->data + at * (int64_t)sizeof weight, sizeof weight);
+      if (weight != 0) add_weight(&traits, weight);
+    }
+    if (looks_trained(&traits)) return false;
+  }
+  /* A filter of zeros, which pruning leaves, is exact by any method. */
+  return traits.distinct_count > 0;
+}
+
+bool filters_look_designed(const tensor *filter, const value *source) {
+  bool designed = false;
+  for (int64_t column = 0; !designed && column < tensor_span(filter, 0, FILTER_HEIGHT); column++) {
+    designed = column_looks_designed(filter, column);
+  }
+  weights_evict(filter, source);
+  return designed;
+}

@@ -1,0 +1,277 @@
+#include "backends/cpu/product/gemm.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "backends/cpu/common/prefetch.h"
+#include "backends/cpu/device.h"
+
+/* A block of A this large stays in the second-level cache while the panels pass. Shorter runs of
+ * depth, which would keep a panel in the first level, measured slower. */
+enum { BLOCK_ROWS = 256, BLOCK_FLOATS = 160 * 1024 };
+
+/* From this depth on, a panel does not stay in the first-level cache. */
+enum { LEAST_DEEP_PANEL = 112 };
+
+/* A tile fetches the rows after its own, and this many floats further for each of them. */
+enum { COLD_LEAD = 64 };
+
+/* An epilogue's program runs after this many rows, while they are in the first-level cache. */
+enum { PROGRAM_ROWS = 48 };
+
+/* A block of fewer rows does not hide the time that its weights take to arrive. */
+enum { LEAST_ROWS = 24 };
+
+/* So many rows of float64 totals are kept on the stack. */
+enum { FLOAT64_ROWS = 48 };
+
+static int vectors_of(const weight_layout *layout, int64_t columns) {
+  return (int)((columns + layout->lanes - 1) >> __builtin_ctzll(layout->lanes));
+}
+
+int gemm_tile_height(const weight_layout *layout, int64_t width) {
+  return layout->kernels->rows[vectors_of(layout, width)];
+}
+
+int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t rows) {
+  int64_t tiles = ceil_div(rows, gemm_tile_height(layout, width));
+  return min_i64(ceil_div(width * (int64_t)sizeof(float), tiles), CACHE_LINE);
+}
+
+static inline void run_tiles(gemm_tile_function *function, gemm_tile *tile, int64_t count,
+                             int64_t height) {
+  function(tile, count);
+  tile->a += count * height;
+  tile->c += count * height * tile->c_stride;
+  if (tile->residual) tile->residual += count * height * tile->residual_stride;
+  tile->prefetch += count * tile->prefetch_step * tile->segments * tile->depth;
+}
+
+void gemm_run_one_tile(const weight_layout *layout, gemm_tile *tile) {
+  int vectors = vectors_of(layout, tile->columns), height = layout->kernels->rows[vectors];
+  run_tiles(layout->kernels->tiles[vectors][height], tile, 1, height);
+}
+
+void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {
+  const gemm_kernels *kernels = layout->kernels;
+  int vectors = vectors_of(layout, tile->columns), most = kernels->rows[vectors];
+  /* A very short tile cannot keep the units busy, so it shares its rows with the one before. */
+  int whole = (int)rows / most, rest = (int)rows % most;
+  if (whole > 0 && rest > 0 && rest < most - 1) {
+    whole--;
+    rest += most;
+  }
+  bool deep = kernels->deep_tiles[vectors] && tile->prefetch_step <= CACHE_LINE / 2 &&
+              tile->segments * tile->depth >= LEAST_DEEP_PANEL;
+  if (whole > 0) {
+    run_tiles(deep ? kernels->deep_tiles[vectors] : kernels->tiles[vectors][most], tile, whole,
+              most);
+  }
+  for (int height; rest > 0; rest -= height) {
+    height = rest <= most ? rest : (rest + 1) / 2;
+    run_tiles(kernels->tiles[vectors][height], tile, 1, height);
+  }
+}
+
+/* A slice of the depth: whole segments, or a part of one. */
+typedef struct {
+  int64_t segment, segments, offset, depth;
+  int64_t start, end;
+} slice;
+
+/* How a block's depth is cut: `together` segments at a time, or else each into `pieces`. */
+typedef struct {
+  int64_t length, together, pieces, piece; /* `length` is a segment's */
+  int64_t count;
+} slicing;
+
+static slicing slicing_of(const gemm_block *b) {
+  const int64_t depth = b->layout->depth, length = depth / b->segments;
+  if (depth <= GEMM_BLOCK_DEPTH) return (slicing){length, b->segments, 1, length, 1};
+  const int64_t pieces = ceil_div(length, GEMM_BLOCK_DEPTH);
+  const int64_t together =
+      pieces > 1 ? 1 : ceil_div(b->segments, ceil_div(depth, GEMM_BLOCK_DEPTH));
+  return (slicing){length, together, pieces, ceil_div(length, pieces),
+                   ceil_div(b->segments, together) * pieces};
+}
+
+static slice slice_at(const gemm_block *b, const slicing *cut, int64_t index) {
+  const int64_t segment = index / cut->pieces * cut->together;
+  const int64_t offset = index % cut->pieces * cut->piece;
+  slice s = {segment, min_i64(cut->together, b->segments - segment), offset,
+             min_i64(cut->piece, cut->length - offset), segment * cut->length + offset};
+  s.end = s.start + s.segments * s.depth;
+  return s;
+}
+
+static gemm_tile tile_of(const gemm_block *b, const slice *s, int64_t panel) {
+  const weight_layout *w = b->layout;
+  const int64_t column = panel * w->width, width = weights_panel_width(w, panel);
+  return (gemm_tile){.a = b->a + s->segment * b->rows,
+                     .a_pitch = b->rows,
+                     .a_offset = b->a_offset + s->offset,
+                     .segments = s->segments,
+                     .depth = s->depth,
+                     .b = b->matrix + weights_panel_offset(w, panel) + s->start * width,
+                     .c = b->c + column,
+                     .c_stride = b->c_stride,
+                     .columns = min_i64(width, w->columns - column),
+                     .accumulate = b->accumulate || s->start > 0,
+                     .bias = b->matrix + weights_bias_offset(w) + column,
+                     .low = -INFINITY,
+                     .high = INFINITY};
+}
+
+static void run_panel(const gemm_block *b, const slice *s, int64_t panel) {
+  const weight_layout *w = b->layout;
+  const int64_t column = panel * w->width, width = weights_panel_width(w, panel);
+  gemm_tile tile = tile_of(b, s, panel);
+
+  /* While this panel's tiles run, they fetch the next one between them. What follows a model's
+   * matrix in memory is the next step's. */
+  bool wraps = panel + 1 == b->end_panel && s->end < w->depth;
+  tile.prefetch =
+      (const char *)(wraps ? b->matrix + weights_panel_offset(w, b->first_panel) + s->end * w->width
+                           : tile.b + width * w->depth);
+  tile.prefetch_step = gemm_prefetch_step(w, width, b->rows);
+  /* But the first panel is the one that waits for A, so each of its tiles fetches later rows. */
+  if (b->a_is_cold && panel == b->first_panel && s->depth == w->depth && b->rows > 2 * width) {
+    int64_t height = gemm_tile_height(w, width);
+    tile.prefetch = (const char *)(b->a[0] + height * (w->depth + COLD_LEAD));
+    tile.prefetch_step = height * (int64_t)sizeof(float);
+  }
+
+  const epilogue *e = b->call && s->end == w->depth ? b->call->step->compiled : NULL;
+  if (e) {
+    plane residual = epilogue_residual(b->call);
+    if (residual.data) tile.residual = plane_at(residual, b->row, b->column + column).data;
+    tile.residual_stride = residual.row_stride;
+    tile.low = e->low;
+    tile.high = e->high;
+  }
+  if (!e || e->program.count == 0) {
+    gemm_run_rows(w, &tile, b->rows);
+    return;
+  }
+  for (int64_t row = 0, rows; row < b->rows; row += rows) {
+    rows = b->rows - row < PROGRAM_ROWS * 3 / 2 ? b->rows - row : PROGRAM_ROWS;
+    gemm_run_rows(w, &tile, rows);
+    epilogue_finish(b->call, b->row + row, rows, b->column + column, tile.columns, b->scratch);
+  }
+}
+
+/* For sums that are complete in C: a slice of no depth applies the epilogue. */
+static void finish_panel(const gemm_block *b, int64_t panel) {
+  if (b->call) run_panel(b, &(slice){.start = b->layout->depth, .end = b->layout->depth}, panel);
+}
+
+/* One row against up to GEMV_STREAMS whole panels. It rounds just as the tiles do. */
+static void run_streams(const gemm_block *b, const slicing *cut, int64_t panel, int count) {
+  const weight_layout *w = b->layout;
+  const int64_t columns = count * w->width;
+  float *c = b->c + panel * w->width, part[GEMV_STREAMS * GEMM_MAX_WIDTH];
+  for (int64_t i = 0; i < cut->count; i++) {
+    const slice s = slice_at(b, cut, i);
+    const bool adds = b->accumulate || i > 0;
+    if (adds) {
+      memset(part, 0, (size_t)columns * sizeof(float));
+    } else {
+      memcpy(c, b->matrix + weights_bias_offset(w) + panel * w->width,
+             (size_t)columns * sizeof(float));
+    }
+    w->kernels->gemv(b->a[0] + b->a_offset + s.start, s.depth,
+                     b->matrix + weights_panel_offset(w, panel) + s.start * w->width,
+                     weights_panel_offset(w, 1), count, adds ? part : c, w->width);
+    if (adds) w->kernels->add_row(part, c, columns);
+  }
+}
+
+/* A single row reads several panels at once. Gives the first panel that it has left undone. */
+static int64_t run_one_row(const gemm_block *b, const slicing *cut) {
+  const weight_layout *w = b->layout;
+  int64_t end = min_i64(b->end_panel, w->columns / w->width), count = end - b->first_panel;
+  if (w->width != w->kernels->vectors * w->lanes || count < 2) return b->first_panel;
+  /* The sums would be made over a residual that is still to be added. */
+  if (b->call && epilogue_residual(b->call).data == b->call->outputs[0].data) return b->first_panel;
+  for (int64_t panel = b->first_panel; panel < end; panel += GEMV_STREAMS) {
+    run_streams(b, cut, panel, (int)min_i64(GEMV_STREAMS, end - panel));
+  }
+  for (int64_t panel = b->first_panel; panel < end; panel++) finish_panel(b, panel);
+  return end;
+}
+
+/* Rows of a panel that is deeper than GEMM_FLOAT_DEPTH. */
+static void sum_in_float64(const gemm_block *b, const slicing *cut, int64_t panel, int64_t row,
+                           int64_t rows) {
+  float part[FLOAT64_ROWS * GEMM_MAX_WIDTH];
+  double totals[FLOAT64_ROWS * GEMM_MAX_WIDTH] = {0};
+  const gemm_tile whole = tile_of(b, &(slice){0}, panel);
+  for (int64_t i = 0; i < cut->count; i++) {
+    const slice s = slice_at(b, cut, i);
+    gemm_tile tile = tile_of(b, &s, panel);
+    tile.a += row;
+    tile.c = part;
+    tile.c_stride = tile.columns;
+    tile.accumulate = false;
+    tile.bias = NULL;
+    gemm_run_rows(b->layout, &tile, rows);
+    for (int64_t k = 0; k < rows * whole.columns; k++) totals[k] += part[k];
+  }
+  for (int64_t r = 0; r < rows; r++) {
+    float *c = whole.c + (row + r) * whole.c_stride;
+    for (int64_t k = 0; k < whole.columns; k++) {
+      c[k] = (float)(totals[r * whole.columns + k] + (b->accumulate ? c[k] : whole.bias[k]));
+    }
+  }
+}
+
+void gemm_run_block(const gemm_block *block) {
+  gemm_block b = *block;
+  const slicing cut = slicing_of(&b);
+  if (b.layout->depth > GEMM_FLOAT_DEPTH) {
+    for (int64_t panel = b.first_panel; panel < b.end_panel; panel++) {
+      for (int64_t row = 0; row < b.rows; row += FLOAT64_ROWS) {
+        sum_in_float64(&b, &cut, panel, row, min_i64(FLOAT64_ROWS, b.rows - row));
+      }
+      finish_panel(&b, panel);
+    }
+    return;
+  }
+  if (b.rows == 1 && b.segments == 1) b.first_panel = run_one_row(&b, &cut);
+  for (int64_t i = 0; i < cut.count; i++) {
+    const slice s = slice_at(&b, &cut, i);
+    for (int64_t panel = b.first_panel; panel < b.end_panel; panel++) run_panel(&b, &s, panel);
+  }
+}
+
+gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
+                         int64_t rows) {
+  int64_t threads = call->max_threads, panels = layout->panels;
+  int64_t depth = clamp_i64(layout->depth, 1, GEMM_BLOCK_DEPTH);
+  int64_t row_blocks = ceil_div(rows, min_i64(BLOCK_ROWS, BLOCK_FLOATS / depth));
+  /* Few rows are bound by reading the weights, which costs as much as about 4 rows do. */
+  double cycles = (double)(rows + 4) * (double)(layout->depth + 8) * (double)layout->width /
+                  (double)(2 * layout->lanes);
+  int64_t wanted = cpu_task_count(call, batches * panels * rows, cycles / (double)rows);
+
+  /* Threads divide whichever operand is larger, and both read the other. */
+  bool by_rows = rows > layout->columns || (panels % threads != 0 && panels < 4 * threads);
+  if (wanted > 1 && by_rows && batches < 4 * threads) {
+    row_blocks = max_i64(row_blocks, min_i64(round_up(row_blocks, threads), rows / LEAST_ROWS));
+  }
+  int64_t column_blocks = min_i64(panels, ceil_div(wanted, batches * row_blocks));
+  if (rows == 1) column_blocks = min_i64(column_blocks, max_i64(threads, panels / GEMV_STREAMS));
+  if (row_blocks * batches == 1 && column_blocks > threads)
+    column_blocks -= column_blocks % threads;
+  return gemm_split_into(batches, rows, panels, row_blocks, column_blocks);
+}
+
+gemm_origin gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block) {
+  int64_t column_block = task % split->column_blocks, rest = task / split->column_blocks;
+  int64_t row_block = rest % split->row_blocks;
+  int64_t row = cpu_task_start(split->rows, split->row_blocks, row_block);
+  block->rows = cpu_task_start(split->rows, split->row_blocks, row_block + 1) - row;
+  block->first_panel = cpu_task_start(split->panels, split->column_blocks, column_block);
+  block->end_panel = cpu_task_start(split->panels, split->column_blocks, column_block + 1);
+  return (gemm_origin){rest / split->row_blocks, row};
+}

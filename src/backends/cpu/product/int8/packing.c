@@ -1,0 +1,187 @@
+#include "backends/cpu/product/int8/packing.h"
+
+#include <stdlib.h>
+
+#include "backends/cpu/kernels/integer_guard.h"
+
+enum { PART_UNITS = 1 << 16, SAMPLED_PAIRS = 4096 };
+
+const conv_options *product_window(const integer_product *p, const void *options) {
+  static const dim zeros[] = {0, 0, 0, 0}, ones[] = {1, 1};
+  static const conv_options pointwise = {{4, zeros}, {2, ones}, {2, ones}, 1};
+  return is_convolution(p) ? options : &pointwise;
+}
+
+weight_layout packing_layout(const cpu_kernels *kernels, int64_t units, int64_t columns) {
+  int vectors = kernels->integer_gemm->vectors;
+  if (vectors > 3 && ceil_div(columns, kernels->lanes) % 3 == 0 &&
+      columns % (vectors * kernels->lanes) != 0) {
+    vectors = 3;
+  }
+  return weight_layout_of(kernels, units, columns, vectors);
+}
+
+sum_tile quantized_tile(const packed_columns *columns, const weight_layout *w, int64_t group,
+                        int64_t panel, float input_scale) {
+  const int64_t column = panel * w->width, place = group * w->padded_columns + column;
+  const int64_t width = weights_panel_width(w, panel);
+  return (sum_tile){.stride = width,
+                    .column = group * w->columns + column,
+                    .columns = min_i64(width, w->columns - column),
+                    .scales = columns->scales + place,
+                    .bias = columns->bias + place,
+                    .input_scale = input_scale};
+}
+
+packing packing_of(const step *s) {
+  const quantized_step *q = s->compiled;
+  const cpu_kernels *kernels = cpu_kernels_of(s->device);
+  const int64_t *size = q->product.filter.shape;
+  const conv_options *o = product_window(&q->product, s->node->options);
+  packing g = {.element_size = q->form == UNIT_PAIRS ? 2 : 1,
+               .taps = o->groups == 1 && o->dilations.items[1] == 1 ? size[FILTER_WIDTH] : 1};
+  g.segments = size[FILTER_HEIGHT] * size[FILTER_WIDTH] / g.taps;
+  g.units = ceil_div(g.taps * size[FILTER_CHANNELS] * g.element_size, UNIT_BYTES);
+  g.panels = packing_layout(kernels, g.segments * g.units, size[FILTER_COLUMNS]);
+  int64_t row_bytes = g.panels.width * UNIT_BYTES;
+  if (g.panels.panels == 1) row_bytes = g.panels.padded_columns * UNIT_BYTES;
+  g.panel_bytes = g.panels.depth * row_bytes;
+  if (q->form == UNIT_GUARDED_QUADS) {
+    g.panel_bytes += integer_guard_room(g.panels.depth, row_bytes, q->small_weights);
+    g.panel_bytes = round_up(g.panel_bytes, MEMORY_ALIGNMENT);
+  }
+  return g;
+}
+
+packed_columns packing_columns(const step *s, const packing *g) {
+  const quantized_step *q = s->compiled;
+  return quantized_columns(s, q->product.filter.shape[FILTER_GROUPS], g->panels.padded_columns);
+}
+
+static void byte_range(const cpu_kernels *kernels, const value *v, int *out_least, int *out_most) {
+  tensor t = value_tensor(v);
+  kernels->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
+}
+
+/* Whether so many neighbouring weights would saturate that repairing them costs more than widening
+ * all. A sample decides, as either way is exact. */
+static bool saturates_often(const value *weights, int zero, int lanes) {
+  tensor t = value_tensor(weights);
+  const uint8_t *x = t.data, flip = flip_of(t.type);
+  int64_t pairs = tensor_count(&t) / 2, seen = 0, saturating = 0;
+  for (int64_t i = 0; i < pairs; i += 1 + pairs / SAMPLED_PAIRS, seen++) {
+    saturating += abs((x[2 * i] ^ flip) + (x[2 * i + 1] ^ flip) - 2 * zero) > 2 * SMALL_WEIGHT;
+  }
+  /* A vector has two pairs in each lane. The two ways cost the same if a third need a repair. */
+  return saturating * 2 * lanes * 5 > seen * 2;
+}
+
+/* The fastest form that is exact for every weight less its zero point. */
+static void choose_form(const cpu_kernels *kernels, quantized_step *q) {
+  const integer_product *p = &q->product;
+  q->form = kernels->integer_gemm->best_form();
+  if (q->form == UNIT_PAIRS) return;
+  int least, most, least_zero = flip_of(p->weights->type), most_zero = least_zero;
+  byte_range(kernels, p->weights, &least, &most);
+  if (p->zeros) byte_range(kernels, p->zeros, &least_zero, &most_zero);
+  least -= most_zero;
+  most -= least_zero;
+  q->small_weights = least >= -SMALL_WEIGHT && most <= SMALL_WEIGHT;
+  if (least < INT8_MIN || most > INT8_MAX ||
+      (q->form == UNIT_GUARDED_QUADS && !q->small_weights &&
+       saturates_often(p->weights, least_zero, kernels->lanes))) {
+    q->form = UNIT_PAIRS;
+  }
+  constant_evict(p->weights);
+}
+
+static int64_t panels_in_part(const weight_layout *w) {
+  return ceil_div(PART_UNITS, w->depth * w->width);
+}
+
+void quantized_gemm_plan(step *s) {
+  quantized_step *q = s->compiled;
+  choose_form(cpu_kernels_of(s->device), q);
+  packing g = packing_of(s);
+  int64_t groups = q->product.filter.shape[FILTER_GROUPS], panels = groups * g.panels.panels;
+  s->packed_bytes =
+      quantized_columns_bytes(groups, g.panels.padded_columns) + (size_t)(panels * g.panel_bytes);
+  s->pack_parts = (int)ceil_div(panels, panels_in_part(&g.panels));
+}
+
+/* `count` weights that are `stride` apart, each less `zero` and cut to `bits`, from the lowest bits
+ * up. They are added to `*sum`. */
+static inline uint32_t join_weights(const uint8_t *from, int64_t stride, uint8_t flip, int32_t zero,
+                                    int bits, int count, uint32_t *sum) {
+  uint32_t unit = 0;
+#pragma GCC unroll 4
+  for (int i = 0; i < count; i++) {
+    uint32_t weight = (uint32_t)((from[i * stride] ^ flip) - (flip + zero));
+    *sum += weight;
+    unit |= (weight & ((1u << bits) - 1)) << i * bits;
+  }
+  return unit;
+}
+
+/* A segment's weights for one column, as units `pitch` apart. Gives their sum. */
+__attribute__((always_inline)) static inline uint32_t pack_segment(const tensor *filter,
+                                                                   const uint8_t *from,
+                                                                   int64_t taps, int32_t zero,
+                                                                   int bits, uint32_t *to,
+                                                                   int64_t pitch) {
+  const int64_t channels = filter->shape[FILTER_CHANNELS],
+                stride = filter->strides[FILTER_CHANNELS];
+  const uint8_t flip = flip_of(filter->type);
+  const int per_unit = 32 / bits;
+  uint32_t sum = 0;
+  for (int64_t tap = 0, done = 0; tap < taps; tap++) {
+    const uint8_t *line = from + tap * filter->strides[FILTER_WIDTH];
+    int64_t c = 0;
+    for (; done % per_unit == 0 && c + per_unit <= channels; c += per_unit, done += per_unit) {
+      *to = join_weights(line + c * stride, stride, flip, zero, bits, per_unit, &sum);
+      to += pitch;
+    }
+    for (; c < channels; c++) {
+      *to |= join_weights(line + c * stride, 0, flip, zero, bits, 1, &sum)
+             << done % per_unit * bits;
+      if (++done % per_unit == 0) to += pitch;
+    }
+  }
+  return sum;
+}
+
+static void fill_panel(const step *s, const packing *g, int64_t group, int64_t panel) {
+  const quantized_step *q = s->compiled;
+  const tensor *filter = &q->product.filter;
+  const weight_layout *w = &g->panels;
+  const packed_columns columns = packing_columns(s, g);
+  const int64_t width = weights_panel_width(w, panel), first = panel * w->width;
+  char *start = packing_panel(&columns, g, group, panel);
+  for (int64_t column = first; column < min_i64(first + width, w->columns); column++) {
+    int64_t channel = group * w->columns + column, place = group * w->padded_columns + column;
+    int32_t zero = quantized_pack_column(s, &columns, place, channel);
+    uint32_t *to = (uint32_t *)start + (column - first), sum = 0;
+    for (int64_t segment = 0; segment < g->segments; segment++, to += g->units * width) {
+      int64_t tap = (channel * g->segments + segment) * g->taps;
+      const uint8_t *from =
+          (const uint8_t *)filter->data + tensor_offset(filter, 0, FILTER_CHANNELS, tap);
+      sum += g->element_size == 1 ? pack_segment(filter, from, g->taps, zero, 8, to, width)
+                                  : pack_segment(filter, from, g->taps, zero, 16, to, width);
+    }
+    columns.weight_sums[place] = (int32_t)sum;
+  }
+  if (q->form != UNIT_GUARDED_QUADS) return;
+  cpu_kernels_of(s->device)->integer_guard->add(start, w->depth, (int)(width / w->lanes),
+                                                g->units % RUN_MULTIPLE == 0,
+                                                g->panel_bytes - w->depth * width * UNIT_BYTES);
+}
+
+void packing_fill(const step *s, int part) {
+  const integer_product *p = &((const quantized_step *)s->compiled)->product;
+  const packing g = packing_of(s);
+  const int64_t panels = g.panels.panels, total = p->filter.shape[FILTER_GROUPS] * panels;
+  const int64_t first = part * panels_in_part(&g.panels);
+  const int64_t end = min_i64(first + panels_in_part(&g.panels), total);
+  for (int64_t i = first; i < end; i++) fill_panel(s, &g, i / panels, i % panels);
+  if (end == total) constant_evict(p->weights);
+}

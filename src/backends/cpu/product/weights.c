@@ -1,0 +1,172 @@
+#include "backends/cpu/product/weights.h"
+
+#include <string.h>
+
+/* Floats in a part: the source's pages are resident only while their part is packed. */
+enum { PART_SIZE = 1 << 18, ROWS_AT_ONCE = 16, STAGED_ROWS = 144 };
+
+static int64_t best_vectors(const cpu_kernels *kernels, int64_t columns) {
+  int64_t total = max_i64(ceil_div(columns, kernels->lanes), 1);
+  int64_t vectors = min_i64(kernels->gemm->vectors, total);
+  /* Panels of three are nearly as fast, and better than ending on a narrow one. */
+  return total % vectors != 0 && total % 3 == 0 && total < 32 ? 3 : vectors;
+}
+
+weight_layout weight_layout_of(const cpu_kernels *kernels, int64_t depth, int64_t columns,
+                               int vectors) {
+  int64_t width = (vectors ? vectors : best_vectors(kernels, columns)) * kernels->lanes;
+  return (weight_layout){
+      kernels->gemm, kernels->lanes,          depth, columns, round_up(columns, kernels->lanes),
+      width,         ceil_div(columns, width)};
+}
+
+tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t depth_stride,
+                      int64_t column_stride) {
+  return (tensor){WEFT_FLOAT32,
+                  FILTER_RANK,
+                  {1, columns, 1, 1, depth},
+                  {0, column_stride, 0, 0, depth_stride},
+                  (void *)data};
+}
+
+static void *element(const tensor *t, int64_t offset) {
+  return (char *)t->data + offset * (int64_t)sizeof(float);
+}
+
+static tensor narrowed(tensor t, int axis, int64_t start, int64_t size) {
+  t.data = element(&t, start * t.strides[axis]);
+  t.shape[axis] = min_i64(size, t.shape[axis] - start);
+  return t;
+}
+
+/* Whether each channel's taps lie together. */
+static bool is_channels_first(const tensor *t) {
+  return t->strides[FILTER_WIDTH] == 1 &&
+         t->strides[FILTER_CHANNELS] == t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH] &&
+         (t->shape[FILTER_HEIGHT] == 1 || t->strides[FILTER_HEIGHT] == t->shape[FILTER_WIDTH]);
+}
+
+/* Several channels' taps are transposed as one run, and their rows are
+ * then dealt out to the taps. */
+static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, float *to) {
+  _Alignas(MEMORY_ALIGNMENT) float rows[STAGED_ROWS * GEMM_MAX_WIDTH];
+  const int64_t taps = t->strides[FILTER_CHANNELS], channels = t->shape[FILTER_CHANNELS];
+  for (int64_t first = 0, count; first < channels; first += count) {
+    count = min_i64(STAGED_ROWS / taps, channels - first);
+    w->kernels->pack(element(t, first * taps), 1, t->strides[FILTER_COLUMNS], count * taps,
+                     t->shape[FILTER_COLUMNS], rows, width, width);
+    for (int64_t tap = 0; tap < taps; tap++) {
+      w->kernels->pack(rows + tap * width, taps * width, 1, count, width,
+                       to + (tap * channels + first) * width, width, width);
+    }
+  }
+}
+
+/* The row for a tap and a channel goes to tap * `tap_pitch` + channel * `channel_pitch`. */
+static void pack_taps(const weight_layout *w, const tensor *t, int64_t width, int64_t tap_pitch,
+                      int64_t channel_pitch, float *to) {
+  for (int64_t tap = 0; tap < t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH]; tap++) {
+    w->kernels->pack(element(t, tensor_offset(t, FILTER_HEIGHT, FILTER_CHANNELS, tap)),
+                     t->strides[FILTER_CHANNELS], t->strides[FILTER_COLUMNS],
+                     t->shape[FILTER_CHANNELS], t->shape[FILTER_COLUMNS], to + tap * tap_pitch,
+                     width, channel_pitch);
+  }
+}
+
+void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel,
+                        float *packed) {
+  tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
+  int64_t width = weights_panel_width(w, panel), channels = t.shape[FILTER_CHANNELS];
+  int64_t taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
+  float *to = packed + weights_panel_offset(w, panel);
+  if (taps > 1 && taps <= STAGED_ROWS && is_channels_first(&t)) {
+    pack_channels_first(w, &t, width, to);
+  } else {
+    pack_taps(w, &t, width, channels * width, width, to);
+  }
+}
+
+void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter, int64_t panel,
+                                   float *packed) {
+  tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
+  int64_t width = weights_panel_width(w, panel),
+          taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
+  float *to = packed + weights_panel_offset(w, panel);
+  if (is_channels_first(&t)) {
+    w->kernels->pack(t.data, 1, t.strides[FILTER_COLUMNS], w->depth, t.shape[FILTER_COLUMNS], to,
+                     width, width);
+  } else {
+    pack_taps(w, &t, width, width, taps * width, to);
+  }
+}
+
+/* Whether the filter is stored depth first, so that a stretch of it has a piece of every panel. */
+static bool parts_by_depth(const weight_layout *w, const tensor *filter) {
+  return filter->shape[FILTER_CHANNELS] == w->depth &&
+         filter->strides[FILTER_CHANNELS] > filter->strides[FILTER_COLUMNS];
+}
+
+/* Rows of depth, or panels, in a part. */
+static int64_t part_length(const weight_layout *w, const tensor *filter) {
+  int64_t unit = parts_by_depth(w, filter) ? w->columns : w->width * w->depth;
+  return ceil_div(PART_SIZE, max_i64(unit, 1));
+}
+
+static int64_t parts_in_matrix(const weight_layout *w, const tensor *filter) {
+  return ceil_div(parts_by_depth(w, filter) ? w->depth : w->panels, part_length(w, filter));
+}
+
+int64_t weights_part_count(const weight_layout *w, const tensor *filter) {
+  return filter->shape[FILTER_GROUPS] * parts_in_matrix(w, filter);
+}
+
+void weights_evict(const tensor *region, const value *source) {
+  if (!source || !tensor_count(region)) return;
+  int64_t first = 0, last = 0;
+  for (int axis = 0; axis < region->rank; axis++) {
+    int64_t reach = (region->shape[axis] - 1) * region->strides[axis];
+    *(reach < 0 ? &first : &last) += reach;
+  }
+  value_evict(source, element(region, first), (size_t)(last - first + 1) * sizeof(float));
+}
+
+static void pack_rows(const weight_layout *w, const tensor *t, int64_t first_row, float *packed) {
+  for (int64_t row = 0; row < t->shape[FILTER_CHANNELS]; row += ROWS_AT_ONCE) {
+    for (int64_t panel = 0; panel < w->panels; panel++) {
+      int64_t width = weights_panel_width(w, panel), column = panel * w->width;
+      w->kernels->pack(
+          element(t, row * t->strides[FILTER_CHANNELS] + column * t->strides[FILTER_COLUMNS]),
+          t->strides[FILTER_CHANNELS], t->strides[FILTER_COLUMNS],
+          min_i64(ROWS_AT_ONCE, t->shape[FILTER_CHANNELS] - row),
+          min_i64(width, w->columns - column),
+          packed + weights_panel_offset(w, panel) + (first_row + row) * width, width, width);
+    }
+  }
+}
+
+void weights_pack_part(const weight_layout *w, const tensor *filter, const value *source,
+                       int64_t part, float *packed) {
+  int64_t parts = parts_in_matrix(w, filter), length = part_length(w, filter);
+  int64_t first = part % parts * length;
+  tensor matrix = narrowed(*filter, FILTER_GROUPS, part / parts, 1), region;
+  packed += part / parts * weights_size(w);
+  if (parts_by_depth(w, filter)) {
+    region = narrowed(matrix, FILTER_CHANNELS, first, length);
+    pack_rows(w, &region, first, packed);
+  } else {
+    region = narrowed(matrix, FILTER_COLUMNS, first * w->width, length * w->width);
+    for (int64_t panel = first; panel < min_i64(first + length, w->panels); panel++) {
+      weights_pack_panel(w, &matrix, panel, packed);
+    }
+  }
+  weights_evict(&region, source);
+}
+
+void weights_pack_bias(const weight_layout *w, int64_t matrices, const void *bias, float *packed) {
+  size_t bytes = (size_t)w->columns * sizeof(float);
+  for (int64_t matrix = 0; matrix < matrices; matrix++) {
+    float *to = packed + matrix * weights_size(w) + weights_bias_offset(w);
+    memset(to, 0, (size_t)w->padded_columns * sizeof(float));
+    if (bias) memcpy(to, (const char *)bias + matrix * bytes, bytes);
+  }
+}

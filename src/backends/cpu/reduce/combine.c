@@ -1,0 +1,164 @@
+#include "backends/cpu/reduce/combine.h"
+
+#include "backends/cpu/parallel/tasks.h"
+#include "base/integer.h"
+
+/* A long axis is folded in segments, which lets threads share it and bounds the rounding error.
+ * Their number depends on the shape alone, so the result does not depend on the threads. */
+enum { MOST_SEGMENTS = 64, LEAST_SEGMENT_ITEMS = 8192, LEAST_SEGMENT_ROWS = 32 };
+
+/* A task's columns, and how many rows are read side by side: few enough to be prefetched. */
+enum { STRIP = 512, ROWS_AT_ONCE = 16 };
+
+/* No more rows than this are summed in float32. */
+enum { MOST_FLOAT_ROWS = 256 };
+
+/* Adds to `totals` the rows of `f` that lie along its last axis, from `x` on. */
+static void add_line(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f,
+                     const float *x, double *totals) {
+  float sums[STRIP];
+  column_fold part = {.centres = f->centres,
+                      .out = sums,
+                      .width = f->width,
+                      .counts = {1, 1, 0},
+                      .strides = {0, 0, f->strides[2]},
+                      .repeats = 1,
+                      .factor = 1};
+  for (int64_t row = 0; row < f->counts[2]; row += ROWS_AT_ONCE) {
+    part.x = x + row * f->strides[2];
+    part.counts[2] = min_i64(ROWS_AT_ONCE, f->counts[2] - row);
+    part.accumulates = row % MOST_FLOAT_ROWS != 0;
+    kernels->columns[kind](&part);
+    const int64_t done = row + part.counts[2];
+    if (done % MOST_FLOAT_ROWS != 0 && done < f->counts[2]) continue;
+    for (int64_t i = 0; i < f->width; i++) totals[i] += sums[i];
+  }
+}
+
+/* For one repeat of at most STRIP columns. */
+static void sum_in_float64(const struct fold_kernels *kernels, fold_kind kind,
+                           const column_fold *f) {
+  double totals[STRIP];
+  for (int64_t i = 0; i < f->width; i++) totals[i] = 0;
+  for (int64_t a = 0; a < f->counts[0]; a++) {
+    for (int64_t b = 0; b < f->counts[1]; b++) {
+      add_line(kernels, kind, f, (const float *)f->x + a * f->strides[0] + b * f->strides[1],
+               totals);
+    }
+  }
+  for (int64_t i = 0; i < f->width; i++) ((float *)f->out)[i] = (float)(totals[i] * f->factor);
+}
+
+void fold_window(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f) {
+  const int64_t rows = f->counts[0] * f->counts[1] * f->counts[2];
+  if (fold_combiner(kind) != FOLD_SUM || rows <= 4 * MOST_FLOAT_ROWS) {
+    kernels->columns[kind](f);
+    return;
+  }
+  for (int64_t repeat = 0; repeat < f->repeats; repeat++) {
+    for (int64_t column = 0; column < f->width; column += STRIP) {
+      column_fold strip = *f;
+      strip.x = (const float *)f->x + repeat * f->x_step + column;
+      strip.out = (float *)f->out + repeat * f->out_step + column;
+      strip.width = min_i64(STRIP, f->width - column);
+      sum_in_float64(kernels, kind, &strip);
+    }
+  }
+}
+
+axis_split split_take_last(tensor *t, int_list axes) {
+  bool listed[MAX_RANK] = {false};
+  for (int i = 0; i < axes.count; i++) listed[axes.items[i]] = true;
+  int end = t->rank;
+  while (end > 0 && (!listed[end - 1] || t->shape[end - 1] == 1)) end--;
+  int begin = end;
+  while (begin > 0 && (listed[begin - 1] || t->shape[begin - 1] == 1)) begin--;
+  axis_split split = split_at(t, begin, end);
+  for (int axis = begin; axis < end; axis++) t->shape[axis] = 1;
+  return split;
+}
+
+static int64_t segment_count(axis_split s) {
+  int64_t most = min_i64(s.count * s.inner / LEAST_SEGMENT_ITEMS, s.count / LEAST_SEGMENT_ROWS);
+  return clamp_i64(most, 1, MOST_SEGMENTS);
+}
+
+int64_t fold_partial_count(axis_split shape) {
+  int64_t segments = segment_count(shape);
+  return segments > 1 ? shape.outer * segments * shape.inner : 0;
+}
+
+typedef struct {
+  axis_fold fold; /* its `out` is [outer, segments, inner] */
+  const struct fold_kernels *kernels;
+  int64_t segments, strips;
+} fold_job;
+
+static void fold_strip(const fold_job *job, int64_t block, int64_t segment, int64_t column) {
+  const axis_fold *f = &job->fold;
+  axis_split s = f->shape;
+  int64_t begin = 0, end = s.count;
+  if (job->segments > 1) {
+    begin = cpu_task_start(s.count, job->segments, segment);
+    end = cpu_task_start(s.count, job->segments, segment + 1);
+  }
+  const float *centres = f->centres ? f->centres + block * s.inner + column : NULL;
+  float *out = f->out + (block * job->segments + segment) * s.inner + column;
+  if (s.inner == 1) {
+    const float *row = f->x + block * s.count + begin;
+    *out = job->kernels->row[f->kind](row, end - begin, centres ? *centres : 0);
+    return;
+  }
+  column_fold part = {.centres = centres,
+                      .out = out,
+                      .width = min_i64(STRIP, s.inner - column),
+                      .counts = {1, 1, 0},
+                      .strides = {0, 0, s.inner},
+                      .repeats = 1,
+                      .factor = 1};
+  if (fold_combiner(f->kind) == FOLD_SUM && end - begin > MOST_FLOAT_ROWS) {
+    part.x = f->x + (block * s.count + begin) * s.inner + column;
+    part.counts[2] = end - begin;
+    sum_in_float64(job->kernels, f->kind, &part);
+    return;
+  }
+  for (int64_t row = begin; row < end || !part.accumulates; row += ROWS_AT_ONCE) {
+    part.x = f->x + (block * s.count + row) * s.inner + column;
+    part.counts[2] = min_i64(ROWS_AT_ONCE, end - row);
+    job->kernels->columns[f->kind](&part);
+    part.accumulates = true;
+  }
+}
+
+static void fold_strips(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const fold_job *job = context;
+  int64_t strip = begin % job->strips, segment = begin / job->strips % job->segments;
+  int64_t block = begin / job->strips / job->segments;
+  for (int64_t unit = begin; unit < end; unit++) {
+    fold_strip(job, block, segment, strip * STRIP);
+    if (++strip < job->strips) continue;
+    strip = 0;
+    if (++segment < job->segments) continue;
+    segment = 0;
+    block++;
+  }
+}
+
+static void fold_segments(const step_call *call, axis_fold f, int64_t segments) {
+  axis_split s = f.shape;
+  fold_job job = {f, cpu_kernels_of(call->step->device)->fold, segments, ceil_div(s.inner, STRIP)};
+  int64_t items = s.count / segments * min_i64(s.inner, STRIP);
+  double cycles = 20 + (double)items * (f.kind == FOLD_EXP ? 1.5 : 0.4);
+  cpu_for_ranges(call, s.outer * segments * job.strips, cycles, fold_strips, &job);
+}
+
+void cpu_fold(const step_call *call, const axis_fold *f) {
+  int64_t segments = segment_count(f->shape);
+  axis_fold first = *f;
+  if (segments > 1) first.out = f->partials;
+  fold_segments(call, first, segments);
+  if (segments == 1) return;
+  axis_split partials = {f->shape.outer, segments, f->shape.inner};
+  fold_segments(call, (axis_fold){fold_combiner(f->kind), partials, f->partials, NULL, f->out}, 1);
+}

@@ -1,0 +1,206 @@
+/* Compiling: nodes to steps, values to buffers, and weights to their packed form. */
+#include "runtime/compile/plan.h"
+
+#include "base/integer.h"
+#include "passes/passes.h"
+#include "runtime/compile/buffers.h"
+#include "runtime/compile/transfer.h"
+#include "runtime/control/control.h"
+
+bool plan_step_is_reference(const step *s) {
+  return s->kind == &reference_step_kind;
+}
+
+bool plan_step_defines_dims(const step *s) {
+  return op_get(s->node->op)->flags & OP_DEFINES_DIMS;
+}
+
+static bool offer(lowering *l, device *d, const node *n) {
+  l->device = d;
+  return d && d->ops->lower(l, n);
+}
+
+static void lower_node(lowering *l, const node *n, const plan_options *options) {
+  l->device = NULL;
+  if (control_lower(l, n, options) || offer(l, options->device, n) || offer(l, options->cpu, n)) {
+    return;
+  }
+  l->device = NULL;
+  lowering_add_reference_step(l, n);
+}
+
+static bool is_wanted(const node *n, value_notes *notes) {
+  for (int i = 0; i < n->outputs.count; i++) {
+    if (note_of(notes, n->outputs.items[i])->wanted) return true;
+  }
+  return op_get(n->op)->flags & OP_DEFINES_DIMS;
+}
+
+static void lower_nodes(plan *p, lowering *l, value_notes *notes) {
+  graph *g = p->graph;
+  for (int i = 0; i < g->outputs.count; i++) {
+    const value *v = g->outputs.items[i].value;
+    view *w = &p->outputs[i].view;
+    *w = view_dense(g, v);
+    /* Only a view of all of its base can be written where the output belongs. */
+    if (!p->options.cpu || !view_covers_base(g, w)) *w = view_whole(g, v);
+    note_of(notes, w->base)->wanted = true;
+  }
+  for (int i = g->nodes.count - 1; i >= 0 && !graph_failed(g); i--) {
+    const node *n = g->nodes.items[i];
+    if (!is_wanted(n, notes)) continue;
+    /* A device may join the new step with the one before. */
+    int before = (int)max_i64(l->steps.count - 1, 0);
+    lower_node(l, n, &p->options);
+    for (int k = before; k < l->steps.count; k++) {
+      const step *s = l->steps.items[k];
+      for (int j = 0; j < s->input_count; j++) {
+        const value *base = s->inputs[j].base;
+        if (base && base->producer) note_of(notes, base)->wanted = true;
+      }
+    }
+  }
+}
+
+static void release_step(step *s) {
+  if (s->kind->release) s->kind->release(s);
+}
+
+static weft_status make_steps(plan *p, value_notes *notes) {
+  graph *g = p->graph;
+  lowering l = {g, .first = p->options.device};
+  lower_nodes(p, &l, notes);
+  if (device_memory(p->options.device) && !graph_failed(g)) transfer_add_steps(p, &l);
+  for (int i = l.steps.count - 1; i >= 0; i--) {
+    step *s = l.steps.items[i];
+    int *buffers = ARENA_NEW(g->memory, int, s->input_count + s->output_count);
+    if (VECTOR_PUSH(&p->steps, (plan_step){s, buffers})) continue;
+    release_step(s);
+    graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+  }
+  VECTOR_FREE(&l.steps);
+  map_free(&l.derived_constants);
+  return graph_take_status(g);
+}
+
+static weft_status find_sizes(plan *p) {
+  for (int i = 0; i < p->steps.count; i++) {
+    plan_step *entry = &p->steps.items[i];
+    entry->defines_dims = plan_step_defines_dims(entry->step);
+    p->defines_dims |= entry->defines_dims;
+    TRY(sizes_of_step(&p->sizes, entry->step, &entry->sizes));
+    if (!entry->step->kind->extends_input) continue;
+    TRY(sizes_of_operands(&p->sizes, entry->step, 1, entry->step->input_count,
+                          &entry->added_sizes));
+  }
+  for (int i = 0; i < p->buffers.count; i++) {
+    plan_buffer *b = &p->buffers.items[i];
+    b->has_rank = b->value->rank != RANK_UNKNOWN;
+    TRY(sizes_of_value(&p->sizes, b->value, &b->sizes));
+  }
+  return WEFT_OK;
+}
+
+static weft_status note_dependence(plan *p) {
+  size_t count = (size_t)p->graph->dims->expressions.count;
+  TRY_ALLOC(p->sizes.places = memory_alloc_zeroed(count, sizeof *p->sizes.places));
+  weft_status status = find_sizes(p);
+  memory_free(p->sizes.places);
+  p->sizes.places = NULL;
+  return status;
+}
+
+typedef struct {
+  const step *step;
+  int part;
+} pack_task;
+
+static void run_pack_task(void *tasks, int64_t index, int thread) {
+  (void)thread;
+  const pack_task *task = (const pack_task *)tasks + index;
+  task->step->kind->pack(task->step, task->part);
+}
+
+static weft_status pack_weights(plan *p, const team *threads) {
+  size_t bytes = 0, task_count = 0;
+  for (int i = 0; i < p->steps.count; i++) {
+    const step *s = p->steps.items[i].step;
+    bytes += round_up((int64_t)s->packed_bytes, MEMORY_ALIGNMENT);
+    task_count += s->pack_parts;
+  }
+  TRY_ALLOC(p->packed = memory_alloc_zeroed(1, bytes));
+  pack_task *tasks = memory_alloc_zeroed(task_count, sizeof *tasks), *next = tasks;
+  TRY_ALLOC(tasks);
+  char *place = p->packed;
+  for (int i = 0; i < p->steps.count; i++) {
+    step *s = p->steps.items[i].step;
+    s->packed = place;
+    place += round_up((int64_t)s->packed_bytes, MEMORY_ALIGNMENT);
+    for (int part = 0; part < s->pack_parts; part++) *next++ = (pack_task){s, part};
+  }
+  team_run(threads, (int64_t)task_count, run_pack_task, tasks);
+  memory_free(tasks);
+  return WEFT_OK;
+}
+
+static weft_status prepare_steps(plan *p, const team *threads) {
+  TRY(pack_weights(p, threads));
+  if (device_memory(p->options.device)) TRY(transfer_constants(p, threads));
+  for (int i = 0; i < p->steps.count; i++) {
+    step *s = p->steps.items[i].step;
+    weft_status status = s->kind->prepare ? s->kind->prepare(s, threads) : WEFT_OK;
+    if (status == WEFT_OK) continue;
+    error_prefix_node(s->node->op, s->node->label);
+    return status;
+  }
+  return WEFT_OK;
+}
+
+static weft_status compile(plan *p) {
+  graph *g = p->graph;
+  TRY(graph_take_status(g));
+  if (p->options.cpu) TRY(passes_optimize(g));
+  graph_prune(g);
+  p->outputs = ARENA_NEW(g->memory, plan_output, g->outputs.count);
+  p->inputs = ARENA_NEW(g->memory, view, g->inputs.count);
+  TRY(graph_take_status(g));
+  for (int i = 0; i < g->inputs.count; i++) p->inputs[i] = view_whole(g, g->inputs.items[i].value);
+  value_notes notes = {g};
+  weft_status status = make_steps(p, &notes);
+  if (status == WEFT_OK) status = buffers_assign(p, &notes);
+  value_notes_free(&notes);
+  TRY(status);
+  TRY(note_dependence(p));
+  team threads = team_acquire(p->options.threads);
+  status = prepare_steps(p, &threads);
+  team_release(&threads);
+  return status;
+}
+
+weft_status plan_compile(graph *g, const plan_options *options, plan **out_plan) {
+  *out_plan = NULL;
+  plan *p = memory_alloc_zeroed(1, sizeof *p);
+  TRY_ALLOC(p);
+  p->graph = g;
+  p->options = *options;
+  p->options.threads = (int)clamp_i64(options->threads, 1, MAX_THREADS);
+  weft_status status = compile(p);
+  if (status == WEFT_OK) {
+    *out_plan = p;
+  } else {
+    plan_destroy(p);
+  }
+  return status;
+}
+
+void plan_destroy(plan *p) {
+  if (!p) return;
+  for (int i = 0; i < p->steps.count; i++) release_step(p->steps.items[i].step);
+  VECTOR_FREE(&p->steps);
+  VECTOR_FREE(&p->buffers);
+  VECTOR_FREE(&p->sizes.dims);
+  memory_free(p->packed);
+  device *d = p->options.device;
+  if (p->device_constants) d->ops->memory->free(d, p->device_constants);
+  memory_free(p);
+}

@@ -1,0 +1,223 @@
+/* An execution's life, and its inputs, outputs and settings. */
+#include <string.h>
+
+#include "runtime/execute/execution_state.h"
+#include "runtime/execute/overlap.h"
+
+static weft_status create_step(execution *e, const step *s, bound_step *bound) {
+  int operands = s->input_count + s->output_count;
+  tensor *tensors = ARENA_NEW(&e->memory, tensor, operands);
+  void *state = arena_alloc(&e->memory, 1, s->kind->state_size);
+  bound->offsets = ARENA_NEW(&e->memory, int64_t, operands);
+  device_address *places =
+      device_memory(s->device) ? ARENA_NEW(&e->memory, device_address, operands) : NULL;
+  TRY_ALLOC(!e->memory.exhausted);
+  for (int k = 0; k < operands; k++) {
+    if (step_operand(s, k)->base) tensors[k].type = step_operand(s, k)->base->type;
+  }
+  const op_def *def = op_get(s->node->op);
+  /* Apart from a loop's limit, the symbols in such a step's options are those that it defines. */
+  bool defines_options = plan_step_defines_dims(s) && s->node->op != OP_LOOP;
+  if (!defines_options && !options_are_static(def->options, s->node->options)) {
+    TRY_ALLOC(bound->options = arena_copy(&e->memory, s->node->options, 1, def->options_size));
+    TRY_ALLOC(options_copy_lists(def->options, bound->options, &e->memory));
+  }
+  bound->call = (step_call){.step = s,
+                            .inputs = tensors,
+                            .outputs = tensors + s->input_count,
+                            .options = bound->options ? bound->options : s->node->options,
+                            .state = state,
+                            .max_threads = e->root->plan->options.threads,
+                            .threads = &e->root->threads,
+                            .execution = e,
+                            .size_output = bind_late_output,
+                            .binding = e->binding,
+                            .places = places,
+                            .queue = e->root->queue};
+  return WEFT_OK;
+}
+
+static weft_status create_parts(execution *e) {
+  const plan *p = e->plan;
+  const graph *g = p->graph;
+  e->inputs = ARENA_NEW(&e->memory, tensor, g->inputs.count);
+  e->input_ties = ARENA_NEW(&e->memory, tie *, g->inputs.count);
+  e->outputs = ARENA_NEW(&e->memory, bound_output, g->outputs.count);
+  e->buffers = ARENA_NEW(&e->memory, bound_buffer, p->buffers.count);
+  e->steps = ARENA_NEW(&e->memory, bound_step, p->steps.count);
+  e->binding = ARENA_NEW(&e->memory, int64_t, g->dims->expressions.count);
+  e->sizes.values = ARENA_NEW(&e->memory, int64_t, p->sizes.dims.count);
+  e->stale = ARENA_NEW(&e->memory, bool, p->steps.count);
+  e->defined_by = ARENA_NEW(&e->memory, int, g->dims->expressions.count);
+  if (!e->parent) {
+    e->input_copies = ARENA_NEW(&e->memory, input_copy, g->inputs.count);
+    e->given = ARENA_NEW(&e->memory, given_buffer, g->outputs.count);
+  }
+  TRY_ALLOC(!e->memory.exhausted);
+  for (int i = 0; i < g->inputs.count; i++) e->inputs[i].rank = RANK_UNKNOWN;
+  for (int i = 0; i < g->outputs.count; i++) {
+    e->outputs[i].tensor.type = e->outputs[i].foreseen.type = p->outputs[i].view.base->type;
+  }
+  for (int i = 0; i < p->buffers.count; i++) {
+    const plan_buffer *b = &p->buffers.items[i];
+    e->buffers[i].address = (char *)b->data;
+    if (b->kind == BUFFER_LATE) TRY_ALLOC(e->buffers[i].late = ARENA_NEW(&e->memory, tensor, 1));
+    if (b->kind != BUFFER_DEVICE_CONSTANT) continue;
+    e->buffers[i].place = (device_address){p->device_constants, b->offset};
+  }
+  if (p->defines_dims) TRY(propagation_create(p, &e->memory, &e->propagation));
+  device *d = p->options.device;
+  if (!e->parent && device_memory(d)) TRY(d->ops->memory->create_queue(d, &e->queue));
+  for (int i = 0; i < p->steps.count; i++)
+    TRY(create_step(e, p->steps.items[i].step, &e->steps[i]));
+  return WEFT_OK;
+}
+
+weft_status execution_create(const plan *p, execution *parent, execution **out_execution) {
+  *out_execution = NULL;
+  execution *e = memory_alloc_zeroed(1, sizeof *e);
+  TRY_ALLOC(e);
+  e->plan = p;
+  e->parent = parent;
+  e->root = parent ? parent->root : e;
+  weft_status status = create_parts(e);
+  if (status == WEFT_OK) {
+    *out_execution = e;
+  } else {
+    execution_destroy(e);
+  }
+  return status;
+}
+
+void execution_destroy(execution *e) {
+  if (!e) return;
+  const plan *p = e->plan;
+  device *d = p->options.device;
+  /* A child's launches may still wait in its root's queue. */
+  if (e->parent && e->root->queue) (void)d->ops->memory->finish(e->root->queue);
+  for (int i = 0; e->steps && i < p->steps.count; i++) {
+    step_call *call = &e->steps[i].call;
+    if (call->step && call->step->kind->release_state) call->step->kind->release_state(call);
+    memory_free(e->steps[i].arena);
+    if (e->steps[i].device_arena) d->ops->memory->free(d, e->steps[i].device_arena);
+  }
+  if (e->queue) d->ops->memory->destroy_queue(e->queue);
+  for (int i = 0; e->buffers && i < p->buffers.count; i++) memory_free(e->buffers[i].block);
+  for (int i = 0; e->outputs && i < p->graph->outputs.count; i++) memory_free(e->outputs[i].block);
+  ties_destroy(e);
+  overlap_destroy(e);
+  memory_free(e->scratch);
+  arena_free(&e->memory);
+  memory_free(e);
+}
+
+static weft_status wrong_shape(const graph *g, const port *input, const tensor *given) {
+  text shapes = {0};
+  dim_format_shape(g->dims, given->rank, given->shape, &shapes);
+  text_format(&shapes, ", expected ");
+  dim_format_shape(g->dims, input->value->rank, input->value->shape, &shapes);
+  error_format("input '%s' has shape %s", input->name, text_string(&shapes));
+  text_free(&shapes);
+  return WEFT_TYPE_ERROR;
+}
+
+weft_status execution_check_input(const execution *e, int index, const tensor *input) {
+  const graph *g = e->plan->graph;
+  const port *declared = &g->inputs.items[index];
+  const value *v = declared->value;
+  if (input->type != v->type) {
+    return error_set(WEFT_TYPE_ERROR, "input '%s' has type %s, expected %s", declared->name,
+                     type_name(input->type), type_name(v->type));
+  }
+  bool fits = v->rank == RANK_UNKNOWN || v->rank == input->rank;
+  for (int axis = 0; fits && axis < v->rank; axis++) {
+    fits = !dim_is_static(v->shape[axis]) || v->shape[axis] == input->shape[axis];
+  }
+  return fits ? WEFT_OK : wrong_shape(g, declared, input);
+}
+
+void execution_take_input(execution *e, int index, const tensor *input) {
+  tensor *kept = &e->inputs[index];
+  if (kept->rank != input->rank ||
+      memcmp(kept->shape, input->shape, (size_t)input->rank * sizeof(int64_t)) != 0) {
+    *kept = *input;
+    e->inputs_bound = false;
+  }
+  /* Kernels may add 0 to the address of an empty input. Input i has buffer i. */
+  kept->data = e->buffers[index].address = input->data ? input->data : (void *)e;
+  e->buffers[index].place = (device_address){0};
+  e->has_outputs = false;
+}
+
+weft_status execution_set_input(execution *e, int index, const tensor *input) {
+  TRY(execution_check_input(e, index, input));
+  execution_take_input(e, index, input);
+  return WEFT_OK;
+}
+
+void execution_set_output(execution *e, int index, void *buffer, size_t capacity) {
+  e->outputs[index].given = buffer;
+  e->outputs[index].capacity = capacity;
+  e->buffers[e->plan->outputs[index].buffer].place = (device_address){0};
+  e->has_outputs = false;
+}
+
+bool execution_input_can_stay(const execution *e, int index) {
+  return e->queue && !e->plan->buffers.items[index].used_by_host;
+}
+
+bool execution_output_can_stay(const execution *e, int index) {
+  return e->queue && !e->plan->buffers.items[e->plan->outputs[index].buffer].used_by_host;
+}
+
+void execution_place_input(execution *e, int index, device_address place) {
+  e->buffers[index].place = place;
+}
+
+void execution_place_output(execution *e, int index, device_address place) {
+  e->buffers[e->plan->outputs[index].buffer].place = place;
+}
+
+weft_status execution_output_shape(execution *e, int index, const tensor **out_tensor) {
+  /* Symbols left by the last run's data must not pass for known ones. */
+  const plan *p = e->plan;
+  if (p->defines_dims && e->bound_steps > 0) e->inputs_bound = false;
+  TRY(bind_inputs(e));
+  tensor *t = &e->outputs[index].foreseen;
+  const view *w = &p->outputs[index].view;
+  int64_t offset;
+  if (w->rank == RANK_UNKNOWN || (p->defines_dims && !bind_view(e, w, t, &offset))) {
+    return error_set(WEFT_INVALID_STATE_ERROR, "the shape of output '%s' depends on data",
+                     p->graph->outputs.items[index].name);
+  }
+  *out_tensor = t;
+  return bind_output(e, index, t);
+}
+
+const tensor *execution_output(const execution *e, int index) {
+  return e->has_outputs ? &e->outputs[index].tensor : NULL;
+}
+
+void execution_cancel(execution *e) {
+  e->cancelled = true;
+}
+
+void execution_set_timeout(execution *e, double seconds) {
+  e->timeout = seconds;
+}
+
+run_profile execution_run_profile(const execution *e) {
+  return e->last_run;
+}
+
+void execution_set_profiling(execution *e, bool enabled) {
+  e->profiling = enabled;
+}
+
+double execution_step_seconds(const execution *e, int index) {
+  return e->steps[index].seconds;
+}
+
+const step_call *execution_step_call(const execution *e, int index) {
+  return &e->steps[index].call;
+}

@@ -1,0 +1,72 @@
+/* Running a plan: the binding of its symbols, its memory, and its steps' state. */
+#ifndef WEFT_RUNTIME_EXECUTE_EXECUTION_H
+#define WEFT_RUNTIME_EXECUTE_EXECUTION_H
+
+#include "runtime/compile/plan.h"
+
+typedef struct execution execution;
+
+/* `parent` is NULL, or the execution one of whose steps runs this one. A child uses its parent's
+ * threads, cancel flag and deadline and, if their graphs share a dim_table, its symbols' values. */
+weft_status execution_create(const plan *p, execution *parent, execution **out_execution);
+void execution_destroy(execution *e);
+
+/* Checks a dense input against the graph's. Its data is read in place by each run. */
+weft_status execution_set_input(execution *e, int index, const tensor *input);
+
+/* A NULL `buffer` selects the execution's own memory. */
+void execution_set_output(execution *e, int index, void *buffer, size_t capacity);
+
+/* Whether only the plan's device uses an input or output, which can then stay in its memory. */
+bool execution_input_can_stay(const execution *e, int index);
+bool execution_output_can_stay(const execution *e, int index);
+
+/* After setting such an input or output: has runs use `place` instead of the host's memory. */
+void execution_place_input(execution *e, int index, device_address place);
+void execution_place_output(execution *e, int index, device_address place);
+
+/* The output's type and shape for the inputs set now, unless that depends on their values. */
+weft_status execution_output_shape(execution *e, int index, const tensor **out_tensor);
+
+/* Makes each run of a root give the output to the next as the input. See tie.h. */
+weft_status execution_tie(execution *e, int output, int input);
+bool execution_input_is_tied(const execution *e, int index);
+
+/* The input that an output is tied to, or -1. */
+int execution_tied_input(const execution *e, int output);
+
+/* These two copy the state of a tied input, in and out. */
+weft_status execution_set_state(execution *e, int input, const tensor *source);
+weft_status execution_state(const execution *e, int input, const tensor **out_tensor);
+void execution_reset_state(execution *e);
+
+/* For the running step, before it runs `child`, whose inputs are its own from `first_input` on:
+ * ties the child to the states that only this step uses. Those outputs of the step get no data. */
+weft_status execution_hand_down_ties(const step_call *call, execution *child, int first_input);
+
+weft_status execution_run(execution *e);
+
+/* NULL unless the last run succeeded and nothing was set since. For a tied one, see
+ * execution_state. */
+const tensor *execution_output(const execution *e, int index);
+
+/* For the running step, whose node is OP_DEFINES_DIMS: gives one of its symbols a value. */
+void execution_define(execution *e, dim symbol, int64_t size);
+
+void execution_cancel(execution *e);
+void execution_set_timeout(execution *e, double seconds);
+
+/* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */
+weft_status execution_check_interrupt(execution *e);
+
+typedef struct {
+  double binding_seconds; /* while profiling */
+  size_t state_bytes_copied;
+} run_profile;
+
+run_profile execution_run_profile(const execution *e);
+void execution_set_profiling(execution *e, bool enabled);
+double execution_step_seconds(const execution *e, int index);
+const step_call *execution_step_call(const execution *e, int index);
+
+#endif

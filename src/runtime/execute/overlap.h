@@ -1,0 +1,22 @@
+/* A caller's buffers that overlap each other, or the execution's own outputs. Steps write outputs
+ * while they still read inputs, so such an input is read from a copy. */
+#ifndef WEFT_RUNTIME_EXECUTE_OVERLAP_H
+#define WEFT_RUNTIME_EXECUTE_OVERLAP_H
+
+#include "runtime/execute/execution.h"
+
+/* As execution_set_input, for data that may be an output of the last run. */
+weft_status overlap_set_input(execution *e, int index, const tensor *input);
+
+/* Fails if `buffer` lies in an output of the last run that the execution owns. */
+weft_status overlap_check_output(const execution *e, const void *buffer);
+
+/* For a root, around its steps. The second fails if two outputs overlapped, and the third undoes
+ * the first, whatever came of the run. */
+weft_status overlap_begin_run(execution *e);
+weft_status overlap_check_run(const execution *e);
+void overlap_end_run(execution *e);
+
+void overlap_destroy(execution *e);
+
+#endif

@@ -1,0 +1,147 @@
+/* Running: walking the list of steps. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/system.h"
+#include "runtime/execute/execution_state.h"
+#include "runtime/execute/overlap.h"
+
+weft_status execution_check_interrupt(execution *e) {
+  execution *root = e->root;
+  if (atomic_load_explicit(&root->cancelled, memory_order_relaxed)) {
+    return error_set(WEFT_ABORT_ERROR, "the run was cancelled");
+  }
+  if (root->timeout > 0 && system_seconds() > root->deadline) {
+    return error_set(WEFT_ABORT_ERROR, "the run passed its time limit of %g s", root->timeout);
+  }
+  return WEFT_OK;
+}
+
+static weft_status output_memory(execution *e, int index, size_t bytes, char **out_address) {
+  bound_output *output = &e->outputs[index];
+  if (output->tie) {
+    TRY_ALLOC(*out_address = tie_output_memory(output->tie, bytes));
+    return WEFT_OK;
+  }
+  if (output->given && output->capacity < bytes) {
+    return error_set(WEFT_TYPE_ERROR, "the buffer for output '%s' holds %zu bytes, expected %zu",
+                     e->plan->graph->outputs.items[index].name, output->capacity, bytes);
+  }
+  TRY_ALLOC(*out_address = output->given ? output->given : memory_reserve(&output->block, bytes));
+  return WEFT_OK;
+}
+
+/* A value whose rank the plan does not know is whole, and its shape came with its data. */
+static tensor whole_tensor(const execution *e, int buffer) {
+  const plan_buffer *planned = &e->plan->buffers.items[buffer];
+  return planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : *e->buffers[buffer].late;
+}
+
+static weft_status locate_operands(execution *e, int index) {
+  bound_step *bound = &e->steps[index];
+  step_call *call = &bound->call;
+  const int *buffers = e->plan->steps.items[index].buffers;
+  for (int k = 0; k < call->step->input_count + call->step->output_count; k++) {
+    if (buffers[k] < 0) continue;
+    const plan_buffer *planned = &e->plan->buffers.items[buffers[k]];
+    bound_buffer *b = &e->buffers[buffers[k]];
+    if (planned->kind == BUFFER_OUTPUT && planned->first_step == index) {
+      TRY(output_memory(e, planned->port, b->bytes, &b->address));
+    }
+    if (!planned->has_rank && k < call->step->input_count) {
+      call->inputs[k] = whole_tensor(e, buffers[k]);
+    }
+    if (b->address) call->inputs[k].data = b->address + bound->offsets[k];
+    if (call->places) call->places[k] = b->place;
+  }
+  call->scratch = e->scratch;
+  call->thread_scratch = e->scratch ? (char *)e->scratch + call->scratch_bytes : NULL;
+  return WEFT_OK;
+}
+
+static weft_status run_step(execution *e, int index) {
+  TRY(execution_check_interrupt(e));
+  if (index >= e->bound_steps) TRY(bind_steps(e, index));
+  bound_step *bound = &e->steps[index];
+  if (bound->extends) TRY(tie_begin_step(e, bound->extends));
+  TRY(locate_operands(e, index));
+  const step *s = bound->call.step;
+  e->running_step = index;
+  double start = e->profiling ? system_seconds() : 0;
+  weft_status status = bound->idle ? WEFT_OK : s->kind->run(&bound->call);
+  if (e->profiling && bound->call.places && status == WEFT_OK) {
+    status = s->device->ops->memory->finish(bound->call.queue);
+  }
+  if (e->profiling) bound->seconds = system_seconds() - start;
+  if (status != WEFT_OK && status != WEFT_ABORT_ERROR)
+    error_prefix_node(s->node->op, s->node->label);
+  return status;
+}
+
+static weft_status finish_output(execution *e, int index) {
+  const plan_output *planned = &e->plan->outputs[index];
+  const plan_buffer *source = &e->plan->buffers.items[planned->buffer];
+  const bound_buffer *b = &e->buffers[planned->buffer];
+  bound_output *output = &e->outputs[index];
+  if (planned->view.rank == RANK_UNKNOWN) {
+    output->tensor = whole_tensor(e, planned->buffer);
+  } else {
+    TRY(bind_output(e, index, &output->tensor));
+  }
+  char *address = b->address;
+  bool keeps_late = output->tie ? output->tie->kind == TIE_HANDED_DOWN : !output->given;
+  bool in_place = source->kind == BUFFER_OUTPUT ? source->port == index
+                                                : source->kind == BUFFER_LATE && keeps_late;
+  if (!in_place) {
+    size_t bytes = tensor_bytes(&output->tensor);
+    TRY(output_memory(e, index, bytes, &address));
+    memcpy(address, b->address, bytes);
+  }
+  output->tensor.data = address;
+  return output->tie ? tie_stage(e, output->tie) : WEFT_OK;
+}
+
+static weft_status run_steps(execution *e) {
+  int count = e->plan->steps.count;
+  TRY(bind_inputs(e));
+  TRY(ties_begin_run(e));
+  for (int i = 0; i < count; i++) TRY(run_step(e, i));
+  if (count > 0 && e->plan->steps.items[count - 1].defines_dims) TRY(bind_expressions(e));
+  for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));
+  return WEFT_OK;
+}
+
+/* Nothing may be left in the queue even after a failure, whose message is the one to keep. */
+static weft_status finish_queue(execution *e, weft_status status) {
+  const device_memory_ops *memory = e->plan->options.device->ops->memory;
+  if (status == WEFT_OK) return memory->finish(e->queue);
+  char message[ERROR_MESSAGE_SIZE];
+  (void)snprintf(message, sizeof message, "%s", weft_error_message());
+  (void)memory->finish(e->queue);
+  return error_set(status, "%s", message);
+}
+
+static weft_status run_root(execution *e) {
+  e->threads = team_acquire(e->plan->options.threads);
+  if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
+  weft_status status = overlap_begin_run(e);
+  if (status == WEFT_OK) status = run_steps(e);
+  if (status == WEFT_OK) status = overlap_check_run(e);
+  if (e->queue) status = finish_queue(e, status);
+  overlap_end_run(e);
+  team_release(&e->threads);
+  /* A cancellation is spent on this run, even if it came in the last step or the run failed. */
+  if (status == WEFT_OK) status = execution_check_interrupt(e);
+  if (status != WEFT_OK) e->cancelled = false;
+  e->last_run = (run_profile){e->binding_seconds};
+  e->binding_seconds = 0;
+  ties_end_run(e, status == WEFT_OK);
+  return status;
+}
+
+weft_status execution_run(execution *e) {
+  weft_status status = e->parent ? run_steps(e) : run_root(e);
+  e->has_outputs = status == WEFT_OK;
+  e->inputs_bound &= status == WEFT_OK;
+  return status;
+}
