@@ -3,7 +3,7 @@
 #include "api/arguments.h"
 #include "api/network_handle.h"
 #include "formats/files/write.h"
-#include "formats/lowering/copy.h"
+#include "formats/translation/copy.h"
 #include "passes/passes.h"
 
 weft_status weft_network_save(const weft_network *network, const char *path,

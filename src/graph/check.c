@@ -1,7 +1,7 @@
 /* Requirements on sizes: proved when a node is made, or else kept for binding. */
 #include <inttypes.h>
 
-#include "graph/family.h"
+#include "graph/nest.h"
 #include "graph/ops/indexing.h"
 
 /* What must stand between "expected" and the size, in a message. */
@@ -18,20 +18,20 @@ typedef struct {
 
 /* Layers repeat their requirements, so each is kept once. */
 static void defer(graph *g, dim_check check) {
-  struct graph_family *family = g->family;
+  struct graph_nest *nest = g->nest;
   check_key key = {g, check.kind, check.found, check.expected};
-  if (graph_failed(g) || map_get(&family->known_checks, &key, sizeof key)) return;
-  check.op = family->inferring ? family->inferring->op : OP_COUNT;
+  if (graph_failed(g) || map_get(&nest->known_checks, &key, sizeof key)) return;
+  check.op = nest->inferring ? nest->inferring->op : OP_COUNT;
   check.label = g->label ? g->label : "";
   check_key *kept = arena_copy(g->memory, &key, 1, sizeof key);
   graph_allocated(g, kept && VECTOR_PUSH(&g->checks, check) &&
-                         map_put(&family->known_checks, kept, sizeof key, kept));
+                         map_put(&nest->known_checks, kept, sizeof key, kept));
 }
 
 void graph_drop_checks(graph *g, int count) {
   if (g->checks.count == count) return;
   g->checks.count = count;
-  map_free(&g->family->known_checks);
+  map_free(&g->nest->known_checks);
 }
 
 static void require(graph *g, dim_check check, bool proved, bool disproved) {

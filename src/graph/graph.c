@@ -1,28 +1,27 @@
 /* A graph's life, its storage and its record of failure. */
 #include <string.h>
 
-#include "graph/family.h"
+#include "graph/nest.h"
 
-static void init_graph(graph *g, struct graph_family *family) {
-  *g = (graph){
-      .name = "", .label = "", .dims = &family->dims, .memory = &family->memory, .family = family};
+static void init_graph(graph *g, struct graph_nest *nest) {
+  *g = (graph){.name = "", .label = "", .dims = &nest->dims, .memory = &nest->memory, .nest = nest};
 }
 
 weft_status graph_create(graph **out_graph) {
   *out_graph = NULL;
-  struct graph_family *family = memory_alloc_zeroed(1, sizeof *family);
-  TRY_ALLOC(family);
-  init_graph(&family->root, family);
-  family->value_count = 1; /* the placeholder has id 0 */
-  *out_graph = &family->root;
+  struct graph_nest *nest = memory_alloc_zeroed(1, sizeof *nest);
+  TRY_ALLOC(nest);
+  init_graph(&nest->root, nest);
+  nest->value_count = 1; /* the placeholder has id 0 */
+  *out_graph = &nest->root;
   return WEFT_OK;
 }
 
 graph *graph_create_nested(graph *parent) {
   if (graph_failed(parent)) return NULL;
   graph *g = ARENA_NEW(parent->memory, graph, 1);
-  if (!graph_allocated(parent, g && VECTOR_PUSH(&parent->family->nested, g))) return NULL;
-  init_graph(g, parent->family);
+  if (!graph_allocated(parent, g && VECTOR_PUSH(&parent->nest->nested, g))) return NULL;
+  init_graph(g, parent->nest);
   g->fold = parent->fold;
   return g;
 }
@@ -43,21 +42,21 @@ static void release_storage(storage *s) {
 
 void graph_destroy(graph *g) {
   if (!g) return;
-  struct graph_family *family = g->family;
-  for (int i = 0; i < family->storages.count; i++) release_storage(family->storages.items[i]);
-  map_free(&family->copies);
-  for (int i = 0; i < family->nested.count; i++) free_lists(family->nested.items[i]);
+  struct graph_nest *nest = g->nest;
+  for (int i = 0; i < nest->storages.count; i++) release_storage(nest->storages.items[i]);
+  map_free(&nest->copies);
+  for (int i = 0; i < nest->nested.count; i++) free_lists(nest->nested.items[i]);
   free_lists(g);
-  VECTOR_FREE(&family->storages);
-  VECTOR_FREE(&family->nested);
-  map_free(&family->known_checks);
-  dim_table_free(&family->dims);
-  arena_free(&family->memory);
-  memory_free(family);
+  VECTOR_FREE(&nest->storages);
+  VECTOR_FREE(&nest->nested);
+  map_free(&nest->known_checks);
+  dim_table_free(&nest->dims);
+  arena_free(&nest->memory);
+  memory_free(nest);
 }
 
 int graph_value_count(const graph *g) {
-  return g->family->value_count;
+  return g->nest->value_count;
 }
 
 void error_prefix_node(op_id op, const char *label) {
@@ -69,26 +68,26 @@ void error_prefix_node(op_id op, const char *label) {
   }
 }
 
-static void record(struct graph_family *family, weft_status status) {
-  if (family->inferring) error_prefix_node(family->inferring->op, family->inferring->label);
-  family->status = status;
-  memcpy(family->message, weft_error_message(), sizeof family->message);
+static void record(struct graph_nest *nest, weft_status status) {
+  if (nest->inferring) error_prefix_node(nest->inferring->op, nest->inferring->label);
+  nest->status = status;
+  memcpy(nest->message, weft_error_message(), sizeof nest->message);
 }
 
 /* The dimensions and the arena note their own failures, which are collected here. */
 bool graph_failed(const graph *g) {
-  struct graph_family *family = g->family;
-  if (family->status != WEFT_OK) return true;
-  if (family->dims.status != WEFT_OK) {
-    record(family, family->dims.status);
-  } else if (family->memory.exhausted) {
-    record(family, WEFT_OUT_OF_MEMORY_ERROR);
+  struct graph_nest *nest = g->nest;
+  if (nest->status != WEFT_OK) return true;
+  if (nest->dims.status != WEFT_OK) {
+    record(nest, nest->dims.status);
+  } else if (nest->memory.exhausted) {
+    record(nest, WEFT_OUT_OF_MEMORY_ERROR);
   }
-  return family->status != WEFT_OK;
+  return nest->status != WEFT_OK;
 }
 
 bool graph_try(graph *g, weft_status status) {
-  if (status != WEFT_OK && !graph_failed(g)) record(g->family, status);
+  if (status != WEFT_OK && !graph_failed(g)) record(g->nest, status);
   return status == WEFT_OK;
 }
 
@@ -98,19 +97,19 @@ value *graph_fail(graph *g, weft_status status, const char *format, ...) {
     va_start(arguments, format);
     error_format_list(format, arguments);
     va_end(arguments);
-    record(g->family, status);
+    record(g->nest, status);
   }
-  return &g->family->placeholder;
+  return &g->nest->placeholder;
 }
 
 weft_status graph_take_status(graph *g) {
   if (!graph_failed(g)) return WEFT_OK;
-  struct graph_family *family = g->family;
-  weft_status status = family->status;
-  family->status = family->dims.status = WEFT_OK;
-  family->memory.exhausted = false;
-  family->placeholder = (value){0};
-  return error_set(status, "%s", family->message);
+  struct graph_nest *nest = g->nest;
+  weft_status status = nest->status;
+  nest->status = nest->dims.status = WEFT_OK;
+  nest->memory.exhausted = false;
+  nest->placeholder = (value){0};
+  return error_set(status, "%s", nest->message);
 }
 
 static const char *keep_text(graph *g, text *t) {
@@ -135,7 +134,7 @@ const char *graph_dim_text(graph *g, dim d) {
 static storage *add_storage(graph *g) {
   if (graph_failed(g)) return NULL;
   storage *s = ARENA_NEW(g->memory, storage, 1);
-  return graph_allocated(g, s && VECTOR_PUSH(&g->family->storages, s)) ? s : NULL;
+  return graph_allocated(g, s && VECTOR_PUSH(&g->nest->storages, s)) ? s : NULL;
 }
 
 storage *graph_map_file(graph *g, const char *path) {
@@ -159,12 +158,11 @@ storage *graph_borrow(graph *g, const storage *lender) {
 storage *graph_copy_data(graph *g, const value *constant) {
   const size_t key[] = {(uintptr_t)constant->data,
                         type_bytes(constant->type, value_count(g, constant))};
-  storage *copy = map_get(&g->family->copies, key, sizeof key);
+  storage *copy = map_get(&g->nest->copies, key, sizeof key);
   if (copy) return copy;
   const size_t *kept = arena_copy(g->memory, key, 1, sizeof key);
   copy = graph_allocate(g, key[1]);
-  if (!copy || !graph_allocated(g, map_put(&g->family->copies, kept, sizeof key, copy)))
-    return NULL;
+  if (!copy || !graph_allocated(g, map_put(&g->nest->copies, kept, sizeof key, copy))) return NULL;
   if (constant->storage && constant->storage->file.data) {
     mapped_file_copy(copy->heap, constant->data, key[1]);
   } else {
@@ -174,9 +172,9 @@ storage *graph_copy_data(graph *g, const value *constant) {
 }
 
 void graph_trim(graph *g) {
-  map_free(&g->family->copies);
-  for (int i = 0; i < g->family->storages.count; i++) {
-    storage *s = g->family->storages.items[i];
+  map_free(&g->nest->copies);
+  for (int i = 0; i < g->nest->storages.count; i++) {
+    storage *s = g->nest->storages.items[i];
     if (s->file.data) mapped_file_evict(s->file.data, s->file.size);
     if (!s->needed) release_storage(s);
   }

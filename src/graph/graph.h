@@ -86,7 +86,7 @@ struct graph {
   /* A graph and those nested in it share their dimensions, memory and failure. */
   dim_table *dims;
   arena *memory;
-  struct graph_family *family;
+  struct graph_nest *nest;
 };
 
 weft_status graph_create(graph **out_graph);

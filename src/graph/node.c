@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "graph/family.h"
+#include "graph/nest.h"
 
 #define OTHER_FLOATS (TYPE_BIT(WEFT_FLOAT64) | TYPE_BIT(WEFT_BFLOAT16))
 #define OTHER_INTEGERS (TYPE_BIT(WEFT_INT16) | TYPE_BIT(WEFT_UINT16) | TYPE_BIT(WEFT_BOOL))
@@ -124,14 +124,14 @@ void node_add_output(graph *g, node *n, data_type type, int rank, const dim *sha
 
 static void infer(graph *g, node *n, value_list inputs, const void *options) {
   const op_def *def = op_get(n->op);
-  const node *outer = g->family->inferring;
+  const node *outer = g->nest->inferring;
   int checks_before = g->checks.count;
-  g->family->inferring = n;
+  g->nest->inferring = n;
   set_inputs(g, n, def->operands, inputs);
   if (!graph_failed(g)) set_options(g, n, def, options);
   if (!graph_failed(g)) def->infer(g, n);
   if (graph_failed(g)) graph_drop_checks(g, checks_before);
-  g->family->inferring = outer;
+  g->nest->inferring = outer;
 }
 
 value_list graph_apply(graph *g, op_id op, value_list inputs, const void *options) {

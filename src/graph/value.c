@@ -1,7 +1,7 @@
 /* Inputs, outputs and constants, and what can be asked of a value. */
 #include <string.h>
 
-#include "graph/family.h"
+#include "graph/nest.h"
 #include "graph/ops/dimensions.h"
 
 /* A constant above this size gets storage of its own, which can be freed once it is packed. */
@@ -24,17 +24,17 @@ value *graph_new_value(graph *g, data_type type, int rank, const dim *shape) {
   if (graph_failed(g) || !check_shape(g, rank, shape)) return NULL;
   value *v = ARENA_NEW(g->memory, value, 1);
   if (graph_failed(g)) return NULL;
-  *v = (value){.type = type, .rank = rank, .id = g->family->value_count++};
+  *v = (value){.type = type, .rank = rank, .id = g->nest->value_count++};
   for (int axis = 0; axis < rank; axis++) v->shape[axis] = shape[axis];
   return v;
 }
 
 value *graph_input(graph *g, const char *name, data_type type, int rank, const dim *shape) {
   value *v = graph_new_value(g, type, rank, shape);
-  if (!v) return &g->family->placeholder;
+  if (!v) return &g->nest->placeholder;
   v->name = arena_string(g->memory, name, strlen(name));
   bool added = v->name && VECTOR_PUSH(&g->inputs, (port){v->name, v});
-  return graph_allocated(g, added) ? v : &g->family->placeholder;
+  return graph_allocated(g, added) ? v : &g->nest->placeholder;
 }
 
 void graph_output(graph *g, const char *name, value *v) {
@@ -54,7 +54,7 @@ value *graph_constant_in(graph *g, data_type type, int rank, const dim *shape, c
                          storage *where) {
   static const max_align_t no_elements;
   value *v = new_constant(g, type, rank, shape);
-  if (!v) return &g->family->placeholder;
+  if (!v) return &g->nest->placeholder;
   v->data = data ? data : &no_elements;
   v->storage = where;
   return v;
@@ -63,7 +63,7 @@ value *graph_constant_in(graph *g, data_type type, int rank, const dim *shape, c
 value *graph_constant_new(graph *g, data_type type, int rank, const dim *shape, void **out_data) {
   *out_data = NULL;
   value *v = new_constant(g, type, rank, shape);
-  if (!v) return &g->family->placeholder;
+  if (!v) return &g->nest->placeholder;
   size_t bytes = type_bytes(type, value_count(g, v));
   if (bytes <= ARENA_CONSTANT_BYTES) {
     *out_data = arena_alloc(g->memory, bytes, 1);
@@ -72,7 +72,7 @@ value *graph_constant_new(graph *g, data_type type, int rank, const dim *shape, 
     *out_data = v->storage ? v->storage->heap : NULL;
   }
   v->data = *out_data;
-  return v->data ? v : &g->family->placeholder;
+  return v->data ? v : &g->nest->placeholder;
 }
 
 value *graph_constant(graph *g, data_type type, int rank, const dim *shape, const void *data) {

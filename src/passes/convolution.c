@@ -69,7 +69,7 @@ static value *channel_constants(graph *g, const node *n, const value *image, int
   return op_reshape(g, c, INTS(count));
 }
 
-static value *fold_into_conv(graph *g, const node *n) {
+static value *absorb_in_conv(graph *g, const node *n) {
   const node *conv = NULL;
   if (!match_operand(n, OP_CONV2D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE2D, &conv))
     return NULL;
@@ -91,7 +91,7 @@ static value *fold_into_conv(graph *g, const node *n) {
 }
 
 /* A shift of the input cannot follow, as it would reach the padding too. */
-static value *fold_input_scale(graph *g, const node *n) {
+static value *absorb_input_scale(graph *g, const node *n) {
   value *filter = input_of(n, CONV_FILTER);
   const node *scaling = private_producer(input_of(n, CONV_INPUT), OP_MUL);
   if (!scaling || !is_constant(filter) || ((const conv_options *)n->options)->groups != 1)
@@ -103,7 +103,7 @@ static value *fold_input_scale(graph *g, const node *n) {
   return graph_op(g, n->op, VALUES(x, filter, input_of(n, CONV_BIAS)), n->options);
 }
 
-static value *fold_batch_norm(graph *g, const node *n) {
+static value *absorb_batch_norm(graph *g, const node *n) {
   const node *conv = private_producer(input_of(n, 0), OP_CONV2D);
   if (!conv || ((const batch_norm_options *)n->options)->axis != channel_axis(conv_layout(conv)))
     return NULL;
@@ -115,11 +115,11 @@ static value *fold_batch_norm(graph *g, const node *n) {
 const rule convolution_rules[] = {
     RULE(OP_CONV2D, pad_in_conv),
     RULE(OP_AVERAGE_POOL2D, pad_in_average),
-    RULE(OP_CONV2D, fold_input_scale),
-    RULE(OP_BATCH_NORMALIZATION, fold_batch_norm),
-    RULE(OP_ADD, fold_into_conv),
-    RULE(OP_SUB, fold_into_conv),
-    RULE(OP_MUL, fold_into_conv),
-    RULE(OP_DIV, fold_into_conv),
+    RULE(OP_CONV2D, absorb_input_scale),
+    RULE(OP_BATCH_NORMALIZATION, absorb_batch_norm),
+    RULE(OP_ADD, absorb_in_conv),
+    RULE(OP_SUB, absorb_in_conv),
+    RULE(OP_MUL, absorb_in_conv),
+    RULE(OP_DIV, absorb_in_conv),
     {0},
 };

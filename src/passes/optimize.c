@@ -26,7 +26,7 @@ weft_status passes_optimize(graph *g) {
    * constants, which more can be folded into. */
   int round = 0;
   do {
-    REWRITE(g, bound_check_rules, simplify_rules, view_rules, lower_rules, convolution_rules,
+    REWRITE(g, bound_check_rules, simplify_rules, view_rules, replacement_rules, convolution_rules,
             quantization_rules, layout_rules, sink_rules, sink_axis_rules, weight_rules);
   } while (++round < MAX_ROUNDS && convert_weights(g));
   REWRITE(g, byte_view_rules);

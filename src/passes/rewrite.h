@@ -49,7 +49,7 @@ value_list copy_inputs(graph *g, const node *n);
 value *apply_to(graph *g, const node *n, value *first, const void *options);
 
 extern const rule simplify_rules[], view_rules[], activation_rules[], normalization_rules[],
-    attention_rules[], causal_rules[], widen_rules[], lower_rules[], convolution_rules[],
+    attention_rules[], causal_rules[], widen_rules[], replacement_rules[], convolution_rules[],
     layout_rules[], sink_rules[], sink_axis_rules[], quantization_rules[], weight_rules[];
 
 /* The second also turns checks into requirements for binding, which no file format keeps. */

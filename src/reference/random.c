@@ -1,7 +1,7 @@
 #include "graph/ops/numerical.h"
 #include "reference/family.h"
 
-/* SplitMix64, whose state only counts, so that concurrent runs can each claim a stretch of it. */
+/* SplitMix64, whose state only counts, so that concurrent runs can each claim a range of it. */
 #define STATE_STEP UINT64_C(0x9E3779B97F4A7C15)
 
 /* A multiple of 2^-bits in [0, 1). */

@@ -62,12 +62,12 @@ static double round_nearest(nearest_mode mode, double x) {
 }
 
 /* How much wider than usual the filter is. */
-static double filter_stretch(const resize_axis *a) {
+static double filter_widening(const resize_axis *a) {
   return a->options->antialias ? fmin(fmax(1 / scale_of(a), 1), (double)a->input_size) : 1;
 }
 
 static double filter_radius(const resize_axis *a) {
-  return (a->options->mode == INTERPOLATE_CUBIC ? 2 : 1) * filter_stretch(a);
+  return (a->options->mode == INTERPOLATE_CUBIC ? 2 : 1) * filter_widening(a);
 }
 
 double cubic_weight(double coefficient, double distance) {
@@ -102,9 +102,9 @@ int64_t resize_taps(const resize_axis *a, int64_t position, resize_tap *out_taps
     return 1;
   }
   int64_t limit = resize_tap_limit(a), first = (int64_t)floor(x) + 1 - limit / 2, count = 0;
-  double total = 0, stretch = filter_stretch(a);
+  double total = 0, widening = filter_widening(a);
   for (int64_t i = first; i < first + limit; i++) {
-    double weight = filter_weight(options, ((double)i - x) / stretch);
+    double weight = filter_weight(options, ((double)i - x) / widening);
     if (weight == 0 || (options->exclude_outside && (i < 0 || i > last))) continue;
     out_taps[count++] = (resize_tap){clamp_i64(i, 0, last), weight};
     total += weight;

@@ -1,7 +1,7 @@
 /* The CPU's integer products, bit for bit against the reference evaluator. Scales are powers of two
  * and sums are small wherever floats take part, so that the reference rounds nothing. */
 #include "backends/cpu/device.h"
-#include "backends/cpu/kernels/integer_gemm.h"
+#include "backends/cpu/kernels/int8_gemm.h"
 #include "graph/ops/reduction.h"
 #include "support/draws.h"
 #include "support/instruction_sets.h"
@@ -348,7 +348,7 @@ static void compressed_weights(void **state) {
                     24);
 }
 
-static void integer_products_at_extreme_values(void **state) {
+static void int8_products_at_extreme_values(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_integer_product, .steps = 1}, 90);
   trial_check_seeds((trial_spec){build_variable_product, .steps = 1}, 20);
@@ -363,7 +363,7 @@ static void narrow_sums_never_overflow(void **state) {
 static void uses_winograd_without_dot_products(const plan *p, const void *context) {
   (void)context;
   bool has_dot =
-      cpu_kernels_of(p->steps.items[0].step->device)->integer_gemm->best_form() == UNIT_QUADS;
+      cpu_kernels_of(p->steps.items[0].step->device)->int8_gemm->best_form() == UNIT_QUADS;
   assert_int_equal(plan_count_steps(p, "integer winograd"), !has_dot);
 }
 
@@ -436,7 +436,7 @@ static void max_pool(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(integer_products_at_extreme_values),
+      cmocka_unit_test(int8_products_at_extreme_values),
       cmocka_unit_test(narrow_sums_never_overflow),
       cmocka_unit_test(winograd_is_exact),
       cmocka_unit_test(scaling_is_fused),

@@ -27,7 +27,7 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_dimensions,
       cpu_lower_indexing,
       cpu_lower_integer,
-      cpu_lower_integer_matmul,
+      cpu_lower_int8_matmul,
       cpu_lower_integer_reduction,
       cpu_lower_movement,
       cpu_lower_normalization,

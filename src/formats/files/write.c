@@ -2,23 +2,26 @@
 
 #include <strings.h>
 
-#include "formats/lowering/copy.h"
-#include "formats/lowering/webnn.h"
 #include "formats/onnx_export/export.h"
 #include "formats/paths.h"
+#include "formats/translation/copy.h"
+#include "formats/translation/webnn.h"
 #include "formats/view/view.h"
 #include "formats/webnn/webnn.h"
 
 typedef struct {
   const char *extension;
-  fold_function *lower;
+  fold_function *translate;
   weft_status (*write)(model_target *target);
 } target_format;
 
 static const target_format FORMATS[] = {
-    {".onnx", onnx_lower, onnx_write},        {".webnn", webnn_lower, webnn_write_text},
-    {".json", webnn_lower, webnn_write_json}, {".mjs", webnn_lower, webnn_write_module},
-    {".html", NULL, view_write_page},         {".dot", NULL, view_write_dot},
+    {".onnx", onnx_translate, onnx_write},
+    {".webnn", webnn_translate, webnn_write_text},
+    {".json", webnn_translate, webnn_write_json},
+    {".mjs", webnn_translate, webnn_write_module},
+    {".html", NULL, view_write_page},
+    {".dot", NULL, view_write_dot},
 };
 
 static weft_status find_format(const char *path, const target_format **out_format) {
@@ -90,7 +93,7 @@ weft_status target_write_file(const graph *source, const source_files *files, co
   TRY(find_format(path, &format));
   model_target target = {
       .path = path, .options = options, .files.privacy = source_files_privacy(files)};
-  TRY(graph_copy(source, format->lower, &target.graph));
+  TRY(graph_copy(source, format->translate, &target.graph));
   output_file *main_file;
   weft_status status = output_set_add(&target.files, path, &main_file);
   if (status == WEFT_OK) status = format->write(&target);

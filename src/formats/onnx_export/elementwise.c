@@ -40,21 +40,21 @@ static void write_shift(onnx_writer *w, const node *n) {
          ATTRIBUTES(STRING_ATTRIBUTE("direction", n->op == OP_SHIFT_LEFT ? "LEFT" : "RIGHT")));
 }
 
-static bool lower_integer_relu(graph *g, const node *n, value **out_values) {
+static bool translate_integer_relu(graph *g, const node *n, value **out_values) {
   value *x = n->inputs.items[0];
   return !type_is_float(x->type) && replace_with(out_values, op_max(g, x, scalar_like(g, x, 0)));
 }
 
-static bool lower_real_mod(graph *g, const node *n, value **out_values) {
-  return type_is_float(n->inputs.items[0]->type) && lower_mod(g, n, out_values);
+static bool translate_real_mod(graph *g, const node *n, value **out_values) {
+  return type_is_float(n->inputs.items[0]->type) && translate_mod(g, n, out_values);
 }
 
-static bool lower_not_equal(graph *g, const node *n, value **out_values) {
+static bool translate_not_equal(graph *g, const node *n, value **out_values) {
   return replace_with(out_values,
                       op_logical_not(g, op_equal(g, n->inputs.items[0], n->inputs.items[1])));
 }
 
-static bool lower_logic(graph *g, const node *n, value **out_values) {
+static bool translate_logic(graph *g, const node *n, value **out_values) {
   if (n->inputs.items[0]->type == WEFT_BOOL) return false;
   value_list inputs = inputs_of(g, n);
   int logical = n->op == OP_WHERE ? 1 : inputs.count;
@@ -64,12 +64,12 @@ static bool lower_logic(graph *g, const node *n, value **out_values) {
   return rebuild(g, n, inputs, NULL, out_values);
 }
 
-static bool lower_where(graph *g, const node *n, value **out_values) {
-  return lower_logic(g, n, out_values) ||
+static bool translate_where(graph *g, const node *n, value **out_values) {
+  return translate_logic(g, n, out_values) ||
          rebuild_wider(g, n, 1, EXPORT_SIGNED | TYPE_BIT(WEFT_UINT8), out_values);
 }
 
-static bool lower_linear(graph *g, const node *n, value **out_values) {
+static bool translate_linear(graph *g, const node *n, value **out_values) {
   const alpha_beta_options *o = n->options;
   value *x = n->inputs.items[0];
   x = op_mul(g, x, scalar_like(g, x, o->alpha));
@@ -77,7 +77,7 @@ static bool lower_linear(graph *g, const node *n, value **out_values) {
 }
 
 /* PRelu broadcasts only its slope. */
-static bool lower_prelu(graph *g, const node *n, value **out_values) {
+static bool translate_prelu(graph *g, const node *n, value **out_values) {
   value *x = n->inputs.items[0], *slope = n->inputs.items[1];
   if (type_is_float(x->type) && value_same_shape(x, n->outputs.items[0])) return false;
   value *negative = op_lesser(g, x, scalar_like(g, x, 0));
@@ -90,7 +90,7 @@ static bool lower_prelu(graph *g, const node *n, value **out_values) {
 const export_def elementwise_exports[] = {
     {OP_ABS, "Abs", EXPORT_WIDE | EXPORT_BYTES},
     {OP_NEG, "Neg", EXPORT_SIGNED},
-    {OP_RELU, "Relu", EXPORT_WIDE, NULL, lower_integer_relu},
+    {OP_RELU, "Relu", EXPORT_WIDE, NULL, translate_integer_relu},
     {OP_SIGN, "Sign", EXPORT_WIDE | EXPORT_BYTES},
     {OP_ACOS, "Acos", EXPORT_REALS},
     {OP_ACOSH, "Acosh", EXPORT_REALS},
@@ -111,7 +111,7 @@ const export_def elementwise_exports[] = {
     {OP_RECIPROCAL, "Reciprocal", EXPORT_REALS},
     {OP_ROUND_EVEN, "Round", EXPORT_REALS},
     {OP_SIGMOID, "Sigmoid", EXPORT_REALS},
-    {OP_SILU, NULL, 0, NULL, lower_composite},
+    {OP_SILU, NULL, 0, NULL, translate_composite},
     {OP_SIN, "Sin", EXPORT_REALS},
     {OP_SINH, "Sinh", EXPORT_REALS},
     {OP_SOFTPLUS, "Softplus", EXPORT_REALS},
@@ -126,7 +126,7 @@ const export_def elementwise_exports[] = {
     {OP_MAX, "Max", EXPORT_WIDE},
     {OP_MIN, "Min", EXPORT_WIDE},
     {OP_POW, "Pow", EXPORT_SIGNED},
-    {OP_MOD, "Mod", EXPORT_WIDE, NULL, lower_real_mod},
+    {OP_MOD, "Mod", EXPORT_WIDE, NULL, translate_real_mod},
     {OP_REMAINDER, "Mod", EXPORT_WIDE, write_remainder},
     {OP_BITWISE_NOT, "BitwiseNot", TYPES_INTEGER},
     {OP_BITWISE_AND, "BitwiseAnd", TYPES_INTEGER},
@@ -135,25 +135,25 @@ const export_def elementwise_exports[] = {
     {OP_SHIFT_LEFT, "BitShift", UNSIGNED, write_shift},
     {OP_SHIFT_RIGHT, "BitShift", UNSIGNED, write_shift},
     {OP_EQUAL, "Equal", EXPORT_SIGNED | TYPE_BIT(WEFT_BOOL)},
-    {OP_NOT_EQUAL, NULL, 0, NULL, lower_not_equal},
+    {OP_NOT_EQUAL, NULL, 0, NULL, translate_not_equal},
     {OP_GREATER, "Greater", EXPORT_WIDE},
     {OP_GREATER_OR_EQUAL, "GreaterOrEqual", EXPORT_WIDE},
     {OP_LESSER, "Less", EXPORT_WIDE},
     {OP_LESSER_OR_EQUAL, "LessOrEqual", EXPORT_WIDE},
-    {OP_LOGICAL_AND, "And", 0, NULL, lower_logic},
-    {OP_LOGICAL_OR, "Or", 0, NULL, lower_logic},
-    {OP_LOGICAL_XOR, "Xor", 0, NULL, lower_logic},
-    {OP_LOGICAL_NOT, "Not", 0, NULL, lower_logic},
+    {OP_LOGICAL_AND, "And", 0, NULL, translate_logic},
+    {OP_LOGICAL_OR, "Or", 0, NULL, translate_logic},
+    {OP_LOGICAL_XOR, "Xor", 0, NULL, translate_logic},
+    {OP_LOGICAL_NOT, "Not", 0, NULL, translate_logic},
     {OP_IS_NAN, "IsNaN", EXPORT_REALS},
     {OP_IS_INFINITE, "IsInf", EXPORT_REALS},
     {OP_ELU, "Elu", EXPORT_REALS, write_activation},
     {OP_HARD_SIGMOID, "HardSigmoid", EXPORT_REALS, write_activation},
     {OP_LEAKY_RELU, "LeakyRelu", EXPORT_REALS, write_activation},
-    {OP_LINEAR, NULL, SINGLE_OR_DOUBLE, NULL, lower_linear},
+    {OP_LINEAR, NULL, SINGLE_OR_DOUBLE, NULL, translate_linear},
     {OP_IDENTITY, "Identity"},
     {OP_CAST, "Cast", 0, write_cast},
     {OP_CLAMP, "Clip", EXPORT_WIDE | EXPORT_BYTES, write_clamp},
-    {OP_PRELU, "PRelu", EXPORT_WIDE, NULL, lower_prelu},
-    {OP_WHERE, "Where", 0, NULL, lower_where},
+    {OP_PRELU, "PRelu", EXPORT_WIDE, NULL, translate_prelu},
+    {OP_WHERE, "Where", 0, NULL, translate_where},
     {OP_COUNT},
 };

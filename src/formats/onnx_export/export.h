@@ -5,7 +5,7 @@
 #include "formats/target.h"
 
 /* Leaves only nodes that ONNX can spell, in types that its operators take. */
-fold_function onnx_lower;
+fold_function onnx_translate;
 
 weft_status onnx_write(model_target *target);
 

@@ -120,25 +120,26 @@ static void write_read_dims(onnx_writer *w, const node *n) {
 }
 
 /* These operators leave a scalar as it is, and ONNX's need at least one axis. */
-static bool lower_scalar(graph *g, const node *n, value **out_values) {
+static bool translate_scalar(graph *g, const node *n, value **out_values) {
   (void)g;
   return n->inputs.items[0]->rank == 0 && replace_with(out_values, n->inputs.items[0]);
 }
 
-static bool lower_pad(graph *g, const node *n, value **out_values) {
-  return lower_scalar(g, n, out_values) || lower_repeating_pad(g, n, out_values);
+static bool translate_pad(graph *g, const node *n, value **out_values) {
+  return translate_scalar(g, n, out_values) || translate_repeating_pad(g, n, out_values);
 }
 
 const export_def movement_exports[] = {
-    {OP_RESHAPE, "Reshape", EXPORT_MOVABLE, write_reshape, lower_constant_reshape},
+    {OP_RESHAPE, "Reshape", EXPORT_MOVABLE, write_reshape, translate_constant_reshape},
     {OP_EXPAND, "Expand", EXPORT_MOVABLE, write_expand},
-    {OP_TRANSPOSE, "Transpose", EXPORT_MOVABLE, write_transpose, lower_scalar},
+    {OP_TRANSPOSE, "Transpose", EXPORT_MOVABLE, write_transpose, translate_scalar},
     {OP_CONCAT, "Concat", EXPORT_MOVABLE, write_with_axis},
     {OP_SLICE, "Slice", EXPORT_MOVABLE, write_slice},
     {OP_SPLIT, "Split", EXPORT_MOVABLE, write_split},
-    {OP_PAD, "Pad", EXPORT_WIDE | EXPORT_BYTES, write_pad, lower_pad},
+    {OP_PAD, "Pad", EXPORT_WIDE | EXPORT_BYTES, write_pad, translate_pad},
     {OP_REVERSE, NULL, EXPORT_MOVABLE, write_reverse},
-    {OP_TILE, "Tile", EXPORT_WIDE | EXPORT_BYTES | TYPE_BIT(WEFT_BOOL), write_tile, lower_scalar},
+    {OP_TILE, "Tile", EXPORT_WIDE | EXPORT_BYTES | TYPE_BIT(WEFT_BOOL), write_tile,
+     translate_scalar},
     {OP_TRIANGULAR, "Trilu", EXPORT_REALS | TYPE_BIT(WEFT_INT64) | TYPE_BIT(WEFT_BOOL),
      write_triangular},
     {OP_DIMS, NULL, 0, write_dims},

@@ -4,8 +4,8 @@
 #include "formats/onnx_export/writer.h"
 
 /* ONNX requires the scale, which is operand `scale_at`, and the bias after it. */
-static bool lower_missing_affine(graph *g, const node *n, int scale_at, int_list shape,
-                                 value **out_values) {
+static bool translate_missing_affine(graph *g, const node *n, int scale_at, int_list shape,
+                                     value **out_values) {
   value *const *given = &n->inputs.items[scale_at];
   bool needs_bias = n->op != OP_LAYER_NORMALIZATION;
   if (given[0] && (given[1] || !needs_bias)) return false;
@@ -19,12 +19,12 @@ static bool lower_missing_affine(graph *g, const node *n, int scale_at, int_list
 
 enum { BATCH_MEAN = 1, BATCH_VARIANCE, BATCH_SCALE, BATCH_BIAS };
 
-static bool lower_batch_norm(graph *g, const node *n, value **out_values) {
+static bool translate_batch_norm(graph *g, const node *n, value **out_values) {
   batch_norm_options options = *(const batch_norm_options *)n->options;
   value *x = n->inputs.items[0];
   int axis = (int)options.axis;
   if (axis == 1) {
-    return lower_missing_affine(g, n, BATCH_SCALE, INTS(x->shape[1]), out_values);
+    return translate_missing_affine(g, n, BATCH_SCALE, INTS(x->shape[1]), out_values);
   }
   value_list inputs = inputs_of(g, n);
   if (!inputs.items) return false;
@@ -63,9 +63,9 @@ static void write_batch_norm(onnx_writer *w, const node *n) {
          ATTRIBUTES(REAL_ATTRIBUTE("epsilon", ((const batch_norm_options *)n->options)->epsilon)));
 }
 
-static bool lower_instance_norm(graph *g, const node *n, value **out_values) {
-  return lower_to_channels_first(g, n, out_values) ||
-         lower_missing_affine(g, n, 1, INTS(n->inputs.items[0]->shape[1]), out_values);
+static bool translate_instance_norm(graph *g, const node *n, value **out_values) {
+  return translate_to_channels_first(g, n, out_values) ||
+         translate_missing_affine(g, n, 1, INTS(n->inputs.items[0]->shape[1]), out_values);
 }
 
 static void write_instance_norm(onnx_writer *w, const node *n) {
@@ -74,7 +74,7 @@ static void write_instance_norm(onnx_writer *w, const node *n) {
 }
 
 /* ONNX normalises over the last axes, and at least one. */
-static bool lower_layer_norm(graph *g, const node *n, value **out_values) {
+static bool translate_layer_norm(graph *g, const node *n, value **out_values) {
   layer_norm_options options = *(const layer_norm_options *)n->options;
   value *x = n->inputs.items[0], *scale = n->inputs.items[1], *bias = n->inputs.items[2];
   int count = options.axes.count, first = x->rank - count;
@@ -86,7 +86,7 @@ static bool lower_layer_norm(graph *g, const node *n, value **out_values) {
   axes_to_end(x->rank, options.axes, permutation, inverse);
   value *moved = op_transpose(g, x, (int_list){x->rank, permutation});
   if (moved == x)
-    return lower_missing_affine(g, n, 1, (int_list){count, x->shape + first}, out_values);
+    return translate_missing_affine(g, n, 1, (int_list){count, x->shape + first}, out_values);
   for (int i = 0; i < count; i++) last_axes[i] = first + i;
   options.axes.items = last_axes;
   value *y = graph_op(g, n->op, VALUES(moved, scale, bias), &options);
@@ -101,12 +101,12 @@ static void write_layer_norm(onnx_writer *w, const node *n) {
 
 const export_def normalization_exports[] = {
     {OP_BATCH_NORMALIZATION, "BatchNormalization", EXPORT_REALS, write_batch_norm,
-     lower_batch_norm},
+     translate_batch_norm},
     {OP_INSTANCE_NORMALIZATION, "InstanceNormalization", EXPORT_REALS, write_instance_norm,
-     lower_instance_norm},
+     translate_instance_norm},
     {OP_LAYER_NORMALIZATION, "LayerNormalization", EXPORT_REALS, write_layer_norm,
-     lower_layer_norm},
-    {OP_RMS_NORMALIZATION, NULL, 0, NULL, lower_composite},
+     translate_layer_norm},
+    {OP_RMS_NORMALIZATION, NULL, 0, NULL, translate_composite},
     {OP_SOFTMAX, "Softmax", EXPORT_REALS, write_with_axis},
     {OP_COUNT},
 };

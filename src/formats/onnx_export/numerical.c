@@ -7,7 +7,7 @@
 enum { LATE_OPSET = 26 };
 
 /* DFT wants a batch axis. */
-static bool lower_dft(graph *g, const node *n, value **out_values) {
+static bool translate_dft(graph *g, const node *n, value **out_values) {
   value *x = n->inputs.items[0];
   if (x->rank > 2) return false;
   return replace_with(
@@ -43,7 +43,7 @@ static void write_random(onnx_writer *w, const node *n) {
 }
 
 const export_def numerical_exports[] = {
-    {OP_DFT, "DFT", EXPORT_REALS, write_dft, lower_dft},
+    {OP_DFT, "DFT", EXPORT_REALS, write_dft, translate_dft},
     {OP_DETERMINANT, "Det", EXPORT_REALS},
     {OP_CUMULATIVE_PRODUCT, "CumProd", EXPORT_WIDE, write_cumulative_product},
     {OP_BIT_CAST, "BitCast", 0, write_bit_cast},

@@ -57,7 +57,7 @@ static value *spread(graph *g, value *blocks, const value *x) {
   return blocks;
 }
 
-static bool lower_quantization(graph *g, const node *n, value **out_values) {
+static bool translate_quantization(graph *g, const node *n, value **out_values) {
   if (has_native_form(n)) return false;
   value *x = n->inputs.items[0], *scale = spread(g, n->inputs.items[1], x);
   data_type integer = n->inputs.items[2]->type;
@@ -74,7 +74,7 @@ static bool lower_quantization(graph *g, const node *n, value **out_values) {
 }
 
 const export_def quantization_exports[] = {
-    {OP_QUANTIZE_LINEAR, "QuantizeLinear", 0, write_quantization, lower_quantization},
-    {OP_DEQUANTIZE_LINEAR, "DequantizeLinear", 0, write_quantization, lower_quantization},
+    {OP_QUANTIZE_LINEAR, "QuantizeLinear", 0, write_quantization, translate_quantization},
+    {OP_DEQUANTIZE_LINEAR, "DequantizeLinear", 0, write_quantization, translate_quantization},
     {OP_COUNT},
 };

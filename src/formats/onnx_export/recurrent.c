@@ -4,7 +4,7 @@
 enum { CELL_STATE = RNN_RECURRENT_WEIGHT + 1 };
 
 /* A cell is a layer of one step and one direction. */
-static bool lower_cell(graph *g, const node *n, value **out_values) {
+static bool translate_cell(graph *g, const node *n, value **out_values) {
   int states = n->outputs.count;
   value *inputs[LSTM_LENGTHS] = {0};
   for (int i = 0; i < n->inputs.count; i++) {
@@ -28,7 +28,7 @@ static value *reorder_gates(graph *g, value *x, int_list order, dim size) {
   return op_concat(g, (value_list){order.count, gates}, 1);
 }
 
-static bool lower_layer(graph *g, const node *n, value **out_values) {
+static bool translate_layer(graph *g, const node *n, value **out_values) {
   recurrent_options options = *(const recurrent_options *)n->options;
   value *bias = n->inputs.items[RNN_BIAS], *recurrent_bias = n->inputs.items[RNN_RECURRENT_BIAS];
   bool reorders = n->op != OP_RNN && options.layout != 0;
@@ -102,10 +102,10 @@ static void write_layer(onnx_writer *w, const node *n) {
 }
 
 const export_def recurrent_exports[] = {
-    {OP_RNN, "RNN", EXPORT_REALS, write_layer, lower_layer},
-    {OP_GRU, "GRU", EXPORT_REALS, write_layer, lower_layer},
-    {OP_LSTM, "LSTM", EXPORT_REALS, write_layer, lower_layer},
-    {OP_GRU_CELL, "GRU", 0, NULL, lower_cell},
-    {OP_LSTM_CELL, "LSTM", 0, NULL, lower_cell},
+    {OP_RNN, "RNN", EXPORT_REALS, write_layer, translate_layer},
+    {OP_GRU, "GRU", EXPORT_REALS, write_layer, translate_layer},
+    {OP_LSTM, "LSTM", EXPORT_REALS, write_layer, translate_layer},
+    {OP_GRU_CELL, "GRU", 0, NULL, translate_cell},
+    {OP_LSTM_CELL, "LSTM", 0, NULL, translate_cell},
     {OP_COUNT},
 };

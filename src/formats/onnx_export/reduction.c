@@ -1,7 +1,7 @@
 #include "formats/onnx_export/writer.h"
 
 /* Runtimes disagree on what reducing no axes does, so it becomes reducing a new one. */
-static bool lower_no_axes(graph *g, const node *n, value **out_values) {
+static bool translate_no_axes(graph *g, const node *n, value **out_values) {
   if (((const reduce_options *)n->options)->axes.count > 0) return false;
   value *x = op_unsqueeze(g, n->inputs.items[0], 0);
   return replace_with(out_values, op_reduce(g, n->op, x, INTS(0), false));
@@ -14,7 +14,7 @@ static void write_reduce(onnx_writer *w, const node *n) {
          ATTRIBUTES(INT_ATTRIBUTE("keepdims", o->keep_dimensions)));
 }
 
-static bool lower_narrow_arg(graph *g, const node *n, value **out_values) {
+static bool translate_narrow_arg(graph *g, const node *n, value **out_values) {
   arg_options options = *(const arg_options *)n->options;
   if (options.output_type == WEFT_INT64) return false;
   options.output_type = WEFT_INT64;
@@ -39,7 +39,7 @@ static void write_cumulative_sum(onnx_writer *w, const node *n) {
 /* Sums and products of uint64 wrap as those of int64 do, but its order is its own. */
 #define ORDERED (EXPORT_SIGNED | EXPORT_BYTES | TYPE_BIT(WEFT_UINT64))
 #define REDUCE(op, name, types) \
-  { op, name, types, write_reduce, lower_no_axes }
+  { op, name, types, write_reduce, translate_no_axes }
 
 const export_def reduction_exports[] = {
     REDUCE(OP_REDUCE_L1, "ReduceL1", EXPORT_SIGNED | TYPE_BIT(WEFT_UINT64)),
@@ -52,8 +52,8 @@ const export_def reduction_exports[] = {
     REDUCE(OP_REDUCE_PRODUCT, "ReduceProd", EXPORT_SIGNED),
     REDUCE(OP_REDUCE_SUM, "ReduceSum", EXPORT_SIGNED),
     REDUCE(OP_REDUCE_SUM_SQUARE, "ReduceSumSquare", EXPORT_SIGNED),
-    {OP_ARG_MAX, "ArgMax", ORDERED, write_arg, lower_narrow_arg},
-    {OP_ARG_MIN, "ArgMin", ORDERED, write_arg, lower_narrow_arg},
+    {OP_ARG_MAX, "ArgMax", ORDERED, write_arg, translate_narrow_arg},
+    {OP_ARG_MIN, "ArgMin", ORDERED, write_arg, translate_narrow_arg},
     {OP_CUMULATIVE_SUM, "CumSum", EXPORT_SIGNED & ~TYPE_BIT(WEFT_FLOAT16), write_cumulative_sum},
     {OP_COUNT},
 };

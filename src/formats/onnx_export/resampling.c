@@ -1,7 +1,7 @@
 #include "formats/onnx_export/writer.h"
 
 /* Runtimes interpolate only along the last two axes, and round integers each in its own way. */
-static bool lower_resample(graph *g, const node *n, value **out_values) {
+static bool translate_resample(graph *g, const node *n, value **out_values) {
   const resample_options *o = n->options;
   value *x = n->inputs.items[0];
   data_type type = x->type;
@@ -37,10 +37,10 @@ static bool scales_give_sizes(graph *g, const node *n) {
   return true;
 }
 
-static bool lower_resize(graph *g, const node *n, value **out_values) {
+static bool translate_resize(graph *g, const node *n, value **out_values) {
   const resize_options *o = n->options;
   if (o->coordinates != COORDINATES_TF_HALF_PIXEL_FOR_NN && scales_give_sizes(g, n)) return false;
-  if (lower_resize_to_gathers(g, n, out_values)) return true;
+  if (translate_resize_to_gathers(g, n, out_values)) return true;
   if (o->coordinates != COORDINATES_TF_HALF_PIXEL_FOR_NN) return false;
   return refuse_export(g, n, "it uses tf_half_pixel_for_nn on a dynamic axis");
 }
@@ -75,7 +75,7 @@ static void write_resize(onnx_writer *w, const node *n) {
 }
 
 const export_def resampling_exports[] = {
-    {OP_RESAMPLE2D, "Resize", 0, NULL, lower_resample},
-    {OP_RESIZE, "Resize", EXPORT_SIGNED | EXPORT_BYTES, write_resize, lower_resize},
+    {OP_RESAMPLE2D, "Resize", 0, NULL, translate_resample},
+    {OP_RESIZE, "Resize", EXPORT_SIGNED | EXPORT_BYTES, write_resize, translate_resize},
     {OP_COUNT},
 };

@@ -3,7 +3,7 @@
 #include "formats/onnx_export/writer.h"
 
 /* GridSample's grid has the input's rank, and runs from -1 to 1. */
-static bool lower_grid_sample(graph *g, const node *n, value **out_values) {
+static bool translate_grid_sample(graph *g, const node *n, value **out_values) {
   grid_sample_options options = *(const grid_sample_options *)n->options;
   value *x = n->inputs.items[0], *grid = n->inputs.items[1];
   if (options.units != GRID_PIXELS && grid->rank == x->rank) return false;
@@ -59,7 +59,7 @@ static void write_roi_pool(onnx_writer *w, const node *n) {
 }
 
 const export_def sampling_exports[] = {
-    {OP_GRID_SAMPLE, "GridSample", EXPORT_REALS, write_grid_sample, lower_grid_sample},
+    {OP_GRID_SAMPLE, "GridSample", EXPORT_REALS, write_grid_sample, translate_grid_sample},
     {OP_ROI_POOL, "RoiAlign", EXPORT_REALS, write_roi_pool},
     {OP_COUNT},
 };

@@ -21,11 +21,11 @@ const char *onnx_operator_name(op_id op) {
   return row ? row->name : NULL;
 }
 
-bool onnx_lower(graph *g, const node *n, value **out_values) {
+bool onnx_translate(graph *g, const node *n, value **out_values) {
   const export_def *row = export_find(n->op);
   if (!row) return false;
   if (row->types && rebuild_wider(g, n, 0, row->types, out_values)) return true;
-  return row->lower && row->lower(g, n, out_values);
+  return row->translate && row->translate(g, n, out_values);
 }
 
 bool refuse_export(graph *g, const node *n, const char *problem) {

@@ -14,8 +14,8 @@ static int_list onnx_pads(int_list padding, dim *out_pads) {
 
 /* ---- Convolutions ---- */
 
-static bool lower_conv(graph *g, const node *n, value **out_values) {
-  if (lower_to_channels_first(g, n, out_values)) return true;
+static bool translate_conv(graph *g, const node *n, value **out_values) {
+  if (translate_to_channels_first(g, n, out_values)) return true;
   conv_options options = *(const conv_options *)n->options;
   if (dims_are_static(options.padding)) return false;
   value_list inputs = inputs_of(g, n);
@@ -43,7 +43,7 @@ static void write_conv(onnx_writer *w, const node *n) {
 }
 
 /* ConvInteger's zero points are scalars, or the filter's is a vector. */
-static bool lower_conv_integer(graph *g, const node *n, value **out_values) {
+static bool translate_conv_integer(graph *g, const node *n, value **out_values) {
   value_list inputs = inputs_of(g, n);
   bool changed = false;
   for (int i = 2; i < inputs.count; i++) {
@@ -52,11 +52,12 @@ static bool lower_conv_integer(graph *g, const node *n, value **out_values) {
     inputs.items[i] = op_reshape(g, inputs.items[i], (int_list){count != 1, &count});
     changed |= inputs.items[i] != n->inputs.items[i];
   }
-  return changed ? rebuild(g, n, inputs, n->options, out_values) : lower_conv(g, n, out_values);
+  return changed ? rebuild(g, n, inputs, n->options, out_values) : translate_conv(g, n, out_values);
 }
 
-static bool lower_conv_transpose(graph *g, const node *n, value **out_values) {
-  return lower_to_channels_first(g, n, out_values) || lower_transposed_padding(g, n, out_values);
+static bool translate_conv_transpose(graph *g, const node *n, value **out_values) {
+  return translate_to_channels_first(g, n, out_values) ||
+         translate_transposed_padding(g, n, out_values);
 }
 
 static void write_conv_transpose(onnx_writer *w, const node *n) {
@@ -76,10 +77,10 @@ static bool is_max_pool(op_id op) {
 }
 
 /* ONNX's ceil_mode drops a last window that WebNN keeps, so rounding up becomes more padding. */
-static bool lower_rounding(graph *g, const node *n, value **out_values) {
+static bool translate_rounding(graph *g, const node *n, value **out_values) {
   pool_options options = *(const pool_options *)n->options;
   if (options.rounding == ROUNDING_FLOOR && !options.output_sizes.items) return false;
-  if (lower_counted_padding(g, n, out_values)) return true;
+  if (translate_counted_padding(g, n, out_values)) return true;
   value *x = n->inputs.items[0];
   options.rounding = ROUNDING_FLOOR;
   options.output_sizes = (int_list){0};
@@ -100,7 +101,7 @@ static bool lower_rounding(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, crop_like(g, y, n->outputs.items[0]));
 }
 
-static bool lower_whole_window(graph *g, const node *n, value **out_values) {
+static bool translate_whole_window(graph *g, const node *n, value **out_values) {
   const pool_options *o = n->options;
   value *x = n->inputs.items[0];
   if (dims_are_static(o->window)) return false;
@@ -116,7 +117,7 @@ static bool lower_whole_window(graph *g, const node *n, value **out_values) {
 
 /* Runtimes want the padding to be smaller than the window. Any other is added beforehand, and a
  * pool over ones tells how much of each window was input. */
-static bool lower_wide_padding(graph *g, const node *n, value **out_values) {
+static bool translate_wide_padding(graph *g, const node *n, value **out_values) {
   pool_options options = *(const pool_options *)n->options;
   int_list padding = options.padding;
   bool narrow = dims_are_static(padding);
@@ -124,7 +125,7 @@ static bool lower_wide_padding(graph *g, const node *n, value **out_values) {
     narrow = padding.items[i] < options.window.items[i / 2];
   }
   if (narrow) return false;
-  if (lower_counted_padding(g, n, out_values)) return true;
+  if (translate_counted_padding(g, n, out_values)) return true;
   value *x = n->inputs.items[0];
   options.padding = (int_list){0};
   value *padded = pad_image(g, x, LAYOUT_NCHW, padding, is_max_pool(n->op) ? -INFINITY : 0);
@@ -138,9 +139,10 @@ static bool lower_wide_padding(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, op_where(g, op_greater(g, share, zero), y, zero));
 }
 
-static bool lower_pool(graph *g, const node *n, value **out_values) {
-  return lower_to_channels_first(g, n, out_values) || lower_whole_window(g, n, out_values) ||
-         lower_rounding(g, n, out_values) || lower_wide_padding(g, n, out_values);
+static bool translate_pool(graph *g, const node *n, value **out_values) {
+  return translate_to_channels_first(g, n, out_values) ||
+         translate_whole_window(g, n, out_values) || translate_rounding(g, n, out_values) ||
+         translate_wide_padding(g, n, out_values);
 }
 
 static void write_pool(onnx_writer *w, const node *n) {
@@ -156,17 +158,17 @@ static void write_pool(onnx_writer *w, const node *n) {
 }
 
 const export_def window_exports[] = {
-    {OP_CONV2D, "Conv", EXPORT_REALS, write_conv, lower_conv},
-    {OP_CONV3D, "Conv", EXPORT_REALS, write_conv, lower_conv},
-    {OP_CONV_INTEGER, "ConvInteger", 0, write_conv, lower_conv_integer},
+    {OP_CONV2D, "Conv", EXPORT_REALS, write_conv, translate_conv},
+    {OP_CONV3D, "Conv", EXPORT_REALS, write_conv, translate_conv},
+    {OP_CONV_INTEGER, "ConvInteger", 0, write_conv, translate_conv_integer},
     {OP_CONV_TRANSPOSE2D, "ConvTranspose", EXPORT_REALS, write_conv_transpose,
-     lower_conv_transpose},
+     translate_conv_transpose},
     {OP_CONV_TRANSPOSE3D, "ConvTranspose", EXPORT_REALS, write_conv_transpose,
-     lower_conv_transpose},
-    {OP_AVERAGE_POOL2D, "AveragePool", EXPORT_REALS, write_pool, lower_pool},
-    {OP_AVERAGE_POOL3D, "AveragePool", EXPORT_REALS, write_pool, lower_pool},
-    {OP_L2_POOL2D, "LpPool", EXPORT_REALS, write_pool, lower_pool},
-    {OP_MAX_POOL2D, "MaxPool", EXPORT_REALS | EXPORT_BYTES, write_pool, lower_pool},
-    {OP_MAX_POOL3D, "MaxPool", EXPORT_REALS | EXPORT_BYTES, write_pool, lower_pool},
+     translate_conv_transpose},
+    {OP_AVERAGE_POOL2D, "AveragePool", EXPORT_REALS, write_pool, translate_pool},
+    {OP_AVERAGE_POOL3D, "AveragePool", EXPORT_REALS, write_pool, translate_pool},
+    {OP_L2_POOL2D, "LpPool", EXPORT_REALS, write_pool, translate_pool},
+    {OP_MAX_POOL2D, "MaxPool", EXPORT_REALS | EXPORT_BYTES, write_pool, translate_pool},
+    {OP_MAX_POOL3D, "MaxPool", EXPORT_REALS | EXPORT_BYTES, write_pool, translate_pool},
     {OP_COUNT},
 };

@@ -4,11 +4,11 @@
 #ifndef WEFT_FORMATS_ONNX_EXPORT_WRITER_H
 #define WEFT_FORMATS_ONNX_EXPORT_WRITER_H
 
-#include "formats/lowering/dim_walk.h"
-#include "formats/lowering/rules.h"
 #include "formats/names.h"
 #include "formats/onnx/spellings.h"
 #include "formats/onnx_export/encode.h"
+#include "formats/translation/dim_walk.h"
+#include "formats/translation/rules.h"
 
 typedef struct {
   const char *name;
@@ -43,7 +43,7 @@ typedef struct {
   type_set types;   /* those that the first operand may have, or 0 for all; others are widened */
   /* NULL if the ONNX operator has the same operands and outputs, and needs no attribute. */
   void (*write)(onnx_writer *w, const node *n);
-  fold_function *lower; /* tried first */
+  fold_function *translate; /* tried first */
 } export_def;
 
 /* Each ends with a row whose `op` is OP_COUNT. */

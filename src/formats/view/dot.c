@@ -1,5 +1,5 @@
 /* A box for each node, listing its constants; a nested graph is a cluster. */
-#include "formats/lowering/copy.h"
+#include "formats/translation/copy.h"
 #include "formats/view/view.h"
 
 /* Graphviz gives "\" and "&" meanings of their own inside quotes. */

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "formats/lowering/copy.h"
-#include "formats/lowering/rules.h"
 #include "formats/paths.h"
+#include "formats/translation/copy.h"
+#include "formats/translation/rules.h"
 #include "formats/view/view.h"
 #include "viewer_files.h"
 

@@ -3,8 +3,8 @@
 #ifndef WEFT_FORMATS_WEBNN_DESCRIBE_H
 #define WEFT_FORMATS_WEBNN_DESCRIBE_H
 
-#include "formats/lowering/dim_walk.h"
 #include "formats/names.h"
+#include "formats/translation/dim_walk.h"
 #include "formats/webnn/weights.h"
 
 /* The maximum that is written for a dynamic dimension that has none of its own. */

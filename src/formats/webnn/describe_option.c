@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "formats/lowering/webnn.h"
+#include "formats/translation/webnn.h"
 #include "formats/webnn/describe.h"
 
 /* A number that the grammar lacks is a string, as in JavaScript. */

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "formats/lowering/webnn.h"
 #include "formats/paths.h"
+#include "formats/translation/webnn.h"
 #include "formats/webnn/describe.h"
 #include "formats/webnn/syntax.h"
 #include "formats/webnn/webnn.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "formats/lowering/rules.h"
+#include "formats/translation/rules.h"
 #include "formats/webnn/reader.h"
 
 static value *read_alias(call *c, value *x) {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "formats/lowering/rules.h"
+#include "formats/translation/rules.h"
 #include "formats/webnn/syntax.h"
 
 value *reader_fail(reader *r, const item *where, const char *format, ...) {

@@ -13,7 +13,7 @@ weft_status webnn_read(graph *g, const model_source *source);
 /* Needs no weights. An output whose type cannot be inferred has "?". */
 weft_status webnn_summarize(const model_source *source, arena *memory, weft_summary *out_summary);
 
-/* The target's graph has been through webnn_lower. */
+/* The target's graph has been through webnn_translate. */
 weft_status webnn_write_text(model_target *target);
 weft_status webnn_write_json(model_target *target);
 weft_status webnn_write_module(model_target *target);

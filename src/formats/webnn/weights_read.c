@@ -2,9 +2,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "formats/lowering/rules.h"
 #include "formats/mistaken.h"
 #include "formats/paths.h"
+#include "formats/translation/rules.h"
 #include "formats/webnn/weights.h"
 
 /* In `rewritten`, for a key that two entries have. */

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "formats/lowering/rules.h"
 #include "formats/paths.h"
+#include "formats/translation/rules.h"
 #include "formats/webnn/syntax.h"
 #include "formats/webnn/weights.h"
 

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "formats/lowering/copy.h"
-#include "formats/lowering/webnn.h"
+#include "formats/translation/copy.h"
+#include "formats/translation/webnn.h"
 #include "formats/webnn/describe.h"
 #include "formats/webnn/syntax.h"
 #include "formats/webnn/webnn.h"

@@ -17,7 +17,7 @@ cpu_lower_function cpu_lower_check;
 cpu_lower_function cpu_lower_dimensions;
 cpu_lower_function cpu_lower_indexing;
 cpu_lower_function cpu_lower_integer;
-cpu_lower_function cpu_lower_integer_matmul;
+cpu_lower_function cpu_lower_int8_matmul;
 cpu_lower_function cpu_lower_integer_reduction;
 cpu_lower_function cpu_lower_movement;
 cpu_lower_function cpu_lower_normalization;

@@ -6,7 +6,7 @@ typedef struct {
   data_type to, from;
 } conversion;
 
-static void convert_integers(const pointwise_run *r, data_type from, const void *x) {
+static void convert_integers(const typed_run *r, data_type from, const void *x) {
   const struct integer_kernels *k = r->kernels->integer;
   data_type to = ((const conversion *)r->context)->to;
   if (to == WEFT_BOOL) {
@@ -25,11 +25,11 @@ static void convert_integers(const pointwise_run *r, data_type from, const void 
   if (x != r->out) k->narrow[size_class(to)](r->out, x, r->count);
 }
 
-static void cast_integers(const pointwise_run *r) {
+static void cast_integers(const typed_run *r) {
   convert_integers(r, ((const conversion *)r->context)->from, r->in[0]);
 }
 
-static void cast_float_to_narrow_integer(const pointwise_run *r) {
+static void cast_float_to_narrow_integer(const typed_run *r) {
   data_type to = ((const conversion *)r->context)->to;
   int32_t *whole = to == WEFT_INT32 ? r->out : r->temporaries[2];
   r->kernels->integer->float_to_int32(whole, r->in[0], r->count, (int32_t)type_lowest(to),
@@ -37,7 +37,7 @@ static void cast_float_to_narrow_integer(const pointwise_run *r) {
   if (to != WEFT_INT32) convert_integers(r, WEFT_INT32, whole);
 }
 
-static void cast_real_to_integer(const pointwise_run *r) {
+static void cast_real_to_integer(const typed_run *r) {
   const conversion *c = r->context;
   int64_t *whole = r->temporaries[2], low = type_lowest(c->to);
   uint64_t high = type_highest(c->to);
@@ -53,7 +53,7 @@ static void cast_real_to_integer(const pointwise_run *r) {
   convert_integers(r, WEFT_INT64, whole);
 }
 
-static void cast_reals(const pointwise_run *r) {
+static void cast_reals(const typed_run *r) {
   const struct integer_kernels *k = r->kernels->integer;
   const conversion *c = r->context;
   unary_kernel *kernel = c->to == WEFT_FLOAT64 ? k->float_to_double : k->float_to_bfloat;
@@ -63,7 +63,7 @@ static void cast_reals(const pointwise_run *r) {
   kernel(r->out, r->in[0], r->count);
 }
 
-static pointwise_function *cast_function(conversion c) {
+static typed_function *cast_function(conversion c) {
   if (type_bits(c.to) < 8 || type_bits(c.from) < 8) return NULL;
   if (type_is_float(c.to)) {
     data_type other = c.to == WEFT_FLOAT32 ? c.from : c.to;
@@ -78,7 +78,7 @@ static pointwise_function *cast_function(conversion c) {
 
 void cpu_cast(const step_call *call, const tensor *to, const tensor *from) {
   conversion c = {to->type, from->type};
-  cpu_pointwise(call, (tensor[]){*to, *from}, 2, cast_function(c), &c);
+  typed_map(call, (tensor[]){*to, *from}, 2, cast_function(c), &c);
 }
 
 static weft_status run_cast(step_call *call) {
@@ -87,12 +87,12 @@ static weft_status run_cast(step_call *call) {
 }
 
 static const step_kind cast_kind = {
-    .name = "cast", .bind = cpu_pointwise_bind, .run = run_cast, .strided_inputs = 1};
+    .name = "cast", .bind = typed_map_bind, .run = run_cast, .strided_inputs = 1};
 
 bool cpu_lower_cast(lowering *l, const node *n) {
   if (n->op != OP_CAST) return false;
   if (!cast_function((conversion){n->outputs.items[0]->type, n->inputs.items[0]->type}))
     return false;
-  cpu_pointwise_add_step(l, &cast_kind, n, 0);
+  typed_map_add_step(l, &cast_kind, n, 0);
   return true;
 }

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/elementwise/typed_map.h"
 
-/* Any two integer types of whole bytes will do. The step's bind calls cpu_pointwise_bind. */
+/* Any two integer types of whole bytes will do. The step's bind calls typed_map_bind. */
 void cpu_cast(const step_call *call, const tensor *to, const tensor *from);
 
 #endif

@@ -5,7 +5,7 @@
 #include "reference/scalar.h"
 
 typedef struct {
-  pointwise_function *function;
+  typed_function *function;
   data_type type; /* of the operands that are not conditions */
   binary_kernel *first, *second;
   int64_t (*scalar)(int_pair operands);
@@ -14,31 +14,31 @@ typedef struct {
   int64_t constants[2];
 } recipe;
 
-static void apply_once(const pointwise_run *r) {
+static void apply_once(const typed_run *r) {
   const recipe *p = r->context;
   p->first(r->out, r->in[0], r->in[1], r->count);
 }
 
-static void apply_reversed(const pointwise_run *r) {
+static void apply_reversed(const typed_run *r) {
   const recipe *p = r->context;
   p->first(r->out, r->in[1], r->in[0], r->count);
 }
 
-static void apply_twice(const pointwise_run *r) {
+static void apply_twice(const typed_run *r) {
   const recipe *p = r->context;
   p->first(r->temporaries[0], r->in[0], r->in[1], r->count);
   p->second(r->out, r->temporaries[0], r->in[2], r->count);
 }
 
 /* The larger of x and 0 - x. */
-static void apply_abs(const pointwise_run *r) {
+static void apply_abs(const typed_run *r) {
   const recipe *p = r->context;
   p->first(r->temporaries[0], r->in[1], r->in[0], r->count);
   p->second(r->out, r->temporaries[0], r->in[0], r->count);
 }
 
 /* Anything but 0 is true, in the operands and in the result. */
-static void apply_to_truths(const pointwise_run *r) {
+static void apply_to_truths(const typed_run *r) {
   const recipe *p = r->context;
   const struct integer_kernels *k = r->kernels->integer;
   for (int i = 0; i < 2; i++)
@@ -48,7 +48,7 @@ static void apply_to_truths(const pointwise_run *r) {
 }
 
 /* For division, powers and shifts, which few instruction sets have for vectors. */
-static void apply_one_by_one(const pointwise_run *r) {
+static void apply_one_by_one(const typed_run *r) {
   const recipe *p = r->context;
   const struct integer_kernels *k = r->kernels->integer;
   unary_kernel *widen = k->widen[size_class(p->type)][type_is_signed(p->type)];
@@ -59,7 +59,7 @@ static void apply_one_by_one(const pointwise_run *r) {
   k->narrow[size_class(p->type)](r->out, a, r->count);
 }
 
-static void apply_where(const pointwise_run *r) {
+static void apply_where(const typed_run *r) {
   const recipe *p = r->context;
   r->kernels->integer->select[size_class(p->type)](r->out, r->in[0], r->in[1], r->in[2], r->count);
 }
@@ -148,18 +148,18 @@ static weft_status run_recipe(step_call *call) {
   for (int i = 0; i < p->constant_count; i++) {
     operands[count++] = (tensor){.type = p->type, .data = &p->constants[i]};
   }
-  cpu_pointwise(call, operands, count, p->function, p);
+  typed_map(call, operands, count, p->function, p);
   return WEFT_OK;
 }
 
 static const step_kind integer_kind = {
-    .name = "integer", .bind = cpu_pointwise_bind, .run = run_recipe};
+    .name = "integer", .bind = typed_map_bind, .run = run_recipe};
 
 bool cpu_lower_integer(lowering *l, const node *n) {
   if (!(op_get(n->op)->flags & OP_ELEMENTWISE) || n->op == OP_CAST) return false;
   recipe p = plan(cpu_kernels_of(l->device), n);
   if (!p.function) return false;
-  step *s = cpu_pointwise_add_step(l, &integer_kind, n, sizeof p);
+  step *s = typed_map_add_step(l, &integer_kind, n, sizeof p);
   if (!s) return true;
   *(recipe *)s->compiled = p;
   int first;

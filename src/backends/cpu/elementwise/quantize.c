@@ -17,18 +17,18 @@ static data_type working_type(data_type type) {
   return type_is_signed(type) ? WEFT_INT8 : WEFT_UINT8;
 }
 
-dequantize_kernel *dequantizer(const pointwise_run *r, data_type type) {
+dequantize_kernel *dequantizer(const typed_run *r, data_type type) {
   return r->kernels->quantize->dequantize[size_class(working_type(type))][type_is_signed(type)];
 }
 
-static void quantize_run(const pointwise_run *r) {
+static void quantize_run(const typed_run *r) {
   data_type type = *(const data_type *)r->context;
   r->kernels->quantize->quantize[size_class(working_type(type))][type_is_signed(type)](
       r->out, r->in[0], r->in[1], r->in[2], r->count, (float)type_lowest(type),
       (float)type_highest(type));
 }
 
-static void dequantize_run(const pointwise_run *r) {
+static void dequantize_run(const typed_run *r) {
   dequantizer(r, *(const data_type *)r->context)(r->out, r->in[0], r->in[1], r->in[2], r->count);
 }
 
@@ -66,7 +66,7 @@ static weft_status bind_conversion(step_call *call) {
   call->scratch_bytes =
       (size_t)(unpacked_bytes(&call->outputs[0]) + unpacked_bytes(&call->inputs[0]) +
                unpacked_bytes(&call->inputs[2]));
-  return cpu_pointwise_bind(call);
+  return typed_map_bind(call);
 }
 
 /* Whether the step is between dense floats and bytes, with one plain scale. */
@@ -116,7 +116,7 @@ static weft_status run_conversion(step_call *call) {
     bytes += count;
   }
   split_blocks(operands);
-  cpu_pointwise(call, operands, OPERAND_COUNT, quantizes ? quantize_run : dequantize_run, &type);
+  typed_map(call, operands, OPERAND_COUNT, quantizes ? quantize_run : dequantize_run, &type);
   if (is_nibble(out->type))
     kernels->pack_nibbles(out->data, call->scratch, unpacked_bytes(out) / 2);
   return WEFT_OK;
@@ -144,6 +144,6 @@ bool cpu_lower_quantization(lowering *l, const node *n) {
       x->rank + blocked_axes(n) > MAX_RANK) {
     return false;
   }
-  cpu_pointwise_add_step(l, quantizes ? &quantize_kind : &dequantize_kind, n, 0);
+  typed_map_add_step(l, quantizes ? &quantize_kind : &dequantize_kind, n, 0);
   return true;
 }

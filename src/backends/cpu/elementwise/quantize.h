@@ -8,7 +8,7 @@
 /* The number of axes along which a scale of `n` serves several elements, but not all. */
 int blocked_axes(const node *n);
 
-dequantize_kernel *dequantizer(const pointwise_run *r, data_type type);
+dequantize_kernel *dequantizer(const typed_run *r, data_type type);
 
 /* `zeros` if it is present, else a zero for each scale. */
 tensor zero_points_or_zero(const tensor *zeros, const tensor *scales, data_type type);

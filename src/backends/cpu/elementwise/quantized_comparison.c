@@ -4,7 +4,7 @@
 #include "backends/cpu/common/families.h"
 #include "backends/cpu/elementwise/quantize.h"
 
-static void compare_run(const pointwise_run *r) {
+static void compare_run(const typed_run *r) {
   const step_call *call = r->context;
   for (int64_t side = 0; side < 2; side++) {
     const void *const *in = r->in + 3 * side;
@@ -24,12 +24,12 @@ static weft_status run_comparison(step_call *call) {
                        b[0],
                        b[1],
                        zero_points_or_zero(&b[2], &b[1], b->type)};
-  cpu_pointwise(call, operands, COUNT_OF(operands), compare_run, call);
+  typed_map(call, operands, COUNT_OF(operands), compare_run, call);
   return WEFT_OK;
 }
 
 static const step_kind comparison_kind = {
-    .name = "quantized comparison", .bind = cpu_pointwise_bind, .run = run_comparison};
+    .name = "quantized comparison", .bind = typed_map_bind, .run = run_comparison};
 
 static const node *dequantized_bytes(const value *v) {
   const node *n = value_made_by(v, OP_DEQUANTIZE_LINEAR);

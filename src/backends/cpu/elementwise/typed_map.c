@@ -2,36 +2,36 @@
 
 #include "base/integer.h"
 
-enum { SLOT_BYTES = POINTWISE_TILE * sizeof(int64_t), BYTES_PER_CYCLE = 8 };
+enum { SLOT_BYTES = TYPED_TILE * sizeof(int64_t), BYTES_PER_CYCLE = 8 };
 
 typedef struct {
   const step_call *call;
   tiling tiling;
   int sizes[TILING_OPERANDS];
   int64_t tasks;
-  pointwise_function *function;
+  typed_function *function;
   const void *context;
-} pointwise_job;
+} typed_job;
 
 /* An operand that is not dense in a tile is copied to its slot, unless that still holds it. */
 typedef struct {
-  const pointwise_job *job;
-  pointwise_run run;
+  const typed_job *job;
+  typed_run run;
   char *slots;
   struct {
     const char *source;
     int64_t rows, columns;
   } held[TILING_OPERANDS];
-} pointwise_worker;
+} typed_worker;
 
-weft_status cpu_pointwise_bind(step_call *call) {
-  call->thread_scratch_bytes = (size_t)(TILING_OPERANDS + POINTWISE_TEMPORARIES) * SLOT_BYTES;
+weft_status typed_map_bind(step_call *call) {
+  call->thread_scratch_bytes = (size_t)(TILING_OPERANDS + TYPED_TEMPORARIES) * SLOT_BYTES;
   return WEFT_OK;
 }
 
 static void run_tile(void *context, const raw_plane *operands, int64_t rows, int64_t columns) {
-  pointwise_worker *w = context;
-  const pointwise_job *job = w->job;
+  typed_worker *w = context;
+  const typed_job *job = w->job;
   const struct copy_kernels *copy = w->run.kernels->copy;
   bool whole = rows * columns % ELEMENT_RUN == 0;
   for (int i = 1; i < job->tiling.operand_count; i++) {
@@ -56,34 +56,33 @@ static void run_tile(void *context, const raw_plane *operands, int64_t rows, int
 }
 
 static void run_task(void *context, int64_t task, int thread) {
-  const pointwise_job *job = context;
-  pointwise_worker w = {job,
-                        {cpu_kernels_of(job->call->step->device), job->context},
-                        step_thread_scratch(job->call, thread)};
-  for (int i = 0; i < POINTWISE_TEMPORARIES; i++) {
+  const typed_job *job = context;
+  typed_worker w = {job,
+                    {cpu_kernels_of(job->call->step->device), job->context},
+                    step_thread_scratch(job->call, thread)};
+  for (int i = 0; i < TYPED_TEMPORARIES; i++) {
     w.run.temporaries[i] = w.slots + (TILING_OPERANDS + i) * SLOT_BYTES;
   }
   tiling_visit(&job->tiling, task, job->tasks, run_tile, &w);
 }
 
-void cpu_pointwise(const step_call *call, tensor *operands, int count, pointwise_function *function,
-                   const void *context) {
+void typed_map(const step_call *call, tensor *operands, int count, typed_function *function,
+               const void *context) {
   int64_t items = tensor_count(operands);
   if (items == 0) return;
-  pointwise_job job = {call, .function = function, .context = context};
+  typed_job job = {call, .function = function, .context = context};
   double bytes = 0;
   for (int i = 0; i < count; i++) {
     if (i > 0) operands[i] = tensor_broadcast(&operands[i], operands->rank, operands->shape);
     bytes += job.sizes[i] = item_size(&operands[i]);
   }
   tensors_coalesce(operands, count);
-  tiling_init(&job.tiling, operands, count, operands->rank - 2, POINTWISE_TILE, POINTWISE_TILE);
+  tiling_init(&job.tiling, operands, count, operands->rank - 2, TYPED_TILE, TYPED_TILE);
   job.tasks = cpu_task_count(call, items, bytes / BYTES_PER_CYCLE);
   team_run(call->threads, job.tasks, run_task, &job);
 }
 
-step *cpu_pointwise_add_step(lowering *l, const step_kind *kind, const node *n,
-                             size_t compiled_bytes) {
+step *typed_map_add_step(lowering *l, const step_kind *kind, const node *n, size_t compiled_bytes) {
   step *s = lowering_add_dense_step(l, kind, n, compiled_bytes);
   for (int i = 0; s && i < s->input_count; i++) {
     const value *v = n->inputs.items[i];

@@ -6,30 +6,29 @@
 #include "backends/cpu/kernels/integer.h"
 #include "backends/cpu/parallel/tiling.h"
 
-enum { POINTWISE_TILE = 2048, POINTWISE_TEMPORARIES = 3 };
+enum { TYPED_TILE = 2048, TYPED_TEMPORARIES = 3 };
 
 typedef struct {
   const cpu_kernels *kernels;
   const void *context;
   void *out;
   const void *in[TILING_OPERANDS - 1];
-  void *temporaries[POINTWISE_TEMPORARIES]; /* each holds `count` elements of any type */
+  void *temporaries[TYPED_TEMPORARIES]; /* each holds `count` elements of any type */
   /* A multiple of ELEMENT_RUN. The last few elements may be padding, with any bits. */
   int64_t count;
-} pointwise_run;
+} typed_run;
 
-typedef void pointwise_function(const pointwise_run *run);
+typedef void typed_function(const typed_run *run);
 
-/* Asks for the thread scratch that cpu_pointwise uses. */
-weft_status cpu_pointwise_bind(step_call *call);
+/* Asks for the thread scratch that typed_map uses. */
+weft_status typed_map_bind(step_call *call);
 
 /* The first operand is the dense output, and the others broadcast to it. They are changed. */
-void cpu_pointwise(const step_call *call, tensor *operands, int count, pointwise_function *function,
-                   const void *context);
+void typed_map(const step_call *call, tensor *operands, int count, typed_function *function,
+               const void *context);
 
 /* A step that reads strided views of the node's inputs. */
-step *cpu_pointwise_add_step(lowering *l, const step_kind *kind, const node *n,
-                             size_t compiled_bytes);
+step *typed_map_add_step(lowering *l, const step_kind *kind, const node *n, size_t compiled_bytes);
 
 /* The index of a type in the kernels' tables by size. */
 static inline int size_class(data_type type) {

@@ -247,7 +247,7 @@ static void range(const uint8_t *x, int64_t count, uint8_t flip, int *out_least,
   *out_most = most;
 }
 
-INLINE void window_maxima(const column_fold *f, const uint8_t *x, uint8_t *out, int width,
+INLINE void window_maxima(const column_combination *f, const uint8_t *x, uint8_t *out, int width,
                           uint8_t flip) {
   uint8_t most[BYTE_RUN] = {0};
   for (int64_t a = 0; a < f->counts[0]; a++) {
@@ -263,7 +263,7 @@ INLINE void window_maxima(const column_fold *f, const uint8_t *x, uint8_t *out, 
 }
 
 /* The last `width` channels may overlap the ones before. */
-INLINE void pixel_maxima(const column_fold *f, const uint8_t *x, uint8_t *out, int width,
+INLINE void pixel_maxima(const column_combination *f, const uint8_t *x, uint8_t *out, int width,
                          uint8_t flip) {
   for (int64_t c = 0; c < f->width; c += width) {
     int64_t at = c + width <= f->width ? c : f->width - width;
@@ -271,8 +271,8 @@ INLINE void pixel_maxima(const column_fold *f, const uint8_t *x, uint8_t *out, i
   }
 }
 
-static void maxima(const column_fold *fold, uint8_t flip) {
-  const column_fold f = *fold;
+static void maxima(const column_combination *combine, uint8_t flip) {
+  const column_combination f = *combine;
   for (int64_t i = 0; i < f.repeats; i++) {
     const uint8_t *x = (const uint8_t *)f.x + i * f.x_step;
     uint8_t *out = (uint8_t *)f.out + i * f.out_step;

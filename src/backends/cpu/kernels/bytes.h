@@ -3,7 +3,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_BYTES_H
 #define WEFT_BACKENDS_CPU_KERNELS_BYTES_H
 
-#include "backends/cpu/kernels/fold.h"
+#include "backends/cpu/kernels/combine.h"
 
 /* An element q stands for (q - zero) * scale. */
 typedef struct {
@@ -59,7 +59,7 @@ struct bytes_kernels {
   void (*widen)(uint16_t *to, const uint8_t *from, int64_t count, uint8_t flip);
   /* The least and the greatest of some flipped bytes. */
   void (*range)(const uint8_t *x, int64_t count, uint8_t flip, int *out_least, int *out_most);
-  void (*maxima)(const column_fold *f, uint8_t flip);
+  void (*maxima)(const column_combination *f, uint8_t flip);
 };
 
 enum { BYTE_RUN = 32 };

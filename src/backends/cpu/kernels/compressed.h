@@ -32,7 +32,7 @@ static inline int64_t block_header_bytes(bool shares_zero) {
   return (int64_t)sizeof(float) + !shares_zero;
 }
 
-/* A stretch of a row of activations, rounded to bytes. It lies within one block. */
+/* A range of a row of activations, rounded to bytes. It lies within one block. */
 enum { MOST_GROUP_DEPTH = 16 };
 
 typedef struct {

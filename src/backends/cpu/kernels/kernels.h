@@ -1,22 +1,22 @@
-/* The kernels of one instruction set. Each family has a header that states its kernels' contracts
+/* The kernels of one instruction set. Each table has a header that states its kernels' contracts
  * and a source file that is compiled once for each set. Kernels see memory, never a graph. */
 #ifndef WEFT_BACKENDS_CPU_KERNELS_KERNELS_H
 #define WEFT_BACKENDS_CPU_KERNELS_KERNELS_H
 
 /* clang-format off */
-#define KERNEL_FAMILIES(X) \
+#define KERNEL_TABLES(X) \
   X(attention) \
   X(bytes) \
   X(compressed) \
   X(copy) \
   X(depthwise) \
-  X(fold) \
+  X(combine) \
   X(gemm) \
   X(integer) \
-  X(integer_depthwise) \
-  X(integer_gemm) \
-  X(integer_guard) \
-  X(integer_winograd) \
+  X(int8_depthwise) \
+  X(int8_gemm) \
+  X(int8_guard) \
+  X(int8_winograd) \
   X(map) \
   X(normalize) \
   X(quantize) \
@@ -28,9 +28,9 @@
 typedef struct {
   const char *isa;
   int lanes; /* floats in a vector */
-#define FAMILY_FIELD(family) const struct family##_kernels *family;
-  KERNEL_FAMILIES(FAMILY_FIELD)
-#undef FAMILY_FIELD
+#define TABLE_FIELD(table) const struct table##_kernels *table;
+  KERNEL_TABLES(TABLE_FIELD)
+#undef TABLE_FIELD
 } cpu_kernels;
 
 extern const cpu_kernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512,

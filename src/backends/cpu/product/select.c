@@ -8,7 +8,7 @@
 
 typedef struct {
   bool is_integer; /* else its weights alone are compressed */
-  integer_product product;
+  int8_product product;
   compressed_matrix matrix;
   chain chain;
   int leaf; /* the product's, or -1 if there is no chain */
@@ -20,7 +20,7 @@ static product_tail tail_of(const fused_product *f) {
 
 static bool match_product(const lowering *l, const node *n, fused_product *f) {
   if (lowering_is_taken(l, n)) return false;
-  f->is_integer = match_integer_product(l->graph, n, &f->product);
+  f->is_integer = match_int8_product(l->graph, n, &f->product);
   return f->is_integer || match_compressed_product(l->graph, n, &f->matrix);
 }
 
@@ -76,20 +76,20 @@ static unsigned kernel_abilities(const fused_product *f) {
 }
 
 static step *add_product_step(lowering *l, const fused_product *f, const value *result) {
-  const integer_product *p = &f->product;
-  const step_kind *kind = &quantized_gemm_kind;
-  void (*plan)(step * s) = quantized_gemm_plan;
-  if (quantized_is_depthwise(p) && p->input.strides[3] == 1 && result->type != WEFT_INT32) {
-    kind = &quantized_depthwise_kind;
-    plan = quantized_depthwise_plan;
-  } else if (quantized_is_winograd(cpu_kernels_of(l->device), p)) {
-    kind = &quantized_winograd_kind;
-    plan = quantized_winograd_plan;
+  const int8_product *p = &f->product;
+  const step_kind *kind = &int8_gemm_kind;
+  void (*plan)(step * s) = int8_gemm_plan;
+  if (int8_is_depthwise(p) && p->input.strides[3] == 1 && result->type != WEFT_INT32) {
+    kind = &int8_depthwise_kind;
+    plan = int8_depthwise_plan;
+  } else if (int8_is_winograd(cpu_kernels_of(l->device), p)) {
+    kind = &int8_winograd_kind;
+    plan = int8_winograd_plan;
   }
   step *s = epilogue_add_step(l, kind, p->node, p->bias, tail_of(f), kernel_abilities(f),
-                              sizeof(quantized_step));
+                              sizeof(int8_step));
   if (!s) return NULL;
-  quantized_step *q = s->compiled;
+  int8_step *q = s->compiled;
   q->product = *p;
   q->addend = -1;
   s->inputs[PRODUCT_INPUT] = p->input;
@@ -104,7 +104,7 @@ static step *add_quantizing_step(lowering *l, const fused_product *f, affine qua
                                  const value *result) {
   step *s = add_product_step(l, f, result);
   if (!s) return NULL;
-  quantized_step *q = s->compiled;
+  int8_step *q = s->compiled;
   q->quantizes = true;
   q->quantization = quantization;
   return s;
@@ -140,7 +140,7 @@ static step *add_summing_step(lowering *l, const node *n, const value *result) {
     }
     step *s = add_quantizing_step(l, &f, quantization, result);
     if (!s) return NULL;
-    quantized_step *q = s->compiled;
+    int8_step *q = s->compiled;
     q->sum = side ? (byte_sum){sum.b, sum.a, sum.result, sum.low, sum.high} : sum;
     q->addend = PRODUCT_LEAVES;
     s->inputs[q->addend] = view_dense(l->graph, operands[!side]);
@@ -165,7 +165,7 @@ static void lower_byte_function(lowering *l, const node *n, const byte_function 
     bytes_add_table_step(l, f);
     return;
   }
-  quantized_step *q = s->compiled;
+  int8_step *q = s->compiled;
   q->looks_up = true;
   byte_function_tabulate(l->graph, f, q->table);
 }

@@ -100,7 +100,7 @@ void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter,
   }
 }
 
-/* Whether the filter is stored depth first, so that a stretch of it has a piece of every panel. */
+/* Whether the filter is stored depth first, so that a range of it has a piece of every panel. */
 static bool parts_by_depth(const weight_layout *w, const tensor *filter) {
   return filter->shape[FILTER_CHANNELS] == w->depth &&
          filter->strides[FILTER_CHANNELS] > filter->strides[FILTER_COLUMNS];

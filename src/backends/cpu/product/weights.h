@@ -41,7 +41,7 @@ static inline int64_t weights_size(const weight_layout *w) {
 tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t depth_stride,
                       int64_t column_stride);
 
-/* Packing is cut into parts that read separate stretches of the filter. */
+/* Packing is cut into parts that read separate ranges of the filter. */
 int64_t weights_part_count(const weight_layout *w, const tensor *filter);
 
 /* What is read of `source`, the constant that the filter lies in, is evicted. It may be NULL. */

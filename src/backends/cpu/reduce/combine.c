@@ -3,7 +3,7 @@
 #include "backends/cpu/parallel/tasks.h"
 #include "base/integer.h"
 
-/* A long axis is folded in segments, which lets threads share it and bounds the rounding error.
+/* A long axis is combined in segments, which lets threads share it and bounds the rounding error.
  * Their number depends on the shape alone, so the result does not depend on the threads. */
 enum { MOST_SEGMENTS = 64, LEAST_SEGMENT_ITEMS = 8192, LEAST_SEGMENT_ROWS = 32 };
 
@@ -14,16 +14,16 @@ enum { STRIP = 512, ROWS_AT_ONCE = 16 };
 enum { MOST_FLOAT_ROWS = 256 };
 
 /* Adds to `totals` the rows of `f` that lie along its last axis, from `x` on. */
-static void add_line(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f,
-                     const float *x, double *totals) {
+static void add_line(const struct combine_kernels *kernels, combine_kind kind,
+                     const column_combination *f, const float *x, double *totals) {
   float sums[STRIP];
-  column_fold part = {.centres = f->centres,
-                      .out = sums,
-                      .width = f->width,
-                      .counts = {1, 1, 0},
-                      .strides = {0, 0, f->strides[2]},
-                      .repeats = 1,
-                      .factor = 1};
+  column_combination part = {.centres = f->centres,
+                             .out = sums,
+                             .width = f->width,
+                             .counts = {1, 1, 0},
+                             .strides = {0, 0, f->strides[2]},
+                             .repeats = 1,
+                             .factor = 1};
   for (int64_t row = 0; row < f->counts[2]; row += ROWS_AT_ONCE) {
     part.x = x + row * f->strides[2];
     part.counts[2] = min_i64(ROWS_AT_ONCE, f->counts[2] - row);
@@ -36,8 +36,8 @@ static void add_line(const struct fold_kernels *kernels, fold_kind kind, const c
 }
 
 /* For one repeat of at most STRIP columns. */
-static void sum_in_float64(const struct fold_kernels *kernels, fold_kind kind,
-                           const column_fold *f) {
+static void sum_in_float64(const struct combine_kernels *kernels, combine_kind kind,
+                           const column_combination *f) {
   double totals[STRIP];
   for (int64_t i = 0; i < f->width; i++) totals[i] = 0;
   for (int64_t a = 0; a < f->counts[0]; a++) {
@@ -49,15 +49,16 @@ static void sum_in_float64(const struct fold_kernels *kernels, fold_kind kind,
   for (int64_t i = 0; i < f->width; i++) ((float *)f->out)[i] = (float)(totals[i] * f->factor);
 }
 
-void fold_window(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f) {
+void combine_window(const struct combine_kernels *kernels, combine_kind kind,
+                    const column_combination *f) {
   const int64_t rows = f->counts[0] * f->counts[1] * f->counts[2];
-  if (fold_combiner(kind) != FOLD_SUM || rows <= 4 * MOST_FLOAT_ROWS) {
+  if (combine_of_parts(kind) != COMBINE_SUM || rows <= 4 * MOST_FLOAT_ROWS) {
     kernels->columns[kind](f);
     return;
   }
   for (int64_t repeat = 0; repeat < f->repeats; repeat++) {
     for (int64_t column = 0; column < f->width; column += STRIP) {
-      column_fold strip = *f;
+      column_combination strip = *f;
       strip.x = (const float *)f->x + repeat * f->x_step + column;
       strip.out = (float *)f->out + repeat * f->out_step + column;
       strip.width = min_i64(STRIP, f->width - column);
@@ -83,19 +84,19 @@ static int64_t segment_count(axis_split s) {
   return clamp_i64(most, 1, MOST_SEGMENTS);
 }
 
-int64_t fold_partial_count(axis_split shape) {
+int64_t combine_partial_count(axis_split shape) {
   int64_t segments = segment_count(shape);
   return segments > 1 ? shape.outer * segments * shape.inner : 0;
 }
 
 typedef struct {
-  axis_fold fold; /* its `out` is [outer, segments, inner] */
-  const struct fold_kernels *kernels;
+  axis_combination combine; /* its `out` is [outer, segments, inner] */
+  const struct combine_kernels *kernels;
   int64_t segments, strips;
-} fold_job;
+} combine_job;
 
-static void fold_strip(const fold_job *job, int64_t block, int64_t segment, int64_t column) {
-  const axis_fold *f = &job->fold;
+static void combine_strip(const combine_job *job, int64_t block, int64_t segment, int64_t column) {
+  const axis_combination *f = &job->combine;
   axis_split s = f->shape;
   int64_t begin = 0, end = s.count;
   if (job->segments > 1) {
@@ -109,14 +110,14 @@ static void fold_strip(const fold_job *job, int64_t block, int64_t segment, int6
     *out = job->kernels->row[f->kind](row, end - begin, centres ? *centres : 0);
     return;
   }
-  column_fold part = {.centres = centres,
-                      .out = out,
-                      .width = min_i64(STRIP, s.inner - column),
-                      .counts = {1, 1, 0},
-                      .strides = {0, 0, s.inner},
-                      .repeats = 1,
-                      .factor = 1};
-  if (fold_combiner(f->kind) == FOLD_SUM && end - begin > MOST_FLOAT_ROWS) {
+  column_combination part = {.centres = centres,
+                             .out = out,
+                             .width = min_i64(STRIP, s.inner - column),
+                             .counts = {1, 1, 0},
+                             .strides = {0, 0, s.inner},
+                             .repeats = 1,
+                             .factor = 1};
+  if (combine_of_parts(f->kind) == COMBINE_SUM && end - begin > MOST_FLOAT_ROWS) {
     part.x = f->x + (block * s.count + begin) * s.inner + column;
     part.counts[2] = end - begin;
     sum_in_float64(job->kernels, f->kind, &part);
@@ -130,13 +131,13 @@ static void fold_strip(const fold_job *job, int64_t block, int64_t segment, int6
   }
 }
 
-static void fold_strips(void *context, int64_t begin, int64_t end, int thread) {
+static void combine_strips(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
-  const fold_job *job = context;
+  const combine_job *job = context;
   int64_t strip = begin % job->strips, segment = begin / job->strips % job->segments;
   int64_t block = begin / job->strips / job->segments;
   for (int64_t unit = begin; unit < end; unit++) {
-    fold_strip(job, block, segment, strip * STRIP);
+    combine_strip(job, block, segment, strip * STRIP);
     if (++strip < job->strips) continue;
     strip = 0;
     if (++segment < job->segments) continue;
@@ -145,20 +146,22 @@ static void fold_strips(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
-static void fold_segments(const step_call *call, axis_fold f, int64_t segments) {
+static void combine_segments(const step_call *call, axis_combination f, int64_t segments) {
   axis_split s = f.shape;
-  fold_job job = {f, cpu_kernels_of(call->step->device)->fold, segments, ceil_div(s.inner, STRIP)};
+  combine_job job = {f, cpu_kernels_of(call->step->device)->combine, segments,
+                     ceil_div(s.inner, STRIP)};
   int64_t items = s.count / segments * min_i64(s.inner, STRIP);
-  double cycles = 20 + (double)items * (f.kind == FOLD_EXP ? 1.5 : 0.4);
-  cpu_for_ranges(call, s.outer * segments * job.strips, cycles, fold_strips, &job);
+  double cycles = 20 + (double)items * (f.kind == COMBINE_EXP ? 1.5 : 0.4);
+  cpu_for_ranges(call, s.outer * segments * job.strips, cycles, combine_strips, &job);
 }
 
-void cpu_fold(const step_call *call, const axis_fold *f) {
+void cpu_combine(const step_call *call, const axis_combination *f) {
   int64_t segments = segment_count(f->shape);
-  axis_fold first = *f;
+  axis_combination first = *f;
   if (segments > 1) first.out = f->partials;
-  fold_segments(call, first, segments);
+  combine_segments(call, first, segments);
   if (segments == 1) return;
   axis_split partials = {f->shape.outer, segments, f->shape.inner};
-  fold_segments(call, (axis_fold){fold_combiner(f->kind), partials, f->partials, NULL, f->out}, 1);
+  combine_segments(
+      call, (axis_combination){combine_of_parts(f->kind), partials, f->partials, NULL, f->out}, 1);
 }

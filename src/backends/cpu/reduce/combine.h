@@ -1,10 +1,10 @@
-/* Folding one axis of dense floats on a step's threads: what reductions, normalisation and global
+/* Combining one axis of dense floats on a step's threads: what reductions, normalisation and global
  * pooling share. */
 #ifndef WEFT_BACKENDS_CPU_REDUCE_COMBINE_H
 #define WEFT_BACKENDS_CPU_REDUCE_COMBINE_H
 
 #include "backends/cpu/device.h"
-#include "backends/cpu/kernels/fold.h"
+#include "backends/cpu/kernels/combine.h"
 
 /* A dense tensor seen as three axes, of which the middle one is worked on. */
 typedef struct {
@@ -21,20 +21,21 @@ static inline axis_split split_at(const tensor *t, int begin, int end) {
 axis_split split_take_last(tensor *t, int_list axes);
 
 typedef struct {
-  fold_kind kind;
+  combine_kind kind;
   axis_split shape;
   const float *x;
   const float *centres; /* as large as `out`; optional */
   float *out;           /* [outer, inner] */
-  float *partials;      /* room for fold_partial_count floats */
-} axis_fold;
+  float *partials;      /* room for combine_partial_count floats */
+} axis_combination;
 
-int64_t fold_partial_count(axis_split shape);
+int64_t combine_partial_count(axis_split shape);
 
-void cpu_fold(const step_call *call, const axis_fold *f);
+void cpu_combine(const step_call *call, const axis_combination *f);
 
 /* The `columns` kernel, except that a sum over a long window is kept in float64. `f` has no
  * centres, and does not accumulate. */
-void fold_window(const struct fold_kernels *kernels, fold_kind kind, const column_fold *f);
+void combine_window(const struct combine_kernels *kernels, combine_kind kind,
+                    const column_combination *f);
 
 #endif

@@ -27,7 +27,7 @@ static int64_t reduce_line(op_id op, data_type type, const int64_t *x, axis_spli
 static weft_status bind_reduction(step_call *call) {
   int64_t count = max_i64(tensor_count(&call->inputs[0]), tensor_count(&call->outputs[0]));
   call->scratch_bytes = (size_t)count * sizeof(int64_t);
-  return cpu_pointwise_bind(call);
+  return typed_map_bind(call);
 }
 
 /* A line's result lands no later than its own first element, so passes work in place. */
@@ -73,6 +73,6 @@ bool cpu_lower_integer_reduction(lowering *l, const node *n) {
       [OP_REDUCE_L1] = true,      [OP_REDUCE_MAX] = true, [OP_REDUCE_MIN] = true,
       [OP_REDUCE_PRODUCT] = true, [OP_REDUCE_SUM] = true, [OP_REDUCE_SUM_SQUARE] = true};
   if (!exact[n->op] || type_is_float(n->inputs.items[0]->type)) return false;
-  cpu_pointwise_add_step(l, &reduction_kind, n, 0);
+  typed_map_add_step(l, &reduction_kind, n, 0);
   return true;
 }

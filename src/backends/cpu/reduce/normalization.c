@@ -92,7 +92,8 @@ static weft_status bind_normalization(step_call *call) {
   }
   if (state->method == DOWN_COLUMNS) {
     axis_split s = state->shape;
-    call->scratch_bytes = (size_t)(2 * s.outer * s.inner + fold_partial_count(s)) * sizeof(float);
+    call->scratch_bytes =
+        (size_t)(2 * s.outer * s.inner + combine_partial_count(s)) * sizeof(float);
   }
   return WEFT_OK;
 }
@@ -137,12 +138,12 @@ static void normalize_columns(const step_call *call, job *j) {
   int64_t count = s.outer * s.inner;
   float *means = call->scratch, *factors = means + count, *partials = factors + count;
   if (j->how.centres) {
-    cpu_fold(call, &(axis_fold){FOLD_SUM, s, j->x, NULL, means, partials});
+    cpu_combine(call, &(axis_combination){COMBINE_SUM, s, j->x, NULL, means, partials});
     average_groups(means, call->state);
   } else {
     memset(means, 0, (size_t)count * sizeof *means);
   }
-  cpu_fold(call, &(axis_fold){FOLD_SQUARE, s, j->x, means, factors, partials});
+  cpu_combine(call, &(axis_combination){COMBINE_SQUARE, s, j->x, means, factors, partials});
   average_groups(factors, call->state);
   for (int64_t i = 0; i < count; i++) factors[i] = 1 / sqrtf(factors[i] + j->how.epsilon);
   j->means = means;

@@ -9,7 +9,7 @@
 enum { WIDTH_AXIS = SPATIAL_AXES - 1 };
 
 typedef struct {
-  fold_kind kind;
+  combine_kind kind;
   int size; /* of an element */
   bool counts_padding, is_global;
   int64_t images, channels; /* with channels first, each channel is an image of its own */
@@ -29,8 +29,8 @@ static weft_status bind_pooling(step_call *call) {
   op_id op = call->step->node->op;
   tensor in = image_as_volume(&call->inputs[0], options->layout);
   tensor out = image_as_volume(&call->outputs[0], options->layout);
-  p->kind = op == OP_MAX_POOL2D || op == OP_MAX_POOL3D ? FOLD_MAX : FOLD_SUM;
-  if (op == OP_L2_POOL2D) p->kind = FOLD_SQUARE;
+  p->kind = op == OP_MAX_POOL2D || op == OP_MAX_POOL3D ? COMBINE_MAX : COMBINE_SUM;
+  if (op == OP_L2_POOL2D) p->kind = COMBINE_SQUARE;
   p->counts_padding = options->count_padding;
   p->channels = options->layout == LAYOUT_NHWC ? in.shape[1] : 1;
   p->images = in.shape[0] * in.shape[1] / p->channels;
@@ -49,12 +49,13 @@ static weft_status bind_pooling(step_call *call) {
   const window_axis *a = &p->axes[WIDTH_AXIS];
   index_range origins = {0, p->in[WIDTH_AXIS] - (p->window[WIDTH_AXIS] - 1) * a->dilation};
   p->inside = indices_within((index_range){0, p->out[WIDTH_AXIS]}, -a->before, a->stride, origins);
-  if (p->is_global) call->scratch_bytes = fold_partial_count(global_shape(p)) * sizeof(float);
+  if (p->is_global) call->scratch_bytes = combine_partial_count(global_shape(p)) * sizeof(float);
   return WEFT_OK;
 }
 
 /* Sets one axis of `f`'s window for output `index`. Gives how many taps an average counts. */
-static int64_t place_window(const pooling_state *p, int axis, int64_t index, column_fold *f) {
+static int64_t place_window(const pooling_state *p, int axis, int64_t index,
+                            column_combination *f) {
   const window_axis *a = &p->axes[axis];
   int64_t origin = index * a->stride - a->before;
   index_range all = {0, p->window[axis]}, taps = all, counted = all;
@@ -77,9 +78,10 @@ static void pool_line(const step_call *call, int64_t line) {
   int64_t width = p->out[WIDTH_AXIS], slice = line / p->out[1], image = slice / p->out[0];
   int64_t pixel_bytes = p->channels * p->size;
   void *out = (char *)call->outputs[0].data + line * width * pixel_bytes;
-  column_fold f = {.x = (char *)call->inputs[0].data + image * global_shape(p).count * pixel_bytes,
-                   .width = p->channels,
-                   .out_step = p->channels};
+  column_combination f = {
+      .x = (char *)call->inputs[0].data + image * global_shape(p).count * pixel_bytes,
+      .width = p->channels,
+      .out_step = p->channels};
   double taps = (double)place_window(p, 0, slice % p->out[0], &f);
   taps *= (double)place_window(p, 1, line % p->out[1], &f);
   const void *row = f.x;
@@ -94,11 +96,11 @@ static void pool_line(const step_call *call, int64_t line) {
     } else if (p->size == 1) {
       kernels->bytes->maxima(&f, flip_of(call->inputs[0].type));
     } else {
-      f.factor = p->kind == FOLD_SUM ? (float)(1 / counted) : 1;
-      fold_window(kernels->fold, p->kind, &f);
+      f.factor = p->kind == COMBINE_SUM ? (float)(1 / counted) : 1;
+      combine_window(kernels->combine, p->kind, &f);
     }
   }
-  if (p->kind == FOLD_SQUARE) kernels->fold->square_roots(out, width * p->channels);
+  if (p->kind == COMBINE_SQUARE) kernels->combine->square_roots(out, width * p->channels);
 }
 
 static void pool_lines(void *call, int64_t begin, int64_t end, int thread) {
@@ -111,9 +113,11 @@ static void pool_globally(const step_call *call) {
   axis_split s = global_shape(p);
   float *out = call->outputs[0].data;
   int64_t count = s.outer * s.inner;
-  cpu_fold(call, &(axis_fold){p->kind, s, call->inputs[0].data, NULL, out, call->scratch});
-  if (p->kind == FOLD_SQUARE) cpu_kernels_of(call->step->device)->fold->square_roots(out, count);
-  for (int64_t i = 0; p->kind == FOLD_SUM && i < count; i++) out[i] /= (float)s.count;
+  cpu_combine(call,
+              &(axis_combination){p->kind, s, call->inputs[0].data, NULL, out, call->scratch});
+  if (p->kind == COMBINE_SQUARE)
+    cpu_kernels_of(call->step->device)->combine->square_roots(out, count);
+  for (int64_t i = 0; p->kind == COMBINE_SUM && i < count; i++) out[i] /= (float)s.count;
 }
 
 static weft_status run_pooling(step_call *call) {

@@ -24,7 +24,7 @@ static weft_status bind_reduction(step_call *call) {
     if (s.count == 1 && state->passes > 0) break;
     state->shapes[state->passes++] = s;
     state->buffer_count = max_i64(state->buffer_count, s.outer * s.inner);
-    partials = max_i64(partials, fold_partial_count(s));
+    partials = max_i64(partials, combine_partial_count(s));
   }
   if (state->passes == 1 && call->step->node->op != OP_REDUCE_LOG_SUM_EXP) state->buffer_count = 0;
   call->scratch_bytes = (size_t)(3 * state->buffer_count + partials + 1) * sizeof(float);
@@ -32,10 +32,10 @@ static weft_status bind_reduction(step_call *call) {
 }
 
 /* A logSumExp of logSumExps is that of all their elements, so every pass is the same. */
-static void log_sum_exp(const step_call *call, axis_fold f, float *maxima) {
-  cpu_fold(call, &(axis_fold){FOLD_MAX, f.shape, f.x, NULL, maxima, f.partials});
+static void log_sum_exp(const step_call *call, axis_combination f, float *maxima) {
+  cpu_combine(call, &(axis_combination){COMBINE_MAX, f.shape, f.x, NULL, maxima, f.partials});
   f.centres = maxima;
-  cpu_fold(call, &f);
+  cpu_combine(call, &f);
   for (int64_t i = 0; i < f.shape.outer * f.shape.inner; i++) {
     f.out[i] = isfinite(maxima[i]) ? maxima[i] + logf(f.out[i]) : maxima[i];
   }
@@ -43,34 +43,35 @@ static void log_sum_exp(const step_call *call, axis_fold f, float *maxima) {
 
 static void finish(const step_call *call) {
   float *out = call->outputs[0].data;
-  int64_t count = tensor_count(&call->outputs[0]), folded = tensor_count(&call->inputs[0]) / count;
+  int64_t count = tensor_count(&call->outputs[0]),
+          combined = tensor_count(&call->inputs[0]) / count;
   op_id op = call->step->node->op;
-  if (op == OP_REDUCE_L2) cpu_kernels_of(call->step->device)->fold->square_roots(out, count);
-  for (int64_t i = 0; op == OP_REDUCE_MEAN && i < count; i++) out[i] /= (float)folded;
+  if (op == OP_REDUCE_L2) cpu_kernels_of(call->step->device)->combine->square_roots(out, count);
+  for (int64_t i = 0; op == OP_REDUCE_MEAN && i < count; i++) out[i] /= (float)combined;
   for (int64_t i = 0; op == OP_REDUCE_LOG_SUM && i < count; i++) out[i] = logf(out[i]);
 }
 
 static weft_status run_reduction(step_call *call) {
-  static const fold_kind kinds[OP_COUNT] = {
-      [OP_REDUCE_L1] = FOLD_ABS,           [OP_REDUCE_L2] = FOLD_SQUARE,
-      [OP_REDUCE_LOG_SUM_EXP] = FOLD_EXP,  [OP_REDUCE_MAX] = FOLD_MAX,
-      [OP_REDUCE_MIN] = FOLD_MIN,          [OP_REDUCE_PRODUCT] = FOLD_PRODUCT,
-      [OP_REDUCE_SUM_SQUARE] = FOLD_SQUARE};
+  static const combine_kind kinds[OP_COUNT] = {
+      [OP_REDUCE_L1] = COMBINE_ABS,           [OP_REDUCE_L2] = COMBINE_SQUARE,
+      [OP_REDUCE_LOG_SUM_EXP] = COMBINE_EXP,  [OP_REDUCE_MAX] = COMBINE_MAX,
+      [OP_REDUCE_MIN] = COMBINE_MIN,          [OP_REDUCE_PRODUCT] = COMBINE_PRODUCT,
+      [OP_REDUCE_SUM_SQUARE] = COMBINE_SQUARE};
   const reduction_state *state = call->state;
   float *buffers = call->scratch;
   /* An empty input may have no address. */
-  axis_fold f = {.kind = kinds[call->step->node->op],
-                 .x = call->inputs[0].data ? call->inputs[0].data : buffers,
-                 .partials = buffers + 3 * state->buffer_count};
+  axis_combination f = {.kind = kinds[call->step->node->op],
+                        .x = call->inputs[0].data ? call->inputs[0].data : buffers,
+                        .partials = buffers + 3 * state->buffer_count};
   for (int pass = 0; pass < state->passes; pass++) {
     f.shape = state->shapes[pass];
     f.out =
         pass + 1 < state->passes ? buffers + pass % 2 * state->buffer_count : call->outputs[0].data;
-    if (f.kind == FOLD_EXP) {
+    if (f.kind == COMBINE_EXP) {
       log_sum_exp(call, f, buffers + 2 * state->buffer_count);
     } else {
-      cpu_fold(call, &f);
-      f.kind = fold_combiner(f.kind);
+      cpu_combine(call, &f);
+      f.kind = combine_of_parts(f.kind);
     }
     f.x = f.out;
   }

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct scan {
   const step_call *call;
-  const struct fold_kernels *kernels;
+  const struct combine_kernels *kernels;
   axis_split shape;
   void *x, *out;
   void (*function)(const struct scan *s, strip lines);
@@ -26,7 +26,7 @@ typedef struct scan {
 
 static void find_floats(const scan *s, strip lines) {
   bool last = ((const arg_options *)s->call->options)->select_last;
-  fold_kind kind = s->call->step->node->op == OP_ARG_MAX ? FOLD_MAX : FOLD_MIN;
+  combine_kind kind = s->call->step->node->op == OP_ARG_MAX ? COMBINE_MAX : COMBINE_MIN;
   const float *x = (const float *)s->x + lines.start;
   int64_t *out = (int64_t *)s->out + lines.line, count = s->shape.count, stride = s->shape.inner;
   if (stride == 1) {
@@ -35,7 +35,7 @@ static void find_floats(const scan *s, strip lines) {
   }
   float extremes[STRIP];
   int32_t rows[STRIP];
-  s->kernels->columns[kind](&(column_fold){
+  s->kernels->columns[kind](&(column_combination){
       x, NULL, extremes, lines.width, {1, 1, count}, {0, 0, stride}, .repeats = 1, .factor = 1});
   s->kernels->find_in_columns(x, (int32_t)count, stride, lines.width, extremes, last, rows);
   for (int64_t i = 0; i < lines.width; i++) out[i] = rows[i];
@@ -136,12 +136,12 @@ static weft_status bind_scan(step_call *call) {
     if (type_is_float(operands[i]->type)) continue;
     call->scratch_bytes += (size_t)tensor_count(operands[i]) * sizeof(int64_t);
   }
-  return cpu_pointwise_bind(call);
+  return typed_map_bind(call);
 }
 
 static weft_status run_scan(step_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
-  scan s = {call,      cpu_kernels_of(call->step->device)->fold, scan_shape(call), in->data,
+  scan s = {call,      cpu_kernels_of(call->step->device)->combine, scan_shape(call), in->data,
             out->data, is_sum(call) ? sum_floats : find_floats};
   if (!type_is_float(out->type)) s.out = call->scratch;
   if (!type_is_float(in->type)) {

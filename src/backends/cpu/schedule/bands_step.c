@@ -130,7 +130,7 @@ static int64_t task_count(const step_call *call) {
   return min_i64(call->max_threads, tensor_span(&call->outputs[0], 0, 2));
 }
 
-/* A thread has one long stretch, since the rows on each stretch's edge are made twice. */
+/* A thread has one long range, since the rows on each range's edge are made twice. */
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
   const int64_t height = call->outputs[0].shape[1], rows = tensor_span(&call->outputs[0], 0, 2);

@@ -2,8 +2,8 @@
 #ifndef WEFT_FORMATS_ONNX_OPERATORS_COMPOSE_H
 #define WEFT_FORMATS_ONNX_OPERATORS_COMPOSE_H
 
-#include "formats/lowering/values.h"
 #include "formats/onnx/operator_table.h"
+#include "formats/translation/values.h"
 #include "graph/checked.h"
 
 /* A shape or a list of axes under construction. It drops what does not fit, but by then it is too

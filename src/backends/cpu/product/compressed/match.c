@@ -69,8 +69,8 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
                            .depth_stride = t.strides[t.rank - 2],
                            .column_stride = t.strides[t.rank - 1]};
   if (m->depth > GEMM_FLOAT_DEPTH) return false;
-  /* Without blocks of its own, the depth is cut evenly into some of about a stretch. */
-  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, STRETCH_DEPTH)), BLOCK_MULTIPLE);
+  /* Without blocks of its own, the depth is cut evenly into some of about a slice. */
+  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
   if (source->op == OP_CAST) {
     if (!type_is_half(t.type)) return false;
     m->form = t.type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;

@@ -5,7 +5,7 @@
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/float/step.h"
 
-/* More rows than this pay for expanding a stretch of a panel once, for the float kernels. */
+/* More rows than this pay for expanding a slice of a panel once, for the float kernels. */
 enum { MOST_GEMV_ROWS = 4 };
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
   int64_t row_count;
   bool expands;
   /* If so: */
-  int64_t blocks_in_stretch;
+  int64_t blocks_in_slice;
   size_t pointers_at; /* in a thread's own scratch, after the floats */
   /* If not, the rows are prepared in the step's scratch. A band is the rows of one tile. */
   int64_t row_bytes, band_height;
@@ -45,8 +45,8 @@ static weft_status bind(step_call *call) {
   call->flops = 2.0 * (double)tensor_count(&call->outputs[0]) * (double)m->depth;
   call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES;
   if (s->expands) {
-    s->blocks_in_stretch = ceil_div(m->blocks, ceil_div(m->depth, STRETCH_DEPTH));
-    int64_t floats = layout.width * (s->blocks_in_stretch * m->block_depth + 1);
+    s->blocks_in_slice = ceil_div(m->blocks, ceil_div(m->depth, SLICE_DEPTH));
+    int64_t floats = layout.width * (s->blocks_in_slice * m->block_depth + 1);
     s->pointers_at = round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
     call->thread_scratch_bytes += s->pointers_at + s->split.most_rows * sizeof(float *);
     return WEFT_OK;
@@ -151,8 +151,8 @@ static void close_up(const weight_layout *layout, float *floats) {
   }
 }
 
-static void multiply_stretches(const step_call *call, gemm_block b, compressed_panel panel,
-                               float *floats, const float **a) {
+static void multiply_slices(const step_call *call, gemm_block b, compressed_panel panel,
+                            float *floats, const float **a) {
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
@@ -160,7 +160,7 @@ static void multiply_stretches(const step_call *call, gemm_block b, compressed_p
   weight_layout layout = *b.layout;
   b.layout = &layout;
   for (int64_t block = 0; block < m->blocks; block += panel.blocks) {
-    panel.blocks = min_i64(s->blocks_in_stretch, m->blocks - block);
+    panel.blocks = min_i64(s->blocks_in_slice, m->blocks - block);
     layout.depth = min_i64(panel.blocks * m->block_depth, m->depth - block * m->block_depth);
     c->kernels->expand[m->form](&panel, floats);
     close_up(&layout, floats);
@@ -199,7 +199,7 @@ static void run_expanding_task(void *context, int64_t task, int thread) {
                     .row = row,
                     .column = i * width,
                     .scratch = step_thread_scratch(call, thread)};
-    multiply_stretches(call, b, panel_at(call, i), floats, a);
+    multiply_slices(call, b, panel_at(call, i), floats, a);
   }
 }
 

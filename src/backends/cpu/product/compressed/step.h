@@ -23,8 +23,8 @@ void compressed_lower(lowering *l, const compressed_matrix *matrix, product_tail
 
 /* ---- Inside the step ---- */
 
-/* The float kernels take the depth in stretches of about this much. */
-enum { STRETCH_DEPTH = 384 };
+/* The float kernels take the depth in slices of about this much. */
+enum { SLICE_DEPTH = 384 };
 
 typedef struct {
   epilogue epilogue;

@@ -1,7 +1,7 @@
 /* Depthwise convolution on bytes, in patches that fit the first-level cache. */
 #include <math.h>
 
-#include "backends/cpu/kernels/integer_depthwise.h"
+#include "backends/cpu/kernels/int8_depthwise.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/int8/step.h"
 #include "base/integer.h"
@@ -16,11 +16,11 @@ enum { PATCH_ROWS = 8, PATCH_PIXELS = 2 * DEPTHWISE_TILE };
 /* Threads share out the channels of a small image in blocks of this many. */
 enum { CHANNEL_BLOCK = 64 };
 
-static int64_t span_of(const integer_product *p, const conv_options *o, int axis) {
+static int64_t span_of(const int8_product *p, const conv_options *o, int axis) {
   return window_span(p->filter.shape[FILTER_HEIGHT + axis], o->dilations.items[axis]);
 }
 
-bool quantized_is_depthwise(const integer_product *p) {
+bool int8_is_depthwise(const int8_product *p) {
   const int64_t *size = p->filter.shape;
   if (size[FILTER_GROUPS] == 1 || size[FILTER_COLUMNS] != 1 || size[FILTER_CHANNELS] != 1 ||
       size[FILTER_HEIGHT] * size[FILTER_WIDTH] > MOST_TAPS) {
@@ -41,7 +41,7 @@ bool quantized_is_depthwise(const integer_product *p) {
 }
 
 static const tensor *filter_of(const step *s) {
-  return &((const quantized_step *)s->compiled)->product.filter;
+  return &((const int8_step *)s->compiled)->product.filter;
 }
 
 static int64_t padded_channels(const step *s) {
@@ -52,8 +52,8 @@ static int64_t tap_count(const step *s) {
   return tensor_span(filter_of(s), FILTER_HEIGHT, FILTER_RANK);
 }
 
-void quantized_depthwise_plan(step *s) {
-  s->packed_bytes = quantized_columns_bytes(1, padded_channels(s)) +
+void int8_depthwise_plan(step *s) {
+  s->packed_bytes = int8_columns_bytes(1, padded_channels(s)) +
                     (size_t)(padded_channels(s) * (1 + tap_count(s))) * sizeof(float);
   s->pack_parts = 1;
 }
@@ -62,9 +62,9 @@ static void pack(const step *s, int part) {
   (void)part;
   const tensor *filter = filter_of(s);
   int64_t lanes = cpu_kernels_of(s->device)->lanes, taps = tap_count(s);
-  packed_columns columns = quantized_columns(s, 1, padded_channels(s));
+  packed_columns columns = int8_columns(s, 1, padded_channels(s));
   for (int64_t c = 0; c < filter->shape[FILTER_GROUPS]; c++) {
-    int32_t zero = quantized_pack_column(s, &columns, c, c);
+    int32_t zero = int8_pack_column(s, &columns, c, c);
     float *weights = (float *)columns.weights + c / lanes * (1 + taps) * lanes + c % lanes;
     weights[0] = (float)columns.offsets[c];
     for (int64_t tap = 0; tap < taps; tap++) {
@@ -83,7 +83,7 @@ typedef struct {
 /* A patch is at least twice as large as its windows' overlap, so little is converted twice. */
 static int64_t patch_size(const step_call *call, int axis, int64_t usual) {
   const conv_options *o = call->options;
-  const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
+  const int8_product *p = &((const int8_step *)call->step->compiled)->product;
   int64_t stride = o->strides.items[axis];
   int64_t most = ceil_div(max_i64(usual, 2 * (span_of(p, o, axis) - 1)), stride);
   int64_t whole = call->outputs[0].shape[1 + axis], size = ceil_div(whole, ceil_div(whole, most));
@@ -93,7 +93,7 @@ static int64_t patch_size(const step_call *call, int axis, int64_t usual) {
 static weft_status bind(step_call *call) {
   depthwise_state *s = call->state;
   const conv_options *o = call->options;
-  const integer_product *product = &((const quantized_step *)call->step->compiled)->product;
+  const int8_product *product = &((const int8_step *)call->step->compiled)->product;
   const tensor *in = &call->inputs[PRODUCT_INPUT], *out = &call->outputs[0];
   const int64_t lanes = cpu_kernels_of(call->step->device)->lanes;
   depthwise_patch *p = &s->whole;
@@ -109,12 +109,13 @@ static weft_status bind(step_call *call) {
                          .out_line_stride = out->shape[2] * out->shape[3],
                          .out_pixel_stride = out->shape[3]};
   p->lines = (p->rows - 1) * o->strides.items[0] + span_of(product, o, 0);
-  p->stretch = p->pixels + (span_of(product, o, 1) - 1) / p->phases;
-  const int64_t line = p->phases * p->stretch * lanes, across = product->filter.shape[FILTER_WIDTH];
+  p->phase_length = p->pixels + (span_of(product, o, 1) - 1) / p->phases;
+  const int64_t line = p->phases * p->phase_length * lanes,
+                across = product->filter.shape[FILTER_WIDTH];
   p->row_step = o->strides.items[0] * line;
   for (int64_t tap = 0; tap < p->taps; tap++) {
     int64_t y = tap / across * o->dilations.items[0], x = tap % across * o->dilations.items[1];
-    s->places[tap] = y * line + (x % p->phases * p->stretch + x / p->phases) * lanes;
+    s->places[tap] = y * line + (x % p->phases * p->phase_length + x / p->phases) * lanes;
     s->places[tap] *= sizeof(float);
   }
   s->counts[0] = out->shape[0];
@@ -142,18 +143,18 @@ static void skip_channels(depthwise_patch *p, int64_t count) {
 static void run_through_sums(const step_call *call, depthwise_patch p, sum_tile tile, int thread) {
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const int64_t lanes = kernels->lanes, pitch = round_up(p.pixels, DEPTHWISE_TILE) * lanes;
-  p.sums = p.floats + p.lines * p.phases * p.stretch * lanes;
+  p.sums = p.floats + p.lines * p.phases * p.phase_length * lanes;
   for (int64_t left = p.channels; left > 0; left -= lanes, tile.column += lanes) {
     p.channels = min_i64(left, lanes);
-    kernels->integer_depthwise->patch(&p);
+    kernels->int8_depthwise->patch(&p);
     for (int64_t y = 0; y < p.rows; y++) {
       for (int64_t x = 0; x < p.pixels; x += FINISH_ROWS) {
-        quantized_finish(call,
-                         &(sum_tile){p.sums + y * pitch + x * lanes, true, lanes,
-                                     tile.row + y * call->outputs[0].shape[2] + x,
-                                     min_i64(FINISH_ROWS, p.pixels - x), tile.column, p.channels,
-                                     p.how.scales, p.how.bias, p.how.factor},
-                         thread);
+        int8_finish(call,
+                    &(sum_tile){p.sums + y * pitch + x * lanes, true, lanes,
+                                tile.row + y * call->outputs[0].shape[2] + x,
+                                min_i64(FINISH_ROWS, p.pixels - x), tile.column, p.channels,
+                                p.how.scales, p.how.bias, p.how.factor},
+                    thread);
       }
     }
     if (left > lanes) skip_channels(&p, lanes);
@@ -162,7 +163,7 @@ static void run_through_sums(const step_call *call, depthwise_patch p, sum_tile 
 
 static void run_patch(const step_call *call, int64_t index, int thread) {
   const depthwise_state *s = call->state;
-  const quantized_step *q = call->step->compiled;
+  const int8_step *q = call->step->compiled;
   const conv_options *o = call->options;
   const tensor *in = &call->inputs[PRODUCT_INPUT];
   const int64_t *size = call->outputs[0].shape;
@@ -180,16 +181,16 @@ static void run_patch(const step_call *call, int64_t index, int thread) {
   p.lines -= missing * o->strides.items[0];
   p.pixels = min_i64(p.pixels, size[2] - x);
   p.channels = min_i64(p.channels, size[3] - channel);
-  p.floats = quantized_sums(call, thread);
+  p.floats = int8_sums(call, thread);
   if (q->quantizes && q->addend < 0 && q->epilogue.program.count == 0) {
     p.bytes = (uint8_t *)call->outputs[0].data + first * size[3] + channel;
-    cpu_kernels_of(call->step->device)->integer_depthwise->patch(&p);
+    cpu_kernels_of(call->step->device)->int8_depthwise->patch(&p);
   } else {
     run_through_sums(call, p, (sum_tile){.row = first, .column = channel}, thread);
   }
   const int64_t together = p.pixels == size[2] ? p.rows : 1;
   for (int64_t row = 0; row < p.rows; row += together) {
-    quantized_look_up(call, first + row * size[2], together * p.pixels, channel, p.channels);
+    int8_look_up(call, first + row * size[2], together * p.pixels, channel, p.channels);
   }
 }
 
@@ -199,12 +200,12 @@ static void run_patches(void *call, int64_t begin, int64_t end, int thread) {
 
 static weft_status run(step_call *call) {
   depthwise_state *s = call->state;
-  const quantized_step *q = call->step->compiled;
-  const packed_columns columns = quantized_columns(call->step, 1, padded_channels(call->step));
+  const int8_step *q = call->step->compiled;
+  const packed_columns columns = int8_columns(call->step, 1, padded_channels(call->step));
   depthwise_patch *p = &s->whole;
   /* An empty input may have no address. */
   p->input = call->inputs[PRODUCT_INPUT].data ? call->inputs[PRODUCT_INPUT].data : columns.weights;
-  p->quantization = quantized_input(call);
+  p->quantization = int8_input(call);
   p->places = s->places;
   p->weights = columns.weights;
   p->how = (rescaling){true,
@@ -220,8 +221,8 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-const step_kind quantized_depthwise_kind = {.name = "integer depthwise",
-                                            .state_size = sizeof(depthwise_state),
-                                            .bind = bind,
-                                            .run = run,
-                                            .pack = pack};
+const step_kind int8_depthwise_kind = {.name = "integer depthwise",
+                                       .state_size = sizeof(depthwise_state),
+                                       .bind = bind,
+                                       .run = run,
+                                       .pack = pack};

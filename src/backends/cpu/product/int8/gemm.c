@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "backends/cpu/kernels/copy.h"
-#include "backends/cpu/kernels/integer_guard.h"
+#include "backends/cpu/kernels/int8_guard.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/int8/packing.h"
 
@@ -39,7 +39,7 @@ static weft_status bind_copy(step_call *call, gemm_state *s, const conv_options 
 }
 
 /* A matmul's input is seen as an image whose lines are one pixel wide. */
-static tensor as_image(const integer_product *p, tensor input) {
+static tensor as_image(const int8_product *p, tensor input) {
   if (is_convolution(p)) return input;
   int last = input.rank++;
   input.shape[last] = input.shape[last - 1];
@@ -50,14 +50,14 @@ static tensor as_image(const integer_product *p, tensor input) {
 
 static weft_status bind(step_call *call) {
   gemm_state *s = call->state;
-  const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
+  const int8_product *p = &((const int8_step *)call->step->compiled)->product;
   const conv_options *o = product_window(p, call->options);
   const tensor *out = &call->outputs[0];
   const packing g = s->packing = packing_of(call->step);
   s->input = s->source = as_image(p, call->inputs[PRODUCT_INPUT]);
   int last = s->input.rank - 1;
   s->flip = flip_of(s->input.type);
-  if (g.element_size == 1) s->flip ^= cpu_kernels_of(call->step->device)->integer_gemm->quad_flip;
+  if (g.element_size == 1) s->flip ^= cpu_kernels_of(call->step->device)->int8_gemm->quad_flip;
   s->copies = g.element_size != 1 || s->flip != 0 || s->input.strides[last] != 1 ||
               g.taps * p->filter.shape[FILTER_CHANNELS] % UNIT_BYTES != 0 ||
               (g.taps > 1 && s->input.strides[last - 1] != s->input.shape[last]);
@@ -66,7 +66,7 @@ static weft_status bind(step_call *call) {
   call->scratch_bytes = s->copy_at =
       round_up(g.panels.depth * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
   call->thread_scratch_bytes = FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES +
-                               (s->split.most_rows + INTEGER_TILE_ROWS) * sizeof(uint8_t *);
+                               (s->split.most_rows + INT8_TILE_ROWS) * sizeof(uint8_t *);
   if (s->copies) TRY(bind_copy(call, s, o));
   s->origins = s->source;
   s->origins.rank = last;
@@ -84,7 +84,7 @@ static void copy_lines(void *context, int64_t begin, int64_t end, int thread) {
   const step_call *call = context;
   const gemm_state *s = call->state;
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
-  const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
+  const int8_product *p = &((const int8_step *)call->step->compiled)->product;
   const dim *padding = product_window(p, call->options)->padding.items;
   const tensor *in = &s->input;
   const int last = in->rank - 1;
@@ -124,7 +124,7 @@ static void point_at_rows(const gemm_state *s, const uint8_t *start, int64_t fir
     const int64_t end = min_i64(count, done + width - x);
     for (int64_t at = 0; done < end; at += stride) a[done++] = row + at;
   }
-  integer_repeat_last_row(a, count);
+  int8_repeat_last_row(a, count);
 }
 
 /* A task's rows, and the group whose weights they meet. */
@@ -141,49 +141,49 @@ static uint32_t kernel_zero(const gemm_state *s) {
 
 static void run_panel(const step_call *call, const row_block *rows, int64_t panel, int thread) {
   const gemm_state *s = call->state;
-  const quantized_step *q = call->step->compiled;
-  const struct integer_gemm_kernels *kernels = cpu_kernels_of(call->step->device)->integer_gemm;
+  const int8_step *q = call->step->compiled;
+  const struct int8_gemm_kernels *kernels = cpu_kernels_of(call->step->device)->int8_gemm;
   const packing *g = &s->packing;
   const weight_layout *w = &g->panels;
   const packed_columns columns = packing_columns(call->step, g);
   const int64_t place = rows->group * w->padded_columns + panel * w->width;
   const int64_t width = weights_panel_width(w, panel);
   const uint32_t zero = kernel_zero(s);
-  int32_t initial[INTEGER_MOST_COLUMNS];
+  int32_t initial[INT8_MOST_COLUMNS];
   for (int64_t i = 0; i < width; i++) {
     initial[i] = (int32_t)(columns.offsets[place + i] - zero * columns.weight_sums[place + i]);
   }
-  integer_panel p = {.a = rows->a,
-                     .places = call->scratch,
-                     .units = w->depth,
-                     .b = packing_panel(&columns, g, rows->group, panel),
-                     .initial = initial,
-                     .sums = quantized_sums(call, thread)};
+  int8_panel p = {.a = rows->a,
+                  .places = call->scratch,
+                  .units = w->depth,
+                  .b = packing_panel(&columns, g, rows->group, panel),
+                  .initial = initial,
+                  .sums = int8_sums(call, thread)};
   /* While this panel's tiles run, they fetch the next one, which is about as large, between them.
    */
   int64_t used = w->depth * width * UNIT_BYTES;
   if (q->form == UNIT_GUARDED_QUADS && rows->count > 1) {
-    used += ((const integer_guard *)(p.b + used))->bytes;
+    used += ((const int8_guard *)(p.b + used))->bytes;
   }
   p.prefetch = (uintptr_t)p.b + g->panel_bytes;
-  p.prefetch_step = integer_prefetch_step(used, w->depth, rows->count);
-  sum_tile tile = quantized_tile(&columns, w, rows->group, panel, s->quantization.scale);
+  p.prefetch_step = int8_prefetch_step(used, w->depth, rows->count);
+  sum_tile tile = int8_tile(&columns, w, rows->group, panel, s->quantization.scale);
   tile.sums = p.sums;
   tile.row = rows->first;
-  const int64_t chunk = INTEGER_MOST_COLUMNS / width * FINISH_ROWS;
+  const int64_t chunk = INT8_MOST_COLUMNS / width * FINISH_ROWS;
   for (int64_t left = rows->count; left > 0; left -= chunk, p.a += p.rows, tile.row += p.rows) {
     tile.rows = p.rows = min_i64(chunk, left);
     kernels->panels[q->form][width / w->lanes - 1](&p);
-    quantized_finish(call, &tile, thread);
-    p.prefetch += chunk / INTEGER_TILE_ROWS * w->depth * p.prefetch_step;
+    int8_finish(call, &tile, thread);
+    p.prefetch += chunk / INT8_TILE_ROWS * w->depth * p.prefetch_step;
   }
 }
 
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
   const gemm_state *s = call->state;
-  const quantized_step *q = call->step->compiled;
-  const uint8_t **a = (const uint8_t **)((char *)quantized_sums(call, thread) + FINISH_TILE_BYTES);
+  const int8_step *q = call->step->compiled;
+  const uint8_t **a = (const uint8_t **)((char *)int8_sums(call, thread) + FINISH_TILE_BYTES);
   gemm_block block;
   const gemm_origin origin = gemm_split_task(&s->split, task, &block);
   row_block rows = {a, .group = origin.batch, .first = origin.row, .count = block.rows};
@@ -195,22 +195,22 @@ static void run_task(void *context, int64_t task, int thread) {
   }
   const weight_layout *w = &s->packing.panels;
   int64_t first = block.first_panel * w->width;
-  quantized_look_up(call, rows.first, rows.count, rows.group * w->columns + first,
-                    min_i64(block.end_panel * w->width, w->columns) - first);
+  int8_look_up(call, rows.first, rows.count, rows.group * w->columns + first,
+               min_i64(block.end_panel * w->width, w->columns) - first);
 }
 
 static weft_status run(step_call *call) {
   gemm_state *s = call->state;
-  const integer_product *p = &((const quantized_step *)call->step->compiled)->product;
+  const int8_product *p = &((const int8_step *)call->step->compiled)->product;
   const dim *dilations = product_window(p, call->options)->dilations.items;
   int last = s->input.rank - 1;
   int64_t *places = call->scratch, across = p->filter.shape[FILTER_WIDTH] / s->packing.taps;
   for (int64_t i = 0; i < s->packing.segments; i++) {
     int64_t start = i / across * dilations[0] * s->source.strides[last - 2] +
                     i % across * dilations[1] * s->source.strides[last - 1];
-    integer_place_units(places + i * s->packing.units, start, s->packing.units);
+    int8_place_units(places + i * s->packing.units, start, s->packing.units);
   }
-  s->quantization = quantized_input(call);
+  s->quantization = int8_input(call);
   s->source.data = s->input.data = call->inputs[PRODUCT_INPUT].data;
   if (s->copies) {
     s->source.data = (char *)call->scratch + s->copy_at;
@@ -221,8 +221,8 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-const step_kind quantized_gemm_kind = {.name = "integer gemm",
-                                       .state_size = sizeof(gemm_state),
-                                       .bind = bind,
-                                       .run = run,
-                                       .pack = packing_fill};
+const step_kind int8_gemm_kind = {.name = "integer gemm",
+                                  .state_size = sizeof(gemm_state),
+                                  .bind = bind,
+                                  .run = run,
+                                  .pack = packing_fill};

@@ -85,7 +85,7 @@ static bool scales_columns(graph *g, const value *scales, const view *weights, i
   return true;
 }
 
-static bool match_dequantized_operands(graph *g, integer_product *p, view *out_weights) {
+static bool match_dequantized_operands(graph *g, int8_product *p, view *out_weights) {
   value_list in = p->node->inputs;
   const node *input = view_quantized(g, in.items[0], &p->input);
   const node *weights = view_quantized(g, in.items[1], out_weights);
@@ -100,7 +100,7 @@ static bool match_dequantized_operands(graph *g, integer_product *p, view *out_w
          scales_columns(g, p->scales, out_weights, is_convolution(p) ? 0 : out_weights->rank - 1);
 }
 
-static bool match_integer_operands(graph *g, integer_product *p, view *out_weights) {
+static bool match_integer_operands(graph *g, int8_product *p, view *out_weights) {
   value_list in = p->node->inputs;
   const value *result = p->node->outputs.items[0];
   dim columns = result->shape[result->rank - 1];
@@ -112,7 +112,7 @@ static bool match_integer_operands(graph *g, integer_product *p, view *out_weigh
          (is_convolution(p) ? is_vector : is_row)(g, p->zeros, columns);
 }
 
-static bool match_filter(integer_product *p, const view *weights) {
+static bool match_filter(int8_product *p, const view *weights) {
   tensor t;
   if (!type_is_byte(weights->base->type) || !view_constant(weights, &t) || tensor_count(&t) == 0)
     return false;
@@ -137,7 +137,7 @@ static const node *private_input(const node *n, int index) {
 }
 
 /* Takes a scale that is constant, or single, or the product of two such. */
-static bool match_scale(const value *v, integer_product *p) {
+static bool match_scale(const value *v, int8_product *p) {
   const node *parts = value_made_by(v, OP_MUL);
   if (v->data) {
     p->scales = v;
@@ -154,7 +154,7 @@ static bool match_scale(const value *v, integer_product *p) {
 }
 
 /* The cast that `n` multiplies by scales, or NULL. */
-static const node *scaled_cast(const node *n, integer_product *p) {
+static const node *scaled_cast(const node *n, int8_product *p) {
   for (int i = 0; i < 2; i++) {
     const node *cast = private_input(n, i);
     if (cast && cast->op == OP_CAST) return match_scale(n->inputs.items[!i], p) ? cast : NULL;
@@ -172,17 +172,17 @@ static bool is_zero(const value *v) {
 }
 
 /* An integer operator's sums may wrap, but those that stand for floats must not. */
-static bool sums_fit(const integer_product *p) {
+static bool sums_fit(const int8_product *p) {
   const int64_t largest_weight =
       UINT8_MAX - (p->filter.type == WEFT_INT8 && is_zero(p->zeros) ? INT8_MAX : 0);
   return tensor_span(&p->filter, FILTER_HEIGHT, FILTER_RANK) <=
          INT32_MAX / (UINT8_MAX * largest_weight);
 }
 
-bool match_integer_product(graph *g, const node *n, integer_product *out_product) {
-  integer_product *p = out_product;
+bool match_int8_product(graph *g, const node *n, int8_product *out_product) {
+  int8_product *p = out_product;
   bool is_float = n->op == OP_MATMUL || n->op == OP_CONV2D;
-  *p = (integer_product){0};
+  *p = (int8_product){0};
   if (n->op == OP_MUL && n->outputs.items[0]->type == WEFT_FLOAT32) n = scaled_cast(n, p);
   if (n && n->op == OP_CAST && n->outputs.items[0]->type == WEFT_FLOAT32) n = private_input(n, 0);
   if (n && n->op == OP_ADD) {

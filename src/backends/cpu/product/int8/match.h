@@ -21,20 +21,20 @@ typedef struct {
   tensor filter;
   /* Constants with one element, or one for each column of each group; optional. */
   const value *zeros, *offsets, *scales, *bias;
-} integer_product;
+} int8_product;
 
-static inline bool is_convolution(const integer_product *p) {
+static inline bool is_convolution(const int8_product *p) {
   return p->node->op == OP_CONV2D || p->node->op == OP_CONV_INTEGER;
 }
 
 /* Whether the graph describes a float product, whose roundings need not be repeated. */
-static inline bool is_dequantized(const integer_product *p) {
+static inline bool is_dequantized(const int8_product *p) {
   return p->node->op == OP_CONV2D || p->node->op == OP_MATMUL;
 }
 
 /* Whether `n` is a float product of two dequantizeLinear nodes, or an integer product, which may be
  * followed by a constant add, a cast to float32 and a multiplication by its scales. */
-bool match_integer_product(graph *g, const node *n, integer_product *out_product);
+bool match_int8_product(graph *g, const node *n, int8_product *out_product);
 
 /* Whether a quantizeLinear or dequantizeLinear node is between float32 and bytes, with a single
  * constant zero point and a single constant plain scale. */

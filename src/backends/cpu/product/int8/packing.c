@@ -2,18 +2,18 @@
 
 #include <stdlib.h>
 
-#include "backends/cpu/kernels/integer_guard.h"
+#include "backends/cpu/kernels/int8_guard.h"
 
 enum { PART_UNITS = 1 << 16, SAMPLED_PAIRS = 4096 };
 
-const conv_options *product_window(const integer_product *p, const void *options) {
+const conv_options *product_window(const int8_product *p, const void *options) {
   static const dim zeros[] = {0, 0, 0, 0}, ones[] = {1, 1};
   static const conv_options pointwise = {{4, zeros}, {2, ones}, {2, ones}, 1};
   return is_convolution(p) ? options : &pointwise;
 }
 
 weight_layout packing_layout(const cpu_kernels *kernels, int64_t units, int64_t columns) {
-  int vectors = kernels->integer_gemm->vectors;
+  int vectors = kernels->int8_gemm->vectors;
   if (vectors > 3 && ceil_div(columns, kernels->lanes) % 3 == 0 &&
       columns % (vectors * kernels->lanes) != 0) {
     vectors = 3;
@@ -21,8 +21,8 @@ weight_layout packing_layout(const cpu_kernels *kernels, int64_t units, int64_t 
   return weight_layout_of(kernels, units, columns, vectors);
 }
 
-sum_tile quantized_tile(const packed_columns *columns, const weight_layout *w, int64_t group,
-                        int64_t panel, float input_scale) {
+sum_tile int8_tile(const packed_columns *columns, const weight_layout *w, int64_t group,
+                   int64_t panel, float input_scale) {
   const int64_t column = panel * w->width, place = group * w->padded_columns + column;
   const int64_t width = weights_panel_width(w, panel);
   return (sum_tile){.stride = width,
@@ -34,7 +34,7 @@ sum_tile quantized_tile(const packed_columns *columns, const weight_layout *w, i
 }
 
 packing packing_of(const step *s) {
-  const quantized_step *q = s->compiled;
+  const int8_step *q = s->compiled;
   const cpu_kernels *kernels = cpu_kernels_of(s->device);
   const int64_t *size = q->product.filter.shape;
   const conv_options *o = product_window(&q->product, s->node->options);
@@ -47,15 +47,15 @@ packing packing_of(const step *s) {
   if (g.panels.panels == 1) row_bytes = g.panels.padded_columns * UNIT_BYTES;
   g.panel_bytes = g.panels.depth * row_bytes;
   if (q->form == UNIT_GUARDED_QUADS) {
-    g.panel_bytes += integer_guard_room(g.panels.depth, row_bytes, q->small_weights);
+    g.panel_bytes += int8_guard_room(g.panels.depth, row_bytes, q->small_weights);
     g.panel_bytes = round_up(g.panel_bytes, MEMORY_ALIGNMENT);
   }
   return g;
 }
 
 packed_columns packing_columns(const step *s, const packing *g) {
-  const quantized_step *q = s->compiled;
-  return quantized_columns(s, q->product.filter.shape[FILTER_GROUPS], g->panels.padded_columns);
+  const int8_step *q = s->compiled;
+  return int8_columns(s, q->product.filter.shape[FILTER_GROUPS], g->panels.padded_columns);
 }
 
 static void byte_range(const cpu_kernels *kernels, const value *v, int *out_least, int *out_most) {
@@ -77,9 +77,9 @@ static bool saturates_often(const value *weights, int zero, int lanes) {
 }
 
 /* The fastest form that is exact for every weight less its zero point. */
-static void choose_form(const cpu_kernels *kernels, quantized_step *q) {
-  const integer_product *p = &q->product;
-  q->form = kernels->integer_gemm->best_form();
+static void choose_form(const cpu_kernels *kernels, int8_step *q) {
+  const int8_product *p = &q->product;
+  q->form = kernels->int8_gemm->best_form();
   if (q->form == UNIT_PAIRS) return;
   int least, most, least_zero = flip_of(p->weights->type), most_zero = least_zero;
   byte_range(kernels, p->weights, &least, &most);
@@ -99,13 +99,13 @@ static int64_t panels_in_part(const weight_layout *w) {
   return ceil_div(PART_UNITS, w->depth * w->width);
 }
 
-void quantized_gemm_plan(step *s) {
-  quantized_step *q = s->compiled;
+void int8_gemm_plan(step *s) {
+  int8_step *q = s->compiled;
   choose_form(cpu_kernels_of(s->device), q);
   packing g = packing_of(s);
   int64_t groups = q->product.filter.shape[FILTER_GROUPS], panels = groups * g.panels.panels;
   s->packed_bytes =
-      quantized_columns_bytes(groups, g.panels.padded_columns) + (size_t)(panels * g.panel_bytes);
+      int8_columns_bytes(groups, g.panels.padded_columns) + (size_t)(panels * g.panel_bytes);
   s->pack_parts = (int)ceil_div(panels, panels_in_part(&g.panels));
 }
 
@@ -151,7 +151,7 @@ __attribute__((always_inline)) static inline uint32_t pack_segment(const tensor 
 }
 
 static void fill_panel(const step *s, const packing *g, int64_t group, int64_t panel) {
-  const quantized_step *q = s->compiled;
+  const int8_step *q = s->compiled;
   const tensor *filter = &q->product.filter;
   const weight_layout *w = &g->panels;
   const packed_columns columns = packing_columns(s, g);
@@ -159,7 +159,7 @@ static void fill_panel(const step *s, const packing *g, int64_t group, int64_t p
   char *start = packing_panel(&columns, g, group, panel);
   for (int64_t column = first; column < min_i64(first + width, w->columns); column++) {
     int64_t channel = group * w->columns + column, place = group * w->padded_columns + column;
-    int32_t zero = quantized_pack_column(s, &columns, place, channel);
+    int32_t zero = int8_pack_column(s, &columns, place, channel);
     uint32_t *to = (uint32_t *)start + (column - first), sum = 0;
     for (int64_t segment = 0; segment < g->segments; segment++, to += g->units * width) {
       int64_t tap = (channel * g->segments + segment) * g->taps;
@@ -171,13 +171,13 @@ static void fill_panel(const step *s, const packing *g, int64_t group, int64_t p
     columns.weight_sums[place] = (int32_t)sum;
   }
   if (q->form != UNIT_GUARDED_QUADS) return;
-  cpu_kernels_of(s->device)->integer_guard->add(start, w->depth, (int)(width / w->lanes),
-                                                g->units % RUN_MULTIPLE == 0,
-                                                g->panel_bytes - w->depth * width * UNIT_BYTES);
+  cpu_kernels_of(s->device)->int8_guard->add(start, w->depth, (int)(width / w->lanes),
+                                             g->units % RUN_MULTIPLE == 0,
+                                             g->panel_bytes - w->depth * width * UNIT_BYTES);
 }
 
 void packing_fill(const step *s, int part) {
-  const integer_product *p = &((const quantized_step *)s->compiled)->product;
+  const int8_product *p = &((const int8_step *)s->compiled)->product;
   const packing g = packing_of(s);
   const int64_t panels = g.panels.panels, total = p->filter.shape[FILTER_GROUPS] * panels;
   const int64_t first = part * panels_in_part(&g.panels);

@@ -1,4 +1,4 @@
-/* How the weights of an integer product are laid out for kernels/integer_gemm.h. */
+/* How the weights of an integer product are laid out for kernels/int8_gemm.h. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_INT8_PACKING_H
 #define WEFT_BACKENDS_CPU_PRODUCT_INT8_PACKING_H
 
@@ -18,8 +18,8 @@ typedef struct {
 weight_layout packing_layout(const cpu_kernels *kernels, int64_t units, int64_t columns);
 
 /* A panel's tile, still without its sums and rows. */
-sum_tile quantized_tile(const packed_columns *columns, const weight_layout *w, int64_t group,
-                        int64_t panel, float input_scale);
+sum_tile int8_tile(const packed_columns *columns, const weight_layout *w, int64_t group,
+                   int64_t panel, float input_scale);
 
 packing packing_of(const step *s);
 packed_columns packing_columns(const step *s, const packing *g);
@@ -33,6 +33,6 @@ static inline char *packing_panel(const packed_columns *columns, const packing *
 void packing_fill(const step *s, int part);
 
 /* A convolution's options; for a matmul, those of a pointwise one. */
-const conv_options *product_window(const integer_product *p, const void *options);
+const conv_options *product_window(const int8_product *p, const void *options);
 
 #endif

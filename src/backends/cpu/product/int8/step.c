@@ -4,11 +4,11 @@
 
 enum { COLUMN_TABLES = 4 };
 
-size_t quantized_columns_bytes(int64_t groups, int64_t padded) {
+size_t int8_columns_bytes(int64_t groups, int64_t padded) {
   return (size_t)(COLUMN_TABLES * groups * padded) * sizeof(float);
 }
 
-packed_columns quantized_columns(const step *s, int64_t groups, int64_t padded) {
+packed_columns int8_columns(const step *s, int64_t groups, int64_t padded) {
   int64_t count = groups * padded;
   int32_t *integers = s->packed;
   float *reals = (float *)(integers + 2 * count);
@@ -21,17 +21,17 @@ static double channel_element(const value *v, int64_t channel, double if_absent)
   return value_scalar(v, &only) ? only : element_real(v->type, v->data, channel);
 }
 
-int32_t quantized_weight_zero(const integer_product *p, int64_t channel) {
+int32_t int8_weight_zero(const int8_product *p, int64_t channel) {
   return (int32_t)channel_element(p->zeros, channel, 0);
 }
 
-int32_t quantized_pack_column(const step *s, const packed_columns *columns, int64_t place,
-                              int64_t channel) {
-  const quantized_step *q = s->compiled;
+int32_t int8_pack_column(const step *s, const packed_columns *columns, int64_t place,
+                         int64_t channel) {
+  const int8_step *q = s->compiled;
   columns->offsets[place] = (int32_t)channel_element(q->product.offsets, channel, 0);
   columns->scales[place] = (float)channel_element(q->product.scales, channel, 1);
   columns->bias[place] = (float)channel_element(q->epilogue.bias, channel, 0);
-  return quantized_weight_zero(&q->product, channel);
+  return int8_weight_zero(&q->product, channel);
 }
 
 void constant_evict(const value *v) {
@@ -40,7 +40,7 @@ void constant_evict(const value *v) {
   value_evict(v, whole.data, tensor_bytes(&whole));
 }
 
-affine quantized_input(const step_call *call) {
+affine int8_input(const step_call *call) {
   const tensor *scale = &call->inputs[INPUT_SCALE], *zero = &call->inputs[INPUT_ZERO];
   return (affine){tensor_present(scale) ? *(const float *)scale->data : 1,
                   tensor_present(zero) ? (int32_t)element_int(zero->type, zero->data, 0) : 0,
@@ -64,7 +64,7 @@ static void run_program(const step_call *call, const sum_tile *tile, plane own, 
 
 static void finish_bytes(const step_call *call, const sum_tile *tile, row_transfer t,
                          const rescaling *how, char *scratch) {
-  const quantized_step *q = call->step->compiled;
+  const int8_step *q = call->step->compiled;
   const struct bytes_kernels *kernels = cpu_kernels_of(call->step->device)->bytes;
   row_transfer first = t;
   first.to = scratch + PROGRAM_SCRATCH_BYTES;
@@ -84,8 +84,8 @@ static void finish_bytes(const step_call *call, const sum_tile *tile, row_transf
   }
 }
 
-void quantized_finish(const step_call *call, const sum_tile *tile, int thread) {
-  const quantized_step *q = call->step->compiled;
+void int8_finish(const step_call *call, const sum_tile *tile, int thread) {
+  const int8_step *q = call->step->compiled;
   const tensor *out = &call->outputs[0];
   int64_t channels = out->shape[out->rank - 1], size = q->quantizes ? 1 : sizeof(float);
   row_transfer t = {tile->sums,   (char *)out->data + (tile->row * channels + tile->column) * size,
@@ -112,9 +112,9 @@ void quantized_finish(const step_call *call, const sum_tile *tile, int thread) {
   }
 }
 
-void quantized_look_up(const step_call *call, int64_t row, int64_t rows, int64_t column,
-                       int64_t columns) {
-  const quantized_step *q = call->step->compiled;
+void int8_look_up(const step_call *call, int64_t row, int64_t rows, int64_t column,
+                  int64_t columns) {
+  const int8_step *q = call->step->compiled;
   if (!q->looks_up) return;
   const tensor *out = &call->outputs[0];
   const int64_t channels = out->shape[out->rank - 1];

@@ -11,7 +11,7 @@
 
 enum { LEFT, RIGHT, ZERO_POINTS };
 
-enum { BLOCK_ROWS = 4 * INTEGER_ROW_MULTIPLE };
+enum { BLOCK_ROWS = 4 * INT8_ROW_MULTIPLE };
 
 typedef struct {
   const uint8_t *data, *zeros;
@@ -55,7 +55,7 @@ static int64_t depth_of(const step_call *call) {
 static weft_status bind(step_call *call) {
   int64_t units = ceil_div(depth_of(call), 2);
   call->thread_scratch_bytes =
-      (size_t)(BLOCK_ROWS * INTEGER_MOST_COLUMNS + (INTEGER_MOST_COLUMNS + BLOCK_ROWS) * units) *
+      (size_t)(BLOCK_ROWS * INT8_MOST_COLUMNS + (INT8_MOST_COLUMNS + BLOCK_ROWS) * units) *
       UNIT_BYTES;
   call->scratch_bytes = (size_t)units * sizeof(int64_t);
   call->flops = 2.0 * (double)tensor_count(call->outputs) * (double)depth_of(call);
@@ -63,28 +63,27 @@ static weft_status bind(step_call *call) {
 }
 
 static void multiply_block(const step_call *call, int64_t batch, int64_t first_row, int32_t *sums) {
-  static const int32_t zeros[INTEGER_MOST_COLUMNS];
+  static const int32_t zeros[INT8_MOST_COLUMNS];
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const tensor *out = call->outputs;
   const int64_t height = out->shape[out->rank - 2], columns = out->shape[out->rank - 1];
   const int64_t rows = min_i64(BLOCK_ROWS, height - first_row), depth = depth_of(call);
-  const int64_t units = ceil_div(depth, 2),
-                widest = kernels->integer_gemm->vectors * kernels->lanes;
-  int16_t *panel = (int16_t *)(sums + BLOCK_ROWS * INTEGER_MOST_COLUMNS);
-  int16_t *block = panel + 2 * units * INTEGER_MOST_COLUMNS;
+  const int64_t units = ceil_div(depth, 2), widest = kernels->int8_gemm->vectors * kernels->lanes;
+  int16_t *panel = (int16_t *)(sums + BLOCK_ROWS * INT8_MOST_COLUMNS);
+  int16_t *block = panel + 2 * units * INT8_MOST_COLUMNS;
   operand left = operand_of(call, LEFT, batch), right = operand_of(call, RIGHT, batch);
-  const uint8_t *a[BLOCK_ROWS + INTEGER_TILE_ROWS];
+  const uint8_t *a[BLOCK_ROWS + INT8_TILE_ROWS];
   for (int64_t i = 0; i < rows; i++) {
     widen_line(&left, first_row + i, depth, block + 2 * units * i, 2);
     a[i] = (const uint8_t *)(block + 2 * units * i);
   }
-  integer_repeat_last_row(a, rows);
+  int8_repeat_last_row(a, rows);
   int32_t *result = (int32_t *)out->data + (batch * height + first_row) * columns;
   for (int64_t column = 0; column < columns; column += widest) {
     int64_t count = min_i64(widest, columns - column), width = round_up(count, kernels->lanes);
     for (int64_t i = 0; i < count; i++)
       widen_line(&right, column + i, depth, panel + 2 * i, 2 * width);
-    kernels->integer_gemm->panels[UNIT_PAIRS][width / kernels->lanes - 1](&(integer_panel){
+    kernels->int8_gemm->panels[UNIT_PAIRS][width / kernels->lanes - 1](&(int8_panel){
         a, rows, call->scratch, units, (const char *)panel, zeros, sums, (uintptr_t)panel});
     kernels->copy->block(&(raw_plane){(char *)(result + column), columns, 1},
                          &(raw_plane){(char *)sums, width, 1}, rows, count, sizeof *sums);
@@ -106,7 +105,7 @@ static weft_status run(step_call *call) {
   if (depth_of(call) == 0) {
     memset(out->data, 0, tensor_bytes(out));
   } else {
-    integer_place_units(call->scratch, 0, ceil_div(depth_of(call), 2));
+    int8_place_units(call->scratch, 0, ceil_div(depth_of(call), 2));
     cpu_for_ranges(call, blocks, call->flops / 16 / (double)blocks, multiply_blocks, call);
   }
   return WEFT_OK;
@@ -114,11 +113,11 @@ static weft_status run(step_call *call) {
 
 static const step_kind variable_kind = {.name = "integer matmul", .bind = bind, .run = run};
 
-bool cpu_lower_integer_matmul(lowering *l, const node *n) {
+bool cpu_lower_int8_matmul(lowering *l, const node *n) {
   if (n->op != OP_MATMUL_INTEGER || type_bits(n->inputs.items[LEFT]->type) != 8 ||
       type_bits(n->inputs.items[RIGHT]->type) != 8) {
     return false;
   }
-  cpu_pointwise_add_step(l, &variable_kind, n, 0);
+  typed_map_add_step(l, &variable_kind, n, 0);
   return true;
 }

@@ -2,7 +2,7 @@
  * of bytes. Each of a tile's 36 points is a matrix product in 16 bits. */
 #include <string.h>
 
-#include "backends/cpu/kernels/integer_winograd.h"
+#include "backends/cpu/kernels/int8_winograd.h"
 #include "backends/cpu/product/int8/packing.h"
 
 enum { WINDOW = 3, TAPS = WINDOW * WINDOW };
@@ -20,26 +20,26 @@ enum { BLOCK_TILES = 30, FINISH_TILES = 7 };
 /* Weights are read so many channels at a time. */
 enum { READ_CHANNELS = 32 };
 
-static const integer_product *product_of(const step *s) {
-  return &((const quantized_step *)s->compiled)->product;
+static const int8_product *product_of(const step *s) {
+  return &((const int8_step *)s->compiled)->product;
 }
 
 /* Stores the weights of one column and tap, less its zero point, `pitch` apart in pairs. */
-static void read_weights(const integer_product *p, int64_t column, int64_t tap, int64_t first,
+static void read_weights(const int8_product *p, int64_t column, int64_t tap, int64_t first,
                          int64_t count, int16_t *to, int64_t pitch) {
   const tensor *f = &p->filter;
   const int64_t stride = f->strides[FILTER_CHANNELS];
   const uint8_t *from = (const uint8_t *)f->data + column * f->strides[FILTER_COLUMNS] +
                         tap / WINDOW * f->strides[FILTER_HEIGHT] +
                         tap % WINDOW * f->strides[FILTER_WIDTH] + first * stride;
-  const int flip = flip_of(f->type), zero = flip + quantized_weight_zero(p, column);
+  const int flip = flip_of(f->type), zero = flip + int8_weight_zero(p, column);
   for (int64_t c = 0; c < count; c++) {
     to[(c >> 1) * pitch + (c & 1)] = (int16_t)((from[c * stride] ^ flip) - zero);
   }
 }
 
 /* Whether the weights fit int8, and no input can take a sum to the limit. */
-static bool is_exact(const integer_product *p) {
+static bool is_exact(const int8_product *p) {
   const int64_t channels = p->filter.shape[FILTER_CHANNELS];
   for (int64_t column = 0; column < p->filter.shape[FILTER_COLUMNS]; column++) {
     int64_t positive = 0, negative = 0;
@@ -65,7 +65,7 @@ static bool is_exact(const integer_product *p) {
   return true;
 }
 
-static bool pays(const integer_product *p) {
+static bool pays(const int8_product *p) {
   const int64_t *size = p->filter.shape;
   const dim *image = p->node->outputs.items[0]->shape;
   if (size[FILTER_CHANNELS] < LEAST_CHANNELS || size[FILTER_COLUMNS] < LEAST_COLUMNS) return false;
@@ -76,8 +76,8 @@ static bool pays(const integer_product *p) {
          ceil_div(image[1], TILE_OUTPUTS) * ceil_div(image[2], TILE_OUTPUTS) >= LEAST_TILES;
 }
 
-bool quantized_is_winograd(const cpu_kernels *kernels, const integer_product *p) {
-  if (!is_convolution(p) || kernels->integer_gemm->best_form() == UNIT_QUADS) return false;
+bool int8_is_winograd(const cpu_kernels *kernels, const int8_product *p) {
+  if (!is_convolution(p) || kernels->int8_gemm->best_form() == UNIT_QUADS) return false;
   const conv_options *o = p->node->options;
   for (int axis = 0; axis < 2; axis++) {
     if (p->filter.shape[FILTER_HEIGHT + axis] != WINDOW || o->strides.items[axis] != 1 ||
@@ -97,30 +97,30 @@ static weight_layout layout_of(const step *s) {
 }
 
 static int16_t *panel_of(const step *s, const weight_layout *w, int64_t panel) {
-  return (int16_t *)quantized_columns(s, 1, w->padded_columns).weights +
+  return (int16_t *)int8_columns(s, 1, w->padded_columns).weights +
          2 * TILE_POINTS * weights_panel_offset(w, panel);
 }
 
-void quantized_winograd_plan(step *s) {
+void int8_winograd_plan(step *s) {
   weight_layout w = layout_of(s);
-  s->packed_bytes = quantized_columns_bytes(1, w.padded_columns) +
+  s->packed_bytes = int8_columns_bytes(1, w.padded_columns) +
                     (size_t)(TILE_POINTS * w.padded_columns * w.depth * UNIT_BYTES);
   s->pack_parts = (int)w.panels;
 }
 
 static void pack(const step *s, int panel) {
-  const integer_product *p = product_of(s);
+  const int8_product *p = product_of(s);
   const weight_layout w = layout_of(s);
-  const packed_columns columns = quantized_columns(s, 1, w.padded_columns);
+  const packed_columns columns = int8_columns(s, 1, w.padded_columns);
   const int64_t width = weights_panel_width(&w, panel), channels = p->filter.shape[FILTER_CHANNELS];
   const int64_t begin = panel * w.width, end = min_i64(begin + width, w.columns);
   for (int64_t column = begin; column < end; column++) {
-    quantized_pack_column(s, &columns, column, column);
+    int8_pack_column(s, &columns, column, column);
   }
   for (int64_t first = 0; first < channels; first += READ_CHANNELS) {
     const int64_t count = min_i64(READ_CHANNELS, channels - first),
                   size = round_up(count, 2) * width;
-    int16_t taps[TAPS * READ_CHANNELS * INTEGER_MOST_COLUMNS];
+    int16_t taps[TAPS * READ_CHANNELS * INT8_MOST_COLUMNS];
     memset(taps, 0, (size_t)(TAPS * size) * sizeof *taps);
     for (int64_t column = begin; column < end; column++) {
       for (int64_t tap = 0; tap < TAPS; tap++) {
@@ -128,7 +128,7 @@ static void pack(const step *s, int panel) {
                      2 * width);
       }
     }
-    cpu_kernels_of(s->device)->integer_winograd->filter(
+    cpu_kernels_of(s->device)->int8_winograd->filter(
         taps, size, panel_of(s, &w, panel) + first * width, 2 * w.depth * width);
   }
   if (panel == w.panels - 1) constant_evict(p->weights);
@@ -137,7 +137,7 @@ static void pack(const step *s, int panel) {
 /* ---- Running ---- */
 
 /* A thread's scratch has sums, and then a block's products and inputs, each point by point. */
-enum { SUMS_LINE = FINISH_TILES * TILE_OUTPUTS * INTEGER_MOST_COLUMNS };
+enum { SUMS_LINE = FINISH_TILES * TILE_OUTPUTS * INT8_MOST_COLUMNS };
 
 typedef struct {
   weight_layout layout;
@@ -164,7 +164,7 @@ static weft_status bind(step_call *call) {
   if (s->blocks >= threads) s->blocks = round_up(s->blocks, threads);
   s->column_blocks = min_i64(w.panels, ceil_div(threads, s->blocks));
   /* Strides of an odd number of cache lines keep the points in different sets of the cache. */
-  const int64_t rows = ceil_div(s->tiles, s->blocks) + INTEGER_TILE_ROWS;
+  const int64_t rows = ceil_div(s->tiles, s->blocks) + INT8_TILE_ROWS;
   s->pitch = round_up(channels, 2 * w.lanes);
   s->input_stride = round_up(rows * s->pitch, MEMORY_ALIGNMENT) + MEMORY_ALIGNMENT / 2;
   s->product_stride = round_up(rows * w.width, MEMORY_ALIGNMENT / 2) + MEMORY_ALIGNMENT / 4;
@@ -216,49 +216,49 @@ static void transform_input(const step_call *call, int64_t image, int64_t top, i
     }
   }
   cpu_kernels_of(call->step->device)
-      ->integer_winograd->input(pixels, in->shape[3], s->quantization, points, s->input_stride);
+      ->int8_winograd->input(pixels, in->shape[3], s->quantization, points, s->input_stride);
 }
 
 static void multiply(const step_call *call, const tile_block *b, int64_t panel) {
-  static const int32_t zeros[INTEGER_MOST_COLUMNS];
+  static const int32_t zeros[INT8_MOST_COLUMNS];
   const winograd_state *s = call->state;
   const weight_layout *w = &s->layout;
   const int64_t width = weights_panel_width(w, panel), bytes = w->depth * width * UNIT_BYTES;
-  const uint8_t *a[BLOCK_TILES + INTEGER_TILE_ROWS];
-  integer_panel p = {
+  const uint8_t *a[BLOCK_TILES + INT8_TILE_ROWS];
+  int8_panel p = {
       a, b->count, call->scratch, w->depth, (const char *)panel_of(call->step, w, panel), zeros};
-  p.prefetch_step = integer_prefetch_step(bytes, w->depth, b->count);
+  p.prefetch_step = int8_prefetch_step(bytes, w->depth, b->count);
   for (int64_t point = 0; point < TILE_POINTS; point++, p.b += bytes) {
     for (int64_t i = 0; i < b->count; i++) {
       a[i] = (const uint8_t *)(b->inputs + point * s->input_stride + i * s->pitch);
     }
-    integer_repeat_last_row(a, b->count);
+    int8_repeat_last_row(a, b->count);
     p.sums = b->products + point * s->product_stride;
     p.prefetch = (uintptr_t)p.b + bytes;
-    cpu_kernels_of(call->step->device)->integer_gemm->panels[UNIT_PAIRS][width / w->lanes - 1](&p);
+    cpu_kernels_of(call->step->device)->int8_gemm->panels[UNIT_PAIRS][width / w->lanes - 1](&p);
   }
 }
 
 static void finish(const step_call *call, const tile_block *b, int64_t panel) {
   const winograd_state *s = call->state;
   const weight_layout *w = &s->layout;
-  const packed_columns columns = quantized_columns(call->step, 1, w->padded_columns);
+  const packed_columns columns = int8_columns(call->step, 1, w->padded_columns);
   const int64_t width = weights_panel_width(w, panel), column = panel * w->width;
-  sum_tile tile = quantized_tile(&columns, w, 0, panel, s->quantization.scale);
+  sum_tile tile = int8_tile(&columns, w, 0, panel, s->quantization.scale);
   tile_run r;
   for (int64_t done = 0; done < b->count; done += r.tiles) {
     r = run_at(call, b, done);
     for (int64_t i = 0; i < r.tiles; i++) {
       cpu_kernels_of(call->step->device)
-          ->integer_winograd->output(b->products + (done + i) * width, s->product_stride, width,
-                                     columns.offsets + column, b->sums + i * TILE_OUTPUTS * width,
-                                     SUMS_LINE);
+          ->int8_winograd->output(b->products + (done + i) * width, s->product_stride, width,
+                                  columns.offsets + column, b->sums + i * TILE_OUTPUTS * width,
+                                  SUMS_LINE);
     }
     tile.rows = r.pixels;
     for (int64_t y = 0; y < r.lines; y++) {
       tile.sums = b->sums + y * SUMS_LINE;
       tile.row = r.row + y * call->outputs[0].shape[2];
-      quantized_finish(call, &tile, b->thread);
+      int8_finish(call, &tile, b->thread);
     }
   }
 }
@@ -271,7 +271,7 @@ static void run_task(void *context, int64_t task, int thread) {
   const int64_t block = task / s->column_blocks, part = task % s->column_blocks;
   tile_block b = {cpu_task_start(s->tiles, s->blocks, block), .thread = thread};
   b.count = cpu_task_start(s->tiles, s->blocks, block + 1) - b.first;
-  b.sums = quantized_sums(call, thread);
+  b.sums = int8_sums(call, thread);
   b.products = b.sums + TILE_OUTPUTS * SUMS_LINE;
   b.inputs = (int16_t *)(b.products + TILE_POINTS * s->product_stride);
   tile_run r;
@@ -291,23 +291,23 @@ static void run_task(void *context, int64_t task, int thread) {
   for (int64_t done = 0; done < b.count; done += r.tiles) {
     r = run_at(call, &b, done);
     for (int64_t y = 0; y < r.lines; y++) {
-      quantized_look_up(call, r.row + y * call->outputs[0].shape[2], r.pixels, first * w->width,
-                        min_i64(end * w->width, w->columns) - first * w->width);
+      int8_look_up(call, r.row + y * call->outputs[0].shape[2], r.pixels, first * w->width,
+                   min_i64(end * w->width, w->columns) - first * w->width);
     }
   }
 }
 
 static weft_status run(step_call *call) {
   winograd_state *s = call->state;
-  s->quantization = quantized_input(call);
-  integer_place_units(call->scratch, 0, s->layout.depth);
+  s->quantization = int8_input(call);
+  int8_place_units(call->scratch, 0, s->layout.depth);
   memset(padding_pixel(call), s->quantization.zero, (size_t)call->inputs[PRODUCT_INPUT].shape[3]);
   team_run(call->threads, s->blocks * s->column_blocks, run_task, call);
   return WEFT_OK;
 }
 
-const step_kind quantized_winograd_kind = {.name = "integer winograd",
-                                           .state_size = sizeof(winograd_state),
-                                           .bind = bind,
-                                           .run = run,
-                                           .pack = pack};
+const step_kind int8_winograd_kind = {.name = "integer winograd",
+                                      .state_size = sizeof(winograd_state),
+                                      .bind = bind,
+                                      .run = run,
+                                      .pack = pack};

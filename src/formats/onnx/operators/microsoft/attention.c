@@ -36,7 +36,7 @@ static void read_masks(onnx_node *n, attention *a, int mask_index, int bias_inde
   a->bias = add_optional(g, penalty, a->bias);
 }
 
-/* The stretch of the last axis for the query (0), the key (1) or the value (2). */
+/* The range of the last axis for the query (0), the key (1) or the value (2). */
 static value *packed_part(graph *g, value *packed, const dim widths[3], int part) {
   dim start = 0;
   for (int i = 0; i < part; i++) start = dim_add(g->dims, start, widths[i]);

@@ -1,7 +1,7 @@
 /* Depthwise convolution on bytes. A patch of the input is turned into floats, one vector of
  * channels at a time. That is exact, as every sum is a whole number below 2^24. */
-#ifndef WEFT_BACKENDS_CPU_KERNELS_INTEGER_DEPTHWISE_H
-#define WEFT_BACKENDS_CPU_KERNELS_INTEGER_DEPTHWISE_H
+#ifndef WEFT_BACKENDS_CPU_KERNELS_INT8_DEPTHWISE_H
+#define WEFT_BACKENDS_CPU_KERNELS_INT8_DEPTHWISE_H
 
 #include "backends/cpu/kernels/bytes.h"
 
@@ -10,15 +10,15 @@ enum { DEPTHWISE_TILE = 7 };
 
 enum { DEPTHWISE_MOST_STRIDE = 8 };
 
-/* The floats are `lines` lines of `phases` stretches of `stretch` vectors. Pixel x of a line is
- * number x / phases of stretch x % phases, so that with the stride as `phases`, neighbouring
+/* The floats are `lines` lines of `phases` parts of `phase_length` vectors. Pixel x of a line is
+ * number x / phases of part x % phases, so that with the stride as `phases`, neighbouring
  * outputs read neighbouring vectors. */
 typedef struct {
   const uint8_t *input; /* the image's first pixel, at the first channel */
   int64_t height, width, line_stride, pixel_stride;
   affine quantization;
   int64_t top, left; /* where the patch starts, maybe in the padding */
-  int64_t lines, phases, stretch;
+  int64_t lines, phases, phase_length;
   float *floats;
 
   int64_t rows, pixels, channels; /* of the output */
@@ -35,7 +35,7 @@ typedef struct {
   float *sums;
 } depthwise_patch;
 
-struct integer_depthwise_kernels {
+struct int8_depthwise_kernels {
   void (*patch)(const depthwise_patch *p);
 };
 

@@ -1,6 +1,6 @@
 /* Giving dims names in a file, each in terms of its parts' names. */
-#ifndef WEFT_FORMATS_LOWERING_DIM_WALK_H
-#define WEFT_FORMATS_LOWERING_DIM_WALK_H
+#ifndef WEFT_FORMATS_TRANSLATION_DIM_WALK_H
+#define WEFT_FORMATS_TRANSLATION_DIM_WALK_H
 
 #include "graph/graph.h"
 

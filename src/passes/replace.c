@@ -2,7 +2,7 @@
 #include "graph/decompose.h"
 #include "passes/rewrite.h"
 
-static value *lower_gemm(graph *g, const node *n) {
+static value *replace_gemm(graph *g, const node *n) {
   const gemm_options *options = n->options;
   value *a = input_of(n, 0), *b = input_of(n, 1), *c = input_of(n, 2);
   if (options->a_transpose) a = op_swap_axes(g, a, 0, 1);
@@ -11,22 +11,22 @@ static value *lower_gemm(graph *g, const node *n) {
   return c ? op_add(g, product, mul_number(g, c, options->beta)) : product;
 }
 
-static value *lower_normalization(graph *g, const node *n) {
+static value *replace_normalization(graph *g, const node *n) {
   return decompose(g, n->op, n->inputs, n->options);
 }
 
-static value *lower_resample(graph *g, const node *n) {
+static value *replace_resample(graph *g, const node *n) {
   resize_options options = resample_as_resize(n->options, shape_of(result_of(n)));
   return graph_op(g, OP_RESIZE, n->inputs, &options);
 }
 
-static bool lower_cell(graph *g, const node *n, value **out_values) {
+static bool replace_cell(graph *g, const node *n, value **out_values) {
   value_list results = decompose_cell(g, n->op, n->inputs, n->options);
   for (int i = 0; i < n->outputs.count; i++) out_values[i] = graph_result(g, results, i);
   return true;
 }
 
-static bool lower_split(graph *g, const node *n, value **out_values) {
+static bool replace_split(graph *g, const node *n, value **out_values) {
   const split_options *options = n->options;
   dim start = 0;
   for (int i = 0; i < n->outputs.count; i++) {
@@ -37,13 +37,13 @@ static bool lower_split(graph *g, const node *n, value **out_values) {
   return true;
 }
 
-const rule lower_rules[] = {
-    RULE(OP_GEMM, lower_gemm),
-    RULE(OP_BATCH_NORMALIZATION, lower_normalization),
-    RULE(OP_INSTANCE_NORMALIZATION, lower_normalization),
-    RULE(OP_RESAMPLE2D, lower_resample),
-    RULE_FOR_ALL_OUTPUTS(OP_LSTM_CELL, lower_cell),
-    RULE_FOR_ALL_OUTPUTS(OP_GRU_CELL, lower_cell),
-    RULE_FOR_ALL_OUTPUTS(OP_SPLIT, lower_split),
+const rule replacement_rules[] = {
+    RULE(OP_GEMM, replace_gemm),
+    RULE(OP_BATCH_NORMALIZATION, replace_normalization),
+    RULE(OP_INSTANCE_NORMALIZATION, replace_normalization),
+    RULE(OP_RESAMPLE2D, replace_resample),
+    RULE_FOR_ALL_OUTPUTS(OP_LSTM_CELL, replace_cell),
+    RULE_FOR_ALL_OUTPUTS(OP_GRU_CELL, replace_cell),
+    RULE_FOR_ALL_OUTPUTS(OP_SPLIT, replace_split),
     {0},
 };

@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/integer_winograd.h"
+#include "backends/cpu/kernels/int8_winograd.h"
 
 #include "backends/cpu/kernels/simd_bytes.h"
 
@@ -115,4 +115,4 @@ static void output(const int32_t *points, int64_t point_stride, int64_t columns,
   }
 }
 
-const struct integer_winograd_kernels ISA_NAME(integer_winograd_kernels) = {filter, input, output};
+const struct int8_winograd_kernels ISA_NAME(int8_winograd_kernels) = {filter, input, output};

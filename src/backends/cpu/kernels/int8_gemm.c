@@ -1,6 +1,6 @@
-#include "backends/cpu/kernels/integer_gemm.h"
+#include "backends/cpu/kernels/int8_gemm.h"
 
-#include "backends/cpu/kernels/integer_guard.h"
+#include "backends/cpu/kernels/int8_guard.h"
 #include "backends/cpu/kernels/simd_bytes.h"
 #include "base/processor.h"
 
@@ -31,12 +31,12 @@ INLINE vuint add_products(unit_form form, vuint sums, vuint a, vuint b) {
   return sums;
 }
 
-INLINE void point_at_rows(const integer_panel *p, int64_t first, int rows, const uint8_t **a) {
+INLINE void point_at_rows(const int8_panel *p, int64_t first, int rows, const uint8_t **a) {
   UNROLL for (int r = 0; r < rows; r++) a[r] = p->a[first + r];
 }
 
-INLINE void tile(const integer_panel *p, int64_t first, uintptr_t *prefetch, unit_form form,
-                 int rows, int vectors) {
+INLINE void tile(const int8_panel *p, int64_t first, uintptr_t *prefetch, unit_form form, int rows,
+                 int vectors) {
   vuint sums[ROWS][VECTORS], weights[VECTORS];
   const uint8_t *a[ROWS];
   point_at_rows(p, first, rows, a);
@@ -104,7 +104,7 @@ INLINE void add_to_run(native sums[RUN_ROWS][RUN_VECTORS], const native *starts,
 }
 
 /* Some of the `pitch` vectors of a panel, from number `vector` on. */
-INLINE void tile_of_runs(const integer_panel *p, const integer_guard *guard, int64_t first,
+INLINE void tile_of_runs(const int8_panel *p, const int8_guard *guard, int64_t first,
                          uintptr_t *prefetch, int64_t vector, int pitch, int vectors) {
   const uint8_t *a[RUN_ROWS];
   point_at_rows(p, first, RUN_ROWS, a);
@@ -116,7 +116,7 @@ INLINE void tile_of_runs(const integer_panel *p, const integer_guard *guard, int
   }
   const int64_t *end = p->places + p->units;
   cursor at = {p->places, (const vuint *)p->b + vector, *prefetch,
-               p->prefetch_step * RUN_ROWS / INTEGER_TILE_ROWS};
+               p->prefetch_step * RUN_ROWS / INT8_TILE_ROWS};
   do {
     native narrow[RUN_ROWS][RUN_VECTORS];
     starts += pitch;
@@ -138,15 +138,15 @@ INLINE void tile_of_runs(const integer_panel *p, const integer_guard *guard, int
   }
 }
 
-INLINE void repair_tile(const integer_panel *p, const integer_guard *guard, int64_t first, int rows,
+INLINE void repair_tile(const int8_panel *p, const int8_guard *guard, int64_t first, int rows,
                         int vectors) {
-  const uint8_t *a[INTEGER_TILE_ROWS];
+  const uint8_t *a[INT8_TILE_ROWS];
   point_at_rows(p, first, rows, a);
   const vuint *weights = (const vuint *)((const char *)guard + guard->repairs_at);
   const uint32_t *unit = (const uint32_t *)((const char *)guard + guard->units_at);
   for (int v = 0; v < vectors; v++) {
     if (guard->repairs[v] == 0) continue;
-    vuint *out = (vuint *)p->sums + first * vectors + v, sums[INTEGER_TILE_ROWS];
+    vuint *out = (vuint *)p->sums + first * vectors + v, sums[INT8_TILE_ROWS];
     UNROLL for (int r = 0; r < rows; r++) sums[r] = out[r * vectors];
     for (const uint32_t *end = unit + guard->repairs[v]; unit < end; unit++, weights++) {
       const int64_t at = p->places[*unit];
@@ -158,20 +158,20 @@ INLINE void repair_tile(const integer_panel *p, const integer_guard *guard, int6
   }
 }
 
-static void repair(const integer_panel *p, const integer_guard *guard, int vectors) {
+static void repair(const int8_panel *p, const int8_guard *guard, int vectors) {
   int64_t row = 0;
-  for (; row + INTEGER_TILE_ROWS / 2 <= p->rows; row += INTEGER_TILE_ROWS)
-    repair_tile(p, guard, row, INTEGER_TILE_ROWS, vectors);
+  for (; row + INT8_TILE_ROWS / 2 <= p->rows; row += INT8_TILE_ROWS)
+    repair_tile(p, guard, row, INT8_TILE_ROWS, vectors);
   for (; row < p->rows; row++) repair_tile(p, guard, row, 1, vectors);
 }
 
 #endif
 
-INLINE void panel(const integer_panel *p, unit_form form, int vectors) {
+INLINE void panel(const int8_panel *p, unit_form form, int vectors) {
   uintptr_t prefetch = p->prefetch;
   int64_t row = 0;
 #if defined(HAS_BYTE_PRODUCTS)
-  const integer_guard *guard = (const void *)(p->b + p->units * vectors * VECTOR_BYTES);
+  const int8_guard *guard = (const void *)(p->b + p->units * vectors * VECTOR_BYTES);
   if (form == UNIT_GUARDED_QUADS && p->rows > 1 && guard->run) {
     for (; row + RUN_ROWS * 2 / 3 <= p->rows; row += RUN_ROWS) {
       int v = 0;
@@ -199,9 +199,9 @@ INLINE void panel(const integer_panel *p, unit_form form, int vectors) {
 #define PANELS(X) WIDTHS(X, UNIT_PAIRS)
 #endif
 
-#define DEFINE_PANEL(form, vectors)                              \
-  static void panel_##form##_##vectors(const integer_panel *p) { \
-    panel(p, form, vectors);                                     \
+#define DEFINE_PANEL(form, vectors)                           \
+  static void panel_##form##_##vectors(const int8_panel *p) { \
+    panel(p, form, vectors);                                  \
   }
 PANELS(DEFINE_PANEL)
 
@@ -216,5 +216,5 @@ static unit_form best_form(void) {
 }
 
 #define LIST_PANEL(form, vectors) [form][(vectors)-1] = panel_##form##_##vectors,
-const struct integer_gemm_kernels ISA_NAME(integer_gemm_kernels) = {
+const struct int8_gemm_kernels ISA_NAME(int8_gemm_kernels) = {
     VECTORS, {PANELS(LIST_PANEL)}, best_form, QUAD_FLIP};

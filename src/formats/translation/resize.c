@@ -1,6 +1,6 @@
 /* Any resize is separable: on each axis, an output is a weighted sum of a few inputs. */
 #include "base/integer.h"
-#include "formats/lowering/rules.h"
+#include "formats/translation/rules.h"
 #include "reference/resampling.h"
 
 bool resize_changes_axis(const node *n, int axis) {
@@ -54,7 +54,7 @@ static value *resize_along(graph *g, value *x, const resize_axis *a) {
                   scalar_like(g, x, a->options->extrapolation));
 }
 
-bool lower_resize_to_gathers(graph *g, const node *n, value **out_values) {
+bool translate_resize_to_gathers(graph *g, const node *n, value **out_values) {
   const resize_options *o = n->options;
   value *input = n->inputs.items[0];
   for (int axis = 0; axis < input->rank; axis++) {

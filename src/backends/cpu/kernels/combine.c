@@ -1,47 +1,48 @@
-#include "backends/cpu/kernels/fold.h"
+#include "backends/cpu/kernels/combine.h"
 
 #include "backends/cpu/kernels/simd_math.h"
 
 /* A sum restarts after each block, which bounds its rounding error. */
 enum { WAYS = 4, BLOCK = 256 * LANES };
 
-INLINE vfloat identity(fold_kind kind) {
-  if (kind == FOLD_MAX || kind == FOLD_MIN) return v_splat(kind == FOLD_MAX ? -INFINITY : INFINITY);
-  return v_splat(kind == FOLD_PRODUCT ? 1 : 0);
+INLINE vfloat identity(combine_kind kind) {
+  if (kind == COMBINE_MAX || kind == COMBINE_MIN)
+    return v_splat(kind == COMBINE_MAX ? -INFINITY : INFINITY);
+  return v_splat(kind == COMBINE_PRODUCT ? 1 : 0);
 }
 
-INLINE vfloat fold(fold_kind kind, vfloat total, vfloat x, vfloat centre) {
+INLINE vfloat combine(combine_kind kind, vfloat total, vfloat x, vfloat centre) {
   switch (kind) {
-  case FOLD_ABS:
+  case COMBINE_ABS:
     return total + v_abs(x);
-  case FOLD_SQUARE:
+  case COMBINE_SQUARE:
     return v_fma(x - centre, x - centre, total);
-  case FOLD_EXP:
+  case COMBINE_EXP:
     return total + v_exp_nonpositive(x - centre);
-  case FOLD_MAX:
+  case COMBINE_MAX:
     return v_max_nan(x, total);
-  case FOLD_MIN:
+  case COMBINE_MIN:
     return v_min_nan(x, total);
-  case FOLD_PRODUCT:
+  case COMBINE_PRODUCT:
     return total * x;
   default:
     return total + x;
   }
 }
 
-INLINE float fold_lanes(fold_kind kind, vfloat x) {
-  if (kind == FOLD_MAX || kind == FOLD_MIN) {
+INLINE float combine_lanes(combine_kind kind, vfloat x) {
+  if (kind == COMBINE_MAX || kind == COMBINE_MIN) {
     if (v_any(v_is_nan(x))) return NAN;
-    return kind == FOLD_MAX ? v_max_lanes(x) : -v_max_lanes(-x);
+    return kind == COMBINE_MAX ? v_max_lanes(x) : -v_max_lanes(-x);
   }
-  if (kind != FOLD_PRODUCT) return v_sum_lanes(x);
+  if (kind != COMBINE_PRODUCT) return v_sum_lanes(x);
   double product = 1;
   for (int i = 0; i < LANES; i++) product *= x[i];
   return (float)product;
 }
 
-INLINE float fold_row(fold_kind kind, const float *x, int64_t count, float centre) {
-  const int ways = kind == FOLD_EXP ? 1 : WAYS;
+INLINE float combine_row(combine_kind kind, const float *x, int64_t count, float centre) {
+  const int ways = kind == COMBINE_EXP ? 1 : WAYS;
   vfloat total = identity(kind), carry = identity(kind), centres = v_splat(centre);
   int64_t at = 0;
   while (at + ways * LANES <= count) {
@@ -49,31 +50,31 @@ INLINE float fold_row(fold_kind kind, const float *x, int64_t count, float centr
     UNROLL for (int i = 0; i < ways; i++) parts[i] = i == 0 ? carry : identity(kind);
     for (int64_t end = at + BLOCK < count ? at + BLOCK : count; at + ways * LANES <= end;) {
       UNROLL for (int i = 0; i < ways; i++, at += LANES) {
-        parts[i] = fold(kind, parts[i], v_load(x + at), centres);
+        parts[i] = combine(kind, parts[i], v_load(x + at), centres);
       }
     }
     UNROLL for (int i = 1; i < ways; i++) {
-      parts[0] = fold(fold_combiner(kind), parts[0], parts[i], centres);
+      parts[0] = combine(combine_of_parts(kind), parts[0], parts[i], centres);
     }
-    if (fold_combiner(kind) == FOLD_SUM) {
+    if (combine_of_parts(kind) == COMBINE_SUM) {
       carry = v_add_carrying(&total, parts[0]);
     } else {
-      total = fold(kind, total, parts[0], centres);
+      total = combine(kind, total, parts[0], centres);
     }
   }
   for (; at < count; at += LANES) {
-    vfloat more = fold(kind, total, v_load_up_to(x + at, count - at), centres);
+    vfloat more = combine(kind, total, v_load_up_to(x + at, count - at), centres);
     total = v_select(v_lane_numbers() < (int32_t)(count - at), more, total);
   }
-  return fold_lanes(kind, total);
+  return combine_lanes(kind, total);
 }
 
 /* `ways` whole vectors of columns, or one that may be partial. */
-INLINE void fold_strip(fold_kind kind, const column_fold *f, const float *x, float *out,
-                       int64_t column, int ways) {
+INLINE void combine_strip(combine_kind kind, const column_combination *f, const float *x,
+                          float *out, int64_t column, int ways) {
   int64_t left = ways > 1 ? LANES : f->width - column;
   vfloat totals[WAYS], centres[WAYS];
-  bool centred = (kind == FOLD_SQUARE || kind == FOLD_EXP) && f->centres;
+  bool centred = (kind == COMBINE_SQUARE || kind == COMBINE_EXP) && f->centres;
   UNROLL for (int i = 0; i < ways; i++) {
     totals[i] = identity(kind);
     centres[i] = centred ? v_load_up_to(f->centres + column + i * LANES, left) : v_splat(0);
@@ -84,7 +85,7 @@ INLINE void fold_strip(fold_kind kind, const column_fold *f, const float *x, flo
       for (int64_t c = 0; c < f->counts[2]; c++) {
         UNROLL for (int i = 0; i < ways; i++) {
           vfloat next = v_load_up_to(line + c * f->strides[2] + i * LANES, left);
-          totals[i] = fold(kind, totals[i], next, centres[i]);
+          totals[i] = combine(kind, totals[i], next, centres[i]);
         }
       }
     }
@@ -92,36 +93,37 @@ INLINE void fold_strip(fold_kind kind, const column_fold *f, const float *x, flo
   UNROLL for (int i = 0; i < ways; i++) {
     float *to = out + column + i * LANES;
     if (f->accumulates) {
-      totals[i] = fold(fold_combiner(kind), totals[i], v_load_up_to(to, left), centres[i]);
+      totals[i] = combine(combine_of_parts(kind), totals[i], v_load_up_to(to, left), centres[i]);
     }
     v_store_up_to(to, totals[i] * f->factor, left);
   }
 }
 
-INLINE void fold_columns(fold_kind kind, const column_fold *job) {
-  const column_fold f = *job;
-  const bool is_common = kind == FOLD_SUM || kind == FOLD_SQUARE || kind == FOLD_MAX;
+INLINE void combine_columns(combine_kind kind, const column_combination *job) {
+  const column_combination f = *job;
+  const bool is_common = kind == COMBINE_SUM || kind == COMBINE_SQUARE || kind == COMBINE_MAX;
   for (int64_t i = 0; i < f.repeats; i++) {
     const float *x = (const float *)f.x + i * f.x_step;
     float *out = (float *)f.out + i * f.out_step;
     int64_t column = 0;
     for (; is_common && column + WAYS * LANES <= f.width; column += WAYS * LANES) {
-      fold_strip(kind, &f, x, out, column, WAYS);
+      combine_strip(kind, &f, x, out, column, WAYS);
     }
-    for (; column < f.width; column += LANES) fold_strip(kind, &f, x, out, column, 1);
+    for (; column < f.width; column += LANES) combine_strip(kind, &f, x, out, column, 1);
   }
 }
 
-#define FOLDS(X) \
-  X(FOLD_SUM) X(FOLD_ABS) X(FOLD_SQUARE) X(FOLD_EXP) X(FOLD_MAX) X(FOLD_MIN) X(FOLD_PRODUCT)
-#define DEFINE_FOLD(kind)                                                \
+#define COMBINATIONS(X) \
+  X(COMBINE_SUM)        \
+  X(COMBINE_ABS) X(COMBINE_SQUARE) X(COMBINE_EXP) X(COMBINE_MAX) X(COMBINE_MIN) X(COMBINE_PRODUCT)
+#define DEFINE_COMBINATION(kind)                                         \
   static float row_##kind(const float *x, int64_t count, float centre) { \
-    return fold_row(kind, x, count, centre);                             \
+    return combine_row(kind, x, count, centre);                          \
   }                                                                      \
-  static void columns_##kind(const column_fold *f) {                     \
-    fold_columns(kind, f);                                               \
+  static void columns_##kind(const column_combination *f) {              \
+    combine_columns(kind, f);                                            \
   }
-FOLDS(DEFINE_FOLD)
+COMBINATIONS(DEFINE_COMBINATION)
 
 /* Where there is a NaN, it is what is wanted. */
 INLINE vint matches(vfloat x, vfloat wanted) {
@@ -171,5 +173,6 @@ static void square_roots(float *x, int64_t count) {
 
 #define ROW(kind) row_##kind,
 #define COLUMNS(kind) columns_##kind,
-const struct fold_kernels ISA_NAME(fold_kernels) = {
-    {FOLDS(ROW)}, {FOLDS(COLUMNS)}, find_in_row, find_in_columns, add_rows, square_roots};
+const struct combine_kernels ISA_NAME(combine_kernels) = {
+    {COMBINATIONS(ROW)}, {COMBINATIONS(COLUMNS)}, find_in_row, find_in_columns, add_rows,
+    square_roots};

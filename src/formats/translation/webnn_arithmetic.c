@@ -1,8 +1,8 @@
 /* Element-wise extensions and dimensions in terms of WebNN's arithmetic. */
 #include <math.h>
 
-#include "formats/lowering/dim_walk.h"
-#include "formats/lowering/webnn.h"
+#include "formats/translation/dim_walk.h"
+#include "formats/translation/webnn.h"
 
 static value *one_minus(graph *g, value *x) {
   return op_sub(g, scalar_like(g, x, 1), x);
@@ -38,7 +38,7 @@ static value *inverse_hyperbolic_sine(graph *g, value *x) {
   return series_near_zero(g, x, -1.0 / 6, 3.0 / 40, far);
 }
 
-bool lower_hyperbolic(graph *g, const node *n, value **out_values) {
+bool translate_hyperbolic(graph *g, const node *n, value **out_values) {
   value *x, *y;
   if (!is_single(g, n, &x)) return false;
   if (n->op == OP_COSH) {
@@ -70,7 +70,7 @@ static value *angle_of(graph *g, value *rise, value *run) {
   return angle;
 }
 
-bool lower_inverse_trigonometric(graph *g, const node *n, value **out_values) {
+bool translate_inverse_trigonometric(graph *g, const node *n, value **out_values) {
   value *x, *y;
   if (!is_single(g, n, &x)) return false;
   if (n->op == OP_ATAN) {
@@ -85,10 +85,10 @@ bool lower_inverse_trigonometric(graph *g, const node *n, value **out_values) {
 }
 
 /* No formula gives the remainder of reals exactly. */
-bool lower_integer_remainder(graph *g, const node *n, value **out_values) {
+bool translate_integer_remainder(graph *g, const node *n, value **out_values) {
   value *a = n->inputs.items[0], *b = n->inputs.items[1];
   if (type_is_float(a->type)) return false;
-  if (n->op == OP_MOD) return lower_mod(g, n, out_values);
+  if (n->op == OP_MOD) return translate_mod(g, n, out_values);
   return replace_with(out_values, op_sub(g, a, op_mul(g, op_div(g, a, b), b)));
 }
 
@@ -107,7 +107,7 @@ static value *bits_of(graph *g, value *x, value *powers) {
   return op_binary(g, OP_REMAINDER, shifted, scalar_like(g, powers, 2));
 }
 
-bool lower_bitwise(graph *g, const node *n, value **out_values) {
+bool translate_bitwise(graph *g, const node *n, value **out_values) {
   value *a = n->inputs.items[0];
   if (n->op == OP_BITWISE_NOT) {
     return replace_with(out_values, op_sub(g, op_dims(g, a->type, NO_INTS, (dim[]){-1}), a));
@@ -122,7 +122,7 @@ bool lower_bitwise(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, op_cast(g, sum, a->type));
 }
 
-bool lower_shift(graph *g, const node *n, value **out_values) {
+bool translate_shift(graph *g, const node *n, value **out_values) {
   value *x = n->inputs.items[0], *amount = n->inputs.items[1];
   if (type_is_signed(x->type)) return false;
   int width = type_bits(x->type);
@@ -134,7 +134,7 @@ bool lower_shift(graph *g, const node *n, value **out_values) {
 
 /* ---- Dimensions ---- */
 
-bool lower_range(graph *g, const node *n, value **out_values) {
+bool translate_range(graph *g, const node *n, value **out_values) {
   const range_options *o = n->options;
   value *steps = op_expand(g, op_dims(g, WEFT_INT64, NO_INTS, &o->step), INTS(o->count));
   value *x = graph_op(g, OP_CUMULATIVE_SUM, VALUES(steps), &(cumulative_sum_options){0, true});
@@ -175,7 +175,7 @@ static value *size_as_data(graph *g, dim d) {
   return sum;
 }
 
-bool lower_dims(graph *g, const node *n, value **out_values) {
+bool translate_dims(graph *g, const node *n, value **out_values) {
   const dims_options *o = n->options;
   if (dims_are_static(o->elements)) {
     return replace_with(out_values, op_dims(g, o->type, o->shape, o->elements.items));

@@ -1,9 +1,9 @@
-#include "backends/cpu/kernels/integer_depthwise.h"
+#include "backends/cpu/kernels/int8_depthwise.h"
 
 #include "backends/cpu/kernels/simd_levels.h"
 #include "base/integer.h"
 
-/* The part of one stretch of each line that lies in the image. The rest stays zero. */
+/* The part of one phase of each line that lies in the image. The rest stays zero. */
 typedef struct {
   const uint8_t *from;
   vfloat *to;
@@ -13,16 +13,17 @@ typedef struct {
 static region region_of(const depthwise_patch *p, int64_t phase) {
   const int64_t x = p->left + phase, first_line = max_i64(-p->top, 0);
   const int64_t begin = ceil_div(max_i64(-x, 0), p->phases);
-  const int64_t count = min_i64(ceil_div(p->width - x, p->phases), p->stretch) - begin;
+  const int64_t count = min_i64(ceil_div(p->width - x, p->phases), p->phase_length) - begin;
   const int64_t lines = min_i64(p->height - p->top, p->lines) - first_line;
   if (lines <= 0 || count <= 0) return (region){p->input};
   return (region){
       p->input + (p->top + first_line) * p->line_stride + (x + begin * p->phases) * p->pixel_stride,
-      (vfloat *)p->floats + (first_line * p->phases + phase) * p->stretch + begin, lines, count};
+      (vfloat *)p->floats + (first_line * p->phases + phase) * p->phase_length + begin, lines,
+      count};
 }
 
 INLINE void load_region(const depthwise_patch *p, region r, int64_t channel, int64_t left) {
-  const int64_t step = p->phases * p->pixel_stride, pitch = p->phases * p->stretch;
+  const int64_t step = p->phases * p->pixel_stride, pitch = p->phases * p->phase_length;
   const int64_t line_stride = p->line_stride;
   const affine quantization = p->quantization;
   for (int64_t line = 0; line < r.lines; line++) {
@@ -104,7 +105,7 @@ INLINE void quantize_sums(const depthwise_patch *p, const levels *l, float inver
 
 static void patch(const depthwise_patch *p) {
   region regions[DEPTHWISE_MOST_STRIDE];
-  int64_t loaded = 0, vectors = p->lines * p->phases * p->stretch;
+  int64_t loaded = 0, vectors = p->lines * p->phases * p->phase_length;
   for (int64_t phase = 0; phase < p->phases; phase++) {
     regions[phase] = region_of(p, phase);
     loaded += regions[phase].lines * regions[phase].count;
@@ -124,4 +125,4 @@ static void patch(const depthwise_patch *p) {
   }
 }
 
-const struct integer_depthwise_kernels ISA_NAME(integer_depthwise_kernels) = {patch};
+const struct int8_depthwise_kernels ISA_NAME(int8_depthwise_kernels) = {patch};

@@ -1,4 +1,4 @@
-#include "formats/lowering/values.h"
+#include "formats/translation/values.h"
 
 value *int_vector(graph *g, data_type type, int_list list) {
   return op_dims(g, type, INTS(list.count), list.items);

@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/integer_guard.h"
+#include "backends/cpu/kernels/int8_guard.h"
 
 #include "backends/cpu/kernels/simd_bytes.h"
 
@@ -15,7 +15,7 @@ typedef struct {
   char *weights;
   int64_t units, row_bytes, run;
   int64_t repairs; /* so far, in the whole panel */
-  integer_guard *guard;
+  int8_guard *guard;
 } walk;
 
 INLINE vshort sum_of_bytes(native magnitudes) {
@@ -72,9 +72,9 @@ static void walk_vector(walk *w, int64_t offset) {
 
 /* The header for runs of length `run`, and their cost. With a `guard`, which must have that very
  * header, the panel is changed too. */
-static integer_guard walk_panel(char *panel, int64_t units, int vectors, int64_t run,
-                                integer_guard *guard, int64_t *out_cost) {
-  integer_guard header = {run};
+static int8_guard walk_panel(char *panel, int64_t units, int vectors, int64_t run,
+                             int8_guard *guard, int64_t *out_cost) {
+  int8_guard header = {run};
   walk w = {panel, units, (int64_t)vectors * VECTOR_BYTES, run, 0, guard};
   for (int64_t v = 0; v < vectors; v++, w.weights += VECTOR_BYTES) {
     int64_t before = w.repairs;
@@ -93,19 +93,19 @@ static integer_guard walk_panel(char *panel, int64_t units, int vectors, int64_t
 static void add(char *panel, int64_t units, int vectors, bool takes_runs, int64_t room) {
   static const int64_t lengths[] = {4, 8, 12, 16, 32};
   int64_t least, cost;
-  integer_guard best = walk_panel(panel, units, vectors, 0, NULL, &least);
+  int8_guard best = walk_panel(panel, units, vectors, 0, NULL, &least);
   for (size_t i = 0; takes_runs && i < sizeof lengths / sizeof *lengths; i++) {
-    integer_guard header = walk_panel(panel, units, vectors, lengths[i], NULL, &cost);
+    int8_guard header = walk_panel(panel, units, vectors, lengths[i], NULL, &cost);
     if (cost > least || header.bytes > room) break;
     best = header;
     least = cost;
   }
-  integer_guard *guard = (integer_guard *)(panel + units * vectors * VECTOR_BYTES);
+  int8_guard *guard = (int8_guard *)(panel + units * vectors * VECTOR_BYTES);
   *guard = best;
   walk_panel(panel, units, vectors, best.run, guard, &cost);
 }
 
-const struct integer_guard_kernels ISA_NAME(integer_guard_kernels) = {add};
+const struct int8_guard_kernels ISA_NAME(int8_guard_kernels) = {add};
 #else
-const struct integer_guard_kernels ISA_NAME(integer_guard_kernels) = {NULL};
+const struct int8_guard_kernels ISA_NAME(int8_guard_kernels) = {NULL};
 #endif

@@ -1,4 +1,4 @@
-#include "formats/lowering/dim_walk.h"
+#include "formats/translation/dim_walk.h"
 
 const char *dim_names_find(const dim_names *names, dim d) {
   return dim_index(d) < names->names.count ? names->names.items[dim_index(d)] : NULL;

@@ -1,4 +1,4 @@
-#include "formats/lowering/copy.h"
+#include "formats/translation/copy.h"
 
 #include <string.h>
 
@@ -86,7 +86,7 @@ static weft_status fill(const graph *source, graph *g) {
   return graph_take_status(g);
 }
 
-weft_status graph_copy(const graph *source, fold_function *lower, graph **out_copy) {
+weft_status graph_copy(const graph *source, fold_function *translate, graph **out_copy) {
   TRY(graph_create(out_copy));
   (*out_copy)->fold = lower;
   weft_status status = fill(source, *out_copy);

@@ -1,5 +1,5 @@
 /* The table of rules, with those for types and for options that WebNN lacks. */
-#include "formats/lowering/webnn.h"
+#include "formats/translation/webnn.h"
 
 #include <math.h>
 #include <string.h>
@@ -47,7 +47,7 @@ static bool adapt_roles(graph *g, const op_def *row, value_list inputs) {
   return changed;
 }
 
-static bool lower_types(graph *g, const node *n, value **out_values) {
+static bool translate_types(graph *g, const node *n, value **out_values) {
   const op_def *row = op_get(n->op);
   value_list inputs = inputs_of(g, n);
   if (adapt_roles(g, row, inputs) || webnn_adapt_bools(g, n->op, inputs)) {
@@ -58,7 +58,7 @@ static bool lower_types(graph *g, const node *n, value **out_values) {
          rebuild_wider(g, n, first, row->operands[first].types, out_values);
 }
 
-static bool lower_cast_to_bool(graph *g, const node *n, value **out_values) {
+static bool translate_cast_to_bool(graph *g, const node *n, value **out_values) {
   value *x = n->inputs.items[0];
   if (n->outputs.items[0]->type != WEFT_BOOL) return false;
   return replace_with(out_values,
@@ -67,7 +67,7 @@ static bool lower_cast_to_bool(graph *g, const node *n, value **out_values) {
 
 /* ---- Options ---- */
 
-static bool lower_select_last(graph *g, const node *n, value **out_values) {
+static bool translate_select_last(graph *g, const node *n, value **out_values) {
   arg_options options = *(const arg_options *)n->options;
   if (!options.select_last) return false;
   options.select_last = false;
@@ -78,7 +78,7 @@ static bool lower_select_last(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, op_sub(g, op_dims(g, from_end->type, NO_INTS, &last), from_end));
 }
 
-static bool lower_empty_parts(graph *g, const node *n, value **out_values) {
+static bool translate_empty_parts(graph *g, const node *n, value **out_values) {
   dim axis = ((const axis_options *)n->options)->axis;
   value_list parts = inputs_of(g, n);
   int kept = 0;
@@ -90,7 +90,7 @@ static bool lower_empty_parts(graph *g, const node *n, value **out_values) {
 }
 
 /* A batch axis becomes one more coordinate. */
-static bool lower_batch_dimensions(graph *g, const node *n, value **out_values) {
+static bool translate_batch_dimensions(graph *g, const node *n, value **out_values) {
   int batch_axes = (int)((const gather_nd_options *)n->options)->batch_dimensions;
   value *indices = n->inputs.items[1], *parts[MAX_RANK];
   if (batch_axes == 0) return false;
@@ -107,7 +107,7 @@ static bool lower_batch_dimensions(graph *g, const node *n, value **out_values) 
 }
 
 /* WebNN wants the indices as large as the input, off the axis. */
-static bool lower_small_indices(graph *g, const node *n, value **out_values) {
+static bool translate_small_indices(graph *g, const node *n, value **out_values) {
   dim axis = ((const axis_options *)n->options)->axis;
   value *x = n->inputs.items[0], *indices = n->inputs.items[1], wanted = *indices;
   wanted.shape[axis] = x->shape[axis];
@@ -115,8 +115,8 @@ static bool lower_small_indices(graph *g, const node *n, value **out_values) {
   return rebuild(g, n, VALUES(crop_like(g, x, &wanted), indices), n->options, out_values);
 }
 
-static bool lower_pool(graph *g, const node *n, value **out_values) {
-  if (lower_counted_padding(g, n, out_values)) return true;
+static bool translate_pool(graph *g, const node *n, value **out_values) {
+  if (translate_counted_padding(g, n, out_values)) return true;
   pool_options options = *(const pool_options *)n->options;
   if (!options.output_sizes.items) return false;
   options.output_sizes = (int_list){0};
@@ -129,8 +129,8 @@ static bool lower_pool(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, y);
 }
 
-static bool lower_conv_transpose(graph *g, const node *n, value **out_values) {
-  return webnn_node_objection(g, n, true) && lower_transposed_padding(g, n, out_values);
+static bool translate_conv_transpose(graph *g, const node *n, value **out_values) {
+  return webnn_node_objection(g, n, true) && translate_transposed_padding(g, n, out_values);
 }
 
 /* Whether resample2d, which has half-pixel coordinates, reads the same inputs along this axis. */
@@ -151,7 +151,7 @@ static bool resamples_alike(graph *g, const node *n, int axis) {
                  : o->coordinates == COORDINATES_ASYMMETRIC && o->nearest == NEAREST_FLOOR;
 }
 
-static bool lower_resize(graph *g, const node *n, value **out_values) {
+static bool translate_resize(graph *g, const node *n, value **out_values) {
   const resize_options *o = n->options;
   value *x = n->inputs.items[0];
   bool alike = x->rank == 4 && type_is_float(x->type);
@@ -166,11 +166,11 @@ static bool lower_resize(graph *g, const node *n, value **out_values) {
     resample_options options = {o->mode, {0}, {2, o->sizes.items + first}, INTS(first, first + 1)};
     return replace_with(out_values, graph_op(g, OP_RESAMPLE2D, VALUES(x), &options));
   }
-  return lower_resize_to_gathers(g, n, out_values);
+  return translate_resize_to_gathers(g, n, out_values);
 }
 
 /* WebNN has one list of activations for both directions, and none of them has parameters. */
-static bool lower_activations(graph *g, const node *n, value **out_values) {
+static bool translate_activations(graph *g, const node *n, value **out_values) {
   recurrent_options options = *(const recurrent_options *)n->options;
   int_list list = options.activations;
   int each = activations_per_direction(n->op);
@@ -184,8 +184,8 @@ static bool lower_activations(graph *g, const node *n, value **out_values) {
 }
 
 /* A GRU whose update gate is relu(0) and whose reset gate is relu(1) is a plain RNN. */
-static bool lower_rnn(graph *g, const node *n, value **out_values) {
-  if (lower_activations(g, n, out_values)) return true;
+static bool translate_rnn(graph *g, const node *n, value **out_values) {
+  if (translate_activations(g, n, out_values)) return true;
   recurrent_options options = *(const recurrent_options *)n->options;
   value_list inputs = inputs_of(g, n);
   if (options.activations.count > 1 || options.alphas.items || options.betas.items ||
@@ -209,68 +209,68 @@ static bool lower_rnn(graph *g, const node *n, value **out_values) {
 }
 
 /* The level only permits less precision, so the graph is right without it. */
-static bool lower_accuracy_level(graph *g, const node *n, value **out_values) {
+static bool translate_accuracy_level(graph *g, const node *n, value **out_values) {
   return ((const dequantize_options *)n->options)->accuracy_level != 0 &&
          rebuild(g, n, n->inputs, NULL, out_values);
 }
 
 /* WebNN has no errors that depend on data. */
-static bool lower_check(graph *g, const node *n, value **out_values) {
+static bool translate_check(graph *g, const node *n, value **out_values) {
   (void)g;
   return replace_with(out_values, n->inputs.items[0]);
 }
 
 static fold_function *const RULES[OP_COUNT] = {
-    [OP_ACOS] = lower_inverse_trigonometric,
-    [OP_ACOSH] = lower_hyperbolic,
-    [OP_ARG_MAX] = lower_select_last,
-    [OP_ARG_MIN] = lower_select_last,
-    [OP_ASIN] = lower_inverse_trigonometric,
-    [OP_ASINH] = lower_hyperbolic,
-    [OP_ATAN] = lower_inverse_trigonometric,
-    [OP_ATANH] = lower_hyperbolic,
-    [OP_ATTENTION] = lower_composite,
-    [OP_AVERAGE_POOL2D] = lower_pool,
-    [OP_AVERAGE_POOL3D] = lower_pool3d,
-    [OP_BITWISE_AND] = lower_bitwise,
-    [OP_BITWISE_NOT] = lower_bitwise,
-    [OP_BITWISE_OR] = lower_bitwise,
-    [OP_BITWISE_XOR] = lower_bitwise,
-    [OP_CAST] = lower_cast_to_bool,
-    [OP_CHECK] = lower_check,
-    [OP_CONCAT] = lower_empty_parts,
-    [OP_CONV3D] = lower_conv3d,
-    [OP_CONV_INTEGER] = lower_conv_integer_to_reals,
-    [OP_CONV_TRANSPOSE2D] = lower_conv_transpose,
-    [OP_CONV_TRANSPOSE3D] = lower_conv_transpose3d,
-    [OP_COSH] = lower_hyperbolic,
-    [OP_DEQUANTIZE_LINEAR] = lower_accuracy_level,
-    [OP_DIMS] = lower_dims,
-    [OP_GATHER_ELEMENTS] = lower_small_indices,
-    [OP_GATHER_ND] = lower_batch_dimensions,
-    [OP_GELU_TANH] = lower_composite,
-    [OP_GRU] = lower_activations,
-    [OP_L2_POOL2D] = lower_pool,
-    [OP_LSTM] = lower_activations,
-    [OP_MATMUL_INTEGER] = lower_matmul_integer_to_reals,
-    [OP_MAX_POOL2D] = lower_pool,
-    [OP_MAX_POOL3D] = lower_pool3d,
-    [OP_MOD] = lower_integer_remainder,
-    [OP_PAD] = lower_repeating_pad,
-    [OP_RANGE] = lower_range,
-    [OP_REMAINDER] = lower_integer_remainder,
-    [OP_RESHAPE] = lower_constant_reshape,
-    [OP_RESIZE] = lower_resize,
-    [OP_RMS_NORMALIZATION] = lower_composite,
-    [OP_RNN] = lower_rnn,
-    [OP_SHIFT_LEFT] = lower_shift,
-    [OP_SHIFT_RIGHT] = lower_shift,
-    [OP_SILU] = lower_composite,
-    [OP_SINH] = lower_hyperbolic,
-    [OP_WRITE_CACHE] = lower_composite,
+    [OP_ACOS] = translate_inverse_trigonometric,
+    [OP_ACOSH] = translate_hyperbolic,
+    [OP_ARG_MAX] = translate_select_last,
+    [OP_ARG_MIN] = translate_select_last,
+    [OP_ASIN] = translate_inverse_trigonometric,
+    [OP_ASINH] = translate_hyperbolic,
+    [OP_ATAN] = translate_inverse_trigonometric,
+    [OP_ATANH] = translate_hyperbolic,
+    [OP_ATTENTION] = translate_composite,
+    [OP_AVERAGE_POOL2D] = translate_pool,
+    [OP_AVERAGE_POOL3D] = translate_pool3d,
+    [OP_BITWISE_AND] = translate_bitwise,
+    [OP_BITWISE_NOT] = translate_bitwise,
+    [OP_BITWISE_OR] = translate_bitwise,
+    [OP_BITWISE_XOR] = translate_bitwise,
+    [OP_CAST] = translate_cast_to_bool,
+    [OP_CHECK] = translate_check,
+    [OP_CONCAT] = translate_empty_parts,
+    [OP_CONV3D] = translate_conv3d,
+    [OP_CONV_INTEGER] = translate_conv_integer_to_reals,
+    [OP_CONV_TRANSPOSE2D] = translate_conv_transpose,
+    [OP_CONV_TRANSPOSE3D] = translate_conv_transpose3d,
+    [OP_COSH] = translate_hyperbolic,
+    [OP_DEQUANTIZE_LINEAR] = translate_accuracy_level,
+    [OP_DIMS] = translate_dims,
+    [OP_GATHER_ELEMENTS] = translate_small_indices,
+    [OP_GATHER_ND] = translate_batch_dimensions,
+    [OP_GELU_TANH] = translate_composite,
+    [OP_GRU] = translate_activations,
+    [OP_L2_POOL2D] = translate_pool,
+    [OP_LSTM] = translate_activations,
+    [OP_MATMUL_INTEGER] = translate_matmul_integer_to_reals,
+    [OP_MAX_POOL2D] = translate_pool,
+    [OP_MAX_POOL3D] = translate_pool3d,
+    [OP_MOD] = translate_integer_remainder,
+    [OP_PAD] = translate_repeating_pad,
+    [OP_RANGE] = translate_range,
+    [OP_REMAINDER] = translate_integer_remainder,
+    [OP_RESHAPE] = translate_constant_reshape,
+    [OP_RESIZE] = translate_resize,
+    [OP_RMS_NORMALIZATION] = translate_composite,
+    [OP_RNN] = translate_rnn,
+    [OP_SHIFT_LEFT] = translate_shift,
+    [OP_SHIFT_RIGHT] = translate_shift,
+    [OP_SILU] = translate_composite,
+    [OP_SINH] = translate_hyperbolic,
+    [OP_WRITE_CACHE] = translate_composite,
 };
 
-bool webnn_lower(graph *g, const node *n, value **out_values) {
-  if (!op_is_extension(n->op) && lower_types(g, n, out_values)) return true;
+bool webnn_translate(graph *g, const node *n, value **out_values) {
+  if (!op_is_extension(n->op) && translate_types(g, n, out_values)) return true;
   return RULES[n->op] && RULES[n->op](g, n, out_values);
 }

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/lowering/dim_walk.h"
-#include "formats/lowering/webnn.h"
+#include "formats/translation/dim_walk.h"
+#include "formats/translation/webnn.h"
 
 enum { WEBNN_MAX_RANK = 8 };
 

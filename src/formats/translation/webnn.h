@@ -1,11 +1,11 @@
 /* Bringing a graph within WebNN, as far as that is possible. */
-#ifndef WEFT_FORMATS_LOWERING_WEBNN_H
-#define WEFT_FORMATS_LOWERING_WEBNN_H
+#ifndef WEFT_FORMATS_TRANSLATION_WEBNN_H
+#define WEFT_FORMATS_TRANSLATION_WEBNN_H
 
-#include "formats/lowering/rules.h"
+#include "formats/translation/rules.h"
 
 /* Takes extensions apart. What it gives, it would leave alone. */
-fold_function webnn_lower;
+fold_function webnn_translate;
 
 /* WebNN's uint8 stands for bool too. Casts each bool among `inputs` to uint8, in place, unless the
  * operator gives the same either way. Gives whether it cast one. */
@@ -21,9 +21,9 @@ const char *webnn_value_objection(graph *g, const value *v);
 
 /* ---- The rules, by file ---- */
 
-fold_function lower_hyperbolic, lower_inverse_trigonometric, lower_integer_remainder, lower_bitwise,
-    lower_shift, lower_range, lower_dims;
-fold_function lower_conv3d, lower_conv_transpose3d, lower_pool3d, lower_conv_integer_to_reals,
-    lower_matmul_integer_to_reals;
+fold_function translate_hyperbolic, translate_inverse_trigonometric, translate_integer_remainder,
+    translate_bitwise, translate_shift, translate_range, translate_dims;
+fold_function translate_conv3d, translate_conv_transpose3d, translate_pool3d,
+    translate_conv_integer_to_reals, translate_matmul_integer_to_reals;
 
 #endif

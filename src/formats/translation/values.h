@@ -1,6 +1,6 @@
 /* Small constants and compositions, for readers and for the rules of writers. */
-#ifndef WEFT_FORMATS_LOWERING_VALUES_H
-#define WEFT_FORMATS_LOWERING_VALUES_H
+#ifndef WEFT_FORMATS_TRANSLATION_VALUES_H
+#define WEFT_FORMATS_TRANSLATION_VALUES_H
 
 #include "graph/compose.h"
 

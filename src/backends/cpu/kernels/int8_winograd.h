@@ -3,15 +3,15 @@
  * The filter's transform is scaled so that it has no fractions, and like the input's it fits int16.
  * Each output then comes out 576 times too large, modulo 2^32. As 576 is 9 * 64, and 9 has an
  * inverse, that gives the output's low 26 bits, which are all of it below WINOGRAD_SUM_LIMIT. */
-#ifndef WEFT_BACKENDS_CPU_KERNELS_INTEGER_WINOGRAD_H
-#define WEFT_BACKENDS_CPU_KERNELS_INTEGER_WINOGRAD_H
+#ifndef WEFT_BACKENDS_CPU_KERNELS_INT8_WINOGRAD_H
+#define WEFT_BACKENDS_CPU_KERNELS_INT8_WINOGRAD_H
 
 #include "backends/cpu/kernels/bytes.h"
 
 enum { TILE_OUTPUTS = 4, TILE_INPUTS = 6, TILE_POINTS = 36, WINOGRAD_SUM_LIMIT = 1 << 25 };
 
 /* Strides are in elements, and each point has whole vectors. */
-struct integer_winograd_kernels {
+struct int8_winograd_kernels {
   /* Nine taps of `count` weights that fit int8. They follow each other. */
   void (*filter)(const int16_t *taps, int64_t count, int16_t *points, int64_t point_stride);
   void (*input)(const uint8_t *const pixels[TILE_POINTS], int64_t channels, affine quantization,

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "formats/lowering/webnn.h"
+#include "formats/translation/webnn.h"
 
 enum { BATCH, CHANNELS, DEPTH, HEIGHT, WIDTH };
 
@@ -38,8 +38,8 @@ static bool has_few_taps(const value *filter) {
   return dim_is_static(filter->shape[DEPTH]) && filter->shape[DEPTH] <= MAX_TERMS;
 }
 
-bool lower_conv3d(graph *g, const node *n, value **out_values) {
-  if (lower_to_channels_first(g, n, out_values)) return true;
+bool translate_conv3d(graph *g, const node *n, value **out_values) {
+  if (translate_to_channels_first(g, n, out_values)) return true;
   const conv_options *o = n->options;
   value *filter = n->inputs.items[1], *sum = NULL;
   if (!has_few_taps(filter)) return false;
@@ -70,8 +70,8 @@ static value *space_planes(graph *g, value *x, dim stride) {
   return op_reshape(g, spaced, INTS(s[BATCH], s[CHANNELS], depth, s[HEIGHT], s[WIDTH]));
 }
 
-bool lower_conv_transpose3d(graph *g, const node *n, value **out_values) {
-  if (lower_to_channels_first(g, n, out_values)) return true;
+bool translate_conv_transpose3d(graph *g, const node *n, value **out_values) {
+  if (translate_to_channels_first(g, n, out_values)) return true;
   const conv_transpose_options *o = n->options;
   value *x = n->inputs.items[0], *filter = n->inputs.items[1], *bias = n->inputs.items[2];
   if (!has_few_taps(filter)) return false;
@@ -93,8 +93,8 @@ bool lower_conv_transpose3d(graph *g, const node *n, value **out_values) {
 }
 
 /* A pool over each plane, and then one over the depth. */
-bool lower_pool3d(graph *g, const node *n, value **out_values) {
-  if (lower_to_channels_first(g, n, out_values)) return true;
+bool translate_pool3d(graph *g, const node *n, value **out_values) {
+  if (translate_to_channels_first(g, n, out_values)) return true;
   const pool_options *o = n->options;
   op_id op = n->op == OP_MAX_POOL3D ? OP_MAX_POOL2D : OP_AVERAGE_POOL2D;
   value *x = n->inputs.items[0];
@@ -134,7 +134,7 @@ static value *centred(graph *g, value *x, value *zero_point) {
   return zero_point ? op_sub(g, x, op_cast(g, zero_point, WEFT_FLOAT32)) : x;
 }
 
-bool lower_matmul_integer_to_reals(graph *g, const node *n, value **out_values) {
+bool translate_matmul_integer_to_reals(graph *g, const node *n, value **out_values) {
   value *a = n->inputs.items[0], *b = n->inputs.items[1], *sum = NULL;
   dim inner = b->shape[b->rank - 2];
   if (!dim_is_static(inner) || inner == 0 || inner > EXACT_PRODUCTS * MAX_TERMS) return false;
@@ -163,8 +163,8 @@ static value *slice_groups(graph *g, value *x, dim groups, dim start, dim size) 
   return op_reshape(g, op_slice_axis(g, grouped, 2, start, size), (int_list){x->rank, shape});
 }
 
-bool lower_conv_integer_to_reals(graph *g, const node *n, value **out_values) {
-  if (lower_to_channels_first(g, n, out_values)) return true;
+bool translate_conv_integer_to_reals(graph *g, const node *n, value **out_values) {
+  if (translate_to_channels_first(g, n, out_values)) return true;
   value *x = n->inputs.items[0], *filter = n->inputs.items[1], *sum = NULL;
   value *x_zero = n->inputs.items[2], *filter_zero = n->inputs.items[3];
   if (!value_is_static(filter) || !dim_is_static(x->shape[CHANNELS])) return false;

@@ -1,10 +1,10 @@
 /* What a graph shares with those nested in it. Only the files that implement graph.h use this. */
-#ifndef WEFT_GRAPH_FAMILY_H
-#define WEFT_GRAPH_FAMILY_H
+#ifndef WEFT_GRAPH_NEST_H
+#define WEFT_GRAPH_NEST_H
 
 #include "graph/graph.h"
 
-struct graph_family {
+struct graph_nest {
   graph root;
   dim_table dims;
   arena memory;

@@ -1,10 +1,10 @@
 /* Rewrites that more than one format needs, and what rules are written with.
  *
  * A rule is a fold_function: it either leaves a node alone or gives values for its outputs. */
-#ifndef WEFT_FORMATS_LOWERING_RULES_H
-#define WEFT_FORMATS_LOWERING_RULES_H
+#ifndef WEFT_FORMATS_TRANSLATION_RULES_H
+#define WEFT_FORMATS_TRANSLATION_RULES_H
 
-#include "formats/lowering/values.h"
+#include "formats/translation/values.h"
 
 /* `return replace_with(out_values, op_add(g, a, b));` */
 static inline bool replace_with(value **out_values, value *result) {
@@ -39,19 +39,19 @@ static inline int activations_per_direction(op_id op) {
 
 /* ---- Rules ---- */
 
-fold_function lower_composite;
+fold_function translate_composite;
 
 /* A reshape of a constant, as a constant. */
-fold_function lower_constant_reshape;
+fold_function translate_constant_reshape;
 
 /* mod, from remainder. */
-fold_function lower_mod;
+fold_function translate_mod;
 
 /* A pad of static axes that wraps, or reflects more than once, as gathers. */
-fold_function lower_repeating_pad;
+fold_function translate_repeating_pad;
 
 /* resize, as gathers and weighted sums, if the axes that change are static. */
-fold_function lower_resize_to_gathers;
+fold_function translate_resize_to_gathers;
 
 /* Whether a resize changes anything along this axis. */
 bool resize_changes_axis(const node *n, int axis);
@@ -71,13 +71,13 @@ value *crop_like(graph *g, value *x, const value *like);
 
 /* A convolution, transposed convolution or pool, as one with "nchw" and the default filter layout.
  */
-fold_function lower_to_channels_first;
+fold_function translate_to_channels_first;
 
 /* An average that counts its padding, as a pad and one that does not. */
-fold_function lower_counted_padding;
+fold_function translate_counted_padding;
 
 /* A transposed convolution whose padding is negative or dynamic, or that has output sizes or large
  * output padding, as a plain one and a pad or slice. */
-fold_function lower_transposed_padding;
+fold_function translate_transposed_padding;
 
 #endif

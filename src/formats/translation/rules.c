@@ -1,4 +1,4 @@
-#include "formats/lowering/rules.h"
+#include "formats/translation/rules.h"
 
 #include "base/integer.h"
 #include "graph/decompose.h"
@@ -87,17 +87,17 @@ void axes_to_end(int rank, int_list axes, dim *out_permutation, dim *out_inverse
   for (int axis = 0; axis < rank; axis++) out_inverse[out_permutation[axis]] = axis;
 }
 
-bool lower_composite(graph *g, const node *n, value **out_values) {
+bool translate_composite(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, decompose(g, n->op, n->inputs, n->options));
 }
 
-bool lower_constant_reshape(graph *g, const node *n, value **out_values) {
+bool translate_constant_reshape(graph *g, const node *n, value **out_values) {
   const value *x = n->inputs.items[0], *result = n->outputs.items[0];
   if (!x->data || !value_is_static(result)) return false;
   return replace_with(out_values, constant_reshaped(g, x, shape_of(result)));
 }
 
-bool lower_mod(graph *g, const node *n, value **out_values) {
+bool translate_mod(graph *g, const node *n, value **out_values) {
   value *a = n->inputs.items[0], *b = n->inputs.items[1], *zero = scalar_like(g, a, 0);
   value *rest = op_binary(g, OP_REMAINDER, a, b);
   if (!type_is_signed(a->type)) return replace_with(out_values, rest);
@@ -122,7 +122,7 @@ static value *pad_axis_by_gather(graph *g, value *x, int axis, const pad_options
   return op_gather(g, x, indices, axis);
 }
 
-bool lower_repeating_pad(graph *g, const node *n, value **out_values) {
+bool translate_repeating_pad(graph *g, const node *n, value **out_values) {
   const pad_options *o = n->options;
   value *x = n->inputs.items[0];
   if (o->mode != PAD_WRAP && o->mode != PAD_REFLECTION) return false;

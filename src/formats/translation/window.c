@@ -1,7 +1,7 @@
 /* Convolutions and pools with fewer options. */
 #include <string.h>
 
-#include "formats/lowering/rules.h"
+#include "formats/translation/rules.h"
 
 value *pad_image(graph *g, value *x, input_layout layout, int_list padding, double fill) {
   if (all_equal(padding, 0)) return x;
@@ -32,7 +32,7 @@ static value *change_layout(graph *g, value *x, const char *from, const char *to
   return op_transpose(g, x, (int_list){count, permutation});
 }
 
-bool lower_to_channels_first(graph *g, const node *n, value **out_values) {
+bool translate_to_channels_first(graph *g, const node *n, value **out_values) {
   const op_def *row = op_get(n->op);
   void *options = arena_copy(g->memory, n->options, 1, row->options_size);
   value_list inputs = inputs_of(g, n);
@@ -53,7 +53,7 @@ bool lower_to_channels_first(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, changed[0] ? change_layout(g, result, "nchw", "nhwc") : result);
 }
 
-bool lower_counted_padding(graph *g, const node *n, value **out_values) {
+bool translate_counted_padding(graph *g, const node *n, value **out_values) {
   pool_options options = *(const pool_options *)n->options;
   if (!options.count_padding) return false;
   value *x = n->inputs.items[0];
@@ -73,7 +73,7 @@ static bool has_plain_padding(const conv_transpose_options *o) {
   return !o->output_sizes.items;
 }
 
-bool lower_transposed_padding(graph *g, const node *n, value **out_values) {
+bool translate_transposed_padding(graph *g, const node *n, value **out_values) {
   const conv_transpose_options *o = n->options;
   if (has_plain_padding(o)) return false;
   conv_transpose_options plain = *o;

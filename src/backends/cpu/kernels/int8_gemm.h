@@ -1,0 +1,61 @@
+/* Exact products of 8-bit matrices. The depth is cut into units of four bytes. A panel of weights
+ * has, for each unit, one for each of its columns. Sums wrap at 32 bits. */
+#ifndef WEFT_BACKENDS_CPU_KERNELS_INT8_GEMM_H
+#define WEFT_BACKENDS_CPU_KERNELS_INT8_GEMM_H
+
+#include <stdbool.h>
+
+#include "base/integer.h"
+#include "base/processor.h"
+
+typedef enum {
+  UNIT_PAIRS, /* two int16 on each side */
+  /* Four input bytes against four int8. The first form adds products in 16 bits, and is exact only
+   * for a panel that has been given a guard (int8_guard.h). */
+  UNIT_GUARDED_QUADS,
+  UNIT_QUADS,
+  UNIT_FORMS
+} unit_form;
+
+enum { UNIT_BYTES = 4, INT8_MOST_VECTORS = 4, INT8_MOST_COLUMNS = 64 };
+
+typedef struct {
+  const uint8_t *const *a; /* where each row starts, and then int8_repeat_last_row */
+  int64_t rows;
+  const int64_t *places; /* where each unit is in a row */
+  int64_t units;
+  const char *b;
+  const int32_t *initial; /* one sum for each column */
+  int32_t *sums; /* rows as wide as the panel, with room for a multiple of INT8_ROW_MULTIPLE */
+  /* Each unit of each tile prefetches here, and moves on by `prefetch_step` bytes. */
+  uintptr_t prefetch, prefetch_step;
+} int8_panel;
+
+/* The tallest tile, and a multiple of every tile's height. */
+enum { INT8_TILE_ROWS = 6, INT8_ROW_MULTIPLE = 60 };
+
+/* A tile may reach past the last row. */
+static inline void int8_repeat_last_row(const uint8_t **a, int64_t rows) {
+  for (int i = 0; i < INT8_TILE_ROWS; i++) a[rows + i] = a[rows - 1];
+}
+
+/* The places of `count` units that lie together from `start` on. */
+static inline void int8_place_units(int64_t *places, int64_t start, int64_t count) {
+  for (int64_t i = 0; i < count; i++) places[i] = start + i * UNIT_BYTES;
+}
+
+/* With this step, the tiles of `rows` rows fetch `bytes` between them, or as many as they can. */
+static inline uintptr_t int8_prefetch_step(int64_t bytes, int64_t units, int64_t rows) {
+  return min_i64(ceil_div(bytes, units * ceil_div(rows, INT8_TILE_ROWS)), 2 * CACHE_LINE);
+}
+
+typedef void int8_panel_function(const int8_panel *panel);
+
+struct int8_gemm_kernels {
+  int vectors;                                                /* of the widest tile */
+  int8_panel_function *panels[UNIT_FORMS][INT8_MOST_VECTORS]; /* by vectors, from 1 */
+  unit_form (*best_form)(void);                               /* on this CPU */
+  uint8_t quad_flip; /* 128 if quads take the input as int8, and 0 if as uint8 */
+};
+
+#endif
