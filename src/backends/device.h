@@ -34,6 +34,8 @@ typedef struct {
   const device_memory_ops *memory;
   /* Optional: the nodes that it takes even where the CPU could fuse them into a later step. */
   bool (*insists_on)(const node *n);
+  /* Optional: once all nodes are lowered, joins its own steps where they run better together. */
+  void (*schedule)(lowering *l);
 } device_ops;
 
 /* A back end's own struct begins with this. */

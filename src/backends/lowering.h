@@ -7,6 +7,7 @@
 #define WEFT_BACKENDS_LOWERING_H
 
 #include "backends/step.h"
+#include "backends/weight_store.h"
 
 typedef struct {
   graph *graph;          /* its arena lives as long as the steps, and it records failures */
@@ -14,6 +15,8 @@ typedef struct {
   VECTOR(step *) steps;  /* last to run first */
   map derived_constants; /* for the device, so that steps share what it has rearranged */
   const device *first;   /* the one that is offered each node before the CPU, or NULL */
+  weight_set *weights;   /* where steps ask for packed weights */
+  int threads;           /* the most that a run will have */
 } lowering;
 
 /* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL

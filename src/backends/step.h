@@ -32,6 +32,8 @@ typedef struct {
   void (*release_state)(step_call *call);
   /* Compile time, before `prepare`: fills one part of `packed`, in parallel with all others. */
   void (*pack)(const step *s, int part);
+  /* For the device's `schedule`: how such a step can be joined with its neighbours. Optional. */
+  const struct step_joining *joining;
   /* A bit for each input whose strides may, at bind, be wider than its view's. */
   unsigned strided_inputs;
   /* Whether the output is input 0 made longer. Its strides may be wider too, and where the two
@@ -61,7 +63,7 @@ struct step_call {
   tensor *inputs, *outputs; /* the step's views, bound; see `overwritable` for overlaps */
   const void *options;      /* the node's, with expressions evaluated */
   void *state;
-  int max_threads;     /* the team is never larger, but may be smaller */
+  int max_threads;     /* the size of the run's team; the step is bound again if that changes */
   const team *threads; /* set for `run` */
   /* `bind` may set these. Scratch is aligned, uninitialised, and lasts for one `run`. */
   size_t scratch_bytes, thread_scratch_bytes;

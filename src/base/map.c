@@ -61,6 +61,20 @@ bool map_put(map *m, const void *key, size_t length, void *item) {
   return true;
 }
 
+void map_remove(map *m, const void *key, size_t length) {
+  struct map_entry *entry = m->count ? find(m, key, length, hash_bytes(key, length)) : NULL;
+  if (!entry || !entry->key) return;
+  *entry = (struct map_entry){0};
+  m->count--;
+  /* A search stops at a free entry, so those that follow it have to find their places again. */
+  for (size_t at = (size_t)(entry - m->entries) + 1;; at++) {
+    struct map_entry *next = &m->entries[at & (m->capacity - 1)], moved = *next;
+    if (!moved.key) return;
+    *next = (struct map_entry){0};
+    *find(m, moved.key, moved.length, moved.hash) = moved;
+  }
+}
+
 void map_free(map *m) {
   memory_free(m->entries);
   *m = (map){0};

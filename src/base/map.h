@@ -20,6 +20,9 @@ void *map_get(const map *m, const void *key, size_t length);
  * false, with the error message set, if memory ran out. */
 bool map_put(map *m, const void *key, size_t length, void *item);
 
+/* Does nothing if the key is absent. */
+void map_remove(map *m, const void *key, size_t length);
+
 void map_free(map *m);
 
 #endif

@@ -178,7 +178,7 @@ static void run_job(int size, int64_t first, int64_t count, task_function *funct
   for (unsigned spins = 0; pool.unfinished != 0;) relax(&spins);
 }
 
-void team_run(const team *t, int64_t count, task_function *function, void *context) {
+static void run_tasks(const team *t, int64_t count, task_function *function, void *context) {
   if (t->size == 1 || count == 1) {
     for (int64_t task = 0; task < count; task++) function(context, task, 0);
     return;
@@ -186,4 +186,12 @@ void team_run(const team *t, int64_t count, task_function *function, void *conte
   for (int64_t first = 0; first < count; first += MAX_TASKS) {
     run_job(t->size, first, min_i64(count - first, MAX_TASKS), function, context);
   }
+}
+
+void team_run(const team *t, int64_t count, task_function *function, void *context) {
+  const double start = t->longest_job ? system_seconds() : 0;
+  run_tasks(t, count, function, context);
+  if (!t->longest_job) return;
+  const job_record job = {count, system_seconds() - start};
+  if (job.seconds > t->longest_job->seconds) *t->longest_job = job;
 }

@@ -6,9 +6,16 @@
 
 enum { MAX_THREADS = 256 };
 
+/* One call of team_run. */
+typedef struct {
+  int64_t tasks;
+  double seconds;
+} job_record;
+
 /* The threads that work for one caller, the caller included. */
 typedef struct {
   int size;
+  job_record *longest_job; /* if set, replaced by each job that takes longer */
 } team;
 
 /* A team of at most `threads`. It is the caller alone if another team has the workers. */

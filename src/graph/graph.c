@@ -1,4 +1,5 @@
 /* A graph's life, its storage and its record of failure. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "graph/nest.h"
@@ -133,7 +134,9 @@ const char *graph_dim_text(graph *g, dim d) {
 
 static storage *add_storage(graph *g) {
   if (graph_failed(g)) return NULL;
+  static atomic_uint_fast64_t serials;
   storage *s = ARENA_NEW(g->memory, storage, 1);
+  if (s) s->serial = ++serials;
   return graph_allocated(g, s && VECTOR_PUSH(&g->nest->storages, s)) ? s : NULL;
 }
 
@@ -151,7 +154,7 @@ storage *graph_allocate(graph *g, size_t bytes) {
 
 storage *graph_borrow(graph *g, const storage *lender) {
   storage *s = add_storage(g);
-  if (s) *s = (storage){lender->file, .lent = true};
+  if (s) *s = (storage){lender->file, .lent = true, .serial = s->serial};
   return s;
 }
 

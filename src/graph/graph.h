@@ -21,6 +21,7 @@ typedef struct {
   void *heap;       /* or this, from memory_alloc */
   bool needed;      /* see graph_trim */
   bool lent;        /* `file` is another graph's, which closes it */
+  uint64_t serial;  /* unlike an address, never used again in this process */
 } storage;
 
 struct value {

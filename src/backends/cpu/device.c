@@ -9,9 +9,6 @@
 #include "base/integer.h"
 #include "base/processor.h"
 
-/* Handing a task to another core takes about a third of this. */
-enum { LEAST_TASK_CYCLES = 6000, TASKS_PER_THREAD = 4 };
-
 static bool lower(lowering *l, const node *n) {
   static cpu_lower_function *const families[] = {
       cpu_lower_quantized_comparison,
@@ -85,11 +82,4 @@ weft_status cpu_device_open(device **out_device) {
   error_format("WEFT_ISA is '%s', expected one of %s", cap, text_string(&names));
   text_free(&names);
   return WEFT_TYPE_ERROR;
-}
-
-int64_t cpu_task_count(const step_call *call, int64_t items, double cycles) {
-  int64_t threads = call->max_threads, most = threads > 1 ? threads * TASKS_PER_THREAD : 1;
-  double worthwhile = (double)items * cycles / LEAST_TASK_CYCLES;
-  int64_t tasks = min_i64(items, worthwhile < (double)most ? (int64_t)worthwhile : most);
-  return tasks > threads ? tasks / threads * threads : max_i64(tasks, 1);
 }

@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct {
   op_id op;
-  const char *name; /* NULL if `lower` always takes it apart */
+  const char *name; /* NULL if `translate` always takes it apart */
   type_set types;   /* those that the first operand may have, or 0 for all; others are widened */
   /* NULL if the ONNX operator has the same operands and outputs, and needs no attribute. */
   void (*write)(onnx_writer *w, const node *n);

@@ -88,7 +88,7 @@ static weft_status fill(const graph *source, graph *g) {
 
 weft_status graph_copy(const graph *source, fold_function *translate, graph **out_copy) {
   TRY(graph_create(out_copy));
-  (*out_copy)->fold = lower;
+  (*out_copy)->fold = translate;
   weft_status status = fill(source, *out_copy);
   if (status != WEFT_OK) graph_destroy(*out_copy);
   return status;

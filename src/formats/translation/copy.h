@@ -4,9 +4,9 @@
 
 #include "graph/graph.h"
 
-/* Makes a pruned copy, with its nested graphs. `lower`, which may be NULL, is its fold function: it
- * is offered each node, and in turn each node that it makes. Dims mean the same in both graphs.
- * The copy points into `source`, which it only reads and which must outlive it. */
+/* Makes a pruned copy, with its nested graphs. `translate`, which may be NULL, is its fold
+ * function: it is offered each node, and in turn each node that it makes. Dims mean the same in
+ * both graphs. The copy points into `source`, which it only reads and which must outlive it. */
 weft_status graph_copy(const graph *source, fold_function *translate, graph **out_copy);
 
 /* The node's nested graph number `index`, or NULL past the last. */

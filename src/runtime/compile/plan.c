@@ -68,8 +68,11 @@ static void release_step(step *s) {
 
 static weft_status make_steps(plan *p, value_notes *notes) {
   graph *g = p->graph;
-  lowering l = {g, .first = p->options.device};
+  lowering l = {g, .first = p->options.device, .weights = &p->weights,
+                .threads = p->options.threads};
   lower_nodes(p, &l, notes);
+  l.device = p->options.cpu;
+  if (l.device && l.device->ops->schedule && !graph_failed(g)) l.device->ops->schedule(&l);
   if (device_memory(p->options.device) && !graph_failed(g)) transfer_add_steps(p, &l);
   for (int i = l.steps.count - 1; i >= 0; i--) {
     step *s = l.steps.items[i];
@@ -145,6 +148,7 @@ static weft_status pack_weights(plan *p, const team *threads) {
 
 static weft_status prepare_steps(plan *p, const team *threads) {
   TRY(pack_weights(p, threads));
+  TRY(weight_set_pack(&p->weights, p->options.weights, threads));
   if (device_memory(p->options.device)) TRY(transfer_constants(p, threads));
   for (int i = 0; i < p->steps.count; i++) {
     step *s = p->steps.items[i].step;
@@ -184,6 +188,7 @@ weft_status plan_compile(graph *g, const plan_options *options, plan **out_plan)
   p->graph = g;
   p->options = *options;
   p->options.threads = (int)clamp_i64(options->threads, 1, MAX_THREADS);
+  if (!options->weights) p->options.weights = &p->own_store;
   weft_status status = compile(p);
   if (status == WEFT_OK) {
     *out_plan = p;
@@ -200,6 +205,7 @@ void plan_destroy(plan *p) {
   VECTOR_FREE(&p->buffers);
   VECTOR_FREE(&p->sizes.dims);
   memory_free(p->packed);
+  weight_set_release(&p->weights, p->options.weights);
   device *d = p->options.device;
   if (p->device_constants) d->ops->memory->free(d, p->device_constants);
   memory_free(p);

@@ -9,7 +9,8 @@ typedef struct {
   device *device; /* offered each node first; may be NULL */
   device *cpu; /* offered the rest; if NULL, the graph runs unchanged on the reference evaluator */
   int threads;
-  bool copy_weights; /* leave no constant in a mapped file */
+  bool copy_weights;     /* leave no constant in a mapped file */
+  weight_store *weights; /* the model's; NULL for its main plan, which then has its own */
 } plan_options;
 
 typedef enum {
@@ -59,6 +60,8 @@ typedef struct {
   size_list sizes;
   bool defines_dims; /* whether any of its steps does */
   void *packed;      /* the steps' packed weights */
+  weight_set weights;
+  weight_store own_store;
   void *device_constants;
 } plan;
 

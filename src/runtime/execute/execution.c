@@ -27,7 +27,6 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
                             .outputs = tensors + s->input_count,
                             .options = bound->options ? bound->options : s->node->options,
                             .state = state,
-                            .max_threads = e->root->plan->options.threads,
                             .threads = &e->root->threads,
                             .execution = e,
                             .size_output = bind_late_output,
@@ -216,6 +215,10 @@ void execution_set_profiling(execution *e, bool enabled) {
 
 double execution_step_seconds(const execution *e, int index) {
   return e->steps[index].seconds;
+}
+
+int64_t execution_step_tasks(const execution *e, int index) {
+  return e->steps[index].longest_job.tasks;
 }
 
 const step_call *execution_step_call(const execution *e, int index) {

@@ -67,6 +67,8 @@ typedef struct {
 run_profile execution_run_profile(const execution *e);
 void execution_set_profiling(execution *e, bool enabled);
 double execution_step_seconds(const execution *e, int index);
+/* How many tasks its longest parallel job had. */
+int64_t execution_step_tasks(const execution *e, int index);
 const step_call *execution_step_call(const execution *e, int index);
 
 #endif

@@ -18,7 +18,8 @@ typedef struct {
   uint64_t bound_at; /* likewise: by the clock of `sizes`, or 0 if they have to be bound afresh */
   tie *extends;      /* the one whose input it makes longer, or NULL */
   bool idle;
-  double seconds;
+  double seconds; /* these two while profiling */
+  job_record longest_job;
 } bound_step;
 
 typedef struct {
@@ -74,6 +75,7 @@ struct execution {
   int bound_steps;         /* so many steps are bound */
   uint64_t version;        /* counts changes to `binding` */
   uint64_t parent_version; /* the one that `binding` started from */
+  int bound_threads;       /* the size of the team that the steps are split for */
   int running_step;
   bool has_ties, has_outputs, profiling;
 

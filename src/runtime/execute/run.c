@@ -67,6 +67,10 @@ static weft_status run_step(execution *e, int index) {
   TRY(locate_operands(e, index));
   const step *s = bound->call.step;
   e->running_step = index;
+  if (e->profiling) {
+    bound->longest_job = (job_record){.tasks = 1};
+    e->threads.longest_job = &bound->longest_job;
+  }
   double start = e->profiling ? system_seconds() : 0;
   weft_status status = bound->idle ? WEFT_OK : s->kind->run(&bound->call);
   if (e->profiling && bound->call.places && status == WEFT_OK) {
@@ -103,6 +107,10 @@ static weft_status finish_output(execution *e, int index) {
 
 static weft_status run_steps(execution *e) {
   int count = e->plan->steps.count;
+  /* A split for more threads than there are would repeat work, and for fewer would overrun its
+   * scratch memory. */
+  if (e->bound_threads != e->root->threads.size) bind_forget(e);
+  e->bound_threads = e->root->threads.size;
   TRY(bind_inputs(e));
   TRY(ties_begin_run(e));
   for (int i = 0; i < count; i++) TRY(run_step(e, i));

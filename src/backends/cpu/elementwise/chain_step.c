@@ -1,7 +1,7 @@
 /* The step that runs a chain of float element-wise nodes. It also dequantises the chain's leaves,
  * and quantises its result. */
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/common/families.h"
-#include "backends/cpu/device.h"
 #include "backends/cpu/product/float/step.h"
 #include "backends/cpu/product/int8/match.h"
 #include "backends/cpu/schedule/bands.h"

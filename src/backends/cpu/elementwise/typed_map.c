@@ -1,4 +1,5 @@
 #include "backends/cpu/elementwise/typed_map.h"
+#include "backends/cpu/parallel/tasks.h"
 
 #include "base/integer.h"
 

@@ -2,7 +2,7 @@
 #ifndef WEFT_BACKENDS_CPU_ELEMENTWISE_TYPED_MAP_H
 #define WEFT_BACKENDS_CPU_ELEMENTWISE_TYPED_MAP_H
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/kernels/integer.h"
 #include "backends/cpu/parallel/tiling.h"
 

@@ -1,5 +1,6 @@
 #include "backends/cpu/parallel/copy.h"
 
+#include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/parallel/tiling.h"
 #include "base/integer.h"
 

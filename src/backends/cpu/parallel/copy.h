@@ -2,7 +2,7 @@
 #ifndef WEFT_BACKENDS_CPU_PARALLEL_COPY_H
 #define WEFT_BACKENDS_CPU_PARALLEL_COPY_H
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 
 /* The whole copy, on as many of the call's threads as pay. */
 void cpu_copy(const step_call *call, const tensor *to, const tensor *from);

@@ -1,8 +1,17 @@
-/* A loop over items, shared among a step's threads. */
+/* Cutting a step's work into tasks for its threads. */
 #ifndef WEFT_BACKENDS_CPU_PARALLEL_TASKS_H
 #define WEFT_BACKENDS_CPU_PARALLEL_TASKS_H
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
+
+/* How many tasks to cut `items` into, where one costs about `cycles`: 1 if threads would not pay,
+ * else a few for each thread. */
+int64_t cpu_task_count(const step_call *call, int64_t items, double cycles);
+
+/* Task `task` of `tasks` has the items from here to where the next one starts. */
+static inline int64_t cpu_task_start(int64_t items, int64_t tasks, int64_t task) {
+  return items / tasks * task + items % tasks * task / tasks;
+}
 
 typedef void range_function(void *context, int64_t begin, int64_t end, int thread);
 

@@ -1,6 +1,6 @@
 #include "backends/cpu/parallel/tiling.h"
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/parallel/tasks.h"
 #include "base/integer.h"
 
 /* Adds an axis to the grid that takes `size` elements of the operands' `axis` at a time. */

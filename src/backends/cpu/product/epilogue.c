@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 
 bool epilogue_is_one_row(const value *v) {
   for (int axis = 0; axis < v->rank - 1; axis++) {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backends/cpu/common/prefetch.h"
-#include "backends/cpu/device.h"
+#include "backends/cpu/parallel/tasks.h"
 
 /* A block of A this large stays in the second-level cache while the panels pass. Shorter runs of
  * depth, which would keep a panel in the first level, measured slower. */

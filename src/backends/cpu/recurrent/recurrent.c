@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/common/families.h"
-#include "backends/cpu/device.h"
+#include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/gemm.h"
 #include "backends/cpu/recurrent/gates.h"
 

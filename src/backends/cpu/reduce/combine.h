@@ -3,7 +3,7 @@
 #ifndef WEFT_BACKENDS_CPU_REDUCE_COMBINE_H
 #define WEFT_BACKENDS_CPU_REDUCE_COMBINE_H
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/kernels/combine.h"
 
 /* A dense tensor seen as three axes, of which the middle one is worked on. */

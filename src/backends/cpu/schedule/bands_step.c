@@ -1,5 +1,6 @@
 /* Running joined steps. */
 #include "backends/cpu/schedule/bands_step.h"
+#include "backends/cpu/parallel/tasks.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Packing compressed weights into panels. */
 #include <string.h>
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/product/compressed/step.h"
 #include "backends/cpu/product/int8/step.h"

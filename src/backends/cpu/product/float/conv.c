@@ -2,7 +2,7 @@
  * that points at an input pixel or at zeros, and groups are left to conv_groups.h. */
 #include <string.h>
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/float/conv_groups.h"
 #include "backends/cpu/product/float/step.h"
 #include "backends/cpu/schedule/bands.h"

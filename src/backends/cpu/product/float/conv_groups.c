@@ -1,6 +1,7 @@
 #include "backends/cpu/product/float/conv_groups.h"
 
 #include "backends/cpu/common/prefetch.h"
+#include "backends/cpu/parallel/tasks.h"
 #include "graph/ops/window.h"
 
 enum { GROUPS_BLOCK_FLOATS = 64 * 1024, LEAST_GROUP_ROWS = 64, MOST_GROUP_ROWS = 256 };

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/product/float/step.h"
 #include "graph/ops/window.h"
 

@@ -1,7 +1,7 @@
 /* A pointwise convolution and the depthwise one after it, as in an inverted residual block. The
  * wide tensor between them never exists: a task makes a few rows of one panel of channels in a
  * ring that stays in the cache, and convolves them at once. */
-#include "backends/cpu/device.h"
+#include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/float/depthwise.h"
 #include "backends/cpu/schedule/bands.h"
 #include "graph/ops/window.h"

@@ -1,7 +1,7 @@
 #include "backends/cpu/product/float/step.h"
 
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/common/families.h"
-#include "backends/cpu/device.h"
 #include "graph/ops/window.h"
 
 bool product_accepts(const node *n) {

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/product/float/designed_filters.h"
 #include "backends/cpu/product/float/step.h"
 #include "graph/ops/window.h"

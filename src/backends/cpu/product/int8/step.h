@@ -2,7 +2,7 @@
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_INT8_STEP_H
 #define WEFT_BACKENDS_CPU_PRODUCT_INT8_STEP_H
 
-#include "backends/cpu/device.h"
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/kernels/int8_gemm.h"
 #include "backends/cpu/product/epilogue.h"
 #include "backends/cpu/product/int8/match.h"

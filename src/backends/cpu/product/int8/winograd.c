@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/kernels/int8_winograd.h"
+#include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/int8/packing.h"
 
 enum { WINDOW = 3, TAPS = WINDOW * WINDOW };

@@ -1,0 +1,207 @@
+#include "backends/weight_store.h"
+
+#include <string.h>
+
+#include "base/integer.h"
+#include "base/system.h"
+#include "base/text.h"
+
+typedef struct weight_block weight_block;
+
+/* One request's weights. */
+typedef struct {
+  text key; /* empty if they are not shared */
+  size_t offset;
+  weight_block *block;
+} weight_entry;
+
+/* The weights that one set was the first to ask for. */
+struct weight_block {
+  int references; /* under brief_lock */
+  char *packed;
+  size_t bytes;
+  int count;
+  weight_entry entries[];
+};
+
+typedef struct wanted_weights {
+  weight_request request;
+  text key;
+  const weight_entry *entry;
+  bool is_new;
+} wanted_weights;
+
+static void append_numbers(text *key, const int64_t *numbers, int count) {
+  text_append(key, (const char *)&count, sizeof count);
+  if (count > 0) text_append(key, (const char *)numbers, (size_t)count * sizeof *numbers);
+}
+
+/* A small constant has no storage to be known by, so it is known by its content. */
+static void append_source(text *key, const value *v) {
+  if (!v) {
+    append_numbers(key, NULL, 0);
+    return;
+  }
+  const tensor whole = value_tensor(v);
+  const int64_t identity[] = {v->type, (int64_t)tensor_bytes(&whole),
+                              v->storage ? (int64_t)v->storage->serial : 0,
+                              v->storage ? (intptr_t)v->data : 0};
+  append_numbers(key, identity, COUNT_OF(identity));
+  if (!v->storage) text_append(key, v->data, tensor_bytes(&whole));
+}
+
+static text key_of(const char *features, const weight_request *r) {
+  text key = {0};
+  if (!r->method) return key;
+  text_format(&key, "%s/%s/%zu/", features, r->method, r->bytes);
+  for (int i = 0; i < WEIGHT_SOURCES; i++) append_source(&key, r->sources[i]);
+  append_numbers(&key, r->settings.items, r->settings.count);
+  if (!r->region) return key;
+  append_numbers(&key, &(int64_t){(char *)r->region->data - (const char *)r->sources[0]->data}, 1);
+  append_numbers(&key, r->region->shape, r->region->rank);
+  append_numbers(&key, r->region->strides, r->region->rank);
+  return key;
+}
+
+void weight_set_add(weight_set *set, graph *g, const char *features,
+                    const weight_request *request) {
+  wanted_weights wanted = {*request, key_of(features, request)};
+  if (!wanted.key.exhausted && VECTOR_PUSH(&set->wanted, wanted)) return;
+  text_free(&wanted.key);
+  graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+}
+
+static weft_status hold(weight_set *set, weight_block *block) {
+  if (set->blocks.count > 0 && set->blocks.items[set->blocks.count - 1] == block) return WEFT_OK;
+  TRY_ALLOC(VECTOR_PUSH(&set->blocks, block));
+  block->references++;
+  return WEFT_OK;
+}
+
+static weft_status find_stored(weight_set *set, const weight_store *store) {
+  for (int i = 0; i < set->wanted.count; i++) {
+    wanted_weights *w = &set->wanted.items[i];
+    w->entry = w->key.length ? map_get(&store->entries, w->key.bytes, w->key.length) : NULL;
+    if (w->entry) TRY(hold(set, w->entry->block));
+  }
+  return WEFT_OK;
+}
+
+/* Gives each request that the store could not meet an entry in `block`. `seen` has those so far. */
+static weft_status add_entries(weight_set *set, weight_block *block, map *seen) {
+  for (int i = set->wanted.count - 1; i >= 0; i--) {
+    wanted_weights *w = &set->wanted.items[i];
+    if (!w->entry && w->key.length) w->entry = map_get(seen, w->key.bytes, w->key.length);
+    if (w->entry) continue;
+    weight_entry *entry = &block->entries[block->count++];
+    *entry = (weight_entry){w->key, block->bytes, block};
+    block->bytes += round_up((int64_t)w->request.bytes, MEMORY_ALIGNMENT);
+    *w = (wanted_weights){w->request, .entry = entry, .is_new = true};
+    if (entry->key.length) TRY_ALLOC(map_put(seen, entry->key.bytes, entry->key.length, entry));
+  }
+  return WEFT_OK;
+}
+
+typedef struct {
+  const wanted_weights *wanted;
+  int64_t part;
+} pack_task;
+
+static char *address_of(const weight_entry *entry) {
+  return entry->block->packed + entry->offset;
+}
+
+static void run_pack_task(void *tasks, int64_t index, int thread) {
+  (void)thread;
+  const pack_task *task = (const pack_task *)tasks + index;
+  const weight_request *request = &task->wanted->request;
+  request->pack(request->context, task->part, address_of(task->wanted->entry));
+}
+
+static weft_status pack_new(const weight_set *set, const team *threads) {
+  int64_t count = 0;
+  for (int i = 0; i < set->wanted.count; i++) {
+    if (set->wanted.items[i].is_new) count += set->wanted.items[i].request.parts;
+  }
+  pack_task *tasks = memory_alloc_zeroed((size_t)count, sizeof *tasks), *next = tasks;
+  TRY_ALLOC(tasks);
+  for (int i = set->wanted.count - 1; i >= 0; i--) {
+    const wanted_weights *w = &set->wanted.items[i];
+    *w->request.out_packed = address_of(w->entry);
+    for (int64_t part = 0; w->is_new && part < w->request.parts; part++) {
+      *next++ = (pack_task){w, part};
+    }
+  }
+  team_run(threads, count, run_pack_task, tasks);
+  memory_free(tasks);
+  return WEFT_OK;
+}
+
+/* Another thread may have packed the same weights meanwhile. The store then keeps that thread's. */
+static weft_status publish(weight_store *store, weight_block *block) {
+  for (weight_entry *entry = block->entries; entry < block->entries + block->count; entry++) {
+    const text *key = &entry->key;
+    if (key->length == 0 || map_get(&store->entries, key->bytes, key->length)) continue;
+    TRY_ALLOC(map_put(&store->entries, key->bytes, key->length, entry));
+  }
+  return WEFT_OK;
+}
+
+static void forget_requests(weight_set *set) {
+  for (int i = 0; i < set->wanted.count; i++) text_free(&set->wanted.items[i].key);
+  VECTOR_FREE(&set->wanted);
+}
+
+weft_status weight_set_pack(weight_set *set, weight_store *store, const team *threads) {
+  if (set->wanted.count == 0) return WEFT_OK;
+  brief_lock();
+  weft_status status = find_stored(set, store);
+  brief_unlock();
+  TRY(status);
+  weight_block *block =
+      memory_alloc_zeroed(1, sizeof *block + (size_t)set->wanted.count * sizeof(weight_entry));
+  TRY_ALLOC(block);
+  if (hold(set, block) != WEFT_OK) {
+    memory_free(block);
+    return WEFT_OUT_OF_MEMORY_ERROR;
+  }
+  map seen = {0};
+  status = add_entries(set, block, &seen);
+  map_free(&seen);
+  TRY(status);
+  TRY_ALLOC(block->packed = memory_alloc_zeroed(1, block->bytes));
+  TRY(pack_new(set, threads));
+  forget_requests(set);
+  brief_lock();
+  status = publish(store, block);
+  brief_unlock();
+  return status;
+}
+
+/* Gives whether the block is now unused, and out of the store. */
+static bool let_go(weight_store *store, weight_block *block) {
+  if (--block->references > 0) return false;
+  for (weight_entry *entry = block->entries; entry < block->entries + block->count; entry++) {
+    const text *key = &entry->key;
+    if (key->length > 0 && map_get(&store->entries, key->bytes, key->length) == entry) {
+      map_remove(&store->entries, key->bytes, key->length);
+    }
+  }
+  if (store->entries.count == 0) map_free(&store->entries);
+  return true;
+}
+
+void weight_set_release(weight_set *set, weight_store *store) {
+  forget_requests(set);
+  for (int i = 0; i < set->blocks.count; i++) {
+    weight_block *block = set->blocks.items[i];
+    brief_lock();
+    const bool is_unused = let_go(store, block);
+    brief_unlock();
+    if (!is_unused) continue;
+    for (int k = 0; k < block->count; k++) text_free(&block->entries[k].key);
+    memory_free(block->packed);
+    memory_free(block);
+  }
+  VECTOR_FREE(&set->blocks);
+}
