@@ -1,8 +1,8 @@
 #include "backends/cpu/elementwise/bytes.h"
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/tasks.h"
-#include "backends/cpu/product/int8/match.h"
 
 /* Elements `begin` to `end` - 1 of the first input and of the output, as one row. */
 static row_transfer range_of(const step_call *call, int64_t begin, int64_t end) {

@@ -2,8 +2,8 @@
  * and quantises its result. */
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/product/float/step.h"
-#include "backends/cpu/product/int8/match.h"
 #include "backends/cpu/schedule/bands.h"
 #include "base/integer.h"
 

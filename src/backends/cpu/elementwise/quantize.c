@@ -1,8 +1,8 @@
 #include "backends/cpu/elementwise/quantize.h"
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/tasks.h"
-#include "backends/cpu/product/int8/match.h"
 #include "base/integer.h"
 
 enum { RESULT, ELEMENTS, SCALES, ZEROS, OPERAND_COUNT };

@@ -1,6 +1,6 @@
 #include "backends/cpu/elementwise/table.h"
 
-#include "backends/cpu/product/int8/match.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "reference/reference.h"
 
 enum { MOST_OPERANDS = 3 };

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "graph/ops/window.h"
+
 /* Floats in a part: the source's pages are resident only while their part is packed. */
 enum { PART_SIZE = 1 << 18, ROWS_AT_ONCE = 16, STAGED_ROWS = 144 };
 
@@ -27,6 +29,21 @@ tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t 
                   {1, columns, 1, 1, depth},
                   {0, column_stride, 0, 0, depth_stride},
                   (void *)data};
+}
+
+tensor conv_as_filter(const tensor *weights, const void *options) {
+  int64_t groups = ((const conv_options *)options)->groups, columns = weights->shape[0] / groups;
+  const int64_t *size = weights->shape, *stride = weights->strides;
+  return (tensor){WEFT_FLOAT32,
+                  5,
+                  {groups, columns, size[1], size[2], size[3]},
+                  {columns * stride[0], stride[0], stride[1], stride[2], stride[3]},
+                  weights->data};
+}
+
+tensor conv_as_one_matrix(const tensor *weights, const void *options) {
+  (void)options;
+  return conv_as_filter(weights, &(conv_options){.groups = 1});
 }
 
 static void *element(const tensor *t, int64_t offset) {

@@ -41,6 +41,13 @@ static inline int64_t weights_size(const weight_layout *w) {
 tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t depth_stride,
                       int64_t column_stride);
 
+/* The filter of a channels-last conv2d with these options. */
+tensor conv_as_filter(const tensor *weights, const void *options);
+
+/* The same as one matrix, whatever the groups: with panels of one vector, each has a run of
+ * output channels and their own weights. */
+tensor conv_as_one_matrix(const tensor *weights, const void *options);
+
 /* Packing is cut into parts that read separate ranges of the filter. */
 int64_t weights_part_count(const weight_layout *w, const tensor *filter);
 

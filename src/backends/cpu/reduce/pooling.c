@@ -1,7 +1,7 @@
 /* Max, average and L2 pooling, with vectors across the channels. */
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/tasks.h"
-#include "backends/cpu/product/int8/match.h"
 #include "backends/cpu/reduce/combine.h"
 #include "backends/cpu/schedule/bands.h"
 #include "reference/window.h"

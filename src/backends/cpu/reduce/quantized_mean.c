@@ -1,7 +1,7 @@
 /* A mean over the pixels of each channel of a quantised tensor. */
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/tasks.h"
-#include "backends/cpu/product/int8/match.h"
 #include "backends/cpu/reduce/combine.h"
 #include "base/integer.h"
 #include "graph/ops/reduction.h"

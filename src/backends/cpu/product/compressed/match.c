@@ -1,5 +1,4 @@
-/* Finding compressed weights in a graph. */
-#include "backends/cpu/product/compressed/step.h"
+#include "backends/cpu/product/compressed/match.h"
 #include "backends/cpu/product/gemm.h"
 #include "base/integer.h"
 #include "graph/ops/elementwise.h"

@@ -22,21 +22,6 @@ typedef struct {
   size_t zeros_at, copy_at;            /* in the scratch memory */
 } conv_state;
 
-tensor conv_as_filter(const tensor *weights, const void *options) {
-  int64_t groups = ((const conv_options *)options)->groups, columns = weights->shape[0] / groups;
-  const int64_t *size = weights->shape, *stride = weights->strides;
-  return (tensor){WEFT_FLOAT32,
-                  5,
-                  {groups, columns, size[1], size[2], size[3]},
-                  {columns * stride[0], stride[0], stride[1], stride[2], stride[3]},
-                  weights->data};
-}
-
-tensor conv_as_one_matrix(const tensor *weights, const void *options) {
-  (void)options;
-  return conv_as_filter(weights, &(conv_options){.groups = 1});
-}
-
 static bool is_staged(const node *n) {
   const conv_options *o = n->options;
   const value *filter = n->inputs.items[1];

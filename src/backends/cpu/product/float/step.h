@@ -23,13 +23,6 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail);
 /* The `reach` of a step whose node is a conv2d. */
 bool conv_reach(const step *s, band_reach *out_reach);
 
-/* The `as_filter` of conv2d. */
-tensor conv_as_filter(const tensor *weights, const void *options);
-
-/* The same as one matrix, whatever the groups: with panels of one vector, each has a run of
- * output channels and their own weights. */
-tensor conv_as_one_matrix(const tensor *weights, const void *options);
-
 /* A product step's `compiled`. */
 typedef struct {
   epilogue epilogue;

@@ -2,45 +2,15 @@
 
 #include <math.h>
 
-#include "backends/cpu/product/float/step.h"
 #include "graph/compose.h"
+
+#include "graph/ops/window.h"
 
 static bool is_single(const value *v) {
   for (int axis = 0; v && axis < v->rank; axis++) {
     if (v->shape[axis] != 1) return false;
   }
   return true;
-}
-
-bool match_affine(const node *n, affine *out_affine) {
-  const value *scale = n->inputs.items[1], *zero = n->inputs.items[2];
-  const value *bytes = n->op == OP_QUANTIZE_LINEAR ? n->outputs.items[0] : n->inputs.items[0];
-  double factor, offset = 0;
-  if (!type_is_byte(bytes->type) || scale->type != WEFT_FLOAT32 || !value_scalar(scale, &factor) ||
-      (zero && !value_scalar(zero, &offset))) {
-    return false;
-  }
-  *out_affine = (affine){(float)factor, (int32_t)offset, flip_of(bytes->type)};
-  return is_plain_scale(factor);
-}
-
-bool match_byte_sum(const node *n, byte_sum *out_sum, const value *out_operands[2]) {
-  if (n->op != OP_QUANTIZE_LINEAR || !match_affine(n, &out_sum->result)) return false;
-  const value *x = n->inputs.items[0];
-  out_sum->low = -INFINITY;
-  out_sum->high = INFINITY;
-  if (value_made_by(x, OP_RELU) || value_made_by(x, OP_CLAMP)) {
-    program_clamp_bounds(x->producer, &out_sum->low, &out_sum->high);
-    x = x->producer->inputs.items[0];
-  }
-  const node *sum = value_made_by(x, OP_ADD);
-  for (int i = 0; sum && i < 2; i++) {
-    const node *term = value_made_by(sum->inputs.items[i], OP_DEQUANTIZE_LINEAR);
-    if (!term || !match_affine(term, i ? &out_sum->b : &out_sum->a)) return false;
-    out_operands[i] = term->inputs.items[0];
-    if (!value_same_shape(out_operands[i], x)) return false;
-  }
-  return sum != NULL;
 }
 
 /* Whether `v` is absent, or a constant with one element or with `count` along a single axis. */
@@ -53,23 +23,6 @@ static bool is_vector(graph *g, const value *v, dim count) {
 
 static bool is_row(graph *g, const value *v, dim count) {
   return is_vector(g, v, count) && (is_single(v) || v->shape[v->rank - 1] == count);
-}
-
-/* A view of `v` as the same view of the bytes that it is dequantised from; gives that node. */
-static const node *view_quantized(graph *g, const value *v, view *out_view) {
-  *out_view = view_strided(g, v);
-  const node *n = value_made_by(out_view->base, OP_DEQUANTIZE_LINEAR);
-  if (!n || v->type != WEFT_FLOAT32) return NULL;
-  out_view->base = n->inputs.items[0];
-  return n;
-}
-
-view view_of_bytes(graph *g, const value *v, affine *out_affine) {
-  view bytes;
-  const node *n = view_quantized(g, v, &bytes);
-  if (n && match_affine(n, out_affine)) return bytes;
-  *out_affine = (affine){0};
-  return view_strided(g, v);
 }
 
 /* Whether scale i belongs to column i of `weights`, a view of the constant that it scales. */

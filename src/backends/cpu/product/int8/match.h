@@ -2,13 +2,8 @@
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_INT8_MATCH_H
 #define WEFT_BACKENDS_CPU_PRODUCT_INT8_MATCH_H
 
-#include "backends/cpu/kernels/bytes.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/product/weights.h"
-#include "backends/view.h"
-
-static inline uint8_t flip_of(data_type type) {
-  return type == WEFT_INT8 ? 128 : 0;
-}
 
 /* A matmul or channels-last convolution of bytes by constant bytes. Its result is
  *
@@ -35,16 +30,5 @@ static inline bool is_dequantized(const int8_product *p) {
 /* Whether `n` is a float product of two dequantizeLinear nodes, or an integer product, which may be
  * followed by a constant add, a cast to float32 and a multiplication by its scales. */
 bool match_int8_product(graph *g, const node *n, int8_product *out_product);
-
-/* Whether a quantizeLinear or dequantizeLinear node is between float32 and bytes, with a single
- * constant zero point and a single constant plain scale. */
-bool match_affine(const node *n, affine *out_affine);
-
-/* view_strided, but of the bytes if `v` is dequantised as match_affine asks. Else the scale is 0.
- */
-view view_of_bytes(graph *g, const value *v, affine *out_affine);
-
-/* Whether `n` quantises the sum, maybe clamped, of two dequantised tensors of its own shape. */
-bool match_byte_sum(const node *n, byte_sum *out_sum, const value *out_operands[2]);
 
 #endif
