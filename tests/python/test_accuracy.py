@@ -78,6 +78,22 @@ def test_a_no_data_pixel_reaches_only_its_own_windows(image_case):
         assert np.isfinite(value) or not np.isfinite(found[reached]).any()
 
 
+def test_a_pruned_tap_does_not_see_a_no_data_block(image_case):
+    rng, image, filters, convolve = image_case
+    x, w = rng.normal(size=image), rng.normal(size=filters) * (rng.random(filters) < 0.4)
+    x[:, 5, 3:8, 2:] = -1e20
+    error = np.abs(convolve(x, w) - plain_convolution(x, w))
+    assert (error <= 1e-5 * plain_convolution(np.abs(x), np.abs(w))).all()
+
+
+def test_a_huge_channel_does_not_hide_an_outlier(image_case):
+    rng, image, filters, convolve = image_case
+    x, w = rng.normal(size=image), rng.normal(size=filters) / np.sqrt(9 * image[1])
+    x[:, -1], w[1:, -1], x[:, 3, 5, 5] = 1e6, 0, 1e6
+    error = np.abs(convolve(x, w) - plain_convolution(x, w))
+    assert (error <= 1e-4 * plain_convolution(np.abs(x), np.abs(w))).all()
+
+
 def test_windows_of_zeros_give_zero_under_trained_filters(image_case):
     rng, image, filters, convolve = image_case
     x = rng.normal(size=image) * (rng.random((2, 1, *image[2:])) < 0.1)

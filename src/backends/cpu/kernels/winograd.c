@@ -115,22 +115,25 @@ static void store_sums(const winograd_output *tile, tile_sums sums) {
   }
 }
 
-/* The size of a tile's points, or NaN. Points (1, 1) and (3, 3) have a share of each of the 16
- * inner pixels, and the other four of the pixels along one edge. Point (3, 3) is small, but the
- * output transform magnifies it. A corner pixel reaches only the output that holds it. */
-INLINE float size_of_points(const winograd_output *t) {
+/* The size of the points of the vector of filters from `c` on. Points (1, 1) and (3, 3) have a
+ * share of each of the 16 inner pixels, and the other four of the pixels along one edge. Point (3,
+ * 3) is small, but the output transform magnifies it. A corner pixel reaches only the output that
+ * holds it. */
+INLINE vfloat size_of_points(const winograd_output *t, int64_t c) {
   static const int sampled[] = {6 * 1 + 1, 6 * 0 + 1, 6 * 5 + 1, 6 * 1 + 0, 6 * 1 + 5};
+  vfloat size = v_splat(0);
+  EACH(i, 5) size += v_abs(v_load(t->points + sampled[i] * t->pitch + c));
+  return scale_add(v_abs(v_load(t->points + (6 * 3 + 3) * t->pitch + c)), 16, size);
+}
+
+/* The largest of those, or NaN. */
+INLINE float largest_size(const winograd_output *t) {
   vfloat most = v_splat(0);
-  for (int64_t c = 0; c < t->channels; c += LANES) {
-    vfloat size = v_splat(0);
-    EACH(i, 5) size += v_abs(v_load(t->points + sampled[i] * t->pitch + c));
-    size = scale_add(v_abs(v_load(t->points + (6 * 3 + 3) * t->pitch + c)), 16, size);
-    most = v_max_nan(size, most);
-  }
+  for (int64_t c = 0; c < t->channels; c += LANES) most = v_max_nan(size_of_points(t, c), most);
   return v_any(v_is_nan(most)) ? NAN : v_max_lanes(most);
 }
 
-/* On evenly sized data, size_of_points is about 80 times the best filter's smallest result. With
+/* On evenly sized data, largest_size is about 80 times the best filter's smallest result. With
  * this limit, an outlier of any size raises the worst error beside it about tenfold at most. */
 #define MOST_POINTS_PER_RESULT 256.0f
 
@@ -147,8 +150,25 @@ INLINE bool stands_out(const winograd_output *t, vfloat sums[4][4], float least)
   return v_any((smallest >= least) & (v_abs(total) < INFINITY));
 }
 
+/* A filter that reads a huge channel stands out whatever happens to the others. So each filter's
+ * results are also held against its own points. One or two can be this much smaller by chance, and
+ * all of them on a flat image; any other number is the mark of an outlier. */
+#define LOST_IN_ROUNDING 0x1p-15f
+
+INLINE bool has_lost_results(const winograd_output *t, vfloat sums[4][4], int64_t c) {
+  const vfloat noise = size_of_points(t, c) * LOST_IN_ROUNDING;
+  vfloat smallest = v_splat(INFINITY);
+  EACH(y, 4) EACH(x, 4) smallest = v_min(v_abs(sums[y][x]), smallest);
+  if (!v_any(smallest < noise)) return false;
+  vint count = {0};
+  for (int64_t y = 0; y < t->height; y++) {
+    for (int64_t x = 0; x < t->width; x++) count -= v_abs(sums[y][x]) < noise;
+  }
+  return v_any((count > 2) & (count < (int)(t->height * t->width)));
+}
+
 static bool output(const winograd_output *t) {
-  const float least = size_of_points(t) * (1 / MOST_POINTS_PER_RESULT);
+  const float least = largest_size(t) * (1 / MOST_POINTS_PER_RESULT);
   bool accurate = false;
   tile_sums sums;
   for (int64_t v = 0; v * LANES < t->channels; v++) {
@@ -163,6 +183,7 @@ static bool output(const winograd_output *t) {
       EACH(x, 6) line[x] = columns[x][y];
       output_line(line, sums[v][y]);
     }
+    if (has_lost_results(t, sums[v], v * LANES)) return false;
     accurate = accurate || stands_out(t, sums[v], least);
   }
   if (accurate) store_sums(t, sums);

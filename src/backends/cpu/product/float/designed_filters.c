@@ -47,14 +47,19 @@ static bool column_looks_designed(const tensor *filter, int64_t column) {
   const int64_t first = tensor_offset(filter, 0, FILTER_HEIGHT, column);
   const int64_t taps = tensor_span(filter, FILTER_HEIGHT, FILTER_CHANNELS);
   weight_traits traits = {.unit = INFINITY};
+  int masked_windows = 0;
   for (int64_t channel = 0; channel < filter->shape[FILTER_CHANNELS]; channel++) {
+    int64_t zeros = 0;
     for (int64_t tap = 0; tap < taps; tap++) {
       int64_t at = first + channel * filter->strides[FILTER_CHANNELS] +
                    tensor_offset(filter, FILTER_HEIGHT, FILTER_CHANNELS, tap);
       float weight;
       memcpy(&weight, (const char *)filter->data + at * (int64_t)sizeof weight, sizeof weight);
       if (weight != 0) add_weight(&traits, weight);
+      zeros += weight == 0;
     }
+    /* Rounding to 16 bits makes a zero now and then, but hardly two. */
+    if (zeros > 0 && zeros < taps && ++masked_windows > 1) return true;
     if (looks_trained(&traits)) return false;
   }
   /* A filter of zeros, which pruning leaves, is exact by any method. */

@@ -8,8 +8,9 @@
 
 #include "graph/graph.h"
 
-/* Whether the weights of any one output channel have one sign, have few distinct values, or are
- * whole numbers of some coarse unit. `filter` is as in weights.h, and lies in `source`. */
+/* Whether the weights of any one output channel have one sign, have few distinct values, are
+ * whole numbers of some coarse unit, or have taps masked or pruned to 0.
+ * `filter` is as in weights.h, and lies in `source`. */
 bool filters_look_designed(const tensor *filter, const value *source);
 
 #endif
