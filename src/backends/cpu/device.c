@@ -57,8 +57,8 @@ static cpu_device devices[] = {
 
 static int usable_count(void) {
 #if defined(__x86_64__)
-  if (!processor_has_avx2()) return 1;
-  if (!processor_has_avx512()) return 2;
+  if (!processor_get()->avx2) return 1;
+  if (!processor_get()->avx512) return 2;
 #endif
   return COUNT_OF(devices);
 }

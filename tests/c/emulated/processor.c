@@ -3,15 +3,17 @@
 
 #include <stdlib.h>
 
-bool processor_has_avx2(void) {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#include "base/system.h"
+
+static processor emulated = {.l1_bytes = 32 << 10, .l2_bytes = 1 << 20};
+
+static void find_features(void) {
+  emulated.avx512 = emulated.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  emulated.avx512_vnni = emulated.avx_vnni = getenv("WEFT_TEST_VNNI") != NULL;
 }
 
-bool processor_has_avx512(void) {
-  return processor_has_avx2();
-}
-
-bool processor_has_byte_dot_product(int vector_bytes) {
-  (void)vector_bytes;
-  return getenv("WEFT_TEST_VNNI") != NULL;
+const processor *processor_get(void) {
+  static once filled = ONCE_INIT;
+  once_run(&filled, find_features);
+  return &emulated;
 }

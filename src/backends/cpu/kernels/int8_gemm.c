@@ -207,9 +207,10 @@ PANELS(DEFINE_PANEL)
 
 static unit_form best_form(void) {
 #if defined(HAS_BYTE_PRODUCTS)
-  return processor_has_byte_dot_product(VECTOR_BYTES) ? UNIT_QUADS : UNIT_GUARDED_QUADS;
+  return processor_has_byte_dot_product(processor_get(), VECTOR_BYTES) ? UNIT_QUADS
+                                                                       : UNIT_GUARDED_QUADS;
 #elif defined(ISA_NEON)
-  return processor_has_byte_dot_product(VECTOR_BYTES) ? UNIT_QUADS : UNIT_PAIRS;
+  return processor_has_byte_dot_product(processor_get(), VECTOR_BYTES) ? UNIT_QUADS : UNIT_PAIRS;
 #else
   return UNIT_PAIRS;
 #endif

@@ -97,8 +97,8 @@ void compressed_set_weights(step *s, const compressed_matrix *matrix) {
     memset(c->shared_zeros, (int)zero_point(matrix, 0), sizeof c->shared_zeros);
   }
   c->block_bytes = c->kernels->width * column_bytes;
-  c->has_dot_product =
-      processor_has_byte_dot_product(cpu_kernels_of(s->device)->lanes * (int)sizeof(float));
+  c->has_dot_product = processor_has_byte_dot_product(
+      processor_get(), cpu_kernels_of(s->device)->lanes * (int)sizeof(float));
   c->panels = ceil_div(matrix->columns, c->kernels->width);
   c->panels_in_part = ceil_div(PART_BYTES, matrix->blocks * c->block_bytes);
   s->packed_bytes = (size_t)(c->panels * matrix->blocks * c->block_bytes);
