@@ -15,6 +15,16 @@ typedef struct {
   size_t offset; /* in bytes */
 } device_address;
 
+/* How a step makes its output from input 0 and some new rows. The strides of both may be wider than
+ * their views', and where the two have one address, the step writes only what is new. That lets a
+ * cache grow in place: see runtime/ties/tie.h. */
+typedef struct {
+  int (*axis)(const node *n); /* the one that grows */
+  /* The first row that a run will write. It may read the data of all inputs but the first.
+   * Optional, if the step never writes over a row of input 0. */
+  int64_t (*first_row_written)(const step_call *call);
+} step_extension;
+
 typedef struct {
   const char *name;
   /* Compile time, after all nodes are lowered: work that may fail. Optional. */
@@ -36,9 +46,16 @@ typedef struct {
   const struct step_joining *joining;
   /* A bit for each input whose strides may, at bind, be wider than its view's. */
   unsigned strided_inputs;
-  /* Whether the output is input 0 made longer. Its strides may be wider too, and where the two
-   * have one address, the step writes only what is new. See runtime/ties/tie.h. */
-  bool extends_input;
+  /* Whether it reads those inputs to a small result. If not, a profile counts them as copied. */
+  bool reduces_strided_inputs;
+  /* Set if the output is input 0 made longer. */
+  const step_extension *extends_input;
+  /* For a step that runs a nested plan once, whose outputs become its own: the plan's input that
+   * gets this one of the step's, or -1 if the step itself reads the data. Optional. */
+  int (*nested_input)(const step *s, int input);
+  /* The symbols in the options of an OP_DEFINES_DIMS node are mostly those that it defines, so
+   * `options` is left as the node has it. This has it evaluated all the same. */
+  bool evaluates_options;
 } step_kind;
 
 /* Immutable once prepared. */

@@ -42,12 +42,19 @@ static int input_to_overwrite(const plan *p, value_notes *notes, int index) {
   return -1;
 }
 
+/* The gathers, which move data of their first operand as a second one says. They read little of a
+ * large table, and only as bytes. */
+static bool picks_by_index(const step *s) {
+  const op_def *def = op_get(s->node->op);
+  return def->flags & OP_MOVES_DATA && def->operands[1].name;
+}
+
 /* A constant is copied if it has to be aligned or unmapped, or to let a larger block be freed. */
 static weft_status keep_constant(plan *p, plan_buffer *b, const step *reader) {
   const value *v = b->value;
   size_t bytes = type_bytes(v->type, value_count(p->graph, v));
   bool first = !b->data;
-  bool stays_unaligned = reader && reader->node->op == OP_GATHER && bytes > ALIGNED_CONSTANT_LIMIT;
+  bool stays_unaligned = reader && picks_by_index(reader) && bytes > ALIGNED_CONSTANT_LIMIT;
   if (first) b->data = v->data;
   bool copy = !stays_unaligned && (uintptr_t)b->data % type_bytes(v->type, 1) != 0;
   if (first && v->storage) {

@@ -2,7 +2,7 @@
 #ifndef WEFT_RUNTIME_COMPILE_BUFFERS_H
 #define WEFT_RUNTIME_COMPILE_BUFFERS_H
 
-#include "runtime/compile/plan.h"
+#include "runtime/compile/plan_types.h"
 #include "runtime/compile/value_notes.h"
 
 /* Fills in the plan's `buffers`, and their indices in its steps and outputs. */

@@ -3,12 +3,7 @@
 #ifndef WEFT_RUNTIME_COMPILE_DEPENDENCE_H
 #define WEFT_RUNTIME_COMPILE_DEPENDENCE_H
 
-#include "backends/step.h"
-
-/* A step's operands are its inputs, and then its outputs. */
-static inline const view *step_operand(const step *s, int k) {
-  return k < s->input_count ? &s->inputs[k] : &s->outputs[k - s->input_count];
-}
+#include "runtime/compile/operand.h"
 
 /* A set of expressions. Where there are many, several share a bit. */
 typedef uint64_t size_set;
@@ -30,8 +25,9 @@ weft_status sizes_of_value(size_list *list, const value *v, size_set *out_set);
 
 /* What an execution has seen of those expressions. */
 typedef struct {
-  int64_t *values; /* for each item */
-  uint64_t clock, changed_at[SIZE_BITS];
+  int64_t *values;                /* for each item */
+  uint64_t clock;                 /* counts the calls of sizes_changed */
+  uint64_t changed_at[SIZE_BITS]; /* for each bit, the first such call to see its last change */
 } size_history;
 
 /* These note the values that one item, or each, has now. */

@@ -5,14 +5,9 @@
 #include "passes/passes.h"
 #include "runtime/compile/buffers.h"
 #include "runtime/compile/transfer.h"
-#include "runtime/control/control.h"
 
 bool plan_step_is_reference(const step *s) {
   return s->kind == &reference_step_kind;
-}
-
-bool plan_step_defines_dims(const step *s) {
-  return op_get(s->node->op)->flags & OP_DEFINES_DIMS;
 }
 
 static bool offer(lowering *l, device *d, const node *n) {
@@ -22,7 +17,8 @@ static bool offer(lowering *l, device *d, const node *n) {
 
 static void lower_node(lowering *l, const node *n, const plan_options *options) {
   l->device = NULL;
-  if (control_lower(l, n, options) || offer(l, options->device, n) || offer(l, options->cpu, n)) {
+  if (options->lower_control(l, n, options) || offer(l, options->device, n) ||
+      offer(l, options->cpu, n)) {
     return;
   }
   l->device = NULL;
@@ -89,7 +85,7 @@ static weft_status make_steps(plan *p, value_notes *notes) {
 static weft_status find_sizes(plan *p) {
   for (int i = 0; i < p->steps.count; i++) {
     plan_step *entry = &p->steps.items[i];
-    entry->defines_dims = plan_step_defines_dims(entry->step);
+    entry->defines_dims = op_get(entry->step->node->op)->flags & OP_DEFINES_DIMS;
     p->defines_dims |= entry->defines_dims;
     TRY(sizes_of_step(&p->sizes, entry->step, &entry->sizes));
     if (!entry->step->kind->extends_input) continue;
@@ -181,7 +177,7 @@ static weft_status compile(plan *p) {
   return status;
 }
 
-weft_status plan_compile(graph *g, const plan_options *options, plan **out_plan) {
+weft_status plan_build(graph *g, const plan_options *options, plan **out_plan) {
   *out_plan = NULL;
   plan *p = memory_alloc_zeroed(1, sizeof *p);
   TRY_ALLOC(p);

@@ -2,7 +2,7 @@
 #ifndef WEFT_RUNTIME_COMPILE_TRANSFER_H
 #define WEFT_RUNTIME_COMPILE_TRANSFER_H
 
-#include "runtime/compile/plan.h"
+#include "runtime/compile/plan_types.h"
 
 /* Adds an upload or download wherever a step, or an output of the plan, needs a value that is so
  * far only on the other side. */

@@ -1,4 +1,6 @@
 /* The step of an `if`. Each pair here is indexed by the condition. */
+#include "runtime/control/branch.h"
+
 #include "runtime/control/nested.h"
 
 typedef struct {
@@ -30,18 +32,25 @@ static void release_if_state(step_call *call) {
   execution_destroy(state->children[true]);
 }
 
+/* The condition comes first, and is no input of a branch. */
+static int branch_input(const step *s, int input) {
+  (void)s;
+  return input - 1;
+}
+
 static const step_kind if_kind = {.name = "if",
                                   .release = release_if,
                                   .state_size = sizeof(branch_state),
                                   .run = run_if,
-                                  .release_state = release_if_state};
+                                  .release_state = release_if_state,
+                                  .nested_input = branch_input};
 
 void lower_if(lowering *l, const node *n, const plan_options *options) {
   const if_options *o = n->options;
   step *s = lowering_add_dense_step(l, &if_kind, n, sizeof(branches));
   if (!s) return;
   branches *compiled = s->compiled;
-  if (graph_try(l->graph, plan_compile(o->then_branch, options, &compiled->plans[true]))) {
-    graph_try(l->graph, plan_compile(o->else_branch, options, &compiled->plans[false]));
+  if (graph_try(l->graph, plan_build(o->then_branch, options, &compiled->plans[true]))) {
+    graph_try(l->graph, plan_build(o->else_branch, options, &compiled->plans[false]));
   }
 }

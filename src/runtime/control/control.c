@@ -1,7 +1,9 @@
-#include "runtime/control/control.h"
-
+/* The steps that the runtime provides itself, whatever the device, and compiling with them. */
 #include "graph/ops/dimensions.h"
-#include "runtime/control/nested.h"
+#include "runtime/control/branch.h"
+#include "runtime/control/deferred.h"
+#include "runtime/control/loop.h"
+#include "runtime/execute/execution.h"
 
 static weft_status run_read_dims(step_call *call) {
   int_list symbols = ((const read_dims_options *)call->step->node->options)->symbols;
@@ -15,7 +17,7 @@ static weft_status run_read_dims(step_call *call) {
 
 static const step_kind read_dims_kind = {.name = "readDims", .run = run_read_dims};
 
-bool control_lower(lowering *l, const node *n, const plan_options *options) {
+static bool lower_control(lowering *l, const node *n, const plan_options *options) {
   switch (n->op) {
   case OP_READ_DIMS:
     lowering_add_dense_step(l, &read_dims_kind, n, 0);
@@ -32,4 +34,10 @@ bool control_lower(lowering *l, const node *n, const plan_options *options) {
   default:
     return false;
   }
+}
+
+weft_status plan_compile(graph *g, const plan_options *options, plan **out_plan) {
+  plan_options complete = *options;
+  complete.lower_control = lower_control;
+  return plan_build(g, &complete, out_plan);
 }

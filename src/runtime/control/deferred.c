@@ -1,5 +1,7 @@
 /* The step of a `deferred`: it compiles a variant of its graph for the inputs that it meets. The
  * plan caches variants for all executions, and each execution keeps those that it last ran. */
+#include "runtime/control/deferred.h"
+
 #include <stdatomic.h>
 #include <string.h>
 
@@ -94,7 +96,7 @@ static weft_status compile_variant(const step_call *call, const text *key, varia
   TRY(graph_create(&v->graph));
   v->graph->fold = part->fold;
   TRY(part->build(part, call->inputs, v->graph));
-  TRY(plan_compile(v->graph, &cache->options, &v->plan));
+  TRY(plan_build(v->graph, &cache->options, &v->plan));
   graph_trim(v->graph);
   return WEFT_OK;
 }
@@ -165,11 +167,17 @@ static void release_deferred_state(step_call *call) {
   text_free(&state->key);
 }
 
+/* A value that selects the variant is read for the key. */
+static int variant_input(const step *s, int input) {
+  return part_of(s)->needs[input] == KNOW_VALUE ? -1 : input;
+}
+
 static const step_kind deferred_kind = {.name = "deferred",
                                         .release = release_deferred,
                                         .state_size = sizeof(deferred_state),
                                         .run = run_deferred,
-                                        .release_state = release_deferred_state};
+                                        .release_state = release_deferred_state,
+                                        .nested_input = variant_input};
 
 /* A constant that was kept before is not written to, as other threads may be reading it. */
 static void keep_constant(graph *g, value *v, bool copy_weights) {

@@ -1,4 +1,6 @@
 /* The step of a `loop`. */
+#include "runtime/control/loop.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -161,10 +163,11 @@ static const step_kind loop_kind = {.name = "loop",
                                     .release = release_loop,
                                     .state_size = sizeof(loop_state),
                                     .run = run_loop,
-                                    .release_state = release_loop_state};
+                                    .release_state = release_loop_state,
+                                    .evaluates_options = true};
 
 void lower_loop(lowering *l, const node *n, const plan_options *options) {
   const loop_options *o = n->options;
   step *s = lowering_add_dense_step(l, &loop_kind, n, sizeof(compiled_loop));
-  if (s) graph_try(l->graph, plan_compile(o->body, options, &((compiled_loop *)s->compiled)->body));
+  if (s) graph_try(l->graph, plan_build(o->body, options, &((compiled_loop *)s->compiled)->body));
 }

@@ -40,7 +40,7 @@ static weft_status run_in_place(step_call *call, execution *child) {
 }
 
 weft_status nested_run(step_call *call, const plan *p, execution *child, const tensor *inputs) {
-  TRY(execution_hand_down_ties(call, child, (int)(inputs - call->inputs)));
+  TRY(execution_hand_down_ties(call, child));
   for (int i = 0; i < p->graph->inputs.count; i++) TRY(execution_set_input(child, i, &inputs[i]));
   if (shapes_known_ahead(p)) return run_in_place(call, child);
   TRY(execution_run(child));

@@ -5,10 +5,6 @@
 #include "graph/ops/control.h"
 #include "runtime/execute/execution.h"
 
-void lower_if(lowering *l, const node *n, const plan_options *options);
-void lower_loop(lowering *l, const node *n, const plan_options *options);
-void lower_deferred(lowering *l, const node *n, const plan_options *options);
-
 /* Reads a condition, which must have one element. */
 weft_status nested_condition(const tensor *condition, bool *out_holds);
 

@@ -1,31 +1,18 @@
-/* Binding steps: from the symbols' values to every size, offset and tiling. */
+#include "runtime/execute/bind.h"
+
+#include <inttypes.h>
+
 #include "base/integer.h"
 #include "base/processor.h"
 #include "runtime/compile/buffers.h"
 #include "runtime/compile/transfer.h"
-#include "runtime/execute/execution_state.h"
 #include "runtime/execute/placement.h"
-
-bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *out_offset) {
-  out_tensor->rank = w->rank;
-  *out_offset = 0;
-  if (!w->base) return true;
-  int64_t offset = dim_value(e->binding, w->offset);
-  bool bound = offset != DIM_UNBOUND, empty = false;
-  for (int axis = 0; axis < w->rank; axis++) {
-    out_tensor->shape[axis] = dim_value(e->binding, w->shape[axis]);
-    out_tensor->strides[axis] = dim_value(e->binding, w->strides[axis]);
-    bound &= out_tensor->shape[axis] != DIM_UNBOUND && out_tensor->strides[axis] != DIM_UNBOUND;
-    empty |= out_tensor->shape[axis] == 0;
-  }
-  if (bound && !empty && offset != 0) *out_offset = offset * type_bits(out_tensor->type) / 8;
-  return bound;
-}
+#include "runtime/ties/extension.h"
 
 weft_status bind_output(const execution *e, int index, tensor *out_tensor) {
   const char *name = e->plan->graph->outputs.items[index].name;
   int64_t offset, count;
-  if (!bind_view(e, &e->plan->outputs[index].view, out_tensor, &offset)) {
+  if (!operand_bind(&e->plan->outputs[index].view, e->symbols.binding, out_tensor, &offset)) {
     return error_set(WEFT_TYPE_ERROR, "the shape of output '%s' overflows or divides by 0", name);
   }
   /* An empty output may have no step that checked its sizes. */
@@ -46,7 +33,7 @@ static weft_status size_buffer(execution *e, int index) {
   const value *v = e->plan->buffers.items[index].value;
   int64_t shape[MAX_RANK], count;
   for (int axis = 0; axis < v->rank; axis++) {
-    shape[axis] = dim_value(e->binding, v->shape[axis]);
+    shape[axis] = dim_value(e->symbols.binding, v->shape[axis]);
     if (shape[axis] == DIM_UNBOUND) return incomputable();
   }
   TRY(shape_count(v->rank, shape, &count));
@@ -149,23 +136,28 @@ static weft_status bind_operands(execution *e, bound_step *bound) {
   for (int k = 0; k < count; k++) {
     const view *w = step_operand(s, k);
     tensor *t = &call->inputs[k];
-    if (!bind_view(e, w, t, &bound->offsets[k])) return incomputable();
+    if (!operand_bind(w, e->symbols.binding, t, &bound->offsets[k])) return incomputable();
     int64_t elements;
     TRY(shape_count(t->rank, t->shape, &elements));
     const tie *holder = w->base ? e->buffers[planned->buffers[k]].tie : NULL;
-    if (holder) tie_widen(holder, t, &bound->offsets[k]);
+    if (holder) extension_widen(holder, t, &bound->offsets[k]);
     if (k >= s->input_count && w->base && elements > 0) bound->idle = false;
   }
   return WEFT_OK;
 }
 
+static void bind_extension(execution *e, tie *t) {
+  extension_bind(t, e->symbols.binding);
+  for (int i = 0; i < t->readers.count; i++) e->stale[t->readers.items[i].step] = true;
+}
+
 static weft_status bind_step(execution *e, bound_step *bound) {
   step_call *call = &bound->call;
   const node *n = call->step->node;
-  if (bound->extends) tie_bind(e, bound->extends);
+  if (bound->extends) bind_extension(e, bound->extends);
   TRY(bind_operands(e, bound));
   if (bound->options &&
-      !options_evaluate(op_get(n->op)->options, n->options, e->binding, bound->options)) {
+      !options_evaluate(op_get(n->op)->options, n->options, e->symbols.binding, bound->options)) {
     return incomputable();
   }
   call->scratch_bytes = call->thread_scratch_bytes = 0;
@@ -190,7 +182,7 @@ static stretch begin_stretch(execution *e, int first) {
   s.end_buffer = buffers_before(p, s.end);
   uint64_t *bound_at = &e->steps[first].bound_at;
   s.afresh = *bound_at == 0;
-  s.changed = sizes_changed(&e->sizes, *bound_at);
+  s.changed = sizes_changed(&e->symbols.sizes, *bound_at);
   /* A failure may leave it half bound. */
   *bound_at = 0;
   return s;
@@ -200,8 +192,8 @@ static void prefetch_bytes(const void *start, size_t bytes) {
   for (size_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch((const char *)start + at);
 }
 
-/* A run's weights have pushed all this out of the caches, and binding would meet it miss by miss.
- */
+/* Marks the steps whose sizes have changed, and prefetches what binding them will read. The last
+ * run's weights have pushed that out of the caches. */
 static void mark_stale_steps(execution *e, const stretch *s) {
   const plan_step *steps = e->plan->steps.items;
   for (int i = s->first; i < s->end; i++) {
@@ -213,8 +205,9 @@ static void mark_stale_steps(execution *e, const stretch *s) {
   }
   for (int i = s->first; i < s->end; i++) {
     if (!e->stale[i]) continue;
-    const bound_step *bound = &e->steps[i];
-    if (bound->extends && !s->afresh && tie_lengthen(e, bound->extends, s->changed)) {
+    bound_step *bound = &e->steps[i];
+    if (bound->extends && !s->afresh &&
+        extension_lengthen(bound->extends, &bound->call, s->changed)) {
       e->stale[i] = false;
       continue;
     }
@@ -233,7 +226,7 @@ static void mark_stale_steps(execution *e, const stretch *s) {
 
 weft_status bind_steps(execution *e, int first) {
   double start = profile_clock(e);
-  if (first > 0) TRY(bind_expressions(e));
+  if (first > 0) TRY(symbols_propagate(&e->symbols));
   stretch s = begin_stretch(e, first);
   mark_stale_steps(e, &s);
   TRY(place_buffers(e, &s));
@@ -245,8 +238,47 @@ weft_status bind_steps(execution *e, int first) {
     error_prefix_node(e->steps[i].call.step->node->op, e->steps[i].call.step->node->label);
     return status;
   }
-  e->steps[first].bound_at = e->sizes.clock;
+  e->steps[first].bound_at = e->symbols.sizes.clock;
   e->bound_steps = s.end;
   e->root->binding_seconds += profile_clock(e) - start;
+  return WEFT_OK;
+}
+
+void bind_symbol(execution *e, dim symbol, int64_t size) {
+  const int at = e->running_step;
+  if (!symbols_define(&e->symbols, symbol, size, at) || e->bound_steps <= at + 1) return;
+  e->bound_steps = at + 1;
+  /* What later steps defined in the last run would fail checks against the new value. */
+  symbols_forget_after(&e->symbols, at);
+}
+
+weft_status bind_late_output(step_call *call, int index, int rank, const int64_t *shape) {
+  execution *e = call->execution;
+  const value *v = call->step->outputs[index].base;
+  int64_t count;
+  TRY(shape_count(rank, shape, &count));
+  if (v->rank != RANK_UNKNOWN && v->rank != rank) {
+    return error_set(WEFT_TYPE_ERROR, "output %d has rank %d, expected %d", index, rank, v->rank);
+  }
+  for (int axis = 0; axis < v->rank; axis++) {
+    dim d = v->shape[axis];
+    int64_t known = dim_value(e->symbols.binding, d);
+    if (symbols_may_define(&e->symbols, d, e->running_step)) {
+      bind_symbol(e, d, shape[axis]);
+    } else if (known != shape[axis]) {
+      return error_set(WEFT_TYPE_ERROR,
+                       "output %d has size %" PRId64 " on axis %d, expected %" PRId64, index,
+                       shape[axis], axis, known);
+    }
+  }
+  const int *buffers = e->plan->steps.items[e->running_step].buffers;
+  bound_buffer *b = &e->buffers[buffers[call->step->input_count + index]];
+  b->bytes = type_bytes(v->type, count);
+  if (b->tie) {
+    b->address = NULL;
+  } else {
+    TRY_ALLOC(b->address = memory_reserve(&b->block, b->bytes));
+  }
+  call->outputs[index] = *b->late = tensor_dense(v->type, rank, shape, b->address);
   return WEFT_OK;
 }

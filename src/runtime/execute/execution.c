@@ -1,10 +1,11 @@
 /* An execution's life, and its inputs, outputs and settings. */
-#include <string.h>
+#include "runtime/execute/execution.h"
 
-#include "runtime/execute/execution_state.h"
-#include "runtime/execute/overlap.h"
+#include "runtime/execute/bind.h"
+#include "runtime/execute/inputs.h"
 
-static weft_status create_step(execution *e, const step *s, bound_step *bound) {
+static weft_status create_step(execution *e, const plan_step *planned, bound_step *bound) {
+  const step *s = planned->step;
   int operands = s->input_count + s->output_count;
   tensor *tensors = ARENA_NEW(&e->memory, tensor, operands);
   void *state = arena_alloc(&e->memory, 1, s->kind->state_size);
@@ -16,8 +17,7 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
     if (step_operand(s, k)->base) tensors[k].type = step_operand(s, k)->base->type;
   }
   const op_def *def = op_get(s->node->op);
-  /* Apart from a loop's limit, the symbols in such a step's options are those that it defines. */
-  bool defines_options = plan_step_defines_dims(s) && s->node->op != OP_LOOP;
+  bool defines_options = planned->defines_dims && !s->kind->evaluates_options;
   if (!defines_options && !options_are_static(def->options, s->node->options)) {
     TRY_ALLOC(bound->options = arena_copy(&e->memory, s->node->options, 1, def->options_size));
     TRY_ALLOC(options_copy_lists(def->options, bound->options, &e->memory));
@@ -30,7 +30,7 @@ static weft_status create_step(execution *e, const step *s, bound_step *bound) {
                             .threads = &e->root->threads,
                             .execution = e,
                             .size_output = bind_late_output,
-                            .binding = e->binding,
+                            .binding = e->symbols.binding,
                             .places = places,
                             .queue = e->root->queue};
   return WEFT_OK;
@@ -40,14 +40,10 @@ static weft_status create_parts(execution *e) {
   const plan *p = e->plan;
   const graph *g = p->graph;
   e->inputs = ARENA_NEW(&e->memory, tensor, g->inputs.count);
-  e->input_ties = ARENA_NEW(&e->memory, tie *, g->inputs.count);
   e->outputs = ARENA_NEW(&e->memory, bound_output, g->outputs.count);
   e->buffers = ARENA_NEW(&e->memory, bound_buffer, p->buffers.count);
   e->steps = ARENA_NEW(&e->memory, bound_step, p->steps.count);
-  e->binding = ARENA_NEW(&e->memory, int64_t, g->dims->expressions.count);
-  e->sizes.values = ARENA_NEW(&e->memory, int64_t, p->sizes.dims.count);
   e->stale = ARENA_NEW(&e->memory, bool, p->steps.count);
-  e->defined_by = ARENA_NEW(&e->memory, int, g->dims->expressions.count);
   if (!e->parent) {
     e->input_copies = ARENA_NEW(&e->memory, input_copy, g->inputs.count);
     e->given = ARENA_NEW(&e->memory, given_buffer, g->outputs.count);
@@ -64,11 +60,11 @@ static weft_status create_parts(execution *e) {
     if (b->kind != BUFFER_DEVICE_CONSTANT) continue;
     e->buffers[i].place = (device_address){p->device_constants, b->offset};
   }
-  if (p->defines_dims) TRY(propagation_create(p, &e->memory, &e->propagation));
+  TRY(symbols_create(p, &e->memory, &e->symbols));
+  TRY(tie_set_create(p, &e->memory, &e->ties));
   device *d = p->options.device;
   if (!e->parent && device_memory(d)) TRY(d->ops->memory->create_queue(d, &e->queue));
-  for (int i = 0; i < p->steps.count; i++)
-    TRY(create_step(e, p->steps.items[i].step, &e->steps[i]));
+  for (int i = 0; i < p->steps.count; i++) TRY(create_step(e, &p->steps.items[i], &e->steps[i]));
   return WEFT_OK;
 }
 
@@ -103,54 +99,18 @@ void execution_destroy(execution *e) {
   if (e->queue) d->ops->memory->destroy_queue(e->queue);
   for (int i = 0; e->buffers && i < p->buffers.count; i++) memory_free(e->buffers[i].block);
   for (int i = 0; e->outputs && i < p->graph->outputs.count; i++) memory_free(e->outputs[i].block);
-  ties_destroy(e);
-  overlap_destroy(e);
+  for (int i = 0; e->input_copies && i < p->graph->inputs.count; i++) {
+    memory_free(e->input_copies[i].block);
+  }
+  tie_set_free(&e->ties);
   memory_free(e->scratch);
   arena_free(&e->memory);
   memory_free(e);
 }
 
-static weft_status wrong_shape(const graph *g, const port *input, const tensor *given) {
-  text shapes = {0};
-  dim_format_shape(g->dims, given->rank, given->shape, &shapes);
-  text_format(&shapes, ", expected ");
-  dim_format_shape(g->dims, input->value->rank, input->value->shape, &shapes);
-  error_format("input '%s' has shape %s", input->name, text_string(&shapes));
-  text_free(&shapes);
-  return WEFT_TYPE_ERROR;
-}
-
-weft_status execution_check_input(const execution *e, int index, const tensor *input) {
-  const graph *g = e->plan->graph;
-  const port *declared = &g->inputs.items[index];
-  const value *v = declared->value;
-  if (input->type != v->type) {
-    return error_set(WEFT_TYPE_ERROR, "input '%s' has type %s, expected %s", declared->name,
-                     type_name(input->type), type_name(v->type));
-  }
-  bool fits = v->rank == RANK_UNKNOWN || v->rank == input->rank;
-  for (int axis = 0; fits && axis < v->rank; axis++) {
-    fits = !dim_is_static(v->shape[axis]) || v->shape[axis] == input->shape[axis];
-  }
-  return fits ? WEFT_OK : wrong_shape(g, declared, input);
-}
-
-void execution_take_input(execution *e, int index, const tensor *input) {
-  tensor *kept = &e->inputs[index];
-  if (kept->rank != input->rank ||
-      memcmp(kept->shape, input->shape, (size_t)input->rank * sizeof(int64_t)) != 0) {
-    *kept = *input;
-    e->inputs_bound = false;
-  }
-  /* Kernels may add 0 to the address of an empty input. Input i has buffer i. */
-  kept->data = e->buffers[index].address = input->data ? input->data : (void *)e;
-  e->buffers[index].place = (device_address){0};
-  e->has_outputs = false;
-}
-
 weft_status execution_set_input(execution *e, int index, const tensor *input) {
-  TRY(execution_check_input(e, index, input));
-  execution_take_input(e, index, input);
+  TRY(inputs_check(e->plan->graph, index, input));
+  inputs_take(e, index, input);
   return WEFT_OK;
 }
 
@@ -181,11 +141,12 @@ weft_status execution_output_shape(execution *e, int index, const tensor **out_t
   /* Symbols left by the last run's data must not pass for known ones. */
   const plan *p = e->plan;
   if (p->defines_dims && e->bound_steps > 0) e->inputs_bound = false;
-  TRY(bind_inputs(e));
+  TRY(inputs_bind(e));
   tensor *t = &e->outputs[index].foreseen;
   const view *w = &p->outputs[index].view;
   int64_t offset;
-  if (w->rank == RANK_UNKNOWN || (p->defines_dims && !bind_view(e, w, t, &offset))) {
+  if (w->rank == RANK_UNKNOWN ||
+      (p->defines_dims && !operand_bind(w, e->symbols.binding, t, &offset))) {
     return error_set(WEFT_INVALID_STATE_ERROR, "the shape of output '%s' depends on data",
                      p->graph->outputs.items[index].name);
   }
@@ -197,6 +158,10 @@ const tensor *execution_output(const execution *e, int index) {
   return e->has_outputs ? &e->outputs[index].tensor : NULL;
 }
 
+void execution_define(execution *e, dim symbol, int64_t size) {
+  bind_symbol(e, symbol, size);
+}
+
 void execution_cancel(execution *e) {
   e->cancelled = true;
 }
@@ -206,7 +171,7 @@ void execution_set_timeout(execution *e, double seconds) {
 }
 
 run_profile execution_run_profile(const execution *e) {
-  return e->last_run;
+  return (run_profile){e->last_binding_seconds, e->last_state_bytes_copied};
 }
 
 void execution_set_profiling(execution *e, bool enabled) {

@@ -28,7 +28,7 @@ void execution_place_output(execution *e, int index, device_address place);
 /* The output's type and shape for the inputs set now, unless that depends on their values. */
 weft_status execution_output_shape(execution *e, int index, const tensor **out_tensor);
 
-/* Makes each run of a root give the output to the next as the input. See tie.h. */
+/* Makes each run of a root give the output to the next as the input. See runtime/ties/tie.h. */
 weft_status execution_tie(execution *e, int output, int input);
 bool execution_input_is_tied(const execution *e, int index);
 
@@ -40,9 +40,9 @@ weft_status execution_set_state(execution *e, int input, const tensor *source);
 weft_status execution_state(const execution *e, int input, const tensor **out_tensor);
 void execution_reset_state(execution *e);
 
-/* For the running step, before it runs `child`, whose inputs are its own from `first_input` on:
- * ties the child to the states that only this step uses. Those outputs of the step get no data. */
-weft_status execution_hand_down_ties(const step_call *call, execution *child, int first_input);
+/* For the running step, whose kind has a `nested_input`, before it runs `child`: ties the child to
+ * the states that only this step uses. Those outputs of the step get no data. */
+weft_status execution_hand_down_ties(const step_call *call, execution *child);
 
 weft_status execution_run(execution *e);
 

@@ -1,24 +1,26 @@
-/* The inside of an execution, shared by the files that bind and run it. */
+/* The inside of an execution, shared by the files of this folder alone. */
 #ifndef WEFT_RUNTIME_EXECUTE_EXECUTION_STATE_H
 #define WEFT_RUNTIME_EXECUTE_EXECUTION_STATE_H
 
 #include <stdatomic.h>
 
 #include "base/system.h"
-#include "runtime/execute/propagation.h"
-#include "runtime/ties/tie.h"
+#include "runtime/execute/symbols.h"
+#include "runtime/ties/tie_set.h"
+
+typedef struct execution execution;
 
 typedef struct {
-  step_call call;     /* its outputs follow its inputs in one array */
-  int64_t *offsets;   /* of each operand in its buffer, in bytes */
-  void *options;      /* evaluated, if the node's are symbolic */
-  void *arena;        /* for the steps that are bound together, starting with this one */
-  void *device_arena; /* likewise */
+  step_call call;   /* its outputs follow its inputs in one array */
+  int64_t *offsets; /* of each operand in its buffer, in bytes */
+  void *options;    /* evaluated, if the node's are symbolic */
+  /* The first step of a stretch, which is the steps that are bound together, keeps these four. */
+  void *arena, *device_arena;
   size_t device_arena_bytes;
-  uint64_t bound_at; /* likewise: by the clock of `sizes`, or 0 if they have to be bound afresh */
-  tie *extends;      /* the one whose input it makes longer, or NULL */
-  bool idle;
-  double seconds; /* these two while profiling */
+  uint64_t bound_at; /* the size_history's clock when it was last bound; 0 to bind it afresh */
+  tie *extends;      /* the tie whose input the step makes longer, or NULL */
+  bool idle;         /* all its outputs are empty */
+  double seconds;    /* these two while profiling */
   job_record longest_job;
 } bound_step;
 
@@ -29,7 +31,7 @@ typedef struct {
   size_t bytes, room;   /* `room` is what it has in its arena */
   const tie *tie;       /* the one whose state holds it, or NULL */
   void *block;          /* of a BUFFER_LATE */
-  tensor *late;         /* likewise: its shape, whose rank the plan may not know */
+  tensor *late;         /* of a BUFFER_LATE too: its shape, whose rank the plan may not know */
 } bound_buffer;
 
 typedef struct {
@@ -38,7 +40,6 @@ typedef struct {
   void *given;     /* the caller's buffer */
   size_t capacity;
   void *block; /* used if there is none */
-  tie *tie;
 } bound_output;
 
 /* Where a run reads an input that overlaps an output. See overlap.h. */
@@ -59,25 +60,20 @@ struct execution {
   execution *parent, *root;
   arena memory;
 
-  tensor *inputs;   /* absent until set */
-  tie **input_ties; /* NULL for an input that is not tied */
+  tensor *inputs; /* absent until set */
   bound_output *outputs;
   bound_buffer *buffers;
   bound_step *steps;
   void *scratch;
 
-  int64_t *binding;
-  size_history sizes;
-  propagation propagation; /* if the plan defines dimensions */
-  bool *stale;             /* for each step, whether it has to be bound again */
-  int *defined_by;         /* for each symbol from data, the step that defined it plus 1 */
-  bool inputs_bound;       /* `binding` agrees with the inputs' shapes */
-  int bound_steps;         /* so many steps are bound */
-  uint64_t version;        /* counts changes to `binding` */
-  uint64_t parent_version; /* the one that `binding` started from */
-  int bound_threads;       /* the size of the team that the steps are split for */
+  symbol_values symbols;
+  tie_set ties;
+  bool *stale;       /* for each step, whether it has to be bound again */
+  bool inputs_bound; /* `symbols` agree with the inputs' shapes */
+  int bound_steps;   /* so many steps are bound */
+  int bound_threads; /* the size of the team that the steps are split for */
   int running_step;
-  bool has_ties, has_outputs, profiling;
+  bool has_outputs, profiling;
 
   team threads; /* these count only in the root */
   device_queue *queue;
@@ -86,37 +82,13 @@ struct execution {
   int given_count;
   atomic_bool cancelled;
   double timeout, deadline;
-  double binding_seconds; /* since the last run ended */
-  run_profile last_run;
+  double binding_seconds;      /* since the last run ended */
+  double last_binding_seconds; /* these two of the last run */
+  size_t last_state_bytes_copied;
 };
 
 static inline double profile_clock(const execution *e) {
   return e->root->profiling ? system_seconds() : 0;
 }
-
-/* The two halves of execution_set_input. */
-weft_status execution_check_input(const execution *e, int index, const tensor *input);
-void execution_take_input(execution *e, int index, const tensor *input);
-
-/* Gives the inputs' symbols their values, unless they have them. */
-weft_status bind_inputs(execution *e);
-
-/* Binds the steps from `first` to the next one that defines dimensions. */
-weft_status bind_steps(execution *e, int first);
-
-/* Has every step bound afresh by the next run. */
-void bind_forget(execution *e);
-
-/* Evaluates and checks what depends on symbols that steps have defined. */
-weft_status bind_expressions(execution *e);
-
-/* Sets the sizes and strides of a tensor that has its type. False if one of them is unbound. */
-bool bind_view(const execution *e, const view *w, tensor *out_tensor, int64_t *out_offset);
-
-/* The same for an output whose rank the plan knows. */
-weft_status bind_output(const execution *e, int index, tensor *out_tensor);
-
-/* A step_call's `size_output`. */
-weft_status bind_late_output(step_call *call, int index, int rank, const int64_t *shape);
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/execute/execution_state.h"
+#include "runtime/execute/inputs.h"
 
 static bool is_own_output(const execution *e, const void *data, size_t bytes) {
   for (int i = 0; i < e->plan->graph->outputs.count; i++) {
@@ -23,15 +23,11 @@ static weft_status copy_input(input_copy *copy, const tensor *input) {
   return WEFT_OK;
 }
 
-static void read_input_at(execution *e, int index, void *data) {
-  e->inputs[index].data = e->buffers[index].address = data;
-}
-
 weft_status overlap_set_input(execution *e, int index, const tensor *input) {
   TRY(execution_set_input(e, index, input));
   if (!is_own_output(e, input->data, tensor_bytes(input))) return WEFT_OK;
   weft_status status = copy_input(&e->input_copies[index], input);
-  read_input_at(e, index, e->input_copies[index].block);
+  inputs_read_at(e, index, e->input_copies[index].block);
   if (status != WEFT_OK) {
     e->inputs[index].rank = RANK_UNKNOWN;
     e->inputs_bound = false;
@@ -84,13 +80,13 @@ weft_status overlap_begin_run(execution *e) {
   for (int i = 0; e->given_count > 0 && i < e->plan->graph->inputs.count; i++) {
     input_copy *copy = &e->input_copies[i];
     const tensor *input = &e->inputs[i];
-    if (e->input_ties[i] || !tensor_present(input) || input->data == copy->block ||
+    if (e->ties.of_input[i] || !tensor_present(input) || input->data == copy->block ||
         e->buffers[i].place.block || !meets_given_buffer(e, input)) {
       continue;
     }
     TRY(copy_input(copy, input));
     copy->original = input->data;
-    read_input_at(e, i, copy->block);
+    inputs_read_at(e, i, copy->block);
   }
   return WEFT_OK;
 }
@@ -116,13 +112,7 @@ weft_status overlap_check_run(const execution *e) {
 void overlap_end_run(execution *e) {
   for (int i = 0; e->given_count > 0 && i < e->plan->graph->inputs.count; i++) {
     input_copy *copy = &e->input_copies[i];
-    if (copy->original) read_input_at(e, i, copy->original);
+    if (copy->original) inputs_read_at(e, i, copy->original);
     copy->original = NULL;
-  }
-}
-
-void overlap_destroy(execution *e) {
-  for (int i = 0; e->input_copies && i < e->plan->graph->inputs.count; i++) {
-    memory_free(e->input_copies[i].block);
   }
 }

@@ -17,6 +17,4 @@ weft_status overlap_begin_run(execution *e);
 weft_status overlap_check_run(const execution *e);
 void overlap_end_run(execution *e);
 
-void overlap_destroy(execution *e);
-
 #endif

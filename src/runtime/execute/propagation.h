@@ -3,7 +3,7 @@
 #ifndef WEFT_RUNTIME_EXECUTE_PROPAGATION_H
 #define WEFT_RUNTIME_EXECUTE_PROPAGATION_H
 
-#include "runtime/compile/plan.h"
+#include "runtime/compile/plan_types.h"
 
 /* The items are the expressions, then the graph's checks, then the plan's sizes. So each comes
  * after those that it uses. */

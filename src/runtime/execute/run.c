@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/system.h"
-#include "runtime/execute/execution_state.h"
+#include "runtime/execute/bind.h"
+#include "runtime/execute/inputs.h"
 #include "runtime/execute/overlap.h"
+#include "runtime/ties/extension.h"
 
 weft_status execution_check_interrupt(execution *e) {
   execution *root = e->root;
@@ -19,8 +21,8 @@ weft_status execution_check_interrupt(execution *e) {
 
 static weft_status output_memory(execution *e, int index, size_t bytes, char **out_address) {
   bound_output *output = &e->outputs[index];
-  if (output->tie) {
-    TRY_ALLOC(*out_address = tie_output_memory(output->tie, bytes));
+  if (e->ties.of_output[index]) {
+    TRY_ALLOC(*out_address = tie_output_memory(e->ties.of_output[index], bytes));
     return WEFT_OK;
   }
   if (output->given && output->capacity < bytes) {
@@ -37,11 +39,12 @@ static tensor whole_tensor(const execution *e, int buffer) {
   return planned->kind == BUFFER_INPUT ? e->inputs[planned->port] : *e->buffers[buffer].late;
 }
 
-static weft_status locate_operands(execution *e, int index) {
+/* Gives the first `count` operands of a step their addresses. */
+static weft_status locate_operands(execution *e, int index, int count) {
   bound_step *bound = &e->steps[index];
   step_call *call = &bound->call;
   const int *buffers = e->plan->steps.items[index].buffers;
-  for (int k = 0; k < call->step->input_count + call->step->output_count; k++) {
+  for (int k = 0; k < count; k++) {
     if (buffers[k] < 0) continue;
     const plan_buffer *planned = &e->plan->buffers.items[buffers[k]];
     bound_buffer *b = &e->buffers[buffers[k]];
@@ -59,13 +62,23 @@ static weft_status locate_operands(execution *e, int index) {
   return WEFT_OK;
 }
 
+/* The step's other inputs tell which rows it will write, and making room may move its first. */
+static weft_status begin_extension(execution *e, int index) {
+  const bound_step *bound = &e->steps[index];
+  tie *t = bound->extends;
+  TRY(locate_operands(e, index, bound->call.step->input_count));
+  TRY(extension_begin_step(t, &bound->call));
+  inputs_read_at(e, t->input, t->state->block);
+  return WEFT_OK;
+}
+
 static weft_status run_step(execution *e, int index) {
   TRY(execution_check_interrupt(e));
   if (index >= e->bound_steps) TRY(bind_steps(e, index));
   bound_step *bound = &e->steps[index];
-  if (bound->extends) TRY(tie_begin_step(e, bound->extends));
-  TRY(locate_operands(e, index));
+  if (bound->extends) TRY(begin_extension(e, index));
   const step *s = bound->call.step;
+  TRY(locate_operands(e, index, s->input_count + s->output_count));
   e->running_step = index;
   if (e->profiling) {
     bound->longest_job = (job_record){.tasks = 1};
@@ -93,7 +106,8 @@ static weft_status finish_output(execution *e, int index) {
     TRY(bind_output(e, index, &output->tensor));
   }
   char *address = b->address;
-  bool keeps_late = output->tie ? output->tie->kind == TIE_HANDED_DOWN : !output->given;
+  tie *t = e->ties.of_output[index];
+  bool keeps_late = t ? t->kind == TIE_HANDED_DOWN : !output->given;
   bool in_place = source->kind == BUFFER_OUTPUT ? source->port == index
                                                 : source->kind == BUFFER_LATE && keeps_late;
   if (!in_place) {
@@ -102,7 +116,30 @@ static weft_status finish_output(execution *e, int index) {
     memcpy(address, b->address, bytes);
   }
   output->tensor.data = address;
-  return output->tie ? tie_stage(e, output->tie) : WEFT_OK;
+  if (!t) return WEFT_OK;
+  tie_stage(t, &output->tensor);
+  if (e->parent) return WEFT_OK;
+  const graph *g = e->plan->graph;
+  return error_context(inputs_check(g, t->input, &output->tensor), "output '%s' is tied",
+                       g->outputs.items[index].name);
+}
+
+static weft_status begin_ties(execution *e) {
+  for (int i = 0; i < e->ties.all.count; i++) {
+    tie *t = e->ties.all.items[i];
+    TRY(tie_begin_run(t));
+    inputs_read_at(e, t->input, t->state->block);
+  }
+  return WEFT_OK;
+}
+
+static void end_ties(execution *e, bool succeeded) {
+  e->last_state_bytes_copied = 0;
+  for (int i = 0; i < e->ties.all.count; i++) {
+    tie *t = e->ties.all.items[i];
+    e->last_state_bytes_copied += tie_end_run(t, succeeded);
+    if (succeeded) inputs_take(e, t->input, &t->state->next);
+  }
 }
 
 static weft_status run_steps(execution *e) {
@@ -111,10 +148,11 @@ static weft_status run_steps(execution *e) {
    * scratch memory. */
   if (e->bound_threads != e->root->threads.size) bind_forget(e);
   e->bound_threads = e->root->threads.size;
-  TRY(bind_inputs(e));
-  TRY(ties_begin_run(e));
+  TRY(inputs_bind(e));
+  TRY(begin_ties(e));
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
-  if (count > 0 && e->plan->steps.items[count - 1].defines_dims) TRY(bind_expressions(e));
+  if (count > 0 && e->plan->steps.items[count - 1].defines_dims)
+    TRY(symbols_propagate(&e->symbols));
   for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));
   return WEFT_OK;
 }
@@ -141,9 +179,9 @@ static weft_status run_root(execution *e) {
   /* A cancellation is spent on this run, even if it came in the last step or the run failed. */
   if (status == WEFT_OK) status = execution_check_interrupt(e);
   if (status != WEFT_OK) e->cancelled = false;
-  e->last_run = (run_profile){e->binding_seconds};
+  e->last_binding_seconds = e->binding_seconds;
   e->binding_seconds = 0;
-  ties_end_run(e, status == WEFT_OK);
+  end_ties(e, status == WEFT_OK);
   return status;
 }
 

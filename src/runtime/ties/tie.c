@@ -1,10 +1,5 @@
-/* Making ties, and finding out which kind each can be. */
-#include <inttypes.h>
-
-#include "graph/ops/control.h"
-#include "graph/ops/indexing.h"
-#include "graph/ops/movement.h"
-#include "runtime/execute/execution_state.h"
+/* Finding out which kind a tie can be, and taking its state through a run. */
+#include "runtime/ties/tie.h"
 
 static int outputs_in(const plan *p, int buffer) {
   int count = 0;
@@ -27,7 +22,7 @@ static weft_status find_users(const plan *p, tie *t, int *out_past_readers) {
         t->present = (operand_place){i, k};
       } else if (buffer == p->outputs[t->output].buffer) {
         TRY_ALLOC(VECTOR_PUSH(&t->readers, (operand_place){i, k}));
-        t->copiers += s->node->op != OP_ATTENTION;
+        t->copiers += !s->kind->reduces_strided_inputs;
       }
     }
   }
@@ -35,10 +30,8 @@ static weft_status find_users(const plan *p, tie *t, int *out_past_readers) {
 }
 
 static bool can_hand_down(const step *s, const tie *t) {
-  if (t->readers.count > 0) return false;
-  if (s->node->op == OP_IF) return t->past.operand > 0;
-  return s->node->op == OP_DEFERRED &&
-         ((const deferred_options *)s->node->options)->part->needs[t->past.operand] != KNOW_VALUE;
+  return t->readers.count == 0 && s->kind->nested_input &&
+         s->kind->nested_input(s, t->past.operand) >= 0;
 }
 
 static bool can_extend(const plan *p, const step *s, const tie *t) {
@@ -50,23 +43,20 @@ static bool can_extend(const plan *p, const step *s, const tie *t) {
   return can;
 }
 
-static void extend(execution *e, const step *s, tie *t) {
+static void extend(const plan *p, const step *s, tie *t) {
   t->kind = TIE_EXTENDED;
-  t->axis =
-      s->node->op == OP_CONCAT ? (int)((const axis_options *)s->node->options)->axis : CACHE_AXIS;
+  t->axis = s->kind->extends_input->axis(s->node);
   t->past_rows = s->inputs[0].shape[t->axis];
   t->present_rows = s->outputs[0].shape[t->axis];
   t->read_whole = true;
   for (int i = 0; i < t->readers.count; i++) {
     operand_place at = t->readers.items[i];
     t->read_whole &=
-        view_same_layout(&e->plan->steps.items[at.step].step->inputs[at.operand], &s->outputs[0]);
+        view_same_layout(&p->steps.items[at.step].step->inputs[at.operand], &s->outputs[0]);
   }
-  e->steps[t->past.step].extends = t;
 }
 
-static weft_status classify(execution *e, tie *t) {
-  const plan *p = e->plan;
+static weft_status classify(const plan *p, tie *t) {
   const plan_output *output = &p->outputs[t->output];
   int past_readers;
   TRY(find_users(p, t, &past_readers));
@@ -83,118 +73,85 @@ static weft_status classify(execution *e, tie *t) {
   if (can_hand_down(s, t)) {
     t->kind = TIE_HANDED_DOWN;
   } else if (can_extend(p, s, t)) {
-    extend(e, s, t);
+    extend(p, s, t);
   }
-  if (t->kind != TIE_SWAPPED) e->buffers[output->buffer].tie = t;
   return WEFT_OK;
 }
 
-static weft_status add_tie(execution *e, int output, int input, tied_state *shared) {
-  tie *t = ARENA_NEW(&e->memory, tie, 1);
+weft_status tie_create(const plan *p, int output, int input, tied_state *shared, tie **out_tie) {
+  *out_tie = NULL;
+  tie *t = memory_alloc_zeroed(1, sizeof *t);
   TRY_ALLOC(t);
-  *t = (tie){shared ? shared : ARENA_NEW(&e->memory, tied_state, 1), input, output,
-             .blank = !shared};
-  TRY_ALLOC(t->state);
-  weft_status status = classify(e, t);
-  if (status != WEFT_OK) {
-    VECTOR_FREE(&t->readers);
-    return status;
+  *t = (tie){p, shared ? shared : &t->own_state, input, output, .blank = !shared};
+  weft_status status = classify(p, t);
+  if (status == WEFT_OK) {
+    *out_tie = t;
+  } else {
+    tie_destroy(t);
   }
-  e->input_ties[input] = e->outputs[output].tie = t;
-  e->outputs[output].given = NULL;
-  bind_forget(e);
-  e->has_ties = true;
-  e->has_outputs = false;
-  return WEFT_OK;
+  return status;
 }
 
-static weft_status check_alike(const port *output, const port *input) {
-  const value *from = output->value, *to = input->value;
-  if (from->type != to->type) {
-    return error_set(WEFT_TYPE_ERROR, "the output has type %s, expected %s", type_name(from->type),
-                     type_name(to->type));
-  }
-  if (from->rank == RANK_UNKNOWN || to->rank == RANK_UNKNOWN) return WEFT_OK;
-  if (from->rank != to->rank) {
-    return error_set(WEFT_TYPE_ERROR, "the output has rank %d, expected %d", from->rank, to->rank);
-  }
-  for (int axis = 0; axis < to->rank; axis++) {
-    dim found = from->shape[axis], expected = to->shape[axis];
-    if (!dims_are_static(INTS(found, expected)) || found == expected) continue;
-    return error_set(WEFT_TYPE_ERROR,
-                     "the output has size %" PRId64 " on axis %d, expected %" PRId64, found, axis,
-                     expected);
-  }
-  return WEFT_OK;
+void tie_destroy(tie *t) {
+  if (!t) return;
+  state_free(&t->own_state);
+  VECTOR_FREE(&t->readers);
+  memory_free(t);
 }
 
-weft_status execution_tie(execution *e, int output, int input) {
-  graph *g = e->plan->graph;
-  const port *from = &g->outputs.items[output], *to = &g->inputs.items[input];
-  weft_status status = check_alike(from, to);
-  if (e->outputs[output].tie || e->input_ties[input]) {
-    status = error_set(WEFT_INVALID_STATE_ERROR, "the %s is tied already",
-                       e->input_ties[input] ? "input" : "output");
+/* The size that a blank state has on an axis: one that the model requires, or else 0. */
+static int64_t blank_size(const tie *t, const int64_t *binding, int axis) {
+  const graph *g = t->plan->graph;
+  const value *next = g->outputs.items[t->output].value;
+  dim d = g->inputs.items[t->input].value->shape[axis];
+  int64_t size = dim_value(binding, d);
+  if (size == DIM_UNBOUND && axis < next->rank && dim_is_static(next->shape[axis])) {
+    size = next->shape[axis];
   }
-  TRY(error_context(status, "cannot tie output '%s' to input '%s'", from->name, to->name));
-  return add_tie(e, output, input, NULL);
-}
-
-weft_status execution_hand_down_ties(const step_call *call, execution *child, int first_input) {
-  const execution *e = call->execution;
-  for (int i = 0; e->has_ties && i < e->plan->graph->inputs.count; i++) {
-    const tie *t = e->input_ties[i];
-    if (!t || t->kind != TIE_HANDED_DOWN || t->past.step != e->running_step) continue;
-    int input = t->past.operand - first_input;
-    if (child->input_ties[input]) continue;
-    TRY(add_tie(child, t->present.operand - call->step->input_count, input, t->state));
+  for (int i = 0; size == DIM_UNBOUND && i < g->checks.count; i++) {
+    const dim_check *check = &g->checks.items[i];
+    if (check->kind != CHECK_EQUAL || (check->found != d && check->expected != d)) continue;
+    size = dim_value(binding, check->found == d ? check->expected : check->found);
   }
-  return WEFT_OK;
+  return size == DIM_UNBOUND ? 0 : size;
 }
 
-void ties_destroy(execution *e) {
-  for (int i = 0; e->has_ties && i < e->plan->graph->inputs.count; i++) {
-    tie *t = e->input_ties[i];
-    if (!t) continue;
-    if (!e->parent) state_free(t->state);
-    VECTOR_FREE(&t->readers);
+weft_status tie_fill_blank(tie *t, const int64_t *binding) {
+  const port *input = &t->plan->graph->inputs.items[t->input];
+  const value *v = input->value;
+  if (v->rank == RANK_UNKNOWN) {
+    return error_set(WEFT_TYPE_ERROR, "tied input '%s' has no known rank, so it must be set first",
+                     input->name);
   }
+  int64_t shape[MAX_RANK], count;
+  for (int axis = 0; axis < v->rank; axis++) shape[axis] = blank_size(t, binding, axis);
+  TRY(shape_count(v->rank, shape, &count));
+  const tensor zeros = tensor_dense(v->type, v->rank, shape, NULL);
+  return state_assign(t->state, &zeros);
 }
 
-bool execution_input_is_tied(const execution *e, int index) {
-  return e->input_ties[index] != NULL;
+weft_status tie_begin_run(tie *t) {
+  return t->kind == TIE_SWAPPED && t->is_read ? state_make_dense(t->state) : WEFT_OK;
 }
 
-int execution_tied_input(const execution *e, int output) {
-  return e->outputs[output].tie ? e->outputs[output].tie->input : -1;
+void *tie_output_memory(tie *t, size_t bytes) {
+  if (t->capacity > 0) return t->state->block;
+  t->state->copied += bytes;
+  return memory_reserve(&t->state->spare, bytes);
 }
 
-weft_status execution_set_state(execution *e, int input, const tensor *source) {
-  tie *t = e->input_ties[input];
-  TRY(execution_check_input(e, input, source));
-  TRY(state_assign(t->state, source));
-  t->blank = e->inputs_bound = false;
-  return execution_set_input(e, input, &t->state->now);
+void tie_stage(tie *t, const tensor *present) {
+  if (t->kind != TIE_HANDED_DOWN) t->state->next = *present;
 }
 
-weft_status execution_state(const execution *e, int input, const tensor **out_tensor) {
-  const tie *t = e->input_ties[input];
-  if (t->blank) {
-    return error_set(WEFT_INVALID_STATE_ERROR, "input '%s' has no state until a run succeeds",
-                     e->plan->graph->inputs.items[input].name);
+size_t tie_end_run(tie *t, bool succeeded) {
+  const size_t copied = t->state->copied;
+  t->state->copied = 0;
+  if (succeeded) {
+    state_commit(t->state);
+    t->blank = false;
+  } else {
+    state_roll_back(t->state);
   }
-  const tensor *now = &t->state->now;
-  bound_output *output = &e->outputs[t->output];
-  TRY_ALLOC(memory_reserve(&output->block, tensor_bytes(now)));
-  state_read(t->state, output->block);
-  output->tensor = tensor_dense(now->type, now->rank, now->shape, output->block);
-  *out_tensor = &output->tensor;
-  return WEFT_OK;
-}
-
-void execution_reset_state(execution *e) {
-  for (int i = 0; i < e->plan->graph->inputs.count; i++) {
-    if (e->input_ties[i]) e->input_ties[i]->blank = true;
-  }
-  e->inputs_bound = e->has_outputs = false;
+  return copied;
 }

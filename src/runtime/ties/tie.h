@@ -1,13 +1,16 @@
-/* Ties: an output of one run is an input of the next, by way of a state.
+/* A tie: an output of one run is an input of the next, by way of a state. The input is called the
+ * past, and the output the present.
  *
- * Where the one step that reads the input extends it to the output, and the output's readers can
- * follow wider strides, both lie in the state's block and that step writes only the new rows. Where
- * an `if` or a `deferred` has them to itself, its child is tied to the same state instead. Any
- * other output is written to the state's spare block, and the two blocks change places. */
+ * - Extended: the one step that reads the past makes it longer, and the present's readers can
+ *   follow wider strides. Both lie in the state's block, and that step writes only the new rows.
+ * - Handed down: a step that runs a nested plan has both to itself. Its child execution is tied to
+ *   the same state instead.
+ * - Swapped: the present is written to the state's spare block, and the two blocks change places.
+ */
 #ifndef WEFT_RUNTIME_TIES_TIE_H
 #define WEFT_RUNTIME_TIES_TIE_H
 
-#include "runtime/execute/execution.h"
+#include "runtime/compile/plan_types.h"
 #include "runtime/ties/state.h"
 
 typedef struct {
@@ -15,7 +18,8 @@ typedef struct {
 } operand_place;
 
 typedef struct {
-  tied_state *state; /* the root's own */
+  const plan *plan;
+  tied_state *state; /* `own_state`, or that of the tie that was handed down to this one */
   int input, output;
   bool blank;   /* the state is zeros, whose shape follows the other inputs */
   bool is_read; /* false in a branch that has no use for the past */
@@ -23,40 +27,34 @@ typedef struct {
   operand_place past, present; /* unless swapped: in the step that takes one to the other */
   /* If extended: */
   int axis;
-  VECTOR(operand_place) readers; /* of the output */
-  int copiers;     /* how many of those are not attention, and so make something of all of it */
-  bool read_whole; /* by all of them, so that they fit at any length */
+  VECTOR(operand_place) readers; /* of the present */
+  int copiers;                   /* how many of those write something as large as all of it */
+  bool read_whole;               /* by all of them, so that they fit at any length */
   dim past_rows, present_rows;
   int64_t capacity;             /* in rows, as bound; 0 if this binding has to swap after all */
   int64_t row_size;             /* in elements */
   int64_t dense_run, roomy_run; /* the elements from `axis` on, without and with the spare rows */
+  tied_state own_state;
 } tie;
 
-void ties_destroy(execution *e);
+/* With no `shared` state, the tie has a blank one of its own. */
+weft_status tie_create(const plan *p, int output, int input, tied_state *shared, tie **out_tie);
+void tie_destroy(tie *t);
 
-/* Gives the blank states their shapes, once the other inputs' symbols have values. */
-weft_status ties_shape_blanks(execution *e);
+/* Makes a blank state's zeros, in the shape that the other inputs' symbols call for. */
+weft_status tie_fill_blank(tie *t, const int64_t *binding);
 
-/* Before the step that extends `t` is bound. */
-void tie_bind(execution *e, tie *t);
+/* Before a run's steps. This may move the state's block. */
+weft_status tie_begin_run(tie *t);
 
-/* Instead of binding that step again, if only the lengths have changed and there is room. */
-bool tie_lengthen(execution *e, tie *t, size_set changed);
-
-/* Takes a bound view of the output, and its offset in bytes, to where the state has it. */
-void tie_widen(const tie *t, tensor *seen, int64_t *offset);
-
-/* Before a run's steps, and before the one that extends `t`. */
-weft_status ties_begin_run(execution *e);
-weft_status tie_begin_step(execution *e, tie *t);
-
-/* Where the run writes the output. NULL if memory ran out. */
+/* Where the run writes the present. NULL if memory ran out. */
 void *tie_output_memory(tie *t, size_t bytes);
 
-/* Once the output is complete. Fails if the input could not take it. */
-weft_status tie_stage(execution *e, tie *t);
+/* Once the present is complete. */
+void tie_stage(tie *t, const tensor *present);
 
-/* For the root. */
-void ties_end_run(execution *e, bool succeeded);
+/* For a tie with a state of its own: makes the present the past, or else undoes the run. Gives the
+ * bytes of state that the run copied. */
+size_t tie_end_run(tie *t, bool succeeded);
 
 #endif

@@ -66,6 +66,7 @@ static weft_status run(step_call *call) {
 static const step_kind attention_kind = {
     .name = "attention",
     .strided_inputs = 1 << ATTENTION_KEY | 1 << ATTENTION_VALUE,
+    .reduces_strided_inputs = true,
     .state_size = sizeof(attention_state),
     .bind = bind,
     .run = run};

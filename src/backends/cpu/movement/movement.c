@@ -74,14 +74,28 @@ static void clear_rows(const step_call *call, const tensor *to, int64_t begin, i
   cpu_fill(call, &rows, 0);
 }
 
+/* Where the new rows of one item of the batch go. */
+static int64_t cache_start(const step_call *call, int64_t batch) {
+  const tensor *starts = &call->inputs[CACHE_STARTS];
+  int64_t last = call->outputs[0].shape[CACHE_AXIS] - call->inputs[CACHE_ROWS].shape[CACHE_AXIS];
+  return clamp_i64(element_int(starts->type, starts->data, batch * starts->strides[0]), 0, last);
+}
+
+static int64_t first_cache_row_written(const step_call *call) {
+  int64_t first = call->outputs[0].shape[CACHE_AXIS];
+  for (int64_t batch = 0; batch < call->inputs[CACHE_STARTS].shape[0]; batch++) {
+    first = min_i64(first, cache_start(call, batch));
+  }
+  return first;
+}
+
 static weft_status run_write_cache(step_call *call) {
   const tensor *past = &call->inputs[CACHE_PAST], *rows = &call->inputs[CACHE_ROWS];
   const tensor *starts = &call->inputs[CACHE_STARTS];
   int64_t count = rows->shape[CACHE_AXIS], length = call->outputs[0].shape[CACHE_AXIS];
   for (int64_t batch = 0; batch < starts->shape[0]; batch++) {
     tensor out = part_of(&call->outputs[0], 0, batch, 1);
-    int64_t start = element_int(starts->type, starts->data, batch * starts->strides[0]);
-    start = clamp_i64(start, 0, length - count);
+    int64_t start = cache_start(call, batch);
     int64_t kept = min_i64(start, past->shape[CACHE_AXIS]);
     if (past->data != call->outputs[0].data) copy_rows(call, &out, 0, past, batch, kept);
     clear_rows(call, &out, kept, start);
@@ -181,10 +195,23 @@ static weft_status run_triangular(step_call *call) {
   return WEFT_OK;
 }
 
+static int concat_axis(const node *n) {
+  return (int)((const axis_options *)n->options)->axis;
+}
+
+static int cache_axis(const node *n) {
+  (void)n;
+  return CACHE_AXIS;
+}
+
+static const step_extension concat_extension = {concat_axis};
+static const step_extension cache_extension = {cache_axis, first_cache_row_written};
+
 static const step_kind copy_kind = {.name = "copy", .run = run_copy, .strided_inputs = 1};
-static const step_kind concat_kind = {.name = "concat", .run = run_concat, .extends_input = true};
+static const step_kind concat_kind = {
+    .name = "concat", .run = run_concat, .extends_input = &concat_extension};
 static const step_kind write_cache_kind = {
-    .name = "write cache", .run = run_write_cache, .extends_input = true};
+    .name = "write cache", .run = run_write_cache, .extends_input = &cache_extension};
 static const step_kind pad_kind = {.name = "pad", .run = run_pad};
 static const step_kind tile_kind = {.name = "tile", .run = run_tile};
 static const step_kind triangular_kind = {.name = "triangular", .run = run_triangular};
