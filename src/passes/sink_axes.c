@@ -68,6 +68,15 @@ static real_list reals_for_source(const transposition *t, real_list reals, doubl
   return (real_list){reals.count, items};
 }
 
+/* The same for a vector that holds such lists. */
+static value *data_for_source(graph *g, const transposition *t, value *data) {
+  if (!data) return NULL;
+  dim places[2 * MAX_RANK];
+  int rank = t->back.count;
+  for (int i = 0; i < data->shape[0]; i++) places[i] = i - i % rank + t->back.items[i % rank];
+  return op_gather(g, data, op_dims(g, WEFT_INT32, shape_of(data), places), 0);
+}
+
 static value *resize_first(graph *g, const node *n) {
   transposition t;
   if (!match_transposed_input(n, &t) || !t.is_image) return NULL;
@@ -77,7 +86,10 @@ static value *resize_first(graph *g, const node *n) {
   options.sizes = as_ints(&sizes);
   options.scales = reals_for_source(&t, options.scales, scales);
   options.region = reals_for_source(&t, options.region, region);
-  return apply_before(g, n, &t, &options);
+  value *scales_data = data_for_source(g, &t, input_of(n, RESIZE_SCALES_DATA));
+  value *region_data = data_for_source(g, &t, input_of(n, RESIZE_REGION_DATA));
+  value *resized = graph_op(g, OP_RESIZE, VALUES(t.source, scales_data, region_data), &options);
+  return op_transpose(g, resized, t.permutation);
 }
 
 static value *gather_first(graph *g, const node *n) {

@@ -1,6 +1,46 @@
 #include "reference/resampling.h"
 
+#include <float.h>
+#include <inttypes.h>
+
 #include "reference/family.h"
+
+static real_list read_list(const tensor *vector, double *items) {
+  const int count = (int)vector->shape[0];
+  for (int i = 0; i < count; i++) items[i] = real_at(vector, i * vector->strides[0]);
+  return (real_list){count, items};
+}
+
+static weft_status check_scale(double scale, int64_t input_size, int64_t output_size) {
+  if (!(scale > 0 && scale <= INT32_MAX)) {
+    return error_set(WEFT_TYPE_ERROR, "a scale is %g, expected a positive number up to 2^31",
+                     scale);
+  }
+  const int64_t size = resized_size(input_size, (float)scale);
+  if (size == output_size) return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR, "a scale of %g gives size %" PRId64 ", expected %" PRId64,
+                   scale, size, output_size);
+}
+
+weft_status resize_read_settings(const resize_options *options, const tensor *inputs,
+                                 const tensor *output, resize_settings *out_settings) {
+  resize_settings *s = out_settings;
+  s->options = *options;
+  if (tensor_present(&inputs[RESIZE_SCALES_DATA])) {
+    s->options.scales = read_list(&inputs[RESIZE_SCALES_DATA], s->scales);
+    for (int i = 0; i < s->options.scales.count; i++) {
+      TRY(check_scale(s->scales[i], inputs[0].shape[i], output->shape[i]));
+    }
+  }
+  if (!tensor_present(&inputs[RESIZE_REGION_DATA])) return WEFT_OK;
+  s->options.region = read_list(&inputs[RESIZE_REGION_DATA], s->region);
+  for (int i = 0; i < s->options.region.count; i++) {
+    if (fabs(s->region[i]) <= FLT_MAX) continue;
+    return error_set(WEFT_TYPE_ERROR, "the region holds %g, expected a finite float32",
+                     s->region[i]);
+  }
+  return WEFT_OK;
+}
 
 /* 0 if the sizes decide it. */
 static double given_scale(const resize_axis *a) {
@@ -175,7 +215,9 @@ static weft_status resize(reference_call *call, const resize_options *options) {
 }
 
 static weft_status evaluate_resize(reference_call *call) {
-  return resize(call, call->options);
+  resize_settings settings;
+  TRY(resize_read_settings(call->options, call->inputs, call->outputs, &settings));
+  return resize(call, &settings.options);
 }
 
 static weft_status evaluate_resample(reference_call *call) {

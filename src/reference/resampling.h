@@ -4,6 +4,16 @@
 
 #include "graph/ops/resampling.h"
 
+/* A resize's options for one run. They may point into the two arrays. */
+typedef struct {
+  resize_options options;
+  double scales[MAX_RANK], region[2 * MAX_RANK];
+} resize_settings;
+
+/* Completes `options` with the lists that a resize's operands hold, and checks those. */
+weft_status resize_read_settings(const resize_options *options, const tensor *inputs,
+                                 const tensor *output, resize_settings *out_settings);
+
 /* Both sizes are positive. */
 typedef struct {
   const resize_options *options;

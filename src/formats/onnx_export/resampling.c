@@ -60,10 +60,13 @@ static void write_resize(onnx_writer *w, const node *n) {
   bool crops = o->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
   bool by_scales = has_scales(o) && scales_give_sizes(w->graph, n);
   bool nearest = o->mode == INTERPOLATE_NEAREST, cubic = o->mode == INTERPOLATE_CUBIC;
-  const char *input = operand(w, 0), *region = crops ? float_vector(w, o->region, 0) : "";
-  const char *scales = by_scales ? float_vector(w, o->scales, 1) : "";
+  const char *input = operand(w, 0), *region = operand(w, RESIZE_REGION_DATA);
+  if (crops && o->region.items) region = float_vector(w, o->region, 0);
+  const value *data = n->inputs.items[RESIZE_SCALES_DATA];
+  const char *scales = by_scales ? float_vector(w, o->scales, 1) : operand(w, RESIZE_SCALES_DATA);
+  if (data && data->type != WEFT_FLOAT32) scales = emit_cast(w, scales, data->type, WEFT_FLOAT32);
   finish(
-      w, NAMES(input, region, scales, by_scales ? "" : dims_vector(w, o->sizes)),
+      w, NAMES(input, region, scales, by_scales || data ? "" : dims_vector(w, o->sizes)),
       ATTRIBUTES(STRING_ATTRIBUTE("mode", onnx_interpolations[o->mode]),
                  STRING_ATTRIBUTE("coordinate_transformation_mode",
                                   onnx_resize_coordinates[o->coordinates]),

@@ -57,6 +57,7 @@ static value *resize_along(graph *g, value *x, const resize_axis *a) {
 bool translate_resize_to_gathers(graph *g, const node *n, value **out_values) {
   const resize_options *o = n->options;
   value *input = n->inputs.items[0];
+  if (resize_takes_data(n)) return false;
   for (int axis = 0; axis < input->rank; axis++) {
     int_list sizes = INTS(input->shape[axis], o->sizes.items[axis]);
     if (resize_changes_axis(n, axis) && (!dims_are_static(sizes) || sizes.items[0] == 0)) {

@@ -154,7 +154,7 @@ static bool resamples_alike(graph *g, const node *n, int axis) {
 static bool translate_resize(graph *g, const node *n, value **out_values) {
   const resize_options *o = n->options;
   value *x = n->inputs.items[0];
-  bool alike = x->rank == 4 && type_is_float(x->type);
+  bool alike = x->rank == 4 && type_is_float(x->type) && !resize_takes_data(n);
   unsigned changed = 0;
   for (int axis = 0; alike && axis < x->rank; axis++) {
     if (!resize_changes_axis(n, axis)) continue;

@@ -65,10 +65,23 @@ static void infer_resample(graph *g, node *n) {
   add_resized_output(g, n, shape);
 }
 
+/* `data` is absent, or a vector that stands in for the list. */
+static void check_list_data(graph *g, const char *name, real_list list, const value *data,
+                            int count) {
+  if (!data) return;
+  if (list.items) graph_fail(g, WEFT_TYPE_ERROR, "both %s and %sData are given", name, name);
+  if (data->shape[0] != count)
+    graph_fail(g, WEFT_TYPE_ERROR, "%sData has %s elements, expected %d", name,
+               graph_dim_text(g, data->shape[0]), count);
+}
+
 static void infer_resize(graph *g, node *n) {
   int rank = n->inputs.items[0]->rank;
   const resize_options *options = n->options;
-  if (options->coordinates == COORDINATES_TF_CROP_AND_RESIZE && !options->region.items)
+  const value *region = n->inputs.items[RESIZE_REGION_DATA];
+  check_list_data(g, "scales", options->scales, n->inputs.items[RESIZE_SCALES_DATA], rank);
+  check_list_data(g, "region", options->region, region, 2 * rank);
+  if (options->coordinates == COORDINATES_TF_CROP_AND_RESIZE && !options->region.items && !region)
     graph_fail(g, WEFT_TYPE_ERROR, "region is missing");
   if (rule_length(g, "sizes", options->sizes, rank) &&
       rule_items(g, "sizes", options->sizes, 0, MAX_ELEMENTS) &&
@@ -85,7 +98,10 @@ const op_def resampling_ops[] = {
              {"sizes", OPTION_INTS, offsetof(resample_options, sizes), OPTION_SYMBOLIC},
              {"axes", OPTION_INTS, offsetof(resample_options, axes)}),
      sizeof(resample_options), infer_resample, 0, ONE_OUTPUT(TYPES_FLOAT | TYPES_BYTE, RANK(4))},
-    {OP_RESIZE, "resize", ONE_INPUT(TYPES_ANY, ANY_RANK),
+    {OP_RESIZE, "resize",
+     OPERANDS({"input", TYPES_ANY, ANY_RANK},
+              {"scalesData", TYPES_FLOAT, RANK(1), OPERAND_OPTIONAL},
+              {"regionData", TYPES_FLOAT, RANK(1), OPERAND_OPTIONAL}),
      OPTIONS(
          {"sizes", OPTION_INTS, offsetof(resize_options, sizes), POSITIONAL_SYMBOLIC},
          {"scales", OPTION_REALS, offsetof(resize_options, scales)},

@@ -31,7 +31,12 @@ typedef enum {
   NEAREST_CEIL,
 } nearest_mode;
 
-/* resize: ONNX's Resize, over every axis. Passes turn resample2d into it. */
+/* resize: ONNX's Resize, over every axis. Passes turn resample2d into it.
+ *
+ * Where only a run can tell the scales or the region, an operand stands in for that option. With
+ * RESIZE_SCALES_DATA, each of `sizes` must be what resized_size gives. */
+enum { RESIZE_SCALES_DATA = 1, RESIZE_REGION_DATA };
+
 typedef struct {
   int_list sizes;   /* the output's shape; may be symbolic */
   real_list scales; /* one an axis; absent, or 0 on an axis, means output size / input size */
@@ -42,6 +47,15 @@ typedef struct {
   double cubic_coefficient, extrapolation;
   bool exclude_outside, antialias;
 } resize_options;
+
+static inline bool resize_takes_data(const node *n) {
+  return n->inputs.items[RESIZE_SCALES_DATA] || n->inputs.items[RESIZE_REGION_DATA];
+}
+
+/* A scale of 1 keeps even a size that float32 cannot hold. */
+static inline int64_t resized_size(int64_t size, float scale) {
+  return scale == 1 ? size : scaled_size(size, scale);
+}
 
 /* resample2d is this resize, given its output's shape for `sizes`. */
 static inline resize_options resample_as_resize(const resample_options *options, int_list sizes) {

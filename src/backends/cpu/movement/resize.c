@@ -18,13 +18,15 @@ typedef struct {
   /* Offsets in bytes for nearest; else the kernel's `starts`, with `taps`. */
   int64_t *table;
   weighted_row *taps;
+  resize_tap *found; /* room for one output's taps, while the table is made */
 } resize_pass;
 
 typedef struct {
   int pass_count;
   resize_pass passes[MAX_RANK];
-  size_t buffer_bytes; /* of each of the two that lie between passes */
-  void *tables[MAX_RANK];
+  size_t buffer_bytes;      /* of each of the two that lie between passes */
+  void *tables[MAX_RANK];   /* for each axis */
+  resize_settings settings; /* of this run, if operands give the scales or the region */
 } resize_state;
 
 static bool is_nearest(const resize_axis *a) {
@@ -38,53 +40,74 @@ static bool changes(const resize_axis *a) {
          a->options->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
 }
 
+/* The table is followed by a flag for each output that is extrapolated. */
+static int64_t *outside_flags(const resize_pass *p) {
+  return p->table + p->axis.output_size + 1;
+}
+
+static weft_status reserve_table(resize_pass *p, void **block, int64_t tap_limit) {
+  const size_t count = (size_t)p->axis.output_size, limit = (size_t)tap_limit;
+  const size_t tap_bytes = is_nearest(&p->axis) ? 0 : count * limit * sizeof *p->taps;
+  TRY_ALLOC(p->found = memory_reserve(
+                block, limit * sizeof *p->found + (2 * count + 1) * sizeof *p->table + tap_bytes));
+  p->table = (int64_t *)(p->found + limit);
+  p->taps = (weighted_row *)(outside_flags(p) + count);
+  return WEFT_OK;
+}
+
 /* An output with no taps is later overwritten by the extrapolation value; it reads element 0. */
-static weft_status tabulate(resize_pass *p, void **block, int64_t size) {
-  int64_t count = p->axis.output_size, limit = resize_tap_limit(&p->axis), used = 0;
-  size_t tap_bytes = is_nearest(&p->axis) ? 0 : (size_t)(count * limit) * sizeof *p->taps;
-  resize_tap *found = memory_reserve(
-      block, (size_t)limit * sizeof *found + (size_t)(2 * count + 1) * sizeof(int64_t) + tap_bytes);
-  TRY_ALLOC(found);
-  p->table = (int64_t *)(found + limit);
-  int64_t *outside = p->table + count + 1;
-  p->taps = (weighted_row *)(outside + count);
+static void fill_table(const resize_pass *p, int64_t size) {
+  int64_t count = p->axis.output_size, used = 0, *outside = outside_flags(p);
+  resize_tap *found = p->found;
   for (int64_t i = 0; i < count; i++) {
     int64_t tap_count = resize_taps(&p->axis, i, found);
     outside[i] = tap_count == 0;
     if (outside[i]) found[tap_count++] = (resize_tap){0, 1};
     p->table[i] = is_nearest(&p->axis) ? found->index * p->shape.inner * size : used;
-    for (int64_t k = 0; tap_bytes > 0 && k < tap_count; k++) {
+    for (int64_t k = 0; !is_nearest(&p->axis) && k < tap_count; k++) {
       p->taps[used++] = (weighted_row){found[k].index * p->shape.inner, (float)found[k].weight};
     }
   }
   p->table[count] = used;
-  return WEFT_OK;
 }
 
-/* Shrinking starts with the outermost axis and growing ends with it, so that the passes along
- * short rows, which are the slowest, see the least data. */
-static weft_status bind_resize(step_call *call) {
+/* Lists a pass for each axis that changes, with its table. Shrinking starts with the outermost axis
+ * and growing ends with it, so that the passes along short rows, which are the slowest, see the
+ * least data. With `only_room`, this takes the memory that any scales could need, but fills no
+ * table. */
+static weft_status plan_passes(step_call *call, const resize_options *options, bool only_room) {
+  /* Rounding a size can leave the ratio of sizes a little above the scale, whose filter is wider.
+   */
+  enum { SPARE_TAPS = 2 };
   resize_state *state = call->state;
   tensor current = call->inputs[0];
-  if (tensor_count(&current) == 0) {
-    return error_set(WEFT_TYPE_ERROR, "cannot enlarge an empty input");
-  }
   state->pass_count = 0;
   state->buffer_bytes = 0;
   for (int turn = 0; turn < 2 * current.rank; turn++) {
     bool shrinking = turn < current.rank;
     int axis = shrinking ? turn : 2 * current.rank - 1 - turn;
-    resize_axis a = {call->options, axis, current.rank, call->inputs[0].shape[axis],
+    resize_axis a = {options, axis, current.rank, call->inputs[0].shape[axis],
                      call->outputs[0].shape[axis]};
-    if (!changes(&a) || (a.output_size < a.input_size) != shrinking) continue;
+    if ((!only_room && !changes(&a)) || (a.output_size < a.input_size) != shrinking) continue;
     if (state->pass_count > 0 && tensor_bytes(&current) > state->buffer_bytes) {
       state->buffer_bytes = (size_t)round_up((int64_t)tensor_bytes(&current), MEMORY_ALIGNMENT);
     }
-    resize_pass *p = &state->passes[state->pass_count];
+    resize_pass *p = &state->passes[state->pass_count++];
     *p = (resize_pass){a, split_at(&current, axis, axis + 1)};
-    TRY(tabulate(p, &state->tables[state->pass_count++], item_size(&current)));
+    TRY(reserve_table(p, &state->tables[axis],
+                      resize_tap_limit(&a) + (only_room ? SPARE_TAPS : 0)));
+    if (!only_room) fill_table(p, item_size(&current));
     current.shape[axis] = a.output_size;
   }
+  return WEFT_OK;
+}
+
+static weft_status bind_resize(step_call *call) {
+  const resize_state *state = call->state;
+  if (tensor_count(&call->inputs[0]) == 0) {
+    return error_set(WEFT_TYPE_ERROR, "cannot enlarge an empty input");
+  }
+  TRY(plan_passes(call, call->options, resize_takes_data(call->step->node)));
   call->scratch_bytes = state->buffer_bytes * (state->pass_count > 2 ? 2 : 1);
   return WEFT_OK;
 }
@@ -117,7 +140,7 @@ static void resize_rows(void *context, int64_t begin, int64_t end, int thread) {
 }
 
 static void extrapolate(const step_call *call, const resize_pass *p) {
-  const int64_t *outside = p->table + p->axis.output_size + 1;
+  const int64_t *outside = outside_flags(p);
   tensor slice = call->outputs[0];
   double x = p->axis.options->extrapolation;
   int64_t element = 0, pitch = slice.strides[p->axis.axis] * item_size(&slice);
@@ -130,8 +153,13 @@ static void extrapolate(const step_call *call, const resize_pass *p) {
 }
 
 static weft_status run_resize(step_call *call) {
-  const resize_state *state = call->state;
+  resize_state *state = call->state;
   const tensor *out = &call->outputs[0];
+  /* Different scales can give the same sizes, so binding cannot make these tables. */
+  if (resize_takes_data(call->step->node)) {
+    TRY(resize_read_settings(call->options, call->inputs, out, &state->settings));
+    TRY(plan_passes(call, &state->settings.options, false));
+  }
   if (state->pass_count == 0) cpu_copy(call, out, &call->inputs[0]);
   pass_job job = {cpu_kernels_of(call->step->device), .from = call->inputs[0].data};
   for (int i = 0; i < state->pass_count; i++, job.from = job.to) {

@@ -1,4 +1,5 @@
-/* resize, without cropping or antialiasing: a nest of loops, one over each resized axis's taps. */
+/* resize, with fixed scales and without cropping or antialiasing: a nest of loops, one over each
+ * resized axis's taps. */
 #include "backends/gpu/generator/emitters.h"
 
 enum { MAX_RESIZED_AXES = 4 };
@@ -84,9 +85,10 @@ void emit_resize(kernel *k, int part) {
     kept.shape[axis] = to.shape[axis];
     kept.strides[axis] = 0;
   }
-  k->declined |= options->coordinates == COORDINATES_TF_CROP_AND_RESIZE ||
-                 (!nearest && (options->antialias || count > MAX_RESIZED_AXES ||
-                               !type_is_float(from.base->type)));
+  k->declined |=
+      resize_takes_data(k->node) || options->coordinates == COORDINATES_TF_CROP_AND_RESIZE ||
+      (!nearest &&
+       (options->antialias || count > MAX_RESIZED_AXES || !type_is_float(from.base->type)));
   if (k->declined) return;
 
   kernel_for_result(k, 1);

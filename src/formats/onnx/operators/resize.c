@@ -5,22 +5,26 @@
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/spellings.h"
 
-/* The lists of a resize, with an item for every axis of the input. */
+/* The lists of a resize, with an item for every axis of the input. A vector stands in for one that
+ * only a run can tell. */
 typedef struct {
   dim_list sizes;
   double scales[MAX_RANK], region[2 * MAX_RANK];
+  value *scales_data, *region_data;
 } resize_lists;
 
 static value *resize(graph *g, value *x, const resize_lists *lists, resize_options options) {
   options.sizes = LIST(lists->sizes);
-  options.scales = (real_list){x->rank, lists->scales};
-  bool crops = options.coordinates == COORDINATES_TF_CROP_AND_RESIZE, changes = crops;
-  if (crops) options.region = (real_list){2 * x->rank, lists->region};
+  if (!lists->scales_data) options.scales = (real_list){x->rank, lists->scales};
+  bool crops = options.coordinates == COORDINATES_TF_CROP_AND_RESIZE;
+  bool changes = crops || lists->scales_data;
+  if (crops && !lists->region_data) options.region = (real_list){2 * x->rank, lists->region};
   for (int i = 0; i < x->rank; i++) {
     double scale = lists->scales[i];
     changes = changes || lists->sizes.items[i] != x->shape[i] || (scale != 0 && scale != 1);
   }
-  return changes ? graph_op(g, OP_RESIZE, VALUES(x), &options) : x;
+  if (!changes) return x;
+  return graph_op(g, OP_RESIZE, VALUES(x, lists->scales_data, lists->region_data), &options);
 }
 
 static resize_lists unchanged(const value *x) {
@@ -38,23 +42,111 @@ static void set_scale(graph *g, resize_lists *lists, dim axis, double scale) {
   lists->scales[axis] = scale;
 }
 
+/* The input, if it may have elements and only a run can tell them; else NULL. */
+static value *data_input(onnx_node *n, int index) {
+  value *v = onnx_optional_input(n, index);
+  return v && !v->data && value_count(n->graph, v) != 0 ? v : NULL;
+}
+
+/* `data` has one item for each of `axes`, `lists` times over. This gives one for each axis of the
+ * input instead, where the others have the item of `fill` for that list. */
+static value *for_all_axes(graph *g, value *data, int_list axes, int rank, int_list fill) {
+  const int lists = fill.count, given = lists * axes.count;
+  graph_require_equal(g, value_count(g, data), given, "the length of the scales or the roi");
+  data = op_reshape(g, data, INTS(given));
+  dim_list all = list_range(0, rank);
+  if (ints_equal(axes, LIST(all))) return data;
+  dim places[2 * MAX_RANK];
+  for (int list = 0; list < lists; list++) {
+    for (int axis = 0; axis < rank; axis++) places[list * rank + axis] = given + list;
+    for (int i = 0; i < axes.count; i++) {
+      places[(dim)list * rank + axes.items[i]] = (dim)list * axes.count + i;
+    }
+  }
+  value *rest = op_cast(g, op_dims(g, WEFT_INT32, INTS(lists), fill.items), data->type);
+  value *indices = op_dims(g, WEFT_INT32, INTS((dim)lists * rank), places);
+  return op_gather(g, op_concat(g, VALUES(data, rest), 0), indices, 0);
+}
+
+/* Exporters join the stored scales of the batch and the channels to those that are computed. */
+static bool is_stored_one(const value *vector, dim index) {
+  const node *concat = value_made_by(vector, OP_CONCAT);
+  for (int i = 0; concat && vector->rank == 1 && i < concat->inputs.count; i++) {
+    const value *part = concat->inputs.items[i];
+    if (!value_is_static(part)) return false;
+    if (index < part->shape[0])
+      return part->data && element_real(part->type, part->data, index) == 1;
+    index -= part->shape[0];
+  }
+  return false;
+}
+
+/* What resized_size gives for each axis, and then the number of scales that are out of range. */
+static value *sizes_from_scales(graph *g, value *scales, int_list sizes) {
+  value *old = op_dims(g, WEFT_INT64, INTS(sizes.count), sizes.items);
+  value *scaled = op_floor(g, op_mul(g, op_cast(g, old, WEFT_FLOAT32), scales));
+  value *kept = op_equal(g, scales, scalar_like(g, scales, 1));
+  value *sound = op_logical_and(g, op_greater(g, scales, scalar_like(g, scales, 0)),
+                                op_lesser(g, scales, scalar_like(g, scales, 0x1p31)));
+  value *faults = op_reduce(g, OP_REDUCE_SUM, op_cast(g, op_logical_not(g, sound), WEFT_FLOAT32),
+                            INTS(0), true);
+  value *new_sizes = op_where(g, kept, old, op_cast(g, op_clamp(g, scaled, 0, 0x1p60), WEFT_INT64));
+  return op_concat(g, VALUES(new_sizes, op_cast(g, faults, WEFT_INT64)), 0);
+}
+
+/* The sizes become symbols that the run defines. `scales` has an item for each of `axes`, and is 1
+ * wherever `given` has a stored 1. */
+static void set_scales_data(graph *g, resize_lists *lists, int_list axes, value *scales,
+                            const value *given) {
+  const int rank = lists->sizes.count;
+  lists->scales_data = for_all_axes(g, op_cast(g, scales, WEFT_FLOAT32), axes, rank, INTS(1));
+  int_list read = op_read_dims(g, sizes_from_scales(g, lists->scales_data, LIST(lists->sizes)));
+  if (graph_failed(g)) return;
+  graph_require_equal(g, read.items[rank], 0,
+                      "the number of scales that are not between 0 and 2^31");
+  for (int i = 0; i < axes.count; i++) {
+    if (is_stored_one(given, i)) continue;
+    lists->sizes.items[axes.items[i]] = checked_size(g, read.items[axes.items[i]], "a scaled size");
+  }
+}
+
 /* Up to opset 10, coordinates are asymmetric, and "nearest" rounds down on an axis that grows and
  * up on one that shrinks. */
+static resize_options upsample_options(bool nearest, bool shrinking) {
+  return (resize_options){.mode = nearest ? INTERPOLATE_NEAREST : INTERPOLATE_LINEAR,
+                          .coordinates = COORDINATES_ASYMMETRIC,
+                          .nearest = shrinking ? NEAREST_CEIL : NEAREST_FLOOR};
+}
+
+static value *upsample_by_data(graph *g, value *y, value *scales, bool nearest) {
+  dim_list all = list_range(0, y->rank);
+  for (int shrinking = 0; shrinking <= nearest; shrinking++) {
+    resize_lists lists = unchanged(y);
+    value *own = nearest
+                     ? op_binary(g, shrinking ? OP_MIN : OP_MAX, scales, scalar_like(g, scales, 1))
+                     : scales;
+    set_scales_data(g, &lists, LIST(all), own, scales);
+    y = resize(g, y, &lists, upsample_options(nearest, shrinking));
+  }
+  return y;
+}
+
 static void import_upsample(onnx_node *n) {
   graph *g = n->graph;
-  value *y = onnx_input(n, 0);
-  real_list scales = n->opset >= 9 ? onnx_known_reals(n, 1) : onnx_reals(n, "scales");
+  value *y = onnx_input(n, 0), *data = n->opset >= 9 ? data_input(n, 1) : NULL;
   bool nearest = onnx_choice(n, "mode", CHOICES("nearest", "linear", "bilinear"), 0) == 0;
+  if (data) {
+    onnx_set_output(n, 0, upsample_by_data(g, y, data, nearest));
+    return;
+  }
+  real_list scales = n->opset >= 9 ? onnx_known_reals(n, 1) : onnx_reals(n, "scales");
   if (!onnx_check_count(n, "scales", scales.count, y->rank)) return;
   for (int shrinking = 0; shrinking < 2; shrinking++) {
     resize_lists lists = unchanged(y);
     for (int i = 0; i < y->rank; i++) {
       if ((nearest && scales.items[i] < 1) == shrinking) set_scale(g, &lists, i, scales.items[i]);
     }
-    y = resize(g, y, &lists,
-               (resize_options){.mode = nearest ? INTERPOLATE_NEAREST : INTERPOLATE_LINEAR,
-                                .coordinates = COORDINATES_ASYMMETRIC,
-                                .nearest = shrinking ? NEAREST_CEIL : NEAREST_FLOOR});
+    y = resize(g, y, &lists, upsample_options(nearest, shrinking));
   }
   onnx_set_output(n, 0, y);
 }
@@ -84,9 +176,15 @@ static void keep_aspect(onnx_node *n, resize_lists *lists, int_list axes, bool c
 static void read_target(onnx_node *n, resize_lists *lists, int_list axes) {
   int policy = onnx_choice(n, "keep_aspect_ratio_policy",
                            CHOICES("stretch", "not_larger", "not_smaller"), 0);
+  value *sizes = onnx_optional_input(n, RESIZE_SIZES), *data = data_input(n, RESIZE_SCALES);
+  bool has_sizes = sizes && value_count(n->graph, sizes) != 0;
+  if (data && !has_sizes) {
+    set_scales_data(n->graph, lists, axes, data, data);
+    return;
+  }
+  /* Beside sizes, scales from data are refused unless a run finds them empty. */
   real_list scales = onnx_known_reals(n, RESIZE_SCALES);
-  value *sizes = onnx_optional_input(n, RESIZE_SIZES);
-  if ((scales.count > 0) == (sizes && value_count(n->graph, sizes) != 0)) {
+  if ((scales.count > 0) == has_sizes) {
     graph_fail(n->graph, WEFT_TYPE_ERROR, "expected either scales or sizes");
   } else if (scales.count > 0) {
     if (!onnx_check_count(n, "scales", scales.count, axes.count)) return;
@@ -97,6 +195,22 @@ static void read_target(onnx_node *n, resize_lists *lists, int_list axes) {
     dim_list wanted = onnx_shape_input(n, RESIZE_SIZES);
     if (!onnx_check_count(n, "sizes", wanted.count, axes.count)) return;
     for (int i = 0; i < axes.count; i++) lists->sizes.items[axes.items[i]] = wanted.items[i];
+  }
+}
+
+static void read_region(onnx_node *n, resize_lists *lists, int_list axes) {
+  const int rank = lists->sizes.count;
+  value *data = data_input(n, RESIZE_REGION);
+  if (data) {
+    if (data->type != WEFT_FLOAT64) data = op_cast(n->graph, data, WEFT_FLOAT32);
+    lists->region_data = for_all_axes(n->graph, data, axes, rank, INTS(0, 1));
+    return;
+  }
+  real_list region = onnx_known_reals(n, RESIZE_REGION);
+  bool sound = onnx_check_count(n, "roi", region.count, 2 * axes.count);
+  for (int i = 0; sound && i < axes.count; i++) {
+    lists->region[axes.items[i]] = region.items[i];
+    lists->region[rank + axes.items[i]] = region.items[axes.count + i];
   }
 }
 
@@ -124,14 +238,7 @@ static void import_resize(onnx_node *n) {
   resize_lists lists = unchanged(x);
   /* Every other mode leaves the region aside. */
   onnx_input_item(n, RESIZE_REGION);
-  if (options.coordinates == COORDINATES_TF_CROP_AND_RESIZE) {
-    real_list region = onnx_known_reals(n, RESIZE_REGION);
-    bool sound = onnx_check_count(n, "roi", region.count, 2 * axes.count);
-    for (int i = 0; sound && i < axes.count; i++) {
-      lists.region[axes.items[i]] = region.items[i];
-      lists.region[x->rank + axes.items[i]] = region.items[axes.count + i];
-    }
-  }
+  if (options.coordinates == COORDINATES_TF_CROP_AND_RESIZE) read_region(n, &lists, axes);
   read_target(n, &lists, axes);
   onnx_set_output(n, 0, resize(n->graph, x, &lists, options));
 }
