@@ -1,5 +1,6 @@
 #include "runtime/compile/buffers.h"
 
+#include "runtime/compile/constants.h"
 #include "runtime/compile/transfer.h"
 
 static void find_last_readers(const plan *p, value_notes *notes) {
@@ -42,34 +43,6 @@ static int input_to_overwrite(const plan *p, value_notes *notes, int index) {
   return -1;
 }
 
-/* The gathers, which move data of their first operand as a second one says. They read little of a
- * large table, and only as bytes. */
-static bool picks_by_index(const step *s) {
-  const op_def *def = op_get(s->node->op);
-  return def->flags & OP_MOVES_DATA && def->operands[1].name;
-}
-
-/* A constant is copied if it has to be aligned or unmapped, or to let a larger block be freed. */
-static weft_status keep_constant(plan *p, plan_buffer *b, const step *reader) {
-  const value *v = b->value;
-  size_t bytes = type_bytes(v->type, value_count(p->graph, v));
-  bool first = !b->data;
-  bool stays_unaligned = reader && picks_by_index(reader) && bytes > ALIGNED_CONSTANT_LIMIT;
-  if (first) b->data = v->data;
-  bool copy = !stays_unaligned && (uintptr_t)b->data % type_bytes(v->type, 1) != 0;
-  if (first && v->storage) {
-    copy |= v->storage->heap ? bytes < memory_size(v->storage->heap) / 2 : p->options.copy_weights;
-  }
-  storage *home = first ? v->storage : NULL;
-  if (copy) {
-    home = graph_copy_data(p->graph, v);
-    if (!home) return graph_take_status(p->graph);
-    b->data = home->heap;
-  }
-  if (home && !home->needed) home->needed = true; /* it may be another plan's, already in use */
-  return WEFT_OK;
-}
-
 /* Finds or adds the buffer of `v`, and makes it live at step `at`. */
 static weft_status use_buffer(plan *p, value_notes *notes, const value *v, bool on_device, int at,
                               int *out_index) {
@@ -87,7 +60,8 @@ static weft_status use_buffer(plan *p, value_notes *notes, const value *v, bool 
   plan_buffer *b = &p->buffers.items[*out_index];
   b->last_step = at;
   b->used_by_host |= s && !device_memory(s->device);
-  return b->kind == BUFFER_CONSTANT ? keep_constant(p, b, s) : WEFT_OK;
+  b->needs_alignment |= b->kind == BUFFER_CONSTANT && constant_needs_alignment(v, s);
+  return WEFT_OK;
 }
 
 static weft_status assign_buffers(plan *p, value_notes *notes) {
@@ -123,6 +97,9 @@ static weft_status assign_buffers(plan *p, value_notes *notes) {
 weft_status buffers_assign(plan *p, value_notes *notes) {
   find_last_readers(p, notes);
   TRY(assign_buffers(p, notes));
+  for (int i = 0; i < p->buffers.count; i++) {
+    if (p->buffers.items[i].kind == BUFFER_CONSTANT) constant_keep(p, &p->buffers.items[i]);
+  }
   return graph_take_status(p->graph);
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "runtime/compile/constants.h"
 #include "runtime/control/nested.h"
 
 enum { CACHED_VARIANTS = 8 };
@@ -179,17 +180,6 @@ static const step_kind deferred_kind = {.name = "deferred",
                                         .release_state = release_deferred_state,
                                         .nested_input = variant_input};
 
-/* A constant that was kept before is not written to, as other threads may be reading it. */
-static void keep_constant(graph *g, value *v, bool copy_weights) {
-  if (v->storage && !v->storage->heap && copy_weights) {
-    storage *copy = graph_copy_data(g, v);
-    if (!copy) return;
-    v->data = copy->heap;
-    v->storage = copy;
-  }
-  if (v->storage && !v->storage->needed) v->storage->needed = true;
-}
-
 void lower_deferred(lowering *l, const node *n, const plan_options *options) {
   step *s = lowering_add_dense_step(l, &deferred_kind, n, sizeof(variant_cache));
   if (!s) return;
@@ -197,5 +187,5 @@ void lower_deferred(lowering *l, const node *n, const plan_options *options) {
   cache->options = *options;
   value_list constants = part_of(s)->constants;
   for (int i = 0; i < constants.count; i++)
-    keep_constant(l->graph, constants.items[i], options->copy_weights);
+    constant_keep_for_later(l->graph, constants.items[i], options);
 }
