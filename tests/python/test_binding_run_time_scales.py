@@ -81,6 +81,14 @@ def test_old_resize(tmp_path, mode):
     compare(build(tmp_path, text, opset=10), feeds())
 
 
+@pytest.mark.parametrize("to", [2, 10], ids=["uint8", "float16"])
+def test_other_types(tmp_path, to):
+    text = f"""({IMAGE}, float[4] s) => (float[] y) <float many = {{100}}> {{ a = Abs(x)
+        b = Mul(a, many) c = Round(b) d = Cast<to = {to}>(c) r = Resize(d, , s)
+        y = Cast<to = 1>(r) }}"""
+    compare(build(tmp_path, text), feeds())
+
+
 def test_scales_for_some_axes(tmp_path):
     text = f"""({IMAGE}, float[2] s) => (float[] y) {{
         y = Resize<mode = "linear", axes = [3, 2]>(x, , s) }}"""
@@ -163,7 +171,7 @@ def test_what_follows_keeps_its_kernels(weftnn, tmp_path, follower):
 
 def test_scales_that_change_the_channels_fail_at_a_convolution(tmp_path):
     model = engine.load(network(tmp_path, "conv"))
-    with pytest.raises(TypeError, match="channels is 64.*expected 32"):
+    with pytest.raises(TypeError, match=r"channels is 64.*expected 32"):
         model.run({"x": floats(1, 32, 5, 5), "s": np.array([1, 2, 1, 1], np.float32)})
 
 

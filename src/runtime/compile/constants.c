@@ -43,9 +43,9 @@ static void copy_constant(const void *constant, int64_t part, void *to) {
   }
 }
 
-/* Nested graphs share the copies that their graph makes. A variant has a graph of its own, but meets
- * only storage that constant_keep_for_later has dealt with. So it copies only to align, and that
- * copy goes in the model's weight store. */
+/* Nested graphs share the copies that their graph makes. A variant has a graph of its own, but
+ * meets only storage that constant_keep_for_later has dealt with. So it copies only to align, and
+ * that copy goes in the model's weight store. */
 void constant_keep(plan *p, plan_buffer *b) {
   const value *v = b->value;
   b->data = v->data;
@@ -54,8 +54,13 @@ void constant_keep(plan *p, plan_buffer *b) {
     if (copy) b->data = copy->heap;
     mark_needed(copy);
   } else if (b->needs_alignment && (uintptr_t)v->data % type_bytes(v->type, 1) != 0) {
-    const weight_request request = {.bytes = bytes_of(v), .parts = 1, .pack = copy_constant,
-        .context = v, .out_packed = &b->data, .method = "aligned", .sources = {v}};
+    const weight_request request = {.bytes = bytes_of(v),
+                                    .parts = 1,
+                                    .pack = copy_constant,
+                                    .context = v,
+                                    .out_packed = &b->data,
+                                    .method = "aligned",
+                                    .sources = {v}};
     weight_set_add(&p->weights, p->graph, "", &request);
   } else {
     mark_needed(v->storage);

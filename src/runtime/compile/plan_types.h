@@ -37,7 +37,7 @@ typedef struct {
   const void *data;   /* of a constant */
   size_t offset;      /* of a BUFFER_DEVICE_CONSTANT, in the plan's block of them */
   int first_step, last_step;
-  bool used_by_host; /* otherwise than for a transfer to or from the device */
+  bool used_by_host;    /* otherwise than for a transfer to or from the device */
   bool needs_alignment; /* of a constant: some step reads it as an array of its type */
   bool has_rank;
   size_set sizes;
