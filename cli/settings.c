@@ -178,7 +178,7 @@ static const flag FLAGS[FLAG_COUNT] = {
     [FLAG_DEVICE] = {"device", 0, "D", parse_text, AT(model.device),
                      "such as cpu (default) or cuda:1; see `weftnn devices`"},
     [FLAG_THREADS] = {"threads", 0, "N", parse_count, AT(model.threads),
-                      "default: the CPUs that this process may use"},
+                      "default: the physical cores that this process may use"},
     [FLAG_TF32] = {"tf32", 0, NULL, parse_switch, AT(model.allow_tf32),
                    "let a GPU round the operands of products to 10 mantissa bits"},
     [FLAG_REFERENCE] = {"reference", 0, NULL, parse_switch, AT(model.reference),

@@ -24,7 +24,7 @@ typedef struct weft_dim_override {
 typedef struct weft_model_options {
   size_t size;        /* sizeof(weft_model_options), which lets the struct grow */
   const char *device; /* such as "cpu" (the default) or "cuda:1" */
-  int threads;        /* default: the CPUs that this process may use */
+  int threads;        /* default: the physical cores that this process may use */
   bool reference;     /* run on the reference evaluator, with no rewrites */
   bool copy_weights;  /* default: true. False leaves weights mapped; see weft_model_load. */
   bool allow_tf32;    /* let a GPU round float32 operands of products to 10 mantissa bits */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/os/os.h"
 
 /* From bin/python or build/weftnn to the folder that holds lib/ or .venv/, and from a package's
  * folder to site-packages. */
@@ -96,7 +97,7 @@ static void *load_from_folders(seeker *s) {
   Dl_info own;
   void *library = NULL;
   if (dladdr(&anchor, &own) && realpath(own.dli_fname, path)) library = load_near(s, path);
-  if (!library && realpath("/proc/self/exe", path)) library = load_near(s, path);
+  if (!library && os_program_path(path)) library = load_near(s, path);
   const char *environment = getenv("VIRTUAL_ENV");
   if (!library && environment && *environment) library = load_under(s, environment);
   return library ? library : load_under(s, "");

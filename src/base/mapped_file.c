@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/os/os.h"
 
 static weft_status map_descriptor(int descriptor, const char *path, mapped_file *out_file) {
   file_status info;
@@ -47,7 +48,7 @@ void mapped_file_close(mapped_file *file) {
 
 void mapped_file_evict(const void *data, size_t size) {
   size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
-  if (size) madvise((char *)data - lead, lead + size, MADV_DONTNEED);
+  if (size) os_drop_pages((char *)data - lead, lead + size);
 }
 
 void mapped_file_copy(void *to, const void *from, size_t size) {

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/os/os.h"
 #include "base/sanitizer.h"
 
 /* Mappings are cut at multiples of the largest page that a kernel may use. */
@@ -49,7 +50,7 @@ static void *map_huge_pages(size_t length) {
   size_t lead = -(uintptr_t)start % HUGE_PAGE;
   if (lead) munmap(start, lead);
   munmap(start + lead + length, HUGE_PAGE - lead);
-  madvise(start + lead, length, MADV_HUGEPAGE);
+  os_prefer_huge_pages(start + lead, length);
   return start + lead;
 }
 

@@ -1,15 +1,10 @@
 #include "base/system.h"
 
-#include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/integer.h"
-
-enum { LINE_SIZE = 1024 };
+#include "base/os/os.h"
 
 double system_seconds(void) {
   struct timespec now;
@@ -17,44 +12,26 @@ double system_seconds(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* The first line of a file, or "". */
-static char *first_line(const char *path, char line[LINE_SIZE]) {
-  FILE *file = fopen(path, "re");
-  if (!file || !fgets(line, LINE_SIZE, file)) line[0] = '\0';
-  if (file) (void)fclose(file);
-  line[strcspn(line, "\n")] = '\0';
-  return line;
-}
-
-static int64_t apply_quota(int64_t cpus, int64_t quota, int64_t period) {
-  return quota > 0 && period > 0 ? min_i64(cpus, ceil_div(quota, period)) : cpus;
-}
-
-static int64_t apply_cgroup_limits(int64_t cpus) {
-  char line[LINE_SIZE], own[LINE_SIZE], path[2 * LINE_SIZE];
-  int64_t quota = strtoll(first_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", line), NULL, 10);
-  int64_t period = strtoll(first_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", line), NULL, 10);
-  cpus = apply_quota(cpus, quota, period);
-
-  /* In version 2, the process's group and each one above it may have a quota. */
-  if (strncmp(first_line("/proc/self/cgroup", own), "0::", 3) != 0) return cpus;
-  for (char *group = own + 3;;) {
-    (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
-    char *rest;
-    quota = strtoll(first_line(path, line), &rest, 10);
-    cpus = apply_quota(cpus, quota, strtoll(rest, NULL, 10));
-    char *slash = strrchr(group, '/');
-    if (!slash) return cpus;
-    *slash = '\0';
-  }
+/* Counting reads a file for each CPU, which would add to the load of every model. */
+static int count_cores(const cpu_set *cpus) {
+  static cpu_set last_cpus;
+  static int last_cores;
+  brief_lock();
+  int cores = memcmp(cpus, &last_cpus, sizeof *cpus) == 0 ? last_cores : 0;
+  brief_unlock();
+  if (cores) return cores;
+  cores = os_core_count(cpus);
+  brief_lock();
+  last_cpus = *cpus;
+  last_cores = cores;
+  brief_unlock();
+  return cores;
 }
 
 int system_cpu_count(void) {
-  cpu_set_t allowed;
-  int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
-  return (int)max_i64(1, apply_cgroup_limits(cpus));
+  cpu_set cpus;
+  os_process_cpus(&cpus);
+  return (int)min_i64(count_cores(&cpus), os_cpu_quota());
 }
 
 void mutex_init(mutex *m) {

@@ -7,7 +7,8 @@
 /* Seconds on a monotonic clock. */
 double system_seconds(void);
 
-/* At least 1. Respects the affinity mask and a cgroup's CPU quota. */
+/* The physical cores on which any of the process's threads may run, or its quota of CPU time if
+ * that is less. At least 1. */
 int system_cpu_count(void);
 
 typedef pthread_mutex_t mutex;
