@@ -1,196 +1,165 @@
+/* Decides how many workers a caller gets, and which. worker.c runs their jobs. */
 #include "base/thread_pool.h"
 
-#include <sched.h>
-#include <signal.h>
-#include <stdatomic.h>
-#include <stdbool.h>
+#include <string.h>
 
 #include "base/integer.h"
 #include "base/system.h"
+#include "base/worker.h"
 
-/* A worker waits this long for a task before it sleeps: longer during a run, where the next step
- * is near, than after one. */
-static const double spin_seconds_in_run = 2e-3, spin_seconds_idle = 1e-4;
+/* Workers are numbered from 1. This stands for none, and is both ends of the list of idle ones. */
+enum { NO_WORKER = 0 };
 
-enum { SPINS_PER_YIELD = 512, WORKER_STACK = 8 << 20 };
-
-/* A thread's share of the tasks. `range` packs the team's size, the first unclaimed task and the
- * end, so one compare-and-swap claims a task. The other fields are read only after a claim, and
- * then hold still, since the job cannot end before that task does. */
 typedef struct {
-  _Alignas(128) atomic_uint_fast64_t range;
-  task_function *function;
-  void *context;
-  int64_t first_task;
-} share;
-
-enum { TASK_BITS = 27, MAX_TASKS = (1 << TASK_BITS) - 1 };
+  uint16_t previous, next;
+  bool idle;
+} list_entry;
 
 static struct {
-  share shares[MAX_THREADS];
-  _Alignas(128) atomic_int_fast64_t unfinished;
-  _Alignas(128) atomic_bool taken;
-  atomic_int sleepers;
-  int workers; /* changed only by the holder of `taken` */
-  pthread_mutex_t lock;
-  pthread_cond_t wake;
-} pool;
+  mutex lock;
+  int cpus;    /* that teams share; 0 until it is needed */
+  int started; /* workers */
+  int teams, threads_in_teams;
+  int short_teams;              /* those with fewer threads than they asked for */
+  list_entry list[MAX_WORKERS]; /* the idle workers, the longest idle first */
+} pool = {MUTEX_INIT};
 
-static int64_t range_next(uint64_t range) {
-  return (int64_t)(range & MAX_TASKS);
-}
-static int64_t range_end(uint64_t range) {
-  return (int64_t)(range >> TASK_BITS & MAX_TASKS);
-}
-static int range_team(uint64_t range) {
-  return (int)(range >> 2 * TASK_BITS);
-}
-static bool range_has_tasks(uint64_t range) {
-  return range_next(range) < range_end(range);
-}
+/* Callers that asked for one thread. Each occupies a CPU, but need not take the lock. */
+static atomic_int solo_callers;
 
-/* Spins once. Now and then it lets another thread have the CPU, and then gives true. */
-static bool relax(unsigned *spins) {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  __asm__ volatile("yield");
-#endif
-  if (++*spins % SPINS_PER_YIELD) return false;
-  sched_yield();
-  return true;
+static cpu_set cpus_at_load;
+
+/* The workers of this thread's last team, by their places in it. */
+static _Thread_local uint16_t last_workers[MAX_THREADS];
+
+/* The child has none of the workers, and none of the other callers. */
+static void reset_after_fork(void) {
+  mutex_init(&pool.lock);
+  memset(pool.list, 0, sizeof pool.list);
+  pool.cpus = pool.started = pool.teams = pool.threads_in_teams = pool.short_teams = 0;
+  solo_callers = 0;
 }
 
-/* Runs tasks of one share, from the front for its owner and from the back for a thief. */
-static int64_t drain(int owner, int thread) {
-  share *s = &pool.shares[owner];
-  int64_t done = 0;
-  uint_fast64_t range = s->range;
-  while (range_has_tasks(range) && thread < range_team(range)) {
-    bool own = owner == thread;
-    uint64_t rest = own ? range + 1 : range - (UINT64_C(1) << TASK_BITS);
-    if (!atomic_compare_exchange_weak(&s->range, &range, rest)) continue;
-    s->function(s->context, s->first_task + (own ? range_next(range) : range_end(rest)), thread);
-    done++;
-    range = s->range;
+/* At load, since a `fork` during a later registration could lose it or repeat it. */
+__attribute__((constructor)) static void set_up_pool(void) {
+  os_process_cpus(&cpus_at_load);
+  pthread_atfork(NULL, NULL, reset_after_fork);
+}
+
+/* A process that is down to one CPU and yet asks for workers has pinned its only caller, and does
+ * not mean them to queue behind it. */
+static void find_cpus_for_workers(cpu_set *out_cpus) {
+  os_process_cpus(out_cpus);
+  if (cpu_set_count(out_cpus) == 1 && cpu_set_count(&cpus_at_load) > 1) *out_cpus = cpus_at_load;
+}
+
+static int shared_cpus(void) {
+  if (pool.cpus) return pool.cpus;
+  cpu_set cpus;
+  find_cpus_for_workers(&cpus);
+  pool.cpus = (int)min_i64(cpu_set_count(&cpus), os_cpu_quota());
+  return pool.cpus;
+}
+
+void thread_pool_assume_cpus(int cpus) {
+  mutex_lock(&pool.lock);
+  pool.cpus = cpus;
+  mutex_unlock(&pool.lock);
+}
+
+/* Without the equal parts, callers that each ask for every CPU would hand one large team around
+ * while the others worked alone. */
+static int allowed_size(int wanted) {
+  const int solo = solo_callers;
+  if (pool.teams + solo == 0) return wanted;
+  const int cpus = shared_cpus() - solo;
+  int64_t size = cpus - pool.threads_in_teams;
+  if (pool.short_teams) size = min_i64(size, ceil_div(max_i64(cpus, 0), pool.teams + 1));
+  return (int)clamp_i64(size, 1, wanted);
+}
+
+static void add_idle(uint16_t worker) {
+  const uint16_t last = pool.list[NO_WORKER].previous;
+  pool.list[worker] = (list_entry){last, NO_WORKER, true};
+  pool.list[last].next = pool.list[NO_WORKER].previous = worker;
+  worker_set_leased(worker, false);
+}
+
+/* Gives the worker, or NO_WORKER if it is not idle. */
+static uint16_t take_if_idle(uint16_t worker) {
+  list_entry *entry = &pool.list[worker];
+  if (!entry->idle) return NO_WORKER;
+  pool.list[entry->previous].next = entry->next;
+  pool.list[entry->next].previous = entry->previous;
+  entry->idle = false;
+  worker_set_leased(worker, true);
+  return worker;
+}
+
+/* Starts workers until so many are idle. Gives fewer if the system has no more threads. */
+static int make_idle(int count) {
+  const int leased = pool.threads_in_teams - pool.teams;
+  const int needed = (int)min_i64(leased + count, MAX_WORKERS - 1);
+  if (pool.started < needed) {
+    cpu_set cpus;
+    find_cpus_for_workers(&cpus);
+    while (pool.started < needed && worker_start(pool.started + 1, &cpus)) {
+      add_idle((uint16_t)++pool.started);
+    }
   }
-  return done;
+  return (int)min_i64(count, pool.started - leased);
 }
 
-static void work(int thread, int size) {
-  int64_t done = 0;
-  for (int i = 0; i < size; i++) done += drain((thread + i) % size, thread);
-  if (done) pool.unfinished -= done;
-}
-
-static void wait_for_tasks(share *s) {
-  double since = 0;
-  for (unsigned spins = 0; !range_has_tasks(s->range);) {
-    if (!relax(&spins)) continue;
-    double now = system_seconds();
-    if (since == 0) since = now;
-    if (now - since < (pool.taken ? spin_seconds_in_run : spin_seconds_idle)) continue;
-    pthread_mutex_lock(&pool.lock);
-    pool.sleepers++;
-    if (!range_has_tasks(s->range)) pthread_cond_wait(&pool.wake, &pool.lock);
-    pool.sleepers--;
-    pthread_mutex_unlock(&pool.lock);
-    /* Even if the tasks are gone by now, more will follow. A worker outside the team sleeps on. */
-    if (s - pool.shares < range_team(pool.shares[0].range)) since = 0;
+/* A worker that is taken is replaced by the longest idle, which another caller is least likely to
+ * come back for. */
+static void choose_workers(team *t) {
+  for (int i = 1; i < t->size; i++) t->workers[i] = take_if_idle(last_workers[i]);
+  for (int i = 1; i < t->size; i++) {
+    if (t->workers[i] == NO_WORKER) t->workers[i] = take_if_idle(pool.list[NO_WORKER].next);
+    last_workers[i] = t->workers[i];
   }
 }
 
-static void *worker_main(void *own_share) {
-  share *s = own_share;
-  for (;;) {
-    wait_for_tasks(s);
-    work((int)(s - pool.shares), range_team(s->range));
-  }
-  return NULL;
-}
-
-/* Also runs in the child of a fork, which has none of the threads. */
-static void reset_pool(void) {
-  for (int i = 0; i <= pool.workers; i++) pool.shares[i].range = 0;
-  pool.workers = 0;
-  pool.sleepers = 0;
-  pool.taken = false;
-  pthread_mutex_init(&pool.lock, NULL);
-  pthread_cond_init(&pool.wake, NULL);
-}
-
-static void create_pool(void) {
-  reset_pool();
-  pthread_atfork(NULL, NULL, reset_pool);
-}
-
-/* Workers block every signal, so the host's handlers run on its own threads. */
-static void start_workers(int count) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_attr_setstacksize(&attributes, WORKER_STACK);
-  pthread_t thread;
-  while (pool.workers < count &&
-         pthread_create(&thread, &attributes, worker_main, &pool.shares[pool.workers + 1]) == 0) {
-    pool.workers++;
-  }
-  pthread_attr_destroy(&attributes);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+/* `sign` is 1 for a new team, and -1 for one that ends. */
+static void count_team(const team *t, int sign) {
+  pool.teams += sign;
+  pool.threads_in_teams += sign * t->size;
+  if (t->size < t->wanted) pool.short_teams += sign;
 }
 
 team team_acquire(int threads) {
-  if (threads <= 1) return (team){1};
-  static once created = ONCE_INIT;
-  once_run(&created, create_pool);
-  if (atomic_exchange(&pool.taken, true)) return (team){1};
-  int wanted = (int)min_i64(threads, MAX_THREADS) - 1;
-  if (pool.workers < wanted) start_workers(wanted);
-  if (pool.workers == 0) pool.taken = false;
-  return (team){1 + (int)min_i64(wanted, pool.workers)};
+  team t = {.size = 1, .wanted = (int)clamp_i64(threads, 1, MAX_THREADS)};
+  if (t.wanted == 1) {
+    solo_callers++;
+    return t;
+  }
+  mutex_lock(&pool.lock);
+  t.size = 1 + make_idle(allowed_size(t.wanted) - 1);
+  choose_workers(&t);
+  count_team(&t, 1);
+  mutex_unlock(&pool.lock);
+  return t;
 }
 
 void team_release(team *t) {
-  if (t->size > 1) pool.taken = false;
+  if (t->wanted == 1) solo_callers--;
+  if (t->wanted > 1) {
+    mutex_lock(&pool.lock);
+    for (int i = 1; i < t->size; i++) add_idle(t->workers[i]);
+    count_team(t, -1);
+    mutex_unlock(&pool.lock);
+  }
   t->size = 1;
-}
-
-static void run_job(int size, int64_t first, int64_t count, task_function *function,
-                    void *context) {
-  pool.unfinished = count;
-  for (int i = size - 1; i >= 0; i--) {
-    share *s = &pool.shares[i];
-    s->function = function;
-    s->context = context;
-    s->first_task = first;
-    uint64_t begin = ceil_div(count * i, size), end = ceil_div(count * (i + 1), size);
-    s->range = (uint64_t)size << 2 * TASK_BITS | end << TASK_BITS | begin;
-  }
-  if (pool.sleepers > pool.workers - (size - 1)) {
-    pthread_mutex_lock(&pool.lock);
-    pthread_cond_broadcast(&pool.wake);
-    pthread_mutex_unlock(&pool.lock);
-  }
-  work(0, size);
-  for (unsigned spins = 0; pool.unfinished != 0;) relax(&spins);
-}
-
-static void run_tasks(const team *t, int64_t count, task_function *function, void *context) {
-  if (t->size == 1 || count == 1) {
-    for (int64_t task = 0; task < count; task++) function(context, task, 0);
-    return;
-  }
-  for (int64_t first = 0; first < count; first += MAX_TASKS) {
-    run_job(t->size, first, min_i64(count - first, MAX_TASKS), function, context);
-  }
+  t->wanted = 0;
 }
 
 void team_run(const team *t, int64_t count, task_function *function, void *context) {
   const double start = t->longest_job ? system_seconds() : 0;
-  run_tasks(t, count, function, context);
+  if (t->size > 1 && count > 1) {
+    workers_run(t, count, function, context);
+  } else {
+    for (int64_t task = 0; task < count; task++) function(context, task, 0);
+  }
   if (!t->longest_job) return;
   const job_record job = {count, system_seconds() - start};
   if (job.seconds > t->longest_job->seconds) *t->longest_job = job;

@@ -1,0 +1,197 @@
+/* A job lives on its caller's stack, and ends when every task has been reported done. A worker
+ * joins it by claiming a task of its own share, and reports its tasks as its last act. So the job
+ * outlives each worker that has joined it, and waits for no other: their shares are stolen. */
+#include "base/worker.h"
+
+#include <sched.h>
+#include <signal.h>
+
+#include "base/integer.h"
+#include "base/system.h"
+
+/* A worker waits this long for a task before it sleeps: longer in a team, where the next step is
+ * near, than out of one. */
+static const double spin_seconds_leased = 2e-3, spin_seconds_idle = 1e-4;
+
+enum {
+  SPINS_PER_YIELD = 512,
+  WORKER_STACK = 8 << 20,
+  TASK_BITS = 30,
+  MAX_TASKS = (1 << TASK_BITS) - 1,
+  APART = 128, /* bytes between what different threads write: CPUs fetch cache lines in pairs */
+};
+
+typedef struct job job;
+
+/* What one thread needs to know to take part in a job. */
+typedef struct {
+  job *job;
+  task_function *function;
+  void *context;
+  int64_t first_task; /* what a range's 0 stands for */
+  int thread;
+} orders;
+
+/* A thread's share of a job. It is one cache line, so a waiting worker gets it all in one read. */
+typedef struct {
+  /* The first unclaimed task and, above it, the end, so one compare-and-swap claims a task. */
+  _Alignas(APART) atomic_uint_fast64_t range;
+  orders orders; /* the owner may read them once it has claimed a task */
+  atomic_uint asleep;
+} share;
+
+struct job {
+  share callers_share;
+  _Alignas(APART) atomic_int_fast64_t unfinished;
+  /* A bit for each thread whose share has unclaimed tasks, so that a thief visits only those. */
+  atomic_uint_fast64_t unclaimed[MAX_THREADS / 64];
+  const team *team;
+  int threads;
+};
+
+static share shares[MAX_WORKERS];
+static atomic_bool is_leased[MAX_WORKERS];
+
+static int64_t range_next(uint64_t range) {
+  return (int64_t)(range & MAX_TASKS);
+}
+static int64_t range_end(uint64_t range) {
+  return (int64_t)(range >> TASK_BITS);
+}
+static int64_t range_length(uint64_t range) {
+  return range_end(range) - range_next(range);
+}
+
+static share *share_of(job *j, int thread) {
+  return thread == 0 ? &j->callers_share : &shares[j->team->workers[thread]];
+}
+
+/* Spins once. Now and then it lets another thread have the CPU, and then gives true. */
+static bool relax(unsigned *spins) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+  if (++*spins % SPINS_PER_YIELD) return false;
+  sched_yield();
+  return true;
+}
+
+/* Runs tasks of `s`, from the front if it is the thread's own and otherwise from the back. Gives
+ * their number. */
+static int64_t drain(share *s, const share *own) {
+  int64_t done = 0;
+  uint_fast64_t range = s->range;
+  while (range_length(range) > 0) {
+    const uint64_t rest = s == own ? range + 1 : range - (UINT64_C(1) << TASK_BITS);
+    if (!atomic_compare_exchange_weak(&s->range, &range, rest)) continue;
+    const orders *o = &own->orders;
+    const int owner = s->orders.thread;
+    if (range_length(rest) == 0) o->job->unclaimed[owner / 64] &= ~(UINT64_C(1) << owner % 64);
+    const int64_t task = s == own ? range_next(range) : range_end(rest);
+    o->function(o->context, o->first_task + task, o->thread);
+    done++;
+    range = range_length(rest) > 0 ? s->range : rest;
+  }
+  return done;
+}
+
+/* Drains the shares of threads `from` to `to` - 1. */
+static int64_t steal(job *j, int from, int to, const share *own) {
+  int64_t done = 0;
+  while (from < to) {
+    const uint64_t ahead = j->unclaimed[from / 64] >> from % 64;
+    from += ahead ? __builtin_ctzll(ahead) : 64 - from % 64;
+    if (ahead && from < to) done += drain(share_of(j, from++), own);
+  }
+  return done;
+}
+
+/* Each thief starts at its neighbour, so they spread over the shares that are left. */
+static void steal_and_report(const share *own, int64_t done) {
+  job *j = own->orders.job;
+  done += steal(j, own->orders.thread + 1, j->threads, own);
+  done += steal(j, 0, own->orders.thread, own);
+  if (done) j->unfinished -= done;
+}
+
+/* The caller writes the range and then reads `asleep`, and this does the opposite, so at least one
+ * of them sees what the other wrote. */
+static void sleep_until_woken(share *s) {
+  s->asleep = true;
+  if (range_length(s->range) > 0) s->asleep = false;
+  while (s->asleep) os_sleep_while(&s->asleep, true);
+}
+
+static void wait_for_tasks(share *s) {
+  double since = 0;
+  for (unsigned spins = 0; range_length(s->range) == 0;) {
+    if (!relax(&spins)) continue;
+    const double now = system_seconds();
+    if (since == 0) since = now;
+    if (now - since < (is_leased[s - shares] ? spin_seconds_leased : spin_seconds_idle)) continue;
+    sleep_until_woken(s);
+    since = 0; /* Even if its tasks have been stolen by now, more will follow. */
+  }
+}
+
+static void *worker_main(void *own) {
+  for (;;) {
+    wait_for_tasks(own);
+    const int64_t done = drain(own, own);
+    if (done) steal_and_report(own, done);
+  }
+  return NULL;
+}
+
+bool worker_start(int number, const cpu_set *cpus) {
+  /* After a fork, the share is as the parent's worker left it. */
+  shares[number].range = 0;
+  shares[number].asleep = false;
+
+  /* Workers block every signal, so the host's handlers run on its own threads. */
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&attributes, WORKER_STACK);
+  pthread_t thread;
+  const bool started = pthread_create(&thread, &attributes, worker_main, &shares[number]) == 0;
+  pthread_attr_destroy(&attributes);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (started) os_thread_set_cpus(thread, cpus);
+  return started;
+}
+
+void worker_set_leased(int number, bool leased) {
+  atomic_store_explicit(&is_leased[number], leased, memory_order_relaxed);
+}
+
+static void run_job(const team *t, int64_t count, orders o) {
+  const int threads = (int)min_i64(t->size, count);
+  job j = {.unfinished = count, .team = t, .threads = threads};
+  for (int i = 0; i < threads; i += 64) {
+    atomic_init(&j.unclaimed[i / 64], UINT64_MAX >> (64 - min_i64(threads - i, 64)));
+  }
+  o.job = &j;
+  for (o.thread = 0; o.thread < threads; o.thread++) {
+    const uint64_t begin = ceil_div(count * o.thread, threads);
+    const uint64_t end = ceil_div(count * (o.thread + 1), threads);
+    share *s = share_of(&j, o.thread);
+    s->orders = o;
+    s->range = end << TASK_BITS | begin;
+    if (s->asleep && atomic_exchange(&s->asleep, false)) os_wake(&s->asleep);
+  }
+  steal_and_report(&j.callers_share, drain(&j.callers_share, &j.callers_share));
+  for (unsigned spins = 0; j.unfinished != 0;) relax(&spins);
+}
+
+void workers_run(const team *t, int64_t count, task_function *function, void *context) {
+  for (int64_t first = 0; first < count; first += MAX_TASKS) {
+    run_job(t, min_i64(count - first, MAX_TASKS),
+            (orders){.function = function, .context = context, .first_task = first});
+  }
+}
