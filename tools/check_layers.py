@@ -1,4 +1,4 @@
-"""Checks that folders include each other's headers in one direction only."""
+"""Checks that folders depend on each other in one direction only, and so do some folders' files."""
 
 import graphlib
 import re
@@ -19,6 +19,14 @@ ALLOWED = {
     "runtime": {"base", "graph", "reference", "passes", "backends"},
     "api": {"base", "graph", "reference", "formats", "passes", "backends", "runtime"},
 }
+
+# The folders inside these, from the bottom up. Each may use only those before it.
+ORDERS = {
+    "backends/cpu": "kernels common parallel elementwise reduce movement select product attention "
+    "recurrent schedule",
+    "runtime": "compile ties execute control",
+}
+
 ENUMERATIONS = {"graph/data_type.h", "graph/op_id.h"}
 SYSTEM_HEADERS = r"<(?:unistd|fcntl|dlfcn|pthread|sched|signal|dirent|time|sys/\w+)\.h>"
 
@@ -44,22 +52,75 @@ def sibling_folders(source: Path, header: Path) -> tuple[str, str] | None:
     return None
 
 
-def main() -> None:
+def rank(path: Path, top: str) -> int:
+    """A file that lies in `top` itself comes after all of its folders."""
+    inner = path.relative_to(top).parts
+    return ORDERS[top].split().index(inner[0]) if len(inner) > 1 else sys.maxsize
+
+
+def without_comments(text: str) -> str:
+    return re.sub(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"', " ", text, flags=re.DOTALL)
+
+
+def defined_names(code: str) -> list[str]:
+    """The functions and objects that a source file exports. Formatting puts them at the margin."""
+    return re.findall(
+        r"^(?!static|typedef|extern|enum|INLINE|__attribute__)\w[\w *]*?\b(\w+)(?:\([^;{]*\) \{|(?:\[\w*\])? =)",
+        code,
+        re.MULTILINE,
+    )
+
+
+def file_faults(top: str, texts: dict[Path, str]) -> list[str]:
+    """A file uses the headers that it includes, and the files whose functions or objects it names.
+    A header and its source count as one."""
+    code = {path: without_comments(text) for path, text in texts.items()}
+    homes = {
+        name: path for path in code if path.suffix == ".c" for name in defined_names(code[path])
+    }
     faults, uses = [], defaultdict(set)
-    for path in sorted((ROOT / "src").rglob("*.[ch]")):
-        source, text = path.relative_to(ROOT / "src"), path.read_text()
+    for path, text in texts.items():
+        used = {header for header in included(text) if header in texts}
+        if path.suffix == ".c":
+            used |= {
+                homes[word] for word in re.findall(r"(?<![.>\w])\w+", code[path]) if word in homes
+            }
+        for other in sorted(used):
+            if rank(other, top) > rank(path, top):
+                faults.append(f"src/{path}: {other}: the order of folders is {ORDERS[top]}")
+            if other.with_suffix("") != path.with_suffix(""):
+                uses[str(path.with_suffix(""))].add(str(other.with_suffix("")))
+    return faults + circle("files", uses)
+
+
+def included(text: str) -> list[Path]:
+    return [Path(name) for name in re.findall(r'#include "(?!weftnn/)(\w+/.*)"', text)]
+
+
+def circle(what: str, uses: dict[str, set[str]]) -> list[str]:
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as error:
+        return [f"these {what} form a circle: {' <- '.join(error.args[1])}"]
+    return []
+
+
+def main() -> None:
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "src"
+    texts = {path.relative_to(root): path.read_text() for path in sorted(root.rglob("*.[ch]"))}
+    faults, uses = [], defaultdict(set)
+    for source, text in texts.items():
         if source.parts[0] != "base":
             for name in re.findall(SYSTEM_HEADERS, text):
                 faults.append(f"src/{source}: {name}: only base calls the operating system")
-        for header in map(Path, re.findall(r'#include "(?!weftnn/)(\w+/.*)"', text)):
+        for header in included(text):
             if reason := fault(source, header):
                 faults.append(f"src/{source}: {header}: {reason}")
             if pair := sibling_folders(source, header):
                 uses[pair[0]].add(pair[1])
-    try:
-        graphlib.TopologicalSorter(uses).prepare()
-    except graphlib.CycleError as error:
-        faults.append(f"these folders form a circle: {' <- '.join(error.args[1])}")
+    faults += circle("folders", uses)
+    for top in ORDERS:
+        faults += file_faults(top, {p: text for p, text in texts.items() if p.is_relative_to(top)})
     if faults:
         sys.exit("\n".join(faults))
 

@@ -1,6 +1,6 @@
 #include "backends/lowering.h"
 
-step *lowering_add_step(lowering *l, const step_kind *kind, const node *n, int input_count,
+step *lowering_new_step(lowering *l, const step_kind *kind, const node *n, int input_count,
                         int output_count, size_t compiled_bytes) {
   graph *g = l->graph;
   step *s = ARENA_NEW(g->memory, step, 1);
@@ -9,7 +9,15 @@ step *lowering_add_step(lowering *l, const step_kind *kind, const node *n, int i
   if (graph_failed(g)) return NULL;
   for (int i = 0; i < input_count + output_count; i++) views[i] = view_whole(g, NULL);
   *s = (step){kind, n, l->device, compiled, input_count, output_count, views, views + input_count};
-  return graph_try(g, VECTOR_PUSH(&l->steps, s) ? WEFT_OK : WEFT_OUT_OF_MEMORY_ERROR) ? s : NULL;
+  return s;
+}
+
+step *lowering_add_step(lowering *l, const step_kind *kind, const node *n, int input_count,
+                        int output_count, size_t compiled_bytes) {
+  step *s = lowering_new_step(l, kind, n, input_count, output_count, compiled_bytes);
+  if (!s || VECTOR_PUSH(&l->steps, s)) return s;
+  graph_try(l->graph, WEFT_OUT_OF_MEMORY_ERROR);
+  return NULL;
 }
 
 step *lowering_add_dense_step(lowering *l, const step_kind *kind, const node *n,

@@ -16,7 +16,6 @@ typedef struct {
   map derived_constants; /* for the device, so that steps share what it has rearranged */
   const device *first;   /* the one that is offered each node before the CPU, or NULL */
   weight_set *weights;   /* where steps ask for packed weights */
-  int threads;           /* the most that a run will have */
 } lowering;
 
 /* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL
@@ -25,11 +24,15 @@ typedef struct {
  * Together they write each wanted output of the node whole, and no value that was there before. A
  * constant among the inputs is aligned when the step runs, unless it is larger than
  * ALIGNED_CONSTANT_LIMIT and the node is a gather, which leaves embedding tables mapped. A constant
- * that is not among them can be read only until `prepare` returns. */
+ * that is not among them can be read only by a request to the weight store, and by `prepare`. */
 step *lowering_add_step(lowering *l, const step_kind *kind, const node *n, int input_count,
                         int output_count, size_t compiled_bytes);
 
 enum { ALIGNED_CONSTANT_LIMIT = 1 << 16 };
+
+/* The same, but the step is not put in the list. */
+step *lowering_new_step(lowering *l, const step_kind *kind, const node *n, int input_count,
+                        int output_count, size_t compiled_bytes);
 
 /* A step that reads all of the node's inputs and writes all of its outputs, each dense. */
 step *lowering_add_dense_step(lowering *l, const step_kind *kind, const node *n,

@@ -40,8 +40,6 @@ typedef struct {
   weft_status (*run)(step_call *call);
   /* Frees what `state` holds. Optional. */
   void (*release_state)(step_call *call);
-  /* Compile time, before `prepare`: fills one part of `packed`, in parallel with all others. */
-  void (*pack)(const step *s, int part);
   /* For the device's `schedule`: how such a step can be joined with its neighbours. Optional. */
   const struct step_joining *joining;
   /* A bit for each input whose strides may, at bind, be wider than its view's. */
@@ -66,10 +64,6 @@ struct step {
   void *compiled;   /* the kind's own */
   int input_count, output_count;
   view *inputs, *outputs;
-  /* Lowering may ask for zeroed, aligned memory for weights. All steps' share one block. */
-  size_t packed_bytes;
-  int pack_parts;
-  void *packed;
   /* A bit for each input that output 0 may be written over, element for element. */
   unsigned overwritable;
 };

@@ -434,6 +434,58 @@ static void max_pool(void **state) {
   trial_check_seeds((trial_spec){build_max_pool, .steps = 1}, 15);
 }
 
+/* A convolution of dequantised bytes, whose sums are exact as floats. */
+static value *byte_layer(trial *t, value *x, dim columns, dim window, dim stride, dim pad) {
+  const bool depthwise = columns == x->shape[3];
+  value *levels = trial_constant_in(
+      t, WEFT_INT8, INTS(columns, window, window, depthwise ? 1 : x->shape[3]), -9, 9);
+  value *filter = graph_op(
+      t->graph, OP_DEQUANTIZE_LINEAR,
+      VALUES(levels, single(t, WEFT_FLOAT32, levels, 0.125), single(t, WEFT_INT8, levels, 0)),
+      NULL);
+  const conv_options options = {INTS(pad, pad, pad, pad), INTS(stride, stride), INTS(1, 1),
+                                depthwise ? columns : 1,  LAYOUT_NHWC,          FILTER_OHWI};
+  return graph_op(t->graph, OP_CONV2D, VALUES(dequantize(t, x, 0.5), filter), &options);
+}
+
+/* The image after the first layer has more than a million bytes. */
+static void build_byte_bands(trial *t) {
+  value *x = trial_input(t, any_byte(t), INTS(2, between(t, 82, 90), between(t, 200, 300), 3));
+  x = quantize(t, byte_layer(t, x, 66, TRIAL_PICK(t, 1, 1, 2), 1, between(t, 0, 1)), 2);
+  const dim columns = TRIAL_PICK(t, 66, 2), window = columns == 66 ? 3 : between(t, 1, 2);
+  trial_output(
+      t, quantize(t, byte_layer(t, x, columns, window, between(t, 1, 3), between(t, 0, 1)), 2));
+}
+
+static void large_images_of_bytes_run_in_bands(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_byte_bands, .steps = 1}, 5);
+}
+
+static void build_byte_concat(trial *t) {
+  value *x = trial_input(t, WEFT_UINT8, INTS(2, between(t, 13, 17), between(t, 13, 17), 16));
+  value *pointwise = byte_layer(t, x, TRIAL_PICK(t, 5, 70), 1, 1, 0),
+        *depthwise = byte_layer(t, x, 16, 3, 1, 1);
+  value *joined =
+      graph_op(t->graph, OP_CONCAT, VALUES(pointwise, depthwise, byte_layer(t, x, 24, 3, 1, 1)),
+               &(axis_options){3});
+  trial_output(t, quantize(t, joined, 2));
+}
+
+static void expect_parts_in_place(const plan *p, const void *context) {
+  (void)context;
+  const step *concat = p->steps.items[p->steps.count - 1].step;
+  for (int i = 0; i < concat->input_count; i++) {
+    assert_ptr_equal(concat->inputs[i].base, concat->outputs[0].base);
+  }
+}
+
+static void bytes_are_concatenated_in_place(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_byte_concat, .steps = 4, .inspect = expect_parts_in_place},
+                    8);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(int8_products_at_extreme_values),
@@ -445,6 +497,8 @@ int main(void) {
       cmocka_unit_test(dequantized_operands_stay_bytes),
       cmocka_unit_test(sums),
       cmocka_unit_test(max_pool),
+      cmocka_unit_test(large_images_of_bytes_run_in_bands),
+      cmocka_unit_test(bytes_are_concatenated_in_place),
       cmocka_unit_test(another_device_keeps_its_products),
       cmocka_unit_test(compressed_weights),
   };

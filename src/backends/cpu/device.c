@@ -4,19 +4,21 @@
 #include <strings.h>
 
 #include "backends/cpu/common/families.h"
-#include "backends/cpu/schedule/bands.h"
-#include "backends/cpu/schedule/concat_parts.h"
+#include "backends/cpu/schedule/schedule.h"
 #include "base/integer.h"
 #include "base/processor.h"
+
+/* Handing a task to another core takes about a third of this. */
+enum { LEAST_TASK_CYCLES = 6000 };
 
 static bool lower(lowering *l, const node *n) {
   static cpu_lower_function *const families[] = {
       cpu_lower_quantized_comparison,
-      cpu_lower_quantized_product,
+      cpu_lower_product,
+      cpu_lower_byte_table,
       cpu_lower_quantized_sum,
       cpu_lower_quantized_mean,
       cpu_lower_elementwise,
-      cpu_lower_product,
       cpu_lower_attention,
       cpu_lower_recurrent,
       cpu_lower_cast,
@@ -35,23 +37,20 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_scan,
   };
   for (int i = 0; i < COUNT_OF(families); i++) {
-    if (!families[i](l, n)) continue;
-    bands_join_last_steps(l);
-    concat_parts_place_last_step(l);
-    return true;
+    if (families[i](l, n)) return true;
   }
   return false;
 }
 
-static const device_ops ops = {lower};
+static const device_ops ops = {lower, .schedule = cpu_schedule};
 
 static cpu_device devices[] = {
-    {{&ops, "cpu"}, &cpu_kernels_portable},
+    {{&ops, "cpu"}, &cpu_kernels_portable, LEAST_TASK_CYCLES},
 #if defined(__x86_64__)
-    {{&ops, "cpu"}, &cpu_kernels_avx2},
-    {{&ops, "cpu"}, &cpu_kernels_avx512},
+    {{&ops, "cpu"}, &cpu_kernels_avx2, LEAST_TASK_CYCLES},
+    {{&ops, "cpu"}, &cpu_kernels_avx512, LEAST_TASK_CYCLES},
 #elif defined(__aarch64__)
-    {{&ops, "cpu"}, &cpu_kernels_neon},
+    {{&ops, "cpu"}, &cpu_kernels_neon, LEAST_TASK_CYCLES},
 #endif
 };
 

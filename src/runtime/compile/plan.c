@@ -64,8 +64,7 @@ static void release_step(step *s) {
 
 static weft_status make_steps(plan *p, value_notes *notes) {
   graph *g = p->graph;
-  lowering l = {g, .first = p->options.device, .weights = &p->weights,
-                .threads = p->options.threads};
+  lowering l = {g, .first = p->options.device, .weights = &p->weights};
   lower_nodes(p, &l, notes);
   l.device = p->options.cpu;
   if (l.device && l.device->ops->schedule && !graph_failed(g)) l.device->ops->schedule(&l);
@@ -109,41 +108,7 @@ static weft_status note_dependence(plan *p) {
   return status;
 }
 
-typedef struct {
-  const step *step;
-  int part;
-} pack_task;
-
-static void run_pack_task(void *tasks, int64_t index, int thread) {
-  (void)thread;
-  const pack_task *task = (const pack_task *)tasks + index;
-  task->step->kind->pack(task->step, task->part);
-}
-
-static weft_status pack_weights(plan *p, const team *threads) {
-  size_t bytes = 0, task_count = 0;
-  for (int i = 0; i < p->steps.count; i++) {
-    const step *s = p->steps.items[i].step;
-    bytes += round_up((int64_t)s->packed_bytes, MEMORY_ALIGNMENT);
-    task_count += s->pack_parts;
-  }
-  TRY_ALLOC(p->packed = memory_alloc_zeroed(1, bytes));
-  pack_task *tasks = memory_alloc_zeroed(task_count, sizeof *tasks), *next = tasks;
-  TRY_ALLOC(tasks);
-  char *place = p->packed;
-  for (int i = 0; i < p->steps.count; i++) {
-    step *s = p->steps.items[i].step;
-    s->packed = place;
-    place += round_up((int64_t)s->packed_bytes, MEMORY_ALIGNMENT);
-    for (int part = 0; part < s->pack_parts; part++) *next++ = (pack_task){s, part};
-  }
-  team_run(threads, (int64_t)task_count, run_pack_task, tasks);
-  memory_free(tasks);
-  return WEFT_OK;
-}
-
 static weft_status prepare_steps(plan *p, const team *threads) {
-  TRY(pack_weights(p, threads));
   TRY(weight_set_pack(&p->weights, p->options.weights, threads));
   if (device_memory(p->options.device)) TRY(transfer_constants(p, threads));
   for (int i = 0; i < p->steps.count; i++) {
@@ -200,7 +165,6 @@ void plan_destroy(plan *p) {
   VECTOR_FREE(&p->steps);
   VECTOR_FREE(&p->buffers);
   VECTOR_FREE(&p->sizes.dims);
-  memory_free(p->packed);
   weight_set_release(&p->weights, p->options.weights);
   device *d = p->options.device;
   if (p->device_constants) d->ops->memory->free(d, p->device_constants);

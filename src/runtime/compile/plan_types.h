@@ -66,7 +66,6 @@ typedef struct {
   plan_output *outputs;        /* for each of the graph's */
   size_list sizes;
   bool defines_dims; /* whether any of its steps does */
-  void *packed;      /* the steps' packed weights */
   weight_set weights;
   weight_store own_store;
   void *device_constants;

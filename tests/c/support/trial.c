@@ -210,27 +210,35 @@ static void compare(const trial_spec *spec, const runner *r, const runner *judge
   }
 }
 
-static void check_round(const trial_spec *spec, runner *reference, runner *single, runner *threaded,
+static bool is_on_cpu(const trial_spec *spec) {
+  return !spec->device || strcmp(spec->device->type, "cpu") == 0;
+}
+
+static const int thread_counts[] = {1, 2, 3, 7, 64};
+
+/* `tuned` has a runner for each of the first `count` thread counts. */
+static void check_round(const trial_spec *spec, runner *reference, runner *tuned, int count,
                         int round) {
   tensor inputs[TRIAL_PORTS];
-  int count = reference->trial.graph->inputs.count;
-  for (int i = 0; i < count; i++) inputs[i] = make_input(spec, &reference->trial, i, round);
+  const int input_count = reference->trial.graph->inputs.count;
+  for (int i = 0; i < input_count; i++) inputs[i] = make_input(spec, &reference->trial, i, round);
   set_inputs(reference, inputs);
-  set_inputs(single, inputs);
-  set_inputs(threaded, inputs);
   run(spec, reference);
-  run_guarded(spec, single, reference);
-  compare(spec, single, reference, "the reference evaluator", round);
+  for (int i = 0; i < count; i++) {
+    set_inputs(&tuned[i], inputs);
+    run_guarded(spec, &tuned[i], reference);
+  }
+  compare(spec, tuned, reference, "the reference evaluator", round);
 
-  run_guarded(spec, threaded, reference);
   uint64_t allocations = memory_allocation_count();
-  run(spec, single);
-  bool on_cpu = !spec->device || strcmp(spec->device->type, "cpu") == 0;
-  REQUIRE(!on_cpu || memory_allocation_count() == allocations, spec, single,
+  run(spec, tuned);
+  REQUIRE(!is_on_cpu(spec) || memory_allocation_count() == allocations, spec, tuned,
           "a repeated run allocated memory");
   trial_spec exact = {.name = spec->name, .seed = spec->seed};
-  compare(&exact, threaded, single, "a repeated run on one thread", round);
-  for (int i = 0; i < count; i++) free(inputs[i].data);
+  for (int i = 1; i < count; i++) {
+    compare(&exact, &tuned[i], tuned, "a repeated run on one thread", round);
+  }
+  for (int i = 0; i < input_count; i++) free(inputs[i].data);
 }
 
 static bool has_round(const trial_spec *spec, int round) {
@@ -242,15 +250,21 @@ static bool has_round(const trial_spec *spec, int round) {
 void trial_check(const trial_spec *spec) {
   device *cpu = NULL;
   assert_ok(cpu_device_open(&cpu));
-  runner reference, single, threaded;
+  const int count = is_on_cpu(spec) ? COUNT_OF(thread_counts) : 2;
+  cpu_device eager = *(const cpu_device *)(spec->device && is_on_cpu(spec) ? spec->device : cpu);
+  eager.least_task_cycles = 1;
+  runner reference, tuned[COUNT_OF(thread_counts)];
   runner_open(&reference, spec, &(plan_options){.threads = 1});
-  runner_open(&single, spec, &(plan_options){.device = spec->device, .cpu = cpu, .threads = 1});
-  runner_open(&threaded, spec, &(plan_options){.device = spec->device, .cpu = cpu, .threads = 2});
-  check_plan(spec, &single);
-  for (int round = 0; has_round(spec, round); round++) {
-    check_round(spec, &reference, &single, &threaded, round);
+  for (int i = 0; i < count; i++) {
+    plan_options options = {.device = spec->device, .cpu = cpu, .threads = thread_counts[i]};
+    if (options.threads > 2)
+      options = (plan_options){.cpu = &eager.base, .threads = options.threads};
+    runner_open(&tuned[i], spec, &options);
   }
-  runner_close(&threaded);
-  runner_close(&single);
+  check_plan(spec, tuned);
+  for (int round = 0; has_round(spec, round); round++) {
+    check_round(spec, &reference, tuned, count, round);
+  }
+  for (int i = 0; i < count; i++) runner_close(&tuned[i]);
   runner_close(&reference);
 }

@@ -6,9 +6,7 @@
 
 typedef bool cpu_lower_function(lowering *l, const node *n);
 
-/* Float element-wise chains, and the products that they end. */
 cpu_lower_function cpu_lower_elementwise;
-cpu_lower_function cpu_lower_product;
 cpu_lower_function cpu_lower_attention;
 cpu_lower_function cpu_lower_recurrent;
 
@@ -27,8 +25,9 @@ cpu_lower_function cpu_lower_reduction;
 cpu_lower_function cpu_lower_resize;
 cpu_lower_function cpu_lower_scan;
 
-/* These take nodes that the float families also would, so they come first. */
-cpu_lower_function cpu_lower_quantized_product;
+/* These take nodes that other families also would, so they come first. */
+cpu_lower_function cpu_lower_product;
+cpu_lower_function cpu_lower_byte_table;
 cpu_lower_function cpu_lower_quantized_sum;
 cpu_lower_function cpu_lower_quantized_mean;
 cpu_lower_function cpu_lower_quantized_comparison;

@@ -1,7 +1,7 @@
-#include "backends/cpu/elementwise/bytes.h"
-
+/* Element-wise steps from bytes to bytes. */
 #include "backends/cpu/common/families.h"
 #include "backends/cpu/elementwise/affine.h"
+#include "backends/cpu/elementwise/table.h"
 #include "backends/cpu/parallel/tasks.h"
 
 /* Elements `begin` to `end` - 1 of the first input and of the output, as one row. */
@@ -26,12 +26,15 @@ static weft_status run_table(step_call *call) {
 
 static const step_kind table_kind = {.name = "byte table", .run = run_table};
 
-void bytes_add_table_step(lowering *l, const byte_function *f) {
-  step *s = lowering_add_step(l, &table_kind, f->nodes[0], 1, 1, BYTE_VALUES);
-  if (!s) return;
-  byte_function_tabulate(l->graph, f, s->compiled);
-  s->inputs[0] = view_dense(l->graph, f->source);
-  s->outputs[0] = view_whole(l->graph, f->nodes[0]->outputs.items[0]);
+bool cpu_lower_byte_table(lowering *l, const node *n) {
+  byte_function f;
+  if (!match_byte_function(n, &f)) return false;
+  step *s = lowering_add_step(l, &table_kind, n, 1, 1, BYTE_VALUES);
+  if (!s) return true;
+  byte_function_tabulate(l->graph, &f, s->compiled);
+  s->inputs[0] = view_dense(l->graph, f.source);
+  s->outputs[0] = view_whole(l->graph, n->outputs.items[0]);
+  return true;
 }
 
 /* ---- A sum of two tensors ---- */

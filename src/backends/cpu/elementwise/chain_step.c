@@ -1,10 +1,11 @@
-/* The step that runs a chain of float element-wise nodes. It also dequantises the chain's leaves,
- * and quantises its result. */
+#include "backends/cpu/elementwise/chain_step.h"
+
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/common/joining.h"
 #include "backends/cpu/elementwise/affine.h"
-#include "backends/cpu/product/float/step.h"
-#include "backends/cpu/schedule/bands.h"
+#include "backends/cpu/elementwise/program.h"
+#include "backends/cpu/parallel/tasks.h"
 #include "base/integer.h"
 
 /* Tasks share out segments of rows; a row longer than this is several. */
@@ -66,7 +67,7 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
+static void run_lines(void *context, int64_t begin, int64_t end, int thread) {
   const step_call *call = context;
   const program *p = call->step->compiled;
   const int64_t *size = call->outputs[0].shape;
@@ -84,35 +85,27 @@ static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
 }
 
 static bool reach(const step *s, band_reach *out_reach) {
-  *out_reach = (band_reach){.span = 1, .stride = 1};
+  *out_reach = (band_reach){.span = 1, .stride = 1, .reads_whole_input = true};
   return s->outputs[0].shape[3] > 1;
 }
 
-const band_kind elementwise_kind = {
-    {.name = "elementwise", .state_size = sizeof(elementwise_state), .bind = bind, .run = run},
-    reach,
-    NULL,
-    run_rows};
+static const step_joining joining = {reach, .run_lines = run_lines,
+                                     .spaces_pixels = always_spaces_pixels};
+
+static const step_kind elementwise_kind = {.name = "elementwise",
+                                           .state_size = sizeof(elementwise_state),
+                                           .bind = bind,
+                                           .run = run,
+                                           .joining = &joining};
 
 static bool accepts_nothing(const node *n) {
   (void)n;
   return false;
 }
 
-/* The leaf from the latest product that only this chain uses, or -1. */
-static int find_product(const lowering *l, const chain *c) {
-  int found = -1;
-  for (int leaf = 0; leaf < c->leaf_count; leaf++) {
-    const node *n = chain_private_producer(c, leaf);
-    if (!n || !product_accepts(n) || lowering_is_taken(l, n)) continue;
-    if (found < 0 || c->leaves[leaf]->id > c->leaves[found]->id) found = leaf;
-  }
-  return found;
-}
-
 /* `n` is the chain's root, or the quantizeLinear after it. */
 static void add_step(lowering *l, const node *n, const chain *c, affine quantization) {
-  step *s = lowering_add_step(l, &elementwise_kind.base, n, c->leaf_count, 1, sizeof(program));
+  step *s = lowering_add_step(l, &elementwise_kind, n, c->leaf_count, 1, sizeof(program));
   if (!s) return;
   program *p = s->compiled;
   program_compile(c, cpu_kernels_of(l->device)->map, p);
@@ -134,7 +127,6 @@ static bool lower_quantizing(lowering *l, const node *n) {
   }
   chain c;
   chain_collect(x->producer, program_accepts, &c);
-  if (find_product(l, &c) >= 0) return false;
   add_step(l, n, &c, quantization);
   return true;
 }
@@ -144,13 +136,12 @@ bool cpu_lower_elementwise(lowering *l, const node *n) {
   if (!program_accepts(n)) return false;
   chain c;
   chain_collect(n, program_accepts, &c);
-  int leaf = find_product(l, &c);
-  if (leaf >= 0 && epilogue_accepts(&c)) {
-    product_lower(l, c.leaves[leaf]->producer, (product_tail){&c, leaf});
-    return true;
-  }
-  /* Without its last node, the chain may fit the product. */
-  if (leaf >= 0) chain_collect(n, accepts_nothing, &c);
   add_step(l, n, &c, (affine){0});
   return true;
+}
+
+void chain_step_add_single(lowering *l, const node *n) {
+  chain c;
+  chain_collect(n, accepts_nothing, &c);
+  add_step(l, n, &c, (affine){0});
 }

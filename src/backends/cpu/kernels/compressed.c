@@ -105,7 +105,17 @@ static void prepare_row(stored_form form, float *row, int64_t blocks, int64_t bl
   }
 }
 
-INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat *totals, int bits) {
+/* Some neighbouring vectors of a panel's columns. */
+typedef struct {
+  int first, vectors;
+} panel_part;
+
+INLINE void prefetch_levels(const char *row, panel_part part) {
+  prefetch_row(row + part.first * sizeof(vfloat), part.vectors * (int)sizeof(vfloat));
+}
+
+INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat *totals, int bits,
+                        panel_part part) {
   const float *block_sums = row + panel->blocks * panel->block_depth;
   const int in_word = 32 / bits;
   const char *at = panel->data;
@@ -113,24 +123,25 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
     const char *header = at;
     vfloat sums[2][VECTORS];
     prefetch_row(at, WIDTH * (sizeof(float) + 1));
-    UNROLL for (int v = 0; v < VECTORS; v++) {
-      sums[0][v] = load_zero_points(panel, header, v) * -block_sums[block];
+    UNROLL for (int v = 0; v < part.vectors; v++) {
+      sums[0][v] = load_zero_points(panel, header, part.first + v) * -block_sums[block];
       sums[1][v] = v_splat(0);
     }
     at += header_bytes(panel);
     for (const float *end = row + panel->block_depth; row < end; at += WIDTH * sizeof(uint32_t)) {
-      prefetch_row(at, WIDTH * sizeof(uint32_t));
+      prefetch_levels(at, part);
       UNROLL for (int i = 0; i < in_word; i++, row++) {
-        UNROLL for (int v = 0; v < VECTORS; v++) {
-          vuint word = (vuint)v_load(at + v * sizeof(vfloat));
+        UNROLL for (int v = 0; v < part.vectors; v++) {
+          vuint word = (vuint)v_load(at + (part.first + v) * sizeof(vfloat));
           word = i + 1 == in_word ? word >> shift_of(i) : word & ((1u << bits) - 1) << shift_of(i);
           vfloat level = __builtin_convertvector((vint)word, vfloat);
           sums[i % 2][v] = v_fma(level, v_splat(*row), sums[i % 2][v]);
         }
       }
     }
-    UNROLL for (int v = 0; v < VECTORS; v++) {
-      totals[v] = v_fma(sums[0][v] + sums[1][v], v_load(header + v * sizeof(vfloat)), totals[v]);
+    UNROLL for (int v = 0; v < part.vectors; v++) {
+      totals[v] = v_fma(sums[0][v] + sums[1][v], v_load(header + (part.first + v) * sizeof(vfloat)),
+                        totals[v]);
     }
   }
 }
@@ -145,29 +156,30 @@ static void store_row(const compressed_tile *t, int row, const vfloat totals[VEC
 
 /* Each block has a sum of its own, which bounds the rounding error. */
 INLINE void gemv_halves(const compressed_panel *panel, const float *row, vfloat *totals,
-                        stored_form form) {
-  const char *at = panel->data;
+                        stored_form form, panel_part part) {
+  const char *at = panel->data + 2 * LANES * part.first;
   for (int64_t block = 0; block < panel->blocks; block++) {
     vfloat sums[VECTORS] = {0};
     for (const float *end = row + panel->block_depth; row < end; row++, at += 2 * WIDTH) {
-      prefetch_row(at, 2 * WIDTH);
-      UNROLL for (int v = 0; v < VECTORS; v++) {
+      prefetch_row(at, 2 * LANES * part.vectors);
+      UNROLL for (int v = 0; v < part.vectors; v++) {
         sums[v] = v_fma(load_halves(form, at + 2 * v * LANES), v_splat(*row), sums[v]);
       }
     }
-    UNROLL for (int v = 0; v < VECTORS; v++) totals[v] += sums[v];
+    UNROLL for (int v = 0; v < part.vectors; v++) totals[v] += sums[v];
   }
 }
 
-INLINE void gemv(const compressed_panel *panel, const compressed_tile *tile, stored_form form) {
+INLINE void gemv(const compressed_panel *panel, const compressed_tile *tile, stored_form form,
+                 panel_part part) {
   vfloat totals[VECTORS] = {0};
   if (form < STORED_FLOAT16) {
-    gemv_levels(panel, tile->rows, totals, bits_of(form));
+    gemv_levels(panel, tile->rows, totals, bits_of(form), part);
   } else {
-    gemv_halves(panel, tile->rows, totals, form);
+    gemv_halves(panel, tile->rows, totals, form, part);
   }
-  vfloat sums[VECTORS];
-  UNROLL for (int v = 0; v < VECTORS; v++) sums[v] = totals[v];
+  vfloat sums[VECTORS] = {0};
+  UNROLL for (int v = 0; v < part.vectors; v++) sums[v] = totals[v];
   store_row(tile, 0, sums);
 }
 
@@ -224,15 +236,15 @@ INLINE vfloat finish_sums(vuint sums, bool dot) {
 }
 
 #define EACH_SUM(r, v) \
-  UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < VECTORS; v++)
+  UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < part.vectors; v++)
 
 INLINE void add_word(vuint sums[][VECTORS], const char *at, const byte_group *groups, int64_t k,
-                     int rows, bool dot) {
-  if (rows == 1) prefetch_row(at, WIDTH * sizeof(uint32_t));
+                     int rows, bool dot, panel_part part) {
+  if (rows == 1) prefetch_levels(at, part);
   UNROLL for (int half = 0; half < 2; half++) {
     vuint levels[VECTORS];
-    UNROLL for (int v = 0; v < VECTORS; v++) {
-      levels[v] = (vuint)v_load(at + v * sizeof(vfloat)) >> 4 * half & 0x0F0F0F0F;
+    UNROLL for (int v = 0; v < part.vectors; v++) {
+      levels[v] = (vuint)v_load(at + (part.first + v) * sizeof(vfloat)) >> 4 * half & 0x0F0F0F0F;
     }
     EACH_SUM(r, v) {
       sums[r][v] = add_products(sums[r][v], levels[v], groups[r].levels + k + 4 * half, dot);
@@ -241,7 +253,7 @@ INLINE void add_word(vuint sums[][VECTORS], const char *at, const byte_group *gr
 }
 
 INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile *tile, int rows,
-                           bool dot) {
+                           bool dot, panel_part part) {
   const int64_t size = group_depth_of(panel->block_depth), row_bytes = WIDTH * sizeof(uint32_t);
   const byte_group *groups = tile->rows;
   const char *at = panel->data;
@@ -254,15 +266,15 @@ INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile 
     for (int64_t left = panel->block_depth; left > 0; left -= size, groups += rows) {
       vuint sums[BYTE_ROWS][VECTORS];
       EACH_SUM(r, v) sums[r][v] = (vuint){0};
-      add_word(sums, at, groups, 0, rows, dot);
+      add_word(sums, at, groups, 0, rows, dot, part);
       at += row_bytes;
       if (size > BLOCK_MULTIPLE) {
-        add_word(sums, at, groups, BLOCK_MULTIPLE, rows, dot);
+        add_word(sums, at, groups, BLOCK_MULTIPLE, rows, dot, part);
         at += row_bytes;
       }
-      UNROLL for (int v = 0; v < VECTORS; v++) {
-        const vfloat scale = v_load(header + v * sizeof(vfloat));
-        const vfloat minus_zero = -load_zero_points(panel, header, v);
+      UNROLL for (int v = 0; v < part.vectors; v++) {
+        const vfloat scale = v_load(header + (part.first + v) * sizeof(vfloat));
+        const vfloat minus_zero = -load_zero_points(panel, header, part.first + v);
         UNROLL for (int r = 0; r < rows; r++) {
           vfloat sum = v_fma(minus_zero, v_splat(groups[r].sum), finish_sums(sums[r][v], dot));
           totals[r][v] = v_fma(sum * groups[r].scale, scale, totals[r][v]);
@@ -275,7 +287,11 @@ INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile 
 
 #define DEFINE_BYTES(name, rows, dot)                                            \
   static void name(const compressed_panel *panel, const compressed_tile *tile) { \
-    multiply_bytes(panel, tile, rows, dot);                                      \
+    if ((rows) > 1 || tile->vector == WHOLE_PANEL) {                             \
+      multiply_bytes(panel, tile, rows, dot, (panel_part){0, VECTORS});          \
+    } else {                                                                     \
+      multiply_bytes(panel, tile, 1, dot, (panel_part){tile->vector, 1});        \
+    }                                                                            \
   }
 DEFINE_BYTES(byte_gemv, 1, false)
 DEFINE_BYTES(byte_gemm, BYTE_ROWS, false)
@@ -293,7 +309,11 @@ DEFINE_BYTES(dot_gemm, BYTE_ROWS, true)
     expand(panel, out, form);                                                           \
   }                                                                                     \
   static void gemv_##form(const compressed_panel *panel, const compressed_tile *tile) { \
-    gemv(panel, tile, form);                                                            \
+    if (tile->vector == WHOLE_PANEL) {                                                  \
+      gemv(panel, tile, form, (panel_part){0, VECTORS});                                \
+    } else {                                                                            \
+      gemv(panel, tile, form, (panel_part){tile->vector, 1});                           \
+    }                                                                                   \
   }
 FORMS(DEFINE_FORM)
 

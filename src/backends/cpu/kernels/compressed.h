@@ -45,12 +45,15 @@ static inline int64_t group_depth_of(int64_t block_depth) {
   return power < MOST_GROUP_DEPTH ? power : MOST_GROUP_DEPTH;
 }
 
+enum { WHOLE_PANEL = -1 };
+
 /* Some rows of the product of a panel. */
 typedef struct {
   const void *rows;  /* as they were prepared */
   const float *bias; /* or NULL */
   float *c;
   int64_t c_stride, columns;
+  int vector; /* WHOLE_PANEL; or, for a single row, the one vector of columns that `c` is for */
 } compressed_tile;
 
 typedef void compressed_function(const compressed_panel *panel, const compressed_tile *tile);

@@ -156,10 +156,20 @@ static void gemv(const float *a, int64_t depth, const float *b, int64_t b_pitch,
   if (panels == 1) multiply_panel(a, 0, depth, b, c);
 }
 
+static void gemv_vector(const float *a, int64_t depth, const float *b, int64_t width, float *c) {
+  enum { LEAD_ROWS = 16 };
+  vfloat sum = v_load(c);
+  for (int64_t k = 0; k < depth; k++, b += width) {
+    __builtin_prefetch((const void *)((uintptr_t)b + LEAD_ROWS * width * sizeof(float)));
+    sum = v_fma(v_splat(a[k]), v_load(b), sum);
+  }
+  v_store(c, sum);
+}
+
 static void add_row(const float *part, float *c, int64_t columns) {
   for (int64_t i = 0; i < columns; i += LANES) v_store(c + i, v_load(part + i) + v_load(c + i));
 }
 
 const gemm_kernels ISA_NAME(gemm_kernels) = {
-    BEST_VECTORS, {MOST_ROWS}, {TILES(LIST_TILE)},      {NULL, DEEP_TILES(LIST_DEEP)},
-    gemv,         add_row,     ISA_NAME(narrow_groups), ISA_NAME(pack_panel)};
+    BEST_VECTORS, {MOST_ROWS}, {TILES(LIST_TILE)},      {NULL, DEEP_TILES(LIST_DEEP)}, gemv,
+    gemv_vector,  add_row,     ISA_NAME(narrow_groups), ISA_NAME(pack_panel)};

@@ -49,7 +49,9 @@ typedef struct gemm_kernels {
   gemm_tile_function *tiles[GEMM_MAX_VECTORS + 1][GEMM_MAX_ROWS + 1]; /* by vectors and rows */
   /* The tallest tiles again, for a panel that is too deep for the first-level cache; or NULL. */
   gemm_tile_function *deep_tiles[GEMM_MAX_VECTORS + 1];
-  gemv_function *gemv;                                           /* for panels of `vectors` */
+  gemv_function *gemv; /* for panels of `vectors` */
+  /* The same for one vector of a panel whose rows are `width` floats apart. */
+  void (*gemv_vector)(const float *a, int64_t depth, const float *b, int64_t width, float *c);
   void (*add_row)(const float *part, float *c, int64_t columns); /* in whole vectors */
   /* Several groups of a convolution side by side in one vector. `depth` is the channels in a group,
    * in and out, and divides the vector into several; each column multiplies its own group's part of

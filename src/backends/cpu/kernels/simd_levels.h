@@ -2,7 +2,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_SIMD_LEVELS_H
 #define WEFT_BACKENDS_CPU_KERNELS_SIMD_LEVELS_H
 
-#include "backends/cpu/kernels/bytes.h"
+#include "backends/cpu/kernels/levels.h"
 #include "backends/cpu/kernels/simd_bytes.h"
 #include "backends/cpu/kernels/simd_math.h"
 

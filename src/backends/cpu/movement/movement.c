@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/common/joining.h"
 #include "backends/cpu/parallel/copy.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/parallel/tiling.h"
@@ -207,9 +208,12 @@ static int cache_axis(const node *n) {
 static const step_extension concat_extension = {concat_axis};
 static const step_extension cache_extension = {cache_axis, first_cache_row_written};
 
+static const step_joining concat_joining = {.skips_placed_parts = true};
 static const step_kind copy_kind = {.name = "copy", .run = run_copy, .strided_inputs = 1};
-static const step_kind concat_kind = {
-    .name = "concat", .run = run_concat, .extends_input = &concat_extension};
+static const step_kind concat_kind = {.name = "concat",
+                                      .run = run_concat,
+                                      .joining = &concat_joining,
+                                      .extends_input = &concat_extension};
 static const step_kind write_cache_kind = {
     .name = "write cache", .run = run_write_cache, .extends_input = &cache_extension};
 static const step_kind pad_kind = {.name = "pad", .run = run_pad};

@@ -1,13 +1,13 @@
 #include "backends/cpu/parallel/tasks.h"
 
-#include "base/integer.h"
+#include "backends/cpu/common/cpu.h"
 
-/* Handing a task to another core takes about a third of this. */
-enum { LEAST_TASK_CYCLES = 6000, TASKS_PER_THREAD = 4 };
+enum { TASKS_PER_THREAD = 4 };
 
 int64_t cpu_task_count(const step_call *call, int64_t items, double cycles) {
   int64_t threads = call->max_threads, most = threads > 1 ? threads * TASKS_PER_THREAD : 1;
-  double worthwhile = (double)items * cycles / LEAST_TASK_CYCLES;
+  double worthwhile =
+      (double)items * cycles / ((const cpu_device *)call->step->device)->least_task_cycles;
   int64_t tasks = min_i64(items, worthwhile < (double)most ? (int64_t)worthwhile : most);
   return tasks > threads ? tasks / threads * threads : max_i64(tasks, 1);
 }

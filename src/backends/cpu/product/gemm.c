@@ -6,9 +6,10 @@
 #include "backends/cpu/common/prefetch.h"
 #include "backends/cpu/parallel/tasks.h"
 
-/* A block of A this large stays in the second-level cache while the panels pass. Shorter runs of
- * depth, which would keep a panel in the first level, measured slower. */
-enum { BLOCK_ROWS = 256, BLOCK_FLOATS = 160 * 1024 };
+/* A block of A has at most so many rows, and so many eighths of the second-level cache, where it
+ * stays while the panels pass. Shorter runs of depth, which would keep a panel in the first level,
+ * measured slower. */
+enum { BLOCK_ROWS = 256, BLOCK_EIGHTHS = 5 };
 
 /* From this depth on, a panel does not stay in the first-level cache. */
 enum { LEAST_DEEP_PANEL = 112 };
@@ -19,8 +20,9 @@ enum { COLD_LEAD = 64 };
 /* An epilogue's program runs after this many rows, while they are in the first-level cache. */
 enum { PROGRAM_ROWS = 48 };
 
-/* A block of fewer rows does not hide the time that its weights take to arrive. */
-enum { LEAST_ROWS = 24 };
+/* Reading a panel takes as long as multiplying so many rows by it: from the second-level cache, and
+ * from further away. */
+enum { NEAR_PANEL_ROWS = 4, FAR_PANEL_ROWS = 12 };
 
 /* So many rows of float64 totals are kept on the stack. */
 enum { FLOAT64_ROWS = 48 };
@@ -117,9 +119,19 @@ static gemm_tile tile_of(const gemm_block *b, const slice *s, int64_t panel) {
                      .c_stride = b->c_stride,
                      .columns = min_i64(width, w->columns - column),
                      .accumulate = b->accumulate || s->start > 0,
-                     .bias = b->matrix + weights_bias_offset(w) + column,
+                     .bias = b->bias + column,
                      .low = -INFINITY,
                      .high = INFINITY};
+}
+
+/* Has a tile that starts at `column` add the step's residual, and clamp. */
+static void add_ending(const gemm_block *b, int64_t column, gemm_tile *tile) {
+  const epilogue *e = b->call->step->compiled;
+  const plane residual = epilogue_residual(b->call);
+  if (residual.data) tile->residual = plane_at(residual, b->row, b->column + column).data;
+  tile->residual_stride = residual.row_stride;
+  tile->low = e->low;
+  tile->high = e->high;
 }
 
 static void run_panel(const gemm_block *b, const slice *s, int64_t panel) {
@@ -142,13 +154,7 @@ static void run_panel(const gemm_block *b, const slice *s, int64_t panel) {
   }
 
   const epilogue *e = b->call && s->end == w->depth ? b->call->step->compiled : NULL;
-  if (e) {
-    plane residual = epilogue_residual(b->call);
-    if (residual.data) tile.residual = plane_at(residual, b->row, b->column + column).data;
-    tile.residual_stride = residual.row_stride;
-    tile.low = e->low;
-    tile.high = e->high;
-  }
+  if (e) add_ending(b, column, &tile);
   if (!e || e->program.count == 0) {
     gemm_run_rows(w, &tile, b->rows);
     return;
@@ -176,8 +182,7 @@ static void run_streams(const gemm_block *b, const slicing *cut, int64_t panel, 
     if (adds) {
       memset(part, 0, (size_t)columns * sizeof(float));
     } else {
-      memcpy(c, b->matrix + weights_bias_offset(w) + panel * w->width,
-             (size_t)columns * sizeof(float));
+      memcpy(c, b->bias + panel * w->width, (size_t)columns * sizeof(float));
     }
     w->kernels->gemv(b->a[0] + b->a_offset + s.start, s.depth,
                      b->matrix + weights_panel_offset(w, panel) + s.start * w->width,
@@ -244,34 +249,58 @@ void gemm_run_block(const gemm_block *block) {
   }
 }
 
-gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
-                         int64_t rows) {
-  int64_t threads = call->max_threads, panels = layout->panels;
-  int64_t depth = clamp_i64(layout->depth, 1, GEMM_BLOCK_DEPTH);
-  int64_t row_blocks = ceil_div(rows, min_i64(BLOCK_ROWS, BLOCK_FLOATS / depth));
-  /* Few rows are bound by reading the weights, which costs as much as about 4 rows do. */
-  double cycles = (double)(rows + 4) * (double)(layout->depth + 8) * (double)layout->width /
-                  (double)(2 * layout->lanes);
-  int64_t wanted = cpu_task_count(call, batches * panels * rows, cycles / (double)rows);
-
-  /* Threads divide whichever operand is larger, and both read the other. */
-  bool by_rows = rows > layout->columns || (panels % threads != 0 && panels < 4 * threads);
-  if (wanted > 1 && by_rows && batches < 4 * threads) {
-    row_blocks = max_i64(row_blocks, min_i64(round_up(row_blocks, threads), rows / LEAST_ROWS));
+static void run_vector(const gemm_block *b, const slicing *cut, int64_t column) {
+  const weight_layout *w = b->layout;
+  const int64_t panel = column / w->width, width = weights_panel_width(w, panel);
+  const float *weights = b->matrix + weights_panel_offset(w, panel) + column % w->width;
+  float sums[GEMM_MAX_WIDTH], part[GEMM_MAX_WIDTH];
+  memcpy(sums, b->bias + column, (size_t)w->lanes * sizeof(float));
+  for (int64_t i = 0; i < cut->count; i++) {
+    const slice s = slice_at(b, cut, i);
+    memset(part, 0, sizeof part);
+    w->kernels->gemv_vector(b->a[0] + b->a_offset + s.start, s.depth, weights + s.start * width,
+                            width, i > 0 ? part : sums);
+    if (i > 0) w->kernels->add_row(part, sums, w->lanes);
   }
-  int64_t column_blocks = min_i64(panels, ceil_div(wanted, batches * row_blocks));
-  if (rows == 1) column_blocks = min_i64(column_blocks, max_i64(threads, panels / GEMV_STREAMS));
-  if (row_blocks * batches == 1 && column_blocks > threads)
-    column_blocks -= column_blocks % threads;
-  return gemm_split_into(batches, rows, panels, row_blocks, column_blocks);
+  /* A tile of no depth stores the sums, with the step's ending. */
+  gemm_tile tile = {b->a, .b = weights, .c = b->c + column, .bias = sums,
+                    .columns = min_i64(w->lanes, w->columns - column)};
+  add_ending(b, column, &tile);
+  gemm_run_rows(w, &tile, 1);
+  epilogue_finish(b->call, b->row, 1, b->column + column, tile.columns, b->scratch);
 }
 
-gemm_origin gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block) {
-  int64_t column_block = task % split->column_blocks, rest = task / split->column_blocks;
-  int64_t row_block = rest % split->row_blocks;
-  int64_t row = cpu_task_start(split->rows, split->row_blocks, row_block);
-  block->rows = cpu_task_start(split->rows, split->row_blocks, row_block + 1) - row;
-  block->first_panel = cpu_task_start(split->panels, split->column_blocks, column_block);
-  block->end_panel = cpu_task_start(split->panels, split->column_blocks, column_block + 1);
-  return (gemm_origin){rest / split->row_blocks, row};
+void gemm_run_vectors(const gemm_block *block, int64_t first, int64_t end) {
+  const slicing cut = slicing_of(block);
+  for (int64_t v = first; v < end; v++) run_vector(block, &cut, v * block->layout->lanes);
+}
+
+product_work gemm_work(const weight_layout *layout, int64_t batches, int64_t rows) {
+  const int64_t row_bytes = clamp_i64(layout->depth, 1, GEMM_BLOCK_DEPTH) * (int64_t)sizeof(float);
+  const double cycles =
+      (double)(layout->depth + 8) * (double)layout->width / (double)(2 * layout->lanes);
+  const bool is_near = weights_size(layout) * (int64_t)sizeof(float) <= cpu_cache_bytes();
+  const double panel_cycles = (is_near ? NEAR_PANEL_ROWS : FAR_PANEL_ROWS) * cycles;
+  return (product_work){batches,
+                        rows,
+                        layout->panels,
+                        min_i64(BLOCK_ROWS, cpu_cache_bytes() / 8 * BLOCK_EIGHTHS / row_bytes),
+                        cycles,
+                        .row_cycles = panel_cycles / (double)layout->width,
+                        .panel_cycles = panel_cycles,
+                        .fine_panels = rows == 1 ? GEMV_STREAMS : 1};
+}
+
+bool gemm_share_vectors(const step_call *call, const weight_layout *layout, product_work *work) {
+  const int64_t panels = work->panels;
+  if (work->batches * work->rows > 1 || panels == 1 || panels >= call->max_threads ||
+      cpu_task_count(call, panels * layout->width,
+                     (work->cycles + work->panel_cycles) / (double)layout->width) <= panels) {
+    return false;
+  }
+  const double share = (double)layout->lanes / (double)layout->width;
+  *work =
+      (product_work){1, 1, layout->padded_columns / layout->lanes, .cycles = work->cycles * share,
+                     .panel_cycles = work->panel_cycles * share};
+  return true;
 }

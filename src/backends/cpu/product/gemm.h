@@ -1,14 +1,17 @@
-/* The loops around the GEMM kernels: blocking for the caches, and the split between threads. */
+/* The loops around the GEMM kernels: a block of float rows against packed panels, cut to fit the
+ * caches. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_GEMM_H
 #define WEFT_BACKENDS_CPU_PRODUCT_GEMM_H
 
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/product/epilogue.h"
+#include "backends/cpu/product/split.h"
 #include "backends/cpu/product/weights.h"
 
 /* Some rows of A against some panels of one packed matrix. */
 typedef struct {
   const weight_layout *layout;
-  const float *matrix;
+  const float *matrix, *bias; /* `bias` is padded to whole vectors */
   int64_t first_panel, end_panel;
   const float *const *a; /* segment s of row r is at a[s * rows + r] + a_offset */
   int64_t rows, segments;
@@ -45,36 +48,21 @@ void gemm_run_one_tile(const weight_layout *layout, gemm_tile *tile);
 /* The `prefetch_step` with which the tiles of `rows` rows fetch one panel between them. */
 int64_t gemm_prefetch_step(const weight_layout *layout, int64_t width, int64_t rows);
 
-/* How `batches` products of one shape are cut into blocks, each a task. */
-typedef struct {
-  int64_t rows, panels;
-  int64_t row_blocks, column_blocks, tasks;
-  int64_t most_rows; /* in a block */
-} gemm_split;
+/* One row against vectors `first` to `end` - 1 of the matrix's columns, in place of the block's
+ * panels, with the very results of gemm_run_block. It lets more threads share a narrow matrix. The
+ * depth is one segment of at most GEMM_FLOAT_DEPTH, and C is not the residual. */
+void gemm_run_vectors(const gemm_block *block, int64_t first, int64_t end);
 
-static inline gemm_split gemm_split_into(int64_t batches, int64_t rows, int64_t panels,
-                                         int64_t row_blocks, int64_t column_blocks) {
-  return (gemm_split){rows,
-                      panels,
-                      row_blocks,
-                      column_blocks,
-                      batches * row_blocks * column_blocks,
-                      ceil_div(rows, row_blocks)};
-}
+/* What it costs to run `batches` products with this layout, each of so many rows. */
+product_work gemm_work(const weight_layout *layout, int64_t batches, int64_t rows);
 
-gemm_split gemm_split_of(const step_call *call, const weight_layout *layout, int64_t batches,
-                         int64_t rows);
+/* With one row and fewer panels than threads, some threads would have nothing to do. The work then
+ * counts single vectors of columns as its panels, and this gives true. */
+bool gemm_share_vectors(const step_call *call, const weight_layout *layout, product_work *work);
 
 /* Whether an input of this size has left the second-level cache by the time that it is read. */
 static inline bool gemm_is_cold(const tensor *input) {
-  return tensor_bytes(input) > 768 * 1024;
+  return (int64_t)tensor_bytes(input) > cpu_cache_bytes() * 3 / 4;
 }
-
-typedef struct {
-  int64_t batch, row;
-} gemm_origin;
-
-/* Sets the block's panels and its number of rows, and gives where it starts. */
-gemm_origin gemm_split_task(const gemm_split *split, int64_t task, gemm_block *block);
 
 #endif

@@ -147,6 +147,12 @@ void weights_evict(const tensor *region, const value *source) {
   value_evict(source, element(region, first), (size_t)(last - first + 1) * sizeof(float));
 }
 
+void constant_evict(const value *v) {
+  if (!v) return;
+  tensor whole = value_tensor(v);
+  value_evict(v, whole.data, tensor_bytes(&whole));
+}
+
 static void pack_rows(const weight_layout *w, const tensor *t, int64_t first_row, float *packed) {
   for (int64_t row = 0; row < t->shape[FILTER_CHANNELS]; row += ROWS_AT_ONCE) {
     for (int64_t panel = 0; panel < w->panels; panel++) {
@@ -182,7 +188,7 @@ void weights_pack_part(const weight_layout *w, const tensor *filter, const value
 void weights_pack_bias(const weight_layout *w, int64_t matrices, const void *bias, float *packed) {
   size_t bytes = (size_t)w->columns * sizeof(float);
   for (int64_t matrix = 0; matrix < matrices; matrix++) {
-    float *to = packed + matrix * weights_size(w) + weights_bias_offset(w);
+    float *to = packed + matrix * w->padded_columns;
     memset(to, 0, (size_t)w->padded_columns * sizeof(float));
     if (bias) memcpy(to, (const char *)bias + matrix * bytes, bytes);
   }

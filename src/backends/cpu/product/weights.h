@@ -1,6 +1,7 @@
 /* The right-hand side of a product, laid out for the GEMM kernels.
  *
- * A matrix is its panels, each `depth` rows of its own width, and then its bias. A filter is a
+ * A matrix is its panels, each `depth` rows of its own width. Its bias is packed apart, padded to
+ * whole vectors, so that layers with different biases can share a matrix. A filter is a
  * tensor of the axes below: each group is a matrix, and the last three make its depth. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_WEIGHTS_H
 #define WEFT_BACKENDS_CPU_PRODUCT_WEIGHTS_H
@@ -30,11 +31,8 @@ static inline int64_t weights_panel_width(const weight_layout *w, int64_t panel)
 static inline int64_t weights_panel_offset(const weight_layout *w, int64_t panel) {
   return panel * w->width * w->depth;
 }
-static inline int64_t weights_bias_offset(const weight_layout *w) {
-  return w->padded_columns * w->depth;
-}
 static inline int64_t weights_size(const weight_layout *w) {
-  return w->padded_columns * (w->depth + 1);
+  return w->padded_columns * w->depth;
 }
 
 /* A filter of one matrix with one tap. Its data may be unaligned. */
@@ -67,5 +65,8 @@ void weights_pack_bias(const weight_layout *w, int64_t matrices, const void *bia
 
 /* Takes a region of a mapped constant out of resident memory. */
 void weights_evict(const tensor *region, const value *source);
+
+/* The same for a whole constant, which may be NULL. */
+void constant_evict(const value *v);
 
 #endif

@@ -16,6 +16,7 @@ typedef struct {
   const value *source;
   const void *bias;
   const void *other_bias; /* added to `bias`; see join_biases */
+  const void *packed, *packed_bias;
 } side;
 
 typedef struct {
@@ -29,12 +30,11 @@ typedef struct {
   side sides[SIDES];
   int64_t steps, batch, directions, matrices;
   int64_t pitch; /* of a gate, or a state, of one sequence */
-  gemm_split split;
+  product_split split;
   int64_t unit_blocks;
   /* In the scratch memory: [steps, batch, matrices], [directions, batch, gates], then states of
    * [directions, batch]. */
   float *from_input, *from_state, *hidden, *next_hidden, *cell;
-  const float *packed[SIDES];
   int64_t time;
   int first_gate, end_gate; /* the ones to multiply now */
 } recurrent_state;
@@ -50,20 +50,39 @@ static side side_of(const step *s, const tensor *weights, const void *bias) {
                 bias};
 }
 
-static int64_t side_floats(const side *w) {
-  return w->filter.shape[0] * weights_size(&w->layout);
+static int64_t matrix_floats(const side *w) {
+  return w->filter.shape[FILTER_GROUPS] * weights_size(&w->layout);
 }
 
-static void pack_side(const side *w, float *packed) {
-  for (int64_t part = 0; part < weights_part_count(&w->layout, &w->filter); part++) {
-    weights_pack_part(&w->layout, &w->filter, w->source, part, packed);
-  }
-  weights_pack_bias(&w->layout, w->filter.shape[0], w->bias, packed);
-  int64_t columns = w->layout.columns;
-  for (int64_t i = 0; w->other_bias && i < w->filter.shape[0] * columns; i++) {
-    float *bias = packed + i / columns * weights_size(&w->layout) + weights_bias_offset(&w->layout);
+static int64_t bias_floats(const side *w) {
+  return w->filter.shape[FILTER_GROUPS] * w->layout.padded_columns;
+}
+
+static void pack_matrices(const void *context, int64_t part, void *packed) {
+  const side *w = context;
+  weights_pack_part(&w->layout, &w->filter, w->source, part, packed);
+}
+
+static void pack_biases(const void *context, int64_t part, void *packed) {
+  (void)part;
+  const side *w = context;
+  const int64_t matrices = w->filter.shape[FILTER_GROUPS], columns = w->layout.columns;
+  weights_pack_bias(&w->layout, matrices, w->bias, packed);
+  for (int64_t i = 0; w->other_bias && i < matrices * columns; i++) {
+    float *bias = (float *)packed + i / columns * w->layout.padded_columns;
     bias[i % columns] += (float)element_real(WEFT_FLOAT32, w->other_bias, i);
   }
+}
+
+/* For weights that come with each run. Gives the end of what it has written. */
+static float *pack_side(side *w, float *packed) {
+  for (int64_t part = 0; part < weights_part_count(&w->layout, &w->filter); part++) {
+    pack_matrices(w, part, packed);
+  }
+  w->packed = packed;
+  w->packed_bias = packed += matrix_floats(w);
+  pack_biases(w, 0, packed);
+  return packed + bias_floats(w);
 }
 
 /* A sum that starts from a bias rounds each of the state's small products at the bias's scale, and
@@ -72,11 +91,6 @@ static void join_biases(const step *s, side *sides) {
   if (s->node->op == OP_GRU) return;
   sides[FROM_INPUT].other_bias = sides[FROM_STATE].bias;
   sides[FROM_STATE].bias = NULL;
-}
-
-static void pack(const step *s, int part) {
-  const side *sides = ((const recurrent_step *)s->compiled)->sides;
-  pack_side(&sides[part], (float *)s->packed + part * side_floats(&sides[FROM_INPUT]));
 }
 
 static const tensor *optional(const step_call *call, int input) {
@@ -94,18 +108,16 @@ static side side_in(const step_call *call, int which) {
 static int64_t lay_out(const step_call *call, recurrent_state *s, float *start) {
   const recurrent_step *r = call->step->compiled;
   int64_t state = s->directions * s->batch * s->pitch, at = 0;
-  float *packed = NULL;
+  float *packed = NULL; /* first, if the weights come with each run */
+  int64_t packed_floats = 0;
+  for (int i = 0; !r->constant && i < SIDES; i++) {
+    packed_floats += matrix_floats(&s->sides[i]) + bias_floats(&s->sides[i]);
+  }
   float **arrays[] = {&packed,    &s->from_input,  &s->from_state,
                       &s->hidden, &s->next_hidden, &s->cell};
-  int64_t sizes[] = {r->constant ? 0 : side_floats(&s->sides[0]) + side_floats(&s->sides[1]),
-                     s->steps * state * r->gates,
-                     state * r->gates,
-                     state,
-                     state,
+  int64_t sizes[] = {packed_floats, s->steps * state * r->gates, state * r->gates, state, state,
                      state};
   for (int i = 0; i < COUNT_OF(sizes); at += sizes[i++]) *arrays[i] = start ? start + at : NULL;
-  s->packed[FROM_INPUT] = r->constant ? call->step->packed : packed;
-  if (start) s->packed[FROM_STATE] = s->packed[FROM_INPUT] + side_floats(&s->sides[FROM_INPUT]);
   return at;
 }
 
@@ -121,8 +133,8 @@ static weft_status bind(step_call *call) {
   s->pitch = w->padded_columns;
   int64_t rows = s->steps * s->batch, count;
   TRY(shape_count(3, (int64_t[]){rows, s->matrices, s->pitch}, &count));
-  s->split =
-      rows ? gemm_split_of(call, &s->sides[FROM_INPUT].layout, s->matrices, rows) : (gemm_split){0};
+  const product_work work = gemm_work(&s->sides[FROM_INPUT].layout, s->matrices, rows);
+  s->split = product_split_of(call, &work);
   double panel_cycles = (double)(r->gates * w->depth * w->width * (s->batch + 4)) / 32;
   int64_t tasks = cpu_task_count(call, s->directions * w->panels, panel_cycles);
   s->unit_blocks = ceil_div(min_i64(tasks, call->max_threads), s->directions);
@@ -138,12 +150,19 @@ static void multiply_inputs(void *context, int64_t task, int thread) {
   const recurrent_state *s = call->state;
   const tensor *input = &call->inputs[RNN_INPUT];
   const float **a = step_thread_scratch(call, thread);
-  gemm_block block = {&s->sides[FROM_INPUT].layout, .a = a, .segments = 1,
+  const side *w = &s->sides[FROM_INPUT];
+  const product_block own = product_block_of(&s->split, task, thread);
+  const int64_t matrix = own.batch, row = own.row;
+  gemm_block block = {&w->layout,
+                      (const float *)w->packed + matrix * weights_size(&w->layout),
+                      (const float *)w->packed_bias + matrix * w->layout.padded_columns,
+                      own.first_panel,
+                      own.end_panel,
+                      a,
+                      own.rows,
+                      .segments = 1,
+                      .c = s->from_input + (row * s->matrices + matrix) * s->pitch,
                       .c_stride = s->matrices * s->pitch};
-  const gemm_origin origin = gemm_split_task(&s->split, task, &block);
-  const int64_t matrix = origin.batch, row = origin.row;
-  block.matrix = s->packed[FROM_INPUT] + matrix * weights_size(block.layout);
-  block.c = s->from_input + row * block.c_stride + matrix * s->pitch;
   for (int64_t i = 0; i < block.rows; i++) {
     a[i] = (const float *)input->data + tensor_offset(input, 0, 2, row + i);
   }
@@ -157,16 +176,19 @@ static void multiply_state(const step_call *call, int64_t direction, int64_t pan
   int gates = ((const recurrent_step *)call->step->compiled)->gates,
       count = s->end_gate - s->first_gate;
   int64_t size = weights_size(w), column = panel * w->width;
-  const float *matrix = s->packed[FROM_STATE] + (direction * gates + s->first_gate) * size;
+  const int64_t first = direction * gates + s->first_gate;
+  const float *matrix = (const float *)s->sides[FROM_STATE].packed + first * size;
+  const float *bias = (const float *)s->sides[FROM_STATE].packed_bias + first * s->pitch;
   float *c = s->from_state + (direction * s->batch * gates + s->first_gate) * s->pitch;
   bool streams = s->batch == 1 && weights_panel_width(w, panel) == w->width;
   for (int gate = 0; gate < count; gate++) {
     if (streams) {
-      memcpy(c + gate * s->pitch + column, matrix + gate * size + weights_bias_offset(w) + column,
+      memcpy(c + gate * s->pitch + column, bias + gate * s->pitch + column,
              (size_t)w->width * sizeof(float));
     } else {
-      gemm_run_block(&(gemm_block){w, matrix + gate * size, panel, panel + 1, a, s->batch, 1,
-                                   c + gate * s->pitch, gates * s->pitch});
+      gemm_run_block(&(gemm_block){w, matrix + gate * size, bias + gate * s->pitch, panel,
+                                   panel + 1, a, s->batch, 1, c + gate * s->pitch,
+                                   gates * s->pitch});
     }
   }
   if (!streams) return;
@@ -272,9 +294,9 @@ static weft_status run(step_call *call) {
   const tensor *sequence = sequence_of(call);
   lay_out(call, s, call->scratch);
   if (!r->constant) {
-    side sides[SIDES] = {side_in(call, FROM_INPUT), side_in(call, FROM_STATE)};
-    join_biases(call->step, sides);
-    for (int which = 0; which < SIDES; which++) pack_side(&sides[which], (float *)s->packed[which]);
+    for (int which = 0; which < SIDES; which++) s->sides[which] = side_in(call, which);
+    join_biases(call->step, s->sides);
+    pack_side(&s->sides[FROM_STATE], pack_side(&s->sides[FROM_INPUT], call->scratch));
   }
   team_run(call->threads, s->split.tasks, multiply_inputs, call);
   load_state(call, r->hidden, s->hidden);
@@ -295,13 +317,24 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind recurrent_kind = {.name = "recurrent",
-                                         .state_size = sizeof(recurrent_state),
-                                         .bind = bind,
-                                         .run = run,
-                                         .pack = pack};
+static const step_kind recurrent_kind = {
+    .name = "recurrent", .state_size = sizeof(recurrent_state), .bind = bind, .run = run};
 
-static void take_constant_weights(step *s) {
+static void request_side(lowering *l, side *w) {
+  cpu_request_weights(l, &(weight_request){(size_t)bias_floats(w) * sizeof(float), 1, pack_biases,
+                                           w, &w->packed_bias});
+  cpu_request_weights(l, &(weight_request){(size_t)matrix_floats(w) * sizeof(float),
+                                           weights_part_count(&w->layout, &w->filter),
+                                           pack_matrices,
+                                           w,
+                                           &w->packed,
+                                           "panels",
+                                           {w->source},
+                                           &w->filter,
+                                           INTS(w->layout.width)});
+}
+
+static void take_constant_weights(lowering *l, step *s) {
   recurrent_step *r = s->compiled;
   tensor constants[RNN_RECURRENT_BIAS + 1] = {0};
   for (int i = RNN_WEIGHT; i <= RNN_RECURRENT_BIAS; i++) {
@@ -311,11 +344,11 @@ static void take_constant_weights(step *s) {
   for (int which = 0; which < SIDES; which++) {
     r->sides[which] = side_of(s, &constants[RNN_WEIGHT + which], constants[RNN_BIAS + which].data);
     r->sides[which].source = s->inputs[RNN_WEIGHT + which].base;
-    s->packed_bytes += (size_t)side_floats(&r->sides[which]) * sizeof(float);
     s->inputs[RNN_WEIGHT + which] = s->inputs[RNN_BIAS + which] = view_whole(NULL, NULL);
   }
   join_biases(s, r->sides);
-  s->pack_parts = SIDES;
+  request_side(l, &r->sides[FROM_STATE]);
+  request_side(l, &r->sides[FROM_INPUT]);
 }
 
 bool cpu_lower_recurrent(lowering *l, const node *n) {
@@ -331,6 +364,6 @@ bool cpu_lower_recurrent(lowering *l, const node *n) {
         n->op == OP_GRU ? 3 : 1, n->op == OP_GRU ? 2 : 1, GRU_HIDDEN, -1, -1, GRU_LENGTHS};
   }
   s->inputs[RNN_INPUT] = view_of_rows(l->graph, n->inputs.items[RNN_INPUT]);
-  take_constant_weights(s);
+  take_constant_weights(l, s);
   return true;
 }

@@ -1,9 +1,9 @@
 /* Max, average and L2 pooling, with vectors across the channels. */
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/common/joining.h"
 #include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/reduce/combine.h"
-#include "backends/cpu/schedule/bands.h"
 #include "reference/window.h"
 
 enum { WIDTH_AXIS = SPATIAL_AXES - 1 };
@@ -137,17 +137,19 @@ static weft_status run_pooling(step_call *call) {
 static bool reach(const step *s, band_reach *out_reach) {
   const pool_options *o = s->node->options;
   const value *input = s->node->inputs.items[0];
-  *out_reach = (band_reach){input, window_span(o->window.items[0], o->dilations.items[0]),
+  *out_reach = (band_reach){window_span(o->window.items[0], o->dilations.items[0]),
                             o->strides.items[0], o->padding.items[0]};
   return o->layout == LAYOUT_NHWC && dims_are_static((int_list){3, input->shape + 1}) &&
          input->shape[1] * input->shape[2] > 0;
 }
 
-const band_kind pooling_kind = {
-    {.name = "pool", .state_size = sizeof(pooling_state), .bind = bind_pooling, .run = run_pooling},
-    reach,
-    NULL,
-    pool_lines};
+static const step_joining joining = {reach, .run_lines = pool_lines};
+
+static const step_kind pooling_kind = {.name = "pool",
+                                       .state_size = sizeof(pooling_state),
+                                       .bind = bind_pooling,
+                                       .run = run_pooling,
+                                       .joining = &joining};
 
 bool cpu_lower_pooling(lowering *l, const node *n) {
   bool is_pool = n->op == OP_AVERAGE_POOL2D || n->op == OP_MAX_POOL2D || n->op == OP_L2_POOL2D ||
@@ -156,6 +158,6 @@ bool cpu_lower_pooling(lowering *l, const node *n) {
   data_type type = n->inputs.items[0]->type;
   bool takes_bytes = n->op == OP_MAX_POOL2D && type_is_byte(type);
   if (type != WEFT_FLOAT32 && !takes_bytes) return false;
-  lowering_add_dense_step(l, &pooling_kind.base, n, 0);
+  lowering_add_dense_step(l, &pooling_kind, n, 0);
   return true;
 }

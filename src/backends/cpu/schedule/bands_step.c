@@ -1,4 +1,3 @@
-/* Running joined steps. */
 #include "backends/cpu/schedule/bands_step.h"
 #include "backends/cpu/parallel/tasks.h"
 
@@ -6,43 +5,43 @@
 
 #include "base/integer.h"
 
-enum { BAND_FLOATS = 32 * 1024 };
+/* About so much is held between all the stages at a time. */
+enum { BAND_BYTES = 128 * 1024 };
 
 typedef struct {
-  _Alignas(16) char state[STATE_BYTES];
   size_t scratch_at;
   size_t band_at; /* where its output is, in a thread's scratch */
 } stage_state;
 
 typedef struct {
-  stage_state stages[MAX_STAGES];
-  int64_t band_rows; /* of the last stage's output */
+  stage_state stages[MOST_STAGES];
+  int64_t band_lines; /* of the last stage's output */
 } bands_state;
 
 /* A stage as its kind sees it. */
 typedef struct {
   step_call call;
-  tensor operands[MAX_OPERANDS];
-  int64_t first, end; /* the rows of its output that the band holds */
+  tensor operands[MOST_OPERANDS];
+  int64_t first, end; /* the lines of its output that the band holds */
 } stage_call;
 
 /* An image between two stages. Only its batch can be symbolic. */
 static tensor inner_image(const step_call *call, const view *w) {
   int64_t shape[] = {call->outputs[0].shape[0], w->shape[1], w->shape[2], w->shape[3]};
-  return tensor_dense(WEFT_FLOAT32, 4, shape, NULL);
+  return tensor_dense(w->base->type, 4, shape, NULL);
 }
 
 static void open_stages(const step_call *call, stage_call *calls) {
   const bands_step *b = call->step->compiled;
   const tensor *inputs = call->inputs;
   for (int i = 0; i < b->count; i++) {
-    const step *s = &b->stages[i].step;
+    const step *s = b->stages[i].step;
     stage_state *state = &((bands_state *)call->state)->stages[i];
     stage_call *c = &calls[i];
     c->call = *call;
     c->call.step = s;
     c->call.options = s->node->options;
-    c->call.state = state->state;
+    c->call.state = (char *)call->state + b->stages[i].state_at;
     if (call->scratch) c->call.scratch = (char *)call->scratch + state->scratch_at;
     c->call.inputs = memcpy(c->operands, inputs, (size_t)s->input_count * sizeof *inputs);
     c->call.outputs = c->operands + s->input_count;
@@ -52,78 +51,83 @@ static void open_stages(const step_call *call, stage_call *calls) {
   }
 }
 
-static int64_t choose_band_rows(const step_call *call, const stage_call *calls) {
+static int64_t line_bytes(const tensor *image) {
+  return (int64_t)type_bytes(image->type, image->strides[1]);
+}
+
+static int64_t choose_band_lines(const step_call *call, const stage_call *calls) {
   const bands_step *b = call->step->compiled;
-  int64_t floats = 0, scale = 1, least = 1;
+  int64_t bytes = 0, scale = 1, least = 1;
   for (int i = 0; i < b->count; i++) {
-    if (i > 0) floats += scale * calls[i].call.outputs[0].strides[1];
-    least = max_i64(least, ceil_div(b->stages[i].reach.least_rows, scale));
+    if (i > 0) bytes += scale * line_bytes(calls[i].call.outputs);
+    least = max_i64(least, ceil_div(b->stages[i].reach.least_lines, scale));
     if (i + 1 < b->count) scale *= b->stages[i].reach.stride;
   }
   int64_t share = ceil_div(tensor_span(&call->outputs[0], 0, 2), call->max_threads);
-  return min_i64(max_i64(BAND_FLOATS / floats, least), min_i64(share, call->outputs[0].shape[1]));
+  return min_i64(max_i64(BAND_BYTES / bytes, least), min_i64(share, call->outputs[0].shape[1]));
 }
 
 static weft_status bind(step_call *call) {
   const bands_step *b = call->step->compiled;
   bands_state *s = call->state;
-  stage_call calls[MAX_STAGES];
+  stage_call calls[MOST_STAGES];
   call->scratch = NULL;
   call->flops = 0;
   open_stages(call, calls);
   for (int i = 0; i < b->count; i++) {
     step_call *inner = &calls[i].call;
-    TRY(inner->step->kind->bind(inner));
+    const step_kind *kind = inner->step->kind;
+    TRY((kind->joining->bind_lines ? kind->joining->bind_lines : kind->bind)(inner));
     s->stages[i].scratch_at = call->scratch_bytes;
     call->scratch_bytes += round_up((int64_t)inner->scratch_bytes, MEMORY_ALIGNMENT);
     call->thread_scratch_bytes =
         max_i64((int64_t)call->thread_scratch_bytes, (int64_t)inner->thread_scratch_bytes);
     call->flops += inner->flops;
   }
-  int64_t rows = s->band_rows = choose_band_rows(call, calls);
+  int64_t lines = s->band_lines = choose_band_lines(call, calls);
   for (int i = 1; i < b->count; i++) {
     const tensor *image = calls[i].call.outputs;
-    rows = min_i64(rows_read(&b->stages[i - 1].reach, rows), image->shape[1]);
+    lines = min_i64(lines_read(&b->stages[i - 1].reach, lines), image->shape[1]);
     s->stages[i].band_at = round_up((int64_t)call->thread_scratch_bytes, MEMORY_ALIGNMENT);
-    /* A step may read up to a vector into the image's next row. */
+    /* A step may read up to a vector into the image's next line. */
     call->thread_scratch_bytes =
-        s->stages[i].band_at + rows * image->strides[1] * sizeof(float) + MEMORY_ALIGNMENT;
+        s->stages[i].band_at + lines * line_bytes(image) + MEMORY_ALIGNMENT;
   }
   return WEFT_OK;
 }
 
-/* Moves a stage's band down to rows `first` to `end` - 1, keeping those that it already holds, and
- * gives the first that is still to be made. Its image's data is then where row 0 would be. */
-static int64_t slide(stage_call *c, float *band, int64_t first, int64_t end) {
-  const int64_t row = c->call.outputs[0].strides[1], kept = max_i64(c->end - first, 0);
-  if (kept > 0) memmove(band, band + (first - c->first) * row, (size_t)(kept * row) * sizeof *band);
+/* Moves a stage's band down to lines `first` to `end` - 1, keeping those that it already holds, and
+ * gives the first that is still to be made. Its image's data is then where line 0 would be. */
+static int64_t slide(stage_call *c, char *band, int64_t first, int64_t end) {
+  const int64_t line = line_bytes(c->call.outputs), kept = max_i64(c->end - first, 0);
+  if (kept > 0) memmove(band, band + (first - c->first) * line, (size_t)(kept * line));
   c->first = first;
   c->end = end;
-  c->call.outputs[0].data = (void *)((uintptr_t)band - (uintptr_t)(first * row) * sizeof *band);
+  c->call.outputs[0].data = (void *)((uintptr_t)band - (uintptr_t)(first * line));
   return first + kept;
 }
 
-/* Makes rows `first` to `end` - 1 of one image of the last stage. */
+/* Makes lines `first` to `end` - 1 of one image of the last stage. */
 static void run_band(const step_call *call, stage_call *calls, int64_t image, int64_t first,
                      int64_t end, int thread) {
   const bands_step *b = call->step->compiled;
   const bands_state *s = call->state;
-  int64_t missing[MAX_STAGES] = {image * call->outputs[0].shape[1] + first};
+  int64_t missing[MOST_STAGES] = {image * call->outputs[0].shape[1] + first};
   calls[0].end = missing[0] + end - first;
   int stages = 1;
   for (int i = 1; i < b->count && first < end; i++, stages++) {
     const band_reach *r = &b->stages[i - 1].reach;
     const int64_t height = calls[i].call.outputs[0].shape[1], top = first * r->stride - r->top;
-    end = clamp_i64(top + rows_read(r, end - first), 0, height);
+    end = clamp_i64(top + lines_read(r, end - first), 0, height);
     first = clamp_i64(top, 0, end);
-    float *band = (float *)((char *)step_thread_scratch(call, thread) + s->stages[i].band_at);
+    char *band = (char *)step_thread_scratch(call, thread) + s->stages[i].band_at;
     missing[i] = slide(&calls[i], band, image * height + first, image * height + end);
     calls[i - 1].call.inputs[0].data = calls[i].call.outputs[0].data;
     first = missing[i] - image * height;
   }
   for (int i = stages - 1; i >= 0; i--) {
     if (missing[i] >= calls[i].end) continue;
-    kind_of(calls[i].call.step)->run_rows(&calls[i].call, missing[i], calls[i].end, thread);
+    calls[i].call.step->kind->joining->run_lines(&calls[i].call, missing[i], calls[i].end, thread);
   }
 }
 
@@ -131,58 +135,31 @@ static int64_t task_count(const step_call *call) {
   return min_i64(call->max_threads, tensor_span(&call->outputs[0], 0, 2));
 }
 
-/* A thread has one long range, since the rows on each range's edge are made twice. */
+/* A thread has one long range, since the lines on each range's edge are made twice. */
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
-  const int64_t height = call->outputs[0].shape[1], rows = tensor_span(&call->outputs[0], 0, 2);
-  const int64_t end = cpu_task_start(rows, task_count(call), task + 1);
-  stage_call calls[MAX_STAGES];
+  const int64_t height = call->outputs[0].shape[1], lines = tensor_span(&call->outputs[0], 0, 2);
+  const int64_t end = cpu_task_start(lines, task_count(call), task + 1);
+  stage_call calls[MOST_STAGES];
   open_stages(call, calls);
-  for (int i = 0; i < MAX_STAGES; i++) calls[i].first = calls[i].end = 0;
-  for (int64_t row = cpu_task_start(rows, task_count(call), task), count; row < end; row += count) {
-    int64_t y = row % height, left = min_i64(end - row, height - y);
-    count = ceil_div(left, ceil_div(left, ((const bands_state *)call->state)->band_rows));
-    run_band(call, calls, row / height, y, y + count, thread);
+  for (int i = 0; i < MOST_STAGES; i++) calls[i].first = calls[i].end = 0;
+  for (int64_t line = cpu_task_start(lines, task_count(call), task), count; line < end;
+       line += count) {
+    int64_t y = line % height, left = min_i64(end - line, height - y);
+    count = ceil_div(left, ceil_div(left, ((const bands_state *)call->state)->band_lines));
+    run_band(call, calls, line / height, y, y + count, thread);
   }
 }
 
 static weft_status run(step_call *call) {
-  stage_call calls[MAX_STAGES];
+  stage_call calls[MOST_STAGES];
   open_stages(call, calls);
   for (int i = 0; i < ((const bands_step *)call->step->compiled)->count; i++) {
-    const band_kind *kind = kind_of(calls[i].call.step);
-    if (kind->start) kind->start(&calls[i].call);
+    const step_joining *can = calls[i].call.step->kind->joining;
+    if (can->start) can->start(&calls[i].call);
   }
   team_run(call->threads, task_count(call), run_task, call);
   return WEFT_OK;
 }
 
-/* The stages' weights lie in running order, so that each prefetches the next one's. */
-static step packed_stage(const step *s, int index) {
-  const bands_step *b = s->compiled;
-  step inner = b->stages[index].step;
-  inner.packed = s->packed;
-  for (int i = b->count - 1; i > index; i--) {
-    inner.packed =
-        (char *)inner.packed + round_up((int64_t)b->stages[i].step.packed_bytes, MEMORY_ALIGNMENT);
-  }
-  return inner;
-}
-
-static void pack(const step *s, int part) {
-  const stage *stages = ((const bands_step *)s->compiled)->stages;
-  int index = 0;
-  while (part >= stages[index].step.pack_parts) part -= stages[index++].step.pack_parts;
-  step inner = packed_stage(s, index);
-  inner.kind->pack(&inner, part);
-}
-
-static weft_status prepare(step *s, const team *threads) {
-  (void)threads;
-  bands_step *b = s->compiled;
-  for (int i = 0; i < b->count; i++) b->stages[i].step = packed_stage(s, i);
-  return WEFT_OK;
-}
-
-const step_kind bands_kind = {
-    .prepare = prepare, .state_size = sizeof(bands_state), .bind = bind, .run = run, .pack = pack};
+const step_kind bands_kind = {.state_size = sizeof(bands_state), .bind = bind, .run = run};

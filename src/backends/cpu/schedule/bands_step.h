@@ -1,33 +1,25 @@
-/* The step that bands.c makes of several others. */
+/* Running the steps that bands.c has joined. */
 #ifndef WEFT_BACKENDS_CPU_SCHEDULE_BANDS_STEP_H
 #define WEFT_BACKENDS_CPU_SCHEDULE_BANDS_STEP_H
 
-#include "backends/cpu/schedule/bands.h"
+#include "backends/cpu/common/joining.h"
 
-/* A stage's operands and state must fit these. */
-enum { MAX_STAGES = 4, MAX_OPERANDS = 12, STATE_BYTES = 2560 };
+/* A stage has fewer inputs than MOST_OPERANDS. */
+enum { MOST_STAGES = 4, MOST_OPERANDS = 12 };
 
 typedef struct {
-  step step;
+  const step *step;
   band_reach reach;
+  size_t state_at; /* where its own state is in the joined step's */
 } stage;
 
 /* Its `compiled`. Its inputs are the stages', in this order, without the images between them. */
 typedef struct {
   int count;
-  stage stages[MAX_STAGES]; /* the last to run first */
-  char name[64];
-  step_kind kind; /* bands_kind, with that name */
+  stage stages[MOST_STAGES]; /* the last to run first */
 } bands_step;
 
+/* Each stage's state is to be added to its `state_size`. */
 extern const step_kind bands_kind;
-
-static inline const band_kind *kind_of(const step *s) {
-  return (const band_kind *)s->kind;
-}
-
-static inline int64_t rows_read(const band_reach *r, int64_t rows) {
-  return (rows - 1) * r->stride + r->span;
-}
 
 #endif

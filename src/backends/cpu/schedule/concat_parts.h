@@ -3,9 +3,8 @@
 #ifndef WEFT_BACKENDS_CPU_SCHEDULE_CONCAT_PARTS_H
 #define WEFT_BACKENDS_CPU_SCHEDULE_CONCAT_PARTS_H
 
-#include "backends/lowering.h"
+#include "backends/cpu/schedule/links.h"
 
-/* Does so for the step that was added last, if it can. */
-void concat_parts_place_last_step(lowering *l);
+void concat_parts_place(step_links *links);
 
 #endif

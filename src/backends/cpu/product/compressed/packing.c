@@ -1,10 +1,9 @@
-/* Packing compressed weights into panels. */
 #include <string.h>
 
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/kernels/copy.h"
-#include "backends/cpu/product/compressed/step.h"
-#include "backends/cpu/product/int8/step.h"
+#include "backends/cpu/product/compressed/packing.h"
+#include "backends/cpu/product/weights.h"
 #include "base/integer.h"
 #include "base/processor.h"
 
@@ -61,13 +60,14 @@ static void pack_levels(const compressed_step *c, int64_t first, int64_t count, 
   }
 }
 
-void compressed_pack(const step *s, int part) {
+static void pack(const void *context, int64_t part, void *packed) {
+  const step *s = context;
   const compressed_step *c = s->compiled;
   const compressed_matrix *m = &c->matrix;
   int64_t width = c->kernels->width, begin = part * c->panels_in_part * width;
   int64_t end = min_i64(m->columns, begin + c->panels_in_part * width);
   for (int64_t first = begin; first < end; first += width) {
-    char *panel = (char *)s->packed + first / width * m->blocks * c->block_bytes;
+    char *panel = (char *)packed + first / width * m->blocks * c->block_bytes;
     int64_t count = min_i64(width, end - first);
     if (m->scales) {
       pack_levels(c, first, count, panel);
@@ -87,7 +87,7 @@ void compressed_pack(const step *s, int part) {
   for (int i = 0; end == m->columns && i < COUNT_OF(sources); i++) constant_evict(sources[i]);
 }
 
-void compressed_set_weights(step *s, const compressed_matrix *matrix) {
+void compressed_request_weights(lowering *l, step *s, const compressed_matrix *matrix) {
   compressed_step *c = s->compiled;
   c->matrix = *matrix;
   c->kernels = cpu_kernels_of(s->device)->compressed;
@@ -101,6 +101,16 @@ void compressed_set_weights(step *s, const compressed_matrix *matrix) {
       processor_get(), cpu_kernels_of(s->device)->lanes * (int)sizeof(float));
   c->panels = ceil_div(matrix->columns, c->kernels->width);
   c->panels_in_part = ceil_div(PART_BYTES, matrix->blocks * c->block_bytes);
-  s->packed_bytes = (size_t)(c->panels * matrix->blocks * c->block_bytes);
-  s->pack_parts = (int)ceil_div(c->panels, c->panels_in_part);
+  const compressed_matrix *m = matrix;
+  cpu_request_weights(
+      l, &(weight_request){(size_t)(c->panels * m->blocks * c->block_bytes),
+                           ceil_div(c->panels, c->panels_in_part),
+                           pack,
+                           s,
+                           &c->packed,
+                           "compressed",
+                           {m->levels, m->scales, m->zeros},
+                           .settings = INTS(m->depth, m->columns, m->depth_stride, m->column_stride,
+                                            m->block_depth, m->block_stride, m->scale_stride,
+                                            m->columns_per_scale)});
 }

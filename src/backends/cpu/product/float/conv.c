@@ -4,8 +4,9 @@
 
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/float/conv_groups.h"
+#include "backends/cpu/product/float/methods.h"
+#include "backends/cpu/product/float/pointwise.h"
 #include "backends/cpu/product/float/step.h"
-#include "backends/cpu/schedule/bands.h"
 #include "graph/ops/window.h"
 
 /* With fewer channels a tap is too short a segment. The input is then copied with its padding, so
@@ -13,8 +14,7 @@
 enum { FEW_CHANNELS = 8 };
 
 typedef struct {
-  bound_weights weights;
-  gemm_split split;
+  float_state weights;
   bool staged;
   tensor input; /* the step's own, or the padded copy */
   int64_t top, left;
@@ -48,11 +48,12 @@ static weft_status bind_copy(step_call *call, conv_state *s) {
   return WEFT_OK;
 }
 
-static weft_status bind(step_call *call) {
+static weft_status measure(step_call *call, product_work *out_work) {
   conv_state *s = call->state;
   const conv_options *o = call->options;
   const tensor *output = &call->outputs[0];
-  bound_weights weights = product_bind_weights(call);
+  float_bind_weights(call);
+  const float_state weights = s->weights;
   *s = (conv_state){weights,
                     .staged = is_staged(call->step->node),
                     .input = call->inputs[PRODUCT_INPUT],
@@ -64,11 +65,15 @@ static weft_status bind(step_call *call) {
   call->scratch_bytes += round_up(s->input.shape[3] * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
   if (s->staged) TRY(bind_copy(call, s));
   call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
-  s->split = o->groups > 1 ? conv_groups_split(call, &s->weights)
-                           : gemm_split_of(call, &s->weights.layout, 1, tensor_span(output, 0, 3));
-  call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES + s->split.most_rows * s->window_height *
-                                                           s->window_width * sizeof(float *);
+  *out_work = o->groups > 1 ? conv_groups_work(call)
+                            : gemm_work(&s->weights.layout, 1, tensor_span(output, 0, 3));
   return WEFT_OK;
+}
+
+static size_t size_scratch(step_call *call, int64_t rows) {
+  const conv_state *s = call->state;
+  return PROGRAM_SCRATCH_BYTES +
+         (size_t)(rows * s->window_height * s->window_width) * sizeof(float *);
 }
 
 static void copy_rows(void *context, int64_t begin, int64_t end, int thread) {
@@ -112,10 +117,12 @@ static void point_along_row(const float *row, int64_t width, int64_t pixel_strid
   for (int64_t at = i < count ? x * pixel_stride : 0; i < count; at += pitch) a[i++] = row + at;
 }
 
-/* Points each segment of `count` output pixels, from `first` on, at its input. */
-static void point_at_input(const step_call *call, const float *input, int64_t first, int64_t count,
-                           const float **a) {
+/* Points each segment of the block's output pixels at its input. */
+static void point_at_input(const step_call *call, const product_block *block) {
   const conv_state *s = call->state;
+  const float *input = s->staged ? s->input.data : call->inputs[PRODUCT_INPUT].data;
+  const float **a = float_thread_scratch(call, block->thread);
+  const int64_t first = block->row, count = block->rows;
   const conv_options *o = call->options;
   const int64_t *size = s->input.shape, *stride = s->input.strides;
   const float *zeros = (const float *)((const char *)call->scratch + s->zeros_at);
@@ -137,93 +144,59 @@ static void point_at_input(const step_call *call, const float *input, int64_t fi
   }
 }
 
-/* `block` has its rows, and its share of the split's panels. */
-static void run_block(const step_call *call, gemm_block block, int thread) {
+static void multiply(const step_call *call, const product_block *block) {
   const conv_state *s = call->state;
-  const weight_layout *layout = block.layout = &s->weights.layout;
-  const int64_t groups = ((const conv_options *)call->options)->groups;
-  const float **a = product_thread_scratch(call, thread);
-  const float *input = s->staged ? s->input.data : call->inputs[PRODUCT_INPUT].data;
-  point_at_input(call, input, block.row, block.rows, a);
-  block.a = a;
-  block.segments = s->window_height * s->window_width;
-  block.c_stride = call->outputs[0].strides[2];
-  block.c = (float *)call->outputs[0].data + block.row * block.c_stride;
-  block.matrix = s->weights.packed;
-  block.call = call;
-  block.scratch = step_thread_scratch(call, thread);
-  if (groups == 1) {
-    block.a_is_cold = gemm_is_cold(&s->input) && block.segments == 1 && block.rows > 1 &&
-                      (uintptr_t)a[1] - (uintptr_t)a[0] == layout->depth * sizeof(float);
-    gemm_run_block(&block);
-  } else {
-    conv_groups_run(&block, &s->weights, s->split.column_blocks == 1);
+  gemm_block b = float_gemm_block(call, block);
+  b.a = float_thread_scratch(call, block->thread);
+  b.segments = s->window_height * s->window_width;
+  b.c_stride = call->outputs[0].strides[2];
+  b.c += b.row * b.c_stride;
+  if (((const conv_options *)call->options)->groups > 1) {
+    conv_groups_run(&b);
+    return;
   }
-}
-
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
-  gemm_block block = {0};
-  block.row = gemm_split_task(&((const conv_state *)call->state)->split, task, &block).row;
-  run_block(call, block, thread);
-}
-
-static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
-  const step_call *call = context;
-  const conv_state *s = call->state;
-  const int64_t width = call->outputs[0].shape[2], pixels = (end - begin) * width;
-  const int64_t blocks = ceil_div(pixels, s->split.most_rows);
-  for (int64_t i = 0; i < blocks; i++) {
-    int64_t first = cpu_task_start(pixels, blocks, i);
-    gemm_block block = {.end_panel = s->split.panels,
-                        .rows = cpu_task_start(pixels, blocks, i + 1) - first,
-                        .row = begin * width + first};
-    run_block(call, block, thread);
-  }
+  b.a_is_cold = gemm_is_cold(&s->input) && b.segments == 1 && b.rows > 1 &&
+                (uintptr_t)b.a[1] - (uintptr_t)b.a[0] == b.layout->depth * sizeof(float);
+  gemm_run_block(&b);
 }
 
 static void start(step_call *call) {
   conv_state *s = call->state;
-  product_load_weights(call, &s->weights);
+  float_load_weights(call);
   memset((char *)call->scratch + s->zeros_at, 0, (size_t)s->input.shape[3] * sizeof(float));
   if (!s->staged) return;
   s->input.data = (char *)call->scratch + s->copy_at;
   cpu_for_ranges(call, tensor_span(&s->input, 0, 2), (double)s->input.strides[1], copy_rows, call);
 }
 
-static weft_status run(step_call *call) {
-  start(call);
-  team_run(call->threads, ((const conv_state *)call->state)->split.tasks, run_task, call);
-  return WEFT_OK;
-}
-
-bool conv_reach(const step *s, band_reach *out_reach) {
-  const conv_options *o = s->node->options;
-  if (!((const product *)s->compiled)->source) return false;
-  *out_reach = (band_reach){is_staged(s->node) ? NULL : s->node->inputs.items[0],
-                            window_span(s->node->inputs.items[1]->shape[1], o->dilations.items[0]),
-                            o->strides.items[0], o->padding.items[0]};
+static bool reach(const step *s, band_reach *out_reach) {
+  if (!float_is_constant(s)) return false;
+  *out_reach = product_window_reach(s, s->node->inputs.items[1]->shape[1], float_weight_bytes(s));
+  out_reach->reads_whole_input = is_staged(s->node);
   return true;
 }
 
-const band_kind conv_kind = {{.name = "conv",
-                              .state_size = sizeof(conv_state),
-                              .bind = bind,
-                              .run = run,
-                              .pack = product_pack},
-                             conv_reach,
-                             start,
-                             run_rows};
+static const step_joining joining = {reach, PRODUCT_BANDS, .fills_ring = pointwise_fills_ring,
+                                     .fill_ring = pointwise_fill_ring,
+                                     .spaces_pixels = always_spaces_pixels};
+
+static const product_method method = {PRODUCT_KIND("conv", conv_state, &joining),
+                                      measure,
+                                      size_scratch,
+                                      start,
+                                      point_at_input,
+                                      multiply};
 
 void conv_lower(lowering *l, const node *n, product_tail tail) {
   graph *g = l->graph;
   bool narrow = conv_groups_are_narrow(n, cpu_kernels_of(l->device)->lanes);
-  step *s = epilogue_add_step(l, &conv_kind.base, n, n->inputs.items[2], tail,
-                              narrow ? DOES_BIAS | DOES_CLAMP : DOES_ALL, sizeof(product));
+  step *s = epilogue_add_step(l, &method.kind, n, n->inputs.items[2], tail,
+                              narrow ? DOES_BIAS | DOES_CLAMP : DOES_ALL, sizeof(float_step));
   if (!s) return;
-  ((product *)s->compiled)->panel_vectors = narrow;
+  ((float_step *)s->compiled)->panel_vectors = narrow;
   s->inputs[PRODUCT_INPUT] = (is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
-  product_set_weights(l, s, view_strided(g, n->inputs.items[1]),
-                      narrow ? conv_as_one_matrix : conv_as_filter);
-  product_try_in_place(s);
+  float_take_weights(l, s, view_strided(g, n->inputs.items[1]),
+                     narrow ? conv_as_one_matrix : conv_as_filter);
+  float_request_panels(l, s);
+  float_try_in_place(s);
 }

@@ -14,18 +14,23 @@ bool conv_groups_are_narrow(const node *n, int lanes) {
          filter[0] == groups * filter[3];
 }
 
-gemm_split conv_groups_split(const step_call *call, const bound_weights *weights) {
+product_work conv_groups_work(const step_call *call) {
   const conv_options *o = call->options;
-  const int64_t rows = tensor_span(&call->outputs[0], 0, 3), threads = call->max_threads;
-  const int64_t panels = weights->matrices > 1 ? weights->matrices : weights->layout.panels;
+  const float_state *s = call->state;
+  const int64_t rows = tensor_span(&call->outputs[0], 0, 3);
+  const int64_t panels = s->matrices > 1 ? s->matrices : s->layout.panels;
   const double floats = (double)call->inputs[PRODUCT_INPUT].shape[3] * (double)o->strides.items[0] *
                         (double)o->strides.items[1];
-  int64_t row_blocks = ceil_div(rows, clamp_i64((int64_t)(GROUPS_BLOCK_FLOATS / (floats + 1)),
-                                                LEAST_GROUP_ROWS, MOST_GROUP_ROWS));
-  int64_t wanted = cpu_task_count(call, rows * panels, call->flops / 32 / (double)(rows * panels));
-  if (row_blocks >= threads) row_blocks = min_i64(round_up(row_blocks, threads), rows);
-  int64_t column_blocks = row_blocks >= threads ? 1 : min_i64(panels, min_i64(wanted, threads));
-  return gemm_split_into(1, rows, panels, row_blocks, column_blocks);
+  const double cycles = call->flops / 32 / (double)(rows * panels);
+  /* A block without every group cannot fetch its input ahead, which costs about a group's time. */
+  return (product_work){
+      1,
+      rows,
+      panels,
+      clamp_i64((int64_t)(GROUPS_BLOCK_FLOATS / (floats + 1)), LEAST_GROUP_ROWS, MOST_GROUP_ROWS),
+      cycles,
+      .row_cycles = cycles,
+      .panel_cycles = 4 * cycles};
 }
 
 static void run_narrow_groups(const gemm_block *block) {
@@ -45,7 +50,7 @@ static void run_narrow_groups(const gemm_block *block) {
   for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
     int64_t column = tile.a_offset = panel * w->width;
     tile.b = block->matrix + weights_panel_offset(w, panel);
-    tile.bias = block->matrix + weights_bias_offset(w) + column;
+    tile.bias = block->bias + column;
     tile.c = block->c + column;
     tile.columns = min_i64(w->width, w->columns - column);
     w->kernels->narrow_groups(&tile, block->rows);
@@ -63,6 +68,7 @@ static void run_groups(const gemm_block *block) {
     own.column = group * w->columns;
     own.c += own.column;
     own.matrix += group * weights_size(w);
+    own.bias += group * w->padded_columns;
     gemm_run_block(&own);
   }
 }
@@ -86,7 +92,8 @@ static void fetch_input(const gemm_block *block) {
   prefetch_some(&queue, 2 * GROUPS_BLOCK_FLOATS);
 }
 
-void conv_groups_run(const gemm_block *block, const bound_weights *weights, bool has_every_group) {
-  if (has_every_group) fetch_input(block);
-  (weights->matrices == 1 ? run_narrow_groups : run_groups)(block);
+void conv_groups_run(const gemm_block *block) {
+  const float_state *s = block->call->state;
+  if (block->end_panel - block->first_panel == s->product.split.panels) fetch_input(block);
+  (s->matrices == 1 ? run_narrow_groups : run_groups)(block);
 }

@@ -9,9 +9,9 @@
 /* Whether a group would fill only a fraction of a vector. */
 bool conv_groups_are_narrow(const node *n, int lanes);
 
-gemm_split conv_groups_split(const step_call *call, const bound_weights *weights);
+product_work conv_groups_work(const step_call *call);
 
 /* `block` is set as for the first group. */
-void conv_groups_run(const gemm_block *block, const bound_weights *weights, bool has_every_group);
+void conv_groups_run(const gemm_block *block);
 
 #endif

@@ -4,15 +4,15 @@
 #include <string.h>
 
 #include "backends/cpu/common/cpu.h"
+#include "backends/cpu/product/float/methods.h"
 #include "backends/cpu/product/float/step.h"
 #include "graph/ops/window.h"
 
 enum { RUN_INPUTS = 96 }; /* the most input pixels that one tap adds to a run */
 
 typedef struct {
-  bound_weights weights;
-  int64_t run_length, row_runs, runs;
-  int64_t items; /* an item is a run for one panel of one group */
+  float_state weights;
+  int64_t run_length, row_runs;
 } conv_transpose_state;
 
 static tensor as_filter(const tensor *weights, const void *options) {
@@ -25,20 +25,45 @@ static tensor as_filter(const tensor *weights, const void *options) {
                   weights->data};
 }
 
-static weft_status bind(step_call *call) {
+/* The split's rows are runs, and its panels those of each group in turn. */
+static weft_status measure(step_call *call, product_work *out_work) {
   conv_transpose_state *s = call->state;
   const conv_transpose_options *o = call->options;
   const tensor *output = &call->outputs[0];
-  s->weights = product_bind_weights(call);
+  float_bind_weights(call);
   const weight_layout *layout = &s->weights.layout;
   s->run_length = RUN_INPUTS * o->strides.items[1];
   s->row_runs = ceil_div(output->shape[2], s->run_length);
-  s->runs = tensor_span(output, 0, 2) * s->row_runs;
-  s->items = o->groups * layout->panels * s->runs;
+  const int64_t runs = tensor_span(output, 0, 2) * s->row_runs, panels = o->groups * layout->panels;
   call->flops = 2.0 * (double)tensor_span(&call->inputs[PRODUCT_INPUT], 0, 3) *
                 (double)(layout->depth * output->shape[3]);
-  call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES;
+  const double cycles = call->flops / 32 / (double)(runs * panels);
+  *out_work = (product_work){1,
+                             runs,
+                             panels,
+                             .cycles = cycles,
+                             .panel_cycles = (double)(layout->depth * layout->width) / 8,
+                             .fine_rows = 4,
+                             .fine_panels = 1};
   return WEFT_OK;
+}
+
+static size_t size_scratch(step_call *call, int64_t rows) {
+  (void)call, (void)rows;
+  return PROGRAM_SCRATCH_BYTES;
+}
+
+/* A deep sum is added in slices, each rounded apart, which keeps its error small. */
+static void add_slices(const weight_layout *layout, gemm_tile tile, int64_t rows) {
+  const int64_t depth = tile.depth, width = round_up(tile.columns, layout->lanes);
+  for (int64_t done = 0; done < depth; done += GEMM_BLOCK_DEPTH) {
+    gemm_tile slice = tile;
+    slice.a_offset = done;
+    slice.depth = min_i64(GEMM_BLOCK_DEPTH, depth - done);
+    slice.b += done * width;
+    slice.prefetch = (const char *)slice.b;
+    gemm_run_rows(layout, &slice, rows);
+  }
 }
 
 /* Adds the taps of one row of the window to output pixels `begin` to `end` - 1. `tile` is set for
@@ -61,19 +86,18 @@ static void add_taps(const step_call *call, gemm_tile tile, const float *input, 
     tile.a = a;
     tile.c = row + (first * stride + shift) * pixel;
     tile.c_stride = stride * pixel;
-    tile.prefetch = (const char *)tile.b;
-    gemm_run_rows(&s->weights.layout, &tile, count);
+    add_slices(&s->weights.layout, tile, count);
   }
 }
 
-static void run_item(const step_call *call, int64_t item, float *scratch) {
+static void make_run(const step_call *call, int64_t run, int64_t group_panel, float *scratch) {
   const conv_transpose_state *s = call->state;
   const conv_transpose_options *o = call->options;
   const weight_layout *w = &s->weights.layout;
   const tensor *in = &call->inputs[PRODUCT_INPUT], *out = &call->outputs[0];
-  int64_t row = item % s->runs / s->row_runs, begin = item % s->row_runs * s->run_length;
+  int64_t row = run / s->row_runs, begin = run % s->row_runs * s->run_length;
   int64_t end = min_i64(begin + s->run_length, out->shape[2]);
-  int64_t panel = item / s->runs % w->panels, group = item / s->runs / w->panels;
+  int64_t panel = group_panel % w->panels, group = group_panel / w->panels;
   int64_t column = group * w->columns + panel * w->width;
   const float *matrix = s->weights.packed + group * weights_size(w);
   gemm_tile tile = {.segments = 1,
@@ -84,7 +108,8 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
                     .low = -INFINITY,
                     .high = INFINITY};
   for (int64_t x = begin; x < end; x++) {
-    memcpy(tile.c + x * out->shape[3], matrix + weights_bias_offset(w) + panel * w->width,
+    memcpy(tile.c + x * out->shape[3],
+           s->weights.bias + group * w->padded_columns + panel * w->width,
            (size_t)tile.columns * sizeof(float));
   }
   for (int64_t ky = 0; ky < s->weights.window[0]; ky++) {
@@ -99,28 +124,23 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
   epilogue_finish(call, row * out->shape[2] + begin, end - begin, column, tile.columns, scratch);
 }
 
-static void run_items(void *call, int64_t begin, int64_t end, int thread) {
-  for (int64_t item = begin; item < end; item++)
-    run_item(call, item, step_thread_scratch(call, thread));
+static void multiply(const step_call *call, const product_block *block) {
+  for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
+    for (int64_t run = block->row; run < block->row + block->rows; run++) {
+      make_run(call, run, panel, step_thread_scratch(call, block->thread));
+    }
+  }
 }
 
-static weft_status run(step_call *call) {
-  conv_transpose_state *s = call->state;
-  product_load_weights(call, &s->weights);
-  cpu_for_ranges(call, s->items, call->flops / 32 / (double)s->items, run_items, call);
-  return WEFT_OK;
-}
-
-static const step_kind conv_transpose_kind = {.name = "convTranspose",
-                                              .state_size = sizeof(conv_transpose_state),
-                                              .bind = bind,
-                                              .run = run,
-                                              .pack = product_pack};
+static const product_method method = {PRODUCT_KIND("convTranspose", conv_transpose_state, NULL),
+                                      measure, size_scratch, float_load_weights,
+                                      .multiply = multiply};
 
 void conv_transpose_lower(lowering *l, const node *n, product_tail tail) {
-  step *s = epilogue_add_step(l, &conv_transpose_kind, n, n->inputs.items[2], tail, DOES_BIAS,
-                              sizeof(product));
+  step *s = epilogue_add_step(l, &method.kind, n, n->inputs.items[2], tail, DOES_BIAS,
+                              sizeof(float_step));
   if (!s) return;
   s->inputs[PRODUCT_INPUT] = view_of_rows(l->graph, n->inputs.items[0]);
-  product_set_weights(l, s, view_strided(l->graph, n->inputs.items[1]), as_filter);
+  float_take_weights(l, s, view_strided(l->graph, n->inputs.items[1]), as_filter);
+  float_request_panels(l, s);
 }

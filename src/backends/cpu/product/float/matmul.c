@@ -1,10 +1,11 @@
 /* matmul. With a single matrix of weights, all of the input's rows are one product. */
+#include "backends/cpu/product/float/methods.h"
 #include "backends/cpu/product/float/step.h"
 #include "graph/compose.h"
 
 typedef struct {
-  bound_weights weights;
-  gemm_split split;
+  float_state weights;
+  bool by_vectors; /* the split counts single vectors of columns as its panels */
   tensor rows;     /* the input, broadcast to the output's batches, without its last axis */
   tensor matrices; /* which matrix each batch takes, as its offset */
 } matmul_state;
@@ -19,11 +20,11 @@ static tensor as_filter(const tensor *weights, const void *options) {
   return filter;
 }
 
-static weft_status bind(step_call *call) {
+static weft_status measure(step_call *call, product_work *out_work) {
   matmul_state *s = call->state;
   const tensor *output = &call->outputs[0];
   int rank = output->rank;
-  s->weights = product_bind_weights(call);
+  float_bind_weights(call);
 
   tensor input = call->inputs[PRODUCT_INPUT];
   input.rank--;
@@ -38,47 +39,56 @@ static weft_status bind(step_call *call) {
   int64_t batches = s->weights.matrices == 1 ? 1 : tensor_count(&s->matrices);
 
   int64_t rows = tensor_span(output, 0, rank - 1);
-  s->split = gemm_split_of(call, &s->weights.layout, batches, rows / batches);
-  call->thread_scratch_bytes = PROGRAM_SCRATCH_BYTES + s->split.most_rows * sizeof(float *);
-  call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
+  const weight_layout *layout = &s->weights.layout;
+  *out_work = gemm_work(layout, batches, rows / batches);
+  s->by_vectors = layout->depth <= GEMM_FLOAT_DEPTH && !call->step->overwritable &&
+                  gemm_share_vectors(call, layout, out_work);
+  call->flops = 2.0 * (double)tensor_count(output) * (double)layout->depth;
   return WEFT_OK;
 }
 
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
+static size_t size_scratch(step_call *call, int64_t rows) {
+  (void)call;
+  return PROGRAM_SCRATCH_BYTES + (size_t)rows * sizeof(float *);
+}
+
+static int64_t first_row(const step_call *call, const product_block *block) {
+  return block->batch * ((const product_state *)call->state)->split.rows + block->row;
+}
+
+static void point_at_rows(const step_call *call, const product_block *block) {
+  const tensor *rows = &((const matmul_state *)call->state)->rows;
+  const float **a = float_thread_scratch(call, block->thread);
+  const float *input = call->inputs[PRODUCT_INPUT].data;
+  for (int64_t i = 0, first = first_row(call, block); i < block->rows; i++) {
+    a[i] = input + tensor_offset(rows, 0, rows->rank, first + i);
+  }
+}
+
+static void multiply(const step_call *call, const product_block *block) {
   const matmul_state *s = call->state;
   const weight_layout *layout = &s->weights.layout;
-  const float **a = product_thread_scratch(call, thread);
-  gemm_block block = {layout,        .a = a,
-                      .segments = 1, .c_stride = layout->columns,
-                      .call = call,  .scratch = step_thread_scratch(call, thread)};
-  const gemm_origin origin = gemm_split_task(&s->split, task, &block);
-  const int64_t batch = origin.batch, row = origin.row;
-  block.row = batch * s->split.rows + row;
-  block.c = (float *)call->outputs[0].data + block.row * layout->columns;
-  block.matrix = s->weights.packed +
-                 tensor_offset(&s->matrices, 0, s->matrices.rank, batch) * weights_size(layout);
-  const float *input = call->inputs[PRODUCT_INPUT].data;
-  for (int64_t i = 0; i < block.rows; i++) {
-    a[i] = input + tensor_offset(&s->rows, 0, s->rows.rank, block.row + i);
+  gemm_block b = float_gemm_block(call, block);
+  b.a = float_thread_scratch(call, block->thread);
+  b.row = first_row(call, block);
+  b.c_stride = layout->columns;
+  b.c += b.row * b.c_stride;
+  b.matrix += tensor_offset(&s->matrices, 0, s->matrices.rank, block->batch) * weights_size(layout);
+  b.a_is_cold = gemm_is_cold(&call->inputs[PRODUCT_INPUT]) && s->rows.rank == 1 &&
+                s->rows.strides[0] == layout->depth;
+  if (s->by_vectors) {
+    gemm_run_vectors(&b, block->first_panel, block->end_panel);
+  } else {
+    gemm_run_block(&b);
   }
-  block.a_is_cold = gemm_is_cold(&call->inputs[PRODUCT_INPUT]) && s->rows.rank == 1 &&
-                    s->rows.strides[0] == layout->depth;
-  gemm_run_block(&block);
 }
 
-static weft_status run(step_call *call) {
-  matmul_state *s = call->state;
-  product_load_weights(call, &s->weights);
-  team_run(call->threads, s->split.tasks, run_task, call);
-  return WEFT_OK;
-}
-
-static const step_kind matmul_kind = {.name = "matmul",
-                                      .state_size = sizeof(matmul_state),
-                                      .bind = bind,
-                                      .run = run,
-                                      .pack = product_pack};
+static const product_method method = {PRODUCT_KIND("matmul", matmul_state, NULL),
+                                      measure,
+                                      size_scratch,
+                                      float_load_weights,
+                                      point_at_rows,
+                                      multiply};
 
 void matmul_lower(lowering *l, const node *n, product_tail tail) {
   graph *g = l->graph;
@@ -88,11 +98,12 @@ void matmul_lower(lowering *l, const node *n, product_tail tail) {
   /* The matrices have to lie evenly. */
   view weights = view_strided(g, b), merged = weights;
   if (!view_reshape(g, &merged, shape)) weights = view_dense(g, b);
-  /* A bias is packed with its matrix, so it suits only a single one. */
+  /* Each matrix has a bias of its own, so a shared one suits only a single matrix. */
   unsigned built_in = shape.items[0] == 1 ? DOES_ALL : DOES_RESIDUAL | DOES_CLAMP;
-  step *s = epilogue_add_step(l, &matmul_kind, n, NULL, tail, built_in, sizeof(product));
+  step *s = epilogue_add_step(l, &method.kind, n, NULL, tail, built_in, sizeof(float_step));
   if (!s) return;
   s->inputs[PRODUCT_INPUT] = view_of_rows(g, n->inputs.items[0]);
-  product_set_weights(l, s, weights, as_filter);
-  product_try_in_place(s);
+  float_take_weights(l, s, weights, as_filter);
+  float_request_panels(l, s);
+  float_try_in_place(s);
 }

@@ -1,29 +1,12 @@
-/* What the steps for matmul and the convolutions share: weights that are packed once if they are
- * constant and on each run if not, and an epilogue. */
+/* What the float32 methods share: weights and a bias that are packed once if they are constant and
+ * on each run if not, and an epilogue. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_FLOAT_STEP_H
 #define WEFT_BACKENDS_CPU_PRODUCT_FLOAT_STEP_H
 
+#include "backends/cpu/product/driver.h"
 #include "backends/cpu/product/gemm.h"
-#include "backends/cpu/schedule/bands.h"
 
-/* Whether `n` is a float32 product, which product_lower then turns into a step. */
-bool product_accepts(const node *n);
-void product_lower(lowering *l, const node *n, product_tail tail);
-
-void matmul_lower(lowering *l, const node *n, product_tail tail);
-void conv_lower(lowering *l, const node *n, product_tail tail);
-void conv_transpose_lower(lowering *l, const node *n, product_tail tail);
-
-extern const step_kind winograd_kind;
-
-/* These give false for a convolution that is not of their kind. */
-bool depthwise_lower(lowering *l, const node *n, product_tail tail);
-bool winograd_lower(lowering *l, const node *n, product_tail tail);
-
-/* The `reach` of a step whose node is a conv2d. */
-bool conv_reach(const step *s, band_reach *out_reach);
-
-/* A product step's `compiled`. */
+/* A step's `compiled`. */
 typedef struct {
   epilogue epilogue;
   /* Sees the node's second input as a filter (weights.h). */
@@ -32,30 +15,45 @@ typedef struct {
   const value *source; /* the constant that the weights lie in; NULL if they come with each run */
   tensor filter;       /* these three are set only if there is a source */
   weight_layout layout;
-  const void *bias;
-} product;
+  const void *packed;
+  /* If the bias is constant or absent too: its elements or NULL, and its packed form. */
+  const void *bias, *packed_bias;
+} float_step;
 
-/* Sets the step's weights and bias: as constants to pack with product_pack, or as inputs. */
-void product_set_weights(lowering *l, step *s, view weights,
-                         tensor (*as_filter)(const tensor *weights, const void *options));
-/* For a step that runs on gemm_run_block, once its weights are set. */
-void product_try_in_place(step *s);
+/* Takes the step's weights and bias: as constants if they are, else as inputs. */
+void float_take_weights(lowering *l, step *s, view weights,
+                        tensor (*as_filter)(const tensor *weights, const void *options));
 
-void product_pack(const step *s, int part);
+/* Then: asks the store for constant weights as plain panels. */
+void float_request_panels(lowering *l, step *s);
 
-/* The weights in one execution. */
+/* Whether the step reads no weights or bias from its inputs. */
+static inline bool float_is_constant(const step *s) {
+  return !s->inputs[PRODUCT_WEIGHTS].base && !s->inputs[PRODUCT_BIAS].base;
+}
+
+size_t float_weight_bytes(const step *s);
+
+/* For a step that runs on gemm_run_block, once its weights are taken. */
+void float_try_in_place(step *s);
+
+/* A method's state begins with this. */
 typedef struct {
+  product_state product;
   weight_layout layout;
   int64_t matrices, window[2];
-  const float *packed; /* set by product_load_weights */
-} bound_weights;
+  const float *packed, *bias; /* set by float_load_weights */
+} float_state;
 
 /* Weights that come with each run take the start of the step's scratch memory. */
-bound_weights product_bind_weights(step_call *call);
-void product_load_weights(step_call *call, bound_weights *weights);
+void float_bind_weights(step_call *call);
+void float_load_weights(step_call *call);
 
-/* A thread's scratch is the epilogue's, and then the step's own. */
-static inline void *product_thread_scratch(const step_call *call, int thread) {
+/* The block for the GEMM loops, all but its `a`, and its `c`, which starts at row 0. */
+gemm_block float_gemm_block(const step_call *call, const product_block *block);
+
+/* A thread's scratch is the epilogue's, and then the method's own. */
+static inline void *float_thread_scratch(const step_call *call, int thread) {
   return (char *)step_thread_scratch(call, thread) + PROGRAM_SCRATCH_BYTES;
 }
 

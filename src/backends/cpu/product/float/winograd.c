@@ -7,6 +7,7 @@
 
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/product/float/designed_filters.h"
+#include "backends/cpu/product/float/methods.h"
 #include "backends/cpu/product/float/step.h"
 #include "graph/ops/window.h"
 
@@ -17,47 +18,51 @@ enum { LEAST_CHANNELS = 16, LEAST_FILTERS = 24 * 24, LEAST_PIXELS = 36 };
  * stay as taps, if there is a kernel for that. */
 enum { LEAST_TILES = 12, MOST_WEIGHTS_FOR_ANY_SIZE = 256 * 256 };
 
-/* A block's planes should stay in the second-level cache. */
-enum { BLOCK_FLOATS = 160 * 1024, LEAST_BLOCK = 18, MOST_BLOCK = 64 };
+/* A block's planes should stay in so many eighths of the second-level cache. */
+enum { BLOCK_EIGHTHS = 5, LEAST_BLOCK = 18, MOST_BLOCK = 64 };
 
 typedef struct {
-  gemm_split split;
+  float_state weights;
   int64_t group, tiles_down, tiles_across;
   int64_t channels, input_pitch, output_pitch;
 } winograd_state;
 
 static bool keeps_taps(const step *s) {
-  return ((const product *)s->compiled)->panel_vectors == 1;
+  return ((const float_step *)s->compiled)->panel_vectors == 1;
 }
 
 /* The packed weights are a matrix of each channel's points or taps, and then a pixel of zeros.
  * Points are followed by the taps too, which only tiles that are summed plainly read. */
-static int64_t zeros_offset(const product *p) {
+static int64_t zeros_offset(const float_step *p) {
   return weights_size(&p->layout);
 }
 
-static weight_layout taps_layout(const product *p) {
+static weight_layout taps_layout(const float_step *p) {
   weight_layout taps = p->layout;
   taps.depth = 9 * p->filter.shape[FILTER_CHANNELS];
   return taps;
 }
 
 static int64_t taps_offset(const step *s) {
-  const product *p = s->compiled;
+  const float_step *p = s->compiled;
   return keeps_taps(s) ? 0 : zeros_offset(p) + p->filter.shape[FILTER_CHANNELS];
 }
 
-static void pack(const step *s, int panel) {
-  const product *p = s->compiled;
+static void pack(const void *context, int64_t panel, void *packed) {
+  const step *s = context;
+  const float_step *p = s->compiled;
   const weight_layout *w = &p->layout, taps = taps_layout(p);
-  if (panel == 0) weights_pack_bias(w, 1, p->bias, s->packed);
-  weights_pack_panel_by_channel(&taps, &p->filter, panel, (float *)s->packed + taps_offset(s));
+  weights_pack_panel_by_channel(&taps, &p->filter, panel, (float *)packed + taps_offset(s));
   if (!keeps_taps(s)) {
-    weights_pack_panel(w, &p->filter, panel, s->packed);
-    cpu_kernels_of(s->device)->winograd->filter((float *)s->packed + weights_panel_offset(w, panel),
+    weights_pack_panel(w, &p->filter, panel, packed);
+    cpu_kernels_of(s->device)->winograd->filter((float *)packed + weights_panel_offset(w, panel),
                                                 p->filter.shape[4] * weights_panel_width(w, panel));
   }
   if (panel == w->panels - 1) weights_evict(&p->filter, p->source);
+}
+
+static const float *packed_of(const step_call *call) {
+  return ((const float_step *)call->step->compiled)->packed;
 }
 
 /* Planes an odd number of cache lines apart spread over all of the cache's sets. */
@@ -65,31 +70,42 @@ static int64_t spread_pitch(int64_t floats) {
   return (ceil_div(floats, 16) | 1) * 16;
 }
 
-static weft_status bind(step_call *call) {
+/* The split's rows are groups of tiles. */
+static weft_status measure(step_call *call, product_work *out_work) {
   winograd_state *s = call->state;
-  const weight_layout *w = &((const product *)call->step->compiled)->layout;
+  const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
   const tensor *output = &call->outputs[0];
   s->tiles_down = ceil_div(output->shape[1], WINOGRAD_TILE);
   s->tiles_across = ceil_div(output->shape[2], WINOGRAD_TILE);
   const int64_t channels = call->inputs[PRODUCT_INPUT].shape[3];
   s->channels = round_up(channels, w->lanes);
-  int64_t tiles = output->shape[0] * s->tiles_down * s->tiles_across, threads = call->max_threads;
-  int64_t fit = BLOCK_FLOATS / (WINOGRAD_POINTS * (s->channels + w->width));
-  /* The split counts groups of tiles. */
+  float_bind_weights(call);
+  const int64_t tiles = output->shape[0] * s->tiles_down * s->tiles_across;
+  const int64_t tile_bytes = WINOGRAD_POINTS * (s->channels + w->width) * (int64_t)sizeof(float);
+  const int64_t fit = cpu_cache_bytes() / 8 * BLOCK_EIGHTHS / tile_bytes;
   const int64_t group = s->group = keeps_taps(call->step) ? WINOGRAD_GROUP : 1;
-  const int64_t groups = ceil_div(tiles, group), least = group > 1 ? 2 * group : LEAST_BLOCK;
-  int64_t row_blocks = ceil_div(groups, (clamp_i64(fit, least, MOST_BLOCK) + 2) / group);
-  if (tiles >= least * round_up(row_blocks, threads)) row_blocks = round_up(row_blocks, threads);
-  /* Each block of columns transforms the input again, so there are only as many as threads need. */
-  bool even = row_blocks % threads == 0 || row_blocks >= 4 * threads;
-  int64_t column_blocks = even ? 1 : min_i64(w->panels, threads);
-  s->split = gemm_split_into(1, groups, w->panels, row_blocks, column_blocks);
-  s->input_pitch = spread_pitch(s->split.most_rows * group * s->channels);
-  s->output_pitch = spread_pitch(s->split.most_rows * group * w->width);
-  call->thread_scratch_bytes =
-      PROGRAM_SCRATCH_BYTES + WINOGRAD_POINTS * (s->input_pitch + s->output_pitch) * sizeof(float);
+  const int64_t most = clamp_i64(fit, group > 1 ? 2 * group : LEAST_BLOCK, MOST_BLOCK) + 2;
+  const double input_vectors = (double)(WINOGRAD_POINTS * s->channels) / (double)w->lanes;
+  const double tile_cycles = input_vectors * (double)w->width / 2;
+  /* Stored points take as long to read as several tiles take to multiply; taps are a quarter. */
+  *out_work = (product_work){1,
+                             ceil_div(tiles, group),
+                             w->panels,
+                             most / group,
+                             tile_cycles * (double)group,
+                             .row_cycles = 4 * input_vectors * (double)group,
+                             .panel_cycles = (group > 1 ? 3 : 8) * tile_cycles};
   call->flops = 2.0 * (double)tensor_count(output) * 9 * (double)channels;
   return WEFT_OK;
+}
+
+static size_t size_scratch(step_call *call, int64_t rows) {
+  winograd_state *s = call->state;
+  const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
+  s->input_pitch = spread_pitch(rows * s->group * s->channels);
+  s->output_pitch = spread_pitch(rows * s->group * w->width);
+  return PROGRAM_SCRATCH_BYTES +
+         WINOGRAD_POINTS * (s->input_pitch + s->output_pitch) * sizeof(float);
 }
 
 typedef struct {
@@ -106,7 +122,7 @@ static void find_pixels(const step_call *call, corner at,
                         const float *out_pixels[WINOGRAD_POINTS]) {
   const tensor *in = &call->inputs[PRODUCT_INPUT];
   const int64_t *padding = ((const conv_options *)call->options)->padding.items;
-  const float *zeros = (const float *)call->step->packed + zeros_offset(call->step->compiled);
+  const float *zeros = packed_of(call) + zeros_offset(call->step->compiled);
   const float *image = (const float *)in->data + at.image * in->strides[0];
   for (int64_t i = 0, y = at.y - padding[0]; i < WINOGRAD_SPAN; i++, y++) {
     for (int64_t j = 0, x = at.x - padding[2]; j < WINOGRAD_SPAN; j++, x++) {
@@ -141,7 +157,7 @@ static void sum_plainly(const step_call *call, corner at, int64_t panel,
   const step *s = call->step;
   const weight_layout taps = taps_layout(s->compiled);
   winograd_window window = {
-      .taps = (const float *)s->packed + taps_offset(s) + weights_panel_offset(&taps, panel),
+      .taps = packed_of(call) + taps_offset(s) + weights_panel_offset(&taps, panel),
       .channels = taps.depth / 9,
       .width = weights_panel_width(&taps, panel)};
   find_pixels(call, at, window.pixels);
@@ -150,13 +166,13 @@ static void sum_plainly(const step_call *call, corner at, int64_t panel,
 
 static void transform_output(const step_call *call, corner at, int64_t column, const float *points,
                              float *scratch) {
-  const product *p = call->step->compiled;
+  const float_step *p = call->step->compiled;
   const tensor *out = &call->outputs[0];
   int64_t pixel = (at.image * out->shape[1] + at.y) * out->shape[2] + at.x;
   plane residual = epilogue_residual(call);
   winograd_output tile = {
       .points = points,
-      .bias = (const float *)call->step->packed + weights_bias_offset(&p->layout) + column,
+      .bias = ((const float_state *)call->state)->bias + column,
       .pitch = ((const winograd_state *)call->state)->output_pitch,
       .output = (float *)out->data + pixel * out->strides[2] + column,
       .residual = residual.data ? plane_at(residual, pixel, column).data : NULL,
@@ -181,7 +197,7 @@ static void transform_output(const step_call *call, corner at, int64_t column, c
 static void multiply_planes(const step_call *call, int64_t panel, const float *const *a,
                             int64_t tiles, float *results) {
   const winograd_state *s = call->state;
-  const weight_layout *w = &((const product *)call->step->compiled)->layout;
+  const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
   int64_t width = weights_panel_width(w, panel), depth = w->depth / WINOGRAD_POINTS;
   gemm_tile tile = {.segments = 1,
                     .depth = depth,
@@ -191,7 +207,7 @@ static void multiply_planes(const step_call *call, int64_t panel, const float *c
                     .high = INFINITY,
                     .resident = true};
   tile.prefetch_step = gemm_prefetch_step(w, width, tiles);
-  tile.b = (const float *)call->step->packed + weights_panel_offset(w, panel);
+  tile.b = packed_of(call) + weights_panel_offset(w, panel);
   for (int point = 0; point < WINOGRAD_POINTS; point++, tile.b += depth * width) {
     tile.a = a;
     tile.a_offset = point * s->input_pitch;
@@ -201,48 +217,54 @@ static void multiply_planes(const step_call *call, int64_t panel, const float *c
   }
 }
 
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
+static int64_t tile_count(const step_call *call, const product_block *block) {
   const winograd_state *s = call->state;
-  const weight_layout *w = &((const product *)call->step->compiled)->layout;
-  float *points = product_thread_scratch(call, thread);
-  float *results = points + WINOGRAD_POINTS * s->input_pitch;
-  gemm_block block;
-  const int64_t first = gemm_split_task(&s->split, task, &block).row * s->group;
-  const float *a[MOST_BLOCK + 2];
-  const int64_t tiles = min_i64(
-      block.rows * s->group, call->outputs[0].shape[0] * s->tiles_down * s->tiles_across - first);
-  /* A last group is filled up with its last tile. */
-  for (int64_t i = 0; i < block.rows * s->group; i++) {
-    a[i] = points + i * s->channels;
-    transform_input(call, corner_of(s, first + min_i64(i, tiles - 1)), i, points);
+  const int64_t all = call->outputs[0].shape[0] * s->tiles_down * s->tiles_across;
+  return min_i64(block->rows * s->group, all - block->row * s->group);
+}
+
+/* A last group is filled up with its last tile. */
+static void transform_tiles(const step_call *call, const product_block *block) {
+  const winograd_state *s = call->state;
+  const int64_t first = block->row * s->group, tiles = tile_count(call, block);
+  for (int64_t i = 0; i < block->rows * s->group; i++) {
+    transform_input(call, corner_of(s, first + min_i64(i, tiles - 1)), i,
+                    float_thread_scratch(call, block->thread));
   }
-  for (int64_t panel = block.first_panel; panel < block.end_panel; panel++) {
+}
+
+static void multiply(const step_call *call, const product_block *block) {
+  const winograd_state *s = call->state;
+  const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
+  const int64_t first = block->row * s->group, tiles = tile_count(call, block);
+  float *points = float_thread_scratch(call, block->thread);
+  float *results = points + WINOGRAD_POINTS * s->input_pitch;
+  const float *a[MOST_BLOCK + 2];
+  for (int64_t i = 0; i < tiles; i++) a[i] = points + i * s->channels;
+  for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
     if (s->group > 1) {
       cpu_kernels_of(call->step->device)
-          ->winograd->multiply(&(winograd_product){
-              (const float *)call->step->packed + weights_panel_offset(w, panel), points,
-              w->depth / 9, block.rows, results, s->output_pitch});
+          ->winograd->multiply(&(winograd_product){packed_of(call) + weights_panel_offset(w, panel),
+                                                   points, w->depth / 9, block->rows, results,
+                                                   s->output_pitch});
     } else {
       multiply_planes(call, panel, a, tiles, results);
     }
     for (int64_t i = 0; i < tiles; i++) {
       transform_output(call, corner_of(s, first + i), panel * w->width, results + i * w->width,
-                       step_thread_scratch(call, thread));
+                       step_thread_scratch(call, block->thread));
     }
   }
 }
 
-static weft_status run(step_call *call) {
-  team_run(call->threads, ((const winograd_state *)call->state)->split.tasks, run_task, call);
-  return WEFT_OK;
-}
+static const step_joining joining = {.spaces_pixels = always_spaces_pixels};
 
-const step_kind winograd_kind = {.name = "winograd",
-                                 .state_size = sizeof(winograd_state),
-                                 .bind = bind,
-                                 .run = run,
-                                 .pack = pack};
+static const product_method method = {PRODUCT_KIND("winograd", winograd_state, &joining),
+                                      measure,
+                                      size_scratch,
+                                      float_load_weights,
+                                      transform_tiles,
+                                      multiply};
 
 static bool suits(const node *n) {
   const conv_options *o = n->options;
@@ -272,23 +294,31 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   view weights = view_strided(g, n->inputs.items[1]);
   const value *bias = n->inputs.items[2];
   tensor constant;
-  if (!view_constant(&weights, &constant) || (bias && !bias->data) || !suits(n)) return false;
+  if (!view_constant(&weights, &constant) || !suits(n)) return false;
   bool stores_points = pays_to_store_points(n);
   if (!stores_points && !cpu_kernels_of(l->device)->winograd->multiply) return false;
   tensor filter = conv_as_filter(&constant, n->options);
   if (filters_look_designed(&filter, weights.base)) return false;
-  step *s = epilogue_add_step(l, &winograd_kind, n, bias, tail, DOES_RESIDUAL | DOES_CLAMP,
-                              sizeof(product));
+  step *s = epilogue_add_step(l, &method.kind, n, bias, tail, DOES_RESIDUAL | DOES_CLAMP,
+                              sizeof(float_step));
   if (!s) return true;
   s->inputs[PRODUCT_INPUT] = view_of_rows(g, n->inputs.items[0]);
-  product *p = s->compiled;
+  float_step *p = s->compiled;
   p->panel_vectors = stores_points ? 0 : 1;
-  product_set_weights(l, s, weights, conv_as_filter);
+  float_take_weights(l, s, weights, conv_as_filter);
   int64_t channels = p->filter.shape[4];
   if (stores_points) p->layout.depth = WINOGRAD_POINTS * channels;
   int64_t spare_taps = stores_points ? 9 * channels * p->layout.padded_columns : 0;
-  s->packed_bytes = (size_t)(zeros_offset(p) + channels + spare_taps) * sizeof(float);
-  s->pack_parts = (int)p->layout.panels;
+  const size_t bytes = (size_t)(zeros_offset(p) + channels + spare_taps) * sizeof(float);
+  cpu_request_weights(l, &(weight_request){bytes,
+                                           p->layout.panels,
+                                           pack,
+                                           s,
+                                           &p->packed,
+                                           "winograd",
+                                           {p->source},
+                                           &p->filter,
+                                           INTS(p->layout.width, stores_points)});
   epilogue_overwrite_residual(s);
   return true;
 }

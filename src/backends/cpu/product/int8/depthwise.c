@@ -13,8 +13,9 @@ enum { MOST_TAPS = 128, MOST_OFFSET = 1 << 22, MOST_SPAN = 128 };
 /* A patch's outputs, for a small window at stride 1. */
 enum { PATCH_ROWS = 8, PATCH_PIXELS = 2 * DEPTHWISE_TILE };
 
-/* Threads share out the channels of a small image in blocks of this many. */
-enum { CHANNEL_BLOCK = 64 };
+/* The split's rows are the output's lines. Its panels are a patch's width of pixels, each in blocks
+ * of this many channels. */
+enum { BLOCK_CHANNELS = 64 };
 
 static int64_t span_of(const int8_product *p, const conv_options *o, int axis) {
   return window_span(p->filter.shape[FILTER_HEIGHT + axis], o->dilations.items[axis]);
@@ -52,31 +53,33 @@ static int64_t tap_count(const step *s) {
   return tensor_span(filter_of(s), FILTER_HEIGHT, FILTER_RANK);
 }
 
-void int8_depthwise_plan(step *s) {
-  s->packed_bytes = int8_columns_bytes(1, padded_channels(s)) +
-                    (size_t)(padded_channels(s) * (1 + tap_count(s))) * sizeof(float);
-  s->pack_parts = 1;
-}
-
-static void pack(const step *s, int part) {
+static void pack(const void *context, int64_t part, void *packed) {
   (void)part;
-  const tensor *filter = filter_of(s);
-  int64_t lanes = cpu_kernels_of(s->device)->lanes, taps = tap_count(s);
-  packed_columns columns = int8_columns(s, 1, padded_channels(s));
-  for (int64_t c = 0; c < filter->shape[FILTER_GROUPS]; c++) {
-    int32_t zero = int8_pack_column(s, &columns, c, c);
-    float *weights = (float *)columns.weights + c / lanes * (1 + taps) * lanes + c % lanes;
-    weights[0] = (float)columns.offsets[c];
+  const step *s = context;
+  const int8_product *p = &((const int8_step *)s->compiled)->product;
+  const int64_t lanes = cpu_kernels_of(s->device)->lanes, taps = tap_count(s);
+  for (int64_t c = 0; c < p->filter.shape[FILTER_GROUPS]; c++) {
+    const int32_t zero = int8_weight_zero(p, c);
+    float *weights = (float *)packed + c / lanes * (1 + taps) * lanes + c % lanes;
+    weights[0] = (float)int8_offset(p, c);
     for (int64_t tap = 0; tap < taps; tap++) {
-      int64_t at = tensor_offset(filter, 0, FILTER_RANK, c * taps + tap);
-      weights[(1 + tap) * lanes] = (float)(element_int(filter->type, filter->data, at) - zero);
+      int64_t at = tensor_offset(&p->filter, 0, FILTER_RANK, c * taps + tap);
+      weights[(1 + tap) * lanes] = (float)(element_int(p->filter.type, p->filter.data, at) - zero);
     }
   }
 }
 
+static void request_weights(lowering *l, step *s) {
+  const value *offsets = ((const int8_step *)s->compiled)->product.offsets;
+  const size_t bytes = (size_t)(padded_channels(s) * (1 + tap_count(s))) * sizeof(float);
+  int8_request_weights(
+      l, s, 1, padded_channels(s),
+      (weight_request){bytes, 1, pack, .method = "int8 depthwise", .sources[2] = offsets});
+}
+
 typedef struct {
+  product_state product;
   depthwise_patch whole; /* what all patches share, with the sizes of the largest */
-  int64_t counts[4];     /* of patches, along each axis of the output */
   int64_t places[MOST_TAPS];
 } depthwise_state;
 
@@ -90,7 +93,7 @@ static int64_t patch_size(const step_call *call, int axis, int64_t usual) {
   return axis ? round_up(size, DEPTHWISE_TILE) : size;
 }
 
-static weft_status bind(step_call *call) {
+static weft_status measure(step_call *call, product_work *out_work) {
   depthwise_state *s = call->state;
   const conv_options *o = call->options;
   const int8_product *product = &((const int8_step *)call->step->compiled)->product;
@@ -106,8 +109,8 @@ static weft_status bind(step_call *call) {
                          .pixels = patch_size(call, 1, PATCH_PIXELS),
                          .channels = out->shape[3],
                          .taps = tap_count(call->step),
-                         .out_line_stride = out->shape[2] * out->shape[3],
-                         .out_pixel_stride = out->shape[3]};
+                         .out_line_stride = out->strides[1],
+                         .out_pixel_stride = out->strides[2]};
   p->lines = (p->rows - 1) * o->strides.items[0] + span_of(product, o, 0);
   p->phase_length = p->pixels + (span_of(product, o, 1) - 1) / p->phases;
   const int64_t line = p->phases * p->phase_length * lanes,
@@ -118,17 +121,28 @@ static weft_status bind(step_call *call) {
     s->places[tap] = y * line + (x % p->phases * p->phase_length + x / p->phases) * lanes;
     s->places[tap] *= sizeof(float);
   }
-  s->counts[0] = out->shape[0];
-  s->counts[1] = ceil_div(out->shape[1], p->rows);
-  s->counts[2] = ceil_div(out->shape[2], p->pixels);
-  int64_t blocks = ceil_div(4 * call->max_threads - 4, s->counts[0] * s->counts[1] * s->counts[2]);
-  p->channels = round_up(ceil_div(p->channels, max_i64(blocks, 1)), CHANNEL_BLOCK);
-  s->counts[3] = ceil_div(out->shape[3], p->channels);
-  call->thread_scratch_bytes =
-      FINISH_SCRATCH_BYTES +
-      (size_t)(p->lines * line + p->rows * p->pixels * lanes) * sizeof(float);
   call->flops = 2.0 * (double)tensor_count(out) * (double)p->taps;
+  const int64_t lines = out->shape[0] * out->shape[1];
+  const int64_t panels =
+      ceil_div(out->shape[2], p->pixels) * ceil_div(out->shape[3], BLOCK_CHANNELS);
+  const double cycles = call->flops / 20 / (double)(lines * panels);
+  /* The lines that neighbouring blocks share are turned into floats by both. */
+  *out_work = (product_work){1,
+                             lines,
+                             panels,
+                             .cycles = cycles,
+                             .row_cycles = cycles / 4,
+                             .panel_cycles = cycles * (double)(span_of(product, o, 0) - 1) / 3,
+                             .fine_rows = 2 * PATCH_ROWS};
   return WEFT_OK;
+}
+
+static size_t size_scratch(step_call *call, int64_t rows) {
+  (void)rows;
+  const depthwise_patch *p = &((const depthwise_state *)call->state)->whole;
+  const int64_t vectors = p->lines * p->phases * p->phase_length + p->rows * p->pixels;
+  return FINISH_SCRATCH_BYTES +
+         (size_t)(vectors * cpu_kernels_of(call->step->device)->lanes) * sizeof(float);
 }
 
 /* Moves a patch on by so many channels. */
@@ -161,29 +175,30 @@ static void run_through_sums(const step_call *call, depthwise_patch p, sum_tile 
   }
 }
 
-static void run_patch(const step_call *call, int64_t index, int thread) {
-  const depthwise_state *s = call->state;
+/* The block's channels of `lines` output lines from `line` on, in the patch number `run` across. */
+static void run_patch(const step_call *call, const product_block *block, int64_t line,
+                      int64_t lines, int64_t run) {
   const int8_step *q = call->step->compiled;
   const conv_options *o = call->options;
   const tensor *in = &call->inputs[PRODUCT_INPUT];
   const int64_t *size = call->outputs[0].shape;
-  depthwise_patch p = s->whole;
-  const int64_t place = index / s->counts[3], band = place / s->counts[2];
-  const int64_t image = band / s->counts[1], y = band % s->counts[1] * p.rows;
-  const int64_t x = place % s->counts[2] * p.pixels, channel = index % s->counts[3] * p.channels;
-  const int64_t first = (image * size[1] + y) * size[2] + x,
-                missing = max_i64(y + p.rows - size[1], 0);
-  p.input += image * in->strides[0];
+  const int thread = block->thread;
+  depthwise_patch p = ((const depthwise_state *)call->state)->whole;
+  const int64_t y = line % size[1], x = run * p.pixels, first = line * size[2] + x;
+  const int64_t skipped = run * ceil_div(size[3], BLOCK_CHANNELS), missing = p.rows - lines;
+  const int64_t channel = max_i64(block->first_panel - skipped, 0) * BLOCK_CHANNELS;
+  /* An empty input may have no address. */
+  p.input = (const uint8_t *)(in->data ? in->data : q->packed) + line / size[1] * in->strides[0];
   skip_channels(&p, channel);
   p.top = y * o->strides.items[0] - o->padding.items[0];
   p.left = x * o->strides.items[1] - o->padding.items[2];
   p.rows -= missing;
   p.lines -= missing * o->strides.items[0];
   p.pixels = min_i64(p.pixels, size[2] - x);
-  p.channels = min_i64(p.channels, size[3] - channel);
+  p.channels = min_i64((block->end_panel - skipped) * BLOCK_CHANNELS, size[3]) - channel;
   p.floats = int8_sums(call, thread);
   if (q->quantizes && q->addend < 0 && q->epilogue.program.count == 0) {
-    p.bytes = (uint8_t *)call->outputs[0].data + first * size[3] + channel;
+    p.bytes = (uint8_t *)call->outputs[0].data + first * p.out_pixel_stride + channel;
     cpu_kernels_of(call->step->device)->int8_depthwise->patch(&p);
   } else {
     run_through_sums(call, p, (sum_tile){.row = first, .column = channel}, thread);
@@ -194,20 +209,28 @@ static void run_patch(const step_call *call, int64_t index, int thread) {
   }
 }
 
-static void run_patches(void *call, int64_t begin, int64_t end, int thread) {
-  for (int64_t i = begin; i < end; i++) run_patch(call, i, thread);
+static void multiply(const step_call *call, const product_block *block) {
+  const int64_t *size = call->outputs[0].shape, run_panels = ceil_div(size[3], BLOCK_CHANNELS);
+  const int64_t most = ((const depthwise_state *)call->state)->whole.rows,
+                end = block->row + block->rows;
+  for (int64_t line = block->row, lines; line < end; line += lines) {
+    const int64_t left = min_i64(end - line, size[1] - line % size[1]);
+    lines = ceil_div(left, ceil_div(left, most));
+    for (int64_t run = block->first_panel / run_panels; run * run_panels < block->end_panel;
+         run++) {
+      run_patch(call, block, line, lines, run);
+    }
+  }
 }
 
-static weft_status run(step_call *call) {
+static void start(step_call *call) {
   depthwise_state *s = call->state;
   const int8_step *q = call->step->compiled;
-  const packed_columns columns = int8_columns(call->step, 1, padded_channels(call->step));
+  const packed_columns columns = int8_columns(call->step);
   depthwise_patch *p = &s->whole;
-  /* An empty input may have no address. */
-  p->input = call->inputs[PRODUCT_INPUT].data ? call->inputs[PRODUCT_INPUT].data : columns.weights;
   p->quantization = int8_input(call);
   p->places = s->places;
-  p->weights = columns.weights;
+  p->weights = q->packed;
   p->how = (rescaling){true,
                        columns.scales,
                        columns.bias,
@@ -216,13 +239,12 @@ static weft_status run(step_call *call) {
                        q->epilogue.high,
                        !is_dequantized(&q->product)};
   p->result = q->quantization;
-  int64_t patches = s->counts[0] * s->counts[1] * s->counts[2] * s->counts[3];
-  cpu_for_ranges(call, patches, call->flops / 20 / (double)patches, run_patches, call);
-  return WEFT_OK;
 }
 
-const step_kind int8_depthwise_kind = {.name = "integer depthwise",
-                                       .state_size = sizeof(depthwise_state),
-                                       .bind = bind,
-                                       .run = run,
-                                       .pack = pack};
+static const step_joining joining = {int8_reach, PRODUCT_BANDS,
+                                     .spaces_pixels = int8_spaces_pixels};
+
+const int8_method int8_depthwise_method = {
+    {PRODUCT_KIND("integer depthwise", depthwise_state, &joining), measure, size_scratch, start,
+     .multiply = multiply},
+    request_weights};

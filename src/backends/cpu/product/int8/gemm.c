@@ -1,5 +1,6 @@
 /* matmul and convolution on bytes. A row is an output pixel, and reads its window in segments. The
- * input is read where it lies if that suits the kernel, and else from a padded copy. */
+ * input is read where it lies if that suits the kernel, and else from a padded copy: of the whole
+ * image, or in bands, of the lines that a block reads. */
 #include "backends/cpu/product/gemm.h"
 
 #include <string.h>
@@ -10,13 +11,13 @@
 #include "backends/cpu/product/int8/packing.h"
 
 typedef struct {
+  product_state product;
   packing packing;
-  gemm_split split;
   bool copies;
   /* The input as [..., width, channels], and as the kernel reads it, with strides in bytes. */
   tensor input, source;
   tensor origins; /* where each output pixel's window starts in `source` */
-  size_t copy_at; /* in the scratch memory, after the units' places */
+  size_t copy_at; /* in the step's scratch, after the units' places; in bands, in a thread's */
   affine quantization;
   uint8_t flip; /* turns the input into the type that the kernel takes */
 } gemm_state;
@@ -33,8 +34,7 @@ static weft_status bind_copy(step_call *call, gemm_state *s, const conv_options 
   s->source.strides[last - 1] = size[last] * stride;
   stride *= line;
   for (int axis = last - 2; axis >= 0; stride *= size[axis--]) s->source.strides[axis] = stride;
-  call->scratch_bytes += (size_t)stride;
-  call->thread_scratch_bytes = max_i64((int64_t)call->thread_scratch_bytes, line);
+  if (!s->product.in_bands) call->scratch_bytes += (size_t)stride;
   return WEFT_OK;
 }
 
@@ -48,7 +48,7 @@ static tensor as_image(const int8_product *p, tensor input) {
   return input;
 }
 
-static weft_status bind(step_call *call) {
+static weft_status measure(step_call *call, product_work *out_work) {
   gemm_state *s = call->state;
   const int8_product *p = &((const int8_step *)call->step->compiled)->product;
   const conv_options *o = product_window(p, call->options);
@@ -62,11 +62,9 @@ static weft_status bind(step_call *call) {
               g.taps * p->filter.shape[FILTER_CHANNELS] % UNIT_BYTES != 0 ||
               (g.taps > 1 && s->input.strides[last - 1] != s->input.shape[last]);
   for (int i = 0; i < o->padding.count; i++) s->copies |= o->padding.items[i] != 0;
-  s->split = gemm_split_of(call, &g.panels, o->groups, tensor_span(out, 0, out->rank - 1));
+  *out_work = gemm_work(&g.panels, o->groups, tensor_span(out, 0, out->rank - 1));
   call->scratch_bytes = s->copy_at =
       round_up(g.panels.depth * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
-  call->thread_scratch_bytes = FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES +
-                               (s->split.most_rows + INT8_TILE_ROWS) * sizeof(uint8_t *);
   if (s->copies) TRY(bind_copy(call, s, o));
   s->origins = s->source;
   s->origins.rank = last;
@@ -80,8 +78,35 @@ static weft_status bind(step_call *call) {
   return WEFT_OK;
 }
 
-static void copy_lines(void *context, int64_t begin, int64_t end, int thread) {
-  const step_call *call = context;
+/* In bytes, from one line of the copy to the next. */
+static int64_t line_pitch(const gemm_state *s) {
+  return s->source.strides[s->source.rank - 3];
+}
+
+/* The lines of the copy that so many lines of the output read. */
+static int64_t copied_lines(const step_call *call, int64_t lines) {
+  const tensor *filter = &((const int8_step *)call->step->compiled)->product.filter;
+  const band_reach reach = product_window_reach(call->step, filter->shape[FILTER_HEIGHT], 0);
+  return lines_read(&reach, lines);
+}
+
+/* A thread's scratch has int8_finish's, the sums, and the rows' addresses. A line that is being
+ * widened lies over those. */
+static size_t size_scratch(step_call *call, int64_t rows) {
+  gemm_state *s = call->state;
+  int64_t bytes = FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES +
+                  (rows + INT8_TILE_ROWS) * (int64_t)sizeof(uint8_t *);
+  if (!s->copies) return (size_t)bytes;
+  bytes = round_up(max_i64(bytes, line_pitch(s)), MEMORY_ALIGNMENT);
+  if (!s->product.in_bands) return (size_t)bytes;
+  s->copy_at = (size_t)bytes;
+  const int64_t *size = call->outputs[0].shape,
+                lines = min_i64(ceil_div(rows, size[2]) + 1, size[1]);
+  return (size_t)(bytes + copied_lines(call, lines) * line_pitch(s));
+}
+
+/* Writes lines `begin` to `end` - 1 of the padded copy, from `copy` on. */
+static void copy_lines(const step_call *call, int64_t begin, int64_t end, char *copy, int thread) {
   const gemm_state *s = call->state;
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const int8_product *p = &((const int8_step *)call->step->compiled)->product;
@@ -96,16 +121,16 @@ static void copy_lines(void *context, int64_t begin, int64_t end, int thread) {
     pixels = 1;
   }
   for (int64_t line = begin; line < end; line++) {
-    void *to = (char *)s->source.data + line * pitch;
+    void *to = copy + (line - begin) * pitch;
     uint8_t *bytes = count == pitch ? to : step_thread_scratch(call, thread);
     memset(bytes, s->quantization.zero, (size_t)count);
     int64_t y = line % height - padding[0];
     if (y >= 0 && y < in->shape[last - 2] && in->shape[last - 1] > 0) {
       int64_t at = tensor_offset(in, 0, last - 2, line / height) + y * in->strides[last - 2];
-      kernels->copy->block(
-          &(raw_plane){(char *)bytes + padding[2] * channels, channels, 1},
-          &(raw_plane){(char *)in->data + at, in->strides[last - 1], in->strides[last]}, pixels,
-          run, 1);
+      kernels->copy->block(&(raw_plane){(char *)bytes + padding[2] * channels, channels, 1},
+                           &(raw_plane){(char *)call->inputs[PRODUCT_INPUT].data + at,
+                                        in->strides[last - 1], in->strides[last]},
+                           pixels, run, 1);
     }
     if (count != pitch) {
       kernels->bytes->widen(to, bytes, count, s->flip);
@@ -115,23 +140,46 @@ static void copy_lines(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
-static void point_at_rows(const gemm_state *s, const uint8_t *start, int64_t first, int64_t count,
-                          const uint8_t **a) {
+static void copy_range(void *context, int64_t begin, int64_t end, int thread) {
+  const step_call *call = context;
+  const gemm_state *s = call->state;
+  copy_lines(call, begin, end, (char *)call->scratch + s->copy_at + begin * line_pitch(s), thread);
+}
+
+/* Where the image that the kernel reads starts, or would if it were whole. */
+static uintptr_t source_of(const step_call *call, const product_block *block) {
+  const gemm_state *s = call->state;
+  if (!s->copies) return (uintptr_t)call->inputs[PRODUCT_INPUT].data;
+  if (!s->product.in_bands) return (uintptr_t)call->scratch + s->copy_at;
+  const int64_t *size = call->outputs[0].shape, line = block->row / size[2];
+  const int64_t lines = (block->row + block->rows - 1) / size[2] - line + 1;
+  const int64_t stride = ((const conv_options *)call->options)->strides.items[0];
+  const int64_t first = line / size[1] * s->source.shape[1] + line % size[1] * stride;
+  char *copy = (char *)step_thread_scratch(call, block->thread) + s->copy_at;
+  copy_lines(call, first, first + copied_lines(call, lines), copy, block->thread);
+  return (uintptr_t)copy - (uintptr_t)(first * line_pitch(s));
+}
+
+static const uint8_t **row_addresses(const step_call *call, int thread) {
+  return (const uint8_t **)((char *)int8_sums(call, thread) + FINISH_TILE_BYTES);
+}
+
+static void point_at_rows(const step_call *call, const product_block *block) {
+  const gemm_state *s = call->state;
+  const tensor *filter = &((const int8_step *)call->step->compiled)->product.filter;
+  const int64_t first = block->row, count = block->rows;
+  const uintptr_t start = source_of(call, block) +
+                          block->batch * filter->shape[FILTER_CHANNELS] * s->packing.element_size;
+  const uint8_t **a = row_addresses(call, block->thread);
   const tensor *t = &s->origins;
   int64_t width = t->shape[t->rank - 1], stride = t->strides[t->rank - 1];
   for (int64_t done = 0, x = first % width; done < count; x = 0) {
-    const uint8_t *row = start + tensor_offset(t, 0, t->rank, first + done);
+    const uint8_t *row = (const uint8_t *)(start + tensor_offset(t, 0, t->rank, first + done));
     const int64_t end = min_i64(count, done + width - x);
     for (int64_t at = 0; done < end; at += stride) a[done++] = row + at;
   }
   int8_repeat_last_row(a, count);
 }
-
-/* A task's rows, and the group whose weights they meet. */
-typedef struct {
-  const uint8_t *const *a;
-  int64_t first, count, group;
-} row_block;
 
 /* The input's zero point, as the kernel reads it. */
 static uint32_t kernel_zero(const gemm_state *s) {
@@ -139,67 +187,61 @@ static uint32_t kernel_zero(const gemm_state *s) {
   return (uint32_t)(s->quantization.zero + flipped);
 }
 
-static void run_panel(const step_call *call, const row_block *rows, int64_t panel, int thread) {
+static void run_panel(const step_call *call, const product_block *block, int64_t panel) {
   const gemm_state *s = call->state;
   const int8_step *q = call->step->compiled;
   const struct int8_gemm_kernels *kernels = cpu_kernels_of(call->step->device)->int8_gemm;
   const packing *g = &s->packing;
   const weight_layout *w = &g->panels;
-  const packed_columns columns = packing_columns(call->step, g);
-  const int64_t place = rows->group * w->padded_columns + panel * w->width;
+  const packed_columns columns = int8_columns(call->step);
+  const int32_t *weight_sums = q->packed;
+  const int64_t place = block->batch * w->padded_columns + panel * w->width;
   const int64_t width = weights_panel_width(w, panel);
   const uint32_t zero = kernel_zero(s);
   int32_t initial[INT8_MOST_COLUMNS];
   for (int64_t i = 0; i < width; i++) {
-    initial[i] = (int32_t)(columns.offsets[place + i] - zero * columns.weight_sums[place + i]);
+    initial[i] = (int32_t)(columns.offsets[place + i] - zero * weight_sums[place + i]);
   }
-  int8_panel p = {.a = rows->a,
+  int8_panel p = {.a = row_addresses(call, block->thread),
                   .places = call->scratch,
                   .units = w->depth,
-                  .b = packing_panel(&columns, g, rows->group, panel),
+                  .b = (const char *)q->packed + packing_panel_offset(q, g, block->batch, panel),
                   .initial = initial,
-                  .sums = int8_sums(call, thread)};
+                  .sums = int8_sums(call, block->thread)};
   /* While this panel's tiles run, they fetch the next one, which is about as large, between them.
    */
   int64_t used = w->depth * width * UNIT_BYTES;
-  if (q->form == UNIT_GUARDED_QUADS && rows->count > 1) {
+  if (q->form == UNIT_GUARDED_QUADS && block->rows > 1) {
     used += ((const int8_guard *)(p.b + used))->bytes;
   }
   p.prefetch = (uintptr_t)p.b + g->panel_bytes;
-  p.prefetch_step = int8_prefetch_step(used, w->depth, rows->count);
-  sum_tile tile = int8_tile(&columns, w, rows->group, panel, s->quantization.scale);
+  p.prefetch_step = int8_prefetch_step(used, w->depth, block->rows);
+  sum_tile tile = int8_tile(&columns, w, block->batch, panel, s->quantization.scale);
   tile.sums = p.sums;
-  tile.row = rows->first;
+  tile.row = block->row;
   const int64_t chunk = INT8_MOST_COLUMNS / width * FINISH_ROWS;
-  for (int64_t left = rows->count; left > 0; left -= chunk, p.a += p.rows, tile.row += p.rows) {
+  for (int64_t left = block->rows; left > 0; left -= chunk, p.a += p.rows, tile.row += p.rows) {
     tile.rows = p.rows = min_i64(chunk, left);
     kernels->panels[q->form][width / w->lanes - 1](&p);
-    int8_finish(call, &tile, thread);
+    int8_finish(call, &tile, block->thread);
     p.prefetch += chunk / INT8_TILE_ROWS * w->depth * p.prefetch_step;
   }
 }
 
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
-  const gemm_state *s = call->state;
-  const int8_step *q = call->step->compiled;
-  const uint8_t **a = (const uint8_t **)((char *)int8_sums(call, thread) + FINISH_TILE_BYTES);
-  gemm_block block;
-  const gemm_origin origin = gemm_split_task(&s->split, task, &block);
-  row_block rows = {a, .group = origin.batch, .first = origin.row, .count = block.rows};
-  int64_t group_bytes = q->product.filter.shape[FILTER_CHANNELS] * s->packing.element_size;
-  point_at_rows(s, (const uint8_t *)s->source.data + rows.group * group_bytes, rows.first,
-                rows.count, a);
-  for (int64_t panel = block.first_panel; panel < block.end_panel; panel++) {
-    run_panel(call, &rows, panel, thread);
+static void multiply(const step_call *call, const product_block *block) {
+  for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
+    run_panel(call, block, panel);
   }
-  const weight_layout *w = &s->packing.panels;
-  int64_t first = block.first_panel * w->width;
-  int8_look_up(call, rows.first, rows.count, rows.group * w->columns + first,
-               min_i64(block.end_panel * w->width, w->columns) - first);
 }
 
-static weft_status run(step_call *call) {
+static void look_up(const step_call *call, const product_block *block) {
+  const weight_layout *w = &((const gemm_state *)call->state)->packing.panels;
+  const int64_t first = block->first_panel * w->width;
+  int8_look_up(call, block->row, block->rows, block->batch * w->columns + first,
+               min_i64(block->end_panel * w->width, w->columns) - first);
+}
+
+static void start(step_call *call) {
   gemm_state *s = call->state;
   const int8_product *p = &((const int8_step *)call->step->compiled)->product;
   const dim *dilations = product_window(p, call->options)->dilations.items;
@@ -211,18 +253,14 @@ static weft_status run(step_call *call) {
     int8_place_units(places + i * s->packing.units, start, s->packing.units);
   }
   s->quantization = int8_input(call);
-  s->source.data = s->input.data = call->inputs[PRODUCT_INPUT].data;
-  if (s->copies) {
-    s->source.data = (char *)call->scratch + s->copy_at;
-    cpu_for_ranges(call, tensor_span(&s->source, 0, last - 1),
-                   60 + (double)s->source.strides[last - 2] / 8, copy_lines, call);
-  }
-  team_run(call->threads, s->split.tasks, run_task, call);
-  return WEFT_OK;
+  if (!s->copies || s->product.in_bands) return;
+  cpu_for_ranges(call, tensor_span(&s->source, 0, last - 1), 60 + (double)line_pitch(s) / 8,
+                 copy_range, call);
 }
 
-const step_kind int8_gemm_kind = {.name = "integer gemm",
-                                  .state_size = sizeof(gemm_state),
-                                  .bind = bind,
-                                  .run = run,
-                                  .pack = packing_fill};
+static const step_joining joining = {int8_reach, PRODUCT_BANDS,
+                                     .spaces_pixels = int8_spaces_pixels};
+
+const int8_method int8_gemm_method = {{PRODUCT_KIND("integer gemm", gemm_state, &joining), measure,
+                                       size_scratch, start, point_at_rows, multiply, look_up},
+                                      packing_request};

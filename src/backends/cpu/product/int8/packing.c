@@ -53,11 +53,6 @@ packing packing_of(const step *s) {
   return g;
 }
 
-packed_columns packing_columns(const step *s, const packing *g) {
-  const int8_step *q = s->compiled;
-  return int8_columns(s, q->product.filter.shape[FILTER_GROUPS], g->panels.padded_columns);
-}
-
 static void byte_range(const cpu_kernels *kernels, const value *v, int *out_least, int *out_most) {
   tensor t = value_tensor(v);
   kernels->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
@@ -97,16 +92,6 @@ static void choose_form(const cpu_kernels *kernels, int8_step *q) {
 
 static int64_t panels_in_part(const weight_layout *w) {
   return ceil_div(PART_UNITS, w->depth * w->width);
-}
-
-void int8_gemm_plan(step *s) {
-  int8_step *q = s->compiled;
-  choose_form(cpu_kernels_of(s->device), q);
-  packing g = packing_of(s);
-  int64_t groups = q->product.filter.shape[FILTER_GROUPS], panels = groups * g.panels.panels;
-  s->packed_bytes =
-      int8_columns_bytes(groups, g.panels.padded_columns) + (size_t)(panels * g.panel_bytes);
-  s->pack_parts = (int)ceil_div(panels, panels_in_part(&g.panels));
 }
 
 /* `count` weights that are `stride` apart, each less `zero` and cut to `bits`, from the lowest bits
@@ -150,16 +135,16 @@ __attribute__((always_inline)) static inline uint32_t pack_segment(const tensor 
   return sum;
 }
 
-static void fill_panel(const step *s, const packing *g, int64_t group, int64_t panel) {
+static void fill_panel(const step *s, const packing *g, int64_t group, int64_t panel,
+                       void *packed) {
   const int8_step *q = s->compiled;
   const tensor *filter = &q->product.filter;
   const weight_layout *w = &g->panels;
-  const packed_columns columns = packing_columns(s, g);
   const int64_t width = weights_panel_width(w, panel), first = panel * w->width;
-  char *start = packing_panel(&columns, g, group, panel);
+  char *start = (char *)packed + packing_panel_offset(q, g, group, panel);
   for (int64_t column = first; column < min_i64(first + width, w->columns); column++) {
     int64_t channel = group * w->columns + column, place = group * w->padded_columns + column;
-    int32_t zero = int8_pack_column(s, &columns, place, channel);
+    int32_t zero = int8_weight_zero(&q->product, channel);
     uint32_t *to = (uint32_t *)start + (column - first), sum = 0;
     for (int64_t segment = 0; segment < g->segments; segment++, to += g->units * width) {
       int64_t tap = (channel * g->segments + segment) * g->taps;
@@ -168,7 +153,7 @@ static void fill_panel(const step *s, const packing *g, int64_t group, int64_t p
       sum += g->element_size == 1 ? pack_segment(filter, from, g->taps, zero, 8, to, width)
                                   : pack_segment(filter, from, g->taps, zero, 16, to, width);
     }
-    columns.weight_sums[place] = (int32_t)sum;
+    ((int32_t *)packed)[place] = (int32_t)sum;
   }
   if (q->form != UNIT_GUARDED_QUADS) return;
   cpu_kernels_of(s->device)->int8_guard->add(start, w->depth, (int)(width / w->lanes),
@@ -176,12 +161,26 @@ static void fill_panel(const step *s, const packing *g, int64_t group, int64_t p
                                              g->panel_bytes - w->depth * width * UNIT_BYTES);
 }
 
-void packing_fill(const step *s, int part) {
+static void pack(const void *context, int64_t part, void *packed) {
+  const step *s = context;
   const int8_product *p = &((const int8_step *)s->compiled)->product;
   const packing g = packing_of(s);
   const int64_t panels = g.panels.panels, total = p->filter.shape[FILTER_GROUPS] * panels;
   const int64_t first = part * panels_in_part(&g.panels);
   const int64_t end = min_i64(first + panels_in_part(&g.panels), total);
-  for (int64_t i = first; i < end; i++) fill_panel(s, &g, i / panels, i % panels);
+  for (int64_t i = first; i < end; i++) fill_panel(s, &g, i / panels, i % panels, packed);
   if (end == total) constant_evict(p->weights);
+}
+
+void packing_request(lowering *l, step *s) {
+  int8_step *q = s->compiled;
+  choose_form(cpu_kernels_of(s->device), q);
+  const packing g = packing_of(s);
+  q->groups = q->product.filter.shape[FILTER_GROUPS];
+  q->padded_columns = g.panels.padded_columns;
+  int8_request_weights(
+      l, s, q->groups, q->padded_columns,
+      (weight_request){(size_t)packing_panel_offset(q, &g, q->groups, 0),
+                       ceil_div(q->groups * g.panels.panels, panels_in_part(&g.panels)), pack,
+                       .method = "int8 panels", .settings = INTS(q->form, g.taps)});
 }

@@ -1,4 +1,4 @@
-/* How the weights of an integer product are laid out for kernels/int8_gemm.h. */
+/* How the weights of an int8 product are laid out for kernels/int8_gemm.h. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_INT8_PACKING_H
 #define WEFT_BACKENDS_CPU_PRODUCT_INT8_PACKING_H
 
@@ -22,15 +22,16 @@ sum_tile int8_tile(const packed_columns *columns, const weight_layout *w, int64_
                    int64_t panel, float input_scale);
 
 packing packing_of(const step *s);
-packed_columns packing_columns(const step *s, const packing *g);
-
-static inline char *packing_panel(const packed_columns *columns, const packing *g, int64_t group,
-                                  int64_t panel) {
-  return (char *)columns->weights + (group * g->panels.panels + panel) * g->panel_bytes;
+/* The packed weights are each column's sum, padded as in packed_columns, and then the panels. */
+static inline int64_t packing_panel_offset(const int8_step *q, const packing *g, int64_t group,
+                                           int64_t panel) {
+  const int64_t sums =
+      round_up(q->groups * q->padded_columns * (int64_t)sizeof(int32_t), MEMORY_ALIGNMENT);
+  return sums + (group * g->panels.panels + panel) * g->panel_bytes;
 }
 
-/* A step kind's `pack`. */
-void packing_fill(const step *s, int part);
+/* Chooses the form of the units, and asks for the weights in it. */
+void packing_request(lowering *l, step *s);
 
 /* A convolution's options; for a matmul, those of a pointwise one. */
 const conv_options *product_window(const int8_product *p, const void *options);

@@ -2,17 +2,13 @@
 
 #include "backends/cpu/kernels/copy.h"
 
-enum { COLUMN_TABLES = 4 };
+enum { COLUMN_TABLES = 3 };
 
-size_t int8_columns_bytes(int64_t groups, int64_t padded) {
-  return (size_t)(COLUMN_TABLES * groups * padded) * sizeof(float);
-}
-
-packed_columns int8_columns(const step *s, int64_t groups, int64_t padded) {
-  int64_t count = groups * padded;
-  int32_t *integers = s->packed;
-  float *reals = (float *)(integers + 2 * count);
-  return (packed_columns){integers, integers + count, reals, reals + count, reals + 2 * count};
+packed_columns int8_columns(const step *s) {
+  const int8_step *q = s->compiled;
+  const int64_t count = q->groups * q->padded_columns;
+  const float *reals = (const float *)q->columns + count;
+  return (packed_columns){q->columns, reals, reals + count};
 }
 
 static double channel_element(const value *v, int64_t channel, double if_absent) {
@@ -25,19 +21,58 @@ int32_t int8_weight_zero(const int8_product *p, int64_t channel) {
   return (int32_t)channel_element(p->zeros, channel, 0);
 }
 
-int32_t int8_pack_column(const step *s, const packed_columns *columns, int64_t place,
-                         int64_t channel) {
-  const int8_step *q = s->compiled;
-  columns->offsets[place] = (int32_t)channel_element(q->product.offsets, channel, 0);
-  columns->scales[place] = (float)channel_element(q->product.scales, channel, 1);
-  columns->bias[place] = (float)channel_element(q->epilogue.bias, channel, 0);
-  return int8_weight_zero(&q->product, channel);
+int32_t int8_offset(const int8_product *p, int64_t channel) {
+  return (int32_t)channel_element(p->offsets, channel, 0);
 }
 
-void constant_evict(const value *v) {
-  if (!v) return;
-  tensor whole = value_tensor(v);
-  value_evict(v, whole.data, tensor_bytes(&whole));
+static void pack_columns(const void *context, int64_t part, void *packed) {
+  (void)part;
+  const int8_step *q = ((const step *)context)->compiled;
+  const int64_t count = q->groups * q->padded_columns;
+  const int64_t channels = tensor_span(&q->product.filter, 0, FILTER_HEIGHT);
+  const int64_t in_group = channels / q->groups;
+  int32_t *offsets = packed;
+  float *scales = (float *)packed + count, *bias = scales + count;
+  for (int64_t channel = 0; channel < channels; channel++) {
+    const int64_t place = channel / in_group * q->padded_columns + channel % in_group;
+    offsets[place] = int8_offset(&q->product, channel);
+    scales[place] = (float)channel_element(q->product.scales, channel, 1);
+    bias[place] = (float)channel_element(q->epilogue.bias, channel, 0);
+  }
+}
+
+void int8_request_weights(lowering *l, step *s, int64_t groups, int64_t padded,
+                          weight_request request) {
+  int8_step *q = s->compiled;
+  q->groups = groups;
+  q->padded_columns = padded;
+  q->packed_bytes = request.bytes;
+  request.context = s;
+  request.out_packed = &q->packed;
+  request.sources[0] = q->product.weights;
+  request.sources[1] = q->product.zeros;
+  request.region = &q->product.filter;
+  cpu_request_weights(l, &request);
+  cpu_request_weights(
+      l, &(weight_request){(size_t)(COLUMN_TABLES * groups * padded) * sizeof(float), 1,
+                           pack_columns, s, &q->columns});
+}
+
+bool int8_reach(const step *s, band_reach *out_reach) {
+  const int8_step *q = s->compiled;
+  if (!is_convolution(&q->product)) return false;
+  *out_reach = product_window_reach(s, q->product.filter.shape[FILTER_HEIGHT], q->packed_bytes);
+  return true;
+}
+
+/* The kernel that adds other bytes takes them to lie as its output does. */
+bool int8_spaces_pixels(const step *s) {
+  return ((const int8_step *)s->compiled)->addend < 0;
+}
+
+/* The elements from one row of the output to the next. */
+static int64_t row_pitch(const tensor *out) {
+  return out->strides[out->rank - 2];
 }
 
 affine int8_input(const step_call *call) {
@@ -87,10 +122,10 @@ static void finish_bytes(const step_call *call, const sum_tile *tile, row_transf
 void int8_finish(const step_call *call, const sum_tile *tile, int thread) {
   const int8_step *q = call->step->compiled;
   const tensor *out = &call->outputs[0];
-  int64_t channels = out->shape[out->rank - 1], size = q->quantizes ? 1 : sizeof(float);
-  row_transfer t = {tile->sums,   (char *)out->data + (tile->row * channels + tile->column) * size,
+  int64_t pitch = row_pitch(out), size = q->quantizes ? 1 : sizeof(float);
+  row_transfer t = {tile->sums,   (char *)out->data + (tile->row * pitch + tile->column) * size,
                     tile->rows,   tile->columns,
-                    tile->stride, channels};
+                    tile->stride, pitch};
   rescaling how = {tile->real_sums,
                    tile->scales,
                    tile->bias,
@@ -106,7 +141,7 @@ void int8_finish(const step_call *call, const sum_tile *tile, int thread) {
     epilogue_finish(call, tile->row, tile->rows, tile->column, tile->columns, scratch);
   } else {
     cpu_kernels_of(call->step->device)
-        ->copy->block(&(raw_plane){t.to, channels, 1},
+        ->copy->block(&(raw_plane){t.to, pitch, 1},
                       &(raw_plane){(char *)tile->sums, tile->stride, 1}, t.rows, t.columns,
                       (int)size);
   }
@@ -117,9 +152,9 @@ void int8_look_up(const step_call *call, int64_t row, int64_t rows, int64_t colu
   const int8_step *q = call->step->compiled;
   if (!q->looks_up) return;
   const tensor *out = &call->outputs[0];
-  const int64_t channels = out->shape[out->rank - 1];
-  uint8_t *bytes = (uint8_t *)out->data + row * channels + column;
-  row_transfer t = {bytes, bytes, rows, columns, channels, channels};
-  if (columns == channels) t = (row_transfer){bytes, bytes, 1, rows * columns};
+  const int64_t pitch = row_pitch(out);
+  uint8_t *bytes = (uint8_t *)out->data + row * pitch + column;
+  row_transfer t = {bytes, bytes, rows, columns, pitch, pitch};
+  if (columns == pitch) t = (row_transfer){bytes, bytes, 1, rows * columns};
   cpu_kernels_of(call->step->device)->bytes->look_up(&t, q->table);
 }

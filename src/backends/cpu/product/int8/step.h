@@ -1,9 +1,10 @@
-/* What the steps for integer products share: their operands, and what becomes of their sums. */
+/* What the int8 methods share: their operands, and what becomes of their sums. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_INT8_STEP_H
 #define WEFT_BACKENDS_CPU_PRODUCT_INT8_STEP_H
 
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/kernels/int8_gemm.h"
+#include "backends/cpu/product/driver.h"
 #include "backends/cpu/product/epilogue.h"
 #include "backends/cpu/product/int8/match.h"
 
@@ -36,29 +37,28 @@ typedef struct {
   bool looks_up;
   uint8_t table[BYTE_VALUES];
   unit_form form;
-  bool small_weights; /* none is larger than SMALL_WEIGHT */
+  bool small_weights;             /* none is larger than SMALL_WEIGHT */
+  int64_t groups, padded_columns; /* as the method sees the weights */
+  const void *columns, *packed; /* the layer's own numbers, and its weights in the method's form */
+  size_t packed_bytes;
 } int8_step;
 
-/* For each column, padded to whole vectors. A step's packed data has these, then its weights. */
+/* A layer's own numbers for each column of each group, padded to whole vectors. */
 typedef struct {
-  int32_t *offsets, *weight_sums;
-  float *scales, *bias;
-  void *weights;
+  const int32_t *offsets;
+  const float *scales, *bias;
 } packed_columns;
 
-/* Each of `groups` has `padded` columns. */
-size_t int8_columns_bytes(int64_t groups, int64_t padded);
-packed_columns int8_columns(const step *s, int64_t groups, int64_t padded);
+packed_columns int8_columns(const step *s);
+
+/* Asks the store for those and for the weights, which are `groups` matrices of `padded` columns.
+ * `request` has all but its context, which is the step, its place, its region and its first two
+ * sources. */
+void int8_request_weights(lowering *l, step *s, int64_t groups, int64_t padded,
+                          weight_request request);
 
 int32_t int8_weight_zero(const int8_product *p, int64_t channel);
-
-/* Fills all but the weights and their sums at `place`, for output channel `channel`. Gives the
- * channel's zero point. */
-int32_t int8_pack_column(const step *s, const packed_columns *columns, int64_t place,
-                         int64_t channel);
-
-/* Takes a constant, which may be NULL, out of resident memory if it is mapped. */
-void constant_evict(const value *v);
+int32_t int8_offset(const int8_product *p, int64_t channel);
 
 affine int8_input(const step_call *call);
 
@@ -77,11 +77,17 @@ void int8_finish(const step_call *call, const sum_tile *tile, int thread);
 void int8_look_up(const step_call *call, int64_t row, int64_t rows, int64_t column,
                   int64_t columns);
 
-/* Each kind's `plan` sets the sizes of what it packs. */
-extern const step_kind int8_gemm_kind, int8_depthwise_kind, int8_winograd_kind;
-void int8_gemm_plan(step *s);
-void int8_depthwise_plan(step *s);
-void int8_winograd_plan(step *s);
+/* The first functions of the methods' step_joining. */
+bool int8_reach(const step *s, band_reach *out_reach);
+bool int8_spaces_pixels(const step *s);
+
+/* A product_method, and how it asks for its weights once the step has its int8_step. */
+typedef struct {
+  product_method base;
+  void (*request_weights)(lowering *l, step *s);
+} int8_method;
+
+extern const int8_method int8_gemm_method, int8_depthwise_method, int8_winograd_method;
 bool int8_is_depthwise(const int8_product *p);
 bool int8_is_winograd(const cpu_kernels *kernels, const int8_product *p);
 

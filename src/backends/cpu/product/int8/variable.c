@@ -51,73 +51,100 @@ static int64_t depth_of(const step_call *call) {
   return call->inputs[LEFT].shape[call->inputs[LEFT].rank - 1];
 }
 
-/* A thread's scratch has the sums, a panel of the right operand, and a block of the left. */
-static weft_status bind(step_call *call) {
-  int64_t units = ceil_div(depth_of(call), 2);
-  call->thread_scratch_bytes =
-      (size_t)(BLOCK_ROWS * INT8_MOST_COLUMNS + (INT8_MOST_COLUMNS + BLOCK_ROWS) * units) *
-      UNIT_BYTES;
-  call->scratch_bytes = (size_t)units * sizeof(int64_t);
-  call->flops = 2.0 * (double)tensor_count(call->outputs) * (double)depth_of(call);
+static int64_t units_of(const step_call *call) {
+  return ceil_div(depth_of(call), 2);
+}
+
+static int64_t panel_width(const step_call *call) {
+  const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
+  return (int64_t)kernels->int8_gemm->vectors * kernels->lanes;
+}
+
+static weft_status measure(step_call *call, product_work *out_work) {
+  const tensor *out = call->outputs;
+  const double depth = (double)depth_of(call), width = (double)panel_width(call);
+  *out_work = (product_work){tensor_span(out, 0, out->rank - 2),
+                             out->shape[out->rank - 2],
+                             ceil_div(out->shape[out->rank - 1], panel_width(call)),
+                             BLOCK_ROWS,
+                             (depth + 8) * width / 32,
+                             .row_cycles = depth,
+                             .panel_cycles = depth * width};
+  call->scratch_bytes = (size_t)units_of(call) * sizeof(int64_t);
+  call->flops = 2.0 * (double)tensor_count(out) * depth;
   return WEFT_OK;
 }
 
-static void multiply_block(const step_call *call, int64_t batch, int64_t first_row, int32_t *sums) {
+/* A thread's scratch has the sums, a panel of the right operand, and a block of the left. */
+static size_t size_scratch(step_call *call, int64_t rows) {
+  return (size_t)(BLOCK_ROWS * INT8_MOST_COLUMNS + (INT8_MOST_COLUMNS + rows) * units_of(call)) *
+         UNIT_BYTES;
+}
+
+static int16_t *wide_panel(const step_call *call, int thread) {
+  return (int16_t *)((int32_t *)step_thread_scratch(call, thread) + BLOCK_ROWS * INT8_MOST_COLUMNS);
+}
+
+static int16_t *wide_row(const step_call *call, int thread, int64_t row) {
+  return wide_panel(call, thread) + 2 * units_of(call) * (INT8_MOST_COLUMNS + row);
+}
+
+static void start(step_call *call) {
+  int8_place_units(call->scratch, 0, units_of(call));
+}
+
+static void widen_rows(const step_call *call, const product_block *block) {
+  if (depth_of(call) == 0) return;
+  const operand left = operand_of(call, LEFT, block->batch);
+  for (int64_t i = 0; i < block->rows; i++) {
+    widen_line(&left, block->row + i, depth_of(call), wide_row(call, block->thread, i), 2);
+  }
+}
+
+static void multiply(const step_call *call, const product_block *block) {
   static const int32_t zeros[INT8_MOST_COLUMNS];
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const tensor *out = call->outputs;
   const int64_t height = out->shape[out->rank - 2], columns = out->shape[out->rank - 1];
-  const int64_t rows = min_i64(BLOCK_ROWS, height - first_row), depth = depth_of(call);
-  const int64_t units = ceil_div(depth, 2), widest = kernels->int8_gemm->vectors * kernels->lanes;
-  int16_t *panel = (int16_t *)(sums + BLOCK_ROWS * INT8_MOST_COLUMNS);
-  int16_t *block = panel + 2 * units * INT8_MOST_COLUMNS;
-  operand left = operand_of(call, LEFT, batch), right = operand_of(call, RIGHT, batch);
-  const uint8_t *a[BLOCK_ROWS + INT8_TILE_ROWS];
-  for (int64_t i = 0; i < rows; i++) {
-    widen_line(&left, first_row + i, depth, block + 2 * units * i, 2);
-    a[i] = (const uint8_t *)(block + 2 * units * i);
+  const int64_t rows = block->rows, depth = depth_of(call), widest = panel_width(call);
+  int32_t *result = (int32_t *)out->data + (block->batch * height + block->row) * columns;
+  if (depth == 0) {
+    if (block->first_panel == 0) memset(result, 0, (size_t)(rows * columns) * sizeof *result);
+    return;
   }
+  int32_t *sums = step_thread_scratch(call, block->thread);
+  int16_t *panel = wide_panel(call, block->thread);
+  const operand right = operand_of(call, RIGHT, block->batch);
+  const uint8_t *a[BLOCK_ROWS + INT8_TILE_ROWS];
+  for (int64_t i = 0; i < rows; i++) a[i] = (const uint8_t *)wide_row(call, block->thread, i);
   int8_repeat_last_row(a, rows);
-  int32_t *result = (int32_t *)out->data + (batch * height + first_row) * columns;
-  for (int64_t column = 0; column < columns; column += widest) {
-    int64_t count = min_i64(widest, columns - column), width = round_up(count, kernels->lanes);
-    for (int64_t i = 0; i < count; i++)
+  for (int64_t column = block->first_panel * widest; column < block->end_panel * widest;
+       column += widest) {
+    const int64_t count = min_i64(widest, columns - column),
+                  width = round_up(count, kernels->lanes);
+    for (int64_t i = 0; i < count; i++) {
       widen_line(&right, column + i, depth, panel + 2 * i, 2 * width);
-    kernels->int8_gemm->panels[UNIT_PAIRS][width / kernels->lanes - 1](&(int8_panel){
-        a, rows, call->scratch, units, (const char *)panel, zeros, sums, (uintptr_t)panel});
+    }
+    kernels->int8_gemm->panels[UNIT_PAIRS][width / kernels->lanes - 1](
+        &(int8_panel){a, rows, call->scratch, units_of(call), (const char *)panel, zeros, sums,
+                      (uintptr_t)panel});
     kernels->copy->block(&(raw_plane){(char *)(result + column), columns, 1},
                          &(raw_plane){(char *)sums, width, 1}, rows, count, sizeof *sums);
   }
 }
 
-static void multiply_blocks(void *context, int64_t begin, int64_t end, int thread) {
-  const step_call *call = context;
-  int64_t blocks = ceil_div(call->outputs->shape[call->outputs->rank - 2], BLOCK_ROWS);
-  for (int64_t i = begin; i < end; i++) {
-    multiply_block(call, i / blocks, i % blocks * BLOCK_ROWS, step_thread_scratch(call, thread));
-  }
-}
-
-static weft_status run(step_call *call) {
-  const tensor *out = call->outputs;
-  int64_t blocks =
-      tensor_span(out, 0, out->rank - 2) * ceil_div(out->shape[out->rank - 2], BLOCK_ROWS);
-  if (depth_of(call) == 0) {
-    memset(out->data, 0, tensor_bytes(out));
-  } else {
-    int8_place_units(call->scratch, 0, ceil_div(depth_of(call), 2));
-    cpu_for_ranges(call, blocks, call->flops / 16 / (double)blocks, multiply_blocks, call);
-  }
-  return WEFT_OK;
-}
-
-static const step_kind variable_kind = {.name = "integer matmul", .bind = bind, .run = run};
+static const product_method method = {PRODUCT_KIND("integer matmul", product_state, NULL),
+                                      measure,
+                                      size_scratch,
+                                      start,
+                                      widen_rows,
+                                      multiply};
 
 bool cpu_lower_int8_matmul(lowering *l, const node *n) {
   if (n->op != OP_MATMUL_INTEGER || type_bits(n->inputs.items[LEFT]->type) != 8 ||
       type_bits(n->inputs.items[RIGHT]->type) != 8) {
     return false;
   }
-  typed_map_add_step(l, &variable_kind, n, 0);
+  typed_map_add_step(l, &method.kind, n, 0);
   return true;
 }

@@ -97,27 +97,17 @@ static weight_layout layout_of(const step *s) {
                         size[FILTER_COLUMNS]);
 }
 
-static int16_t *panel_of(const step *s, const weight_layout *w, int64_t panel) {
-  return (int16_t *)int8_columns(s, 1, w->padded_columns).weights +
-         2 * TILE_POINTS * weights_panel_offset(w, panel);
+/* In 16-bit numbers. */
+static int64_t panel_offset(const weight_layout *w, int64_t panel) {
+  return 2 * TILE_POINTS * weights_panel_offset(w, panel);
 }
 
-void int8_winograd_plan(step *s) {
-  weight_layout w = layout_of(s);
-  s->packed_bytes = int8_columns_bytes(1, w.padded_columns) +
-                    (size_t)(TILE_POINTS * w.padded_columns * w.depth * UNIT_BYTES);
-  s->pack_parts = (int)w.panels;
-}
-
-static void pack(const step *s, int panel) {
+static void pack(const void *context, int64_t panel, void *packed) {
+  const step *s = context;
   const int8_product *p = product_of(s);
   const weight_layout w = layout_of(s);
-  const packed_columns columns = int8_columns(s, 1, w.padded_columns);
   const int64_t width = weights_panel_width(&w, panel), channels = p->filter.shape[FILTER_CHANNELS];
   const int64_t begin = panel * w.width, end = min_i64(begin + width, w.columns);
-  for (int64_t column = begin; column < end; column++) {
-    int8_pack_column(s, &columns, column, column);
-  }
   for (int64_t first = 0; first < channels; first += READ_CHANNELS) {
     const int64_t count = min_i64(READ_CHANNELS, channels - first),
                   size = round_up(count, 2) * width;
@@ -130,9 +120,17 @@ static void pack(const step *s, int panel) {
       }
     }
     cpu_kernels_of(s->device)->int8_winograd->filter(
-        taps, size, panel_of(s, &w, panel) + first * width, 2 * w.depth * width);
+        taps, size, (int16_t *)packed + panel_offset(&w, panel) + first * width,
+        2 * w.depth * width);
   }
   if (panel == w.panels - 1) constant_evict(p->weights);
+}
+
+static void request_weights(lowering *l, step *s) {
+  const weight_layout w = layout_of(s);
+  const size_t bytes = (size_t)(TILE_POINTS * weights_size(&w) * UNIT_BYTES);
+  int8_request_weights(l, s, 1, w.padded_columns,
+                       (weight_request){bytes, w.panels, pack, .method = "int8 winograd"});
 }
 
 /* ---- Running ---- */
@@ -141,8 +139,9 @@ static void pack(const step *s, int panel) {
 enum { SUMS_LINE = FINISH_TILES * TILE_OUTPUTS * INT8_MOST_COLUMNS };
 
 typedef struct {
+  product_state product;
   weight_layout layout;
-  int64_t across, down, tiles, blocks, column_blocks;
+  int64_t across, down;
   int64_t pitch, input_stride, product_stride; /* of a tile's inputs, and of the points */
   affine quantization;
 } winograd_state;
@@ -153,29 +152,37 @@ static uint8_t *padding_pixel(const step_call *call) {
                      ((const winograd_state *)call->state)->layout.depth);
 }
 
-static weft_status bind(step_call *call) {
+/* The split's rows are tiles. */
+static weft_status measure(step_call *call, product_work *out_work) {
   winograd_state *s = call->state;
   const int64_t *size = call->outputs[0].shape, channels = call->inputs[PRODUCT_INPUT].shape[3];
-  const int64_t threads = call->max_threads;
   const weight_layout w = s->layout = layout_of(call->step);
   s->down = ceil_div(size[1], TILE_OUTPUTS);
   s->across = ceil_div(size[2], TILE_OUTPUTS);
-  s->tiles = size[0] * s->down * s->across;
-  s->blocks = ceil_div(s->tiles, BLOCK_TILES);
-  if (s->blocks >= threads) s->blocks = round_up(s->blocks, threads);
-  s->column_blocks = min_i64(w.panels, ceil_div(threads, s->blocks));
-  /* Strides of an odd number of cache lines keep the points in different sets of the cache. */
-  const int64_t rows = ceil_div(s->tiles, s->blocks) + INT8_TILE_ROWS;
   s->pitch = round_up(channels, 2 * w.lanes);
-  s->input_stride = round_up(rows * s->pitch, MEMORY_ALIGNMENT) + MEMORY_ALIGNMENT / 2;
-  s->product_stride = round_up(rows * w.width, MEMORY_ALIGNMENT / 2) + MEMORY_ALIGNMENT / 4;
+  const double input_vectors = (double)(TILE_POINTS * w.depth) / (double)w.lanes;
+  const double cycles = input_vectors * (double)w.width;
+  *out_work = (product_work){1,
+                             size[0] * s->down * s->across,
+                             w.panels,
+                             BLOCK_TILES,
+                             cycles,
+                             .row_cycles = 4 * input_vectors,
+                             .panel_cycles = 4 * cycles};
   call->scratch_bytes = (size_t)(w.depth * (int64_t)sizeof(int64_t) + channels);
-  call->thread_scratch_bytes =
-      FINISH_SCRATCH_BYTES +
-      (size_t)(TILE_OUTPUTS * SUMS_LINE + TILE_POINTS * s->product_stride) * sizeof(int32_t) +
-      (size_t)(TILE_POINTS * s->input_stride) * sizeof(int16_t);
   call->flops = 2.0 * (double)tensor_count(call->outputs) * TAPS * (double)channels;
   return WEFT_OK;
+}
+
+static size_t size_scratch(step_call *call, int64_t tiles) {
+  winograd_state *s = call->state;
+  /* Strides of an odd number of cache lines keep the points in different sets of the cache. */
+  const int64_t rows = tiles + INT8_TILE_ROWS;
+  s->input_stride = round_up(rows * s->pitch, MEMORY_ALIGNMENT) + MEMORY_ALIGNMENT / 2;
+  s->product_stride = round_up(rows * s->layout.width, MEMORY_ALIGNMENT / 2) + MEMORY_ALIGNMENT / 4;
+  return FINISH_SCRATCH_BYTES +
+         (size_t)(TILE_OUTPUTS * SUMS_LINE + TILE_POINTS * s->product_stride) * sizeof(int32_t) +
+         (size_t)(TILE_POINTS * s->input_stride) * sizeof(int16_t);
 }
 
 typedef struct {
@@ -220,14 +227,16 @@ static void transform_input(const step_call *call, int64_t image, int64_t top, i
       ->int8_winograd->input(pixels, in->shape[3], s->quantization, points, s->input_stride);
 }
 
-static void multiply(const step_call *call, const tile_block *b, int64_t panel) {
+static void multiply_points(const step_call *call, const tile_block *b, int64_t panel) {
   static const int32_t zeros[INT8_MOST_COLUMNS];
   const winograd_state *s = call->state;
   const weight_layout *w = &s->layout;
   const int64_t width = weights_panel_width(w, panel), bytes = w->depth * width * UNIT_BYTES;
+  const int16_t *weights = ((const int8_step *)call->step->compiled)->packed;
   const uint8_t *a[BLOCK_TILES + INT8_TILE_ROWS];
   int8_panel p = {
-      a, b->count, call->scratch, w->depth, (const char *)panel_of(call->step, w, panel), zeros};
+      a,    b->count, call->scratch, w->depth, (const char *)(weights + panel_offset(w, panel)),
+      zeros};
   p.prefetch_step = int8_prefetch_step(bytes, w->depth, b->count);
   for (int64_t point = 0; point < TILE_POINTS; point++, p.b += bytes) {
     for (int64_t i = 0; i < b->count; i++) {
@@ -240,10 +249,10 @@ static void multiply(const step_call *call, const tile_block *b, int64_t panel) 
   }
 }
 
-static void finish(const step_call *call, const tile_block *b, int64_t panel) {
+static void finish_panel(const step_call *call, const tile_block *b, int64_t panel) {
   const winograd_state *s = call->state;
   const weight_layout *w = &s->layout;
-  const packed_columns columns = int8_columns(call->step, 1, w->padded_columns);
+  const packed_columns columns = int8_columns(call->step);
   const int64_t width = weights_panel_width(w, panel), column = panel * w->width;
   sum_tile tile = int8_tile(&columns, w, 0, panel, s->quantization.scale);
   tile_run r;
@@ -264,17 +273,18 @@ static void finish(const step_call *call, const tile_block *b, int64_t panel) {
   }
 }
 
-static void run_task(void *context, int64_t task, int thread) {
-  const step_call *call = context;
+static tile_block tiles_of(const step_call *call, const product_block *block) {
   const winograd_state *s = call->state;
-  const weight_layout *w = &s->layout;
-  const dim *padding = ((const conv_options *)call->options)->padding.items;
-  const int64_t block = task / s->column_blocks, part = task % s->column_blocks;
-  tile_block b = {cpu_task_start(s->tiles, s->blocks, block), .thread = thread};
-  b.count = cpu_task_start(s->tiles, s->blocks, block + 1) - b.first;
-  b.sums = int8_sums(call, thread);
+  tile_block b = {block->row, block->rows, int8_sums(call, block->thread), .thread = block->thread};
   b.products = b.sums + TILE_OUTPUTS * SUMS_LINE;
   b.inputs = (int16_t *)(b.products + TILE_POINTS * s->product_stride);
+  return b;
+}
+
+static void transform_tiles(const step_call *call, const product_block *block) {
+  const winograd_state *s = call->state;
+  const dim *padding = ((const conv_options *)call->options)->padding.items;
+  const tile_block b = tiles_of(call, block);
   tile_run r;
   for (int64_t done = 0; done < b.count; done += r.tiles) {
     r = run_at(call, &b, done);
@@ -283,32 +293,40 @@ static void run_task(void *context, int64_t task, int thread) {
                       b.inputs + (done + i) * s->pitch);
     }
   }
-  const int64_t first = cpu_task_start(w->panels, s->column_blocks, part);
-  const int64_t end = cpu_task_start(w->panels, s->column_blocks, part + 1);
-  for (int64_t panel = first; panel < end; panel++) {
-    multiply(call, &b, panel);
-    finish(call, &b, panel);
+}
+
+static void multiply(const step_call *call, const product_block *block) {
+  const tile_block b = tiles_of(call, block);
+  for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
+    multiply_points(call, &b, panel);
+    finish_panel(call, &b, panel);
   }
+}
+
+static void look_up(const step_call *call, const product_block *block) {
+  const weight_layout *w = &((const winograd_state *)call->state)->layout;
+  const tile_block b = tiles_of(call, block);
+  const int64_t first = block->first_panel * w->width;
+  const int64_t columns = min_i64(block->end_panel * w->width, w->columns) - first;
+  tile_run r;
   for (int64_t done = 0; done < b.count; done += r.tiles) {
     r = run_at(call, &b, done);
     for (int64_t y = 0; y < r.lines; y++) {
-      int8_look_up(call, r.row + y * call->outputs[0].shape[2], r.pixels, first * w->width,
-                   min_i64(end * w->width, w->columns) - first * w->width);
+      int8_look_up(call, r.row + y * call->outputs[0].shape[2], r.pixels, first, columns);
     }
   }
 }
 
-static weft_status run(step_call *call) {
+static void start(step_call *call) {
   winograd_state *s = call->state;
   s->quantization = int8_input(call);
   int8_place_units(call->scratch, 0, s->layout.depth);
   memset(padding_pixel(call), s->quantization.zero, (size_t)call->inputs[PRODUCT_INPUT].shape[3]);
-  team_run(call->threads, s->blocks * s->column_blocks, run_task, call);
-  return WEFT_OK;
 }
 
-const step_kind int8_winograd_kind = {.name = "integer winograd",
-                                      .state_size = sizeof(winograd_state),
-                                      .bind = bind,
-                                      .run = run,
-                                      .pack = pack};
+static const step_joining joining = {.spaces_pixels = int8_spaces_pixels};
+
+const int8_method int8_winograd_method = {
+    {PRODUCT_KIND("integer winograd", winograd_state, &joining), measure, size_scratch, start,
+     transform_tiles, multiply, look_up},
+    request_weights};

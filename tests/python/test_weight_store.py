@@ -1,0 +1,77 @@
+"""Each weight is held once for a model, however many steps, branches and variants use it."""
+
+import numpy as np
+import onnxruntime
+import pytest
+import weftnn
+from onnx import numpy_helper
+from runtime_oracle import parse
+
+SIZE, LAYERS, MIB = 2048, 12, 1 << 20
+RNG = np.random.default_rng(0)
+X = np.float32(RNG.integers(0, 5, (3, SIZE)))
+LEVELS = np.int8(RNG.integers(-60, 60, (SIZE, SIZE)))
+SCALE = np.float32(2**-11)
+
+# How each form of weights is stored, what makes `w` of it, and what comes before each product.
+FORMS = {
+    "float": ({"w": LEVELS * SCALE}, "", "Identity({})"),
+    "half": ({"h": np.float16(LEVELS * SCALE)}, "w = Cast<to = 1>(h)", "Identity({})"),
+    "int8": (
+        {"q": LEVELS, "scale": SCALE, "step": np.float32(0.25), "zero": np.uint8(128)},
+        "w = DequantizeLinear(q, scale)",
+        "QuantizeLinear({0}, step, zero) {0}_r = DequantizeLinear({0}_q, step, zero)",
+    ),
+}
+
+
+def layer(form, source, result, bias):
+    before = FORMS[form][2].format(source)
+    operand = f"{source}_r" if form == "int8" else f"{source}_q"
+    return f"{source}_q = {before} {result}_p = MatMul({operand}, w) {result} = Add({result}_p, {bias})"
+
+
+def check(form, inputs, body, feeds, copies=1):
+    stored, conversion, _ = FORMS[form]
+    model = parse(f"g (float[n, {SIZE}] x{inputs}) => (float[?, ?] y) {{ {conversion} {body} }}")
+    biases = {f"b{k}": np.full(SIZE, k, np.float32) for k in range(LAYERS)}
+    for name, x in (stored | biases).items():
+        model.graph.initializer.append(numpy_helper.from_array(x, name))
+    source = model.SerializeToString()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    oracle = onnxruntime.InferenceSession(source, options)
+    before = weftnn.memory_in_use()
+    loaded = weftnn.load(source, threads=2)
+    for feed in feeds:
+        [expected] = oracle.run(None, {"x": X} | feed)
+        found = loaded.run({"x": X} | feed)["y"]
+        np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+    weights = max(x.nbytes for x in stored.values())
+    # Without a dot product of bytes, int8 weights take up to twice their size.
+    allowed = weights * (2 if form == "int8" else 1) * copies
+    assert weftnn.memory_in_use() - before < allowed + 2 * MIB
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_layers_with_their_own_biases_share_a_matrix(form):
+    names = ["x", *(f"h{k}" for k in range(1, LAYERS)), "y"]
+    body = " ".join(layer(form, *names[k : k + 2], f"b{k}") for k in range(LAYERS))
+    check(form, "", body, [{}])
+
+
+def test_branches_share_a_matrix():
+    branches = [
+        f"g{k} () => (float[?, ?] y{k}) {{ p{k} = MatMul(x, w) y{k} = Add(p{k}, b{k}) }}"
+        for k in (1, 2)
+    ]
+    body = f"y = If(c) <then_branch = {branches[0]}, else_branch = {branches[1]}>"
+    check("float", ", bool c", body, [{"c": np.array(c)} for c in (True, False)])
+
+
+def test_variants_share_a_matrix():
+    """The stored matrix is kept too, for variants that are yet to be compiled."""
+    body = "s = ReduceMax(x, axes) h = Sub(x, s) y = MatMul(h, w)"
+    feeds = [{"axes": np.int64([axis])} for axis in (0, 1, -1, -2)]
+    check("float", ", int64[1] axes", body, feeds, copies=2)
