@@ -34,7 +34,6 @@ value *op_binary(graph *g, op_id op, value *a, value *b);
 #define op_round_even(g, x) op_unary(g, OP_ROUND_EVEN, x)
 #define op_sigmoid(g, x) op_unary(g, OP_SIGMOID, x)
 #define op_sign(g, x) op_unary(g, OP_SIGN, x)
-#define op_silu(g, x) op_unary(g, OP_SILU, x)
 #define op_sin(g, x) op_unary(g, OP_SIN, x)
 #define op_softplus(g, x) op_unary(g, OP_SOFTPLUS, x)
 #define op_sqrt(g, x) op_unary(g, OP_SQRT, x)

@@ -2,14 +2,19 @@
 
 #include <math.h>
 
-value *decompose_silu(graph *g, value *x) {
-  return op_mul(g, x, op_sigmoid(g, x));
+static value *build_formula(graph *g, const op_formula *f, value *x) {
+  if (f->kind == FORMULA_INPUT) return x;
+  if (f->kind == FORMULA_NUMBER) return scalar_like(g, x, f->number);
+  if (!f->b) return op_unary(g, f->op, build_formula(g, f->a, x));
+  /* The order decides that of the nodes in a written file, so it is not left to the compiler. */
+  value *b = build_formula(g, f->b, x);
+  return op_binary(g, f->op, build_formula(g, f->a, x), b);
 }
 
-value *decompose_gelu_tanh(graph *g, value *x) {
-  value *cubic = op_mul(g, op_mul(g, op_mul(g, x, x), x), scalar_like(g, x, GELU_TANH_CUBIC));
-  value *gate = op_tanh(g, op_mul(g, op_add(g, x, cubic), scalar_like(g, x, GELU_TANH_SLOPE)));
-  return op_mul(g, op_mul(g, x, scalar_like(g, x, 0.5)), op_add(g, gate, scalar_like(g, x, 1)));
+value *decompose(graph *g, op_id op, value_list inputs, const void *options) {
+  const op_def *row = op_get(op);
+  return row->formula ? build_formula(g, row->formula, inputs.items[0])
+                      : row->decompose(g, inputs, options);
 }
 
 /* A parameter with the sizes of `axes`, in that order, shaped to broadcast against `x`. */
@@ -28,8 +33,9 @@ static value *spread_over(graph *g, value *parameter, const value *x, int_list a
   return op_reshape(g, parameter, (int_list){x->rank, shape});
 }
 
-value *decompose_rms_normalization(graph *g, value *x, value *scale, value *bias,
-                                   const layer_norm_options *options) {
+value *decompose_rms_normalization(graph *g, value_list inputs, const void *given) {
+  const layer_norm_options *options = given;
+  value *x = inputs.items[0], *scale = inputs.items[1], *bias = inputs.items[2];
   /* Squares overflow 16-bit floats. */
   value *wide = type_bits(x->type) == 16 ? op_cast(g, x, WEFT_FLOAT32) : x;
   value *mean_square = op_reduce(g, OP_REDUCE_MEAN, op_mul(g, wide, wide), options->axes, true);
@@ -45,8 +51,8 @@ static value *apply_along(graph *g, op_id op, value *x, value *vector, int axis)
 }
 
 /* The mean is subtracted first, since folding it into the bias cancels digits. */
-value *decompose_batch_normalization(graph *g, value_list inputs,
-                                     const batch_norm_options *options) {
+value *decompose_batch_normalization(graph *g, value_list inputs, const void *given) {
+  const batch_norm_options *options = given;
   int axis = (int)options->axis;
   value *x = inputs.items[0], *mean = inputs.items[1], *variance = inputs.items[2];
   value *scale = inputs.items[3] ? inputs.items[3] : scalar_like(g, x, 1);
@@ -56,8 +62,8 @@ value *decompose_batch_normalization(graph *g, value_list inputs,
   return apply_along(g, OP_ADD, x, inputs.items[4], axis);
 }
 
-value *decompose_instance_normalization(graph *g, value_list inputs,
-                                        const instance_norm_options *options) {
+value *decompose_instance_normalization(graph *g, value_list inputs, const void *given) {
+  const instance_norm_options *options = given;
   value *x = inputs.items[0];
   int channels = options->layout == LAYOUT_NCHW ? 1 : x->rank - 1, count = 0;
   dim spatial[MAX_RANK];
@@ -113,7 +119,8 @@ value *decompose_attention_weights(graph *g, value *scores, const attention_opti
   return op_where(g, zeroed, scalar_like(g, scores, 0), weights);
 }
 
-value *decompose_attention(graph *g, value_list inputs, const attention_options *options) {
+value *decompose_attention(graph *g, value_list inputs, const void *given) {
+  const attention_options *options = given;
   value *query = inputs.items[ATTENTION_QUERY];
   value *key = repeat_heads(g, inputs.items[ATTENTION_KEY], query->shape[1]);
   value *values = repeat_heads(g, inputs.items[ATTENTION_VALUE], query->shape[1]);
@@ -129,10 +136,11 @@ value *decompose_attention(graph *g, value_list inputs, const attention_options 
   return op_matmul(g, decompose_attention_weights(g, scores, options), values);
 }
 
-static value *decompose_write_cache(graph *g, value_list inputs, dim length) {
+value *decompose_write_cache(graph *g, value_list inputs, const void *given) {
+  const write_cache_options *options = given;
   value *cache = inputs.items[CACHE_PAST], *rows = inputs.items[CACHE_ROWS];
   dim past = cache->shape[CACHE_AXIS], count = rows->shape[CACHE_AXIS];
-  length = dim_max(g->dims, past, length);
+  dim length = dim_max(g->dims, past, options->length);
   dim last = dim_sub(g->dims, length, count);
   value *starts = op_max(g, inputs.items[CACHE_STARTS], graph_scalar(g, WEFT_INT64, 0));
   starts = op_along_axis(g, op_min(g, starts, op_dims(g, WEFT_INT64, NO_INTS, &last)), 0, 4);
@@ -143,26 +151,4 @@ static value *decompose_write_cache(graph *g, value_list inputs, dim length) {
   value *targets = op_add(g, starts, op_unsqueeze(g, op_iota(g, WEFT_INT64, count), 1));
   value_list operands = VALUES(cache, op_expand(g, targets, shape_of(rows)), rows);
   return graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){CACHE_AXIS});
-}
-
-value *decompose(graph *g, op_id op, value_list inputs, const void *options) {
-  value **x = inputs.items;
-  switch (op) {
-  case OP_SILU:
-    return decompose_silu(g, x[0]);
-  case OP_GELU_TANH:
-    return decompose_gelu_tanh(g, x[0]);
-  case OP_RMS_NORMALIZATION:
-    return decompose_rms_normalization(g, x[0], x[1], x[2], options);
-  case OP_BATCH_NORMALIZATION:
-    return decompose_batch_normalization(g, inputs, options);
-  case OP_INSTANCE_NORMALIZATION:
-    return decompose_instance_normalization(g, inputs, options);
-  case OP_ATTENTION:
-    return decompose_attention(g, inputs, options);
-  case OP_WRITE_CACHE:
-    return decompose_write_cache(g, inputs, ((const write_cache_options *)options)->length);
-  default:
-    return NULL;
-  }
 }

@@ -10,8 +10,6 @@
 #include "graph/op.h"
 #include "graph/tensor.h"
 
-typedef struct value value;
-
 enum { MAX_NODES = 1 << 22 };
 
 /* Memory that constants' data lies in. If it has neither a file nor a heap block, it stands for
@@ -35,11 +33,6 @@ struct value {
   const char *name; /* its name in the source, or NULL */
   int uses;         /* by nodes and as an output; set by graph_prune */
 };
-
-typedef struct {
-  int count;
-  value **items;
-} value_list;
 
 #define VALUES(...)                                                        \
   ((value_list){(int)(sizeof((value *[]){__VA_ARGS__}) / sizeof(value *)), \

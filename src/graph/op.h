@@ -1,4 +1,4 @@
-/* The operator table. A row is all that is known about an operator apart from how to compute it. */
+/* The operator table. A row is all that is known about an operator apart from its kernels. */
 #ifndef WEFT_GRAPH_OP_H
 #define WEFT_GRAPH_OP_H
 
@@ -7,6 +7,12 @@
 
 typedef struct graph graph;
 typedef struct node node;
+typedef struct value value;
+
+typedef struct {
+  int count;
+  value **items;
+} value_list;
 
 typedef uint32_t type_set;
 #define TYPE_BIT(type) ((type_set)1 << (type))
@@ -47,6 +53,19 @@ enum {
   OP_RETURNS_LIST = 16,
 };
 
+/* A function of one float, as a tree of element-wise operators that have no options. It is data, so
+ * it can be evaluated, matched or printed as source code without building a graph. */
+typedef struct op_formula {
+  enum { FORMULA_INPUT, FORMULA_NUMBER, FORMULA_OPERATOR } kind;
+  double number;
+  op_id op;
+  const struct op_formula *a, *b; /* `b` is NULL for a unary operator */
+} op_formula;
+
+/* Builds an operator's one result from plainer operators. `inputs` has all of its operands, NULL
+ * where absent, and `options` is the row's struct. */
+typedef value *op_decomposition(graph *g, value_list inputs, const void *options);
+
 typedef struct {
   op_id id;
   const char *name; /* WebNN's spelling; NULL ends a family's rows */
@@ -61,6 +80,9 @@ typedef struct {
   /* WebNN's rules that neither the lists nor `infer` enforce. The builder calls it, if it is set,
    * on a node that has passed `infer`. */
   void (*check_webnn)(graph *g, const node *n);
+  /* A composite has one of these: an activation its formula, and any other a function. */
+  const op_formula *formula;
+  op_decomposition *decompose;
 } op_def;
 
 /* The row of an id, or NULL if it has none. */
@@ -71,6 +93,10 @@ const op_def *op_find(const char *name);
 
 static inline bool op_is_extension(op_id id) {
   return id >= OP_WEBNN_COUNT;
+}
+
+static inline bool op_is_composite(op_id id) {
+  return op_get(id)->formula || op_get(id)->decompose;
 }
 
 #endif

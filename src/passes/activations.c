@@ -1,25 +1,13 @@
 /* Activations and softmax, recognised from their parts. Each activation is x times a gate. */
 #include <math.h>
 
-#include "graph/decompose.h"
-#include "passes/match.h"
+#include "passes/formulas.h"
 
 /* x * gate = coefficient * activation(x) */
 typedef struct {
   op_id activation;
   double coefficient;
 } gating;
-
-static bool has_terms(const polynomial *p, const double expected[POLYNOMIAL_TERMS]) {
-  for (int i = 0; i < POLYNOMIAL_TERMS; i++)
-    if (!is_near(p->coefficients[i], expected[i], p->variable->type)) return false;
-  return true;
-}
-
-static bool argument_is(const node *n, value *x, const double expected[POLYNOMIAL_TERMS]) {
-  polynomial argument;
-  return match_polynomial(input_of(n, 0), x, &argument) && has_terms(&argument, expected);
-}
 
 /* clamp(slope * (x + 3), 0, 6 * slope), in any scale. */
 static bool is_hard_gate(const node *n, value *x, double *out_height) {
@@ -29,38 +17,30 @@ static bool is_hard_gate(const node *n, value *x, double *out_height) {
     return input_of(n, 0) == x && is_near(line->alpha, 1.0 / 6, x->type) && line->beta == 0.5;
   }
   double low = 0;
+  polynomial argument;
   return match_clamp(n, &low, out_height) && low == 0 && isfinite(*out_height) &&
-         argument_is(n, x, (double[POLYNOMIAL_TERMS]){*out_height / 2, *out_height / 6});
+         match_polynomial(input_of(n, 0), x, &argument) &&
+         has_terms(&argument, (double[POLYNOMIAL_TERMS]){3, 1}, *out_height / 6);
 }
 
 static bool match_gate(factor gate, value *x, gating *out) {
   polynomial p;
   if (!match_polynomial(gate.base, NULL, &p) || !p.variable->producer) return false;
   const node *n = p.variable->producer;
+  if (!(op_get(n->op)->flags & OP_ELEMENTWISE)) return false;
   double c = p.coefficients[1], height = 0;
-  bool is_scaled = has_terms(&p, (double[POLYNOMIAL_TERMS]){0, c});
-  bool is_raised = has_terms(&p, (double[POLYNOMIAL_TERMS]){c, c});
-  if (c == 0 || !isfinite(c)) return false;
-  if (gate.power == -1) {
-    *out = (gating){OP_SILU, 1 / c};
-    return is_raised && n->op == OP_EXP && argument_is(n, x, (double[POLYNOMIAL_TERMS]){0, -1});
+  /* A formula cannot hold the options of a clamp, so hardSwish has none. */
+  if (gate.power == 1 && has_terms(&p, (double[POLYNOMIAL_TERMS]){0, 1}, c) &&
+      is_hard_gate(n, x, &height)) {
+    *out = (gating){OP_HARD_SWISH, c * height};
+    return true;
   }
-  if (gate.power != 1) return false;
-  if (is_raised && n->op == OP_ERF) {
-    *out = (gating){OP_GELU, 2 * c};
-    return argument_is(n, x, (double[POLYNOMIAL_TERMS]){0, M_SQRT1_2});
+  for (int op = 0; op < OP_COUNT; op++) {
+    const op_formula *formula = op_get((op_id)op)->formula;
+    out->activation = (op_id)op;
+    if (formula && match_gated_formula(formula, x, gate, &out->coefficient)) return true;
   }
-  if (is_raised && n->op == OP_TANH) {
-    *out = (gating){OP_GELU_TANH, 2 * c};
-    return argument_is(n, x, (double[]){0, GELU_TANH_SLOPE, 0, GELU_TANH_SLOPE * GELU_TANH_CUBIC});
-  }
-  if (is_scaled && n->op == OP_SIGMOID) {
-    *out = (gating){OP_SILU, c};
-    return input_of(n, 0) == x;
-  }
-  if (!is_scaled || !is_hard_gate(n, x, &height)) return false;
-  *out = (gating){OP_HARD_SWISH, c * height};
-  return true;
+  return false;
 }
 
 /* The constant that undoes a gate's own scale may be applied after the product with x. */
@@ -68,8 +48,8 @@ static value *cancel_gate_scale(const monomial *p) {
   value *v = p->factors[0].base;
   if (p->count != 1 || p->factors[0].power != 1 || !is_near(p->coefficient, 1, v->type))
     return NULL;
-  bool is_gated = value_made_by(v, OP_GELU) || value_made_by(v, OP_GELU_TANH) ||
-                  value_made_by(v, OP_HARD_SWISH);
+  const node *n = v->producer;
+  bool is_gated = n && (op_get(n->op)->formula || n->op == OP_HARD_SWISH);
   return is_gated ? v : NULL;
 }
 

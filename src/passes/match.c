@@ -154,7 +154,7 @@ typedef struct {
 
 static bool expand_terms(expansion *e, value *v, double *out);
 
-static bool multiply_terms(const double *a, const double *b, double *out) {
+bool multiply_terms(const double *a, const double *b, double *out) {
   for (int i = 0; i < POLYNOMIAL_TERMS; i++) {
     for (int k = 0; k < POLYNOMIAL_TERMS; k++) {
       if (a[i] == 0 || b[k] == 0) continue;
@@ -206,4 +206,10 @@ bool match_polynomial(value *v, value *variable, polynomial *out_polynomial) {
   bool matched = expand_terms(&e, v, out_polynomial->coefficients);
   out_polynomial->variable = e.variable;
   return matched && e.variable;
+}
+
+bool has_terms(const polynomial *p, const double terms[POLYNOMIAL_TERMS], double multiple) {
+  for (int i = 0; i < POLYNOMIAL_TERMS; i++)
+    if (!is_near(p->coefficients[i], terms[i] * multiple, p->variable->type)) return false;
+  return multiple != 0 && isfinite(multiple);
 }

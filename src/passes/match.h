@@ -62,8 +62,14 @@ typedef struct {
   double coefficients[POLYNOMIAL_TERMS]; /* from the constant up */
 } polynomial;
 
+/* Adds the product of two lists of coefficients to `out`. False if its degree is too high. */
+bool multiply_terms(const double *a, const double *b, double *out);
+
 /* A float value as a polynomial in `variable` or, if that is NULL, in the one value that is not
  * sums and products. */
 bool match_polynomial(value *v, value *variable, polynomial *out_polynomial);
+
+/* Whether the coefficients are near `terms` times `multiple`, which is finite and not 0. */
+bool has_terms(const polynomial *p, const double terms[POLYNOMIAL_TERMS], double multiple);
 
 #endif

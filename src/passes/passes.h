@@ -11,8 +11,8 @@
  * - gemm, batchNormalization, instanceNormalization, resample2d, lstmCell, gruCell, split and
  *   identity are gone. A convolution takes in zero padding and constant scales before it, and batch
  *   normalisation, constant scales and shifts after it. A linear layer is matmul, then add.
- * - layerNormalization, rmsNormalization, gelu, geluTanh, silu, hardSwish and attention are
- *   recognised from their parts.
+ * - layerNormalization, rmsNormalization, attention, hardSwish and the activations whose rows hold
+ *   a formula are recognised from their parts.
  * - conv2d and convTranspose2d (both with "ohwi" filters) and the 2-D pools are channels-last, and
  *   the transposes that this needs have sunk through their consumers and cancelled. A global pool
  *   is a reduction. The axes of reductions and normalisations are sorted, but need not be the last.

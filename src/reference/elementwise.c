@@ -22,6 +22,15 @@ static weft_status evaluate_function(reference_call *call) {
   return WEFT_OK;
 }
 
+static weft_status evaluate_formula(reference_call *call) {
+  const op_formula *formula = op_get(call->op)->formula;
+  const tensor *out = &call->outputs[0];
+  int64_t count = tensor_count(out);
+  for (int64_t i = 0; i < count; i++)
+    set_real(out, i, scalar_evaluate_formula(formula, real_at(&call->inputs[0], i)));
+  return WEFT_OK;
+}
+
 /* Replaces the elements of `t` that lie beyond `bound`. */
 static void apply_bound(const tensor *t, number bound, bool is_upper) {
   if (bound.kind == NUMBER_ABSENT) return;
@@ -70,5 +79,6 @@ static weft_status evaluate_where(reference_call *call) {
 evaluator *elementwise_evaluator(op_id op) {
   if (op == OP_CLAMP) return evaluate_clamp;
   if (op == OP_WHERE) return evaluate_where;
-  return scalar_function_of(op) ? evaluate_function : NULL;
+  if (scalar_function_of(op)) return evaluate_function;
+  return op_get(op)->formula ? evaluate_formula : NULL;
 }

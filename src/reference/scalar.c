@@ -17,15 +17,13 @@ static double real_relu(double x) {
 static double real_sigmoid(double x) {
   return 1 / (1 + exp(-x));
 }
-static double real_silu(double x) {
-  return x * real_sigmoid(x);
-}
 static double real_softplus(double x) {
   return real_max(x, 0) + log1p(exp(-fabs(x)));
 }
 static double real_softsign(double x) {
   return x / (1 + fabs(x));
 }
+/* The formulas of the two GELUs add 1 to nearly -1 for a negative x, and so lose digits. */
 static double real_gelu(double x) {
   return 0.5 * x * erfc(-x * M_SQRT1_2);
 }
@@ -254,7 +252,6 @@ static const scalar_function functions[OP_COUNT] = {
     [OP_SHIFT_RIGHT] = {.integer = int_shift_right},
     [OP_SIGMOID] = {.unary = real_sigmoid},
     [OP_SIGN] = {.unary = real_sign},
-    [OP_SILU] = {.unary = real_silu},
     [OP_SIN] = {.unary = sin},
     [OP_SINH] = {.unary = sinh},
     [OP_SOFTPLUS] = {.unary = real_softplus},
@@ -268,4 +265,12 @@ static const scalar_function functions[OP_COUNT] = {
 const scalar_function *scalar_function_of(op_id op) {
   const scalar_function *f = &functions[op];
   return f->unary || f->binary || f->parametric || f->integer ? f : NULL;
+}
+
+double scalar_evaluate_formula(const op_formula *f, double x) {
+  if (f->kind != FORMULA_OPERATOR) return f->kind == FORMULA_INPUT ? x : f->number;
+  const scalar_function *function = &functions[f->op];
+  double a = scalar_evaluate_formula(f->a, x);
+  if (f->b) return function->binary(a, scalar_evaluate_formula(f->b, x));
+  return function->unary ? function->unary(a) : scalar_evaluate_formula(op_get(f->op)->formula, a);
 }

@@ -18,7 +18,9 @@ typedef struct {
   int64_t (*integer)(int_pair operands);
 } scalar_function;
 
-/* NULL unless `op` is a function of one or two elements of one type. */
+/* NULL unless `op` is a function of one or two elements of one type, and has code of its own. */
 const scalar_function *scalar_function_of(op_id op);
+
+double scalar_evaluate_formula(const op_formula *f, double x);
 
 #endif

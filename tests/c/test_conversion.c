@@ -13,7 +13,7 @@ static void every_operator_can_be_exported(void **state) {
   (void)state;
   int named = 0;
   for (int op = 0; op < OP_COUNT; op++) {
-    assert_true(export_find(op) || op == OP_DEFERRED);
+    assert_true(export_find(op) || op_is_composite(op) || op == OP_DEFERRED);
     const char *op_type, *name, *again;
     if (weft_operator_to_onnx(op_get(op)->name, &op_type) != WEFT_OK) continue;
     assert_int_equal(weft_operator_from_onnx(op_type, &name), WEFT_OK);

@@ -1,5 +1,6 @@
 /* Activations and normalisations in the spellings of several exporters, and their near misses. */
 #include <math.h>
+#include <stdio.h>
 
 #include "graph/decompose.h"
 #include "support/rewrites.h"
@@ -46,7 +47,7 @@ static value *gated_form(graph *g, value *x, int variant) {
   value *half = times(g, x, 0.5);
   switch (variant) {
   case 0:
-    return decompose_gelu_tanh(g, x);
+    return decompose(g, OP_GELU_TANH, VALUES(x), NULL);
   case 1:
   case 2: {
     value *cubic = times(g, raised(g, x, 3), variant == 1 ? 0.044715 : 0.05);
@@ -57,7 +58,7 @@ static value *gated_form(graph *g, value *x, int variant) {
     return op_mul(g, half, plus(g, op_tanh(g, op_mul(g, times(g, x, 0.7978845608), inner)), 1));
   }
   case 4:
-    return decompose_silu(g, x);
+    return decompose(g, OP_SILU, VALUES(x), NULL);
   case 5:
     return op_div(g, x, plus(g, op_exp(g, op_neg(g, x)), 1));
   case 6:
@@ -88,6 +89,23 @@ static void test_gated_activations(void **state) {
       "silu=1 mul=0",      "silu=1 div=0",      "silu=0",      "hardSwish=1 mul=0 div=0",
       "hardSwish=1 mul=0", "hardSwish=1 mul=0", "hardSwish=0", "hardSwish=0"};
   for (int i = 0; i < COUNT_OF(expected); i++) EXPECT(gated, i, expected[i]);
+}
+
+/* The operator beside its own parts, which become the same node once they are recognised. */
+static void formula_and_operator(trial *t, int op) {
+  value *x = activation_input(t);
+  trial_output(t, decompose(t->graph, (op_id)op, VALUES(x), NULL));
+  trial_output(t, op_unary(t->graph, (op_id)op, x));
+}
+
+static void test_every_formula_is_recognized(void **state) {
+  (void)state;
+  for (int op = 0; op < OP_COUNT; op++) {
+    if (!op_get(op)->formula) continue;
+    char expected[64];
+    snprintf(expected, sizeof expected, "%s=1 mul=0", op_get(op)->name);
+    EXPECT(formula_and_operator, op, expected);
+  }
 }
 
 static void softmax(trial *t, int variant) {
@@ -135,7 +153,8 @@ static value *norm_form(trial *t, value *x, int variant) {
   case 5:
     return op_mul(g, x, raised(g, plus(g, mean_of(g, op_mul(g, x, x), 2), 1e-6), -0.5));
   case 6:
-    return decompose_rms_normalization(g, x, scale, bias, &(layer_norm_options){INTS(2), 1e-5});
+    return decompose_rms_normalization(g, VALUES(x, scale, bias),
+                                       &(layer_norm_options){INTS(2), 1e-5});
   case 7:
     return op_div(g, centered, root_mean_square(g, centered, 1));
   case 8:
@@ -168,7 +187,8 @@ static void unsorted_axes(trial *t, int variant) {
   value *scale = float_constant(t, INTS(5, 3, 4)), *bias = float_constant(t, INTS(5, 3, 4));
   layer_norm_options options = {INTS(3, 0, 2), 1e-5};
   value *fused = graph_op(g, OP_RMS_NORMALIZATION, VALUES(x, scale, bias), &options);
-  trial_output(t, variant ? decompose_rms_normalization(g, x, scale, bias, &options) : fused);
+  trial_output(t,
+               variant ? decompose_rms_normalization(g, VALUES(x, scale, bias), &options) : fused);
 }
 
 static void test_parameters_follow_unsorted_axes(void **state) {
@@ -193,6 +213,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_gelu),
       cmocka_unit_test(test_gated_activations),
+      cmocka_unit_test(test_every_formula_is_recognized),
       cmocka_unit_test(test_softmax),
       cmocka_unit_test(test_normalizations),
       cmocka_unit_test(test_parameters_follow_unsorted_axes),

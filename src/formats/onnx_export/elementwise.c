@@ -111,7 +111,6 @@ const export_def elementwise_exports[] = {
     {OP_RECIPROCAL, "Reciprocal", EXPORT_REALS},
     {OP_ROUND_EVEN, "Round", EXPORT_REALS},
     {OP_SIGMOID, "Sigmoid", EXPORT_REALS},
-    {OP_SILU, NULL, 0, NULL, translate_composite},
     {OP_SIN, "Sin", EXPORT_REALS},
     {OP_SINH, "Sinh", EXPORT_REALS},
     {OP_SOFTPLUS, "Softplus", EXPORT_REALS},

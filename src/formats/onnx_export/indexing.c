@@ -69,6 +69,5 @@ const export_def indexing_exports[] = {
     {OP_SCATTER_ELEMENTS, "ScatterElements", EXPORT_MOVABLE, write_scatter},
     {OP_SCATTER_ND, "ScatterND", EXPORT_MOVABLE, write_scatter},
     {OP_CHECK, "Identity", 0, write_check},
-    {OP_WRITE_CACHE, NULL, 0, NULL, translate_composite},
     {OP_COUNT},
 };

@@ -106,7 +106,6 @@ const export_def normalization_exports[] = {
      translate_instance_norm},
     {OP_LAYER_NORMALIZATION, "LayerNormalization", EXPORT_REALS, write_layer_norm,
      translate_layer_norm},
-    {OP_RMS_NORMALIZATION, NULL, 0, NULL, translate_composite},
     {OP_SOFTMAX, "Softmax", EXPORT_REALS, write_with_axis},
     {OP_COUNT},
 };

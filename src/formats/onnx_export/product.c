@@ -38,6 +38,5 @@ const export_def product_exports[] = {
     {OP_MATMUL, "MatMul", EXPORT_REALS, write_matmul},
     {OP_GEMM, "Gemm", EXPORT_REALS, write_gemm},
     {OP_MATMUL_INTEGER, "MatMulInteger", 0, write_matmul_integer},
-    {OP_ATTENTION, NULL, 0, NULL, translate_composite},
     {OP_COUNT},
 };

@@ -23,7 +23,7 @@ const char *onnx_operator_name(op_id op) {
 
 bool onnx_translate(graph *g, const node *n, value **out_values) {
   const export_def *row = export_find(n->op);
-  if (!row) return false;
+  if (!row) return translate_composite(g, n, out_values);
   if (row->types && rebuild_wider(g, n, 0, row->types, out_values)) return true;
   return row->translate && row->translate(g, n, out_values);
 }

@@ -88,7 +88,8 @@ void axes_to_end(int rank, int_list axes, dim *out_permutation, dim *out_inverse
 }
 
 bool translate_composite(graph *g, const node *n, value **out_values) {
-  return replace_with(out_values, decompose(g, n->op, n->inputs, n->options));
+  return op_is_composite(n->op) &&
+         replace_with(out_values, decompose(g, n->op, n->inputs, n->options));
 }
 
 bool translate_constant_reshape(graph *g, const node *n, value **out_values) {

@@ -39,6 +39,7 @@ static inline int activations_per_direction(op_id op) {
 
 /* ---- Rules ---- */
 
+/* A composite as its parts. It declines any other node. */
 fold_function translate_composite;
 
 /* A reshape of a constant, as a constant. */

@@ -229,7 +229,6 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_ASINH] = translate_hyperbolic,
     [OP_ATAN] = translate_inverse_trigonometric,
     [OP_ATANH] = translate_hyperbolic,
-    [OP_ATTENTION] = translate_composite,
     [OP_AVERAGE_POOL2D] = translate_pool,
     [OP_AVERAGE_POOL3D] = translate_pool3d,
     [OP_BITWISE_AND] = translate_bitwise,
@@ -248,7 +247,6 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_DIMS] = translate_dims,
     [OP_GATHER_ELEMENTS] = translate_small_indices,
     [OP_GATHER_ND] = translate_batch_dimensions,
-    [OP_GELU_TANH] = translate_composite,
     [OP_GRU] = translate_activations,
     [OP_L2_POOL2D] = translate_pool,
     [OP_LSTM] = translate_activations,
@@ -261,16 +259,14 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_REMAINDER] = translate_integer_remainder,
     [OP_RESHAPE] = translate_constant_reshape,
     [OP_RESIZE] = translate_resize,
-    [OP_RMS_NORMALIZATION] = translate_composite,
     [OP_RNN] = translate_rnn,
     [OP_SHIFT_LEFT] = translate_shift,
     [OP_SHIFT_RIGHT] = translate_shift,
-    [OP_SILU] = translate_composite,
     [OP_SINH] = translate_hyperbolic,
-    [OP_WRITE_CACHE] = translate_composite,
 };
 
 bool webnn_translate(graph *g, const node *n, value **out_values) {
   if (!op_is_extension(n->op) && translate_types(g, n, out_values)) return true;
-  return RULES[n->op] && RULES[n->op](g, n, out_values);
+  if (RULES[n->op]) return RULES[n->op](g, n, out_values);
+  return op_is_extension(n->op) && translate_composite(g, n, out_values);
 }

@@ -102,6 +102,7 @@ static item *describe_node(page *p, const node *n) {
   item *entry = item_new(p->memory, ITEM_OBJECT);
   item_set(entry, "op", item_string(p->memory, op_get(n->op)->name));
   item_set(entry, "label", item_string(p->memory, n->label));
+  if (op_get(n->op)->formula) item_set(entry, "kind", item_string(p->memory, "activation"));
   item *inputs = item_set(entry, "inputs", item_new(p->memory, ITEM_ARRAY));
   item *outputs = item_set(entry, "outputs", item_new(p->memory, ITEM_ARRAY));
   const operand_def *def = op_get(n->op)->operands;

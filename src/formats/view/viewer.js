@@ -5,7 +5,8 @@
  * @typedef {{name: string, type: string, shape: string, elements?: string}} Value
  * @typedef {{role: string, value: number}} Use
  * @typedef {Record<string, string | number>} Options A number is the index of a nested graph.
- * @typedef {{op: string, label: string, inputs: Use[], outputs: Use[], options: Options}} Box
+ * @typedef {{op: string, kind?: string, label: string}} Title A kind, if any, picks the tint.
+ * @typedef {Title & {inputs: Use[], outputs: Use[], options: Options}} Box
  * @typedef {{inputs: Use[], nodes: Box[], outputs: Use[]}} Graph
  * @typedef {{box: Box, x: number, y: number, shape: Element, edges: Element[], words: string}} Drawn
  */
@@ -20,7 +21,7 @@ const TINTS = [
   [/^(conv|matmul|gemm|attention|lstm|gru|rnn)/, "#1c6fd1"],
   [/Normalization$|^softmax|^reduce|Pool/, "#2f9e44"],
   [/^(reshape|transpose|concat|split|slice|expand|gather|scatter|pad|tile|cast|dims)/, "#a67c37"],
-  [/elu|^(sigmoid|tanh|silu|hard|soft|clamp|erf)/, "#c2415d"],
+  [/elu|^(activation|sigmoid|tanh|hard|soft|clamp|erf)/, "#c2415d"],
   [/./, "#7960d6"],
 ];
 
@@ -185,7 +186,7 @@ function widthOf(box) {
 function drawBox(parent, box, { x, layer, width }) {
   const y = layer * LAYER_PITCH;
   const [title, shapeText] = captionsOf(box);
-  const tint = TINTS.find(([pattern]) => pattern.test(box.op))?.[1];
+  const tint = TINTS.find(([pattern]) => pattern.test(box.kind ?? box.op))?.[1];
   const shape = add(parent, "g", {
     class: "node",
     transform: `translate(${x} ${y})`,

@@ -96,6 +96,11 @@ static void infer_dequantize(graph *g, node *n) {
     id, name, ONE_INPUT(TYPES_FLOAT, ANY_RANK), OPTIONS(__VA_ARGS__), sizeof(alpha_beta_options), \
         rule_same_as_input, OP_ELEMENTWISE, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK)                     \
   }
+#define COMPOSITE(id, name, definition)                                                         \
+  {                                                                                             \
+    id, name, ONE_INPUT(TYPES_FLOAT, ANY_RANK), NO_OPTIONS, rule_same_as_input, OP_ELEMENTWISE, \
+        ONE_OUTPUT(TYPES_FLOAT, ANY_RANK), .formula = (definition)                              \
+  }
 #define BINARY(id, name, types) \
   { id, name, PAIR(types), NO_OPTIONS, infer_binary, OP_ELEMENTWISE, ONE_OUTPUT(types, ANY_RANK) }
 #define PREDICATE(id, name, operands)                                \
@@ -103,6 +108,16 @@ static void infer_dequantize(graph *g, node *n) {
     id, name, operands, NO_OPTIONS, infer_predicate, OP_ELEMENTWISE, \
         ONE_OUTPUT(TYPES_LOGICAL, ANY_RANK)                          \
   }
+
+/* The parts of a formula: the input, a number, and a function of one or two other parts. */
+#define X (&(const op_formula){FORMULA_INPUT})
+#define NUMBER(x) (&(const op_formula){FORMULA_NUMBER, x})
+#define F(name, ...) (&(const op_formula){FORMULA_OPERATOR, 0, OP_##name, __VA_ARGS__})
+#define TIMES(a, x) F(MUL, a, NUMBER(x))
+#define PLUS(a, x) F(ADD, a, NUMBER(x))
+
+#define ROOT_OF_2_OVER_PI 0.7978845608028654
+#define GELU_CUBIC F(ADD, X, TIMES(F(MUL, F(MUL, X, X), X), 0.044715))
 
 static const option_def cast_fields[] = {
     {"dataType", OPTION_TYPE, offsetof(cast_options, type), OPTION_POSITIONAL}, {0}};
@@ -124,14 +139,11 @@ const op_def elementwise_ops[] = {
     UNARY(OP_ERF, "erf", TYPES_FLOAT),
     UNARY(OP_EXP, "exp", TYPES_FLOAT),
     UNARY(OP_FLOOR, "floor", TYPES_FLOAT),
-    UNARY(OP_GELU, "gelu", TYPES_FLOAT),
-    UNARY(OP_GELU_TANH, "geluTanh", TYPES_FLOAT),
     UNARY(OP_HARD_SWISH, "hardSwish", TYPES_FLOAT),
     UNARY(OP_LOG, "log", TYPES_FLOAT),
     UNARY(OP_RECIPROCAL, "reciprocal", TYPES_FLOAT),
     UNARY(OP_ROUND_EVEN, "roundEven", TYPES_FLOAT),
     UNARY(OP_SIGMOID, "sigmoid", TYPES_FLOAT),
-    UNARY(OP_SILU, "silu", TYPES_FLOAT),
     UNARY(OP_SIN, "sin", TYPES_FLOAT),
     UNARY(OP_SINH, "sinh", TYPES_FLOAT),
     UNARY(OP_SOFTPLUS, "softplus", TYPES_FLOAT),
@@ -166,6 +178,10 @@ const op_def elementwise_ops[] = {
     PREDICATE(OP_LOGICAL_NOT, "logicalNot", OPERANDS({"a", TYPES_LOGICAL, ANY_RANK})),
     PREDICATE(OP_IS_NAN, "isNaN", OPERANDS({"a", TYPES_FLOAT, ANY_RANK})),
     PREDICATE(OP_IS_INFINITE, "isInfinite", OPERANDS({"a", TYPES_FLOAT, ANY_RANK})),
+    COMPOSITE(OP_GELU, "gelu", F(MUL, TIMES(X, 0.5), PLUS(F(ERF, TIMES(X, M_SQRT1_2)), 1))),
+    COMPOSITE(OP_GELU_TANH, "geluTanh",
+              F(MUL, TIMES(X, 0.5), PLUS(F(TANH, TIMES(GELU_CUBIC, ROOT_OF_2_OVER_PI)), 1))),
+    COMPOSITE(OP_SILU, "silu", F(MUL, X, F(SIGMOID, X))),
     ACTIVATION(OP_ELU, "elu", ALPHA(1)),
     ACTIVATION(OP_HARD_SIGMOID, "hardSigmoid", ALPHA(0.2), BETA(0.5)),
     ACTIVATION(OP_LEAKY_RELU, "leakyRelu", ALPHA(0.01)),

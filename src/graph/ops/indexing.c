@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "graph/compose.h"
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 /* Room for two operands' axes, before the rank is checked. */
@@ -188,6 +189,7 @@ const op_def indexing_ops[] = {
      OPERANDS({"cache", TYPES_FLOAT, RANK(4)}, {"rows", TYPES_FLOAT, RANK(4), OPERAND_SAME_TYPE},
               {"starts", TYPES_INDEX, RANK(1)}),
      OPTIONS({"length", OPTION_INT, offsetof(write_cache_options, length), OPTION_SYMBOLIC}),
-     sizeof(write_cache_options), infer_write_cache, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4))},
+     sizeof(write_cache_options), infer_write_cache, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4)),
+     .decompose = decompose_write_cache},
     {0},
 };

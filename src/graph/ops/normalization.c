@@ -1,5 +1,6 @@
 #include "graph/ops/normalization.h"
 
+#include "graph/decompose.h"
 #include "graph/ops/movement.h"
 #include "graph/ops/rules.h"
 
@@ -43,12 +44,13 @@ static void infer_softmax(graph *g, node *n) {
   }
 #define EPSILON(options) \
   { "epsilon", OPTION_REAL, offsetof(options, epsilon), 0, 1e-5 }
-#define LAYER_NORM(id, name)                                                               \
-  {                                                                                        \
-    id, name, OPERANDS({"input", TYPES_FLOAT, ANY_RANK}, SCALE_AND_BIAS(ANY_RANK)),        \
-        OPTIONS({"axes", OPTION_INTS, offsetof(layer_norm_options, axes)},                 \
-                EPSILON(layer_norm_options)),                                              \
-        sizeof(layer_norm_options), infer_layer_norm, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK) \
+#define LAYER_NORM(id, name, decomposition)                                                 \
+  {                                                                                         \
+    id, name, OPERANDS({"input", TYPES_FLOAT, ANY_RANK}, SCALE_AND_BIAS(ANY_RANK)),         \
+        OPTIONS({"axes", OPTION_INTS, offsetof(layer_norm_options, axes)},                  \
+                EPSILON(layer_norm_options)),                                               \
+        sizeof(layer_norm_options), infer_layer_norm, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK), \
+        .decompose = (decomposition)                                                        \
   }
 
 const op_def normalization_ops[] = {
@@ -58,15 +60,17 @@ const op_def normalization_ops[] = {
               {"variance", TYPES_FLOAT, RANK(1), OPERAND_SAME_TYPE}, SCALE_AND_BIAS(RANK(1))),
      OPTIONS({"axis", OPTION_INT, offsetof(batch_norm_options, axis), 0, 1},
              EPSILON(batch_norm_options)),
-     sizeof(batch_norm_options), infer_batch_norm, 0, ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(1))},
+     sizeof(batch_norm_options), infer_batch_norm, 0, ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(1)),
+     .decompose = decompose_batch_normalization},
     {OP_INSTANCE_NORMALIZATION, "instanceNormalization",
      OPERANDS({"input", TYPES_FLOAT, RANK(4)}, SCALE_AND_BIAS(RANK(1))),
      OPTIONS(EPSILON(instance_norm_options),
              {"layout", OPTION_ENUM, offsetof(instance_norm_options, layout), 0, LAYOUT_NCHW,
               CHOICES("nchw", "nhwc")}),
-     sizeof(instance_norm_options), infer_instance_norm, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4))},
-    LAYER_NORM(OP_LAYER_NORMALIZATION, "layerNormalization"),
-    LAYER_NORM(OP_RMS_NORMALIZATION, "rmsNormalization"),
+     sizeof(instance_norm_options), infer_instance_norm, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4)),
+     .decompose = decompose_instance_normalization},
+    LAYER_NORM(OP_LAYER_NORMALIZATION, "layerNormalization", NULL),
+    LAYER_NORM(OP_RMS_NORMALIZATION, "rmsNormalization", decompose_rms_normalization),
     {OP_SOFTMAX, "softmax", ONE_INPUT(TYPES_FLOAT, RANK_FROM(1)),
      OPTIONS({"axis", OPTION_INT, offsetof(axis_options, axis), OPTION_POSITIONAL}),
      sizeof(axis_options), infer_softmax, 0, ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(1))},

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "graph/compose.h"
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 static void add_matmul_output(graph *g, node *n, data_type type) {
@@ -87,6 +88,7 @@ const op_def product_ops[] = {
               OPTION_SIGNED | OPTION_SYMBOLIC},
              {"zeroNaN", OPTION_BOOL, offsetof(attention_options, zero_nan)},
              {"zeroMasked", OPTION_BOOL, offsetof(attention_options, zero_masked)}),
-     sizeof(attention_options), infer_attention, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4))},
+     sizeof(attention_options), infer_attention, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4)),
+     .decompose = decompose_attention},
     {0},
 };

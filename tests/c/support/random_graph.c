@@ -214,9 +214,9 @@ static value *activation(maker *m, value *x) {
   graph *g = m->graph;
   switch (below(m, 8)) {
   case 0:
-    return decompose_silu(g, x);
+    return decompose(g, OP_SILU, VALUES(x), NULL);
   case 1:
-    return decompose_gelu_tanh(g, x);
+    return decompose(g, OP_GELU_TANH, VALUES(x), NULL);
   case 2:
     return op_binary(g, OP_PRELU, x, partner(m, x));
   case 3:
@@ -249,7 +249,7 @@ static value *normalize(maker *m, value *x) {
   default:
     break;
   }
-  return decompose_rms_normalization(g, x, scale, NULL, &options);
+  return decompose_rms_normalization(g, VALUES(x, scale, NULL), &options);
 }
 
 static value *normalize_channels(maker *m, value *x) {

@@ -7,7 +7,9 @@
 
 /* $a, $b and $c are the operands, and $p and $q the options. $T converts to the operands' type and
  * $U to the unsigned type of that width, in which arithmetic wraps. $W is the bits of an element.
- */
+ *
+ * An activation whose row holds a formula needs no entry. The GELUs have theirs because those
+ * formulas lose digits in float32 for a negative input. */
 typedef struct {
   const char *real, *integer;
   const char *natural; /* for unsigned types, where that differs from `integer` */
@@ -85,7 +87,6 @@ static const formula formulas[OP_COUNT] = {
     [OP_SIGMOID] = {"1.0f / (1.0f + exp(-$a))"},
     [OP_SIGN] = {"($a > 0.0f ? 1.0f : $a < 0.0f ? -1.0f : $a)",
                  "$T($a > $T(0) ? 1 : $a == $T(0) ? 0 : -1)"},
-    [OP_SILU] = {"$a / (1.0f + exp(-$a))"},
     [OP_SIN] = {"sin($a)"},
     [OP_SINH] = RARE("sinh($a)"),
     [OP_SOFTPLUS] = {"fmax($a, 0.0f) + log1p(exp(-fabs($a)))"},
@@ -103,17 +104,34 @@ static const char *pattern_for(op_id op, data_type type) {
   return !type_is_signed(type) && f->natural ? f->natural : f->integer;
 }
 
-bool formula_exists_with_full_mathematics(const node *n) {
+static bool has_code(op_id op, data_type type, bool full_mathematics);
+
+static bool parts_have_code(const op_formula *f, bool full_mathematics) {
+  if (!f || f->kind != FORMULA_OPERATOR) return true;
+  return has_code(f->op, WEFT_FLOAT32, full_mathematics) &&
+         parts_have_code(f->a, full_mathematics) && parts_have_code(f->b, full_mathematics);
+}
+
+static bool has_code(op_id op, data_type type, bool full_mathematics) {
+  if (pattern_for(op, type)) return full_mathematics || !formulas[op].rare || !type_is_float(type);
+  return op_get(op)->formula && parts_have_code(op_get(op)->formula, full_mathematics);
+}
+
+static bool node_has_code(const node *n, bool full_mathematics) {
   if (!(op_get(n->op)->flags & OP_ELEMENTWISE) || n->inputs.count < 1) return false;
   for (int i = 0; i < n->inputs.count; i++) {
     if (!n->inputs.items[i] || n->inputs.items[i]->type == WEFT_FLOAT64) return false;
   }
-  return n->outputs.items[0]->type != WEFT_FLOAT64 && pattern_for(n->op, n->inputs.items[0]->type);
+  return n->outputs.items[0]->type != WEFT_FLOAT64 &&
+         has_code(n->op, n->inputs.items[0]->type, full_mathematics);
+}
+
+bool formula_exists_with_full_mathematics(const node *n) {
+  return node_has_code(n, true);
 }
 
 bool formula_exists(const node *n) {
-  return formula_exists_with_full_mathematics(n) &&
-         !(formulas[n->op].rare && type_is_float(n->inputs.items[0]->type));
+  return node_has_code(n, false);
 }
 
 /* `items` are what $a, $b, $c, $p and $q stand for. */
@@ -136,8 +154,19 @@ static const char *expand(kernel *k, const char *pattern, data_type type, const 
   return kernel_text(k, "%s%s", code, pattern);
 }
 
+/* A row's formula of the variable `x`. Parentheses make each part fit where a variable does. */
+static const char *spell_out(kernel *k, const op_formula *f, const char *x) {
+  if (f->kind == FORMULA_INPUT) return x;
+  if (f->kind == FORMULA_NUMBER) return kernel_text(k, "(%s)", kernel_float(k, f->number));
+  const char *a = spell_out(k, f->a, x);
+  const char *b = f->b ? spell_out(k, f->b, x) : NULL;
+  return kernel_text(k, "(%s)", formula_for_op(k, f->op, WEFT_FLOAT32, a, b));
+}
+
 const char *formula_for_op(kernel *k, op_id op, data_type type, const char *a, const char *b) {
-  return expand(k, pattern_for(op, type), type, (const char *[5]){a, b});
+  const char *pattern = pattern_for(op, type);
+  return pattern ? expand(k, pattern, type, (const char *[5]){a, b})
+                 : spell_out(k, op_get(op)->formula, a);
 }
 
 const char *formula_limit(kernel *k, data_type type, bool highest) {
@@ -169,6 +198,7 @@ const char *formula_for_node(kernel *k, const node *n, const char *const *operan
   data_type result_type = n->outputs.items[0]->type;
   if (n->op == OP_CAST) return formula_cast(k, type, result_type, operands[0]);
   const char *pattern = pattern_for(n->op, type);
+  if (!pattern) return kernel_narrow(k, type, formula_for_op(k, n->op, type, operands[0], NULL));
   const char *items[5] = {0};
   for (int i = 0; i < n->inputs.count; i++) items[i] = operands[i];
   if (n->op == OP_CLAMP) {

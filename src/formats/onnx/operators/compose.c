@@ -141,7 +141,8 @@ value *log_softmax(graph *g, value *x, int axis) {
 }
 
 value *swish(graph *g, value *x, double alpha) {
-  return alpha == 1 ? op_silu(g, x) : op_mul(g, x, op_sigmoid(g, mul_number(g, x, alpha)));
+  if (alpha == 1) return op_unary(g, OP_SILU, x);
+  return op_mul(g, x, op_sigmoid(g, mul_number(g, x, alpha)));
 }
 
 value *drop_vector_axes(graph *g, value *product, const value *a, const value *b) {
