@@ -3,6 +3,7 @@
 #define WEFT_BACKENDS_DEVICE_H
 
 #include "backends/lowering.h"
+#include "graph/target.h"
 
 /* A device's own memory. Work goes through a queue in order, and may be put off until `download`
  * or `finish`. One thread uses a queue at a time. Once the device is lost, every call that can fail
@@ -36,6 +37,10 @@ typedef struct {
   bool (*insists_on)(const node *n);
   /* Optional: once all nodes are lowered, joins its own steps where they run better together. */
   void (*schedule)(lowering *l);
+  /* What the graph is optimised for. The CPU gets the nodes that `lower` declines, and has tuned
+   * kernels only for channels-last images and float32 arithmetic. A device that merely takes a few
+   * nodes from a graph that is in the CPU's form leaves this NULL. */
+  const graph_target *target;
 } device_ops;
 
 /* A back end's own struct begins with this. */

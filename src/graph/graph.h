@@ -10,6 +10,8 @@
 #include "graph/op.h"
 #include "graph/tensor.h"
 
+typedef struct graph_target graph_target;
+
 enum { MAX_NODES = 1 << 22 };
 
 /* Memory that constants' data lies in. If it has neither a file nor a heap block, it stands for
@@ -77,6 +79,7 @@ struct graph {
   int default_count;   /* inputs whose stored defaults became constants */
   const char *label;   /* given to the nodes that are made from now on; must outlive the graph */
   fold_function *fold; /* if set, graph_apply tries it on each node */
+  const graph_target *target; /* for rules to read; set only while the graph is optimised */
   /* A graph and those nested in it share their dimensions, memory and failure. */
   dim_table *dims;
   arena *memory;

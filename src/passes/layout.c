@@ -1,4 +1,4 @@
-/* Convolutions and pools become channels-last. */
+/* Convolutions and pools become channels-last, and global pools reductions. */
 #include "passes/layout.h"
 
 input_layout conv_layout(const node *conv) {
@@ -77,10 +77,14 @@ static value *global_pool_to_reduction(graph *g, const node *n) {
   return op_reduce(g, reduction, x, INTS(first, first + 1), true);
 }
 
-const rule layout_rules[] = {
+const rule global_pool_rules[] = {
     RULE(OP_AVERAGE_POOL2D, global_pool_to_reduction),
     RULE(OP_MAX_POOL2D, global_pool_to_reduction),
     RULE(OP_L2_POOL2D, global_pool_to_reduction),
+    {0},
+};
+
+const rule channels_last_rules[] = {
     RULE(OP_CONV2D, lay_out_conv),
     RULE(OP_CONV_INTEGER, lay_out_conv),
     RULE(OP_CONV_TRANSPOSE2D, lay_out_transposed_conv),

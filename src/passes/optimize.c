@@ -1,3 +1,4 @@
+/* Which lists of rules run together, and in what order. */
 #include "passes/passes.h"
 #include "passes/quantization.h"
 
@@ -19,7 +20,10 @@ weft_status passes_simplify(graph *g) {
   return graph_take_status(g);
 }
 
-weft_status passes_optimize(graph *g) {
+weft_status passes_optimize(graph *g, const graph_target *target) {
+  static const rule no_rules[] = {{0}};
+  const rule *image_rules = target->channels_last ? channels_last_rules : no_rules;
+  g->target = target;
   recognize_composites(g, bound_check_rules);
   REWRITE(g, widen_rules);
   /* Whether weights stay narrow depends on their consumers' final form. Those that do not are then
@@ -27,8 +31,10 @@ weft_status passes_optimize(graph *g) {
   int round = 0;
   do {
     REWRITE(g, bound_check_rules, simplify_rules, view_rules, replacement_rules, convolution_rules,
-            quantization_rules, layout_rules, sink_rules, sink_axis_rules, weight_rules);
+            quantization_rules, global_pool_rules, image_rules, sink_rules, sink_axis_rules,
+            weight_rules);
   } while (++round < MAX_ROUNDS && convert_weights(g));
   REWRITE(g, byte_view_rules);
+  g->target = NULL;
   return graph_take_status(g);
 }

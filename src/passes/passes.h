@@ -1,10 +1,10 @@
-/* Rewrites that hold on any device. Each takes time linear in the size of the graph. */
+/* Rewrites of a whole graph. Each takes time linear in its size. */
 #ifndef WEFT_PASSES_PASSES_H
 #define WEFT_PASSES_PASSES_H
 
-#include "graph/graph.h"
+#include "graph/target.h"
 
-/* Brings a graph into the form that back ends take, without changing its results:
+/* Brings a graph into the form that a device takes, without changing its results:
  *
  * - Constants are folded, equal nodes merged and dead ones dropped; `uses` are counted. A
  *   transpose, reshape, slice or expand of a large constant stays, since back ends read through it.
@@ -13,15 +13,20 @@
  *   normalisation, constant scales and shifts after it. A linear layer is matmul, then add.
  * - layerNormalization, rmsNormalization, attention, hardSwish and the activations whose rows hold
  *   a formula are recognised from their parts.
- * - conv2d and convTranspose2d (both with "ohwi" filters) and the 2-D pools are channels-last, and
- *   the transposes that this needs have sunk through their consumers and cancelled. A global pool
- *   is a reduction. The axes of reductions and normalisations are sorted, but need not be the last.
- * - A cast or dequantizeLinear of weights is folded, unless passes/quantization.h spares it. A 2-D
- *   convInteger is laid out like conv2d.
- * - Arithmetic on float16 and bfloat16 is done in float32 between casts.
+ * - A global pool is a reduction. The axes of reductions and normalisations are sorted, but need
+ *   not be the last.
+ *
+ * The rest is up to the target:
+ *
+ * - If it is channels-last, so are conv2d, convTranspose2d and a 2-D convInteger (all with "ohwi"
+ *   filters) and the 2-D pools. The transposes that this needs have sunk through their consumers
+ *   and cancelled.
+ * - A cast or dequantizeLinear of constants is folded, unless it makes weights that the target
+ *   keeps.
+ * - Arithmetic on float16 and bfloat16, unless they are native, is done in float32 between casts.
  *
  * Nested graphs are left alone; each is optimised when it is compiled. */
-weft_status passes_optimize(graph *g);
+weft_status passes_optimize(graph *g, const graph_target *target);
 
 /* The part of the above that suits a model which is written out again: folding, merging and
  * recognising composites. Layouts, types and quantised weights stay as they are. */

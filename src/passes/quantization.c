@@ -3,12 +3,9 @@
 
 #include <float.h>
 
-#include "passes/layout.h"
 #include "passes/match.h"
 
 enum { QUANTIZED_INPUT, QUANTIZED_SCALE, QUANTIZED_ZERO_POINT };
-
-enum { LEAST_COMPRESSED = 1 << 16, BLOCK_MULTIPLE = 8 };
 
 static const value *behind_views(const value *v) {
   for (int depth = 0; depth < MAX_CONSTANT_VIEWS; depth++) {
@@ -29,76 +26,6 @@ static const node *dequantized_bytes(const value *v) {
   const node *n = value_made_by(v, OP_DEQUANTIZE_LINEAR);
   if (!n || !type_is_byte(input_of(n, 0)->type)) return NULL;
   return static_count(input_of(n, QUANTIZED_SCALE)) == 1 ? n : NULL;
-}
-
-/* Whether the scale of `weights` varies at most along the output channels of `product`. */
-static bool is_scaled_by_output(const node *product, const node *weights) {
-  const value *scale = input_of(weights, QUANTIZED_SCALE), *v = input_of(product, 1);
-  int axis = product->op == OP_MATMUL ? 1 : (int)conv_filter_axes(product).items[0];
-  if (static_count(scale) == 1) return true;
-  if (static_count(scale) != v->shape[axis]) return false;
-  for (; v != result_of(weights); v = input_of(v->producer, 0)) {
-    const value *source = input_of(v->producer, 0);
-    if (v->producer->op == OP_TRANSPOSE) {
-      axis = (int)permutation_of(v->producer).items[axis];
-      continue;
-    }
-    /* A reshape keeps an axis if it has the same size, and as many elements come before it. */
-    tensor after = value_tensor(v), before = value_tensor(source);
-    int own = 0;
-    while (own < source->rank && (source->shape[own] != v->shape[axis] ||
-                                  tensor_span(&before, 0, own) != tensor_span(&after, 0, axis)))
-      own++;
-    if (own == source->rank) return false;
-    axis = own;
-  }
-  return scale->shape[axis] == static_count(scale);
-}
-
-/* Whether a stored matrix has one block along the summed axis, or blocks of a size that kernels
- * take. That axis is the first, or with `by_rows` all the others. */
-static bool has_regular_blocks(const node *weights, bool by_rows) {
-  const value *x = input_of(weights, QUANTIZED_INPUT), *scale = input_of(weights, QUANTIZED_SCALE);
-  if (type_bits(x->type) > 8 || x->rank < 2 || x->rank > 3 ||
-      (x->rank == 3 && scale->shape[2] != 1))
-    return false;
-  dim depth = by_rows ? static_count(x) / x->shape[0] : x->shape[0], blocks = scale->shape[by_rows];
-  return blocks == 1 || depth / blocks % BLOCK_MULTIPLE == 0;
-}
-
-/* The cast or dequantizeLinear of a matrix large enough to be worth keeping compressed. */
-static const node *compressed_weights_of(const node *matmul) {
-  const value *v = input_of(matmul, 1);
-  if (v->type != WEFT_FLOAT32 || !value_is_static(v) || static_count(v) < LEAST_COMPRESSED)
-    return NULL;
-  v = behind_slice(v);
-  const node *n = v->producer;
-  if (!n || (n->op != OP_CAST && n->op != OP_DEQUANTIZE_LINEAR)) return NULL;
-  for (int i = 0; i < n->inputs.count; i++) {
-    /* Scales in 16 bits are about to become float32 constants. */
-    const node *widening = i == QUANTIZED_SCALE ? value_made_by(input_of(n, i), OP_CAST) : NULL;
-    if (!is_constant(widening ? input_of(widening, 0) : input_of(n, i))) return NULL;
-  }
-  data_type stored = input_of(n, 0)->type;
-  if (n->op == OP_CAST) return type_is_half(stored) ? n : NULL;
-  /* Any other use would have the whole matrix converted on each run. */
-  bool by_rows = value_made_by(input_of(matmul, 1), OP_TRANSPOSE);
-  return v->uses == 1 && has_regular_blocks(n, by_rows) ? n : NULL;
-}
-
-const node *narrow_weights_of(const node *product) {
-  if (product->op != OP_CONV2D && (product->op != OP_MATMUL || input_of(product, 1)->rank != 2))
-    return NULL;
-  const node *weights = product->op == OP_MATMUL ? compressed_weights_of(product) : NULL;
-  if (weights) return weights;
-  weights = value_made_by(behind_views(input_of(product, 1)), OP_DEQUANTIZE_LINEAR);
-  if (!weights || !fold_is_possible(weights) || !value_is_static(input_of(product, 1)) ||
-      result_of(weights)->type != WEFT_FLOAT32)
-    return NULL;
-  bool runs_on_integers = dequantized_bytes(behind_views(input_of(product, 0))) &&
-                          type_is_byte(input_of(weights, 0)->type) &&
-                          is_scaled_by_output(product, weights);
-  return runs_on_integers ? weights : NULL;
 }
 
 /* A constant scale under which bytes keep their order, and neither overflow nor underflow. */
@@ -176,13 +103,39 @@ static value *gather_before_converting(graph *g, const node *n) {
   return convert_like(g, inner, apply_to(g, n, input_of(inner, 0), n->options));
 }
 
-/* A product of bytes can then have them copied, where its input's views need a copy. */
-static value *view_before_dequantizing(graph *g, const node *n) {
-  const value *x = input_of(n, 0);
+const node *weight_conversion_of(const node *product) {
+  if (product->op != OP_MATMUL && product->op != OP_CONV2D) return NULL;
+  const node *n = behind_slice(input_of(product, 1))->producer;
+  if (!n || (n->op != OP_CAST && n->op != OP_DEQUANTIZE_LINEAR)) return NULL;
+  return is_constant(input_of(n, 0)) ? n : NULL;
+}
+
+/* If `x` is views of dequantised bytes, the same with the views first; else NULL. A view that needs
+ * a copy then copies bytes, and the product finds the dequantizeLinear right before it. */
+static value *dequantize_after_views(graph *g, const value *x) {
   const node *inner = dequantized_bytes(behind_views(x));
-  if (!inner || x == result_of(inner) || !narrow_weights_of(n)) return NULL;
-  value *moved = convert_like(g, inner, same_views_of_bytes(g, x, inner));
-  return apply_to(g, n, moved, n->options);
+  if (!inner || x == result_of(inner)) return NULL;
+  return convert_like(g, inner, same_views_of_bytes(g, x, inner));
+}
+
+/* The target is shown the product as view_before_dequantizing will leave it. */
+bool target_keeps_weights(graph *g, const node *product) {
+  if (!g->target->keeps_weights || !weight_conversion_of(product)) return false;
+  int node_count = g->nodes.count;
+  node shown = *product;
+  value *moved = dequantize_after_views(g, input_of(product, 0));
+  if (moved) {
+    shown.inputs = copy_inputs(g, product);
+    if (shown.inputs.count) shown.inputs.items[0] = moved;
+  }
+  bool keeps = !graph_failed(g) && g->target->keeps_weights(g, &shown);
+  g->nodes.count = node_count;
+  return keeps;
+}
+
+static value *view_before_dequantizing(graph *g, const node *n) {
+  value *moved = weight_conversion_of(n) ? dequantize_after_views(g, input_of(n, 0)) : NULL;
+  return moved && target_keeps_weights(g, n) ? apply_to(g, n, moved, n->options) : NULL;
 }
 
 const rule byte_view_rules[] = {

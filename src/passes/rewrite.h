@@ -6,6 +6,7 @@
 #ifndef WEFT_PASSES_REWRITE_H
 #define WEFT_PASSES_REWRITE_H
 
+#include "graph/target.h"
 #include "passes/fold.h"
 
 /* What a rule can apply to besides one operator. */
@@ -50,7 +51,8 @@ value *apply_to(graph *g, const node *n, value *first, const void *options);
 
 extern const rule simplify_rules[], view_rules[], activation_rules[], normalization_rules[],
     attention_rules[], causal_rules[], widen_rules[], replacement_rules[], convolution_rules[],
-    layout_rules[], sink_rules[], sink_axis_rules[], quantization_rules[], weight_rules[];
+    global_pool_rules[], channels_last_rules[], sink_rules[], sink_axis_rules[],
+    quantization_rules[], weight_rules[];
 
 /* The second also turns checks into requirements for binding, which no file format keeps. */
 extern const rule proved_check_rules[], bound_check_rules[];

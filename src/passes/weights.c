@@ -1,5 +1,4 @@
-/* Arithmetic on large constants, done once. Views of them are left for back ends to read through.
- */
+/* Arithmetic on large constants, done once. Back ends read through views of them, so those stay. */
 #include <string.h>
 
 #include "base/half.h"
@@ -166,21 +165,40 @@ static bool convert_in_place(graph *g, node *n) {
   return true;
 }
 
-bool convert_weights(graph *g) {
+static bool is_small_view(const node *n) {
+  return n->outputs.count == 1 && (op_get(n->op)->flags & OP_MOVES_DATA) &&
+         static_count(result_of(n)) <= SMALL_ELEMENTS && fold_is_possible(n);
+}
+
+static bool has_narrow_weights(graph *g, const node *n) {
+  (void)g;
+  return weight_conversion_of(n) != NULL;
+}
+
+/* Folds the conversions of constants, apart from the weights of the products that `spares` picks.
+ * Small views of the results are folded too, as the next rewrite would do. */
+static bool convert_except(graph *g, bool (*spares)(graph *g, const node *product)) {
   map spared = {0};
   for (int i = 0; i < g->nodes.count && !graph_failed(g); i++) {
-    const node *weights = narrow_weights_of(g->nodes.items[i]);
-    value *v = weights ? result_of(weights) : NULL;
+    const node *n = g->nodes.items[i];
+    value *v = spares(g, n) ? result_of(weight_conversion_of(n)) : NULL;
     if (v && !map_put(&spared, &v->id, sizeof v->id, v)) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
   }
   bool converted = false;
   for (int i = 0; i < g->nodes.count && !graph_failed(g); i++) {
     node *n = g->nodes.items[i];
-    if (is_conversion(n) && !map_get(&spared, &result_of(n)->id, sizeof result_of(n)->id))
-      converted |= convert_in_place(g, n);
+    if (n->outputs.count != 1 || map_get(&spared, &result_of(n)->id, sizeof result_of(n)->id))
+      continue;
+    if (is_conversion(n) || is_small_view(n)) converted |= convert_in_place(g, n);
   }
   map_free(&spared);
   return converted;
+}
+
+/* Biases and scales go first, so that the target sees each product as it will when it lowers it. */
+bool convert_weights(graph *g) {
+  bool converted = convert_except(g, has_narrow_weights);
+  return convert_except(g, target_keeps_weights) || converted;
 }
 
 static bool is_quick(const node *n) {

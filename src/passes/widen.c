@@ -1,12 +1,12 @@
-/* Arithmetic on 16-bit floats becomes float32 arithmetic between casts.
+/* Arithmetic on 16-bit floats that the target lacks becomes float32 arithmetic between casts.
  *
  * Each result is narrowed again, and an identity on top marks that cast as one that nobody asked
  * for: the next widened node reads the float32 value behind it. The graph's own identities are
  * gone before this pass, and the marks go in the one after. */
 #include "passes/match.h"
 
-static bool is_half(const value *v) {
-  return v && type_is_half(v->type);
+static bool is_too_narrow(const graph *g, const value *v) {
+  return v && type_is_half(v->type) && !(g->target->native_floats & TYPE_BIT(v->type));
 }
 
 /* The float32 value that this pass narrowed to `v`, or NULL. */
@@ -36,12 +36,12 @@ static bool depends_on_type(op_id op) {
   return op == OP_CAST || op == OP_BIT_CAST || op == OP_QUANTIZE_LINEAR;
 }
 
-static bool should_widen(const node *n) {
+static bool should_widen(const graph *g, const node *n) {
   if (n->op == OP_IDENTITY || depends_on_type(n->op)) return false;
   bool any_half = false, any_widened = false, any_narrow = false;
   for (int i = 0; i < n->inputs.count; i++) {
     const value *v = input_of(n, i);
-    if (!is_half(v)) continue;
+    if (!is_too_narrow(g, v)) continue;
     any_half = true;
     any_widened |= unrounded(v) != NULL;
     any_narrow |= !unrounded(v) && !is_constant(v);
@@ -50,11 +50,11 @@ static bool should_widen(const node *n) {
 }
 
 static bool widen(graph *g, const node *n, value **out_values) {
-  if (!should_widen(n)) return false;
+  if (!should_widen(g, n)) return false;
   value_list inputs = copy_inputs(g, n);
   for (int i = 0; i < inputs.count; i++) {
     value *v = inputs.items[i];
-    if (!is_half(v)) continue;
+    if (!is_too_narrow(g, v)) continue;
     bool skips_rounding = unrounded(v) && !needs_rounded_inputs(n);
     inputs.items[i] = skips_rounding ? unrounded(v) : op_cast(g, v, WEFT_FLOAT32);
   }

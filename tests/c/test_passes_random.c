@@ -2,6 +2,7 @@
  * WEFT_TEST_SEED picks one graph of each type. */
 #include <stdlib.h>
 
+#include "backends/cpu/product/target.h"
 #include "passes/passes.h"
 #include "support/random_graph.h"
 #include "support/rewrites.h"
@@ -68,7 +69,7 @@ static void test_running_out_of_memory(void **state) {
       assert_ok(graph_create(&t.graph));
       random_graph(&t, seed % 2 ? WEFT_FLOAT16 : WEFT_FLOAT32, 30);
       memory_fail_at(memory_allocation_count() + failing);
-      status = passes_optimize(t.graph);
+      status = passes_optimize(t.graph, &cpu_target);
       memory_fail_at(0);
       if (status != WEFT_OK) assert_int_equal(status, WEFT_OUT_OF_MEMORY_ERROR);
       graph_destroy(t.graph);

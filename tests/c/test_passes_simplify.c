@@ -1,6 +1,7 @@
 /* Folding, merging, lowering and widening. */
 #include <math.h>
 
+#include "backends/cpu/product/target.h"
 #include "graph/ops/sampling.h"
 #include "graph/ops/selection.h"
 #include "passes/passes.h"
@@ -212,7 +213,7 @@ static void test_views_of_weights_are_not_copied(void **state) {
   gemm_options options = {1, 1, .b_transpose = true};
   trial_output(&t, graph_op(g, OP_GEMM, VALUES(float_input(&t, INTS(2, 80)), w), &options));
   trial_output(&t, op_exp(g, op_expand(g, graph_scalar(g, WEFT_FLOAT32, 1), INTS(4096, 4096))));
-  assert_ok(passes_optimize(g));
+  assert_ok(passes_optimize(g, &cpu_target));
   const node *product = value_made_by(g->outputs.items[0].value, OP_MATMUL);
   assert_ptr_equal(value_made_by(product->inputs.items[1], OP_TRANSPOSE)->inputs.items[0], w);
   assert_non_null(value_made_by(g->outputs.items[1].value, OP_EXPAND));
@@ -300,7 +301,7 @@ static void test_read_dims_stays_ahead_and_labels_stay(void **state) {
   g->label = "gate";
   value *part = op_slice_axis(g, x, 0, 0, first);
   trial_output(&t, op_mul(g, part, op_sigmoid(g, part)));
-  assert_ok(passes_optimize(g));
+  assert_ok(passes_optimize(g, &cpu_target));
   const op_id expected[] = {OP_READ_DIMS, OP_READ_DIMS, OP_SLICE, OP_SILU};
   assert_int_equal(g->nodes.count, COUNT_OF(expected));
   for (int i = 0; i < COUNT_OF(expected); i++) assert_int_equal(g->nodes.items[i]->op, expected[i]);
@@ -320,7 +321,7 @@ static void test_vast_work_on_few_bytes_is_not_done_at_load(void **state) {
                               trial_constant_in(&t, WEFT_INT64, INTS(1), 0, 0));
   roi_pool_options options = {.height = 64, .width = 64, .scale = 1, .samples = INT16_MAX};
   trial_output(&t, graph_op(g, OP_ROI_POOL, regions, &options));
-  assert_ok(passes_optimize(g));
+  assert_ok(passes_optimize(g, &cpu_target));
   assert_int_equal(count_nodes(g, OP_CONV2D), 1);
   assert_int_equal(count_nodes(g, OP_ROI_POOL), 1);
   graph_destroy(g);
@@ -337,7 +338,7 @@ static void test_a_long_chain_needs_no_stack(void **state) {
     x = op_tanh(g, op_reshape(g, op_swap_axes(g, x, 0, 1), INTS(6, 4)));
   trial_output(&t, op_where(g, graph_scalar(g, WEFT_BOOL, 0), x, g->inputs.items[0].value));
   trial_output(&t, op_neg(g, x));
-  assert_ok(passes_optimize(g));
+  assert_ok(passes_optimize(g, &cpu_target));
   assert_int_equal(count_nodes(g, OP_TANH), LENGTH);
   graph_destroy(g);
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/product/target.h"
 #include "backends/cpu/schedule/schedule.h"
 #include "base/integer.h"
 #include "base/processor.h"
@@ -42,7 +43,7 @@ static bool lower(lowering *l, const node *n) {
   return false;
 }
 
-static const device_ops ops = {lower, .schedule = cpu_schedule};
+static const device_ops ops = {lower, .schedule = cpu_schedule, .target = &cpu_target};
 
 static cpu_device devices[] = {
     {{&ops, "cpu"}, &cpu_kernels_portable, LEAST_TASK_CYCLES},

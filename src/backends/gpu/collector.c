@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/gpu/generator/generator.h"
+#include "backends/gpu/generator/target.h"
 
 typedef struct {
   device device;
@@ -48,7 +49,7 @@ static void close_collector(device *d) {
 }
 
 weft_status collector_open(const gpu_target *target, device **out_device) {
-  static const device_ops ops = {lower, close_collector};
+  static const device_ops ops = {lower, close_collector, .target = &generator_target};
   collector *c = memory_alloc(sizeof *c);
   TRY_ALLOC(c);
   *c = (collector){{&ops, "collector"}, *target};

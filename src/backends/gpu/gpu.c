@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "backends/gpu/generator/target.h"
+
 static mutex setup_lock = MUTEX_INIT;
 
 static void search(const gpu_driver *driver) {
@@ -66,7 +68,10 @@ static void close_device(device *d) {
   memory_free(d);
 }
 
-static const device_ops gpu_ops = {gpu_lower, close_device, &gpu_memory_ops};
+static const device_ops gpu_ops = {gpu_lower, close_device, &gpu_memory_ops,
+                                   .target = &generator_target};
+static const device_ops tf32_ops = {gpu_lower, close_device, &gpu_memory_ops,
+                                    .target = &generator_target_for_tf32};
 
 weft_status gpu_open(const backend *self, int index, const weft_model_options *options,
                      device **out_device) {
@@ -80,7 +85,7 @@ weft_status gpu_open(const backend *self, int index, const weft_model_options *o
   gpu_device *d = memory_alloc(sizeof *d);
   TRY_ALLOC(d);
   bool tf32 = options->allow_tf32;
-  *d = (gpu_device){{&gpu_ops, driver->type},
+  *d = (gpu_device){{tf32 && g->target.has_product_library ? &tf32_ops : &gpu_ops, driver->type},
                     g,
                     g->target,
                     tf32,

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "backends/narrow_weights.h"
 #include "backends/onednn/session.h"
 #include "base/library.h"
 #include "base/system.h"
@@ -66,11 +67,18 @@ static weft_status list(const backend *self, const weft_device_info **out_device
   return status;
 }
 
+/* The primitives that are used here take channels-last float32, weights included. */
+static const graph_target target = {
+    .channels_last = true,
+    .native_floats = TYPE_BIT(WEFT_FLOAT32),
+    .keeps_weights = has_large_4_bit_weights,
+};
+
 static weft_status open_device(const backend *self, int index, const weft_model_options *options,
                                device **out_device) {
   (void)index;
   (void)options;
-  static const device_ops ops = {dnnl_lower, .insists_on = dnnl_accepts};
+  static const device_ops ops = {dnnl_lower, .insists_on = dnnl_accepts, .target = &target};
   static device mkldnn = {&ops, "mkldnn"}, ideep = {&ops, "ideep"};
   *out_device = self == &ideep_backend ? &ideep : &mkldnn;
   return WEFT_OK;

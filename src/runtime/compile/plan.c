@@ -124,7 +124,8 @@ static weft_status prepare_steps(plan *p, const team *threads) {
 static weft_status compile(plan *p) {
   graph *g = p->graph;
   TRY(graph_take_status(g));
-  if (p->options.cpu) TRY(passes_optimize(g));
+  const device *first = p->options.device, *cpu = p->options.cpu;
+  if (cpu) TRY(passes_optimize(g, (first && first->ops->target ? first : cpu)->ops->target));
   graph_prune(g);
   p->outputs = ARENA_NEW(g->memory, plan_output, g->outputs.count);
   p->inputs = ARENA_NEW(g->memory, view, g->inputs.count);

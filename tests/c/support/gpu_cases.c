@@ -186,6 +186,23 @@ static void quantization(trial *t) {
       t, APPLY(OP_DEQUANTIZE_LINEAR, NULL, trial_input(t, WEFT_INT8, INTS(4, 32)), scale, zero));
 }
 
+/* The casts need no kernels, since the products read their weights in 16 bits. */
+static void half_weights(trial *t) {
+  graph *g = t->graph;
+  value *matrix = op_cast(g, trial_constant(t, WEFT_BFLOAT16, INTS(261, 255)), F32);
+  trial_output(t, op_matmul(g, INPUT(37, 255), op_swap_axes(g, matrix, 0, 1)));
+  value *filter = op_cast(g, trial_constant(t, WEFT_FLOAT16, INTS(264, 28, 3, 3)), F32);
+  conv_options o = {INTS(1, 1, 1, 1), .groups = 1, .layout = LAYOUT_NHWC};
+  trial_output(t, APPLY(OP_CONV2D, &o, INPUT(1, 5, 4, 28), filter, WEIGHTS(264)));
+}
+
+static void formulas(trial *t) {
+  value *x = trial_input_in(t, F32, INTS(300), -100, 100);
+  for (int op = 0; op < OP_COUNT; op++) {
+    if (op_get(op)->formula) trial_output(t, op_unary(t->graph, (op_id)op, x));
+  }
+}
+
 /* Equal terms are the worst case, since every addition rounds the same way. */
 static void long_sums(trial *t) {
   graph *g = t->graph;
@@ -229,6 +246,9 @@ const gpu_case gpu_cases[] = {
     {CASE(wild_indices, .absolute = 1e-5), .quick = true},
     {CASE(resizing, .absolute = 1e-5)},
     {CASE(quantization, .uses = "dequantize")},
+    {CASE(half_weights, .absolute = 5e-5, .avoids = "elementwise"), .quick = true,
+     .each_tile = true},
+    {CASE(formulas, .absolute = 1e-6, .specials = true)},
     {CASE(split_with_host, .allow_reference = true, .uses = "download", .sizes = {{3}, {200}}),
      .quick = true},
     {{NULL}},

@@ -1,5 +1,6 @@
 #include "backends/gpu/generator/product.h"
 
+#include "backends/gpu/generator/target.h"
 #include "backends/gpu/generator/tiles.h"
 #include "base/integer.h"
 
@@ -29,6 +30,12 @@ static void begin_copies(kernel *k, int height, int breadth, int width) {
 }
 
 static void end_copies(kernel *k, const view *from, const char *offset, const char *to, int width) {
+  if (from->base->type != WEFT_FLOAT32) {
+    /* A copy moves bits, so 16-bit weights pass through a register to be widened. */
+    kernel_code(k, "tiles[stage + %s] = valid ? %s : 0.0f;\n}\n}\n", to,
+                kernel_load(k, from, offset));
+    return;
+  }
   const char *buffer = kernel_buffer(k, from);
   kernel_code(k, "COPY%d(tiles, stage + %s, %s, %s, valid)\n}\n}\n", width, to, buffer,
               kernel_index(k, from, offset));
@@ -265,8 +272,9 @@ static void describe(kernel *k, const product *p) {
   shape->a_input = input_position(k, a);
   shape->b_input = input_position(k, b);
   shape->plain = !p->window && shape->batches == 1 && is_plain(k, a) && is_plain(k, b) &&
-                 k->result.base->type == WEFT_FLOAT32 && !kernel_sum_is_long(k, shape->depth, 1);
-  k->declined |= a->base->type != WEFT_FLOAT32 || b->base->type != WEFT_FLOAT32;
+                 b->base->type == WEFT_FLOAT32 && k->result.base->type == WEFT_FLOAT32 &&
+                 !kernel_sum_is_long(k, shape->depth, 1);
+  k->declined |= a->base->type != WEFT_FLOAT32;
 }
 
 void emit_product(kernel *k, const product *p) {
@@ -291,7 +299,7 @@ static view with_batches(kernel *k, view w) {
 
 void emit_matmul(kernel *k, int part) {
   (void)part;
-  view b = kernel_pack(k, kernel_view(k, kernel_operand(k, 1)));
+  view b = kernel_pack(k, view_of_stored_weights(k->graph, kernel_operand(k, 1)));
   view a = with_batches(k, kernel_view(k, kernel_operand(k, 0)));
   /* If all of `a`'s matrices meet the same one, they are rows of a single product. */
   bool single = kernel_span(k, &b, 0, b.rank - 2) == 1;

@@ -1,5 +1,6 @@
 /* Convolution and pooling, channels last. */
 #include "backends/gpu/generator/product.h"
+#include "backends/gpu/generator/target.h"
 
 /* Groups with fewer output channels than this would leave most of a tile unused. */
 enum { FEWEST_TILED_CHANNELS = 8 };
@@ -145,7 +146,7 @@ static void emit_direct_conv(kernel *k, const sliding_window *w, const view *fil
  * a convolution's output channels, and of a transposed one's input channels. */
 static view grouped_filter(kernel *k, dim groups, bool transposed) {
   dim_table *dims = k->graph->dims;
-  view w = kernel_view(k, kernel_operand(k, 1));
+  view w = view_of_stored_weights(k->graph, kernel_operand(k, 1));
   int split = transposed ? 3 : 0;
   w.shape[split] = dim_floor_div(dims, w.shape[split], groups);
   w.shape[4] = groups;

@@ -1,0 +1,20 @@
+/* The form in which a device wants a graph. Each device declares one, and the passes follow it. */
+#ifndef WEFT_GRAPH_TARGET_H
+#define WEFT_GRAPH_TARGET_H
+
+#include "graph/graph.h"
+
+struct graph_target {
+  /* Whether 2-D convolutions and pools must take "nhwc" images and "ohwi" filters. Otherwise they
+   * keep the model's layouts. */
+  bool channels_last;
+  /* The float types that it computes in. Arithmetic on a 16-bit type that is not among them is done
+   * in float32, between casts. */
+  type_set native_floats;
+  /* Optional. Whether the weights of `product`, a matmul or conv2d, are to stay as they are stored.
+   * They are views of a cast or dequantizeLinear of constants, which is otherwise folded. The node
+   * is in its final layout, but may be a copy that is in no graph. */
+  bool (*keeps_weights)(graph *g, const node *product);
+};
+
+#endif
