@@ -1,3 +1,4 @@
+/* `weftnn bench`: times a model's load, its first run and its steady runs. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ typedef struct {
   double load, first_result, median, fastest; /* in seconds */
   size_t runs;
   double peak_rss_mib;
-  weft_step_profile *profile;
+  profiled_step *profile;
 } measurement;
 
 /* getrusage will not do: its peak includes that of the parent before exec. */

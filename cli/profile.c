@@ -1,3 +1,4 @@
+/* Measuring each step of a model, and printing the results as tables or JSON. */
 #include "profile.h"
 
 #include <stdlib.h>
@@ -8,9 +9,9 @@
 #include "steps.h"
 #include "timing.h"
 
-weft_step_profile *profile_measure(const session *job, size_t runs) {
+profiled_step *profile_measure(const session *job, size_t runs) {
   size_t steps = weft_model_step_count(job->model);
-  weft_step_profile *profile = allocate(steps, sizeof *profile);
+  profiled_step *profile = allocate(steps, sizeof *profile);
   double *samples = allocate(steps * runs, sizeof *samples);
   bool ok = true;
   weft_execution_set_profiling(job->execution, true);
@@ -18,11 +19,14 @@ weft_step_profile *profile_measure(const session *job, size_t runs) {
     progress_show("Profiling: run %zu of %zu", run + 1, runs);
     ok = succeeded(weft_execution_run(job->execution));
     for (size_t i = 0; ok && i < steps; i++) {
-      ok = succeeded(weft_execution_step_profile(job->execution, i, &profile[i]));
-      samples[i * runs + run] = profile[i].seconds;
+      ok = succeeded(weft_execution_step_profile(job->execution, i, &profile[i].cost)) &&
+           succeeded(weft_execution_step_tasks(job->execution, i, &profile[i].tasks));
+      samples[i * runs + run] = profile[i].cost.seconds;
     }
   }
-  for (size_t i = 0; i < steps; i++) profile[i].seconds = sort_for_median(samples + i * runs, runs);
+  for (size_t i = 0; i < steps; i++) {
+    profile[i].cost.seconds = sort_for_median(samples + i * runs, runs);
+  }
   free(samples);
   if (ok) return profile;
   free(profile);
@@ -60,7 +64,7 @@ static int slowest_first(const void *left, const void *right) {
   return (a < b) - (a > b);
 }
 
-static void print_groups(const weft_model *model, const weft_step_profile *profile, double total) {
+static void print_groups(const weft_model *model, const profiled_step *profile, double total) {
   size_t steps = weft_model_step_count(model), count = 0;
   step_group *groups = allocate(steps, sizeof *groups);
   for (size_t i = 0; i < steps; i++) {
@@ -73,8 +77,8 @@ static void print_groups(const weft_model *model, const weft_step_profile *profi
     count += !group->example;
     group->example = step;
     group->count++;
-    group->cost.seconds += profile[i].seconds;
-    group->cost.flops += profile[i].flops;
+    group->cost.seconds += profile[i].cost.seconds;
+    group->cost.flops += profile[i].cost.flops;
   }
   qsort(groups, count, sizeof *groups, slowest_first);
   print_heading("steps", "");
@@ -85,24 +89,25 @@ static void print_groups(const weft_model *model, const weft_step_profile *profi
   free(groups);
 }
 
-void profile_print(const weft_model *model, const weft_step_profile *profile) {
+void profile_print(const weft_model *model, const profiled_step *profile) {
   size_t steps = weft_model_step_count(model);
   double total = 0;
-  for (size_t i = 0; i < steps; i++) total += profile[i].seconds;
-  print_heading("step", "output and node");
+  for (size_t i = 0; i < steps; i++) total += profile[i].cost.seconds;
+  print_heading("step", "tasks  output and node");
   for (size_t i = 0; i < steps; i++) {
     const weft_step_info *step = weft_model_step(model, i);
-    print_cost(i, step, &profile[i], total);
-    print(" %-28s %s\n", describe_array(&profile[i].output).text, step->label);
+    print_cost(i, step, &profile[i].cost, total);
+    print(" %5zu  %-28s %s\n", profile[i].tasks, describe_array(&profile[i].cost.output).text,
+          step->label);
   }
   print_groups(model, profile, total);
 }
 
-void profile_print_json(const weft_model *model, const weft_step_profile *profile) {
+void profile_print_json(const weft_model *model, const profiled_step *profile) {
   print("[");
   for (size_t i = 0; i < weft_model_step_count(model); i++) {
     const weft_step_info *step = weft_model_step(model, i);
-    const weft_step_profile *cost = &profile[i];
+    const weft_step_profile *cost = &profile[i].cost;
     print("%s{\"kernel\": ", i ? ", " : "");
     print_json_string(step->kernel);
     print(", \"label\": ");
@@ -112,7 +117,7 @@ void profile_print_json(const weft_model *model, const weft_step_profile *profil
     print(", \"reference\": %s, \"ms\": %.6g, \"flops\": %.0f, \"gflops_per_second\": %.4g",
           step->reference ? "true" : "false", cost->seconds * 1e3, cost->flops,
           gflops(cost->flops, cost->seconds));
-    print(", \"shape\": %s}",
+    print(", \"tasks\": %zu, \"shape\": %s}", profile[i].tasks,
           describe_sizes((int)cost->output.rank, cost->output.shape, NULL).text);
   }
   print("]");

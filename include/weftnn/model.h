@@ -158,6 +158,12 @@ WEFT_API void weft_execution_set_profiling(weft_execution *handle, bool enabled)
 WEFT_API weft_status weft_execution_step_profile(const weft_execution *handle, size_t index,
                                                  weft_step_profile *out_profile);
 
+/* How many tasks a step split its work into for the threads, in the last run while profiling was
+ * on: 1 if it did not split it, and 0 before any such run. A step that works in several phases
+ * gives the count of the phase that took longest. */
+WEFT_API weft_status weft_execution_step_tasks(const weft_execution *handle, size_t index,
+                                               size_t *out_count);
+
 /* The time that the last run spent on fitting its steps to new shapes, while profiling was on. */
 WEFT_API double weft_execution_binding_seconds(const weft_execution *handle);
 

@@ -55,6 +55,10 @@ static weft_status check_output(const weft_execution *handle, size_t index) {
   return check_index("output", index, weft_model_output_count(handle->model));
 }
 
+static weft_status check_step(const weft_execution *handle, size_t index) {
+  return check_index("step", index, weft_model_step_count(handle->model));
+}
+
 static weft_status check_alignment(const void *data, data_type type) {
   size_t size = type_bytes(type, 1);
   if ((uintptr_t)data % size == 0) return WEFT_OK;
@@ -165,11 +169,20 @@ weft_status weft_execution_step_profile(const weft_execution *handle, size_t ind
                                         weft_step_profile *out_profile) {
   API_REQUIRE(handle);
   API_REQUIRE(out_profile);
-  TRY(check_index("step", index, weft_model_step_count(handle->model)));
+  TRY(check_step(handle, index));
   const step_call *call = execution_step_call(handle->inner, (int)index);
   *out_profile =
       (weft_step_profile){execution_step_seconds(handle->inner, (int)index), call->flops};
   if (call->step->output_count > 0) out_profile->output = describe(&call->outputs[0], NULL);
+  return WEFT_OK;
+}
+
+weft_status weft_execution_step_tasks(const weft_execution *handle, size_t index,
+                                      size_t *out_count) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_count);
+  TRY(check_step(handle, index));
+  *out_count = (size_t)execution_step_tasks(handle->inner, (int)index);
   return WEFT_OK;
 }
 

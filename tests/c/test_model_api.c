@@ -1,3 +1,4 @@
+/* Models and executions, through the public API. */
 #include "api/arguments.h"
 #include "support/small_model.h"
 
@@ -109,6 +110,28 @@ static void the_memory_limit_is_an_error_not_a_leak(void **state) {
   assert_int_equal(weft_memory_in_use(), before);
 }
 
+static void a_profiled_run_counts_tasks(void **state) {
+  (void)state;
+  weft_model *model = small_model(1);
+  weft_execution *e;
+  assert_ok(weft_execution_create(model, &e));
+  size_t steps = weft_model_step_count(model), tasks;
+  assert_true(small_model_runs(e, 1));
+  assert_ok(weft_execution_step_tasks(e, 0, &tasks));
+  assert_int_equal(tasks, 0);
+  weft_execution_set_profiling(e, true);
+  assert_true(small_model_runs(e, 1));
+  for (size_t i = 0; i < steps; i++) {
+    assert_ok(weft_execution_step_tasks(e, i, &tasks));
+    assert_int_equal(tasks, 1);
+  }
+  assert_fails(weft_execution_step_tasks(e, steps, &tasks), WEFT_TYPE_ERROR, "there is no step");
+  assert_fails(weft_execution_step_tasks(e, 0, NULL), WEFT_TYPE_ERROR, "out_count is NULL");
+  assert_fails(weft_execution_step_tasks(NULL, 0, &tasks), WEFT_TYPE_ERROR, "handle is NULL");
+  weft_execution_release(e);
+  weft_model_release(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(inputs_and_outputs_are_described),
@@ -118,6 +141,7 @@ int main(void) {
       cmocka_unit_test(shapes_seen_before_allocate_nothing),
       cmocka_unit_test(a_cancelled_execution_stays_usable),
       cmocka_unit_test(the_memory_limit_is_an_error_not_a_leak),
+      cmocka_unit_test(a_profiled_run_counts_tasks),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -275,9 +275,23 @@ def test_bench_json(weftnn):
 def test_bench_profile_marks_the_reference_evaluator(weftnn):
     given = ["--inputs", "inputs", "--seconds", 0, "--profile", "--reference"]
     text = weftnn("bench", "model.onnx", *given).stdout
-    assert re.search(r"reference +matmul +float32 \[2, 4\] +layer", text)
+    assert re.search(r"reference +matmul +1 +float32 \[2, 4\] +layer", text)
     assert "GFLOP/s" in text
     assert "over 3 runs" in text
+
+
+def test_bench_profile_counts_tasks(weftnn):
+    def tasks(batch, threads):
+        options = ["--dim", f"batch={batch}", "--threads", threads, "--runs", 1, "--profile"]
+        steps = json.loads(weftnn("bench", "model.onnx", *options, "--json").stdout)["profile"]
+        (count,) = (step["tasks"] for step in steps if step["label"] == "layer")
+        text = weftnn("bench", "model.onnx", *options).stdout
+        assert re.search(r"kernel +tasks +output", text)
+        assert re.search(rf"matmul +{count} +float32 \[{batch}, 4\] +layer", text)
+        return count
+
+    assert tasks(batch=1, threads=4) == 1
+    assert tasks(batch=500_000, threads=4) >= 4
 
 
 def test_json_escapes_names(weftnn):
