@@ -108,6 +108,16 @@ def test_a_padded_batch_copies_only_its_ragged_end(tmp_path):
     assert state.bytes_copied == sum(x[:, :, :2].nbytes for x in kept.values())
 
 
+def test_binding_is_timed_only_on_request(tmp_path):
+    model = engine.load(small_llama(tmp_path))
+    state = model.tie({x.name: past_of(x.name) for x in model.outputs[1:]})
+    for feed, enabled in zip(token_feeds([3, 1, 1]), (False, True, False), strict=True):
+        del feed["position_ids"]
+        state.set_profiling(enabled)
+        state.run(feed)
+        assert (state.binding_seconds > 0) == enabled
+
+
 def merged_feeds():
     rng = np.random.default_rng(2)
     for run, count in enumerate([3, 1, 1, 2, 1, 2, 1, 1]):

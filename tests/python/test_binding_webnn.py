@@ -164,6 +164,12 @@ def test_convert_and_load(tmp_path, suffix):
     np.testing.assert_allclose(y, X @ models.WEIGHT, rtol=1e-5, atol=1e-6)
 
 
+def test_a_network_counts_its_flops(tmp_path):
+    path = models.affine(tmp_path / "a.onnx")
+    assert weftnn.load_network(path).flops == 2 * 3 * 4
+    assert weftnn.load_network(path, dims={"batch": 5}).flops == 2 * 5 * 3 * 4
+
+
 def test_a_built_network_runs_on_onnxruntime(tmp_path):
     b = weftnn.MLGraphBuilder()
     b.build_network({"y": b.relu(b.input("x", "float32", X.shape))}).save(tmp_path / "m.onnx")

@@ -1,4 +1,4 @@
-/* Saving a network, and inferring one operator's shapes. */
+/* Saving a network, counting its FLOPs, and inferring one operator's shapes. */
 #include "binding.h"
 #include "weftnn/conversion.h"
 #include "weftnn/save.h"
@@ -28,6 +28,12 @@ FUNCTION(save_network) {
   WITHOUT_GIL(status, weft_network_save(network, path, &options));
   if (!succeeded(status)) Py_CLEAR(warnings);
   return warnings;
+}
+
+FUNCTION(network_flops) {
+  weft_network *network;
+  if (!PyArg_ParseTuple(args, "O&", to_network, &network)) return NULL;
+  return PyFloat_FromDouble(weft_network_flops(network));
 }
 
 typedef struct {
@@ -80,4 +86,9 @@ KEEPING_FUNCTION(infer_shapes) {
   return result;
 }
 
-PyMethodDef network_functions[] = {ENTRY(save_network), ENTRY(infer_shapes), {NULL}};
+PyMethodDef network_functions[] = {
+    ENTRY(save_network),
+    ENTRY(network_flops),
+    ENTRY(infer_shapes),
+    {NULL},
+};

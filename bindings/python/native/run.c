@@ -242,12 +242,28 @@ FUNCTION(state_bytes_copied) {
   return PyLong_FromSize_t(weft_execution_state_bytes_copied(r->execution));
 }
 
+FUNCTION(set_profiling) {
+  runner *r;
+  int enabled;
+  if (!PyArg_ParseTuple(args, "O&p", to_idle_runner, &r, &enabled)) return NULL;
+  weft_execution_set_profiling(r->execution, enabled);
+  Py_RETURN_NONE;
+}
+
+FUNCTION(binding_seconds) {
+  runner *r;
+  if (!PyArg_ParseTuple(args, "O&", to_idle_runner, &r)) return NULL;
+  return PyFloat_FromDouble(weft_execution_binding_seconds(r->execution));
+}
+
 PyMethodDef run_functions[] = {
     ENTRY(tie),
     ENTRY(read_state),
     ENTRY(write_state),
     ENTRY(reset_state),
     ENTRY(state_bytes_copied),
+    ENTRY(set_profiling),
+    ENTRY(binding_seconds),
     ENTRY(create_runner),
     {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL, NULL},
     {"cancel", cancel, METH_O, NULL},

@@ -151,6 +151,15 @@ class State:
         """How much of the state the last run copied or rewrote: 0 if all of it grew in place."""
         return _native.state_bytes_copied(self._runner)
 
+    def set_profiling(self, enabled: bool) -> None:
+        """Has later runs measure `binding_seconds`, which slows them a little."""
+        _native.set_profiling(self._runner, enabled)
+
+    @property
+    def binding_seconds(self) -> float:
+        """What the last run spent on fitting its steps to new shapes: 0 unless it was profiled."""
+        return _native.binding_seconds(self._runner)
+
     def _find(self, name: str) -> int:
         if name not in self._tied:
             raise unknown_name("tied input", name, self._tied)

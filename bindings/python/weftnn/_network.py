@@ -25,6 +25,11 @@ class Network(Described):
         super().__init__(_native.describe_network(handle))
         self._handle = handle
 
+    @property
+    def flops(self) -> float:
+        """Twice the multiply-adds of its products and convolutions, with dynamic sizes at 1."""
+        return _native.network_flops(self._handle)
+
     def save(
         self,
         path: Path,
