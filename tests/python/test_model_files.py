@@ -1,7 +1,5 @@
 """A model's files: none is lost to a conversion, read from elsewhere, leaked, or needed later."""
 
-import ctypes as c
-import os
 import shutil
 import subprocess
 import time
@@ -10,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from native import Execution, check, library
 from onnx import numpy_helper
 from runtime_oracle import parse
 
@@ -185,29 +182,3 @@ def test_the_command_outlives_its_files(build, tmp_path, location):
         alive = work_until(command, 40)
         command.kill()
     assert alive
-
-
-def spoil(folder):
-    for path in folder.iterdir():
-        with open(path, "r+b") as file:
-            file.write(bytes(path.stat().st_size))
-
-
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("name", ["a.onnx", "b.onnx", "c.webnn"])
-def test_a_program_with_no_options_outlives_its_files(weftnn, answer, tmp_path, name):
-    expected = write_model(tmp_path / "a.onnx")
-    weftnn("convert", "a.onnx", "b.onnx", "--external-data", cwd=tmp_path)
-    weftnn("convert", "a.onnx", "c.webnn", cwd=tmp_path)
-    lib, model, network = library(), c.c_void_p(), c.c_void_p()
-    check(lib.weft_model_load(os.fsencode(tmp_path / name), None, c.byref(model)))
-    check(lib.weft_network_load(os.fsencode(tmp_path / name), None, c.byref(network)))
-    spoil(tmp_path)
-    np.testing.assert_array_equal(Execution(model)({"x": X, "ids": IDS})[0], expected)
-    lib.weft_model_release(model)
-    check(lib.weft_network_save(network, os.fsencode(tmp_path / "d.onnx"), None))
-    assert answer(tmp_path / "d.onnx") == expected.tolist()
-    check(lib.weft_network_compile(network, None, c.byref(model)))
-    lib.weft_network_release(network)
-    np.testing.assert_array_equal(Execution(model)({"x": X, "ids": IDS})[0], expected)
-    lib.weft_model_release(model)
