@@ -1,13 +1,17 @@
 """Benchmark models in ONNX's test-data layout, and how close their outputs must be."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import native
+import built
 import numpy as np
-from native import Tensor
+from numpy.typing import NDArray
+
+Tensor = NDArray[Any]
 
 # Of the largest expected magnitude. The peers themselves differ by 1 to 2% on int8 models.
 FLOAT_TOLERANCE, QUANTISED_TOLERANCE = 2e-4, 5e-2
@@ -36,19 +40,26 @@ def read_tensors(folder: Path, stem: str) -> list[Tensor]:
     return [onnx.numpy_helper.to_array(onnx.load_tensor(path)).copy() for path in paths]
 
 
+def operations(path: Path) -> set[str]:
+    """The operators of the graph that weftnn reads from a file."""
+    listing = built.command("inspect", path, "--shapes")
+    return set(re.findall(r" = (\w+)\(", listing.partition("\nValues\n")[2]))
+
+
 def load_case(folder: Path) -> Case:
-    path, data = folder / "model.onnx", folder / "test_data_set_0"
-    network = native.describe(path, {})
-    feed = dict(zip(network.inputs, read_tensors(data, "input"), strict=True))
+    """Raises weftnn's error for a model that it cannot read."""
+    weftnn, path, data = built.package(), folder / "model.onnx", folder / "test_data_set_0"
+    network = weftnn.load_network(path, copy_weights=False)
+    feed = dict(zip((x.name for x in network.inputs), read_tensors(data, "input"), strict=True))
     dims = {
         name: size
-        for key, names in network.inputs.items()
-        for name, size in zip(names, feed[key].shape, strict=False)
-        if name
+        for x in network.inputs
+        for name, size in zip(x.shape or (), feed[x.name].shape, strict=False)
+        if isinstance(name, str)
     }
-    with contextlib.suppress(RuntimeError):  # An axis that the file does not name stays at 1.
-        network = native.describe(path, dims)
-    quantised = bool(network.operations & QUANTISING_OPERATIONS)
+    with contextlib.suppress(weftnn.Error):  # An axis that the file does not name stays at 1.
+        network = weftnn.load_network(path, dims=dims, copy_weights=False)
+    quantised = bool(operations(path) & QUANTISING_OPERATIONS)
     return Case(
         folder.name, path, feed, read_tensors(data, "output"), dims, network.flops, quantised
     )

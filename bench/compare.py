@@ -9,18 +9,21 @@ import argparse
 import contextlib
 import dataclasses
 import json
+import statistics
 import subprocess
 import sys
 from collections.abc import Sequence
 
+import built
 import invocation
+import paired
 import report
 from cases import Case, load_case
 from chart import chart
 from engines import BASELINE, PEER_PACKAGES, PEERS, WEFTNN, Setup
 from folders import BUILD
 from report import Figures, Result
-from worker import EngineError, Worker, interleave
+from worker import EngineError, Worker, in_launch_order, interleave, share_a_cpu
 
 AUDITION_ROUNDS = 3
 
@@ -48,20 +51,54 @@ def start_workers(
 def audition(workers: Sequence[Worker], seconds: float) -> Worker:
     if len(workers) == 1:
         return workers[0]
-    times = interleave(workers, AUDITION_ROUNDS, seconds)
+    times = list(map(statistics.median, interleave(workers, AUDITION_ROUNDS, seconds)))
     return workers[times.index(min(times))]
 
 
-def measure(case: Case, setups: Sequence[Setup], args: argparse.Namespace) -> Result:
-    result = Result(case.name, setups[0].threads, case.flops, case.quantised)
+def launch_once(
+    case: Case, setups: Sequence[Setup], result: Result, launch: int, args: argparse.Namespace
+) -> dict[str, Figures]:
+    """Starts fresh processes for the engines, and gives each column's figures."""
     with contextlib.ExitStack() as stack:
-        teams = [team for setup in setups if (team := start_workers(case, setup, result, stack))]
+        order = in_launch_order(setups, launch)
+        teams = [team for setup in order if (team := start_workers(case, setup, result, stack))]
         chosen = [audition(team, args.turn / 2) for team in teams]
+        if args.baseline and result.threads == 1:
+            share_a_cpu(chosen, launch)
         times = interleave(chosen, args.rounds, args.turn)
-    for team, worker, seconds in zip(teams, chosen, times, strict=True):
+    figures = {}
+    for team, worker, rounds in zip(teams, chosen, times, strict=True):
         first_result = min(w.first_result for w in team)
         memory = min(w.memory_mib for w in team)
-        result.figures[worker.setup.column] = Figures(seconds, first_result, memory, worker.error)
+        seconds = statistics.median(rounds)
+        figures[worker.setup.column] = Figures(
+            seconds, first_result, memory, worker.error, [rounds]
+        )
+    return figures
+
+
+def combine(launches: Sequence[Figures]) -> Figures:
+    samples = [rounds for figures in launches for rounds in figures.samples]
+    return Figures(
+        paired.median_seconds(samples),
+        statistics.median(figures.first_result for figures in launches),
+        statistics.median(figures.memory_mib for figures in launches),
+        max(figures.error for figures in launches),
+        samples,
+    )
+
+
+def measure(case: Case, setups: Sequence[Setup], args: argparse.Namespace) -> Result:
+    """An engine that fails in any launch is left out."""
+    result = Result(case.name, setups[0].threads, case.flops, case.quantised)
+    launches = []
+    for launch in range(invocation.launches(args)):
+        launches.append(launch_once(case, setups, result, launch, args))
+        setups = [setup for setup in setups if setup.column not in result.problems]
+    result.figures = {s.column: combine([x[s.column] for x in launches]) for s in setups}
+    if BASELINE in result.figures and WEFTNN in result.figures:
+        ours, theirs = result.figures[WEFTNN], result.figures[BASELINE]
+        result.vs_baseline = paired.lead(ours.samples, theirs.samples)
     return result
 
 
@@ -78,8 +115,11 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--turn", type=float, default=0.1, help="an engine's seconds in a round (default: 0.1)")
     add("--device", nargs="+", default=[], help="devices to time weftnn on, besides the CPU")
-    add("--peers", nargs="*", default=packages, choices=packages, help="default: both")
-    return invocation.parse(parser, "model.onnx")
+    add("--peers", nargs="*", choices=packages, help="default: both, or none with --baseline")
+    args = invocation.parse(parser, "model.onnx")
+    if args.peers is None:
+        args.peers = [] if args.baseline else packages
+    return args
 
 
 def main() -> None:
@@ -96,13 +136,13 @@ def main() -> None:
     for name in args.names:
         try:
             case = load_case(args.models / name)
-        except RuntimeError as error:
+        except built.package().Error as error:
             results.append(Result(name, max(setups), 0, False, problems={WEFTNN: str(error)}))
             continue
         case.path.read_bytes()  # No engine should pay for the disk.
         for threads, group in setups.items():
             results.append(measure(case, group, args))
-            lead = report.ratio(results[-1].lead([BASELINE] if args.baseline else PEERS))
+            lead = report.headline(results[-1])
             print(f"{name}, {report.threads_text(threads)}: {lead}", file=sys.stderr)
 
     columns = [setup.column for setup in setups[args.threads[0]]]

@@ -1,6 +1,5 @@
 """A decoder and its cache in each engine, and the process that `generation.py` times one in."""
 
-import ctypes as c
 import pickle
 import statistics
 import time
@@ -9,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-import native
+import built
 import numpy as np
 import worker
-from engines import WEFTNN, Setup, onnxruntime_module, open_session
-from native import Tensor
+from cases import Tensor, operations
+from engines import ORT, WEFTNN, Setup, onnxruntime_module, open_session
 
 PROMPT_TOKENS, TOKENS_IN_TURN = 128, 8
 
@@ -22,12 +21,13 @@ def past_of(present: str) -> str:
     return present.replace("present", "past_key_values")
 
 
-def make_feed(ids: Tensor, past: int) -> dict[str, Tensor]:
-    return {
+def make_feed(ids: Tensor, past: int, names: set[str]) -> dict[str, Tensor]:
+    feed = {
         "input_ids": ids[None],
         "attention_mask": np.ones((1, past + len(ids)), np.int64),
         "position_ids": np.arange(past, past + len(ids))[None],
     }
+    return {name: x for name, x in feed.items() if name in names}
 
 
 def seconds_of(run: Callable[[], object]) -> float:
@@ -36,11 +36,32 @@ def seconds_of(run: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+@dataclass
+class Layout:
+    """What a decoder takes and gives."""
+
+    inputs: set[str]
+    vocabulary: int
+    presents: dict[str, tuple[int, int]]  # the heads and the depth of each part of the cache
+    writes_in_place: bool  # as GroupQueryAttention does, so that past and present may be one buffer
+
+
+def read_layout(path: Path) -> Layout:
+    network = built.package().load_network(path, copy_weights=False)
+    logits, *presents = network.outputs
+    return Layout(
+        {x.name for x in network.inputs},
+        logits.shape[2],
+        {x.name: (x.shape[1], x.shape[3]) for x in presents},
+        "writeCache" in operations(path),
+    )
+
+
 class Context(Protocol):
     """One text, as far as it has been read."""
 
     def read(self, ids: Tensor) -> float:
-        """Gives the seconds that the engine ran, without those of binding inputs and outputs."""
+        """Gives the seconds of the engine's one call, without those of preparing its arguments."""
 
     def logits(self) -> Tensor: ...
 
@@ -48,61 +69,59 @@ class Context(Protocol):
 
 
 class TiedContext:
-    def __init__(self, model: native.Model) -> None:
-        self.execution, self.length = native.Execution(model.model), 0
-        for name in model.output_names[1:]:
-            self.execution.tie(name, past_of(name))
+    """weftnn, with each present tied to its past."""
+
+    def __init__(self, model: Any, layout: Layout) -> None:
+        self.state = model.tie({name: past_of(name) for name in layout.presents})
+        self.layout, self.length = layout, 0
+        self.outputs: dict[str, Tensor] = {}
 
     def read(self, ids: Tensor) -> float:
-        self.execution.set_inputs(make_feed(ids, self.length))
+        feed = make_feed(ids, self.length, self.layout.inputs)
         self.length += len(ids)
-        return seconds_of(self.execution.run)
+        self.outputs.clear()  # A caller has no more use for the last logits either.
+        return seconds_of(lambda: self.outputs.update(self.state.run(feed)))
 
     def logits(self) -> Tensor:
-        return self.execution.output(0)[0]
+        return self.outputs["logits"][0]
 
     def reset(self) -> None:
-        native.library().weft_execution_reset_state(self.execution.execution)
+        self.state.reset()
         self.length = 0
 
     def binding_share(self, ids: Tensor) -> float:
-        lib, handle = native.library(), self.execution.execution
-        lib.weft_execution_set_profiling(handle, c.c_bool(True))
+        self.state.set_profiling(True)
         seconds = self.read(ids)
-        lib.weft_execution_set_profiling(handle, c.c_bool(False))
-        return lib.weft_execution_binding_seconds(handle) / seconds
+        self.state.set_profiling(False)
+        return self.state.binding_seconds / seconds
 
 
 class BoundContext:
     """ONNX Runtime with I/O binding. GroupQueryAttention's past and present share a buffer."""
 
-    def __init__(self, session: Any, network: native.Network, capacity: int) -> None:
-        self.session, self.binding, self.network = session, session.io_binding(), network
-        self.capacity = capacity if "writeCache" in network.operations else 0
-        self.presents = list(network.outputs)[1:]
+    def __init__(self, session: Any, layout: Layout, capacity: int) -> None:
+        self.session, self.binding, self.layout = session, session.io_binding(), layout
+        self.capacity = capacity if layout.writes_in_place else 0
         self.results: dict[int, Tensor] = {}
         self.reset()
 
     def reset(self) -> None:
         self.length, self.cache = 0, []
-        for present in self.presents:
-            _, heads, _, depth = self.network.outputs[present]
+        for heads, depth in self.layout.presents.values():
             zeros = np.full((1, heads, self.capacity, depth), 0, np.float32)
             self.cache.append(onnxruntime_module().OrtValue.ortvalue_from_numpy(zeros))
 
     def read(self, ids: Tensor) -> float:
-        feed = make_feed(ids, self.length)
-        for name in feed.keys() & self.network.inputs:
-            self.binding.bind_cpu_input(name, feed[name])
+        feed = make_feed(ids, self.length, self.layout.inputs)
+        for name, x in feed.items():
+            self.binding.bind_cpu_input(name, x)
         if len(ids) not in self.results:
-            self.results[len(ids)] = np.empty(
-                (1, len(ids), self.network.outputs["logits"][2]), np.float32
-            )
+            self.results[len(ids)] = np.empty((1, len(ids), self.layout.vocabulary), np.float32)
         self.result = self.results[len(ids)]
         self.binding.bind_output(
             "logits", "cpu", 0, np.float32, self.result.shape, self.result.ctypes.data
         )
-        for present, kept in zip(self.presents, self.cache, strict=True):
+        for present, kept in zip(self.layout.presents, self.cache, strict=True):
             self.binding.bind_ortvalue_input(past_of(present), kept)
             if self.capacity:
                 self.binding.bind_ortvalue_output(present, kept)
@@ -119,13 +138,13 @@ class BoundContext:
         return self.result[0].copy()
 
 
-def open_decoder(path: Path, network: native.Network, setup: Setup) -> Callable[[int], Context]:
+def open_decoder(path: Path, layout: Layout, setup: Setup) -> Callable[[int], Context]:
     """Gives a maker of contexts, from the most tokens that one will hold."""
-    if setup.engine == WEFTNN:
-        model = native.Model(path, setup.threads)
-        return lambda _: TiedContext(model)
+    if setup.engine != ORT:
+        model = built.package().load(path, threads=setup.threads)
+        return lambda _: TiedContext(model, layout)
     session = open_session(path, setup.threads, {})
-    return lambda capacity: BoundContext(session, network, capacity)
+    return lambda capacity: BoundContext(session, layout, capacity)
 
 
 def logit_errors(context: Context, folder: Path) -> tuple[float, float]:
@@ -145,7 +164,7 @@ def logit_errors(context: Context, folder: Path) -> tuple[float, float]:
 @dataclass
 class Job:
     folder: Path
-    network: native.Network
+    layout: Layout
     setup: Setup
     lengths: list[int]
     rounds: int
@@ -155,7 +174,7 @@ class Job:
 class Facts:
     memory_mib: float
     errors: tuple[float, float]
-    binding_shares: dict[int, float]
+    binding_share: float | None  # the worst over the contexts; only the build under test has it
 
 
 def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
@@ -165,7 +184,7 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
         prompt = np.resize(reference["ids"], PROMPT_TOKENS)
     singles = np.split(prompt[:TOKENS_IN_TURN], TOKENS_IN_TURN)
     before, peaks = worker.start_peak(), []
-    make_context = open_decoder(job.folder / "model.onnx", job.network, job.setup)
+    make_context = open_decoder(job.folder / "model.onnx", job.layout, job.setup)
     contexts = {}
     for length in sorted(job.lengths, reverse=True):
         context = contexts[length] = make_context(length + (job.rounds + 1) * TOKENS_IN_TURN)
@@ -174,13 +193,17 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
         for ids in singles[:2]:
             context.read(ids)
         peaks.append(worker.memory_mib("VmHWM") - before)
-    shares = {
-        length: statistics.median(context.binding_share(ids) for ids in singles[2:])
-        for length, context in contexts.items()
-        if isinstance(context, TiedContext)
-    }
+    shares = []
+    for context in contexts.values():
+        # Every engine reads these tokens, so that all are timed at the same lengths.
+        if isinstance(context, TiedContext) and job.setup.engine == WEFTNN:
+            shares.append(statistics.median(map(context.binding_share, singles[2:])))
+        else:
+            for ids in singles[2:]:
+                context.read(ids)
     fresh = make_context(2 * PROMPT_TOKENS)
-    worker.send(answers, Facts(peaks[0], logit_errors(fresh, job.folder), shares))
+    errors = logit_errors(fresh, job.folder)
+    worker.send(answers, Facts(peaks[0], errors, max(shares, default=None)))
     while True:
         if length := pickle.load(requests):
             worker.send(answers, statistics.median(map(contexts[length].read, singles)))

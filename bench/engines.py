@@ -1,9 +1,11 @@
 """The engines under comparison, each set up for its lowest latency.
 
 Each function imports its engine and gives a loader, so that the import is not timed. A loader makes
-the first run too, with inputs and outputs bound so that later runs copy nothing.
+the first run too. No engine copies an input or an output in a later run. The peers' are bound in
+advance, while weftnn's `run` is given its inputs and allocates its outputs each time.
 """
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -11,10 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import native
-from cases import Case
+import built
+from cases import Case, Tensor
 from folders import BUILD
-from native import Tensor
 
 WEFTNN, BASELINE, ORT, OPENVINO = "weftnn", "baseline", "ONNX Runtime", "OpenVINO"
 PEER_PACKAGES = {ORT: "onnxruntime", OPENVINO: "openvino"}
@@ -44,13 +45,13 @@ Loader = Callable[[Case, Setup], Loaded]
 
 
 def import_weftnn() -> Loader:
-    native.library()
+    weftnn = built.package()
 
     def load(case: Case, setup: Setup) -> Loaded:
-        model = native.Model(case.path, setup.threads, setup.device)
-        model.set_inputs(case.feed)
-        model.run()
-        return Loaded(model.run, model.outputs)
+        model = weftnn.load(case.path, threads=setup.threads, device=setup.device)
+        run = functools.partial(model.run, case.feed)
+        run()
+        return Loaded(run, lambda: list(run().values()))
 
     return load
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import decoders
 import invocation
-import native
-from decoders import PROMPT_TOKENS, Facts, Job
+import paired
+from decoders import PROMPT_TOKENS, Facts, Job, Layout
 from engines import BASELINE, ORT, WEFTNN, Setup
-from report import number, ratio, table, threads_text
-from worker import Process, interleave
+from report import lead_text, number, ratio, table, threads_text
+from worker import Process, in_launch_order, interleave, share_a_cpu
 
 MIB = 1 << 20
 
@@ -23,45 +23,58 @@ MIB = 1 << 20
 @dataclass
 class Result:
     folder: Path
-    network: native.Network
+    layout: Layout
     threads: int
     ours: Facts
     theirs: Facts
-    seconds: dict[int, list[float]]  # for one token, by the context's length; 0 is a prompt
+    # Our and their times for one token, by the context's length; 0 is a prompt.
+    samples: dict[int, tuple[paired.Samples, paired.Samples]]
 
 
 def measure(folder: Path, threads: int, args: argparse.Namespace) -> Result:
-    network = native.describe(folder / "model.onnx", {})
-    with contextlib.ExitStack() as stack:
-        workers = []
-        rival = (
-            Setup(WEFTNN, threads, build=args.baseline) if args.baseline else Setup(ORT, threads)
-        )
-        for setup in Setup(WEFTNN, threads), rival:
-            job = Job(folder, network, setup, args.contexts, args.rounds)
-            workers.append(Process(decoders.__file__, job, setup.build))
-            stack.callback(workers[-1].close)
-        seconds = {turn: interleave(workers, args.rounds, turn) for turn in (*args.contexts, 0)}
-    return Result(folder, network, threads, workers[0].greeting, workers[1].greeting, seconds)
+    layout = decoders.read_layout(folder / "model.onnx")
+    rival = Setup(BASELINE, threads, build=args.baseline) if args.baseline else Setup(ORT, threads)
+    setups = Setup(WEFTNN, threads), rival
+    samples: dict[int, tuple[paired.Samples, paired.Samples]] = {
+        turn: ([], []) for turn in (*args.contexts, 0)
+    }
+    for launch in range(invocation.launches(args)):
+        with contextlib.ExitStack() as stack:
+            workers = []
+            for setup in in_launch_order(setups, launch):
+                job = Job(folder, layout, setup, args.contexts, args.rounds)
+                workers.append(Process(decoders.__file__, job, setup.build))
+                stack.callback(workers[-1].close)
+            if args.baseline and threads == 1:
+                share_a_cpu(workers, launch)
+            for turn, both in samples.items():
+                times = interleave(workers, args.rounds, turn)
+                for kept, rounds in zip(in_launch_order(both, launch), times, strict=True):
+                    kept.append(rounds)
+    ours, theirs = (worker.greeting for worker in in_launch_order(workers, launch))
+    return Result(folder, layout, threads, ours, theirs, samples)
 
 
-def speed_table(results: list[Result], contexts: list[int]) -> str:
+def speed_cell(ours: paired.Samples, theirs: paired.Samples, rival: str) -> str:
+    a, b = paired.median_seconds(ours), paired.median_seconds(theirs)
+    lead = lead_text(paired.lead(ours, theirs)) if rival == BASELINE else ratio(b / a)
+    return f"{number(1 / a)} / {number(1 / b)} = {lead}"
+
+
+def speed_table(results: list[Result], contexts: list[int], rival: str) -> str:
     headings = [*(f"After {length} tokens" for length in contexts), f"Prompt of {PROMPT_TOKENS}"]
     rows = []
     for r in results:
-        cells = [
-            f"{number(1 / ours)} / {number(1 / theirs)} = {ratio(theirs / ours)}"
-            for ours, theirs in r.seconds.values()
-        ]
-        binding = f"{max(r.ours.binding_shares.values()):.1%}"
+        cells = [speed_cell(ours, theirs, rival) for ours, theirs in r.samples.values()]
+        binding = f"{r.ours.binding_share:.1%}"
         rows.append([f"{r.folder.name}, {threads_text(r.threads)}", *cells, binding])
     return table(["Tokens per second", *headings, "Binding"], rows)
 
 
 def weights_and_cache_mib(result: Result, length: int) -> tuple[float, float]:
     files = sum(x.stat().st_size for x in result.folder.glob("model.onnx*"))
-    presents = list(result.network.outputs.values())[1:]
-    return files / MIB, sum(4 * heads * length * depth for _, heads, _, depth in presents) / MIB
+    presents = result.layout.presents.values()
+    return files / MIB, sum(4 * heads * length * depth for heads, depth in presents) / MIB
 
 
 def facts_table(results: list[Result], length: int) -> str:
@@ -93,10 +106,10 @@ def main() -> None:
         for threads in args.threads:
             print(f"{name}, {threads_text(threads)}", file=sys.stderr)
             results.append(measure(args.models / name, threads, args))
-    rival = BASELINE if args.baseline else ORT
+    rival, peers = (BASELINE, []) if args.baseline else (ORT, [ORT])
     parts = (
-        f"{invocation.describe_run(args, [ORT])} Each pair is {WEFTNN} / {rival}.",
-        speed_table(results, args.contexts),
+        f"{invocation.describe_run(args, peers)} Each pair is {WEFTNN} / {rival}.",
+        speed_table(results, args.contexts, rival),
         facts_table(results, max(args.contexts)),
     )
     text = "\n\n".join(parts) + "\n"

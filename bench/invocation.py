@@ -10,6 +10,8 @@ from pathlib import Path
 from engines import PEER_PACKAGES
 from folders import BUILD, CACHE
 
+BASELINE_LAUNCHES = 8
+
 
 def make_parser(description: str | None, kind: str, rounds: int) -> argparse.ArgumentParser:
     """`kind` names both the models' folder in the cache and the make target that fills it."""
@@ -19,9 +21,14 @@ def make_parser(description: str | None, kind: str, rounds: int) -> argparse.Arg
     add("names", nargs="*", help="models in the folder (default: all that can be checked)")
     add("--models", type=Path, default=CACHE / kind, help="default: %(default)s")
     add("--threads", type=positive, nargs="+", default=[1, 2], help="default: 1 2")
-    add("--rounds", type=positive, default=rounds, help="default: %(default)s")
+    add("--rounds", type=positive, default=rounds, help="in each launch (default: %(default)s)")
     add("--output", type=Path, default=BUILD / "benchmark", help="default: %(default)s")
     add("--baseline", type=lambda text: Path(text).resolve(), help="another build of weftnn")
+    add(
+        "--launches",
+        type=positive,
+        help=f"processes for each engine (default: 1, or {BASELINE_LAUNCHES} with --baseline)",
+    )
     return parser
 
 
@@ -43,8 +50,16 @@ def parse(parser: argparse.ArgumentParser, needed_file: str) -> argparse.Namespa
     return args
 
 
-def describe_run(args: argparse.Namespace, peers: Sequence[str]) -> str:
+def launches(args: argparse.Namespace) -> int:
+    return args.launches or (BASELINE_LAUNCHES if args.baseline else 1)
+
+
+def describe_machine() -> str:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{cpu[1] if cpu else os.uname().machine} ({len(os.sched_getaffinity(0))} CPUs)"
+
+
+def describe_run(args: argparse.Namespace, peers: Sequence[str]) -> str:
     versions = "".join(f", {peer} {version(PEER_PACKAGES[peer])}" for peer in peers)
-    machine = f"{cpu[1] if cpu else os.uname().machine} ({len(os.sched_getaffinity(0))} CPUs)"
-    return f"{machine}{versions}. Medians of {args.rounds} interleaved rounds."
+    repeats = f" in each of {launches(args)} launches" if launches(args) > 1 else ""
+    return f"{describe_machine()}{versions}. Medians of {args.rounds} interleaved rounds{repeats}."

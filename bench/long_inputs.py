@@ -6,16 +6,16 @@ The model takes `input_ids` and `attention_mask` of [batch, sequence], as `llama
 models/architectures.py does.
 """
 
-import ctypes as c
 import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-import native
+import built
 import numpy as np
-from native import Tensor
+from cases import Tensor
 from report import table, threads_text
 
 ROUNDS = 9
@@ -30,11 +30,10 @@ def feed(batch: int, length: int) -> dict[str, Tensor]:
     return {"input_ids": ids, "attention_mask": np.ones_like(ids)}
 
 
-def seconds(model: native.Model, feeds: Sequence[dict[str, Tensor]]) -> float:
+def seconds(model: Any, feeds: Sequence[dict[str, Tensor]]) -> float:
     start = time.perf_counter()
     for inputs in feeds:
-        model.set_inputs(inputs)
-        model.run()
+        model.run(inputs)
     return time.perf_counter() - start
 
 
@@ -45,8 +44,8 @@ def ratios(jobs: Sequence[Callable[[], float]]) -> list[float]:
 
 
 def time_per_flop(path: Path, threads: int, batch: int, length: int) -> Callable[[], float]:
-    model = native.Model(path, threads)
-    flops = native.describe(path, {"batch": batch, "sequence": length}).flops
+    model = built.package().load(path, threads=threads)
+    flops = built.package().load_network(path, dims={"batch": batch, "sequence": length}).flops
     feeds = [feed(batch, length)] * -(-max(b * n for b, n in SHAPES) // (batch * length))
     return lambda: seconds(model, feeds) / len(feeds) / flops
 
@@ -54,7 +53,7 @@ def time_per_flop(path: Path, threads: int, batch: int, length: int) -> Callable
 def changing_over_fixed(path: Path, threads: int) -> float:
     """The same runs either way, but only the stream has to bind for each."""
     feeds = [feed(1, length) for length in STREAM_LENGTHS]
-    model = native.Model(path, threads)
+    model = built.package().load(path, threads=threads)
 
     def fixed() -> float:
         total = 0.0
@@ -67,10 +66,9 @@ def changing_over_fixed(path: Path, threads: int) -> float:
 
 
 def run_memory(path: Path, threads: int, length: int) -> float:
-    """The MiB that the engine holds after a run, beyond the loaded model."""
-    in_use = native.library().weft_memory_in_use
-    in_use.restype = c.c_size_t
-    model = native.Model(path, threads)
+    """The MiB that the engine holds after a run, beyond the loaded model and the outputs."""
+    in_use = built.package().memory_in_use
+    model = built.package().load(path, threads=threads)
     before = in_use()
     seconds(model, [feed(1, length)])
     return float(in_use() - before) / 2**20

@@ -4,36 +4,32 @@ Usage: python_call.py MODEL_FOLDER
 """
 
 import functools
-import os
 import statistics
 import sys
 import timeit
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+import built
 from cases import Case, load_case, relative_error
-from folders import BUILD
+from engines import onnxruntime_module
 
 ROUNDS, CALLS = 31, 1000
 
 
-def prepare(package: str, case: Case, threads: int) -> Callable[[], object]:
-    module = import_module(package)
-    module.disable_telemetry_events()
+def prepare(module: Any, case: Case, threads: int) -> Callable[[], object]:
     options = module.SessionOptions()
     options.intra_op_num_threads = threads
     session = module.InferenceSession(case.path, options, providers=["CPUExecutionProvider"])
     if relative_error(session.run(None, case.feed), case.expected) > case.tolerance:
-        sys.exit(f"{package} gave wrong outputs")
+        sys.exit(f"{module.__name__} gave wrong outputs")
     return functools.partial(session.run, None, case.feed)
 
 
 def main() -> None:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    sys.path.insert(0, str(BUILD / "python"))
     case = load_case(Path(sys.argv[1]))
-    calls = [prepare(package, case, threads=1) for package in ("weftnn", "onnxruntime")]
+    calls = [prepare(module, case, threads=1) for module in (built.package(), onnxruntime_module())]
     rounds = [[timeit.timeit(call, number=CALLS) for call in calls] for _ in range(ROUNDS)]
     ours, theirs = (statistics.median(times) / CALLS * 1e6 for times in zip(*rounds, strict=True))
     print(

@@ -1,10 +1,11 @@
 """The benchmark's results, and their Markdown tables."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from engines import BASELINE, ORT, PEERS, WEFTNN
+from paired import Lead, Samples
 
 # Its time is the cost of a call, so the means leave it out.
 CALL_OVERHEAD_MODEL = "mlp"
@@ -16,6 +17,7 @@ class Figures:
     first_result: float
     memory_mib: float
     error: float
+    samples: Samples = field(default_factory=list)
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Result:
     quantised: bool
     figures: dict[str, Figures] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+    vs_baseline: Lead | None = None
 
     @property
     def family(self) -> str:
@@ -52,6 +55,16 @@ def ratio(x: float | None) -> str:
     return "-" if x is None else f"{x:.2f}x"
 
 
+def lead_text(lead: Lead | None) -> str:
+    if lead is None:
+        return "-"
+    return f"{lead.ratio:.3f}x" + ("" if lead.margin is None else f" ± {lead.margin:.3f}")
+
+
+def headline(result: Result) -> str:
+    return lead_text(result.vs_baseline) if result.vs_baseline else ratio(result.lead(PEERS))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [headings, *rows]
     widths = [max(4, *(len(row[k]) for row in cells)) for k in range(len(headings))]
@@ -72,15 +85,15 @@ def speed_table(results: Sequence[Result], columns: Sequence[str], peak: float) 
         return f"{result.flops / ours.seconds / peak:.0%}" if ours and known else "-"
 
     rivals = {"vs ORT": [ORT], "vs faster": list(PEERS)}
-    if BASELINE in columns:
-        rivals["vs baseline"] = [BASELINE]
+    baseline = ["vs baseline"] if BASELINE in columns else []
     return table(
-        ["Model", *(f"{name} (ms)" for name in columns), *rivals, "Of peak"],
+        ["Model", *(f"{name} (ms)" for name in columns), *rivals, *baseline, "Of peak"],
         (
             [
                 r.model,
                 *cells(r, columns, "seconds", 1e3),
                 *(ratio(r.lead(names)) for names in rivals.values()),
+                *(lead_text(r.vs_baseline) for _ in baseline),
                 share(r),
             ]
             for r in results
@@ -99,24 +112,26 @@ def start_up_table(results: Sequence[Result], columns: Sequence[str]) -> str:
 
 
 def summary_table(results: Sequence[Result]) -> str:
-    def spread(group: Sequence[Result], rivals: Sequence[str], quantity: str = "seconds") -> str:
-        leads = [lead for r in group if (lead := r.lead(rivals, quantity))]
+    def spread(found: Iterable[float | None]) -> str:
+        leads = [lead for lead in found if lead]
         return f"{ratio(statistics.geometric_mean(leads))} ({ratio(min(leads))})" if leads else "-"
 
+    columns: dict[str, Callable[[Result], float | None]] = {
+        "Speed vs ORT": lambda r: r.lead([ORT]),
+        "Speed vs faster": lambda r: r.lead(PEERS),
+        "First result vs ORT": lambda r: r.lead([ORT], "first_result"),
+    }
+    if any(r.vs_baseline for r in results):
+        columns["Speed vs baseline"] = lambda r: r.vs_baseline.ratio if r.vs_baseline else None
     groups: dict[tuple[str, int], list[Result]] = {}
     for r in results:
         if r.model != CALL_OVERHEAD_MODEL and WEFTNN in r.figures:
             groups.setdefault((r.family, r.threads), []).append(r)
     return table(
-        ["Models", "Threads", "Speed vs ORT", "Speed vs faster", "First result vs ORT"],
+        ["Models", "Threads", *columns],
         (
-            [
-                f"{len(group)} {family}",
-                str(threads),
-                spread(group, [ORT]),
-                spread(group, PEERS),
-                spread(group, [ORT], "first_result"),
-            ]
+            [f"{len(group)} {family}", str(threads)]
+            + [spread(map(lead_of, group)) for lead_of in columns.values()]
             for (family, threads), group in sorted(groups.items())
         ),
     )

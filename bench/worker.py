@@ -7,6 +7,7 @@ waiting policy that suits it best. A fresh process also gives honest start-up ti
 import contextlib
 import os
 import pickle
+import random
 import re
 import signal
 import statistics
@@ -15,13 +16,16 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from cases import Case, relative_error
 from engines import IMPORTERS, Loaded, Setup
 
 # A run shorter than this is repeated once, untimed, to refill the caches after others' turns.
 WARM_UP_BELOW_SECONDS = 0.1
+PAGE_BYTES = 4096
+
+T = TypeVar("T")
 
 
 class EngineError(Exception):
@@ -37,11 +41,14 @@ class Process:
     """The parent's side of a script that calls `main`. `greeting` answers the first message."""
 
     def __init__(self, script: str, first_message: object, build: Path) -> None:
+        # The kernel moves each process's heap by whole pages. This moves what lies within a page.
+        padding = "x" * random.randrange(PAGE_BYTES)
+        variables = {"OPENBLAS_NUM_THREADS": "1", "WEFT_BUILD": str(build), "PADDING": padding}
         self.process = subprocess.Popen(
             [sys.executable, script],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "WEFT_BUILD": str(build)},
+            env=os.environ | variables,
         )
         try:
             self.greeting = self.ask(first_message)
@@ -74,14 +81,26 @@ class Worker(Process):
         self.first_result, self.memory_mib, self.error = self.greeting
 
 
-def interleave(workers: Sequence[Process], rounds: int, turn: object) -> list[float]:
-    """Each worker's median time for a turn. The order rotates, so that no drift favours one."""
+def in_launch_order(items: Sequence[T], launch: int) -> Sequence[T]:
+    """Reversed for every other launch: the first process to start gets the pick of the memory."""
+    return items[::-1] if launch % 2 else items
+
+
+def share_a_cpu(workers: Sequence[Process], launch: int) -> None:
+    """For one-thread runs. A virtual machine's CPUs differ in speed from moment to moment."""
+    cpus = sorted(os.sched_getaffinity(0))
+    for worker in workers:
+        os.sched_setaffinity(worker.process.pid, [cpus[launch // 2 % len(cpus)]])
+
+
+def interleave(workers: Sequence[Process], rounds: int, turn: object) -> list[list[float]]:
+    """Each worker's time in each round. The order rotates, so that no drift favours one."""
     times: list[list[float]] = [[] for _ in workers]
     for round_number in range(rounds):
         for place in range(len(workers)):
             k = (place + round_number) % len(workers)
             times[k].append(workers[k].ask(turn))
-    return [statistics.median(samples) for samples in times]
+    return times
 
 
 def memory_mib(field: str) -> float:

@@ -21,11 +21,11 @@ import torch
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "bench"), str(ROOT / "bench" / "models")]
 
-from cases import FLOAT_TOLERANCE, relative_error  # noqa: E402
+import built  # noqa: E402
+from cases import FLOAT_TOLERANCE, Tensor, relative_error  # noqa: E402
 from export_util import Export, images, vision  # noqa: E402
 from folders import BUILD  # noqa: E402
 from make_models import minilm  # noqa: E402
-from native import Model, Tensor  # noqa: E402
 
 MODELS: dict[str, Callable[[], Export]] = {
     "mobilenet_v2": lambda: vision("mobilenet_v2", 17),
@@ -42,8 +42,9 @@ def succeeds(*command: object, **variables: str) -> bool:
 
 
 def build(_: argparse.Namespace) -> bool:
-    targets = ("weftnn", "weftnn_shared", *TESTS)
-    return succeeds("cmake", "-S", ROOT, "-B", BUILD, "--log-level=WARNING") and succeeds(
+    targets = ("weftnn", "python_module", *TESTS)
+    options = ("--log-level=WARNING", f"-DPython_EXECUTABLE={sys.executable}")
+    return succeeds("cmake", "-S", ROOT, "-B", BUILD, *options) and succeeds(
         "cmake", "--build", BUILD, "--parallel", os.cpu_count(), "--target", *targets
     )
 
@@ -102,10 +103,9 @@ def compare(device: str, source: Export, path: Path, batch: int) -> bool:
     feed = make_feed(source, batch)
     host = [torch.from_numpy(x) for x in feed.values()]
     expected = source.module.cpu()(*host).numpy()
-    model = Model(path, device=device)
-    model.set_inputs(feed)
-    ours = median_ms(model.run)
-    error = relative_error(model.outputs()[:1], [expected])
+    model = built.package().load(path, device=device)
+    ours = median_ms(lambda: model.run(feed))
+    error = relative_error(list(model.run(feed).values())[:1], [expected])
 
     module = source.module.cuda()
     resident = [x.cuda() for x in host]

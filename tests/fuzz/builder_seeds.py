@@ -1,10 +1,13 @@
 """Encodes the Web Platform Tests' graphs as fuzz_builder.c reads them."""
 
-from native import TYPES
 from weftnn._table import OPERATORS, Kind, snake
 from wpt_builder import wpt_number
 
 FIRST_OPERATOR, FIRST_DYNAMIC, REAL_ZERO, REAL_STEPS = 2, 230, 64, 8
+
+# In the order of weft_data_type.
+TYPES = ("float32", "float16", "int32", "uint32", "int64", "uint64", "int8", "uint8", "int4",
+         "uint4")  # fmt: skip
 
 
 def encode_list(kind, values, operands):

@@ -5,7 +5,6 @@
 It needs the release build. The builder's seeds need the conformance data too.
 """
 
-import ctypes as c
 import hashlib
 import json
 import os
@@ -13,6 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -21,21 +21,15 @@ BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
 sys.path += [str(ROOT / "bench"), str(ROOT / "tests/python"), str(BUILD / "python")]
 
 import onnx  # noqa: E402
+import weftnn  # noqa: E402
 from builder_seeds import builder_seeds  # noqa: E402
-from native import check, library  # noqa: E402
-from test_onnx_node_suite import DATA  # noqa: E402
+from folders import CACHE  # noqa: E402
+from node_cases import write_node_cases  # noqa: E402
 
 LARGEST_SEED = 6000
 SEEDS_OF_A_KIND = 3
 TESTS = ("onnx_operators", "onnx_windows", "onnx_microsoft", "onnx_files", "control_flow",
          "control_properties", "tensor_files")  # fmt: skip
-
-
-class SaveOptions(c.Structure):
-    _fields_ = (
-        ("size", c.c_size_t),
-        *((name, c.c_bool) for name in ("optimize", "strict", "raw_weights", "external_data")),
-    )
 
 
 def small_files(folders, pattern):
@@ -71,18 +65,11 @@ def onnx_seeds(folders):
 
 def saved_files(model, name, raw_weights):
     """The files that saving a model gives, by extension. There are none if it is refused."""
-    lib, network = library(), c.c_void_p()
-    options = SaveOptions(c.sizeof(SaveOptions), raw_weights=raw_weights)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         try:
-            check(
-                lib.weft_network_load_memory(model, c.c_size_t(len(model)), None, c.byref(network))
-            )
-            check(lib.weft_network_save(network, os.fsencode(f"{folder}/{name}"), c.byref(options)))
-        except RuntimeError:
+            weftnn.convert(model, f"{folder}/{name}", raw_weights=raw_weights)
+        except weftnn.Error:
             return {}
-        finally:
-            lib.weft_network_release(network)
         return {path.name.partition(".")[2]: path.read_bytes() for path in Path(folder).iterdir()}
 
 
@@ -116,11 +103,12 @@ def sample_seeds(folder):
 
 
 def all_seeds(written, shared):
-    folders = [written, DATA / "node", DATA / "simple", *(path / "onnx-cases" for path in shared)]
+    nodes, simple = write_node_cases(CACHE), Path(onnx.__file__).parent / "backend/test/data/simple"
+    folders = [written, nodes, simple, *(path / "onnx-cases" for path in shared)]
     for model in onnx_seeds(folders):
         yield "onnx", model
         yield from converted_seeds(model)
-    for path in small_files([written], "*.npy") + small_files([DATA / "node"], "input_0.pb")[::10]:
+    for path in small_files([written], "*.npy") + small_files([nodes], "input_0.pb")[::10]:
         yield "tensor_file", path.read_bytes()
     for folder in shared:
         yield from sample_seeds(folder / "webnn-format")

@@ -1,23 +1,19 @@
 """What the conversion tests share: converting in this process, and runs in other engines."""
 
-import ctypes as c
-import os
+import warnings
 
 import onnx
 import onnxruntime.capi.onnxruntime_pybind11_state as runtime_errors
-from native import check, library
+from in_process import package
 from onnx.reference import ReferenceEvaluator
 from runtime_oracle import open_session
 
 
 def convert(source, target):
     """As `weftnn convert`, without starting a process."""
-    lib, network = library(), c.c_void_p()
-    check(lib.weft_network_load(os.fsencode(source), None, c.byref(network)))
-    try:
-        check(lib.weft_network_save(network, os.fsencode(target), None))
-    finally:
-        lib.weft_network_release(network)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They name what a text form holds beyond WebNN.
+        package().convert(source, target)
 
 
 def run_elsewhere(path, feed, use_runtime=True):

@@ -2,11 +2,11 @@
 
 import re
 
-import native
 import numpy as np
 import onnxruntime
 import pytest
 from cases import FLOAT_TOLERANCE, load_case, relative_error
+from in_process import open_model
 from model_sources import export
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
@@ -60,7 +60,7 @@ def resized(x, names):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_matches_at_two_sizes_from_one_load(folder):
     case = load_case(folder)
-    ours, theirs = native.Model(case.path), onnxruntime.InferenceSession(case.path)
+    ours, theirs = open_model(case.path), onnxruntime.InferenceSession(case.path)
     assert relative_error(ours(case.feed), case.expected) <= FLOAT_TOLERANCE
     feed = {port.name: resized(case.feed[port.name], port.shape) for port in theirs.get_inputs()}
     assert relative_error(ours(feed), theirs.run(None, feed)) <= FLOAT_TOLERANCE

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from conversion import convert, run_elsewhere
-from wpt_builder import Builder, wpt_array
+from wpt_builder import build_network, wpt_array
 
 pytestmark = pytest.mark.unsanitized
 
@@ -38,12 +38,12 @@ def distance(found, entry, metric):
 
 
 def check_case(case, folder):
-    builder = Builder(case)
-    builder.save(folder / "built.onnx")
+    network = build_network(case)
+    network.save(folder / "built.onnx")
     onnx.checker.check_model(folder / "built.onnx", full_check=True)
     used = {port.name for port in onnx.load(folder / "built.onnx").graph.input}
     feed = {name: wpt_array(entry) for name, entry in case["inputs"].items() if name in used}
-    builder.save(folder / "first.webnn")
+    network.save(folder / "first.webnn")
     convert(folder / "first.webnn", folder / "first.json")
     convert(folder / "first.json", folder / "second.webnn")
     assert (folder / "first.webnn").read_bytes() == (folder / "second.webnn").read_bytes()

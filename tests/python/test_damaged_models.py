@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conversion import convert
-from test_onnx_node_suite import DATA
+from in_process import package
 
 pytestmark = pytest.mark.unsanitized  # A sanitizer needs more address space than the limit allows.
 
@@ -38,17 +38,17 @@ def damage(rng, data):
     return data
 
 
-def valid_models(root, folder, step):
+def valid_models(root, node_cases, folder, step):
     """Each is the path of a graph, with its weights beside it, and the folder of its inputs."""
     digits = root / "examples/digits/model.onnx"
     found = []
-    for k, source in enumerate([digits] * 8 + sorted(DATA.glob("node/*/model.onnx"))[::step]):
+    for k, source in enumerate([digits] * 8 + sorted(node_cases.glob("*/model.onnx"))[::step]):
         inputs = None if source == digits else source.parent / "test_data_set_0"
         path = folder / str(k) / ("model.onnx", "model.webnn", "model.onnx", "model.json")[k % 4]
         path.parent.mkdir()
         try:
             convert(source, path)
-        except RuntimeError:
+        except package().Error:
             continue
         if path.suffix == ".onnx":
             shutil.copy(source, path)
@@ -59,8 +59,8 @@ def valid_models(root, folder, step):
 @pytest.mark.parametrize(
     ("count", "step"), [(300, 20), pytest.param(10000, 1, marks=pytest.mark.full)]
 )
-def test_damaged_copies(root, build, tmp_path, count, step):
-    models = valid_models(root, tmp_path, step)
+def test_damaged_copies(root, build, node_cases, tmp_path, count, step):
+    models = valid_models(root, node_cases, tmp_path, step)
 
     def outcome(number):
         rng = random.Random(number)

@@ -1,11 +1,11 @@
 """Weights in blocks, and a real language model against ONNX Runtime."""
 
 import decoders
-import native
 import numpy as np
 import onnx
 import pytest
 from engines import ORT, WEFTNN, Setup
+from in_process import open_model
 from onnx import helper, numpy_helper
 from runtime_oracle import open_session, save_model
 
@@ -53,7 +53,7 @@ def test_an_accuracy_level_is_honoured_and_exported(weftnn, tmp_path, depth, bit
         assert "compressed matmul" in weftnn("bench", paths[level], "--profile", "--runs", 1).stdout
     feed = {"x": np.random.default_rng(1).standard_normal((7, depth)).astype(real)}
     (expected,) = open_session(paths[0]).run(None, feed)
-    (precise,), (rounded,) = (native.Model(path)(feed) for path in paths.values())
+    (precise,), (rounded,) = (open_model(path)(feed) for path in paths.values())
     size = np.abs(expected).max()
     assert np.abs(precise - expected).max() < size * (1e-5 if real == "f" else 2e-3)
     assert np.abs(rounded - expected).max() < size * 1e-2
@@ -62,12 +62,12 @@ def test_an_accuracy_level_is_honoured_and_exported(weftnn, tmp_path, depth, bit
     weftnn("convert", paths[4], again := tmp_path / "again.onnx")
     (node,) = onnx.load(again).graph.node
     assert helper.get_node_attr_value(node, "accuracy_level") == 4
-    np.testing.assert_array_equal(native.Model(again)(feed)[0], rounded)
+    np.testing.assert_array_equal(open_model(again)(feed)[0], rounded)
     np.testing.assert_array_equal(
         *(open_session(path).run(None, feed) for path in (again, paths[4]))
     )
     weftnn("convert", paths[4], text := tmp_path / "plain.webnn", "--dim", "n=7", "--strict")
-    np.testing.assert_allclose(native.Model(text)(feed)[0], precise, atol=size * 2e-3)
+    np.testing.assert_allclose(open_model(text)(feed)[0], precise, atol=size * 2e-3)
 
 
 def nbits_with(block_size=32, accuracy_level=0, **cuts):
@@ -104,9 +104,9 @@ def test_blocks_that_do_not_fit_are_refused_at_load(weftnn, tmp_path, message):
 
 def open_contexts(folder):
     path = folder / "model.onnx"
-    network = native.describe(path, {})
+    layout = decoders.read_layout(path)
     for engine in WEFTNN, ORT:
-        yield decoders.open_decoder(path, network, Setup(engine, 1))(256)
+        yield decoders.open_decoder(path, layout, Setup(engine, 1))(256)
 
 
 @pytest.mark.full

@@ -2,11 +2,11 @@
 
 import json
 
-import native
 import numpy as np
 import onnxruntime
 import pytest
 from cases import FLOAT_TOLERANCE, load_case, relative_error
+from in_process import open_model
 from model_sources import export, hub_file, wheel_file
 
 pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.full, pytest.mark.unsanitized]
 
 def compare(path, feeds, record_property, tolerance=FLOAT_TOLERANCE):
     """Runs each feed from one load, and gives the outputs."""
-    ours, theirs = native.Model(path), onnxruntime.InferenceSession(path)
+    ours, theirs = open_model(path), onnxruntime.InferenceSession(path)
     results = [ours(feed) for feed in feeds]
     error = max(relative_error(y, theirs.run(None, x)) for x, y in zip(feeds, results, strict=True))
     record_property("error", error)
@@ -38,7 +38,7 @@ def magika_features(content):
 def test_magika(root, tmp_path, record_property):
     path = tmp_path / "model.onnx"
     path.write_bytes(wheel_file("magika", "1.0.3", "magika/models/standard_v3_3/model.onnx"))
-    files = ["src/graph/dim.c", "src/base/map.c", "bench/native.py", "LICENSE"]
+    files = ["src/graph/dim.c", "src/base/map.c", "bench/report.py", "LICENSE"]
     rows = np.int32([magika_features((root / name).read_bytes()) for name in files])
     _, (scores,) = compare(path, [{"bytes": rows[:1]}, {"bytes": rows}], record_property)
     kinds = scores.argmax(1)

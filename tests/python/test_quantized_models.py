@@ -1,11 +1,11 @@
 """Quantised model files: parameters that do not fit, and a published model's accuracy."""
 
-import native
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 import small_models as models
+from in_process import open_model
 from model_sources import MINILM, hub_file
 from onnx import helper
 
@@ -94,7 +94,7 @@ def compare_embeddings(root, record_property):
         exact = embed(open_onnxruntime(hub_file(MINILM, "onnx/model.onnx")))
         ours, theirs = (
             float(np.linalg.norm(embed(engine(path)) - exact, axis=1).mean())
-            for engine in (native.Model, open_onnxruntime)
+            for engine in (open_model, open_onnxruntime)
         )
         record_property("errors", (ours, theirs))
         # Roundings that fall the other way spread, so two exact engines differ a little.

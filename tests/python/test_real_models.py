@@ -1,10 +1,10 @@
 """The benchmark's float models and trained models from Hugging Face, against ONNX Runtime."""
 
-import native
 import numpy as np
 import onnxruntime
 import pytest
 from cases import FLOAT_TOLERANCE, load_case, relative_error
+from in_process import open_model, package
 from model_sources import MINILM, export, hub_file
 from PIL import Image
 
@@ -30,7 +30,7 @@ def other_sizes(name):
 def resized_feed(case, sizes, rng):
     """Inputs of other sizes, drawn from the stored inputs' elements. Masks gain some padding."""
     feed = {}
-    for key, names in native.describe(case.path, {}).inputs.items():
+    for key, _, names in package().load_network(case.path).inputs:
         x = case.feed[key]
         shape = [sizes.get(name, size) for name, size in zip(names, x.shape, strict=True)]
         feed[key] = rng.choice(x.ravel(), shape)
@@ -48,7 +48,7 @@ def assert_close(found, expected, record_property):
 @pytest.mark.parametrize("name", FLOAT_MODELS)
 def test_float_model_at_several_sizes_from_one_load(cache, name, record_property):
     case = load_case(cache / "models" / name)
-    ours, theirs = native.Model(case.path), onnxruntime.InferenceSession(case.path)
+    ours, theirs = open_model(case.path), onnxruntime.InferenceSession(case.path)
     first = ours(case.feed)
     assert_close(first, case.expected, record_property)
     rng = np.random.default_rng(0)
@@ -69,7 +69,7 @@ def test_minilm_on_sentences(record_property):
         "The kitten naps in the sun by the window.",
         "Interest rates rose by half a point on Tuesday, surprising most economists.",
     ]
-    ours, theirs = native.Model(path), onnxruntime.InferenceSession(path)
+    ours, theirs = open_model(path), onnxruntime.InferenceSession(path)
     for batch in sentences[:1], sentences:
         rows = [(e.ids, e.attention_mask, e.type_ids) for e in tokenizer.encode_batch(batch)]
         ids, mask, types = np.int64(rows).transpose(1, 0, 2)
@@ -87,7 +87,7 @@ def test_resnet50_on_a_photograph(weftnn, cache, record_property):
         export("tests/python/export_resnet50.py", folder)
     path, feed = folder / "model.onnx", {"pixel_values": np.load(folder / "input.npy")}
     theirs = onnxruntime.InferenceSession(path)
-    assert_close(native.Model(path)(feed), theirs.run(None, feed), record_property)
+    assert_close(open_model(path)(feed), theirs.run(None, feed), record_property)
 
     # The command's own preparation of the photograph, against the same steps in Pillow.
     photograph = folder / "flower.jpg"
