@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders bench bench-architectures bench-generation drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders bench bench-architectures bench-generation bench-many-cores drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -85,6 +85,11 @@ bench: models
 	$(CMAKE_BUILD) --target fma_peak
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) $(BENCH_ARGS)
 	$(if $(filter mlp,$(or $(MODELS),mlp)),$(VENV)-bench/bin/python bench/python_call.py $(WEFT_CACHE)/models/mlp)
+
+bench-many-cores: models
+	@tools/setup build bench
+	@$(MAKE) all
+	$(VENV)-bench/bin/python bench/many_cores.py $(MODELS) $(BENCH_ARGS)
 
 architectures: torch
 	$(WEFT_TORCH_PYTHON) bench/models/architectures.py --keep $(WEFT_CACHE)/architectures
