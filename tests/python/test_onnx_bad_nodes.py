@@ -6,7 +6,7 @@ import shutil
 
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
-from test_onnx_node_suite import DATA, parse_report
+from test_onnx_node_suite import parse_report
 
 ODD_INTS = [0, 1, -1, 2, 3, 5, -7, 13, 2**31, -(2**31), 2**63 - 1, -(2**63), 0x7A5D1E0000000000]
 ODD_FLOATS = [0.0, -1.0, 1e30, float("inf"), float("nan")]
@@ -67,9 +67,9 @@ def write_spoiled(rng, source, folder):
     onnx.save(model, folder / "model.onnx")
 
 
-def cases_by_operator():
+def cases_by_operator(node_cases):
     found = {}
-    for path in sorted((DATA / "node").glob("*/model.onnx")):
+    for path in sorted(node_cases.glob("*/model.onnx")):
         if path.stat().st_size < 2000:
             graph = onnx.load(path).graph
             if len(graph.node) == 1 and all(v.type.tensor_type.elem_type for v in graph.input):
@@ -77,9 +77,9 @@ def cases_by_operator():
     return found
 
 
-def test_spoiled_nodes_never_crash(weftnn, tmp_path):
+def test_spoiled_nodes_never_crash(weftnn, node_cases, tmp_path):
     rng, rounds = random.Random(0), 20 if os.environ.get("WEFT_TEST_FULL") == "1" else 4
-    operators = cases_by_operator()
+    operators = cases_by_operator(node_cases)
     for name, sources in operators.items():
         for k in range(rounds):
             write_spoiled(rng, rng.choice(sources), tmp_path / f"{name}_{k}")
