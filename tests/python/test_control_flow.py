@@ -403,7 +403,7 @@ REFUSALS = {
     "position_past_the_end": (
         "(float[2, 3] x, int64 at) => (float[] y) { s = SequenceConstruct(x, x) "
         "y = SequenceAt(s, at) }",
-        "the sequence's length is 2, expected at least 3",
+        "the index 2 is out of range for an axis of size 2",
     ),
     "optional_is_empty": (
         "(float[2, 3] x, int64 k) => (float[] y) { o = Optional<type = float[2]>() "

@@ -1,5 +1,6 @@
 """In an ONNX model an index out of range is an error, wherever it comes from and on any device."""
 
+import itertools
 import os
 import re
 
@@ -7,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from operator_cases import one_node
 from runtime_oracle import open_session, parse
 
 # Each takes the indices `at` [2] into `table` [size].
@@ -115,7 +117,9 @@ POSITIONS = """g (float[n] x) => (float[n] y) <int64 zero = {0}, int64 one = {1}
 
 def test_a_text_longer_than_the_table_of_positions(run, saved):
     for count in (0, 1, 4):
-        np.testing.assert_array_equal(run(saved(POSITIONS), [np.zeros(count, "f")]), 5 + np.r_[:count])
+        np.testing.assert_array_equal(
+            run(saved(POSITIONS), [np.zeros(count, "f")]), 5 + np.r_[:count]
+        )
     message = run(saved(POSITIONS), [np.zeros(9, "f")])
     assert re.search(r"'rows': the index [4-8] is out of range for an axis of size 4", str(message))
 
@@ -147,3 +151,112 @@ def test_onnx_stays_checked_and_webnn_clamps(weftnn, run, saved, tmp_path, use, 
         clamped = run(source, [np.int64([0, 2]), np.int64(0)])
         found = run(tmp_path / "copy.webnn", [np.int64([0, 7]), np.int64(0)])
         np.testing.assert_array_equal(found, clamped)
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+def checked_node(name, x):
+    """A node that is no plain gather, with `x` as its position or length. It allows 0 to 3."""
+    at, table = np.int64([x]), np.arange(8, dtype=np.float32).reshape(4, 2)
+    op, operands, fields = {
+        "reverse": ("ReverseSequence", [table[:3, :1], at], {}),
+        "rotary": ("RotaryEmbedding", [ones(1, 1, 1, 4), table, table, at[None]], {}),
+        "scatter": ("TensorScatter", [table[None], ones(1, 1, 2), at], {}),
+        "attention": (
+            "Attention",
+            [ones(1, 1, 1, 2), *[table[None, None, :3]] * 2, None, None, None, at],
+            {},
+        ),
+        "embed": (
+            "com.microsoft.EmbedLayerNormalization",
+            [np.int32([at]), None, table**2, table, None, ones(2), ones(2)],
+            {},
+        ),
+        "loss": ("NegativeLogLikelihoodLoss", [table.T[:1], at], {}),
+        "lstm": (
+            "LSTM",
+            [ones(3, 1, 1), ones(1, 4, 1), ones(1, 4, 1), None, np.int32(at)],
+            {"hidden_size": 1},
+        ),
+    }[name]
+    return one_node(op, operands, opset=24, **fields)
+
+
+def count_nodes(path):
+    return len(onnx.load(path).graph.node)
+
+
+@pytest.mark.parametrize("flags", [[], ["--optimize"]])
+@pytest.mark.parametrize(
+    "name", ["reverse", "rotary", "scatter", "attention", "embed", "loss", "lstm"]
+)
+def test_a_converted_model_fails_where_its_source_does(weftnn, run, saved, tmp_path, name, flags):
+    source = saved(checked_node(name, 1)[0])
+    copy, again = tmp_path / "copy.onnx", tmp_path / "again.onnx"
+    weftnn("convert", source, copy, *flags)
+    weftnn("convert", copy, again, *flags)
+    assert count_nodes(again) <= count_nodes(copy)
+    for x in (1, 3, 4, -1, -4, 99):
+        feed = checked_node(name, x)[1]
+        expected = run(source, feed.values())
+        assert isinstance(expected, str) == (x not in (1, 3))
+        for path in (copy, again):
+            found = run(path, feed.values())
+            if isinstance(expected, str):
+                assert "out of range" in str(found)
+                with pytest.raises(Exception, match="out of|Invalid value"):
+                    open_session(path).run(None, feed)
+            else:
+                np.testing.assert_allclose(found, expected, 1e-5)
+                np.testing.assert_allclose(open_session(path).run(None, feed)[0], expected, 1e-5)
+
+
+@pytest.mark.parametrize("form", ["fed", "dynamic"])
+@pytest.mark.parametrize("size", [1000, 5000])
+def test_converting_again_adds_nothing(weftnn, run, saved, tmp_path, size, form):
+    model, _ = one_node("TensorScatter", [ones(1, size, 1), ones(1, 1, 1), np.int64([0])], opset=24)
+    if form == "dynamic":
+        model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "n"
+    paths = [saved(model), *(tmp_path / f"{k}.onnx" for k in range(3))]
+    for source, target in itertools.pairwise(paths):
+        weftnn("convert", source, target)
+    # Once, a dynamic size is spelt with one more node, and nodes that have no name gain one.
+    counts = [count_nodes(path) for path in paths[1:]]
+    assert counts[2] <= counts[1] <= counts[0] + (form == "dynamic")
+    assert paths[3].stat().st_size < paths[1].stat().st_size + 200
+    assert "out of range" in run(paths[3], [ones(1, size, 1), ones(1, 1, 1), np.int64([-1])])
+
+
+@pytest.mark.parametrize("op", ["Gather", "GatherElements", "ScatterElements"])
+def test_plain_indexing_gains_no_nodes(weftnn, saved, tmp_path, op):
+    operands = [ones(3), np.int64([1]), ones(1)][: 2 + (op == "ScatterElements")]
+    weftnn("convert", saved(one_node(op, operands)[0]), tmp_path / "copy.onnx")
+    assert count_nodes(tmp_path / "copy.onnx") == 1
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize(
+    ("use", "last"),
+    [
+        ("y = SequenceAt(s, at)", 2),
+        ("t = SequenceErase(s, at) y = ConcatFromSequence<axis = 0>(t)", 2),
+        ("t = SequenceInsert(s, x, at) y = ConcatFromSequence<axis = 0>(t)", 3),
+    ],
+)
+def test_a_position_in_a_sequence(weftnn, run, saved, tmp_path, use, last, constant):
+    for at in (-3, last, -5, last + 1):
+        feed = {"x": np.float32([1, 2]), "i": np.array(at)}
+        given = f"Constant<value_int = {at}>()" if constant else "Identity(i)"
+        paths = [saved(f"""g (float[2] x, int64 i) => (float[] y) {{ at = {given} a = Neg(x)
+            b = Add(x, x) s = SequenceConstruct(x, a, b) {use} }}""")]  # fmt: skip
+        if not constant and last == 2:
+            paths.append(tmp_path / "copy.onnx")
+            weftnn("convert", *paths)
+        for path in paths:
+            found = run(path, feed.values())
+            if -3 <= at <= last:
+                np.testing.assert_array_equal(found, open_session(paths[0]).run(None, feed)[0])
+            else:
+                assert f"the index {at} is out of range for an axis of size 3" in str(found)

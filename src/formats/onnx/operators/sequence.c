@@ -41,13 +41,31 @@ static onnx_container packed(graph *g, const onnx_container *sequence, value *pa
 /* A position from -length to `last`, made positive. */
 static dim position_input(onnx_node *n, int index, dim length, dim last) {
   graph *g = n->graph;
-  dim position = onnx_size(n, index, last);
-  position = dim_select(g->dims, dim_less(g->dims, position, 0), dim_add(g->dims, position, length),
-                        position);
-  graph_require_at_least(g, position, 0, "the position in the sequence");
-  graph_require_at_least(g, length, dim_add(g->dims, position, dim_sub(g->dims, length, last)),
-                         "the sequence's length");
-  return position;
+  dim_table *t = g->dims;
+  const dim position = onnx_size(n, index, last);
+  if (graph_failed(g) || (last == length && position == length)) return position;
+  if (dim_is_static(position) && dim_is_static(length)) {
+    if (position < -length || position > last)
+      graph_try(g, check_failure(NEEDS_INDEX, SIGNED_NUMBER(position), length));
+  } else {
+    /* The place just past the end is allowed if it is the last. */
+    const dim at_end = last == length ? dim_equal(t, position, length) : 0;
+    graph_require_index(g, position, dim_add(t, length, at_end));
+  }
+  return dim_select(t, dim_less(t, position, 0), dim_add(t, position, length), position);
+}
+
+/* The position of an item. One that is data is looked up among them all, so that a model which is
+ * converted to ONNX still checks it. */
+static dim item_position_input(onnx_node *n, int index, dim length) {
+  graph *g = n->graph;
+  value *given = onnx_optional_input(n, index);
+  const bool is_data = given && !given->data && !value_made_by(given, OP_DIMS);
+  if (!is_data || value_count(g, given) != 1)
+    return position_input(n, index, length, dim_sub(g->dims, length, 1));
+  const int_list found =
+      op_read_dims(g, checked_gather(g, op_iota(g, WEFT_INT64, length), given, 0));
+  return graph_failed(g) ? 0 : found.items[0];
 }
 
 /* Reads `count` columns of one row of a table. Gives false after a failure. */
@@ -109,7 +127,7 @@ static void import_sequence_at(onnx_node *n) {
   const onnx_container *sequence = sequence_input(n, 0);
   dim length = onnx_sequence_length(sequence);
   onnx_require_input(n, 1);
-  output_item(n, sequence, position_input(n, 1, length, dim_sub(n->graph->dims, length, 1)));
+  output_item(n, sequence, item_position_input(n, 1, length));
 }
 
 /* `x` with the rows from `begin` to `end` replaced by `middle`. */
@@ -157,7 +175,7 @@ static void import_sequence_erase(onnx_node *n) {
   dim_table *dims = n->graph->dims;
   const onnx_container *sequence = sequence_input(n, 0);
   dim length = onnx_sequence_length(sequence);
-  dim position = position_input(n, 1, length, dim_sub(dims, length, 1));
+  dim position = item_position_input(n, 1, length);
   onnx_set_output_item(
       n, 0, splice(n->graph, sequence, position, dim_add(dims, position, 1), (value_list){0}));
 }
