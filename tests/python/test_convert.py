@@ -153,6 +153,18 @@ def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
         ("y = reduceSum(x, axis=[1]);", "no option 'axis'; the nearest is 'axes'"),
         ("y = layerNormalization(x, scael=x);", "the nearest is 'scale'"),
         ("y = unsqueeze(x, axes=[0], keep=1);", "unsqueeze has no option 'keep'"),
+        ("y = elu(x, kind=1.5);", "elu has no option 'kind'"),
+        ("y = elu(x, metadata={weftnn: {options: {alpah: 1}}});", "no option 'alpah'"),
+        ("y = gemm(x, x, has_bias=true);", "hasBias is true, but that operand is missing"),
+        ("y = gemm(x, x, x, hasBias=false);", "hasBias is false, but that operand is given"),
+        ("y = expand(x, axes=[0], newShape=[2, 2, 3, 4]);", "give different shapes"),
+        ("y = gatherElements(x, x, batchDimensions=1);", "must be at most the axis"),
+        ("y = pad(x, padding=[1, 1]);", "padding must be 6 numbers"),
+        ("z = unsqueeze(x, axes=[0]); y = maxPool2d(z, pads=[1]);", "pads has 1 items"),
+        (
+            "z = unsqueeze(x, axes=[0]); y = maxPool2d(z, pads=[0, 1, 0, 0], padding=[0, 1, 0, 0]);",
+            "pads and padding disagree",
+        ),
         ("y = relu(x, a=" + "[" * 5000, "nested less deeply"),
     ],
     ids=lambda text: text[:20],
@@ -187,6 +199,63 @@ def test_auto_pad_means_what_it_does_in_onnx(weftnn, tmp_path, call, node, mode)
     text = graph_text(nodes, "x: f32[1, 1, 4, 6];", "w: f32[1, 1, 4, 3] @scalar(1);")
     (expected,) = open_session(model.SerializeToString()).run(None, feed)
     np.testing.assert_array_equal(run(weftnn, write(tmp_path, text), feed["x"]), expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "nodes"),
+    [
+        ("conv2d(x, w, b, pads=[0, 1, 2, 0], hasBias=true)", "y = Conv<PADS>(x, w, b)"),
+        ('conv2d(x, w, inputLayout="", filterLayout="", bias=null)', "y = Conv(x, w)"),
+        (
+            "convTranspose2d(x, w, b, pads=[0, 1, 2, 0], hasBias=true)",
+            "y = ConvTranspose<PADS>(x, w, b)",
+        ),
+        (
+            "maxPool2d(x, windowDimensions=[3, 3], pads=[0, 1, 2, 0])",
+            "y = MaxPool<PADS, kernel_shape=[3, 3]>(x)",
+        ),
+        (
+            "averagePool2d(x, windowDimensions=[3, 3], pads=[0, 1, 2, 0])",
+            "y = AveragePool<PADS, kernel_shape=[3, 3]>(x)",
+        ),
+        ("gemm(m, m, b, a_transpose=true, has_bias=true)", "y = Gemm<transA=1>(m, m, b)"),
+        ("gemm(m, m, b_transpose=true, has_bias=false)", "y = Gemm<transB=1>(m, m)"),
+        ("hardSwish(x, alpha=0.1666666716337204, beta=0.5)", "y = HardSwish(x)"),
+        (
+            "hardSwish(x, alpha=0.125, beta=0.25)",
+            "h = HardSigmoid<alpha=0.125, beta=0.25>(x) y = Mul(x, h)",
+        ),
+        ("expand(m, axes=[1])", "a = Constant<value_ints=[1]>() y = Unsqueeze(m, a)"),
+        (
+            "expand(m, axes=[1], newShape=[4, 1, 6])",
+            "a = Constant<value_ints=[1]>() y = Unsqueeze(m, a)",
+        ),
+        (
+            "expand(m, axes=[], newShape=[2, 4, 6])",
+            "a = Constant<value_ints=[2, 4, 6]>() y = Expand(m, a)",
+        ),
+        (
+            'pad(m, padding=[0, 1, 2, 3], mode="edge")',
+            'a = Constant<value_ints=[0, 1, 2, 3]>() y = Pad<mode="edge">(m, a)',
+        ),
+        (
+            "instanceNormalization(x, b, hasBias=true)",
+            "y = InstanceNormalization(x, b, b)",
+        ),
+    ],
+)
+def test_the_keys_that_rustnn_writes(weftnn, tmp_path, call, nodes):
+    x, ones = X.reshape(1, 1, 4, 6), np.ones((1, 1, 4, 3), np.float32)
+    nodes = nodes.replace("PADS", "pads=[0, 1, 2, 0]")
+    model = parse(f"""g (float[1, 1, 4, 6] x, float[1, 1, 4, 3] w) => (float[] y) <float[1] b = {{1}}>
+        {{ m = Flatten<axis=3>(x) {nodes} }}""")
+    (expected,) = open_session(model.SerializeToString()).run(None, {"x": x, "w": ones})
+    consts = "w: f32[1, 1, 4, 3] @scalar(1); b: f32[1] @scalar(1);"
+    text = graph_text(
+        f"m = reshape(x, newShape=[4, 6]); y = {call};", "x: f32[1, 1, 4, 6];", consts
+    )
+    found = run(weftnn, write(tmp_path, text), x)
+    np.testing.assert_allclose(found, expected, 1e-5, 1e-6, strict=True)
 
 
 @pytest.mark.parametrize("scale", [0.7, 1.3, 0.1, 1.5])

@@ -1,5 +1,6 @@
-/* autoPad, which webnn-graph's ONNX converter writes: padding that makes the output the input's
- * size divided by the stride, or for a transposed convolution times it. */
+/* Other ways to give a window's padding. rustnn's `pads` is in ONNX's order. autoPad, which
+ * webnn-graph's ONNX converter writes, makes the output the input's size divided by the stride, or
+ * for a transposed convolution times it. */
 #include <string.h>
 
 #include "formats/webnn/reader.h"
@@ -28,7 +29,6 @@ static window window_of(op_id op, const value *filter, void *options) {
     return (window){&o->padding, o->strides, o->dilations, {2, filter->shape + height}, o->layout};
   }
   pool_options *o = options;
-  o->rounding = ROUNDING_FLOOR; /* The padding makes the windows come out even. */
   return (window){&o->padding, o->strides, o->dilations, o->window, o->layout};
 }
 
@@ -51,7 +51,29 @@ static dim total_padding(dim_table *t, op_id op, const void *options, const wind
                  item_or(o->output_sizes, axis, dim_mul(t, size, stride)));
 }
 
+/* `pads` has both beginnings and then both endings, where `padding` goes axis by axis. */
+static void read_pads(const call *c, int_list *padding) {
+  const item *given = call_option(c, "pads");
+  if (!given) return;
+  const int_list pads = read_dims(c->reader, given, "pads");
+  dim *sizes = ARENA_NEW(c->graph->memory, dim, 4);
+  if (!sizes || pads.count == 0) return;
+  if (pads.count != 4) {
+    reader_fail(c->reader, given, "pads has %d items, expected 4", pads.count);
+    return;
+  }
+  for (int i = 0; i < 4; i++) sizes[i] = pads.items[i / 2 + i % 2 * 2];
+  if (item_first(call_option(c, "padding")) && !ints_equal(*padding, (int_list){4, sizes}))
+    reader_fail(c->reader, given, "pads and padding disagree");
+  *padding = (int_list){4, sizes};
+}
+
 void complete_padding(const call *c, op_id op, value_list inputs, void *options) {
+  const value *x = inputs.items[0], *filter = inputs.count > 1 ? inputs.items[1] : x;
+  /* The shape rule refuses other operands. */
+  if (!x || !filter || x->rank != 4 || filter->rank != 4) return;
+  const window w = window_of(op, filter, options);
+  read_pads(c, w.padding);
   const item *mode = call_option(c, "autoPad");
   if (!mode || !reader_expect(c->reader, mode, ITEM_STRING, "autoPad") ||
       !strcmp(mode->string, "explicit"))
@@ -63,11 +85,11 @@ void complete_padding(const call *c, op_id op, value_list inputs, void *options)
                 mode->string);
     return;
   }
-  const value *x = inputs.items[0], *filter = inputs.count > 1 ? inputs.items[1] : x;
   dim *padding = ARENA_NEW(c->graph->memory, dim, 4);
-  /* The shape rule refuses other operands. */
-  if (!padding || !x || !filter || x->rank != 4 || filter->rank != 4) return;
-  const window w = window_of(op, filter, options);
+  if (!padding) return;
+  /* The padding makes the windows come out even. */
+  if (op != OP_CONV2D && op != OP_CONV_TRANSPOSE2D)
+    ((pool_options *)options)->rounding = ROUNDING_FLOOR;
   dim_table *t = c->graph->dims;
   for (int axis = 0; axis < 2; axis++) {
     dim total =

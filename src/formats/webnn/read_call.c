@@ -162,8 +162,11 @@ static graph *read_nested(reader *outer, const item *description) {
   return r.graph;
 }
 
-/* Writers spell out a list that has its default as []. Only for axes does that mean none. */
+/* Writers spell out a default as "" for a choice, and as [] for a list. Only for axes does that
+ * mean none. */
 static bool means_default(op_id op, const option_def *def, const item *given) {
+  if (item_is(given, ITEM_STRING) && !*given->string)
+    return def->kind == OPTION_ENUM || def->kind == OPTION_TYPE;
   if (!item_is(given, ITEM_ARRAY) || given->count > 0 || def->flags & OPTION_POSITIONAL)
     return !given;
   return op == OP_RESAMPLE2D || (strcmp(def->name, "axes") != 0 && !op_is_extension(op));

@@ -73,6 +73,55 @@ static value *read_unsqueeze(call *c, value *x) {
   return op_reshape(c->graph, x, (int_list){rank, shape});
 }
 
+/* rustnn's expand with axes is an unsqueeze. If it has a shape too, its versions disagree about
+ * which of the two counts. */
+static value *read_expand(call *c, value *x) {
+  const item *given = call_option(c, "newShape");
+  if (!call_option(c, "axes")) return NULL;
+  if (!item_first(call_option(c, "axes"))) {
+    reader_expect(c->reader, call_option(c, "axes"), ITEM_ARRAY, "axes");
+    return NULL;
+  }
+  x = read_unsqueeze(c, x);
+  if (item_first(given) && !ints_equal(read_dims(c->reader, given, "newShape"), shape_of(x)))
+    return reader_fail(c->reader, given, "newShape and axes give different shapes");
+  return x;
+}
+
+static double real_option(const call *c, const char *name, double otherwise) {
+  const item *given = call_option(c, name);
+  if (!given || !reader_expect(c->reader, given, ITEM_NUMBER, name)) return otherwise;
+  return number_real(given->number, otherwise);
+}
+
+/* rustnn's is x * hardSigmoid(x), with that operator's options. It writes them as float32. */
+static value *read_hard_swish(call *c, value *x) {
+  const alpha_beta_options options = {real_option(c, "alpha", 1.0 / 6),
+                                      real_option(c, "beta", 0.5)};
+  if ((float)options.alpha == 1.0F / 6 && options.beta == 0.5) return NULL;
+  return op_mul(c->graph, x, graph_op(c->graph, OP_HARD_SIGMOID, VALUES(x), &options));
+}
+
+static bool has_joined_padding(const call *c) {
+  return call_option(c, "padding") && !call_option(c, "beginningPadding") &&
+         !call_option(c, "endingPadding") && !c->exact_options;
+}
+
+/* One list has the beginning of each axis, and then each ending. */
+static value *read_joined_pad(call *c, value *x) {
+  if (!has_joined_padding(c)) return NULL;
+  const item *given = call_option(c, "padding");
+  const int_list sizes = read_dims(c->reader, given, "padding");
+  if (sizes.count != 2 * x->rank || !dims_are_static(sizes))
+    return reader_fail(c->reader, given, "padding must be %d numbers", 2 * x->rank);
+  arena *memory = c->reader->document->scratch;
+  item *halves = item_new(memory, ITEM_OBJECT);
+  item_set(halves, "beginningPadding", item_ints(memory, (int_list){x->rank, sizes.items}));
+  item_set(halves, "endingPadding", item_ints(memory, (int_list){x->rank, sizes.items + x->rank}));
+  c->exact_options = halves;
+  return NULL;
+}
+
 /* A place on an axis as ONNX gives it, counted from the start and held to `low` to `high`. */
 static dim clamp_place(dim_table *t, dim place, dim size, dim low, dim high) {
   if (dim_is_static(place)) place = clamp_i64(place, -MAX_ELEMENTS, MAX_ELEMENTS);
@@ -178,7 +227,7 @@ static value *read_constant(call *c) {
   return read_bytes(r, bytes, type, read_dims(r, call_option(c, "shape"), "shape"));
 }
 
-/* A function gives NULL if the call has WebNN's own spelling after all. */
+/* A function gives NULL if the call is to be applied as WebNN's own operator. */
 static const struct {
   const char *op;
   value *(*read)(call *c, value *x);
@@ -189,6 +238,9 @@ static const struct {
                {"unsqueeze", read_unsqueeze},
                {"globalAveragePool", read_global_pool},
                {"globalMaxPool", read_global_pool},
+               {"expand", read_expand},
+               {"hardSwish", read_hard_swish},
+               {"pad", read_joined_pad},
                {"slice", read_onnx_slice},
                {"gather", read_batched_gather}};
 
@@ -203,21 +255,36 @@ bool is_foreign_operator(const char *name) {
   { __VA_ARGS__, NULL }
 
 const char *const *foreign_keys(const call *c, const op_def *row) {
-  static const char *const none[] = {NULL}, *const axes[] = KEYS("axes"),
-                           *const constant[] = KEYS("data", "dataType", "shape"),
-                           *const onnx_slice[] = KEYS("ends", "axes", "steps"),
-                           *const window[] = KEYS("autoPad"),
-                           *const gather[] = KEYS("batchDimensions", "shape"),
-                           *const normalization[] = KEYS("hasScale", "hasBias");
+  static const char *const none[] = {NULL};
+  static const char *const axes[] = KEYS("axes");
+  static const char *const constant[] = KEYS("data", "dataType", "shape", "init");
+  static const char *const onnx_slice[] = KEYS("ends", "axes", "steps");
+  static const char *const joined_pad[] = KEYS("padding");
+  static const char *const pool[] = KEYS("autoPad", "pads");
+  static const char *const convolution[] = KEYS("autoPad", "pads", "hasBias");
+  static const char *const gemm[] = KEYS("hasBias");
+  static const char *const hard_swish[] = KEYS("alpha", "beta");
+  static const char *const gather[] = KEYS("batchDimensions", "shape");
+  static const char *const normalization[] = KEYS("hasScale", "hasBias");
   if (!row) {
     if (!strcmp(c->op, "constant")) return constant;
     return !strcmp(c->op, "squeeze") || !strcmp(c->op, "unsqueeze") ? axes : none;
   }
   switch (row->id) {
   case OP_RESHAPE: /* left over from the Squeeze or Unsqueeze that it stands for */
+  case OP_EXPAND:
     return axes;
   case OP_SLICE:
     return is_onnx_slice(c) ? onnx_slice : none;
+  case OP_PAD:
+    return has_joined_padding(c) ? joined_pad : none;
+  case OP_CONV2D:
+  case OP_CONV_TRANSPOSE2D:
+    return convolution;
+  case OP_GEMM:
+    return gemm;
+  case OP_HARD_SWISH:
+    return hard_swish;
   case OP_GATHER:
   case OP_GATHER_ELEMENTS:
     return gather;
@@ -226,7 +293,7 @@ const char *const *foreign_keys(const call *c, const op_def *row) {
   case OP_BATCH_NORMALIZATION:
     return normalization;
   default:
-    return takes_auto_pad(row->id) ? window : none;
+    return takes_auto_pad(row->id) ? pool : none;
   }
 }
 
@@ -258,16 +325,44 @@ static void complete_layer_norm(graph *g, value *const *inputs, layer_norm_optio
   options->axes = (int_list){axes ? affine->rank : 0, axes};
 }
 
-/* A lone operand after the required ones is the bias, if the call says that it has no scale. */
+/* A key such as hasBias must tell the truth about its operand. */
+static void check_presence(const call *c, const char *key, const value *operand) {
+  const item *flag = call_option(c, key);
+  if (!flag || !reader_expect(c->reader, flag, ITEM_BOOL, key) || flag->flag == (operand != NULL))
+    return;
+  reader_fail(c->reader, flag, "%s is %s, but that operand is %s", key, operand ? "false" : "true",
+              operand ? "given" : "missing");
+}
+
+static bool says(const call *c, const char *key, bool truth) {
+  const item *flag = call_option(c, key);
+  return item_is(flag, ITEM_BOOL) && flag->flag == truth;
+}
+
+/* A lone operand after the required ones is the scale, unless the call says otherwise. */
 static void complete_affine(const call *c, value **scale_and_bias) {
-  const item *has_scale = call_option(c, "hasScale");
-  if (!item_is(has_scale, ITEM_BOOL) || has_scale->flag || scale_and_bias[1]) return;
-  scale_and_bias[1] = scale_and_bias[0];
-  scale_and_bias[0] = NULL;
+  if (!scale_and_bias[1] && !call_key(c, "scale") &&
+      (says(c, "hasScale", false) || says(c, "hasBias", true))) {
+    scale_and_bias[1] = scale_and_bias[0];
+    scale_and_bias[0] = NULL;
+  }
+  check_presence(c, "hasScale", scale_and_bias[0]);
+  check_presence(c, "hasBias", scale_and_bias[1]);
+}
+
+/* Every axis but the gathered one is a batch already. */
+static void check_batch_axes(const call *c, const axis_options *options) {
+  const item *given = call_option(c, "batchDimensions");
+  const dim count = given ? read_dim(c->reader, given, "batchDimensions") : 0;
+  if (given && (count < 0 || count > options->axis))
+    reader_fail(c->reader, given, "batchDimensions must be at most the axis");
 }
 
 void complete_foreign_call(const call *c, op_id op, value_list inputs, void *options) {
   if (takes_auto_pad(op)) complete_padding(c, op, inputs, options);
+  if (op == OP_GEMM || op == OP_CONV2D || op == OP_CONV_TRANSPOSE2D)
+    check_presence(c, "hasBias", inputs.items[2]);
+  if (op == OP_GATHER_ELEMENTS) check_batch_axes(c, options);
   if (op == OP_LAYER_NORMALIZATION || op == OP_INSTANCE_NORMALIZATION)
     complete_affine(c, inputs.items + 1);
   if (op == OP_BATCH_NORMALIZATION) complete_affine(c, inputs.items + 3);

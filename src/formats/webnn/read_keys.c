@@ -89,7 +89,8 @@ static key_search search_options(const call *c, const op_def *row, const char *k
   for (const char *const *name = foreign_keys(c, row); *name; name++) offer(&s, *name);
   offer(&s, "label");
   accept(&s, "metadata");
-  accept(&s, "kind"); /* rustnn's tag for the type of the options */
+  /* rustnn's tag for the type of the options */
+  if (item_get_string(c->options, "kind")) accept(&s, "kind");
   return s;
 }
 
@@ -102,19 +103,21 @@ static void check_fields(reader *r, const item *statement) {
   }
 }
 
-void check_keys(const call *c, const item *statement, const op_def *row) {
-  reader *r = c->reader;
-  check_fields(r, statement);
-  if (!c->options || (!row && !is_foreign_operator(c->op)) ||
-      !reader_expect(r, c->options, ITEM_OBJECT, "options")) {
-    return;
-  }
-  if (!row) row = foreign_row(c->op);
-  EACH_ITEM(option, c->options) {
+static void check_options(const call *c, const item *options, const op_def *row) {
+  if (!options || !reader_expect(c->reader, options, ITEM_OBJECT, "options")) return;
+  EACH_ITEM(option, options) {
     const key_search s = search_options(c, row, option->key);
     if (s.is_known || option->kind == ITEM_NULL) continue;
-    reader_fail(r, option, "%s has no option '%s'; the nearest is '%s'", c->op, option->key,
+    reader_fail(c->reader, option, "%s has no option '%s'; the nearest is '%s'", c->op, option->key,
                 s.nearest);
     return;
   }
+}
+
+void check_keys(const call *c, const item *statement, const op_def *row) {
+  check_fields(c->reader, statement);
+  if (!row && !is_foreign_operator(c->op)) return;
+  if (!row) row = foreign_row(c->op);
+  check_options(c, c->options, row);
+  check_options(c, c->exact_options, row);
 }

@@ -101,7 +101,7 @@ const char *const *foreign_keys(const call *c, const op_def *row);
 /* Reads the spellings that are not WebNN's. False if the call is to be applied as it is. */
 bool read_foreign_call(call *c, value **out_result);
 
-/* Turns the option autoPad, which WebNN once had, into padding. */
+/* Turns the options pads and autoPad into padding. */
 bool takes_auto_pad(op_id op);
 void complete_padding(const call *c, op_id op, value_list inputs, void *options);
 
