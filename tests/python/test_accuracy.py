@@ -1,5 +1,6 @@
 """A faster method may change rounding and nothing else; and integers never pass through floats."""
 
+import math
 import os
 import platform
 
@@ -155,6 +156,28 @@ def test_a_window_as_large_as_the_image(compute, kind):
     np.testing.assert_allclose(found, mean * 1500**2, rtol=2e-5)
 
 
+@KINDS
+@pytest.mark.parametrize("queries", [1, 19])
+@pytest.mark.parametrize("keys", [12288, 16384, 2 * 12288, 2**20 + 5])
+def test_attention_over_many_keys(compute, kind, queries, keys):
+    q, k, v = (terms(kind, 1, 1, count, 5) for count in (queries, keys, keys))
+    if kind == "uniform":  # The largest score keeps changing.
+        k = k + np.linspace(0, 2, keys, dtype=np.float32)[:, None]
+    weights = np.exp(np.float64(q[0, 0]) @ k[0, 0].T / 5**0.5)
+    expected = weights @ v[0, 0] / weights.sum(1, keepdims=True)
+    np.testing.assert_allclose(compute("Attention", [q, k, v], form="fed")[0, 0], expected, 2e-5)
+
+
+@pytest.mark.parametrize("queries", [1, 19])
+def test_attention_that_masks_many_keys(compute, queries):
+    q, k, v = (terms("uniform", 1, 1, count, 5) for count in (queries, 40000, 40000))
+    keep = np.zeros((queries, 40000), bool)
+    keep[:, 30000] = True
+    keep[1:2] = False
+    expected = np.where(keep[:, 30000, None], v[0, 0, 30000], 0)
+    np.testing.assert_allclose(compute("Attention", [q, k, v, keep])[0, 0], expected, 1e-6)
+
+
 @pytest.mark.parametrize("path", [[], ["--reference"]], ids=["tuned", "reference"])
 def test_a_64_bit_integer_rounds_once(compute, path):
     """Each is just past halfway between two floats, by less than a float64 can hold."""
@@ -198,3 +221,23 @@ def test_large_integers_are_exact(weftnn, tmp_path):
     for _ in range(3):
         add_large_integers(cases)
     cases.check(weftnn)
+
+
+def test_a_whole_float_exponent_is_exact(compute):
+    base = np.int64([3, -3, 2**60 + 1, 7, -1, 16, 2, 1])
+    exponent = np.float32([39, 39, 1, 0, 65, 0.5, -1, np.nan])
+    found = compute("Pow", [base, exponent], form="fed")
+    assert found.tolist() == [3**39, -(3**39), 2**60 + 1, 1, -1, 4, 0, 1]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+def test_an_integer_norm_is_exact(compute, dtype):
+    rng, rows = np.random.default_rng(0), [[0, 0, 0]]
+    sign = -1 if np.iinfo(dtype).min else 1
+    for bits in range(1, 8 * np.dtype(dtype).itemsize - 1):
+        for _ in range(8):
+            a, b, c = rng.integers(0, 2**bits, 3).tolist()
+            m = math.isqrt(a // 2)  # The last row's sum of squares is 1 less than a square.
+            rows += [[a, sign * b, c], [sign * a, 0, 0], [2 * m * m, 2 * m, 0]]
+    found = compute("ReduceL2", [np.array(rows, dtype), np.int64([1])], keepdims=0)
+    assert found.tolist() == [math.isqrt(sum(x * x for x in row)) for row in rows]

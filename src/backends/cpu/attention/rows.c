@@ -10,6 +10,9 @@
 
 enum { KEY_BLOCK = 64 };
 
+/* The most blocks whose results are summed in float32, whose error grows with their number. */
+enum { SPAN_BLOCKS = 256 };
+
 typedef struct {
   const step_call *call;
   int64_t batch, head, position;
@@ -125,15 +128,35 @@ static void run_items(void *context, int64_t begin, int64_t end, int thread) {
   for (int64_t item = begin; item < end; item++) run_item(context, item, thread);
 }
 
+/* Mixes the blocks' results a span at a time, and adds the spans up in `totals`. */
+static void mix_spans(const attention_kernels *kernels, const float *weights,
+                      const attention_rows *results, double *totals, float *row) {
+  for (int64_t k = 0; k < results->size; k++) totals[k] = 0;
+  for (int64_t first = 0; first < results->count; first += SPAN_BLOCKS) {
+    attention_rows span = *results;
+    span.data += first * span.stride;
+    span.count = min_i64(SPAN_BLOCKS, results->count - first);
+    kernels->mix(weights + first, &span, row);
+    for (int64_t k = 0; k < span.size; k++) totals[k] += row[k];
+  }
+  for (int64_t k = 0; k < results->size; k++) row[k] = (float)totals[k];
+}
+
+/* A thread's scratch for joining starts with the blocks' weights, in whole vectors. */
+static int64_t weight_floats(const attention_state *s) {
+  return round_up(block_count(s), KEY_BLOCK) + KEY_BLOCK;
+}
+
 /* The blocks' results are values, and their largest scores are scores. */
-static void join_query(const step_call *call, int64_t index, float *weights) {
+static void join_query(const step_call *call, int64_t index, void *scratch) {
   const attention_state *s = call->state;
   const attention_kernels *kernels = cpu_kernels_of(call->step->device)->attention;
   const int64_t blocks = block_count(s);
   const partial_softmax *softmaxes = softmaxes_of(call) + index * blocks;
+  float *weights = scratch;
   for (int64_t i = 0; i < blocks; i++) weights[i] = softmaxes[i].most;
   kernels->weigh(weights, NULL, 1, blocks);
-  float sum = 0;
+  double sum = 0;
   for (int64_t i = 0; i < blocks; i++) sum += weights[i] * softmaxes[i].sum;
 
   const query q = query_at(call, index);
@@ -141,8 +164,13 @@ static void join_query(const step_call *call, int64_t index, float *weights) {
   float *row = (float *)out->data + attention_offset(out, q.batch, q.head, q.position);
   if (sum > 0) {
     const float *sums = (const float *)call->scratch + index * blocks * s->features;
-    kernels->mix(weights, &(attention_rows){sums, s->features, blocks, s->features}, row);
-    kernels->scale(row, 1 / sum, s->features, row);
+    const attention_rows results = {sums, s->features, blocks, s->features};
+    if (blocks <= SPAN_BLOCKS) {
+      kernels->mix(weights, &results, row);
+    } else {
+      mix_spans(kernels, weights, &results, (double *)scratch + weight_floats(s) / 2, row);
+    }
+    kernels->scale(row, 1 / (float)sum, s->features, row);
     return;
   }
   for (int64_t k = 0; k < s->features; k++) row[k] = attention_undefined_result(call, sum == 0);
@@ -169,5 +197,6 @@ void attention_bind_rows(step_call *call) {
   call->scratch_bytes = (size_t)(tensor_span(&call->outputs[0], 0, FEATURE) * blocks) *
                         ((size_t)s->features * sizeof(float) + sizeof(partial_softmax));
   call->thread_scratch_bytes =
-      (size_t)max_i64(sharing_queries(call) * KEY_BLOCK, blocks + KEY_BLOCK) * sizeof(float);
+      (size_t)max_i64(sharing_queries(call) * KEY_BLOCK, weight_floats(s) + 2 * s->features) *
+      sizeof(float);
 }

@@ -12,6 +12,9 @@
 /* A multiple of every tile's height, and of every vector's length. */
 enum { KEY_BLOCK = 96 };
 
+/* The most keys that are summed in float32, whose error grows with their number. */
+enum { SPAN_KEYS = 128 * KEY_BLOCK };
+
 /* Floats to fetch for each step of a tile's depth; and the most in a head's keys for which the next
  * head's fit the cache too. */
 enum { PREFETCH_PER_DEPTH = 3, SHORT_HEAD = 32 * 1024 };
@@ -41,6 +44,10 @@ typedef struct {
   /* The block in progress */
   int64_t first, count;
   score_block block;
+  /* If it has several spans of keys: the finished ones' sums and then totals, as rows like the
+   * block's, and the largest scores, to which those are relative. */
+  double *span_sums;
+  float span_most[MAX_BLOCK_QUERIES];
 } worker;
 
 /* Lays the worker's arrays out in `scratch`, and gives how many bytes they take. */
@@ -57,6 +64,7 @@ static size_t start_worker(worker *w, const step_call *call, void *scratch) {
   int64_t sums = s->depth * w->layout.width, keys = sums + s->features * w->layout.width;
   int64_t values = keys + s->keys * w->key_pitch;
   int64_t end = values + round_up(s->keys, KEY_BLOCK) * s->features;
+  const int64_t span_sums = s->keys > SPAN_KEYS ? (s->features + 1) * w->layout.width : 0;
   if (scratch) {
     w->fixed = scratch;
     w->queries = (float *)(w->fixed + 1);
@@ -65,9 +73,10 @@ static size_t start_worker(worker *w, const step_call *call, void *scratch) {
     w->keys = w->queries + keys;
     w->values = w->queries + values;
     w->feature_rows = (const float **)(w->queries + end);
+    w->span_sums = (double *)(w->feature_rows + s->features);
   }
   return sizeof(fixed_scratch) + (size_t)end * sizeof(float) +
-         (size_t)s->features * sizeof(float *);
+         (size_t)s->features * sizeof(float *) + (size_t)span_sums * sizeof(double);
 }
 
 static const float *row_of(const worker *w, int operand, int64_t position) {
@@ -168,6 +177,23 @@ static void meet_keys(worker *w, int64_t key) {
   b->features = s->features;
 }
 
+/* Adds the block's sums and totals to those of the earlier spans. They start again from 0, or after
+ * the last span become the sums of all. */
+static void end_span(worker *w, bool is_first, bool is_last) {
+  score_block *b = &w->block;
+  for (int64_t query = 0; query < b->width; query++) {
+    const bool rescales = !is_first && w->span_most[query] != b->most[query];
+    const double factor = rescales ? exp((double)w->span_most[query] - b->most[query]) : 1;
+    w->span_most[query] = b->most[query];
+    for (int64_t row = 0; row <= b->features; row++) {
+      float *part = row < b->features ? &b->sums[row * b->width + query] : &b->total[query];
+      double *sum = &w->span_sums[row * b->width + query];
+      *sum = is_first ? *part : *sum * factor + *part;
+      *part = is_last ? (float)*sum : 0;
+    }
+  }
+}
+
 /* Heads are numbered through all batches. A short one queues its output and the next one's rows. */
 static void start_head(worker *w, int64_t index) {
   const attention_state *s = w->call->state;
@@ -208,6 +234,9 @@ static void run_block(worker *w, int64_t index) {
   for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
     b->keys = min_i64(KEY_BLOCK, keys - key);
     meet_keys(w, key);
+    const int64_t met = key + b->keys;
+    if (keys > SPAN_KEYS && (met == keys || met % SPAN_KEYS == 0))
+      end_span(w, met == SPAN_KEYS, met == keys);
   }
   b->features = s->features;
   const int64_t stride = w->call->outputs[0].strides[POSITION];

@@ -38,6 +38,15 @@ static void import_mean(onnx_node *n) {
   onnx_set_output(n, 0, op_div(n->graph, sum, scalar_like(n->graph, sum, n->proto->inputs.count)));
 }
 
+/* `rough` is the power as float64 gives it, which has too few digits for a 64-bit integer. From an
+ * exponent of 64 on, only powers of -1, 0 and 1 fit, and those are exact already. */
+static value *exact_where_whole(graph *g, value *base, value *exponent, value *rough) {
+  value *real = op_cast(g, exponent, WEFT_FLOAT64);
+  value *count = op_cast(g, op_clamp(g, real, 0, 63), base->type);
+  value *whole = op_equal(g, op_cast(g, count, WEFT_FLOAT64), real);
+  return op_where(g, whole, op_pow(g, base, count), rough);
+}
+
 /* The exponent may have any type, and the result has the base's. */
 static void import_pow(onnx_node *n) {
   graph *g = n->graph;
@@ -52,7 +61,10 @@ static void import_pow(onnx_node *n) {
     type = WEFT_FLOAT32;
   }
   value *y = op_pow(g, op_cast(g, base, type), op_cast(g, exponent, type));
-  onnx_set_output(n, 0, op_cast(g, y, base->type));
+  y = op_cast(g, y, base->type);
+  if (type == WEFT_FLOAT64 && !type_is_float(base->type) && type_bits(base->type) == 64)
+    y = exact_where_whole(g, base, exponent, y);
+  onnx_set_output(n, 0, y);
 }
 
 static void import_mod(onnx_node *n) {

@@ -2,7 +2,7 @@
 #include "formats/onnx/operators/compose.h"
 
 static bool needs_floats(op_id op) {
-  return op == OP_REDUCE_L2 || op == OP_REDUCE_LOG_SUM || op == OP_REDUCE_LOG_SUM_EXP;
+  return op == OP_REDUCE_LOG_SUM || op == OP_REDUCE_LOG_SUM_EXP;
 }
 
 /* The exact mean, rounded toward 0. Quotients and remainders are summed apart, so that no sum
@@ -22,9 +22,45 @@ static value *integer_mean(graph *g, value *x, int_list axes, bool keep_dimensio
   return op_where(g, op_equal(g, op_sign(g, mean), op_neg(g, lean)), op_add(g, mean, lean), mean);
 }
 
+/* The square of an int64, as `high` * 2^64 + `rest`. The first is exact, and the second a float64.
+ */
+typedef struct {
+  value *high, *rest;
+} wide_square;
+
+static wide_square square_widely(graph *g, value *x) {
+  value *upper = op_div(g, x, scalar_like(g, x, 0x1p32)), *rounded = mul_number(g, upper, 0x1p32);
+  value *lower = op_cast(g, op_sub(g, x, rounded), WEFT_FLOAT64);
+  value *sum = op_add(g, op_cast(g, x, WEFT_FLOAT64), op_cast(g, rounded, WEFT_FLOAT64));
+  return (wide_square){op_mul(g, upper, upper), op_mul(g, lower, sum)};
+}
+
+/* The exact norm, rounded down. One step of Newton's method takes the root that float64 gives to
+ * the nearest integer. Its square is then so close to the sum of squares that their difference is
+ * right in int64, even if both wrap. A norm beyond int64 stays as float64 gives it. */
+static value *integer_norm(graph *g, value *x, int_list axes, bool keep_dimensions) {
+  value *rough = op_reduce(g, OP_REDUCE_L2, op_cast(g, x, WEFT_FLOAT64), axes, keep_dimensions);
+  value *wide = op_cast(g, x, WEFT_INT64), *root = op_cast(g, rough, WEFT_INT64);
+  const wide_square terms = square_widely(g, wide), square = square_widely(g, root);
+  value *high = op_reduce(g, OP_REDUCE_SUM, terms.high, axes, keep_dimensions);
+  value *rest = op_reduce(g, OP_REDUCE_SUM, terms.rest, axes, keep_dimensions);
+  high = mul_number(g, op_cast(g, op_sub(g, high, square.high), WEFT_FLOAT64), 0x1p64);
+  value *gap = op_add(g, high, op_sub(g, rest, square.rest));
+  value *slope = mul_number(g, op_max(g, rough, scalar_like(g, rough, 1)), 2);
+  root = op_add(g, root, op_cast(g, op_round_even(g, op_div(g, gap, slope)), WEFT_INT64));
+
+  value *sum = op_reduce(g, OP_REDUCE_SUM, op_mul(g, wide, wide), axes, keep_dimensions);
+  value *too_large = op_lesser(g, op_sub(g, sum, op_mul(g, root, root)), scalar_like(g, root, 0));
+  root = op_sub(g, root, op_cast(g, too_large, WEFT_INT64));
+  const double limit = type_bits(x->type) == 64 ? 0x1p63 : (double)type_highest(x->type) + 1;
+  return op_where(g, op_lesser(g, rough, scalar_like(g, rough, limit)), op_cast(g, root, x->type),
+                  op_cast(g, rough, x->type));
+}
+
 static value *reduce(graph *g, op_id op, value *x, int_list axes, bool keep_dimensions) {
   if (type_is_float(x->type)) return op_reduce(g, op, x, axes, keep_dimensions);
   if (op == OP_REDUCE_MEAN) return integer_mean(g, x, axes, keep_dimensions);
+  if (op == OP_REDUCE_L2) return integer_norm(g, x, axes, keep_dimensions);
   return op_reduce(g, op, needs_floats(op) ? op_cast(g, x, WEFT_FLOAT64) : x, axes,
                    keep_dimensions);
 }
