@@ -68,20 +68,45 @@ bool numbered_file_load(const char *folder, const char *stem, size_t index, weft
   return ok;
 }
 
+/* The next of the .npy files that are numbered `first` or higher, or NULL. */
+static const char *next_numbered(DIR *listing, const char *stem, size_t first) {
+  for (const struct dirent *entry; (entry = readdir(listing));) {
+    const char *digits = strrchr(entry->d_name, '_');
+    size_t index = digits ? strtoull(digits + 1, NULL, 10) : 0;
+    char *name = format_new("%s_%zu.npy", stem, index);
+    bool matches = index >= first && strcmp(name, entry->d_name) == 0;
+    free(name);
+    if (matches) return entry->d_name;
+  }
+  return NULL;
+}
+
+bool numbered_files_spare(const char *folder, const char *stem, size_t first, const char *path) {
+  struct stat kept, listed;
+  DIR *listing = stat(path, &kept) == 0 ? opendir(folder) : NULL;
+  if (!listing) return true;
+  bool ok = true;
+  for (const char *name; ok && (name = next_numbered(listing, stem, first));) {
+    if (fstatat(dirfd(listing), name, &listed, 0) == 0 && listed.st_dev == kept.st_dev &&
+        listed.st_ino == kept.st_ino) {
+      ok = fail(
+          "'%s' is an input, but '%s/%s' would be removed as left by an earlier run; move it "
+          "or choose another folder",
+          path, folder, name);
+    }
+  }
+  closedir(listing);
+  return ok;
+}
+
 bool numbered_files_remove(const char *folder, const char *stem, size_t first) {
   DIR *listing = opendir(folder);
   if (!listing) return fail("cannot list '%s': %s", folder, strerror(errno));
   bool ok = true;
-  for (const struct dirent *entry; ok && (entry = readdir(listing));) {
-    const char *digits = strrchr(entry->d_name, '_');
-    size_t index = digits ? strtoull(digits + 1, NULL, 10) : 0;
-    char *name = format_new("%s_%zu.npy", stem, index);
-    if (index >= first && strcmp(name, entry->d_name) == 0 &&
-        unlinkat(dirfd(listing), name, 0) != 0) {
-      ok = fail("cannot remove '%s/%s', which an earlier run left: %s", folder, name,
-                strerror(errno));
-    }
-    free(name);
+  for (const char *name; ok && (name = next_numbered(listing, stem, first));) {
+    ok =
+        unlinkat(dirfd(listing), name, 0) == 0 ||
+        fail("cannot remove '%s/%s', which an earlier run left: %s", folder, name, strerror(errno));
   }
   closedir(listing);
   return ok;

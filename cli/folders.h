@@ -16,6 +16,9 @@ bool numbered_file_exists(const char *folder, const char *stem, size_t index);
 bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
                         held_array *out);
 
+/* Fails if numbered_files_remove would take away the file at `path`. */
+bool numbered_files_spare(const char *folder, const char *stem, size_t first, const char *path);
+
 /* Removes the .npy files that are numbered `first` or higher. */
 bool numbered_files_remove(const char *folder, const char *stem, size_t first);
 

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "classes.h"
 #include "command.h"
@@ -12,6 +13,30 @@ enum { DEFAULT_TOP = 5 };
 
 static bool get_output(const session *job, size_t index, weft_array *out_array) {
   return succeeded(weft_execution_output(job->execution, index, out_array));
+}
+
+static bool spare_file(const session *job, const char *path) {
+  return numbered_files_spare(job->settings->output_folder, "output",
+                              weft_model_output_count(job->model), path);
+}
+
+/* Fails if saving the outputs would remove an input, as one that an earlier run left. */
+static bool spare_inputs(const session *job) {
+  const settings *s = job->settings;
+  bool ok = true;
+  for (size_t i = 0; ok && i < s->inputs.count; i++) {
+    const char *argument = s->inputs.items[i];
+    ok = spare_file(job, argument);
+    /* In NAME=FILE, either part may itself hold '='. */
+    for (const char *sign = argument; ok && (sign = strchr(sign, '='));)
+      ok = spare_file(job, ++sign);
+  }
+  for (size_t i = 0; ok && s->input_folder && i < job->input_count; i++) {
+    char *path = format_new("%s/input_%zu.npy", s->input_folder, i);
+    ok = spare_file(job, path);
+    free(path);
+  }
+  return ok;
 }
 
 static bool save_outputs(const session *job, const char *folder) {
@@ -58,6 +83,7 @@ static bool run(const settings *s) {
   bool ok = (!s->labels || labels_load(s->labels, &names)) &&
             session_open(s->operands.items[0], s, &job) &&
             session_read_inputs(&job, s->input_folder) && session_check_inputs(&job) &&
+            (!s->output_folder || spare_inputs(&job)) &&
             succeeded(weft_execution_run(job.execution));
   stop_after(0);
   ok = ok && report_outputs(&job, &names);

@@ -41,7 +41,8 @@ WEFT_API void weft_summary_release(const weft_summary *summary);
 typedef struct weft_network weft_network;
 
 /* As weft_model_load and weft_model_load_memory. Options about running have no effect. With
- * `copy_weights` the network holds a copy of its files, and without it they stay mapped. */
+ * `copy_weights` the network holds a copy of its files, and without it they stay mapped and open.
+ */
 WEFT_API weft_status weft_network_load(const char *path, const weft_model_options *options,
                                        weft_network **out_network);
 WEFT_API weft_status weft_network_load_memory(const void *data, size_t size,
@@ -49,11 +50,15 @@ WEFT_API weft_status weft_network_load_memory(const void *data, size_t size,
                                               weft_network **out_network);
 
 /* As weft_model_load of the files that `network` was loaded from, with the content that they had
- * then. Only `options` counts, not those of the network. If the network left a file mapped that has
- * since been overwritten, this is a WEFT_INVALID_STATE_ERROR. */
+ * then. Only `options` counts, not those of the network. If the network left a file mapped whose
+ * size or modification time has since changed, this is a WEFT_INVALID_STATE_ERROR. The file may be
+ * renamed, replaced or deleted, if it is among the first 32 that the model reads. */
 WEFT_API weft_status weft_network_compile(const weft_network *network,
                                           const weft_model_options *options,
                                           weft_model **out_model);
+
+/* The size of the files that the network was loaded from, which is what `copy_weights` costs. */
+WEFT_API uint64_t weft_network_file_bytes(const weft_network *network);
 
 /* How many inputs are constants here because they have a stored default; see `free_inputs`. The
  * weights that ONNX had to list as inputs before IR version 4 do not count. */

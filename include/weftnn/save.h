@@ -27,7 +27,9 @@ typedef struct weft_save_options {
 /* Writes the form that the extension of `path` names: .onnx, .webnn, .json (GraphJson), .mjs, .html
  * or .dot. Weights may go in files beside it. `options` may be NULL. After a failure, the files
  * that were there are unchanged. It is an error to change a file that the network was loaded from,
- * unless `path` is the model's own. Nobody can read the new files who could not read those. */
+ * unless `path` is the model's own, or to save a network whose mapped files have been overwritten.
+ * The new files' modes let nobody read them whom the modes of those files keep out; the permissions
+ * of their folders are not taken into account. */
 WEFT_API weft_status weft_network_save(const weft_network *network, const char *path,
                                        const weft_save_options *options);
 

@@ -106,11 +106,8 @@ static weft_status load(const char *path, const void *data, size_t size,
   graph *g;
   source_files files = {.copies = options.copy_weights};
   TRY(api_read_graph(path, data, size, &options, &files, &g));
-  /* What a mapped network keeps of its files is read again when it is needed. */
-  for (const source_file *file = files.model; file; file = file->next) {
-    if (file->storage && file->storage->file.data) mapped_file_evict(file->data, file->size);
-  }
   TRY(network_from_graph(g, out_network));
+  source_files_hold(&files);
   (*out_network)->files = files;
   return WEFT_OK;
 }
@@ -142,8 +139,23 @@ weft_status weft_network_compile(const weft_network *network, const weft_model_o
   graph *g;
   TRY(api_read_model_options(given, &options));
   options.copy_weights = true; /* The model may outlive the network. */
+  TRY(source_files_check_unchanged(&network->files));
   TRY(api_read_graph(NULL, NULL, 0, &options, &(source_files){.earlier = &network->files}, &g));
-  return model_from_graph(g, &options, out_model);
+  TRY(model_from_graph(g, &options, out_model));
+  /* A write that came while compiling would have mixed two models. */
+  const weft_status status = source_files_check_unchanged(&network->files);
+  if (status == WEFT_OK) return WEFT_OK;
+  weft_model_release(*out_model);
+  *out_model = NULL;
+  return status;
+}
+
+uint64_t weft_network_file_bytes(const weft_network *network) {
+  uint64_t bytes = 0;
+  for (const source_file *file = network ? network->files.model : NULL; file; file = file->next) {
+    bytes += file->size;
+  }
+  return bytes;
 }
 
 size_t weft_network_default_count(const weft_network *network) {
@@ -155,7 +167,9 @@ void weft_network_retain(weft_network *network) {
 }
 
 void weft_network_release(weft_network *network) {
-  if (network && atomic_fetch_sub(&network->references, 1) == 1) graph_destroy(network->graph);
+  if (!network || atomic_fetch_sub(&network->references, 1) != 1) return;
+  source_files_release(&network->files);
+  graph_destroy(network->graph);
 }
 
 size_t weft_network_input_count(const weft_network *network) {

@@ -1,6 +1,8 @@
 #include "base/file_status.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +30,22 @@ bool file_status_of_descriptor(int descriptor, file_status *out_status) {
   return true;
 }
 
+held_file held_file_open(const char *path, const file_status *expected) {
+  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  held_file file = {descriptor >= 0, descriptor};
+  file_status found;
+  if (file.is_open &&
+      !(file_status_of_descriptor(descriptor, &found) && files_are_same(&found, expected))) {
+    held_file_close(&file);
+  }
+  return file;
+}
+
+void held_file_close(held_file *file) {
+  if (file->is_open) close(file->descriptor);
+  file->is_open = false;
+}
+
 void file_privacy_add(file_privacy *privacy, const file_status *source) {
   if (source->mode & S_IROTH) return;
   privacy->hides_from_group |=
@@ -38,6 +56,25 @@ void file_privacy_add(file_privacy *privacy, const file_status *source) {
 
 bool path_exists(const char *path) {
   return access(path, F_OK) == 0;
+}
+
+bool path_is_link(const char *path) {
+  struct stat info;
+  return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}
+
+weft_status path_list_folder(const char *path,
+                             weft_status (*visit)(void *context, const char *name), void *context) {
+  char folder[PATH_MAX];
+  TRY(path_resolve_folder(path, folder));
+  DIR *listing = opendir(folder);
+  if (!listing) return WEFT_OK;
+  weft_status status = WEFT_OK;
+  for (const struct dirent *entry; status == WEFT_OK && (entry = readdir(listing));) {
+    status = visit(context, entry->d_name);
+  }
+  closedir(listing);
+  return status;
 }
 
 static weft_status open_failure(const char *path, int error) {

@@ -27,6 +27,17 @@ static inline bool file_was_written(const file_status *before, const file_status
           before->nanoseconds != now->nanoseconds);
 }
 
+/* A file that is held open, so that its status can be had whatever becomes of its name. A zeroed
+ * one holds none. */
+typedef struct {
+  bool is_open;
+  int descriptor;
+} held_file;
+
+/* Holds none unless `path` leads to the file that `expected` describes. */
+held_file held_file_open(const char *path, const file_status *expected);
+void held_file_close(held_file *file);
+
 /* Who must not be able to read what is made from some files. A zeroed one keeps nobody out. */
 typedef struct {
   bool hides_from_group, hides_from_others;
@@ -36,6 +47,12 @@ typedef struct {
 void file_privacy_add(file_privacy *privacy, const file_status *source);
 
 bool path_exists(const char *path);
+bool path_is_link(const char *path);
+
+/* Visits each name in the folder that `path` is in, up to the first failure. A folder that cannot
+ * be listed has none. */
+weft_status path_list_folder(const char *path,
+                             weft_status (*visit)(void *context, const char *name), void *context);
 
 /* The absolute path, with no link in it. */
 weft_status path_resolve(const char *path, char out_path[PATH_MAX]);

@@ -15,22 +15,34 @@ static weft_status write_failure(const char *path, int error) {
                    "cannot write '%s': %s", path, strerror(error));
 }
 
-/* Changing the mode fails, harmlessly, on file systems without permissions. */
-static FILE *create_draft(const char *draft, const file_status *replaced, file_privacy privacy) {
-  mode_t mode = replaced ? replaced->mode & 0777 : 0666;
-  if (privacy.hides_from_others) mode &= ~(mode_t)S_IRWXO;
-  /* Which group a new file belongs to shows only once it exists. */
-  bool group_in_doubt = privacy.hides_from_others && !privacy.hides_from_group;
-  const mode_t safe_mode = privacy.hides_from_others ? mode & S_IRWXU : mode;
-  int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, safe_mode);
-  if (descriptor < 0) return NULL;
+static int create_new(const char *path, mode_t mode) {
+  return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+/* The file is created with its mode, so that the umask applies. Which group it belongs to shows
+ * only once it exists; if that is the wrong one, whose members may have opened it, it is made anew.
+ */
+static int create_private(const char *path, file_privacy privacy, mode_t *mode) {
+  if (privacy.hides_from_others) *mode &= privacy.hides_from_group ? S_IRWXU : S_IRWXU | S_IRWXG;
+  const int descriptor = create_new(path, *mode);
   file_status made;
-  if (group_in_doubt && file_status_of_descriptor(descriptor, &made) &&
-      made.group == privacy.group) {
-    (void)fchmod(descriptor, replaced ? mode : made.mode | S_IRGRP);
-  } else if (replaced) {
-    (void)fchmod(descriptor, safe_mode);
+  if (descriptor < 0 || !privacy.hides_from_others || !(*mode & S_IRWXG) ||
+      (file_status_of_descriptor(descriptor, &made) && made.group == privacy.group)) {
+    return descriptor;
   }
+  close(descriptor);
+  unlink(path);
+  *mode &= S_IRWXU;
+  return create_new(path, *mode);
+}
+
+static FILE *create_draft(const char *draft, const file_status *replaced, file_privacy privacy) {
+  const mode_t usual = privacy.hides_from_others ? 0640 : 0666;
+  mode_t mode = replaced ? replaced->mode & 0777 : usual;
+  const int descriptor = create_private(draft, privacy, &mode);
+  if (descriptor < 0) return NULL;
+  /* This fails, harmlessly, on file systems without permissions. */
+  if (replaced) (void)fchmod(descriptor, mode);
   FILE *stream = fdopen(descriptor, "wb");
   if (stream) return stream;
   close(descriptor);

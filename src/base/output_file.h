@@ -14,9 +14,9 @@ typedef struct {
   int error;            /* the errno of the first write that failed */
 } output_file;
 
-/* The file gets the permissions of the one that it replaces, or else the usual ones, less what
- * `privacy` forbids. `path` must outlive the file. A success must be followed by one of the last
- * two functions. */
+/* The file gets the permissions of the one that it replaces, or else those that the umask allows,
+ * less what `privacy` forbids. `path` must outlive the file. A success must be followed by one of
+ * the last two functions. */
 weft_status output_file_open(const char *path, file_privacy privacy, output_file *out_file);
 
 /* A failure is kept for output_file_commit to report. */

@@ -69,14 +69,7 @@ weft_status source_files_copy_model(source_files *files, graph *g, const void *d
   return add(files, g, &(source_file){.data = where->heap, .size = size, .storage = where});
 }
 
-/* A mapping outlives a file that is deleted or replaced, but not one that is written over. */
 static weft_status borrow(source_files *files, graph *g, const source_file *earlier) {
-  file_status now;
-  if (earlier->storage->file.data && file_status_of(earlier->resolved, &now) &&
-      file_was_written(&earlier->status, &now)) {
-    return error_set(WEFT_INVALID_STATE_ERROR, "'%s' has been overwritten since it was loaded",
-                     earlier->path);
-  }
   source_file file = *earlier;
   file.storage = graph_borrow(g, earlier->storage);
   return add(files, g, &file);
@@ -124,6 +117,39 @@ weft_status source_files_find(source_files *files, graph *g, const char *path, b
   source_file absent;
   TRY(name_file(g, path, NULL, &absent));
   return add(files, g, &absent);
+}
+
+static bool is_mapped(const source_file *file) {
+  return file->storage && file->storage->file.data;
+}
+
+void source_files_hold(source_files *files) {
+  /* A model may have a file for each tensor, and a process only a thousand descriptors. */
+  enum { MAX_HELD = 32 };
+  int count = 0;
+  for (source_file *file = files->model; file; file = file->next) {
+    if (!is_mapped(file)) continue;
+    mapped_file_evict(file->data, file->size);
+    if (count++ < MAX_HELD) file->held = held_file_open(file->resolved, &file->status);
+  }
+}
+
+void source_files_release(source_files *files) {
+  for (source_file *file = files->model; file; file = file->next) held_file_close(&file->held);
+}
+
+weft_status source_files_check_unchanged(const source_files *files) {
+  for (const source_file *file = files->model; file; file = file->next) {
+    if (!is_mapped(file)) continue;
+    file_status now;
+    const bool found = (file->held.is_open ? file_status_of_descriptor(file->held.descriptor, &now)
+                                           : file_status_of(file->resolved, &now)) &&
+                       files_are_same(&file->status, &now);
+    if (found && !file_was_written(&file->status, &now)) continue;
+    return error_set(WEFT_INVALID_STATE_ERROR, "'%s' has been %s since it was loaded", file->path,
+                     found ? "overwritten" : "moved or replaced");
+  }
+  return WEFT_OK;
 }
 
 bool source_files_is_model(const source_files *files, const char *path) {

@@ -11,6 +11,7 @@ typedef struct source_file {
   const char *entry;    /* the same with its folder resolved, but not a link that it is itself */
   const char *resolved; /* NULL for one that was looked for, and is not there */
   file_status status;
+  held_file held; /* see source_files_hold */
   const uint8_t *data;
   size_t size;
   storage *storage;
@@ -25,7 +26,8 @@ typedef struct source_files {
   source_file *last;
 } source_files;
 
-/* The model's own file comes first: from `path`, from a copy of the bytes, or as it was earlier. */
+/* The model's own file comes first: from `path`, from a copy of the bytes, or as it was earlier,
+ * which source_files_check_unchanged must have passed. */
 weft_status source_files_open_model(source_files *files, graph *g, const char *path);
 weft_status source_files_copy_model(source_files *files, graph *g, const void *data, size_t size);
 weft_status source_files_reopen_model(source_files *files, graph *g);
@@ -38,6 +40,15 @@ weft_status source_files_open(source_files *files, graph *g, const char *path,
 /* Whether there is such a file. One that is not there is noted too, since making it would change
  * what the model reads. */
 weft_status source_files_find(source_files *files, graph *g, const char *path, bool *out_exists);
+
+/* Holds the mapped files open until source_files_release, so that they can be checked even after
+ * they are renamed, replaced or deleted. Their pages leave memory until they are next read. */
+void source_files_hold(source_files *files);
+void source_files_release(source_files *files);
+
+/* Fails unless each mapped file is known not to have been written to since it was opened. Reading
+ * one that has been gives another model's bytes, or SIGBUS. */
+weft_status source_files_check_unchanged(const source_files *files);
 
 /* Whether writing `path` would replace the model's own file; and the file that it would replace or
  * make, or NULL. */

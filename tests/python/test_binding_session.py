@@ -1,6 +1,7 @@
 """The Python package's ONNX Runtime interface."""
 
 import array
+import copy
 import gc
 import os
 import pickle
@@ -18,7 +19,8 @@ import onnxruntime
 import pytest
 import small_models as models
 import weftnn as ort
-from onnx import helper
+from onnx import helper, numpy_helper
+from runtime_oracle import parse
 
 pytestmark = pytest.mark.unsanitized
 
@@ -172,8 +174,79 @@ def test_a_session_stays_one_model(affine, tmp_path, external, change):
             path.write_bytes(other)
     (y,) = session.run(["y"], FEED | {"w": 2 * models.WEIGHT})
     np.testing.assert_allclose(y, 2 * X @ models.WEIGHT + B, rtol=1e-6)
-    session.set_providers(["CPUExecutionProvider"])
+    compile_again(session)
     check(session)
+    check(copy.deepcopy(session))
+
+
+def compile_again(session):
+    session.get_session_options().intra_op_num_threads += 1
+    session.set_providers(["CPUExecutionProvider"])
+
+
+ROW = {"i": np.int64([1])}
+
+
+def table_model(path, mebibytes, default):
+    """Its answer is 1, plus the input `b` if it has that."""
+    model = parse(f"""g (int64[1] i{", float[1] b" * default}) => (float[] y)
+        {{ t = Gather(w, i) y = Add(t, b) }}""")
+    for name, x in {"w": np.ones(mebibytes << 18, np.float32), "b": np.float32([0])}.items():
+        model.graph.initializer.append(numpy_helper.from_array(x, name))
+    onnx.save(model, path, save_as_external_data=True, location="w")
+    return path
+
+
+def test_a_small_file_may_be_touched(tmp_path):
+    session = ort.InferenceSession(table_model(tmp_path / "a.onnx", 1, False))
+    os.utime(tmp_path / "w", (5, 5))
+    compile_again(session)
+    check(session, ROW, [1])
+
+
+@pytest.mark.parametrize("default", [False, True])
+@pytest.mark.parametrize("change", ["truncate", "overwrite", "delete"])
+def test_a_large_file_is_watched_under_any_name(tmp_path, change, default):
+    session = ort.InferenceSession(table_model(tmp_path / "a.onnx", 49 if default else 9, default))
+    moved, fed = (tmp_path / "w").rename(tmp_path / "moved"), ROW | {"b": np.float32([2])}
+    if change == "delete":
+        moved.unlink()
+        compile_again(session)
+        check(session, *((fed, [3]) if default else (ROW, [1])))
+        return
+    with moved.open("wb" if change == "truncate" else "r+b") as file:
+        file.write(bytes(8))
+    os.utime(moved, (5, 5))  # The clock may not have ticked since the file was made.
+    session.set_providers(["CPUExecutionProvider"])
+    with pytest.raises(ort.InvalidStateError, match="overwritten"):
+        compile_again(session)
+    with pytest.raises(ort.Error, match="'b'.*overwritten" if default else "'b'"):
+        session.run(None, fed)
+    for same in (session, copy.copy(session), copy.deepcopy(session)):
+        check(same, ROW, [1])
+
+
+def test_a_session_closes_its_files(tmp_path):
+    path = table_model(tmp_path / "a.onnx", 9, False)
+    gc.collect()
+    before = len(os.listdir("/proc/self/fd"))
+    check(ort.InferenceSession(path), ROW, [1])
+    gc.collect()
+    assert len(os.listdir("/proc/self/fd")) == before
+
+
+PEAK = """
+import re, sys, weftnn
+session = weftnn.InferenceSession(sys.argv[1])
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+@pytest.mark.parametrize("mebibytes", [47, 128])
+def test_a_default_does_not_double_the_weights(tmp_path, binding_environment, mebibytes):
+    command = [sys.executable, "-c", PEAK, table_model(tmp_path / "a.onnx", mebibytes, True)]
+    kibibytes = int(subprocess.check_output(command, env=binding_environment))
+    assert kibibytes / 1024 < 1.15 * mebibytes + 80
 
 
 def test_options(affine):

@@ -87,6 +87,60 @@ def test_a_namesake_keeps_its_weights(weftnn, answer, tmp_path, raw):
     assert answer(tmp_path / "b.webnn") == answer(tmp_path / "b.json") == expected
 
 
+@pytest.mark.parametrize(
+    ("first", "graph", "second"),
+    [
+        ("b.webnn --raw-weights", "b.webnn", "b.json"),
+        ("model.webnn", "b.webnn", "b.json"),
+        ("model.webnn --raw-weights", "b.webnn", "b.json --raw-weights"),
+        ("model.webnn --raw-weights", "b.webnn", "model.json"),
+        ("model.json", "b.json", "model.json"),
+    ],
+)
+def test_no_graph_gets_other_weights(weftnn, answer, tmp_path, first, graph, second):
+    """The new weights would be found before the graph's own, or replace those that it shares."""
+    expected = write_model(tmp_path / "a.onnx").tolist()
+    write_model(tmp_path / "other.onnx", seed=1)
+    weftnn("convert", "a.onnx", *first.split(), cwd=tmp_path)
+    (tmp_path / first.split()[0]).rename(tmp_path / graph)
+    if (tmp_path / "model.manifest.json").exists():
+        (tmp_path / "model.manifest.json").rename(tmp_path / "manifest.json")
+    (tmp_path / second.split()[0]).touch()
+    before = contents(tmp_path)
+    result = weftnn("convert", "other.onnx", *second.split(), cwd=tmp_path, status=1)
+    assert f"the weights of '{graph}'" in result.stderr and before == contents(tmp_path)
+    assert answer(tmp_path / graph) == expected
+
+
+def test_a_graph_with_weights_of_its_own_is_no_obstacle(weftnn, answer, tmp_path):
+    expected = write_model(tmp_path / "a.onnx").tolist()
+    other = write_model(tmp_path / "other.onnx", seed=1).tolist()
+    (tmp_path / "config.json").write_text("{}")
+    weftnn("convert", "a.onnx", "b.webnn", cwd=tmp_path)
+    for source in ("a.onnx", "other.onnx"):
+        weftnn("convert", source, "model.webnn", cwd=tmp_path)
+    assert [answer(tmp_path / name) for name in ("b.webnn", "model.webnn")] == [expected, other]
+
+
+def test_a_module_spares_the_weights_of_its_onnx_namesake(weftnn, tmp_path):
+    write_model(tmp_path / "a.onnx", "a.bin")
+    write_model(tmp_path / "other.onnx", seed=1)
+    (tmp_path / "a.mjs").touch()
+    result = weftnn("convert", "other.onnx", "a.mjs", cwd=tmp_path, status=1)
+    assert "the weights of 'a.onnx'" in result.stderr
+
+
+@pytest.mark.parametrize("source", ["m.onnx", "other.onnx"])
+def test_replacing_a_link_spares_the_model_behind_it(weftnn, tmp_path, source):
+    write_model(tmp_path / "real.onnx", "m.onnx.data")
+    write_model(tmp_path / "other.onnx", seed=1)
+    (tmp_path / "m.onnx").symlink_to("real.onnx")
+    before = contents(tmp_path)
+    flags = "--optimize", "--external-data"
+    result = weftnn("convert", source, "m.onnx", *flags, cwd=tmp_path, status=1)
+    assert "real.onnx" in result.stderr and before == contents(tmp_path)
+
+
 @pytest.mark.parametrize("name", ["a.onnx", "a.webnn"])
 def test_a_model_can_be_converted_in_place(weftnn, answer, tmp_path, name):
     expected = write_model(tmp_path / "a.onnx", "a.onnx.data").tolist()
@@ -149,6 +203,35 @@ def test_converted_files_are_as_private(weftnn, tmp_path, form, model_mode, data
         assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("b.*")} == {mode}
         for path in tmp_path.glob("b.*"):
             path.chmod(0o644)
+
+
+@pytest.mark.parametrize("mode", [0o640, 0o644])
+def test_new_files_obey_the_umask(weftnn, tmp_path, mode):
+    write_model(tmp_path / "a.onnx")
+    (tmp_path / "a.onnx").chmod(mode)
+    weftnn("convert", "a.onnx", "b.webnn", cwd=tmp_path, umask=0o077)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("b.*")} == {0o600}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to any group")
+def test_another_group_may_not_read(weftnn, tmp_path):
+    write_model(tmp_path / "a.onnx")
+    os.chown(tmp_path / "a.onnx", -1, os.getegid() + 1)
+    (tmp_path / "a.onnx").chmod(0o640)
+    weftnn("convert", "a.onnx", "b.webnn", cwd=tmp_path, umask=0o022)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("b.*")} == {0o600}
+
+
+@pytest.mark.parametrize("given", [["-i", "ids=o/output_1.npy"], ["-i", "ids=input_1.npy"], []])
+def test_a_run_does_not_remove_its_input(weftnn, tmp_path, given):
+    write_model(tmp_path / "a.onnx")
+    (tmp_path / "o").mkdir()
+    np.save(tmp_path / "input_0.npy", X)
+    np.save(tmp_path / "o" / "output_1.npy", IDS)
+    (tmp_path / "input_1.npy").symlink_to("o/output_1.npy")
+    before = contents(tmp_path)
+    result = weftnn("run", "a.onnx", "--inputs", ".", *given, "-o", "o", cwd=tmp_path, status=1)
+    assert "is an input" in result.stderr and before == contents(tmp_path)
 
 
 def test_a_run_removes_an_earlier_runs_surplus_outputs(weftnn, tmp_path):

@@ -57,6 +57,12 @@ FUNCTION(network_default_count) {
   return PyLong_FromSize_t(weft_network_default_count(network));
 }
 
+FUNCTION(network_file_bytes) {
+  weft_network *network;
+  if (!PyArg_ParseTuple(args, "O&", to_network, &network)) return NULL;
+  return PyLong_FromUnsignedLongLong(weft_network_file_bytes(network));
+}
+
 /* Defines load_KIND and describe_KIND, since models and networks have the same functions. */
 #define DEFINE_LOADABLE(kind)                                                                     \
   KEEPING_FUNCTION(load_##kind) {                                                                 \
@@ -96,11 +102,8 @@ DEFINE_LOADABLE(model)
 DEFINE_LOADABLE(network)
 
 PyMethodDef model_functions[] = {
-    ENTRY(load_model),
-    ENTRY(describe_model),
-    ENTRY(load_network),
-    ENTRY(describe_network),
-    ENTRY(compile_network),
-    ENTRY(network_default_count),
-    {NULL},
+    ENTRY(load_model),         ENTRY(describe_model),
+    ENTRY(load_network),       ENTRY(describe_network),
+    ENTRY(compile_network),    ENTRY(network_default_count),
+    ENTRY(network_file_bytes), {NULL},
 };

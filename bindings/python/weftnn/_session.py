@@ -1,11 +1,12 @@
 """ONNX Runtime's InferenceSession."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from weftnn import _native, _providers
-from weftnn._errors import AbortError, InvalidArgument
+from weftnn._errors import AbortError, InvalidArgument, InvalidStateError
 from weftnn._model import (
     LoadOptions,
     Model,
@@ -21,6 +22,10 @@ from weftnn._options import RunOptions, SessionOptions
 from weftnn._providers import CPU, Options, Providers
 
 ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+# The most bytes of files that a session keeps a copy of, beside its compiled weights. One with
+# defaults is far more likely to compile again.
+COPY_LIMIT, COPY_LIMIT_WITH_DEFAULTS = 8 << 20, 48 << 20
 
 
 @dataclass
@@ -47,16 +52,19 @@ def node_arg(info: ValueInfo) -> NodeArg:
 
 
 class Origin:
-    """What a session compiles, each time that it needs to. That is always the same model, whatever
-    has become of the file."""
+    """What a session compiles, each time that it needs to. That is always the same model, or
+    an error if a file that was too large to copy has been overwritten."""
 
     def __init__(self, source: Source) -> None:
         self._source = anchored(source)
         self._network: Network | None = None
+        self.has_defaults = False  # known only of a file
         if isinstance(self._source, str):
             # A mapping survives a file that is replaced, but only a copy one that is overwritten.
             self._network = load_network(self._source, copy_weights=False)
-            if _native.network_default_count(self._network._handle):
+            self.has_defaults = _native.network_default_count(self._network._handle) > 0
+            limit = COPY_LIMIT_WITH_DEFAULTS if self.has_defaults else COPY_LIMIT
+            if _native.network_file_bytes(self._network._handle) <= limit:
                 self._network = load_network(self._source)
 
     def known_dims(self, dims: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
@@ -114,13 +122,26 @@ class InferenceSession:
             threads=self._options.intra_op_num_threads,
             allow_tf32=provider.allow_tf32,
         )
-        self._compile(settings)
+        if settings != getattr(self, "_settings", None):
+            self._compile(settings)
         self._provider = provider
 
     def _compile(self, settings: LoadOptions) -> None:
         self._model, self._settings = self._origin.compile(settings), settings
         self._positions = {info.name: k for k, info in enumerate(self._model.outputs)}
         self._variants: dict[frozenset[str], Model] = {}
+
+    def __copy__(self) -> Self:
+        """The copy shares what was compiled, so it does not need the files."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo[id(self)] = twin = copy.copy(self)
+        memo[id(self._origin)] = self._origin
+        vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: x for key, x in vars(self).items() if key not in ("_model", "_variants")}
@@ -164,6 +185,13 @@ class InferenceSession:
                 self._variants[names] = self._origin.compile(settings)
             except TypeError:
                 return self._model  # Its run names the input that is unknown.
+            except InvalidStateError as error:
+                if not self._origin.has_defaults:
+                    return self._model
+                listed = ", ".join(sorted(map(repr, names)))
+                raise InvalidStateError(
+                    f"cannot feed {listed}, which the model was compiled without: {error}"
+                ) from None
         return self._variants[names]
 
     def get_inputs(self) -> list[NodeArg]:

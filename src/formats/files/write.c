@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "formats/files/neighbours.h"
 #include "formats/onnx_export/export.h"
 #include "formats/paths.h"
 #include "formats/translation/copy.h"
@@ -55,40 +56,8 @@ static weft_status spare_source(output_set *set, const source_files *files) {
   return WEFT_OK;
 }
 
-/* The two forms of a WebNN graph share the weights of their stem. Gives the path of the form that
- * is not being written, if its weights are about to change. */
-static const char *outdated_twin(model_target *target) {
-  const bool is_json = strcasecmp(path_extension(target->path), ".json") == 0;
-  if (!is_json && strcasecmp(path_extension(target->path), ".webnn") != 0) return NULL;
-  const char *twin =
-      path_with_extension(target->graph->memory, target->path, is_json ? ".webnn" : ".json");
-  mapped_file file;
-  if (!twin || mapped_file_open(twin, &file) != WEFT_OK) return NULL;
-  const bool is_graph = webnn_recognize(file.data, file.size);
-  mapped_file_close(&file);
-  for (int i = 1; is_graph && i < target->files.count; i++) {
-    const output_file *weights = &target->files.files[i];
-    if (path_exists(weights->path) && !output_file_changes_nothing(weights)) return twin;
-  }
-  return NULL;
-}
-
-static weft_status spare_twin(model_target *target, const source_files *files) {
-  const char *twin = outdated_twin(target);
-  if (!twin) return WEFT_OK;
-  if (!source_files_is_model(files, target->path)) {
-    return error_set(WEFT_INVALID_STATE_ERROR,
-                     "writing '%s' would change the weights of '%s'; remove that or choose another "
-                     "name",
-                     target->path, twin);
-  }
-  error_format("'%s' shares the weights that are replaced; convert it again", twin);
-  target_warn(target);
-  return WEFT_OK;
-}
-
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
-                              const weft_save_options *options) {
+                              const weft_save_options *options, fold_function *fold) {
   const target_format *format;
   TRY(find_format(path, &format));
   model_target target = {
@@ -99,7 +68,7 @@ weft_status target_write_file(const graph *source, const source_files *files, co
   if (status == WEFT_OK) status = format->write(&target);
   if (status == WEFT_OK) status = graph_take_status(target.graph);
   if (status == WEFT_OK) status = spare_source(&target.files, files);
-  if (status == WEFT_OK) status = spare_twin(&target, files);
+  if (status == WEFT_OK) status = spare_neighbours(&target, files, fold);
   status = output_set_finish(&target.files, status);
   graph_destroy(target.graph);
   return status;

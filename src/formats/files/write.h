@@ -6,9 +6,10 @@
 #include "formats/target.h"
 
 /* Writes `source` in the format that the extension of `path` names. What it was read from, `files`,
- * stays readable unless `path` is the model's own, and what is written is no less private. */
+ * stays readable unless `path` is the model's own, and what is written is no less private. `fold`
+ * is for reading the models beside `path`, whose weights are spared too. */
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
-                              const weft_save_options *options);
+                              const weft_save_options *options, fold_function *fold);
 
 /* Fails unless `path` names a format. */
 weft_status target_check_path(const char *path);
