@@ -220,7 +220,7 @@ def test_a_large_file_is_watched_under_any_name(tmp_path, change, default):
     session.set_providers(["CPUExecutionProvider"])
     with pytest.raises(ort.InvalidStateError, match="overwritten"):
         compile_again(session)
-    with pytest.raises(ort.Error, match="'b'.*overwritten" if default else "'b'"):
+    with pytest.raises(ort.Error, match=r"'b'.*overwritten" if default else "'b'"):
         session.run(None, fed)
     for same in (session, copy.copy(session), copy.deepcopy(session)):
         check(same, ROW, [1])

@@ -162,7 +162,7 @@ def test_a_file_saved_on_windows_reads_the_same(weftnn, tmp_path):
         ("y = pad(x, padding=[1, 1]);", "padding must be 6 numbers"),
         ("z = unsqueeze(x, axes=[0]); y = maxPool2d(z, pads=[1]);", "pads has 1 items"),
         (
-            "z = unsqueeze(x, axes=[0]); y = maxPool2d(z, pads=[0, 1, 0, 0], padding=[0, 1, 0, 0]);",
+            "z = unsqueeze(x, axes=[0]); y = maxPool2d(z, pads=[0,1,0,0], padding=[0,1,0,0]);",
             "pads and padding disagree",
         ),
         ("y = relu(x, a=" + "[" * 5000, "nested less deeply"),
@@ -247,8 +247,8 @@ def test_auto_pad_means_what_it_does_in_onnx(weftnn, tmp_path, call, node, mode)
 def test_the_keys_that_rustnn_writes(weftnn, tmp_path, call, nodes):
     x, ones = X.reshape(1, 1, 4, 6), np.ones((1, 1, 4, 3), np.float32)
     nodes = nodes.replace("PADS", "pads=[0, 1, 2, 0]")
-    model = parse(f"""g (float[1, 1, 4, 6] x, float[1, 1, 4, 3] w) => (float[] y) <float[1] b = {{1}}>
-        {{ m = Flatten<axis=3>(x) {nodes} }}""")
+    model = parse(f"""g (float[1, 1, 4, 6] x, float[1, 1, 4, 3] w) => (float[] y)
+        <float[1] b = {{1}}> {{ m = Flatten<axis=3>(x) {nodes} }}""")
     (expected,) = open_session(model.SerializeToString()).run(None, {"x": x, "w": ones})
     consts = "w: f32[1, 1, 4, 3] @scalar(1); b: f32[1] @scalar(1);"
     text = graph_text(

@@ -206,7 +206,7 @@ def test_a_converted_model_fails_where_its_source_does(weftnn, run, saved, tmp_p
             found = run(path, feed.values())
             if isinstance(expected, str):
                 assert "out of range" in str(found)
-                with pytest.raises(Exception, match="out of|Invalid value"):
+                with pytest.raises(Exception, match=r"out of|Invalid value"):
                     open_session(path).run(None, feed)
             else:
                 np.testing.assert_allclose(found, expected, 1e-5)

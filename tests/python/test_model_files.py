@@ -1,5 +1,6 @@
 """A model's files: none is lost to a conversion, read from elsewhere, leaked, or needed later."""
 
+import os
 import shutil
 import subprocess
 import time
