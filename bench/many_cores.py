@@ -134,7 +134,7 @@ def markdown(rows: Sequence[Sequence[Projection]]) -> str:
     ]
     for p in projections:
         parts += [f"### What limits {p.model} at batch {p.batch}, {p.threads} threads"]
-        parts += [limits_table(p)]
+        parts += [limits_table(p) if p.limits() else "No step leaves a thread idle."]
     return "\n\n".join(parts) + "\n"
 
 
