@@ -18,7 +18,8 @@ enum {
   WORKER_STACK = 8 << 20,
   TASK_BITS = 30,
   MAX_TASKS = (1 << TASK_BITS) - 1,
-  APART = 128, /* bytes between what different threads write: CPUs fetch cache lines in pairs */
+  FEW_THREADS = 4, /* so few that to look at each share costs less than to keep `unclaimed` */
+  APART = 128,     /* bytes between what different threads write: CPUs fetch cache lines in pairs */
 };
 
 typedef struct job job;
@@ -26,10 +27,11 @@ typedef struct job job;
 /* What one thread needs to know to take part in a job. */
 typedef struct {
   job *job;
+  const team *team;
   task_function *function;
   void *context;
   int64_t first_task; /* what a range's 0 stands for */
-  int thread;
+  int thread, threads;
 } orders;
 
 /* A thread's share of a job. It is one cache line, so a waiting worker gets it all in one read. */
@@ -42,11 +44,9 @@ typedef struct {
 
 struct job {
   share callers_share;
-  _Alignas(APART) atomic_int_fast64_t unfinished;
+  _Alignas(APART) atomic_int_fast64_t done_by_workers;
   /* A bit for each thread whose share has unclaimed tasks, so that a thief visits only those. */
   atomic_uint_fast64_t unclaimed[MAX_THREADS / 64];
-  const team *team;
-  int threads;
 };
 
 static share shares[MAX_WORKERS];
@@ -62,8 +62,17 @@ static int64_t range_length(uint64_t range) {
   return range_end(range) - range_next(range);
 }
 
-static share *share_of(job *j, int thread) {
-  return thread == 0 ? &j->callers_share : &shares[j->team->workers[thread]];
+static share *share_of(const orders *o, int thread) {
+  return thread == 0 ? &o->job->callers_share : &shares[o->team->workers[thread]];
+}
+
+static void note_all_claimed(const orders *o, int thread) {
+  if (o->threads > FEW_THREADS) o->job->unclaimed[thread / 64] &= ~(UINT64_C(1) << thread % 64);
+}
+
+/* Bit i is clear if the share of `thread` + i has no task left, or lies in the next word. */
+static uint64_t unclaimed_from(const orders *o, int thread) {
+  return o->threads > FEW_THREADS ? o->job->unclaimed[thread / 64] >> thread % 64 : UINT64_MAX;
 }
 
 /* Spins once. Now and then it lets another thread have the CPU, and then gives true. */
@@ -87,8 +96,7 @@ static int64_t drain(share *s, const share *own) {
     const uint64_t rest = s == own ? range + 1 : range - (UINT64_C(1) << TASK_BITS);
     if (!atomic_compare_exchange_weak(&s->range, &range, rest)) continue;
     const orders *o = &own->orders;
-    const int owner = s->orders.thread;
-    if (range_length(rest) == 0) o->job->unclaimed[owner / 64] &= ~(UINT64_C(1) << owner % 64);
+    if (range_length(rest) == 0) note_all_claimed(o, s->orders.thread);
     const int64_t task = s == own ? range_next(range) : range_end(rest);
     o->function(o->context, o->first_task + task, o->thread);
     done++;
@@ -98,22 +106,20 @@ static int64_t drain(share *s, const share *own) {
 }
 
 /* Drains the shares of threads `from` to `to` - 1. */
-static int64_t steal(job *j, int from, int to, const share *own) {
+static int64_t steal_between(int from, int to, const share *own) {
   int64_t done = 0;
   while (from < to) {
-    const uint64_t ahead = j->unclaimed[from / 64] >> from % 64;
+    const uint64_t ahead = unclaimed_from(&own->orders, from);
     from += ahead ? __builtin_ctzll(ahead) : 64 - from % 64;
-    if (ahead && from < to) done += drain(share_of(j, from++), own);
+    if (ahead && from < to) done += drain(share_of(&own->orders, from++), own);
   }
   return done;
 }
 
 /* Each thief starts at its neighbour, so they spread over the shares that are left. */
-static void steal_and_report(const share *own, int64_t done) {
-  job *j = own->orders.job;
-  done += steal(j, own->orders.thread + 1, j->threads, own);
-  done += steal(j, 0, own->orders.thread, own);
-  if (done) j->unfinished -= done;
+static int64_t steal(const share *own) {
+  const int64_t done = steal_between(own->orders.thread + 1, own->orders.threads, own);
+  return done + steal_between(0, own->orders.thread, own);
 }
 
 /* The caller writes the range and then reads `asleep`, and this does the opposite, so at least one
@@ -136,11 +142,14 @@ static void wait_for_tasks(share *s) {
   }
 }
 
-static void *worker_main(void *own) {
+static void *worker_main(void *own_share) {
+  share *own = own_share;
   for (;;) {
     wait_for_tasks(own);
-    const int64_t done = drain(own, own);
-    if (done) steal_and_report(own, done);
+    int64_t done = drain(own, own);
+    if (done == 0) continue;
+    done += steal(own);
+    own->orders.job->done_by_workers += done;
   }
   return NULL;
 }
@@ -170,28 +179,36 @@ void worker_set_leased(int number, bool leased) {
   atomic_store_explicit(&is_leased[number], leased, memory_order_relaxed);
 }
 
-static void run_job(const team *t, int64_t count, orders o) {
-  const int threads = (int)min_i64(t->size, count);
-  job j = {.unfinished = count, .team = t, .threads = threads};
-  for (int i = 0; i < threads; i += 64) {
-    atomic_init(&j.unclaimed[i / 64], UINT64_MAX >> (64 - min_i64(threads - i, 64)));
-  }
+static uint64_t first_range(int64_t count, const orders *o) {
+  const uint64_t begin = ceil_div(count * o->thread, o->threads);
+  const uint64_t end = ceil_div(count * (o->thread + 1), o->threads);
+  return end << TASK_BITS | begin;
+}
+
+/* `o` is the caller's, and lacks only the job. */
+static void run_job(int64_t count, orders o) {
+  job j;
   o.job = &j;
-  for (o.thread = 0; o.thread < threads; o.thread++) {
-    const uint64_t begin = ceil_div(count * o.thread, threads);
-    const uint64_t end = ceil_div(count * (o.thread + 1), threads);
-    share *s = share_of(&j, o.thread);
+  share *own = &j.callers_share;
+  own->orders = o;
+  atomic_init(&own->range, first_range(count, &o));
+  atomic_init(&j.done_by_workers, 0);
+  for (int i = 0; i < o.threads; i += 64) atomic_init(&j.unclaimed[i / 64], UINT64_MAX);
+  for (o.thread = 1; o.thread < o.threads; o.thread++) {
+    const uint64_t range = first_range(count, &o);
+    share *s = share_of(&o, o.thread);
     s->orders = o;
-    s->range = end << TASK_BITS | begin;
+    s->range = range;
     if (s->asleep && atomic_exchange(&s->asleep, false)) os_wake(&s->asleep);
   }
-  steal_and_report(&j.callers_share, drain(&j.callers_share, &j.callers_share));
-  for (unsigned spins = 0; j.unfinished != 0;) relax(&spins);
+  int64_t done = drain(own, own);
+  done += steal(own);
+  for (unsigned spins = 0; done + j.done_by_workers != count;) relax(&spins);
 }
 
 void workers_run(const team *t, int64_t count, task_function *function, void *context) {
   for (int64_t first = 0; first < count; first += MAX_TASKS) {
-    run_job(t, min_i64(count - first, MAX_TASKS),
-            (orders){.function = function, .context = context, .first_task = first});
+    const int64_t tasks = min_i64(count - first, MAX_TASKS);
+    run_job(tasks, (orders){NULL, t, function, context, first, 0, (int)min_i64(t->size, tasks)});
   }
 }
