@@ -36,7 +36,7 @@ static weft_status compile(weft_model *model, const weft_model_options *options)
   }
   model->inputs = api_describe_ports(g, g->inputs.items, g->inputs.count);
   model->outputs = api_describe_ports(g, g->outputs.items, g->outputs.count);
-  plan_options settings = {.threads = options->threads ? options->threads : system_cpu_count(),
+  plan_options settings = {.threads = options->threads ? options->threads : system_core_count(),
                            .copy_weights = options->copy_weights};
   TRY(devices_open(options, &model->device));
   if (options->reference && model->device) {

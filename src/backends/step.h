@@ -75,6 +75,7 @@ struct step_call {
   const void *options;      /* the node's, with expressions evaluated */
   void *state;
   int max_threads;     /* the size of the run's team; the step is bound again if that changes */
+  bool in_loop;        /* it runs over and over, so its data is probably in this core's cache */
   const team *threads; /* set for `run` */
   /* `bind` may set these. Scratch is aligned, uninitialised, and lasts for one `run`. */
   size_t scratch_bytes, thread_scratch_bytes;

@@ -28,7 +28,7 @@ static int count_cores(const cpu_set *cpus) {
   return cores;
 }
 
-int system_cpu_count(void) {
+int system_core_count(void) {
   cpu_set cpus;
   os_process_cpus(&cpus);
   return (int)min_i64(count_cores(&cpus), os_cpu_quota());

@@ -9,7 +9,7 @@ double system_seconds(void);
 
 /* The physical cores on which any of the process's threads may run, or its quota of CPU time if
  * that is less. At least 1. */
-int system_cpu_count(void);
+int system_core_count(void);
 
 typedef pthread_mutex_t mutex;
 #define MUTEX_INIT PTHREAD_MUTEX_INITIALIZER

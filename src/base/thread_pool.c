@@ -155,6 +155,7 @@ void team_release(team *t) {
 
 void team_run(const team *t, int64_t count, task_function *function, void *context) {
   const double start = t->longest_job ? system_seconds() : 0;
+  if (t->had_parallel_job && count > 1) *t->had_parallel_job = true;
   if (t->size > 1 && count > 1) {
     workers_run(t, count, function, context);
   } else {

@@ -3,6 +3,7 @@
 #ifndef WEFT_BASE_THREAD_POOL_H
 #define WEFT_BASE_THREAD_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_THREADS = 256 }; /* in one team */
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
   int size;
   job_record *longest_job; /* if set, replaced by each job that takes longer */
+  bool *had_parallel_job;  /* if set, made true by a job of several tasks */
 
   /* The rest is the pool's. */
   int wanted;                    /* 0 once released */

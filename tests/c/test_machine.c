@@ -105,7 +105,7 @@ static void this_machine_has_cores_and_caches(void **state) {
   os_process_cpus(&cpus);
   const int cores = os_core_count(&cpus), quota = os_cpu_quota();
   assert_in_range(cores, 1, cpu_set_count(&cpus));
-  for (int i = 0; i < 2; i++) assert_int_equal(system_cpu_count(), cores < quota ? cores : quota);
+  for (int i = 0; i < 2; i++) assert_int_equal(system_core_count(), cores < quota ? cores : quota);
   const processor *p = processor_get();
   assert_in_range(p->l1_bytes, 16 << 10, p->l2_bytes);
 }

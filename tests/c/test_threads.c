@@ -62,7 +62,7 @@ static void a_child_of_fork_runs_on_one_cpu(void **state) {
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
-    _exit(system_cpu_count() == 1 && run_many(model) ? 0 : 1);
+    _exit(system_core_count() == 1 && run_many(model) ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);

@@ -159,9 +159,9 @@ static void assert_in_child(bool (*check)(void)) {
 
 static void *call_while_pinned(void *out_right) {
   const cpu_set_t cpus = own_cpus();
-  const int cores = system_cpu_count();
+  const int cores = system_core_count();
   pin_to_one_cpu();
-  *(bool *)out_right = system_cpu_count() == cores && workers_have_cpus(&cpus);
+  *(bool *)out_right = system_core_count() == cores && workers_have_cpus(&cpus);
   return NULL;
 }
 
@@ -195,7 +195,7 @@ static bool start_again_on_one_cpu(void) {
 
 static bool stays_confined(void) {
   const cpu_set_t cpus = own_cpus();
-  return CPU_COUNT(&cpus) == 1 && workers_have_cpus(&cpus) && system_cpu_count() == 1;
+  return CPU_COUNT(&cpus) == 1 && workers_have_cpus(&cpus) && system_core_count() == 1;
 }
 
 static void workers_stay_on_the_cpus_that_the_process_started_with(void **state) {

@@ -13,7 +13,7 @@ type BufferSource = ArrayBufferLike | ArrayBufferView;
 export interface DeviceOptions {
   /** Such as "cpu" or "cuda:0". */
   device?: string;
-  /** By default, as many as the CPUs that the process may use. */
+  /** By default, as many as the physical cores that the process may use. */
   threads?: number;
 }
 

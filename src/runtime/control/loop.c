@@ -118,6 +118,7 @@ static weft_status start_loop(step_call *call) {
     TRY_ALLOC(state->results);
   }
   if (!state->body) TRY(execution_create(compiled->body, call->execution, &state->body));
+  execution_set_in_loop(state->body);
   for (int i = 1; i < call->step->input_count; i++) {
     if (i <= o->carried_count) {
       state->results[i - 1].value = call->inputs[i];

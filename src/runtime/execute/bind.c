@@ -163,6 +163,7 @@ static weft_status bind_step(execution *e, bound_step *bound) {
   call->scratch_bytes = call->thread_scratch_bytes = 0;
   call->flops = 0;
   call->max_threads = e->bound_threads;
+  call->in_loop = e->in_loop;
   if (bound->idle || !call->step->kind->bind) return WEFT_OK;
   TRY(call->step->kind->bind(call));
   call->scratch_bytes = round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT);

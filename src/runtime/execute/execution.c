@@ -75,6 +75,7 @@ weft_status execution_create(const plan *p, execution *parent, execution **out_e
   e->plan = p;
   e->parent = parent;
   e->root = parent ? parent->root : e;
+  e->in_loop = parent && parent->in_loop;
   weft_status status = create_parts(e);
   if (status == WEFT_OK) {
     *out_execution = e;
@@ -160,6 +161,10 @@ const tensor *execution_output(const execution *e, int index) {
 
 void execution_define(execution *e, dim symbol, int64_t size) {
   bind_symbol(e, symbol, size);
+}
+
+void execution_set_in_loop(execution *e) {
+  e->in_loop = true;
 }
 
 void execution_cancel(execution *e) {

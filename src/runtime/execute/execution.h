@@ -53,6 +53,9 @@ const tensor *execution_output(const execution *e, int index);
 /* For the running step, whose node is OP_DEFINES_DIMS: gives one of its symbols a value. */
 void execution_define(execution *e, dim symbol, int64_t size);
 
+/* Before the first run of a loop's body: see step_call's `in_loop`. */
+void execution_set_in_loop(execution *e);
+
 void execution_cancel(execution *e);
 void execution_set_timeout(execution *e, double seconds);
 

@@ -73,9 +73,11 @@ struct execution {
   int bound_steps;   /* so many steps are bound */
   int bound_threads; /* the size of the team that the steps are split for */
   int running_step;
-  bool has_outputs, profiling;
+  bool has_outputs, profiling, in_loop;
 
-  team threads; /* these count only in the root */
+  team threads;      /* these count only in the root */
+  int split_threads; /* what steps are to be split for: the size of the last team that was leased */
+  bool needs_team;   /* the last run had a job of several tasks */
   device_queue *queue;
   input_copy *input_copies;
   given_buffer *given;

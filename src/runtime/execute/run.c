@@ -146,8 +146,8 @@ static weft_status run_steps(execution *e) {
   int count = e->plan->steps.count;
   /* A split for more threads than there are would repeat work, and for fewer would overrun its
    * scratch memory. */
-  if (e->bound_threads != e->root->threads.size) bind_forget(e);
-  e->bound_threads = e->root->threads.size;
+  if (e->bound_threads != e->root->split_threads) bind_forget(e);
+  e->bound_threads = e->root->split_threads;
   TRY(inputs_bind(e));
   TRY(begin_ties(e));
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
@@ -167,15 +167,31 @@ static weft_status finish_queue(execution *e, weft_status status) {
   return error_set(status, "%s", message);
 }
 
+/* A model too small for threads would spend a tenth of its time on leasing them, and keep them from
+ * other callers. So a run that repeats one which used none leases none. Should it have a parallel
+ * job after all, that runs on this thread, and the next run has a team again. */
+static bool lease_team(execution *e) {
+  const bool leases = e->needs_team || !e->inputs_bound || e->plan->defines_dims ||
+                      e->split_threads != e->plan->options.threads || e->split_threads == 1;
+  if (leases) {
+    e->threads = team_acquire(e->plan->options.threads);
+    e->split_threads = e->threads.size;
+  }
+  e->threads.longest_job = NULL;
+  e->threads.had_parallel_job = &e->needs_team;
+  e->needs_team = false;
+  return leases;
+}
+
 static weft_status run_root(execution *e) {
-  e->threads = team_acquire(e->plan->options.threads);
+  const bool has_lease = lease_team(e);
   if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
   weft_status status = overlap_begin_run(e);
   if (status == WEFT_OK) status = run_steps(e);
   if (status == WEFT_OK) status = overlap_check_run(e);
   if (e->queue) status = finish_queue(e, status);
   overlap_end_run(e);
-  team_release(&e->threads);
+  if (has_lease) team_release(&e->threads);
   /* A cancellation is spent on this run, even if it came in the last step or the run failed. */
   if (status == WEFT_OK) status = execution_check_interrupt(e);
   if (status != WEFT_OK) e->cancelled = false;

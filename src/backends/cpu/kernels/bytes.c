@@ -24,8 +24,15 @@ static void sums_to_floats(const row_transfer *transfer, const rescaling *r) {
   }
 }
 
-/* The first is for int32 sums that are rounded once. */
-typedef enum { FROM_PLAIN_SUMS, FROM_ANY_SUMS, FROM_FLOATS, FROM_TWO_OPERANDS } source_kind;
+/* Plain sums are int32, and are rounded once. The last kind quantises those, and adds other bytes.
+ */
+typedef enum {
+  FROM_PLAIN_SUMS,
+  FROM_ANY_SUMS,
+  FROM_FLOATS,
+  FROM_TWO_OPERANDS,
+  FROM_SUMS_AND_BYTES
+} source_kind;
 
 /* What is to be quantised, with the fields that its kind needs. */
 typedef struct {
@@ -35,18 +42,32 @@ typedef struct {
   rescaling how;
   const uint8_t *b;
   affine operands[2];
+  /* For sums that stand for the first operand: 1 / their own scale, the bounds of their quotients,
+   * and what takes a quotient plus ROUNDER to the operand's level less its zero point. */
+  float sums_inverse, rounded_zero;
+  vfloat sums_low, sums_high;
 } source;
 
 INLINE column_factors factors_at(source_kind kind, const source *s, int64_t column) {
+  if (kind == FROM_SUMS_AND_BYTES) return factors_of(&s->how, s->sums_inverse, column);
   if (kind != FROM_PLAIN_SUMS && kind != FROM_ANY_SUMS) return (column_factors){0};
   return factors_of(&s->how, s->inverse, column);
+}
+
+/* Sums, as quantising and dequantising them would leave them. */
+INLINE vfloat requantize(const source *s, column_factors factors, int64_t at) {
+  const vfloat x = v_fma(load_sums(s->t.from, at, false), factors.scales, factors.bias);
+  return (v_min(s->sums_high, v_max(s->sums_low, x)) + ROUNDER - s->rounded_zero) *
+         s->operands[0].scale;
 }
 
 INLINE vfloat quotient_at(source_kind kind, const source *s, column_factors factors, int64_t row,
                           int64_t column, int64_t left) {
   const int64_t at = row * s->t.from_stride + column;
-  if (kind == FROM_TWO_OPERANDS) {
-    vfloat x = dequantize((const uint8_t *)s->t.from + at, left, s->operands[0]) +
+  if (kind == FROM_TWO_OPERANDS || kind == FROM_SUMS_AND_BYTES) {
+    vfloat x = (kind == FROM_TWO_OPERANDS
+                    ? dequantize((const uint8_t *)s->t.from + at, left, s->operands[0])
+                    : requantize(s, factors, at)) +
                dequantize(s->b + row * s->t.to_stride + column, left, s->operands[1]);
     return v_divide(x, s->result.scale, s->inverse);
   }
@@ -113,6 +134,17 @@ static void floats_to_bytes(const row_transfer *t, affine result) {
 
 static void add(const row_transfer *t, const uint8_t *b, const byte_sum *sum) {
   quantize(FROM_TWO_OPERANDS, (source){*t, sum->result, .b = b, .operands = {sum->a, sum->b}},
+           sum->low, sum->high);
+}
+
+static void add_to_sums(const row_transfer *t, const rescaling *r, affine own, const uint8_t *b,
+                        const byte_sum *sum) {
+  const levels l = levels_of(own, r->low, r->high);
+  quantize(FROM_SUMS_AND_BYTES,
+           (source){*t, sum->result, .how = *r, .b = b, .operands = {sum->a, sum->b},
+                    .sums_inverse = 1 / own.scale,
+                    .rounded_zero = ROUNDER + (float)(sum->a.zero - own.zero), .sums_low = l.low,
+                    .sums_high = l.high},
            sum->low, sum->high);
 }
 
@@ -287,5 +319,5 @@ static void maxima(const column_combination *combine, uint8_t flip) {
 }
 
 const struct bytes_kernels ISA_NAME(bytes_kernels) = {
-    sums_to_floats, sums_to_bytes, floats_to_bytes, bytes_to_floats, add,   look_up,
-    column_sums,    flip_bytes,    widen,           range,           maxima};
+    sums_to_floats, sums_to_bytes, floats_to_bytes, bytes_to_floats, add,    look_up,
+    column_sums,    flip_bytes,    widen,           range,           maxima, add_to_sums};

@@ -23,6 +23,10 @@ struct bytes_kernels {
   /* The least and the greatest of some flipped bytes. */
   void (*range)(const uint8_t *x, int64_t count, uint8_t flip, int *out_least, int *out_most);
   void (*maxima)(const column_combination *f, uint8_t flip);
+  /* sums_to_bytes to `own` levels and then `add`, in one pass. The sums are int32, and `r` rounds
+   * once. */
+  void (*add_to_sums)(const row_transfer *t, const rescaling *r, affine own, const uint8_t *b,
+                      const byte_sum *sum);
 };
 
 enum { BYTE_RUN = 32 };

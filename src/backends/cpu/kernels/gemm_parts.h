@@ -2,7 +2,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_GEMM_PARTS_H
 #define WEFT_BACKENDS_CPU_KERNELS_GEMM_PARTS_H
 
-#include "backends/cpu/kernels/gemm.h"
+#include "backends/cpu/kernels/gemm_tile.h"
 #include "backends/cpu/kernels/simd.h"
 
 void ISA_NAME(narrow_groups)(const gemm_tile *t, int64_t rows);

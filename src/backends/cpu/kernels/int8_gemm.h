@@ -3,21 +3,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_INT8_GEMM_H
 #define WEFT_BACKENDS_CPU_KERNELS_INT8_GEMM_H
 
-#include <stdbool.h>
-
-#include "base/integer.h"
-#include "base/processor.h"
-
-typedef enum {
-  UNIT_PAIRS, /* two int16 on each side */
-  /* Four input bytes against four int8. The first form adds products in 16 bits, and is exact only
-   * for a panel that has been given a guard (int8_guard.h). */
-  UNIT_GUARDED_QUADS,
-  UNIT_QUADS,
-  UNIT_FORMS
-} unit_form;
-
-enum { UNIT_BYTES = 4, INT8_MOST_VECTORS = 4, INT8_MOST_COLUMNS = 64 };
+#include "backends/cpu/kernels/int8_units.h"
 
 typedef struct {
   const uint8_t *const *a; /* where each row starts, and then int8_repeat_last_row */

@@ -13,7 +13,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_INT8_GUARD_H
 #define WEFT_BACKENDS_CPU_KERNELS_INT8_GUARD_H
 
-#include "backends/cpu/kernels/int8_gemm.h"
+#include "backends/cpu/kernels/int8_units.h"
 
 /* Two weights no larger than this cannot saturate. */
 enum { SMALL_WEIGHT = 64 };

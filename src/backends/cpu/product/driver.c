@@ -43,7 +43,12 @@ static void run_task(void *call, int64_t task, int thread) {
 
 weft_status product_run(step_call *call) {
   product_start(call);
-  team_run(call->threads, split_of(call)->tasks, run_task, call);
+  const product_split *split = split_of(call);
+  if (split->tasks == 1) { /* the smallest products take no longer than finding a block would */
+    run_block(call, &(product_block){.rows = split->rows, .end_panel = split->panels});
+  } else {
+    team_run(call->threads, split->tasks, run_task, call);
+  }
   return WEFT_OK;
 }
 

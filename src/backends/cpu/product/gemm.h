@@ -62,7 +62,7 @@ bool gemm_share_vectors(const step_call *call, const weight_layout *layout, prod
 
 /* Whether an input of this size has left the second-level cache by the time that it is read. */
 static inline bool gemm_is_cold(const tensor *input) {
-  return (int64_t)tensor_bytes(input) > cpu_cache_bytes() * 3 / 4;
+  return tensor_bytes(input) > 768 * 1024;
 }
 
 #endif

@@ -3,7 +3,7 @@
 
 enum {
   /* A smaller image stays in the cache as it is, and a larger band would not. */
-  LEAST_IMAGE_BYTES = 896 * 1024,
+  LEAST_IMAGE_ELEMENTS = 224 * 1024,
   /* Each band reads all of the weights again. */
   MOST_WEIGHT_BYTES = 128 * 1024,
   /* Threads share out the last step's lines. */
@@ -34,12 +34,12 @@ static bool joining_pays(const bands_step *b, const stage *earlier) {
   const band_reach *r = &b->stages[b->count - 1].reach;
   const value *between = earlier->step->outputs[0].base;
   const int64_t height = between->shape[1];
-  const int64_t line = (int64_t)type_bytes(between->type, between->shape[2] * between->shape[3]);
+  const int64_t line = between->shape[2] * between->shape[3];
   const int64_t band =
       max_i64(lines_read(r, max_i64(r->least_lines, 1)), earlier->reach.least_lines);
-  return height * line >= LEAST_IMAGE_BYTES &&
+  return height * line >= LEAST_IMAGE_ELEMENTS &&
          b->stages[0].step->outputs[0].shape[1] >= LEAST_LINES && r->stride <= MOST_STRIDE &&
-         r->span <= height / 4 && band * line <= LEAST_IMAGE_BYTES;
+         r->span <= height / 4 && band * line <= LEAST_IMAGE_ELEMENTS;
 }
 
 /* Gives the step that runs `earlier` and then `later`, which is the stages so far; or NULL. */

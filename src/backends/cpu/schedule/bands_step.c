@@ -8,6 +8,8 @@
 /* About so much is held between all the stages at a time. */
 enum { BAND_BYTES = 128 * 1024 };
 
+enum { LEAST_TASK_LINES = 7, TASKS_PER_THREAD = 4 };
+
 typedef struct {
   size_t scratch_at;
   size_t band_at; /* where its output is, in a thread's scratch */
@@ -16,7 +18,16 @@ typedef struct {
 typedef struct {
   stage_state stages[MOST_STAGES];
   int64_t band_lines; /* of the last stage's output */
+  int64_t tasks;
+  size_t held_at; /* in a thread's scratch */
 } bands_state;
+
+/* What a thread's bands hold after its last task. A task that goes on from there makes no line
+ * twice, so only one that is taken over from another thread costs anything. */
+typedef struct {
+  int64_t next_line; /* of the last stage */
+  int64_t first[MOST_STAGES], end[MOST_STAGES];
+} held_lines;
 
 /* A stage as its kind sees it. */
 typedef struct {
@@ -93,6 +104,12 @@ static weft_status bind(step_call *call) {
     call->thread_scratch_bytes =
         s->stages[i].band_at + lines * line_bytes(image) + MEMORY_ALIGNMENT;
   }
+  s->held_at = round_up((int64_t)call->thread_scratch_bytes, MEMORY_ALIGNMENT);
+  call->thread_scratch_bytes = s->held_at + sizeof(held_lines);
+  const int64_t all = tensor_span(&call->outputs[0], 0, 2), threads = call->max_threads;
+  const int64_t each =
+      threads > 1 ? clamp_i64(all / threads / LEAST_TASK_LINES, 1, TASKS_PER_THREAD) : 1;
+  s->tasks = min_i64(threads * each, all);
   return WEFT_OK;
 }
 
@@ -131,23 +148,34 @@ static void run_band(const step_call *call, stage_call *calls, int64_t image, in
   }
 }
 
-static int64_t task_count(const step_call *call) {
-  return min_i64(call->max_threads, tensor_span(&call->outputs[0], 0, 2));
+static held_lines *held_by(const step_call *call, int thread) {
+  return (held_lines *)((char *)step_thread_scratch(call, thread) +
+                        ((const bands_state *)call->state)->held_at);
 }
 
-/* A thread has one long range, since the lines on each range's edge are made twice. */
 static void run_task(void *context, int64_t task, int thread) {
   const step_call *call = context;
   const int64_t height = call->outputs[0].shape[1], lines = tensor_span(&call->outputs[0], 0, 2);
-  const int64_t end = cpu_task_start(lines, task_count(call), task + 1);
+  const int64_t tasks = ((const bands_state *)call->state)->tasks;
+  const int64_t begin = cpu_task_start(lines, tasks, task),
+                end = cpu_task_start(lines, tasks, task + 1);
+  held_lines *held = held_by(call, thread);
+  if (held->next_line != begin) *held = (held_lines){0};
   stage_call calls[MOST_STAGES];
   open_stages(call, calls);
-  for (int i = 0; i < MOST_STAGES; i++) calls[i].first = calls[i].end = 0;
-  for (int64_t line = cpu_task_start(lines, task_count(call), task), count; line < end;
-       line += count) {
+  for (int i = 0; i < MOST_STAGES; i++) {
+    calls[i].first = held->first[i];
+    calls[i].end = held->end[i];
+  }
+  for (int64_t line = begin, count; line < end; line += count) {
     int64_t y = line % height, left = min_i64(end - line, height - y);
     count = ceil_div(left, ceil_div(left, ((const bands_state *)call->state)->band_lines));
     run_band(call, calls, line / height, y, y + count, thread);
+  }
+  held->next_line = end;
+  for (int i = 0; i < MOST_STAGES; i++) {
+    held->first[i] = calls[i].first;
+    held->end[i] = calls[i].end;
   }
 }
 
@@ -158,7 +186,9 @@ static weft_status run(step_call *call) {
     const step_joining *can = calls[i].call.step->kind->joining;
     if (can->start) can->start(&calls[i].call);
   }
-  team_run(call->threads, task_count(call), run_task, call);
+  for (int thread = 0; thread < call->max_threads; thread++)
+    *held_by(call, thread) = (held_lines){0};
+  team_run(call->threads, ((const bands_state *)call->state)->tasks, run_task, call);
   return WEFT_OK;
 }
 

@@ -133,7 +133,8 @@ static weft_status measure(step_call *call, product_work *out_work) {
                              .cycles = cycles,
                              .row_cycles = cycles / 4,
                              .panel_cycles = cycles * (double)(span_of(product, o, 0) - 1) / 3,
-                             .fine_rows = 2 * PATCH_ROWS};
+                             .fine_rows = PATCH_ROWS - 1,
+                             .fine_panels = 4};
   return WEFT_OK;
 }
 

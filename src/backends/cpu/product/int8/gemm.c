@@ -222,6 +222,7 @@ static void run_panel(const step_call *call, const product_block *block, int64_t
   const int64_t chunk = INT8_MOST_COLUMNS / width * FINISH_ROWS;
   for (int64_t left = block->rows; left > 0; left -= chunk, p.a += p.rows, tile.row += p.rows) {
     tile.rows = p.rows = min_i64(chunk, left);
+    int8_prefetch_addend(call, &tile);
     kernels->panels[q->form][width / w->lanes - 1](&p);
     int8_finish(call, &tile, block->thread);
     p.prefetch += chunk / INT8_TILE_ROWS * w->depth * p.prefetch_step;

@@ -36,7 +36,10 @@ void int8_lower(lowering *l, const int8_product *p, product_tail tail, const byt
   s->inputs[PRODUCT_INPUT] = p->input;
   s->inputs[INPUT_SCALE] = view_dense(g, p->input_scale);
   s->inputs[INPUT_ZERO] = view_dense(g, p->input_zero);
-  if (bytes->addend) s->inputs[q->addend] = view_dense(g, bytes->addend);
+  if (bytes->addend) {
+    s->inputs[q->addend] = view_dense(g, bytes->addend);
+    s->overwritable = 1u << q->addend;
+  }
   s->outputs[0] = view_whole(g, result);
   method->request_weights(l, s);
 }

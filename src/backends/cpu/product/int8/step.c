@@ -110,13 +110,27 @@ static void finish_bytes(const step_call *call, const sum_tile *tile, row_transf
     run_program(call, tile, (plane){first.to, WEFT_FLOAT32, tile->stride, 1}, (float *)scratch);
     kernels->floats_to_bytes(&t, q->quantization);
   } else if (q->addend >= 0) {
-    kernels->sums_to_bytes(&first, how, q->quantization);
-    const uint8_t *addend = call->inputs[q->addend].data;
-    kernels->add(&t, addend + tile->row * t.to_stride + tile->column, &q->sum);
+    const uint8_t *addend =
+        (const uint8_t *)call->inputs[q->addend].data + tile->row * t.to_stride + tile->column;
+    if (how->real_sums || how->rounds_twice) {
+      kernels->sums_to_bytes(&first, how, q->quantization);
+      kernels->add(&t, addend, &q->sum);
+    } else {
+      t.from = first.from;
+      kernels->add_to_sums(&t, how, q->quantization, addend, &q->sum);
+    }
   } else {
     t.from = first.from;
     kernels->sums_to_bytes(&t, how, q->quantization);
   }
+}
+
+void int8_prefetch_addend(const step_call *call, const sum_tile *tile) {
+  const int addend = ((const int8_step *)call->step->compiled)->addend;
+  if (addend < 0) return;
+  const int64_t pitch = row_pitch(&call->outputs[0]);
+  const char *bytes = (const char *)call->inputs[addend].data + tile->row * pitch + tile->column;
+  for (int64_t row = 0; row < tile->rows; row++) __builtin_prefetch(bytes + row * pitch, 0, 2);
 }
 
 void int8_finish(const step_call *call, const sum_tile *tile, int thread) {

@@ -71,6 +71,9 @@ typedef struct {
   float input_scale;
 } sum_tile;
 
+/* Asks for the bytes that int8_finish will add, so that they arrive while the sums are made. */
+void int8_prefetch_addend(const step_call *call, const sum_tile *tile);
+
 void int8_finish(const step_call *call, const sum_tile *tile, int thread);
 
 /* The last thing for a rectangle of the output, once all of its tiles are finished. */
