@@ -147,6 +147,13 @@ def test_a_long_axis(compute, op, axis, kind):
 
 
 @KINDS
+def test_a_transposed_convolution_over_many_channels(compute, kind):
+    x, w = terms(kind, 1, 1 << 20, 1, 2), terms(kind, 1 << 20, 3, 1, 1)
+    expected = np.einsum("nchw,co->nohw", np.float64(x), np.float64(w[..., 0, 0]))
+    np.testing.assert_allclose(compute("ConvTranspose", [x, w]), expected, rtol=2e-5)
+
+
+@KINDS
 def test_a_window_as_large_as_the_image(compute, kind):
     x = terms(kind, 1, 2, 1500, 1500)
     mean = np.float64(x).mean((2, 3), keepdims=True)
