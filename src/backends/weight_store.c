@@ -8,11 +8,16 @@
 
 typedef struct weight_block weight_block;
 
+/* Smaller weights are not worth comparing. */
+enum { LEAST_COMPARED_BYTES = 4096, SAMPLES = 16, SAMPLE_BYTES = 64 };
+
 /* One request's weights. */
-typedef struct {
-  text key; /* empty if they are not shared */
+typedef struct weight_entry {
+  text key;            /* empty if they are not shared */
+  uint64_t content[2]; /* a second key: their size, and a hash of a sample. 0 if they have none. */
   size_t offset;
   weight_block *block;
+  const struct weight_entry *twin; /* if set, it has the same bytes, and this one has none */
 } weight_entry;
 
 /* The weights that one set was the first to ask for. */
@@ -94,7 +99,7 @@ static weft_status add_entries(weight_set *set, weight_block *block, map *seen) 
     if (!w->entry && w->key.length) w->entry = map_get(seen, w->key.bytes, w->key.length);
     if (w->entry) continue;
     weight_entry *entry = &block->entries[block->count++];
-    *entry = (weight_entry){w->key, block->bytes, block};
+    *entry = (weight_entry){w->key, .offset = block->bytes, .block = block};
     block->bytes += round_up((int64_t)w->request.bytes, MEMORY_ALIGNMENT);
     *w = (wanted_weights){w->request, .entry = entry, .is_new = true};
     if (entry->key.length) TRY_ALLOC(map_put(seen, entry->key.bytes, entry->key.length, entry));
@@ -108,6 +113,7 @@ typedef struct {
 } pack_task;
 
 static char *address_of(const weight_entry *entry) {
+  if (entry->twin) entry = entry->twin;
   return entry->block->packed + entry->offset;
 }
 
@@ -127,7 +133,6 @@ static weft_status pack_new(const weight_set *set, const team *threads) {
   TRY_ALLOC(tasks);
   for (int i = set->wanted.count - 1; i >= 0; i--) {
     const wanted_weights *w = &set->wanted.items[i];
-    *w->request.out_packed = address_of(w->entry);
     for (int64_t part = 0; w->is_new && part < w->request.parts; part++) {
       *next++ = (pack_task){w, part};
     }
@@ -137,12 +142,72 @@ static weft_status pack_new(const weight_set *set, const team *threads) {
   return WEFT_OK;
 }
 
+static uint64_t hash_of_sample(const char *packed, size_t bytes) {
+  char sample[SAMPLES][SAMPLE_BYTES];
+  for (size_t i = 0; i < SAMPLES; i++) {
+    memcpy(sample[i], packed + (bytes - SAMPLE_BYTES) / (SAMPLES - 1) * i, SAMPLE_BYTES);
+  }
+  return hash_bytes(sample, sizeof sample);
+}
+
+/* Weights that a pass has computed, such as a filter times a normalisation, come from a new
+ * constant in each branch and variant. Only their packed bytes show that the store has them
+ * already. */
+static weft_status find_twin(weight_set *set, const weight_store *store, weight_entry *entry,
+                             size_t bytes) {
+  if (entry->key.length == 0 || bytes < LEAST_COMPARED_BYTES) return WEFT_OK;
+  entry->content[0] = bytes;
+  entry->content[1] = hash_of_sample(address_of(entry), bytes);
+  brief_lock();
+  const weight_entry *other = map_get(&store->entries, entry->content, sizeof entry->content);
+  const weft_status status = other ? hold(set, other->block) : WEFT_OK;
+  brief_unlock();
+  TRY(status);
+  if (other && memcmp(address_of(other), address_of(entry), bytes) == 0) entry->twin = other;
+  return WEFT_OK;
+}
+
+static size_t room_of(const weight_block *block, int index) {
+  return (index + 1 < block->count ? block->entries[index + 1].offset : block->bytes) -
+         block->entries[index].offset;
+}
+
+/* Moves the block's weights into one with no room for those that have a twin. */
+static weft_status drop_twins(weight_set *set, const weight_store *store, weight_block *block) {
+  size_t kept = 0;
+  for (int i = 0; i < block->count; i++) {
+    TRY(find_twin(set, store, &block->entries[i], room_of(block, i)));
+    if (!block->entries[i].twin) kept += room_of(block, i);
+  }
+  if (kept == block->bytes) return WEFT_OK;
+  char *packed = memory_alloc(kept), *next = packed;
+  TRY_ALLOC(packed);
+  for (int i = 0; i < block->count; i++) {
+    weight_entry *entry = &block->entries[i];
+    const size_t room = entry->twin ? 0 : room_of(block, i);
+    memcpy(next, block->packed + entry->offset, room);
+    entry->offset = (size_t)(next - packed);
+    next += room;
+  }
+  memory_free(block->packed);
+  block->packed = packed;
+  block->bytes = kept;
+  return WEFT_OK;
+}
+
+static weft_status publish_key(weight_store *store, weight_entry *entry, const void *key,
+                               size_t length) {
+  if (!map_get(&store->entries, key, length))
+    TRY_ALLOC(map_put(&store->entries, key, length, entry));
+  return WEFT_OK;
+}
+
 /* Another thread may have packed the same weights meanwhile. The store then keeps that thread's. */
 static weft_status publish(weight_store *store, weight_block *block) {
   for (weight_entry *entry = block->entries; entry < block->entries + block->count; entry++) {
-    const text *key = &entry->key;
-    if (key->length == 0 || map_get(&store->entries, key->bytes, key->length)) continue;
-    TRY_ALLOC(map_put(&store->entries, key->bytes, key->length, entry));
+    if (entry->key.length == 0 || entry->twin) continue;
+    TRY(publish_key(store, entry, entry->key.bytes, entry->key.length));
+    if (entry->content[0]) TRY(publish_key(store, entry, entry->content, sizeof entry->content));
   }
   return WEFT_OK;
 }
@@ -171,6 +236,10 @@ weft_status weight_set_pack(weight_set *set, weight_store *store, const team *th
   TRY(status);
   TRY_ALLOC(block->packed = memory_alloc_zeroed(1, block->bytes));
   TRY(pack_new(set, threads));
+  TRY(drop_twins(set, store, block));
+  for (int i = 0; i < set->wanted.count; i++) {
+    *set->wanted.items[i].request.out_packed = address_of(set->wanted.items[i].entry);
+  }
   forget_requests(set);
   brief_lock();
   status = publish(store, block);
@@ -178,14 +247,18 @@ weft_status weight_set_pack(weight_set *set, weight_store *store, const team *th
   return status;
 }
 
+static void withdraw_key(weight_store *store, const weight_entry *entry, const void *key,
+                         size_t length) {
+  if (map_get(&store->entries, key, length) == entry) map_remove(&store->entries, key, length);
+}
+
 /* Gives whether the block is now unused, and out of the store. */
 static bool let_go(weight_store *store, weight_block *block) {
   if (--block->references > 0) return false;
   for (weight_entry *entry = block->entries; entry < block->entries + block->count; entry++) {
-    const text *key = &entry->key;
-    if (key->length > 0 && map_get(&store->entries, key->bytes, key->length) == entry) {
-      map_remove(&store->entries, key->bytes, key->length);
-    }
+    if (entry->key.length == 0) continue;
+    withdraw_key(store, entry, entry->key.bytes, entry->key.length);
+    withdraw_key(store, entry, entry->content, sizeof entry->content);
   }
   if (store->entries.count == 0) map_free(&store->entries);
   return true;

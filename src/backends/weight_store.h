@@ -1,7 +1,8 @@
 /* Weights in the form that kernels read, held once for a model.
  *
  * Steps ask for them while they are lowered. A request that equals an earlier one, from any step,
- * branch or variant of the model, gets the same memory and packs nothing. */
+ * branch or variant of the model, gets the same memory and packs nothing. One from another
+ * plan that turns out to pack to the same bytes gives its own up. */
 #ifndef WEFT_BACKENDS_WEIGHT_STORE_H
 #define WEFT_BACKENDS_WEIGHT_STORE_H
 

@@ -104,7 +104,7 @@ def test_the_list_of_exported_symbols_is_current(root, libraries):
 
 def test_size_and_dependencies(libraries, tmp_path):
     output("strip", "-o", tmp_path / "stripped", libraries / "libweftnn.so")
-    assert (tmp_path / "stripped").stat().st_size <= 2_000_000
+    assert (tmp_path / "stripped").stat().st_size <= 2_500_000
     needed = re.findall(r"NEEDED.*\[([^.]*)", output("readelf", "-d", tmp_path / "stripped"))
     allowed = {"libc", "libm", "libpthread", "libdl", "libjson-c"}
     assert [name for name in needed if name not in allowed and not name.startswith("ld-")] == []

@@ -75,3 +75,10 @@ def test_variants_share_a_matrix():
     body = "s = ReduceMax(x, axes) h = Sub(x, s) y = MatMul(h, w)"
     feeds = [{"axes": np.int64([axis])} for axis in (0, 1, -1, -2)]
     check("float", ", int64[1] axes", body, feeds, copies=2)
+
+
+def test_variants_share_a_matrix_that_each_computes(monkeypatch):
+    monkeypatch.setitem(FORMS, "float", ({"v": LEVELS * SCALE}, "", ""))
+    body = "s = ReduceMax(x, axes) h = Sub(x, s) w = Neg(v) y = MatMul(h, w)"
+    feeds = [{"axes": np.int64([axis])} for axis in (0, 1, -1, -2)]
+    check("float", ", int64[1] axes", body, feeds, copies=2)

@@ -23,9 +23,9 @@ static inline void cpu_request_weights(lowering *l, const weight_request *reques
 }
 
 /* The bytes that blocking may count on staying close to a core. Blocks for 1 MB measured no slower
- * where the second-level cache is smaller, as the third level is quick there. */
+ * with 512 KB of second-level cache, and faster than larger ones with 1.25 MB. */
 static inline int64_t cpu_cache_bytes(void) {
-  return clamp_i64(processor_get()->l2_bytes, 1 << 20, 2 << 20);
+  return processor_get()->l2_bytes >= 2 << 20 ? 2 << 20 : 1 << 20;
 }
 
 /* Whether another device is to run `n`, so that no CPU step may fuse it. */

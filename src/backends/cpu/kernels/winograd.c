@@ -155,11 +155,17 @@ INLINE bool stands_out(const winograd_output *t, vfloat sums[4][4], float least)
  * all of them on a flat image; any other number is the mark of an outlier. */
 #define LOST_IN_ROUNDING 0x1p-15f
 
-INLINE bool has_lost_results(const winograd_output *t, vfloat sums[4][4], int64_t c) {
+/* An outlier misses the window of some corner, so those are looked at first. */
+INLINE bool may_have_lost_results(const winograd_output *t, vfloat sums[4][4], float size) {
+  const vfloat *top = sums[0], *bottom = sums[t->height - 1];
+  const int64_t last = t->width - 1;
+  const vfloat smallest =
+      v_min(v_min(v_abs(top[0]), v_abs(top[last])), v_min(v_abs(bottom[0]), v_abs(bottom[last])));
+  return v_any(smallest < size * LOST_IN_ROUNDING);
+}
+
+static bool has_lost_results(const winograd_output *t, vfloat sums[4][4], int64_t c) {
   const vfloat noise = size_of_points(t, c) * LOST_IN_ROUNDING;
-  vfloat smallest = v_splat(INFINITY);
-  EACH(y, 4) EACH(x, 4) smallest = v_min(v_abs(sums[y][x]), smallest);
-  if (!v_any(smallest < noise)) return false;
   vint count = {0};
   for (int64_t y = 0; y < t->height; y++) {
     for (int64_t x = 0; x < t->width; x++) count -= v_abs(sums[y][x]) < noise;
@@ -168,7 +174,7 @@ INLINE bool has_lost_results(const winograd_output *t, vfloat sums[4][4], int64_
 }
 
 static bool output(const winograd_output *t) {
-  const float least = largest_size(t) * (1 / MOST_POINTS_PER_RESULT);
+  const float size = largest_size(t), least = size * (1 / MOST_POINTS_PER_RESULT);
   bool accurate = false;
   tile_sums sums;
   for (int64_t v = 0; v * LANES < t->channels; v++) {
@@ -183,7 +189,8 @@ static bool output(const winograd_output *t) {
       EACH(x, 6) line[x] = columns[x][y];
       output_line(line, sums[v][y]);
     }
-    if (has_lost_results(t, sums[v], v * LANES)) return false;
+    if (may_have_lost_results(t, sums[v], size) && has_lost_results(t, sums[v], v * LANES))
+      return false;
     accurate = accurate || stands_out(t, sums[v], least);
   }
   if (accurate) store_sums(t, sums);

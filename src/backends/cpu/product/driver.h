@@ -39,8 +39,8 @@ typedef struct {
 weft_status product_bind(step_call *call);
 weft_status product_run(step_call *call);
 
-/* The rest of step_joining's band functions, for a method whose rows go evenly through the output's
- * lines. */
+/* Goes in a method's step_joining, after its `reach`, to let it run in bands. Each line of the
+ * output must be the same number of the method's rows. */
 #define PRODUCT_BANDS \
   .bind_lines = product_bind_lines, .start = product_start, .run_lines = product_run_lines
 

@@ -108,8 +108,8 @@ static bool owns_operand(const node *n, int side) {
   return v->uses == 1 && v->producer->inputs.items[0]->uses == 1;
 }
 
-/* The bytes to be added take the step's input for the chain's first leaf, and are added without a
- * program's floats between. So the chain may be only a clamp, which the kernel does itself. */
+/* The step adds other bytes straight after rounding its sums, with no program of element-wise nodes
+ * in between. So the product's chain may be only a clamp, which that rounding includes. */
 static bool has_only_clamp(const product_match *m) {
   if (m->leaf < 0) return true;
   const op_id op = m->chain.links[0].node->op;

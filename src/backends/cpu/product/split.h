@@ -14,8 +14,9 @@ typedef struct {
   double cycles;       /* for one row against one panel */
   double row_cycles;   /* to fetch or prepare a row, which each block that has it does */
   double panel_cycles; /* likewise for a panel */
-  /* Blocks with so few cost no more in all than larger ones, so there can be a few for each thread,
-   * and one that is done early can take over another's. 0 if smaller blocks always cost more. */
+  /* The fewest rows, and panels, that a block can have at no extra cost; 0 if cutting always costs.
+   * Blocks that small give each thread several, so one that is done early can take over another's.
+   */
   int64_t fine_rows, fine_panels;
 } product_work;
 

@@ -31,8 +31,9 @@ static inline int64_t weights_panel_width(const weight_layout *w, int64_t panel)
 static inline int64_t weights_panel_offset(const weight_layout *w, int64_t panel) {
   return panel * w->width * w->depth;
 }
+/* A spare row keeps matrices that are read side by side out of each other's sets of the cache. */
 static inline int64_t weights_size(const weight_layout *w) {
-  return w->padded_columns * w->depth;
+  return w->padded_columns * (w->depth + 1);
 }
 
 /* A filter of one matrix with one tap. Its data may be unaligned. */

@@ -13,7 +13,8 @@ typedef struct {
   size_t state_at; /* where its own state is in the joined step's */
 } stage;
 
-/* Its `compiled`. Its inputs are the stages', in this order, without the images between them. */
+/* The joined step's `compiled` data. Its inputs are the stages', in this order, without the images
+ * between them. */
 typedef struct {
   int count;
   stage stages[MOST_STAGES]; /* the last to run first */

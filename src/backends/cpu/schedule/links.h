@@ -5,8 +5,8 @@
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/common/joining.h"
 
-/* Start as `{l}`. A step is known by its place in the lowering's list, where later steps come
- * first. One that has been joined into another leaves NULL there. */
+/* Set `lowering`, and zero the rest. A step is known by its place in the lowering's list, where
+ * later steps come first. One that has been joined into another leaves NULL there. */
 typedef struct {
   lowering *lowering;
   map by_id;

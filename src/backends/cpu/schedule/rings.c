@@ -12,7 +12,8 @@ enum {
   BLOCK_INPUT_FLOATS = 64 * 1024,
 };
 
-/* Its `compiled`. Its inputs are the reader's, but for the first, which is the filler's. */
+/* The joined step's `compiled` data. Its inputs are the reader's, but for the first, which is the
+ * filler's. */
 typedef struct {
   const step *filler, *reader;
   ring_source source;

@@ -179,7 +179,7 @@ static void multiply_slices(const step_call *call, gemm_block b, compressed_pane
     layout.depth = min_i64(panel.blocks * m->block_depth, m->depth - block * m->block_depth);
     c->kernels->expand[m->form](&panel, floats);
     close_up(&layout, floats);
-    float *packed_bias = floats + weights_size(&layout);
+    float *packed_bias = floats + layout.padded_columns * layout.depth;
     b.bias = packed_bias;
     memset(packed_bias, 0, (size_t)layout.width * sizeof(float));
     if (bias) memcpy(packed_bias, bias, (size_t)layout.columns * sizeof(float));

@@ -51,9 +51,9 @@ typedef struct {
 
 packed_columns int8_columns(const step *s);
 
-/* Asks the store for those and for the weights, which are `groups` matrices of `padded` columns.
- * `request` has all but its context, which is the step, its place, its region and its first two
- * sources. */
+/* Asks the store for the columns' numbers, and for the weights: `groups` matrices of `padded`
+ * columns. The method fills in the request's size, parts, `pack`, name and settings. `pack` gets
+ * the step. */
 void int8_request_weights(lowering *l, step *s, int64_t groups, int64_t padded,
                           weight_request request);
 

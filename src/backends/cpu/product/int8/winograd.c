@@ -128,7 +128,7 @@ static void pack(const void *context, int64_t panel, void *packed) {
 
 static void request_weights(lowering *l, step *s) {
   const weight_layout w = layout_of(s);
-  const size_t bytes = (size_t)(TILE_POINTS * weights_size(&w) * UNIT_BYTES);
+  const size_t bytes = (size_t)(TILE_POINTS * w.padded_columns * w.depth * UNIT_BYTES);
   int8_request_weights(l, s, 1, w.padded_columns,
                        (weight_request){bytes, w.panels, pack, .method = "int8 winograd"});
 }
