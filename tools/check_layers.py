@@ -64,11 +64,8 @@ def without_comments(text: str) -> str:
 
 def defined_names(code: str) -> list[str]:
     """The functions and objects that a source file exports. Formatting puts them at the margin."""
-    return re.findall(
-        r"^(?!static|typedef|extern|enum|INLINE|__attribute__)\w[\w *]*?\b(\w+)(?:\([^;{]*\) \{|(?:\[\w*\])? =)",
-        code,
-        re.MULTILINE,
-    )
+    start = r"^(?!static|typedef|extern|enum|INLINE|__attribute__)\w[\w *]*?\b"
+    return re.findall(start + r"(\w+)(?:\([^;{]*\) \{|(?:\[\w*\])? =)", code, re.MULTILINE)
 
 
 def file_faults(top: str, texts: dict[Path, str]) -> list[str]:

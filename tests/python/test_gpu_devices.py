@@ -138,7 +138,9 @@ def test_a_device_with_no_compiler_is_not_offered(weftnn, build, compilers, majo
     assert ["unavailable" in line for line in lines] == [major < "8" for major in majors]
     script = "import weftnn; print(weftnn.create_context().device)"
     env |= {"PYTHONPATH": str(build / "python")}
-    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).startswith(chosen)
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True).startswith(
+        chosen
+    )
 
 
 @pytest.mark.parametrize(

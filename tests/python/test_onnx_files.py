@@ -271,7 +271,10 @@ def test_empty_groups_of_grams_cost_little(weftnn, tmp_path):
 def test_a_target_past_the_classes_is_an_error(weftnn, tmp_path, op):
     model, feed = one_node(op, [X[None], np.int64([3])])
     Cases(tmp_path, 0).write("case", model, feed.values(), [X[0]])
-    assert "the index 3 is out of range for an axis of size 3" in weftnn("check", tmp_path, status=1).stdout
+    assert (
+        "the index 3 is out of range for an axis of size 3"
+        in weftnn("check", tmp_path, status=1).stdout
+    )
 
 
 def test_two_inputs_cannot_share_a_name(refusal):

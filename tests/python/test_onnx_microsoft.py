@@ -215,5 +215,9 @@ def test_a_token_or_position_past_its_table_is_an_error(weftnn, tmp_path, op):
     operands, fields = PAST_THE_TABLE[op]
     model, feed = one_node(MS + op, operands, **fields)
     Cases(tmp_path, 0).write("case", model, feed.values(), [ROWS])
-    cause = "cos_cache is 1, expected at least 2" if "Group" in op else "the index 4 is out of range for an axis of size 4"
+    cause = (
+        "cos_cache is 1, expected at least 2"
+        if "Group" in op
+        else "the index 4 is out of range for an axis of size 4"
+    )
     assert cause in weftnn("check", tmp_path, status=1).stdout

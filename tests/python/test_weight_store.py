@@ -28,7 +28,8 @@ FORMS = {
 def layer(form, source, result, bias):
     before = FORMS[form][2].format(source)
     operand = f"{source}_r" if form == "int8" else f"{source}_q"
-    return f"{source}_q = {before} {result}_p = MatMul({operand}, w) {result} = Add({result}_p, {bias})"
+    product = f"{result}_p = MatMul({operand}, w)"
+    return f"{source}_q = {before} {product} {result} = Add({result}_p, {bias})"
 
 
 def check(form, inputs, body, feeds, copies=1):

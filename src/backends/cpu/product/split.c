@@ -1,11 +1,14 @@
 #include "backends/cpu/product/split.h"
 
+#include <math.h>
+
 typedef struct {
   int64_t rows, columns;
 } block_counts;
 
 static double block_cycles(const product_work *w, double rows, double panels) {
-  return rows * (panels * w->cycles + w->row_cycles) + panels * w->panel_cycles;
+  return panels * (fmax(rows, (double)w->least_rows) * w->cycles + w->panel_cycles) +
+         rows * w->row_cycles;
 }
 
 /* The time of the thread that has the most blocks, one of which is of the largest size. */
@@ -49,6 +52,8 @@ product_split product_split_of(const step_call *call, const product_work *w) {
     n = quickest_counts(w, n.rows, min_i64(wanted, call->max_threads));
     n.columns = refined(n.columns, w->panels, w->fine_panels,
                         ceil_div(wanted, w->batches * n.rows * n.columns));
+    /* Blocks of one panel and of two would be too unequal to share out well. */
+    if (w->fine_panels == 1 && w->panels < 2 * n.columns) n.columns = w->panels;
     n.rows = refined(n.rows, w->rows, w->fine_rows, wanted / (w->batches * n.rows * n.columns));
   }
   return (product_split){w->batches,

@@ -18,6 +18,7 @@ typedef struct {
    * Blocks that small give each thread several, so one that is done early can take over another's.
    */
   int64_t fine_rows, fine_panels;
+  int64_t least_rows; /* fewer take as long as these, since they cannot hide the wait for a panel */
 } product_work;
 
 typedef struct {

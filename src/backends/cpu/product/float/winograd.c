@@ -87,14 +87,14 @@ static weft_status measure(step_call *call, product_work *out_work) {
   const int64_t most = clamp_i64(fit, group > 1 ? 2 * group : LEAST_BLOCK, MOST_BLOCK) + 2;
   const double input_vectors = (double)(WINOGRAD_POINTS * s->channels) / (double)w->lanes;
   const double tile_cycles = input_vectors * (double)w->width / 2;
-  /* Stored points take as long to read as a dozen tiles take to multiply; taps are a quarter. */
   *out_work = (product_work){1,
                              ceil_div(tiles, group),
                              w->panels,
                              most / group,
                              tile_cycles * (double)group,
-                             .row_cycles = 4 * input_vectors * (double)group,
-                             .panel_cycles = (group > 1 ? 3 : 14) * tile_cycles};
+                             .row_cycles = 12 * input_vectors * (double)group,
+                             .panel_cycles = 3 * tile_cycles,
+                             .least_rows = group > 1 ? 1 : LEAST_BLOCK};
   call->flops = 2.0 * (double)tensor_count(output) * 9 * (double)channels;
   return WEFT_OK;
 }
