@@ -87,7 +87,8 @@ static double real_logical_xor(double a, double b) {
 }
 static double real_mod(double a, double b) {
   double rest = fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  if (rest == 0) return copysign(0, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 static double real_elu(double x, const alpha_beta_options *o) {

@@ -204,7 +204,7 @@ IMAGE = np.zeros((1, 1, 4, 4), np.float32)
 @pytest.mark.parametrize(
     ("op", "operands", "fields", "expected"),
     [
-        ("Relu", [X], {"opset": 27}, "ai.onnx, opset 27) at node 'y0'; expected opset 1 to 26"),
+        ("Relu", [X], {"opset": 30}, "opset 30 of ai.onnx, which is newer than the last"),
         ("Clip", [X, X[0]], {"opset": 10}, "input 1 ('x1') is not supported in opset 10"),
         (
             "GroupNormalization",

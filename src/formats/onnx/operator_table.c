@@ -10,7 +10,7 @@ typedef struct {
 } operator_domain;
 
 static const operator_domain domains[] = {
-    {ONNX_DEFAULT_DOMAIN, 26,
+    {ONNX_DEFAULT_DOMAIN, 29,
      (const onnx_operator *const[]){
          onnx_activation_operators,
          onnx_arithmetic_operators,
@@ -101,7 +101,20 @@ weft_status onnx_list_operators(const model_proto *model, arena *memory, operato
   return status;
 }
 
+static weft_status refuse_newer_opsets(const operator_use *uses) {
+  for (const operator_use *use = uses; use; use = use->next) {
+    const operator_domain *domain = find_domain(use->first);
+    if (!domain || use->first->opset <= domain->last_opset) continue;
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "the model uses opset %d of %s, which is newer than the last that this "
+                     "release knows, %d; export it with an older opset",
+                     use->first->opset, domain->name, domain->last_opset);
+  }
+  return WEFT_OK;
+}
+
 weft_status onnx_refuse_unsupported(const operator_use *uses) {
+  TRY(refuse_newer_opsets(uses));
   text list = {0};
   int count = 0;
   for (const operator_use *use = uses; use; use = use->next) {

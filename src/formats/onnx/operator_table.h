@@ -44,7 +44,7 @@ typedef struct operator_use {
 /* Gives each of the model's nodes its row, and lists the operators in order of first use. */
 weft_status onnx_list_operators(const model_proto *model, arena *memory, operator_use **out_uses);
 
-/* Fails with a list of all that have no row. */
+/* Fails with a list of all that have no row, or with one line if an opset is too new. */
 weft_status onnx_refuse_unsupported(const operator_use *uses);
 
 #endif

@@ -41,6 +41,8 @@ static const struct {
     {.lacking = "float8e8m0"},
     {.lacking = "uint2"},
     {.lacking = "int2"},
+    {.lacking = "float6e2m3"},
+    {.lacking = "float6e3m2"},
 };
 
 const char *onnx_type_code_name(int64_t code) {

@@ -1,4 +1,6 @@
 /* Element-wise mathematics, logic and casts. */
+#include <math.h>
+
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/tensor_proto.h"
 
@@ -72,11 +74,53 @@ static void import_mod(onnx_node *n) {
   import_binary(n);
 }
 
+/* A signed integer shifts as its bits do. To the right, a negative one is inverted before and
+ * after, which fills it with ones. */
+static value *signed_shift(graph *g, op_id op, value *x, value *amount, data_type bits) {
+  value *zero = scalar_like(g, x, 0);
+  value *fill =
+      op == OP_SHIFT_LEFT ? zero : op_where(g, op_lesser(g, x, zero), scalar_like(g, x, -1), zero);
+  value *y = op_cast(g, op_binary(g, OP_BITWISE_XOR, x, fill), bits);
+  y = op_cast(g, op_binary(g, op, y, op_cast(g, amount, bits)), x->type);
+  return op_binary(g, OP_BITWISE_XOR, y, fill);
+}
+
 static void import_bit_shift(onnx_node *n) {
+  static const data_type unsigned_of[][2] = {{WEFT_INT8, WEFT_UINT8},
+                                             {WEFT_INT16, WEFT_UINT16},
+                                             {WEFT_INT32, WEFT_UINT32},
+                                             {WEFT_INT64, WEFT_UINT64}};
   onnx_require_attribute(n, "direction");
   bool right = onnx_choice(n, "direction", CHOICES("LEFT", "RIGHT"), 0);
   n->variant = right ? OP_SHIFT_RIGHT : OP_SHIFT_LEFT;
+  value *x = onnx_input(n, 0), *amount = onnx_input(n, 1);
+  for (int i = 0; i < COUNT_OF(unsigned_of); i++) {
+    if (x->type != unsigned_of[i][0] || amount->type != x->type) continue;
+    onnx_set_output(n, 0, signed_shift(n->graph, (op_id)n->variant, x, amount, unsigned_of[i][1]));
+    return;
+  }
   import_binary(n);
+}
+
+/* In these two, `u` has lost some of the digits of x. The function is worked out for the argument
+ * that `u` does stand for, and scaled by the ratio of x to that (Kahan's method). */
+
+static void import_log1p(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_input(n, 0), *u = add_number(g, x, 1), *kept = add_number(g, u, -1);
+  value *y = op_mul(g, op_log(g, u), op_div(g, x, kept));
+  value *is_x = op_logical_or(g, op_equal(g, u, scalar_like(g, x, 1)),
+                              op_equal(g, u, scalar_like(g, x, INFINITY)));
+  onnx_set_output(n, 0, op_where(g, is_x, x, y));
+}
+
+static void import_expm1(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_input(n, 0), *one = scalar_like(g, x, 1);
+  value *u = op_exp(g, x), *plain = op_sub(g, u, one);
+  value *near_zero = op_mul(g, plain, op_div(g, x, op_log(g, u)));
+  near_zero = op_where(g, op_equal(g, u, one), x, near_zero);
+  onnx_set_output(n, 0, op_where(g, op_lesser(g, op_abs(g, x), one), near_zero, plain));
 }
 
 static void import_is_inf(onnx_node *n) {
@@ -155,6 +199,7 @@ const onnx_operator onnx_arithmetic_operators[] = {
     {"Equal", import_binary, 1, OP_EQUAL},
     {"Erf", import_unary, 9, OP_ERF},
     {"Exp", import_unary, 1, OP_EXP},
+    {"Expm1", import_expm1, 29, .widen = true},
     {"Floor", import_unary, 1, OP_FLOOR},
     {"Greater", import_binary, 1, OP_GREATER},
     {"GreaterOrEqual", import_binary, 12, OP_GREATER_OR_EQUAL},
@@ -164,6 +209,7 @@ const onnx_operator onnx_arithmetic_operators[] = {
     {"Less", import_binary, 1, OP_LESSER},
     {"LessOrEqual", import_binary, 12, OP_LESSER_OR_EQUAL},
     {"Log", import_unary, 1, OP_LOG},
+    {"Log1p", import_log1p, 29, .widen = true},
     {"Max", import_variadic, 1, OP_MAX},
     {"Mean", import_mean, 1, OP_ADD, .widen = true},
     {"Min", import_variadic, 1, OP_MIN},

@@ -79,6 +79,8 @@ static void import_range(onnx_node *n) {
   data_type type = onnx_input(n, 0)->type;
   onnx_require_input(n, 1);
   onnx_require_input(n, 2);
+  /* 16-bit floats are counted in float32, whatever is asked. */
+  if (n->opset >= 27) onnx_type(n, "stash_type", WEFT_FLOAT32);
   if (graph_failed(n->graph)) return;
   onnx_set_output(n, 0, type_is_float(type) ? real_range(n) : integer_range(n, type));
 }
@@ -110,8 +112,12 @@ static void import_one_hot(onnx_node *n) {
 }
 
 const onnx_operator onnx_constant_operators[] = {
-    {"Constant", import_constant, 1}, {"ConstantOfShape", import_constant_of_shape, 9},
-    {"EyeLike", import_eye_like, 9},  {"OneHot", import_one_hot, 9},
-    {"Range", import_range, 11},      {"Shape", import_shape, 1},
-    {"Size", import_size, 1},         {0},
+    {"Constant", import_constant, 1},
+    {"ConstantOfShape", import_constant_of_shape, 9},
+    {"EyeLike", import_eye_like, 9},
+    {"OneHot", import_one_hot, 9},
+    {"Range", import_range, 11, .widen = true},
+    {"Shape", import_shape, 1},
+    {"Size", import_size, 1},
+    {0},
 };

@@ -1,42 +1,82 @@
 /* Operators whose indices are data. */
+#include <string.h>
+
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/spellings.h"
 
-/* The operands are the indexed tensor and the indices, which run along `axis`, or along the axes
- * from there on if they are tuples. */
-static void add_indexing(onnx_node *n, value_list operands, const void *options, dim axis) {
+/* Input 1, which indexes `x` along `axis`, or along the axes from there on if it holds tuples. */
+static value *checked_indices(onnx_node *n, const value *x, dim axis) {
   op_id op = (op_id)n->variant;
-  const value *x = operands.items[0];
-  value *indices = operands.items[1];
+  value *indices = onnx_input(n, 1);
   bool tuples = op == OP_GATHER_ND || op == OP_SCATTER_ND;
   dim count = tuples ? size_from_end(indices, 1) : 1;
   /* Any other count is for the operator's own rule to refuse. */
-  if (count >= 1 && count <= x->rank - axis) {
-    operands.items[1] =
-        op_checked(n->graph, indices, NEEDS_INDEX, (int_list){(int)count, &x->shape[axis]});
-  }
-  onnx_set_output(n, 0, graph_op(n->graph, op, operands, options));
+  if (count < 1 || count > x->rank - axis) return indices;
+  return op_checked(n->graph, indices, NEEDS_INDEX, (int_list){(int)count, &x->shape[axis]});
 }
 
 static void import_gather(onnx_node *n) {
-  value *x = onnx_input(n, 0), *indices = onnx_input(n, 1);
+  value *x = onnx_input(n, 0);
   axis_options options = {onnx_axis(n, onnx_int(n, "axis", 0), x->rank)};
-  add_indexing(n, VALUES(x, indices), &options, options.axis);
+  value *indices = checked_indices(n, x, options.axis);
+  onnx_set_output(n, 0, graph_op(n->graph, (op_id)n->variant, VALUES(x, indices), &options));
 }
 
 static void import_gather_nd(onnx_node *n) {
-  value *x = onnx_input(n, 0), *indices = onnx_input(n, 1);
+  value *x = onnx_input(n, 0);
   gather_nd_options options = {onnx_int_in(n, "batch_dims", 0, 0, MAX_RANK)};
-  add_indexing(n, VALUES(x, indices), &options, options.batch_dimensions);
+  value *indices = checked_indices(n, x, options.batch_dimensions);
+  onnx_set_output(n, 0, graph_op(n->graph, OP_GATHER_ND, VALUES(x, indices), &options));
+}
+
+static value *floor_div(graph *g, value *a, value *b) {
+  return op_div(g, op_sub(g, a, op_binary(g, OP_MOD, a, b)), b);
+}
+
+/* The mean of each element and its updates. Integers round down, and are summed as two halves of
+ * 32 bits so that no sum overflows. */
+static value *scatter_mean(graph *g, op_id op, value *x, value *indices, value *updates, dim axis) {
+  const scatter_options add = {axis, SCATTER_ADD};
+  const data_type type = x->type;
+  if (type == WEFT_BOOL || updates->type != type) {
+    return graph_fail(g, WEFT_TYPE_ERROR, "a mean needs numbers of one type, not %s and %s",
+                      type_name(type), type_name(updates->type));
+  }
+  const data_type wide = type_is_float(type)   ? WEFT_FLOAT64
+                         : type == WEFT_UINT64 ? type
+                                               : WEFT_INT64;
+  x = op_cast(g, x, wide);
+  updates = op_cast(g, updates, wide);
+  value_list ones =
+      VALUES(op_fill(g, wide, shape_of(x), 1), indices, op_fill(g, wide, shape_of(updates), 1));
+  value *count = graph_op(g, op, ones, &add), *sum;
+  if (type_is_float(type)) {
+    sum = graph_op(g, op, VALUES(x, indices, updates), &add);
+    return op_cast(g, op_div(g, sum, count), type);
+  }
+  value *unit = scalar_like(g, x, 0x1p32);
+  value_list highs = VALUES(floor_div(g, x, unit), indices, floor_div(g, updates, unit));
+  value_list lows =
+      VALUES(op_binary(g, OP_MOD, x, unit), indices, op_binary(g, OP_MOD, updates, unit));
+  sum = graph_op(g, op, highs, &add);
+  value *carried = op_mul(g, op_binary(g, OP_MOD, sum, count), unit);
+  value *low = op_div(g, op_add(g, carried, graph_op(g, op, lows, &add)), count);
+  return op_cast(g, op_add(g, op_mul(g, floor_div(g, sum, count), unit), low), type);
 }
 
 static void import_scatter(onnx_node *n) {
-  value *x = onnx_input(n, 0), *indices = onnx_input(n, 1), *updates = onnx_input(n, 2);
+  value *x = onnx_input(n, 0), *updates = onnx_input(n, 2);
   op_id op = (op_id)n->variant;
-  scatter_options options = {
-      op == OP_SCATTER_ND ? 0 : onnx_axis(n, onnx_int(n, "axis", 0), x->rank),
-      onnx_choice(n, "reduction", onnx_scatter_reductions, SCATTER_REPLACE)};
-  add_indexing(n, VALUES(x, indices, updates), &options, options.axis);
+  dim axis = op == OP_SCATTER_ND ? 0 : onnx_axis(n, onnx_int(n, "axis", 0), x->rank);
+  value *indices = checked_indices(n, x, axis);
+  const attribute_proto *reduction = onnx_attribute(n, "reduction", ONNX_STRING);
+  if (n->opset >= 29 && reduction && !strcmp(reduction->string, "mean")) {
+    onnx_set_output(n, 0, scatter_mean(n->graph, op, x, indices, updates, axis));
+    return;
+  }
+  scatter_options options = {axis,
+                             onnx_choice(n, "reduction", onnx_scatter_reductions, SCATTER_REPLACE)};
+  onnx_set_output(n, 0, graph_op(n->graph, op, VALUES(x, indices, updates), &options));
 }
 
 /* Step t of a sequence of length L comes from step L - 1 - t, or stays if it is past L. */

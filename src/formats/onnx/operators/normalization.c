@@ -158,10 +158,13 @@ static void import_mean_variance_normalization(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_input(n, 0);
   int_list given = onnx_ints(n, "axes");
+  dim_list all = list_range(0, x->rank);
+  if (given.items && given.count == 0) given = LIST(all);
   int_list axes = onnx_axes(n, given.items ? given : INTS(0, 2, 3), x->rank);
+  double epsilon = n->opset >= 29 ? onnx_real(n, "epsilon", 1e-9) : 1e-9;
   value *centred = op_sub(g, x, op_reduce(g, OP_REDUCE_MEAN, x, axes, true));
   value *deviation = op_sqrt(g, mean_square(g, centred, axes, true));
-  onnx_set_output(n, 0, op_div(g, centred, add_number(g, deviation, 1e-9)));
+  onnx_set_output(n, 0, op_div(g, centred, add_number(g, deviation, epsilon)));
 }
 
 /* Where the norm is 0, so is the result. */

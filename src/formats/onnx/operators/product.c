@@ -24,17 +24,33 @@ static value *integer_gemm(graph *g, value *a, value *b, value *c, const gemm_op
   return op_cast(g, sum, a->type);
 }
 
+static value *gemm(graph *g, value *a, value *b, value *c, const gemm_options *options) {
+  if (!type_is_float(a->type)) return integer_gemm(g, a, b, c, options);
+  value_list operands = VALUES(a, op_cast(g, b, a->type), c ? op_cast(g, c, a->type) : NULL);
+  return graph_op(g, OP_GEMM, operands, options);
+}
+
+/* For an `a` of any rank, whose leading axes are all rows. */
+static value *gemm_of_rows(graph *g, value *a, value *b, value *c, gemm_options options) {
+  const int last = a->rank - 1;
+  if (options.a_transpose && last > 0) a = op_swap_axes(g, a, last - 1, last);
+  options.a_transpose = false;
+  dim_list shape = list_from(sizes_of(a, 0, last));
+  list_add(&shape, b->shape[!options.b_transpose]);
+  if (c && c->rank > 1) c = merge_axes(g, op_expand(g, c, LIST(shape)), 0, last);
+  return op_reshape(g, gemm(g, merge_axes(g, a, 0, last), b, c, &options), LIST(shape));
+}
+
 value *onnx_gemm(onnx_node *n) {
   graph *g = n->graph;
-  value *a = onnx_ranked_input(n, 0, 2, 2), *b = onnx_ranked_input(n, 1, 2, 2);
-  value *c = onnx_optional_input(n, 2);
+  value *a = n->opset >= 29 ? onnx_ranked_input(n, 0, 1, MAX_RANK) : onnx_ranked_input(n, 0, 2, 2);
+  value *b = onnx_ranked_input(n, 1, 2, 2), *c = onnx_optional_input(n, 2);
   gemm_options options = {onnx_real(n, "alpha", 1), onnx_real(n, "beta", 1),
                           onnx_flag(n, "transA", false), onnx_flag(n, "transB", false)};
   /* As in BLAS, a `beta` of 0 keeps even a NaN in `c` out of the result. */
   if (options.beta == 0) c = NULL;
-  if (!type_is_float(a->type)) return integer_gemm(g, a, b, c, &options);
-  value_list operands = VALUES(a, op_cast(g, b, a->type), c ? op_cast(g, c, a->type) : NULL);
-  return graph_op(g, OP_GEMM, operands, &options);
+  if (graph_failed(g)) return a;
+  return a->rank == 2 ? gemm(g, a, b, c, &options) : gemm_of_rows(g, a, b, c, options);
 }
 
 static void import_gemm(onnx_node *n) {

@@ -161,7 +161,9 @@ static void import_space_to_depth(onnx_node *n) {
   dim height = dim_floor_div(g->dims, x->shape[2], block);
   dim width = dim_floor_div(g->dims, x->shape[3], block);
   value *blocks = reshape_axes(g, x, 2, 4, INTS(height, block, width, block));
-  onnx_set_output(n, 0, merge_axes(g, op_transpose(g, blocks, INTS(0, 3, 5, 1, 2, 4)), 1, 4));
+  bool depth_first = n->opset >= 28 && onnx_choice(n, "mode", CHOICES("DCR", "CRD"), 0) == 1;
+  int_list order = depth_first ? INTS(0, 1, 3, 5, 2, 4) : INTS(0, 3, 5, 1, 2, 4);
+  onnx_set_output(n, 0, merge_axes(g, op_transpose(g, blocks, order), 1, 4));
 }
 
 const onnx_operator onnx_shape_operators[] = {

@@ -86,14 +86,18 @@ enum { WINDOW_HANN, WINDOW_HAMMING, WINDOW_BLACKMAN };
 
 /* w(i) = the sum over k of c[k] * cos(2 pi k i / period) */
 static void import_window(onnx_node *n) {
-  static const double c[][3] = {{0.5, -0.5}, {25.0 / 46, -21.0 / 46}, {0.42, -0.5, 0.08}};
+  double c[][3] = {{0.5, -0.5}, {25.0 / 46, -21.0 / 46}, {0.42, -0.5, 0.08}};
   graph *g = n->graph;
+  if (n->variant == WINDOW_HAMMING && n->opset >= 29) {
+    c[WINDOW_HAMMING][0] = onnx_real(n, "alpha", 0.54F);
+    c[WINDOW_HAMMING][1] = -onnx_real(n, "beta", 0.46F);
+  }
   onnx_require_input(n, 0);
   dim size = checked_size(g, onnx_size(n, 0, 0), "size");
   dim period = onnx_flag(n, "periodic", true) ? size : dim_sub(g->dims, size, 1);
   value *turns = op_div(g, op_cast(g, op_iota(g, WEFT_INT64, size), WEFT_FLOAT64),
                         size_scalar(g, WEFT_FLOAT64, period));
-  value *y = scalar_like(g, turns, c[n->variant][0]);
+  value *y = op_fill(g, WEFT_FLOAT64, INTS(size), c[n->variant][0]);
   for (int k = 1; k < 3 && c[n->variant][k] != 0; k++) {
     y = op_add(g, y,
                mul_number(g, op_cos(g, mul_number(g, turns, 2 * M_PI * k)), c[n->variant][k]));
