@@ -9,7 +9,7 @@
 value *decompose(graph *g, op_id op, value_list inputs, const void *options);
 
 /* For the rows. instanceNormalization becomes layerNormalization, then mul and add. */
-op_decomposition decompose_attention, decompose_batch_normalization,
+op_decomposition decompose_attention, decompose_batch_normalization, decompose_expert_matmul,
     decompose_instance_normalization, decompose_rms_normalization, decompose_write_cache;
 
 /* Attention's softmax, with the rows that the options make 0. */

@@ -135,6 +135,11 @@ typedef enum {
   OP_RMS_NORMALIZATION,
   OP_WRITE_CACHE,
 
+  /* Layers of decoders */
+  OP_LINEAR_ATTENTION,
+  OP_EXPERT_MATMUL,
+  OP_SLIDE_CACHE,
+
   /* Errors that depend on data */
   OP_CHECK,
 

@@ -19,7 +19,8 @@ static value *unrounded(const value *v) {
 static bool only_selects(const node *n) {
   if (n->op == OP_SCATTER_ELEMENTS || n->op == OP_SCATTER_ND)
     return ((const scatter_options *)n->options)->reduction == SCATTER_REPLACE;
-  return n->op == OP_WHERE || n->op == OP_WRITE_CACHE || (op_get(n->op)->flags & OP_MOVES_DATA);
+  return n->op == OP_WHERE || n->op == OP_WRITE_CACHE || n->op == OP_SLIDE_CACHE ||
+         (op_get(n->op)->flags & OP_MOVES_DATA);
 }
 
 /* Whether the least change in an input can make a jump in the result. */

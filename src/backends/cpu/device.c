@@ -21,6 +21,8 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_quantized_mean,
       cpu_lower_elementwise,
       cpu_lower_attention,
+      cpu_lower_linear_attention,
+      cpu_lower_experts,
       cpu_lower_recurrent,
       cpu_lower_cast,
       cpu_lower_check,
@@ -36,6 +38,8 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_reduction,
       cpu_lower_resize,
       cpu_lower_scan,
+      cpu_lower_slide_cache,
+      cpu_lower_top_k,
   };
   for (int i = 0; i < COUNT_OF(families); i++) {
     if (families[i](l, n)) return true;

@@ -29,8 +29,11 @@ extern const onnx_operator onnx_sequence_operators[];
 extern const onnx_operator onnx_shape_operators[];
 extern const onnx_operator onnx_signal_operators[];
 extern const onnx_operator onnx_slicing_operators[];
+extern const onnx_operator onnx_stateful_operators[];
 
 extern const onnx_operator microsoft_attention_operators[];
+extern const onnx_operator microsoft_expert_operators[];
+extern const onnx_operator microsoft_stateful_operators[];
 extern const onnx_operator microsoft_fused_operators[];
 extern const onnx_operator microsoft_quantized_operators[];
 

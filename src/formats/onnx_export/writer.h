@@ -47,10 +47,10 @@ typedef struct {
 } export_def;
 
 /* Each ends with a row whose `op` is OP_COUNT. */
-extern const export_def control_exports[], elementwise_exports[], indexing_exports[],
-    movement_exports[], normalization_exports[], product_exports[], quantization_exports[],
-    recurrent_exports[], reduction_exports[], resampling_exports[], numerical_exports[],
-    sampling_exports[], selection_exports[], window_exports[];
+extern const export_def control_exports[], decoder_exports[], elementwise_exports[],
+    indexing_exports[], movement_exports[], normalization_exports[], product_exports[],
+    quantization_exports[], recurrent_exports[], reduction_exports[], resampling_exports[],
+    numerical_exports[], sampling_exports[], selection_exports[], window_exports[];
 
 /* NULL if the operator has no row. */
 const export_def *export_find(op_id op);

@@ -48,7 +48,8 @@ static void extend(const plan *p, const step *s, tie *t) {
   t->axis = s->kind->extends_input->axis(s->node);
   t->past_rows = s->inputs[0].shape[t->axis];
   t->present_rows = s->outputs[0].shape[t->axis];
-  t->read_whole = true;
+  /* The size of another output may follow the length too. */
+  t->read_whole = s->output_count == 1;
   for (int i = 0; i < t->readers.count; i++) {
     operand_place at = t->readers.items[i];
     t->read_whole &=

@@ -8,6 +8,8 @@ typedef bool cpu_lower_function(lowering *l, const node *n);
 
 cpu_lower_function cpu_lower_elementwise;
 cpu_lower_function cpu_lower_attention;
+cpu_lower_function cpu_lower_linear_attention;
+cpu_lower_function cpu_lower_experts;
 cpu_lower_function cpu_lower_recurrent;
 
 cpu_lower_function cpu_lower_cast;
@@ -24,6 +26,8 @@ cpu_lower_function cpu_lower_quantization;
 cpu_lower_function cpu_lower_reduction;
 cpu_lower_function cpu_lower_resize;
 cpu_lower_function cpu_lower_scan;
+cpu_lower_function cpu_lower_slide_cache;
+cpu_lower_function cpu_lower_top_k;
 
 /* These take nodes that other families also would, so they come first. */
 cpu_lower_function cpu_lower_product;

@@ -17,6 +17,7 @@
   X(int8_gemm) \
   X(int8_guard) \
   X(int8_winograd) \
+  X(linear_attention) \
   X(map) \
   X(normalize) \
   X(quantize) \

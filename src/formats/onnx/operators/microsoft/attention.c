@@ -1,6 +1,9 @@
 /* ONNX Runtime's attention operators. */
 #include "formats/onnx/operators/attention.h"
 
+#include "formats/onnx/operators/normalization.h"
+#include "graph/ops/decoder.h"
+
 static dim read_heads(onnx_node *n, const char *name) {
   return onnx_int_in(n, name, 0, 1, INT32_MAX);
 }
@@ -107,9 +110,12 @@ static void import_multi_head_attention(onnx_node *n) {
   attention_read_scale(n, &a);
   attention_read_past(n, &a, PAST);
   read_masks(n, &a, MASK, SCORE_BIAS);
-  onnx_set_output(n, 0, join_heads(g, attention_apply(g, &a, NULL)));
+  value *scores[SCORES_COUNT];
+  bool wants_scores = onnx_wants_output(n, 3);
+  onnx_set_output(n, 0, join_heads(g, attention_apply(g, &a, wants_scores ? scores : NULL)));
   onnx_set_output(n, 1, a.key);
   onnx_set_output(n, 2, a.value);
+  if (wants_scores) onnx_set_output(n, 3, scores[SCORES_MASKED]);
 }
 
 enum {
@@ -121,6 +127,8 @@ enum {
   GROUP_POSITIONS,
   GROUP_SCORE_BIAS,
   GROUP_SINK,
+  GROUP_NORMS = 14,
+  GROUP_COUNTS = 16,
 };
 
 static attention read_groups(onnx_node *n) {
@@ -179,50 +187,173 @@ static value *update_cache(onnx_node *n, int index, value *fresh, value *starts,
   return graph_op(g, OP_WRITE_CACHE, operands, &(write_cache_options){total});
 }
 
-/* A query sees the keys up to its own place, or the last local_window_size of those. */
-static void mask_groups(onnx_node *n, attention *a, value *places, value *lengths) {
+/* Where each batch is in its text. All are int64. */
+typedef struct {
+  value *starts, *lengths; /* [batch, 1]: the text's length before and after the new tokens */
+  value *places;           /* [batch, new tokens] */
+} progress;
+
+/* A query sees the keys up to its own place, or the last local_window_size of those. `first`, if
+ * given, is [batch, 1] and has the place of the first key. */
+static value *attend_in_groups(onnx_node *n, attention a, const progress *at, value *first) {
   graph *g = n->graph;
+  const dim count = a.query->shape[2], keys = a.key->shape[2];
   int64_t reach = onnx_int_in(n, "local_window_size", -1, -1, INT32_MAX);
-  value *ages = op_sub(g, reshape_axes(g, places, 1, 2, INTS(1, places->shape[1], 1)),
-                       op_iota(g, WEFT_INT64, a->key->shape[2]));
-  a->keep = onnx_flag(n, "causal", true) ? op_greater_or_equal(g, ages, scalar_like(g, ages, 0))
-                                         : keys_below(g, a, lengths);
-  if (reach >= 0) attention_restrict(g, a, op_lesser(g, ages, scalar_like(g, ages, (double)reach)));
-  if (!onnx_has_input(n, GROUP_SCORE_BIAS)) return;
+  value *places = op_slice_axis(g, at->places, 1, 0, count);
+  value *key_places = op_iota(g, WEFT_INT64, keys);
+  if (first)
+    key_places =
+        op_add(g, op_raise_rank(g, key_places, 4), reshape_axes(g, first, 1, 2, INTS(1, 1, 1)));
+  value *ages = op_sub(g, reshape_axes(g, places, 1, 2, INTS(1, count, 1)), key_places);
+  a.keep = onnx_flag(n, "causal", true) ? op_greater_or_equal(g, ages, scalar_like(g, ages, 0))
+                                        : keys_below(g, &a, at->lengths);
+  if (reach >= 0)
+    attention_restrict(g, &a, op_lesser(g, ages, scalar_like(g, ages, (double)reach)));
+  if (!onnx_has_input(n, GROUP_SCORE_BIAS)) return attention_apply(g, &a, NULL);
   value *bias = onnx_ranked_input(n, GROUP_SCORE_BIAS, 4, 4);
-  dim missing = dim_sub(g->dims, a->key->shape[2], bias->shape[3]);
-  a->bias = pad_axis(g, bias, 3, 0, dim_max(g->dims, missing, 0), 0);
+  if (first) {
+    int_list shape = INTS(a.query->shape[0], bias->shape[1], count, keys);
+    bias = op_expand(g, op_slice_axis(g, bias, 2, 0, count),
+                     INTS(shape.items[0], bias->shape[1], count, bias->shape[3]));
+    a.bias = graph_op(g, OP_GATHER_ELEMENTS, VALUES(bias, op_expand(g, key_places, shape)),
+                      &(axis_options){3});
+  } else {
+    a.bias =
+        pad_axis(g, bias, 3, 0, dim_max(g->dims, dim_sub(g->dims, keys, bias->shape[3]), 0), 0);
+  }
+  return attention_apply(g, &a, NULL);
+}
+
+static value *attend_to_whole_cache(onnx_node *n, attention a, const progress *at, dim total) {
+  a.key = update_cache(n, GROUP_PAST, a.key, at->starts, total);
+  a.value = update_cache(n, GROUP_PAST + 1, a.value, at->starts, total);
+  onnx_set_output(n, 1, a.key);
+  onnx_set_output(n, 2, a.value);
+  return attend_in_groups(n, a, at, NULL);
+}
+
+/* The rows of a cache for a window. The caller's number is kept if the window fits in it. A shorter
+ * cache, such as an empty one, grows with the text and then takes some spare rows at once. */
+static dim window_capacity(dim_table *t, dim rows, dim window, dim total) {
+  enum { SPARE_SHARE = 16 };
+  dim grown = dim_select(t, dim_less(t, total, window), dim_max(t, rows, total),
+                         window + window / SPARE_SHARE);
+  return dim_select(t, dim_less(t, rows, window), grown, rows);
+}
+
+/* The place of a cache's first row, once the text has these lengths. A full cache drops all its
+ * spare rows and one more at a time. */
+static value *first_cached(graph *g, value *lengths, dim capacity, dim window) {
+  dim_table *t = g->dims;
+  dim drop = dim_max(t, dim_sub(t, capacity, window - 1), 1);
+  value *lead = size_scalar(g, WEFT_INT64, dim_sub(t, dim_sub(t, drop, 1), capacity));
+  value *step = size_scalar(g, WEFT_INT64, drop);
+  return op_mul(g, op_div(g, op_relu(g, op_add(g, lengths, lead)), step), step);
+}
+
+/* A single token finds its window in the new cache. The earlier ones of several may need rows that
+ * are dropped, so several attend to a staged copy. One of the two attentions has no queries. */
+static value *attend_to_window(onnx_node *n, attention a, const progress *at, dim total) {
+  graph *g = n->graph;
+  dim_table *t = g->dims;
+  const dim window = onnx_int_in(n, "local_window_size", 0, 1, INT32_MAX);
+  onnx_int_in(n, "causal", 1, 1, 1);
+  const dim count = a.query->shape[2], rows = onnx_ranked_input(n, GROUP_PAST, 4, 4)->shape[2];
+  const dim are_several = dim_less(t, 1, count), several = dim_select(t, are_several, count, 0);
+  const slide_cache_options options = {
+      window_capacity(t, rows, window, total),
+      dim_select(t, are_several, dim_add(t, dim_min(t, rows, total), count), 0)};
+  value *before = first_cached(g, at->starts, options.length, window);
+  value *after = first_cached(g, at->lengths, options.length, window);
+  value *starts = op_checked(g, op_sub(g, at->starts, before), NEEDS_LENGTH, INTS(rows));
+  attention staged = a;
+  for (int i = 0; i < 2; i++) {
+    value_list operands =
+        VALUES(onnx_ranked_input(n, GROUP_PAST + i, 4, 4), i ? a.value : a.key,
+               op_squeeze(g, starts, 1), op_squeeze(g, op_sub(g, after, before), 1));
+    value_list caches = graph_apply(g, OP_SLIDE_CACHE, operands, &options);
+    onnx_set_output(n, 1 + i, graph_result(g, caches, 0));
+    *(i ? &a.value : &a.key) = graph_result(g, caches, 0);
+    *(i ? &staged.value : &staged.key) = graph_result(g, caches, 1);
+  }
+  if (graph_failed(g)) return a.query;
+  staged.query = op_slice_axis(g, a.query, 2, 0, several);
+  a.query = op_slice_axis(g, a.query, 2, 0, dim_select(t, are_several, 0, count));
+  value *y = op_concat(
+      g, VALUES(attend_in_groups(n, staged, at, before), attend_in_groups(n, a, at, after)), 2);
+  return reshape_axes(g, y, 2, 3, INTS(count));
+}
+
+/* Each head of the queries and of the keys is normalised before it is rotated. */
+static void normalize_groups(onnx_node *n, attention *a) {
+  double common = onnx_real(n, "qk_norm_epsilon", 1e-6F);
+  double epsilons[] = {onnx_real(n, "q_norm_epsilon", common),
+                       onnx_real(n, "k_norm_epsilon", common)};
+  if (!onnx_has_input(n, GROUP_NORMS) && !onnx_has_input(n, GROUP_NORMS + 1)) return;
+  for (int i = 0; i < 2; i++) {
+    value **x = i ? &a->key : &a->query, *scale = onnx_ranked_input(n, GROUP_NORMS + i, 1, 1);
+    *x = normalize_from(n->graph, OP_RMS_NORMALIZATION, *x, 3, epsilons[i], scale, NULL);
+  }
 }
 
 /* Each batch has its own length. A first prompt, which is as long as the total, starts at 0 even in
- * a batch that is padded. */
+ * a batch that is padded. `rows` is how far the text may reach. */
+static progress read_progress(onnx_node *n, dim batch, dim count, dim rows, bool slides) {
+  graph *g = n->graph;
+  value *last_places = op_cast(g, onnx_input(n, GROUP_LAST_PLACES), WEFT_INT64);
+  last_places = op_checked(g, last_places, NEEDS_POSITION, INTS(rows));
+  progress at = {.lengths = add_number(g, op_reshape(g, last_places, INTS(batch, 1)), 1)};
+  if (onnx_has_input(n, GROUP_COUNTS)) {
+    value *counts = op_cast(g, onnx_input(n, GROUP_COUNTS), WEFT_INT64);
+    counts = op_reshape(g, op_checked(g, counts, NEEDS_LENGTH, INTS(count)), INTS(batch, 1));
+    /* A whole cache needs room for the padding too. */
+    at.starts = op_checked(g, op_sub(g, at.lengths, counts), NEEDS_LENGTH,
+                           INTS(slides ? rows : dim_sub(g->dims, rows, count)));
+  } else {
+    at.starts = op_relu(g, op_sub(g, at.lengths, size_scalar(g, WEFT_INT64, count)));
+  }
+  at.places = op_add(g, at.starts, op_iota(g, WEFT_INT64, count));
+  return at;
+}
+
 static void import_group_query_attention(onnx_node *n) {
   graph *g = n->graph;
   attention a = read_groups(n);
+  normalize_groups(n, &a);
   attention_read_scale(n, &a);
   onnx_require_input(n, GROUP_TOTAL);
+  const bool slides = onnx_flag(n, "sliding_window_cache", false);
   dim count = a.query->shape[2];
   dim total = checked_size(g, onnx_size(n, GROUP_TOTAL, 0), "total_sequence_length");
-  value *last_places = op_cast(g, onnx_input(n, GROUP_LAST_PLACES), WEFT_INT64);
   dim rows =
       onnx_has_input(n, GROUP_PAST) ? onnx_ranked_input(n, GROUP_PAST, 4, 4)->shape[2] : count;
-  last_places = op_checked(g, last_places, NEEDS_POSITION, INTS(dim_max(g->dims, rows, total)));
-  value *lengths = add_number(g, op_reshape(g, last_places, INTS(a.query->shape[0], 1)), 1);
-  value *starts = op_relu(g, op_sub(g, lengths, size_scalar(g, WEFT_INT64, count)));
-  value *places = op_add(g, starts, op_iota(g, WEFT_INT64, count));
-  rotate_groups(n, &a, places, total);
-  a.key = update_cache(n, GROUP_PAST, a.key, starts, total);
-  a.value = update_cache(n, GROUP_PAST + 1, a.value, starts, total);
-  mask_groups(n, &a, places, lengths);
+  const progress at = read_progress(n, a.query->shape[0], count,
+                                    slides ? total : dim_max(g->dims, rows, total), slides);
+  rotate_groups(n, &a, at.places, total);
   a.softcap = onnx_real(n, "softcap", 0);
   a.sink = onnx_optional_input(n, GROUP_SINK);
   if (onnx_int(n, "smooth_softmax", 0) == 1 && !a.sink) a.sink = scalar_like(g, a.query, 0);
   onnx_int_in(n, "qk_output", 0, 0, 0);
   onnx_choice(n, "k_quant_type", CHOICES("NONE"), 0);
   onnx_choice(n, "v_quant_type", CHOICES("NONE"), 0);
-  onnx_set_output(n, 0, join_heads(g, attention_apply(g, &a, NULL)));
-  onnx_set_output(n, 1, a.key);
-  onnx_set_output(n, 2, a.value);
+  /* It has no meaning without a quantised cache. */
+  onnx_ignore(n, "kv_cache_bit_width");
+  value *y = (slides ? attend_to_window : attend_to_whole_cache)(n, a, &at, total);
+  onnx_set_output(n, 0, join_heads(g, y));
+}
+
+static void read_rotary_defaults(onnx_node *n) {
+  onnx_int_in(n, "is_packed_batching", 0, 0, 0);
+  if (onnx_real(n, "scale", 1) != 1) {
+    graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR,
+               "the attribute 'scale' is not 1, the only one supported");
+  }
+}
+
+/* The heads of `x`, if the node does not say. */
+static dim implied_heads(graph *g, const value *x, const value *cosines) {
+  if (x->rank != 3) return 0;
+  return dim_floor_div(g->dims, x->shape[2], dim_mul(g->dims, cosines->shape[1], 2));
 }
 
 /* A vector of positions holds only the first one. */
@@ -230,24 +361,59 @@ static void import_rotary_embedding(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_ranked_input(n, 0, 3, 4), *positions = onnx_ranked_input(n, 1, 0, 2);
   value *cosines = onnx_ranked_input(n, 2, 2, 2), *sines = onnx_ranked_input(n, 3, 2, 2);
-  onnx_int_in(n, "is_packed_batching", 0, 0, 0);
-  if (onnx_real(n, "scale", 1) != 1) {
-    graph_fail(g, WEFT_NOT_SUPPORTED_ERROR,
-               "the attribute 'scale' is not 1, the only one supported");
-  }
+  read_rotary_defaults(n);
   if (positions->rank < 2) {
     positions = op_add(g, op_reshape(g, positions, INTS(1, 1)),
                        op_iota(g, positions->type, size_from_end(x, 2)));
   }
-  dim heads = x->rank == 3
-                  ? dim_floor_div(g->dims, x->shape[2], dim_mul(g->dims, cosines->shape[1], 2))
-                  : 0;
-  onnx_set_rotated(n, x, cosines, sines, positions, heads);
+  onnx_set_rotated(n, x, cosines, sines, positions, implied_heads(g, x, cosines));
+}
+
+/* Which of a token's three positions turns each pair: by sections, or taking turns for as long as
+ * each section lasts. */
+static value *position_streams(onnx_node *n, dim most_pairs) {
+  graph *g = n->graph;
+  int_list sections = onnx_ints(n, "mrope_section");
+  bool take_turns = onnx_flag(n, "mrope_layout", false);
+  dim pairs = 0;
+  onnx_check_count(n, "mrope_section", sections.count, 3);
+  for (int i = 0; i < 3 && !graph_failed(g); i++) {
+    graph_require_at_least(g, sections.items[i], 0, "a section");
+    pairs = dim_add(g->dims, pairs, sections.items[i]);
+  }
+  graph_require_at_least(g, most_pairs, pairs, "the width of cos_cache");
+  void *data = NULL;
+  value *streams = graph_constant_new(g, WEFT_INT64, 1, &pairs, &data);
+  for (int64_t i = 0; data && !graph_failed(g) && i < pairs; i++) {
+    const dim *size = sections.items;
+    ((int64_t *)data)[i] =
+        take_turns ? (i / 3 < size[i % 3] ? i % 3 : 0) : (i >= size[0]) + (i >= size[0] + size[1]);
+  }
+  return streams;
+}
+
+/* Positions are [3, batch, length]: in time, height and width. */
+static void import_multimodal_rotary_embedding(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_ranked_input(n, 0, 3, 4), *positions = onnx_ranked_input(n, 1, 3, 3);
+  value *tables[] = {onnx_ranked_input(n, 2, 2, 2), onnx_ranked_input(n, 3, 2, 2)};
+  read_rotary_defaults(n);
+  dim heads = implied_heads(g, x, tables[0]);
+  graph_require_equal(g, positions->shape[0], 3, "the number of positions for a token");
+  positions = op_checked(g, positions, NEEDS_POSITION, INTS(tables[0]->shape[0]));
+  positions = op_gather(g, positions, position_streams(n, tables[0]->shape[1]), 0);
+  value *rows = merge_axes(g, move_axis(g, positions, 0, 2), 0, 2);
+  for (int i = 0; i < 2; i++) {
+    value *picked = graph_op(g, OP_GATHER_ELEMENTS, VALUES(tables[i], rows), &(axis_options){0});
+    tables[i] = reshape_axes(g, picked, 0, 1, sizes_of(positions, 1, 3));
+  }
+  onnx_set_rotated(n, x, tables[0], tables[1], NULL, heads);
 }
 
 const onnx_operator microsoft_attention_operators[] = {
     {"Attention", import_attention, 1},
     {"GroupQueryAttention", import_group_query_attention, 1},
+    {"MRotaryEmbedding", import_multimodal_rotary_embedding, 1},
     {"MultiHeadAttention", import_multi_head_attention, 1},
     {"RotaryEmbedding", import_rotary_embedding, 1},
     {0},

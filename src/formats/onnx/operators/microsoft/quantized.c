@@ -1,4 +1,5 @@
 /* The operators that ONNX Runtime's quantisers write. */
+#include "formats/onnx/operators/microsoft/blocks.h"
 #include "formats/onnx/operators/pooling.h"
 #include "formats/onnx/operators/quantization.h"
 
@@ -27,9 +28,7 @@ static value *without_padding(graph *g, value *x, dim count) {
   return kept;
 }
 
-/* The numbers of `bits` bits in the bytes along the last axis, the low ones first. Stored nibbles
- * are used in place, as uint4; others become uint8. */
-static value *unpack(graph *g, value *bytes, int64_t bits) {
+value *unpack_levels(graph *g, value *bytes, int64_t bits) {
   if (bytes->type != WEFT_UINT8 || bytes->rank == 0) {
     return graph_fail(g, WEFT_TYPE_ERROR, "packed data is %s%s, expected an array of uint8",
                       type_name(bytes->type), graph_shape_text(g, bytes->rank, bytes->shape));
@@ -49,23 +48,22 @@ static value *unpack(graph *g, value *bytes, int64_t bits) {
   return op_reshape(g, numbers, LIST(shape));
 }
 
-/* Zero points of the type of `numbers`, for `scale`. Absent ones lie in the middle of the range. */
-static value *unpack_zero_points(graph *g, value *packed, int64_t bits, const value *numbers,
-                                 const value *scale) {
+value *unpack_zero_points(graph *g, value *packed, int64_t bits, const value *numbers,
+                          const value *scale) {
   if (!packed) return graph_scalar(g, numbers->type, 1 << (bits - 1));
   int last = scale->rank - 1;
   dim count = size_from_end(scale, 1);
   dim_list shape = list_from(sizes_of(scale, 0, last));
   list_add(&shape, dim_ceil_div(g->dims, count, 8 / bits));
   value *bytes = with_shape(g, packed, LIST(shape), "the number of bytes of zero points");
-  value *points = without_padding(g, unpack(g, bytes, bits), count);
+  value *points = without_padding(g, unpack_levels(g, bytes, bits), count);
   return op_cast(g, points, numbers->type);
 }
 
-static int64_t read_bits(onnx_node *n) {
-  int64_t bits = onnx_int_in(n, "bits", 4, 2, 8);
+int64_t onnx_level_bits(onnx_node *n, const char *name, int64_t if_absent) {
+  int64_t bits = onnx_int_in(n, name, if_absent, 2, 8);
   if (8 % bits == 0) return bits;
-  graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "bits is %d, expected 2, 4 or 8", (int)bits);
+  graph_fail(n->graph, WEFT_NOT_SUPPORTED_ERROR, "%s is %d, expected 2, 4 or 8", name, (int)bits);
   return 8;
 }
 
@@ -73,11 +71,11 @@ static void import_matmul_nbits(onnx_node *n) {
   graph *g = n->graph;
   dim depth = onnx_int_in(n, "K", 0, 1, INT32_MAX), columns = onnx_int_in(n, "N", 0, 1, INT32_MAX);
   dim block = onnx_int_in(n, "block_size", 0, 1, INT32_MAX), blocks = (depth + block - 1) / block;
-  int64_t bits = read_bits(n);
+  int64_t bits = onnx_level_bits(n, "bits", 4);
   onnx_int_in(n, "weight_prepacked", 0, 0, 0);
   value *a = onnx_input(n, 0), *zeros = onnx_optional_input(n, 3);
-  value *numbers = with_shape(g, unpack(g, onnx_input(n, 1), bits), INTS(columns, blocks * block),
-                              "the number of weights");
+  value *numbers = with_shape(g, unpack_levels(g, onnx_input(n, 1), bits),
+                              INTS(columns, blocks * block), "the number of weights");
   quantization q = {with_shape(g, onnx_input(n, 2), INTS(columns, blocks), "the number of scales"),
                     .axis = 1, .block = block,
                     .options = {onnx_int_in(n, "accuracy_level", 0, 0, ACCURACY_INT8)}};
@@ -100,12 +98,12 @@ static void import_gather_block_quantized(onnx_node *n) {
   graph *g = n->graph;
   value *data = onnx_input(n, 0), *indices = onnx_input(n, 1);
   int axis = onnx_axis(n, onnx_int(n, "gather_axis", 0), data->rank);
-  int64_t bits = read_bits(n);
+  int64_t bits = onnx_level_bits(n, "bits", 4);
   quantization q =
       onnx_quantization(n, 2, onnx_axis(n, onnx_int(n, "quantize_axis", 1), data->rank));
   q.block = onnx_int_in(n, "block_size", 128, 1, INT32_MAX);
   if (data->type == WEFT_UINT8) {
-    data = unpack(g, data, bits);
+    data = unpack_levels(g, data, bits);
     q.zero_point = unpack_zero_points(g, q.zero_point, bits, data, q.scale);
   }
   if (q.axis == axis) {

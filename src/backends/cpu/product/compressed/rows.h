@@ -1,0 +1,45 @@
+/* What a step needs to run the kernels that expand compressed weights in registers. */
+#ifndef WEFT_BACKENDS_CPU_PRODUCT_COMPRESSED_ROWS_H
+#define WEFT_BACKENDS_CPU_PRODUCT_COMPRESSED_ROWS_H
+
+#include <string.h>
+
+#include "backends/cpu/product/compressed/packing.h"
+
+/* More rows than this pay for expanding a slice of a panel once, for the float kernels. */
+enum { MOST_GEMV_ROWS = 4 };
+
+static inline compressed_panel compressed_panel_at(const compressed_step *c, int64_t index) {
+  const compressed_matrix *m = &c->matrix;
+  return (compressed_panel){(const char *)c->packed + index * m->blocks * c->block_bytes, m->blocks,
+                            m->block_depth, m->zero_stride ? NULL : c->shared_zeros};
+}
+
+/* The size of a prepared row. */
+static inline int64_t compressed_row_bytes(const compressed_matrix *m) {
+  if (!m->takes_bytes) return m->blocks * (m->block_depth + 1) * (int64_t)sizeof(float);
+  return m->blocks * m->block_depth / group_depth_of(m->block_depth) * (int64_t)sizeof(byte_group);
+}
+
+/* Makes `row` number `place` of a tile of `height` prepared rows. */
+static inline void compressed_prepare_row(const compressed_step *c, const float *row, void *tile,
+                                          int64_t place, int64_t height) {
+  const compressed_matrix *m = &c->matrix;
+  if (m->takes_bytes) {
+    const compressed_panel panel = compressed_panel_at(c, 0);
+    c->kernels->round_row(&panel, row, m->depth, (byte_group *)tile + place, height);
+    return;
+  }
+  size_t bytes = (size_t)m->depth * sizeof(float);
+  memcpy(tile, row, bytes);
+  memset((char *)tile + bytes, 0, (size_t)compressed_row_bytes(m) - bytes);
+  c->kernels->prepare_row(m->form, tile, m->blocks, m->block_depth);
+}
+
+/* The kernel for a tile of one row, or of the kernels' `byte_rows`. */
+static inline compressed_function *compressed_kernel_for(const compressed_step *c, int64_t height) {
+  if (!c->matrix.takes_bytes) return c->kernels->gemv[c->matrix.form];
+  return (height > 1 ? c->kernels->byte_gemm : c->kernels->byte_gemv)[c->has_dot_product];
+}
+
+#endif
