@@ -12,15 +12,34 @@ typedef struct {
 static const operator_domain domains[] = {
     {ONNX_DEFAULT_DOMAIN, 29,
      (const onnx_operator *const[]){
-         onnx_activation_operators, onnx_arithmetic_operators,    onnx_attention_operators,
-         onnx_constant_operators,   onnx_convolution_operators,   onnx_einsum_operators,
-         onnx_if_operators,         onnx_indexing_operators,      onnx_loop_operators,
-         onnx_loss_operators,       onnx_normalization_operators, onnx_pooling_operators,
-         onnx_product_operators,    onnx_quantization_operators,  onnx_random_operators,
-         onnx_recurrent_operators,  onnx_reduction_operators,     onnx_resize_operators,
-         onnx_sampling_operators,   onnx_scan_operators,          onnx_selection_operators,
-         onnx_sequence_operators,   onnx_shape_operators,         onnx_signal_operators,
-         onnx_slicing_operators,    onnx_stateful_operators,      NULL,
+         onnx_activation_operators,
+         onnx_arithmetic_operators,
+         onnx_attention_operators,
+         onnx_constant_operators,
+         onnx_convolution_operators,
+         onnx_einsum_operators,
+         onnx_if_operators,
+         onnx_indexing_operators,
+         onnx_loop_operators,
+         onnx_loss_operators,
+         onnx_normalization_operators,
+         onnx_pooling_operators,
+         onnx_product_operators,
+         onnx_quantization_operators,
+         onnx_random_operators,
+         onnx_recurrent_operators,
+         onnx_reduction_operators,
+         onnx_resize_operators,
+         onnx_retired_operators,
+         onnx_sampling_operators,
+         onnx_scan_operators,
+         onnx_selection_operators,
+         onnx_sequence_operators,
+         onnx_shape_operators,
+         onnx_signal_operators,
+         onnx_slicing_operators,
+         onnx_stateful_operators,
+         NULL,
      }},
     {"com.microsoft", 1,
      (const onnx_operator *const[]){
@@ -29,6 +48,10 @@ static const operator_domain domains[] = {
          microsoft_stateful_operators,
          microsoft_fused_operators,
          microsoft_quantized_operators,
+         microsoft_recurrent_operators,
+         microsoft_stream_operators,
+         microsoft_tensor_operators,
+         microsoft_token_operators,
          NULL,
      }},
 };
@@ -54,6 +77,14 @@ static const onnx_operator *find_row(const node_proto *proto) {
   const operator_domain *domain = find_domain(proto);
   const onnx_operator *row = named_row(domain, proto->op_type);
   return row && proto->opset >= row->since && proto->opset <= domain->last_opset ? row : NULL;
+}
+
+void onnx_import_as(onnx_node *n, const char *name, int opset) {
+  const onnx_operator *row = named_row(&domains[0], name);
+  n->opset = opset;
+  n->variant = row->variant;
+  row->import(n);
+  n->opset = n->proto->opset;
 }
 
 static weft_status count_uses(const model_proto *model, arena *memory, map *by_key, text *key,

@@ -22,6 +22,7 @@ extern const onnx_operator onnx_random_operators[];
 extern const onnx_operator onnx_recurrent_operators[];
 extern const onnx_operator onnx_reduction_operators[];
 extern const onnx_operator onnx_resize_operators[];
+extern const onnx_operator onnx_retired_operators[];
 extern const onnx_operator onnx_sampling_operators[];
 extern const onnx_operator onnx_scan_operators[];
 extern const onnx_operator onnx_selection_operators[];
@@ -36,6 +37,13 @@ extern const onnx_operator microsoft_expert_operators[];
 extern const onnx_operator microsoft_stateful_operators[];
 extern const onnx_operator microsoft_fused_operators[];
 extern const onnx_operator microsoft_quantized_operators[];
+extern const onnx_operator microsoft_recurrent_operators[];
+extern const onnx_operator microsoft_stream_operators[];
+extern const onnx_operator microsoft_tensor_operators[];
+extern const onnx_operator microsoft_token_operators[];
+
+/* Imports the node as the default domain's operator `name`, with its meaning at `opset`. */
+void onnx_import_as(onnx_node *n, const char *name, int opset);
 
 /* The nodes that share an operator and an opset. */
 typedef struct operator_use {

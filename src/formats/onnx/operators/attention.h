@@ -37,6 +37,10 @@ value *keys_below(graph *g, const attention *a, value *lengths);
 /* The result, [batch, heads, length, depth]. `out_scores` is NULL, or gets SCORES_COUNT values. */
 value *attention_apply(graph *g, const attention *a, value **out_scores);
 
+/* Sets the outputs of a node with the attributes of com.microsoft's Attention, from the queries,
+ * keys and values side by side. The indices are those of its optional inputs. */
+void microsoft_attend(onnx_node *n, value *packed, int mask_index, int past_index, int bias_index);
+
 /* Rotates pairs among the first elements of each head of `x` [batch, heads, length, depth].
  * `cosines` and `sines` broadcast to [batch, length, pairs]. */
 value *rotate_pairs(graph *g, value *x, value *cosines, value *sines, bool interleaved);

@@ -66,7 +66,7 @@ static value *integer_range(onnx_node *n, data_type type) {
 static value *real_range(onnx_node *n) {
   graph *g = n->graph;
   value *start = onnx_optional_scalar(n, 0), *limit = onnx_optional_scalar(n, 1);
-  value *step = onnx_optional_scalar(n, 2);
+  value *step = onnx_has_input(n, 2) ? onnx_optional_scalar(n, 2) : scalar_like(g, start, 1);
   value *span = op_cast(g, op_sub(g, limit, start), WEFT_FLOAT64);
   value *steps = op_ceil(g, op_div(g, span, op_cast(g, step, WEFT_FLOAT64)));
   int_list count = op_read_dims(g, op_cast(g, steps, WEFT_INT64));
@@ -78,7 +78,8 @@ static value *real_range(onnx_node *n) {
 static void import_range(onnx_node *n) {
   data_type type = onnx_input(n, 0)->type;
   onnx_require_input(n, 1);
-  onnx_require_input(n, 2);
+  /* com.microsoft's, which is older, may leave out its step. */
+  if (n->opset >= 11) onnx_require_input(n, 2);
   /* 16-bit floats are counted in float32, whatever is asked. */
   if (n->opset >= 27) onnx_type(n, "stash_type", WEFT_FLOAT32);
   if (graph_failed(n->graph)) return;

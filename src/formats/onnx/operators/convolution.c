@@ -40,18 +40,23 @@ static void pad_to_output(graph *g, window_axis *axis, auto_pad mode, dim input,
   axis->after = dim_sub(t, total, axis->before);
 }
 
-static void import_conv_transpose(onnx_node *n) {
+value *onnx_convolve_transposed(onnx_node *n, value *bias, int_list pads) {
   graph *g = n->graph;
-  value *x = onnx_input(n, 0), *filter = onnx_input(n, 1), *bias = onnx_optional_input(n, 2);
+  value *x = onnx_input(n, 0), *filter = onnx_input(n, 1);
   window w = filter_window(n, x, filter);
+  if (pads.items) onnx_check_count(n, "Pads", pads.count, 2 * w.rank);
   int_list extras = onnx_ints(n, "output_padding"), shape = onnx_ints(n, "output_shape");
   /* Some exporters give the batch and the channels too. */
   if (shape.count == w.rank + 2) shape = (int_list){w.rank, shape.items + 2};
   if (extras.count) onnx_check_count(n, "output_padding", extras.count, w.rank);
   if (shape.count) onnx_check_count(n, "output_shape", shape.count, w.rank);
-  if (graph_failed(g)) return;
+  if (graph_failed(g)) return x;
   for (int i = 0; i < w.rank; i++) {
     window_axis *axis = &w.axes[i];
+    if (pads.items && w.mode == PAD_EXPLICIT) {
+      axis->before = checked_size(g, pads.items[i], "a padding");
+      axis->after = checked_size(g, pads.items[w.rank + i], "a padding");
+    }
     dim input = x->shape[2 + i], extra = extras.count ? extras.items[i] : 0;
     graph_require_at_least(g, extra, 0, "output_padding");
     if (shape.count || w.mode == PAD_SAME_UPPER || w.mode == PAD_SAME_LOWER) {
@@ -74,7 +79,11 @@ static void import_conv_transpose(onnx_node *n) {
                                     .groups = onnx_int_in(n, "group", 1, 1, INT32_MAX)};
   value_list operands = VALUES(window_add_height(g, &w, x), window_add_height(g, &w, filter), bias);
   op_id op = w.rank == 3 ? OP_CONV_TRANSPOSE3D : OP_CONV_TRANSPOSE2D;
-  onnx_set_output(n, 0, window_drop_height(g, &w, graph_op(g, op, operands, &options)));
+  return window_drop_height(g, &w, graph_op(g, op, operands, &options));
+}
+
+static void import_conv_transpose(onnx_node *n) {
+  onnx_set_output(n, 0, onnx_convolve_transposed(n, onnx_optional_input(n, 2), (int_list){0}));
 }
 
 /* Adds each column's elements into the padded image, and then takes the padding off. */

@@ -157,14 +157,17 @@ static void import_batch_normalization(onnx_node *n) {
 static void import_mean_variance_normalization(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_input(n, 0);
-  int_list given = onnx_ints(n, "axes");
+  bool early = n->opset < 9, across = early && onnx_flag(n, "across_channels", false);
+  int_list given = early ? (int_list){0} : onnx_ints(n, "axes");
   dim_list all = list_range(0, x->rank);
-  if (given.items && given.count == 0) given = LIST(all);
+  if (across || (given.items && given.count == 0)) given = LIST(all);
   int_list axes = onnx_axes(n, given.items ? given : INTS(0, 2, 3), x->rank);
   double epsilon = n->opset >= 29 ? onnx_real(n, "epsilon", 1e-9) : 1e-9;
-  value *centred = op_sub(g, x, op_reduce(g, OP_REDUCE_MEAN, x, axes, true));
-  value *deviation = op_sqrt(g, mean_square(g, centred, axes, true));
-  onnx_set_output(n, 0, op_div(g, centred, add_number(g, deviation, epsilon)));
+  value *y = op_sub(g, x, op_reduce(g, OP_REDUCE_MEAN, x, axes, true));
+  if (!early || onnx_flag(n, "normalize_variance", true)) {
+    y = op_div(g, y, add_number(g, op_sqrt(g, mean_square(g, y, axes, true)), epsilon));
+  }
+  onnx_set_output(n, 0, y);
 }
 
 /* Where the norm is 0, so is the result. */
@@ -201,7 +204,7 @@ const onnx_operator onnx_normalization_operators[] = {
     /* ONNX Runtime's optimiser writes this and the last one into models of any opset. */
     {"LayerNormalization", import_layer_normalization, 1},
     {"LpNormalization", import_lp_normalization, 1, .widen = true},
-    {"MeanVarianceNormalization", import_mean_variance_normalization, 9, .widen = true},
+    {"MeanVarianceNormalization", import_mean_variance_normalization, 1, .widen = true},
     {"RMSNormalization", import_rms_normalization, 23},
     {"SimplifiedLayerNormalization", import_rms_normalization, 1},
     {0},

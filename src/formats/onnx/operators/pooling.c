@@ -55,6 +55,11 @@ value *onnx_average_pool(onnx_node *n, value *x) {
   return apply_pool(n->graph, OP_AVERAGE_POOL2D, x, &pool, count_padding);
 }
 
+value *onnx_max_pool(onnx_node *n, value *x) {
+  pool_geometry pool = read_pool(n, x);
+  return apply_pool(n->graph, OP_MAX_POOL2D, x, &pool, false);
+}
+
 static void import_average_pool(onnx_node *n) {
   onnx_set_output(n, 0, onnx_average_pool(n, pool_input(n)));
 }

@@ -83,8 +83,7 @@ void onnx_import_quantize(onnx_node *n) {
   onnx_set_output(n, 0, onnx_quantize(n, x, q, type));
 }
 
-value *onnx_quantize_dynamically(onnx_node *n, value *x, quantization *out_quantization) {
-  graph *g = n->graph;
+value *quantize_dynamically(graph *g, value *x, quantization *out_quantization) {
   dim_list axes = list_range(0, x->rank);
   value *low = op_clamp(g, op_reduce(g, OP_REDUCE_MIN, x, LIST(axes), false), -INFINITY, 0);
   value *high = op_clamp(g, op_reduce(g, OP_REDUCE_MAX, x, LIST(axes), false), 0, INFINITY);
@@ -93,12 +92,14 @@ value *onnx_quantize_dynamically(onnx_node *n, value *x, quantization *out_quant
   scale = op_where(g, op_equal(g, high, low), scalar_like(g, x, 1), scale);
   value *zero_point = op_round_even(g, op_clamp(g, op_div(g, op_neg(g, low), scale), 0, UINT8_MAX));
   *out_quantization = (quantization){scale, op_cast(g, zero_point, WEFT_UINT8)};
-  return onnx_quantize(n, x, *out_quantization, WEFT_UINT8);
+  value_list operands = VALUES(x, op_raise_rank(g, scale, x->rank),
+                               op_raise_rank(g, out_quantization->zero_point, x->rank));
+  return graph_op(g, OP_QUANTIZE_LINEAR, operands, NULL);
 }
 
 static void import_dynamic_quantize(onnx_node *n) {
   quantization q;
-  onnx_set_output(n, 0, onnx_quantize_dynamically(n, onnx_input(n, 0), &q));
+  onnx_set_output(n, 0, quantize_dynamically(n->graph, onnx_input(n, 0), &q));
   onnx_set_output(n, 1, q.scale);
   onnx_set_output(n, 2, q.zero_point);
 }
@@ -117,6 +118,20 @@ static value *integer_matrices(graph *g, value *a, value *b, value *a_zero, valu
 
 value *integer_matmul(graph *g, value *a, value *b, value *a_zero_point, value *b_zero_point) {
   return drop_vector_axes(g, integer_matrices(g, a, b, a_zero_point, b_zero_point), a, b);
+}
+
+value *scaled_sums(graph *g, value *sums, quantization left, quantization right) {
+  return op_mul(g, op_cast(g, sums, left.scale->type), op_mul(g, left.scale, right.scale));
+}
+
+value *scaled_matmul(graph *g, value *a, quantization left, value *b, quantization right) {
+  return scaled_sums(g, integer_matmul(g, a, b, left.zero_point, right.zero_point), left, right);
+}
+
+value *dynamic_matmul(graph *g, value *a, value *b, quantization right) {
+  quantization left;
+  value *bytes = quantize_dynamically(g, a, &left);
+  return scaled_matmul(g, bytes, left, b, right);
 }
 
 static void import_matmul_integer(onnx_node *n) {
@@ -150,15 +165,19 @@ static void import_qlinear_matmul(onnx_node *n) {
   onnx_set_output(n, 0, drop_vector_axes(g, y, a, b));
 }
 
-static void import_qlinear_conv(onnx_node *n) {
+value *onnx_quantized_convolution(onnx_node *n, value *x) {
   graph *g = n->graph;
-  value *x = onnx_input(n, 0), *filter = onnx_input(n, 3), *bias = onnx_optional_input(n, 8);
+  value *filter = onnx_input(n, 3), *bias = onnx_optional_input(n, 8);
   quantization left = onnx_quantization(n, 1, 0), right = onnx_quantization(n, 4, 0);
   value *sums = onnx_convolve(n, OP_CONV_INTEGER, x, filter, left.zero_point, right.zero_point);
-  if (graph_failed(g)) return;
+  if (graph_failed(g)) return sums;
   if (bias) sums = op_add(g, sums, op_along_axis(g, bias, 1, x->rank));
   value *filter_scale = align(n, right.scale, sums, (quantization){.axis = 1});
-  onnx_set_output(n, 0, requantize(n, sums, op_reshape(g, left.scale, NO_INTS), filter_scale));
+  return requantize(n, sums, op_reshape(g, left.scale, NO_INTS), filter_scale);
+}
+
+static void import_qlinear_conv(onnx_node *n) {
+  onnx_set_output(n, 0, onnx_quantized_convolution(n, onnx_input(n, 0)));
 }
 
 const onnx_operator onnx_quantization_operators[] = {

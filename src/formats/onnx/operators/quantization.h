@@ -23,7 +23,7 @@ value *onnx_dequantize(onnx_node *n, value *x, quantization q);
 value *onnx_quantize(onnx_node *n, value *x, quantization q, data_type type);
 
 /* Quantises `x` to uint8 over its own range. */
-value *onnx_quantize_dynamically(onnx_node *n, value *x, quantization *out_quantization);
+value *quantize_dynamically(graph *g, value *x, quantization *out_quantization);
 
 /* DequantizeLinear and QuantizeLinear, which com.microsoft has too. */
 void onnx_import_dequantize(onnx_node *n);
@@ -31,5 +31,17 @@ void onnx_import_quantize(onnx_node *n);
 
 /* MatMulInteger, where the zero points may be NULL. */
 value *integer_matmul(graph *g, value *a, value *b, value *a_zero_point, value *b_zero_point);
+
+/* The floats that the int32 sums of a product stand for. */
+value *scaled_sums(graph *g, value *sums, quantization left, quantization right);
+
+/* The product of two tensors of bytes, as floats. */
+value *scaled_matmul(graph *g, value *a, quantization left, value *b, quantization right);
+
+/* The same for floats `a`, which are quantised over their own range. */
+value *dynamic_matmul(graph *g, value *a, value *b, quantization right);
+
+/* The result of a node with QLinearConv's attributes and inputs, for channels-first `x`. */
+value *onnx_quantized_convolution(onnx_node *n, value *x);
 
 #endif

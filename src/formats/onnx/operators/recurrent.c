@@ -1,16 +1,9 @@
 /* RNN, GRU and LSTM. */
+#include "formats/onnx/operators/recurrent.h"
+
 #include <strings.h>
 
-#include "formats/onnx/operators/compose.h"
 #include "formats/onnx/spellings.h"
-
-enum { INPUT_BIAS = 3, INPUT_LENGTHS, INPUT_HIDDEN, INPUT_CELL, INPUT_PEEPHOLE };
-enum { MAX_ACTIVATIONS = 6 };
-
-typedef struct {
-  dim kinds[MAX_ACTIVATIONS];
-  double alphas[MAX_ACTIVATIONS], betas[MAX_ACTIVATIONS];
-} activation_lists;
 
 static int find_activation(onnx_node *n, const char *name) {
   for (int i = 0; onnx_recurrent_activations[i].name; i++) {
@@ -54,6 +47,26 @@ static void read_activations(onnx_node *n, int_list defaults, activation_lists *
   options->betas = (real_list){count, lists->betas};
 }
 
+recurrent_options onnx_recurrent_options(onnx_node *n, dim steps, dim hidden,
+                                         activation_lists *lists) {
+  static const dim usual[] = {ACTIVATION_SIGMOID, ACTIVATION_TANH, ACTIVATION_TANH};
+  graph *g = n->graph;
+  op_id op = (op_id)n->variant;
+  recurrent_options options = {
+      .steps = steps,
+      .hidden_size =
+          graph_require_equal(g, onnx_int(n, "hidden_size", hidden), hidden, "hidden_size"),
+      .return_sequence = onnx_wants_output(n, 0),
+      .reset_after = op == OP_GRU && onnx_flag(n, "linear_before_reset", false),
+      .direction = onnx_choice(n, "direction", onnx_directions, 0),
+      .clip = onnx_real(n, "clip", 0),
+      .couple_input_forget = op == OP_LSTM && onnx_flag(n, "input_forget", false)};
+  int_list defaults =
+      op == OP_RNN ? (int_list){1, usual + 1} : (int_list){op == OP_GRU ? 2 : 3, usual};
+  read_activations(n, defaults, lists, &options);
+  return options;
+}
+
 static value *state_input(onnx_node *n, int index, bool batch_first) {
   if (!onnx_has_input(n, index)) return NULL;
   value *state = onnx_ranked_input(n, index, 3, 3);
@@ -85,26 +98,14 @@ static int read_operands(onnx_node *n, value *x, bool batch_first, value **opera
 }
 
 static void import_recurrent(onnx_node *n) {
-  static const dim usual[] = {ACTIVATION_SIGMOID, ACTIVATION_TANH, ACTIVATION_TANH};
   graph *g = n->graph;
   op_id op = (op_id)n->variant;
   bool batch_first = onnx_int_in(n, "layout", 0, 0, 1);
   value *x = state_input(n, 0, batch_first);
   if (!x) x = onnx_input(n, 0);
   dim hidden = onnx_ranked_input(n, 2, 3, 3)->shape[2];
-  recurrent_options options = {
-      .steps = x->shape[0],
-      .hidden_size =
-          graph_require_equal(g, onnx_int(n, "hidden_size", hidden), hidden, "hidden_size"),
-      .return_sequence = onnx_wants_output(n, 0),
-      .reset_after = op == OP_GRU && onnx_flag(n, "linear_before_reset", false),
-      .direction = onnx_choice(n, "direction", onnx_directions, 0),
-      .clip = onnx_real(n, "clip", 0),
-      .couple_input_forget = op == OP_LSTM && onnx_flag(n, "input_forget", false)};
   activation_lists lists = {0};
-  int_list defaults =
-      op == OP_RNN ? (int_list){1, usual + 1} : (int_list){op == OP_GRU ? 2 : 3, usual};
-  read_activations(n, defaults, &lists, &options);
+  recurrent_options options = onnx_recurrent_options(n, x->shape[0], hidden, &lists);
   value *operands[LSTM_LENGTHS + 1] = {0};
   int count = read_operands(n, x, batch_first, operands);
   value_list results = graph_apply(g, op, (value_list){count, operands}, &options);

@@ -55,12 +55,8 @@ static void unpack_heads(graph *g, attention *a, value *packed, const dim widths
   a->value = split_heads(g, packed_part(g, packed, widths, 2), key_heads);
 }
 
-static void import_attention(onnx_node *n) {
-  enum { INPUT, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS };
+void microsoft_attend(onnx_node *n, value *packed, int mask_index, int past_index, int bias_index) {
   graph *g = n->graph;
-  value *packed =
-      op_matmul(g, onnx_ranked_input(n, INPUT, 3, 3), onnx_ranked_input(n, WEIGHTS, 2, 2));
-  packed = add_optional(g, packed, onnx_optional_input(n, BIAS));
   dim heads = read_heads(n, "num_heads"), third = dim_floor_div(g->dims, packed->shape[2], 3);
   int_list given = onnx_ints(n, "qkv_hidden_sizes");
   int_list widths = given.count ? given : INTS(third, third, third);
@@ -72,16 +68,25 @@ static void import_attention(onnx_node *n) {
   attention a = {0};
   unpack_heads(g, &a, packed, widths.items, heads, heads);
   attention_read_scale(n, &a);
-  if (onnx_has_input(n, PAST)) {
-    value *past = onnx_ranked_input(n, PAST, 5, 5);
+  if (onnx_has_input(n, past_index)) {
+    value *past = onnx_ranked_input(n, past_index, 5, 5);
     attention_prepend(g, &a, op_squeeze(g, op_slice_axis(g, past, 0, 0, 1), 0),
                       op_squeeze(g, op_slice_axis(g, past, 0, 1, 1), 0));
   }
-  read_masks(n, &a, MASK, SCORE_BIAS);
+  read_masks(n, &a, mask_index, bias_index);
   onnx_set_output(n, 0, join_heads(g, attention_apply(g, &a, NULL)));
   if (!onnx_wants_output(n, 1)) return;
   onnx_set_output(n, 1,
                   op_concat(g, VALUES(op_unsqueeze(g, a.key, 0), op_unsqueeze(g, a.value, 0)), 0));
+}
+
+static void import_attention(onnx_node *n) {
+  enum { INPUT, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS };
+  graph *g = n->graph;
+  value *packed =
+      op_matmul(g, onnx_ranked_input(n, INPUT, 3, 3), onnx_ranked_input(n, WEIGHTS, 2, 2));
+  packed = add_optional(g, packed, onnx_optional_input(n, BIAS));
+  microsoft_attend(n, packed, MASK, PAST, SCORE_BIAS);
 }
 
 /* MultiHeadAttention's query (0), key (1) or value (2), as [batch, length, width]; or as it is, if

@@ -134,5 +134,6 @@ const onnx_operator microsoft_fused_operators[] = {
     {"QuickGelu", import_quick_gelu, 1, .widen = true},
     {"SkipLayerNormalization", import_skip_normalization, 1, OP_LAYER_NORMALIZATION},
     {"SkipSimplifiedLayerNormalization", import_skip_normalization, 1, OP_RMS_NORMALIZATION},
+    {"TransposeMatMul", import_fused_matmul, 1},
     {0},
 };

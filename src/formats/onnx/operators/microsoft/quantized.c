@@ -1,5 +1,7 @@
 /* The operators that ONNX Runtime's quantisers write. */
+#include "formats/onnx/operators/attention.h"
 #include "formats/onnx/operators/microsoft/blocks.h"
+#include "formats/onnx/operators/normalization.h"
 #include "formats/onnx/operators/pooling.h"
 #include "formats/onnx/operators/quantization.h"
 
@@ -93,6 +95,44 @@ static void import_matmul_nbits(onnx_node *n) {
   onnx_set_output(n, 0, add_optional(g, y, onnx_optional_input(n, 5)));
 }
 
+/* What bitsandbytes' 16 codes stand for, as parts of a block's largest magnitude. */
+static const double four_bit_levels[][16] = {
+    /* FP4 */
+    {0, 1 / 192., 2 / 3., 1, 1 / 3., 1 / 2., 1 / 6., 1 / 4., -0., -1 / 192., -2 / 3., -1, -1 / 3.,
+     -1 / 2., -1 / 6., -1 / 4.},
+    /* NF4: quantiles of the normal distribution */
+    {-1, -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.091050036, 0,
+     0.079580300, 0.16093020, 0.24611230, 0.33791524, 0.44070983, 0.56261700, 0.72295684, 1}};
+
+/* Blocks run through the whole [N, K] matrix, and a byte's high half comes first. */
+static void import_matmul_bnb4(onnx_node *n) {
+  graph *g = n->graph;
+  dim depth = onnx_int_in(n, "K", 0, 1, INT32_MAX), columns = onnx_int_in(n, "N", 0, 1, INT32_MAX);
+  dim block = onnx_int_in(n, "block_size", 0, 16, INT32_MAX);
+  int64_t kind = onnx_int_in(n, "quant_type", -1, 0, 1);
+  onnx_ignore(n, "training_mode");
+  value *a = onnx_input(n, 0), *bytes = onnx_input(n, 1), *scales = onnx_input(n, 2);
+  if (bytes->type != WEFT_UINT8) {
+    graph_fail(g, WEFT_TYPE_ERROR, "B is %s, expected uint8", type_name(bytes->type));
+  }
+  if (graph_failed(g)) return;
+  dim count = dim_mul(g->dims, depth, columns), blocks = dim_ceil_div(g->dims, count, block);
+  bytes = with_shape(g, bytes, INTS(dim_ceil_div(g->dims, count, 2)), "the number of bytes");
+  scales = with_shape(g, scales, INTS(blocks, 1), "the length of absmax");
+  double pairs[2 * 256];
+  for (int i = 0; i < COUNT_OF(pairs); i++) {
+    pairs[i] = four_bit_levels[kind][i % 2 ? i / 2 % 16 : i / 2 / 16];
+  }
+  value *table = op_reshape(g, real_vector(g, a->type, (real_list){2 * 256, pairs}), INTS(256, 2));
+  value *levels = merge_axes(g, op_gather(g, table, op_cast(g, bytes, WEFT_INT32), 0), 0, 2);
+  dim missing = dim_sub(g->dims, dim_mul(g->dims, blocks, block), levels->shape[0]);
+  levels = op_reshape(g, pad_or_crop(g, levels, 0, 0, missing), INTS(blocks, block));
+  value *weights = op_slice_axis(g, merge_axes(g, op_mul(g, levels, scales), 0, 2), 0, 0, count);
+  weights = op_reshape(g, weights, INTS(columns, depth));
+  if (onnx_flag(n, "transB", true)) weights = op_swap_axes(g, weights, 0, 1);
+  onnx_set_output(n, 0, numpy_matmul(g, a, weights));
+}
+
 /* Only the rows that are picked are dequantised. */
 static void import_gather_block_quantized(onnx_node *n) {
   graph *g = n->graph;
@@ -119,28 +159,27 @@ static void import_gather_block_quantized(onnx_node *n) {
 
 /* ---- Integer products with float results ---- */
 
-static value *scaled_sums(graph *g, value *sums, quantization left, quantization right) {
-  return op_mul(g, op_cast(g, sums, left.scale->type), op_mul(g, left.scale, right.scale));
-}
-
-static void set_scaled_product(onnx_node *n, value *a, quantization left, quantization right,
-                               int bias_index) {
-  graph *g = n->graph;
-  value *sums = integer_matmul(g, a, onnx_input(n, 1), left.zero_point, right.zero_point);
-  value *bias = onnx_optional_input(n, bias_index);
-  onnx_set_output(n, 0, add_optional(g, scaled_sums(g, sums, left, right), bias));
-}
-
 static void import_dynamic_quantize_matmul(onnx_node *n) {
-  quantization left;
-  value *a = onnx_quantize_dynamically(n, onnx_input(n, 0), &left);
-  set_scaled_product(n, a, left, onnx_quantization(n, 2, 0), 4);
+  value *a = onnx_input(n, 0), *b = onnx_input(n, 1);
+  value *y = dynamic_matmul(n->graph, a, b, onnx_quantization(n, 2, 0));
+  onnx_set_output(n, 0, add_optional(n->graph, y, onnx_optional_input(n, 4)));
 }
 
 static void import_matmul_integer_to_float(onnx_node *n) {
   quantization left = {onnx_input(n, 2), onnx_optional_input(n, 4)};
   quantization right = {onnx_input(n, 3), onnx_optional_input(n, 5)};
-  set_scaled_product(n, onnx_input(n, 0), left, right, 6);
+  value *y = scaled_matmul(n->graph, onnx_input(n, 0), left, onnx_input(n, 1), right);
+  onnx_set_output(n, 0, add_optional(n->graph, y, onnx_optional_input(n, 6)));
+}
+
+static void import_attention(onnx_node *n) {
+  enum { INPUT, WEIGHTS, BIAS, SCALE, WEIGHT_SCALE, MASK, ZERO, WEIGHT_ZERO, PAST, NO_SCORE_BIAS };
+  graph *g = n->graph;
+  value *x = onnx_ranked_input(n, INPUT, 3, 3), *weights = onnx_ranked_input(n, WEIGHTS, 2, 2);
+  quantization left = {op_reshape(g, onnx_input(n, SCALE), NO_INTS), onnx_optional_scalar(n, ZERO)};
+  quantization right = {onnx_input(n, WEIGHT_SCALE), onnx_optional_input(n, WEIGHT_ZERO)};
+  value *packed = op_add(g, scaled_matmul(g, x, left, weights, right), onnx_input(n, BIAS));
+  microsoft_attend(n, packed, MASK, PAST, NO_SCORE_BIAS);
 }
 
 static value *matrix_input(onnx_node *n, int index, const char *transpose) {
@@ -157,6 +196,29 @@ static void import_qgemm(onnx_node *n) {
   value *y = scaled_sums(g, add_optional(g, sums, onnx_optional_input(n, 6)), left, right);
   if (onnx_has_input(n, 7)) y = onnx_quantize(n, y, onnx_quantization(n, 7, 0), a->type);
   onnx_set_output(n, 0, y);
+}
+
+static void import_matmul_integer16(onnx_node *n) {
+  graph *g = n->graph;
+  value *a = op_cast(g, onnx_input(n, 0), WEFT_INT32);
+  onnx_set_output(n, 0, numpy_matmul(g, a, op_cast(g, onnx_input(n, 1), WEFT_INT32)));
+}
+
+/* ---- Images of bytes, whose channels may come last ---- */
+
+static void import_conv(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_ranked_input(n, 0, 3, 5);
+  int channels = onnx_flag(n, "channels_last", false) ? x->rank - 1 : 1;
+  value *y = onnx_quantized_convolution(n, move_axis(g, x, channels, 1));
+  onnx_set_output(n, 0, move_axis(g, y, 1, channels));
+}
+
+static void import_max_pool(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_ranked_input(n, 0, 3, 5);
+  value *y = onnx_max_pool(n, move_axis(g, x, x->rank - 1, 1));
+  onnx_set_output(n, 0, move_axis(g, y, 1, x->rank - 1));
 }
 
 /* ---- Float operators between a dequantisation and a quantisation ---- */
@@ -214,21 +276,63 @@ static void import_concat(onnx_node *n) {
   onnx_set_output(n, 0, onnx_quantize(n, y, onnx_quantization(n, 0, 0), onnx_input(n, 2)->type));
 }
 
+static void import_where(onnx_node *n) {
+  value *y = op_where(n->graph, onnx_input(n, 0), real_input(n, 1), real_input(n, 4));
+  onnx_set_output(n, 0, onnx_quantize(n, y, onnx_quantization(n, 7, 0), onnx_input(n, 1)->type));
+}
+
+enum { WORDS, SEGMENTS, WORD_TABLE, PLACE_TABLE, SEGMENT_TABLE, GAMMA, BETA, WORD_MASK };
+
+/* The rows at `positions` of a table of QEmbedLayerNormalization, or all of it if that is NULL. The
+ * five tables' scales follow the mask, and their zero points follow those. */
+static value *embedding(onnx_node *n, int index, value *positions) {
+  graph *g = n->graph;
+  int scale = WORD_MASK + 1 + index - WORD_TABLE, rank = positions ? 2 : 1;
+  value *table = onnx_ranked_input(n, index, rank, rank);
+  quantization q = {op_reshape(g, onnx_input(n, scale), NO_INTS),
+                    op_reshape(g, onnx_input(n, scale + 5), NO_INTS)};
+  return onnx_dequantize(n, positions ? table_rows(g, table, positions) : table, q);
+}
+
+static void import_embed_normalization(onnx_node *n) {
+  graph *g = n->graph;
+  value *words = onnx_ranked_input(n, WORDS, 2, 2), *mask = onnx_optional_input(n, WORD_MASK);
+  value *x = op_add(g, embedding(n, WORD_TABLE, words),
+                    embedding(n, PLACE_TABLE, op_iota(g, WEFT_INT64, words->shape[1])));
+  if (onnx_has_input(n, SEGMENTS)) {
+    x = op_add(g, x, embedding(n, SEGMENT_TABLE, onnx_ranked_input(n, SEGMENTS, 2, 2)));
+  }
+  value *gamma = embedding(n, GAMMA, NULL), *beta = embedding(n, BETA, NULL);
+  double epsilon = onnx_real(n, "epsilon", 1e-12F);
+  onnx_set_output(n, 0, normalize_from(g, OP_LAYER_NORMALIZATION, x, 2, epsilon, gamma, beta));
+  /* The quantiser copies it from EmbedLayerNormalization, where it says if there is a mask. */
+  onnx_ignore(n, "mask_index_type");
+  if (!mask) mask = op_fill(g, WEFT_INT32, shape_of(words), 0);
+  onnx_set_output(n, 1, reduce_axis(g, OP_REDUCE_SUM, mask, 1, false));
+}
+
 const onnx_operator microsoft_quantized_operators[] = {
     {"DequantizeLinear", onnx_import_dequantize, 1},
     {"DynamicQuantizeMatMul", import_dynamic_quantize_matmul, 1},
     {"GatherBlockQuantized", import_gather_block_quantized, 1},
+    {"MatMulBnb4", import_matmul_bnb4, 1},
+    {"MatMulInteger16", import_matmul_integer16, 1},
     {"MatMulIntegerToFloat", import_matmul_integer_to_float, 1},
     {"MatMulNBits", import_matmul_nbits, 1},
+    {"NhwcMaxPool", import_max_pool, 1},
+    {"QAttention", import_attention, 1},
+    {"QEmbedLayerNormalization", import_embed_normalization, 1},
     {"QGemm", import_qgemm, 1},
     {"QLinearAdd", import_binary, 1, OP_ADD},
     {"QLinearAveragePool", import_average_pool, 1, false},
     {"QLinearConcat", import_concat, 1},
+    {"QLinearConv", import_conv, 1},
     {"QLinearGlobalAveragePool", import_average_pool, 1, true},
     {"QLinearLeakyRelu", import_leaky_relu, 1},
     {"QLinearMul", import_binary, 1, OP_MUL},
     {"QLinearSigmoid", import_sigmoid, 1},
     {"QLinearSoftmax", import_softmax, 1},
+    {"QLinearWhere", import_where, 1},
     {"QuantizeLinear", onnx_import_quantize, 1},
     {0},
 };

@@ -1,0 +1,239 @@
+/* ONNX Runtime's operators on runs of tokens: n-grams, embeddings of words, and alignment. */
+#include <math.h>
+
+#include "formats/onnx/operators/control/repeat.h"
+
+enum { LONGEST_GRAM = 64 };
+
+/* The `length` tokens from each place in `starts`, along a new last axis. */
+static value *grams_at(graph *g, value *tokens, value *starts, dim length) {
+  value *places = op_add(g, op_unsqueeze(g, starts, 1), op_iota(g, WEFT_INT64, length));
+  return op_gather(g, tokens, places, tokens->rank - 1);
+}
+
+/* For each of the first `count` places in `tokens`, whether the last `length` of `written` stand
+ * there. */
+static value *matches_end(graph *g, value *tokens, dim count, value *written, dim length) {
+  value *end = index_range(g, dim_sub(g->dims, size_from_end(written, 1), length), 0, count);
+  value *differ = op_not_equal(g, grams_at(g, tokens, op_iota(g, WEFT_INT64, count), length),
+                               grams_at(g, written, end, length));
+  value *misses =
+      reduce_axis(g, OP_REDUCE_SUM, op_cast(g, differ, WEFT_INT32), tokens->rank, false);
+  return op_equal(g, misses, scalar_like(g, misses, 0));
+}
+
+static dim gram_count(graph *g, const value *tokens, dim length) {
+  return dim_max(g->dims, dim_sub(g->dims, size_from_end(tokens, 1), length - 1), 0);
+}
+
+static void import_repeat_block(onnx_node *n) {
+  graph *g = n->graph;
+  value *tokens = onnx_ranked_input(n, 0, 2, 2), *scores = onnx_ranked_input(n, 1, 2, 2);
+  dim length = onnx_int_in(n, "ngram_size", 0, 1, INT32_MAX), count = gram_count(g, tokens, length);
+  graph_require_equal(g, scores->shape[0], tokens->shape[0], "the number of rows of scores");
+  value *repeats = matches_end(g, tokens, count, tokens, length - 1);
+  value *next = op_gather(g, tokens, index_range(g, length - 1, 1, count), 1);
+  next = op_where(g, repeats, next, scalar_like(g, next, 0));
+  value *bounds =
+      op_where(g, repeats, scalar_like(g, scores, -INFINITY), scalar_like(g, scores, INFINITY));
+  value_list operands =
+      VALUES(scores, op_checked(g, next, NEEDS_POSITION, sizes_of(scores, 1, 2)), bounds);
+  onnx_set_output(n, 0,
+                  graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){1, SCATTER_MIN}));
+}
+
+/* ---- BifurcationDetector ---- */
+
+static value *count_true(graph *g, value *flags) {
+  return reduce_axis(g, OP_REDUCE_SUM, op_cast(g, flags, WEFT_INT64), 0, false);
+}
+
+/* The place of the first true flag, or their number if there is none. */
+static value *first_true(graph *g, value *flags) {
+  value *ended = pad_axis(g, op_cast(g, flags, WEFT_INT32), 0, 0, 1, 1);
+  return graph_op(g, OP_ARG_MAX, VALUES(ended), &(arg_options){0, false, WEFT_INT64});
+}
+
+/* The predictions, up to and with the first that leaves the source. */
+static value *accepted_tokens(onnx_node *n, value *source) {
+  graph *g = n->graph;
+  value *predicted = onnx_ranked_input(n, 3, 1, 1);
+  dim start = checked_size(g, onnx_size(n, 2, 0), "prev_suffix_match_idx");
+  dim rest = checked_size(g, dim_sub(g->dims, predicted->shape[0], 1), "the number of predictions");
+  graph_require_equal(g, dim_add(g->dims, start, rest), source->shape[0],
+                      "the end of the predictions");
+  value *expected = op_slice_axis(g, source, 0, start, rest);
+  int_list agreed = op_read_dims(
+      g, first_true(g, op_not_equal(g, op_slice_axis(g, predicted, 0, 0, rest), expected)));
+  if (graph_failed(g)) return predicted;
+  return op_slice_axis(g, predicted, 0, 0,
+                       dim_add(g->dims, dim_max(g->dims, agreed.items[0], 0), 1));
+}
+
+/* Ever longer ends of the text are sought in the source, until one is missing or ends the source.
+ * The second output is the place after the last one found, or -1 if that was found twice. */
+static void import_bifurcation(onnx_node *n) {
+  graph *g = n->graph;
+  value *source = onnx_ranked_input(n, 0, 1, 1), *written = onnx_ranked_input(n, 1, 1, 1);
+  int_list shape = shape_of(onnx_input(n, 2));
+  dim shortest = onnx_int_in(n, "min_ngram_size", 1, 1, LONGEST_GRAM);
+  dim longest = onnx_int_in(n, "max_ngram_size", 3, shortest, LONGEST_GRAM);
+  if (onnx_has_input(n, 3)) written = op_concat(g, VALUES(written, accepted_tokens(n, source)), 0);
+  onnx_set_output(n, 0, written);
+  value *none = graph_scalar(g, WEFT_INT64, -1), *place = none,
+        *seeking = graph_scalar(g, WEFT_BOOL, 1);
+  value *end = size_scalar(g, WEFT_INT64, source->shape[0]);
+  /* No token is negative, so an end that is longer than the text is found nowhere. */
+  written = pad_axis(g, written, 0, longest, 0, -1);
+  for (dim length = shortest; length <= longest && !graph_failed(g); length++) {
+    value *matches = matches_end(g, source, gram_count(g, source, length), written, length);
+    value *count = count_true(g, matches),
+          *after = add_number(g, first_true(g, matches), (double)length);
+    value *once = op_equal(g, count, scalar_like(g, count, 1));
+    seeking = op_logical_and(g, seeking, op_cast(g, count, WEFT_BOOL));
+    place = op_where(g, seeking, op_where(g, once, after, none), place);
+    seeking = op_logical_and(g, seeking, op_lesser(g, after, end));
+  }
+  onnx_set_output(n, 1, op_reshape(g, place, shape));
+}
+
+/* ---- NGramHashMapping ---- */
+
+enum { TOKENS, MULTIPLIERS, TABLE_SIZES, PAST_TOKENS, TABLE_OFFSETS, END_TOKEN, SEGMENTS };
+
+/* Whether the token `back` places earlier is cut off by a change of segment just after it. */
+static value *segment_ends(graph *g, value *segments, dim back) {
+  value *places = op_iota(g, WEFT_INT64, segments->shape[1]), *ids[2];
+  for (int i = 0; i < 2; i++) {
+    ids[i] = op_gather(g, segments, op_relu(g, add_number(g, places, (double)(i - back))), 1);
+  }
+  return op_not_equal(g, ids[0], ids[1]);
+}
+
+/* An n-gram's hash is the exclusive or of its tokens, each times its own multiplier. */
+static void import_hash_mapping(onnx_node *n) {
+  graph *g = n->graph;
+  value *tokens = onnx_ranked_input(n, TOKENS, 2, 2), *end = onnx_optional_scalar(n, END_TOKEN);
+  value *multipliers = onnx_ranked_input(n, MULTIPLIERS, 1, 1),
+        *sizes = onnx_ranked_input(n, TABLE_SIZES, 1, 1);
+  value *segments = onnx_has_input(n, SEGMENTS) ? onnx_ranked_input(n, SEGMENTS, 2, 2) : NULL;
+  dim reach = onnx_int_in(n, "max_ngram_size", 0, 2, LONGEST_GRAM) - 1, length = tokens->shape[1];
+  dim heads = onnx_int_in(n, "n_head_per_ngram", 0, 1, INT32_MAX);
+  bool resets = onnx_flag(n, "reset_on_eos", false) && end;
+  value *pad = size_scalar(g, tokens->type, onnx_required_int(n, "pad_id")),
+        *blank = end ? end : pad;
+  if (graph_failed(g)) return;
+  value *past = onnx_has_input(n, PAST_TOKENS) ? onnx_ranked_input(n, PAST_TOKENS, 2, 2)
+                                               : op_expand(g, blank, INTS(tokens->shape[0], reach));
+  graph_require_equal(g, past->shape[1], reach, "the length of past_ids");
+  graph_require_equal(g, sizes->shape[0], reach * heads, "the length of vocab_sizes");
+  value *history = op_concat(g, VALUES(past, tokens), 1), *cut = graph_scalar(g, WEFT_BOOL, 0);
+  value *hash = op_mul(g, tokens, op_slice_axis(g, multipliers, 0, 0, 1)), *hashes[LONGEST_GRAM];
+  for (dim back = 1; back <= reach; back++) {
+    value *earlier = op_slice_axis(g, history, 1, reach - back, length);
+    if (resets) cut = op_logical_or(g, cut, op_equal(g, earlier, end));
+    if (segments) cut = op_logical_or(g, cut, segment_ends(g, segments, back));
+    value *term =
+        op_mul(g, op_where(g, cut, blank, earlier), op_slice_axis(g, multipliers, 0, back, 1));
+    hash = op_binary(g, OP_BITWISE_XOR, hash, term);
+    hashes[back - 1] = reshape_axes(g, hash, 2, 2, INTS(1, 1));
+  }
+  sizes = op_reshape(g, op_checked(g, sizes, NEEDS_DIVISOR, NO_INTS), INTS(reach, heads));
+  value *rows = op_binary(g, OP_MOD, op_concat(g, (value_list){(int)reach, hashes}, 2), sizes);
+  onnx_set_output(
+      n, 0, add_optional(g, merge_axes(g, rows, 2, 4), onnx_optional_input(n, TABLE_OFFSETS)));
+  onnx_set_output(n, 1, op_slice_axis(g, history, 1, length, reach));
+}
+
+/* ---- WordConvEmbedding ---- */
+
+/* The largest tanh of a convolution over each word's characters. Character 0 is padding, and a
+ * word that starts with it gives zeros. */
+static void import_word_embedding(onnx_node *n) {
+  graph *g = n->graph;
+  value *words = onnx_ranked_input(n, 0, 2, 2), *filter = onnx_ranked_input(n, 1, 4, 4);
+  value *bias = onnx_ranked_input(n, 2, 1, 1), *table = onnx_ranked_input(n, 3, 2, 2);
+  dim width = filter->shape[2];
+  const char *const names[] = {"embedding_size", "conv_window_size", "char_embedding_size"};
+  const dim sizes[] = {filter->shape[0], width, table->shape[1]};
+  for (int i = 0; i < COUNT_OF(names); i++) {
+    graph_require_equal(g, onnx_int(n, names[i], sizes[i]), sizes[i], names[i]);
+  }
+  graph_require_equal(g, filter->shape[3], table->shape[1], "the width of W");
+  value *image = op_unsqueeze(g, table_rows(g, table, words), 1);
+  value *y =
+      op_tanh(g, op_squeeze(g, graph_op(g, OP_CONV2D, VALUES(image, filter, bias), NULL), 3));
+  value *present = op_greater(g, words, scalar_like(g, words, 0));
+  value *lengths = reduce_axis(g, OP_REDUCE_SUM, op_cast(g, present, WEFT_INT64), 1, true);
+  value *last_start = op_relu(g, op_sub(g, lengths, size_scalar(g, WEFT_INT64, width)));
+  value *inside = op_lesser_or_equal(g, op_iota(g, WEFT_INT64, y->shape[2]), last_start);
+  y = op_where(g, op_unsqueeze(g, inside, 1), y, scalar_like(g, y, -1));
+  y = reduce_axis(g, OP_REDUCE_MAX, y, 2, false);
+  onnx_set_output(n, 0, op_where(g, op_slice_axis(g, present, 1, 0, 1), y, scalar_like(g, y, 0)));
+}
+
+/* ---- DynamicTimeWarping ---- */
+
+/* The cells whose row and column add up to `diagonal` depend only on the two diagonals before. The
+ * state has, for each row, the least costs of the cells up-left and left of it. The scans are
+ * whether the best path to each cell came from the row above, and from the column before. */
+static value *sweep_diagonal(graph *g, const void *context, value *diagonal, value *const *captured,
+                             value **state) {
+  (void)context;
+  value *costs = captured[0], *corner = state[0], *left = state[1];
+  dim rows = costs->shape[0];
+  value *above = op_slice_axis(g, pad_axis(g, left, 0, 1, 0, INFINITY), 0, 0, rows);
+  value *from_corner = op_logical_and(g, op_lesser(g, corner, above), op_lesser(g, corner, left));
+  value *from_above = op_logical_and(g, op_lesser(g, above, corner), op_lesser(g, above, left));
+  value *least = op_where(g, from_corner, corner, op_where(g, from_above, above, left));
+  state[0] = above;
+  state[1] = op_add(g, least, op_gather(g, costs, diagonal, 1));
+  value_list moves = VALUES(op_unsqueeze(g, op_logical_or(g, from_corner, from_above), 1),
+                            op_unsqueeze(g, op_logical_not(g, from_above), 1));
+  state[2] = op_concat(g, moves, 1);
+  return NULL;
+}
+
+/* The state is a row and a column. Along an edge there is one way back, whatever the costs. */
+static value *step_back(graph *g, const void *context, value *index, value *const *captured,
+                        value **state) {
+  (void)context;
+  (void)index;
+  value *cell = state[0], *diagonal = reduce_axis(g, OP_REDUCE_SUM, cell, 0, true);
+  value *place = op_concat(g, VALUES(diagonal, op_slice_axis(g, cell, 0, 0, 1)), 0);
+  value *move = graph_op(g, OP_GATHER_ND, VALUES(captured[0], place), NULL);
+  move = op_logical_or(g, move, op_equal(g, cell, diagonal));
+  state[0] = op_relu(g, op_sub(g, cell, op_cast(g, move, cell->type)));
+  state[1] = cell;
+  return op_cast(g, op_squeeze(g, diagonal, 0), WEFT_BOOL);
+}
+
+static void import_time_warping(onnx_node *n) {
+  graph *g = n->graph;
+  dim_table *t = g->dims;
+  value *costs = onnx_ranked_input(n, 0, 2, 3), *swept[3], *traced[2];
+  dim rows = size_from_end(costs, 2), columns = size_from_end(costs, 1);
+  graph_require_at_least(g, dim_min(t, rows, columns), 1, "a size of the costs");
+  dim diagonals = dim_max(t, dim_sub(t, dim_add(t, rows, columns), 1), 0);
+  /* Rows that are padded and then cut one shorter each start one further on. */
+  costs = pad_axis(g, op_reshape(g, costs, INTS(rows, columns)), 1, 0, rows, INFINITY);
+  costs = op_slice_axis(g, merge_axes(g, costs, 0, 2), 0, 0, dim_mul(t, rows, diagonals));
+  costs = op_reshape(g, costs, INTS(rows, diagonals));
+  value *far = op_fill(g, costs->type, INTS(rows), INFINITY);
+  value *start =
+      op_where(g, op_cast(g, op_iota(g, WEFT_INT64, rows), WEFT_BOOL), far, scalar_like(g, far, 0));
+  onnx_repeat(n, &(repetition){diagonals, VALUES(start, far), 1, VALUES(costs), sweep_diagonal},
+              swept);
+  value *last = add_number(g, int_vector(g, WEFT_INT64, INTS(rows, columns)), -1);
+  onnx_repeat(
+      n, &(repetition){diagonals, VALUES(last), 1, VALUES(swept[2]), step_back, .ends_early = true},
+      traced);
+  value *path = graph_op(g, OP_REVERSE, VALUES(traced[1]), &(reverse_options){INTS(0)});
+  onnx_set_output(n, 0, op_cast(g, op_swap_axes(g, path, 0, 1), WEFT_INT32));
+}
+
+const onnx_operator microsoft_token_operators[] = {
+    {"BifurcationDetector", import_bifurcation, 1},  {"DynamicTimeWarping", import_time_warping, 1},
+    {"NGramHashMapping", import_hash_mapping, 1},    {"NGramRepeatBlock", import_repeat_block, 1},
+    {"WordConvEmbedding", import_word_embedding, 1}, {0},
+};
