@@ -50,8 +50,12 @@ static weft_status evaluate_linear_attention(reference_call *call) {
     const int64_t matrix = i / width, column = i % width, first = matrix * depth * width + column;
     for (int64_t k = 0; k < depth; k++) state[k] = real_at(past, first + k * width);
     for (int64_t time = 0; time < length; time++) {
-      update_column(call, matrix / heads * length + time, matrix % heads, column, state);
-      read_column(call, matrix / heads * length + time, matrix % heads, column, state);
+      const int64_t row = matrix / heads * length + time, head = matrix % heads;
+      update_column(call, row, head, column, state);
+      read_column(call, row, head, column, state);
+      for (int64_t k = 0; call->output_count > 2 && k < depth; k++) {
+        set_real(&call->outputs[2], ((row * heads + head) * depth + k) * width + column, state[k]);
+      }
     }
     for (int64_t k = 0; k < depth; k++) set_real(&call->outputs[1], first + k * width, state[k]);
   }

@@ -29,7 +29,7 @@ static void build_linear_attention(trial *t) {
   operands[LINEAR_DECAY] = decays ? spaced_rows(t, batch, length, decays, 0.2) : NULL;
   operands[LINEAR_RATE] = rates ? spaced_rows(t, batch, length, rates, 1) : NULL;
   output_all(t, OP_LINEAR_ATTENTION, (value_list){COUNT_OF(operands), operands},
-             &(linear_attention_options){0.4});
+             &(linear_attention_options){0.4, between(t, 0, 1)});
 }
 
 static void linear_attention(void **state) {

@@ -1,32 +1,42 @@
-/* Writing linearAttention, as ONNX Runtime's operator, and slideCache, in parts. */
+/* Writing linearAttention, and slideCache, in parts. */
 #include "graph/ops/decoder.h"
 
 #include "formats/onnx_export/writer.h"
 #include "graph/compose.h"
 
+/* The first opset whose LinearAttention gives the state after each token. */
+enum { STATES_OPSET = 29 };
+
 static bool refuse_dynamic_heads(graph *g, const node *n, value **out_values) {
   (void)out_values;
-  const dim *state = n->inputs.items[LINEAR_STATE]->shape;
-  if (dims_are_static(INTS(state[1], state[2], n->inputs.items[LINEAR_QUERY]->shape[2]))) {
-    return false;
-  }
-  return refuse_export(g, n, "the number of heads is dynamic");
-}
-
-static void write_linear_attention(onnx_writer *w, const node *n) {
-  static const char *const rules[2][2] = {{"linear", "delta"}, {"gated", "gated_delta"}};
   value *const *in = n->inputs.items;
   const dim *state = in[LINEAR_STATE]->shape;
+  int_list sizes = INTS(state[1], state[2], in[LINEAR_QUERY]->shape[2], in[LINEAR_KEY]->shape[2]);
+  return !dims_are_static(sizes) && refuse_export(g, n, "the number of heads is dynamic");
+}
+
+/* ONNX Runtime's operator needs no late opset, so it is written unless the node gives all states. */
+static void write_linear_attention(onnx_writer *w, const node *n) {
+  static const char *const rules[2][2] = {{"linear", "delta"}, {"gated", "gated_delta"}};
+  const linear_attention_options *o = n->options;
+  value *const *in = n->inputs.items;
+  const dim heads = in[LINEAR_STATE]->shape[1], depth = in[LINEAR_STATE]->shape[2];
+  const dim keys = o->gives_states ? in[LINEAR_KEY]->shape[2] / depth : heads;
   size_t begun = begin_node(
       w, "LinearAttention", names_of(w, n->inputs), names_of(w, n->outputs),
-      ATTRIBUTES(INT_ATTRIBUTE("q_num_heads", in[LINEAR_QUERY]->shape[2] / state[2]),
-                 INT_ATTRIBUTE("kv_num_heads", state[1]),
-                 REAL_ATTRIBUTE("scale", ((const linear_attention_options *)n->options)->scale),
+      ATTRIBUTES(INT_ATTRIBUTE("q_num_heads", in[LINEAR_QUERY]->shape[2] / depth),
+                 INT_ATTRIBUTE("kv_num_heads", keys),
+                 INT_ATTRIBUTE(keys != heads ? "v_num_heads" : NULL, heads),
+                 REAL_ATTRIBUTE("scale", o->scale),
                  STRING_ATTRIBUTE("update_rule",
                                   rules[in[LINEAR_DECAY] != NULL][in[LINEAR_RATE] != NULL])));
-  encode_string(w->body, NODE_DOMAIN, MICROSOFT_DOMAIN);
+  if (o->gives_states) {
+    w->opset = STATES_OPSET;
+  } else {
+    encode_string(w->body, NODE_DOMAIN, MICROSOFT_DOMAIN);
+    w->uses_microsoft = true;
+  }
   encode_end(w->body, begun);
-  w->uses_microsoft = true;
 }
 
 static value *clamp_row(graph *g, value *row, dim most) {

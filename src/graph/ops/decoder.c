@@ -48,6 +48,9 @@ static void infer_linear_attention(graph *g, node *n) {
   node_add_output(g, n, state->type, 3,
                   (dim[]){state->shape[0], length, dim_mul(t, most, state->shape[3])});
   node_add_output(g, n, state->type, 4, state->shape);
+  if (!((const linear_attention_options *)n->options)->gives_states) return;
+  node_add_output(g, n, state->type, 5,
+                  (dim[]){state->shape[0], length, heads, depth, state->shape[3]});
 }
 
 static void check_levels(graph *g, const node *n, const value *weights, const value *scale) {
@@ -131,7 +134,7 @@ const op_def decoder_ops[] = {
               {"state", TYPES_FLOAT, RANK(4), OPERAND_SAME_TYPE},
               {"decay", TYPES_FLOAT, RANK(3), OPTIONAL_SAME_TYPE},
               {"rate", TYPES_FLOAT, RANK(3), OPTIONAL_SAME_TYPE}),
-     OPTIONS({"scale", OPTION_REAL, offsetof(linear_attention_options, scale), 0, 1}),
+     OPTIONS({"scale", OPTION_REAL, offsetof(linear_attention_options, scale), 0, 1}, {"givesStates", OPTION_BOOL, offsetof(linear_attention_options, gives_states)}),
      sizeof(linear_attention_options), infer_linear_attention, OP_RETURNS_LIST,
      OPERANDS({"output", TYPES_FLOAT, RANK(3)}, {"state", TYPES_FLOAT, RANK(4)})},
     {OP_EXPERT_MATMUL, "expertMatmul",

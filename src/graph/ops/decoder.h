@@ -18,6 +18,7 @@ enum { LINEAR_QUERY, LINEAR_KEY, LINEAR_VALUE, LINEAR_STATE, LINEAR_DECAY, LINEA
 
 typedef struct {
   double scale;
+  bool gives_states; /* as a third result, [B, T, H, D, E]: the state after each time */
 } linear_attention_options;
 
 /* expertMatmul(input [T, 1 or C, K], choices [T, C], weights [E, N, K], bias [E, N], scale,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/linear_attention.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "graph/ops/decoder.h"
@@ -46,6 +47,7 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
   const int64_t batch = matrix / s->heads, head = matrix % s->heads;
   const int64_t first = matrix * s->depth * s->width + column;
   const tensor *out = &call->outputs[0];
+  const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   float *factors = scratch + s->depth * s->strip;
   state_update u = {.from = (const float *)call->inputs[LINEAR_STATE].data + first,
                     .from_pitch = s->width,
@@ -65,7 +67,12 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
     u.results = (float *)out->data + (batch * s->length + time) * out->shape[2] +
                 head * s->readers * s->width + column;
     take_time(call, batch, head, time, factors, &u);
-    cpu_kernels_of(call->step->device)->linear_attention->update(&u);
+    kernels->linear_attention->update(&u);
+    if (call->step->output_count > 2) {
+      const int64_t place = ((batch * s->length + time) * s->heads + head) * s->depth * s->width;
+      raw_plane kept = {(char *)((float *)call->outputs[2].data + place + column), s->width, 1};
+      kernels->copy->block(&kept, &(raw_plane){(char *)u.to, u.to_pitch, 1}, s->depth, u.columns, sizeof(float));
+    }
     u.from = u.to;
     u.from_pitch = u.to_pitch;
   }

@@ -26,7 +26,7 @@ static void import_causal_convolution(onnx_node *n) {
   const bool extended = n->variant == MICROSOFT;
   if (extended) read_convolution_defaults(n);
   const bool channels_last = extended && onnx_flag(n, "channels_last", false);
-  const dim dilation = extended ? onnx_int_in(n, "dilation", 1, 1, INT32_MAX) : 1;
+  const dim dilation = extended || n->opset >= 29 ? onnx_int_in(n, "dilation", 1, 1, INT32_MAX) : 1;
   value *given = onnx_ranked_input(n, INPUT, 3, channels_last ? MAX_RANK : 3);
   value *x = channels_last ? merge_axes(g, given, 2, given->rank) : op_swap_axes(g, given, 1, 2);
   value *filter = onnx_ranked_input(n, FILTER, 3, 3), *joined;
@@ -67,14 +67,28 @@ static value *rule_input(onnx_node *n, int index, bool is_needed) {
   return NULL;
 }
 
+/* ONNX Runtime's operator counts the state's heads in kv_num_heads, and its keys may have fewer.
+ * The standard one counts the keys' there. */
+static dim read_state_heads(onnx_node *n, dim query_heads) {
+  graph *g = n->graph;
+  dim heads = onnx_int_in(n, "kv_num_heads", 0, 1, INT32_MAX);
+  if (n->variant == MICROSOFT) return heads;
+  dim value_heads = n->opset >= 29 ? onnx_int_in(n, "v_num_heads", 0, 0, INT32_MAX) : 0;
+  dim depth = dim_floor_div(g->dims, size_from_end(onnx_input(n, LINEAR_QUERY), 1), query_heads);
+  graph_require_equal(g, size_from_end(onnx_input(n, LINEAR_KEY), 1), dim_mul(g->dims, heads, depth), "the key's width");
+  if (value_heads > 0) graph_require_equal(g, query_heads, heads, "q_num_heads, with v_num_heads,");
+  graph_require_equal(g, dim_mod(g->dims, query_heads, heads), 0, "the number of query heads left over by kv_num_heads");
+  return value_heads > 0 ? value_heads : heads;
+}
+
 static void import_linear_attention(onnx_node *n) {
   enum { GATED = 1, DELTA = 2 };
   graph *g = n->graph;
   dim_table *t = g->dims;
   value *query = onnx_ranked_input(n, LINEAR_QUERY, 3, 3);
   value *values = onnx_ranked_input(n, LINEAR_VALUE, 3, 3);
-  dim heads = onnx_int_in(n, "kv_num_heads", 0, 1, INT32_MAX);
   dim query_heads = onnx_int_in(n, "q_num_heads", 0, 1, INT32_MAX);
+  dim heads = read_state_heads(n, query_heads);
   int rule = onnx_choice(n, "update_rule", CHOICES("linear", "gated", "delta", "gated_delta"),
                          GATED | DELTA);
   onnx_ignore(n, "chunk_size");
@@ -86,7 +100,7 @@ static void import_linear_attention(onnx_node *n) {
   for (int axis = 1; axis < 4; axis++) {
     graph_require_equal(g, state->shape[axis], shape.items[axis], "a size of past_state");
   }
-  linear_attention_options options = {onnx_real(n, "scale", 0)};
+  linear_attention_options options = {onnx_real(n, "scale", 0), n->opset >= 29 && onnx_wants_output(n, 2)};
   if (options.scale == 0) {
     options.scale = dim_is_static(depth) ? 1 / sqrt((double)depth) : 1;
     if (!dim_is_static(depth))
@@ -102,7 +116,9 @@ static void import_linear_attention(onnx_node *n) {
   }
   value_list results = graph_apply(g, OP_LINEAR_ATTENTION, operands, &options);
   onnx_set_output(n, 0, op_cast(g, graph_result(g, results, 0), query->type));
-  onnx_set_output(n, 1, op_cast(g, graph_result(g, results, 1), state->type));
+  for (int i = 1; i < 2 + options.gives_states; i++) {
+    onnx_set_output(n, i, op_cast(g, graph_result(g, results, i), state->type));
+  }
 }
 
 /* decay = decay_scale * softplus(a + dt_bias), and beta = sigmoid(b) */
