@@ -109,7 +109,18 @@ static value *causal_mask(graph *g, dim queries, dim keys, dim offset) {
   return op_lesser_or_equal(g, op_iota(g, WEFT_INT64, keys), op_unsqueeze(g, last_key, 1));
 }
 
-value *decompose_attention_weights(graph *g, value *scores, const attention_options *options) {
+value *decompose_attention_cap(graph *g, value *scores, const attention_options *options) {
+  if (options->softcap == 0) return scores;
+  return mul_number(g, op_tanh(g, mul_number(g, scores, 1 / options->softcap)), options->softcap);
+}
+
+value *decompose_attention_weights(graph *g, value *scores, value *sink, const attention_options *options) {
+  if (sink) {
+    int_list column = INTS(scores->shape[0], scores->shape[1], scores->shape[2], 1);
+    sink = op_expand(g, op_along_axis(g, op_cast(g, sink, scores->type), 1, 4), column);
+    value *all = op_concat(g, VALUES(scores, sink), 3);
+    return op_slice_axis(g, decompose_attention_weights(g, all, NULL, options), 3, 0, scores->shape[3]);
+  }
   value *weights = op_softmax(g, scores, 3);
   if (!options->zero_nan && !options->zero_masked) return weights;
   value *zeroed = options->zero_nan
@@ -127,13 +138,14 @@ value *decompose_attention(graph *g, value_list inputs, const void *given) {
   value *bias = inputs.items[ATTENTION_BIAS], *keep = inputs.items[ATTENTION_KEEP];
   value *scores = op_matmul(g, query, op_swap_axes(g, key, 2, 3));
   scores = op_mul(g, scores, scalar_like(g, query, options->scale));
+  scores = decompose_attention_cap(g, scores, options);
   if (keep) scores = op_where(g, keep, scores, scalar_like(g, query, options->fill));
   if (bias) scores = op_add(g, scores, bias);
   if (options->causal) {
     value *visible = causal_mask(g, query->shape[2], key->shape[2], options->causal_offset);
     scores = op_where(g, visible, scores, scalar_like(g, query, -INFINITY));
   }
-  return op_matmul(g, decompose_attention_weights(g, scores, options), values);
+  return op_matmul(g, decompose_attention_weights(g, scores, inputs.items[ATTENTION_SINK], options), values);
 }
 
 value *decompose_write_cache(graph *g, value_list inputs, const void *given) {

@@ -12,8 +12,11 @@ value *decompose(graph *g, op_id op, value_list inputs, const void *options);
 op_decomposition decompose_attention, decompose_batch_normalization, decompose_expert_matmul,
     decompose_instance_normalization, decompose_rms_normalization, decompose_write_cache;
 
-/* Attention's softmax, with the rows that the options make 0. */
-value *decompose_attention_weights(graph *g, value *scores, const attention_options *options);
+/* Attention's scaled products, capped if the options say so. */
+value *decompose_attention_cap(graph *g, value *scores, const attention_options *options);
+
+/* Attention's softmax, with the rows that the options make 0. `sink` may be NULL. */
+value *decompose_attention_weights(graph *g, value *scores, value *sink, const attention_options *options);
 
 /* lstmCell or gruCell as a layer of one step. Gives no values after a failure. */
 value_list decompose_cell(graph *g, op_id op, value_list inputs, const recurrent_options *options);

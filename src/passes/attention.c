@@ -264,7 +264,7 @@ static value *share_heads(graph *g, const node *n) {
   value *values = repeated_heads(g, input_of(n, ATTENTION_VALUE));
   if (!key || !values || key->shape[1] != values->shape[1]) return NULL;
   value_list inputs = VALUES(input_of(n, ATTENTION_QUERY), key, values, input_of(n, ATTENTION_BIAS),
-                             input_of(n, ATTENTION_KEEP));
+                             input_of(n, ATTENTION_KEEP), input_of(n, ATTENTION_SINK));
   return graph_op(g, OP_ATTENTION, inputs, n->options);
 }
 

@@ -84,7 +84,7 @@ static value *recognize_causal_mask(graph *g, const node *n) {
   if (!hides_entirely(g, &c, fill, !bias && !keep)) return NULL;
   options.causal = true;
   options.causal_offset = c.offset;
-  return graph_op(g, OP_ATTENTION, VALUES(query, key, input_of(n, ATTENTION_VALUE), bias, keep),
+  return graph_op(g, OP_ATTENTION, VALUES(query, key, input_of(n, ATTENTION_VALUE), bias, keep, input_of(n, ATTENTION_SINK)),
                   &options);
 }
 

@@ -102,7 +102,9 @@ static void score_keys(const reference_call *call, const int64_t *index, double 
     double dot = 0;
     for (int64_t d = 0; d < depth; d++) dot += real_at(query, q + d) * real_at(key, k + d);
     bool kept = real_or(if_present(&keep), item(keep_row, j), 1) != 0;
-    scores[j] = (kept ? options->scale * dot : options->fill) +
+    dot *= options->scale;
+    if (options->softcap != 0) dot = options->softcap * tanh(dot / options->softcap);
+    scores[j] = (kept ? dot : options->fill) +
                 real_or(if_present(&bias), item(bias_row, j), 0);
     /* Rounded as a stored score would be: a huge mask must swallow the product that it is added to.
      */
@@ -125,13 +127,15 @@ static void scores_to_weights(double *scores, int64_t count, const attention_opt
 static weft_status evaluate_attention(reference_call *call) {
   const attention_options *options = call->options;
   const tensor *values = &call->inputs[ATTENTION_VALUE], *out = &call->outputs[0];
+  const tensor *sink = optional_input(call, ATTENTION_SINK);
   int64_t keys = values->shape[2], width = out->shape[3];
-  double *weights = reference_scratch(call, keys, sizeof *weights);
+  double *weights = reference_scratch(call, keys + 1, sizeof *weights);
   TRY_ALLOC(weights);
   tensor rows = axis_range(out, 0, 3);
   for (walk w = WALK(&rows); !w.done; walk_next(&w)) {
     score_keys(call, w.index, weights);
-    scores_to_weights(weights, keys, options);
+    weights[keys] = real_or(sink, w.index[1], 0);
+    scores_to_weights(weights, keys + (sink != NULL), options);
     int64_t base = head_offset(values, out, w.index);
     for (int64_t e = 0; e < width; e++) {
       double sum = 0;

@@ -31,7 +31,9 @@ static void build_attention(trial *t) {
   options.causal = random_bool(&t->random);
   options.causal_offset = TRIAL_PICK(t, 0, -2, keys - queries);
   options.zero_nan = random_bool(&t->random);
-  value *y = graph_op(g, OP_ATTENTION, VALUES(query, key, values, bias, keep), &options);
+  options.softcap = TRIAL_PICK(t, 0, 0, 2);
+  value *sink = between(t, 0, 2) == 0 ? trial_input_in(t, WEFT_FLOAT32, INTS(2), -2, 6) : NULL;
+  value *y = graph_op(g, OP_ATTENTION, VALUES(query, key, values, bias, keep, sink), &options);
   trial_output(t, op_swap_axes(g, y, 1, 2));
 }
 

@@ -224,11 +224,12 @@ def test_padded_chunks_match_in_their_valid_rows(tmp_path):
             np.testing.assert_allclose(found[item, :count], expected[0][item, :count], atol=1e-4)
 
 
-def test_a_tied_window_starts_empty_and_seldom_moves(tmp_path):
+@pytest.mark.parametrize("softmax", [{}, {"softcap": 2.0, "smooth_softmax": 1}])
+def test_a_tied_window_starts_empty_and_seldom_moves(tmp_path, softmax):
     c, window, row_bytes = Cases(tmp_path, 0), 48, 2 * 2 * 16 * 4
     operands, fields = groups_case(c, 1, 1, 0, [1])
     operands[7:9] = c.floats(2, 200, 8)
-    fields |= {"local_window_size": window, "outputs": 3}
+    fields |= {"local_window_size": window, "outputs": 3} | softmax
     models = []
     for slides in (0, 1):
         model, feed = one_node(

@@ -55,6 +55,7 @@ static void infer_attention(graph *g, node *n) {
   rule_broadcasts_to(g, n, ATTENTION_BIAS, scores);
   rule_broadcasts_to(g, n, ATTENTION_KEEP, scores);
   rule_type(g, n, ATTENTION_KEEP, WEFT_BOOL);
+  rule_shape(g, n, ATTENTION_SINK, INTS(heads));
   node_add_output(g, n, query->type, 4, (dim[]){batch, heads, rows, values->shape[3]});
 }
 
@@ -80,14 +81,14 @@ const op_def product_ops[] = {
      OPERANDS({"query", TYPES_FLOAT, RANK(4)}, {"key", TYPES_FLOAT, RANK(4), OPERAND_SAME_TYPE},
               {"value", TYPES_FLOAT, RANK(4), OPERAND_SAME_TYPE},
               {"bias", TYPES_FLOAT, 0, 4, OPTIONAL_SAME_TYPE},
-              {"keep", TYPES_LOGICAL, 0, 4, OPERAND_OPTIONAL}),
+              {"keep", TYPES_LOGICAL, 0, 4, OPERAND_OPTIONAL}, {"sink", TYPES_FLOAT, RANK(1), OPTIONAL_SAME_TYPE}),
      OPTIONS({"scale", OPTION_REAL, offsetof(attention_options, scale), 0, 1},
              {"fill", OPTION_REAL, offsetof(attention_options, fill), 0, -INFINITY},
              {"causal", OPTION_BOOL, offsetof(attention_options, causal)},
              {"causalOffset", OPTION_INT, offsetof(attention_options, causal_offset),
               OPTION_SIGNED | OPTION_SYMBOLIC},
              {"zeroNaN", OPTION_BOOL, offsetof(attention_options, zero_nan)},
-             {"zeroMasked", OPTION_BOOL, offsetof(attention_options, zero_masked)}),
+             {"zeroMasked", OPTION_BOOL, offsetof(attention_options, zero_masked)}, {"softcap", OPTION_REAL, offsetof(attention_options, softcap)}),
      sizeof(attention_options), infer_attention, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(4)),
      .decompose = decompose_attention},
     {0},

@@ -12,13 +12,15 @@ typedef struct {
   bool a_transpose, b_transpose;
 } gemm_options;
 
-/* attention(query [B, H, M, D], key [B, G, N, D], value [B, G, N, E], bias, keep) is [B, H, M, E]:
+/* attention(query [B, H, M, D], key [B, G, N, D], value [B, G, N, E], bias, keep, sink) is
+ * [B, H, M, E]:
  *
  *   softmax(where(keep, scale * query x key^T, fill) + bias) x value
  *
  * G divides H, and query head h uses head h / (H / G). The operands' B broadcast together. `bias`
- * and the bool `keep` are optional and broadcast to [B, H, M, N]. */
-enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_BIAS, ATTENTION_KEEP };
+ * and the bool `keep` are optional and broadcast to [B, H, M, N]. The optional `sink` [H] is one
+ * more score in each softmax of a head, which takes weight but has no value. */
+enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_BIAS, ATTENTION_KEEP, ATTENTION_SINK };
 
 typedef struct {
   double scale, fill;
@@ -26,6 +28,7 @@ typedef struct {
   dim causal_offset; /* may be symbolic, and negative */
   bool zero_nan;     /* weights that softmax makes NaN, as in a fully masked row, become 0 */
   bool zero_masked;  /* only those of a row whose scores are all -infinity do */
+  double softcap; /* if not 0, a scaled product becomes softcap * tanh(product / softcap) */
 } attention_options;
 
 #endif

@@ -35,6 +35,12 @@ static inline int64_t attention_offset(const tensor *t, int64_t batch, int64_t h
 const void *attention_row(const step_call *call, int operand, int64_t batch, int64_t head,
                           int64_t position);
 
+/* A head's sink, or NULL if the step has none. */
+static inline const float *attention_sink(const step_call *call, int64_t head) {
+  const tensor *t = &call->inputs[ATTENTION_SINK];
+  return tensor_present(t) ? (const float *)t->data + head : NULL;
+}
+
 /* Where a query's keys end in a causal step. It may be outside the keys that there are. */
 int64_t attention_causal_end(const step_call *call, int64_t query);
 

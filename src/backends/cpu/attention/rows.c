@@ -28,10 +28,15 @@ static const void *mask_of(const query *q, int operand, int64_t *out_stride) {
 static partial_softmax weigh(const query *q, int64_t first, int64_t count, float *scores) {
   const cpu_kernels *kernels = cpu_kernels_of(q->call->step->device);
   const attention_options *o = q->call->options;
+  float scale = (float)o->scale;
+  if (o->softcap != 0) {
+    kernels->attention->cap(scores, (float)(o->scale / o->softcap), (float)o->softcap, count);
+    scale = 1;
+  }
   int64_t stride;
   const uint8_t *keep = mask_of(q, ATTENTION_KEEP, &stride);
   if (keep) {
-    kernels->attention->mask(scores, keep + first * stride, stride, (float)o->scale, (float)o->fill,
+    kernels->attention->mask(scores, keep + first * stride, stride, scale, (float)o->fill,
                              count);
   }
   float dense[KEY_BLOCK];
@@ -41,7 +46,7 @@ static partial_softmax weigh(const query *q, int64_t first, int64_t count, float
     kernels->map->load(WEFT_FLOAT32, bias, stride, count, dense);
     bias = dense;
   }
-  return kernels->attention->weigh(scores, bias, keep ? 1 : (float)o->scale, count);
+  return kernels->attention->weigh(scores, bias, keep ? 1 : scale, count);
 }
 
 /* Queries are numbered by batch, head and position, so those that share keys are together. */
@@ -147,7 +152,7 @@ static int64_t weight_floats(const attention_state *s) {
   return round_up(block_count(s), KEY_BLOCK) + KEY_BLOCK;
 }
 
-/* The blocks' results are values, and their largest scores are scores. */
+/* The blocks' results are values, and their largest scores are scores. A sink is one more. */
 static void join_query(const step_call *call, int64_t index, void *scratch) {
   const attention_state *s = call->state;
   const attention_kernels *kernels = cpu_kernels_of(call->step->device)->attention;
@@ -155,11 +160,13 @@ static void join_query(const step_call *call, int64_t index, void *scratch) {
   const partial_softmax *softmaxes = softmaxes_of(call) + index * blocks;
   float *weights = scratch;
   for (int64_t i = 0; i < blocks; i++) weights[i] = softmaxes[i].most;
-  kernels->weigh(weights, NULL, 1, blocks);
-  double sum = 0;
+  const query q = query_at(call, index);
+  const float *sink = attention_sink(call, q.head);
+  if (sink) weights[blocks] = *sink;
+  kernels->weigh(weights, NULL, 1, blocks + (sink != NULL));
+  double sum = sink ? weights[blocks] : 0;
   for (int64_t i = 0; i < blocks; i++) sum += weights[i] * softmaxes[i].sum;
 
-  const query q = query_at(call, index);
   const tensor *out = &call->outputs[0];
   float *row = (float *)out->data + attention_offset(out, q.batch, q.head, q.position);
   if (sum > 0) {

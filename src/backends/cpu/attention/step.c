@@ -57,12 +57,13 @@ bool cpu_lower_attention(lowering *l, const node *n) {
   if (!attention || n->outputs.items[0]->type != WEFT_FLOAT32) return false;
   value *const *inputs = attention->inputs.items;
   if (inputs[ATTENTION_KEEP] && type_bits(inputs[ATTENTION_KEEP]->type) != 8) return false;
-  step *s = lowering_add_step(l, &attention_kind, attention, ATTENTION_KEEP + 1, 1, 0);
+  step *s = lowering_add_step(l, &attention_kind, attention, ATTENTION_SINK + 1, 1, 0);
   if (!s) return true;
   for (int i = 0; i <= ATTENTION_KEEP; i++) {
     bool rows = i == ATTENTION_QUERY || i == ATTENTION_VALUE;
     s->inputs[i] = (rows ? view_of_rows : view_strided)(g, inputs[i]);
   }
+  s->inputs[ATTENTION_SINK] = view_dense(g, inputs[ATTENTION_SINK]);
   s->outputs[0] = view_whole(g, n->outputs.items[0]);
   if (n == attention) return true;
   dim inverse[4];

@@ -2,6 +2,7 @@
  * kernels, the keys are the rows that meet it, and the weights are then the panel for the values'
  * features. An item is one block of one head. */
 #include <math.h>
+#include <string.h>
 
 #include "backends/cpu/attention/attention.h"
 #include "backends/cpu/common/prefetch.h"
@@ -40,6 +41,7 @@ typedef struct {
   /* The head in progress: each operand's first row, and the output's */
   const void *rows[ATTENTION_KEEP + 1];
   float *output;
+  const float *sink; /* or NULL */
   prefetch_queue coming;
   /* The block in progress */
   int64_t first, count;
@@ -158,6 +160,9 @@ static void meet_keys(worker *w, int64_t key) {
                        .b = w->queries,
                        .c = b->scores},
            b->keys, w->values + key * s->features);
+  if (o->softcap != 0) {
+    w->kernels->attention->cap(b->scores, (float)(1 / o->softcap), (float)o->softcap, b->keys * b->width);
+  }
   if (tensor_present(&s->operands[ATTENTION_KEEP])) {
     kernels->keep(b, load_mask(w, ATTENTION_KEEP, key), (float)o->fill);
   }
@@ -203,6 +208,7 @@ static void start_head(worker *w, int64_t index) {
     if (tensor_present(&s->operands[i])) w->rows[i] = attention_row(w->call, i, batch, head, 0);
   }
   w->output = (float *)out->data + attention_offset(out, batch, head, 0);
+  w->sink = attention_sink(w->call, head);
   w->coming.count = 0;
   if (max_i64(s->keys, out->shape[POSITION]) * s->depth > SHORT_HEAD) return;
   const bool wraps = head + 1 == heads;
@@ -225,12 +231,14 @@ static void run_block(worker *w, int64_t index) {
   b->width = (w->block_vectors + (index < w->wider_blocks)) * q->lanes;
   w->count = min_i64(b->width, q->columns - w->first);
   b->features = 0;
+  /* A sink is a first key, whose value is 0. */
   for (int i = 0; i < b->width; i++) {
-    b->most[i] = -INFINITY;
-    b->total[i] = 0;
+    b->most[i] = w->sink ? *w->sink : -INFINITY;
+    b->total[i] = b->most[i] == -INFINITY ? 0 : 1;
   }
   pack_queries(w);
   int64_t keys = attention_visible_keys(w->call, w->first + w->count - 1);
+  if (keys == 0) memset(b->sums, 0, (size_t)(s->features * b->width) * sizeof(float));
   for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
     b->keys = min_i64(KEY_BLOCK, keys - key);
     meet_keys(w, key);

@@ -108,4 +108,10 @@ static void scale(const float *from, float factor, int64_t count, float *to) {
   }
 }
 
-const attention_kernels ISA_NAME(attention_kernels) = {dots, mask, weigh, mix, scale};
+static void cap(float *scores, float factor, float limit, int64_t count) {
+  for (int64_t at = 0; at < count; at += LANES) {
+    v_store_up_to(scores + at, v_tanh(v_load_up_to(scores + at, count - at) * factor) * limit, count - at);
+  }
+}
+
+const attention_kernels ISA_NAME(attention_kernels) = {dots, mask, weigh, mix, scale, cap};

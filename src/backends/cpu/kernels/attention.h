@@ -29,6 +29,8 @@ typedef struct attention_kernels {
   /* The sum of the values, each times its weight. */
   void (*mix)(const float *weights, const attention_rows *values, float *sums);
   void (*scale)(const float *from, float factor, int64_t count, float *to);
+  /* Each score becomes limit * tanh(score * factor). */
+  void (*cap)(float *scores, float factor, float limit, int64_t count);
 } attention_kernels;
 
 #endif

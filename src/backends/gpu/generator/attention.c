@@ -107,6 +107,10 @@ static void mask_scores(kernel *k, const attention *a) {
   kernel_code(k, "if (query < queries && key < keys%s) {\n",
               options->causal ? " && key - query <= reach" : "");
   kernel_code(k, "s = scores[i * %d + j] * %s;\n", a->own_keys, kernel_float(k, options->scale));
+  if (options->softcap != 0) {
+    const char *limit = kernel_float(k, options->softcap);
+    kernel_code(k, "s = %s * tanh(s / %s);\n", limit, limit);
+  }
   if (keep) {
     const char *kept = read_mask(k, a, keep);
     kernel_code(k, "if (to_int(%s) == 0) s = %s;\n", kept, kernel_float(k, options->fill));
@@ -204,6 +208,12 @@ static void begin_group(kernel *k, const attention *a) {
               a->own_queries * a->own_columns);
   open_loop(k, "i", a->own_queries, 1);
   kernel_code(k, "tops[i] = -FLOAT_INFINITY;\ntotals[i] = 0.0f;\n");
+  if (kernel_operand(k, ATTENTION_SINK)) {
+    /* It is a first key with a value of 0, which one thread of each row counts. */
+    view sink = kernel_view(k, kernel_operand(k, ATTENTION_SINK));
+    kernel_code(k, "tops[i] = %s;\nif (tx == 0 && tops[i] != -FLOAT_INFINITY) totals[i] = 1.0f;\n",
+                kernel_load(k, &sink, kernel_offset(k, &sink, 0, 1, "head")));
+  }
   open_loop(k, "c", a->own_columns, 1);
   kernel_code(k, "sums[i * %d + c] = 0.0f;\n}\n}\n", a->own_columns);
 }

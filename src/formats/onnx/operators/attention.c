@@ -62,21 +62,6 @@ static value *mask_scores(graph *g, const attention *a, value *scores) {
   return op_where(g, op_greater(g, op_iota(g, WEFT_INT64, a->key->shape[2]), last), hidden, scores);
 }
 
-static value *cap_scores(graph *g, const attention *a, value *scores) {
-  if (a->softcap == 0) return scores;
-  return mul_number(g, op_tanh(g, mul_number(g, scores, 1 / a->softcap)), a->softcap);
-}
-
-static value *weigh_scores(graph *g, const attention *a, value *scores) {
-  if (a->sink) {
-    int_list column = INTS(scores->shape[0], scores->shape[1], scores->shape[2], 1);
-    value *sink = op_expand(g, op_along_axis(g, op_cast(g, a->sink, scores->type), 1, 4), column);
-    value *weights = op_softmax(g, op_concat(g, VALUES(scores, sink), 3), 3);
-    return op_slice_axis(g, weights, 3, 0, scores->shape[3]);
-  }
-  return decompose_attention_weights(g, scores, &a->options);
-}
-
 static value *attend_in_steps(graph *g, const attention *a, value **out_scores) {
   data_type type = a->query->type == WEFT_FLOAT64 ? WEFT_FLOAT64 : WEFT_FLOAT32;
   dim heads = a->query->shape[1];
@@ -84,10 +69,10 @@ static value *attend_in_steps(graph *g, const attention *a, value **out_scores) 
   value *bias = a->bias ? op_cast(g, a->bias, type) : NULL, *scores[SCORES_COUNT];
   scores[SCORES_RAW] =
       mul_number(g, op_matmul(g, op_cast(g, a->query, type), keys), a->options.scale);
-  scores[SCORES_CAPPED] = cap_scores(g, a, scores[SCORES_RAW]);
+  scores[SCORES_CAPPED] = decompose_attention_cap(g, scores[SCORES_RAW], &a->options);
   scores[SCORES_MASKED] = mask_scores(g, a, add_optional(g, scores[SCORES_CAPPED], bias));
-  scores[SCORES_WEIGHTS] = weigh_scores(g, a, scores[SCORES_MASKED]);
-  for (int i = 0; out_scores && i < SCORES_COUNT; i++) {
+  scores[SCORES_WEIGHTS] = decompose_attention_weights(g, scores[SCORES_MASKED], a->sink, &a->options);
+  for (int i = 0; i < SCORES_COUNT; i++) {
     out_scores[i] = op_cast(g, scores[i], a->query->type);
   }
   value *values = repeat_heads(g, op_cast(g, a->value, type), heads);
@@ -95,10 +80,10 @@ static value *attend_in_steps(graph *g, const attention *a, value **out_scores) 
 }
 
 value *attention_apply(graph *g, const attention *a, value **out_scores) {
-  if (out_scores || a->softcap != 0 || a->sink) return attend_in_steps(g, a, out_scores);
+  if (out_scores) return attend_in_steps(g, a, out_scores);
   data_type type = a->query->type;
   value_list operands = VALUES(a->query, op_cast(g, a->key, type), op_cast(g, a->value, type),
-                               a->bias ? op_cast(g, a->bias, type) : NULL, a->keep);
+                               a->bias ? op_cast(g, a->bias, type) : NULL, a->keep, a->sink ? op_cast(g, a->sink, type) : NULL);
   return graph_op(g, OP_ATTENTION, operands, &a->options);
 }
 
@@ -156,7 +141,7 @@ static void read_masks(onnx_node *n, attention *a) {
 static void import_attention(onnx_node *n) {
   graph *g = n->graph;
   attention a = {heads_input(n, 0, "q_num_heads"), heads_input(n, 1, "kv_num_heads"),
-                 heads_input(n, 2, "kv_num_heads"), .softcap = fmax(onnx_real(n, "softcap", 0), 0)};
+                 heads_input(n, 2, "kv_num_heads"), .options.softcap = fmax(onnx_real(n, "softcap", 0), 0)};
   data_type type = a.query->type;
   attention_read_scale(n, &a);
   attention_read_past(n, &a, 4);

@@ -4,13 +4,11 @@
 
 #include "formats/onnx/operators/compose.h"
 
-/* OP_ATTENTION's operands and options, and what it cannot do itself. */
+/* OP_ATTENTION's operands and options. */
 typedef struct {
   value *query, *key, *value; /* [batch, heads, length, depth] */
-  value *bias, *keep;         /* may be NULL */
+  value *bias, *keep, *sink; /* may be NULL */
   attention_options options;
-  double softcap; /* if not 0, scores go through softcap * tanh(score / softcap) before any mask */
-  value *sink;    /* NULL, or a score for each head that takes weight but has no value */
 } attention;
 
 /* The scores as they are worked out, each [batch, heads, query length, key length]. */
