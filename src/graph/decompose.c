@@ -114,12 +114,14 @@ value *decompose_attention_cap(graph *g, value *scores, const attention_options 
   return mul_number(g, op_tanh(g, mul_number(g, scores, 1 / options->softcap)), options->softcap);
 }
 
-value *decompose_attention_weights(graph *g, value *scores, value *sink, const attention_options *options) {
+value *decompose_attention_weights(graph *g, value *scores, value *sink,
+                                   const attention_options *options) {
   if (sink) {
     int_list column = INTS(scores->shape[0], scores->shape[1], scores->shape[2], 1);
     sink = op_expand(g, op_along_axis(g, op_cast(g, sink, scores->type), 1, 4), column);
     value *all = op_concat(g, VALUES(scores, sink), 3);
-    return op_slice_axis(g, decompose_attention_weights(g, all, NULL, options), 3, 0, scores->shape[3]);
+    return op_slice_axis(g, decompose_attention_weights(g, all, NULL, options), 3, 0,
+                         scores->shape[3]);
   }
   value *weights = op_softmax(g, scores, 3);
   if (!options->zero_nan && !options->zero_masked) return weights;
@@ -145,7 +147,8 @@ value *decompose_attention(graph *g, value_list inputs, const void *given) {
     value *visible = causal_mask(g, query->shape[2], key->shape[2], options->causal_offset);
     scores = op_where(g, visible, scores, scalar_like(g, query, -INFINITY));
   }
-  return op_matmul(g, decompose_attention_weights(g, scores, inputs.items[ATTENTION_SINK], options), values);
+  return op_matmul(g, decompose_attention_weights(g, scores, inputs.items[ATTENTION_SINK], options),
+                   values);
 }
 
 value *decompose_write_cache(graph *g, value_list inputs, const void *given) {

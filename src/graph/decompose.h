@@ -16,7 +16,8 @@ op_decomposition decompose_attention, decompose_batch_normalization, decompose_e
 value *decompose_attention_cap(graph *g, value *scores, const attention_options *options);
 
 /* Attention's softmax, with the rows that the options make 0. `sink` may be NULL. */
-value *decompose_attention_weights(graph *g, value *scores, value *sink, const attention_options *options);
+value *decompose_attention_weights(graph *g, value *scores, value *sink,
+                                   const attention_options *options);
 
 /* lstmCell or gruCell as a layer of one step. Gives no values after a failure. */
 value_list decompose_cell(graph *g, op_id op, value_list inputs, const recurrent_options *options);

@@ -84,8 +84,10 @@ static value *recognize_causal_mask(graph *g, const node *n) {
   if (!hides_entirely(g, &c, fill, !bias && !keep)) return NULL;
   options.causal = true;
   options.causal_offset = c.offset;
-  return graph_op(g, OP_ATTENTION, VALUES(query, key, input_of(n, ATTENTION_VALUE), bias, keep, input_of(n, ATTENTION_SINK)),
-                  &options);
+  return graph_op(
+      g, OP_ATTENTION,
+      VALUES(query, key, input_of(n, ATTENTION_VALUE), bias, keep, input_of(n, ATTENTION_SINK)),
+      &options);
 }
 
 const rule causal_rules[] = {RULE(OP_ATTENTION, recognize_causal_mask), {0}};

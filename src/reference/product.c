@@ -104,8 +104,7 @@ static void score_keys(const reference_call *call, const int64_t *index, double 
     bool kept = real_or(if_present(&keep), item(keep_row, j), 1) != 0;
     dot *= options->scale;
     if (options->softcap != 0) dot = options->softcap * tanh(dot / options->softcap);
-    scores[j] = (kept ? dot : options->fill) +
-                real_or(if_present(&bias), item(bias_row, j), 0);
+    scores[j] = (kept ? dot : options->fill) + real_or(if_present(&bias), item(bias_row, j), 0);
     /* Rounded as a stored score would be: a huge mask must swallow the product that it is added to.
      */
     if (query->type != WEFT_FLOAT64) scores[j] = (float)scores[j];

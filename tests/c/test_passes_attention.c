@@ -234,7 +234,7 @@ static void decomposed(trial *t, int variant) {
   graph *g = t->graph;
   operands o = make_operands(t, WEFT_FLOAT32, variant & 1 ? 2 : HEADS);
   value_list inputs = VALUES(o.query, o.key, o.values, variant & 2 ? mask_bias(t, &o, -4) : NULL,
-                             variant & 4 ? random_mask(t, &o) : NULL);
+                             variant & 4 ? random_mask(t, &o) : NULL, NULL);
   attention_options options = {0.4, -INFINITY, variant & 8, dim_sub(g->dims, o.columns, o.rows),
                                true};
   bool is_reference = builds++ == 0;

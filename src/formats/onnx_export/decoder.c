@@ -15,7 +15,8 @@ static bool refuse_dynamic_heads(graph *g, const node *n, value **out_values) {
   return !dims_are_static(sizes) && refuse_export(g, n, "the number of heads is dynamic");
 }
 
-/* ONNX Runtime's operator needs no late opset, so it is written unless the node gives all states. */
+/* ONNX Runtime's operator needs no late opset, so it is written unless the node gives all states.
+ */
 static void write_linear_attention(onnx_writer *w, const node *n) {
   static const char *const rules[2][2] = {{"linear", "delta"}, {"gated", "gated_delta"}};
   const linear_attention_options *o = n->options;

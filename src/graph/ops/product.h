@@ -20,7 +20,14 @@ typedef struct {
  * G divides H, and query head h uses head h / (H / G). The operands' B broadcast together. `bias`
  * and the bool `keep` are optional and broadcast to [B, H, M, N]. The optional `sink` [H] is one
  * more score in each softmax of a head, which takes weight but has no value. */
-enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_BIAS, ATTENTION_KEEP, ATTENTION_SINK };
+enum {
+  ATTENTION_QUERY,
+  ATTENTION_KEY,
+  ATTENTION_VALUE,
+  ATTENTION_BIAS,
+  ATTENTION_KEEP,
+  ATTENTION_SINK
+};
 
 typedef struct {
   double scale, fill;
@@ -28,7 +35,7 @@ typedef struct {
   dim causal_offset; /* may be symbolic, and negative */
   bool zero_nan;     /* weights that softmax makes NaN, as in a fully masked row, become 0 */
   bool zero_masked;  /* only those of a row whose scores are all -infinity do */
-  double softcap; /* if not 0, a scaled product becomes softcap * tanh(product / softcap) */
+  double softcap;    /* if not 0, a scaled product becomes softcap * tanh(product / softcap) */
 } attention_options;
 
 #endif

@@ -69,7 +69,8 @@ static void masked_attention(trial *t) {
       APPLY(OP_ATTENTION, &o, query, INPUT(2, 2, M, 32), INPUT(2, 2, M, 32), INPUT(N, M), keep);
   trial_output(t, op_swap_axes(g, y, 1, 2));
   o.softcap = 1.5;
-  trial_output(t, APPLY(OP_ATTENTION, &o, query, INPUT(2, 2, M, 32), INPUT(2, 2, M, 32), NULL, keep, INPUT(4)));
+  trial_output(t, APPLY(OP_ATTENTION, &o, query, INPUT(2, 2, M, 32), INPUT(2, 2, M, 32), NULL, keep,
+                        INPUT(4)));
 }
 
 static void causal_attention(trial *t) {

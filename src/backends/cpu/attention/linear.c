@@ -71,7 +71,8 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
     if (call->step->output_count > 2) {
       const int64_t place = ((batch * s->length + time) * s->heads + head) * s->depth * s->width;
       raw_plane kept = {(char *)((float *)call->outputs[2].data + place + column), s->width, 1};
-      kernels->copy->block(&kept, &(raw_plane){(char *)u.to, u.to_pitch, 1}, s->depth, u.columns, sizeof(float));
+      kernels->copy->block(&kept, &(raw_plane){(char *)u.to, u.to_pitch, 1}, s->depth, u.columns,
+                           sizeof(float));
     }
     u.from = u.to;
     u.from_pitch = u.to_pitch;

@@ -36,8 +36,7 @@ static partial_softmax weigh(const query *q, int64_t first, int64_t count, float
   int64_t stride;
   const uint8_t *keep = mask_of(q, ATTENTION_KEEP, &stride);
   if (keep) {
-    kernels->attention->mask(scores, keep + first * stride, stride, scale, (float)o->fill,
-                             count);
+    kernels->attention->mask(scores, keep + first * stride, stride, scale, (float)o->fill, count);
   }
   float dense[KEY_BLOCK];
   const float *bias = mask_of(q, ATTENTION_BIAS, &stride);

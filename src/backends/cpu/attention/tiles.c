@@ -161,7 +161,8 @@ static void meet_keys(worker *w, int64_t key) {
                        .c = b->scores},
            b->keys, w->values + key * s->features);
   if (o->softcap != 0) {
-    w->kernels->attention->cap(b->scores, (float)(1 / o->softcap), (float)o->softcap, b->keys * b->width);
+    w->kernels->attention->cap(b->scores, (float)(1 / o->softcap), (float)o->softcap,
+                               b->keys * b->width);
   }
   if (tensor_present(&s->operands[ATTENTION_KEEP])) {
     kernels->keep(b, load_mask(w, ATTENTION_KEEP, key), (float)o->fill);

@@ -110,7 +110,8 @@ static void scale(const float *from, float factor, int64_t count, float *to) {
 
 static void cap(float *scores, float factor, float limit, int64_t count) {
   for (int64_t at = 0; at < count; at += LANES) {
-    v_store_up_to(scores + at, v_tanh(v_load_up_to(scores + at, count - at) * factor) * limit, count - at);
+    v_store_up_to(scores + at, v_tanh(v_load_up_to(scores + at, count - at) * factor) * limit,
+                  count - at);
   }
 }
 

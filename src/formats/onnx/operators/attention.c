@@ -71,7 +71,8 @@ static value *attend_in_steps(graph *g, const attention *a, value **out_scores) 
       mul_number(g, op_matmul(g, op_cast(g, a->query, type), keys), a->options.scale);
   scores[SCORES_CAPPED] = decompose_attention_cap(g, scores[SCORES_RAW], &a->options);
   scores[SCORES_MASKED] = mask_scores(g, a, add_optional(g, scores[SCORES_CAPPED], bias));
-  scores[SCORES_WEIGHTS] = decompose_attention_weights(g, scores[SCORES_MASKED], a->sink, &a->options);
+  scores[SCORES_WEIGHTS] =
+      decompose_attention_weights(g, scores[SCORES_MASKED], a->sink, &a->options);
   for (int i = 0; i < SCORES_COUNT; i++) {
     out_scores[i] = op_cast(g, scores[i], a->query->type);
   }
@@ -83,7 +84,8 @@ value *attention_apply(graph *g, const attention *a, value **out_scores) {
   if (out_scores) return attend_in_steps(g, a, out_scores);
   data_type type = a->query->type;
   value_list operands = VALUES(a->query, op_cast(g, a->key, type), op_cast(g, a->value, type),
-                               a->bias ? op_cast(g, a->bias, type) : NULL, a->keep, a->sink ? op_cast(g, a->sink, type) : NULL);
+                               a->bias ? op_cast(g, a->bias, type) : NULL, a->keep,
+                               a->sink ? op_cast(g, a->sink, type) : NULL);
   return graph_op(g, OP_ATTENTION, operands, &a->options);
 }
 
@@ -141,7 +143,8 @@ static void read_masks(onnx_node *n, attention *a) {
 static void import_attention(onnx_node *n) {
   graph *g = n->graph;
   attention a = {heads_input(n, 0, "q_num_heads"), heads_input(n, 1, "kv_num_heads"),
-                 heads_input(n, 2, "kv_num_heads"), .options.softcap = fmax(onnx_real(n, "softcap", 0), 0)};
+                 heads_input(n, 2, "kv_num_heads"),
+                 .options.softcap = fmax(onnx_real(n, "softcap", 0), 0)};
   data_type type = a.query->type;
   attention_read_scale(n, &a);
   attention_read_past(n, &a, 4);

@@ -7,7 +7,7 @@
 /* OP_ATTENTION's operands and options. */
 typedef struct {
   value *query, *key, *value; /* [batch, heads, length, depth] */
-  value *bias, *keep, *sink; /* may be NULL */
+  value *bias, *keep, *sink;  /* may be NULL */
   attention_options options;
 } attention;
 

@@ -41,13 +41,16 @@ static void import_causal_convolution(onnx_node *n) {
   } else {
     joined = pad_axis(g, x, 1, reach, 0, 0);
   }
-  conv_options options = {.dilations = INTS(1, dilation), .groups = channels, LAYOUT_NHWC};
+  /* A convolution must have a result, so an empty input gets one column that is cut off again. */
+  conv_options options = {INTS(0, 0, 0, dim_equal(g->dims, length, 0)),
+                          .dilations = INTS(1, dilation), .groups = channels, LAYOUT_NHWC};
   value_list operands =
       VALUES(op_unsqueeze(g, joined, 1), op_unsqueeze(g, filter, 2), onnx_optional_input(n, BIAS));
   value *y = graph_op(g, OP_CONV2D, operands, &options);
   if (onnx_choice(n, "activation", CHOICES("none", "silu", "swish"), 0))
     y = op_unary(g, OP_SILU, y);
-  value *results[] = {op_squeeze(g, y, 1), op_slice_axis(g, joined, 1, length, reach)};
+  value *results[] = {op_slice_axis(g, op_squeeze(g, y, 1), 1, 0, length),
+                      op_slice_axis(g, joined, 1, length, reach)};
   for (int i = 0; i < 2; i++) {
     onnx_set_output(n, i,
                     channels_last ? reshape_axes(g, results[i], 2, 3, sizes_of(given, 2, MAX_RANK))
@@ -75,9 +78,11 @@ static dim read_state_heads(onnx_node *n, dim query_heads) {
   if (n->variant == MICROSOFT) return heads;
   dim value_heads = n->opset >= 29 ? onnx_int_in(n, "v_num_heads", 0, 0, INT32_MAX) : 0;
   dim depth = dim_floor_div(g->dims, size_from_end(onnx_input(n, LINEAR_QUERY), 1), query_heads);
-  graph_require_equal(g, size_from_end(onnx_input(n, LINEAR_KEY), 1), dim_mul(g->dims, heads, depth), "the key's width");
+  graph_require_equal(g, size_from_end(onnx_input(n, LINEAR_KEY), 1),
+                      dim_mul(g->dims, heads, depth), "the key's width");
   if (value_heads > 0) graph_require_equal(g, query_heads, heads, "q_num_heads, with v_num_heads,");
-  graph_require_equal(g, dim_mod(g->dims, query_heads, heads), 0, "the number of query heads left over by kv_num_heads");
+  graph_require_equal(g, dim_mod(g->dims, query_heads, heads), 0,
+                      "the number of query heads left over by kv_num_heads");
   return value_heads > 0 ? value_heads : heads;
 }
 
@@ -100,7 +105,8 @@ static void import_linear_attention(onnx_node *n) {
   for (int axis = 1; axis < 4; axis++) {
     graph_require_equal(g, state->shape[axis], shape.items[axis], "a size of past_state");
   }
-  linear_attention_options options = {onnx_real(n, "scale", 0), n->opset >= 29 && onnx_wants_output(n, 2)};
+  linear_attention_options options = {onnx_real(n, "scale", 0),
+                                      n->opset >= 29 && onnx_wants_output(n, 2)};
   if (options.scale == 0) {
     options.scale = dim_is_static(depth) ? 1 / sqrt((double)depth) : 1;
     if (!dim_is_static(depth))

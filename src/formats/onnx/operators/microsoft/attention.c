@@ -338,8 +338,8 @@ static void import_group_query_attention(onnx_node *n) {
   a.options.softcap = onnx_real(n, "softcap", 0);
   a.sink = onnx_optional_input(n, GROUP_SINK);
   if (onnx_int(n, "smooth_softmax", 0) == 1 && !a.sink) {
- a.sink = op_fill(g, a.query->type, INTS(a.query->shape[1]), 0);
-}
+    a.sink = op_fill(g, a.query->type, INTS(a.query->shape[1]), 0);
+  }
   onnx_int_in(n, "qk_output", 0, 0, 0);
   onnx_choice(n, "k_quant_type", CHOICES("NONE"), 0);
   onnx_choice(n, "v_quant_type", CHOICES("NONE"), 0);
