@@ -40,7 +40,8 @@ WEFT_API void weft_memory_set_limit(size_t bytes);
 WEFT_API size_t weft_memory_in_use(void);
 
 /* The first eight are WebNN's. 4-bit types hold two elements a byte, the first in the low bits.
- * A bool is one byte, 0 or 1. */
+ * A bool is one byte, 0 or 1. A string is a `const char *` to terminated UTF-8, in which the two
+ * bytes C0 80 stand for the character U+0000. */
 typedef enum weft_data_type {
   WEFT_FLOAT32 = 0,
   WEFT_FLOAT16 = 1,
@@ -57,6 +58,7 @@ typedef enum weft_data_type {
   WEFT_INT16 = 12,
   WEFT_UINT16 = 13,
   WEFT_BFLOAT16 = 14,
+  WEFT_STRING = 15,
 } weft_data_type;
 
 /* The type's name, such as "float32". An invalid `type` is a WEFT_TYPE_ERROR. */

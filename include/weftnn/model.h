@@ -38,13 +38,26 @@ typedef struct weft_model_options {
 #define WEFT_MODEL_OPTIONS_INIT \
   { sizeof(weft_model_options), NULL, 0, false, true, false, NULL, 0, NULL, 0 }
 
-/* An input or output. It lives as long as the object that returned it. */
+/* What an input or output is. weftnn/value.h passes those that are not plain tensors. */
+typedef enum weft_value_kind {
+  WEFT_VALUE_TENSOR = 0,
+  WEFT_VALUE_SEQUENCE = 1, /* of tensors */
+  WEFT_VALUE_MAP = 2,
+  WEFT_VALUE_MAP_SEQUENCE = 3,
+  WEFT_VALUE_NONE = 4, /* the value of an optional that has none; no input's or output's kind */
+} weft_value_kind;
+
+/* An input or output. It lives as long as the object that returned it. The type and shape of a
+ * sequence are those of its items, and those of a map are its values'. */
 typedef struct weft_value_info {
   const char *name;
   weft_data_type type;
   int rank;                     /* -1 if only a run can tell */
   const int64_t *shape;         /* -1 where a size is dynamic */
   const char *const *dim_names; /* there, a name or an expression ("past + 1"); else NULL */
+  weft_value_kind kind;
+  bool optional;
+  weft_data_type key_type; /* of maps */
 } weft_value_info;
 
 /* Loads and compiles a model, whose format is recognised by content. `options` may be NULL. Once
@@ -98,7 +111,7 @@ WEFT_API void weft_execution_release(weft_execution *handle);
 
 /* Sets an input for this and later runs. The shape is copied; the data is read in place by each
  * run, so it must stay valid. It may overlap an output buffer, and it may be an output of this
- * execution's last run; either costs a copy. */
+ * execution's last run; either costs a copy. Strings are checked and copied, with their text. */
 WEFT_API weft_status weft_execution_set_input(weft_execution *handle, size_t index,
                                               const weft_array *array);
 

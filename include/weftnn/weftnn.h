@@ -11,6 +11,7 @@
 #include "weftnn/operators.h"
 #include "weftnn/save.h"
 #include "weftnn/tensor_file.h"
+#include "weftnn/value.h"
 #include "weftnn/webnn.h"
 
 #endif

@@ -1,6 +1,6 @@
 #include "api/arguments.h"
 
-#include <string.h>
+#include "graph/strings.h"
 
 weft_status api_check_options(const void *given, size_t size) {
   enum { LARGEST_OPTIONS = 4096 }; /* a size above this was never set */
@@ -52,6 +52,31 @@ weft_status api_read_array(const weft_array *array, tensor *out_tensor) {
   TRY(weft_array_byte_size(array, &bytes));
   if (bytes > 0) API_REQUIRE(array->data);
   *out_tensor = tensor_dense(array->type, (int)array->rank, array->shape, (void *)array->data);
+  for (int64_t i = 0; array->type == WEFT_STRING && i < (int64_t)(bytes / sizeof(char *)); i++) {
+    TRY(utf8_check(element_string(array->data, i), i));
+  }
+  return WEFT_OK;
+}
+
+const char *api_kind_noun(weft_value_kind kind) {
+  static const char *const nouns[] = {"a tensor", "a sequence", "a map", "a sequence of maps",
+                                      "none"};
+  return (unsigned)kind <= WEFT_VALUE_NONE ? nouns[kind] : "of an unknown kind";
+}
+
+weft_status api_check_value(const weft_value *given, const weft_value_info *info) {
+  API_REQUIRE(given);
+  const bool none = given->kind == WEFT_VALUE_NONE;
+  if (none ? !info->optional : given->kind != info->kind) {
+    return error_set(WEFT_TYPE_ERROR, "the value is %s, expected %s", api_kind_noun(given->kind),
+                     api_kind_noun(info->kind));
+  }
+  const size_t expected = none ? 0 : info->kind == WEFT_VALUE_TENSOR ? 1 : 2;
+  if (given->kind == WEFT_VALUE_SEQUENCE ? given->count > INT32_MAX : given->count != expected) {
+    return error_set(WEFT_TYPE_ERROR, "%s cannot have %zu arrays", api_kind_noun(given->kind),
+                     given->count);
+  }
+  if (given->count > 0) API_REQUIRE(given->arrays);
   return WEFT_OK;
 }
 

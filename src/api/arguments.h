@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "graph/tensor.h"
+#include "weftnn/value.h"
 #include "weftnn/webnn.h"
 
 /* Returns from the calling function if `pointer` is NULL. The message quotes the expression. */
@@ -33,8 +34,16 @@ weft_status api_read_options(const void *given, void *out_options, size_t size);
 weft_status api_read_model_options(const weft_model_options *given,
                                    weft_model_options *out_options);
 
-/* Checks an array that should have its data, and gives a tensor over that data. */
+/* Checks an array that should have its data, and gives a tensor over that data. Strings must be
+ * valid. */
 weft_status api_read_array(const weft_array *array, tensor *out_tensor);
+
+/* Checks that a value is of the kind that `info` describes, and has as many arrays as that calls
+ * for. */
+weft_status api_check_value(const weft_value *given, const weft_value_info *info);
+
+/* "a sequence" and so on. */
+const char *api_kind_noun(weft_value_kind kind);
 
 /* A caller's number as the graph holds it. WEFT_NUMBER_NONE is an error. */
 weft_status api_read_number(const char *name, weft_number given, number *out_number);

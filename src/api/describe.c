@@ -17,6 +17,7 @@ weft_value_info *api_describe_ports(graph *g, const port *ports, int count) {
   weft_value_info *infos = ARENA_NEW(g->memory, weft_value_info, count);
   for (int i = 0; infos && i < count; i++) {
     if (!api_describe_value(g, ports[i].name, ports[i].value, &infos[i])) return NULL;
+    if (ports[i].form) infos[i] = ports[i].form->info;
   }
   return infos;
 }

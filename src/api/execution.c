@@ -1,6 +1,7 @@
 /* Executions: the checks on a caller's arguments, before the runtime sees them. */
 #include <stdatomic.h>
 
+#include "api/held_values.h"
 #include "api/model_handle.h"
 #include "runtime/execute/overlap.h"
 
@@ -8,6 +9,8 @@ struct weft_execution {
   atomic_int references;
   weft_model *model;
   execution *inner;
+  held_values *held;   /* NULL if the model has only tensors of numbers */
+  weft_array *tensors; /* for each output, what weft_execution_output_value last gave */
 };
 
 weft_status weft_execution_create(weft_model *model, weft_execution **out_execution) {
@@ -16,15 +19,17 @@ weft_status weft_execution_create(weft_model *model, weft_execution **out_execut
   weft_execution *handle = memory_alloc_zeroed(1, sizeof *handle);
   TRY_ALLOC(handle);
   weft_status status = execution_create(model_plan(model), NULL, &handle->inner);
-  if (status != WEFT_OK) {
-    memory_free(handle);
-    return status;
-  }
+  if (status == WEFT_OK)
+    status = held_values_create(model_plan(model)->graph, handle->inner, &handle->held);
   handle->references = 1;
   handle->model = model;
   weft_model_retain(model);
-  *out_execution = handle;
-  return WEFT_OK;
+  if (status == WEFT_OK) {
+    *out_execution = handle;
+  } else {
+    weft_execution_release(handle);
+  }
+  return status;
 }
 
 void weft_execution_retain(weft_execution *handle) {
@@ -34,6 +39,8 @@ void weft_execution_retain(weft_execution *handle) {
 void weft_execution_release(weft_execution *handle) {
   if (!handle || --handle->references > 0) return;
   execution_destroy(handle->inner);
+  held_values_destroy(handle->held);
+  memory_free(handle->tensors);
   weft_model_release(handle->model);
   memory_free(handle);
 }
@@ -55,6 +62,23 @@ static weft_status check_output(const weft_execution *handle, size_t index) {
   return check_index("output", index, weft_model_output_count(handle->model));
 }
 
+static bool is_held(const weft_execution *handle, size_t input) {
+  return handle->held && port_needs_holding(&model_plan(handle->model)->graph->inputs.items[input]);
+}
+
+static bool has_form(const weft_execution *handle, size_t output) {
+  return handle->held && model_plan(handle->model)->graph->outputs.items[output].form;
+}
+
+static weft_status check_tensor_output(const weft_execution *handle, size_t index) {
+  TRY(check_output(handle, index));
+  if (!has_form(handle, index)) return WEFT_OK;
+  const weft_value_info *info = weft_model_output(handle->model, index);
+  return error_set(WEFT_TYPE_ERROR,
+                   "output '%s' is %s, expected a tensor; see weft_execution_output_value",
+                   info->name, info->optional ? "an optional" : api_kind_noun(info->kind));
+}
+
 static weft_status check_step(const weft_execution *handle, size_t index) {
   return check_index("step", index, weft_model_step_count(handle->model));
 }
@@ -69,6 +93,10 @@ weft_status weft_execution_set_input(weft_execution *handle, size_t index,
                                      const weft_array *array) {
   API_REQUIRE(handle);
   TRY(check_input(handle, index));
+  if (is_held(handle, index)) {
+    return held_values_set_input(handle->held, handle->inner, (int)index,
+                                 &(weft_value){WEFT_VALUE_TENSOR, 1, array});
+  }
   const char *name = weft_model_input(handle->model, index)->name;
   tensor t;
   TRY(error_context(api_read_array(array, &t), "input '%s'", name));
@@ -79,10 +107,21 @@ weft_status weft_execution_set_input(weft_execution *handle, size_t index,
   return overlap_set_input(handle->inner, (int)index, &t);
 }
 
+weft_status weft_execution_set_input_value(weft_execution *handle, size_t index,
+                                           const weft_value *given) {
+  API_REQUIRE(handle);
+  TRY(check_input(handle, index));
+  if (is_held(handle, index))
+    return held_values_set_input(handle->held, handle->inner, (int)index, given);
+  const weft_value_info *info = weft_model_input(handle->model, index);
+  TRY(error_context(api_check_value(given, info), "input '%s'", info->name));
+  return weft_execution_set_input(handle, index, given->arrays);
+}
+
 weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
                                       size_t capacity) {
   API_REQUIRE(handle);
-  TRY(check_output(handle, index));
+  TRY(check_tensor_output(handle, index));
   const weft_value_info *info = weft_model_output(handle->model, index);
   TRY(error_context(check_alignment(buffer, info->type), "output '%s'", info->name));
   TRY(error_context(overlap_check_output(handle->inner, buffer), "output '%s'", info->name));
@@ -102,7 +141,7 @@ weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
                                         weft_array *out_array) {
   API_REQUIRE(handle);
   API_REQUIRE(out_array);
-  TRY(check_output(handle, index));
+  TRY(check_tensor_output(handle, index));
   const tensor *t;
   TRY(execution_output_shape(handle->inner, (int)index, &t));
   *out_array = describe(t, NULL);
@@ -111,26 +150,50 @@ weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
 
 weft_status weft_execution_run(weft_execution *handle) {
   API_REQUIRE(handle);
-  return execution_run(handle->inner);
+  TRY(execution_run(handle->inner));
+  return handle->held ? held_values_end_run(handle->held, handle->inner) : WEFT_OK;
+}
+
+static weft_status no_outputs(void) {
+  return error_set(WEFT_INVALID_STATE_ERROR, "there are no outputs until a run succeeds");
 }
 
 weft_status weft_execution_output(const weft_execution *handle, size_t index,
                                   weft_array *out_array) {
   API_REQUIRE(handle);
   API_REQUIRE(out_array);
-  TRY(check_output(handle, index));
+  TRY(check_tensor_output(handle, index));
   const tensor *t = execution_output(handle->inner, (int)index);
-  if (!t) return error_set(WEFT_INVALID_STATE_ERROR, "there are no outputs until a run succeeds");
+  if (!t) return no_outputs();
   int input = execution_tied_input(handle->inner, (int)index);
   if (input >= 0) TRY(execution_state(handle->inner, input, &t));
   *out_array = describe(t, t->data);
   return WEFT_OK;
 }
 
+weft_status weft_execution_output_value(weft_execution *handle, size_t index,
+                                        weft_value *out_value) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_value);
+  TRY(check_output(handle, index));
+  if (!execution_output(handle->inner, (int)index)) return no_outputs();
+  if (has_form(handle, index))
+    return held_values_output(handle->held, handle->inner, (int)index, out_value);
+  const size_t count = weft_model_output_count(handle->model);
+  if (!handle->tensors) TRY_ALLOC(handle->tensors = memory_alloc_zeroed(count, sizeof(weft_array)));
+  *out_value = (weft_value){WEFT_VALUE_TENSOR, 1, &handle->tensors[index]};
+  return weft_execution_output(handle, index, &handle->tensors[index]);
+}
+
 weft_status weft_execution_tie(weft_execution *handle, size_t output, size_t input) {
   API_REQUIRE(handle);
-  TRY(check_output(handle, output));
+  TRY(check_tensor_output(handle, output));
   TRY(check_input(handle, input));
+  if (is_held(handle, input)) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "input '%s' cannot be tied, as it is no tensor of numbers",
+                     weft_model_input(handle->model, input)->name);
+  }
   return execution_tie(handle->inner, (int)output, (int)input);
 }
 

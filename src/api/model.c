@@ -110,11 +110,11 @@ const plan *model_plan(const weft_model *model) {
 }
 
 size_t weft_model_input_count(const weft_model *model) {
-  return model ? (size_t)model->graph->inputs.count : 0;
+  return model ? (size_t)(model->graph->inputs.count - model->graph->second_inputs) : 0;
 }
 
 size_t weft_model_output_count(const weft_model *model) {
-  return model ? (size_t)model->graph->outputs.count : 0;
+  return model ? (size_t)(model->graph->outputs.count - model->graph->second_outputs) : 0;
 }
 
 size_t weft_model_step_count(const weft_model *model) {

@@ -173,11 +173,11 @@ void weft_network_release(weft_network *network) {
 }
 
 size_t weft_network_input_count(const weft_network *network) {
-  return network ? (size_t)network->graph->inputs.count : 0;
+  return network ? (size_t)(network->graph->inputs.count - network->graph->second_inputs) : 0;
 }
 
 size_t weft_network_output_count(const weft_network *network) {
-  return network ? (size_t)network->graph->outputs.count : 0;
+  return network ? (size_t)(network->graph->outputs.count - network->graph->second_outputs) : 0;
 }
 
 const weft_value_info *weft_network_input(const weft_network *network, size_t index) {

@@ -10,6 +10,7 @@
 struct weft_tensor_file {
   tensor contents;
   weft_array array;
+  arena text;
 };
 
 /* Writers emit fields in order, so a TensorProto begins with dims, plain or packed, or else with
@@ -20,19 +21,20 @@ static bool recognize_tensor_proto(const uint8_t *data, size_t size) {
          (data[0] == DIMS || data[0] == PACKED_DIMS || data[0] == DATA_TYPE);
 }
 
-static weft_status read_tensor_proto(const uint8_t *data, size_t size, tensor *out_tensor) {
+static weft_status read_tensor_proto(const uint8_t *data, size_t size, arena *text,
+                                     tensor *out_tensor) {
   tensor_proto proto;
   TRY(error_context(tensor_proto_parse((byte_span){data, size}, &proto),
                     "not a readable ONNX tensor"));
   void *elements = memory_alloc(proto.bytes);
   TRY_ALLOC(elements);
   *out_tensor = tensor_dense(proto.type, proto.rank, proto.shape, elements);
-  return tensor_proto_decode(&proto, elements);
+  return tensor_proto_decode(&proto, text, elements);
 }
 
-static weft_status read_tensor(const uint8_t *data, size_t size, tensor *out_tensor) {
+static weft_status read_tensor(const uint8_t *data, size_t size, arena *text, tensor *out_tensor) {
   if (npy_recognize(data, size)) return npy_read(data, size, out_tensor);
-  if (recognize_tensor_proto(data, size)) return read_tensor_proto(data, size, out_tensor);
+  if (recognize_tensor_proto(data, size)) return read_tensor_proto(data, size, text, out_tensor);
   return mistaken_file_error(data, size, "a tensor (.npy, or ONNX .pb)");
 }
 
@@ -43,7 +45,7 @@ weft_status weft_tensor_file_load_memory(const void *data, size_t size,
   weft_tensor_file *file = memory_alloc_zeroed(1, sizeof *file);
   TRY_ALLOC(file);
   tensor *t = &file->contents;
-  weft_status status = read_tensor(data, size, t);
+  weft_status status = read_tensor(data, size, &file->text, t);
   if (status != WEFT_OK) {
     weft_tensor_file_release(file);
     return status;
@@ -64,7 +66,9 @@ weft_status weft_tensor_file_load(const char *path, weft_tensor_file **out_file)
 }
 
 void weft_tensor_file_release(weft_tensor_file *file) {
-  if (file) memory_free(file->contents.data);
+  if (!file) return;
+  memory_free(file->contents.data);
+  arena_free(&file->text);
   memory_free(file);
 }
 
@@ -85,6 +89,9 @@ weft_status weft_array_convert(const weft_array *array, weft_data_type type, voi
   size_t bytes;
   TRY(api_read_array(array, &from));
   TRY(weft_array_byte_size(&(weft_array){type, array->rank, array->shape}, &bytes));
+  if (type == WEFT_STRING || from.type == WEFT_STRING) {
+    return error_set(WEFT_TYPE_ERROR, "strings cannot be converted, expected types of numbers");
+  }
   if (bytes > (out_data ? capacity : 0)) {
     return error_set(WEFT_TYPE_ERROR, "the buffer has %zu bytes, expected at least %zu",
                      out_data ? capacity : 0, bytes);

@@ -12,7 +12,7 @@ static weft_status run_reference(step_call *call) {
   const step *s = call->step;
   return reference_run(&(reference_call){s->node->op, call->options, s->input_count,
                                          s->output_count, call->inputs, call->outputs, size_output,
-                                         call, call->state});
+                                         call, call->state, call->strings});
 }
 
 static void free_scratch(step_call *call) {

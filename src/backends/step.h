@@ -4,6 +4,7 @@
 
 #include "backends/view.h"
 #include "base/thread_pool.h"
+#include "graph/strings.h"
 
 typedef struct step step;
 typedef struct step_call step_call;
@@ -88,6 +89,7 @@ struct step_call {
   /* For a device with its own memory: where each input and then each output is, set for `run`. */
   device_address *places;
   device_queue *queue;
+  string_pool *strings; /* emptied before each run of the model */
 };
 
 static inline void *step_thread_scratch(const step_call *call, int thread) {

@@ -18,7 +18,7 @@ static const struct {
     [WEFT_INT4] = {"int4", 4, SIGNED},         [WEFT_UINT4] = {"uint4", 4, UNSIGNED},
     [WEFT_BOOL] = {"bool", 8, UNSIGNED},       [WEFT_FLOAT64] = {"float64", 64, FLOAT},
     [WEFT_INT16] = {"int16", 16, SIGNED},      [WEFT_UINT16] = {"uint16", 16, UNSIGNED},
-    [WEFT_BFLOAT16] = {"bfloat16", 16, FLOAT},
+    [WEFT_BFLOAT16] = {"bfloat16", 16, FLOAT}, [WEFT_STRING] = {"string", 64, UNSIGNED},
 };
 
 const char *type_name(data_type type) {
@@ -98,7 +98,8 @@ typedef union {
 
 static int64_t saturate(data_type type, double x) {
   if (type == WEFT_BOOL) return x != 0;
-  if (isnan(x)) return 0;
+  /* No number may pass for the address of a string. */
+  if (isnan(x) || type == WEFT_STRING) return 0;
   if (x <= (double)type_lowest(type)) return type_lowest(type);
   if (x >= (double)type_highest(type)) return (int64_t)type_highest(type);
   return x < 0 ? (int64_t)x : (int64_t)(uint64_t)x;

@@ -5,7 +5,7 @@
 #include "weftnn/core.h"
 
 typedef weft_data_type data_type;
-enum { DATA_TYPE_COUNT = WEFT_BFLOAT16 + 1 };
+enum { DATA_TYPE_COUNT = WEFT_STRING + 1 };
 
 const char *type_name(data_type type);
 int type_bits(data_type type);

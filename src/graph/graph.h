@@ -8,7 +8,7 @@
 
 #include "base/mapped_file.h"
 #include "graph/op.h"
-#include "graph/tensor.h"
+#include "graph/port.h"
 
 typedef struct graph_target graph_target;
 
@@ -52,7 +52,13 @@ struct node {
 typedef struct {
   const char *name;
   value *value;
+  const port_form *form; /* set on the first of the two tensors that stand for another kind */
 } port;
+
+/* Whether a caller's value for the port is more than a plain tensor of numbers. */
+static inline bool port_needs_holding(const port *p) {
+  return p->form || p->value->type == WEFT_STRING;
+}
 
 /* What a shape rule could not prove. It is checked when the sizes are known. */
 typedef struct {
@@ -73,6 +79,7 @@ typedef bool fold_function(graph *g, const node *n, value **out_values);
 struct graph {
   const char *name; /* never NULL */
   VECTOR(port) inputs, outputs;
+  int second_inputs, second_outputs; /* so many of the last ones are second tensors */
   VECTOR(node *) nodes;
   VECTOR(dim_check) checks;
   VECTOR(metadata_entry) metadata;

@@ -27,6 +27,11 @@ static void fail_type(graph *g, const operand_def *def, data_type found) {
   text_free(&expected);
 }
 
+static bool takes_strings(const node *n, const operand_def *def) {
+  const op_def *row = op_get(n->op);
+  return def->flags & OPERAND_STRINGS || (row->flags & OP_MOVES_DATA && def == row->operands);
+}
+
 static void check_operand(graph *g, const node *n, const operand_def *def, const value *v) {
   const value *first = n->inputs.items[0];
   if (!v) {
@@ -37,7 +42,8 @@ static void check_operand(graph *g, const node *n, const operand_def *def, const
     graph_fail(g, WEFT_TYPE_ERROR, "%s has type %s, expected %s", def->name, type_name(v->type),
                type_name(first->type));
   } else if (!(def->flags & OPERAND_SAME_TYPE && v != first) &&
-             !(widen(def->types) & TYPE_BIT(v->type))) {
+             !(widen(def->types) & TYPE_BIT(v->type)) &&
+             !(v->type == WEFT_STRING && takes_strings(n, def))) {
     fail_type(g, def, v->type);
   } else if (v->rank < def->min_rank) {
     graph_fail(g, WEFT_TYPE_ERROR, "%s has shape %s, expected a rank of %s%d", def->name,
@@ -70,6 +76,9 @@ static void set_inputs(graph *g, node *n, const operand_def *defs, value_list gi
 static void check_choice(graph *g, const option_def *def, int64_t choice) {
   int count = def->kind == OPTION_TYPE ? DATA_TYPE_COUNT : 0;
   while (def->kind != OPTION_TYPE && def->choices[count]) count++;
+  if (def->kind == OPTION_TYPE && choice == WEFT_STRING) {
+    graph_fail(g, WEFT_TYPE_ERROR, "%s is string, expected a type of numbers", def->name);
+  }
   if (choice >= 0 && choice < count) return;
   graph_fail(g, WEFT_TYPE_ERROR, "%s is %" PRId64 ", expected 0 to %d", def->name, choice,
              count - 1);

@@ -27,6 +27,7 @@ enum {
   OPERAND_SAME_TYPE = 4,  /* has the first operand's type */
   OPERAND_EXTENSION = 8,  /* optional, and not in WebNN */
   OPERAND_QUANTIZED = 16, /* the builder too takes its 4-bit types */
+  OPERAND_STRINGS = 32,   /* the graph takes strings too, as all that OP_MOVES_DATA moves does */
 };
 
 /* `types` and the ranks are WebNN's limits, which the builder enforces. The graph keeps the ranks,
@@ -51,6 +52,8 @@ enum {
   OP_RANDOM = 8,
   /* The WebNN method returns a sequence. */
   OP_RETURNS_LIST = 16,
+  /* Writes new strings into the run's pool, so it is never folded. */
+  OP_MAKES_TEXT = 32,
 };
 
 /* A function of one float, as a tree of element-wise operators that have no options. It is data, so

@@ -160,6 +160,17 @@ typedef enum {
   OP_BIT_CAST,
   OP_RANDOM_NUMBERS,
 
+  /* Strings */
+  OP_LOOKUP,
+  OP_STRING_CONCAT,
+  OP_STRING_EQUAL,
+  OP_FORMAT_NUMBER,
+  OP_PARSE_NUMBER,
+  OP_CHANGE_CASE,
+  OP_REGEX_MATCH,
+  OP_SPLIT_STRINGS,
+  OP_COUNT_NGRAMS,
+
   /* Dimensions as data, and data as dimensions */
   OP_DIMS,
   OP_RANGE,

@@ -11,7 +11,8 @@ int64_t static_count(const value *v) {
 }
 
 bool node_is_pure(const node *n) {
-  return !(op_get(n->op)->flags & (OP_DEFINES_DIMS | OP_RANDOM)) && reference_supports(n->op);
+  return !(op_get(n->op)->flags & (OP_DEFINES_DIMS | OP_RANDOM | OP_MAKES_TEXT)) &&
+         reference_supports(n->op);
 }
 
 static bool results_at_most(const node *n, int64_t count) {

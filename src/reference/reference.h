@@ -5,6 +5,7 @@
 #define WEFT_REFERENCE_REFERENCE_H
 
 #include "graph/op.h"
+#include "graph/strings.h"
 #include "graph/tensor.h"
 
 typedef struct reference_call reference_call;
@@ -19,8 +20,9 @@ struct reference_call {
   /* The outputs of an OP_DEFINES_DIMS operator have only their type at first. Its evaluator calls
    * this once for each, which fills in the rest. */
   weft_status (*size_output)(reference_call *call, int index, int rank, const int64_t *shape);
-  void *context;  /* for size_output */
-  void **scratch; /* a block for memory_reserve, which the caller keeps or frees */
+  void *context;        /* for size_output */
+  void **scratch;       /* a block for memory_reserve, which the caller keeps or frees */
+  string_pool *strings; /* for the text of an OP_MAKES_TEXT operator's results */
 };
 
 /* False only for the operators that the runtime runs itself: readDims and control flow. */

@@ -58,6 +58,9 @@ DECLARE_HANDLE(graph);
  * `kept` is a list that holds whatever the results point into. Failure sets an exception. */
 typedef bool item_reader(PyObject *kept, PyObject *item, void *out_item);
 
+/* Hands a new reference, which may be NULL, to `kept`, and gives it back borrowed. */
+PyObject *keep(PyObject *kept, PyObject *object);
+
 /* Reads each item of a sequence into a new array, which is not NULL even if it is empty. */
 void *read_list(PyObject *kept, PyObject *sequence, size_t item_size, item_reader *read,
                 size_t *out_count);
@@ -99,7 +102,21 @@ PyObject *make_ints(const int64_t *items, size_t count);
 /* A tuple with each size, or the name of one that is dynamic, or None if that has no name. */
 PyObject *make_shape(const int64_t *sizes, const char *const *names, size_t rank);
 
-/* (name, type, shape), where the shape is None if the rank is unknown. */
+/* The fields of a ValueInfo or, unless it is a plain tensor, of a ContainerInfo. */
 PyObject *make_value_info(const weft_value_info *info);
+
+/* ---- Values of any kind ---- */
+
+/* Whether the engine copies such an input, and keeps such an output in its own memory. */
+static inline bool is_copied(const weft_value_info *info) {
+  return info->kind != WEFT_VALUE_TENSOR || info->optional || info->type == WEFT_STRING;
+}
+
+bool set_copied_input(weft_execution *execution, size_t index, const weft_value_info *info,
+                      PyObject *object);
+
+/* A NumPy array; or that, a list, a dict or None. */
+PyObject *copy_array(const weft_array *array);
+PyObject *copy_value(const weft_value *value);
 
 #endif

@@ -90,7 +90,9 @@ static bool set_converted_input(runner *r, size_t index, PyObject *value) {
 }
 
 static bool set_input(runner *r, size_t index, PyObject *value) {
-  weft_data_type type = weft_model_input(r->model, index)->type;
+  const weft_value_info *info = weft_model_input(r->model, index);
+  if (is_copied(info)) return set_copied_input(r->execution, index, info, value);
+  const weft_data_type type = info->type;
   Py_buffer *view = &r->views[index];
   if (!borrow(value, type, view)) return set_converted_input(r, index, value);
   int64_t shape[PyBUF_MAX_NDIM];
@@ -104,6 +106,11 @@ static bool set_inputs(runner *r, PyObject *feed) {
     PyObject *name = PyTuple_GetItem(r->input_names, (Py_ssize_t)i);
     if (name == Py_None) continue;
     PyObject *value = name ? PyObject_GetItem(feed, name) : NULL;
+    if (!value && PyErr_ExceptionMatches(PyExc_KeyError) &&
+        weft_model_input(r->model, i)->optional) {
+      PyErr_Clear();
+      value = Py_NewRef(Py_None);
+    }
     bool set = value && set_input(r, i, value);
     Py_XDECREF(value);
     if (!set) return false;
@@ -131,7 +138,7 @@ static bool prepare_output(runner *r, size_t index, size_t *total_bytes) {
   Py_buffer *view = &r->views[r->input_count + index];
   PyObject *dtype = PyTuple_GetItem(r->dtypes, (Py_ssize_t)index);
   if (!dtype) return false;
-  if (dtype == Py_False) return true;
+  if (dtype == Py_False || is_copied(weft_model_output(r->model, index))) return true;
   weft_array array;
   weft_status status = weft_execution_output_shape(r->execution, index, &array);
   if (status == WEFT_INVALID_STATE_ERROR || dtype == Py_None) {
@@ -144,20 +151,13 @@ static bool prepare_output(runner *r, size_t index, size_t *total_bytes) {
          succeeded(weft_execution_set_output(r->execution, index, view->buf, (size_t)view->len));
 }
 
-static PyObject *copy_array(const weft_array *array) {
-  size_t bytes;
-  if (!succeeded(weft_array_byte_size(array, &bytes))) return NULL;
-  PyObject *data = PyByteArray_FromStringAndSize(array->data, (Py_ssize_t)bytes);
-  return call_array_helper("from_dense", Py_BuildValue("NNN", data, make_type_name(array->type),
-                                                       make_ints(array->shape, array->rank)));
-}
-
 static PyObject *take_output(const runner *r, size_t index) {
   PyObject *prepared = r->views[r->input_count + index].obj;
   if (prepared) return Py_NewRef(prepared);
   if (PyTuple_GetItem(r->dtypes, (Py_ssize_t)index) == Py_False) Py_RETURN_NONE;
-  weft_array array;
-  return succeeded(weft_execution_output(r->execution, index, &array)) ? copy_array(&array) : NULL;
+  weft_value value;
+  return succeeded(weft_execution_output_value(r->execution, index, &value)) ? copy_value(&value)
+                                                                             : NULL;
 }
 
 static PyObject *run_on(runner *r, PyObject *feed) {

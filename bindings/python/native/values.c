@@ -10,8 +10,7 @@ PyObject *call_keeping(PyObject *(*body)(PyObject *kept, PyObject *args), PyObje
   return result;
 }
 
-/* Hands a new reference, which may be NULL, to `kept`, and gives it back borrowed. */
-static PyObject *keep(PyObject *kept, PyObject *object) {
+PyObject *keep(PyObject *kept, PyObject *object) {
   bool added = object && PyList_Append(kept, object) == 0;
   Py_XDECREF(object);
   return added ? object : NULL;
@@ -165,5 +164,12 @@ PyObject *make_shape(const int64_t *sizes, const char *const *names, size_t rank
 PyObject *make_value_info(const weft_value_info *info) {
   PyObject *shape = info->rank < 0 ? Py_NewRef(Py_None)
                                    : make_shape(info->shape, info->dim_names, (size_t)info->rank);
-  return Py_BuildValue("NNN", make_text(info->name), make_type_name(info->type), shape);
+  if (info->kind == WEFT_VALUE_TENSOR && !info->optional) {
+    return Py_BuildValue("NNN", make_text(info->name), make_type_name(info->type), shape);
+  }
+  static const char *const kinds[] = {"tensor", "sequence", "map", "map_sequence"};
+  const bool has_keys = info->kind == WEFT_VALUE_MAP || info->kind == WEFT_VALUE_MAP_SEQUENCE;
+  return Py_BuildValue("NNNsNN", make_text(info->name), make_type_name(info->type), shape,
+                       kinds[info->kind], PyBool_FromLong(info->optional),
+                       has_keys ? make_type_name(info->key_type) : Py_NewRef(Py_None));
 }

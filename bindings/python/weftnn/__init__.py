@@ -13,7 +13,7 @@ from weftnn._errors import (
     OperationError,
     OutOfMemoryError,
 )
-from weftnn._model import Model, State, ValueInfo, load
+from weftnn._model import ContainerInfo, Model, State, ValueInfo, load
 from weftnn._native import memory_in_use, set_memory_limit
 from weftnn._network import Descriptor, Network, convert, infer_shapes, load_network
 from weftnn._options import (
@@ -39,6 +39,7 @@ set_default_logger_severity = set_default_logger_verbosity = accept_and_ignore
 
 __all__ = [
     "AbortError",
+    "ContainerInfo",
     "DataError",
     "Descriptor",
     "Dim",

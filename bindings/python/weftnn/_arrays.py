@@ -1,11 +1,12 @@
 """From whatever a caller passes to the engine's dense data, and back.
 
 NumPy has no 4-bit types, so their elements are given and returned as int8 or uint8. bfloat16 is the
-dtype that the ml_dtypes package adds.
+dtype that the ml_dtypes package adds. Strings are returned as arrays of Python objects.
 """
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from weftnn._errors import InvalidArgument, NotSupportedError
 
 Array: TypeAlias = NDArray[Any]
 DataType: TypeAlias = DTypeLike  # or a name that NumPy lacks, such as "int4"
+Part: TypeAlias = tuple[str, tuple[int, ...], Array | list[str]]  # a type, a shape and elements
 NIBBLE_TYPES = {"int4": "int8", "uint4": "uint8"}
 DEFAULT_TYPES = {"f": "float32", "i": "int32"}  # by NumPy's kind
 
@@ -25,7 +27,7 @@ def type_name(data_type: DataType) -> str:
 
 def native_dtype(data_type: str) -> np.dtype[Any] | None:
     """NumPy's own dtype with the same bytes, if there is one."""
-    return None if data_type in (*NIBBLE_TYPES, "bfloat16") else np.dtype(data_type)
+    return None if data_type in (*NIBBLE_TYPES, "bfloat16", "string") else np.dtype(data_type)
 
 
 def element_dtype(data_type: str) -> np.dtype[Any]:
@@ -94,7 +96,49 @@ def to_dense(value: object, data_type: str, what: str) -> tuple[tuple[int, ...],
     return array.shape, np.require(array, dtype, ["C", "ALIGNED"]).reshape(-1).view(np.uint8)
 
 
-def from_dense(data: bytearray, data_type: str, shape: tuple[int, ...]) -> Array:
+def to_strings(value: object, what: str) -> tuple[tuple[int, ...], list[str]]:
+    """Bytes are read as UTF-8. As in ONNX Runtime, any other object in an array of objects, such as
+    the NaN that pandas has for a missing string, counts as its `str`."""
+    typed = isinstance(value, np.ndarray | np.generic) or hasattr(value, "__array__")
+    array = np.asarray(value) if typed else np.array(value, object)
+    if array.dtype.kind not in "OSUT":
+        raise InvalidArgument(f"{what} has type {array.dtype.name}, expected string")
+    items = array.ravel().tolist()
+    if set(map(type, items)) <= {str}:
+        return array.shape, items
+    for item in () if typed else items:
+        if not isinstance(item, str | bytes):
+            raise InvalidArgument(f"{what} holds a {type(item).__name__}, expected strings")
+    return array.shape, [item.decode() if isinstance(item, bytes) else str(item) for item in items]
+
+
+def to_part(value: object, data_type: str, what: str) -> Part:
+    if data_type == "string":
+        return (data_type, *to_strings(value, what))
+    return (data_type, *to_dense(value, data_type, what))
+
+
+def to_parts(value: object, info: tuple[Any, ...]) -> list[Part] | None:
+    """The arrays of a C `weft_value`, for the input with this ValueInfo or ContainerInfo."""
+    name, data_type = info[:2]
+    kind, optional, key_type = info[3:] or ("tensor", False, "")
+    what = f"input '{name}'"
+    if value is None and optional:
+        return None
+    if kind == "tensor":
+        return [to_part(value, data_type, what)]
+    if kind == "sequence" and isinstance(value, list | tuple):
+        return [to_part(item, data_type, f"item {k} of {what}") for k, item in enumerate(value)]
+    if kind == "map" and isinstance(value, Mapping):
+        keys = to_part(list(value), key_type, f"the list of keys of {what}")
+        return [keys, to_part(list(value.values()), data_type, f"the list of values of {what}")]
+    expected = "dict" if kind == "map" else "list"
+    raise InvalidArgument(f"{what} is a {type(value).__name__}, expected a {expected}")
+
+
+def from_dense(data: bytearray | tuple[str, ...], data_type: str, shape: tuple[int, ...]) -> Array:
+    if isinstance(data, tuple):
+        return np.array(data, object).reshape(shape)
     array: Array = np.frombuffer(data, element_dtype(data_type))
     if data_type in NIBBLE_TYPES:
         array = np.stack([array << 4, array], axis=1).ravel()[: math.prod(shape)] >> 4

@@ -48,7 +48,7 @@ class MLGraph:
         # The model gives the uint8 result of a logical operator as a bool.
         self.outputs = [
             ValueInfo(name, "uint8" if data_type == "bool" else data_type, shape)
-            for name, data_type, shape in self._model.outputs
+            for name, data_type, shape, *_ in self._model.outputs
         ]
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:

@@ -24,6 +24,22 @@ class ValueInfo(NamedTuple):
     shape: Shape | None
 
 
+class ContainerInfo(NamedTuple):
+    """An input or output that is no plain tensor. The type and shape of a sequence are those of its
+    items, and those of a map are its values'."""
+
+    name: str
+    data_type: str
+    shape: Shape | None
+    kind: str  # "tensor", "sequence", "map" or "map_sequence"
+    optional: bool
+    key_type: str | None
+
+
+def describe_port(fields: tuple[Any, ...]) -> ValueInfo | ContainerInfo:
+    return (ValueInfo if len(fields) == len(ValueInfo._fields) else ContainerInfo)(*fields)
+
+
 class LoadOptions(NamedTuple):
     """In the order that the extension reads them."""
 
@@ -61,8 +77,8 @@ class Described:
 
     def __init__(self, description: "_native.Description") -> None:
         inputs, outputs, metadata = description
-        self.inputs = [ValueInfo(*info) for info in inputs]
-        self.outputs = [ValueInfo(*info) for info in outputs]
+        self.inputs = [describe_port(info) for info in inputs]
+        self.outputs = [describe_port(info) for info in outputs]
         self.metadata = dict(metadata)
 
 
@@ -73,12 +89,15 @@ class Model(Described):
         super().__init__(_native.describe_model(handle))
         self._handle, self._origin = handle, origin
         self._input_names = tuple(info.name for info in self.inputs)
+        self._optional = frozenset(
+            info.name for info in self.inputs if isinstance(info, ContainerInfo) and info.optional
+        )
         self._output_names = tuple(info.name for info in self.outputs)
         self._dtypes = tuple(native_dtype(info.data_type) for info in self.outputs)
         self._idle: list[object] = []  # Taking from and adding to a list need no lock.
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        """Runs on an array for each input, and gives each output by name."""
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Runs on a value for each input, and gives each output by name."""
         return dict(zip(self._output_names, self._run(inputs), strict=True))
 
     def tie(self, pairs: Mapping[str, str]) -> "State":
@@ -100,7 +119,7 @@ class Model(Described):
         return _native.create_runner(self._handle, self._input_names, np.empty, self._dtypes)
 
     def _run_on(self, runner: object, inputs: Mapping[str, Any]) -> list[Array]:
-        return run_checked(runner, inputs, self._input_names)
+        return run_checked(runner, inputs, self._input_names, self._optional)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._origin is None:
@@ -119,6 +138,7 @@ class State:
         ]
         self._tied = {inputs[index]: index for _, index in places}
         self._input_names = tuple(name for name in inputs if name not in self._tied)
+        self._optional = model._optional
         self._outputs = {name: k for k, name in enumerate(outputs) if name not in pairs}
         self._runner = _native.create_runner(
             model._handle,
@@ -129,9 +149,9 @@ class State:
         for output, index in places:
             _native.tie(self._runner, output, index)
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """As `Model.run`, without the tied inputs and outputs. A failure changes no state."""
-        results = run_checked(self._runner, inputs, self._input_names, self._tied)
+        results = run_checked(self._runner, inputs, self._input_names, self._optional, self._tied)
         return {name: results[index] for name, index in self._outputs.items()}
 
     def reset(self) -> None:
@@ -167,18 +187,27 @@ class State:
 
 
 def run_checked(
-    runner: object, inputs: Mapping[str, Any], names: tuple[str, ...], tied: Container[str] = ()
+    runner: object,
+    inputs: Mapping[str, Any],
+    names: tuple[str, ...],
+    optional: Container[str],
+    tied: Container[str] = (),
 ) -> list[Array]:
-    if type(inputs) is not dict or len(inputs) != len(names):
-        check_names(inputs, names, tied)
+    if type(inputs) is not dict or len(inputs) != len(names) or optional:
+        check_names(inputs, names, optional, tied)
     try:
         return _native.run(runner, inputs)
     except KeyError:
-        check_names(inputs, names, tied)
+        check_names(inputs, names, optional, tied)
         raise
 
 
-def check_names(inputs: Mapping[str, Any], names: tuple[str, ...], tied: Container[str]) -> None:
+def check_names(
+    inputs: Mapping[str, Any],
+    names: tuple[str, ...],
+    optional: Container[str],
+    tied: Container[str],
+) -> None:
     if not isinstance(inputs, Mapping):
         raise InvalidArgument(f"the inputs are a {type(inputs).__name__}, expected a dict")
     for name in inputs:
@@ -186,7 +215,7 @@ def check_names(inputs: Mapping[str, Any], names: tuple[str, ...], tied: Contain
             raise InvalidArgument(f"input {name!r} is tied, so only `write` can set it") from None
         if name not in names:
             raise unknown_name("input", name, names) from None
-    if missing := [name for name in names if name not in inputs]:
+    if missing := [name for name in names if name not in inputs and name not in optional]:
         raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}") from None
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 from weftnn import _native, _providers
 from weftnn._errors import AbortError, InvalidArgument, InvalidStateError
 from weftnn._model import (
+    ContainerInfo,
     LoadOptions,
     Model,
     Source,
@@ -46,9 +47,18 @@ class ModelMetadata:
     graph_description: str = ""
 
 
-def node_arg(info: ValueInfo) -> NodeArg:
+def node_arg(info: ValueInfo | ContainerInfo) -> NodeArg:
     element = ONNX_TYPE_NAMES.get(info.data_type, info.data_type)
-    return NodeArg(info.name, f"tensor({element})", list(info.shape or ()))
+    text = f"tensor({element})"
+    if isinstance(info, ValueInfo):
+        return NodeArg(info.name, text, list(info.shape or ()))
+    if info.key_type:
+        text = f"map({info.key_type},{text})"
+    if info.kind.endswith("sequence"):
+        text = f"seq({text})"
+    sizes = info.shape if info.shape and info.kind == "tensor" else ()
+    shape = [None if size == "?" else size for size in sizes]
+    return NodeArg(info.name, f"optional({text})" if info.optional else text, shape)
 
 
 class Origin:
@@ -70,7 +80,8 @@ class Origin:
     def known_dims(self, dims: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
         """ONNX Runtime ignores an override of a dimension that the model lacks."""
         inputs = (self._network or load_network(self._source)).inputs if dims else []
-        names = {size for info in inputs for size in info.shape or ()}
+        tensors = [info for info in inputs if isinstance(info, ValueInfo)]
+        names = {size for info in tensors for size in info.shape or ()}
         return tuple(pair for pair in dims.items() if pair[0] in names)
 
     def compile(self, options: LoadOptions) -> Model:
@@ -160,7 +171,7 @@ class InferenceSession:
         # Before the run, which may be long.
         positions = self._find_outputs(output_names) if output_names else None
         model = self._model
-        if type(input_feed) is not dict or len(input_feed) > len(model.inputs):
+        if type(input_feed) is not dict or len(input_feed) > len(model.inputs) or model._optional:
             model = self._overriding(input_feed)
         if run_options is None:
             outputs = model._run(input_feed)
@@ -176,9 +187,12 @@ class InferenceSession:
 
     def _overriding(self, feed: Mapping[str, Any]) -> Model:
         """The model compiled again, with the stored defaults that `feed` replaces left free."""
-        if not isinstance(feed, Mapping) or len(feed) <= len(self._model.inputs):
+        required = len(self._model.inputs) - len(self._model._optional)
+        if not isinstance(feed, Mapping) or len(feed) <= required:
             return self._model
         names = frozenset(feed) - frozenset(self._model._input_names)
+        if not names:
+            return self._model
         if names not in self._variants:
             try:
                 settings = self._settings._replace(free_inputs=tuple(names))

@@ -74,7 +74,13 @@ static weft_status decode_attribute(byte_span message, conversion_result *result
   *to = (weft_onnx_attribute){from->name, (weft_attribute_kind)from->kind};
   if (from->kind == ONNX_FLOAT) to->value.real = from->real;
   if (from->kind == ONNX_INT) to->value.integer = from->integer;
-  if (from->kind == ONNX_STRING) to->value.text = from->string;
+  if (from->kind == ONNX_STRING) {
+    /* Any bytes, as far as the first NUL. */
+    const byte_span bytes = protobuf_find(message, ATTRIBUTE_STRING).bytes;
+    TRY_ALLOC(to->value.text =
+                  bytes.size ? arena_string(&result->memory, (const char *)bytes.data, bytes.size)
+                             : "");
+  }
   if (from->kind >= ONNX_FLOATS)
     to->value.ints = (weft_ints){(size_t)from->ints.count, from->ints.items};
   return WEFT_OK;
@@ -117,7 +123,7 @@ weft_status weft_onnx_tensor_encode(const weft_onnx_tensor *source, bool raw,
   text message = {0};
   encode_tensor_header(&message, source->name ? source->name : "", array->type,
                        (int_list){(int)array->rank, array->shape});
-  if (raw) {
+  if (raw && array->type != WEFT_STRING) {
     encode_heading(&message, TENSOR_RAW_DATA, bytes);
     text_append(&message, array->data, bytes);
   } else {
@@ -145,7 +151,7 @@ static weft_status decode_tensor(byte_span message, conversion_result *result) {
   TRY(tensor_proto_parse(message, &proto));
   TRY(new_tensor(result, proto.name, (weft_array){proto.type, (size_t)proto.rank, proto.shape},
                  &data));
-  return tensor_proto_decode(&proto, data);
+  return tensor_proto_decode(&proto, &result->memory, data);
 }
 
 weft_status weft_onnx_tensor_decode(const void *message, size_t size,

@@ -56,10 +56,25 @@ static weft_status spare_source(output_set *set, const source_files *files) {
   return WEFT_OK;
 }
 
+static weft_status refuse_other_kinds(const char *role, const port *ports, int count) {
+  for (int i = 0; i < count; i++) {
+    if (!port_needs_holding(&ports[i])) continue;
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "%s '%s' is %s, but only tensors of numbers can be converted", role,
+                     ports[i].name,
+                     ports[i].form ? "a sequence, a map or an optional" : "a tensor of strings");
+  }
+  return WEFT_OK;
+}
+
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options, fold_function *fold) {
   const target_format *format;
   TRY(find_format(path, &format));
+  if (format->translate) {
+    TRY(refuse_other_kinds("input", source->inputs.items, source->inputs.count));
+    TRY(refuse_other_kinds("output", source->outputs.items, source->outputs.count));
+  }
   model_target target = {
       .path = path, .options = options, .files.privacy = source_files_privacy(files)};
   TRY(graph_copy(source, format->translate, &target.graph));

@@ -56,7 +56,8 @@ bool onnx_call_body(const onnx_scope *outer, const graph_proto *body, item_list 
 
 value *onnx_tensor_result(graph *g, onnx_item result) {
   if (result.tensor) return result.tensor;
-  return graph_fail(g, WEFT_TYPE_ERROR, "the body gives a sequence or optional, expected a tensor");
+  return graph_fail(g, WEFT_TYPE_ERROR, "the body gives %s, expected a tensor",
+                    onnx_item_noun(result));
 }
 
 bool onnx_nest_open(onnx_nest *nest, const onnx_scope *outer) {

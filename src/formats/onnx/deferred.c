@@ -190,10 +190,15 @@ static weft_status describe_results(graph *g, saved_walk *saved) {
           "it can be compiled only during a run, so output '%s' must declare a supported type",
           body->outputs[i].name);
     }
-    results[saved->part.result_count++] =
-        (result_type){form.type, form.kind == FORM_TENSOR ? RANK_UNKNOWN : 1};
-    if (form.kind != FORM_TENSOR)
-      results[saved->part.result_count++] = (result_type){WEFT_INT64, 2, {0, TABLE_WIDTH}};
+    result_type *next = &results[saved->part.result_count];
+    saved->part.result_count += form.kind == FORM_TENSOR ? 1 : PACKED_PARTS;
+    if (form_is_map(form.kind)) {
+      next[MAP_KEYS] = (result_type){form.key_type, 1};
+      next[MAP_VALUES] = (result_type){form.type, form.kind == FORM_MAP ? 1 : 2};
+    } else {
+      next[PACKED_ELEMENTS] = (result_type){form.type, form.kind == FORM_TENSOR ? RANK_UNKNOWN : 1};
+      next[PACKED_TABLE] = (result_type){WEFT_INT64, 2, {0, TABLE_WIDTH}};
+    }
   }
   return WEFT_OK;
 }
@@ -214,8 +219,7 @@ static weft_status add_node(const saver *s, const onnx_frame *first, const saved
       out_results[i] = (onnx_item){*next++};
     } else {
       out_results[i] = onnx_contain(
-          g, (onnx_container){
-                 form.kind == FORM_OPTIONAL, true, form.type, RANK_UNKNOWN, {PACKED_PARTS, next}});
+          g, (onnx_container){form.kind, true, form.type, RANK_UNKNOWN, {PACKED_PARTS, next}});
       next += PACKED_PARTS;
     }
   }

@@ -69,6 +69,7 @@ enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_SPARSE = 8, TYPE_O
 
 /* A tensor type has both; a sequence or optional type has a TypeProto as its element. */
 enum { TYPE_ELEMENT = 1, TYPE_SHAPE = 2 };
+enum { MAP_TYPE_KEY = 1, MAP_TYPE_VALUE = 2 };
 enum { SHAPE_DIMENSION = 1 };
 enum { DIMENSION_VALUE = 1, DIMENSION_NAME = 2 };
 
@@ -77,6 +78,7 @@ enum {
   TENSOR_DATA_TYPE = 2,
   TENSOR_FLOAT_DATA = 4,
   TENSOR_INT32_DATA = 5,
+  TENSOR_STRING_DATA = 6,
   TENSOR_INT64_DATA = 7,
   TENSOR_NAME = 8,
   TENSOR_RAW_DATA = 9,

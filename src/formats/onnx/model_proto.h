@@ -30,10 +30,12 @@ typedef struct stored_tensor {
   struct stored_tensor *next;
 } stored_tensor;
 
-/* A TypeProto: a tensor, or a sequence of them, or an optional one of those two. */
+/* A TypeProto: a tensor or a map to tensors, or a sequence of those, any of which may be optional.
+ */
 typedef struct {
   bool optional, sequence;
-  bool other;         /* a map or some other kind, of which nothing more is known */
+  int64_t key;        /* the element type of a map's keys; else 0 */
+  bool other;         /* some other kind, of which nothing more is known */
   int64_t element;    /* for onnx_type_from_code; 0 if undeclared */
   int rank;           /* RANK_UNKNOWN if undeclared; may exceed MAX_RANK */
   int64_t *sizes;     /* negative where dynamic */

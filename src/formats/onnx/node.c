@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "formats/onnx/sequence_container.h"
+
 static uint64_t bit(int index) {
   return index < ONNX_TRACKED ? UINT64_C(1) << index : 0;
 }
@@ -78,8 +80,8 @@ void onnx_need_shape(onnx_node *n, int index) {
 static value *plain_input(onnx_node *n, int index) {
   onnx_item item = onnx_input_item(n, index);
   if (item.container) {
-    return graph_fail(n->graph, WEFT_TYPE_ERROR,
-                      "input %d is a sequence or an optional, expected a tensor", index);
+    return graph_fail(n->graph, WEFT_TYPE_ERROR, "input %d is %s, expected a tensor", index,
+                      onnx_item_noun(item));
   }
   return item.tensor && item.tensor->rank == RANK_UNKNOWN ? defer(n, index, "rank") : item.tensor;
 }
@@ -137,6 +139,9 @@ int_list onnx_sizes(onnx_node *n, int index) {
 static const value *constant_input(onnx_node *n, int index, int *out_count) {
   const value *v = plain_input(n, index);
   if (!v) return NULL;
+  if (v->type == WEFT_STRING) {
+    graph_fail(n->graph, WEFT_TYPE_ERROR, "input %d has type string, expected numbers", index);
+  }
   dim count = value_count(n->graph, v);
   if (!v->data && count != 0) onnx_need_value(n, index);
   if (v->data && count > INT32_MAX) {

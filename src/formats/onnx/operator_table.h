@@ -30,6 +30,7 @@ extern const onnx_operator onnx_sequence_operators[];
 extern const onnx_operator onnx_shape_operators[];
 extern const onnx_operator onnx_signal_operators[];
 extern const onnx_operator onnx_slicing_operators[];
+extern const onnx_operator onnx_string_operators[];
 extern const onnx_operator onnx_stateful_operators[];
 
 extern const onnx_operator microsoft_attention_operators[];
@@ -39,6 +40,7 @@ extern const onnx_operator microsoft_fused_operators[];
 extern const onnx_operator microsoft_quantized_operators[];
 extern const onnx_operator microsoft_recurrent_operators[];
 extern const onnx_operator microsoft_stream_operators[];
+extern const onnx_operator microsoft_string_operators[];
 extern const onnx_operator microsoft_tensor_operators[];
 extern const onnx_operator microsoft_token_operators[];
 

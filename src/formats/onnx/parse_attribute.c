@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/onnx/parser.h"
+#include "formats/onnx/tensor_proto.h"
 
 const attribute_proto *node_proto_attribute(const node_proto *proto, const char *name) {
   for (int i = 0; i < proto->attribute_count; i++) {
@@ -33,11 +34,19 @@ static bool unwrap(byte_span *type, uint32_t kind) {
 }
 
 weft_status parse_type(model_parser *parser, byte_span message, type_proto *out_type) {
+  enum { CODE_INT64 = 7, CODE_STRING = 8 };
   *out_type = (type_proto){.rank = RANK_UNKNOWN};
   out_type->optional = unwrap(&message, TYPE_OPTIONAL);
   out_type->sequence = unwrap(&message, TYPE_SEQUENCE);
+  const protobuf_field keyed = protobuf_find(message, TYPE_MAP);
+  if (keyed.number) {
+    out_type->key = (int64_t)protobuf_find(keyed.bytes, MAP_TYPE_KEY).bits;
+    message = protobuf_find(keyed.bytes, MAP_TYPE_VALUE).bytes;
+  }
   protobuf_field dense = protobuf_find(message, TYPE_TENSOR);
-  out_type->other = !dense.number && message.size > 0;
+  const bool plain_map =
+      !out_type->optional && (out_type->key == CODE_INT64 || out_type->key == CODE_STRING);
+  out_type->other = (!dense.number && message.size > 0) || (keyed.number && !plain_map);
   out_type->element = (int64_t)protobuf_find(dense.bytes, TYPE_ELEMENT).bits;
   protobuf_field shape = protobuf_find(dense.bytes, TYPE_SHAPE);
   return shape.number ? parse_shape(parser, shape.bytes, out_type) : WEFT_OK;
@@ -65,17 +74,12 @@ static weft_status parse_reals(model_parser *parser, byte_span message, real_lis
   return WEFT_OK;
 }
 
-/* An attribute's string is any bytes, and reads as far as its first NUL. */
-static const char *copy_bytes(model_parser *parser, byte_span bytes) {
-  return bytes.size ? arena_string(parser->memory, (const char *)bytes.data, bytes.size) : "";
-}
-
 static weft_status parse_strings(model_parser *parser, byte_span message, name_list *out_list) {
   size_t count = protobuf_count(message, ATTRIBUTE_STRINGS);
   TRY_ALLOC(out_list->items = ARENA_NEW(parser->memory, const char *, count));
   protobuf_reader reader = {message};
   for (byte_span item; protobuf_next_bytes(&reader, ATTRIBUTE_STRINGS, &item);) {
-    TRY_ALLOC(out_list->items[out_list->count++] = copy_bytes(parser, item));
+    TRY_ALLOC(out_list->items[out_list->count++] = onnx_copy_text(parser->memory, item));
   }
   return reader.status;
 }
@@ -92,7 +96,8 @@ static weft_status parse_value(const parse_frame *frame, byte_span message, cons
     out->integer = (int64_t)protobuf_find(message, ATTRIBUTE_INT).bits;
     return WEFT_OK;
   case ONNX_STRING:
-    TRY_ALLOC(out->string = copy_bytes(parser, protobuf_find(message, ATTRIBUTE_STRING).bytes));
+    TRY_ALLOC(out->string =
+                  onnx_copy_text(parser->memory, protobuf_find(message, ATTRIBUTE_STRING).bytes));
     return WEFT_OK;
   case ONNX_TENSOR:
   case ONNX_SPARSE_TENSOR: {

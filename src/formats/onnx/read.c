@@ -5,6 +5,7 @@
 #include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/operator_table.h"
+#include "formats/onnx/ports.h"
 #include "formats/onnx/stored_tensor.h"
 #include "formats/onnx/walk.h"
 
@@ -91,11 +92,8 @@ static weft_status read_dim(model_reader *reader, const value_info_proto *input,
 static weft_status read_input(model_reader *reader, const value_info_proto *input) {
   graph *g = reader->scope.graph;
   const type_proto *declared = &input->type;
-  if (declared->sequence || declared->optional || declared->other) {
-    return error_set(WEFT_NOT_SUPPORTED_ERROR, "it is %s, but a model's inputs must be tensors",
-                     declared->optional   ? "an optional"
-                     : declared->sequence ? "a sequence"
-                                          : "a map or a sparse tensor");
+  if (declared->sequence || declared->optional || declared->key || declared->other) {
+    return onnx_begin_input(g, input);
   }
   if (declared->rank > MAX_RANK) {
     return error_set(WEFT_NOT_SUPPORTED_ERROR, "its rank is %d, above the limit of %d",
@@ -155,20 +153,10 @@ static weft_status read_graph(model_reader *reader, const graph_proto *body) {
     }
     TRY(error_context(read_input(reader, input), "input '%s'", input->name));
   }
+  onnx_finish_inputs(&reader->scope);
   TRY(check_options(reader, body));
   TRY(onnx_import_nodes(&reader->scope, body));
-  for (int i = 0; i < body->output_count; i++) {
-    const char *name = body->outputs[i].name;
-    value *v = onnx_lookup(&reader->scope, name).tensor;
-    if (!v) {
-      return error_set(WEFT_NOT_SUPPORTED_ERROR,
-                       "output '%s' is a sequence or an optional, but a model's outputs must be "
-                       "tensors",
-                       name);
-    }
-    graph_output(g, name, v);
-  }
-  return graph_take_status(g);
+  return onnx_add_outputs(&reader->scope, body);
 }
 
 weft_status onnx_read(graph *g, const model_source *source) {

@@ -4,7 +4,7 @@
 
 #include "formats/onnx/model_proto.h"
 
-/* A sequence or an optional. They exist only in the importer. */
+/* A sequence, a map or an optional. They exist only in the importer. */
 typedef struct onnx_container onnx_container;
 
 /* One of the two is set, or neither for a name that is absent. */

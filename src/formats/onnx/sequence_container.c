@@ -3,16 +3,32 @@
 #include "formats/onnx/tensor_proto.h"
 #include "graph/compose.h"
 
+static const char *const nouns[] = {[FORM_UNDECLARED] = "absent",
+                                    [FORM_TENSOR] = "a tensor",
+                                    [FORM_SEQUENCE] = "a sequence",
+                                    [FORM_OPTIONAL] = "an optional",
+                                    [FORM_OPTIONAL_SEQUENCE] = "an optional sequence",
+                                    [FORM_MAP] = "a map",
+                                    [FORM_MAP_SEQUENCE] = "a sequence of maps"};
+
 onnx_form onnx_form_of(onnx_item item) {
   if (item.tensor) return (onnx_form){FORM_TENSOR, item.tensor->type};
-  return (onnx_form){item.container->optional ? FORM_OPTIONAL : FORM_SEQUENCE,
-                     item.container->type};
+  if (!item.container) return (onnx_form){FORM_UNDECLARED};
+  onnx_form form = {item.container->kind, item.container->type};
+  if (form_is_map(form.kind)) form.key_type = item.container->parts.items[MAP_KEYS]->type;
+  return form;
+}
+
+const char *onnx_item_noun(onnx_item item) {
+  return nouns[onnx_form_of(item).kind];
 }
 
 onnx_form onnx_declared_form(const type_proto *declared) {
-  onnx_form form = {declared->optional ? FORM_OPTIONAL : FORM_TENSOR};
-  if (declared->sequence) form.kind = FORM_SEQUENCE;
-  if (declared->other || onnx_type_from_code(declared->element, &form.type) != WEFT_OK) {
+  onnx_form form = {declared->sequence ? FORM_SEQUENCE : FORM_TENSOR};
+  if (declared->optional) form.kind = form_optional(form.kind);
+  if (declared->key) form.kind = declared->sequence ? FORM_MAP_SEQUENCE : FORM_MAP;
+  if (declared->other || onnx_type_from_code(declared->element, &form.type) != WEFT_OK ||
+      (declared->key && onnx_type_from_code(declared->key, &form.key_type) != WEFT_OK)) {
     form.kind = FORM_UNDECLARED;
   }
   return form;
@@ -37,8 +53,10 @@ onnx_item onnx_contain(graph *g, onnx_container container) {
 
 onnx_item onnx_list(graph *g, data_type type, value_list items) {
   if (graph_failed(g)) return placeholder(g);
-  onnx_container list = {
-      .type = items.count > 0 ? items.items[0]->type : type, .rank = RANK_ANY, .parts = items};
+  onnx_container list = {.kind = FORM_SEQUENCE,
+                         .type = items.count > 0 ? items.items[0]->type : type,
+                         .rank = RANK_ANY,
+                         .parts = items};
   for (int i = 0; i < items.count; i++) {
     list.rank = onnx_common_rank(list.rank, items.items[i]->rank);
     if (items.items[i]->type == list.type) continue;
@@ -86,24 +104,41 @@ static onnx_item pack(graph *g, onnx_container list) {
   return onnx_contain(g, list);
 }
 
-onnx_item onnx_conform(graph *g, onnx_item item, onnx_form form) {
-  static const char *const kinds[] = {
-      [FORM_TENSOR] = "a tensor", [FORM_SEQUENCE] = "a sequence", [FORM_OPTIONAL] = "an optional"};
+/* Adds or removes the row that marks an optional sequence as present. */
+static onnx_item change_wrapping(graph *g, onnx_item packed) {
   if (graph_failed(g)) return placeholder(g);
-  onnx_form found = onnx_form_of(item);
-  bool wraps = found.kind == FORM_TENSOR && form.kind == FORM_OPTIONAL;
-  if ((found.kind != form.kind && !wraps) || found.type != form.type) {
-    return (onnx_item){graph_fail(g, WEFT_TYPE_ERROR, "found %s of %s, expected %s of %s",
-                                  kinds[found.kind], type_name(found.type), kinds[form.kind],
-                                  type_name(form.type))};
+  onnx_container changed = *packed.container;
+  value *table = changed.parts.items[PACKED_TABLE];
+  if (changed.kind == FORM_SEQUENCE) {
+    value *mark = graph_constant(g, WEFT_INT64, 2, (dim[]){1, TABLE_WIDTH}, (dim[TABLE_WIDTH]){0});
+    table = op_concat(g, VALUES(mark, table), 0);
+    changed.kind = FORM_OPTIONAL_SEQUENCE;
+  } else {
+    graph_require_at_least(g, table->shape[0], 1, "the number of values in the optional");
+    table = op_slice_axis(g, table, 0, 1, dim_sub(g->dims, table->shape[0], 1));
+    changed.kind = FORM_SEQUENCE;
   }
-  if (wraps) {
-    return pack(g, (onnx_container){.optional = true,
-                                    .type = form.type,
-                                    .rank = item.tensor->rank,
-                                    .parts = onnx_parts(&item)});
+  changed.parts = VALUES(changed.parts.items[PACKED_ELEMENTS], table);
+  return onnx_contain(g, changed);
+}
+
+onnx_item onnx_conform(graph *g, onnx_item item, onnx_form form) {
+  if (graph_failed(g)) return placeholder(g);
+  const onnx_form found = onnx_form_of(item);
+  const bool unwraps = found.kind == FORM_OPTIONAL_SEQUENCE && form.kind == FORM_SEQUENCE;
+  const bool fits = found.kind == form.kind || form_optional(found.kind) == form.kind || unwraps;
+  if (!fits || found.type != form.type || found.key_type != form.key_type) {
+    return (onnx_item){graph_fail(g, WEFT_TYPE_ERROR, "found %s of %s, expected %s of %s%s",
+                                  nouns[found.kind], type_name(found.type), nouns[form.kind],
+                                  type_name(form.type),
+                                  fits && found.type == form.type ? " with other keys" : "")};
   }
-  return item.tensor || item.container->packed ? item : pack(g, *item.container);
+  if (item.tensor && form.kind == FORM_OPTIONAL) {
+    return pack(
+        g, (onnx_container){FORM_OPTIONAL, false, form.type, item.tensor->rank, onnx_parts(&item)});
+  }
+  if (item.container && !item.container->packed) item = pack(g, *item.container);
+  return found.kind == form.kind ? item : change_wrapping(g, item);
 }
 
 bool onnx_unpack(graph *g, const onnx_container *sequence, value_list *out_items) {

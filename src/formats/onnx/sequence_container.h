@@ -1,24 +1,45 @@
-/* Sequences and optionals, which the graph lacks, as groups of tensors.
+/* Sequences, maps and optionals, which the graph lacks, as groups of tensors.
  *
  * A sequence is a list of values while its length is known. Where control flow hides that, it is
- * packed into two tensors: all of its elements end to end, and a table with a row for each item.
- * An optional that surely has a value is that value; any other is a sequence of at most one item.
+ * packed into two tensors, as graph/port.h describes. An optional that surely has a value is that
+ * value.
  */
 #ifndef WEFT_FORMATS_ONNX_SEQUENCE_CONTAINER_H
 #define WEFT_FORMATS_ONNX_SEQUENCE_CONTAINER_H
 
 #include "formats/onnx/scope.h"
 
-enum { PACKED_ELEMENTS, PACKED_TABLE, PACKED_PARTS };
-
-/* The int64 columns of a packed sequence's table. */
-enum { TABLE_COUNT, TABLE_RANK, TABLE_SHAPE, TABLE_WIDTH = TABLE_SHAPE + MAX_RANK };
-
 /* The rank of the items of a sequence that has none. */
 enum { RANK_ANY = RANK_UNKNOWN - 1 };
 
+typedef enum {
+  FORM_UNDECLARED,
+  FORM_TENSOR,
+  FORM_SEQUENCE,
+  FORM_OPTIONAL,          /* of a tensor */
+  FORM_OPTIONAL_SEQUENCE, /* these three are always packed */
+  FORM_MAP,
+  FORM_MAP_SEQUENCE,
+} form_kind;
+
+static inline bool form_is_map(form_kind kind) {
+  return kind == FORM_MAP || kind == FORM_MAP_SEQUENCE;
+}
+
+static inline bool form_is_optional(form_kind kind) {
+  return kind == FORM_OPTIONAL || kind == FORM_OPTIONAL_SEQUENCE;
+}
+
+/* The kind of an optional that holds a `kind`. For the rest, no item's kind. */
+static inline form_kind form_optional(form_kind kind) {
+  return kind == FORM_TENSOR     ? FORM_OPTIONAL
+         : kind == FORM_SEQUENCE ? FORM_OPTIONAL_SEQUENCE
+                                 : (form_kind)-1;
+}
+
 struct onnx_container {
-  bool optional, packed;
+  form_kind kind;
+  bool packed;
   data_type type;
   int rank;         /* that all items have; else RANK_UNKNOWN */
   value_list parts; /* the items, or the two tensors */
@@ -26,9 +47,12 @@ struct onnx_container {
 
 /* What an item is, as far as a graph that gives it must say before it is built. */
 typedef struct {
-  enum { FORM_UNDECLARED, FORM_TENSOR, FORM_SEQUENCE, FORM_OPTIONAL } kind;
-  data_type type;
+  form_kind kind;
+  data_type type, key_type;
 } onnx_form;
+
+/* "a tensor", "a map" and so on. */
+const char *onnx_item_noun(onnx_item item);
 
 onnx_form onnx_form_of(onnx_item item);
 onnx_form onnx_declared_form(const type_proto *declared);
@@ -50,7 +74,8 @@ value_list onnx_parts(const onnx_item *item);
 /* An item like `like`, made of as many other tensors. */
 onnx_item onnx_with_parts(graph *g, onnx_item like, value *const *parts);
 
-/* `item` in this form, and packed unless that is a tensor. Fails if it is of another kind or type.
+/* `item` in this form, and packed unless that is a tensor. It may be wrapped in an optional, and an
+ * optional sequence unwrapped. Fails if it is of another kind or type.
  */
 onnx_item onnx_conform(graph *g, onnx_item item, onnx_form form);
 

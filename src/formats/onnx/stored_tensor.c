@@ -77,7 +77,7 @@ static weft_status load_dense(tensor_loader *loader, byte_span message, value **
   void *data;
   *out_constant = graph_constant_new(g, t.type, t.rank, t.shape, &data);
   TRY(graph_take_status(g));
-  return tensor_proto_decode(&t, data);
+  return tensor_proto_decode(&t, g->memory, data);
 }
 
 /* Where a sparse tensor's item `item` goes: `indices` holds flat positions, or coordinates. */

@@ -28,9 +28,9 @@ static weft_status describe_port(arena *memory, const value_info_proto *info,
   out_value->name = info->name;
   TRY_ALLOC(out_value->shape = shape_text(memory, type));
   TRY_ALLOC(out_value->type =
-                arena_format(memory, "%s%s%s", type->optional ? "optional " : "",
-                             type->sequence ? "sequence of " : "",
-                             type->other ? "map" : onnx_type_code_name(type->element)));
+                arena_format(memory, "%s%s%s%s", type->optional ? "optional " : "",
+                             type->sequence ? "sequence of " : "", type->key ? "map to " : "",
+                             type->other ? "unknown" : onnx_type_code_name(type->element)));
   return WEFT_OK;
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "formats/onnx/fields.h"
+#include "graph/strings.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's raw data is used in place");
 
@@ -22,7 +23,7 @@ static const struct {
     {WEFT_INT16},
     {WEFT_INT32},
     {WEFT_INT64},
-    {.lacking = "string"},
+    {WEFT_STRING},
     {WEFT_BOOL},
     {WEFT_FLOAT16},
     {WEFT_FLOAT64},
@@ -146,6 +147,11 @@ weft_status tensor_proto_parse(byte_span message, tensor_proto *out_tensor) {
   TRY(onnx_type_from_code((int64_t)protobuf_find(message, TENSOR_DATA_TYPE).bits, &t->type));
   if (shape_count(t->rank, t->shape, &t->count) != WEFT_OK) return WEFT_DATA_ERROR;
   t->bytes = type_bytes(t->type, t->count);
+  if (t->type == WEFT_STRING) {
+    const size_t found = protobuf_count(message, TENSOR_STRING_DATA);
+    if (found == (size_t)t->count) return WEFT_OK;
+    return error_set(WEFT_DATA_ERROR, "it has %zu strings, expected %" PRId64, found, t->count);
+  }
   t->external = protobuf_find(message, TENSOR_DATA_LOCATION).bits == 1;
   if (t->external) return parse_external(t);
   byte_span raw = protobuf_find(message, TENSOR_RAW_DATA).bytes;
@@ -154,7 +160,31 @@ weft_status tensor_proto_parse(byte_span message, tensor_proto *out_tensor) {
   return check_bytes(t, raw.size);
 }
 
-weft_status tensor_proto_decode(const tensor_proto *t, void *out_data) {
+const char *onnx_copy_text(arena *memory, byte_span bytes) {
+  size_t zeros = 0;
+  for (size_t i = 0; i < bytes.size; i++) zeros += bytes.data[i] == 0;
+  char *copy = arena_alloc(memory, bytes.size + zeros + 1, 1), *next = copy;
+  for (size_t i = 0; copy && i < bytes.size; i++) {
+    /* C0 is never valid in a file, and must not pass for the start of a U+0000. */
+    *next = (char)(bytes.data[i] == 0xC0 ? 0xC1 : bytes.data[i]);
+    next += bytes.data[i] ? 1 : utf8_put(0, next);
+  }
+  return copy;
+}
+
+static weft_status decode_strings(const tensor_proto *t, arena *memory, const char **out_strings) {
+  protobuf_reader reader = {t->message};
+  byte_span bytes;
+  for (int64_t i = 0; i < t->count && protobuf_next_bytes(&reader, TENSOR_STRING_DATA, &bytes);
+       i++) {
+    TRY_ALLOC(out_strings[i] = onnx_copy_text(memory, bytes));
+    if (utf8_check(out_strings[i], i) != WEFT_OK) return WEFT_DATA_ERROR;
+  }
+  return reader.status;
+}
+
+weft_status tensor_proto_decode(const tensor_proto *t, arena *memory, void *out_data) {
+  if (t->type == WEFT_STRING) return decode_strings(t, memory, out_data);
   uint8_t *out = out_data;
   if (t->bytes == 0) return WEFT_OK;
   if (t->raw) {

@@ -2,6 +2,7 @@
 #ifndef WEFT_FORMATS_ONNX_TENSOR_PROTO_H
 #define WEFT_FORMATS_ONNX_TENSOR_PROTO_H
 
+#include "base/arena.h"
 #include "formats/onnx/protobuf.h"
 #include "graph/tensor.h"
 
@@ -32,8 +33,12 @@ weft_status tensor_proto_parse(byte_span message, tensor_proto *out_tensor);
 /* The typed field that holds the elements. Each number is one element's bits, or two nibbles. */
 protobuf_numbers tensor_proto_typed_numbers(const tensor_proto *t);
 
-/* Writes `t->bytes` bytes. Fails for external data that has not been found. */
-weft_status tensor_proto_decode(const tensor_proto *t, void *out_data);
+/* Writes `t->bytes` bytes, and the text of strings into `memory`. Fails for external data that has
+ * not been found. */
+weft_status tensor_proto_decode(const tensor_proto *t, arena *memory, void *out_data);
+
+/* A file's string in the form of graph/strings.h, but not yet checked. NULL if memory ran out. */
+const char *onnx_copy_text(arena *memory, byte_span bytes);
 
 /* Reads the repeated field `field_number` of a message as a shape of up to MAX_RANK sizes. */
 weft_status tensor_proto_read_shape(byte_span message, uint32_t field_number, int *out_rank,

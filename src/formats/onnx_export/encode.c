@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/onnx/tensor_proto.h"
+#include "graph/strings.h"
 
 static void encode_varint(text *out, uint64_t bits) {
   char bytes[10];
@@ -33,8 +34,13 @@ void encode_heading(text *out, uint32_t field, uint64_t size) {
 }
 
 void encode_string(text *out, uint32_t field, const char *string) {
-  encode_heading(out, field, strlen(string));
+  const size_t begun = encode_begin(out, field);
+  for (const char *zero; (zero = strstr(string, "\xC0\x80")); string = zero + 2) {
+    text_append(out, string, (size_t)(zero - string));
+    text_append(out, "", 1);
+  }
   text_append(out, string, strlen(string));
+  encode_end(out, begun);
 }
 
 size_t encode_begin(text *out, uint32_t field) {
@@ -92,7 +98,10 @@ void encode_tensor_header(text *out, const char *name, data_type type, int_list 
 }
 
 void encode_typed_data(text *out, data_type type, const void *data, size_t bytes) {
-  if (bytes == 0) return;
+  for (size_t i = 0; type == WEFT_STRING && i < bytes / sizeof(char *); i++) {
+    encode_string(out, TENSOR_STRING_DATA, element_string(data, (int64_t)i));
+  }
+  if (bytes == 0 || type == WEFT_STRING) return;
   protobuf_numbers numbers = tensor_proto_typed_numbers(&(tensor_proto){.type = type});
   size_t begun = encode_begin(out, numbers.number);
   if (numbers.wire == WIRE_VARINT) {

@@ -50,7 +50,8 @@ typedef struct {
 extern const export_def control_exports[], decoder_exports[], elementwise_exports[],
     indexing_exports[], movement_exports[], normalization_exports[], product_exports[],
     quantization_exports[], recurrent_exports[], reduction_exports[], resampling_exports[],
-    numerical_exports[], sampling_exports[], selection_exports[], window_exports[];
+    numerical_exports[], sampling_exports[], selection_exports[], string_exports[],
+    window_exports[];
 
 /* NULL if the operator has no row. */
 const export_def *export_find(op_id op);

@@ -24,6 +24,11 @@ static weft_status copy_dims(const dim_table *from, dim_table *to) {
 }
 
 static value *copy_value(copier *c, graph *g, const value *v) {
+  if (v && v->type == WEFT_STRING && g->fold) {
+    return graph_fail(g, WEFT_NOT_SUPPORTED_ERROR,
+                      "'%s' is a tensor of strings, but only tensors of numbers can be converted",
+                      v->name ? v->name : g->label);
+  }
   if (v && !c->values[v->id]) c->values[v->id] = graph_share_constant(g, v);
   return v ? c->values[v->id] : NULL;
 }

@@ -64,7 +64,7 @@ void reader_bind(reader *r, const char *id, value *v) {
 
 data_type read_type(reader *r, const item *name) {
   if (!reader_expect(r, name, ITEM_STRING, "dataType")) return WEFT_FLOAT32;
-  for (int type = 0; type < DATA_TYPE_COUNT; type++) {
+  for (int type = 0; type < WEFT_STRING; type++) {
     if (!strcasecmp(name->string, type_name(type))) return type;
     if (type <= WEFT_UINT4 && !strcmp(name->string, webnn_type_spellings[type])) return type;
   }

@@ -114,7 +114,7 @@ static void infer_deferred(graph *g, node *n) {
 #define CONDITION \
   { "condition", TYPES_LOGICAL, RANK_FROM(RANK_UNKNOWN) }
 #define INPUTS \
-  { "inputs", TYPES_MOVABLE, RANK_FROM(RANK_UNKNOWN), OPERAND_VARIADIC }
+  { "inputs", TYPES_MOVABLE, RANK_FROM(RANK_UNKNOWN), OPERAND_VARIADIC | OPERAND_STRINGS }
 #define RESULTS(type) \
   { "results", OPTION_POINTER, offsetof(type, results) }
 

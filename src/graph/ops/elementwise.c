@@ -202,8 +202,9 @@ const op_def elementwise_ops[] = {
               {"slope", TYPES_SIGNED, ANY_RANK, OPERAND_SAME_TYPE}),
      NO_OPTIONS, infer_binary, OP_ELEMENTWISE, ONE_OUTPUT(TYPES_SIGNED, ANY_RANK)},
     {OP_WHERE, "where",
-     OPERANDS({"condition", TYPES_LOGICAL, ANY_RANK}, {"trueValue", TYPES_ANY, ANY_RANK},
-              {"falseValue", TYPES_ANY, ANY_RANK}),
+     OPERANDS({"condition", TYPES_LOGICAL, ANY_RANK},
+              {"trueValue", TYPES_ANY, ANY_RANK, OPERAND_STRINGS},
+              {"falseValue", TYPES_ANY, ANY_RANK, OPERAND_STRINGS}),
      NO_OPTIONS, infer_where, OP_ELEMENTWISE, ONE_OUTPUT(TYPES_ANY, ANY_RANK)},
     /* Blocks are not ordinary broadcasting, so these two are not OP_ELEMENTWISE. */
     {OP_QUANTIZE_LINEAR, "quantizeLinear",

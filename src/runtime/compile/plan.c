@@ -15,12 +15,15 @@ static bool offer(lowering *l, device *d, const node *n) {
   return d && d->ops->lower(l, n);
 }
 
+/* Strings are addresses in the host's memory, and no device computes with them. */
+static bool gives_strings(const node *n) {
+  return n->outputs.count > 0 && n->outputs.items[0]->type == WEFT_STRING;
+}
+
 static void lower_node(lowering *l, const node *n, const plan_options *options) {
   l->device = NULL;
-  if (options->lower_control(l, n, options) || offer(l, options->device, n) ||
-      offer(l, options->cpu, n)) {
-    return;
-  }
+  if (options->lower_control(l, n, options)) return;
+  if (!gives_strings(n) && (offer(l, options->device, n) || offer(l, options->cpu, n))) return;
   l->device = NULL;
   lowering_add_reference_step(l, n);
 }

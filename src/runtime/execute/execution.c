@@ -32,7 +32,8 @@ static weft_status create_step(execution *e, const plan_step *planned, bound_ste
                             .size_output = bind_late_output,
                             .binding = e->symbols.binding,
                             .places = places,
-                            .queue = e->root->queue};
+                            .queue = e->root->queue,
+                            .strings = &e->root->strings};
   return WEFT_OK;
 }
 
@@ -103,6 +104,7 @@ void execution_destroy(execution *e) {
   for (int i = 0; e->input_copies && i < p->graph->inputs.count; i++) {
     memory_free(e->input_copies[i].block);
   }
+  string_pool_free(&e->strings);
   tie_set_free(&e->ties);
   memory_free(e->scratch);
   arena_free(&e->memory);

@@ -79,6 +79,7 @@ struct execution {
   int split_threads; /* what steps are to be split for: the size of the last team that was leased */
   bool needs_team;   /* the last run had a job of several tasks */
   device_queue *queue;
+  string_pool strings;
   input_copy *input_copies;
   given_buffer *given;
   int given_count;

@@ -186,6 +186,7 @@ static bool lease_team(execution *e) {
 static weft_status run_root(execution *e) {
   const bool has_lease = lease_team(e);
   if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
+  string_pool_reset(&e->strings);
   weft_status status = overlap_begin_run(e);
   if (status == WEFT_OK) status = run_steps(e);
   if (status == WEFT_OK) status = overlap_check_run(e);

@@ -3,6 +3,7 @@
 
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/onnx/values.h"
 
 static void import_unary(onnx_node *n) {
   onnx_set_output(n, 0, op_unary(n->graph, (op_id)n->variant, onnx_input(n, 0)));
@@ -16,6 +17,7 @@ static void import_binary(onnx_node *n) {
     dim_list ones = list_filled((int)(a->rank - b->rank - axis), 1);
     b = reshape_axes(n->graph, b, b->rank, b->rank, LIST(ones));
   }
+  if (n->variant == OP_EQUAL && a->type == WEFT_STRING) n->variant = OP_STRING_EQUAL;
   bool divides = n->variant == OP_DIV || n->variant == OP_MOD || n->variant == OP_REMAINDER;
   /* Arithmetic on sizes has to fold, and reports a division by 0 itself. */
   if (divides && !value_made_by(b, OP_DIMS))
@@ -145,7 +147,7 @@ static void cast_to(onnx_node *n, data_type type) {
   if (type_bits(type) == 4 && type_is_float(x->type)) {
     x = op_cast(n->graph, op_round_even(n->graph, x), WEFT_INT32);
   }
-  onnx_set_output(n, 0, op_cast(n->graph, x, type));
+  onnx_set_output(n, 0, onnx_cast(n->graph, x, type));
 }
 
 static data_type target_type(onnx_node *n) {

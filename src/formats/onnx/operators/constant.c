@@ -1,6 +1,7 @@
 /* Operators that make a tensor from attributes and sizes. */
 #include "base/integer.h"
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/values.h"
 
 static value *stored_constant(onnx_node *n, const char *name, attribute_kind kind) {
   const attribute_proto *attribute = onnx_attribute(n, name, kind);
@@ -22,7 +23,9 @@ static value *listed_constant(onnx_node *n) {
   if ((given = onnx_attribute(n, "value_floats", ONNX_FLOATS))) {
     return real_vector(g, WEFT_FLOAT32, given->reals);
   }
-  return graph_fail(g, WEFT_NOT_SUPPORTED_ERROR, "it has no value, or a string");
+  value *strings = onnx_string(n, "value_string", NULL);
+  if (!strings) strings = onnx_strings(n, "value_strings");
+  return strings ? strings : graph_fail(g, WEFT_DATA_ERROR, "it has no value");
 }
 
 static void import_constant(onnx_node *n) {

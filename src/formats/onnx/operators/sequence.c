@@ -10,14 +10,18 @@ enum { MAX_LIST_LENGTH = 1 << 16 };
 
 /* After a failure, an empty list. */
 static const onnx_container *sequence_input(onnx_node *n, int index) {
-  static const onnx_container empty = {.rank = RANK_ANY};
+  static const onnx_container empty = {FORM_SEQUENCE, .rank = RANK_ANY};
   onnx_require_input(n, index);
-  const onnx_container *sequence = onnx_ranked_item(n, index).container;
-  if (!sequence || sequence->optional) {
-    graph_fail(n->graph, WEFT_TYPE_ERROR, "input %d is %s, expected a sequence", index,
-               sequence ? "an optional" : "a tensor");
+  onnx_item item = onnx_ranked_item(n, index);
+  const onnx_form form = onnx_form_of(item);
+  /* A loop that starts from an optional sequence gives one, whatever its body declares. */
+  if (form.kind == FORM_OPTIONAL_SEQUENCE) {
+    item = onnx_conform(n->graph, item, (onnx_form){FORM_SEQUENCE, form.type});
+  } else if (form.kind != FORM_SEQUENCE) {
+    graph_fail(n->graph, WEFT_TYPE_ERROR, "input %d is %s, expected a sequence of tensors", index,
+               onnx_item_noun(item));
   }
-  return graph_failed(n->graph) ? &empty : sequence;
+  return graph_failed(n->graph) ? &empty : item.container;
 }
 
 /* The node is deferred if only a run can tell how many items there are. */
@@ -35,7 +39,7 @@ static onnx_container packed(graph *g, const onnx_container *sequence, value *pa
   for (int i = 0; i < PACKED_PARTS; i++)
     parts[i] = item.container ? item.container->parts.items[i] : item.tensor;
   return (onnx_container){
-      sequence->optional, true, sequence->type, sequence->rank, {PACKED_PARTS, parts}};
+      sequence->kind, true, sequence->type, sequence->rank, {PACKED_PARTS, parts}};
 }
 
 /* A position from -length to `last`, made positive. */
@@ -311,17 +315,24 @@ static void import_optional(onnx_node *n) {
     return;
   }
   onnx_require_attribute(n, "type");
-  onnx_container none = {.optional = true, .rank = RANK_ANY};
+  onnx_container none = {FORM_OPTIONAL, .rank = RANK_ANY};
   if (!declared || !graph_try(n->graph, onnx_type_from_code(declared->type->element, &none.type)))
     return;
   if (declared->type->rank >= 0 && declared->type->rank <= MAX_RANK)
     none.rank = declared->type->rank;
-  onnx_set_output_item(n, 0, onnx_contain(n->graph, none));
+  onnx_item item = onnx_contain(n->graph, none);
+  if (declared->type->sequence) {
+    item = onnx_conform(n->graph, item, onnx_form_of(item));
+    if (item.container) none = *item.container;
+    none.kind = FORM_OPTIONAL_SEQUENCE;
+    item = onnx_contain(n->graph, none);
+  }
+  onnx_set_output_item(n, 0, item);
 }
 
 static void import_optional_has_element(onnx_node *n) {
   const onnx_container *container = onnx_input_item(n, 0).container;
-  dim present = container && container->optional
+  dim present = container && form_is_optional(container->kind)
                     ? dim_less(n->graph->dims, 0, onnx_sequence_length(container))
                     : onnx_has_input(n, 0);
   onnx_set_output(n, 0, op_dims(n->graph, WEFT_BOOL, NO_INTS, &present));
@@ -330,7 +341,10 @@ static void import_optional_has_element(onnx_node *n) {
 static void import_optional_get_element(onnx_node *n) {
   onnx_require_input(n, 0);
   onnx_item item = onnx_input_item(n, 0);
-  if (!item.container || !item.container->optional) {
+  const onnx_form form = onnx_form_of(item);
+  if (form.kind == FORM_OPTIONAL_SEQUENCE)
+    item = onnx_conform(n->graph, item, (onnx_form){FORM_SEQUENCE, form.type});
+  if (form.kind != FORM_OPTIONAL) {
     onnx_set_output_item(n, 0, item);
     return;
   }

@@ -27,7 +27,8 @@ static void import_branch(onnx_node *n, branch *b, value *condition) {
 /* Makes two results alike, and the branches' next outputs. False if they cannot be. */
 static bool unify(branch *yes, branch *no, int index) {
   onnx_item *a = &yes->results[index], *b = &no->results[index];
-  onnx_form form = onnx_form_of(a->container ? *a : *b);
+  onnx_form form = onnx_form_of(*a);
+  if (onnx_form_of(*b).kind == form_optional(form.kind)) form.kind = form_optional(form.kind);
   *a = onnx_conform(yes->nest.scope.graph, *a, form);
   *b = onnx_conform(no->nest.scope.graph, *b, form);
   onnx_output_parts(yes->nest.scope.graph, yes->body->outputs[index].name, *a);

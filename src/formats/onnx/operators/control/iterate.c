@@ -15,6 +15,7 @@ typedef struct {
 } assumption;
 
 static assumption first_assumption(graph *g, onnx_item initial, onnx_form form) {
+  if (form_is_map(form.kind)) graph_fail(g, WEFT_NOT_SUPPORTED_ERROR, "a loop cannot carry a map");
   assumption a = {onnx_conform(g, initial, form)};
   value_list parts = onnx_parts(&a.initial);
   for (int i = 0; i < parts.count; i++) {
@@ -71,7 +72,7 @@ static bool end_iteration(const onnx_loop *loop, graph *body, assumption *assump
   bool held = true;
   for (int i = 0; i < loop->carried.count && !graph_failed(body); i++) {
     assumption *a = &assumptions[i];
-    if (a->initial.tensor && results[i].container && results[i].container->optional) {
+    if (onnx_form_of(results[i]).kind == form_optional(onnx_form_of(a->initial).kind)) {
       *a = first_assumption(loop->scope->graph, a->initial, onnx_form_of(results[i]));
       held = false;
       continue;
@@ -151,7 +152,7 @@ onnx_form *onnx_iteration_forms(const onnx_iteration *iteration, const graph_pro
   onnx_form *forms = onnx_declared_forms(iteration->scope->graph, body);
   for (int i = 0; forms && i < iteration->carried.count; i++) {
     onnx_form *form = &forms[first_carried + i];
-    if (form->kind != FORM_OPTIONAL) *form = onnx_form_of(iteration->carried.items[i]);
+    if (!form_is_optional(form->kind)) *form = onnx_form_of(iteration->carried.items[i]);
   }
   return forms;
 }
