@@ -104,20 +104,27 @@ static weft_status evaluate_arg(reference_call *call) {
   return WEFT_OK;
 }
 
+/* log(exp(a) + exp(b)). Equal infinities have no difference to take. */
+static double log_add_exp(double a, double b) {
+  if (a == b) return a + M_LN2;
+  return a > b ? a + log1p(exp(b - a)) : b + log1p(exp(a - b));
+}
+
 static weft_status evaluate_cumulative(reference_call *call) {
   const cumulative_sum_options *options = call->options;
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   tensor kept = without_axes(in, INTS(options->axis));
   int64_t size = in->shape[options->axis], stride = in->strides[options->axis];
   bool reals = type_is_float(in->type), multiplies = call->op == OP_CUMULATIVE_PRODUCT;
+  bool in_logs = call->op == OP_CUMULATIVE_LOG_SUM_EXP;
   for (walk w = WALK(&kept); !w.done; walk_next(&w)) {
-    double real = multiplies ? 1 : 0;
+    double real = in_logs ? -INFINITY : multiplies ? 1 : 0;
     int64_t integer = multiplies ? 1 : 0;
     for (int64_t i = 0; i < size; i++) {
       int64_t at = w.at[0] + (options->reversed ? size - 1 - i : i) * stride;
       if (reals) {
         double before = real, x = real_at(in, at);
-        real = multiplies ? real * x : real + x;
+        real = in_logs ? log_add_exp(real, x) : multiplies ? real * x : real + x;
         set_real(out, at, options->exclusive ? before : real);
       } else {
         int64_t before = integer, x = int_at(in, at);
@@ -132,5 +139,7 @@ static weft_status evaluate_cumulative(reference_call *call) {
 evaluator *reduction_evaluator(op_id op) {
   if (is_reduction(op)) return evaluate_reduce;
   if (op == OP_ARG_MAX || op == OP_ARG_MIN) return evaluate_arg;
-  return op == OP_CUMULATIVE_SUM || op == OP_CUMULATIVE_PRODUCT ? evaluate_cumulative : NULL;
+  bool accumulates =
+      op == OP_CUMULATIVE_SUM || op == OP_CUMULATIVE_PRODUCT || op == OP_CUMULATIVE_LOG_SUM_EXP;
+  return accumulates ? evaluate_cumulative : NULL;
 }

@@ -26,23 +26,21 @@ EXPECTED_FAILURES = [
         WRONG,
     ),
     ("dft_inverse(_opset19)?", "it stores float32 noise of 2e-7 where the answer is 0", WRONG),
-    ("castlike_FLOAT(16)?_to_U?INT4.*", "a float outside the type's range is undefined", WRONG),
+    ("cast(like)?_FLOAT(16)?_to_U?INT4.*", "a float outside the type's range is undefined", WRONG),
     (
         "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
         "it counts what lies past the padding, which ONNX Runtime and PyTorch do not",
         WRONG,
     ),
     ("sce_small_loss_float32_sum.*", "log(1 + 2e-7) in float32, as in ONNX Runtime", WRONG),
-    ("attention_.*window(?!.*expanded).*", "Attention's windows are left out", "_window_size"),
-    ("flexattention(?!.*expanded).*", "FlexAttention is left out", "ai.onnx.preview"),
     ("(adagrad|adam|momentum|nesterov_momentum).*", "training is left out", "preview.training"),
     ("ai_onnx_ml_.*", "ai.onnx.ml is left out", "domain ai.onnx.ml"),
     ("image_decoder_.*", "ImageDecoder is left out", "ImageDecoder (domain"),
     ("(string_|strnormalizer_|regex_).*", "strings are left out", "unsupported operator"),
     ("equal_string.*", "strings are left out", "string is not supported"),
     (
-        ".*(FLOAT8|FLOAT4|INT2|e4m3|e5m2|e8m0|float4|int2).*",
-        "floats of 8 and 4 bits and integers of 2 are left out",
+        ".*(FLOAT[468]|INT2|e4m3|e5m2|e8m0|float4|int2).*",
+        "floats of 8, 6 and 4 bits and integers of 2 are left out",
         "is not supported",
     ),
     (
@@ -58,7 +56,6 @@ COARSE = re.compile(
     "test_(attention_.*_bf16.*|attention_4d_causal_fp16_expanded"
     "|logsoftmax_small_log_probability_float16.*_expanded(_ver18)?)"
 )
-NEWER_OPSET = re.compile(r"opset 2[7-9]\b")
 
 
 def parse_report(stdout):
@@ -89,7 +86,7 @@ def test_node_suite(weftnn, node_cases, path, record_property):
     surprises = {}
     for name, failure in report.items():
         expected = expected_message(name)
-        if COARSE.fullmatch(name) or NEWER_OPSET.search(failure or ""):
+        if COARSE.fullmatch(name):
             continue
         if (failure is None) != (expected is None) or (failure and expected not in failure):
             surprises[name] = failure or "passes, but is listed as a failure"

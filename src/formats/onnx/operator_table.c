@@ -18,11 +18,13 @@ static const operator_domain domains[] = {
          onnx_constant_operators,
          onnx_convolution_operators,
          onnx_einsum_operators,
+         onnx_gguf_operators,
          onnx_if_operators,
          onnx_indexing_operators,
          onnx_loop_operators,
          onnx_loss_operators,
          onnx_normalization_operators,
+         onnx_packing_operators,
          onnx_pooling_operators,
          onnx_product_operators,
          onnx_quantization_operators,
@@ -42,6 +44,7 @@ static const operator_domain domains[] = {
          onnx_string_operators,
          NULL,
      }},
+    {"ai.onnx.preview", 1, (const onnx_operator *const[]){onnx_preview_operators, NULL}},
     {"com.microsoft", 1,
      (const onnx_operator *const[]){
          microsoft_attention_operators,
@@ -57,6 +60,32 @@ static const operator_domain domains[] = {
          NULL,
      }},
 };
+
+static const char SEARCH_LEFT_OUT[] = "search operators are left out, so export the decoder alone";
+
+/* What is left out on purpose. A NULL name stands for a whole domain. */
+static const struct {
+  const char *domain, *name, *reason;
+} left_out[] = {
+    {"ai.onnx.preview.training", NULL, "training is left out"},
+    {"ai.onnx.training", NULL, "training is left out"},
+    {ONNX_DEFAULT_DOMAIN, "ImageDecoder", "decoding pictures is left out, so feed the pixels"},
+    {"com.microsoft", "BeamSearch", SEARCH_LEFT_OUT},
+    {"com.microsoft", "GreedySearch", SEARCH_LEFT_OUT},
+    {"com.microsoft", "Sampling", SEARCH_LEFT_OUT},
+    {"com.microsoft", "WhisperBeamSearch", SEARCH_LEFT_OUT},
+    {"com.microsoft.nchwc", NULL,
+     "the nchwc domain, which ONNX Runtime writes for one CPU, is left out; use the model that it "
+     "was optimised from"},
+};
+
+static const char *reason_left_out(const node_proto *proto) {
+  for (int i = 0; i < COUNT_OF(left_out); i++) {
+    if (strcmp(left_out[i].domain, proto->domain) != 0) continue;
+    if (!left_out[i].name || !strcmp(left_out[i].name, proto->op_type)) return left_out[i].reason;
+  }
+  return NULL;
+}
 
 static const operator_domain *find_domain(const node_proto *proto) {
   for (int i = 0; i < COUNT_OF(domains); i++) {
@@ -142,6 +171,8 @@ weft_status onnx_refuse_unsupported(const operator_use *uses) {
     text_format(&list, "\n  %s (domain %s, opset %d) at node '%s'", proto->op_type, proto->domain,
                 proto->opset, proto->label);
     if (use->count > 1) text_format(&list, " and %zu more", use->count - 1);
+    const char *reason = reason_left_out(proto);
+    if (reason) text_format(&list, "; %s", reason);
     const operator_domain *domain = find_domain(proto);
     const onnx_operator *row = named_row(domain, proto->op_type);
     if (row) text_format(&list, "; expected opset %d to %d", row->since, domain->last_opset);

@@ -2,9 +2,11 @@
 
 #include "formats/onnx_export/writer.h"
 
-/* The first opset that has CumProd and BitCast. The other operators mean there what they do at
- * EXPORT_OPSET. */
-enum { LATE_OPSET = 26 };
+/* For an operator that came after EXPORT_OPSET. The others that are written keep their meaning in
+ * all later opsets. */
+static void need_opset(onnx_writer *w, int opset) {
+  if (w->opset < opset) w->opset = opset;
+}
 
 /* DFT wants a batch axis. */
 static bool translate_dft(graph *g, const node *n, value **out_values) {
@@ -21,12 +23,24 @@ static void write_dft(onnx_writer *w, const node *n) {
 }
 
 static void write_cumulative_product(onnx_writer *w, const node *n) {
-  w->opset = LATE_OPSET;
+  need_opset(w, 26);
   export_find(OP_CUMULATIVE_SUM)->write(w, n);
 }
 
+static bool translate_log_sum_exp(graph *g, const node *n, value **out_values) {
+  (void)out_values;
+  const cumulative_sum_options *o = n->options;
+  return (o->exclusive || o->reversed) && refuse_export(g, n, "it is exclusive or reversed");
+}
+
+static void write_log_sum_exp(onnx_writer *w, const node *n) {
+  need_opset(w, 29);
+  finish(w, NAMES(operand(w, 0)),
+         ATTRIBUTES(INT_ATTRIBUTE("axis", ((const cumulative_sum_options *)n->options)->axis)));
+}
+
 static void write_bit_cast(onnx_writer *w, const node *n) {
-  w->opset = LATE_OPSET;
+  need_opset(w, 26);
   finish(w, NAMES(operand(w, 0)),
          ATTRIBUTES(INT_ATTRIBUTE("to", onnx_type_code(n->outputs.items[0]->type))));
 }
@@ -46,6 +60,8 @@ const export_def numerical_exports[] = {
     {OP_DFT, "DFT", EXPORT_REALS, write_dft, translate_dft},
     {OP_DETERMINANT, "Det", EXPORT_REALS},
     {OP_CUMULATIVE_PRODUCT, "CumProd", EXPORT_WIDE, write_cumulative_product},
+    {OP_CUMULATIVE_LOG_SUM_EXP, "LogCumSumExp", EXPORT_REALS, write_log_sum_exp,
+     translate_log_sum_exp},
     {OP_BIT_CAST, "BitCast", 0, write_bit_cast},
     {OP_RANDOM_NUMBERS, NULL, 0, write_random},
     {OP_COUNT},

@@ -91,5 +91,6 @@ const op_def reduction_ops[] = {
     ARG(OP_ARG_MIN, "argMin"),
     CUMULATIVE(OP_CUMULATIVE_SUM, "cumulativeSum", TYPES_SUMMABLE),
     CUMULATIVE(OP_CUMULATIVE_PRODUCT, "cumulativeProduct", TYPES_ANY),
+    CUMULATIVE(OP_CUMULATIVE_LOG_SUM_EXP, "cumulativeLogSumExp", TYPES_FLOAT),
     {0},
 };

@@ -22,7 +22,7 @@ typedef struct {
   bool select_last; /* an extension: the last of equal elements wins, not the first */
 } arg_options;
 
-/* cumulativeSum, and the extension cumulativeProduct. */
+/* cumulativeSum, and the extensions cumulativeProduct and cumulativeLogSumExp. */
 typedef struct {
   dim axis;
   bool exclusive, reversed;

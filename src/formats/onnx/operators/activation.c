@@ -40,9 +40,13 @@ static void import_celu(onnx_node *n) {
   onnx_set_output(n, 0, op_where(g, positive, x, mul_number(g, below, alpha)));
 }
 
-static void import_gelu(onnx_node *n) {
+static value *gelu_of_input(onnx_node *n) {
   bool approximate = onnx_choice(n, "approximate", CHOICES("none", "tanh"), 0);
-  onnx_set_output(n, 0, op_unary(n->graph, approximate ? OP_GELU_TANH : OP_GELU, onnx_input(n, 0)));
+  return op_unary(n->graph, approximate ? OP_GELU_TANH : OP_GELU, onnx_input(n, 0));
+}
+
+static void import_gelu(onnx_node *n) {
+  onnx_set_output(n, 0, gelu_of_input(n));
 }
 
 /* Mish(x) = x * tanh(softplus(x)) */
@@ -55,6 +59,18 @@ static void import_mish(onnx_node *n) {
 /* Swish(x) = x * sigmoid(alpha * x) */
 static void import_swish(onnx_node *n) {
   onnx_set_output(n, 0, swish(n->graph, onnx_input(n, 0), onnx_real(n, "alpha", 1)));
+}
+
+/* GeGLU and SwiGLU: an activation of the first input times the second, which has the same shape. */
+static void import_gated(onnx_node *n) {
+  graph *g = n->graph;
+  value *gate = n->variant == OP_GELU ? gelu_of_input(n)
+                                      : swish(g, onnx_input(n, 0), onnx_real(n, "alpha", 1));
+  value *x = onnx_ranked_input(n, 1, gate->rank, gate->rank);
+  for (int axis = 0; axis < x->rank; axis++) {
+    graph_require_equal(g, x->shape[axis], gate->shape[axis], "a size of B");
+  }
+  onnx_set_output(n, 0, op_mul(g, gate, x));
 }
 
 static void import_thresholded_relu(onnx_node *n) {
@@ -144,6 +160,7 @@ const onnx_operator onnx_activation_operators[] = {
     {"Celu", import_celu, 12, .widen = true},
     {"Clip", import_clip, 1},
     {"Elu", import_elu, 1},
+    {"GeGLU", import_gated, 29, OP_GELU, .widen = true},
     {"Gelu", import_gelu, 20},
     {"HardSigmoid", import_hard_sigmoid, 1},
     {"Hardmax", import_hardmax, 1},
@@ -154,6 +171,7 @@ const onnx_operator onnx_activation_operators[] = {
     {"Selu", import_selu, 6, .widen = true},
     {"Shrink", import_shrink, 9, .widen = true},
     {"Softmax", import_softmax, 1},
+    {"SwiGLU", import_gated, 28, OP_SILU, .widen = true},
     {"Swish", import_swish, 24, .widen = true},
     {"ThresholdedRelu", import_thresholded_relu, 1, .widen = true},
     {0},

@@ -46,8 +46,7 @@ value *keys_below(graph *g, const attention *a, value *lengths) {
                    op_along_axis(g, op_cast(g, lengths, WEFT_INT64), 0, 4));
 }
 
-/* Keys or values with each head repeated for the query heads that share it. */
-static value *repeat_heads(graph *g, value *x, dim heads) {
+value *repeat_heads(graph *g, value *x, dim heads) {
   if (x->shape[1] == heads) return x;
   int_list shape = INTS(x->shape[0], x->shape[1], dim_floor_div(g->dims, heads, x->shape[1]),
                         x->shape[2], x->shape[3]);
@@ -111,6 +110,26 @@ static void mask_unfilled_keys(graph *g, attention *a, value *lengths) {
   attention_restrict(g, a, op_lesser(g, op_iota(g, WEFT_INT64, a->key->shape[2]), ends));
 }
 
+/* Hides the keys that lie too far before or after a query's own place. `lengths` may be NULL. */
+static void read_window(onnx_node *n, attention *a, value *lengths) {
+  graph *g = n->graph;
+  const int64_t left = onnx_int_in(n, "left_window_size", -1, -1, INT64_MAX);
+  const int64_t right = onnx_int_in(n, "right_window_size", -1, -1, INT64_MAX);
+  if (left < 0 && right < 0) return;
+  const dim queries = a->query->shape[2];
+  const dim first = lengths ? dim_sub(g->dims, 0, queries) : a->options.causal_offset;
+  value *places = op_unsqueeze(g, index_range(g, first, 1, queries), 1);
+  if (lengths) places = op_add(g, places, op_along_axis(g, op_cast(g, lengths, WEFT_INT64), 0, 4));
+  value *keys = op_iota(g, WEFT_INT64, a->key->shape[2]);
+  if (left >= 0 && left < MAX_ELEMENTS) {
+    attention_restrict(g, a, op_greater_or_equal(g, keys, add_number(g, places, (double)-left)));
+  }
+  if (right >= 0 && right < MAX_ELEMENTS) {
+    attention_restrict(g, a, op_lesser_or_equal(g, keys, add_number(g, places, (double)right)));
+  }
+  a->options.zero_masked = true;
+}
+
 static void read_masks(onnx_node *n, attention *a) {
   enum { MASK = 3, PAST, LENGTHS = 6 };
   graph *g = n->graph;
@@ -122,6 +141,7 @@ static void read_masks(onnx_node *n, attention *a) {
     graph_fail(g, WEFT_TYPE_ERROR,
                "it has both past_key and nonpad_kv_seqlen, expected one at most");
   }
+  if (n->opset >= 25) read_window(n, a, lengths);
   if (lengths) mask_unfilled_keys(g, a, lengths);
   if (!mask) return;
   bool is_bool = mask->type == WEFT_BOOL;

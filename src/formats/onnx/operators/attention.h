@@ -18,6 +18,9 @@ typedef enum { SCORES_RAW, SCORES_CAPPED, SCORES_MASKED, SCORES_WEIGHTS, SCORES_
 value *split_heads(graph *g, value *x, dim heads);
 value *join_heads(graph *g, value *x);
 
+/* Keys or values with each head repeated for the query heads that share it. */
+value *repeat_heads(graph *g, value *x, dim heads);
+
 /* Sets the scale from the node's attribute; absent or 0, it is 1 / sqrt(depth). */
 void attention_read_scale(onnx_node *n, attention *a);
 

@@ -58,8 +58,25 @@ static void import_gemm(onnx_node *n) {
   onnx_set_output(n, 0, onnx_gemm(n));
 }
 
+/* Each row times the matrices of the groups that it names. */
+static void import_grouped_matmul(onnx_node *n) {
+  graph *g = n->graph;
+  value *x = onnx_ranked_input(n, 0, 2, 2), *weights = onnx_ranked_input(n, 1, 3, 3);
+  value *groups =
+      op_checked(g, onnx_ranked_input(n, 2, 2, 2), NEEDS_POSITION, sizes_of(weights, 0, 1));
+  if (type_is_float(groups->type)) {
+    graph_fail(g, WEFT_TYPE_ERROR, "group_indices has type %s, expected an integer",
+               type_name(groups->type));
+  }
+  if (!onnx_flag(n, "transB", false)) weights = op_swap_axes(g, weights, 1, 2);
+  value_list operands = VALUES(op_unsqueeze(g, x, 1), op_cast(g, groups, WEFT_INT64), weights,
+                               onnx_optional_input(n, 3));
+  onnx_set_output(n, 0, graph_op(g, OP_EXPERT_MATMUL, operands, NULL));
+}
+
 const onnx_operator onnx_product_operators[] = {
     {"Gemm", import_gemm, 1},
+    {"GroupedMatMul", import_grouped_matmul, 29},
     {"MatMul", import_matmul, 1},
     {0},
 };

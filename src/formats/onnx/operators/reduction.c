@@ -94,11 +94,18 @@ static void import_cumulative(onnx_node *n) {
   onnx_set_output(n, 0, graph_op(n->graph, (op_id)n->variant, VALUES(x), &options));
 }
 
+static void import_log_cum_sum_exp(onnx_node *n) {
+  value *x = onnx_input(n, 0);
+  cumulative_sum_options options = {onnx_axis(n, onnx_int(n, "axis", 0), x->rank)};
+  onnx_set_output(n, 0, graph_op(n->graph, OP_CUMULATIVE_LOG_SUM_EXP, VALUES(x), &options));
+}
+
 const onnx_operator onnx_reduction_operators[] = {
     {"ArgMax", import_arg, 1, OP_ARG_MAX},
     {"ArgMin", import_arg, 1, OP_ARG_MIN},
     {"CumProd", import_cumulative, 26, OP_CUMULATIVE_PRODUCT},
     {"CumSum", import_cumulative, 11, OP_CUMULATIVE_SUM},
+    {"LogCumSumExp", import_log_cum_sum_exp, 29},
     {"ReduceL1", import_reduce, 1, OP_REDUCE_L1},
     {"ReduceL2", import_reduce, 1, OP_REDUCE_L2},
     {"ReduceLogSum", import_reduce, 1, OP_REDUCE_LOG_SUM},

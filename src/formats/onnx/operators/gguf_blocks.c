@@ -1,0 +1,260 @@
+/* DequantizePacked: the block formats of GGUF, but for those that need a codebook of vectors. */
+#include <math.h>
+
+#include "formats/onnx/operators/compose.h"
+
+/* The values in this file are [blocks, some count], in float32 unless they are called bytes. */
+typedef struct {
+  graph *graph;
+  value *bytes;
+} blocks;
+
+static value *bytes_at(blocks b, int at, int count) {
+  return op_slice_axis(b.graph, b.bytes, 1, at, count);
+}
+
+static value *reals(blocks b, value *x) {
+  return op_cast(b.graph, x, WEFT_FLOAT32);
+}
+
+/* A float16 or float32 field. */
+static value *real_at(blocks b, int at, data_type type) {
+  graph *g = b.graph;
+  const int count = type_bits(type) / 8;
+  value *x =
+      op_mul(g, op_cast(g, bytes_at(b, at, count), WEFT_UINT32),
+             real_vector(g, WEFT_UINT32, (real_list){count, (double[]){1, 0x1p8, 0x1p16, 0x1p24}}));
+  x = op_cast(g, reduce_axis(g, OP_REDUCE_SUM, x, 1, true), count == 2 ? WEFT_UINT16 : WEFT_UINT32);
+  return reals(b, graph_op(g, OP_BIT_CAST, VALUES(x), &(cast_options){type}));
+}
+
+static value *half_at(blocks b, int at) {
+  return real_at(b, at, WEFT_FLOAT16);
+}
+
+static value *signed_at(blocks b, int at, int count) {
+  cast_options to = {WEFT_INT8};
+  return reals(b, graph_op(b.graph, OP_BIT_CAST, VALUES(bytes_at(b, at, count)), &to));
+}
+
+/* The fields of `bits` bits in `count` bytes. Each `run` of bytes gives all its lowest fields, then
+ * all its next ones, and so on. */
+static value *fields(blocks b, int at, int count, int bits, int run) {
+  graph *g = b.graph;
+  value *x = reshape_axes(g, bytes_at(b, at, count), 1, 2, INTS(count / run, 1, run));
+  value *shifts = op_unsqueeze(g, op_cast(g, index_range(g, 0, bits, 8 / bits), WEFT_UINT8), 1);
+  x = op_binary(g, OP_SHIFT_RIGHT, x, shifts);
+  x = op_binary(g, OP_BITWISE_AND, x, scalar_like(g, x, (1 << bits) - 1));
+  return reals(b, merge_axes(g, x, 1, 4));
+}
+
+/* low + weight * high - zero */
+static value *joined(blocks b, value *low, int weight, value *high, int zero) {
+  return add_number(b.graph, op_add(b.graph, low, mul_number(b.graph, high, weight)), -zero);
+}
+
+/* scales * levels - mins, where each scale and min serves an equal run. `mins` may be NULL. */
+static value *scaled(blocks b, value *scales, value *levels, value *mins) {
+  graph *g = b.graph;
+  const dim runs = size_from_end(scales, 1);
+  levels = reshape_axes(g, levels, 1, 2, INTS(runs, size_from_end(levels, 1) / runs));
+  value *y = op_mul(g, op_unsqueeze(g, scales, 2), levels);
+  return mins ? op_sub(g, y, op_unsqueeze(g, mins, 2)) : y;
+}
+
+/* Levels that count from `zero`, times the float16 at `at`. */
+static value *by_half(blocks b, int at, value *levels, int zero) {
+  return op_mul(b.graph, half_at(b, at), add_number(b.graph, levels, -zero));
+}
+
+static value *looked_up(blocks b, real_list table, value *codes) {
+  graph *g = b.graph;
+  return op_gather(g, real_vector(g, WEFT_FLOAT32, table), op_cast(g, codes, WEFT_INT32), 0);
+}
+
+static value *uneven_levels(blocks b, value *codes) {
+  static const double levels[] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                  1,    13,   25,  38,  53,  69,  89,  113};
+  return looked_up(b, (real_list){16, levels}, codes);
+}
+
+/* Floats of 4 bits, doubled. Their scales are halved to match. */
+static value *float_levels(blocks b, value *codes) {
+  static const double levels[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+  return looked_up(b, (real_list){16, levels}, codes);
+}
+
+static value *byte_scales(blocks b, int count, bool has_mantissa) {
+  double table[256];
+  for (int byte = 0; byte < 256; byte++) {
+    const int exponent = byte >> 3 & 15, mantissa = byte & 7;
+    table[byte] = !has_mantissa ? ldexp(1, byte - 128)
+                  : byte == 127 ? 0
+                  : exponent    ? ldexp(8 + mantissa, exponent - 11)
+                                : ldexp(mantissa, -10);
+  }
+  return looked_up(b, (real_list){256, table}, bytes_at(b, 0, count));
+}
+
+/* The fifth bits of 32 levels, and then their low four. */
+static value *five_bits(blocks b, int at) {
+  return joined(b, fields(b, at + 4, 16, 4, 16), 16, fields(b, at, 4, 1, 1), 0);
+}
+
+/* Eight scales and eight mins of 6 bits. The first four of each are the low bits of a byte, whose
+ * top bits go to the last four. */
+static value *with_six_bit_scales(blocks b, value *levels) {
+  graph *g = b.graph;
+  value *whole = reals(b, bytes_at(b, 4, 8)), *top = op_floor(g, mul_number(g, whole, 1.0 / 64));
+  value *first = joined(b, whole, -64, top, 0),
+        *last = joined(b, fields(b, 12, 4, 4, 4), 16, top, 0);
+  value *both[2];
+  for (int i = 0; i < 2; i++) {
+    const dim at = (dim)4 * i;
+    value_list parts = VALUES(op_slice_axis(g, first, 1, at, 4), op_slice_axis(g, last, 1, at, 4));
+    both[i] = by_half(b, 2 * i, op_concat(g, parts, 1), 0);
+  }
+  return scaled(b, both[0], levels, both[1]);
+}
+
+/* A byte is a fraction of 256, whose leading digits in base 3 are the levels. */
+static value *ternary_digits(blocks b, int at, int count, int digits) {
+  graph *g = b.graph;
+  value *powers = real_vector(g, WEFT_FLOAT32, (real_list){digits, (double[]){1, 3, 9, 27, 81}});
+  value *x = op_mul(g, op_unsqueeze(g, reals(b, bytes_at(b, at, count)), 1),
+                    op_unsqueeze(g, mul_number(g, powers, 1.0 / 256), 1));
+  return merge_axes(g, op_floor(g, mul_number(g, op_sub(g, x, op_floor(g, x)), 3)), 1, 3);
+}
+
+typedef enum {
+  Q4_0,
+  Q4_1,
+  Q5_0,
+  Q5_1,
+  Q8_0,
+  Q8_1,
+  Q2_K,
+  Q3_K,
+  Q4_K,
+  Q5_K,
+  Q6_K,
+  Q8_K,
+  IQ4_NL,
+  IQ4_XS,
+  TQ1_0,
+  TQ2_0,
+  MXFP4,
+  NVFP4,
+  Q1_0,
+  Q2_0,
+  FORMAT_COUNT
+} block_format;
+
+static const char *const format_names[] = {
+    "gguf:q4_0",   "gguf:q4_1",   "gguf:q5_0",  "gguf:q5_1",  "gguf:q8_0",  "gguf:q8_1",
+    "gguf:q2_k",   "gguf:q3_k",   "gguf:q4_k",  "gguf:q5_k",  "gguf:q6_k",  "gguf:q8_k",
+    "gguf:iq4_nl", "gguf:iq4_xs", "gguf:tq1_0", "gguf:tq2_0", "gguf:mxfp4", "gguf:nvfp4",
+    "gguf:q1_0",   "gguf:q2_0",   NULL};
+
+static const struct {
+  int16_t elements, bytes;
+} block_sizes[FORMAT_COUNT] = {
+    [Q4_0] = {32, 18},   [Q4_1] = {32, 20},     [Q5_0] = {32, 22},   [Q5_1] = {32, 24},
+    [Q8_0] = {32, 34},   [Q8_1] = {32, 36},     [Q2_K] = {256, 84},  [Q3_K] = {256, 110},
+    [Q4_K] = {256, 144}, [Q5_K] = {256, 176},   [Q6_K] = {256, 210}, [Q8_K] = {256, 292},
+    [IQ4_NL] = {32, 18}, [IQ4_XS] = {256, 136}, [TQ1_0] = {256, 54}, [TQ2_0] = {256, 66},
+    [MXFP4] = {32, 17},  [NVFP4] = {64, 36},    [Q1_0] = {128, 18},  [Q2_0] = {64, 18}};
+
+/* The formats in which a block of 256 has a scale for each of its parts. */
+static value *decode_parts(blocks b, block_format format) {
+  graph *g = b.graph;
+  value *scales;
+  switch (format) {
+  case Q2_K:
+    scales = fields(b, 0, 16, 4, 16);
+    return scaled(b, by_half(b, 80, op_slice_axis(g, scales, 1, 0, 16), 0),
+                  fields(b, 16, 64, 2, 32), by_half(b, 82, op_slice_axis(g, scales, 1, 16, 16), 0));
+  case Q3_K:
+    scales = joined(b, fields(b, 96, 8, 4, 8), 16, fields(b, 104, 4, 2, 4), 32);
+    return scaled(b, by_half(b, 108, scales, 0),
+                  joined(b, fields(b, 32, 64, 2, 32), 4, fields(b, 0, 32, 1, 32), 4), NULL);
+  case Q4_K:
+    return with_six_bit_scales(b, fields(b, 16, 128, 4, 32));
+  case Q5_K:
+    return with_six_bit_scales(
+        b, joined(b, fields(b, 48, 128, 4, 32), 16, fields(b, 16, 32, 1, 32), 0));
+  case Q6_K:
+    return scaled(b, by_half(b, 208, signed_at(b, 192, 16), 0),
+                  joined(b, fields(b, 0, 128, 4, 64), 16, fields(b, 128, 64, 2, 32), 32), NULL);
+  default:
+    scales = joined(b, fields(b, 4, 4, 4, 1), 16, fields(b, 2, 2, 2, 1), 32);
+    return scaled(b, by_half(b, 0, scales, 0), uneven_levels(b, fields(b, 8, 128, 4, 16)), NULL);
+  }
+}
+
+static value *decode(blocks b, block_format format) {
+  graph *g = b.graph;
+  switch (format) {
+  case Q4_0:
+    return by_half(b, 0, fields(b, 2, 16, 4, 16), 8);
+  case Q4_1:
+    return op_add(g, by_half(b, 0, fields(b, 4, 16, 4, 16), 0), half_at(b, 2));
+  case Q5_0:
+    return by_half(b, 0, five_bits(b, 2), 16);
+  case Q5_1:
+    return op_add(g, by_half(b, 0, five_bits(b, 4), 0), half_at(b, 2));
+  case Q8_0:
+  case Q8_1:
+    return by_half(b, 0, signed_at(b, format == Q8_0 ? 2 : 4, 32), 0);
+  case Q8_K:
+    return op_mul(g, real_at(b, 0, WEFT_FLOAT32), signed_at(b, 4, 256));
+  case IQ4_NL:
+    return by_half(b, 0, uneven_levels(b, fields(b, 2, 16, 4, 16)), 0);
+  case TQ1_0: {
+    value_list digits = VALUES(ternary_digits(b, 0, 32, 5), ternary_digits(b, 32, 16, 5),
+                               ternary_digits(b, 48, 4, 4));
+    return by_half(b, 52, op_concat(g, digits, 1), 1);
+  }
+  case TQ2_0:
+    return by_half(b, 64, fields(b, 0, 64, 2, 32), 1);
+  case MXFP4:
+    return scaled(b, byte_scales(b, 1, false), float_levels(b, fields(b, 1, 16, 4, 16)), NULL);
+  case NVFP4:
+    return scaled(b, byte_scales(b, 4, true), float_levels(b, fields(b, 4, 32, 4, 8)), NULL);
+  case Q1_0:
+    return by_half(b, 0, mul_number(g, fields(b, 2, 16, 1, 1), 2), 1);
+  case Q2_0:
+    return by_half(b, 0, fields(b, 2, 16, 2, 1), 1);
+  default:
+    return decode_parts(b, format);
+  }
+}
+
+static void import_dequantize_packed(onnx_node *n) {
+  graph *g = n->graph;
+  dim_table *t = g->dims;
+  value *x = onnx_ranked_input(n, 0, 1, 1);
+  onnx_require_attribute(n, "format");
+  const block_format format = onnx_choice(n, "format", format_names, 0);
+  const int_list shape = onnx_ints(n, "shape");
+  const data_type type = onnx_type(n, "output_dtype", WEFT_FLOAT32);
+  const dim elements = block_sizes[format].elements, bytes = block_sizes[format].bytes;
+  if (x->type != WEFT_UINT8 || !type_is_float(type)) {
+    graph_fail(g, WEFT_TYPE_ERROR, "it takes %s to %s, expected uint8 to a float",
+               type_name(x->type), type_name(type));
+  }
+  if (shape.count == 0 || shape.items[shape.count - 1] % elements != 0) {
+    graph_fail(g, WEFT_TYPE_ERROR, "shape must end in a multiple of %d for %s", (int)elements,
+               format_names[format]);
+  }
+  const dim count = dim_floor_div(t, dim_product(t, shape.items, shape.count), elements);
+  graph_require_equal(g, x->shape[0], dim_mul(t, count, bytes), "the number of bytes");
+  const blocks b = {g, op_reshape(g, x, INTS(count, bytes))};
+  if (graph_failed(g)) return;
+  onnx_set_output(n, 0, op_cast(g, op_reshape(g, decode(b, format), shape), type));
+}
+
+const onnx_operator onnx_gguf_operators[] = {
+    {"DequantizePacked", import_dequantize_packed, 29},
+    {0},
+};
