@@ -1,4 +1,5 @@
-/* Who defines and who reads each name of a graph, and so the order of its nodes. */
+/* Who defines and who reads each name of a graph, and so the order of its nodes, and which of its
+ * nodes and initializers no output needs. Those are dropped, so that they cannot refuse a model. */
 #include <string.h>
 
 #include "formats/onnx/model_proto.h"
@@ -7,6 +8,7 @@
 typedef struct visit {
   node_proto *proto;
   enum { UNSEEN, OPEN, PLACED } state;
+  bool is_needed;
   int next_read;
   struct visit *reader; /* the open node that waits for this one */
 } visit;
@@ -14,6 +16,7 @@ typedef struct visit {
 typedef struct {
   map definitions; /* of visit */
   visit given;     /* stands for inputs, initializers and outer names */
+  visit read;      /* takes its place for those that something needs */
   VECTOR(const char *) outer_names;
 } linker;
 
@@ -28,9 +31,10 @@ static weft_status define(linker *link, const char *name, visit *by) {
 
 /* A name that the graph does not define must come from around it. */
 static weft_status note_use(linker *link, const char *name) {
-  if (definition(link, name)) return WEFT_OK;
-  TRY_ALLOC(VECTOR_PUSH(&link->outer_names, name));
-  return define(link, name, &link->given);
+  const visit *source = definition(link, name);
+  if (source && source != &link->given) return WEFT_OK;
+  if (!source) TRY_ALLOC(VECTOR_PUSH(&link->outer_names, name));
+  return define(link, name, &link->read);
 }
 
 static weft_status list_reads(node_proto *proto, arena *memory) {
@@ -105,14 +109,47 @@ static weft_status place(linker *link, visit *current, graph_proto *body) {
   return WEFT_OK;
 }
 
+static void need(const linker *link, const char *name, visit **stack) {
+  visit *source = definition(link, name);
+  if (!source || !source->proto || source->is_needed) return;
+  source->is_needed = true;
+  source->reader = *stack;
+  *stack = source;
+}
+
+static void mark_needed_nodes(const linker *link, const graph_proto *body) {
+  visit *stack = NULL;
+  for (int i = 0; i < body->output_count; i++) need(link, body->outputs[i].name, &stack);
+  while (stack) {
+    visit *top = stack;
+    stack = top->reader;
+    top->reader = NULL;
+    for (int i = 0; i < top->proto->reads.count; i++)
+      need(link, top->proto->reads.items[i], &stack);
+  }
+}
+
+static void drop_unread_initializers(const linker *link, graph_proto *body) {
+  int kept = 0;
+  for (int i = 0; i < body->initializer_count; i++) {
+    stored_tensor *stored = body->initializers[i];
+    if (definition(link, stored->name) == &link->read) body->initializers[kept++] = stored;
+  }
+  body->initializer_count = kept;
+}
+
 static weft_status link_graph(linker *link, graph_proto *body, visit *visits, arena *memory) {
   int count = body->node_count;
   for (int i = 0; i < count; i++) TRY(list_reads(body->nodes[i], memory));
   TRY(define_names(link, body, visits));
   TRY_ALLOC(body->nodes = ARENA_NEW(memory, node_proto *, count));
   body->node_count = 0;
-  for (int i = 0; i < count; i++) TRY(place(link, &visits[i], body));
+  mark_needed_nodes(link, body);
+  for (int i = 0; i < count; i++) {
+    if (visits[i].is_needed) TRY(place(link, &visits[i], body));
+  }
   for (int i = 0; i < body->output_count; i++) TRY(note_use(link, body->outputs[i].name));
+  drop_unread_initializers(link, body);
   name_list *outer = &body->outer_names;
   outer->count = link->outer_names.count;
   TRY_ALLOC(outer->items =
@@ -123,7 +160,7 @@ static weft_status link_graph(linker *link, graph_proto *body, visit *visits, ar
 weft_status graph_proto_link(graph_proto *body, arena *memory) {
   visit *visits = memory_alloc_zeroed(body->node_count, sizeof(visit));
   TRY_ALLOC(visits);
-  linker link = {.given.state = PLACED};
+  linker link = {.given.state = PLACED, .read.state = PLACED};
   weft_status status = link_graph(&link, body, visits, memory);
   map_free(&link.definitions);
   VECTOR_FREE(&link.outer_names);

@@ -102,7 +102,7 @@ struct graph_proto {
 typedef struct {
   int opset; /* of the default domain */
   graph_proto *graph;
-  /* Everything in the model, nested graphs included, linked through `next`. */
+  /* All that the outputs need, nested graphs included, linked through `next`. */
   node_proto *nodes;
   stored_tensor *tensors;
 } model_proto;
@@ -113,7 +113,7 @@ weft_status model_proto_parse(byte_span file, arena *memory, model_proto *out_mo
 const attribute_proto *node_proto_attribute(const node_proto *proto, const char *name);
 
 /* For the parser: fills in `reads`, `has_default` and `outer_names`, and sorts the nodes into
- * `memory`, keeping the order of those that need no move. */
+ * `memory`, keeping the order of those that need no move. Drops what no output needs. */
 weft_status graph_proto_link(graph_proto *body, arena *memory);
 
 #endif

@@ -155,6 +155,15 @@ static weft_status resolve(const parse_frame *frame, byte_span message, const ch
   return parse_value(frame, message, label, out);
 }
 
+/* Whether an attribute is a tool's own note. A Constant's result is its value, whatever else it
+ * carries. A node with no operator is being read for a caller, who may ask for any. */
+static bool is_private(const node_proto *proto, const char *name) {
+  if (!proto->op_type) return false;
+  if (!strncmp(name, "__", 2)) return true;
+  return !strcmp(proto->op_type, "Constant") && !strcmp(proto->domain, ONNX_DEFAULT_DOMAIN) &&
+         strncmp(name, "value", 5) != 0 && strcmp(name, "sparse_value") != 0;
+}
+
 weft_status parse_attributes(const parse_frame *frame, byte_span message, node_proto *proto) {
   size_t count = protobuf_count(message, NODE_ATTRIBUTE);
   TRY_ALLOC(proto->attributes = ARENA_NEW(frame->parser->memory, attribute_proto, count));
@@ -163,6 +172,7 @@ weft_status parse_attributes(const parse_frame *frame, byte_span message, node_p
     attribute_proto *attribute = &proto->attributes[proto->attribute_count];
     bool present;
     TRY(parse_string(frame->parser, protobuf_find(item, ATTRIBUTE_NAME).bytes, &attribute->name));
+    if (is_private(proto, attribute->name)) continue;
     TRY(resolve(frame, item, proto->label, attribute, &present));
     proto->attribute_count += present;
   }

@@ -95,8 +95,6 @@ static weft_status function_key(model_parser *parser, byte_span message, const u
 
 static weft_status add_node(const parse_frame *frame, node_proto *proto, node_vector *nodes) {
   proto->opset = opset_of(frame, proto->domain);
-  *frame->parser->last_node = proto;
-  frame->parser->last_node = &proto->next;
   TRY_ALLOC(VECTOR_PUSH(nodes, proto));
   return WEFT_OK;
 }
@@ -213,8 +211,6 @@ static weft_status parse_ports(const parse_frame *frame, byte_span message, uint
 
 weft_status parse_tensor(model_parser *parser, stored_tensor fields, stored_tensor **out_tensor) {
   TRY_ALLOC(*out_tensor = arena_copy(parser->memory, &fields, 1, sizeof fields));
-  *parser->last_tensor = *out_tensor;
-  parser->last_tensor = &(*out_tensor)->next;
   return WEFT_OK;
 }
 
@@ -267,6 +263,25 @@ static weft_status parse_functions(model_parser *parser, byte_span file) {
   return reader.status;
 }
 
+static void list_tensor(model_parser *parser, stored_tensor *stored) {
+  *parser->last_tensor = stored;
+  parser->last_tensor = &stored->next;
+}
+
+/* Links what is left of a graph, and of those in it, into the model's lists. */
+static void list_contents(model_parser *parser, const graph_proto *body) {
+  for (int i = 0; i < body->initializer_count; i++) list_tensor(parser, body->initializers[i]);
+  for (int i = 0; i < body->node_count; i++) {
+    node_proto *proto = *parser->last_node = body->nodes[i];
+    parser->last_node = &proto->next;
+    for (int k = 0; k < proto->attribute_count; k++) {
+      const attribute_proto *a = &proto->attributes[k];
+      if (a->kind == ONNX_GRAPH) list_contents(parser, a->graph);
+      if (a->kind == ONNX_TENSOR || a->kind == ONNX_SPARSE_TENSOR) list_tensor(parser, a->tensor);
+    }
+  }
+}
+
 static weft_status parse_model(parse_frame *frame, byte_span file, model_proto *model) {
   TRY(parse_opsets(frame, file, MODEL_OPSET_IMPORT));
   protobuf_field body = protobuf_find(file, MODEL_GRAPH);
@@ -277,6 +292,7 @@ static weft_status parse_model(parse_frame *frame, byte_span file, model_proto *
   model->opset = opset_of(frame, ONNX_DEFAULT_DOMAIN);
   TRY(parse_functions(frame->parser, file));
   TRY(parse_graph(frame, body.bytes, &model->graph));
+  list_contents(frame->parser, model->graph);
   if (model->graph->outer_names.count == 0) return WEFT_OK;
   return error_set(WEFT_DATA_ERROR, "'%s' is used, but is no input, initializer or node's output",
                    model->graph->outer_names.items[0]);

@@ -53,6 +53,34 @@ static void infer_transpose(graph *g, node *n) {
   add_output(g, n, shape);
 }
 
+/* A concatenation's size on axis `i`, which is not the one that it joins along. A part that adds
+ * nothing may have any size there, and the result takes its size from another. */
+static dim size_off_axis(graph *g, value_list parts, int axis, int i) {
+  static const char what[] = "an input's size off the axis";
+  dim_table *t = g->dims;
+  const value *last = parts.items[parts.count - 1];
+  dim size = last->shape[i];
+  bool is_sure = false, last_is_oldest = true;
+  for (int k = 0; k < parts.count; k++) {
+    const value *part = parts.items[k];
+    last_is_oldest &= last->shape[i] <= part->shape[i];
+    if (!dim_is_static(part->shape[i]) && dim_low(t, part->shape[axis]) <= 0) continue;
+    if (part->shape[axis] == 0) continue;
+    size = is_sure ? graph_require_equal(g, part->shape[i], size, what) : part->shape[i];
+    is_sure = true;
+  }
+  /* Rows that are computed and put after a cache keep their own size, so that it stays provably
+   * that of the values which they came from. */
+  for (int k = parts.count - 2; k >= 0 && !is_sure && !(last_is_oldest && last->producer); k--) {
+    size = dim_select(t, parts.items[k]->shape[axis], parts.items[k]->shape[i], size);
+  }
+  for (int k = 0; k < parts.count; k++) {
+    const value *part = parts.items[k];
+    graph_require_equal(g, dim_select(t, part->shape[axis], part->shape[i], size), size, what);
+  }
+  return size;
+}
+
 static void infer_concat(graph *g, node *n) {
   if (!rule_range(g, "the number of inputs", n->inputs.count, 1, INT32_MAX)) return;
   const value *first = n->inputs.items[0];
@@ -67,10 +95,10 @@ static void infer_concat(graph *g, node *n) {
                  first->rank);
       return;
     }
-    for (int i = 0; i < first->rank; i++)
-      shape[i] = i == axis ? dim_add(g->dims, shape[i], part->shape[i])
-                           : graph_require_equal(g, part->shape[i], shape[i],
-                                                 "an input's size off the axis");
+    shape[axis] = dim_add(g->dims, shape[axis], part->shape[axis]);
+  }
+  for (int i = 0; i < first->rank; i++) {
+    if (i != axis) shape[i] = size_off_axis(g, n->inputs, (int)axis, i);
   }
   add_output(g, n, shape);
 }

@@ -167,8 +167,17 @@ static image_shape pooled_shape(graph *g, const node *n, rounding_mode rounding)
   for (int i = 0; i < image.axes; i++) {
     dim overhang =
         window_overhang(g, options->window.items[i], i, options->padding, options->dilations);
-    image.spatial[i] =
-        window_count(g, image.spatial[i], overhang, options->strides.items[i], rounding);
+    const dim size = image.spatial[i], stride = options->strides.items[i];
+    image.spatial[i] = window_count(g, size, overhang, stride, rounding);
+    if (rounding == ROUNDING_CEIL || dim_is_static(size) || stride == 1 ||
+        dim_high(g->dims, overhang) <= 1 || !dim_is_static(options->window.items[i])) {
+      continue;
+    }
+    /* An extension: a dynamic size may fall short of the window by less than a stride, and then
+     * has one clipped window. */
+    graph_require_at_least(g, window_count(g, size, overhang, stride, ROUNDING_CEIL), 1,
+                           "the output's size on a spatial axis");
+    image.spatial[i] = dim_max(g->dims, image.spatial[i], 1);
   }
   return image;
 }

@@ -29,6 +29,11 @@ void extension_bind(tie *t, const int64_t *binding) {
       shape_count(present.rank, present.shape, &count) != WEFT_OK || count == 0) {
     return;
   }
+  /* An empty past may have other sizes than the present, and then has no room for it. */
+  if (!bind_dense(t, t->past, binding, &seen, &offset)) return;
+  for (int axis = 0; axis < present.rank; axis++) {
+    if (axis != t->axis && seen.shape[axis] != present.shape[axis]) return;
+  }
   int64_t rows = present.shape[t->axis], run = tensor_span(&present, t->axis, present.rank);
   for (int i = 0; i < t->readers.count; i++) {
     if (!bind_dense(t, t->readers.items[i], binding, &seen, &offset) ||

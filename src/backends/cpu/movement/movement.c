@@ -29,12 +29,13 @@ typedef struct {
   int64_t tasks;
 } concat_job;
 
-/* Where an input belongs, which is at `*start` on the axis; false if it lies there already. */
+/* Where an input belongs, which is at `*start` on the axis; false if it lies there already, or
+ * adds nothing, when its other sizes may be any. */
 static bool needs_copy(const concat_job *job, int input, int64_t *start, tensor *out_place) {
   const tensor *from = &job->call->inputs[input];
   *out_place = part_of(&job->call->outputs[0], job->axis, *start, from->shape[job->axis]);
   *start += from->shape[job->axis];
-  return out_place->data != from->data;
+  return from->shape[job->axis] > 0 && out_place->data != from->data;
 }
 
 /* A task takes its share of every input, so that it writes whole rows of the output. */

@@ -6,7 +6,7 @@
 typedef struct {
   value *input;
   window window;
-  bool round_up;
+  bool round_up;      /* on some axis, the last window runs past the padding */
   dim_list positions; /* the output's spatial sizes */
 } pool_geometry;
 
@@ -21,9 +21,16 @@ static pool_geometry read_pool(onnx_node *n, value *x) {
   /* With auto_pad, the operator's two formulas for the output's size come to the same. */
   pool.round_up = onnx_flag(n, "ceil_mode", false) && pool.window.mode == PAD_EXPLICIT;
   window_pad_same(g, &pool.window, pool.input);
+  const bool ceil_mode = pool.round_up;
   for (int i = 0; i < pool.window.rank; i++) {
-    list_add(&pool.positions,
-             window_positions(g, &pool.window.axes[i], pool.input->shape[2 + i], pool.round_up));
+    const window_axis *axis = &pool.window.axes[i];
+    const dim size = pool.input->shape[2 + i];
+    const dim positions = window_positions(g, axis, size, ceil_mode);
+    /* As in ONNX Runtime, an input that is shorter than the window has one clipped window. The
+     * graph's pools do that unasked for a dynamic size. */
+    const bool may_clip = !ceil_mode && axis->stride > 1;
+    pool.round_up |= may_clip && positions == 0;
+    list_add(&pool.positions, may_clip ? dim_max(g->dims, positions, 1) : positions);
   }
   return pool;
 }
@@ -123,7 +130,9 @@ static void import_lp_pool(onnx_node *n) {
   double count = 1;
   for (int i = 0; i < pool.window.rank; i++) {
     window_axis *axis = &pool.window.axes[i];
-    if (pool.round_up) axis->after = dim_add(g->dims, axis->after, axis->stride - 1);
+    if (pool.round_up || !dim_is_static(pool.positions.items[i])) {
+      axis->after = dim_add(g->dims, axis->after, axis->stride - 1);
+    }
     count *= (double)axis->size;
   }
   pool.round_up = false;

@@ -16,7 +16,9 @@ static dim clamped_index(dim_table *t, dim index, dim size, dim low, dim shift) 
   if (dim_is_static(index) && index <= -MAX_ELEMENTS) return dim_min(t, low, high);
   dim negative = dim_less(t, index, 0);
   if (negative != 0) {
-    dim from_end = dim_max(t, dim_add(t, dim_min(t, index, -1), size), low);
+    /* A sentinel such as INT64_MIN would overflow a sum. */
+    dim back = dim_max(t, dim_min(t, index, -1), -MAX_ELEMENTS - 1);
+    dim from_end = dim_max(t, dim_add(t, back, size), low);
     index = dim_select(t, negative, from_end, dim_max(t, index, 0));
   }
   return dim_min(t, index, high);
