@@ -63,7 +63,11 @@ typedef struct weft_value_info {
 /* Loads and compiles a model, whose format is recognised by content. `options` may be NULL. Once
  * this returns, the model's files may change. With `copy_weights` off, tables such as embeddings
  * stay mapped, which loads faster and lets processes share them; the files must then not be
- * overwritten while the model lives. */
+ * overwritten while the model lives.
+ *
+ * Inputs of an ONNX model may differ in sizes that share a name. The first run in which they do
+ * reads the model again, for which a large one's files must not have been overwritten in place;
+ * see "Dynamic dimensions" in docs/onnx.md. */
 WEFT_API weft_status weft_model_load(const char *path, const weft_model_options *options,
                                      weft_model **out_model);
 

@@ -3,12 +3,13 @@
 
 #include "api/held_values.h"
 #include "api/model_handle.h"
+#include "api/variant_choice.h"
 #include "runtime/execute/overlap.h"
 
 struct weft_execution {
   atomic_int references;
   weft_model *model;
-  execution *inner;
+  variant_choice plans;
   held_values *held;   /* NULL if the model has only tensors of numbers */
   weft_array *tensors; /* for each output, what weft_execution_output_value last gave */
 };
@@ -18,9 +19,10 @@ weft_status weft_execution_create(weft_model *model, weft_execution **out_execut
   API_REQUIRE(model);
   weft_execution *handle = memory_alloc_zeroed(1, sizeof *handle);
   TRY_ALLOC(handle);
-  weft_status status = execution_create(model_plan(model), NULL, &handle->inner);
+  weft_status status =
+      variant_choice_open(&handle->plans, model_plan(model), model_size_variants(model));
   if (status == WEFT_OK)
-    status = held_values_create(model_plan(model)->graph, handle->inner, &handle->held);
+    status = held_values_create(model_plan(model)->graph, handle->plans.current, &handle->held);
   handle->references = 1;
   handle->model = model;
   weft_model_retain(model);
@@ -38,7 +40,7 @@ void weft_execution_retain(weft_execution *handle) {
 
 void weft_execution_release(weft_execution *handle) {
   if (!handle || --handle->references > 0) return;
-  execution_destroy(handle->inner);
+  variant_choice_close(&handle->plans);
   held_values_destroy(handle->held);
   memory_free(handle->tensors);
   weft_model_release(handle->model);
@@ -46,7 +48,7 @@ void weft_execution_release(weft_execution *handle) {
 }
 
 execution *execution_from_handle(const weft_execution *handle) {
-  return handle->inner;
+  return handle->plans.current;
 }
 
 static weft_status check_index(const char *kind, size_t index, size_t count) {
@@ -94,17 +96,17 @@ weft_status weft_execution_set_input(weft_execution *handle, size_t index,
   API_REQUIRE(handle);
   TRY(check_input(handle, index));
   if (is_held(handle, index)) {
-    return held_values_set_input(handle->held, handle->inner, (int)index,
+    return held_values_set_input(handle->held, handle->plans.current, (int)index,
                                  &(weft_value){WEFT_VALUE_TENSOR, 1, array});
   }
   const char *name = weft_model_input(handle->model, index)->name;
   tensor t;
   TRY(error_context(api_read_array(array, &t), "input '%s'", name));
   TRY(error_context(check_alignment(t.data, t.type), "input '%s'", name));
-  if (execution_input_is_tied(handle->inner, (int)index)) {
-    return execution_set_state(handle->inner, (int)index, &t);
+  if (execution_input_is_tied(handle->plans.current, (int)index)) {
+    return execution_set_state(handle->plans.current, (int)index, &t);
   }
-  return overlap_set_input(handle->inner, (int)index, &t);
+  return overlap_set_input(handle->plans.current, (int)index, &t);
 }
 
 weft_status weft_execution_set_input_value(weft_execution *handle, size_t index,
@@ -112,7 +114,7 @@ weft_status weft_execution_set_input_value(weft_execution *handle, size_t index,
   API_REQUIRE(handle);
   TRY(check_input(handle, index));
   if (is_held(handle, index))
-    return held_values_set_input(handle->held, handle->inner, (int)index, given);
+    return held_values_set_input(handle->held, handle->plans.current, (int)index, given);
   const weft_value_info *info = weft_model_input(handle->model, index);
   TRY(error_context(api_check_value(given, info), "input '%s'", info->name));
   return weft_execution_set_input(handle, index, given->arrays);
@@ -124,12 +126,13 @@ weft_status weft_execution_set_output(weft_execution *handle, size_t index, void
   TRY(check_tensor_output(handle, index));
   const weft_value_info *info = weft_model_output(handle->model, index);
   TRY(error_context(check_alignment(buffer, info->type), "output '%s'", info->name));
-  TRY(error_context(overlap_check_output(handle->inner, buffer), "output '%s'", info->name));
-  if (buffer && execution_tied_input(handle->inner, (int)index) >= 0) {
+  TRY(error_context(overlap_check_output(handle->plans.current, buffer), "output '%s'",
+                    info->name));
+  if (buffer && execution_tied_input(handle->plans.current, (int)index) >= 0) {
     return error_set(WEFT_INVALID_STATE_ERROR, "output '%s' is tied, so it takes no buffer",
                      info->name);
   }
-  execution_set_output(handle->inner, (int)index, buffer, capacity);
+  execution_set_output(handle->plans.current, (int)index, buffer, capacity);
   return WEFT_OK;
 }
 
@@ -143,15 +146,18 @@ weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
   API_REQUIRE(out_array);
   TRY(check_tensor_output(handle, index));
   const tensor *t;
-  TRY(execution_output_shape(handle->inner, (int)index, &t));
+  TRY(variant_choice_update(&handle->plans));
+  TRY(variant_choice_explain(&handle->plans,
+                             execution_output_shape(handle->plans.current, (int)index, &t)));
   *out_array = describe(t, NULL);
   return WEFT_OK;
 }
 
 weft_status weft_execution_run(weft_execution *handle) {
   API_REQUIRE(handle);
-  TRY(execution_run(handle->inner));
-  return handle->held ? held_values_end_run(handle->held, handle->inner) : WEFT_OK;
+  TRY(variant_choice_update(&handle->plans));
+  TRY(variant_choice_explain(&handle->plans, execution_run(handle->plans.current)));
+  return handle->held ? held_values_end_run(handle->held, handle->plans.current) : WEFT_OK;
 }
 
 static weft_status no_outputs(void) {
@@ -163,10 +169,10 @@ weft_status weft_execution_output(const weft_execution *handle, size_t index,
   API_REQUIRE(handle);
   API_REQUIRE(out_array);
   TRY(check_tensor_output(handle, index));
-  const tensor *t = execution_output(handle->inner, (int)index);
+  const tensor *t = execution_output(handle->plans.current, (int)index);
   if (!t) return no_outputs();
-  int input = execution_tied_input(handle->inner, (int)index);
-  if (input >= 0) TRY(execution_state(handle->inner, input, &t));
+  int input = execution_tied_input(handle->plans.current, (int)index);
+  if (input >= 0) TRY(execution_state(handle->plans.current, input, &t));
   *out_array = describe(t, t->data);
   return WEFT_OK;
 }
@@ -176,9 +182,9 @@ weft_status weft_execution_output_value(weft_execution *handle, size_t index,
   API_REQUIRE(handle);
   API_REQUIRE(out_value);
   TRY(check_output(handle, index));
-  if (!execution_output(handle->inner, (int)index)) return no_outputs();
+  if (!execution_output(handle->plans.current, (int)index)) return no_outputs();
   if (has_form(handle, index))
-    return held_values_output(handle->held, handle->inner, (int)index, out_value);
+    return held_values_output(handle->held, handle->plans.current, (int)index, out_value);
   const size_t count = weft_model_output_count(handle->model);
   if (!handle->tensors) TRY_ALLOC(handle->tensors = memory_alloc_zeroed(count, sizeof(weft_array)));
   *out_value = (weft_value){WEFT_VALUE_TENSOR, 1, &handle->tensors[index]};
@@ -194,7 +200,7 @@ weft_status weft_execution_tie(weft_execution *handle, size_t output, size_t inp
                      "input '%s' cannot be tied, as it is no tensor of numbers",
                      weft_model_input(handle->model, input)->name);
   }
-  return execution_tie(handle->inner, (int)output, (int)input);
+  return execution_tie(handle->plans.current, (int)output, (int)input);
 }
 
 weft_status weft_execution_state(const weft_execution *handle, size_t input,
@@ -202,30 +208,30 @@ weft_status weft_execution_state(const weft_execution *handle, size_t input,
   API_REQUIRE(handle);
   API_REQUIRE(out_array);
   TRY(check_input(handle, input));
-  if (!execution_input_is_tied(handle->inner, (int)input)) {
+  if (!execution_input_is_tied(handle->plans.current, (int)input)) {
     return error_set(WEFT_TYPE_ERROR, "input '%s' is not tied",
                      weft_model_input(handle->model, input)->name);
   }
   const tensor *t;
-  TRY(execution_state(handle->inner, (int)input, &t));
+  TRY(execution_state(handle->plans.current, (int)input, &t));
   *out_array = describe(t, t->data);
   return WEFT_OK;
 }
 
 void weft_execution_reset_state(weft_execution *handle) {
-  if (handle) execution_reset_state(handle->inner);
+  if (handle) execution_reset_state(handle->plans.current);
 }
 
 void weft_execution_cancel(weft_execution *handle) {
-  if (handle) execution_cancel(handle->inner);
+  if (handle) variant_choice_cancel(&handle->plans);
 }
 
 void weft_execution_set_timeout(weft_execution *handle, double seconds) {
-  if (handle) execution_set_timeout(handle->inner, seconds);
+  if (handle) execution_set_timeout(handle->plans.current, seconds);
 }
 
 void weft_execution_set_profiling(weft_execution *handle, bool enabled) {
-  if (handle) execution_set_profiling(handle->inner, enabled);
+  if (handle) execution_set_profiling(handle->plans.current, enabled);
 }
 
 weft_status weft_execution_step_profile(const weft_execution *handle, size_t index,
@@ -233,9 +239,9 @@ weft_status weft_execution_step_profile(const weft_execution *handle, size_t ind
   API_REQUIRE(handle);
   API_REQUIRE(out_profile);
   TRY(check_step(handle, index));
-  const step_call *call = execution_step_call(handle->inner, (int)index);
+  const step_call *call = execution_step_call(handle->plans.all[0], (int)index);
   *out_profile =
-      (weft_step_profile){execution_step_seconds(handle->inner, (int)index), call->flops};
+      (weft_step_profile){execution_step_seconds(handle->plans.all[0], (int)index), call->flops};
   if (call->step->output_count > 0) out_profile->output = describe(&call->outputs[0], NULL);
   return WEFT_OK;
 }
@@ -245,14 +251,14 @@ weft_status weft_execution_step_tasks(const weft_execution *handle, size_t index
   API_REQUIRE(handle);
   API_REQUIRE(out_count);
   TRY(check_step(handle, index));
-  *out_count = (size_t)execution_step_tasks(handle->inner, (int)index);
+  *out_count = (size_t)execution_step_tasks(handle->plans.all[0], (int)index);
   return WEFT_OK;
 }
 
 double weft_execution_binding_seconds(const weft_execution *handle) {
-  return handle ? execution_run_profile(handle->inner).binding_seconds : 0;
+  return handle ? execution_run_profile(handle->plans.current).binding_seconds : 0;
 }
 
 size_t weft_execution_state_bytes_copied(const weft_execution *handle) {
-  return handle ? execution_run_profile(handle->inner).state_bytes_copied : 0;
+  return handle ? execution_run_profile(handle->plans.current).state_bytes_copied : 0;
 }

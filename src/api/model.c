@@ -14,6 +14,7 @@ struct weft_model {
   graph *graph;
   device *device;
   plan *plan;
+  size_variants *variants;
   weft_value_info *inputs, *outputs;
   weft_step_info *steps;
 };
@@ -29,7 +30,8 @@ static weft_step_info *describe_steps(const plan *p) {
   return infos;
 }
 
-static weft_status compile(weft_model *model, const weft_model_options *options) {
+static weft_status compile(weft_model *model, const source_files *files, source_loan *loan,
+                           const weft_model_options *options) {
   graph *g = model->graph;
   if (options->threads < 0) {
     return error_set(WEFT_TYPE_ERROR, "threads is %d, expected at least 0", options->threads);
@@ -44,14 +46,21 @@ static weft_status compile(weft_model *model, const weft_model_options *options)
                      options->device);
   }
   settings.device = model->device;
+  if (files) TRY(size_variants_create(g, options, &model->variants));
   if (!options->reference) TRY(cpu_device_open(&settings.cpu));
   TRY(plan_compile(g, &settings, &model->plan));
+  if (model->variants) TRY(size_variants_prepare(model->variants, model->plan, files, loan));
   graph_trim(g);
   model->steps = describe_steps(model->plan);
   return graph_take_status(g);
 }
 
 weft_status model_from_graph(graph *g, const weft_model_options *options, weft_model **out_model) {
+  return model_from_files(g, NULL, NULL, options, out_model);
+}
+
+weft_status model_from_files(graph *g, const source_files *files, source_loan *loan,
+                             const weft_model_options *options, weft_model **out_model) {
   *out_model = NULL;
   weft_model *model = memory_alloc_zeroed(1, sizeof *model);
   if (!model) {
@@ -60,7 +69,7 @@ weft_status model_from_graph(graph *g, const weft_model_options *options, weft_m
   }
   model->references = 1;
   model->graph = g;
-  weft_status status = compile(model, options);
+  weft_status status = compile(model, files, loan, options);
   if (status == WEFT_OK) {
     *out_model = model;
   } else {
@@ -74,8 +83,9 @@ static weft_status load(const char *path, const void *data, size_t size,
   weft_model_options options;
   graph *g;
   TRY(api_read_model_options(given, &options));
-  TRY(api_read_graph(path, data, size, &options, &(source_files){0}, &g));
-  return model_from_graph(g, &options, out_model);
+  source_files files = {0};
+  TRY(api_read_graph(path, data, size, &options, &files, &g));
+  return model_from_files(g, &files, NULL, &options, out_model);
 }
 
 weft_status weft_model_load(const char *path, const weft_model_options *options,
@@ -98,6 +108,7 @@ void weft_model_retain(weft_model *model) {
 
 void weft_model_release(weft_model *model) {
   if (!model || --model->references > 0) return;
+  size_variants_destroy(model->variants);
   plan_destroy(model->plan);
   /* Deferred parts of the graph hold plans, which need the device. */
   graph_destroy(model->graph);
@@ -107,6 +118,10 @@ void weft_model_release(weft_model *model) {
 
 const plan *model_plan(const weft_model *model) {
   return model->plan;
+}
+
+size_variants *model_size_variants(const weft_model *model) {
+  return model->variants;
 }
 
 size_t weft_model_input_count(const weft_model *model) {

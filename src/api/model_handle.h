@@ -3,12 +3,17 @@
 #define WEFT_API_MODEL_HANDLE_H
 
 #include "api/arguments.h"
-#include "runtime/execute/execution.h"
+#include "api/size_variants.h"
 
 /* Compiles `g` and owns it from now on, even on failure. `options` is of full size. */
 weft_status model_from_graph(graph *g, const weft_model_options *options, weft_model **out_model);
 
+/* The same for a graph that was read from `files`. `loan` has them too, or is NULL. */
+weft_status model_from_files(graph *g, const source_files *files, source_loan *loan,
+                             const weft_model_options *options, weft_model **out_model);
+
 const plan *model_plan(const weft_model *model);
+size_variants *model_size_variants(const weft_model *model); /* may be NULL */
 execution *execution_from_handle(const weft_execution *handle);
 
 #endif

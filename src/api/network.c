@@ -13,6 +13,7 @@ struct weft_network {
   atomic_int references;
   graph *graph;
   source_files files; /* none if it was built */
+  source_loan *loan;  /* of those */
   weft_value_info *inputs, *outputs;
   weft_node_info *nodes;
   double flops;
@@ -109,7 +110,11 @@ static weft_status load(const char *path, const void *data, size_t size,
   TRY(network_from_graph(g, out_network));
   source_files_hold(&files);
   (*out_network)->files = files;
-  return WEFT_OK;
+  const weft_status status = source_loan_create(&(*out_network)->files, &(*out_network)->loan);
+  if (status == WEFT_OK) return WEFT_OK;
+  weft_network_release(*out_network);
+  *out_network = NULL;
+  return status;
 }
 
 weft_status weft_network_load(const char *path, const weft_model_options *options,
@@ -140,8 +145,9 @@ weft_status weft_network_compile(const weft_network *network, const weft_model_o
   TRY(api_read_model_options(given, &options));
   options.copy_weights = true; /* The model may outlive the network. */
   TRY(source_files_check_unchanged(&network->files));
-  TRY(api_read_graph(NULL, NULL, 0, &options, &(source_files){.earlier = &network->files}, &g));
-  TRY(model_from_graph(g, &options, out_model));
+  source_files files = {.earlier = &network->files};
+  TRY(api_read_graph(NULL, NULL, 0, &options, &files, &g));
+  TRY(model_from_files(g, &files, network->loan, &options, out_model));
   /* A write that came while compiling would have mixed two models. */
   const weft_status status = source_files_check_unchanged(&network->files);
   if (status == WEFT_OK) return WEFT_OK;
@@ -168,6 +174,7 @@ void weft_network_retain(weft_network *network) {
 
 void weft_network_release(weft_network *network) {
   if (!network || atomic_fetch_sub(&network->references, 1) != 1) return;
+  source_loan_end(network->loan);
   source_files_release(&network->files);
   graph_destroy(network->graph);
 }

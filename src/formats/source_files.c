@@ -134,6 +134,36 @@ void source_files_hold(source_files *files) {
   }
 }
 
+static bool can_stay(const source_file *file) {
+  const storage *home = file->storage;
+  return !home || (!home->lent && (is_mapped(file) || home->needed));
+}
+
+static weft_status keep_file(source_files *kept, graph *g, source_file file, bool may_copy) {
+  if (file.path) file.path = arena_format(g->memory, "%s", file.path);
+  if (file.resolved) file.resolved = arena_format(g->memory, "%s", file.resolved);
+  file.entry = NULL;
+  file.held = (held_file){0};
+  if (may_copy && file.storage && !file.storage->heap) {
+    file.storage = graph_allocate(g, file.size);
+    if (file.storage) file.data = memcpy(file.storage->heap, file.data, file.size);
+  }
+  if (file.storage) file.storage->needed = true;
+  return add(kept, g, &file);
+}
+
+weft_status source_files_keep(const source_files *files, graph *g, bool may_copy,
+                              source_files *out_kept) {
+  for (const source_file *file = files->model; file; file = file->next) {
+    if (!may_copy && !can_stay(file)) return WEFT_OK;
+  }
+  for (const source_file *file = files->model; file; file = file->next) {
+    TRY(keep_file(out_kept, g, *file, may_copy));
+  }
+  source_files_hold(out_kept);
+  return WEFT_OK;
+}
+
 void source_files_release(source_files *files) {
   for (source_file *file = files->model; file; file = file->next) held_file_close(&file->held);
 }

@@ -46,6 +46,12 @@ weft_status source_files_find(source_files *files, graph *g, const char *path, b
 void source_files_hold(source_files *files);
 void source_files_release(source_files *files);
 
+/* Before graph_trim of `g`, which read `files`: lets the model be read again from `out_kept` for as
+ * long as `g` lives. Files that `g` mapped are held so, and blocks that it needs anyway stay. With
+ * `may_copy`, all the files are copied instead. `out_kept` stays empty if any is out of reach. */
+weft_status source_files_keep(const source_files *files, graph *g, bool may_copy,
+                              source_files *out_kept);
+
 /* Fails unless each mapped file is known not to have been written to since it was opened. Reading
  * one that has been gives another model's bytes, or SIGBUS. */
 weft_status source_files_check_unchanged(const source_files *files);

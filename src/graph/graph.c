@@ -36,8 +36,10 @@ static void free_lists(graph *g) {
 }
 
 static void release_storage(storage *s) {
-  if (!s->lent) mapped_file_close(&s->file);
-  memory_free(s->heap);
+  if (!s->lent) {
+    mapped_file_close(&s->file);
+    memory_free(s->heap);
+  }
   *s = (storage){0};
 }
 
@@ -154,14 +156,18 @@ storage *graph_allocate(graph *g, size_t bytes) {
 
 storage *graph_borrow(graph *g, const storage *lender) {
   storage *s = add_storage(g);
-  if (s) *s = (storage){lender->file, .lent = true, .serial = s->serial};
+  /* A block that its own graph keeps may be kept in turn. The same serial marks the same bytes. */
+  void *kept = lender->needed ? lender->heap : NULL;
+  if (s) *s = (storage){lender->file, kept, kept != NULL, .lent = true, .serial = lender->serial};
   return s;
 }
 
 storage *graph_copy_data(graph *g, const value *constant) {
   const size_t key[] = {(uintptr_t)constant->data,
-                        type_bytes(constant->type, value_count(g, constant))};
+                        type_bytes(constant->type, value_count(g, constant)),
+                        constant->storage ? (size_t)constant->storage->serial : 0};
   storage *copy = map_get(&g->nest->copies, key, sizeof key);
+  if (!copy && g->nest->lent_copies) copy = map_get(g->nest->lent_copies, key, sizeof key);
   if (copy) return copy;
   const size_t *kept = arena_copy(g->memory, key, 1, sizeof key);
   copy = graph_allocate(g, key[1]);
@@ -174,8 +180,11 @@ storage *graph_copy_data(graph *g, const value *constant) {
   return copy;
 }
 
+void graph_share_copies(graph *g, const graph *lender) {
+  g->nest->lent_copies = &lender->nest->copies;
+}
+
 void graph_trim(graph *g) {
-  map_free(&g->nest->copies);
   for (int i = 0; i < g->nest->storages.count; i++) {
     storage *s = g->nest->storages.items[i];
     if (s->file.data) mapped_file_evict(s->file.data, s->file.size);

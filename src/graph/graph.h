@@ -20,7 +20,7 @@ typedef struct {
   mapped_file file; /* either this */
   void *heap;       /* or this, from memory_alloc */
   bool needed;      /* see graph_trim */
-  bool lent;        /* `file` is another graph's, which closes it */
+  bool lent;        /* the memory is another graph's, which frees it */
   uint64_t serial;  /* unlike an address, never used again in this process */
 } storage;
 
@@ -86,6 +86,11 @@ struct graph {
   int default_count;   /* inputs whose stored defaults became constants */
   const char *label;   /* given to the nodes that are made from now on; must outlive the graph */
   fold_function *fold; /* if set, graph_apply tries it on each node */
+  /* The reader sets this if inputs may differ in sizes that share a name. Whoever reads the model
+   * again may give `name_splits`: MAX_RANK numbers for each input, where axes share a symbol only
+   * if they share a name and a number. */
+  bool names_are_hints;
+  const int *name_splits;
   const graph_target *target; /* for rules to read; set only while the graph is optimised */
   /* A graph and those nested in it share their dimensions, memory and failure. */
   dim_table *dims;
@@ -154,6 +159,9 @@ storage *graph_borrow(graph *g, const storage *lender);
 /* Storage that holds a copy of a constant's data, or NULL after a failure. Constants over the same
  * bytes share one. */
 storage *graph_copy_data(graph *g, const value *constant);
+
+/* Lets graph_copy_data give the copies of `lender`, which outlives `g` and makes no more. */
+void graph_share_copies(graph *g, const graph *lender);
 
 /* Frees the storage that is not marked `needed`, once weights have been packed. Constants that lay
  * there must not be read again. */

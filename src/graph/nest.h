@@ -11,7 +11,8 @@ struct graph_nest {
   VECTOR(graph *) nested;
   VECTOR(storage *) storages;
   map known_checks;
-  map copies; /* of storage, by the address and size of what was copied */
+  map copies;             /* of storage, by the home, address and size of what was copied */
+  const map *lent_copies; /* the same of another graph, or NULL */
   int value_count;
   value placeholder;
   const node *inferring; /* the node whose shape rule is running */

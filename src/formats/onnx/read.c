@@ -85,6 +85,8 @@ static weft_status read_dim(model_reader *reader, const value_info_proto *input,
     return error_set(WEFT_TYPE_ERROR, "dimension '%s' is set to %" PRId64 ", expected 0 to %d",
                      name, fixed->size, MAX_DYNAMIC_SIZE);
   }
+  const int split = g->name_splits ? g->name_splits[g->inputs.count * MAX_RANK + axis] : 0;
+  if (split != 0) TRY_ALLOC(name = arena_format(g->memory, "%s#%d", name, split + 1));
   *out_size = dim_symbol(g->dims, name, 0, MAX_DYNAMIC_SIZE);
   return WEFT_OK;
 }
@@ -144,6 +146,7 @@ static weft_status check_options(const model_reader *reader, const graph_proto *
 static weft_status read_graph(model_reader *reader, const graph_proto *body) {
   graph *g = reader->scope.graph;
   g->name = body->name;
+  g->names_are_hints = true;
   onnx_bind_initializers(&reader->scope, body);
   for (int i = 0; i < body->input_count; i++) {
     const value_info_proto *input = &body->inputs[i];
