@@ -388,6 +388,8 @@ static value *position_streams(onnx_node *n, dim most_pairs) {
     graph_require_at_least(g, sections.items[i], 0, "a section");
     pairs = dim_add(g->dims, pairs, sections.items[i]);
   }
+  /* The table's width may be dynamic, and then does not bound the constant below. */
+  graph_require_at_least(g, UINT16_MAX, pairs, "the limit on the sum of mrope_section");
   graph_require_at_least(g, most_pairs, pairs, "the width of cos_cache");
   void *data = NULL;
   value *streams = graph_constant_new(g, WEFT_INT64, 1, &pairs, &data);
