@@ -3,6 +3,7 @@
  * Each result is narrowed again, and an identity on top marks that cast as one that nobody asked
  * for: the next widened node reads the float32 value behind it. The graph's own identities are
  * gone before this pass, and the marks go in the one after. */
+#include "graph/ops/decoder.h"
 #include "passes/match.h"
 
 static bool is_too_narrow(const graph *g, const value *v) {
@@ -37,12 +38,18 @@ static bool depends_on_type(op_id op) {
   return op == OP_CAST || op == OP_BIT_CAST || op == OP_QUANTIZE_LINEAR;
 }
 
+/* expertMatmul takes 16-bit weights beside a float32 input. */
+static bool needs_widening(const graph *g, const node *n, int input) {
+  return is_too_narrow(g, input_of(n, input)) &&
+         (n->op != OP_EXPERT_MATMUL || input != EXPERT_WEIGHTS);
+}
+
 static bool should_widen(const graph *g, const node *n) {
   if (n->op == OP_IDENTITY || depends_on_type(n->op)) return false;
   bool any_half = false, any_widened = false, any_narrow = false;
   for (int i = 0; i < n->inputs.count; i++) {
     const value *v = input_of(n, i);
-    if (!is_too_narrow(g, v)) continue;
+    if (!needs_widening(g, n, i)) continue;
     any_half = true;
     any_widened |= unrounded(v) != NULL;
     any_narrow |= !unrounded(v) && !is_constant(v);
@@ -55,7 +62,7 @@ static bool widen(graph *g, const node *n, value **out_values) {
   value_list inputs = copy_inputs(g, n);
   for (int i = 0; i < inputs.count; i++) {
     value *v = inputs.items[i];
-    if (!is_too_narrow(g, v)) continue;
+    if (!needs_widening(g, n, i)) continue;
     bool skips_rounding = unrounded(v) && !needs_rounded_inputs(n);
     inputs.items[i] = skips_rounding ? unrounded(v) : op_cast(g, v, WEFT_FLOAT32);
   }

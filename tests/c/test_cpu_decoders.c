@@ -42,7 +42,9 @@ static void linear_attention(void **state) {
 /* The context says whether the input is rounded to bytes. Some choices are out of range. */
 static void build_experts(trial *t) {
   const bool rounds = t->context != NULL;
-  data_type type = rounds ? WEFT_UINT4 : TRIAL_PICK(t, WEFT_FLOAT32, WEFT_UINT4, WEFT_UINT8);
+  data_type type =
+      rounds ? WEFT_UINT4
+             : TRIAL_PICK(t, WEFT_FLOAT32, WEFT_FLOAT16, WEFT_BFLOAT16, WEFT_UINT4, WEFT_UINT8);
   dim experts = TRIAL_PICK(t, 1, 3, 5), picks = between(t, 1, 3), tokens = trial_symbol(t, 0);
   dim blocks = TRIAL_PICK(t, 1, 2, 13), depth = blocks == 1 ? between(t, 1, 40) : blocks * 32;
   dim columns = TRIAL_PICK(t, 1, 24, 64, blocks == 13 ? 33 : 270);
@@ -51,7 +53,7 @@ static void build_experts(trial *t) {
   operands[EXPERT_CHOICES] =
       trial_input_in(t, WEFT_INT64, INTS(tokens, picks), -1, (double)experts);
   if (between(t, 0, 1)) operands[EXPERT_BIAS] = random_weights(t, INTS(experts, columns));
-  if (type == WEFT_FLOAT32) {
+  if (type_is_float(type)) {
     operands[EXPERT_WEIGHTS] = trial_constant(t, type, INTS(experts, columns, depth));
   } else {
     const double most = type == WEFT_UINT4 ? 15 : 255;
@@ -69,7 +71,7 @@ static void experts(void **state) {
   (void)state;
   trial_spec spec = {build_experts, .absolute = 5e-5, .sizes = {{1}, {6}, {50}}, .steps = 1,
                      .uses = "expert matmul"};
-  trial_check_seeds(spec, 24);
+  trial_check_seeds(spec, 36);
   /* Six deviations of 416 errors of up to 1 / 254, times weights of about 1 / 4. */
   spec.absolute = 0.07;
   spec.context = &spec;

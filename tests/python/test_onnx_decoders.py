@@ -127,6 +127,15 @@ def test_the_layouts_of_swiglu_agree(c):
     )
 
 
+def test_float16_experts_round_once(weftnn, tmp_path):
+    c = Cases(tmp_path, 0)
+    op, operands, fields = float_experts_case(c, ["swiglu"])
+    halves = [x if x is None else np.float16(x) for x in operands]
+    (expected,) = c.expected(op, [x if x is None else np.float32(x) for x in halves], **fields)
+    c.add(op, halves, [np.float16(expected)], **fields)
+    c.check(weftnn)
+
+
 def test_the_sparse_mixer_shares_among_close_scores(weftnn, tmp_path):
     scores = np.float32([[1, 3, 2, 0], [2, 2, 1, 2], [1, 1, 3, 0]])
     shares = np.float32([[0, 1, 1, 0], [1 / 3, 1 / 2, 0, 0], [1 / 2, 0, 1, 0]])

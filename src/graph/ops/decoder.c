@@ -78,7 +78,7 @@ static void infer_expert_matmul(graph *g, node *n) {
   rule_shape(g, n, EXPERT_BIAS, INTS(weights->shape[0], weights->shape[1]));
   if (scale || rule_operand(n, EXPERT_ZERO_POINT)) {
     check_levels(g, n, weights, scale);
-  } else {
+  } else if (!type_is_half(weights->type)) {
     rule_type(g, n, EXPERT_WEIGHTS, x->type);
   }
   node_add_output(g, n, x->type, 3, (dim[]){x->shape[0], choices->shape[1], weights->shape[1]});
@@ -102,7 +102,7 @@ value *decompose_expert_matmul(graph *g, value_list inputs, const void *options)
     weights = op_reshape(g, op_mul(g, op_sub(g, levels, zeros), scale), shape_of(weights));
   }
   value *columns = op_unsqueeze(g, inputs.items[EXPERT_INPUT], 3);
-  value *y = op_squeeze(g, op_matmul(g, weights, columns), 3);
+  value *y = op_squeeze(g, op_matmul(g, op_cast(g, weights, columns->type), columns), 3);
   return bias ? op_add(g, y, op_gather(g, bias, choices, 0)) : y;
 }
 

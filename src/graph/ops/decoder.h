@@ -23,7 +23,8 @@ typedef struct {
 
 /* expertMatmul(input [T, 1 or C, K], choices [T, C], weights [E, N, K], bias [E, N], scale,
  * zeroPoint) is [T, C, N]: a token's row times the matrix of each expert that it chose, plus that
- * expert's bias. A choice is clamped to [0, E - 1].
+ * expert's bias. A choice is clamped to [0, E - 1]. The weights may be 16-bit floats whatever the
+ * input's type.
  *
  * With a `scale` [E, N, blocks] the weights are unsigned levels, in equal blocks along K, and
  * `zeroPoint` has their type and the scale's shape or that of one element. */

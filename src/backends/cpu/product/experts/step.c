@@ -19,7 +19,7 @@ enum { STEP_INPUT, STEP_CHOICES, STEP_BIAS, STEP_INPUTS };
 static const float no_bias[TASK_COLUMNS];
 
 typedef struct {
-  compressed_step compressed; /* first, where its packing looks for it; no `scales` for floats */
+  compressed_step compressed; /* first, where its packing looks for it; all zeros for float32 */
   int64_t experts, columns;   /* `columns` are one expert's */
   weight_layout layout;       /* of all the experts */
   /* For float weights: */
@@ -72,7 +72,7 @@ static void sort_choices(experts_job *job, int64_t *ends) {
 /* ---- Compressed weights, expanded in registers ---- */
 
 static bool multiplies_directly(const compressed_matrix *m, const group *g) {
-  return m->scales && (m->takes_bytes || g->rows <= MOST_GEMV_ROWS);
+  return m->levels && (m->takes_bytes || g->rows <= MOST_GEMV_ROWS);
 }
 
 /* The rows that do not fill a tile are tiles of their own. */
@@ -158,7 +158,7 @@ static void multiply(const experts_job *job, const group *g, int64_t first, int6
                   .segments = 1,
                   .c = scratch,
                   .c_stride = TASK_COLUMNS};
-  if (!c->matrix.scales) {
+  if (!c->matrix.levels) {
     multiply_floats(job->e, b, first, count);
     return;
   }
@@ -201,7 +201,7 @@ static void run_tasks(void *context, int64_t begin, int64_t end, int thread) {
 }
 
 static int64_t prepared_bytes(const experts_step *e) {
-  return e->compressed.matrix.scales ? compressed_row_bytes(&e->compressed.matrix) : 0;
+  return e->compressed.matrix.levels ? compressed_row_bytes(&e->compressed.matrix) : 0;
 }
 
 /* The step's scratch has the order, the groups, the experts' ends and the prepared rows. */
@@ -211,7 +211,7 @@ static weft_status bind(step_call *call) {
   const size_t choices = (size_t)tensor_count(&call->inputs[STEP_CHOICES]);
   call->scratch_bytes = choices * (sizeof(int64_t) + sizeof(group) + (size_t)prepared_bytes(e)) +
                         (size_t)e->experts * sizeof(int64_t);
-  int64_t slice = m->scales ? e->layout.width * blocks_in_slice(m) * m->block_depth : 0;
+  int64_t slice = m->levels ? e->layout.width * blocks_in_slice(m) * m->block_depth : 0;
   call->thread_scratch_bytes = (size_t)(slice + (int64_t)GROUP_ROWS * TASK_COLUMNS) * sizeof(float);
   call->flops = 2.0 * (double)tensor_count(&call->outputs[0]) * (double)e->layout.depth;
   return WEFT_OK;
@@ -244,9 +244,19 @@ static const value *stored(graph *g, const value *v) {
   return w.base->data && view_covers_base(g, &w) ? w.base : NULL;
 }
 
-/* Fills in how the levels are scaled. False if the kernels cannot take that. */
-static bool match_levels(graph *g, const node *n, compressed_matrix *m) {
+/* Fills in the form and the blocks. False if the kernels cannot take them. */
+static bool match_form(graph *g, const node *n, compressed_matrix *m) {
   const value *scale = n->inputs.items[EXPERT_SCALE];
+  /* Without blocks of its own, the depth is cut evenly into some of about a slice. */
+  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
+  if (scale && !dim_is_static(scale->shape[2])) return false;
+  m->block_stride = scale && scale->shape[2] > 1;
+  if (m->block_stride) m->block_depth = m->depth / scale->shape[2];
+  m->blocks = ceil_div(m->depth, m->block_depth);
+  if (!scale) {
+    m->form = m->levels->type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;
+    return true;
+  }
   m->scales = stored(g, scale);
   m->zeros = stored(g, n->inputs.items[EXPERT_ZERO_POINT]);
   if (!m->scales || !m->zeros) return false;
@@ -256,12 +266,6 @@ static bool match_levels(graph *g, const node *n, compressed_matrix *m) {
   m->zero_stride = value_count(g, m->zeros) > 1;
   m->columns_per_scale = 1;
   m->scale_stride = scale->shape[2];
-  m->block_stride = scale->shape[2] > 1;
-  /* Without blocks of its own, the depth is cut evenly into some of about a slice. */
-  const int64_t even =
-      round_up(ceil_div(m->depth, ceil_div(m->depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
-  m->block_depth = m->block_stride ? m->depth / scale->shape[2] : even;
-  m->blocks = ceil_div(m->depth, m->block_depth);
   return m->block_depth % BLOCK_MULTIPLE == 0;
 }
 
@@ -296,7 +300,8 @@ bool cpu_lower_experts(lowering *l, const node *n) {
                          .columns = size[0] * size[1],
                          .depth_stride = 1,
                          .column_stride = size[2]};
-  if (m.depth > GEMM_FLOAT_DEPTH || (in[EXPERT_SCALE] && !match_levels(g, n, &m))) return false;
+  const bool is_compressed = levels->type != WEFT_FLOAT32;
+  if (m.depth > GEMM_FLOAT_DEPTH || (is_compressed && !match_form(g, n, &m))) return false;
   step *s = lowering_add_step(l, &experts_kind, n, STEP_INPUTS, 1, sizeof(experts_step));
   if (!s) return true;
   const cpu_kernels *kernels = cpu_kernels_of(l->device);
@@ -305,7 +310,7 @@ bool cpu_lower_experts(lowering *l, const node *n) {
   e->columns = size[1];
   e->layout =
       weight_layout_of(kernels, m.depth, m.columns, kernels->compressed->width / kernels->lanes);
-  if (m.scales) {
+  if (is_compressed) {
     compressed_request_weights(l, s, &m);
   } else {
     request_floats(l, e, &m);

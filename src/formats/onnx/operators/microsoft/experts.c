@@ -17,14 +17,41 @@ static int weights_index(const onnx_node *n, int product) {
   return FIRST_WEIGHTS + product * (n->variant == QUANTIZED_EXPERTS ? 3 : 2);
 }
 
+/* Stored 2-bit numbers as the kernels take them: in 4 bits, and so in rows of `row_bytes`. */
+static value *widen_to_nibbles(graph *g, const value *bytes, dim row_bytes) {
+  dim_list shape = list_from(shape_of(bytes));
+  shape.items[bytes->rank - 1] = row_bytes;
+  const dim given = size_from_end(bytes, 1);
+  graph_require_equal(g, given, dim_ceil_div(g->dims, row_bytes, 2), "the length of a packed row");
+  void *data = NULL;
+  value *wide = graph_constant_new(g, WEFT_UINT8, shape.count, shape.items, &data);
+  const int64_t rows = data && !graph_failed(g) && given > 0 ? value_count(g, bytes) / given : 0;
+  for (int64_t row = 0; row < rows; row++) {
+    for (int64_t i = 0; i < row_bytes; i++) {
+      unsigned pair = ((const uint8_t *)bytes->data)[row * given + i / 2] >> i % 2 * 4;
+      ((uint8_t *)data)[row * row_bytes + i] = (uint8_t)((pair & 3) | (pair & 12) << 2);
+    }
+  }
+  return wide;
+}
+
+static bool is_stored_bytes(const value *v) {
+  return v->data && v->type == WEFT_UINT8 && v->rank > 0;
+}
+
 /* Sets the operands of a product whose weights are levels, with a scale for a row or a block. */
 static void read_levels(onnx_node *n, int product, int64_t bits, value **operands) {
   graph *g = n->graph;
   const int index = weights_index(n, product);
-  value *levels = unpack_levels(g, onnx_ranked_input(n, index, 3, 3), bits);
+  value *bytes = onnx_ranked_input(n, index, 3, 3);
   value *scale = op_cast(g, onnx_ranked_input(n, index + 1, 2, 3), operands[EXPERT_INPUT]->type);
-  value *zeros = unpack_zero_points(g, onnx_optional_input(n, FIRST_ZERO_POINTS + product), bits,
-                                    levels, scale);
+  value *zeros = onnx_optional_input(n, FIRST_ZERO_POINTS + product);
+  const bool widens = bits == 2 && is_stored_bytes(bytes) && value_is_static(scale) &&
+                      (!zeros || is_stored_bytes(zeros));
+  if (widens) bytes = widen_to_nibbles(g, bytes, dim_mul(g->dims, bytes->shape[2], 2));
+  if (widens && zeros) zeros = widen_to_nibbles(g, zeros, (size_from_end(scale, 1) + 1) / 2);
+  value *levels = unpack_levels(g, bytes, widens ? 4 : bits);
+  zeros = unpack_zero_points(g, zeros, widens && zeros ? 4 : bits, levels, scale);
   const dim block = onnx_int_in(n, "block_size", 0, 0, INT32_MAX);
   if (scale->rank == 2) {
     scale = op_unsqueeze(g, scale, 2);
@@ -50,7 +77,12 @@ static value *apply_product(onnx_node *n, int product, value *x, value *choices)
     read_levels(n, product, bits[product], operands);
     options.accuracy_level = onnx_int(n, "accuracy_level", 0) == ACCURACY_INT8 ? ACCURACY_INT8 : 0;
   } else {
-    operands[EXPERT_WEIGHTS] = onnx_ranked_input(n, weights_index(n, product), 3, 3);
+    /* 16-bit weights are taken as they are stored, and not widened like the other inputs. */
+    value *weights = onnx_ranked_input(n, weights_index(n, product), 3, 3);
+    const node *cast = value_made_by(weights, OP_CAST);
+    bool is_half =
+        cast && type_is_half(cast->inputs.items[0]->type) && weights->type == WEFT_FLOAT32;
+    operands[EXPERT_WEIGHTS] = is_half ? cast->inputs.items[0] : weights;
   }
   graph_require_equal(n->graph, operands[EXPERT_WEIGHTS]->shape[0],
                       size_from_end(onnx_input(n, 1), 1), "the number of experts");
