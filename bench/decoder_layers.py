@@ -2,8 +2,8 @@
 
     decoder_layers.py [THREADS...]
 
-The sizes are those of Qwen3.5's larger models, with fewer experts. Each token chooses other experts,
-so their weights come from memory. Both engines keep their state from one run to the next in place.
+Each token chooses other experts, so their weights come from memory. Both engines keep the linear
+state from one run to the next: weftnn by a tie, and ONNX Runtime by I/O binding.
 """
 
 import statistics
@@ -139,7 +139,7 @@ def main() -> None:
     for name, write in layers.items():
         with tempfile.TemporaryDirectory() as folder:
             write(path := Path(folder, "layer.onnx"))
-            for threads in map(int, sys.argv[1:] or [1, 2]):
+            for threads in map(int, sys.argv[1:] or ["1", "2"]):
                 compare(name, path, threads)
 
 
