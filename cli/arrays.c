@@ -31,8 +31,19 @@ static bool stands_for(weft_data_type stored, weft_data_type wanted) {
 
 bool arrays_equal(const weft_array *a, const weft_array *b) {
   size_t bytes;
-  return a->type == b->type && arrays_same_shape(a, b) &&
-         weft_array_byte_size(a, &bytes) == WEFT_OK && memcmp(a->data, b->data, bytes) == 0;
+  if (a->type != b->type || !arrays_same_shape(a, b) || weft_array_byte_size(a, &bytes) != WEFT_OK)
+    return false;
+  if (a->type != WEFT_STRING) return bytes == 0 || memcmp(a->data, b->data, bytes) == 0;
+  for (size_t i = element_count(a); i-- > 0;) {
+    if (strcmp(string_at(a, i), string_at(b, i)) != 0) return false;
+  }
+  return true;
+}
+
+bool values_equal(const weft_value *a, const weft_value *b) {
+  bool equal = a->kind == b->kind && a->count == b->count;
+  for (size_t i = 0; equal && i < a->count; i++) equal = arrays_equal(&a->arrays[i], &b->arrays[i]);
+  return equal;
 }
 
 bool held_array_narrow(const weft_array *array, weft_data_type type, held_array *out) {
@@ -46,18 +57,23 @@ bool held_array_narrow(const weft_array *array, weft_data_type type, held_array 
   return intact;
 }
 
-bool held_array_load(const char *path, weft_data_type wanted, held_array *out) {
+bool held_array_load(const char *path, const weft_value_info *wanted, held_array *out) {
   *out = (held_array){0};
   weft_tensor_file *file;
-  if (!succeeded(weft_tensor_file_load(path, &file))) return false;
+  if (!succeeded(weft_tensor_file_load_value(path, wanted, &file))) return false;
   const weft_array *stored = weft_tensor_file_array(file);
-  if (!stands_for(stored->type, wanted)) {
-    *out = (held_array){*stored, file};
+  if (!stored || !stands_for(stored->type, wanted->type)) {
+    *out = (held_array){stored ? *stored : (weft_array){0}, file};
     return true;
   }
-  bool ok = held_array_narrow(stored, wanted, out) || fail("%s: %s", path, failure());
+  bool ok = held_array_narrow(stored, wanted->type, out) || fail("%s: %s", path, failure());
   weft_tensor_file_release(file);
   return ok;
+}
+
+weft_value held_array_value(const held_array *held) {
+  return held->file ? *weft_tensor_file_value(held->file)
+                    : (weft_value){WEFT_VALUE_TENSOR, 1, &held->array};
 }
 
 void held_array_free(held_array *held) {

@@ -20,14 +20,23 @@ bool held_array_convert(const weft_array *array, weft_data_type type, held_array
 /* The same, but fails if `type` is an integer type that cannot hold every element. */
 bool held_array_narrow(const weft_array *array, weft_data_type type, held_array *out);
 
-/* Reads a tensor file. If NumPy lacks the type `wanted`, the type that stands for it in .npy files
- * is converted to it. Any other type is left as it is. */
-bool held_array_load(const char *path, weft_data_type wanted, held_array *out);
+/* Reads a file for an input or output. If NumPy lacks its type, the type that stands for it in .npy
+ * files is converted to it. Any other type is left as it is. `array` is empty unless it is a
+ * tensor. */
+bool held_array_load(const char *path, const weft_value_info *wanted, held_array *out);
+
+/* What is held, of whatever kind. */
+weft_value held_array_value(const held_array *held);
 void held_array_free(held_array *held);
 
 size_t element_count(const weft_array *array);
 bool is_float(weft_data_type type);
 bool arrays_same_shape(const weft_array *a, const weft_array *b);
-bool arrays_equal(const weft_array *a, const weft_array *b); /* in type, shape and bytes */
+bool arrays_equal(const weft_array *a, const weft_array *b); /* in type, shape and elements */
+bool values_equal(const weft_value *a, const weft_value *b);
+
+static inline const char *string_at(const weft_array *array, size_t index) {
+  return ((const char *const *)array->data)[index];
+}
 
 #endif

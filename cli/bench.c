@@ -108,8 +108,9 @@ static void print_text(const session *job, const measurement *m) {
     print("\n");
   }
   for (size_t i = 0; i < job->input_count && i < MOST_SHOWN_INPUTS; i++) {
+    const weft_value given = session_input(job, i);
     print("%-13s %s: %s\n", i == 0 ? "Inputs" : "", weft_model_input(job->model, i)->name,
-          describe_array(&job->inputs[i].array).text);
+          describe_content(&given).text);
   }
   if (job->input_count > MOST_SHOWN_INPUTS) {
     print("%-13s and %zu more\n", "", job->input_count - MOST_SHOWN_INPUTS);

@@ -54,11 +54,13 @@ static char *listing_first(const listing *folder, const char *pattern) {
 }
 
 static bool check_output(const session *job, const char *data, size_t index, double *worst_error) {
-  weft_array found;
+  weft_value found;
   held_array expected = {0};
-  bool ok = succeeded(weft_execution_output(job->execution, index, &found)) &&
-            numbered_file_load(data, "output", index, found.type, &expected) &&
-            compare_arrays(&found, &expected.array, job->settings, worst_error);
+  bool ok =
+      succeeded(weft_execution_output_value(job->execution, index, &found)) &&
+      numbered_file_load(data, "output", index, weft_model_output(job->model, index), &expected);
+  const weft_value stored = held_array_value(&expected);
+  ok = ok && compare_values(&found, &stored, job->settings, worst_error);
   held_array_free(&expected);
   return ok;
 }

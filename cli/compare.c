@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "arrays.h"
 #include "phrases.h"
@@ -79,12 +80,24 @@ static bool compare_integers(const held_array *found, const held_array *expected
   return fail_at(&found->array, wrong, first);
 }
 
-bool compare_arrays(const weft_array *found, const weft_array *expected, const settings *s,
-                    double *worst_error) {
+static bool compare_strings(const weft_array *found, const weft_array *expected) {
+  size_t wrong = 0, first = 0;
+  for (size_t i = element_count(found); i-- > 0;) {
+    if (strcmp(string_at(found, i), string_at(expected, i)) != 0) wrong++, first = i;
+  }
+  if (wrong == 0) return true;
+  fail("found %s, expected %s", quoted(string_at(found, first)).text,
+       quoted(string_at(expected, first)).text);
+  return fail_at(found, wrong, first);
+}
+
+static bool compare_arrays(const weft_array *found, const weft_array *expected, const settings *s,
+                           double *worst_error) {
   weft_data_type type = found->type, wide = is_float(type) ? WEFT_FLOAT64 : WEFT_INT64;
   if (type != expected->type || !arrays_same_shape(found, expected)) {
     return fail("found %s, expected %s", describe_array(found).text, describe_array(expected).text);
   }
+  if (type == WEFT_STRING) return compare_strings(found, expected);
   held_array a = {0}, b = {0};
   bool ok = held_array_convert(found, wide, &a) && held_array_convert(expected, wide, &b) &&
             (is_float(type) ? compare_reals(&a, &b, type, s, worst_error)
@@ -92,4 +105,22 @@ bool compare_arrays(const weft_array *found, const weft_array *expected, const s
   held_array_free(&a);
   held_array_free(&b);
   return ok;
+}
+
+bool compare_values(const weft_value *found, const weft_value *expected, const settings *s,
+                    double *worst_error) {
+  if (found->kind != expected->kind || found->count != expected->count) {
+    return fail("found %s, expected %s", describe_content(found).text,
+                describe_content(expected).text);
+  }
+  /* A file of no maps cannot tell their keys. */
+  if (found->kind == WEFT_VALUE_MAP_SEQUENCE &&
+      found->arrays[1].shape[0] + expected->arrays[1].shape[0] == 0)
+    return true;
+  for (size_t i = 0; i < found->count; i++) {
+    if (compare_arrays(&found->arrays[i], &expected->arrays[i], s, worst_error)) continue;
+    if (found->kind == WEFT_VALUE_SEQUENCE) return fail("item %zu: %s", i, failure());
+    return found->kind != WEFT_VALUE_TENSOR && fail("the %s: %s", i ? "values" : "keys", failure());
+  }
+  return true;
 }

@@ -48,8 +48,8 @@ bool numbered_file_exists(const char *folder, const char *stem, size_t index) {
   return false;
 }
 
-bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
-                        held_array *out) {
+bool numbered_file_load(const char *folder, const char *stem, size_t index,
+                        const weft_value_info *wanted, held_array *out) {
   *out = (held_array){0};
   char *proto = find_numbered(folder, stem, index, EXTENSIONS[0]);
   char *numpy = find_numbered(folder, stem, index, EXTENSIONS[1]);
@@ -58,9 +58,10 @@ bool numbered_file_load(const char *folder, const char *stem, size_t index, weft
                 : fail("%s has no %s_%zu.pb or %s_%zu.npy", folder, stem, index, stem, index);
   if (ok && proto && numpy) {
     held_array other;
-    ok = held_array_load(numpy, wanted, &other) &&
-         (arrays_equal(&out->array, &other.array) ||
-          fail("%s and %s differ; remove one of them", proto, numpy));
+    ok = held_array_load(numpy, wanted, &other);
+    const weft_value first = held_array_value(out), second = held_array_value(&other);
+    ok = ok && (values_equal(&first, &second) ||
+                fail("%s and %s differ; remove one of them", proto, numpy));
     held_array_free(&other);
   }
   free(proto);

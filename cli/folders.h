@@ -13,8 +13,8 @@ bool make_folders(const char *path);
 bool numbered_file_exists(const char *folder, const char *stem, size_t index);
 
 /* Reads that file as held_array_load does. If there are both, they must agree. */
-bool numbered_file_load(const char *folder, const char *stem, size_t index, weft_data_type wanted,
-                        held_array *out);
+bool numbered_file_load(const char *folder, const char *stem, size_t index,
+                        const weft_value_info *wanted, held_array *out);
 
 /* Fails if numbered_files_remove would take away the file at `path`. */
 bool numbered_files_spare(const char *folder, const char *stem, size_t first, const char *path);

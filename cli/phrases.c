@@ -36,13 +36,55 @@ phrase describe_sizes(int rank, const int64_t *sizes, const char *const *names) 
 
 phrase describe_value(const weft_value_info *value) {
   phrase p = {""};
-  append(&p, "%s %s", type_text(value->type),
-         describe_sizes(value->rank, value->shape, value->dim_names).text);
+  const bool listed = value->kind == WEFT_VALUE_SEQUENCE || value->kind == WEFT_VALUE_MAP_SEQUENCE;
+  append(&p, "%s%s", value->optional ? "optional " : "", listed ? "sequence of " : "");
+  if (value->kind == WEFT_VALUE_MAP || value->kind == WEFT_VALUE_MAP_SEQUENCE) {
+    append(&p, "map%s from %s to %s", listed ? "s" : "", type_text(value->key_type),
+           type_text(value->type));
+  } else {
+    append(&p, "%s %s", type_text(value->type),
+           describe_sizes(value->rank, value->shape, value->dim_names).text);
+  }
   return p;
 }
 
 phrase describe_array(const weft_array *array) {
   return describe_value(&(weft_value_info){"", array->type, (int)array->rank, array->shape, NULL});
+}
+
+phrase describe_content(const weft_value *value) {
+  const weft_array *arrays = value->arrays;
+  if (value->kind == WEFT_VALUE_TENSOR) return describe_array(arrays);
+  if (value->kind == WEFT_VALUE_NONE) return (phrase){"no value"};
+  phrase p = {""};
+  if (value->kind == WEFT_VALUE_SEQUENCE) {
+    append(&p, "a sequence of %zu tensor%s", value->count, plural(value->count));
+  } else {
+    const size_t maps = value->kind == WEFT_VALUE_MAP ? 1 : (size_t)arrays[1].shape[0],
+                 keys = (size_t)arrays[0].shape[0];
+    append(&p, "%zu map%s from %zu %s key%s to %s", maps, plural(maps), keys,
+           type_text(arrays[0].type), plural(keys), type_text(arrays[1].type));
+  }
+  return p;
+}
+
+phrase quoted(const char *string) {
+  enum { SHOWN_BYTES = 60 };
+  phrase p = {"\""};
+  const unsigned char *at = (const unsigned char *)string;
+  for (int shown = 0; *at && (shown < SHOWN_BYTES || (*at & 0xC0) == 0x80); at++, shown++) {
+    /* C0 80 is U+0000, and C2 80 to C2 9F are the second range of control characters. */
+    if (*at == 0xC0 || (*at == 0xC2 && at[1] < 0xA0)) {
+      append(&p, "\\x%02x", *at == 0xC0 ? 0 : at[1]);
+      at++;
+    } else if (*at < ' ' || *at == 0x7F) {
+      append(&p, "\\x%02x", *at);
+    } else {
+      append(&p, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+    }
+  }
+  append(&p, *at ? "\"..." : "\"");
+  return p;
 }
 
 phrase metric(double amount) {

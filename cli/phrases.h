@@ -2,7 +2,7 @@
 #ifndef WEFT_CLI_PHRASES_H
 #define WEFT_CLI_PHRASES_H
 
-#include "weftnn/model.h"
+#include "weftnn/value.h"
 
 /* A short text that is returned by value, for use within one expression. */
 typedef struct {
@@ -17,6 +17,12 @@ phrase describe_sizes(int rank, const int64_t *sizes, const char *const *names);
 /* "float32 [batch, 3]" */
 phrase describe_value(const weft_value_info *value);
 phrase describe_array(const weft_array *array);
+
+/* "a sequence of 3 tensors", or what describe_array gives for a tensor. */
+phrase describe_content(const weft_value *value);
+
+/* The start of a string in quotes, with control characters as escapes. */
+phrase quoted(const char *string);
 
 /* "8.18 G": three digits and a metric prefix, ready for a unit. */
 phrase metric(double amount);

@@ -1,9 +1,11 @@
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "classes.h"
 #include "command.h"
 #include "folders.h"
+#include "phrases.h"
 #include "report.h"
 #include "session.h"
 #include "stopping.h"
@@ -11,8 +13,8 @@
 
 enum { DEFAULT_TOP = 5 };
 
-static bool get_output(const session *job, size_t index, weft_array *out_array) {
-  return succeeded(weft_execution_output(job->execution, index, out_array));
+static bool get_output(const session *job, size_t index, weft_value *out_value) {
+  return succeeded(weft_execution_output_value(job->execution, index, out_value));
 }
 
 static bool spare_file(const session *job, const char *path) {
@@ -43,13 +45,32 @@ static bool save_outputs(const session *job, const char *folder) {
   stop_hold();
   bool ok = make_folders(folder);
   for (size_t i = 0; ok && i < weft_model_output_count(job->model); i++) {
-    weft_array output;
-    char *path = format_new("%s/output_%zu.npy", folder, i);
-    ok = get_output(job, i, &output) && succeeded(weft_array_save_npy(&output, path));
+    const weft_value_info *info = weft_model_output(job->model, i);
+    const bool plain = info->kind == WEFT_VALUE_TENSOR && !info->optional;
+    weft_value output;
+    char *path = format_new("%s/output_%zu.%s", folder, i, plain ? "npy" : "pb");
+    ok = get_output(job, i, &output) && succeeded(plain ? weft_array_save_npy(output.arrays, path)
+                                                        : weft_value_save_pb(&output, info, path));
     free(path);
   }
   ok = ok && numbered_files_remove(folder, "output", weft_model_output_count(job->model));
   stop_allow();
+  return ok;
+}
+
+/* Unless a file names the classes, the maps' keys do. */
+static bool print_keyed_classes(const char *name, const weft_array *maps, size_t top,
+                                const labels *names) {
+  const size_t count = element_count(maps);
+  labels keys = {"the keys", .names = {.count = count, .items = allocate(count, sizeof(char *))}};
+  for (size_t i = 0; i < count; i++) {
+    keys.names.items[i] = maps->type == WEFT_STRING
+                              ? format_new("%s", quoted(string_at(maps, i)).text)
+                              : format_new("%" PRId64, ((const int64_t *)maps->data)[i]);
+  }
+  const bool ok = classes_print(name, &maps[1], top, names->path ? names : &keys);
+  for (size_t i = 0; i < count; i++) free((void *)keys.names.items[i]);
+  free((void *)keys.names.items);
   return ok;
 }
 
@@ -59,9 +80,13 @@ static bool print_classes(const session *job, size_t top, const labels *names) {
   for (size_t i = weft_model_output_count(job->model); i-- > 0;) {
     if (is_float(weft_model_output(job->model, i)->type)) index = i;
   }
-  weft_array scores;
-  return get_output(job, index, &scores) &&
-         classes_print(weft_model_output(job->model, index)->name, &scores, top, names);
+  const char *name = weft_model_output(job->model, index)->name;
+  weft_value scores;
+  if (!get_output(job, index, &scores)) return false;
+  if (scores.kind == WEFT_VALUE_TENSOR) return classes_print(name, scores.arrays, top, names);
+  if (scores.kind == WEFT_VALUE_MAP_SEQUENCE)
+    return print_keyed_classes(name, scores.arrays, top, names);
+  return fail("output '%s' is %s, expected scores", name, describe_content(&scores).text);
 }
 
 static bool report_outputs(const session *job, const labels *names) {
@@ -69,7 +94,7 @@ static bool report_outputs(const session *job, const labels *names) {
   if (s->output_folder && !save_outputs(job, s->output_folder)) return false;
   if (s->top || s->labels) return print_classes(job, s->top ? s->top : DEFAULT_TOP, names);
   for (size_t i = 0; !s->output_folder && i < weft_model_output_count(job->model); i++) {
-    weft_array output;
+    weft_value output;
     if (!get_output(job, i, &output)) return false;
     if (!summary_print(weft_model_output(job->model, i)->name, &output)) return false;
   }

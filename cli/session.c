@@ -108,11 +108,17 @@ void session_close(session *job) {
 /* ---- Inputs ---- */
 
 static bool is_given(const session *job, size_t index) {
-  return job->inputs[index].array.data != NULL;
+  return job->inputs[index].array.data || job->inputs[index].file;
+}
+
+weft_value session_input(const session *job, size_t index) {
+  return is_given(job, index) ? held_array_value(&job->inputs[index])
+                              : (weft_value){WEFT_VALUE_NONE};
 }
 
 static bool set_input(session *job, size_t index) {
-  return succeeded(weft_execution_set_input(job->execution, index, &job->inputs[index].array));
+  const weft_value value = session_input(job, index);
+  return succeeded(weft_execution_set_input_value(job->execution, index, &value));
 }
 
 /* The model chooses the size of an input that the command makes, so --max-memory must hold for it.
@@ -138,7 +144,7 @@ static bool read_argument(session *job, const char *argument) {
   held_array *held = &job->inputs[index];
   bool loaded = is_picture(file) ? reserve_made_input(job, input) &&
                                        picture_load(file, input, job->settings, held)
-                                 : held_array_load(file, input->type, held);
+                                 : held_array_load(file, input, held);
   return loaded && (set_input(job, index) || fail("%s: %s", file, failure()));
 }
 
@@ -157,7 +163,7 @@ static bool read_folder(session *job, const char *folder) {
     if (is_overridden(job, input->name)) continue;
     size_t k = number++;
     if (is_given(job, i)) continue;
-    if (!numbered_file_load(folder, "input", k, input->type, &job->inputs[i])) {
+    if (!numbered_file_load(folder, "input", k, input, &job->inputs[i])) {
       return fail("%s (the model has %zu input%s, and this one is '%s', %s)", failure(), expected,
                   plural(expected), input->name, describe_value(input).text);
     }
@@ -180,6 +186,10 @@ bool session_read_inputs(session *job, const char *folder) {
 
 /* Floats are spread from -1 to 1. Integers are all `integer`. */
 static bool invent_array(const weft_value_info *input, int integer, held_array *out) {
+  if (input->kind != WEFT_VALUE_TENSOR || input->type == WEFT_STRING) {
+    return fail("input '%s', %s, cannot be made up; give it with -i or --inputs", input->name,
+                describe_value(input).text);
+  }
   if (input->rank < 0) {
     return fail("input '%s' has no declared shape; give it with -i or --inputs", input->name);
   }
@@ -204,9 +214,13 @@ static bool invent_array(const weft_value_info *input, int integer, held_array *
   return ok;
 }
 
+static bool is_missing(const session *job, size_t index) {
+  return !is_given(job, index) && !weft_model_input(job->model, index)->optional;
+}
+
 bool session_invent_inputs(session *job, int integer) {
   for (size_t i = 0; i < job->input_count; i++) {
-    if (is_given(job, i)) continue;
+    if (!is_missing(job, i)) continue;
     const weft_value_info *input = weft_model_input(job->model, i);
     if (!reserve_made_input(job, input) || !invent_array(input, integer, &job->inputs[i]))
       return false;
@@ -217,13 +231,14 @@ bool session_invent_inputs(session *job, int integer) {
 
 bool session_check_inputs(const session *job) {
   size_t given = 0;
-  for (size_t i = 0; i < job->input_count; i++) given += is_given(job, i);
+  for (size_t i = 0; i < job->input_count; i++) given += !is_missing(job, i);
   if (given == job->input_count) return true;
   fail("found %zu input%s, expected %zu; add -i NAME=FILE or --inputs DIR for:", given,
        plural(given), job->input_count);
   for (size_t i = 0; i < job->input_count; i++) {
     const weft_value_info *input = weft_model_input(job->model, i);
-    if (!is_given(job, i)) fail("%s\n  %s: %s", failure(), input->name, describe_value(input).text);
+    if (is_missing(job, i))
+      fail("%s\n  %s: %s", failure(), input->name, describe_value(input).text);
   }
   return false;
 }

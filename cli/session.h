@@ -10,7 +10,7 @@ typedef struct {
   weft_model *model;
   weft_execution *execution;
   size_t input_count;
-  held_array *inputs;    /* `array.data` is NULL for one that has not been given */
+  held_array *inputs;    /* `array.data` and `file` are NULL for one that has not been given */
   string_list overrides; /* the inputs with stored defaults that -i replaces */
   double made_bytes;     /* of the inputs that are made up or made from pictures */
 } session;
@@ -26,7 +26,10 @@ bool session_read_inputs(session *job, const char *folder);
  * elements of an integer input are all `integer`. */
 bool session_invent_inputs(session *job, int integer);
 
-/* Fails if an input has not been given. */
+/* What an input has been given. */
+weft_value session_input(const session *job, size_t index);
+
+/* Fails if an input has not been given, unless it is optional. */
 bool session_check_inputs(const session *job);
 
 #endif

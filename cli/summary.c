@@ -11,7 +11,9 @@ enum { SHOWN_ELEMENTS = 10, PART_ELEMENTS = 1024 };
 
 /* `x` is element `index` of `array`, which is exact unless that has 64-bit integers. */
 static void print_element(const weft_array *array, size_t index, double x) {
-  if (array->type == WEFT_INT64) {
+  if (array->type == WEFT_STRING) {
+    print("%s", quoted(string_at(array, index)).text);
+  } else if (array->type == WEFT_INT64) {
     print("%" PRId64, ((const int64_t *)array->data)[index]);
   } else if (array->type == WEFT_UINT64) {
     print("%" PRIu64, ((const uint64_t *)array->data)[index]);
@@ -53,16 +55,51 @@ static bool print_statistics(const weft_array *array) {
   return true;
 }
 
-bool summary_print(const char *name, const weft_array *array) {
-  print("%s: %s", name, describe_array(array).text);
-  double first[PART_ELEMENTS];
-  size_t count = 0;
-  if (element_count(array) > 0 && !read_part(array, 0, first, &count)) return false;
-  if (count > 1 && !print_statistics(array)) return false;
+static bool print_array(const weft_array *array, const char *indent) {
+  print("%s", describe_array(array).text);
+  double first[PART_ELEMENTS] = {0};
+  size_t count = element_count(array);
+  if (array->type != WEFT_STRING) {
+    if (count > 0 && !read_part(array, 0, first, &count)) return false;
+    if (count > 1 && !print_statistics(array)) return false;
+  }
   for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
-    print(i == 0 ? "\n  " : " ");
+    i == 0 ? print("\n%s", indent) : print(" ");
     print_element(array, i, first[i]);
   }
   print(count > SHOWN_ELEMENTS ? " ...\n" : "\n");
+  return true;
+}
+
+static void print_map(const weft_array *keys, const weft_array *values, size_t row) {
+  const size_t count = element_count(keys);
+  print("  {");
+  for (size_t i = 0, at = row * count; i < count && i < SHOWN_ELEMENTS; i++, at++) {
+    if (i > 0) print(", ");
+    print_element(keys, i, 0);
+    print(": ");
+    print_element(values, at,
+                  values->type == WEFT_FLOAT32   ? ((const float *)values->data)[at]
+                  : values->type == WEFT_FLOAT64 ? ((const double *)values->data)[at]
+                                                 : 0);
+  }
+  print(count > SHOWN_ELEMENTS ? ", ...}\n" : "}\n");
+}
+
+bool summary_print(const char *name, const weft_value *value) {
+  print("%s: ", name);
+  if (value->kind == WEFT_VALUE_TENSOR) return print_array(value->arrays, "  ");
+  print("%s\n", describe_content(value).text);
+  size_t count = value->kind == WEFT_VALUE_MAP ? 1 : value->count;
+  if (value->kind == WEFT_VALUE_MAP_SEQUENCE) count = (size_t)value->arrays[1].shape[0];
+  for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
+    if (value->kind == WEFT_VALUE_SEQUENCE) {
+      print("  %zu: ", i);
+      if (!print_array(&value->arrays[i], "    ")) return false;
+    } else {
+      print_map(&value->arrays[0], &value->arrays[1], i);
+    }
+  }
+  if (count > SHOWN_ELEMENTS) print("  ...\n");
   return true;
 }

@@ -1,10 +1,11 @@
-/* An array in two lines. */
+/* An output in a few lines. */
 #ifndef WEFT_CLI_SUMMARY_H
 #define WEFT_CLI_SUMMARY_H
 
-#include "weftnn/model.h"
+#include "weftnn/value.h"
 
-/* Prints its type, shape, range and mean, then its first elements. */
-bool summary_print(const char *name, const weft_array *array);
+/* Prints a tensor's type, shape, range and mean, then its first elements. Of a sequence, it prints
+ * the first items. */
+bool summary_print(const char *name, const weft_value *value);
 
 #endif

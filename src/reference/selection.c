@@ -15,6 +15,12 @@ typedef struct {
 static int compare_items(const ranking *r, int64_t a, int64_t b) {
   for (int64_t i = 0; i < r->length; i++) {
     int64_t at_a = r->base + a * r->stride + i, at_b = r->base + b * r->stride + i;
+    if (r->source->type == WEFT_STRING) {
+      const int order =
+          strcmp(element_string(r->source->data, at_a), element_string(r->source->data, at_b));
+      if (order != 0) return order;
+      continue;
+    }
     if (element_exceeds(r->source, at_a, at_b, true)) return 1;
     if (element_exceeds(r->source, at_b, at_a, true)) return -1;
   }

@@ -14,9 +14,9 @@ from value_cases import assert_same, parse, session_of, strings
 onnxruntime.set_default_logger_severity(4)
 
 LETTERS = "aaabbcAkKs1_ ,.-\néÉσςΣK日🙂"  # noqa: RUF001
-ATOMS = r"""a b c k s é Σ 日 . \. \w \W \d \s \S \b \B ^ $ \A \z [a-c] [^ab] [\d_é-ÿ] [^\W1] []a] [a-]
-    [[:upper:]] [[:^alpha:]] [[:punct:]] \pL \p{Lu} \PL \p{^Ll} \x61 \x{1F642} \141 \n \Qa.\E { (?i) (?s)
-    (?m) (?-i)""".split()  # noqa: SIM905
+ATOMS = r"""a b c k s é Σ 日 . \. \w \W \d \s \S \b \B ^ $ \A \z [a-c] [^ab] [\d_é-ÿ] [^\W1]
+    []a] [a-] [[:upper:]] [[:^alpha:]] [[:punct:]] \pL \p{Lu} \PL \p{^Ll} \x61 \x{1F642} \141
+    \n \Qa.\E { (?i) (?s) (?m) (?-i)""".split()  # noqa: SIM905
 REPEATS = ["", "", "", "", "*", "+", "+", "?", "+?", "{2}", "{0,2}", "{1,3}", "{2,}", "{0}"]
 
 
@@ -25,7 +25,10 @@ def one_node(op, *operands, outputs=1, **attributes):
     names = [f"y{k}" for k in range(outputs)]
     domain = "com.microsoft" if op == "Tokenizer" else ""
     node = helper.make_node(op, list(feed), names, "it", domain=domain, **attributes)
-    inputs = [declare(name, x, dynamic=True) for name, x in feed.items()]
+    inputs = [
+        declare(name, x, dynamic=op not in ("StringNormalizer", "ScatterND"))
+        for name, x in feed.items()
+    ]
     return make_model([node], inputs, names), feed
 
 
@@ -73,7 +76,7 @@ def test_regex_full_match():
     r"( ) [a a** * \1 \q a{2,1} a{1001} (?=a) (?<!a) (?u)a [b-a] \p{Klingon} \x{110000}".split(),  # noqa: SIM905
 )
 def test_bad_patterns(bad):
-    with pytest.raises(weftnn.Error, match="RegexFullMatch node 'it': the pattern '.*': it has"):
+    with pytest.raises(weftnn.Error, match=r"RegexFullMatch node 'it': the pattern '.*': it has"):
         run("RegexFullMatch", strings(["a"]), pattern=bad)
 
 
@@ -110,6 +113,9 @@ def test_string_split_and_concat():
             "StringSplit", x, outputs=2, **{k: v for k, v in settings.items() if rng.random() < 0.8}
         )
     check("StringConcat", texts(rng, 2, 1), texts(rng, 3))
+    check("Unique", texts(rng, 30, longest=1), outputs=4)
+    check("ScatterElements", texts(rng, 4), np.array([3, 0]), texts(rng, 2))
+    check("ScatterND", texts(rng, 4), np.array([[3], [0]]), texts(rng, 2))
     check("Equal", texts(rng, 9, 1, longest=1), texts(rng, 9, longest=1))
 
 
@@ -151,7 +157,9 @@ def test_tf_idf():
         }
         if rng.random() < 0.5:
             settings["weights"] = [rng.randint(1, 9) / 4 for _ in range(count)]
-        shape = rng.choice([(), (12,), (3, 9), (2, 0)])
+        if settings["mode"] != "IDF" and rng.random() < 0.3:
+            settings["ngram_indexes"] = rng.choices(range(5), k=count)
+        shape = rng.choice([(1,), (12,), (3, 9), (2, 0)])
         x = np.array([rng.randrange(5) for _ in np.ndindex(shape)], np.int32).reshape(shape)
         check("TfIdfVectorizer", x, pool_int64s=pool, **settings)
         words = strings([*map(str, x.flat)]).reshape(shape)
@@ -164,7 +172,7 @@ def test_tf_idf():
         ({"ngram_indexes": [0]}, "ngram_indexes has 1 items, expected 2"),
         ({"ngram_indexes": [0, -1]}, "ngram_indexes holds -1"),
         ({"ngram_counts": [0, 1]}, "does not fit a pool of 2"),
-        ({"pool_strings": ["a", "a"]}, "n-gram 1 is in the pool twice"),
+        ({"pool_strings": ["a", "a"]}, "1-gram 1 is in the pool twice"),
         ({"pool_strings": [b"a", b"\xc0\x80"]}, "'pool_strings': string 1 is not valid UTF-8"),
         ({"weights": [1.0]}, "weights has 1 items, expected 2"),
     ],
@@ -174,6 +182,33 @@ def test_bad_tf_idf(change, message):
     pool = {"ngram_counts": [0], "ngram_indexes": [0, 1], "pool_strings": ["a", "b"]}
     with pytest.raises(weftnn.Error, match=f"node 'it'.*{message}"):
         run("TfIdfVectorizer", strings(["a"]), mode="IDF", **lengths, **pool | change)
+
+
+def test_conversion(tmp_path):
+    pool = {"pool_int64s": [5, 6, 5, 6], "ngram_counts": [0, 2], "ngram_indexes": [2, 0, 1]}
+    lengths = {"min_gram_length": 1, "max_gram_length": 2, "max_skip_count": 1}
+    model, feed = one_node(
+        "TfIdfVectorizer", np.array([[5, 5, 6, 7]]), mode="TF", **pool, **lengths
+    )
+    weftnn.convert(model.SerializeToString(), tmp_path / "counts.onnx")
+    assert_same(by_runtime(onnx.load(tmp_path / "counts.onnx"), feed), by_runtime(model, feed))
+    for text, message in [
+        (
+            "g (string[1] x) => (string[1] y) { y = Identity (x) }",
+            "input 'x' is a tensor of strings",
+        ),
+        (
+            "g (float[1] x) => (seq(float) y) { y = SequenceConstruct (x) }",
+            "output 'y' is a sequence",
+        ),
+        ("g (float[1] x) => (float[1] y) { s = Cast <to = 8> (x) y = Cast <to = 1> (s) }", "'s'"),
+    ]:
+        with pytest.raises(weftnn.NotSupportedError, match=message):
+            weftnn.convert(parse(text).SerializeToString(), tmp_path / "refused.webnn")
+        weftnn.convert(parse(text).SerializeToString(), tmp_path / "drawn.html")
+    model, _ = one_node("StringSplit", strings(["a"]), outputs=2)
+    with pytest.raises(weftnn.NotSupportedError, match=r"'(it|x0)'.* converted"):
+        weftnn.convert(model.SerializeToString(), tmp_path / "refused.onnx")
 
 
 def test_casts():
@@ -208,7 +243,8 @@ def test_invalid_constant():
 
 def test_strings_in_control_flow():
     model = parse("""g (string x, int64 n, bool c) => (string y, string[?] all) {
-        y, all = Loop (n, "", x) <body = b (int64 i, bool go, string s) => (bool on, string t, string u) {
+        y, all = Loop (n, "", x) <body = b (int64 i, bool go, string s)
+                                           => (bool on, string t, string u) {
             on = Identity (go)
             digit = Cast <to = 8> (i)
             t = If (c) <then_branch = p () => (string r) { r = StringConcat (s, digit) },

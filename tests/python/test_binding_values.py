@@ -53,7 +53,8 @@ def test_bad_strings(given, message):
 
 
 def test_sequences():
-    model = parse("""g (seq(float[?, ?]) s, float[a, b] x) => (seq(float) t, int64 n, float[?, ?] y) {
+    model = parse("""g (seq(float[?, ?]) s, float[a, b] x)
+            => (seq(float) t, int64 n, float[?, ?] y) {
         t = SequenceInsert (s, x)
         n = SequenceLength (t)
         zero = Constant <value_int = 0> ()

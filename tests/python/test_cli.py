@@ -174,16 +174,16 @@ def test_unsupported_operators_are_listed_together(weftnn):
     nodes = [
         helper.make_node("Frobnicate", ["x"], ["a"], domain="com.example"),
         helper.make_node("Relu", ["a"], ["b"]),
-        helper.make_node("StringNormalizer", ["b"], ["y"]),
+        helper.make_node("ImageDecoder", ["b"], ["y"]),
     ]
     ports = [models.value("x", "f4", ["n", 3])], [models.value("y", object, [2])]
     models.save("odd.onnx", nodes, *ports)
-    assert_refused(weftnn("run", "odd.onnx", status=1), "Frobnicate", "StringNormalizer")
+    assert_refused(weftnn("run", "odd.onnx", status=1), "Frobnicate", "ImageDecoder")
     text = weftnn("inspect", "odd.onnx", status=1).stdout
     assert "x: float32 [n, 3]" in text
     assert "y: string [2]" in text
     assert re.findall(r"(\S+) +1  unsupported", text) == [
-        "StringNormalizer",
+        "ImageDecoder",
         "com.example.Frobnicate",
     ]
 

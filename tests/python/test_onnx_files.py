@@ -187,13 +187,13 @@ def test_dimension_overrides(weftnn, refusal, tmp_path):
 def test_unsupported_operators_are_listed_together(refusal):
     message = refusal(
         parse("""main (bool c, string x) => (string y) {
-          a = StringConcat(x, x)
-          b = StringConcat(a, a)
+          a = ImageDecoder(x)
+          b = ImageDecoder(a)
           y = If(c) <then_branch = t () => (string r) { r = f.Mystery(b) },
                      else_branch = e () => (string s) { s = Swish(b) }> }""")
     )
     assert "3 unsupported operators" in message
-    assert "StringConcat (domain ai.onnx, opset 20) at node 'a' and 1 more" in message
+    assert "ImageDecoder (domain ai.onnx, opset 20) at node 'a' and 1 more" in message
     assert "Mystery (domain f, opset 1) at node 'r'" in message
     assert "Swish (domain ai.onnx, opset 20) at node 's'" in message
 

@@ -36,18 +36,10 @@ EXPECTED_FAILURES = [
     ("(adagrad|adam|momentum|nesterov_momentum).*", "training is left out", "preview.training"),
     ("ai_onnx_ml_.*", "ai.onnx.ml is left out", "domain ai.onnx.ml"),
     ("image_decoder_.*", "ImageDecoder is left out", "ImageDecoder (domain"),
-    ("(string_|strnormalizer_|regex_).*", "strings are left out", "unsupported operator"),
-    ("equal_string.*", "strings are left out", "string is not supported"),
     (
         ".*(FLOAT[468]|INT2|e4m3|e5m2|e8m0|float4|int2).*",
         "floats of 8, 6 and 4 bits and integers of 2 are left out",
         "is not supported",
-    ),
-    (
-        "(sequence_|split_to_sequence|optional_(get|has)_element_(optional|sequence)|identity_"
-        "(opt|sequence)|if_(seq|opt)|loop1[36]_seq).*|optional_has_element_(tensor|empty_optional)_input",
-        "a model's inputs and outputs are tensors",
-        "must be tensors",
     ),
 ]
 

@@ -1,7 +1,5 @@
 /* Loading a model file and running it. */
-#include <stdio.h>
-#include <string.h>
-
+#include "arrays.h"
 #include "handle.h"
 #include "values.h"
 
@@ -28,6 +26,11 @@ static napi_value make_port(call *c, const weft_value_info *info) {
   set_field(c, port, "name", make_text(c, info->name));
   set_field(c, port, "dataType", make_data_type(c, (int)info->type));
   if (info->rank >= 0) set_field(c, port, "shape", shape);
+  static const char *const kinds[] = {"tensor", "sequence", "map", "mapSequence"};
+  if (info->kind != WEFT_VALUE_TENSOR) set_field(c, port, "kind", make_text(c, kinds[info->kind]));
+  if (info->optional) set_field(c, port, "optional", make_bool(c, true));
+  if (info->kind == WEFT_VALUE_MAP || info->kind == WEFT_VALUE_MAP_SEQUENCE)
+    set_field(c, port, "keyType", make_data_type(c, (int)info->key_type));
   return port;
 }
 
@@ -107,47 +110,16 @@ static weft_status do_run(void *state) {
   return weft_execution_run(((run_job *)state)->execution);
 }
 
-static napi_value copy_array(call *c, const weft_array *array) {
-  bytes copy = {0};
-  napi_value buffer = NULL;
-  if (!call_engine(c, weft_array_byte_size(array, &copy.size)) ||
-      !call_napi(c, napi_create_arraybuffer(c->env, copy.size, &copy.data, &buffer)))
-    return NULL;
-  if (copy.size > 0) memcpy(copy.data, array->data, copy.size);
-  napi_value result = make_descriptor(c, array->type, array->rank, array->shape);
-  set_field(c, result, "buffer", buffer);
-  return result;
-}
-
 static napi_value finish_run(call *c, void *state) {
   run_job *job = state;
   napi_value list = make_list(c);
   for (size_t i = 0; i < job->outputs.count; i++) {
-    weft_array array;
+    weft_value value;
     size_t index = (size_t)job->outputs.items[i];
-    if (!call_engine(c, weft_execution_output(job->execution, index, &array))) return NULL;
-    set_item(c, list, i, copy_array(c, &array));
+    if (!call_engine(c, weft_execution_output_value(job->execution, index, &value))) return NULL;
+    set_item(c, list, i, copy_value(c, &value));
   }
   return list;
-}
-
-static void set_input(call *c, weft_execution *execution, napi_value input) {
-  size_t index = (size_t)read_int(c, read_field(c, input, "index"));
-  weft_ints shape = read_ints(c, read_field(c, input, "shape"));
-  bytes data = read_bytes(c, read_field(c, input, "bytes"));
-  weft_array array = {read_data_type(c, read_field(c, input, "dataType")), shape.count, shape.items,
-                      data.data};
-  size_t needed = 0;
-  if (c->status || !call_engine(c, weft_array_byte_size(&array, &needed))) return;
-  if (needed == data.size) {
-    call_engine(c, weft_execution_set_input(execution, index, &array));
-    return;
-  }
-  char message[256];
-  const char *name = read_text(c, read_field(c, input, "name"));
-  snprintf(message, sizeof message, "input '%.128s' has %zu bytes, expected %zu for its shape",
-           name ? name : "", data.size, needed);
-  call_fail(c, WEFT_TYPE_ERROR, message);
 }
 
 /* The execution must be idle, here and below, and every input that is not tied given: it still

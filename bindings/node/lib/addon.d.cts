@@ -11,8 +11,12 @@ export type Operator = {
   results: Parameter[];
   returnsList: boolean;
 };
-export type Input = { index: number; name: string; dataType: DataType; shape: number[]; bytes: Uint8Array };
-export type Output = { dataType: DataType; shape: number[]; buffer: ArrayBuffer };
+type Described = { dataType: DataType | "string"; shape: number[] };
+export type InputArray = Described & { what: string; elements: Uint8Array | string[] };
+export type Output = Described & { elements: ArrayBuffer | string[] };
+/** `kind` is a weft_value_kind. */
+export type Input = { index: number; kind: number; arrays: InputArray[] };
+export type OutputValue = { kind: number; arrays: Output[] };
 export type LoadedModel = {
   handle: Handle;
   inputs: ModelPort[];
@@ -71,7 +75,7 @@ export function loadModel(
 ): Promise<LoadedModel>;
 /** Each tie is an output's index and an input's. */
 export function createExecution(model: Handle, ties: number[][]): Handle;
-export function runModel(execution: Handle, inputs: Input[], outputs: number[]): Promise<Output[]>;
+export function runModel(execution: Handle, inputs: Input[], outputs: number[]): Promise<OutputValue[]>;
 export function readState(execution: Handle, input: number): Output;
 export function writeState(execution: Handle, input: Input): void;
 export function resetState(execution: Handle): void;

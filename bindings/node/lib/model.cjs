@@ -6,60 +6,17 @@ const addon = require("./addon.cjs");
 const data = require("./data.cjs");
 const idl = require("./idl.cjs");
 const { Timeline } = require("./timeline.cjs");
+const { copyInput, wrapArray, wrapValue } = require("./values.cjs");
 
 /** @typedef {import("../types/index.cjs").ModelPort} ModelPort */
 
 const loadOptions = idl.closedDictionary(["device", "threads", "dims"]);
 const runOptions = idl.closedDictionary([]);
-const inputFields = idl.closedDictionary(["data", "shape", "dataType"]);
-
-/** The port's shape, with its one dynamic size, if any, worked out from the element count.
- * @param {ModelPort} port @param {number} count */
-function inferShape({ name, dataType, shape }, count) {
-  const fixed = shape?.filter((size) => typeof size === "number") ?? [];
-  if (!shape || shape.length - fixed.length > 1) {
-    throw new TypeError(`input '${name}' has several dynamic sizes: give it as {data, shape}`);
-  }
-  const step = fixed.reduce((product, size) => product * size, 1);
-  const packed = dataType === "int4" || dataType === "uint4";
-  // No length implies a size beside a 0, and a last byte may hold one 4-bit element or two.
-  if (shape.length > fixed.length && (step === 0 || (packed && step === 1))) {
-    throw new TypeError(
-      `input '${name}' has a size that its length cannot tell: give it as {data, shape}`,
-    );
-  }
-  const rest = packed ? Math.floor((2 * count) / step) : Math.ceil(count / step);
-  return shape.map((size) => (typeof size === "number" ? size : rest));
-}
-
-/** Copies an input, so that the caller may change it at once.
- * @param {readonly ModelPort[]} ports @param {number} index @param {any} given
- * @returns {addon.Input} */
-function copyInput(ports, index, given) {
-  const port = ports[index];
-  const { name, dataType } = port;
-  const what = `input '${name}'`;
-  const isDescribed = idl.isObject(given) && !ArrayBuffer.isView(given) && !Array.isArray(given);
-  if (isDescribed) inputFields(given, what);
-  idl.optional(idl.enumeration([dataType]))(given?.dataType, `${what}: dataType`);
-  const array = given?.data ?? given;
-  if (!data.holds(array, dataType)) {
-    throw idl.mismatch(array, what, `${data.ARRAYS[dataType].name}, for ${dataType}`);
-  }
-  const shape =
-    idl.optional(data.shape)(given.shape, `${what}: shape`) ?? inferShape(port, array.length);
-  return { index, name, dataType, shape, bytes: data.bytesOf(array, dataType, what).slice() };
-}
 
 /** @param {ModelPort[]} ports */
 function freezePorts(ports) {
   for (const port of ports) Object.freeze(Object.freeze(port).shape);
   return Object.freeze(ports);
-}
-
-/** @param {addon.Output} output */
-function wrapOutput({ dataType, shape, buffer }) {
-  return { dataType, shape, data: new data.ARRAYS[dataType](buffer) };
 }
 
 /** The index of the port with this name, which must be among `indices`.
@@ -121,7 +78,7 @@ class State {
       return arrays;
     });
     return Object.fromEntries(
-      results.map((result, k) => [outputs[this.#outputs[k]].name, wrapOutput(result)]),
+      results.map((result, k) => [outputs[this.#outputs[k]].name, wrapValue(result)]),
     );
   }
 
@@ -133,7 +90,7 @@ class State {
   /** @param {unknown} name */
   async read(name) {
     const index = this.#findTied(name);
-    return wrapOutput(await this.#enqueue(() => addon.readState(this.#handle, index)));
+    return wrapArray(await this.#enqueue(() => addon.readState(this.#handle, index)));
   }
 
   /** @param {unknown} name @param {unknown} value */

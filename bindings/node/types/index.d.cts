@@ -108,21 +108,50 @@ export type TypedArray =
   | Float32Array | Float64Array | Int8Array | Int16Array | Int32Array | BigInt64Array
   | Uint8Array | Uint16Array | Uint32Array | BigUint64Array;
 
+/** The type and shape of a sequence are those of its items, and those of a map are its values'. */
 export interface ModelPort {
   readonly name: string;
-  readonly dataType: DataType;
+  readonly dataType: DataType | "string";
+  /** Absent for a tensor. */
+  readonly kind?: "sequence" | "map" | "mapSequence";
+  readonly optional?: true;
+  readonly keyType?: "int64" | "string";
   /** A dynamic size is a name or an expression. Absent if only a run can tell the rank. */
   readonly shape?: readonly (number | string)[];
 }
 
 /** `shape` may be left out if the input has at most one dynamic size. */
-export type ModelInput = ArrayBufferView | { data: ArrayBufferView; shape?: readonly number[] };
+export type TensorInput =
+  | ArrayBufferView
+  | readonly string[]
+  | { data: ArrayBufferView | readonly string[]; shape?: readonly number[] };
+
+export type MapInput =
+  | ReadonlyMap<string | number | bigint, string | number | bigint>
+  | { readonly [key: string]: string | number | bigint };
+
+/** A sequence is an array of tensors. An optional that has no value is null, or is left out. */
+export type ModelInput = TensorInput | readonly TensorInput[] | MapInput | null | undefined;
 
 export interface ModelOutput {
   dataType: DataType;
   shape: number[];
   data: TypedArray;
 }
+
+export interface StringOutput {
+  dataType: "string";
+  shape: number[];
+  data: string[];
+}
+
+/** In ascending order of keys. An int64 is a BigInt. */
+export type MapOutput = Map<string | bigint, string | number | bigint>;
+
+/** An output of any kind. `run` assumes tensors of numbers unless it is told, as in
+ * `run<{ label: StringOutput; probabilities: MapOutput[] }>(inputs)`. */
+export type ModelValue =
+  | ModelOutput | StringOutput | ModelOutput[] | StringOutput[] | MapOutput | MapOutput[] | null;
 
 export interface ModelOptions extends DeviceOptions {
   /** Sizes at which to fix named dynamic dimensions. */
@@ -132,7 +161,9 @@ export interface ModelOptions extends DeviceOptions {
 /** A sequence of runs of one model. Calls take effect in the order in which they are made. */
 export interface State {
   /** As a model's `run`, without the tied inputs and outputs. A failure changes no state. */
-  run(inputs: Record<string, ModelInput>): Promise<Record<string, ModelOutput>>;
+  run<Outputs extends Record<string, ModelValue> = Record<string, ModelOutput>>(
+    inputs: Record<string, ModelInput>,
+  ): Promise<Outputs>;
   /** Returns to the start: zeros, and empty caches. */
   reset(): Promise<void>;
   /** A copy of what the next run will have for a tied input. */
@@ -147,7 +178,9 @@ export interface Model {
   readonly inputs: readonly ModelPort[];
   readonly outputs: readonly ModelPort[];
   readonly metadata: Record<string, string>;
-  run(inputs: Record<string, ModelInput>): Promise<Record<string, ModelOutput>>;
+  run<Outputs extends Record<string, ModelValue> = Record<string, ModelOutput>>(
+    inputs: Record<string, ModelInput>,
+  ): Promise<Outputs>;
   /** A new state, in which each output named in `pairs` is an input of the next run. */
   tie(pairs: Record<string, string>): State;
   /** Frees the model, after the runs that are pending and once its states are gone. */

@@ -123,10 +123,11 @@ value_list onnx_inputs(onnx_node *n) {
   return (value_list){graph_failed(n->graph) ? 0 : count, items};
 }
 
-/* Exporters give some sizes as floats. */
+/* Exporters give some sizes as floats. The cast refuses strings. */
 static value *integer_input(onnx_node *n, int index) {
   value *v = plain_input(n, index);
-  return v && type_is_float(v->type) ? op_cast(n->graph, v, WEFT_INT64) : v;
+  return v && (type_is_float(v->type) || v->type == WEFT_STRING) ? op_cast(n->graph, v, WEFT_INT64)
+                                                                 : v;
 }
 
 int_list onnx_sizes(onnx_node *n, int index) {

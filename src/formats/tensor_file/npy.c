@@ -1,12 +1,14 @@
 #include "formats/tensor_file/npy.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/integer.h"
 #include "base/memory.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "formats/tensor_file/npy_strings.h"
 
 static const char MAGIC[] = "\x93NUMPY";
 enum {
@@ -121,10 +123,7 @@ static weft_status read_header(cursor *c, header *h) {
 static const char *describe_kind(char kind) {
   switch (kind) {
   case 'O':
-    return "pickled Python objects";
-  case 'U':
-  case 'S':
-    return "strings";
+    return "pickled Python objects, of which strings can be saved after astype(str)";
   case 'c':
     return "complex numbers";
   case 'V':
@@ -138,13 +137,18 @@ static weft_status read_type(const char *descr, data_type *out_type, bool *out_s
   bool has_order = strchr("<>|=", descr[0]) != NULL;
   *out_swapped = (descr[0] == '<' || descr[0] == '>') && descr[0] != NATIVE_ORDER;
   const char *code = descr + has_order;
+  *out_type = WEFT_STRING;
+  const size_t digits = code[0] ? strspn(code + 1, "0123456789") : 0;
+  if ((code[0] == 'U' || code[0] == 'S') && digits > 0 && digits < 10 && !code[digits + 1])
+    return WEFT_OK;
   for (int type = 0; code[0] && type < DATA_TYPE_COUNT; type++) {
     *out_type = type;
     if (strcmp(code, TYPE_CODES[type]) == 0) return WEFT_OK;
   }
-  return error_set(WEFT_NOT_SUPPORTED_ERROR,
-                   "the array holds %s ('%s'), expected bools, integers or floats of up to 64 bits",
-                   describe_kind(code[0]), descr);
+  return error_set(
+      WEFT_NOT_SUPPORTED_ERROR,
+      "the array holds %s ('%s'), expected bools, integers or floats of up to 64 bits, or strings",
+      describe_kind(code[0]), descr);
 }
 
 /* ---- Reading ---- */
@@ -193,7 +197,30 @@ static void reverse_bytes(uint8_t *data, size_t size, size_t width) {
   }
 }
 
-weft_status npy_read(const uint8_t *data, size_t size, tensor *out_tensor) {
+static weft_status read_strings(const uint8_t *stored, size_t size, const header *h, bool swapped,
+                                arena *memory, tensor *out_tensor) {
+  const char *kind = strpbrk(h->descr, "US");
+  const npy_string_layout layout = {strtoul(kind + 1, NULL, 10), *kind == 'U' ? 4 : 1, swapped};
+  const size_t width = layout.characters * layout.character_bytes;
+  tensor source = *out_tensor = tensor_dense(WEFT_STRING, h->rank, h->shape, NULL);
+  const int64_t count = tensor_count(&source);
+  if ((size_t)count > (width ? size / width : 0)) {
+    return error_set(WEFT_DATA_ERROR,
+                     "the .npy file is cut off: it has %zu bytes for %" PRId64 " strings of %zu",
+                     size, count, width);
+  }
+  for (int axis = 0; h->fortran_order && axis < h->rank; axis++)
+    source.strides[axis] = tensor_span(&source, 0, axis);
+  const char **strings = memory_alloc(tensor_bytes(&source));
+  TRY_ALLOC(out_tensor->data = (void *)strings);
+  for (int64_t i = 0; i < count; i++) {
+    TRY(npy_string_read(stored, tensor_offset(&source, 0, h->rank, i), &layout, memory,
+                        &strings[i]));
+  }
+  return WEFT_OK;
+}
+
+weft_status npy_read(const uint8_t *data, size_t size, arena *memory, tensor *out_tensor) {
   cursor c;
   header h;
   data_type type;
@@ -204,6 +231,8 @@ weft_status npy_read(const uint8_t *data, size_t size, tensor *out_tensor) {
   TRY(read_type(h.descr, &type, &swapped));
   TRY(shape_count(h.rank, h.shape, &count));
   size_t start = (const uint8_t *)c.end - data, bytes = type_bytes(type, count);
+  if (type == WEFT_STRING)
+    return read_strings(data + start, size - start, &h, swapped, memory, out_tensor);
   if (size - start < bytes) return cut_off(size, start + bytes);
 
   uint8_t *elements = memory_alloc(bytes);
@@ -222,15 +251,16 @@ weft_status npy_read(const uint8_t *data, size_t size, tensor *out_tensor) {
 /* ---- Writing ---- */
 
 static data_type stored_type(data_type type) {
-  if (TYPE_CODES[type][0]) return type;
+  if (TYPE_CODES[type][0] || type == WEFT_STRING) return type;
   return type_is_float(type) ? WEFT_FLOAT32 : type_is_signed(type) ? WEFT_INT8 : WEFT_UINT8;
 }
 
 /* Version 1.0, whose 16-bit length is plenty for MAX_RANK sizes. */
 static void format_header(const tensor *t, data_type type, text *out) {
   text_append(out, "\x93NUMPY\x01\0\0\0", LENGTH_AT + 2);
-  text_format(out, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-              type_bits(type) == 8 ? '|' : NATIVE_ORDER, TYPE_CODES[type]);
+  text_format(out, "{'descr': '%c%s", type_bits(type) == 8 ? '|' : NATIVE_ORDER, TYPE_CODES[type]);
+  if (type == WEFT_STRING) text_format(out, "U%zu", npy_strings_width(t));
+  text_format(out, "', 'fortran_order': False, 'shape': (");
   for (int axis = 0; axis < t->rank; axis++) {
     text_format(out, "%s%" PRId64, axis ? ", " : "", t->shape[axis]);
   }
@@ -260,7 +290,9 @@ weft_status npy_write(const tensor *t, const char *path) {
       head.exhausted ? WEFT_OUT_OF_MEMORY_ERROR : output_file_open(path, (file_privacy){0}, &file);
   if (status == WEFT_OK) {
     output_file_write(&file, head.bytes, head.length);
-    if (type == t->type) {
+    if (type == WEFT_STRING) {
+      npy_strings_write(t, npy_strings_width(t), &file);
+    } else if (type == t->type) {
       output_file_write(&file, t->data, tensor_bytes(t));
     } else {
       write_widened(&file, t, type);

@@ -60,10 +60,18 @@ static void infer_gather_elements(graph *g, node *n) {
     node_add_output(g, n, n->inputs.items[0]->type, indices->rank, indices->shape);
 }
 
+static void add_scattered_output(graph *g, node *n) {
+  if (n->inputs.items[0]->type == WEFT_STRING &&
+      ((const scatter_options *)n->options)->reduction != SCATTER_REPLACE) {
+    graph_fail(g, WEFT_TYPE_ERROR, "input has type string, which cannot be reduced");
+  }
+  rule_same_as_input(g, n);
+}
+
 static void infer_scatter_elements(graph *g, node *n) {
   if (check_element_indices(g, n, ((const scatter_options *)n->options)->axis) &&
       rule_shape(g, n, 2, shape_of(n->inputs.items[1])))
-    rule_same_as_input(g, n);
+    add_scattered_output(g, n);
 }
 
 static void require_whole_axes(graph *g, const node *n, dim axis) {
@@ -108,7 +116,7 @@ static void infer_gather_nd(graph *g, node *n) {
 static void infer_scatter_nd(graph *g, node *n) {
   joined_shape shape = {0};
   if (slices_shape(g, n, 0, &shape) && rule_shape(g, n, 2, (int_list){shape.rank, shape.sizes}))
-    rule_same_as_input(g, n);
+    add_scattered_output(g, n);
 }
 
 static void infer_check(graph *g, node *n) {
@@ -152,8 +160,9 @@ static void infer_write_cache(graph *g, node *n) {
 
 #define GATHERED(index_rank) \
   OPERANDS({"input", TYPES_MOVABLE, RANK_FROM(1)}, {"indices", TYPES_INDEX, RANK_FROM(index_rank)})
-#define SCATTERED(update_rank)                                                         \
-  OPERANDS({"input", TYPES_ANY, RANK_FROM(1)}, {"indices", TYPES_INDEX, RANK_FROM(1)}, \
+#define SCATTERED(update_rank)                                  \
+  OPERANDS({"input", TYPES_ANY, RANK_FROM(1), OPERAND_STRINGS}, \
+           {"indices", TYPES_INDEX, RANK_FROM(1)},              \
            {"updates", TYPES_ANY, RANK_FROM(update_rank), OPERAND_SAME_TYPE})
 #define REDUCTION                                                                     \
   {                                                                                   \

@@ -59,7 +59,7 @@ const op_def selection_ops[] = {
      OPERANDS({"values", TYPES_ANY, RANK_FROM(1)}, {"indices", TYPES_INT64, RANK_FROM(1)})},
     {OP_NON_ZERO, "nonZero", ONE_INPUT(TYPES_ANY, ANY_RANK), OPTIONS(COUNT(non_zero_options)),
      sizeof(non_zero_options), infer_non_zero, OP_DEFINES_DIMS, ONE_OUTPUT(TYPES_INT64, RANK(2))},
-    {OP_UNIQUE, "unique", ONE_INPUT(TYPES_ANY, RANK_FROM(1)),
+    {OP_UNIQUE, "unique", ONE_INPUT(TYPES_ANY, RANK_FROM(1), OPERAND_STRINGS),
      OPTIONS(COUNT(unique_options),
              {"sorted", OPTION_BOOL, offsetof(unique_options, sorted), 0, true}),
      sizeof(unique_options), infer_unique, OP_DEFINES_DIMS | OP_RETURNS_LIST,

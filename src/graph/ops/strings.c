@@ -50,6 +50,36 @@ static void infer_pair(graph *g, node *n) {
   node_add_output(g, n, n->op == OP_STRING_EQUAL ? WEFT_BOOL : WEFT_STRING, rank, shape);
 }
 
+/* How often each of a group's n-grams occurs in each row of `x`, with its tokens `step` apart. */
+static value *count_group(graph *g, value *x, const ngram_group *group, dim step) {
+  value *grams =
+      graph_constant(g, WEFT_INT64, 2, (dim[]){group->count, group->length}, group->tokens);
+  const dim starts = dim_max(g->dims, dim_sub(g->dims, x->shape[1], (group->length - 1) * step), 0);
+  value *places = op_add(g, op_unsqueeze(g, op_iota(g, WEFT_INT64, starts), 1),
+                         mul_number(g, op_iota(g, WEFT_INT64, group->length), (double)step));
+  value *same = op_equal(g, op_unsqueeze(g, op_gather(g, x, places, 1), 2), grams);
+  value *found = op_reduce(g, OP_REDUCE_MIN, op_cast(g, same, WEFT_FLOAT32), INTS(3), false);
+  return op_reduce(g, OP_REDUCE_SUM, found, INTS(1), false);
+}
+
+static value *decompose_ngrams(graph *g, value_list inputs, const void *options) {
+  const ngram_options *o = options;
+  value *x = inputs.items[0];
+  value *y = op_expand(g, graph_scalar(g, WEFT_FLOAT32, 0), INTS(x->shape[0], o->columns));
+  for (int i = 0; i < o->pool->group_count; i++) {
+    const ngram_group *group = &o->pool->groups[i];
+    value *counts = NULL;
+    for (dim skip = 0; skip <= (group->length > 1 ? o->most_skipped : 0); skip++) {
+      counts = add_optional(g, count_group(g, x, group, skip + 1), counts);
+    }
+    value *columns = graph_constant(g, WEFT_INT64, 1, (dim[]){group->count}, group->columns);
+    y = graph_op(g, OP_SCATTER_ELEMENTS,
+                 VALUES(y, op_expand(g, columns, INTS(x->shape[0], group->count)), counts),
+                 &(scatter_options){1, SCATTER_ADD});
+  }
+  return y;
+}
+
 #define TYPES_STRING TYPE_BIT(WEFT_STRING)
 #define PREPARED prepared_fields, sizeof(prepared_options)
 
@@ -84,7 +114,7 @@ const op_def string_ops[] = {
     {OP_COUNT_NGRAMS, "countNgrams", ONE_INPUT(TYPES_INDEX, RANK(2)),
      OPTIONS({"columns", OPTION_INT, offsetof(ngram_options, columns)},
              {"mostSkipped", OPTION_INT, offsetof(ngram_options, most_skipped)},
-             {"tree", OPTION_POINTER, offsetof(ngram_options, tree)}),
-     sizeof(ngram_options), infer_ngrams, 0, numbers},
+             {"pool", OPTION_POINTER, offsetof(ngram_options, pool)}),
+     sizeof(ngram_options), infer_ngrams, 0, numbers, .decompose = decompose_ngrams},
     {0},
 };

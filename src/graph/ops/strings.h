@@ -45,11 +45,23 @@ typedef struct {
   const splitter *splitter;
 } splitting_options;
 
-/* countNgrams(tokens [N, C]) gives float32 [N, columns]: how often each row has each of the tree's
- * n-grams, with the same number of tokens, up to `most_skipped`, left out between its parts. */
+/* The n-grams of one length: their tokens end to end, and a column for each. */
+typedef struct {
+  int length, count;
+  const int64_t *tokens, *columns;
+} ngram_group;
+
+typedef struct {
+  int group_count;
+  const ngram_group *groups;
+  const struct ngram_tree *tree; /* the same n-grams, for the evaluator */
+} ngram_pool;
+
+/* countNgrams(int64 tokens [N, C]) gives float32 [N, columns]: how often each row has each n-gram,
+ * with the same number of tokens, up to `most_skipped`, left out between its parts. */
 typedef struct {
   dim columns, most_skipped;
-  const struct ngram_tree *tree;
+  const ngram_pool *pool;
 } ngram_options;
 
 #endif

@@ -4,14 +4,17 @@
 #include "graph/ops/strings.h"
 #include "reference/family.h"
 
-/* A prefix is known by its slot's number plus 1, and the empty one by 0. */
+/* A prefix is known by its slot's number plus FIRST_SLOT. */
+enum { EMPTY_PREFIX = 1, FIRST_SLOT };
+
 typedef struct {
-  uint64_t key;   /* the prefix before its last token, and that token; 0 in a free slot */
+  uint64_t before; /* the prefix without its last token; 0 in a free slot */
+  int64_t token;
   int64_t column; /* plus 1; 0 if this is only the start of longer n-grams */
 } ngram_slot;
 
 struct ngram_tree {
-  uint64_t mask, token_count;
+  uint64_t mask;
   ngram_slot slots[];
 };
 
@@ -19,25 +22,24 @@ ngram_tree *ngram_tree_create(arena *memory, int token_count) {
   size_t capacity = 1;
   while (capacity <= 2 * (size_t)token_count) capacity *= 2;
   ngram_tree *tree = arena_alloc(memory, 1, sizeof *tree + capacity * sizeof(ngram_slot));
-  if (tree) *tree = (ngram_tree){capacity - 1, (uint64_t)token_count};
+  if (tree) *tree = (ngram_tree){capacity - 1};
   return tree;
 }
 
 /* The slot for `prefix` followed by `token`, which may be a free one. */
-static uint64_t find_slot(const ngram_tree *tree, uint64_t prefix, int64_t token,
-                          uint64_t *out_key) {
-  *out_key = prefix * tree->token_count + (uint64_t)token + 1;
-  for (uint64_t at = hash_bytes(out_key, sizeof *out_key);; at++) {
-    const uint64_t key = tree->slots[at & tree->mask].key;
-    if (key == 0 || key == *out_key) return at & tree->mask;
+static uint64_t find_slot(const ngram_tree *tree, uint64_t prefix, int64_t token) {
+  for (uint64_t at = hash_bytes((uint64_t[]){prefix, (uint64_t)token}, 2 * sizeof token);; at++) {
+    const ngram_slot *slot = &tree->slots[at & tree->mask];
+    if (!slot->before || (slot->before == prefix && slot->token == token)) return at & tree->mask;
   }
 }
 
 bool ngram_tree_add(ngram_tree *tree, const int64_t *tokens, int length, int64_t column) {
-  uint64_t slot = 0, key;
-  for (int i = 0; i < length; i++) {
-    slot = find_slot(tree, i ? slot + 1 : 0, tokens[i], &key);
-    tree->slots[slot].key = key;
+  uint64_t slot = 0, prefix = EMPTY_PREFIX;
+  for (int i = 0; i < length; i++, prefix = slot + FIRST_SLOT) {
+    slot = find_slot(tree, prefix, tokens[i]);
+    tree->slots[slot].before = prefix;
+    tree->slots[slot].token = tokens[i];
   }
   if (tree->slots[slot].column) return false;
   tree->slots[slot].column = column + 1;
@@ -47,14 +49,13 @@ bool ngram_tree_add(ngram_tree *tree, const int64_t *tokens, int length, int64_t
 /* Counts the n-grams of every `step`th token from `at`, up to `end`. */
 static void count_from(const ngram_tree *tree, const tensor *tokens, int64_t at, int64_t end,
                        int64_t step, float *out_row) {
-  for (uint64_t prefix = 0, key; at < end; at += step) {
-    const int64_t token = int_at(tokens, at);
-    if ((uint64_t)token >= tree->token_count) return;
-    const uint64_t slot = find_slot(tree, prefix, token, &key);
-    if (!tree->slots[slot].key) return;
+  for (uint64_t prefix = EMPTY_PREFIX; at < end; at += step) {
+    const uint64_t slot = find_slot(tree, prefix, int_at(tokens, at));
+    const int64_t column = tree->slots[slot].column;
+    if (!tree->slots[slot].before) return;
     /* A single token is counted once, not at each step. */
-    if (tree->slots[slot].column && (prefix || step == 1)) out_row[tree->slots[slot].column - 1]++;
-    prefix = slot + 1;
+    if (column && (prefix != EMPTY_PREFIX || step == 1)) out_row[column - 1]++;
+    prefix = slot + FIRST_SLOT;
   }
 }
 
@@ -66,7 +67,7 @@ static weft_status evaluate_ngrams(reference_call *call) {
   for (int64_t row = 0; row < in->shape[0]; row++, counts += options->columns) {
     for (int64_t skip = 0; skip <= options->most_skipped && skip < length; skip++) {
       for (int64_t at = row * length; at < (row + 1) * length; at++) {
-        count_from(options->tree, in, at, (row + 1) * length, skip + 1, counts);
+        count_from(options->pool->tree, in, at, (row + 1) * length, skip + 1, counts);
       }
     }
   }

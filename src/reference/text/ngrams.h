@@ -6,7 +6,7 @@
 
 typedef struct ngram_tree ngram_tree;
 
-/* For n-grams of `token_count` tokens in all, each a number below that. NULL if memory ran out. */
+/* For n-grams of `token_count` tokens in all. NULL if memory ran out. */
 ngram_tree *ngram_tree_create(arena *memory, int token_count);
 
 /* False if the tree has that n-gram already. */

@@ -4,12 +4,20 @@
 #include <string.h>
 
 #include "base/vector.h"
+#include "graph/strings.h"
 #include "graph/tensor.h"
 
 enum { MOST_INPUT_BYTES = 1 << 16 };
 
 /* Mostly small numbers, which make sense as sizes and indices, and at times any bits at all. */
 static void fill(data_type type, uint8_t *data, int64_t count, size_t bytes) {
+  static const char *const words[] = {"",         "a", "b a", "1.5", "The caf\xC3\xA9, a b",
+                                      "\xC0\x80", NULL};
+  if (type == WEFT_STRING) {
+    for (int64_t i = 0; i < count; i++)
+      ((const char **)data)[i] = words[random_int(&fuzz_random, 0, COUNT_OF(words) - 1)];
+    return;
+  }
   if (type != WEFT_BOOL && fuzz_one_in(6)) {
     for (size_t i = 0; i < bytes; i++) data[i] = (uint8_t)random_bits(&fuzz_random);
     return;
@@ -31,13 +39,37 @@ static void *set_input(weft_execution *execution, size_t index, const weft_value
   if (bytes > MOST_INPUT_BYTES) return NULL;
   void *data = calloc(bytes ? bytes : 1, 1);
   fill(info->type, data, count, bytes);
-  weft_array array = {info->type, rank, shape, data};
-  if (fuzz_ok(weft_execution_set_input(execution, index, &array))) return data;
+  weft_array arrays[] = {{info->type, rank, shape, data}, {info->type, rank, shape, data}};
+  weft_value given = {info->kind, info->kind == WEFT_VALUE_TENSOR ? 1 : 2, arrays};
+  if (info->kind == WEFT_VALUE_MAP) {
+    static const int64_t one = 1;
+    static const char *const key = "a";
+    arrays[0] = (weft_array){info->key_type, 1, &one,
+                             info->key_type == WEFT_STRING ? (const void *)&key : &one};
+    arrays[1] = (weft_array){info->type, 1, &one, data};
+  }
+  if (info->optional && fuzz_one_in(3)) given = (weft_value){WEFT_VALUE_NONE};
+  if (fuzz_ok(weft_execution_set_input_value(execution, index, &given))) return data;
   free(data);
   return NULL;
 }
 
+/* Reads the ends of an array, and all of its text. */
+static void touch(const weft_array *array) {
+  size_t bytes = 0;
+  fuzz_require(fuzz_ok(weft_array_byte_size(array, &bytes)), "a run to give valid outputs");
+  const volatile uint8_t *data = array->data;
+  if (bytes > 0) (void)(data[0] + data[bytes - 1]);
+  for (size_t i = 0; array->type == WEFT_STRING && i < bytes / sizeof(char *); i++) {
+    fuzz_require(utf8_check(((const char *const *)array->data)[i], 0) == WEFT_OK, "valid UTF-8");
+  }
+}
+
 static void read_output(weft_execution *execution, size_t index, const weft_value_info *info) {
+  weft_value whole = {0};
+  if (!fuzz_ok(weft_execution_output_value(execution, index, &whole))) return;
+  for (size_t i = 0; i < whole.count; i++) touch(&whole.arrays[i]);
+  if (info->kind != WEFT_VALUE_TENSOR || info->optional) return;
   weft_array found;
   size_t bytes = 0;
   fuzz_require(fuzz_ok(weft_execution_output(execution, index, &found)) &&
@@ -48,8 +80,6 @@ static void read_output(weft_execution *execution, size_t index, const weft_valu
     as_described = info->shape[axis] < 0 || info->shape[axis] == found.shape[axis];
   }
   fuzz_require(as_described, "an output to have the type and shape that the model gives");
-  const volatile uint8_t *data = found.data;
-  if (bytes > 0) (void)(data[0] + data[bytes - 1]);
 }
 
 /* Gives whether the execution can run again. */

@@ -10,8 +10,8 @@
 #include "reference/text/regex.h"
 #include "reference/text/unicode.h"
 
-/* Splitting recurses once for each. */
-enum { MOST_SEPARATORS = 256 };
+/* Splitting recurses once for each separator, and a conversion writes nodes for each skip. */
+enum { MOST_SEPARATORS = 256, MOST_SKIPPED = 1024 };
 
 /* An attribute's checked text. With no `if_absent` it is required. After a failure, "". */
 static const char *text_attribute(onnx_node *n, const char *name, const char *if_absent) {
@@ -136,37 +136,64 @@ static void import_string_normalizer(onnx_node *n) {
 
 /* ---- TfIdfVectorizer ---- */
 
-/* A token's number is its first place in the pool, which is what op_lookup gives. */
-static const ngram_tree *read_ngrams(onnx_node *n, const value *pool, int_list columns) {
+static void add_group(graph *g, ngram_tree *tree, const ngram_group *group) {
+  for (int i = 0; i < group->count; i++) {
+    if (ngram_tree_add(tree, group->tokens + (size_t)i * group->length, group->length,
+                       group->columns[i]))
+      continue;
+    graph_fail(g, WEFT_DATA_ERROR, "%d-gram %d is in the pool twice", group->length, i);
+  }
+}
+
+/* Only the n-grams of the lengths that are asked for. */
+static const ngram_pool *read_ngrams(onnx_node *n, int_list tokens, int_list columns) {
   graph *g = n->graph;
   const int_list starts = onnx_ints(n, "ngram_counts");
   onnx_require_attribute(n, "ngram_counts");
   const int64_t shortest = onnx_int_in(n, "min_gram_length", 0, 1, INT32_MAX);
   const int64_t longest = onnx_int_in(n, "max_gram_length", 0, shortest, INT32_MAX);
-  const key_table *table = key_table_create(g, pool);
-  const int size = table ? (int)key_table_count(table) : 0;
-  int64_t *tokens = onnx_alloc(n, size, sizeof *tokens);
-  ngram_tree *tree = ngram_tree_create(g->memory, size);
-  if (graph_failed(g)) return NULL;
-  for (int i = 0; i < size; i++) tokens[i] = key_table_find(table, pool->data, i);
-  int count = 0;
+  ngram_group *groups = onnx_alloc(n, starts.count, sizeof *groups);
+  ngram_tree *tree = ngram_tree_create(g->memory, tokens.count);
+  ngram_pool pool = {0, groups, tree};
+  int total = 0;
   for (int length = 1; length <= starts.count && !graph_failed(g); length++) {
     const int64_t begin = starts.items[length - 1],
-                  end = length < starts.count ? starts.items[length] : size;
-    if (begin < 0 || begin > end || end > size || (end - begin) % length != 0) {
+                  end = length < starts.count ? starts.items[length] : tokens.count;
+    if (begin < 0 || begin > end || end > tokens.count || (end - begin) % length != 0) {
       graph_fail(g, WEFT_DATA_ERROR,
-                 "ngram_counts puts the %d-grams from %" PRId64 " to %" PRId64
-                 ", which does not fit a pool of %d",
-                 length, begin, end, size);
+                 "ngram_counts does not fit a pool of %d: it puts the %d-grams from %" PRId64
+                 " to %" PRId64,
+                 tokens.count, length, begin, end);
+      break;
     }
-    for (int64_t at = begin; at < end && !graph_failed(g); at += length, count++) {
-      if (length < shortest || length > longest || count >= columns.count) continue;
-      if (ngram_tree_add(tree, tokens + at, length, columns.items[count])) continue;
-      graph_fail(g, WEFT_DATA_ERROR, "n-gram %d is in the pool twice", count);
-    }
+    const int count = (int)((end - begin) / length);
+    total += count;
+    if (count == 0 || length < shortest || length > longest || total > columns.count) continue;
+    groups[pool.group_count] =
+        (ngram_group){length, count, tokens.items + begin, columns.items + total - count};
+    add_group(g, tree, &groups[pool.group_count++]);
   }
-  onnx_check_count(n, "ngram_indexes", columns.count, count);
-  return tree;
+  onnx_check_count(n, "ngram_indexes", columns.count, total);
+  return arena_copy(g->memory, &pool, 1, sizeof pool);
+}
+
+/* Gives the pool's tokens, and turns `*x` into the like. A string's number is its first place in
+ * the pool. */
+static int_list read_tokens(onnx_node *n, value **x) {
+  graph *g = n->graph;
+  const value *words = onnx_strings(n, "pool_strings");
+  if (!words) {
+    onnx_require_attribute(n, "pool_int64s");
+    const attribute_proto *given = onnx_attribute(n, "pool_int64s", ONNX_INTS);
+    *x = op_cast(g, *x, WEFT_INT64);
+    return given ? given->ints : (int_list){0};
+  }
+  const key_table *table = key_table_create(g, words);
+  dim *tokens = onnx_alloc(n, words->shape[0], sizeof *tokens);
+  for (int i = 0; tokens && i < words->shape[0]; i++)
+    tokens[i] = key_table_find(table, words->data, i);
+  *x = op_lookup(g, *x, words);
+  return (int_list){(int)words->shape[0], tokens};
 }
 
 static dim count_columns(graph *g, int_list columns) {
@@ -182,15 +209,15 @@ static dim count_columns(graph *g, int_list columns) {
   return count;
 }
 
-/* The operator's text pairs weights with n-grams, but ONNX Runtime and ONNX's own evaluator pair
- * them with columns. They are followed wherever there is a weight for each column. */
-static value *column_weights(onnx_node *n, real_list weights, int_list columns, dim count) {
+/* Each column's weight, or NULL if n-grams of different weights share a column. */
+static value *column_weights(graph *g, real_list weights, int_list columns, dim count) {
   void *data;
-  onnx_check_count(n, "weights", weights.count, columns.count);
-  value *result = graph_constant_new(n->graph, WEFT_FLOAT32, 1, &count, &data);
+  value *result = graph_constant_new(g, WEFT_FLOAT32, 1, &count, &data);
+  float *by_column = data;
+  for (int i = 0; data && i < columns.count; i++)
+    by_column[columns.items[i]] = (float)weights.items[i];
   for (int i = 0; data && i < columns.count; i++) {
-    const dim column = columns.items[i];
-    ((float *)data)[column] = (float)weights.items[count <= weights.count ? column : i];
+    if (by_column[columns.items[i]] != (float)weights.items[i]) return NULL;
   }
   return result;
 }
@@ -198,26 +225,30 @@ static value *column_weights(onnx_node *n, real_list weights, int_list columns, 
 static void import_tf_idf(onnx_node *n) {
   enum { TF, IDF, TF_IDF };
   graph *g = n->graph;
-  value *x = onnx_ranked_input(n, 0, 0, 2), *pool = onnx_strings(n, "pool_strings");
-  if (!pool) {
-    onnx_require_attribute(n, "pool_int64s");
-    const attribute_proto *given = onnx_attribute(n, "pool_int64s", ONNX_INTS);
-    if (!given) return;
-    pool = graph_constant(g, WEFT_INT64, 1, (dim[]){given->ints.count}, given->ints.items);
-    if (x->type == WEFT_INT32) x = op_cast(g, x, WEFT_INT64);
-  }
+  value *x = onnx_ranked_input(n, 0, 0, 2);
+  const int_list tokens = read_tokens(n, &x), columns = onnx_ints(n, "ngram_indexes");
   onnx_require_attribute(n, "mode");
   const int mode = onnx_choice(n, "mode", CHOICES("TF", "IDF", "TFIDF"), TF);
-  const int_list columns = onnx_ints(n, "ngram_indexes");
   const real_list weights = onnx_reals(n, "weights");
-  ngram_options options = {count_columns(g, columns),
-                           onnx_int_in(n, "max_skip_count", -1, 0, INT32_MAX)};
-  options.tree = read_ngrams(n, pool, columns);
-  value *y =
-      graph_op(g, OP_COUNT_NGRAMS, VALUES(op_raise_rank(g, op_lookup(g, x, pool), 2)), &options);
+  const dim width = count_columns(g, columns);
+  const bool weighted = mode != TF && weights.count > 0 &&
+                        onnx_check_count(n, "weights", weights.count, columns.count);
+  value *factors = weighted ? column_weights(g, weights, columns, width) : NULL;
+  /* Where a column has no one weight, each n-gram is counted apart, and they are added up last. */
+  dim *own_columns = weighted && !factors ? onnx_alloc(n, columns.count, sizeof(dim)) : NULL;
+  for (int i = 0; own_columns && i < columns.count; i++) own_columns[i] = i;
+  const ngram_options options = {
+      own_columns ? columns.count : width, onnx_int_in(n, "max_skip_count", -1, 0, MOST_SKIPPED),
+      read_ngrams(n, tokens, own_columns ? (int_list){columns.count, own_columns} : columns)};
+  value *y = graph_op(g, OP_COUNT_NGRAMS, VALUES(op_raise_rank(g, x, 2)), &options);
   if (mode == IDF) y = op_clamp(g, y, 0, 1);
-  if (mode != TF && weights.count > 0)
-    y = op_mul(g, y, column_weights(n, weights, columns, options.columns));
+  if (weighted) y = op_mul(g, y, factors ? factors : real_vector(g, WEFT_FLOAT32, weights));
+  if (own_columns) {
+    value *places = op_expand(g, int_vector(g, WEFT_INT64, columns), shape_of(y));
+    value *zeros = op_fill(g, WEFT_FLOAT32, INTS(y->shape[0], width), 0);
+    y = graph_op(g, OP_SCATTER_ELEMENTS, VALUES(zeros, places, y),
+                 &(scatter_options){1, SCATTER_ADD});
+  }
   onnx_set_output(n, 0, x->rank == 2 ? y : op_squeeze(g, y, 0));
 }
 
