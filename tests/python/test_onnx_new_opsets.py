@@ -132,6 +132,13 @@ def test_attention_windows(c):
     )
 
 
+@pytest.mark.parametrize("flip", [0, 1])
+def test_stored_groups_get_the_tuned_kernel(weftnn, tmp_path, flip):
+    operands = [np.ones((4, 64), np.float32), np.ones((8, 64, 64), np.float32), np.int64([[1]] * 4)]
+    onnx.save(one_node("GroupedMatMul", operands, "fixed", 29, transB=flip)[0], tmp_path / "m.onnx")
+    assert "expert matmul" in weftnn("inspect", tmp_path / "m.onnx", "--device", "cpu").stdout
+
+
 BYTES = np.zeros(18, np.uint8)
 
 

@@ -2,6 +2,7 @@
 #include "formats/onnx/operators/product.h"
 
 #include <math.h>
+#include <string.h>
 
 static void import_matmul(onnx_node *n) {
   onnx_set_output(n, 0, numpy_matmul(n->graph, onnx_input(n, 0), onnx_input(n, 1)));
@@ -58,6 +59,25 @@ static void import_gemm(onnx_node *n) {
   onnx_set_output(n, 0, onnx_gemm(n));
 }
 
+/* Each of a stack of matrices, transposed. Stored ones are copied, since the kernel for experts
+ * packs only weights that lie in its own order. */
+static value *transposed_stack(graph *g, value *x) {
+  if (!x->data || !type_is_float(x->type) || graph_failed(g)) return op_swap_axes(g, x, 1, 2);
+  const int64_t rows = x->shape[1], columns = x->shape[2], count = value_count(g, x);
+  const size_t size = type_bytes(x->type, 1);
+  void *data;
+  value *y = graph_constant_new(g, x->type, 3, (dim[]){x->shape[0], columns, rows}, &data);
+  for (int64_t start = 0; data && start < count; start += rows * columns) {
+    for (int64_t row = 0; row < rows; row++) {
+      for (int64_t column = 0; column < columns; column++) {
+        memcpy((char *)data + (start + column * rows + row) * size,
+               (const char *)x->data + (start + row * columns + column) * size, size);
+      }
+    }
+  }
+  return y;
+}
+
 /* Each row times the matrices of the groups that it names. */
 static void import_grouped_matmul(onnx_node *n) {
   graph *g = n->graph;
@@ -68,7 +88,7 @@ static void import_grouped_matmul(onnx_node *n) {
     graph_fail(g, WEFT_TYPE_ERROR, "group_indices has type %s, expected an integer",
                type_name(groups->type));
   }
-  if (!onnx_flag(n, "transB", false)) weights = op_swap_axes(g, weights, 1, 2);
+  if (!onnx_flag(n, "transB", false)) weights = transposed_stack(g, weights);
   value_list operands = VALUES(op_unsqueeze(g, x, 1), op_cast(g, groups, WEFT_INT64), weights,
                                onnx_optional_input(n, 3));
   onnx_set_output(n, 0, graph_op(g, OP_EXPERT_MATMUL, operands, NULL));
