@@ -28,8 +28,8 @@ from node_cases import write_node_cases  # noqa: E402
 
 LARGEST_SEED = 6000
 SEEDS_OF_A_KIND = 3
-TESTS = ("onnx_operators", "onnx_windows", "onnx_microsoft", "onnx_files", "control_flow",
-         "control_properties", "tensor_files", "onnx_decoders", "onnx_new_opsets",
+TESTS = ("onnx_operators", "onnx_windows", "onnx_microsoft", "onnx_contrib", "onnx_files",
+         "control_flow", "control_properties", "tensor_files", "onnx_decoders", "onnx_new_opsets",
          "onnx_tolerance")  # fmt: skip
 
 

@@ -106,7 +106,7 @@ def property_test(rounds, atol=1e-5):
                 add_cases(cases)
             cases.check(weftnn, atol)
 
-        test.__doc__ = add_cases.__doc__
+        test.__doc__, test.add_cases = add_cases.__doc__, add_cases
         return test
 
     return decorate

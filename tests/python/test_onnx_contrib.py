@@ -1,7 +1,18 @@
 """ONNX Runtime's lesser operators and the retired ones, over random attributes, against it."""
 
+import os
+import random
+import re
+
 import numpy as np
-from operator_cases import property_test
+import onnxruntime
+import pytest
+from conversion import convert
+from in_process import open_model
+from operator_cases import Cases, by_runtime, declare_types, one_node, property_test
+from runtime_oracle import open_session, save_model
+from test_onnx_bad_nodes import write_spoiled
+from test_onnx_node_suite import parse_report
 
 MS = "com.microsoft."
 
@@ -20,6 +31,7 @@ def test_retired_operators(c):
     x, old = c.floats(2, 3, 6, 7), {"opset": c.pick(7, 8, 9)}
     for op in "Affine", "ParametricSoftplus", "ScaledTanh":
         c.add(op, [x], alpha=float(c.floats()), beta=float(c.floats()), **old)
+    c.add(c.pick("MemcpyFromHost", "MemcpyToHost"), [x], [x])
     c.add("Scale", [x], scale=float(c.floats()), **old)
     c.add("ImageScaler", [x], scale=float(c.floats()), bias=c.floats(3).tolist(), **old)
     c.add("Crop", [x], border=c.ints(0, 2, 4).tolist(), scale=c.pick(None, [2, 3]), **old)
@@ -219,6 +231,10 @@ def test_grams(c):
     fields = {"max_ngram_size": reach + 1, "n_head_per_ngram": heads, "reset_on_eos": c.int(0, 1)}
     operands += [c.pick(None, x) for x in optional]
     c.add(MS + "NGramHashMapping", operands, outputs=2, pad_id=7, **fields)
+    bounds = np.int32([0, c.int(1, 2 * length - 1), 2 * length])
+    operands[0], operands[-1] = operands[0].ravel(), c.pick(None, optional[-1].ravel())
+    operands.insert(3, bounds)
+    c.add(MS + "VarlenNGramHashMapping", operands, outputs=2, pad_id=7, **fields)
 
 
 @property_test(6)
@@ -233,3 +249,137 @@ def test_word_embedding(c):
 def test_dynamic_time_warping(c):
     shape = *c.pick([], [1]), c.int(1, 7), c.int(1, 9)
     c.add(MS + "DynamicTimeWarping", [c.pick(c.floats(*shape), np.float32(c.ints(0, 2, *shape)))])
+
+
+@property_test(10)
+def test_murmur_hash(c):
+    x = c.ints(0, 2**40, 2, 3).astype(c.pick(np.int32, np.uint32, np.int64, np.float32, np.float64))
+    c.add(MS + "MurmurHash3", [x], seed=c.pick(0, 42, -7), positive=c.int(0, 1))
+
+
+def test_murmur_hash_of_strings(tmp_path):
+    words = np.array(["", "a", "ab", "abc", "four", "naïve", "a\0b", "日本語" * 9], object)
+    model, feed = one_node(MS + "MurmurHash3", [words], seed=3, positive=0)
+    expected = by_runtime(model, feed)
+    declare_types(model, expected)
+    np.testing.assert_array_equal(open_model(save_model(tmp_path, model))(feed), expected)
+
+
+@property_test(30, atol=1e-4)
+def test_gated_delta_net(c):
+    key_heads, depth, width, form = c.int(1, 2), 8, 4, c.pick("ragged", "even", "batch")
+    heads, rule = key_heads * c.int(1, 2), c.pick("linear", "gated", "delta", "gated_delta")
+    bounds = np.int32([0, c.int(1, 5), 6]) if form == "ragged" else None
+    tokens = (2, 3) if form == "batch" else (6,)
+    parts = [c.floats(*tokens, key_heads, depth) / 4 for _ in "qk"] + [
+        c.floats(*tokens, heads, width)
+    ]
+    packed = np.concatenate([x.reshape(*tokens, -1) for x in parts], -1)
+    operands = [*c.pick(parts, [packed, None, None]), bounds]
+    activation, each = c.pick("none", "softplus", "sigmoid"), c.pick([], [depth])
+    operands.append(-np.abs(c.floats(*tokens, heads, *each)) if "gated" in rule else None)
+    operands.append(c.floats(*tokens, heads) / 2 if "delta" in rule else None)
+    operands.append(c.floats(2, heads, width, depth))
+    fields = {"update_rule": rule, "qk_l2_norm": c.int(0, 1), "scale": c.pick(0.0, 0.5)}
+    if "gated" in rule and activation != "none":
+        operands += [c.floats(heads), c.floats(heads, *each)]
+        fields["gate_activation"] = activation
+    if "delta" in rule:
+        fields["beta_activation"] = c.pick("none", "sigmoid")
+    c.add(MS + "GatedDeltaNet", operands, outputs=2, **fields)
+
+
+@property_test(10)
+def test_packed_causal_convolution(c):
+    size, dilation = c.int(2, 4), c.int(1, 2)
+    operands = [c.floats(7, 3), c.floats(3, 1, size), np.int32([0, c.int(1, 3), c.int(4, 6), 7])]
+    operands += [c.pick(None, c.floats(3)), c.floats(3, 3, (size - 1) * dilation)]
+    fields = {"dilation": dilation, "activation": c.pick("none", "silu")}
+    c.add(MS + "VarlenCausalConvWithState", operands, outputs=2, **fields)
+
+
+@property_test(2)
+def test_gather_packed(c):
+    """Bytes without bit 6 keep each float small. A row has 256 elements."""
+    row_bytes = {0: 1024, 1: 512, 30: 512, 2: 144, 6: 176, 8: 272, 13: 176, 14: 210, 20: 144}
+    for code, count in (row_bytes | {23: 136, 42: 72}).items():
+        table = c.ints(0, 255, 3, count, dtype=np.uint8) & 0xBF
+        operands = [table, c.ints(-1, 3, 2, 2)]
+        c.add(MS + "GatherPacked", operands, packed_type=code, K=256, output_dtype=1)
+
+
+def with_shared_caches(model, feed):
+    """ONNX Runtime's SparseAttention runs only with its outputs bound over the past caches."""
+    session = open_session(model.SerializeToString())
+    binding = session.io_binding()
+    held = {name: onnxruntime.OrtValue.ortvalue_from_numpy(x.copy()) for name, x in feed.items()}
+    for name, value in held.items():
+        binding.bind_ortvalue_input(name, value)
+    binding.bind_output("y0")
+    binding.bind_ortvalue_output("y1", held["x3"])
+    binding.bind_ortvalue_output("y2", held["x4"])
+    session.run_with_iobinding(binding)
+    return [x.copy() for x in binding.copy_outputs_to_cpu()]
+
+
+def item_by_item(model, feed):
+    """In a batch of unequal lengths, ONNX Runtime's result for an item is not that for it alone."""
+    for port in model.graph.input:
+        port.type.tensor_type.ClearField("shape")
+    results = []
+    for item, length in enumerate(feed["x8"]):
+        own = {
+            k: feed[k][item : item + 1] for k in feed.keys() & {"x0", "x1", "x2", "x3", "x4", "x8"}
+        }
+        results.append(with_shared_caches(model, feed | own | {"x7": np.array(length)}))
+    return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+
+@property_test(10, atol=1e-4)
+def test_sparse_attention(c):
+    groups, (rows, lengths) = c.int(1, 2), c.pick((40, [40, 40]), (1, [50, 21]))
+    layouts = [np.tril(c.ints(0, 1, 4, 4)) | np.eye(4, dtype=np.int64) for _ in range(2)]
+    starts = np.int32([[0, *np.cumsum(layout.sum(1))] for layout in layouts])
+    columns = np.int32([[*layout.nonzero()[1], *[0] * 10][:10] for layout in layouts])
+    parts = [c.floats(2, rows, n * 16) for n in (4, groups, groups)]
+    filled = np.arange(64)[:, None] < np.reshape(lengths, (2, 1, 1, 1)) - rows
+    operands = c.pick(parts, [np.concatenate(parts, 2), None, None])
+    operands += [c.floats(2, groups, 64, 16) * filled for _ in "kv"]
+    operands += [starts, columns, np.int32(max(lengths)), np.int32(lengths)]
+    fields = {"num_heads": 4, "kv_num_heads": groups, "sparse_block_size": 16}
+    if c.int(0, 1):
+        operands += [np.cos(angles := c.floats(64, 8)), np.sin(angles)]
+        fields |= {"do_rotary": 1, "rotary_interleaved": c.int(0, 1)}
+    c.add(MS + "SparseAttention", operands, item_by_item, outputs=3, **fields)
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    """The folders of one round of each property test here."""
+    cases = Cases(tmp_path_factory.mktemp("samples"), 0)
+    for test in list(globals().values()):
+        if hasattr(test, "add_cases"):
+            test.add_cases(cases)
+    return sorted(cases.folder.iterdir())
+
+
+def test_conversion_to_onnx_keeps_the_results(weftnn, samples, tmp_path):
+    for source in samples:
+        # The hash is refused by name, and so are axes and numbers of heads that only a run tells.
+        if re.search("MurmurHash3|_fed|GatedDeltaNet_dynamic", source.name):
+            continue
+        (tmp_path / source.name).mkdir()
+        (tmp_path / source.name / "test_data_set_0").symlink_to(source / "test_data_set_0")
+        convert(source / "model.onnx", tmp_path / source.name / "model.onnx")
+    result = weftnn("check", tmp_path, "--rtol", 1e-3, "--atol", 1e-4, status=None)
+    assert result.returncode == 0, result.stdout
+
+
+def test_spoiled_nodes_never_crash(weftnn, samples, tmp_path):
+    rng, rounds = random.Random(0), 60 if os.environ.get("WEFT_TEST_FULL") == "1" else 6
+    sources = [source for source in samples if source.name.endswith("_fed")]
+    for source in sources:
+        for k in range(rounds):
+            write_spoiled(rng, source, tmp_path / f"{source.name}_{k}")
+    run = weftnn("check", tmp_path, "--max-memory", "200M", "--timeout", 5, status=1)
+    assert len(parse_report(run.stdout)) == rounds * len(sources)

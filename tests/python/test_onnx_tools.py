@@ -39,7 +39,7 @@ RECURRENT = """g (float[t, n, 8] x) => (float[2, n, 5] y) {
     y = Add(b, b_5)
 }"""
 
-# A BERT layer as the transformers optimiser leaves it, and a feed-forward part as exporters write it.
+# A BERT layer as the transformers optimiser leaves it, with an unfused feed-forward part.
 TRANSFORMER = """g (int32[n, t] x) => (float[n, t, 32] y) {
     e, lengths = com.microsoft.EmbedLayerNormalization(x, "", w_20_32, w_9_32, "", gain_32, b_32)
     a = com.microsoft.Attention <num_heads = 4> (e, w_32_96, b_96)
@@ -203,7 +203,7 @@ def test_quantised_kokoro_is_as_close_to_the_float_model_as_in_onnxruntime(recor
     ours, rng, errors = open_model(path), np.random.default_rng(0), []
     hello, world = [50, 83, 54, 156, 57, 135], [65, 156, 87, 158, 54, 46]
     for words in [hello], [world], [hello, world], [world, hello], [world, world], [hello, hello]:
-        ids = [0, *(i for word in words for i in (*word, 16))][:-1] + [4, 0]
+        ids = [0, *(i for word in words for i in (*word, 16)), 0]
         feed = {"input_ids": np.int64([ids]), "speed": np.float32([1])}
         feed["style"] = np.float32(rng.normal(0, 0.1, (1, 256)))
         expected = exact.run(None, feed)[0]

@@ -10,13 +10,9 @@ static bool refuse(graph *g, const node *n, value **out_values) {
 }
 
 const export_def string_exports[] = {
-    {OP_LOOKUP, .translate = refuse},
-    {OP_STRING_CONCAT, .translate = refuse},
-    {OP_STRING_EQUAL, .translate = refuse},
-    {OP_FORMAT_NUMBER, .translate = refuse},
-    {OP_PARSE_NUMBER, .translate = refuse},
-    {OP_CHANGE_CASE, .translate = refuse},
-    {OP_REGEX_MATCH, .translate = refuse},
-    {OP_SPLIT_STRINGS, .translate = refuse},
-    {OP_COUNT},
+    {OP_LOOKUP, .translate = refuse},        {OP_STRING_CONCAT, .translate = refuse},
+    {OP_STRING_EQUAL, .translate = refuse},  {OP_FORMAT_NUMBER, .translate = refuse},
+    {OP_PARSE_NUMBER, .translate = refuse},  {OP_MURMUR_HASH, .translate = refuse},
+    {OP_CHANGE_CASE, .translate = refuse},   {OP_REGEX_MATCH, .translate = refuse},
+    {OP_SPLIT_STRINGS, .translate = refuse}, {OP_COUNT},
 };

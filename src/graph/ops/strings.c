@@ -34,6 +34,10 @@ static void infer_ngrams(graph *g, node *n) {
   node_add_output(g, n, WEFT_FLOAT32, 2, shape);
 }
 
+static void infer_hash(graph *g, node *n) {
+  add_alike(g, n, ((const hash_options *)n->options)->is_unsigned ? WEFT_UINT32 : WEFT_INT32);
+}
+
 static void infer_format(graph *g, node *n) {
   add_alike(g, n, WEFT_STRING);
 }
@@ -97,6 +101,10 @@ const op_def string_ops[] = {
     {OP_STRING_EQUAL, "stringEqual", string_pair, NO_OPTIONS, infer_pair, 0, numbers},
     {OP_FORMAT_NUMBER, "formatNumber", ONE_INPUT(TYPES_MOVABLE, ANY_RANK), NO_OPTIONS, infer_format,
      OP_MAKES_TEXT, strings},
+    {OP_MURMUR_HASH, "murmurHash", ONE_INPUT((TYPES_ANY & ~TYPES_NIBBLE) | TYPES_STRING, ANY_RANK),
+     OPTIONS({"seed", OPTION_INT, offsetof(hash_options, seed)},
+             {"unsigned", OPTION_BOOL, offsetof(hash_options, is_unsigned)}),
+     sizeof(hash_options), infer_hash, 0, numbers},
     {OP_PARSE_NUMBER, "parseNumber", string_input,
      OPTIONS({"type", OPTION_TYPE, offsetof(cast_options, type)}), sizeof(cast_options),
      infer_parse, 0, numbers},

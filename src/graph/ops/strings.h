@@ -64,4 +64,10 @@ typedef struct {
   const ngram_pool *pool;
 } ngram_options;
 
+/* murmurHash(input) is MurmurHash3 of each string's or number's bytes, as uint32 or else int32. */
+typedef struct {
+  dim seed;
+  bool is_unsigned;
+} hash_options;
+
 #endif

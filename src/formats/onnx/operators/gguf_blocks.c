@@ -1,4 +1,5 @@
-/* DequantizePacked: the block formats of GGUF, but for those that need a codebook of vectors. */
+/* DequantizePacked and GatherPacked: the block formats of GGUF, but for those that need a codebook
+ * of vectors. */
 #include <math.h>
 
 #include "formats/onnx/operators/compose.h"
@@ -253,6 +254,54 @@ static void import_dequantize_packed(onnx_node *n) {
   if (graph_failed(g)) return;
   onnx_set_output(n, 0, op_cast(g, op_reshape(g, decode(b, format), shape), type));
 }
+
+/* Decodes rows of `width` elements, in the format that has this number in a GGUF file. */
+static value *decode_rows(graph *g, value *rows, int64_t code, dim width) {
+  static const struct {
+    int code;
+    block_format format;
+  } known[] = {{2, Q4_0},  {6, Q5_0},    {8, Q8_0},    {13, Q5_K},
+               {14, Q6_K}, {20, IQ4_NL}, {23, IQ4_XS}, {42, Q2_0}};
+  const data_type plain = code == 0 ? WEFT_FLOAT32 : code == 1 ? WEFT_FLOAT16 : WEFT_BFLOAT16;
+  int i = 0;
+  while (i < COUNT_OF(known) && known[i].code != code) i++;
+  const bool in_blocks = i < COUNT_OF(known);
+  if (!in_blocks && code != 0 && code != 1 && code != 30) {
+    return graph_fail(g, WEFT_NOT_SUPPORTED_ERROR, "packed_type %d is not supported", (int)code);
+  }
+  const dim elements = in_blocks ? block_sizes[known[i].format].elements : 1;
+  const dim bytes = in_blocks ? block_sizes[known[i].format].bytes : type_bits(plain) / 8;
+  graph_require_equal(g, width % elements, 0, "the remainder of K in blocks");
+  graph_require_equal(g, size_from_end(rows, 1), width / elements * bytes, "the bytes in a row");
+  const dim count = dim_mul(g->dims, size_between(g, rows, 0, rows->rank - 1), width / elements);
+  const blocks b = {g, op_reshape(g, rows, INTS(count, bytes))};
+  if (graph_failed(g)) return b.bytes;
+  return in_blocks ? decode(b, known[i].format) : real_at(b, 0, plain);
+}
+
+/* By the operator's text, an index that is negative or past the table reads row 0. */
+static void import_gather_packed(onnx_node *n) {
+  graph *g = n->graph;
+  value *table = onnx_ranked_input(n, 0, 2, 2), *indices = op_cast(g, onnx_input(n, 1), WEFT_INT64);
+  const dim width = onnx_int_in(n, "K", 0, 1, INT32_MAX);
+  const int64_t code = onnx_int_in(n, "packed_type", -1, 0, INT32_MAX);
+  const data_type type = onnx_type(n, "output_dtype", WEFT_BFLOAT16);
+  if (table->type != WEFT_UINT8) {
+    graph_fail(g, WEFT_TYPE_ERROR, "the table is %s, expected uint8", type_name(table->type));
+  }
+  value *inside = op_lesser(g, indices, size_scalar(g, WEFT_INT64, table->shape[0]));
+  value *rows =
+      table_rows(g, table, op_where(g, inside, op_relu(g, indices), scalar_like(g, indices, 0)));
+  dim_list shape = list_from(shape_of(indices));
+  list_add(&shape, width);
+  value *y = op_reshape(g, decode_rows(g, rows, code, width), LIST(shape));
+  onnx_set_output(n, 0, op_cast(g, y, type));
+}
+
+const onnx_operator microsoft_gguf_operators[] = {
+    {"GatherPacked", import_gather_packed, 1},
+    {0},
+};
 
 const onnx_operator onnx_gguf_operators[] = {
     {"DequantizePacked", import_dequantize_packed, 29},

@@ -1,4 +1,5 @@
-/* Operators that left the standard at opset 10, and that old model-zoo files still hold. */
+/* Operators of the default domain that ONNX Runtime runs and the standard lacks. Most left it at
+ * opset 10, and old model-zoo files still hold them. */
 #include "formats/onnx/operators/compose.h"
 
 static double required_real(onnx_node *n, const char *name) {
@@ -56,11 +57,18 @@ static void import_dynamic_slice(onnx_node *n) {
   onnx_import_as(n, "Slice", 10);
 }
 
+/* ONNX Runtime's copies between devices, in a file that it saved for a GPU. */
+static void import_copy(onnx_node *n) {
+  onnx_set_output(n, 0, onnx_input(n, 0));
+}
+
 const onnx_operator onnx_retired_operators[] = {
     {"Affine", import_affine, 1, .widen = true},
     {"Crop", import_crop, 1},
     {"DynamicSlice", import_dynamic_slice, 1},
     {"ImageScaler", import_image_scaler, 1, .widen = true},
+    {"MemcpyFromHost", import_copy, 1},
+    {"MemcpyToHost", import_copy, 1},
     {"ParametricSoftplus", import_scaled_activation, 1, OP_SOFTPLUS, .widen = true},
     {"Scale", import_scale, 1},
     {"ScaledTanh", import_scaled_activation, 1, OP_TANH, .widen = true},

@@ -1,7 +1,11 @@
-/* ONNX Runtime's operators on runs of tokens: n-grams, embeddings of words, and alignment. */
+/* ONNX Runtime's operators on runs of tokens: n-grams, hashes, embeddings of words, and alignment.
+ */
+#include "formats/onnx/operators/microsoft/tokens.h"
+
 #include <math.h>
 
 #include "formats/onnx/operators/control/repeat.h"
+#include "graph/ops/strings.h"
 
 enum { LONGEST_GRAM = 64 };
 
@@ -40,6 +44,11 @@ static void import_repeat_block(onnx_node *n) {
       VALUES(scores, op_checked(g, next, NEEDS_POSITION, sizes_of(scores, 1, 2)), bounds);
   onnx_set_output(n, 0,
                   graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){1, SCATTER_MIN}));
+}
+
+static void import_murmur_hash(onnx_node *n) {
+  hash_options options = {(uint32_t)onnx_int(n, "seed", 0), onnx_int(n, "positive", 1) == 1};
+  onnx_set_output(n, 0, graph_op(n->graph, OP_MURMUR_HASH, VALUES(onnx_input(n, 0)), &options));
 }
 
 /* ---- BifurcationDetector ---- */
@@ -99,7 +108,7 @@ static void import_bifurcation(onnx_node *n) {
 
 /* ---- NGramHashMapping ---- */
 
-enum { TOKENS, MULTIPLIERS, TABLE_SIZES, PAST_TOKENS, TABLE_OFFSETS, END_TOKEN, SEGMENTS };
+enum { TOKENS, MULTIPLIERS, TABLE_SIZES, PAST_TOKENS, SEGMENTS = PAST_TOKENS + 3 };
 
 /* Whether the token `back` places earlier is cut off by a change of segment just after it. */
 static value *segment_ends(graph *g, value *segments, dim back) {
@@ -111,20 +120,20 @@ static value *segment_ends(graph *g, value *segments, dim back) {
 }
 
 /* An n-gram's hash is the exclusive or of its tokens, each times its own multiplier. */
-static void import_hash_mapping(onnx_node *n) {
+value *microsoft_hash_grams(onnx_node *n, value *tokens, value *segments, int past_index,
+                            value **out_history) {
   graph *g = n->graph;
-  value *tokens = onnx_ranked_input(n, TOKENS, 2, 2), *end = onnx_optional_scalar(n, END_TOKEN);
+  value *end = onnx_optional_scalar(n, past_index + 2);
   value *multipliers = onnx_ranked_input(n, MULTIPLIERS, 1, 1),
         *sizes = onnx_ranked_input(n, TABLE_SIZES, 1, 1);
-  value *segments = onnx_has_input(n, SEGMENTS) ? onnx_ranked_input(n, SEGMENTS, 2, 2) : NULL;
   dim reach = onnx_int_in(n, "max_ngram_size", 0, 2, LONGEST_GRAM) - 1, length = tokens->shape[1];
   dim heads = onnx_int_in(n, "n_head_per_ngram", 0, 1, INT32_MAX);
   bool resets = onnx_flag(n, "reset_on_eos", false) && end;
   value *pad = size_scalar(g, tokens->type, onnx_required_int(n, "pad_id")),
         *blank = end ? end : pad;
-  if (graph_failed(g)) return;
-  value *past = onnx_has_input(n, PAST_TOKENS) ? onnx_ranked_input(n, PAST_TOKENS, 2, 2)
-                                               : op_expand(g, blank, INTS(tokens->shape[0], reach));
+  if (graph_failed(g)) return *out_history = graph_result(g, (value_list){0}, 0);
+  value *past = onnx_has_input(n, past_index) ? onnx_ranked_input(n, past_index, 2, 2)
+                                              : op_expand(g, blank, INTS(tokens->shape[0], reach));
   graph_require_equal(g, past->shape[1], reach, "the length of past_ids");
   graph_require_equal(g, sizes->shape[0], reach * heads, "the length of vocab_sizes");
   value *history = op_concat(g, VALUES(past, tokens), 1), *cut = graph_scalar(g, WEFT_BOOL, 0);
@@ -140,9 +149,18 @@ static void import_hash_mapping(onnx_node *n) {
   }
   sizes = op_reshape(g, op_checked(g, sizes, NEEDS_DIVISOR, NO_INTS), INTS(reach, heads));
   value *rows = op_binary(g, OP_MOD, op_concat(g, (value_list){(int)reach, hashes}, 2), sizes);
+  *out_history = history;
+  return add_optional(g, merge_axes(g, rows, 2, 4), onnx_optional_input(n, past_index + 1));
+}
+
+static void import_hash_mapping(onnx_node *n) {
+  graph *g = n->graph;
+  value *tokens = onnx_ranked_input(n, TOKENS, 2, 2), *history;
+  value *segments = onnx_has_input(n, SEGMENTS) ? onnx_ranked_input(n, SEGMENTS, 2, 2) : NULL;
+  onnx_set_output(n, 0, microsoft_hash_grams(n, tokens, segments, PAST_TOKENS, &history));
+  dim length = tokens->shape[1];
   onnx_set_output(
-      n, 0, add_optional(g, merge_axes(g, rows, 2, 4), onnx_optional_input(n, TABLE_OFFSETS)));
-  onnx_set_output(n, 1, op_slice_axis(g, history, 1, length, reach));
+      n, 1, op_slice_axis(g, history, 1, length, dim_sub(g->dims, history->shape[1], length)));
 }
 
 /* ---- WordConvEmbedding ---- */
@@ -233,7 +251,11 @@ static void import_time_warping(onnx_node *n) {
 }
 
 const onnx_operator microsoft_token_operators[] = {
-    {"BifurcationDetector", import_bifurcation, 1},  {"DynamicTimeWarping", import_time_warping, 1},
-    {"NGramHashMapping", import_hash_mapping, 1},    {"NGramRepeatBlock", import_repeat_block, 1},
-    {"WordConvEmbedding", import_word_embedding, 1}, {0},
+    {"BifurcationDetector", import_bifurcation, 1},
+    {"DynamicTimeWarping", import_time_warping, 1},
+    {"MurmurHash3", import_murmur_hash, 1},
+    {"NGramHashMapping", import_hash_mapping, 1},
+    {"NGramRepeatBlock", import_repeat_block, 1},
+    {"WordConvEmbedding", import_word_embedding, 1},
+    {0},
 };
