@@ -59,6 +59,10 @@ int64_t key_table_count(const key_table *table) {
   return table->count;
 }
 
+tensor key_table_keys(const key_table *table) {
+  return tensor_dense(table->type, 1, &table->count, (void *)table->keys);
+}
+
 value *op_lookup(graph *g, value *x, const value *keys) {
   if (x->type != keys->type) {
     return graph_fail(g, WEFT_TYPE_ERROR, "the input has type %s, but the keys have type %s",

@@ -13,6 +13,7 @@ const key_table *key_table_create(graph *g, const value *keys);
  * If none does, the number of keys. NaN equals NaN, and 0 equals -0. */
 int64_t key_table_find(const key_table *table, const void *data, int64_t index);
 int64_t key_table_count(const key_table *table);
+tensor key_table_keys(const key_table *table);
 
 /* key_table_find for each element of `x`, as int64. `keys` is a constant of the type of `x`:
  * strings, integers or floats. So a mapping with a default is

@@ -173,6 +173,10 @@ typedef enum {
   OP_SPLIT_STRINGS,
   OP_COUNT_NGRAMS,
 
+  /* Classical machine learning */
+  OP_TREE_ENSEMBLE,
+  OP_PAIRWISE_COUPLING,
+
   /* Dimensions as data, and data as dimensions */
   OP_DIMS,
   OP_RANGE,

@@ -4,15 +4,15 @@
 #include "base/system.h"
 #include "graph/op.h"
 
-extern const op_def control_ops[], decoder_ops[], dimension_ops[], elementwise_ops[],
-    indexing_ops[], movement_ops[], normalization_ops[], numerical_ops[], product_ops[],
-    recurrent_ops[], reduction_ops[], resampling_ops[], sampling_ops[], selection_ops[],
-    string_ops[], window_ops[];
+extern const op_def classical_ops[], control_ops[], decoder_ops[], dimension_ops[],
+    elementwise_ops[], indexing_ops[], movement_ops[], normalization_ops[], numerical_ops[],
+    product_ops[], recurrent_ops[], reduction_ops[], resampling_ops[], sampling_ops[],
+    selection_ops[], string_ops[], window_ops[];
 
 static const op_def *const families[] = {
-    control_ops,       decoder_ops,   dimension_ops, elementwise_ops, indexing_ops,  movement_ops,
-    normalization_ops, numerical_ops, product_ops,   recurrent_ops,   reduction_ops, resampling_ops,
-    sampling_ops,      selection_ops, string_ops,    window_ops,
+    classical_ops,  control_ops,       decoder_ops,   dimension_ops, elementwise_ops, indexing_ops,
+    movement_ops,   normalization_ops, numerical_ops, product_ops,   recurrent_ops,   reduction_ops,
+    resampling_ops, sampling_ops,      selection_ops, string_ops,    window_ops,
 };
 
 static const op_def *rows_by_id[OP_COUNT];

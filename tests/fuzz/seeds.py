@@ -30,7 +30,7 @@ LARGEST_SEED = 6000
 SEEDS_OF_A_KIND = 3
 TESTS = ("onnx_operators", "onnx_windows", "onnx_microsoft", "onnx_contrib", "onnx_files",
          "control_flow", "control_properties", "tensor_files", "onnx_decoders", "onnx_new_opsets",
-         "onnx_tolerance")  # fmt: skip
+         "onnx_tolerance", "onnx_ml", "onnx_ml_categories")  # fmt: skip
 
 
 def small_files(folders, pattern):

@@ -34,7 +34,6 @@ EXPECTED_FAILURES = [
     ),
     ("sce_small_loss_float32_sum.*", "log(1 + 2e-7) in float32, as in ONNX Runtime", WRONG),
     ("(adagrad|adam|momentum|nesterov_momentum).*", "training is left out", "preview.training"),
-    ("ai_onnx_ml_.*", "ai.onnx.ml is left out", "domain ai.onnx.ml"),
     ("image_decoder_.*", "ImageDecoder is left out", "ImageDecoder (domain"),
     (
         ".*(FLOAT[468]|INT2|e4m3|e5m2|e8m0|float4|int2).*",

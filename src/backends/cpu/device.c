@@ -38,6 +38,7 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_reduction,
       cpu_lower_resize,
       cpu_lower_scan,
+      cpu_lower_trees,
       cpu_lower_slide_cache,
       cpu_lower_top_k,
   };

@@ -71,7 +71,7 @@ weft_status target_write_file(const graph *source, const source_files *files, co
                               const weft_save_options *options, fold_function *fold) {
   const target_format *format;
   TRY(find_format(path, &format));
-  if (format->translate) {
+  if (format->translate == webnn_translate) {
     TRY(refuse_other_kinds("input", source->inputs.items, source->inputs.count));
     TRY(refuse_other_kinds("output", source->outputs.items, source->outputs.count));
   }

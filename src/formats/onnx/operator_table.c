@@ -45,6 +45,14 @@ static const operator_domain domains[] = {
          NULL,
      }},
     {"ai.onnx.preview", 1, (const onnx_operator *const[]){onnx_preview_operators, NULL}},
+    {"ai.onnx.ml", 5,
+     (const onnx_operator *const[]){
+         ml_category_operators,
+         ml_feature_operators,
+         ml_linear_operators,
+         ml_tree_operators,
+         NULL,
+     }},
     {"com.microsoft", 1,
      (const onnx_operator *const[]){
          microsoft_attention_operators,

@@ -53,6 +53,11 @@ extern const onnx_operator microsoft_token_operators[];
 /* Imports the node as the default domain's operator `name`, with its meaning at `opset`. */
 void onnx_import_as(onnx_node *n, const char *name, int opset);
 
+extern const onnx_operator ml_category_operators[];
+extern const onnx_operator ml_feature_operators[];
+extern const onnx_operator ml_linear_operators[];
+extern const onnx_operator ml_tree_operators[];
+
 /* The nodes that share an operator and an opset. */
 typedef struct operator_use {
   const node_proto *first;

@@ -10,6 +10,8 @@ const char *const onnx_nearest_modes[] = {"round_prefer_floor", "round_prefer_ce
                                           "ceil", NULL};
 const char *const onnx_grid_paddings[] = {"zeros", "border", "reflection", NULL};
 const char *const onnx_directions[] = {"forward", "reverse", "bidirectional", NULL};
+const char *const onnx_tree_modes[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE", "BRANCH_GT",
+                                       "BRANCH_EQ",  "BRANCH_NEQ", "LEAF",       NULL};
 
 const onnx_activation onnx_recurrent_activations[] = {
     [ACTIVATION_RELU] = {"Relu"},

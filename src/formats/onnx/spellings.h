@@ -12,6 +12,7 @@ extern const char *const onnx_resize_coordinates[]; /* resize_options.coordinate
 extern const char *const onnx_nearest_modes[];      /* resize_options.nearest */
 extern const char *const onnx_grid_paddings[];      /* grid_sample_options.outside */
 extern const char *const onnx_directions[];         /* recurrent_options.direction */
+extern const char *const onnx_tree_modes[];         /* tree_test, and then a leaf's */
 
 typedef struct {
   const char *name;

@@ -115,3 +115,14 @@ void encode_typed_data(text *out, data_type type, const void *data, size_t bytes
   }
   encode_end(out, begun);
 }
+
+void encode_vector_attribute(text *out, const char *name, data_type type, int64_t count,
+                             const void *data) {
+  const size_t attribute = encode_begin(out, NODE_ATTRIBUTE);
+  encode_attribute(out, &(attribute_proto){name, ONNX_TENSOR});
+  const size_t vector = encode_begin(out, ATTRIBUTE_TENSOR);
+  encode_tensor_header(out, "", type, INTS(count));
+  encode_typed_data(out, type, data, type_bytes(type, count));
+  encode_end(out, vector);
+  encode_end(out, attribute);
+}

@@ -27,6 +27,10 @@ void encode_tensor_header(text *out, const char *name, data_type type, int_list 
 /* A TensorProto's data, in the repeated field for its type. */
 void encode_typed_data(text *out, data_type type, const void *data, size_t bytes);
 
+/* A node's attribute that is a tensor of rank 1. */
+void encode_vector_attribute(text *out, const char *name, data_type type, int64_t count,
+                             const void *data);
+
 /* The TensorProto.DataType. */
 int onnx_type_code(data_type type);
 

@@ -112,7 +112,7 @@ static const char *first_numbers(onnx_writer *w, dim count) {
 static void write_check(onnx_writer *w, const node *n) {
   const element_check *o = n->options;
   const data_type type = n->inputs.items[0]->type;
-  const bool from_zero = o->need == NEEDS_POSITION || o->need == NEEDS_LENGTH;
+  const bool from_zero = o->need != NEEDS_INDEX && o->need != NEEDS_DIVISOR;
   if (from_zero && o->sizes.count != 1) {
     refuse_export(w->graph, n, "it has several sizes");
     return;

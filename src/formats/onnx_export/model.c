@@ -21,16 +21,17 @@ static const value *through_identities(const value *v) {
   return v;
 }
 
-/* Ports take their names first. Gives the outputs' names. */
-static const char **name_ports(onnx_writer *w, const model_target *target) {
+/* Ports take their names first. Stores the inputs' names, and gives the outputs'. */
+static const char **name_ports(onnx_writer *w, const model_target *target,
+                               const char **input_names) {
   graph *g = w->graph;
-  for (int i = 0; i < g->inputs.count; i++) {
+  for (int i = 0; i < g->inputs.count - g->second_inputs; i++) {
     const port *input = &g->inputs.items[i];
-    w->names[input->value->id] = fresh_name(w, input->name);
-    offer_symbols(w, input->value);
+    input_names[i] = w->names[input->value->id] = fresh_name(w, input->name);
+    if (!input->form) offer_symbols(w, input->value);
   }
   const char **names = ARENA_NEW(g->memory, const char *, g->outputs.count);
-  for (int i = 0; names && i < g->outputs.count; i++) {
+  for (int i = 0; names && i < g->outputs.count - g->second_outputs; i++) {
     port *output = &g->outputs.items[i];
     const value *origin = through_identities(output->value);
     if (w->names[origin->id] && !strcmp(w->names[origin->id], output->name)) {
@@ -50,29 +51,45 @@ static const char **name_ports(onnx_writer *w, const model_target *target) {
   return names;
 }
 
+static void write_output(onnx_writer *w, const port *output, const char *name) {
+  if (output->form) {
+    write_map_output(w, output, name);
+    return;
+  }
+  const char *source = name_of(w, output->value);
+  if (!strcmp(source, name)) return;
+  encode_end(w->body, begin_node(w, "Identity", NAMES(source), NAMES(name), NO_ATTRIBUTES));
+}
+
+static void declare_port(onnx_writer *w, uint32_t field, const char *name, const port *p) {
+  if (p->form) {
+    write_map_info(w, field, name, &p->form->info);
+  } else {
+    write_value_info(w, field, name, p->value);
+  }
+}
+
 static weft_status encode_graph(onnx_writer *w, const model_target *target) {
   graph *g = w->graph;
   w->names = ARENA_NEW(g->memory, const char *, graph_value_count(g));
   w->symbols = ARENA_NEW(g->memory, symbol_source, g->dims->expressions.count);
+  const char **input_names = ARENA_NEW(g->memory, const char *, g->inputs.count);
   TRY(graph_take_status(g));
-  const char **output_names = name_ports(w, target);
+  const int inputs = g->inputs.count - g->second_inputs,
+            outputs = g->outputs.count - g->second_outputs;
+  const char **output_names = name_ports(w, target, input_names);
   graph_prune(g);
+  for (int i = 0; i < inputs && !graph_failed(g); i++) {
+    if (g->inputs.items[i].form) write_map_input(w, &g->inputs.items[i], input_names[i]);
+  }
   write_nodes(w, g);
   TRY(graph_take_status(g));
-  for (int i = 0; i < g->outputs.count; i++) {
-    const char *source = name_of(w, g->outputs.items[i].value);
-    if (!strcmp(source, output_names[i])) continue;
-    encode_end(w->body,
-               begin_node(w, "Identity", NAMES(source), NAMES(output_names[i]), NO_ATTRIBUTES));
-  }
+  for (int i = 0; i < outputs; i++) write_output(w, &g->outputs.items[i], output_names[i]);
   encode_string(w->body, GRAPH_NAME, *g->name ? g->name : "graph");
-  for (int i = 0; i < g->inputs.count; i++) {
-    const value *input = g->inputs.items[i].value;
-    write_value_info(w, GRAPH_INPUT, name_of(w, input), input);
-  }
-  for (int i = 0; i < g->outputs.count; i++) {
-    write_value_info(w, GRAPH_OUTPUT, output_names[i], g->outputs.items[i].value);
-  }
+  for (int i = 0; i < inputs; i++)
+    declare_port(w, GRAPH_INPUT, input_names[i], &g->inputs.items[i]);
+  for (int i = 0; i < outputs; i++)
+    declare_port(w, GRAPH_OUTPUT, output_names[i], &g->outputs.items[i]);
   TRY_ALLOC(!w->body->exhausted);
   return graph_take_status(g);
 }
@@ -86,7 +103,8 @@ typedef struct {
 } weight_plan;
 
 static bool is_external(const weight_plan *plan, const value *constant) {
-  return plan->location && constant_bytes(constant) >= LEAST_EXTERNAL_BYTES;
+  return plan->location && constant->type != WEFT_STRING &&
+         constant_bytes(constant) >= LEAST_EXTERNAL_BYTES;
 }
 
 static void encode_location(graph *g, text *out, const char *location, uint64_t offset,
@@ -110,7 +128,10 @@ static void plan_weights(const onnx_writer *w, weight_plan *plan) {
     size_t bytes = constant_bytes(v), gap = is_external(plan, v) ? 0 : bytes;
     text header = {0};
     encode_tensor_header(&header, entry->name, v->type, shape_of(v));
-    if (is_external(plan, v)) {
+    if (v->type == WEFT_STRING) {
+      encode_typed_data(&header, v->type, v->data, bytes);
+      gap = 0;
+    } else if (is_external(plan, v)) {
       offset = (uint64_t)round_up((int64_t)offset, EXTERNAL_ALIGNMENT);
       encode_location(w->graph, &header, plan->location, offset, bytes);
       offset += bytes;
@@ -174,6 +195,7 @@ static weft_status write_opening(const onnx_writer *w, const weight_plan *plan, 
   encode_string(&out, MODEL_PRODUCER_VERSION, WEFT_VERSION);
   encode_opset(&out, "", w->opset);
   if (w->uses_microsoft) encode_opset(&out, MICROSOFT_DOMAIN, 1);
+  if (w->uses_ml) encode_opset(&out, ML_DOMAIN, ML_OPSET);
   encode_metadata(w->graph, &out);
   encode_heading(&out, MODEL_GRAPH, graph_bytes(w, plan));
   weft_status status = target_write_text(file, &out);
@@ -212,7 +234,7 @@ static weft_status write_model(onnx_writer *w, weight_plan *plan, model_target *
       target_align(data_file, &offset, EXTERNAL_ALIGNMENT);
       offset += constant_bytes(v);
     }
-    target_write_constant(is_external(plan, v) ? data_file : file, v);
+    if (v->type != WEFT_STRING) target_write_constant(is_external(plan, v) ? data_file : file, v);
   }
   return WEFT_OK;
 }

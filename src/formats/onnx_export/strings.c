@@ -4,15 +4,19 @@
 static bool refuse(graph *g, const node *n, value **out_values) {
   (void)out_values;
   if (graph_failed(g)) return false;
-  error_format("lookups and operators on strings cannot be converted");
+  error_format("operators on strings cannot be converted");
   error_prefix_node(n->op, n->label);
   return graph_try(g, WEFT_NOT_SUPPORTED_ERROR);
 }
 
 const export_def string_exports[] = {
-    {OP_LOOKUP, .translate = refuse},        {OP_STRING_CONCAT, .translate = refuse},
-    {OP_STRING_EQUAL, .translate = refuse},  {OP_FORMAT_NUMBER, .translate = refuse},
-    {OP_PARSE_NUMBER, .translate = refuse},  {OP_MURMUR_HASH, .translate = refuse},
-    {OP_CHANGE_CASE, .translate = refuse},   {OP_REGEX_MATCH, .translate = refuse},
-    {OP_SPLIT_STRINGS, .translate = refuse}, {OP_COUNT},
+    {OP_STRING_CONCAT, .translate = refuse},
+    {OP_STRING_EQUAL, .translate = refuse},
+    {OP_FORMAT_NUMBER, .translate = refuse},
+    {OP_PARSE_NUMBER, .translate = refuse},
+    {OP_MURMUR_HASH, .translate = refuse},
+    {OP_CHANGE_CASE, .translate = refuse},
+    {OP_REGEX_MATCH, .translate = refuse},
+    {OP_SPLIT_STRINGS, .translate = refuse},
+    {OP_COUNT},
 };

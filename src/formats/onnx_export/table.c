@@ -6,7 +6,8 @@ const export_def *export_find(op_id op) {
       elementwise_exports, movement_exports,   indexing_exports,     normalization_exports,
       product_exports,     reduction_exports,  quantization_exports, window_exports,
       recurrent_exports,   resampling_exports, control_exports,      selection_exports,
-      sampling_exports,    numerical_exports,  string_exports,       decoder_exports,
+      sampling_exports,    numerical_exports,  classical_exports,    string_exports,
+      decoder_exports,
   };
   for (int i = 0; i < COUNT_OF(families); i++) {
     for (const export_def *row = families[i]; row->op != OP_COUNT; row++) {

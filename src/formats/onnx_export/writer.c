@@ -88,6 +88,14 @@ size_t begin_node(onnx_writer *w, const char *op_type, name_list inputs, name_li
   return begin_named_node(w, op_type, w->node ? w->node->label : "", inputs, outputs, attributes);
 }
 
+size_t begin_ml_node(onnx_writer *w, const char *op_type, const char *input, name_list outputs,
+                     attribute_list attributes) {
+  const size_t begun = begin_node(w, op_type, NAMES(input), outputs, attributes);
+  encode_string(w->body, NODE_DOMAIN, ML_DOMAIN);
+  w->uses_ml = true;
+  return begun;
+}
+
 const char *emit(onnx_writer *w, const char *op_type, name_list inputs, attribute_list attributes) {
   const char *output = fresh_name(w, op_type);
   encode_end(w->body, begin_named_node(w, op_type, "", inputs, NAMES(output), attributes));

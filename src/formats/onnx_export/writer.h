@@ -26,6 +26,7 @@ typedef struct {
   graph *graph;
   int opset;           /* raised by a row whose operator needs a later one */
   bool uses_microsoft; /* whether a node is of MICROSOFT_DOMAIN */
+  bool uses_ml;        /* or of ML_DOMAIN */
   text *body;          /* the fields of the GraphProto under construction */
   const node *node;    /* the one being written */
   const char **names;  /* by value id */
@@ -47,11 +48,11 @@ typedef struct {
 } export_def;
 
 /* Each ends with a row whose `op` is OP_COUNT. */
-extern const export_def control_exports[], decoder_exports[], elementwise_exports[],
-    indexing_exports[], movement_exports[], normalization_exports[], product_exports[],
-    quantization_exports[], recurrent_exports[], reduction_exports[], resampling_exports[],
-    numerical_exports[], sampling_exports[], selection_exports[], string_exports[],
-    window_exports[];
+extern const export_def classical_exports[], control_exports[], decoder_exports[],
+    elementwise_exports[], indexing_exports[], movement_exports[], normalization_exports[],
+    product_exports[], quantization_exports[], recurrent_exports[], reduction_exports[],
+    resampling_exports[], numerical_exports[], sampling_exports[], selection_exports[],
+    string_exports[], window_exports[];
 
 /* NULL if the operator has no row. */
 const export_def *export_find(op_id op);
@@ -121,6 +122,10 @@ const char *define_dim(void *writer, dim d);
 size_t begin_node(onnx_writer *w, const char *op_type, name_list inputs, name_list outputs,
                   attribute_list attributes);
 
+/* The same for an operator of ML_DOMAIN, which has one input. */
+size_t begin_ml_node(onnx_writer *w, const char *op_type, const char *input, name_list outputs,
+                     attribute_list attributes);
+
 /* A node with one new output, whose name it gives. */
 const char *emit(onnx_writer *w, const char *op_type, name_list inputs, attribute_list attributes);
 const char *emit_cast(onnx_writer *w, const char *input, data_type from, data_type to);
@@ -141,6 +146,8 @@ bool refuse_export(graph *g, const node *n, const char *problem);
 /* ---- Graphs ---- */
 
 #define MICROSOFT_DOMAIN "com.microsoft"
+#define ML_DOMAIN "ai.onnx.ml"
+enum { ML_OPSET = 4 }; /* the last that has TreeEnsembleRegressor */
 
 /* Gives each matmul that will be a MatMulNBits that operator's operands, and its attributes as
  * options. Only write_matmul can make sense of such a node. */
@@ -149,6 +156,12 @@ void write_matmul(onnx_writer *w, const node *n);
 
 /* Appends the nodes of `g`, whose inputs have their names, to the body. */
 void write_nodes(onnx_writer *w, graph *g);
+
+/* For a port with a `form`: the node that takes or makes the map `name`, and its ValueInfoProto.
+ * Ports of other kinds are refused. */
+void write_map_input(onnx_writer *w, const port *input, const char *name);
+void write_map_output(onnx_writer *w, const port *output, const char *name);
+void write_map_info(onnx_writer *w, uint32_t field, const char *name, const weft_value_info *info);
 
 /* Appends a ValueInfoProto to the body. */
 void write_value_info(onnx_writer *w, uint32_t field, const char *name, const value *v);

@@ -1,5 +1,7 @@
 #include "formats/translation/copy.h"
 
+#include "formats/translation/webnn.h"
+
 #include <string.h>
 
 typedef struct {
@@ -24,7 +26,7 @@ static weft_status copy_dims(const dim_table *from, dim_table *to) {
 }
 
 static value *copy_value(copier *c, graph *g, const value *v) {
-  if (v && v->type == WEFT_STRING && g->fold) {
+  if (v && v->type == WEFT_STRING && g->fold == webnn_translate) {
     return graph_fail(g, WEFT_NOT_SUPPORTED_ERROR,
                       "'%s' is a tensor of strings, but only tensors of numbers can be converted",
                       v->name ? v->name : g->label);
@@ -78,7 +80,13 @@ static void copy_body(copier *c, const graph *source, graph *g) {
     const port *output = &source->outputs.items[i];
     graph_output(g, output->name, copy_value(c, g, output->value));
   }
-  if (!graph_failed(g)) graph_prune(g);
+  if (graph_failed(g)) return;
+  for (int i = 0; i < g->inputs.count; i++) g->inputs.items[i].form = source->inputs.items[i].form;
+  for (int i = 0; i < g->outputs.count; i++)
+    g->outputs.items[i].form = source->outputs.items[i].form;
+  g->second_inputs = source->second_inputs;
+  g->second_outputs = source->second_outputs;
+  graph_prune(g);
 }
 
 static weft_status fill(const graph *source, graph *g) {

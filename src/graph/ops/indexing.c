@@ -137,6 +137,9 @@ static void infer_check(graph *g, node *n) {
 
 weft_status check_failure(element_need need, number element, int64_t size) {
   if (need == NEEDS_DIVISOR) return error_set(WEFT_TYPE_ERROR, "an integer is divided by 0");
+  if (need == NEEDS_CATEGORY)
+    return error_set(WEFT_TYPE_ERROR, "an element is of no known category");
+  if (need == NEEDS_NUMBER) return error_set(WEFT_TYPE_ERROR, "an element is NaN");
   bool negative = element.kind == NUMBER_SIGNED && element.integer < 0;
   uint64_t magnitude = negative ? -(uint64_t)element.integer : (uint64_t)element.integer;
   return error_set(WEFT_TYPE_ERROR,
@@ -191,7 +194,7 @@ const op_def indexing_ops[] = {
      infer_scatter_nd, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(1))},
     {OP_CHECK, "check", ONE_INPUT(TYPES_INTEGER, ANY_RANK),
      OPTIONS({"need", OPTION_ENUM, offsetof(element_check, need), 0, NEEDS_INDEX,
-              CHOICES("index", "position", "length", "divisor")},
+              CHOICES("index", "position", "length", "divisor", "category", "number")},
              {"sizes", OPTION_INTS, offsetof(element_check, sizes), OPTION_SYMBOLIC}),
      sizeof(element_check), infer_check, 0, ONE_OUTPUT(TYPES_INTEGER, ANY_RANK)},
     {OP_WRITE_CACHE, "writeCache",

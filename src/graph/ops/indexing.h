@@ -26,6 +26,9 @@ typedef enum {
   NEEDS_POSITION, /* from 0 to size - 1 */
   NEEDS_LENGTH,   /* from 0 to size */
   NEEDS_DIVISOR,  /* not 0; it takes no size */
+  /* Positions by other names, for errors that say what a bad one stands for. */
+  NEEDS_CATEGORY,
+  NEEDS_NUMBER,
 } element_need;
 
 typedef struct {

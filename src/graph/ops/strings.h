@@ -16,6 +16,9 @@ typedef struct {
  *
  * formatNumber(input) and parseNumber(input) are ONNX's Cast to and from strings. The second has
  * cast_options. */
+typedef struct {
+  bool six_decimals; /* else a float has eight significant digits */
+} format_options;
 
 /* Which letters changeCase(input) changes. In Turkish and Azeri, an I keeps or lacks its dot. */
 typedef enum { ALPHABET_UNICODE, ALPHABET_ASCII, ALPHABET_TURKIC } case_alphabet;

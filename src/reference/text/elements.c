@@ -61,15 +61,15 @@ static weft_status evaluate_match(reference_call *call) {
   return WEFT_OK;
 }
 
-enum { NUMBER_BYTES = 48 };
+enum { NUMBER_BYTES = 352 }; /* the largest double has 309 digits before its point */
 
 /* Eight digits and these names are what ONNX Runtime writes. */
-static void format_real(double x, char *out) {
+static void format_real(double x, const format_options *options, char *out) {
   if (!isfinite(x)) {
     snprintf(out, NUMBER_BYTES, "%s", isnan(x) ? "NaN" : x < 0 ? "-INF" : "INF");
     return;
   }
-  snprintf(out, NUMBER_BYTES, "%.8g", x);
+  snprintf(out, NUMBER_BYTES, options->six_decimals ? "%.6f" : "%.8g", x);
   /* The locale may have put another mark, of any length, in place of the point. */
   char *mark = out + strspn(out, "-0123456789");
   if (!*mark || *mark == 'e') return;
@@ -84,7 +84,7 @@ static weft_status evaluate_format(reference_call *call) {
   for (int64_t i = tensor_count(in); i-- > 0;) {
     char digits[NUMBER_BYTES];
     if (type_is_float(in->type)) {
-      format_real(real_at(in, i), digits);
+      format_real(real_at(in, i), call->options, digits);
     } else if (type_is_signed(in->type)) {
       snprintf(digits, sizeof digits, "%" PRId64, int_at(in, i));
     } else {

@@ -26,6 +26,7 @@ cpu_lower_function cpu_lower_quantization;
 cpu_lower_function cpu_lower_reduction;
 cpu_lower_function cpu_lower_resize;
 cpu_lower_function cpu_lower_scan;
+cpu_lower_function cpu_lower_trees;
 cpu_lower_function cpu_lower_slide_cache;
 cpu_lower_function cpu_lower_top_k;
 

@@ -23,6 +23,7 @@
   X(quantize) \
   X(resize) \
   X(score_block) \
+  X(trees) \
   X(winograd)
 /* clang-format on */
 
