@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders bench bench-architectures bench-generation bench-many-cores drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-trees drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -109,6 +109,15 @@ bench-generation: decoders
 	@tools/setup build bench
 	@$(MAKE) all
 	$(VENV)-bench/bin/python bench/generation.py $(MODELS) $(BENCH_ARGS)
+
+trees:
+	@tools/setup classical
+	$(VENV)-classical/bin/python bench/models/make_trees.py $(WEFT_CACHE)/trees
+
+bench-trees: trees
+	@tools/setup build bench
+	@$(MAKE) all
+	$(VENV)-bench/bin/python bench/trees.py $(MODELS) $(BENCH_ARGS)
 
 drivers:
 	tools/setup drivers
