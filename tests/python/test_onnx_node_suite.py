@@ -108,7 +108,7 @@ def check_case(weftnn, folder, *path):
 
 
 @PATHS
-@pytest.mark.parametrize("suite", ["onnx-cases", "reported-cases/wrong"])
+@pytest.mark.parametrize("suite", ["onnx-cases", "reported-cases/wrong", "reported-cases/refused"])
 def test_reported_cases(weftnn, test_data, suite, path):
     folders = sorted(model.parent for model in (test_data / suite).glob("*/model.onnx"))
     assert folders
