@@ -30,7 +30,7 @@ LARGEST_SEED = 6000
 SEEDS_OF_A_KIND = 3
 TESTS = ("onnx_operators", "onnx_windows", "onnx_microsoft", "onnx_contrib", "onnx_files",
          "control_flow", "control_properties", "tensor_files", "onnx_decoders", "onnx_new_opsets",
-         "onnx_tolerance", "onnx_ml", "onnx_ml_categories")  # fmt: skip
+         "onnx_tolerance", "onnx_ml", "onnx_ml_categories", "cli_values")  # fmt: skip
 
 
 def small_files(folders, pattern):
@@ -109,7 +109,8 @@ def all_seeds(written, shared):
     for model in onnx_seeds(folders):
         yield "onnx", model
         yield from converted_seeds(model)
-    for path in small_files([written], "*.npy") + small_files([nodes], "input_0.pb")[::10]:
+    kinds = small_files([written], "test_check*/test_data_set_0/output_*.pb")
+    for path in small_files([written], "*.npy") + small_files([nodes], "input_0.pb")[::10] + kinds:
         yield "tensor_file", path.read_bytes()
     for folder in shared:
         yield from sample_seeds(folder / "webnn-format")

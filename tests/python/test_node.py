@@ -11,6 +11,7 @@ import pytest
 from cases import read_tensors
 from runtime_oracle import open_session
 from test_convert_models import benchmark_model
+from value_cases import every_kind
 
 pytestmark = pytest.mark.unsanitized
 
@@ -35,6 +36,12 @@ def npm_install(folder, *arguments):
 @pytest.mark.parametrize("suite", ["idl", "timeline", "model"])
 def test_suite(suite):
     run("node", "--test", TESTS / f"{suite}.test.mjs")
+
+
+def test_values(tmp_path, monkeypatch):
+    onnx.save(every_kind(), tmp_path / "model.onnx")
+    monkeypatch.setenv("WEFT_VALUES_MODEL", str(tmp_path / "model.onnx"))
+    run("node", "--test", TESTS / "values.test.mjs")
 
 
 @pytest.mark.full

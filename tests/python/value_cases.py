@@ -43,3 +43,19 @@ def compare(model, *feeds):
     for feed in feeds:
         assert_same(ours.run(None, feed), theirs.run(None, feed))
     return ours
+
+
+def every_kind():
+    """A model that gives its inputs back, and then a sequence of maps."""
+    return parse("""g (string[n] text, seq(float[?]) list, optional(float[2]) maybe,
+                       map(string, float) byName, map(int64, string) byNumber)
+            => (string[n] a, seq(float[?]) b, optional(float[2]) c, map(string, float) d,
+                map(int64, string) e, seq(map(string, float)) rows)
+            <float[2, 2] scores = {1, 2, 3, 4}> {
+        a = Identity (text)
+        b = Identity (list)
+        c = Identity (maybe)
+        d = Identity (byName)
+        e = Identity (byNumber)
+        rows = ai.onnx.ml.ZipMap <classlabels_strings = ["yes", "no"]> (scores)
+    }""")
