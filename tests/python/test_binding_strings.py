@@ -211,6 +211,18 @@ def test_conversion(tmp_path):
         weftnn.convert(model.SerializeToString(), tmp_path / "refused.onnx")
 
 
+def test_strings_survive_conversion(tmp_path):
+    model = parse("""g (string[n] x, int64[n] k) => (string[n] y, bool[n] same, float[n] z) {
+        digits = Cast <to = 8> (k)
+        y = StringConcat (x, digits)
+        same = Equal (x, digits)
+        z = Cast <to = 1> (y)
+    }""")
+    feed = {"x": strings(["1.", "7"]), "k": np.array([5, 7])}
+    weftnn.convert(model.SerializeToString(), tmp_path / "again.onnx")
+    assert_same(by_runtime(onnx.load(tmp_path / "again.onnx"), feed), by_runtime(model, feed))
+
+
 def test_casts():
     reals = np.array([0.1, -0.0, 1e10, 1 / 3, 1e-7, np.nan, np.inf, -np.inf, 12345678.9])
     for dtype in ("float32", "float64", "bool"):
