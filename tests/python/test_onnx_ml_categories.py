@@ -15,6 +15,7 @@ POOLS = {
     "int64s": np.int64([0, 1, -1, 7, 2**63 - 1, -(2**63)]),
     "floats": np.float32([0, 1, -1.5, 7, np.inf, 1e-42]),
 }
+NIBBLES = helper.make_tensor("keys", TensorProto.INT4, [4], [1, 2, 3, 4])
 DEFAULTS = {
     "strings": {"default_string": "?"},
     "int64s": {"default_int64": 2**62},
@@ -167,6 +168,7 @@ def test_cast_map(c, to, form):
         ("LabelEncoder", {"keys_int64s": [1, 2], "values_floats": [1.0]}, "1 items, expected 2"),
         ("LabelEncoder", {"keys_floats": [1.0], "values_floats": [1.0]}, "keys have type float32"),
         ("LabelEncoder", {"keys_int64s": [1], "values_strings": [b"\xff"]}, "UTF-8"),
+        ("LabelEncoder", {"keys_tensor": NIBBLES, "opset": 4}, "'keys_tensor' cannot hold int4"),
         ("CategoryMapper", {"cats_int64s": [1], "cats_strings": ["a", "b"]}, "2 items, expected 1"),
         ("OneHotEncoder", {"cats_int64s": [1], "cats_strings": ["a"]}, "another such list"),
         ("ZipMap", {"classlabels_int64s": [1]}, "the number of scores is 2, expected 1"),

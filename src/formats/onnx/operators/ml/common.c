@@ -30,6 +30,9 @@ value *ml_list(onnx_node *n, const char *name, attribute_kind kind) {
   if (!a) return NULL;
   if (kind == ONNX_TENSOR) {
     value *stored = graph_share_constant(g, a->tensor->constant);
+    if (type_bits(stored->type) < 8) {
+      return graph_fail(g, WEFT_TYPE_ERROR, "'%s' cannot hold %s", name, type_name(stored->type));
+    }
     return constant_reshaped(g, stored, INTS(value_count(g, stored)));
   }
   if (kind == ONNX_FLOATS) return a->reals.count ? real_vector(g, WEFT_FLOAT32, a->reals) : NULL;
