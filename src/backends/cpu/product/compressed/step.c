@@ -3,12 +3,9 @@
 #include <string.h>
 
 #include "backends/cpu/parallel/tasks.h"
-#include "backends/cpu/product/compressed/packing.h"
+#include "backends/cpu/product/compressed/rows.h"
 #include "backends/cpu/product/driver.h"
 #include "backends/cpu/product/gemm.h"
-
-/* More rows than this pay for expanding a slice of a panel once, for the float kernels. */
-enum { MOST_GEMV_ROWS = 4 };
 
 typedef struct {
   product_state product;
@@ -29,11 +26,6 @@ static weight_layout expanded_layout(const step *s, int64_t depth, int64_t colum
   return weight_layout_of(kernels, depth, columns, kernels->compressed->width / kernels->lanes);
 }
 
-static int64_t prepared_row_bytes(const compressed_matrix *m) {
-  if (!m->takes_bytes) return m->blocks * (m->block_depth + 1) * (int64_t)sizeof(float);
-  return m->blocks * m->block_depth / group_depth_of(m->block_depth) * (int64_t)sizeof(byte_group);
-}
-
 static weft_status measure(step_call *call, product_work *out_work) {
   compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
@@ -52,7 +44,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
     s->pointers_at = round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
     return WEFT_OK;
   }
-  s->row_bytes = prepared_row_bytes(m);
+  s->row_bytes = compressed_row_bytes(m);
   s->tile_rows = m->takes_bytes ? c->kernels->byte_rows : 1;
   out_work->rows = ceil_div(s->row_count, s->tile_rows);
   out_work->most_rows = ceil_div(out_work->most_rows, s->tile_rows);
@@ -73,13 +65,6 @@ static const float *input_row(const step_call *call, int64_t row) {
   return (const float *)call->inputs[PRODUCT_INPUT].data + tensor_offset(rows, 0, rows->rank, row);
 }
 
-static compressed_panel panel_at(const step_call *call, int64_t index) {
-  const compressed_step *c = call->step->compiled;
-  const compressed_matrix *m = &c->matrix;
-  return (compressed_panel){(const char *)c->packed + index * m->blocks * c->block_bytes, m->blocks,
-                            m->block_depth, m->zero_stride ? NULL : c->shared_zeros};
-}
-
 static const float *bias_at(const step_call *call, int64_t column) {
   const tensor *bias = &call->inputs[PRODUCT_BIAS];
   return tensor_present(bias) ? (const float *)bias->data + column : NULL;
@@ -96,21 +81,10 @@ static void convert_rows(void *context, int64_t begin, int64_t end, int thread) 
   (void)thread;
   const step_call *call = context;
   const compressed_state *s = call->state;
-  const compressed_step *c = call->step->compiled;
-  const compressed_matrix *m = &c->matrix;
-  const compressed_panel panel = panel_at(call, 0);
   for (int64_t row = begin; row < end; row++) {
     int64_t height = tile_height(s, row), place = row % height;
     void *tile = (char *)call->scratch + (row - place) * s->row_bytes;
-    if (m->takes_bytes) {
-      c->kernels->round_row(&panel, input_row(call, row), m->depth, (byte_group *)tile + place,
-                            height);
-      continue;
-    }
-    size_t bytes = (size_t)m->depth * sizeof(float);
-    memcpy(tile, input_row(call, row), bytes);
-    memset((char *)tile + bytes, 0, (size_t)s->row_bytes - bytes);
-    c->kernels->prepare_row(m->form, tile, m->blocks, m->block_depth);
+    compressed_prepare_row(call->step->compiled, input_row(call, row), tile, place, height);
   }
 }
 
@@ -120,10 +94,8 @@ static void multiply_columns(const step_call *call, int64_t column, int64_t widt
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
-  const compressed_panel panel = panel_at(call, column / c->kernels->width);
+  const compressed_panel panel = compressed_panel_at(c, column / c->kernels->width);
   const int vector = s->by_vectors ? (int)(column % c->kernels->width / width) : WHOLE_PANEL;
-  compressed_function *single =
-      m->takes_bytes ? c->kernels->byte_gemv[c->has_dot_product] : c->kernels->gemv[m->form];
   for (int64_t row = begin, height; row < end; row += height) {
     compressed_tile tile = {(const char *)call->scratch + row * s->row_bytes,
                             bias_at(call, column),
@@ -132,7 +104,7 @@ static void multiply_columns(const step_call *call, int64_t column, int64_t widt
                             min_i64(width, m->columns - column),
                             vector};
     height = tile_height(s, row);
-    (height > 1 ? c->kernels->byte_gemm[c->has_dot_product] : single)(&panel, &tile);
+    compressed_kernel_for(c, height)(&panel, &tile);
   }
 }
 
@@ -214,7 +186,7 @@ static void multiply_expanded(const step_call *call, const product_block *block)
                     .row = row,
                     .column = i * width,
                     .scratch = step_thread_scratch(call, block->thread)};
-    multiply_slices(call, b, panel_at(call, i), floats, a);
+    multiply_slices(call, b, compressed_panel_at(c, i), floats, a);
   }
 }
 
