@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-import weftnn as package
+from in_process import package
 from model_sources import export, wheel
 from runtime_oracle import open_session
 
@@ -57,7 +57,7 @@ def step_inputs(session, tokens, length):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_prompt_and_decoded_tokens(weftnn, folder, name, precision):
     path = folder / f"{name}_{precision}" / "model.onnx"
-    session, model = open_exact_session(path), package.load(path)
+    session, model = open_exact_session(path), package().load(path)
     outputs = [port.name for port in session.get_outputs()]
     pasts = [port for port in session.get_inputs() if port.name.startswith("past")]
     by_ending = {port.name.partition(".")[2]: port.name for port in pasts}

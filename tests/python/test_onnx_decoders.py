@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import weftnn as package
+from in_process import package
 from operator_cases import Cases, by_runtime, declare_types, one_node, property_test
 from runtime_oracle import open_session, save_model
 
@@ -228,7 +228,7 @@ def test_padded_chunks_match_in_their_valid_rows(tmp_path):
         model, feed = one_node(MS + "GroupQueryAttention", operands, outputs=3, **fields, **window)
         expected = by_runtime(model, feed)
         declare_types(model, expected)
-        found = package.load(save_model(tmp_path, model)).run(feed)["y0"]
+        found = package().load(save_model(tmp_path, model)).run(feed)["y0"]
         for item, count in enumerate(operands[-1]):
             np.testing.assert_allclose(found[item, :count], expected[0][item, :count], atol=1e-4)
 
@@ -249,7 +249,7 @@ def test_a_tied_window_starts_empty_and_seldom_moves(tmp_path, softmax):
             port.type.tensor_type.shape.dim[axis].dim_param = ("new", "past")[axis - 1]
         models.append(model)
     whole = open_session(models[0].SerializeToString())
-    state = package.load(save_model(tmp_path, models[1])).tie({"y1": "x3", "y2": "x4"})
+    state = package().load(save_model(tmp_path, models[1])).tie({"y1": "x3", "y2": "x4"})
     caches, length, copied = {name: feed.pop(name) for name in ("x3", "x4")}, 0, []
     for count in [5, 3, 3, *[1] * 50, 60, *[1] * 40]:
         length += count
@@ -294,5 +294,5 @@ def test_tuned_steps_and_conversion(weftnn, tmp_path, draw):
 def test_refusals_name_the_node_and_the_cause(tmp_path, draw, change, message):
     op, operands, fields = draw(Cases(tmp_path, 1))
     model, _ = one_node(op, operands, "fixed", name="culprit", **fields | change)
-    with pytest.raises(package.Error, match=f"culprit.*({message})"):
-        package.load(save_model(tmp_path, model))
+    with pytest.raises(package().Error, match=f"culprit.*({message})"):
+        package().load(save_model(tmp_path, model))
