@@ -46,13 +46,32 @@ def test_tree_classifier(c):
         base_values=c.pick(None, floats(c, classes)))  # fmt: skip
 
 
+@property_test(8)
+def test_one_target_takes_the_first_vote_of_a_leaf(c):
+    """skl2onnx repeats the vote for each class, in the trees for `decision_leaf`."""
+    trees = listed_trees(c, "target", lambda: [0] * c.int(1, 3), lambda: c.pick(0.0, *floats(c, 3)))
+    add(c, "TreeEnsembleRegressor", [features(c, np.float32)], n_targets=1, **trees,
+        aggregate_function=c.pick("SUM", "AVERAGE", "MIN", "MAX"))  # fmt: skip
+
+
+@property_test(30)
+def test_a_class_without_a_vote_does_not_win(c):
+    count = c.int(1, 3)
+    trees = listed_trees(c, "class", lambda: c.rng.permutation(3)[: c.int(count, 3)].tolist(),
+                         lambda: c.pick(0.0, -1.0, -2.0, -4.0))  # fmt: skip
+    add(c, "TreeEnsembleClassifier", [features(c, np.float32)], outputs=2, **trees,
+        **labels(c, 3, "classlabels_int64s"), base_values=c.pick(None, None, [0.0] * 3))  # fmt: skip
+
+
 @property_test(40)
 def test_trees_that_vote_for_one_of_two_classes(c):
     side, least = c.pick(0, 0, 1), c.pick(0, -0.4)
-    trees = listed_trees(c, "class", lambda: [side], lambda: c.rng.uniform(least, 0.4))
+    trees = listed_trees(
+        c, "class", lambda: [side] * c.int(1, 2), lambda: c.rng.uniform(least, 0.4)
+    )
     add(c, "TreeEnsembleClassifier", [features(c, np.float32)], outputs=2, **trees,
         **labels(c, 2, "classlabels_int64s"), post_transform=c.pick(*POSTS[:3]),
-        base_values=None if side else c.pick(None, [0.1]))  # fmt: skip
+        base_values=None if side else c.pick(None, [0.1], [0.1, 0.3]))  # fmt: skip
 
 
 @property_test(40)
@@ -142,6 +161,21 @@ def test_machines_without_support_vectors(c):
     x, fields = c.floats(5, 3), {"rho": floats(c, 1), **kernel(c)}
     add(c, "SVMRegressor", [x], coefficients=floats(c, 3), **fields)
     add(c, "SVMClassifier", [x], outputs=2, coefficients=floats(c, 4, 3), **labels(c, 4), **fields)
+
+
+@property_test(12)
+def test_two_classes_without_support_vectors(c):
+    weights = c.pick(np.abs, np.positive)(c.floats(2, 3)).ravel().tolist()
+    add(c, "SVMClassifier", [c.floats(40, 3)], outputs=2, coefficients=weights, **labels(c, 2),
+        rho=floats(c, c.pick(1, 1, 2)), **kernel(c))  # fmt: skip
+
+
+@property_test(16)
+def test_features_of_any_rank(c):
+    shape = c.ints(1, 3, c.int(2, 4)).tolist()
+    x = c.ints(-1, 1, *shape).astype(np.float32)
+    add(c, "Scaler", [x], offset=floats(c, shape[1]), scale=floats(c, shape[1]))
+    add(c, "Imputer", [x], imputed_value_floats=floats(c, c.pick(shape[1], c.int(2, 4))))
 
 
 @property_test(4)

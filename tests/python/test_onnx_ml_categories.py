@@ -179,3 +179,20 @@ def test_refusals_name_the_node(weftnn, tmp_path, op, attributes, message):
     error = weftnn("run", tmp_path / "model.onnx", status=1).stderr
     assert message in error
     assert "the_node" in error
+
+
+@pytest.mark.parametrize("opset", [2, 3, 4])
+def test_nan_is_a_key_from_opset_4(c, opset):
+    x = np.float32([np.nan, 0, 1])
+    check(c, *ml_node("LabelEncoder", [x], opset=opset, keys_floats=[np.nan, 0.0],
+                      values_int64s=[1, 2]))  # fmt: skip
+
+
+@pytest.mark.parametrize("keys", POOLS)
+@pytest.mark.parametrize("values", POOLS)
+def test_empty_lists_give_the_default(tmp_path, keys, values):
+    model, feed = ml_node("LabelEncoder", [POOLS[keys]], **DEFAULTS[values])
+    for name, kind in (f"keys_{keys}", keys), (f"values_{values}", values):
+        code = getattr(onnx.AttributeProto, kind.replace("64", "").upper())
+        model.graph.node[0].attribute.append(helper.make_attribute(name, [], attr_type=code))
+    check(Cases(tmp_path, 0), model, feed)

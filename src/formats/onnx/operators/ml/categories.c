@@ -40,7 +40,7 @@ static value *read_default(onnx_node *n, data_type type) {
 }
 
 /* The one list that is given, of those for strings, int64s, floats and a tensor. Absent names are
- * NULL, and come last. */
+ * NULL, and come last. An empty list counts only where no other has items. */
 static value *one_list(onnx_node *n, const char *const names[4]) {
   static const attribute_kind kinds[] = {ONNX_STRINGS, ONNX_INTS, ONNX_FLOATS, ONNX_TENSOR};
   value *list = NULL;
@@ -52,6 +52,13 @@ static value *one_list(onnx_node *n, const char *const names[4]) {
     if (another) list = another;
   }
   if (list) return list;
+  static const data_type types[] = {WEFT_STRING, WEFT_INT64, WEFT_FLOAT32};
+  for (int i = 0; i < COUNT_OF(types) && names[i]; i++) {
+    void *none;
+    if (onnx_attribute(n, names[i], kinds[i])) {
+      return graph_constant_new(n->graph, types[i], 1, (dim[]){0}, &none);
+    }
+  }
   return graph_fail(n->graph, WEFT_DATA_ERROR, "it has no '%s', '%s' or such list", names[0],
                     names[1]);
 }
@@ -66,6 +73,10 @@ static void set_mapped(onnx_node *n, value *keys, value *values, bool last_count
   }
   value *x = onnx_input(n, 0),
         *places = last_counts ? last_places(g, x, keys) : op_lookup(g, x, keys);
+  if (n->opset < 4 && type_is_float(x->type)) { /* NaN is a key only from opset 4 */
+    places =
+        op_where(g, op_is_nan(g, x), size_scalar(g, WEFT_INT64, size_from_end(keys, 1)), places);
+  }
   onnx_set_output(n, 0, item_or(g, values, places, read_default(n, values->type)));
 }
 

@@ -211,6 +211,21 @@ static void classify_by_pairs(onnx_node *n, value *labels, value *kernels, int_l
   ml_set_classes(n, labels, tournament_winner(g, decisions, &t), scores);
 }
 
+/* Of two classes, ONNX Runtime takes the second where either score is high: from 0.5
+ * if no coefficient is negative, and else above 0. */
+static value *linear_winner(onnx_node *n, value *scores) {
+  graph *g = n->graph;
+  value *top = ml_top_class(g, scores);
+  if (size_from_end(scores, 1) != 2) return top;
+  const real_list weights = onnx_reals(n, "coefficients");
+  bool margin = false;
+  for (int i = 0; i < weights.count; i++) margin |= weights.items[i] < 0;
+  value *best = reduce_axis(g, OP_REDUCE_MAX, scores, 1, false);
+  value *high = margin ? op_greater(g, best, scalar_like(g, best, 0))
+                       : op_lesser_or_equal(g, scalar_like(g, best, 0.5), best);
+  return op_where(g, high, scalar_like(g, top, 1), top);
+}
+
 static void import_svm_classifier(onnx_node *n) {
   graph *g = n->graph;
   value *x = ml_rows(n, WEFT_FLOAT32), *labels = ml_labels(n, "classlabels_ints");
@@ -229,7 +244,7 @@ static void import_svm_classifier(onnx_node *n) {
   onnx_ignore(n, "prob_a");
   onnx_ignore(n, "prob_b");
   value *y = linear_machine(n, x, size_from_end(labels, 1));
-  ml_set_classes(n, labels, ml_top_class(g, y), ml_transform(g, y, ml_post_transform(n)));
+  ml_set_classes(n, labels, linear_winner(n, y), ml_transform(g, y, ml_post_transform(n)));
 }
 
 const onnx_operator ml_linear_operators[] = {

@@ -143,7 +143,7 @@ static void reserve_votes(listing *l, tree_draft *d) {
     if (item->test != TEST_COUNT) continue;
     item->handle = ~d->votes.count;
     do {
-      draft_vote blank = {{NO_TARGET, --item->vote_count > 0}};
+      draft_vote blank = {{NO_TARGET, --item->vote_count > 0}, .tree = item->id[0]};
       if (!PUSH(l->n->graph, &d->votes, blank)) return;
     } while (item->vote_count > 0);
     item->vote_count = 0;
@@ -151,7 +151,8 @@ static void reserve_votes(listing *l, tree_draft *d) {
 }
 
 /* One pass counts each leaf's votes, and a second puts them in place. Old converters gave branches
- * votes too, which no row collects. */
+ * votes too, which no row collects. With one target, only a leaf's first vote counts, as in ONNX
+ * Runtime: skl2onnx repeats it for each class in the trees that give a row's leaf and path. */
 static void gather_votes(listing *l, const char *prefix, int64_t targets, tree_draft *d) {
   onnx_node *n = l->n;
   graph *g = n->graph;
@@ -166,7 +167,7 @@ static void gather_votes(listing *l, const char *prefix, int64_t targets, tree_d
     for (int i = 0; i < ids.count && !graph_failed(g); i++) {
       listed_node *leaf = find_node(l, names[2], i, trees.items[i], nodes.items[i]);
       const int32_t target = in_range(g, names[0], i, ids.items[i], targets);
-      if (!leaf || leaf->test != TEST_COUNT) continue;
+      if (!leaf || leaf->test != TEST_COUNT || (targets == 1 && leaf->vote_count > 0)) continue;
       if (pass == 1) {
         draft_vote *vote = &d->votes.items[~leaf->handle + leaf->vote_count];
         vote->vote.target = target;

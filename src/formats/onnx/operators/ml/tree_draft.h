@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
   tree_vote vote;
   double weight;
+  int64_t tree;     /* its id, in the older operators */
   int32_t moved_to; /* for tree_draft_drop_zeros */
 } draft_vote;
 
