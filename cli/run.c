@@ -83,10 +83,14 @@ static bool print_classes(const session *job, size_t top, const labels *names) {
   const char *name = weft_model_output(job->model, index)->name;
   weft_value scores;
   if (!get_output(job, index, &scores)) return false;
+  if (weft_model_output(job->model, index)->type == WEFT_STRING) {
+    return fail("--top and --labels need scores, but output '%s' holds strings", name);
+  }
   if (scores.kind == WEFT_VALUE_TENSOR) return classes_print(name, scores.arrays, top, names);
   if (scores.kind == WEFT_VALUE_MAP_SEQUENCE)
     return print_keyed_classes(name, scores.arrays, top, names);
-  return fail("output '%s' is %s, expected scores", name, describe_content(&scores).text);
+  return fail("--top and --labels need scores, but output '%s' is %s", name,
+              describe_content(&scores).text);
 }
 
 static bool report_outputs(const session *job, const labels *names) {

@@ -178,6 +178,10 @@ tensor value_tensor(const value *constant);
  * readable. */
 void value_evict(const value *constant, const void *data, size_t size);
 
+/* Whether `v` is a constant that element_real and its like may read: they would take a string for
+ * its address. False for NULL. */
+bool value_has_numbers(const value *v);
+
 /* Whether `v` is a constant of one element, which is then stored. */
 bool value_scalar(const value *v, double *out_x);
 

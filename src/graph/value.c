@@ -118,8 +118,12 @@ void value_evict(const value *constant, const void *data, size_t size) {
   if (constant->storage && constant->storage->file.data) mapped_file_evict(data, size);
 }
 
+bool value_has_numbers(const value *v) {
+  return v && v->data && v->type != WEFT_STRING;
+}
+
 bool value_scalar(const value *v, double *out_x) {
-  if (!v || !v->data || v->type == WEFT_STRING) return false;
+  if (!value_has_numbers(v)) return false;
   for (int axis = 0; axis < v->rank; axis++) {
     if (v->shape[axis] != 1) return false;
   }
@@ -133,7 +137,7 @@ bool value_ints(graph *g, const value *v, int_list *out_ints) {
     *out_ints = ((const dims_options *)dims->options)->elements;
     return true;
   }
-  if (!v || !v->data || type_is_float(v->type) || v->type == WEFT_STRING) return false;
+  if (!value_has_numbers(v) || type_is_float(v->type)) return false;
   int64_t count = value_count(g, v);
   dim *items = count <= MAX_KNOWN_INTS ? ARENA_NEW(g->memory, dim, count) : NULL;
   if (!items) return false;

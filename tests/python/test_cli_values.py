@@ -114,6 +114,20 @@ def test_top_names_classes_by_their_keys(weftnn, tmp_path):
     assert '75.00%  "cat"' in weftnn("run", save_model(tmp_path, model), "--top", 1).stdout
 
 
+def test_top_refuses_strings(weftnn, tmp_path):
+    model = parse('g () => (string[1] y) <string[1] s = {"a"}> { y = Identity(s) }')
+    report = weftnn("run", save_model(tmp_path, model), "--top", 2, status=1)
+    assert "--top and --labels need scores, but output 'y' holds strings" in report.stderr
+
+
+def test_the_viewer_shows_constant_strings(weftnn, tmp_path):
+    model = parse("""g (string[1] x) => (string[1] y) <string[1] s = {"warp"}> {
+        y = StringConcat(x, s)
+    }""")
+    weftnn("convert", save_model(tmp_path, model), tmp_path / "page.html")
+    assert r"\"warp\"" in (tmp_path / "page.html").read_text()
+
+
 @pytest.mark.parametrize("how", [r'tokenexp = "(?i)[a-zé]+|\\pN{1,3}"', 'separators = [" ", ",+"]'])
 def test_text_pipeline(weftnn, tmp_path, how):
     model = parse(f"""g (string[n] x) => (float[n, 3] y) {{

@@ -6,6 +6,7 @@
 #include "formats/translation/copy.h"
 #include "formats/translation/rules.h"
 #include "formats/view/view.h"
+#include "graph/strings.h"
 #include "viewer_files.h"
 
 /* The most elements of a constant that are shown. */
@@ -37,7 +38,11 @@ static item *preview(page *p, const value *constant) {
   text out = {0};
   int64_t count = value_count(p->graph, constant);
   for (int i = 0; i < count && i < PREVIEW_ELEMENTS; i++) {
-    print_number(element_number(constant->type, constant->data, i), &out);
+    if (value_has_numbers(constant)) {
+      print_number(element_number(constant->type, constant->data, i), &out);
+    } else {
+      text_format(&out, "\"%s\"", element_string(constant->data, i));
+    }
     if (i + 1 < count) text_format(&out, i + 1 < PREVIEW_ELEMENTS ? ", " : ", ...");
   }
   return keep_text(p, &out);
