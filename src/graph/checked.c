@@ -22,6 +22,7 @@ static bool passes(const proof *p, dim x, int64_t at) {
 }
 
 static bool constant_passes(const proof *p, const value *v) {
+  if (!value_has_numbers(v)) return false;
   const int64_t count = value_count(p->graph, v);
   for (int64_t i = 0; i < count; i++) {
     int64_t x = element_int(v->type, v->data, i);

@@ -60,7 +60,7 @@ struct string_chunk {
   char bytes[];
 };
 
-/* Each chunk is at least twice the last, so a pool that has seen a run fits its like again. */
+/* Each chunk is at least twice the last, so a pool needs few of them. */
 char *string_pool_take(string_pool *pool, size_t length) {
   enum { FIRST_CHUNK_BYTES = 1024 };
   while (!pool->current || pool->current->size - pool->used <= length) {
@@ -85,14 +85,21 @@ const char *string_pool_copy(string_pool *pool, const char *bytes, size_t length
   return room ? memcpy(room, bytes, length) : NULL;
 }
 
-void string_pool_reset(string_pool *pool) {
+/* Drops the text, and frees all but the first chunks that fit in `kept_bytes`. */
+static void shrink_pool(string_pool *pool, size_t kept_bytes) {
+  struct string_chunk **link = &pool->first;
+  for (; *link && (*link)->size <= kept_bytes; link = &(*link)->next) kept_bytes -= (*link)->size;
+  for (struct string_chunk *next; *link; *link = next) {
+    next = (*link)->next;
+    memory_free(*link);
+  }
   pool->current = NULL;
 }
 
+void string_pool_reset(string_pool *pool) {
+  shrink_pool(pool, (size_t)16 << 20);
+}
+
 void string_pool_free(string_pool *pool) {
-  for (struct string_chunk *next; pool->first; pool->first = next) {
-    next = pool->first->next;
-    memory_free(pool->first);
-  }
-  pool->current = NULL;
+  shrink_pool(pool, 0);
 }

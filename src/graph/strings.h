@@ -46,7 +46,7 @@ typedef struct {
 char *string_pool_take(string_pool *pool, size_t length);
 const char *string_pool_copy(string_pool *pool, const char *bytes, size_t length);
 
-/* Drops the text, and keeps the memory for what comes next. */
+/* Drops the text, and keeps up to 16 MiB of the memory for what comes next. */
 void string_pool_reset(string_pool *pool);
 void string_pool_free(string_pool *pool);
 

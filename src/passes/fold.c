@@ -75,7 +75,7 @@ bool fold_evaluate(graph *g, const node *n, value **out_values) {
 bool fold_known_ints(graph *g, const value *v, const dim **out_elements) {
   int64_t count = static_count(v);
   if (count > MAX_SYMBOLIC_ELEMENTS || type_is_float(v->type)) return false;
-  for (int64_t i = 0; v->data && i < count; i++) {
+  for (int64_t i = 0; value_has_numbers(v) && i < count; i++) {
     int64_t x = element_int(v->type, v->data, i);
     if (!dim_is_static(x) || (x < 0 && !type_is_signed(v->type))) return false;
   }

@@ -22,7 +22,8 @@ bool has_constants_from(const node *n, int first) {
 
 bool match_uniform(const value *v, double *out_x) {
   if (value_made_by(v, OP_EXPAND)) v = input_of(v->producer, 0);
-  if (!v || !v->data || static_count(v) == 0 || static_count(v) > SMALL_ELEMENTS) return false;
+  if (!value_has_numbers(v) || static_count(v) == 0 || static_count(v) > SMALL_ELEMENTS)
+    return false;
   *out_x = element_real(v->type, v->data, 0);
   for (int64_t i = static_count(v) - 1; i > 0; i--)
     if (element_real(v->type, v->data, i) != *out_x) return false;

@@ -268,3 +268,43 @@ def test_strings_in_control_flow():
     for chosen, expected in ((True, ["é0", "é01", "é012"]), (False, ["no"] * 3)):
         found = session.run(None, {"x": "é", "n": 3, "c": chosen})
         assert_same(found, [strings(expected[-1]), strings(expected)])
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["Clip(x, s)", "Clip(x, , s)", "Pad(x, pads, s)", "NonZero(v)", "Compress(x, v)",
+     "Gather(x, v)", "Reshape(x, v)", "Tile(x, v)", "Range(s, s, s)", "CumSum(x, s)", "Pow(x, s)",
+     "Div(x, s)", "Resize(x, , v)", "Slice(x, v, v)", "OneHot(x, s, pads)", "ConstantOfShape(v)"],
+)  # fmt: skip
+def test_constant_strings_are_no_numbers(call):
+    model = parse(f"""g (int64[2] x) => (int64[] y)
+        <string s = {{"1"}}, string[1] v = {{"1"}}, int64[2] pads = {{1, 1}}> {{ y = {call} }}""")
+    model.graph.output[0].ClearField("type")
+    with pytest.raises(weftnn.Error, match="string"):
+        session_of(model)
+
+
+def test_a_short_scan_is_padded_with_empty_strings():
+    model = parse("""g (int64[2] lengths, string[2, 2] x) => (string[2, 2] y) {
+        y = Scan <num_scan_inputs = 1, body = b (string q) => (string r) { r = Identity(q) }>
+            (lengths, x)
+    }""")
+    model.opset_import[0].version = 8
+    feed = {"lengths": np.int64([1, 2]), "x": np.array([["a", "b"], ["c", "d"]], object)}
+    assert session_of(model).run(None, feed)[0].tolist() == [["a", ""], ["c", "d"]]
+
+
+def test_the_next_run_gives_back_the_text_of_a_loop():
+    session = session_of(
+        parse("""g (int64 n, string[1] x) => (string[1] y) <string[1] word = {"word "}> {
+        y = Loop <body = b (int64 i, bool c, string[1] a) => (bool d, string[1] z) {
+            d = Identity(c)
+            z = StringConcat(a, word)
+        }> (n, , x)
+    }""")
+    )
+    before = weftnn.memory_in_use()
+    for count, least, most in (5000, 50, 200), (1, 0, 20):
+        (y,) = session.run(None, {"n": np.array(count), "x": np.array([""], object)})
+        assert y.tolist() == ["word " * count]
+        assert least << 20 <= weftnn.memory_in_use() - before < most << 20

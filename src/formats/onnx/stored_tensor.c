@@ -111,7 +111,8 @@ static weft_status load_sparse(tensor_loader *loader, byte_span message, value *
   TRY(load_dense(loader, protobuf_find(message, SPARSE_INDICES).bytes, &indices));
   bool coordinates = indices->rank == 2 && indices->shape[1] == rank;
   if (values->rank != 1 || !(indices->rank == 1 || coordinates) ||
-      indices->shape[0] != values->shape[0] || type_is_float(indices->type)) {
+      indices->shape[0] != values->shape[0] || type_is_float(indices->type) ||
+      indices->type == WEFT_STRING) {
     return error_set(WEFT_DATA_ERROR, "its %s indices of shape %s do not fit values of shape %s",
                      type_name(indices->type), graph_shape_text(g, indices->rank, indices->shape),
                      graph_shape_text(g, values->rank, values->shape));

@@ -99,7 +99,7 @@ static void import_prelu(onnx_node *n) {
 }
 
 static number constant_bound(const value *bound) {
-  return bound && bound->data ? element_number(bound->type, bound->data, 0) : (number){0};
+  return value_has_numbers(bound) ? element_number(bound->type, bound->data, 0) : (number){0};
 }
 
 static number attribute_bound(onnx_node *n, const char *name) {
@@ -119,7 +119,7 @@ static void import_clip(onnx_node *n) {
   if (number_real(bounds.min, -INFINITY) > number_real(bounds.max, INFINITY)) {
     bounds.min = bounds.max;
   }
-  if ((!low || low->data) && (!high || high->data)) {
+  if ((!low || value_has_numbers(low)) && (!high || value_has_numbers(high))) {
     y = graph_op(g, OP_CLAMP, VALUES(y), &bounds);
   } else {
     if (low) y = op_max(g, y, low);

@@ -75,7 +75,7 @@ static bool is_stored_one(const value *vector, dim index) {
     const value *part = concat->inputs.items[i];
     if (!value_is_static(part)) return false;
     if (index < part->shape[0])
-      return part->data && element_real(part->type, part->data, index) == 1;
+      return value_has_numbers(part) && element_real(part->type, part->data, index) == 1;
     index -= part->shape[0];
   }
   return false;

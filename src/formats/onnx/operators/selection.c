@@ -24,7 +24,7 @@ static value *non_zero(graph *g, value *x) {
   if (x->rank == 1 && spread && value_scalar(spread->inputs.items[0], &fill)) {
     return op_unsqueeze(g, op_iota(g, WEFT_INT64, fill != 0 ? x->shape[0] : 0), 0);
   }
-  if (!x->data) return graph_op(g, OP_NON_ZERO, VALUES(x), NULL);
+  if (!value_has_numbers(x)) return graph_op(g, OP_NON_ZERO, VALUES(x), NULL);
   int64_t total = value_count(g, x), count = 0;
   for (int64_t i = 0; i < total; i++) count += element_real(x->type, x->data, i) != 0;
   void *data;

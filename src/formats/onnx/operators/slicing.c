@@ -153,7 +153,7 @@ static value *pad(graph *g, value *x, dim_list before, dim_list after, pad_mode 
   for (int i = 0; i < x->rank; i++) grows = grows || before.items[i] != 0 || after.items[i] != 0;
   if (!grows) return x;
   pad_options options = {LIST(before), LIST(after), mode, SIGNED_NUMBER(0)};
-  if (fill->data) options.value = element_number(fill->type, fill->data, 0);
+  if (value_has_numbers(fill)) options.value = element_number(fill->type, fill->data, 0);
   value *y = graph_op(g, OP_PAD, VALUES(x), &options);
   if (fill->data || mode != PAD_CONSTANT) return y;
   value *inside = graph_op(g, OP_PAD, VALUES(op_fill(g, WEFT_BOOL, shape_of(x), 1)), &options);

@@ -105,6 +105,15 @@ static void import_unbatched(onnx_node *n, scan *s, value *const *inputs, onnx_i
   }
 }
 
+/* Adds zeros, or empty strings, up to `length` items. */
+static value *pad_scan(graph *g, value *stacked, dim length) {
+  dim_list rest = list_from(shape_of(stacked));
+  rest.items[0] = dim_sub(g->dims, length, stacked->shape[0]);
+  if (stacked->type != WEFT_STRING) return pad_axis(g, stacked, 0, 0, rest.items[0], 0);
+  value *empty = graph_constant(g, WEFT_STRING, 0, NULL, &(const char *){""});
+  return op_concat(g, VALUES(stacked, op_expand(g, empty, LIST(rest))), 0);
+}
+
 /* Scans one item of the batch. The captured values are the inputs, and then maybe the lengths. */
 static value *import_batch_iteration(const void *context, const onnx_iteration *iteration,
                                      onnx_item *out_results) {
@@ -126,7 +135,7 @@ static value *import_batch_iteration(const void *context, const onnx_iteration *
   for (int i = 0; i < s->scan_count && length.items && !graph_failed(g); i++) {
     value **stacked = &out_results[s->state_count + i].tensor;
     if (!require_rank(g, *stacked)) break;
-    *stacked = pad_axis(g, *stacked, 0, 0, dim_sub(g->dims, full_length, (*stacked)->shape[0]), 0);
+    *stacked = pad_scan(g, *stacked, full_length);
   }
   return NULL;
 }

@@ -16,7 +16,8 @@ static value *with_shape(graph *g, value *x, int_list shape, const char *what) {
 
 /* The first `count` numbers of each row, again as a constant if `x` is one. */
 static value *without_padding(graph *g, value *x, dim count) {
-  if (!x->data || graph_failed(g) || !dim_is_static(count) || size_from_end(x, 1) <= count) {
+  if (!value_has_numbers(x) || graph_failed(g) || !dim_is_static(count) ||
+      size_from_end(x, 1) <= count) {
     return op_slice_axis(g, x, x->rank - 1, 0, count);
   }
   dim_list shape = list_from(shape_of(x));
@@ -40,7 +41,7 @@ value *unpack_levels(graph *g, value *bytes, int64_t bits) {
   shape.items[bytes->rank - 1] = dim_mul(g->dims, size_from_end(bytes, 1), 8 / bits);
   /* An embedding may be a reshape of the weights of the last product. */
   const value *stored = value_made_by(bytes, OP_RESHAPE) ? bytes->producer->inputs.items[0] : bytes;
-  if (bits == 4 && stored->data && value_is_static(bytes)) {
+  if (bits == 4 && value_has_numbers(stored) && value_is_static(bytes)) {
     return graph_constant_in(g, WEFT_UINT4, shape.count, shape.items, stored->data,
                              stored->storage);
   }
