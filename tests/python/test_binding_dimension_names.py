@@ -24,8 +24,9 @@ CROSS = """g (int64[batch, length] ids, float[batch, length, {0}] memory) => (fl
   y = MatMul(weights, memory)
 }}"""
 
-MERGED = """g (int64[batch, n] ids, float[batch, frames, {0}] memory, float[batch, frames, {0}] cache,
-    bool[1] use_cache_branch) => (float[?, ?, ?] y, float[?, ?, ?] present) {{
+MERGED = """g (int64[batch, n] ids, float[batch, frames, {0}] memory,
+    float[batch, frames, {0}] cache, bool[1] use_cache_branch)
+    => (float[?, ?, ?] y, float[?, ?, ?] present) {{
   y, present = If(use_cache_branch) <
     then_branch = later () => (float[?, ?, ?] y1, float[?, ?, ?] none) {{
       x1 = Gather(table, ids)

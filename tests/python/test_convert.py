@@ -423,5 +423,5 @@ def test_the_utilities_example(build):
         "fc/bias -> fc_bias_1", "fc:bias -> fc_bias_2", "axis: -1", "alpha: 0.25", "mode: edge",
         "pads: 0 1 300", "scales: 1 2.5", "activations: Relu Tanh",
     ]  # fmt: skip
-    assert len(lines[11:-3]) == 15 and all(line.endswith(": unchanged") for line in lines[11:-3])
+    assert len(lines[11:-3]) == 16 and all(line.endswith(": unchanged") for line in lines[11:-3])
     assert lines[-3:] == ["product: 2 3 5", "product: batch 3 5", "product: 8 3 5"]

@@ -92,7 +92,8 @@ def test_concat_ignores_the_sizes_of_an_empty_part(weftnn, tmp_path):
         for picks in [(0, 1, 0), (2, 0, 1), (0, 3, 1), (0, 1, 2), (3, 2, 0), (1, 3, 3), (0, 0, 0)]
     ]
     for name, op in [("fed", "Identity"), ("computed", "Relu")]:
-        model = parse(f"""g (float[a, b, c] x, float[d, e, f] u, float[h, i, j] v) => (float[?, ?, ?] y) {{
+        model = parse(f"""g (float[a, b, c] x, float[d, e, f] u, float[h, i, j] v)
+            => (float[?, ?, ?] y) {{
             p = {op}(x) q = {op}(u) r = {op}(v) all = Concat<axis = 1>(p, q, r) y = Neg(all)
         }}""")
         write_case(tmp_path / name, model, runs)
@@ -135,7 +136,8 @@ def test_slices_clamp_sentinels_that_arrive_as_data(c):
     starts = [c.pick(*edges), c.pick(*edges)]
     ends = [c.pick(*edges), c.pick(*edges)]
     model = parse(f"""g (float[{c.pick(16, "n")}] x, int64[1] a, int64[1] b, int64[1] c, int64[1] d)
-        => (float[?] y) <int64[1] axis = {{0}}, int64[1] s = {{{steps[0]}}}, int64[1] t = {{{steps[1]}}}> {{
+        => (float[?] y) <int64[1] axis = {{0}},
+            int64[1] s = {{{steps[0]}}}, int64[1] t = {{{steps[1]}}}> {{
         z = Slice(x, a, b, axis, s) y = Slice(z, c, d, axis, t)
     }}""")
     y = x

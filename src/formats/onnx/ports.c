@@ -91,6 +91,10 @@ void onnx_finish_inputs(onnx_scope *scope) {
 /* Gives the output's second tensor, or NULL if it has only one. */
 static value *add_output(onnx_scope *scope, const value_info_proto *output) {
   graph *g = scope->graph;
+  if (!*output->name) {
+    graph_fail(g, WEFT_DATA_ERROR, "it has no name");
+    return NULL;
+  }
   onnx_item item = onnx_lookup(scope, output->name);
   const onnx_form found = onnx_form_of(item), declared = onnx_declared_form(&output->type);
   onnx_form form = found;
