@@ -35,7 +35,7 @@ static void names_round_trip_in_any_case(void **state) {
   (void)state;
   assert_round_trips(weft_operator, weft_operator_name, weft_operator_parse, 95);
   assert_round_trips(weft_family, weft_family_name, weft_family_parse, 6);
-  assert_round_trips(weft_data_type, weft_data_type_name, weft_data_type_parse, 15);
+  assert_round_trips(weft_data_type, weft_data_type_name, weft_data_type_parse, 16);
 }
 
 static void operators_have_webnn_spelling(void **state) {

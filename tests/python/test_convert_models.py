@@ -121,6 +121,15 @@ def convert_node_test(case, folder, through_text):
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
 
 
+# What docs/formats.md says is not converted.
+REFUSALS = (
+    "a rank or an axis depends on data",
+    "is a sequence, a map or an optional, but only",
+    "is a tensor of strings, but only",
+    "this operator on strings cannot be converted",
+)
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("through_text", [False, True])
 @pytest.mark.parametrize("step", [9, pytest.param(1, marks=pytest.mark.full)])
@@ -134,7 +143,7 @@ def test_node_tests_keep_their_results(weftnn, node_cases, tmp_path, step, throu
             convert_node_test(case, with_data_of(case, tmp_path / case.name), through_text)
             converted.append(tmp_path / case.name)
         except Exception as error:
-            if "a rank or an axis depends on data" not in str(error):
+            if not any(refusal in str(error) for refusal in REFUSALS):
                 faults.append(f"{case.name}: {str(error)[:200]}")
     print(f"{len(converted)} of {len(passing)} converted")
     still_passing = passing_cases(weftnn, converted)
