@@ -10,6 +10,9 @@
 /* A model of up to so many bytes is kept as a copy. */
 enum { SMALL_MODEL_BYTES = 2 << 20 };
 
+/* How far to look into a size's expression for the growth of a state. */
+enum { GROWTH_DEPTH = 4 };
+
 /* An input's axis whose name another has too. */
 typedef struct {
   int input, axis;
@@ -208,15 +211,53 @@ int size_variants_scratch_count(const size_variants *v) {
   return v->axes.count;
 }
 
+/* Whether `size` is `symbol` plus something, perhaps within limits, as a sliding window has. */
+static bool adds_to(const dim_table *t, dim size, dim symbol, int depth) {
+  const dim_expression *e = dim_lookup(t, size);
+  if (!e || depth == 0) return false;
+  if (e->kind == DIM_MIN || e->kind == DIM_MAX) {
+    return adds_to(t, e->operands[0], symbol, depth - 1) ||
+           adds_to(t, e->operands[1], symbol, depth - 1);
+  }
+  bool has_symbol = false, has_more = false;
+  for (int i = 0; i < e->term_count; i++) {
+    const dim_term *term = &e->terms[i];
+    if (term->coefficient <= 0) continue;
+    const bool is_symbol = term->factors[0] == symbol && !term->factors[1];
+    const bool is_sum = term->factors[0] && adds_to(t, term->factors[0], symbol, depth - 1);
+    has_symbol |= is_symbol || is_sum;
+    has_more |= !is_symbol || term->coefficient > 1;
+  }
+  return has_symbol && has_more;
+}
+
+/* Whether `next`, or what either branch of an If gives for it, adds to `symbol` on an axis. */
+static bool grows(const dim_table *t, const value *next, int axis, dim symbol) {
+  if (axis < next->rank && adds_to(t, next->shape[axis], symbol, GROWTH_DEPTH)) return true;
+  const node *n = value_made_by(next, OP_IF);
+  for (int k = 0; n && k < n->outputs.count; k++) {
+    if (n->outputs.items[k] != next) continue;
+    const if_options *options = n->options;
+    const graph *branches[] = {options->then_branch, options->else_branch};
+    for (int i = 0; i < COUNT_OF(branches); i++) {
+      const graph *b = branches[i];
+      if (k < b->outputs.count && grows(t, b->outputs.items[k].value, axis, symbol)) return true;
+    }
+  }
+  return false;
+}
+
 /* The size on axis `index` of the list, or -1 if it has to stay with the first of its name. A blank
- * state takes its size from there. So does one that keeps the size from run to run, as with its
- * batch: other inputs that differ from it show that the caller forgot to reset it. */
+ * state takes its size from there, except on an axis that it grows, where it starts empty. So does
+ * a state that keeps the size from run to run, as with its batch: other inputs that differ from it
+ * show that the caller forgot to reset it. */
 static int64_t size_of(const size_variants *v, const execution *e, int index) {
   const shared_axis *a = &v->axes.items[index];
   const int output = handover_tied_output(e, a->input);
   const value *next = output < 0 ? NULL : v->graph->outputs.items[output].value;
   if (next && a->axis < next->rank && next->shape[a->axis] == symbol_of(v->graph, a)) return -1;
   const tensor *input = handover_input(e, a->input);
+  if (!input && next && grows(v->graph->dims, next, a->axis, symbol_of(v->graph, a))) return 0;
   return input && tensor_present(input) ? input->shape[a->axis] : -1;
 }
 

@@ -176,12 +176,39 @@ def test_tied_state_follows_the_variant(past):
       present = Concat<axis = 1>(past, x) y = Concat<axis = 1>(present, other)
     }}""")
     state = weftnn.load(source.SerializeToString()).tie({"present": "past"})
-    seen = np.zeros((3, 2 if "n" in past else 0, 2), np.float32)
+    seen = np.zeros((3, 0, 2), np.float32)
     for rows, others in [(2, 2), (4, 4), (1, 1), (9, 9), (1, 5), (2, 2)]:
         x, other = floats(3, rows, 2), floats(3, others, 2)
         seen = np.concatenate([seen, x], 1)
         found = state.run({"x": x, "other": other})["y"]
         np.testing.assert_array_equal(found, np.concatenate([seen, other], 1))
+
+
+GROWTHS = {
+    "all": "present = Concat<axis = 1>(past, x)",
+    "window": """all = Concat<axis = 1>(past, x) one = Constant<value_ints = [1]>()
+        from = Constant<value_ints = [-4]>() to = Constant<value_ints = [9223372036854775807]>()
+        present = Slice(all, from, to, one)""",
+    "branch": """present = If(cached) <
+        then_branch = a () => (float[?, ?, ?] all) { all = Concat<axis = 1>(past, x) },
+        else_branch = b () => (float[?, ?, ?] new) { new = Identity(x) }>""",
+}
+
+
+@pytest.mark.parametrize("growth", GROWTHS)
+def test_a_cache_starts_empty_whatever_its_length_is_named(growth):
+    source = parse(f"""g (float[batch, n, 2] past, float[batch, n, 2] x, bool cached)
+        => (float[?, ?, 2] present) {{ {GROWTHS[growth]} }}""")
+    state = weftnn.load(source.SerializeToString()).tie({"present": "past"})
+    session = open_session(source.SerializeToString())
+    for batch in (2, 3):
+        past = floats(batch, 0, 2)
+        for rows in (3, 3, 1, 1):
+            feed = {"x": floats(batch, rows, 2), "cached": np.array(True)}
+            (past,) = session.run(None, feed | {"past": past})
+            state.run(feed)
+            np.testing.assert_array_equal(state.read("past"), past)
+        state.reset()
 
 
 OPTIMUM = ["optimum==2.1.0", "optimum-onnx==0.1.0", "transformers==4.57.6", "tokenizers==0.22.1",
