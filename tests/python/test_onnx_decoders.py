@@ -114,6 +114,25 @@ def test_quantized_experts(c):
     c.add(op, operands, **fields)
 
 
+@property_test(10, atol=1e-4)
+def test_equal_scores_choose_the_last_expert(c):
+    op, operands, fields = c.pick(float_experts_case, quantized_experts_case)(c)
+    operands[1] = np.float32(operands[1] > 0)
+    c.add(op, operands, **fields)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_experts_in_legacy_shapes(weftnn, tmp_path, seed):
+    c = Cases(tmp_path, seed)
+    op, operands, fields = (quantized_experts_case if seed % 2 else float_experts_case)(c)
+    packed = 8 // fields.get("expert_weight_bits", 8)
+    for index in (2, 5 if seed % 2 else 4):
+        experts, columns, _ = operands[index].shape
+        operands[index] = operands[index].reshape(experts, -1, columns // packed)
+    c.add(op, operands, dynamic=op.endswith("QMoE"), **fields)
+    c.check(weftnn, atol=1e-4)
+
+
 @property_test(4, atol=1e-4)
 def test_the_layouts_of_swiglu_agree(c):
     """ONNX Runtime's CPU provider has only the interleaved one."""

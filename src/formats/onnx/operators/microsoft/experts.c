@@ -3,6 +3,7 @@
 
 #include "formats/onnx/operators/microsoft/blocks.h"
 #include "graph/ops/decoder.h"
+#include "graph/ops/movement.h"
 #include "graph/ops/selection.h"
 
 /* A row's variant. */
@@ -39,6 +40,15 @@ static bool is_stored_bytes(const value *v) {
   return v->data && v->type == WEFT_UINT8 && v->rank > 0;
 }
 
+/* Older files give weights the shape [experts, depth, columns], though they lie in memory as in
+ * newer ones, [experts, columns, depth]. An element holds `packed` weights. */
+static value *from_legacy_shape(graph *g, value *weights, int64_t packed) {
+  const dim *shape = weights->shape;
+  return op_reshape(
+      g, weights,
+      INTS(shape[0], dim_mul(g->dims, shape[2], packed), dim_floor_div(g->dims, shape[1], packed)));
+}
+
 /* Sets the operands of a product whose weights are levels, with a scale for a row or a block. */
 static void read_levels(onnx_node *n, int product, int64_t bits, value **operands) {
   graph *g = n->graph;
@@ -46,6 +56,9 @@ static void read_levels(onnx_node *n, int product, int64_t bits, value **operand
   value *bytes = onnx_ranked_input(n, index, 3, 3);
   value *scale = op_cast(g, onnx_ranked_input(n, index + 1, 2, 3), operands[EXPERT_INPUT]->type);
   value *zeros = onnx_optional_input(n, FIRST_ZERO_POINTS + product);
+  if (dim_equal(g->dims, bytes->shape[1], scale->shape[1]) == 0) {
+    bytes = from_legacy_shape(g, bytes, 8 / bits);
+  }
   const bool widens = bits == 2 && is_stored_bytes(bytes) && value_is_static(scale) &&
                       (!zeros || is_stored_bytes(zeros));
   if (widens) bytes = widen_to_nibbles(g, bytes, dim_mul(g->dims, bytes->shape[2], 2));
@@ -82,7 +95,9 @@ static value *apply_product(onnx_node *n, int product, value *x, value *choices)
     const node *cast = value_made_by(weights, OP_CAST);
     bool is_half =
         cast && type_is_half(cast->inputs.items[0]->type) && weights->type == WEFT_FLOAT32;
-    operands[EXPERT_WEIGHTS] = is_half ? cast->inputs.items[0] : weights;
+    if (is_half) weights = cast->inputs.items[0];
+    const bool is_legacy = weights->shape[1] == size_from_end(x, 1);
+    operands[EXPERT_WEIGHTS] = is_legacy ? from_legacy_shape(n->graph, weights, 1) : weights;
   }
   graph_require_equal(n->graph, operands[EXPERT_WEIGHTS]->shape[0],
                       size_from_end(onnx_input(n, 1), 1), "the number of experts");
@@ -152,6 +167,25 @@ static value *read_shares(onnx_node *n, value *scores, value *best, value *choic
   return normalizes ? op_div(g, shares, reduce_axis(g, OP_REDUCE_SUM, shares, 1, true)) : shares;
 }
 
+static value *reverse_axis(graph *g, value *x, int axis) {
+  return graph_op(g, OP_REVERSE, VALUES(x), &(reverse_options){INTS(axis)});
+}
+
+/* Each token's best experts. Of equal scores ONNX Runtime takes the last, where TopK takes the
+ * first, and so does the sparse mixer. */
+static value *choose_experts(onnx_node *n, value *scores, value **out_best) {
+  graph *g = n->graph;
+  const bool takes_last = !onnx_flag(n, "use_sparse_mixer", false);
+  top_k_options picks = {onnx_int_in(n, "k", 1, 1, INT32_MAX), 1, true};
+  graph_require_at_least(g, scores->shape[1], picks.k, "the number of experts to pick k from");
+  if (takes_last) scores = reverse_axis(g, scores, 1);
+  value_list top = graph_apply(g, OP_TOP_K, VALUES(scores), &picks);
+  *out_best = graph_result(g, top, 0);
+  value *places = graph_result(g, top, 1);
+  if (!takes_last) return places;
+  return op_gather(g, reverse_axis(g, op_iota(g, WEFT_INT64, scores->shape[1]), 0), places, 0);
+}
+
 static void import_experts(onnx_node *n) {
   graph *g = n->graph;
   if (n->variant == QUANTIZED_EXPERTS) {
@@ -160,11 +194,8 @@ static void import_experts(onnx_node *n) {
   }
   value *given = onnx_ranked_input(n, 0, 2, 3), *scores = onnx_ranked_input(n, 1, 2, 2);
   value *x = op_unsqueeze(g, merge_axes(g, given, 0, given->rank - 1), 1);
-  top_k_options picks = {onnx_int_in(n, "k", 1, 1, INT32_MAX), 1, true};
-  graph_require_at_least(g, scores->shape[1], picks.k, "the number of experts to pick k from");
-  value_list top = graph_apply(g, OP_TOP_K, VALUES(scores), &picks);
-  value *choices = graph_result(g, top, 1);
-  value *shares = read_shares(n, scores, graph_result(g, top, 0), choices);
+  value *best, *choices = choose_experts(n, scores, &best);
+  value *shares = read_shares(n, scores, best, choices);
   value *y = apply_product(n, SECOND, activate(n, x, choices), choices);
   y = reduce_axis(g, OP_REDUCE_SUM, op_mul(g, y, op_unsqueeze(g, shares, 2)), 1, false);
   onnx_set_output(n, 0, op_reshape(g, y, shape_of(given)));
