@@ -57,6 +57,11 @@ void graph_require_at_least(graph *g, dim found, dim least, const char *what) {
   require(g, (dim_check){CHECK_AT_LEAST, found, least, what}, less == 0, less == 1);
 }
 
+bool graph_requires_at_least(const graph *g, dim found, dim least) {
+  const check_key key = {g, CHECK_AT_LEAST, found, least};
+  return map_get(&g->nest->known_checks, &key, sizeof key) != NULL;
+}
+
 void graph_require_index(graph *g, dim index, dim size) {
   defer(g, (dim_check){CHECK_INDEX, index, size, "an index"});
 }

@@ -301,6 +301,11 @@ dim dim_max(dim_table *t, dim a, dim b) {
   return commutative(t, DIM_MAX, a, b, (interval){max_i64(x.low, y.low), max_i64(x.high, y.high)});
 }
 
+bool dim_has_max(const dim_table *t, dim a, dim b) {
+  const dim key[] = {DIM_MAX, max_i64(a, b), min_i64(a, b), 0};
+  return map_get(&t->interned, key, sizeof key) != NULL;
+}
+
 static interval either(const dim_table *t, dim a, dim b) {
   interval x = interval_of(t, a), y = interval_of(t, b);
   return (interval){min_i64(x.low, y.low), max_i64(x.high, y.high)};

@@ -91,6 +91,9 @@ dim dim_min(dim_table *t, dim a, dim b);
 dim dim_max(dim_table *t, dim a, dim b);
 dim dim_product(dim_table *t, const dim *dims, int count);
 
+/* Whether dim_max has made an expression of these two. */
+bool dim_has_max(const dim_table *t, dim a, dim b);
+
 /* floor(size * scale) as float32 arithmetic gives it, which takes 10 * 0.7 to 7 but 90 * 1.3 to
  * 116. The scale is positive, and at most 2^31. */
 dim dim_scale(dim_table *t, dim size, float scale);

@@ -222,6 +222,9 @@ dim graph_require_equal(graph *g, dim found, dim expected, const char *what);
 dim graph_broadcast(graph *g, dim a, dim b, const char *what);
 void graph_require_at_least(graph *g, dim found, dim least, const char *what);
 
+/* Whether that very requirement has been left for binding to check. */
+bool graph_requires_at_least(const graph *g, dim found, dim least);
+
 /* Has binding check that `index` is from -size to size - 1. Even one that never is fails only then,
  * since a nested graph may never run. */
 void graph_require_index(graph *g, dim index, dim size);

@@ -100,6 +100,44 @@ def test_concat_ignores_the_sizes_of_an_empty_part(weftnn, tmp_path):
     check_both_paths(weftnn, tmp_path)
 
 
+POOL = "MaxPool<kernel_shape = [2, 2], strides = [2, 2]>"
+BESIDE = {
+    "pool_first": f"p = {POOL}(x) c = Conv<strides = [2, 2]>(x, two)",
+    "conv_first": f"c = Conv<strides = [2, 2]>(x, two) p = {POOL}(x)",
+    "padded": """p = MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(x)
+        c = Conv<strides = [2, 2]>(x, one)""",
+    "two_pools": f"q = {POOL}(x) p = {POOL}(q) c = Conv<strides = [4, 4]>(x, four)",
+    "pool_then_conv": f"""q = {POOL}(x) c = Conv<strides = [2, 2]>(q, two)
+        p = MaxPool<kernel_shape = [4, 4], strides = [4, 4]>(x)""",
+}
+
+
+@pytest.mark.parametrize("order", BESIDE)
+def test_a_pool_beside_a_strided_conv_is_added_in_its_step(weftnn, tmp_path, order):
+    rng = np.random.default_rng(0)
+    model = parse(f"""g (float[n, 16, h, w] x) => (float[?, ?, ?, ?] y) {{
+        {BESIDE[order]} d = Conv(c, one) sum = Add(d, p) y = Relu(sum)
+    }}""")
+    for name, size in [("one", 1), ("two", 2), ("four", 4)]:
+        weights = np.float32(rng.normal(size=(16, 16, size, size)) / 16)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    runs = [[np.float32(rng.normal(size=(2, 16, *sizes)))] for sizes in [(4, 4), (9, 14), (7, 5)]]
+    write_case(tmp_path / order, model, runs)
+    check_both_paths(weftnn, tmp_path)
+    listing = weftnn("inspect", tmp_path / order / "model.onnx", "--device", "cpu").stdout
+    assert "elementwise" not in listing.split("Steps")[1]
+
+
+def test_pools_in_a_row_each_give_one_window(weftnn, tmp_path):
+    model = parse(f"""g (float[n, 2, h, w] x) => (float[?, ?, ?, ?] y) {{
+        p = {POOL}(x) q = {POOL}(p) y = {POOL}(q)
+    }}""")
+    rng = np.random.default_rng(0)
+    runs = [[np.float32(rng.normal(size=(1, 2, h, 18 - h)))] for h in range(1, 10)]
+    write_case(tmp_path / "pools", model, runs)
+    check_both_paths(weftnn, tmp_path)
+
+
 @property_test(30)
 def test_a_pool_beyond_its_input_gives_one_window(c):
     sizes, strides = c.ints(1, 4, c.int(1, 3)), c.ints(2, 4, 3)

@@ -72,6 +72,37 @@ static dim window_count(graph *g, dim size, dim overhang, dim stride, rounding_m
   return dim_add(g->dims, steps, 1);
 }
 
+/* A pool whose window may reach beyond its input has the size max(count, 1). The next three
+ * functions keep that provably equal to the size of a strided convolution beside it, as fusions
+ * need. */
+
+/* The count of whole windows. Where a size of 1 has none, max(size, 1) has as many as `size`, or
+ * both have none, so this looks through that maximum. */
+static dim whole_windows(graph *g, dim size, dim overhang, dim stride) {
+  const dim_expression *e = dim_lookup(g->dims, size);
+  if (e && e->kind == DIM_MAX && e->operands[1] == 1 && dim_low(g->dims, overhang) > 1) {
+    size = e->operands[0];
+  }
+  return window_count(g, size, overhang, stride, ROUNDING_FLOOR);
+}
+
+/* A convolution needs a whole window, so it may use a pool's form of its size if there is one. */
+static dim conv_size(graph *g, dim size, dim overhang, dim stride) {
+  if (stride == 1) return window_count(g, size, overhang, stride, ROUNDING_FLOOR);
+  const dim count = whole_windows(g, size, overhang, stride);
+  if (!dim_has_max(g->dims, count, 1)) return count;
+  graph_require_at_least(g, count, 1, "the output's size on a spatial axis");
+  return dim_max(g->dims, count, 1);
+}
+
+dim pool_clipped_size(graph *g, dim size, dim overhang, dim stride) {
+  const dim count = whole_windows(g, size, overhang, stride);
+  /* No window is clipped if any input holds one, or if an earlier node needs a whole one. */
+  const bool is_whole = dim_high(g->dims, overhang) <= 1 ||
+                        (graph_requires_at_least(g, count, 1) && !dim_has_max(g->dims, count, 1));
+  return is_whole ? count : dim_max(g->dims, count, 1);
+}
+
 /* Gives the number of output channels. */
 static dim add_conv_output(graph *g, node *n, data_type type) {
   conv_options *options = n->options;
@@ -87,8 +118,7 @@ static dim add_conv_output(graph *g, node *n, data_type type) {
   image.channels = filter.outer;
   for (int i = 0; i < image.axes; i++) {
     dim overhang = window_overhang(g, filter.spatial[i], i, options->padding, options->dilations);
-    image.spatial[i] =
-        window_count(g, image.spatial[i], overhang, options->strides.items[i], ROUNDING_FLOOR);
+    image.spatial[i] = conv_size(g, image.spatial[i], overhang, options->strides.items[i]);
   }
   add_image_output(g, n, type, &image, options->layout);
   return image.channels;
@@ -177,7 +207,7 @@ static image_shape pooled_shape(graph *g, const node *n, rounding_mode rounding)
      * has one clipped window. */
     graph_require_at_least(g, window_count(g, size, overhang, stride, ROUNDING_CEIL), 1,
                            "the output's size on a spatial axis");
-    image.spatial[i] = dim_max(g->dims, image.spatial[i], 1);
+    image.spatial[i] = pool_clipped_size(g, size, overhang, stride);
   }
   return image;
 }

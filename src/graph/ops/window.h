@@ -46,4 +46,8 @@ typedef struct {
   bool count_padding; /* an extension: an average also counts the window's part in `padding` */
 } pool_options;
 
+/* A pool's size on an axis, rounded down, where an input that is too short has one clipped window.
+ * `overhang` is the span of the dilated window, less the axis's padding. */
+dim pool_clipped_size(graph *g, dim size, dim overhang, dim stride);
+
 #endif

@@ -30,7 +30,10 @@ static pool_geometry read_pool(onnx_node *n, value *x) {
      * graph's pools do that unasked for a dynamic size. */
     const bool may_clip = !ceil_mode && axis->stride > 1;
     pool.round_up |= may_clip && positions == 0;
-    list_add(&pool.positions, may_clip ? dim_max(g->dims, positions, 1) : positions);
+    const dim overhang =
+        dim_sub(g->dims, window_extent(g, axis), dim_add(g->dims, axis->before, axis->after));
+    list_add(&pool.positions,
+             may_clip ? pool_clipped_size(g, size, overhang, axis->stride) : positions);
   }
   return pool;
 }
