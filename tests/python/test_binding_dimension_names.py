@@ -1,5 +1,6 @@
 """A dimension's name is a hint: inputs that share one may differ in size."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -182,6 +183,21 @@ def test_tied_state_follows_the_variant(past):
         seen = np.concatenate([seen, x], 1)
         found = state.run({"x": x, "other": other})["y"]
         np.testing.assert_array_equal(found, np.concatenate([seen, other], 1))
+
+
+def test_a_session_reads_large_bytes_again():
+    source = parse("""g (float[n, 1024] a, float[n, 1024] b) => (float[?, ?] y, float[?, ?] z) {
+      y = MatMul(a, w) z = MatMul(b, w)
+    }""")
+    w = floats(1024, 1024)
+    source.graph.initializer.append(numpy_helper.from_array(w, "w"))
+    session = weftnn.InferenceSession(source.SerializeToString())
+    for each in (session, copy.copy(session)):
+        for rows in (1, 2, 3):
+            feed = {"a": floats(1, 1024), "b": floats(rows, 1024)}
+            np.testing.assert_allclose(each.run(["z"], feed)[0], feed["b"] @ w, atol=1e-3)
+        with pytest.raises(TypeError, match="input 'a'"):
+            each.run(None, {"a": floats(1, 5), "b": floats(2, 1024)})
 
 
 GROWTHS = {

@@ -1,9 +1,12 @@
 """ONNX Runtime's InferenceSession."""
 
 import copy
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
+
+import numpy as np
 
 from weftnn import _native, _providers
 from weftnn._errors import AbortError, InvalidArgument, InvalidStateError
@@ -27,6 +30,8 @@ ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
 # The most bytes of files that a session keeps a copy of, beside its compiled weights. One with
 # defaults is far more likely to compile again.
 COPY_LIMIT, COPY_LIMIT_WITH_DEFAULTS = 8 << 20, 48 << 20
+
+NETWORK_LOCK = threading.Lock()
 
 
 @dataclass
@@ -61,6 +66,20 @@ def node_arg(info: ValueInfo | ContainerInfo) -> NodeArg:
     return NodeArg(info.name, f"optional({text})" if info.optional else text, shape)
 
 
+def named_sizes_differ(model: Model, feed: Mapping[str, Any]) -> bool:
+    """Whether `feed` gives two sizes to one name of a dimension."""
+    sizes: dict[str, int] = {}
+    for info in model.inputs:
+        if isinstance(info, ValueInfo) and info.name in feed:
+            try:
+                pairs = zip(info.shape or (), np.shape(feed[info.name]), strict=False)
+            except (TypeError, ValueError):
+                return False
+            if any(isinstance(name, str) and sizes.setdefault(name, n) != n for name, n in pairs):
+                return True
+    return False
+
+
 class Origin:
     """What a session compiles, each time that it needs to. That is always the same model, or
     an error if a file that was too large to copy has been overwritten."""
@@ -83,6 +102,17 @@ class Origin:
         tensors = [info for info in inputs if isinstance(info, ValueInfo)]
         names = {size for info in tensors for size in info.shape or ()}
         return tuple(pair for pair in dims.items() if pair[0] in names)
+
+    @property
+    def is_rereadable(self) -> bool:
+        """Whether what is compiled from now on can read its model again, at any size."""
+        return self._network is not None
+
+    def make_rereadable(self) -> None:
+        """For bytes this takes a second copy, so it waits until a run needs it."""
+        with NETWORK_LOCK:  # A network that was replaced would be lost to its models.
+            if self._network is None:
+                self._network = load_network(self._source)
 
     def compile(self, options: LoadOptions) -> Model:
         if self._network is None:
@@ -138,9 +168,11 @@ class InferenceSession:
         self._provider = provider
 
     def _compile(self, settings: LoadOptions) -> None:
+        is_rereadable = self._origin.is_rereadable
         self._model, self._settings = self._origin.compile(settings), settings
         self._positions = {info.name: k for k, info in enumerate(self._model.outputs)}
         self._variants: dict[frozenset[str], Model] = {}
+        self._is_rereadable = is_rereadable  # Set last and read first, for other threads' sake.
 
     def __copy__(self) -> Self:
         """The copy shares what was compiled, so it does not need the files."""
@@ -170,13 +202,21 @@ class InferenceSession:
         """Gives the named outputs, or all of them if `output_names` is None or empty."""
         # Before the run, which may be long.
         positions = self._find_outputs(output_names) if output_names else None
-        model = self._model
+        is_rereadable, model = self._is_rereadable, self._model
         if type(input_feed) is not dict or len(input_feed) > len(model.inputs) or model._optional:
             model = self._overriding(input_feed)
-        if run_options is None:
-            outputs = model._run(input_feed)
-        else:
-            outputs = run_terminably(model, input_feed, run_options)
+        try:
+            if run_options is None:
+                outputs = model._run(input_feed)
+            else:
+                outputs = run_terminably(model, input_feed, run_options)
+        except TypeError:
+            is_feed = isinstance(input_feed, Mapping)
+            if is_rereadable or not is_feed or not named_sizes_differ(model, input_feed):
+                raise
+            self._origin.make_rereadable()
+            self._compile(self._settings)
+            return self.run(output_names, input_feed, run_options)
         return outputs if positions is None else [outputs[k] for k in positions]
 
     def _find_outputs(self, names: Sequence[str]) -> list[int]:
