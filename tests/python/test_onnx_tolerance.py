@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 from operator_cases import Cases, declare, make_model, property_test
-from runtime_oracle import check_both_paths, parse, write_case
+from runtime_oracle import check_both_paths, parse, save_model, write_case, write_data_set
 
 X = np.float32([1, -2, 3])
 
@@ -97,6 +97,17 @@ def test_concat_ignores_the_sizes_of_an_empty_part(weftnn, tmp_path):
             p = {op}(x) q = {op}(u) r = {op}(v) all = Concat<axis = 1>(p, q, r) y = Neg(all)
         }}""")
         write_case(tmp_path / name, model, runs)
+    check_both_paths(weftnn, tmp_path)
+
+
+def test_concat_ignores_a_fixed_size_of_an_empty_part(weftnn, tmp_path):
+    for k, (declared, order) in enumerate([("2, 3", "a, b"), ("2, 3", "b, a"), ("r, 3", "b, a")]):
+        model = parse(f"""g (float[p, 4] a, float[{declared}] b) => (float[?, ?] y) {{
+            y = Concat<axis = 0>({order})
+        }}""")
+        b = np.arange(6, dtype=np.float32).reshape(2, 3)
+        save_model(tmp_path / str(k), model)
+        write_data_set(tmp_path / str(k), [np.zeros((0, 4), np.float32), b], [b])
     check_both_paths(weftnn, tmp_path)
 
 

@@ -53,18 +53,33 @@ static void infer_transpose(graph *g, node *n) {
   add_output(g, n, shape);
 }
 
+/* Whether two parts have different fixed sizes on axis `i`, leaving out those known to be empty. */
+static bool fixed_sizes_differ(value_list parts, int axis, int i) {
+  dim seen = -1;
+  for (int k = 0; k < parts.count; k++) {
+    const dim *shape = parts.items[k]->shape;
+    if (shape[axis] == 0 || !dim_is_static(shape[i])) continue;
+    if (seen >= 0 && shape[i] != seen) return true;
+    seen = shape[i];
+  }
+  return false;
+}
+
 /* A concatenation's size on axis `i`, which is not the one that it joins along. A part that adds
- * nothing may have any size there, and the result takes its size from another. */
+ * nothing may have any size there, and the result takes its size from another. A fixed size
+ * that no other contradicts is kept, since kernels are chosen by such sizes. */
 static dim size_off_axis(graph *g, value_list parts, int axis, int i) {
   static const char what[] = "an input's size off the axis";
   dim_table *t = g->dims;
   const value *last = parts.items[parts.count - 1];
   dim size = last->shape[i];
-  bool is_sure = false, last_is_oldest = true;
+  const bool keeps_fixed = !fixed_sizes_differ(parts, axis, i);
+  bool is_sure = false, last_is_oldest = keeps_fixed;
   for (int k = 0; k < parts.count; k++) {
     const value *part = parts.items[k];
     last_is_oldest &= last->shape[i] <= part->shape[i];
-    if (!dim_is_static(part->shape[i]) && dim_low(t, part->shape[axis]) <= 0) continue;
+    if (!(keeps_fixed && dim_is_static(part->shape[i])) && dim_low(t, part->shape[axis]) <= 0)
+      continue;
     if (part->shape[axis] == 0) continue;
     size = is_sure ? graph_require_equal(g, part->shape[i], size, what) : part->shape[i];
     is_sure = true;
