@@ -50,6 +50,16 @@ def test_scatter_mean_does_not_overflow(c):
     c.add("ScatterND", [x, np.int32(indices[:, None]), updates], expected, **fields)
 
 
+@property_test(3)
+def test_an_empty_index_tuple_scatters_to_the_whole_tensor(c):
+    x = c.floats(*c.ints(1, 3, c.int(1, 3)))
+    updates, indices = c.floats(2, *x.shape), np.zeros((2, 0), c.pick(np.int32, np.int64))
+    total = x + updates.sum(0)
+    c.add("ScatterND", [x, indices[0], updates[0]], [updates[0]], opset=29)
+    c.add("ScatterND", [x, indices, updates], [total], opset=29, reduction="add")
+    c.add("ScatterND", [x, indices, updates], [total / 3], opset=29, reduction="mean")
+
+
 @property_test(8)
 def test_signed_shifts(c):
     dtype = c.pick(np.int8, np.int16, np.int32, np.int64)

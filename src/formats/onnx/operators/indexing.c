@@ -68,15 +68,25 @@ static void import_scatter(onnx_node *n) {
   value *x = onnx_input(n, 0), *updates = onnx_input(n, 2);
   op_id op = (op_id)n->variant;
   dim axis = op == OP_SCATTER_ND ? 0 : onnx_axis(n, onnx_int(n, "axis", 0), x->rank);
-  value *indices = checked_indices(n, x, axis);
+  graph *g = n->graph;
+  value *indices = checked_indices(n, x, axis), *y;
+  /* A tuple of no indices means all of `x`, which is item 0 along a new axis. */
+  const bool is_whole = op == OP_SCATTER_ND && indices->rank > 0 && size_from_end(indices, 1) == 0;
+  if (is_whole) {
+    dim_list shape = list_from(shape_of(indices));
+    shape.items[shape.count - 1] = 1;
+    indices = op_fill(g, indices->type, (int_list){shape.count, shape.items}, 0);
+    x = op_unsqueeze(g, x, 0);
+  }
   const attribute_proto *reduction = onnx_attribute(n, "reduction", ONNX_STRING);
   if (n->opset >= 29 && reduction && !strcmp(reduction->string, "mean")) {
-    onnx_set_output(n, 0, scatter_mean(n->graph, op, x, indices, updates, axis));
-    return;
+    y = scatter_mean(g, op, x, indices, updates, axis);
+  } else {
+    scatter_options options = {
+        axis, onnx_choice(n, "reduction", onnx_scatter_reductions, SCATTER_REPLACE)};
+    y = graph_op(g, op, VALUES(x, indices, updates), &options);
   }
-  scatter_options options = {axis,
-                             onnx_choice(n, "reduction", onnx_scatter_reductions, SCATTER_REPLACE)};
-  onnx_set_output(n, 0, graph_op(n->graph, op, VALUES(x, indices, updates), &options));
+  onnx_set_output(n, 0, is_whole ? op_squeeze(g, y, 0) : y);
 }
 
 /* Step t of a sequence of length L comes from step L - 1 - t, or stays if it is past L. */
