@@ -10,6 +10,7 @@
 #include "weftnn/network.h"
 #include "weftnn/operators.h"
 #include "weftnn/save.h"
+#include "weftnn/session.h"
 #include "weftnn/tensor_file.h"
 #include "weftnn/value.h"
 #include "weftnn/webnn.h"
