@@ -19,7 +19,8 @@ typedef struct weft_setting {
   const char *key, *value;
 } weft_setting;
 
-/* Replaces the stored tensor of this name, which must have the same type and shape. */
+/* Replaces the stored tensor of this name, which must have the same type and shape. As one set of
+ * options may serve several models, a name that the model lacks is ignored. */
 typedef struct weft_initializer {
   const char *name;
   weft_array value;
@@ -46,10 +47,13 @@ typedef struct weft_session_options {
   size_t file_count;
   const char *trace_prefix;   /* unless NULL, runs are timed; see weft_session_end_trace */
   const char *optimized_path; /* unless NULL, the load writes the optimised model there, as ONNX */
+  /* Promises that a model in memory stays there, unchanged, while the session and any recompiled
+   * from it live. The session then needs no copy of it. */
+  bool borrow_memory;
 } weft_session_options;
 
 #define WEFT_SESSION_OPTIONS_INIT \
-  { sizeof(weft_session_options), NULL, NULL, 0, NULL, 0, NULL, 0, NULL, NULL }
+  { sizeof(weft_session_options), NULL, NULL, 0, NULL, 0, NULL, 0, NULL, NULL, false }
 
 /* As weft_model_load and weft_model_load_memory. `options` may be NULL. */
 WEFT_API weft_status weft_session_load(const char *path, const weft_session_options *options,
@@ -58,7 +62,8 @@ WEFT_API weft_status weft_session_load_memory(const void *data, size_t size,
                                               const weft_session_options *options,
                                               weft_session **out_session);
 
-/* The same model, with the content that it had at its load, for another device or thread count. */
+/* The same model, with the content that it had at its load, for another device or thread count.
+ * A model of more than 8 MB from memory needs `borrow_memory` for this. The trace is shared. */
 WEFT_API weft_status weft_session_recompile(weft_session *session,
                                             const weft_model_options *options,
                                             weft_session **out_session);

@@ -47,6 +47,25 @@ weft_status api_read_model_options(const weft_model_options *given,
   return WEFT_OK;
 }
 
+weft_status api_copy_model_options(const weft_model_options *given, arena *memory,
+                                   weft_model_options *out_options) {
+  weft_dim_override *dims = ARENA_NEW(memory, weft_dim_override, given->dim_count);
+  const char **names = ARENA_NEW(memory, const char *, given->free_input_count);
+  for (size_t i = 0; dims && i < given->dim_count; i++) {
+    dims[i] =
+        (weft_dim_override){arena_format(memory, "%s", given->dims[i].name), given->dims[i].size};
+  }
+  for (size_t i = 0; names && i < given->free_input_count; i++) {
+    names[i] = arena_format(memory, "%s", given->free_inputs[i]);
+  }
+  *out_options = *given;
+  out_options->dims = dims;
+  out_options->free_inputs = names;
+  if (given->device) out_options->device = arena_format(memory, "%s", given->device);
+  TRY_ALLOC(!memory->exhausted);
+  return WEFT_OK;
+}
+
 weft_status api_read_array(const weft_array *array, tensor *out_tensor) {
   size_t bytes;
   TRY(weft_array_byte_size(array, &bytes));

@@ -2,7 +2,7 @@
 #ifndef WEFT_API_ARGUMENTS_H
 #define WEFT_API_ARGUMENTS_H
 
-#include "base/error.h"
+#include "base/arena.h"
 #include "graph/tensor.h"
 #include "weftnn/value.h"
 #include "weftnn/webnn.h"
@@ -33,6 +33,16 @@ weft_status api_read_options(const void *given, void *out_options, size_t size);
 /* The same, and checks the lists. */
 weft_status api_read_model_options(const weft_model_options *given,
                                    weft_model_options *out_options);
+
+/* Copies options that have been read, with their lists and names, into `memory`. */
+weft_status api_copy_model_options(const weft_model_options *given, arena *memory,
+                                   weft_model_options *out_options);
+
+/* `kind` is "input", "output" or "step". */
+static inline weft_status api_check_index(const char *kind, size_t index, size_t count) {
+  if (index < count) return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR, "there is no %s %zu: the model has %zu", kind, index, count);
+}
 
 /* Checks an array that should have its data, and gives a tensor over that data. Strings must be
  * valid. */

@@ -2,6 +2,8 @@
 #include <strings.h>
 
 #include "api/arguments.h"
+#include "base/seed.h"
+#include "weftnn/session.h"
 
 const char *weft_version(void) {
   return WEFT_VERSION;
@@ -41,4 +43,8 @@ weft_status weft_array_byte_size(const weft_array *array, size_t *out_bytes) {
   TRY(shape_count((int)array->rank, array->shape, &count));
   *out_bytes = type_bytes(array->type, count);
   return WEFT_OK;
+}
+
+void weft_set_seed(int64_t seed) {
+  seed_set(seed);
 }

@@ -14,4 +14,8 @@ weft_value_info *api_describe_ports(graph *g, const port *ports, int count);
 /* As weft_model_metadata. */
 bool api_metadata(const graph *g, size_t index, const char **out_key, const char **out_value);
 
+/* As weft_model_find_input. `kind` is "input" or "output". */
+weft_status api_find_port(const weft_value_info *ports, size_t count, const char *kind,
+                          const char *name, size_t *out_index);
+
 #endif

@@ -1,18 +1,9 @@
 /* Executions: the checks on a caller's arguments, before the runtime sees them. */
-#include <stdatomic.h>
-
-#include "api/held_values.h"
+#include "api/execution_handle.h"
 #include "api/model_handle.h"
-#include "api/variant_choice.h"
+#include "api/session/trace.h"
+#include "base/system.h"
 #include "runtime/execute/overlap.h"
-
-struct weft_execution {
-  atomic_int references;
-  weft_model *model;
-  variant_choice plans;
-  held_values *held;   /* NULL if the model has only tensors of numbers */
-  weft_array *tensors; /* for each output, what weft_execution_output_value last gave */
-};
 
 weft_status weft_execution_create(weft_model *model, weft_execution **out_execution) {
   API_CLEAR(out_execution);
@@ -43,6 +34,7 @@ void weft_execution_release(weft_execution *handle) {
   variant_choice_close(&handle->plans);
   held_values_destroy(handle->held);
   memory_free(handle->tensors);
+  weft_stop_release(handle->stop);
   weft_model_release(handle->model);
   memory_free(handle);
 }
@@ -51,17 +43,12 @@ execution *execution_from_handle(const weft_execution *handle) {
   return handle->plans.current;
 }
 
-static weft_status check_index(const char *kind, size_t index, size_t count) {
-  if (index < count) return WEFT_OK;
-  return error_set(WEFT_TYPE_ERROR, "there is no %s %zu: the model has %zu", kind, index, count);
-}
-
 static weft_status check_input(const weft_execution *handle, size_t index) {
-  return check_index("input", index, weft_model_input_count(handle->model));
+  return api_check_index("input", index, weft_model_input_count(handle->model));
 }
 
 static weft_status check_output(const weft_execution *handle, size_t index) {
-  return check_index("output", index, weft_model_output_count(handle->model));
+  return api_check_index("output", index, weft_model_output_count(handle->model));
 }
 
 static bool is_held(const weft_execution *handle, size_t input) {
@@ -82,7 +69,7 @@ static weft_status check_tensor_output(const weft_execution *handle, size_t inde
 }
 
 static weft_status check_step(const weft_execution *handle, size_t index) {
-  return check_index("step", index, weft_model_step_count(handle->model));
+  return api_check_index("step", index, weft_model_step_count(handle->model));
 }
 
 static weft_status check_alignment(const void *data, data_type type) {
@@ -153,11 +140,19 @@ weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
   return WEFT_OK;
 }
 
-weft_status weft_execution_run(weft_execution *handle) {
-  API_REQUIRE(handle);
+static weft_status run(weft_execution *handle) {
   TRY(variant_choice_update(&handle->plans));
   TRY(variant_choice_explain(&handle->plans, execution_run(handle->plans.current)));
   return handle->held ? held_values_end_run(handle->held, handle->plans.current) : WEFT_OK;
+}
+
+weft_status weft_execution_run(weft_execution *handle) {
+  API_REQUIRE(handle);
+  const double start = handle->trace ? system_seconds() : 0;
+  const weft_status status = run(handle);
+  if (handle->trace) trace_add_run(handle->trace, handle->plans.current, start);
+  handle->ran_out_of_memory = status == WEFT_OUT_OF_MEMORY_ERROR;
+  return status;
 }
 
 static weft_status no_outputs(void) {

@@ -1,6 +1,5 @@
 /* Models: loading, compiling and describing them. */
 #include <stdatomic.h>
-#include <string.h>
 
 #include "api/describe.h"
 #include "api/devices.h"
@@ -15,6 +14,7 @@ struct weft_model {
   device *device;
   plan *plan;
   size_variants *variants;
+  source_loan *loan; /* constants may lie in its files */
   weft_value_info *inputs, *outputs;
   weft_step_info *steps;
 };
@@ -69,6 +69,7 @@ weft_status model_from_files(graph *g, const source_files *files, source_loan *l
   }
   model->references = 1;
   model->graph = g;
+  source_loan_retain(model->loan = loan);
   weft_status status = compile(model, files, loan, options);
   if (status == WEFT_OK) {
     *out_model = model;
@@ -112,6 +113,7 @@ void weft_model_release(weft_model *model) {
   plan_destroy(model->plan);
   /* Deferred parts of the graph hold plans, which need the device. */
   graph_destroy(model->graph);
+  source_loan_release(model->loan);
   devices_close(model->device);
   memory_free(model);
 }
@@ -148,31 +150,18 @@ const weft_step_info *weft_model_step(const weft_model *model, size_t index) {
   return index < weft_model_step_count(model) ? &model->steps[index] : NULL;
 }
 
-static weft_status find_port(const weft_value_info *ports, size_t count, const char *kind,
-                             const char *name, size_t *out_index) {
-  for (*out_index = 0; *out_index < count; ++*out_index) {
-    if (strcmp(ports[*out_index].name, name) == 0) return WEFT_OK;
-  }
-  text names = {0};
-  for (size_t i = 0; i < count; i++) text_format(&names, "%s'%s'", i ? ", " : "", ports[i].name);
-  error_format("the model has no %s '%s'; it has %s", kind, name,
-               count ? text_string(&names) : "none");
-  text_free(&names);
-  return WEFT_TYPE_ERROR;
-}
-
 weft_status weft_model_find_input(const weft_model *model, const char *name, size_t *out_index) {
   API_REQUIRE(model);
   API_REQUIRE(name);
   API_REQUIRE(out_index);
-  return find_port(model->inputs, weft_model_input_count(model), "input", name, out_index);
+  return api_find_port(model->inputs, weft_model_input_count(model), "input", name, out_index);
 }
 
 weft_status weft_model_find_output(const weft_model *model, const char *name, size_t *out_index) {
   API_REQUIRE(model);
   API_REQUIRE(name);
   API_REQUIRE(out_index);
-  return find_port(model->outputs, weft_model_output_count(model), "output", name, out_index);
+  return api_find_port(model->outputs, weft_model_output_count(model), "output", name, out_index);
 }
 
 bool weft_model_metadata(const weft_model *model, size_t index, const char **out_key,

@@ -105,7 +105,7 @@ static weft_status load(const char *path, const void *data, size_t size,
   weft_model_options options;
   TRY(api_read_model_options(given, &options));
   graph *g;
-  source_files files = {.copies = options.copy_weights};
+  source_files files = {.copy_budget = options.copy_weights ? SIZE_MAX : 0};
   TRY(api_read_graph(path, data, size, &options, &files, &g));
   TRY(network_from_graph(g, out_network));
   source_files_hold(&files);
@@ -157,11 +157,7 @@ weft_status weft_network_compile(const weft_network *network, const weft_model_o
 }
 
 uint64_t weft_network_file_bytes(const weft_network *network) {
-  uint64_t bytes = 0;
-  for (const source_file *file = network ? network->files.model : NULL; file; file = file->next) {
-    bytes += file->size;
-  }
-  return bytes;
+  return network ? source_files_bytes(&network->files) : 0;
 }
 
 size_t weft_network_default_count(const weft_network *network) {

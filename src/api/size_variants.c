@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/arguments.h"
 #include "base/system.h"
 #include "formats/files/read.h"
 #include "graph/ops/control.h"
@@ -28,9 +29,9 @@ typedef struct {
 struct size_variants {
   graph *graph;
   const plan *main_plan;
-  weft_model_options options; /* only those that a reader needs */
-  source_files files;         /* empty if they could not be kept */
-  source_loan *loan;          /* then the way to them, if there is one */
+  weft_model_options options;
+  source_files files; /* empty if they could not be kept */
+  source_loan *loan;  /* then the way to them, if there is one */
   VECTOR(shared_axis) axes;
   int *cache_groups; /* see find_optional_caches; may be NULL */
   work_turn turn;    /* for `count`, and for adding to `list` */
@@ -99,25 +100,8 @@ static void find_optional_caches(size_variants *v) {
   if (is_needed) v->cache_groups = groups;
 }
 
-static void keep_options(size_variants *v, const weft_model_options *given) {
-  arena *memory = v->graph->memory;
-  weft_dim_override *dims = ARENA_NEW(memory, weft_dim_override, given->dim_count);
-  const char **names = ARENA_NEW(memory, const char *, given->free_input_count);
-  for (size_t i = 0; dims && i < given->dim_count; i++) {
-    dims[i] =
-        (weft_dim_override){arena_format(memory, "%s", given->dims[i].name), given->dims[i].size};
-  }
-  for (size_t i = 0; names && i < given->free_input_count; i++) {
-    names[i] = arena_format(memory, "%s", given->free_inputs[i]);
-  }
-  v->options = (weft_model_options){.dims = dims,
-                                    .dim_count = given->dim_count,
-                                    .free_inputs = names,
-                                    .free_input_count = given->free_input_count};
-}
-
-weft_status size_variants_create(graph *g, const weft_model_options *options,
-                                 size_variants **out_variants) {
+/* Gives NULL if there are none. */
+static weft_status find_shared_axes(graph *g, size_variants **out_variants) {
   *out_variants = NULL;
   const size_t symbols = (size_t)g->dims->expressions.count;
   if (!g->names_are_hints || symbols == 0) return WEFT_OK;
@@ -128,12 +112,26 @@ weft_status size_variants_create(graph *g, const weft_model_options *options,
   v->graph = g;
   const weft_status status = list_shared_axes(v, counts, counts + symbols);
   memory_free(counts);
-  if (v->axes.count == 0) return status;
-  *out_variants = v;
-  TRY(status);
+  if (v->axes.count > 0) *out_variants = v;
+  return status;
+}
+
+weft_status size_variants_are_possible(graph *g, bool *out_possible) {
+  size_variants *v;
+  const weft_status status = find_shared_axes(g, &v);
+  *out_possible = v != NULL;
+  if (v) VECTOR_FREE(&v->axes);
+  return status;
+}
+
+weft_status size_variants_create(graph *g, const weft_model_options *options,
+                                 size_variants **out_variants) {
+  TRY(find_shared_axes(g, out_variants));
+  size_variants *v = *out_variants;
+  if (!v) return WEFT_OK;
   int *groups = v->list[v->count++].groups = ARENA_NEW(g->memory, int, v->axes.count);
   for (int i = 0; groups && i < v->axes.count; i++) groups[i] = v->axes.items[i].first;
-  keep_options(v, options);
+  TRY(api_copy_model_options(options, g->memory, &v->options));
   find_optional_caches(v);
   return graph_take_status(g);
 }
@@ -186,11 +184,9 @@ static weft_status add_variant(size_variants *v, const source_files *files, cons
 weft_status size_variants_prepare(size_variants *v, const plan *main_plan,
                                   const source_files *files, source_loan *loan) {
   v->main_plan = main_plan;
-  size_t bytes = 0;
-  for (const source_file *file = files->model; file; file = file->next) bytes += file->size;
-  const bool is_small = bytes <= SMALL_MODEL_BYTES;
+  const bool is_small = source_files_bytes(files) <= SMALL_MODEL_BYTES;
   TRY(source_files_keep(files, v->graph, is_small, &v->files));
-  if (!v->files.model) source_loan_retain(v->loan = loan);
+  if (!v->files.model) v->loan = loan;
   if (is_small || !v->cache_groups) return WEFT_OK;
   /* Compiled now, so that it does not depend on the files. Any other failure is a run's to meet. */
   const weft_status status = add_variant(v, files, v->cache_groups, false);
@@ -201,7 +197,6 @@ void size_variants_destroy(size_variants *v) {
   if (!v) return;
   for (int i = 1; i < v->count; i++) release(&v->list[i]);
   source_files_release(&v->files);
-  source_loan_release(v->loan);
   VECTOR_FREE(&v->axes);
 }
 

@@ -19,8 +19,11 @@ typedef struct size_variants size_variants;
 weft_status size_variants_create(graph *g, const weft_model_options *options,
                                  size_variants **out_variants);
 
-/* After that, and before graph_trim: keeps what it can of `files`, from which `g` was read.
- * `loan` may be NULL. */
+/* Whether that would give any. */
+weft_status size_variants_are_possible(graph *g, bool *out_possible);
+
+/* After size_variants_create and compiling, and before graph_trim: keeps what it can of `files`,
+ * from which `g` was read. `loan` outlives `v`, or is NULL. */
 weft_status size_variants_prepare(size_variants *v, const plan *main_plan,
                                   const source_files *files, source_loan *loan);
 

@@ -8,6 +8,8 @@ struct source_loan {
   atomic_int references;
   work_turn turn;
   const source_files *_Atomic files;
+  graph *keeper; /* of `adopted` */
+  source_files adopted;
 };
 
 weft_status source_loan_create(const source_files *files, source_loan **out_loan) {
@@ -15,6 +17,18 @@ weft_status source_loan_create(const source_files *files, source_loan **out_loan
   (*out_loan)->references = 1;
   (*out_loan)->files = files;
   return WEFT_OK;
+}
+
+weft_status source_loan_adopt(const source_files *files, source_loan **out_loan) {
+  TRY(source_loan_create(NULL, out_loan));
+  source_loan *loan = *out_loan;
+  loan->files = &loan->adopted;
+  TRY(graph_create(&loan->keeper));
+  return source_files_hand_over(files, loan->keeper, &loan->adopted);
+}
+
+const source_files *source_loan_adopted(const source_loan *loan) {
+  return &loan->adopted;
 }
 
 void source_loan_end(source_loan *loan) {
@@ -30,7 +44,10 @@ void source_loan_retain(source_loan *loan) {
 }
 
 void source_loan_release(source_loan *loan) {
-  if (loan && --loan->references == 0) memory_free(loan);
+  if (!loan || --loan->references > 0) return;
+  source_files_release(&loan->adopted);
+  graph_destroy(loan->keeper);
+  memory_free(loan);
 }
 
 const source_files *source_loan_take(source_loan *loan) {

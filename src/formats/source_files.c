@@ -52,7 +52,10 @@ static weft_status open_file(source_files *files, graph *g, const char *path, co
   file.data = where->file.data;
   file.size = where->file.size;
   file.storage = where;
-  if (files->copies) TRY(move_into_memory(g, &file));
+  if (files->copy_budget > 0 && file.size <= files->copy_budget) {
+    files->copy_budget -= file.size;
+    TRY(move_into_memory(g, &file));
+  }
   return add(files, g, &file);
 }
 
@@ -69,6 +72,59 @@ weft_status source_files_copy_model(source_files *files, graph *g, const void *d
   return add(files, g, &(source_file){.data = where->heap, .size = size, .storage = where});
 }
 
+weft_status source_files_lend_model(source_files *files, graph *g, const void *data, size_t size) {
+  storage *where = graph_borrow(g, &(storage){0});
+  storage *fresh = graph_allocate(g, 0);
+  TRY(graph_take_status(g));
+  where->serial = fresh->serial;
+  return add(files, g, &(source_file){.data = data, .size = size, .storage = where});
+}
+
+weft_status source_files_set_folder(source_files *files, graph *g, const char *folder) {
+  char resolved[PATH_MAX];
+  TRY(path_resolve(folder, resolved));
+  files->model->data_folder = arena_format(g->memory, "%s/", resolved[1] ? resolved : "");
+  return graph_take_status(g);
+}
+
+static const char *without_leading_dots(const char *name) {
+  while (strncmp(name, "./", 2) == 0) name += 2;
+  return name;
+}
+
+weft_status source_files_supply_file(source_files *files, graph *g, const char *name,
+                                     const void *data, size_t size) {
+  TRY(source_files_copy_model(files, g, data, size));
+  files->last->supplied_as = arena_format(g->memory, "%s", name);
+  return graph_take_status(g);
+}
+
+/* The text of strings follows the pointers to it, in one block. */
+weft_status source_files_supply_tensor(source_files *files, graph *g, const char *name,
+                                       const tensor *given) {
+  const size_t bytes = tensor_bytes(given);
+  const int64_t strings = given->type == WEFT_STRING ? tensor_count(given) : 0;
+  const char *const *texts = given->data;
+  size_t total = bytes;
+  for (int64_t i = 0; i < strings; i++) total += strlen(texts[i]) + 1;
+  storage *where = graph_allocate(g, total);
+  const source_file file = {.supplied_as = arena_format(g->memory, "%s", name),
+                            .shaped = arena_copy(g->memory, given, 1, sizeof *given)};
+  TRY(graph_take_status(g));
+  TRY(add(files, g, &file));
+  files->last->storage = where;
+  files->last->data = where->heap;
+  files->last->size = total;
+  if (bytes > 0) memcpy(where->heap, given->data, bytes);
+  char *next = (char *)where->heap + bytes;
+  for (int64_t i = 0; i < strings; i++) {
+    const size_t size = strlen(texts[i]) + 1;
+    ((const char **)where->heap)[i] = memcpy(next, texts[i], size);
+    next += size;
+  }
+  return WEFT_OK;
+}
+
 static weft_status borrow(source_files *files, graph *g, const source_file *earlier) {
   source_file file = *earlier;
   file.storage = graph_borrow(g, earlier->storage);
@@ -77,6 +133,23 @@ static weft_status borrow(source_files *files, graph *g, const source_file *earl
 
 weft_status source_files_reopen_model(source_files *files, graph *g) {
   return borrow(files, g, files->earlier->model);
+}
+
+weft_status source_files_find_supplied(source_files *files, graph *g, const char *name,
+                                       bool is_tensor, const source_file **out_file) {
+  const source_file *file = (files->earlier ? files->earlier : files)->model->next;
+  for (; file; file = file->next) {
+    if (!file->supplied_as || (file->shaped != NULL) != is_tensor) continue;
+    if (is_tensor ? !strcmp(file->supplied_as, name)
+                  : !strcmp(without_leading_dots(file->supplied_as), without_leading_dots(name))) {
+      break;
+    }
+  }
+  *out_file = file;
+  if (!file || !files->earlier) return WEFT_OK;
+  TRY(borrow(files, g, file));
+  *out_file = files->last;
+  return WEFT_OK;
 }
 
 static const source_file *opened_as(const source_files *files, const char *path) {
@@ -89,6 +162,11 @@ static bool lies_beside(const char *resolved, const char *other) {
   return strncmp(resolved, other, (size_t)(path_file_name(other) - other)) == 0 && *other == '/';
 }
 
+static bool is_in_reach(const char *resolved, const source_file *model) {
+  if (model->data_folder) return lies_beside(resolved, model->data_folder);
+  return lies_beside(resolved, model->entry) || lies_beside(resolved, model->resolved);
+}
+
 weft_status source_files_open(source_files *files, graph *g, const char *path,
                               const source_file **out_file) {
   if (files->earlier) {
@@ -98,8 +176,7 @@ weft_status source_files_open(source_files *files, graph *g, const char *path,
   } else {
     char resolved[PATH_MAX];
     TRY(path_resolve(path, resolved));
-    if (!lies_beside(resolved, files->model->entry) &&
-        !lies_beside(resolved, files->model->resolved)) {
+    if (!is_in_reach(resolved, files->model)) {
       return error_set(WEFT_DATA_ERROR,
                        "'%s' is a link to '%s', which is outside the model's folder; put the file "
                        "itself beside the model",
@@ -139,11 +216,20 @@ static bool can_stay(const source_file *file) {
   return !home || (!home->lent && (is_mapped(file) || home->needed));
 }
 
-static weft_status keep_file(source_files *kept, graph *g, source_file file, bool may_copy) {
-  if (file.path) file.path = arena_format(g->memory, "%s", file.path);
-  if (file.resolved) file.resolved = arena_format(g->memory, "%s", file.resolved);
-  file.entry = NULL;
+/* The same file, described in the arena of `g`. */
+static source_file described_in(graph *g, source_file file) {
+  const char **names[] = {&file.path, &file.entry, &file.resolved, &file.supplied_as,
+                          &file.data_folder};
+  for (int i = 0; i < COUNT_OF(names); i++) {
+    if (*names[i]) *names[i] = arena_format(g->memory, "%s", *names[i]);
+  }
+  if (file.shaped) file.shaped = arena_copy(g->memory, file.shaped, 1, sizeof *file.shaped);
   file.held = (held_file){0};
+  return file;
+}
+
+static weft_status keep_file(source_files *kept, graph *g, source_file file, bool may_copy) {
+  file = described_in(g, file);
   if (may_copy && file.storage && !file.storage->heap) {
     file.storage = graph_allocate(g, file.size);
     if (file.storage) file.data = memcpy(file.storage->heap, file.data, file.size);
@@ -162,6 +248,28 @@ weft_status source_files_keep(const source_files *files, graph *g, bool may_copy
   }
   source_files_hold(out_kept);
   return WEFT_OK;
+}
+
+weft_status source_files_hand_over(const source_files *files, graph *keeper,
+                                   source_files *out_kept) {
+  for (const source_file *file = files->model; file; file = file->next) {
+    source_file kept = described_in(keeper, *file);
+    storage *home = file->storage;
+    if (home) kept.storage = graph_borrow(keeper, home);
+    TRY(add(out_kept, keeper, &kept));
+    if (!home) continue;
+    home->needed = home->heap != NULL;
+    *kept.storage = *home;
+    home->lent = true;
+  }
+  source_files_hold(out_kept);
+  return WEFT_OK;
+}
+
+uint64_t source_files_bytes(const source_files *files) {
+  uint64_t bytes = 0;
+  for (const source_file *file = files->model; file; file = file->next) bytes += file->size;
+  return bytes;
 }
 
 void source_files_release(source_files *files) {

@@ -15,15 +15,23 @@ typedef struct source_file {
   const uint8_t *data;
   size_t size;
   storage *storage;
+  /* What the caller gave in memory has this name, and no path. With `shaped` it is the data of the
+   * stored tensor that it replaces, and without it a file. */
+  const char *supplied_as;
+  const tensor *shaped;
+  /* These two are for the model's own file. */
+  const char *data_folder; /* see source_files_set_folder */
+  bool ignores_unknown_dims;
   struct source_file *next;
 } source_file;
 
 /* Start zeroed, but for one of the first two. */
 typedef struct source_files {
-  bool copies;                        /* read files into memory, instead of mapping them */
+  size_t copy_budget; /* so many more bytes of files are read into memory, instead of mapped */
   const struct source_files *earlier; /* take every file from there */
   source_file *model;                 /* the first; its `path` is NULL if it came from memory */
   source_file *last;
+  const struct graph_proto *onnx_graph; /* what an ONNX file declares, once it has been read */
 } source_files;
 
 /* The model's own file comes first: from `path`, from a copy of the bytes, or as it was earlier,
@@ -31,6 +39,22 @@ typedef struct source_files {
 weft_status source_files_open_model(source_files *files, graph *g, const char *path);
 weft_status source_files_copy_model(source_files *files, graph *g, const void *data, size_t size);
 weft_status source_files_reopen_model(source_files *files, graph *g);
+
+/* Like the second, for bytes that outlive every reading. */
+weft_status source_files_lend_model(source_files *files, graph *g, const void *data, size_t size);
+
+/* Has ONNX's external data looked for under `folder`, instead of beside the model. */
+weft_status source_files_set_folder(source_files *files, graph *g, const char *folder);
+
+/* These add a copy of a file of external data, and of a tensor that replaces a stored one. */
+weft_status source_files_supply_file(source_files *files, graph *g, const char *name,
+                                     const void *data, size_t size);
+weft_status source_files_supply_tensor(source_files *files, graph *g, const char *name,
+                                       const tensor *given);
+
+/* What one of those two added under this name, or NULL. */
+weft_status source_files_find_supplied(source_files *files, graph *g, const char *name,
+                                       bool is_tensor, const source_file **out_file);
 
 /* A file that the model refers to. With links resolved, it must lie under the folder of the model's
  * path or under that of the file which the path leads to, as in the Hugging Face cache. */
@@ -51,6 +75,13 @@ void source_files_release(source_files *files);
  * `may_copy`, all the files are copied instead. `out_kept` stays empty if any is out of reach. */
 weft_status source_files_keep(const source_files *files, graph *g, bool may_copy,
                               source_files *out_kept);
+
+/* Makes `keeper` the owner of the files that a graph has just read, and lists them in `out_kept`.
+ * That graph goes on using them, so `keeper` must outlive it. */
+weft_status source_files_hand_over(const source_files *files, graph *keeper,
+                                   source_files *out_kept);
+
+uint64_t source_files_bytes(const source_files *files);
 
 /* Fails unless each mapped file is known not to have been written to since it was opened. Reading
  * one that has been gives another model's bytes, or SIGBUS. */

@@ -51,7 +51,7 @@ static weft_status spare_source(output_set *set, const source_files *files) {
     return error_set(
         WEFT_INVALID_STATE_ERROR,
         "writing '%s' would change what '%s' reads; choose another name or folder for '%s'",
-        file->path, files->model->path, set->files[0].path);
+        file->path, files->model->path ? files->model->path : "the model", set->files[0].path);
   }
   return WEFT_OK;
 }
@@ -67,10 +67,9 @@ static weft_status refuse_other_kinds(const char *role, const port *ports, int c
   return WEFT_OK;
 }
 
-weft_status target_write_file(const graph *source, const source_files *files, const char *path,
-                              const weft_save_options *options, fold_function *fold) {
-  const target_format *format;
-  TRY(find_format(path, &format));
+static weft_status write_as(const target_format *format, const graph *source,
+                            const source_files *files, const char *path,
+                            const weft_save_options *options, fold_function *fold) {
   if (format->translate == webnn_translate) {
     TRY(refuse_other_kinds("input", source->inputs.items, source->inputs.count));
     TRY(refuse_other_kinds("output", source->outputs.items, source->outputs.count));
@@ -87,4 +86,17 @@ weft_status target_write_file(const graph *source, const source_files *files, co
   status = output_set_finish(&target.files, status);
   graph_destroy(target.graph);
   return status;
+}
+
+weft_status target_write_file(const graph *source, const source_files *files, const char *path,
+                              const weft_save_options *options, fold_function *fold) {
+  const target_format *format;
+  TRY(find_format(path, &format));
+  return write_as(format, source, files, path, options, fold);
+}
+
+weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
+                              fold_function *fold) {
+  return write_as(&FORMATS[0], source, files, path, &(weft_save_options)WEFT_SAVE_OPTIONS_INIT,
+                  fold);
 }

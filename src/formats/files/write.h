@@ -11,6 +11,10 @@
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options, fold_function *fold);
 
+/* The same as ONNX, whatever the extension. */
+weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
+                              fold_function *fold);
+
 /* Fails unless `path` names a format. */
 weft_status target_check_path(const char *path);
 

@@ -19,6 +19,7 @@ typedef struct {
   onnx_scope scope;
   const weft_model_options *options;
   uint64_t ir_version;
+  bool ignores_unknown_dims;
   map dim_names;
   text dim_listing; /* ", batch, sequence" */
 } model_reader;
@@ -129,7 +130,7 @@ static bool has_input(const graph_proto *body, const char *name) {
 static weft_status check_options(const model_reader *reader, const graph_proto *body) {
   const weft_model_options *options = reader->options;
   TRY_ALLOC(!reader->dim_listing.exhausted);
-  for (size_t i = 0; i < options->dim_count; i++) {
+  for (size_t i = 0; i < options->dim_count && !reader->ignores_unknown_dims; i++) {
     const char *name = options->dims[i].name;
     if (map_get(&reader->dim_names, name, strlen(name))) continue;
     return error_set(WEFT_TYPE_ERROR, "the model has no dynamic dimension '%s'; it has %s", name,
@@ -174,6 +175,10 @@ weft_status onnx_read(graph *g, const model_source *source) {
   TRY(read_metadata(g, file));
   TRY(stored_tensors_load(g, source, model));
   model_reader reader = {{g, model}, source->options, protobuf_find(file, MODEL_IR_VERSION).bits};
+  if (source->files) {
+    reader.ignores_unknown_dims = source->files->model->ignores_unknown_dims;
+    source->files->onnx_graph = model->graph;
+  }
   weft_status status = read_graph(&reader, model->graph);
   onnx_scope_free(&reader.scope);
   map_free(&reader.dim_names);

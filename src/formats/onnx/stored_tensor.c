@@ -26,26 +26,36 @@ static bool stays_in_folder(const char *location) {
   return true;
 }
 
+static weft_status open_on_disk(tensor_loader *loader, const char *location, size_t length,
+                                const source_file **out_file) {
+  graph *g = loader->graph;
+  source_files *files = loader->source->files;
+  const char *beside =
+      files && files->model->data_folder ? files->model->data_folder : loader->source->path;
+  if (strlen(location) != length || !stays_in_folder(location)) {
+    return error_set(WEFT_DATA_ERROR,
+                     "its external data is at '%s', expected a relative path without '..'",
+                     location);
+  }
+  if (!beside) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "its data is in the file '%s', so the model must be loaded by path", location);
+  }
+  const char *path = path_beside(g->memory, beside, location);
+  TRY_ALLOC(path);
+  return source_files_open(files, g, path, out_file);
+}
+
 static weft_status open_external(tensor_loader *loader, byte_span bytes,
                                  const source_file **out_file) {
   graph *g = loader->graph;
   *out_file = map_get(&loader->files, bytes.data, bytes.size);
   if (*out_file) return WEFT_OK;
-  const char *model_path = loader->source->path;
+  source_files *files = loader->source->files;
   const char *location = arena_string(g->memory, (const char *)bytes.data, bytes.size);
   TRY_ALLOC(location);
-  if (strlen(location) != bytes.size || !stays_in_folder(location)) {
-    return error_set(WEFT_DATA_ERROR,
-                     "its external data is at '%s', expected a relative path without '..'",
-                     location);
-  }
-  if (!model_path) {
-    return error_set(WEFT_NOT_SUPPORTED_ERROR,
-                     "its data is in the file '%s', so the model must be loaded by path", location);
-  }
-  const char *path = path_beside(g->memory, model_path, location);
-  TRY_ALLOC(path);
-  TRY(source_files_open(loader->source->files, g, path, out_file));
+  if (files) TRY(source_files_find_supplied(files, g, location, false, out_file));
+  if (!*out_file) TRY(open_on_disk(loader, location, bytes.size, out_file));
   TRY_ALLOC(map_put(&loader->files, location, bytes.size, (void *)*out_file));
   return WEFT_OK;
 }
@@ -126,12 +136,40 @@ static weft_status load_sparse(tensor_loader *loader, byte_span message, value *
   return WEFT_OK;
 }
 
+/* Fails unless the caller's tensor has the type and shape of the one that it replaces. */
+static weft_status load_supplied(graph *g, const source_file *supplied, stored_tensor *stored) {
+  const tensor *given = supplied->shaped;
+  tensor_proto t;
+  TRY(stored_tensor_parse(stored, &t));
+  if (stored->sparse) TRY(tensor_proto_read_shape(stored->message, SPARSE_DIMS, &t.rank, t.shape));
+  if (t.type != given->type || t.rank != given->rank ||
+      memcmp(t.shape, given->shape, (size_t)t.rank * sizeof *t.shape) != 0) {
+    return error_set(WEFT_TYPE_ERROR, "its replacement is %s %s, expected %s %s",
+                     type_name(given->type), graph_shape_text(g, given->rank, given->shape),
+                     type_name(t.type), graph_shape_text(g, t.rank, t.shape));
+  }
+  /* This keeps the text of strings too. */
+  supplied->storage->needed |= t.type == WEFT_STRING;
+  stored->constant =
+      graph_constant_in(g, t.type, t.rank, t.shape, supplied->data, supplied->storage);
+  return graph_take_status(g);
+}
+
+static weft_status load_tensor(tensor_loader *loader, stored_tensor *stored) {
+  source_files *files = loader->source->files;
+  const source_file *supplied = NULL;
+  if (files && stored->initializer) {
+    TRY(source_files_find_supplied(files, loader->graph, stored->name, true, &supplied));
+  }
+  if (supplied) return load_supplied(loader->graph, supplied, stored);
+  return (stored->sparse ? load_sparse : load_dense)(loader, stored->message, &stored->constant);
+}
+
 weft_status stored_tensors_load(graph *g, const model_source *source, const model_proto *model) {
   tensor_loader loader = {g, source};
   weft_status status = WEFT_OK;
   for (stored_tensor *stored = model->tensors; stored && status == WEFT_OK; stored = stored->next) {
-    status = stored->sparse ? load_sparse(&loader, stored->message, &stored->constant)
-                            : load_dense(&loader, stored->message, &stored->constant);
+    status = load_tensor(&loader, stored);
     if (status != WEFT_OK) error_prefix("tensor '%s'", stored->name);
   }
   map_free(&loader.files);

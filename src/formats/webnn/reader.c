@@ -243,7 +243,8 @@ static void read_heading(reader *r, const item *document) {
 static void check_options(reader *r) {
   const document_reader *d = r->document;
   const weft_model_options *options = d->source->options;
-  for (size_t i = 0; i < options->dim_count; i++) {
+  const bool is_lenient = d->source->files && d->source->files->model->ignores_unknown_dims;
+  for (size_t i = 0; i < options->dim_count && !is_lenient; i++) {
     if (reader_find_dim(r, options->dims[i].name, NULL)) continue;
     graph_fail(r->graph, WEFT_TYPE_ERROR, "the model has no dynamic dimension '%s'; it has %s",
                options->dims[i].name,

@@ -1,6 +1,6 @@
 #include "graph/ops/numerical.h"
 
-#include "base/system.h"
+#include "base/seed.h"
 #include "graph/ops/rules.h"
 
 static void infer_dft(graph *g, node *n) {
@@ -23,11 +23,9 @@ static void infer_random(graph *g, node *n) {
   }
   options->state = ARENA_NEW(g->memory, atomic_uint_fast64_t, 1);
   if (!options->state) return;
-  double seed = number_real(options->seed, system_seconds());
-  uint64_t start = hash_bytes(&seed, sizeof seed);
-  /* Nodes that are made within one tick of the clock must still differ. */
-  if (options->seed.kind == NUMBER_ABSENT) start ^= hash_bytes(&n, sizeof(node *));
-  atomic_init(options->state, start);
+  const double seed = number_real(options->seed, 0);
+  atomic_init(options->state, options->seed.kind == NUMBER_ABSENT ? seed_for(graph_value_count(g))
+                                                                  : hash_bytes(&seed, sizeof seed));
   node_add_output(g, n, options->type, options->shape.count, options->shape.items);
 }
 

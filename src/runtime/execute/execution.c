@@ -177,6 +177,25 @@ void execution_set_timeout(execution *e, double seconds) {
   e->timeout = seconds;
 }
 
+void execution_set_stop(execution *e, const atomic_bool *stop) {
+  e->stop = stop;
+}
+
+void execution_clear_settings(execution *e) {
+  for (int i = 0; i < e->plan->graph->outputs.count; i++) e->outputs[i].given = NULL;
+  atomic_store_explicit(&e->cancelled, false, memory_order_relaxed);
+  e->timeout = 0;
+  e->has_outputs = e->profiling = false;
+}
+
+double execution_step_start(const execution *e, int index) {
+  return e->steps[index].started;
+}
+
+const plan *execution_plan(const execution *e) {
+  return e->plan;
+}
+
 run_profile execution_run_profile(const execution *e) {
   return (run_profile){e->last_binding_seconds, e->last_state_bytes_copied};
 }

@@ -2,6 +2,8 @@
 #ifndef WEFT_RUNTIME_EXECUTE_EXECUTION_H
 #define WEFT_RUNTIME_EXECUTE_EXECUTION_H
 
+#include <stdatomic.h>
+
 #include "runtime/compile/plan.h"
 
 typedef struct execution execution;
@@ -59,6 +61,12 @@ void execution_set_in_loop(execution *e);
 void execution_cancel(execution *e);
 void execution_set_timeout(execution *e, double seconds);
 
+/* Runs stop while this flag is set. It outlives them, or is NULL. */
+void execution_set_stop(execution *e, const atomic_bool *stop);
+
+/* Forgets the outputs and their buffers, a cancellation, the timeout and profiling. */
+void execution_clear_settings(execution *e);
+
 /* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */
 weft_status execution_check_interrupt(execution *e);
 
@@ -70,6 +78,9 @@ typedef struct {
 run_profile execution_run_profile(const execution *e);
 void execution_set_profiling(execution *e, bool enabled);
 double execution_step_seconds(const execution *e, int index);
+/* When it last began, by system_seconds. */
+double execution_step_start(const execution *e, int index);
+const plan *execution_plan(const execution *e);
 /* How many tasks its longest parallel job had. */
 int64_t execution_step_tasks(const execution *e, int index);
 const step_call *execution_step_call(const execution *e, int index);

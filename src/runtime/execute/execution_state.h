@@ -20,7 +20,7 @@ typedef struct {
   uint64_t bound_at; /* the size_history's clock when it was last bound; 0 to bind it afresh */
   tie *extends;      /* the tie whose input the step makes longer, or NULL */
   bool idle;         /* all its outputs are empty */
-  double seconds;    /* these two while profiling */
+  double started, seconds; /* these three while profiling */
   job_record longest_job;
 } bound_step;
 
@@ -84,6 +84,7 @@ struct execution {
   given_buffer *given;
   int given_count;
   atomic_bool cancelled;
+  const atomic_bool *stop; /* may be NULL */
   double timeout, deadline;
   double binding_seconds;      /* since the last run ended */
   double last_binding_seconds; /* these two of the last run */

@@ -26,6 +26,7 @@ weft_status handover_copy(execution *to, const execution *from) {
   const graph *g = from->plan->graph;
   to->inputs_bound = to->has_outputs = false;
   to->cancelled = false;
+  to->stop = from->stop;
   to->timeout = from->timeout;
   to->profiling = from->profiling;
   for (int i = 0; i < g->inputs.count; i++) {

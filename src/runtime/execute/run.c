@@ -10,7 +10,8 @@
 
 weft_status execution_check_interrupt(execution *e) {
   execution *root = e->root;
-  if (atomic_load_explicit(&root->cancelled, memory_order_relaxed)) {
+  if (atomic_load_explicit(&root->cancelled, memory_order_relaxed) ||
+      (root->stop && atomic_load_explicit(root->stop, memory_order_relaxed))) {
     return error_set(WEFT_ABORT_ERROR, "the run was cancelled");
   }
   if (root->timeout > 0 && system_seconds() > root->deadline) {
@@ -89,7 +90,10 @@ static weft_status run_step(execution *e, int index) {
   if (e->profiling && bound->call.places && status == WEFT_OK) {
     status = s->device->ops->memory->finish(bound->call.queue);
   }
-  if (e->profiling) bound->seconds = system_seconds() - start;
+  if (e->profiling) {
+    bound->started = start;
+    bound->seconds = system_seconds() - start;
+  }
   if (status != WEFT_OK && status != WEFT_ABORT_ERROR)
     error_prefix_node(s->node->op, s->node->label);
   return status;

@@ -1,0 +1,122 @@
+#include "api/session/pool.h"
+
+#include <string.h>
+
+#include "api/execution_handle.h"
+
+struct pool_seat {
+  atomic_bool taken;
+  pool_seat *next;
+  execution_pool *pool;
+  weft_execution *handle; /* NULL until it is next needed */
+  size_t input_count;
+  bool fed[]; /* for each of the model's inputs */
+};
+
+void pool_close(execution_pool *pool) {
+  for (pool_seat *seat = pool->seats, *next; seat; seat = next) {
+    next = seat->next;
+    if (seat->handle) seat->handle->seat = NULL;
+    weft_execution_release(seat->handle);
+    memory_free(seat);
+  }
+  weft_model_release(pool->model);
+}
+
+static pool_seat *add_seat(execution_pool *pool) {
+  const size_t count = weft_model_input_count(pool->model);
+  pool_seat *seat = memory_alloc_zeroed(1, sizeof *seat + count * sizeof *seat->fed);
+  if (!seat) return NULL;
+  seat->taken = true;
+  seat->pool = pool;
+  seat->input_count = count;
+  seat->next = pool->seats;
+  while (!atomic_compare_exchange_weak(&pool->seats, &seat->next, seat)) continue;
+  return seat;
+}
+
+/* A taker that has lowered the count is owed a seat, though others may get to a free one first. */
+static pool_seat *take_seat(execution_pool *pool) {
+  int idle = atomic_load_explicit(&pool->idle, memory_order_relaxed);
+  while (idle > 0 && !atomic_compare_exchange_weak(&pool->idle, &idle, idle - 1)) continue;
+  if (idle == 0) return add_seat(pool);
+  pool_seat *seat = pool->seats;
+  while (atomic_load_explicit(&seat->taken, memory_order_relaxed) ||
+         atomic_exchange(&seat->taken, true)) {
+    seat = seat->next ? seat->next : pool->seats;
+  }
+  return seat;
+}
+
+static void free_seat(pool_seat *seat) {
+  atomic_store_explicit(&seat->taken, false, memory_order_release);
+  seat->pool->idle++;
+}
+
+/* An optional input must not keep the value of an earlier loan. */
+static weft_status settle_unfed(const pool_seat *seat) {
+  text missing = {0};
+  weft_status status = WEFT_OK;
+  for (size_t i = 0; status == WEFT_OK && i < seat->input_count; i++) {
+    if (seat->fed[i]) continue;
+    const weft_value_info *info = weft_model_input(seat->pool->model, i);
+    if (info->optional) {
+      status = weft_execution_set_input_value(seat->handle, i, &(weft_value){WEFT_VALUE_NONE});
+    } else {
+      text_format(&missing, "%s%s", missing.length ? ", " : "", info->name);
+    }
+  }
+  if (missing.length > 0) {
+    status = error_set(WEFT_TYPE_ERROR, "required inputs are missing: %s", text_string(&missing));
+  }
+  if (missing.exhausted) status = WEFT_OUT_OF_MEMORY_ERROR;
+  text_free(&missing);
+  return status;
+}
+
+static weft_status prepare(pool_seat *seat, const weft_feed *feeds, size_t feed_count) {
+  const execution_pool *pool = seat->pool;
+  if (!seat->handle) {
+    TRY(weft_execution_create(pool->model, &seat->handle));
+    seat->handle->seat = seat;
+  }
+  /* Now and not at the last loan's end, since a cancellation may come later than that. */
+  execution_clear_settings(seat->handle->plans.current);
+  memset(seat->fed, 0, seat->input_count * sizeof *seat->fed);
+  size_t distinct = 0;
+  for (size_t i = 0; i < feed_count; i++) {
+    const size_t input = pool->places ? pool->places[feeds[i].input] : feeds[i].input;
+    TRY(weft_execution_set_input_value(seat->handle, input, &feeds[i].value));
+    distinct += !seat->fed[input];
+    seat->fed[input] = true;
+  }
+  return distinct == seat->input_count ? WEFT_OK : settle_unfed(seat);
+}
+
+weft_status pool_take(execution_pool *pool, const weft_feed *feeds, size_t feed_count,
+                      weft_execution **out_execution) {
+  pool_seat *seat = take_seat(pool);
+  TRY_ALLOC(seat);
+  const weft_status status = prepare(seat, feeds, feed_count);
+  if (status == WEFT_OK) {
+    *out_execution = seat->handle;
+  } else {
+    free_seat(seat);
+  }
+  return status;
+}
+
+bool pool_give_back(weft_execution *handle) {
+  pool_seat *seat = handle->seat;
+  if (!seat || !atomic_load_explicit(&seat->taken, memory_order_relaxed)) return false;
+  if (handle->stop) weft_execution_set_stop(handle, NULL);
+  handle->trace = NULL;
+  /* What it took for a run that was too large would count against the limit for good. */
+  if (handle->ran_out_of_memory) {
+    handle->seat = NULL;
+    seat->handle = NULL;
+    weft_execution_release(handle);
+  }
+  free_seat(seat);
+  return true;
+}

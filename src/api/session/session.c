@@ -1,0 +1,192 @@
+/* Sessions: loading and describing them. */
+#include "api/describe.h"
+#include "api/model_handle.h"
+#include "api/session/handle.h"
+#include "api/session/optimized.h"
+#include "api/session/origin.h"
+#include "api/session/settings.h"
+
+static weft_status check_lists(const weft_session_options *options) {
+  for (size_t i = 0; i < options->initializer_count; i++) {
+    API_REQUIRE(options->initializers);
+    API_REQUIRE(options->initializers[i].name);
+  }
+  for (size_t i = 0; i < options->file_count; i++) {
+    API_REQUIRE(options->files);
+    API_REQUIRE(options->files[i].name);
+    if (options->files[i].size > 0) API_REQUIRE(options->files[i].data);
+  }
+  return WEFT_OK;
+}
+
+static weft_status create(weft_session **out_session) {
+  TRY_ALLOC(*out_session = memory_alloc_zeroed(1, sizeof **out_session));
+  (*out_session)->references = 1;
+  return WEFT_OK;
+}
+
+static weft_status keep_options(weft_session *session, const weft_model_options *given) {
+  weft_model_options options;
+  TRY(api_read_model_options(given, &options));
+  return api_copy_model_options(&options, &session->memory, &session->options);
+}
+
+static weft_status compile(weft_session *session, model_reading *reading) {
+  TRY(description_of_graph(reading->graph, &reading->files, &session->options,
+                           &session->description));
+  session->origin = reading->origin;
+  return reading_compile(reading, &session->options, &session->main.model);
+}
+
+/* Ends a function that makes a session. */
+static weft_status finish(weft_status status, weft_session **out_session) {
+  if (status == WEFT_OK) return WEFT_OK;
+  weft_session_release(*out_session);
+  *out_session = NULL;
+  return status;
+}
+
+static weft_status fill(weft_session *session, const char *path, const void *data, size_t size,
+                        const weft_session_options *given, model_reading *reading) {
+  weft_session_options options;
+  const char *data_folder;
+  TRY(api_read_options(given, &options, sizeof options));
+  TRY(check_lists(&options));
+  TRY(settings_check_session(&options, &data_folder));
+  TRY(keep_options(session, options.model));
+  options.model = &session->options;
+  if (options.optimized_path && !*options.optimized_path) options.optimized_path = NULL;
+  if (options.trace_prefix) TRY(trace_create(options.trace_prefix, &session->trace));
+  TRY(origin_read_first(path, data, size, &options, data_folder, reading));
+  TRY(trace_end_reading(session->trace, &reading->files));
+  TRY(compile(session, reading));
+  if (options.optimized_path) {
+    TRY(error_context(optimized_write(session->origin, options.model, options.optimized_path),
+                      "writing the optimised model"));
+  }
+  trace_end_compiling(session->trace);
+  return WEFT_OK;
+}
+
+static weft_status load(const char *path, const void *data, size_t size,
+                        const weft_session_options *options, weft_session **out_session) {
+  TRY(create(out_session));
+  model_reading reading = {0};
+  const weft_status status = fill(*out_session, path, data, size, options, &reading);
+  reading_close(&reading);
+  return finish(status, out_session);
+}
+
+weft_status weft_session_load(const char *path, const weft_session_options *options,
+                              weft_session **out_session) {
+  API_CLEAR(out_session);
+  API_REQUIRE(path);
+  return load(path, NULL, 0, options, out_session);
+}
+
+weft_status weft_session_load_memory(const void *data, size_t size,
+                                     const weft_session_options *options,
+                                     weft_session **out_session) {
+  API_CLEAR(out_session);
+  API_REQUIRE(data);
+  return load(NULL, data, size, options, out_session);
+}
+
+weft_status weft_session_recompile(weft_session *session, const weft_model_options *options,
+                                   weft_session **out_session) {
+  API_CLEAR(out_session);
+  API_REQUIRE(session);
+  TRY(create(out_session));
+  weft_session *made = *out_session;
+  trace_retain(made->trace = session->trace);
+  model_reading reading = {0};
+  weft_status status = keep_options(made, options);
+  if (status == WEFT_OK) status = origin_read_again(session->origin, &made->options, &reading);
+  if (status == WEFT_OK) status = compile(made, &reading);
+  reading_close(&reading);
+  return finish(status, out_session);
+}
+
+weft_status weft_session_create(weft_model *model, weft_session **out_session) {
+  API_CLEAR(out_session);
+  API_REQUIRE(model);
+  TRY(create(out_session));
+  weft_session *session = *out_session;
+  weft_model_retain(session->main.model = model);
+  return finish(description_of_model(model, &session->memory, &session->description), out_session);
+}
+
+void weft_session_retain(weft_session *session) {
+  if (session) session->references++;
+}
+
+void weft_session_release(weft_session *session) {
+  if (!session || --session->references > 0) return;
+  trace_release(session->trace);
+  for (fed_variant *variant = session->variants, *next; variant; variant = next) {
+    next = variant->next;
+    pool_close(&variant->pool);
+    memory_free(variant);
+  }
+  pool_close(&session->main);
+  arena_free(&session->memory);
+  memory_free(session);
+}
+
+weft_model *weft_session_model(const weft_session *session) {
+  return session ? session->main.model : NULL;
+}
+
+size_t weft_session_input_count(const weft_session *session) {
+  return session ? session->description.input_count : 0;
+}
+
+size_t weft_session_default_count(const weft_session *session) {
+  return session ? session->description.default_count : 0;
+}
+
+size_t weft_session_output_count(const weft_session *session) {
+  return session ? session->description.output_count : 0;
+}
+
+const weft_value_info *weft_session_input(const weft_session *session, size_t index) {
+  const size_t count = weft_session_input_count(session) + weft_session_default_count(session);
+  return index < count ? &session->description.inputs[index] : NULL;
+}
+
+const weft_value_info *weft_session_output(const weft_session *session, size_t index) {
+  return index < weft_session_output_count(session) ? &session->description.outputs[index] : NULL;
+}
+
+weft_status weft_session_find_input(const weft_session *session, const char *name,
+                                    size_t *out_index) {
+  API_REQUIRE(session);
+  API_REQUIRE(name);
+  API_REQUIRE(out_index);
+  const session_description *d = &session->description;
+  return api_find_port(d->inputs, d->input_count + d->default_count, "input", name, out_index);
+}
+
+weft_status weft_session_find_output(const weft_session *session, const char *name,
+                                     size_t *out_index) {
+  API_REQUIRE(session);
+  API_REQUIRE(name);
+  API_REQUIRE(out_index);
+  const session_description *d = &session->description;
+  return api_find_port(d->outputs, d->output_count, "output", name, out_index);
+}
+
+const weft_session_metadata *weft_session_describe(const weft_session *session) {
+  return session ? &session->description.metadata : NULL;
+}
+
+weft_status weft_session_end_trace(weft_session *session, const char **out_path) {
+  API_REQUIRE(out_path);
+  *out_path = "";
+  API_REQUIRE(session);
+  return session->trace ? trace_end(session->trace, out_path) : WEFT_OK;
+}
+
+uint64_t weft_session_trace_start(const weft_session *session) {
+  return session && session->trace ? trace_start(session->trace) : 0;
+}

@@ -1,0 +1,18 @@
+/* What becomes of ONNX Runtime's configuration entries and provider options. */
+#ifndef WEFT_API_SESSION_SETTINGS_H
+#define WEFT_API_SESSION_SETTINGS_H
+
+#include "weftnn/session.h"
+
+typedef enum { SETTING_OF_SESSION, SETTING_OF_RUN, SETTING_OF_PROVIDER } setting_scope;
+
+/* Fails if a key or a value is NULL. */
+weft_status settings_check_lists(const weft_setting *settings, size_t count);
+
+/* Refuses one that would change results, and that is not honoured. */
+weft_status settings_check(setting_scope scope, const weft_setting *setting);
+
+/* Both for a session's, and gives the folder of external data that they name, or NULL. */
+weft_status settings_check_session(const weft_session_options *options, const char **out_folder);
+
+#endif
