@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-trees drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -90,6 +90,11 @@ bench-many-cores: models
 	@tools/setup build bench
 	@$(MAKE) all
 	$(VENV)-bench/bin/python bench/many_cores.py $(MODELS) $(BENCH_ARGS)
+
+bench-operators:
+	@tools/setup build bench
+	@$(MAKE) all
+	$(VENV)-bench/bin/python bench/operator_speed.py $(CASES) $(BENCH_ARGS)
 
 architectures: torch
 	$(WEFT_TORCH_PYTHON) bench/models/architectures.py --keep $(WEFT_CACHE)/architectures

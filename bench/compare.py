@@ -22,6 +22,7 @@ from cases import Case, load_case
 from chart import chart
 from engines import BASELINE, PEER_PACKAGES, PEERS, WEFTNN, Setup
 from folders import BUILD
+from reference_share import reference_shares
 from report import Figures, Result
 from worker import EngineError, Worker, in_launch_order, interleave, share_a_cpu
 
@@ -144,6 +145,10 @@ def main() -> None:
             results.append(measure(case, group, args))
             lead = report.headline(results[-1])
             print(f"{name}, {report.threads_text(threads)}: {lead}", file=sys.stderr)
+        if timed := [result for result in results[-len(setups) :] if WEFTNN in result.figures]:
+            shares = reference_shares(case.path)
+            for result in timed:
+                result.reference = shares
 
     columns = [setup.column for setup in setups[args.threads[0]]]
     text = f"{invocation.describe_run(args, peers)}\n\n{report.markdown(results, columns, peaks)}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from engines import BASELINE, ORT, PEERS, WEFTNN
 from paired import Lead, Samples
+from reference_share import LIMIT, Shares, describe, is_over_limit
 
 # Its time is the cost of a call, so the means leave it out.
 CALL_OVERHEAD_MODEL = "mlp"
@@ -31,6 +32,7 @@ class Result:
     figures: dict[str, Figures] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     vs_baseline: Lead | None = None
+    reference: Shares = field(default_factory=dict)
 
     @property
     def family(self) -> str:
@@ -87,7 +89,14 @@ def speed_table(results: Sequence[Result], columns: Sequence[str], peak: float) 
     rivals = {"vs ORT": [ORT], "vs faster": list(PEERS)}
     baseline = ["vs baseline"] if BASELINE in columns else []
     return table(
-        ["Model", *(f"{name} (ms)" for name in columns), *rivals, *baseline, "Of peak"],
+        [
+            "Model",
+            *(f"{name} (ms)" for name in columns),
+            *rivals,
+            *baseline,
+            "Of peak",
+            "Reference",
+        ],
         (
             [
                 r.model,
@@ -95,6 +104,7 @@ def speed_table(results: Sequence[Result], columns: Sequence[str], peak: float) 
                 *(ratio(r.lead(names)) for names in rivals.values()),
                 *(lead_text(r.vs_baseline) for _ in baseline),
                 share(r),
+                f"{sum(r.reference.values()):.1%}",
             ]
             for r in results
         ),
@@ -158,6 +168,10 @@ def markdown(results: Sequence[Result], columns: Sequence[str], peaks: dict[int,
         f"### Time to first result and added peak memory at {threads_text(most)}",
         start_up_table([r for r in results if r.threads == most], columns),
     ]
+    flagged = {r.model: describe(r.reference) for r in results if is_over_limit(r.reference)}
+    if flagged:
+        lines = (f"- {model}: {shares}" for model, shares in flagged.items())
+        parts += [f"### Over {LIMIT:.0%} on the reference evaluator", "\n".join(lines)]
     problems = [
         f"- {r.model}, {threads_text(r.threads)}, {name}: {problem}"
         for r in results

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from cases import Case, relative_error
-from engines import IMPORTERS, Loaded, Setup
+from engines import IMPORTERS, Setup
 
 # A run shorter than this is repeated once, untimed, to refill the caches after others' turns.
 WARM_UP_BELOW_SECONDS = 0.1
@@ -116,12 +116,14 @@ def start_peak() -> float:
     return memory_mib("VmRSS")
 
 
-def time_runs(loaded: Loaded, seconds: float) -> float:
-    clock, times = time.perf_counter, []
+def time_runs(
+    run: Callable[[], object], seconds: float, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    times = []
     end = clock() + seconds
     while True:
         start = clock()
-        loaded.run()
+        run()
         stop = clock()
         times.append(stop - start)
         if stop >= end and (len(times) > 1 or times[0] >= WARM_UP_BELOW_SECONDS):
@@ -139,7 +141,7 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     added = memory_mib("VmHWM") - before
     send(answers, (first_result, added, relative_error(loaded.outputs(), case.expected)))
     while True:
-        send(answers, time_runs(loaded, pickle.load(requests)))
+        send(answers, time_runs(loaded.run, pickle.load(requests)))
 
 
 def main(serve: Callable[[IO[bytes], IO[bytes]], None]) -> None:

@@ -28,6 +28,10 @@ def test_ratios_and_means():
     results = [result("a<b", 1, 8, 2), result("c", 2, 1, 4), result("mlp", 1, 100, 100)]
     assert "2.00x (0.50x) |   1.00x (0.50x)" in report.summary_table(results)
     assert "8.00x |     2.00x |     50%" in report.speed_table(results, [WEFTNN], 2e9)
+    assert "reference evaluator" not in report.markdown(results, [WEFTNN], {1: 2e9})
+    results[0].reference, results[1].reference = {"topK": 0.01}, {"topK": 0.008, "dft": 0.004}
+    flagged = report.markdown(results, [WEFTNN], {1: 2e9}).split("reference evaluator\n\n")[1]
+    assert flagged == "- c: 1.2% (topK 0.8%, dft 0.4%)\n"
     words = [element.text for element in ElementTree.fromstring(chart(results))]
     assert {"a<b", "2.00x", "0.50x"} <= set(words)
 
