@@ -22,7 +22,10 @@ test("a misspelt option is refused, and the nearest is named", async () => {
   const model = await loadModel(DIGITS);
   const picture = { data: blank, shpae: [1, 1, 16, 16] };
   await assert.rejects(model.run({ picture }), refusal(/'shpae'.*nearest is 'shape'/));
-  await assert.rejects(model.run({ picture: blank }, { timeout: 1 }), refusal(/'timeout'/));
+  await assert.rejects(
+    model.run({ picture: blank }, { timeOut: 1 }),
+    refusal(/nearest is 'timeout'/),
+  );
   const { probabilities } = await model.run({ picture: { data: blank, dataType: "float32" } });
   assert.deepEqual(probabilities.shape, [1, 10]);
 });

@@ -1,9 +1,10 @@
-// test_node.py writes the model, whose outputs are its inputs, and names it in WEFT_VALUES_MODEL.
+// The outputs of the model here are its inputs.
 import assert from "node:assert/strict";
 import test from "node:test";
 import { loadModel } from "weftnn";
+import { modelFile } from "./models.mjs";
 
-const model = await loadModel(process.env.WEFT_VALUES_MODEL);
+const model = await loadModel(modelFile("kinds.onnx"));
 const words = ["", "naïve 🙂", "zero\0byte"];
 const inputs = { text: words, list: [], byName: {}, byNumber: new Map() };
 const floats = (...items) => ({

@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 import pytest
 from cases import read_tensors
+from node_models import write_models
 from runtime_oracle import open_session
 from test_convert_models import benchmark_model
-from value_cases import every_kind
 
 pytestmark = pytest.mark.unsanitized
 
@@ -33,15 +33,13 @@ def npm_install(folder, *arguments):
     run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", *arguments, cwd=folder)
 
 
-@pytest.mark.parametrize("suite", ["idl", "timeline", "model"])
-def test_suite(suite):
+@pytest.mark.parametrize(
+    "suite", ["idl", "timeline", "model", "values", "limits", "onnxruntime", "stand_in"]
+)
+def test_suite(suite, tmp_path, monkeypatch):
+    write_models(tmp_path)
+    monkeypatch.setenv("WEFT_NODE_MODELS", str(tmp_path))
     run("node", "--test", TESTS / f"{suite}.test.mjs")
-
-
-def test_values(tmp_path, monkeypatch):
-    onnx.save(every_kind(), tmp_path / "model.onnx")
-    monkeypatch.setenv("WEFT_VALUES_MODEL", str(tmp_path / "model.onnx"))
-    run("node", "--test", TESTS / "values.test.mjs")
 
 
 @pytest.mark.full

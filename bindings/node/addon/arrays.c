@@ -62,7 +62,7 @@ static weft_array read_array(call *c, napi_value given) {
   return array;
 }
 
-void set_input(call *c, weft_execution *execution, napi_value input) {
+weft_feed read_feed(call *c, napi_value input) {
   const size_t index = (size_t)read_int(c, read_field(c, input, "index"));
   napi_value list = read_field(c, input, "arrays");
   const size_t count = read_length(c, list);
@@ -70,7 +70,7 @@ void set_input(call *c, weft_execution *execution, napi_value input) {
   for (size_t i = 0; arrays && i < count; i++) arrays[i] = read_array(c, read_item(c, list, i));
   const weft_value value = {(weft_value_kind)read_int(c, read_field(c, input, "kind")), count,
                             arrays};
-  if (!c->status) call_engine(c, weft_execution_set_input_value(execution, index, &value));
+  return (weft_feed){index, value};
 }
 
 napi_value copy_array(call *c, const weft_array *array) {

@@ -5,7 +5,7 @@
 #include "call.h"
 
 /* From {index, kind, arrays}. */
-void set_input(call *c, weft_execution *execution, napi_value input);
+weft_feed read_feed(call *c, napi_value input);
 
 /* {dataType, shape, elements}, and {kind, arrays} of those. */
 napi_value copy_array(call *c, const weft_array *array);

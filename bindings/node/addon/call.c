@@ -44,6 +44,14 @@ void *call_alloc(call *c, size_t count, size_t size) {
 }
 
 static void call_free(call *c) {
+  if (c->clean_up) c->clean_up(c->state);
+  if (c->ticket) {
+    napi_value ticket = NULL;
+    napi_get_reference_value(c->env, c->ticket, &ticket);
+    napi_remove_wrap(c->env, ticket, NULL);
+    napi_delete_reference(c->env, c->ticket);
+  }
+  weft_stop_release(c->stop);
   for (block *b = c->scratch, *next; b; b = next) {
     next = b->next;
     free(b);
@@ -94,6 +102,7 @@ static void do_work(napi_env env, void *data) {
 static void settle(napi_env env, napi_status status, void *data) {
   call *c = data;
   napi_value result = NULL;
+  if (status == napi_cancelled) call_fail(c, WEFT_ABORT_ERROR, "the call was cancelled");
   if (call_napi(c, status)) result = c->finish ? c->finish(c, c->state) : make_text(c, NULL);
   if (c->status) {
     napi_reject_deferred(env, c->deferred, make_error(c));
@@ -114,6 +123,22 @@ napi_value call_later(call *c, call_work *work, call_finish *finish, void *state
     call_napi(c, napi_create_promise(c->env, &c->deferred, &promise));
   return promise;
 }
+
+void call_allow_cancel(call *c, napi_value ticket) {
+  if (has_type(c, ticket, napi_object) && call_engine(c, weft_stop_create(&c->stop)) &&
+      call_napi(c, napi_create_reference(c->env, ticket, 1, &c->ticket)))
+    call_napi(c, napi_wrap(c->env, ticket, c, NULL, NULL, NULL));
+}
+
+static napi_value cancel(call *c) {
+  void *pending = NULL;
+  if (napi_unwrap(c->env, c->args[0], &pending) != napi_ok) return NULL;
+  weft_stop_set(((call *)pending)->stop, true);
+  napi_cancel_async_work(c->env, ((call *)pending)->job); /* fails once the work has begun */
+  return NULL;
+}
+
+const function call_functions[] = {{"cancel", cancel}, {0}};
 
 napi_value call_enter(napi_env env, napi_callback_info info) {
   call *c = calloc(1, sizeof *c);

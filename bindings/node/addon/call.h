@@ -32,6 +32,11 @@ struct call {
   napi_deferred deferred;
   napi_async_work job;
   napi_ref kept;
+  /* Set by call_allow_cancel. */
+  napi_ref ticket;
+  weft_stop *stop;
+  /* If set, it is called with `state` when the call ends, however it went. */
+  void (*clean_up)(void *state);
 };
 
 /* A function that the addon exports. A list of them ends with a NULL name. */
@@ -40,8 +45,8 @@ typedef struct {
   napi_value (*run)(call *c);
 } function;
 
-extern const function builder_functions[], context_functions[], handle_functions[],
-    model_functions[], table_functions[];
+extern const function builder_functions[], call_functions[], context_functions[],
+    handle_functions[], run_functions[], session_functions[], table_functions[];
 
 /* The Node-API callback of every function, whose data is the `function`. */
 napi_value call_enter(napi_env env, napi_callback_info info);
@@ -58,5 +63,9 @@ void *call_alloc(call *c, size_t count, size_t size);
 /* Gives a promise, and keeps the arguments alive until it settles. `finish` may be NULL. Buffers
  * among the arguments must be out of the user's reach, who could otherwise detach them. */
 napi_value call_later(call *c, call_work *work, call_finish *finish, void *state);
+
+/* Until the call ends, cancel(ticket) takes its work off the pool's queue, or else turns on its
+ * `stop`. `ticket` is a fresh object, or undefined for a call that is never cancelled. */
+void call_allow_cancel(call *c, napi_value ticket);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "values.h"
+
 typedef struct {
   handle_kind kind;
   void *object;
@@ -21,8 +23,8 @@ static void release(handle_kind kind, void *object) {
   case HANDLE_GRAPH:
     weft_graph_release(object);
     break;
-  case HANDLE_MODEL:
-    weft_model_release(object);
+  case HANDLE_SESSION:
+    weft_session_release(object);
     break;
   case HANDLE_EXECUTION:
     weft_execution_release(object);
@@ -30,9 +32,8 @@ static void release(handle_kind kind, void *object) {
   }
 }
 
-/* Handles look tiny to the garbage collector, so it is told what the engine holds. Each thread that
- * runs JavaScript has a collector of its own. */
-static void report_memory(napi_env env) {
+/* Each thread that runs JavaScript has a collector of its own. */
+void report_memory(napi_env env) {
   static _Thread_local int64_t reported;
   int64_t held = (int64_t)weft_memory_in_use(), change = held - reported, total;
   reported = held;
@@ -75,14 +76,14 @@ void *read_handle(call *c, napi_value value, handle_kind kind) {
   return NULL;
 }
 
-/* destroy(handle). Models and executions have no `destroy` in the engine, and must be idle. */
+/* destroy(handle). Sessions and executions have no `destroy` in the engine, and must be idle. */
 static napi_value destroy(call *c) {
   handle *h = unwrap(c, c->args[0]);
   if (!h) return NULL;
   if (h->kind == HANDLE_CONTEXT) weft_context_destroy(h->object);
   if (h->kind == HANDLE_TENSOR) weft_tensor_destroy(h->object);
   if (h->kind == HANDLE_GRAPH) weft_graph_destroy(h->object);
-  if (h->kind == HANDLE_MODEL || h->kind == HANDLE_EXECUTION) {
+  if (h->kind == HANDLE_SESSION || h->kind == HANDLE_EXECUTION) {
     release(h->kind, h->object);
     h->object = NULL;
   }
@@ -90,4 +91,17 @@ static napi_value destroy(call *c) {
   return NULL;
 }
 
-const function handle_functions[] = {{"destroy", destroy}, {0}};
+static napi_value set_memory_limit(call *c) {
+  const int64_t limit = read_int(c, c->args[0]);
+  if (!c->status) weft_memory_set_limit((size_t)limit);
+  return NULL;
+}
+
+static napi_value memory_in_use(call *c) {
+  return make_real(c, (double)weft_memory_in_use());
+}
+
+const function handle_functions[] = {{"destroy", destroy},
+                                     {"setMemoryLimit", set_memory_limit},
+                                     {"memoryInUse", memory_in_use},
+                                     {0}};

@@ -9,7 +9,7 @@ typedef enum {
   HANDLE_TENSOR,
   HANDLE_BUILDER,
   HANDLE_GRAPH,
-  HANDLE_MODEL,
+  HANDLE_SESSION,
   HANDLE_EXECUTION,
 } handle_kind;
 
@@ -17,5 +17,8 @@ typedef enum {
 napi_value make_handle(call *c, handle_kind kind, void *object);
 
 void *read_handle(call *c, napi_value value, handle_kind kind);
+
+/* Handles look tiny to the garbage collector, so this tells it what the engine holds. */
+void report_memory(napi_env env);
 
 #endif

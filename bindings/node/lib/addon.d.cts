@@ -19,7 +19,9 @@ export type Input = { index: number; kind: number; arrays: InputArray[] };
 export type OutputValue = { kind: number; arrays: Output[] };
 export type LoadedModel = {
   handle: Handle;
+  /** Those from `inputCount` on have a stored default. */
   inputs: ModelPort[];
+  inputCount: number;
   outputs: ModelPort[];
   metadata: Entries<string>;
 };
@@ -67,15 +69,49 @@ export function constantTensor(builder: Handle, tensor: Handle): Operand;
 export function apply(builder: Handle, operator: number, values: unknown[]): Operand[];
 export function build(builder: Handle, outputs: Entries<bigint>): Promise<Handle>;
 
-export function loadModel(
+export function version(): string;
+export function setMemoryLimit(bytes: number): void;
+export function memoryInUse(): number;
+
+/** A fresh object that is passed to a load or a run, by which `cancel` finds that call. */
+export type Ticket = object;
+/** Has the call reject with an AbortError, unless it is too late. */
+export function cancel(ticket: Ticket): void;
+
+export type LoadOptions = {
+  device: string | undefined;
+  threads: number;
+  dims: Entries<number>;
+  allowTf32: boolean;
+  /** With this, the model is loaded and described as ONNX Runtime would. */
+  session?: {
+    settings: Entries<string>;
+    files: Entries<Uint8Array>;
+    tracePrefix: string | undefined;
+    optimizedPath: string | undefined;
+  };
+};
+export function loadSession(
   source: string | Uint8Array,
-  device: string | undefined,
-  threads: number,
-  dims: Entries<number>,
+  options: LoadOptions,
+  ticket?: Ticket,
 ): Promise<LoadedModel>;
+/** Gives the path of the trace, or "". */
+export function endTrace(session: Handle): string;
+/** Such as "CUDAExecutionProvider". The CPU's is last. */
+export function providers(): string[];
+export function chooseProvider(
+  name: string,
+  options: Entries<string>,
+): { device: string; allowTf32: boolean };
+export function checkRunSettings(settings: Entries<string>): void;
+
+/** `seconds` is the timeout, or 0. */
+export type Run = [inputs: Input[], outputs: number[], seconds: number, ticket?: Ticket];
+export function runSession(session: Handle, ...run: Run): Promise<OutputValue[]>;
 /** Each tie is an output's index and an input's. */
-export function createExecution(model: Handle, ties: number[][]): Handle;
-export function runModel(execution: Handle, inputs: Input[], outputs: number[]): Promise<OutputValue[]>;
+export function createState(session: Handle, ties: number[][]): Handle;
+export function runState(execution: Handle, ...run: Run): Promise<OutputValue[]>;
 export function readState(execution: Handle, input: number): Output;
 export function writeState(execution: Handle, input: Input): void;
 export function resetState(execution: Handle): void;

@@ -43,6 +43,7 @@ const integer = (low, high) => (value, what) => {
 };
 const long = integer(-(2 ** 31), 2 ** 31 - 1);
 const unsignedLong = integer(0, 2 ** 32 - 1);
+const unsignedLongLong = integer(0, Number.MAX_SAFE_INTEGER);
 
 /** An MLNumber. A BigInt of more than 64 bits saturates in a cast just as its double does.
  * @type {Converter<number | bigint>} */
@@ -162,4 +163,5 @@ module.exports = {
   sequence,
   text,
   unsignedLong,
+  unsignedLongLong,
 };

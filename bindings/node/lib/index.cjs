@@ -1,9 +1,31 @@
 // CommonJS, so that `require` and `import` give the same objects.
 "use strict";
 
+// ONNX Runtime's names are here too, so that the package can be installed as onnxruntime-node.
+const {
+  InferenceSession,
+  Tensor,
+  env,
+  listSupportedBackends,
+} = require("../../onnxruntime/node/index.cjs");
 const { MLGraphBuilder, MLOperand } = require("./builder.cjs");
 const { ML, MLContext, ml } = require("./context.cjs");
-const { loadModel } = require("./model.cjs");
+const { loadModel, memoryInUse, setMemoryLimit } = require("./model.cjs");
 const { MLGraph, MLTensor } = require("./resources.cjs");
 
-module.exports = { ML, MLContext, MLGraph, MLGraphBuilder, MLOperand, MLTensor, loadModel, ml };
+module.exports = {
+  InferenceSession,
+  ML,
+  MLContext,
+  MLGraph,
+  MLGraphBuilder,
+  MLOperand,
+  MLTensor,
+  Tensor,
+  env,
+  listSupportedBackends,
+  loadModel,
+  memoryInUse,
+  ml,
+  setMemoryLimit,
+};

@@ -1,17 +1,16 @@
 // Loading a model file and running it, without WebNN's contexts and tensors.
 "use strict";
 
-const { fileURLToPath } = require("node:url");
 const addon = require("./addon.cjs");
-const data = require("./data.cjs");
 const idl = require("./idl.cjs");
+const { Limits, copySource, load } = require("./jobs.cjs");
 const { Timeline } = require("./timeline.cjs");
 const { copyInput, wrapArray, wrapValue } = require("./values.cjs");
 
 /** @typedef {import("../types/index.cjs").ModelPort} ModelPort */
 
-const loadOptions = idl.closedDictionary(["device", "threads", "dims"]);
-const runOptions = idl.closedDictionary([]);
+const loadOptions = idl.closedDictionary(["device", "threads", "dims", "signal"]);
+const runOptions = idl.closedDictionary(["signal", "timeout"]);
 
 /** @param {ModelPort[]} ports */
 function freezePorts(ports) {
@@ -27,10 +26,12 @@ function findPort(ports, indices, name, what) {
   return indices[names.indexOf(idl.enumeration(names)(name, what))];
 }
 
-/** An execution, whose calls take their turns. A model runs on one that has no ties. */
+/** Calls that take their turns on an execution with ties. A model's own runs have no `pairs`, and
+ * borrow an execution from its session. */
 class State {
   #model;
   #handle;
+  #borrows;
   #tied;
   #inputs;
   #outputs;
@@ -38,18 +39,17 @@ class State {
   #destroyed = false;
   #bytesCopied = 0;
 
-  /** @param {addon.LoadedModel} model @param {unknown} pairs */
+  /** @param {addon.LoadedModel} model @param {addon.Entries<string>} [pairs] */
   constructor(model, pairs) {
     const inputs = [...model.inputs.keys()];
     const outputs = [...model.outputs.keys()];
-    const ties = idl
-      .record(idl.text)(pairs, "pairs")
-      .map(([output, input]) => [
-        findPort(model.outputs, outputs, output, "an output's name"),
-        findPort(model.inputs, inputs, input, "an input's name"),
-      ]);
+    const ties = (pairs ?? []).map(([output, input]) => [
+      findPort(model.outputs, outputs, output, "an output's name"),
+      findPort(model.inputs, inputs, input, "an input's name"),
+    ]);
     this.#model = model;
-    this.#handle = addon.createExecution(model.handle, ties);
+    this.#borrows = !pairs;
+    this.#handle = pairs ? addon.createState(model.handle, ties) : model.handle;
     this.#tied = ties.map(([, input]) => input);
     this.#inputs = inputs.filter((index) => !this.#tied.includes(index));
     this.#outputs = outputs.filter((index) => !ties.some(([output]) => output === index));
@@ -67,19 +67,25 @@ class State {
 
   /** @param {unknown} inputs @param {unknown} [options] */
   async run(inputs, options) {
-    runOptions(options, "run");
+    const limits = new Limits(runOptions(options, "run"));
     const { inputs: ports, outputs } = this.#model;
     const given = new Map(idl.record((value) => value)(inputs, "inputs"));
     for (const name of given.keys()) findPort(ports, this.#inputs, name, "an input's name");
     const copies = this.#inputs.map((k) => copyInput(ports, k, given.get(ports[k].name)));
-    const results = await this.#enqueue(async () => {
-      const arrays = await addon.runModel(this.#handle, copies, this.#outputs);
-      this.#bytesCopied = addon.stateBytesCopied(this.#handle);
-      return arrays;
-    });
+    const results = await limits.watch(() => this.#enqueue(() => this.#runNow(copies, limits)));
     return Object.fromEntries(
       results.map((result, k) => [outputs[this.#outputs[k]].name, wrapValue(result)]),
     );
+  }
+
+  /** @param {addon.Input[]} inputs @param {Limits} limits */
+  async #runNow(inputs, limits) {
+    /** @type {addon.Run} */
+    const run = [inputs, this.#outputs, limits.seconds, limits.ticket];
+    if (this.#borrows) return limits.start(() => addon.runSession(this.#handle, ...run));
+    const results = await limits.start(() => addon.runState(this.#handle, ...run), true);
+    this.#bytesCopied = addon.stateBytesCopied(this.#handle);
+    return results;
   }
 
   /** @param {unknown} name */
@@ -117,7 +123,7 @@ class Model {
   /** @param {addon.LoadedModel} loaded */
   constructor(loaded) {
     this.#loaded = loaded;
-    this.#untied = new State(loaded, {});
+    this.#untied = new State(loaded);
     this.inputs = freezePorts(loaded.inputs);
     this.outputs = freezePorts(loaded.outputs);
     this.metadata = Object.fromEntries(loaded.metadata);
@@ -132,27 +138,34 @@ class Model {
   /** @param {unknown} pairs */
   tie(pairs) {
     if (this.#destroyed) throw idl.invalidState("the model is destroyed");
-    return new State(this.#loaded, pairs);
+    return new State(this.#loaded, idl.record(idl.text)(pairs, "pairs"));
   }
 
   destroy() {
     this.#destroyed = true;
     this.#untied.destroy();
-    addon.destroy(this.#loaded.handle);
   }
 }
 
 /** @param {unknown} source @param {unknown} options */
 async function loadModel(source, options = {}) {
-  const { device, dims = {}, threads = 0 } = loadOptions(options, "loadModel");
-  const path = source instanceof URL ? fileURLToPath(source) : source;
-  const loaded = await addon.loadModel(
-    typeof path === "string" ? path : data.bytesOf(source, "uint8", "the model").slice(),
-    idl.optional(idl.text)(device, "device"),
-    idl.long(threads, "threads"),
-    idl.record(idl.unsignedLong)(dims, "dims"),
-  );
-  return new Model(loaded);
+  const { device, dims = {}, threads = 0, signal } = loadOptions(options, "loadModel");
+  const settings = {
+    device: idl.optional(idl.text)(device, "device"),
+    threads: idl.long(threads, "threads"),
+    dims: idl.record(idl.unsignedLong)(dims, "dims"),
+    allowTf32: false,
+  };
+  return new Model(await load(copySource(source), settings, signal));
 }
 
-module.exports = { loadModel };
+/** @param {unknown} bytes */
+function setMemoryLimit(bytes) {
+  if (typeof bytes !== "number" || !Number.isInteger(bytes))
+    throw idl.mismatch(bytes, "the limit", "a count of bytes");
+  addon.setMemoryLimit(idl.unsignedLongLong(bytes, "the limit"));
+}
+
+const memoryInUse = () => addon.memoryInUse();
+
+module.exports = { loadModel, memoryInUse, setMemoryLimit };

@@ -1,5 +1,6 @@
 import { MLOperators, MLOperatorLimits } from "./operators.cjs";
 export type * from "./operators.cjs";
+export * from "../../onnxruntime/node/index.cjs";
 
 /** The specification's types, and the two 4-bit ones. */
 export type MLOperandDataType =
@@ -156,6 +157,15 @@ export type ModelValue =
 export interface ModelOptions extends DeviceOptions {
   /** Sizes at which to fix named dynamic dimensions. */
   dims?: Record<string, number>;
+  /** Once it aborts, the load rejects with its reason. */
+  signal?: AbortSignal;
+}
+
+export interface RunOptions {
+  /** Once it aborts, the run stops or never starts, and rejects with its reason. */
+  signal?: AbortSignal;
+  /** The milliseconds of computing after which the run stops, with a `TimeoutError`. */
+  timeout?: number;
 }
 
 /** A sequence of runs of one model. Calls take effect in the order in which they are made. */
@@ -163,6 +173,7 @@ export interface State {
   /** As a model's `run`, without the tied inputs and outputs. A failure changes no state. */
   run<Outputs extends Record<string, ModelValue> = Record<string, ModelOutput>>(
     inputs: Record<string, ModelInput>,
+    options?: RunOptions,
   ): Promise<Outputs>;
   /** Returns to the start: zeros, and empty caches. */
   reset(): Promise<void>;
@@ -180,6 +191,7 @@ export interface Model {
   readonly metadata: Record<string, string>;
   run<Outputs extends Record<string, ModelValue> = Record<string, ModelOutput>>(
     inputs: Record<string, ModelInput>,
+    options?: RunOptions,
   ): Promise<Outputs>;
   /** A new state, in which each output named in `pairs` is an input of the next run. */
   tie(pairs: Record<string, string>): State;
@@ -192,3 +204,8 @@ export function loadModel(
   source: string | { readonly href: string } | ArrayBufferLike | Uint8Array,
   options?: ModelOptions,
 ): Promise<Model>;
+
+/** Caps the bytes that the engine holds in this process; 0 removes the cap. */
+export function setMemoryLimit(bytes: number): void;
+/** The bytes that the engine holds now. */
+export function memoryInUse(): number;
