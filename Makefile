@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-trees drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -37,6 +37,12 @@ test-python: all
 	$(CMAKE_BUILD) --target examples bench_programs
 	$(PYTHON) -m pytest $(PYTEST_ARGS)
 
+# Other people's programs, on weftnn in ONNX Runtime's place. SAMPLE=1 runs the few that CI does.
+test-clients:
+	@tools/setup build test python $(if $(SAMPLE),,clients)
+	@$(MAKE) all
+	WEFT_TEST_CLIENTS=1 $(PYTHON) -m pytest -m "clients$(if $(SAMPLE), and sample)" $(PYTEST_ARGS)
+
 # The kernels for other x86-64 CPUs and for Arm. SEEDS caps each test's random cases.
 test-emulated:
 	@tools/setup build test emulators
@@ -49,6 +55,7 @@ test-emulated-here: configure
 	  --build-config emulated --label-regex emulated --no-tests=error $(CTEST_ARGS)
 
 test-full: models
+	@tools/setup clients
 	WEFT_TEST_FULL=1 $(MAKE) test
 	$(if $(filter x86_64,$(shell uname -m)),@$(MAKE) test-emulated)
 

@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(items):
     reasons = {}
     if os.environ.get("WEFT_TEST_FULL") != "1":
         reasons["full"] = "runs in `make test-full`"
+    if "1" not in (os.environ.get("WEFT_TEST_FULL"), os.environ.get("WEFT_TEST_CLIENTS")):
+        reasons["clients"] = "runs in `make test-clients`"
     if is_sanitized():
         reasons["unsanitized"] = "cannot run on a sanitized build"
     for item in items:

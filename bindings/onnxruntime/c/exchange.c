@@ -1,0 +1,204 @@
+/* Turns values into the engine's, and back. */
+#include "exchange.h"
+
+struct scratch_block {
+  struct scratch_block *next;
+  max_align_t data[];
+};
+
+void scratch_open(scratch *memory) {
+  memory->used = 0;
+  memory->blocks = NULL;
+}
+
+void scratch_close(scratch *memory) {
+  while (memory->blocks) {
+    struct scratch_block *block = memory->blocks;
+    memory->blocks = block->next;
+    free(block);
+  }
+}
+
+void *scratch_take(scratch *memory, size_t count, size_t item_bytes) {
+  const size_t unit = _Alignof(max_align_t);
+  size_t bytes;
+  if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > PTRDIFF_MAX / 2) return NULL;
+  bytes = (bytes + unit - 1) / unit * unit;
+  if (bytes <= sizeof memory->local - memory->used) {
+    memory->used += bytes;
+    return memory->local + (memory->used - bytes);
+  }
+  struct scratch_block *block = malloc(sizeof *block + bytes);
+  if (!block) return NULL;
+  block->next = memory->blocks;
+  memory->blocks = block;
+  return block->data;
+}
+
+/* ---- Into the engine ---- */
+
+/* The engine's strings are terminated, and have these two bytes for a zero. */
+static const char coded_zero[] = "\xC0\x80";
+
+static const char *encode_string(const string *s, scratch *memory) {
+  if (!s->text) return "";
+  if (!memchr(s->text, 0, s->length)) return s->text;
+  char *text = scratch_take(memory, s->length + 1, 2), *end = text;
+  if (!text) return NULL;
+  for (size_t i = 0; i < s->length; i++) {
+    if (!s->text[i]) *end++ = coded_zero[0];
+    *end++ = s->text[i] ? s->text[i] : coded_zero[1];
+  }
+  *end = '\0';
+  return text;
+}
+
+bool tensor_is_direct(const OrtValue *tensor) {
+  const size_t size = type_bytes(tensor->type);
+  return !value_is_text(tensor) && (!size || (uintptr_t)tensor->data % size == 0);
+}
+
+static size_t engine_item_bytes(const OrtValue *tensor) {
+  return value_is_text(tensor) ? sizeof(char *) : type_bytes(tensor->type);
+}
+
+static OrtStatus *write_elements(const OrtValue *tensor, scratch *memory, void *to) {
+  if (!value_is_text(tensor)) {
+    if (tensor->bytes) memcpy(to, tensor->data, tensor->bytes);
+    return NULL;
+  }
+  const char **texts = to;
+  for (size_t i = 0; i < tensor->count; i++) {
+    texts[i] = encode_string((const string *)tensor->data + i, memory);
+    if (!texts[i]) return no_memory();
+  }
+  return NULL;
+}
+
+OrtStatus *tensor_to_engine(const OrtValue *tensor, scratch *memory, weft_array *out) {
+  *out = (weft_array){.rank = tensor->rank, .shape = tensor->shape, .data = tensor->data};
+  TRY(type_to_engine(tensor->type, &out->type));
+  if (tensor_is_direct(tensor)) return NULL;
+  void *copy = scratch_take(memory, tensor->count, engine_item_bytes(tensor));
+  out->data = copy;
+  return copy ? write_elements(tensor, memory, copy) : no_memory();
+}
+
+static bool same_keys(const OrtValue *a, const OrtValue *b) {
+  if (a->count != b->count) return false;
+  if (!value_is_text(a)) return !a->bytes || !memcmp(a->data, b->data, a->bytes);
+  for (size_t i = 0; i < a->count; i++) {
+    const string *x = (const string *)a->data + i, *y = (const string *)b->data + i;
+    if (x->length != y->length || memcmp(x->text, y->text, x->length) != 0) return false;
+  }
+  return true;
+}
+
+/* The engine has a sequence of maps as one vector of keys and a matrix of values. */
+static OrtStatus *maps_to_engine(const OrtValue *maps, scratch *memory, weft_array arrays[2]) {
+  const size_t rows = maps->item_count;
+  const OrtValue *keys = rows ? maps->items[0]->items[0] : NULL;
+  const size_t columns = rows ? keys->count : 0;
+  const size_t row_bytes = rows ? columns * engine_item_bytes(maps->items[0]->items[1]) : 0;
+  int64_t *shape = scratch_take(memory, 2, sizeof *shape);
+  char *values = scratch_take(memory, rows, row_bytes);
+  if (!shape || !values) return no_memory();
+  shape[0] = (int64_t)rows;
+  shape[1] = (int64_t)columns;
+  arrays[0] = (weft_array){.rank = 1, .shape = shape + 1};
+  arrays[1] = (weft_array){.rank = 2, .shape = shape, .data = values};
+  TRY(type_to_engine(maps->key_type, &arrays[0].type));
+  TRY(type_to_engine(maps->type, &arrays[1].type));
+  for (size_t i = 0; i < rows; i++) {
+    if (!same_keys(keys, maps->items[i]->items[0]))
+      return fail(ORT_NOT_IMPLEMENTED, "map %zu of a sequence has other keys than the first", i);
+    TRY(write_elements(maps->items[i]->items[1], memory, values + i * row_bytes));
+  }
+  return rows ? tensor_to_engine(keys, memory, &arrays[0]) : NULL;
+}
+
+OrtStatus *value_to_engine(const OrtValue *value, scratch *memory, weft_value *out) {
+  *out = (weft_value){WEFT_VALUE_NONE};
+  if (value->absent) return NULL;
+  const bool tensor = value->kind == ONNX_TYPE_TENSOR;
+  const size_t count = tensor ? 1 : value->key_type ? 2 : value->item_count;
+  weft_array *arrays = scratch_take(memory, count, sizeof *arrays);
+  if (!arrays) return no_memory();
+  *out = (weft_value){WEFT_VALUE_TENSOR, count, arrays};
+  if (tensor) return tensor_to_engine(value, memory, arrays);
+  if (value->kind == ONNX_TYPE_SEQUENCE && value->key_type) {
+    out->kind = WEFT_VALUE_MAP_SEQUENCE;
+    return maps_to_engine(value, memory, arrays);
+  }
+  out->kind = value->kind == ONNX_TYPE_MAP ? WEFT_VALUE_MAP : WEFT_VALUE_SEQUENCE;
+  for (size_t i = 0; i < count; i++) TRY(tensor_to_engine(value->items[i], memory, &arrays[i]));
+  return NULL;
+}
+
+/* ---- Out of the engine ---- */
+
+static OrtStatus *decode_string(const char *text, string *out) {
+  TRY(string_set(out, text, strlen(text)));
+  size_t length = 0;
+  while (*text) {
+    const bool zero = text[0] == coded_zero[0] && text[1] == coded_zero[1];
+    out->text[length++] = zero ? '\0' : *text;
+    text += zero ? 2 : 1;
+  }
+  out->text[length] = '\0';
+  out->length = length;
+  return NULL;
+}
+
+static OrtStatus *tensor_from_engine(const weft_array *array, OrtAllocator *allocator,
+                                     OrtValue **out) {
+  OrtValue *tensor;
+  TRY(ort_CreateTensorAsOrtValue(allocator, array->shape, array->rank,
+                                 type_from_engine(array->type), &tensor));
+  OrtStatus *status = NULL;
+  if (array->type == WEFT_STRING) {
+    const char *const *texts = array->data;
+    for (size_t i = 0; !status && i < tensor->count; i++)
+      status = decode_string(texts[i], (string *)tensor->data + i);
+  } else if (tensor->bytes) {
+    memcpy(tensor->data, array->data, tensor->bytes);
+  }
+  return value_finish(status, tensor, out);
+}
+
+static OrtStatus *fill_maps(OrtValue *maps, const weft_array arrays[2], OrtAllocator *allocator) {
+  weft_array row = {arrays[1].type, 1, arrays[0].shape};
+  size_t row_bytes;
+  TRY(engine_status(weft_array_byte_size(&row, &row_bytes)));
+  for (size_t i = 0; i < maps->item_count; i++) {
+    OrtValue *map = maps->items[i] = value_new(ONNX_TYPE_MAP, maps->type, 2);
+    if (!map) return no_memory();
+    map->key_type = maps->key_type;
+    if (row_bytes) row.data = (const char *)arrays[1].data + i * row_bytes;
+    /* Callers see only copies of a map's parts, so the maps can share their keys. */
+    if (i) map->items[0] = value_retain(maps->items[0]->items[0]);
+    if (!i) TRY(tensor_from_engine(&arrays[0], allocator, &map->items[0]));
+    TRY(tensor_from_engine(&row, allocator, &map->items[1]));
+  }
+  return NULL;
+}
+
+OrtStatus *value_from_engine(const weft_value *given, const weft_value_info *port,
+                             OrtAllocator *allocator, OrtValue **out) {
+  static const ONNXType kinds[] = {[WEFT_VALUE_TENSOR] = ONNX_TYPE_TENSOR,
+                                   [WEFT_VALUE_SEQUENCE] = ONNX_TYPE_SEQUENCE,
+                                   [WEFT_VALUE_MAP] = ONNX_TYPE_MAP,
+                                   [WEFT_VALUE_MAP_SEQUENCE] = ONNX_TYPE_SEQUENCE};
+  if (given->kind == WEFT_VALUE_TENSOR) return tensor_from_engine(given->arrays, allocator, out);
+  const bool maps = given->kind == WEFT_VALUE_MAP_SEQUENCE;
+  const size_t count = maps ? (size_t)given->arrays[1].shape[0] : given->count;
+  OrtValue *value = value_new(kinds[port->kind], type_from_engine(port->type), count);
+  if (!value) return no_memory();
+  value->absent = given->kind == WEFT_VALUE_NONE;
+  if (maps || given->kind == WEFT_VALUE_MAP) value->key_type = type_from_engine(port->key_type);
+  if (maps) return value_finish(fill_maps(value, given->arrays, allocator), value, out);
+  OrtStatus *status = NULL;
+  for (size_t i = 0; !status && i < count; i++)
+    status = tensor_from_engine(&given->arrays[i], allocator, &value->items[i]);
+  return value_finish(status, value, out);
+}
