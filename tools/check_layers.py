@@ -23,7 +23,7 @@ ALLOWED = {
 # The folders inside these, from the bottom up. Each may use only those before it.
 ORDERS = {
     "backends/cpu": "kernels common parallel elementwise reduce movement select product attention "
-    "recurrent trees schedule",
+    "recurrent fourier trees schedule",
     "runtime": "compile ties execute control",
 }
 

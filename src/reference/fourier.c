@@ -90,20 +90,25 @@ static void transform(const fourier_plan *plan) {
 /* The inverse is the conjugate of the forward transform of the conjugate. */
 static weft_status evaluate_dft(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
-  bool inverse = ((const dft_options *)call->options)->inverse;
-  int64_t length = in->shape[in->rank - 2];
-  double sign = inverse ? -1 : 1, divisor = inverse ? (double)length : 1;
+  const tensor *window = optional_input(call, DFT_WINDOW);
+  const dft_options *options = call->options;
+  const int64_t size = in->shape[in->rank - 2], parts = in->shape[in->rank - 1];
+  const int64_t length = window ? window->shape[0] : size, frames = window ? out->shape[1] : 1;
+  const int64_t results = out->shape[out->rank - 2];
+  const double sign = options->inverse ? -1 : 1, divisor = options->inverse ? (double)length : 1;
   fourier_plan plan;
   TRY(plan_fourier(call, length, &plan));
-  for (int64_t row = 0, end = tensor_count(in); row < end; row += 2 * length) {
+  for (int64_t row = 0, rows = tensor_span(out, 0, out->rank - 2); row < rows; row++) {
+    const int64_t start = row / frames * size + row % frames * options->step;
     for (int64_t k = 0; k < length; k++) {
-      plan.work[k] =
-          (complex_number){real_at(in, row + 2 * k), sign * real_at(in, row + 2 * k + 1)};
+      const int64_t at = (start + k) * parts;
+      const double weight = real_or(window, k, 1), im = parts == 2 ? real_at(in, at + 1) : 0;
+      plan.work[k] = (complex_number){weight * real_at(in, at), sign * weight * im};
     }
     transform(&plan);
-    for (int64_t k = 0; k < length; k++) {
-      set_real(out, row + 2 * k, plan.work[k].re / divisor);
-      set_real(out, row + 2 * k + 1, sign * plan.work[k].im / divisor);
+    for (int64_t k = 0; k < results; k++) {
+      set_real(out, 2 * (row * results + k), plan.work[k].re / divisor);
+      set_real(out, 2 * (row * results + k) + 1, sign * plan.work[k].im / divisor);
     }
   }
   return WEFT_OK;

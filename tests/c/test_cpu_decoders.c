@@ -1,7 +1,6 @@
 /* The steps for linearAttention, expertMatmul, slideCache and a router's topK. */
 #include "base/integer.h"
 #include "graph/ops/decoder.h"
-#include "graph/ops/selection.h"
 #include "support/draws.h"
 #include "support/instruction_sets.h"
 
@@ -94,25 +93,11 @@ static void slide_cache(void **state) {
   trial_check_seeds((trial_spec){build_slide_cache, .steps = 1, .uses = "slide cache"}, 30);
 }
 
-/* Rounding makes ties. */
-static void build_top_k(trial *t) {
-  dim size = between(t, 1, 70);
-  value *x = op_round_even(t->graph, trial_input_in(t, WEFT_FLOAT32, INTS(5, size), -9, 9));
-  output_all(t, OP_TOP_K, VALUES(x),
-             &(top_k_options){between(t, 1, min_i64(size, 64)), 1, between(t, 0, 1)});
-}
-
-static void top_k(void **state) {
-  (void)state;
-  trial_check_seeds((trial_spec){build_top_k, .specials = true, .uses = "top k"}, 20);
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(linear_attention),
       cmocka_unit_test(experts),
       cmocka_unit_test(slide_cache),
-      cmocka_unit_test(top_k),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* The CPU's steps that move elements, against the reference evaluator. */
 #include "base/integer.h"
+#include "graph/checked.h"
 #include "support/draws.h"
 #include "support/instruction_sets.h"
 
@@ -99,7 +100,7 @@ static value *indices_for(trial *t, int_list shape, dim size) {
 
 static void add_scatter(trial *t, op_id op, value *x, value *indices, value *like, int axis) {
   value *updates = trial_input(t, x->type, shape_of(like));
-  scatter_options options = {axis, x->type == WEFT_FLOAT32 ? between(t, 0, SCATTER_MIN) : 0};
+  scatter_options options = {axis, x->type != WEFT_INT16 ? between(t, 0, SCATTER_MIN) : 0};
   trial_output(t, like);
   trial_output(t, graph_op(t->graph, op, VALUES(x, indices, updates), &options));
 }
@@ -123,6 +124,26 @@ static void build_indexing(trial *t) {
   if (axis == 0) return;
   indices = indices_for(t, INTS(x->shape[0], 3, axis), size);
   trial_output(t, graph_op(g, OP_GATHER_ND, VALUES(x, indices), &(gather_nd_options){1}));
+}
+
+/* Indices that are in range, and so take the shortest path; for whole rows they are expanded. */
+static void build_checked_indices(trial *t) {
+  graph *g = t->graph;
+  const data_type type =
+      TRIAL_PICK(t, WEFT_FLOAT32, WEFT_FLOAT32, WEFT_FLOAT64, WEFT_INT32, WEFT_UINT8, WEFT_INT16);
+  dim shape[] = {between(t, 1, 5), TRIAL_PICK(t, 2, 9, 30), TRIAL_PICK(t, 1, 3, 17, 70, 1030)};
+  if (shape[2] > 100) shape[1] = 3;
+  const int axis = (int)between(t, 0, 2);
+  const dim size = shape[axis];
+  value *x = trial_input(t, type, (int_list){3, shape});
+  shape[axis] = between(t, 1, size + 3);
+  value *indices = trial_input_in(t, TRIAL_PICK(t, WEFT_INT32, WEFT_INT64),
+                                  INTS(shape[0], shape[1], between(t, 0, 1) ? shape[2] : 1),
+                                  between(t, 0, 3) ? 0 : (double)-size, (double)(size - 1));
+  indices = op_checked(g, op_expand(g, indices, (int_list){3, shape}), NEEDS_INDEX, INTS(size));
+  value *picked = graph_op(g, OP_GATHER_ELEMENTS, VALUES(x, indices), &(axis_options){axis});
+  add_scatter(t, OP_SCATTER_ELEMENTS, op_concat(g, VALUES(x, x), (axis + 1) % 3), indices, picked,
+              axis);
 }
 
 static void build_unaligned_table(trial *t) {
@@ -172,6 +193,7 @@ static void pad_tile_and_triangular(void **state) {
 static void gathers_and_scatters(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_indexing, .specials = true}, 50);
+  trial_check_seeds((trial_spec){build_checked_indices, .specials = true, .avoids = "check"}, 60);
   trial_check_seeds((trial_spec){build_unaligned_table, .steps = 1}, 1);
 }
 

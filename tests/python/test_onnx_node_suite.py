@@ -25,7 +25,6 @@ EXPECTED_FAILURES = [
         "the stored output is one draw from NumPy's generator",
         WRONG,
     ),
-    ("dft_inverse(_opset19)?", "it stores float32 noise of 2e-7 where the answer is 0", WRONG),
     ("cast(like)?_FLOAT(16)?_to_U?INT4.*", "a float outside the type's range is undefined", WRONG),
     (
         "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
@@ -41,6 +40,9 @@ EXPECTED_FAILURES = [
         "is not supported",
     ),
 ]
+
+# These store float32 noise of 2e-7 where the answer is 0, which only float32 arithmetic meets.
+NOISY = re.compile("test_dft_inverse(_opset19)?")
 
 # The suite's tolerance is finer than one step of these cases' 16-bit types.
 COARSE = re.compile(
@@ -77,7 +79,7 @@ def test_node_suite(weftnn, node_cases, path, record_property):
     surprises = {}
     for name, failure in report.items():
         expected = expected_message(name)
-        if COARSE.fullmatch(name):
+        if COARSE.fullmatch(name) or (NOISY.fullmatch(name) and path and WRONG in (failure or "")):
             continue
         if (failure is None) != (expected is None) or (failure and expected not in failure):
             surprises[name] = failure or "passes, but is listed as a failure"

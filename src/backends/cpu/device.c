@@ -27,7 +27,9 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_cast,
       cpu_lower_check,
       cpu_lower_dimensions,
-      cpu_lower_indexing,
+      cpu_lower_fourier,
+      cpu_lower_gather,
+      cpu_lower_scatter,
       cpu_lower_integer,
       cpu_lower_int8_matmul,
       cpu_lower_integer_reduction,
@@ -41,6 +43,9 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_trees,
       cpu_lower_slide_cache,
       cpu_lower_top_k,
+      cpu_lower_unique,
+      cpu_lower_non_zero,
+      cpu_lower_suppression,
   };
   for (int i = 0; i < COUNT_OF(families); i++) {
     if (families[i](l, n)) return true;

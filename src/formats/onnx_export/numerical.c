@@ -17,9 +17,16 @@ static bool translate_dft(graph *g, const node *n, value **out_values) {
 }
 
 static void write_dft(onnx_writer *w, const node *n) {
+  const dft_options *o = n->options;
   const char *input = operand(w, 0);
+  if (n->inputs.count > DFT_WINDOW && n->inputs.items[DFT_WINDOW]) {
+    const char *window = operand(w, DFT_WINDOW);
+    finish_as(w, "STFT", NAMES(input, dim_scalar(w, o->step), window),
+              ATTRIBUTES(INT_ATTRIBUTE("onesided", o->one_sided)));
+    return;
+  }
   finish(w, NAMES(input, "", dim_scalar(w, n->inputs.items[0]->rank - 2)),
-         ATTRIBUTES(INT_ATTRIBUTE("inverse", ((const dft_options *)n->options)->inverse)));
+         ATTRIBUTES(INT_ATTRIBUTE("inverse", o->inverse), INT_ATTRIBUTE("onesided", o->one_sided)));
 }
 
 static void write_cumulative_product(onnx_writer *w, const node *n) {

@@ -15,7 +15,9 @@ cpu_lower_function cpu_lower_recurrent;
 cpu_lower_function cpu_lower_cast;
 cpu_lower_function cpu_lower_check;
 cpu_lower_function cpu_lower_dimensions;
-cpu_lower_function cpu_lower_indexing;
+cpu_lower_function cpu_lower_fourier;
+cpu_lower_function cpu_lower_gather;
+cpu_lower_function cpu_lower_scatter;
 cpu_lower_function cpu_lower_integer;
 cpu_lower_function cpu_lower_int8_matmul;
 cpu_lower_function cpu_lower_integer_reduction;
@@ -29,6 +31,9 @@ cpu_lower_function cpu_lower_scan;
 cpu_lower_function cpu_lower_trees;
 cpu_lower_function cpu_lower_slide_cache;
 cpu_lower_function cpu_lower_top_k;
+cpu_lower_function cpu_lower_unique;
+cpu_lower_function cpu_lower_non_zero;
+cpu_lower_function cpu_lower_suppression;
 
 /* These take nodes that other families also would, so they come first. */
 cpu_lower_function cpu_lower_product;

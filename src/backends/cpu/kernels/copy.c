@@ -263,7 +263,11 @@ static void gather(char *to, const char *from, const int64_t *offsets, int64_t c
 
 static void scatter(char *to, const char *from, const int64_t *offsets, int64_t count,
                     int64_t bytes) {
-  move_items(to, from, offsets, count, bytes, false);
+  if (bytes == 4) {
+    move_items(to, from, offsets, count, 4, false);
+  } else {
+    move_items(to, from, offsets, count, bytes, false);
+  }
 }
 
 const struct copy_kernels ISA_NAME(copy_kernels) = {copy_block, gather, scatter};

@@ -11,6 +11,7 @@
   X(copy) \
   X(depthwise) \
   X(combine) \
+  X(fourier) \
   X(gemm) \
   X(integer) \
   X(int8_depthwise) \
@@ -21,6 +22,7 @@
   X(map) \
   X(normalize) \
   X(quantize) \
+  X(rank) \
   X(resize) \
   X(score_block) \
   X(trees) \

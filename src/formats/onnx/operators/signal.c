@@ -31,10 +31,13 @@ static value *mirror_spectrum(graph *g, value *x, dim length) {
   return op_concat(g, VALUES(x, rest), axis);
 }
 
-static value *fourier(graph *g, value *x, bool inverse, bool one_sided) {
-  value *y = graph_op(g, OP_DFT, VALUES(as_complex(g, x)), &(dft_options){inverse});
-  if (!one_sided) return y;
-  if (inverse) return op_slice_axis(g, y, y->rank - 1, 0, 1);
+/* `window` may be NULL. */
+static value *fourier(graph *g, value *x, value *window, dft_options options) {
+  const bool one_sided = options.one_sided;
+  options.one_sided = one_sided && size_from_end(x, 1) == 1;
+  value *y = graph_op(g, OP_DFT, VALUES(x, window), &options);
+  if (!one_sided || options.one_sided) return y;
+  if (options.inverse) return op_slice_axis(g, y, y->rank - 1, 0, 1);
   return op_slice_axis(g, y, y->rank - 2, 0, one_sided_length(g, size_from_end(y, 2)));
 }
 
@@ -58,12 +61,12 @@ static void import_dft(onnx_node *n) {
   length = dim_max(g->dims, length, 1);
   x = move_axis(g, x, axis, last);
   x = from_half ? mirror_spectrum(g, as_complex(g, x), length) : cut_or_pad(g, x, length);
-  onnx_set_output(n, 0, move_axis(g, fourier(g, x, inverse, one_sided), last, axis));
+  value *y = fourier(g, x, NULL, (dft_options){inverse, one_sided});
+  onnx_set_output(n, 0, move_axis(g, y, last, axis));
 }
 
 static void import_stft(onnx_node *n) {
   graph *g = n->graph;
-  dim_table *t = g->dims;
   /* PyTorch leaves out the last axis of a real signal. */
   value *x =
       onnx_input(n, 0)->rank == 2 ? op_unsqueeze(g, onnx_input(n, 0), 2) : signal_input(n, 3);
@@ -73,13 +76,9 @@ static void import_stft(onnx_node *n) {
   if (weights) length = graph_require_equal(g, length, weights->shape[0], "frame_length");
   graph_require_at_least(g, step, 1, "frame_step");
   graph_require_at_least(g, length, 1, "frame_length");
-  graph_require_at_least(g, x->shape[1], length, "the signal's length");
-  step = dim_max(t, step, 1);
-  dim frames = dim_add(t, dim_floor_div(t, dim_sub(t, x->shape[1], length), step), 1);
-  value *starts = op_unsqueeze(g, index_range(g, 0, step, frames), 1);
-  x = op_gather(g, x, op_add(g, starts, op_iota(g, WEFT_INT64, length)), 1);
-  if (weights) x = op_mul(g, x, op_unsqueeze(g, weights, 1));
-  onnx_set_output(n, 0, fourier(g, x, false, onnx_flag(n, "onesided", true)));
+  if (!weights) weights = op_fill(g, x->type, INTS(dim_max(g->dims, length, 1)), 1);
+  const dft_options options = {.one_sided = onnx_flag(n, "onesided", true), .step = step};
+  onnx_set_output(n, 0, fourier(g, x, weights, options));
 }
 
 enum { WINDOW_HANN, WINDOW_HAMMING, WINDOW_BLACKMAN };

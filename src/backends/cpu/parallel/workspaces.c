@@ -1,0 +1,38 @@
+#include "backends/cpu/parallel/workspaces.h"
+
+#include "backends/cpu/parallel/tasks.h"
+#include "base/memory.h"
+
+workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, size_t bytes) {
+  const workspaces w = {items, cpu_task_count(call, items, cycles),
+                        (size_t)round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT),
+                        (size_t)round_up((int64_t)bytes, MEMORY_ALIGNMENT)};
+  call->scratch_bytes = w.offset + (size_t)min_i64(w.tasks, call->max_threads) * w.bytes;
+  return w;
+}
+
+typedef struct {
+  const step_call *call;
+  const workspaces *w;
+  workspace_function *function;
+  void *context;
+} workspace_job;
+
+static void run_task(void *context, int64_t task, int thread) {
+  const workspace_job *job = context;
+  const workspaces *w = job->w;
+  const size_t own = (size_t)(w->tasks <= job->call->max_threads ? task : thread);
+  job->function(job->context, cpu_task_start(w->items, w->tasks, task),
+                cpu_task_start(w->items, w->tasks, task + 1),
+                (char *)job->call->scratch + w->offset + own * w->bytes);
+}
+
+void workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
+                    void *context) {
+  workspace_job job = {call, w, function, context};
+  if (w->tasks > 1) {
+    team_run(call->threads, w->tasks, run_task, &job);
+  } else if (w->items > 0) {
+    run_task(&job, 0, 0);
+  }
+}
