@@ -115,7 +115,8 @@ WEFT_API void weft_execution_release(weft_execution *handle);
 
 /* Sets an input for this and later runs. The shape is copied; the data is read in place by each
  * run, so it must stay valid. It may overlap an output buffer, and it may be an output of this
- * execution's last run; either costs a copy. Strings are checked and copied, with their text. */
+ * execution's last run; either costs a copy, except for a cache that is updated in its own buffer.
+ * Strings are checked and copied, with their text. */
 WEFT_API weft_status weft_execution_set_input(weft_execution *handle, size_t index,
                                               const weft_array *array);
 
@@ -184,7 +185,8 @@ WEFT_API weft_status weft_execution_step_tasks(const weft_execution *handle, siz
 /* The time that the last run spent on fitting its steps to new shapes, while profiling was on. */
 WEFT_API double weft_execution_binding_seconds(const weft_execution *handle);
 
-/* How much of the tied state the last run copied or rewrote: 0 if all of it grew in place. */
+/* How much of the tied state the last run copied or rewrote: 0 if all of it grew in place. Inputs
+ * that were copied because they overlap an output's buffer count too. */
 WEFT_API size_t weft_execution_state_bytes_copied(const weft_execution *handle);
 
 #ifdef __cplusplus

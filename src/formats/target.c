@@ -79,3 +79,14 @@ const value *constant_first_seen(graph *g, map *seen, const value *constant) {
   }
   return constant;
 }
+
+weft_status target_add_data_file(model_target *target, output_file **out_file,
+                                 const char **out_location) {
+  arena *memory = target->graph->memory;
+  const char *name = target->data_name;
+  if (!name) TRY_ALLOC(name = arena_format(memory, "%s.data", path_file_name(target->path)));
+  const char *path = path_beside(memory, target->path, name);
+  TRY_ALLOC(path);
+  *out_location = name;
+  return output_set_add(&target->files, path, out_file);
+}

@@ -4,18 +4,24 @@
 
 #include "base/output_set.h"
 #include "formats/item.h"
-#include "graph/graph.h"
+#include "formats/source_files.h"
 #include "weftnn/save.h"
 
 typedef struct {
   graph *graph; /* a copy that the writer may change, in the format's own operators */
   const char *path;
   const weft_save_options *options; /* never NULL, and of full size */
-  output_set files;                 /* holds the file at `path`; the writer may add sidecars */
+  const source_files *source;
+  const char *data_name; /* of ONNX's external data, which it then asks for; may be NULL */
+  output_set files;      /* holds the file at `path`; the writer may add sidecars */
 } model_target;
 
 /* Opens the file whose name is the target's with another extension. */
 weft_status target_add_sidecar(model_target *target, const char *extension, output_file **out_file);
+
+/* Opens the file for ONNX's external data, and gives the name by which the model finds it. */
+weft_status target_add_data_file(model_target *target, output_file **out_file,
+                                 const char **out_location);
 
 /* Hands the thread's error message to the caller as a warning. */
 void target_warn(const model_target *target);

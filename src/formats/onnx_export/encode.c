@@ -1,5 +1,7 @@
 #include "formats/onnx_export/encode.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "formats/onnx/tensor_proto.h"
@@ -125,4 +127,14 @@ void encode_vector_attribute(text *out, const char *name, data_type type, int64_
   encode_typed_data(out, type, data, type_bytes(type, count));
   encode_end(out, vector);
   encode_end(out, attribute);
+}
+
+void encode_location(text *out, const char *location, uint64_t offset, size_t bytes) {
+  char digits[sizeof "18446744073709551615"];
+  encode_entry(out, TENSOR_EXTERNAL_DATA, "location", location);
+  (void)snprintf(digits, sizeof digits, "%" PRIu64, offset);
+  encode_entry(out, TENSOR_EXTERNAL_DATA, "offset", digits);
+  (void)snprintf(digits, sizeof digits, "%zu", bytes);
+  encode_entry(out, TENSOR_EXTERNAL_DATA, "length", digits);
+  encode_int(out, TENSOR_DATA_LOCATION, 1);
 }

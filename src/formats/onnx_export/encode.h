@@ -5,6 +5,12 @@
 #include "formats/onnx/fields.h"
 #include "formats/onnx/model_proto.h"
 
+/* Protobuf's limit on a message, less room for the fields around the graph. */
+#define MAX_GRAPH_BYTES ((uint64_t)INT32_MAX - (1 << 20))
+
+/* Runtimes map external tensors at page boundaries, and need small ones for shape inference. */
+enum { EXTERNAL_ALIGNMENT = 4096, LEAST_EXTERNAL_BYTES = 1024 };
+
 void encode_int(text *out, uint32_t field, int64_t x);
 void encode_string(text *out, uint32_t field, const char *string);
 
@@ -26,6 +32,9 @@ void encode_tensor_header(text *out, const char *name, data_type type, int_list 
 
 /* A TensorProto's data, in the repeated field for its type. */
 void encode_typed_data(text *out, data_type type, const void *data, size_t bytes);
+
+/* A TensorProto's data, as a place in another file. */
+void encode_location(text *out, const char *location, uint64_t offset, size_t bytes);
 
 /* A node's attribute that is a tensor of rank 1. */
 void encode_vector_attribute(text *out, const char *name, data_type type, int64_t count,

@@ -8,13 +8,6 @@
 #include "base/integer.h"
 #include "formats/onnx_export/export.h"
 #include "formats/onnx_export/writer.h"
-#include "formats/paths.h"
-
-/* Protobuf's limit on a message, less room for the fields around the graph. */
-#define MAX_GRAPH_BYTES ((uint64_t)INT32_MAX - (1 << 20))
-
-/* Runtimes map external tensors at page boundaries, and need small ones for shape inference. */
-enum { EXTERNAL_ALIGNMENT = 4096, LEAST_EXTERNAL_BYTES = 1024 };
 
 static const value *through_identities(const value *v) {
   while (value_made_by(v, OP_IDENTITY)) v = v->producer->inputs.items[0];
@@ -107,17 +100,6 @@ static bool is_external(const weight_plan *plan, const value *constant) {
          constant_bytes(constant) >= LEAST_EXTERNAL_BYTES;
 }
 
-static void encode_location(graph *g, text *out, const char *location, uint64_t offset,
-                            size_t bytes) {
-  const char *start = arena_format(g->memory, "%" PRIu64, offset);
-  const char *length = arena_format(g->memory, "%zu", bytes);
-  if (!start || !length) return;
-  encode_entry(out, TENSOR_EXTERNAL_DATA, "location", location);
-  encode_entry(out, TENSOR_EXTERNAL_DATA, "offset", start);
-  encode_entry(out, TENSOR_EXTERNAL_DATA, "length", length);
-  encode_int(out, TENSOR_DATA_LOCATION, 1);
-}
-
 static void plan_weights(const onnx_writer *w, weight_plan *plan) {
   uint64_t offset = 0;
   text_free(&plan->fields);
@@ -133,7 +115,7 @@ static void plan_weights(const onnx_writer *w, weight_plan *plan) {
       gap = 0;
     } else if (is_external(plan, v)) {
       offset = (uint64_t)round_up((int64_t)offset, EXTERNAL_ALIGNMENT);
-      encode_location(w->graph, &header, plan->location, offset, bytes);
+      encode_location(&header, plan->location, offset, bytes);
       offset += bytes;
     } else {
       encode_heading(&header, TENSOR_RAW_DATA, bytes);
@@ -209,11 +191,9 @@ static weft_status write_model(onnx_writer *w, weight_plan *plan, model_target *
   TRY_ALLOC(plan->ends = ARENA_NEW(g->memory, size_t, w->initializers.count));
   plan_weights(w, plan);
   output_file *file = &target->files.files[0], *data_file = NULL;
-  if (target->options->external_data || graph_bytes(w, plan) > MAX_GRAPH_BYTES) {
-    const char *data_path = arena_format(g->memory, "%s.data", target->path);
-    TRY_ALLOC(data_path);
-    TRY(output_set_add(&target->files, data_path, &data_file));
-    plan->location = path_file_name(data_path);
+  if (target->options->external_data || target->data_name ||
+      graph_bytes(w, plan) > MAX_GRAPH_BYTES) {
+    TRY(target_add_data_file(target, &data_file, &plan->location));
     plan_weights(w, plan);
   }
   TRY_ALLOC(!plan->fields.exhausted);

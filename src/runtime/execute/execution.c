@@ -3,6 +3,7 @@
 
 #include "runtime/execute/bind.h"
 #include "runtime/execute/inputs.h"
+#include "runtime/execute/overlap.h"
 
 static weft_status create_step(execution *e, const plan_step *planned, bound_step *bound) {
   const step *s = planned->step;
@@ -66,6 +67,7 @@ static weft_status create_parts(execution *e) {
   device *d = p->options.device;
   if (!e->parent && device_memory(d)) TRY(d->ops->memory->create_queue(d, &e->queue));
   for (int i = 0; i < p->steps.count; i++) TRY(create_step(e, &p->steps.items[i], &e->steps[i]));
+  if (!e->parent) overlap_find_updaters(e);
   return WEFT_OK;
 }
 

@@ -19,6 +19,7 @@ typedef struct {
   size_t device_arena_bytes;
   uint64_t bound_at; /* the size_history's clock when it was last bound; 0 to bind it afresh */
   tie *extends;      /* the tie whose input the step makes longer, or NULL */
+  bool may_update;   /* it is an input_copy's `updater` */
   bool idle;         /* all its outputs are empty */
   double started, seconds; /* these three while profiling */
   job_record longest_job;
@@ -46,6 +47,8 @@ typedef struct {
 typedef struct {
   void *block;
   void *original; /* the caller's data, while a run reads the block in its place */
+  int updater;    /* the step that can make an output of it where it lies, plus 1; or 0 */
+  bool is_shared; /* during a run: that output's buffer is the input's */
 } input_copy;
 
 /* A caller's buffer for an output, in a list that is sorted by address. */
@@ -83,6 +86,7 @@ struct execution {
   input_copy *input_copies;
   given_buffer *given;
   int given_count;
+  size_t overlap_bytes; /* of inputs that the run has copied */
   atomic_bool cancelled;
   const atomic_bool *stop; /* may be NULL */
   double timeout, deadline;

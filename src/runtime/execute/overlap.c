@@ -55,7 +55,7 @@ static void list_given_buffers(execution *e) {
         output->capacity < UINTPTR_MAX - start ? start + output->capacity : UINTPTR_MAX;
     e->given[e->given_count++] = (given_buffer){start, end, i};
   }
-  qsort(e->given, (size_t)e->given_count, sizeof *e->given, by_start);
+  if (e->given_count > 1) qsort(e->given, (size_t)e->given_count, sizeof *e->given, by_start);
   for (int i = 1; i < e->given_count; i++) {
     if (e->given[i].reach < e->given[i - 1].reach) e->given[i].reach = e->given[i - 1].reach;
   }
@@ -75,7 +75,55 @@ static bool meets_given_buffer(const execution *e, const tensor *input) {
   return start < end && low > 0 && e->given[low - 1].reach > start;
 }
 
+/* The buffer that a step writes its output 0 to. */
+static const plan_buffer *result_of(const plan *p, int index) {
+  const plan_step *planned = &p->steps.items[index];
+  return &p->buffers.items[planned->buffers[planned->step->input_count]];
+}
+
+/* Whether the step is the last to read a whole input, and the first to write a whole output. */
+static bool can_update(const plan *p, int index) {
+  const plan_step *planned = &p->steps.items[index];
+  const step *s = planned->step;
+  if (!s->kind->updates_input) return false;
+  const plan_buffer *past = &p->buffers.items[planned->buffers[0]], *present = result_of(p, index);
+  bool can = past->kind == BUFFER_INPUT && past->last_step == index &&
+             present->kind == BUFFER_OUTPUT && present->first_step == index;
+  for (int k = 1; k < s->input_count; k++) can &= planned->buffers[k] != planned->buffers[0];
+  return can && view_same_layout(s->inputs, &p->inputs[past->port]) &&
+         view_same_layout(s->outputs, &p->outputs[present->port].view);
+}
+
+void overlap_find_updaters(execution *e) {
+  for (int i = 0; i < e->plan->steps.count; i++) {
+    e->steps[i].may_update = can_update(e->plan, i);
+    if (e->steps[i].may_update) e->input_copies[e->plan->steps.items[i].buffers[0]].updater = i + 1;
+  }
+}
+
+static weft_status read_from_copy(execution *e, int index) {
+  input_copy *copy = &e->input_copies[index];
+  const tensor *input = &e->inputs[index];
+  TRY(copy_input(copy, input));
+  e->overlap_bytes += tensor_bytes(input);
+  copy->original = input->data;
+  inputs_read_at(e, index, copy->block);
+  return WEFT_OK;
+}
+
+/* Only binding tells whether the output keeps the input's shape. Until this step, nothing has been
+ * written to their buffer. */
+weft_status overlap_begin_update(execution *e, int index) {
+  step_call *call = &e->steps[index].call;
+  const int input = e->plan->steps.items[index].buffers[0];
+  const bool is_shared = e->input_copies[input].is_shared;
+  call->updates_in_place = is_shared && !memcmp(call->inputs->shape, call->outputs->shape,
+                                                (size_t)call->outputs->rank * sizeof(int64_t));
+  return is_shared && !call->updates_in_place ? read_from_copy(e, input) : WEFT_OK;
+}
+
 weft_status overlap_begin_run(execution *e) {
+  e->overlap_bytes = 0;
   list_given_buffers(e);
   for (int i = 0; e->given_count > 0 && i < e->plan->graph->inputs.count; i++) {
     input_copy *copy = &e->input_copies[i];
@@ -84,9 +132,9 @@ weft_status overlap_begin_run(execution *e) {
         e->buffers[i].place.block || !meets_given_buffer(e, input)) {
       continue;
     }
-    TRY(copy_input(copy, input));
-    copy->original = input->data;
-    inputs_read_at(e, i, copy->block);
+    copy->is_shared = copy->updater > 0 &&
+                      e->outputs[result_of(e->plan, copy->updater - 1)->port].given == input->data;
+    if (!copy->is_shared) TRY(read_from_copy(e, i));
   }
   return WEFT_OK;
 }
@@ -114,5 +162,6 @@ void overlap_end_run(execution *e) {
     input_copy *copy = &e->input_copies[i];
     if (copy->original) inputs_read_at(e, i, copy->original);
     copy->original = NULL;
+    copy->is_shared = false;
   }
 }

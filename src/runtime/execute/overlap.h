@@ -1,9 +1,13 @@
 /* A caller's buffers that overlap each other, or the execution's own outputs. Steps write outputs
- * while they still read inputs, so such an input is read from a copy. */
+ * while they still read inputs, so such an input is read from a copy. The exception is a cache
+ * whose buffer is also that of its successor, which a step updates in place. */
 #ifndef WEFT_RUNTIME_EXECUTE_OVERLAP_H
 #define WEFT_RUNTIME_EXECUTE_OVERLAP_H
 
 #include "runtime/execute/execution.h"
+
+/* For a new root. */
+void overlap_find_updaters(execution *e);
 
 /* As execution_set_input, for data that may be an output of the last run. */
 weft_status overlap_set_input(execution *e, int index, const tensor *input);
@@ -16,5 +20,8 @@ weft_status overlap_check_output(const execution *e, const void *buffer);
 weft_status overlap_begin_run(execution *e);
 weft_status overlap_check_run(const execution *e);
 void overlap_end_run(execution *e);
+
+/* Before a step that is `may_update` runs, once it is bound. */
+weft_status overlap_begin_update(execution *e, int index);
 
 #endif

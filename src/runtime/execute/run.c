@@ -78,6 +78,7 @@ static weft_status run_step(execution *e, int index) {
   if (index >= e->bound_steps) TRY(bind_steps(e, index));
   bound_step *bound = &e->steps[index];
   if (bound->extends) TRY(begin_extension(e, index));
+  if (bound->may_update) TRY(overlap_begin_update(e, index));
   const step *s = bound->call.step;
   TRY(locate_operands(e, index, s->input_count + s->output_count));
   e->running_step = index;
@@ -138,7 +139,7 @@ static weft_status begin_ties(execution *e) {
 }
 
 static void end_ties(execution *e, bool succeeded) {
-  e->last_state_bytes_copied = 0;
+  e->last_state_bytes_copied = e->overlap_bytes;
   for (int i = 0; i < e->ties.all.count; i++) {
     tie *t = e->ties.all.items[i];
     e->last_state_bytes_copied += tie_end_run(t, succeeded);

@@ -43,6 +43,13 @@ static bool can_extend(const plan *p, const step *s, const tie *t) {
   return can;
 }
 
+/* Whether `part` is the first so many rows of `whole`, which may be all. */
+static bool reads_first_rows(const view *part, const view *whole, int axis) {
+  view stretched = *part;
+  if (part->rank == whole->rank) stretched.shape[axis] = whole->shape[axis];
+  return view_same_layout(&stretched, whole);
+}
+
 static void extend(const plan *p, const step *s, tie *t) {
   t->kind = TIE_EXTENDED;
   t->axis = s->kind->extends_input->axis(s->node);
@@ -53,7 +60,7 @@ static void extend(const plan *p, const step *s, tie *t) {
   for (int i = 0; i < t->readers.count; i++) {
     operand_place at = t->readers.items[i];
     t->read_whole &=
-        view_same_layout(&p->steps.items[at.step].step->inputs[at.operand], &s->outputs[0]);
+        reads_first_rows(&p->steps.items[at.step].step->inputs[at.operand], s->outputs, t->axis);
   }
 }
 

@@ -29,7 +29,7 @@ typedef struct {
   int axis;
   VECTOR(operand_place) readers; /* of the present */
   int copiers;                   /* how many of those write something as large as all of it */
-  bool read_whole;               /* by all of them, so that they fit at any length */
+  bool read_whole; /* each reads whole rows from the first, so they fit at any length */
   dim past_rows, present_rows;
   int64_t capacity;             /* in rows, as bound; 0 if this binding has to swap after all */
   int64_t row_size;             /* in elements */

@@ -95,6 +95,11 @@ static weft_status run_write_cache(step_call *call) {
   const tensor *past = &call->inputs[CACHE_PAST], *rows = &call->inputs[CACHE_ROWS];
   const tensor *starts = &call->inputs[CACHE_STARTS];
   int64_t count = rows->shape[CACHE_AXIS], length = call->outputs[0].shape[CACHE_AXIS];
+  /* A caller's buffer may be far longer than the text. Only the rows that attention reads, which
+   * may include padding, have to be cleared. */
+  if (call->updates_in_place) {
+    length = clamp_i64(((const write_cache_options *)call->options)->length + count, 0, length);
+  }
   for (int64_t batch = 0; batch < starts->shape[0]; batch++) {
     tensor out = part_of(&call->outputs[0], 0, batch, 1);
     int64_t start = cache_start(call, batch);
@@ -102,7 +107,7 @@ static weft_status run_write_cache(step_call *call) {
     if (past->data != call->outputs[0].data) copy_rows(call, &out, 0, past, batch, kept);
     clear_rows(call, &out, kept, start);
     copy_rows(call, &out, start, rows, batch, count);
-    clear_rows(call, &out, start + count, length);
+    clear_rows(call, &out, start + count, max_i64(start + count, length));
   }
   return WEFT_OK;
 }
@@ -215,8 +220,10 @@ static const step_kind concat_kind = {.name = "concat",
                                       .run = run_concat,
                                       .joining = &concat_joining,
                                       .extends_input = &concat_extension};
-static const step_kind write_cache_kind = {
-    .name = "write cache", .run = run_write_cache, .extends_input = &cache_extension};
+static const step_kind write_cache_kind = {.name = "write cache",
+                                           .run = run_write_cache,
+                                           .extends_input = &cache_extension,
+                                           .updates_input = true};
 static const step_kind pad_kind = {.name = "pad", .run = run_pad};
 static const step_kind tile_kind = {.name = "tile", .run = run_tile};
 static const step_kind triangular_kind = {.name = "triangular", .run = run_triangular};

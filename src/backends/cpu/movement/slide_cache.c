@@ -77,7 +77,7 @@ static int cache_axis(const node *n) {
 
 static const step_extension extension = {cache_axis, first_row_written};
 static const step_kind slide_kind = {
-    .name = "slide cache", .run = run, .extends_input = &extension};
+    .name = "slide cache", .run = run, .extends_input = &extension, .updates_input = true};
 
 bool cpu_lower_slide_cache(lowering *l, const node *n) {
   if (n->op != OP_SLIDE_CACHE) return false;

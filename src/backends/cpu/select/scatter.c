@@ -158,7 +158,7 @@ static weft_status run(step_call *call) {
   return indexer_finish(&s.x);
 }
 
-static const step_kind scatter_kind = {.name = "scatter", .run = run};
+static const step_kind scatter_kind = {.name = "scatter", .run = run, .updates_input = true};
 
 bool cpu_lower_scatter(lowering *l, const node *n) {
   if (n->op != OP_SCATTER_ELEMENTS && n->op != OP_SCATTER_ND) return false;

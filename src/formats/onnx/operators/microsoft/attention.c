@@ -223,8 +223,8 @@ static value *attend_in_groups(onnx_node *n, attention a, const progress *at, va
     a.bias = graph_op(g, OP_GATHER_ELEMENTS, VALUES(bias, op_expand(g, key_places, shape)),
                       &(axis_options){3});
   } else {
-    a.bias =
-        pad_axis(g, bias, 3, 0, dim_max(g->dims, dim_sub(g->dims, keys, bias->shape[3]), 0), 0);
+    bias = pad_axis(g, bias, 3, 0, dim_max(g->dims, dim_sub(g->dims, keys, bias->shape[3]), 0), 0);
+    a.bias = op_slice_axis(g, bias, 3, 0, keys);
   }
   return attention_apply(g, &a, NULL);
 }
@@ -234,6 +234,16 @@ static value *attend_to_whole_cache(onnx_node *n, attention a, const progress *a
   a.value = update_cache(n, GROUP_PAST + 1, a.value, at->starts, total);
   onnx_set_output(n, 1, a.key);
   onnx_set_output(n, 2, a.value);
+  /* A cache may have room for far more than the text and its padding. */
+  graph *g = n->graph;
+  if (onnx_has_input(n, GROUP_PAST) && !graph_failed(g)) {
+    const dim count = a.query->shape[2];
+    const dim used = onnx_has_input(n, GROUP_COUNTS)
+                         ? dim_min(g->dims, a.key->shape[2], dim_add(g->dims, total, count))
+                         : dim_max(g->dims, total, count);
+    a.key = op_slice_axis(g, a.key, 2, 0, used);
+    a.value = op_slice_axis(g, a.value, 2, 0, used);
+  }
   return attend_in_groups(n, a, at, NULL);
 }
 
@@ -302,11 +312,13 @@ static void normalize_groups(onnx_node *n, attention *a) {
 }
 
 /* Each batch has its own length. A first prompt, which is as long as the total, starts at 0 even in
- * a batch that is padded. `rows` is how far the text may reach. */
-static progress read_progress(onnx_node *n, dim batch, dim count, dim rows, bool slides) {
+ * a batch that is padded. `rows` is how far its padding may reach. */
+static progress read_progress(onnx_node *n, dim batch, dim count, dim total, dim rows,
+                              bool slides) {
   graph *g = n->graph;
   value *last_places = op_cast(g, onnx_input(n, GROUP_LAST_PLACES), WEFT_INT64);
-  last_places = op_checked(g, last_places, NEEDS_POSITION, INTS(rows));
+  last_places = op_checked(g, last_places, NEEDS_POSITION,
+                           INTS(dim_max(g->dims, total, slides ? total : count)));
   progress at = {.lengths = add_number(g, op_reshape(g, last_places, INTS(batch, 1)), 1)};
   if (onnx_has_input(n, GROUP_COUNTS)) {
     value *counts = op_cast(g, onnx_input(n, GROUP_COUNTS), WEFT_INT64);
@@ -332,7 +344,7 @@ static void import_group_query_attention(onnx_node *n) {
   dim total = checked_size(g, onnx_size(n, GROUP_TOTAL, 0), "total_sequence_length");
   dim rows =
       onnx_has_input(n, GROUP_PAST) ? onnx_ranked_input(n, GROUP_PAST, 4, 4)->shape[2] : count;
-  const progress at = read_progress(n, a.query->shape[0], count,
+  const progress at = read_progress(n, a.query->shape[0], count, total,
                                     slides ? total : dim_max(g->dims, rows, total), slides);
   rotate_groups(n, &a, at.places, total);
   a.options.softcap = onnx_real(n, "softcap", 0);
