@@ -26,4 +26,15 @@ static inline const char *path_beside(arena *memory, const char *path, const cha
   return arena_format(memory, "%.*s%s", (int)(path_file_name(path) - path), path, file_name);
 }
 
+/* Whether it is relative, and has no "..". Links are not looked at. */
+static inline bool path_stays_in_folder(const char *location) {
+  if (strspn(location, "/\\") > 0) return false;
+  for (const char *part = location; *part; part += strspn(part, "/\\")) {
+    size_t length = strcspn(part, "/\\");
+    if (length == 2 && !strncmp(part, "..", 2)) return false;
+    part += length;
+  }
+  return true;
+}
+
 #endif

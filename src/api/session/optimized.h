@@ -3,9 +3,10 @@
 #define WEFT_API_SESSION_OPTIMIZED_H
 
 #include "api/source_loan.h"
-#include "weftnn/model.h"
+#include "weftnn/session.h"
 
-weft_status optimized_write(source_loan *origin, const weft_model_options *options,
-                            const char *path);
+/* The options are of full size. `data_name` asks for external data of that name, or is NULL. */
+weft_status optimized_write(source_loan *origin, const weft_session_options *options,
+                            const char *data_name);
 
 #endif

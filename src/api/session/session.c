@@ -49,19 +49,19 @@ static weft_status finish(weft_status status, weft_session **out_session) {
 static weft_status fill(weft_session *session, const char *path, const void *data, size_t size,
                         const weft_session_options *given, model_reading *reading) {
   weft_session_options options;
-  const char *data_folder;
+  session_settings settings;
   TRY(api_read_options(given, &options, sizeof options));
   TRY(check_lists(&options));
-  TRY(settings_check_session(&options, &data_folder));
+  if (options.optimized_path && !*options.optimized_path) options.optimized_path = NULL;
+  TRY(settings_read(&options, &settings));
   TRY(keep_options(session, options.model));
   options.model = &session->options;
-  if (options.optimized_path && !*options.optimized_path) options.optimized_path = NULL;
   if (options.trace_prefix) TRY(trace_create(options.trace_prefix, &session->trace));
-  TRY(origin_read_first(path, data, size, &options, data_folder, reading));
+  TRY(origin_read_first(path, data, size, &options, settings.data_folder, reading));
   TRY(trace_end_reading(session->trace, &reading->files));
   TRY(compile(session, reading));
   if (options.optimized_path) {
-    TRY(error_context(optimized_write(session->origin, options.model, options.optimized_path),
+    TRY(error_context(optimized_write(session->origin, &options, settings.data_name),
                       "writing the optimised model"));
   }
   trace_end_compiling(session->trace);

@@ -4,22 +4,18 @@
 #include <strings.h>
 
 #include "api/arguments.h"
+#include "formats/paths.h"
 
-#define DATA_FOLDER_KEY "session.model_external_initializers_file_folder_path"
-
-/* A key that is not here is ignored, as ONNX Runtime ignores those that it does not know. Nearly
- * all of its own choose threads, memory, logging or rewrites, or permit less precision than weftnn
- * gives anyway. */
+/* Each is refused unless it has its one harmless value. A key that is named nowhere in this file is
+ * ignored, as ONNX Runtime ignores those that it does not know. Its others choose threads, memory,
+ * logging or rewrites, concern providers that weftnn lacks, or are about precision: they ask for
+ * what weftnn gives anyway, or permit less. That goes for all of its run options. */
 static const struct {
   setting_scope scope;
-  const char *key;
-  const char *harmless; /* the one value that is accepted, beside "" */
-  const char *reason;
+  const char *key, *harmless, *reason;
 } REFUSED[] = {
-    {SETTING_OF_SESSION, "session.load_model_format", "ONNX",
-     "weftnn cannot read the .ort format; use the .onnx that it came from"},
-    {SETTING_OF_SESSION, "session.save_model_format", "ONNX",
-     "weftnn cannot write the .ort format"},
+    {SETTING_OF_SESSION, "session.gqa_value_layout", "BNSH",
+     "caches of values have the layout that the model declares"},
     {SETTING_OF_SESSION, "ep.context_enable", "0", "weftnn cannot write a compiled model"},
     {SETTING_OF_PROVIDER, "user_compute_stream", "0",
      "runs would not be ordered with the work on that stream"},
@@ -46,23 +42,41 @@ weft_status settings_check(setting_scope scope, const weft_setting *setting) {
   return WEFT_OK;
 }
 
-static bool is_overridden(const weft_session_options *options, size_t index) {
-  for (size_t i = index + 1; i < options->setting_count; i++) {
-    if (!strcmp(options->settings[i].key, options->settings[index].key)) return true;
+/* The last entry with a key counts. NULL if there is none, or it is empty. */
+static const char *value_of(const weft_session_options *options, const char *key) {
+  for (size_t i = options->setting_count; i-- > 0;) {
+    const weft_setting *setting = &options->settings[i];
+    if (!strcmp(setting->key, key)) return *setting->value ? setting->value : NULL;
   }
-  return false;
+  return NULL;
 }
 
-weft_status settings_check_session(const weft_session_options *options, const char **out_folder) {
-  *out_folder = NULL;
-  TRY(settings_check_lists(options->settings, options->setting_count));
-  for (size_t i = 0; i < options->setting_count; i++) {
-    const weft_setting *setting = &options->settings[i];
-    if (is_overridden(options, i)) continue;
-    TRY(settings_check(SETTING_OF_SESSION, setting));
-    if (!strcmp(setting->key, DATA_FOLDER_KEY) && *setting->value) *out_folder = setting->value;
+static weft_status check_saving(const weft_session_options *options, const char *data_name) {
+  const char *path = options->optimized_path;
+  const char *format = value_of(options, "session.save_model_format");
+  if (format ? !strcmp(format, "ORT") : !strcasecmp(path_extension(path), ".ort")) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "'%s' is to have the .ort format, but weftnn writes only ONNX", path);
   }
-  return WEFT_OK;
+  if (!data_name ||
+      (path_stays_in_folder(data_name) && strcmp(data_name, path_file_name(path)) != 0))
+    return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR,
+                   "the optimised model's external data is '%s', expected a relative path without "
+                   "'..' that is not the model's own",
+                   data_name);
+}
+
+weft_status settings_read(const weft_session_options *options, session_settings *out_settings) {
+  TRY(settings_check_lists(options->settings, options->setting_count));
+  for (int i = 0; i < COUNT_OF(REFUSED); i++) {
+    const weft_setting setting = {REFUSED[i].key, value_of(options, REFUSED[i].key)};
+    if (setting.value) TRY(settings_check(SETTING_OF_SESSION, &setting));
+  }
+  *out_settings = (session_settings){
+      value_of(options, "session.model_external_initializers_file_folder_path"),
+      value_of(options, "session.optimized_model_external_initializers_file_name")};
+  return options->optimized_path ? check_saving(options, out_settings->data_name) : WEFT_OK;
 }
 
 weft_status weft_check_run_setting(const weft_setting *setting) {

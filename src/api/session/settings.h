@@ -12,7 +12,13 @@ weft_status settings_check_lists(const weft_setting *settings, size_t count);
 /* Refuses one that would change results, and that is not honoured. */
 weft_status settings_check(setting_scope scope, const weft_setting *setting);
 
-/* Both for a session's, and gives the folder of external data that they name, or NULL. */
-weft_status settings_check_session(const weft_session_options *options, const char **out_folder);
+/* The entries that are honoured. Each is NULL unless it is set. */
+typedef struct {
+  const char *data_folder; /* where the model's external data is */
+  const char *data_name;   /* of the optimised model's */
+} session_settings;
+
+/* Makes both checks of a session's entries, and reads them. */
+weft_status settings_read(const weft_session_options *options, session_settings *out_settings);
 
 #endif

@@ -56,8 +56,7 @@ weft_status trace_create(const char *prefix, trace **out_trace) {
 weft_status trace_end_reading(trace *t, const source_files *files) {
   if (!t) return WEFT_OK;
   const graph_proto *body = files->onnx_graph;
-  /* The first node heads the list of them all. */
-  for (const node_proto *n = body && body->node_count ? body->nodes[0] : NULL; n; n = n->next) {
+  for (const node_proto *n = body ? graph_proto_all_nodes(body) : NULL; n; n = n->next) {
     const char *label = arena_format(&t->memory, "%s", n->label);
     char *name = arena_format(&t->memory, "%s", n->op_type);
     TRY_ALLOC(label && name && map_put(&t->operators, label, strlen(label), name));

@@ -68,15 +68,18 @@ static weft_status refuse_other_kinds(const char *role, const port *ports, int c
 }
 
 static weft_status write_as(const target_format *format, const graph *source,
-                            const source_files *files, const char *path,
+                            const source_files *files, const char *path, const char *data_name,
                             const weft_save_options *options, fold_function *fold) {
   if (format->translate == webnn_translate) {
     TRY(refuse_other_kinds("input", source->inputs.items, source->inputs.count));
     TRY(refuse_other_kinds("output", source->outputs.items, source->outputs.count));
   }
-  model_target target = {
-      .path = path, .options = options, .files.privacy = source_files_privacy(files)};
-  TRY(graph_copy(source, format->translate, &target.graph));
+  model_target target = {.path = path,
+                         .options = options,
+                         .source = files,
+                         .data_name = data_name,
+                         .files.privacy = source_files_privacy(files)};
+  TRY(source ? graph_copy(source, format->translate, &target.graph) : graph_create(&target.graph));
   output_file *main_file;
   weft_status status = output_set_add(&target.files, path, &main_file);
   if (status == WEFT_OK) status = format->write(&target);
@@ -92,11 +95,12 @@ weft_status target_write_file(const graph *source, const source_files *files, co
                               const weft_save_options *options, fold_function *fold) {
   const target_format *format;
   TRY(find_format(path, &format));
-  return write_as(format, source, files, path, options, fold);
+  return write_as(format, source, files, path, NULL, options, fold);
 }
 
 weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
-                              fold_function *fold) {
-  return write_as(&FORMATS[0], source, files, path, &(weft_save_options)WEFT_SAVE_OPTIONS_INIT,
-                  fold);
+                              const char *data_name, fold_function *fold) {
+  static const target_format original = {".onnx", NULL, onnx_rewrite};
+  return write_as(source ? &FORMATS[0] : &original, source, files, path, data_name,
+                  &(weft_save_options)WEFT_SAVE_OPTIONS_INIT, fold);
 }

@@ -11,9 +11,10 @@
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options, fold_function *fold);
 
-/* The same as ONNX, whatever the extension. */
+/* The same as ONNX, whatever the extension. With no `source`, it writes what `files` has, which
+ * must be ONNX. `data_name` is as in model_target. */
 weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
-                              fold_function *fold);
+                              const char *data_name, fold_function *fold);
 
 /* Fails unless `path` names a format. */
 weft_status target_check_path(const char *path);

@@ -107,6 +107,11 @@ typedef struct {
   stored_tensor *tensors;
 } model_proto;
 
+/* That list of nodes, from the model's own graph. */
+static inline const node_proto *graph_proto_all_nodes(const graph_proto *body) {
+  return body->node_count > 0 ? body->nodes[0] : NULL;
+}
+
 weft_status model_proto_parse(byte_span file, arena *memory, model_proto *out_model);
 
 /* The attribute of this name, or NULL. */

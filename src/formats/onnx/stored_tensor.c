@@ -15,24 +15,13 @@ typedef struct {
   map files; /* of source_file, by location */
 } tensor_loader;
 
-/* Links are checked when the file is opened. */
-static bool stays_in_folder(const char *location) {
-  if (strspn(location, "/\\") > 0) return false;
-  for (const char *part = location; *part; part += strspn(part, "/\\")) {
-    size_t length = strcspn(part, "/\\");
-    if (length == 2 && !strncmp(part, "..", 2)) return false;
-    part += length;
-  }
-  return true;
-}
-
 static weft_status open_on_disk(tensor_loader *loader, const char *location, size_t length,
                                 const source_file **out_file) {
   graph *g = loader->graph;
   source_files *files = loader->source->files;
   const char *beside =
       files && files->model->data_folder ? files->model->data_folder : loader->source->path;
-  if (strlen(location) != length || !stays_in_folder(location)) {
+  if (strlen(location) != length || !path_stays_in_folder(location)) {
     return error_set(WEFT_DATA_ERROR,
                      "its external data is at '%s', expected a relative path without '..'",
                      location);
@@ -72,6 +61,13 @@ static weft_status find_external(tensor_loader *loader, tensor_proto *t, storage
   }
   t->raw = file->data + t->offset;
   return WEFT_OK;
+}
+
+weft_status stored_tensor_find_data(graph *g, source_files *files, tensor_proto *t) {
+  tensor_loader loader = {g, &(model_source){.path = files->model->path, .files = files}};
+  const weft_status status = find_external(&loader, t, &(storage *){NULL});
+  map_free(&loader.files);
+  return status;
 }
 
 static weft_status load_dense(tensor_loader *loader, byte_span message, value **out_constant) {

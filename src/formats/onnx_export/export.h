@@ -9,6 +9,9 @@ fold_function onnx_translate;
 
 weft_status onnx_write(model_target *target);
 
+/* Writes the ONNX file that the target's `source` has, and not its graph, which is empty. */
+weft_status onnx_rewrite(model_target *target);
+
 /* The ONNX operator that does an operator's work, or NULL if it takes several. */
 const char *onnx_operator_name(op_id op);
 
