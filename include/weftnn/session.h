@@ -150,7 +150,7 @@ WEFT_API void weft_execution_set_stop(weft_execution *handle, weft_stop *stop);
 WEFT_API weft_status weft_check_run_setting(const weft_setting *setting);
 
 /* ONNX Runtime's names for the devices that this machine has, such as "CUDAExecutionProvider", with
- * the CPU's last. An index past the last gives NULL. */
+ * the CPU's last. oneDNN's can be chosen, but is not listed. An index past the last gives NULL. */
 WEFT_API const char *weft_provider_name(size_t index);
 
 /* What a provider and its options mean in weft_model_options. */

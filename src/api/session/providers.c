@@ -10,13 +10,15 @@
 
 #define SUFFIX "ExecutionProvider"
 
-/* In order of preference, but for the CPU, which runs whatever the others cannot. */
+/* In order of preference. Clients pass on the list of those that are available, so that ends with
+ * the CPU, and oneDNN runs only for one that names it. */
+enum { LISTED_PROVIDERS = 3 };
 static const struct {
   const char *name, *device;
 } PROVIDERS[] = {{"CUDA" SUFFIX, "cuda"},
                  {"ROCM" SUFFIX, "hip"},
-                 {"Dnnl" SUFFIX, "mkldnn"},
-                 {"CPU" SUFFIX, "cpu"}};
+                 {"CPU" SUFFIX, "cpu"},
+                 {"Dnnl" SUFFIX, "mkldnn"}};
 
 const char *provider_of_device(const char *type) {
   for (int i = 0; i < COUNT_OF(PROVIDERS); i++) {
@@ -34,7 +36,7 @@ static weft_status find_device(const char *device_text) {
 }
 
 const char *weft_provider_name(size_t index) {
-  for (int i = 0; i < COUNT_OF(PROVIDERS); i++) {
+  for (int i = 0; i < LISTED_PROVIDERS; i++) {
     if (find_device(PROVIDERS[i].device) == WEFT_OK && index-- == 0) return PROVIDERS[i].name;
   }
   return NULL;
