@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import beyond_products
 import torch
 import transformers as hf
 from export_util import (
@@ -225,7 +226,7 @@ MODELS: dict[str, Builder] = {
     f"{name}_{exporter}": partial(write, architecture, opset)
     for exporter, opset in EXPORTERS.items()
     for name, architecture in ARCHITECTURES.items()
-}
+} | beyond_products.MODELS
 
 if __name__ == "__main__":
     main(MODELS, __doc__)

@@ -22,6 +22,7 @@ Feed = dict[str, np.ndarray]
 Builder = Callable[[Path], Feed]  # writes the model to the path, returns sample inputs
 BATCH = {0: "batch"}
 BATCH_SEQ = {0: "batch", 1: "sequence"}
+BATCH_NORMS = nn.BatchNorm2d, nn.BatchNorm3d
 
 
 @dataclass
@@ -94,14 +95,14 @@ def condition(module: nn.Module, calibration: Tensor | None = None) -> nn.Module
             elif name == "layer_scale":
                 p.uniform_(0.1, 0.5)
             elif "bias" in name:
-                p.normal_(0.5 if isinstance(layer, nn.BatchNorm2d) else 0, 0.1)
+                p.normal_(0.5 if isinstance(layer, BATCH_NORMS) else 0, 0.1)
             elif p.ndim == 1:
-                p.uniform_(*((0.3, 0.7) if isinstance(layer, nn.BatchNorm2d) else (0.8, 1.2)))
+                p.uniform_(*((0.3, 0.7) if isinstance(layer, BATCH_NORMS) else (0.8, 1.2)))
             elif "weight" in name and "original" not in name:
                 transposed = type(layer).__name__ == "Conv1D"  # GPT-2 stores [in, out]
                 p.normal_(0, (p.shape[0] if transposed else p[0].numel()) ** -0.5)
     module.eval()
-    norms = [m for m in module.modules() if isinstance(m, nn.BatchNorm2d)]
+    norms = [m for m in module.modules() if isinstance(m, BATCH_NORMS)]
     for norm in norms:
         norm.momentum = None
         norm.reset_running_stats()
@@ -115,6 +116,17 @@ def images(count: int, size: int = 224) -> Tensor:
     """Noise with structure at several scales, so that pooled features depend on the input."""
     octaves = [torch.randn(count, 3, n, n) for n in (2, 8, 32, size)]
     return sum(nn.functional.interpolate(x, size, mode="bilinear") for x in octaves) * 0.65
+
+
+@torch.no_grad()
+def without_close_ranks(
+    draw: Callable[[], Tensor], ranked_scores: Callable[[Tensor], Tensor], gap: float
+) -> Tensor:
+    """Draws inputs until the scores are so far apart that rounding cannot change their order."""
+    while True:
+        x = draw()
+        if ranked_scores(x).diff().abs().min() > gap:
+            return x
 
 
 def vision(

@@ -47,7 +47,7 @@ def shared_operators() -> set[Operator]:
     """ONNX Runtime also runs an operator with no kernel, if ONNX defines it by others."""
     opsets = registered_opsets()
     newest = max(max(starts) for (domain, _), starts in opsets.items() if not domain)
-    schemas: list[Any] = onnx.defs.get_all_schemas_with_history()
+    schemas: Iterable[Any] = onnx.defs.get_all_schemas_with_history()
     for schema in schemas:
         defined = schema.has_function or schema.has_context_dependent_function
         if defined and schema.since_version <= newest:

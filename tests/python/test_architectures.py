@@ -35,6 +35,8 @@ ARCHITECTURES = {
     "unet": 0,
     "wav2vec2": 2,
 }
+BEYOND_PRODUCTS = ("keras_gru", "keras_lstm", "log_mel", "raft", "retrieval", "ssdlite", "unet_3d",
+                   "video_resnet", "yolo_nms")  # fmt: skip
 OTHER_SIZES = {"batch": 3, "sequence": 37, "target": 5}
 
 
@@ -73,3 +75,9 @@ def test_attention_is_fused_and_every_step_is_tuned(weftnn, folder, name):
     steps = profile.stdout.split("\nsteps")[0]
     assert len(re.findall(r"cpu +attention", steps)) == ARCHITECTURES[name]
     assert "reference" not in steps
+
+
+@pytest.mark.parametrize("name", BEYOND_PRODUCTS)
+def test_models_beyond_products_match(models, name):
+    case = load_case(models / name)
+    assert relative_error(open_model(case.path)(case.feed), case.expected) <= FLOAT_TOLERANCE
