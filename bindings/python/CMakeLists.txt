@@ -30,7 +30,8 @@ set_target_properties(python_module PROPERTIES OUTPUT_NAME _native PREFIX "" SUF
 if(NOT SKBUILD)
   # With these links, PYTHONPATH=build/python gives the package without installing it.
   file(MAKE_DIRECTORY ${package})
-  file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/weftnn weftnn/*.py weftnn/capi)
+  file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/weftnn
+       weftnn/*.py weftnn/backend weftnn/capi weftnn/transformers)
   foreach(entry ${entries})
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/weftnn/${entry} ${package}/${entry} SYMBOLIC)
   endforeach()
@@ -47,8 +48,10 @@ if(JSON_C_ARCHIVE)
   install(FILES /usr/share/doc/libjson-c-dev/copyright OPTIONAL RENAME json-c
           DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 endif()
-install(TARGETS python_module LIBRARY DESTINATION weftnn)
-if(PROJECT_IS_TOP_LEVEL)
+install(TARGETS python_module LIBRARY DESTINATION ${SKBUILD_PROJECT_NAME})
+if(SKBUILD_PROJECT_NAME STREQUAL onnxruntime)
+  include(../onnxruntime/python/stand_in.cmake)
+elseif(PROJECT_IS_TOP_LEVEL)
   find_program(command weftnn REQUIRED)
   install(PROGRAMS ${command} DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()

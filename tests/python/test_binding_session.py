@@ -267,8 +267,8 @@ def test_providers_are_preferences(affine):
     assert [warning.filename for warning in caught] == [__file__] * 2
     assert session.get_providers() == ["CPUExecutionProvider"]
     assert "CPUExecutionProvider" in ort.get_available_providers()
-    with pytest.raises(ort.NotSupportedError, match=r"CUDA.*CoreML"):
-        ort.InferenceSession(affine, providers=absent)
+    with pytest.warns(UserWarning, match="is not available.*using CPUExecutionProvider"):
+        check(ort.InferenceSession(affine, providers=absent))
 
 
 def test_threads_share_a_session(session):

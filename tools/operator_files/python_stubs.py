@@ -34,7 +34,7 @@ def python_parameter(p: Parameter) -> str:
 def python_stubs(operators: list[Operator]) -> Iterator[str]:
     yield f"# {NOTICE}\n# ruff: noqa: E501\n# fmt: off"
     yield "from collections.abc import Sequence\nfrom typing import Literal\n"
-    yield "from weftnn._arrays import DataType\nfrom weftnn._builder import Dim, MLOperand\n"
+    yield "from ._arrays import DataType\nfrom ._builder import Dim, MLOperand\n"
     yield "class Operators:"
     for op in operators:
         positional, options = (map(python_parameter, ps) for ps in (op.positional, op.options))

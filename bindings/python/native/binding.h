@@ -6,10 +6,12 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "weftnn/session.h"
 #include "weftnn/weftnn.h"
 
-extern PyMethodDef model_functions[], run_functions[], context_functions[], builder_functions[],
-    network_functions[], memory_functions[];
+extern PyMethodDef model_functions[], session_functions[], run_functions[], state_functions[],
+    context_functions[], builder_functions[], network_functions[], memory_functions[],
+    dlpack_functions[];
 
 /* An entry of those tables, and the function that it names. */
 #define ENTRY(name) \
@@ -36,7 +38,7 @@ PyObject *none_or_raise(weft_status status);
 /* Raises unless arrays of this size, which NumPy allocates, fit under the engine's memory limit. */
 bool check_room_for_outputs(size_t bytes);
 
-/* Calls a function of weftnn._arrays. It takes over `arguments`, a tuple that may be NULL. */
+/* Calls a function of _arrays.py. It takes over `arguments`, a tuple that may be NULL. */
 PyObject *call_array_helper(const char *name, PyObject *arguments);
 
 /* ---- Handles ----
@@ -52,6 +54,8 @@ DECLARE_HANDLE(context);
 DECLARE_HANDLE(tensor);
 DECLARE_HANDLE(builder);
 DECLARE_HANDLE(graph);
+DECLARE_HANDLE(session);
+DECLARE_HANDLE(stop);
 
 /* ---- From Python ----
  *
@@ -72,6 +76,9 @@ bool check_rank(size_t rank);
 
 /* From (name, size) pairs. */
 const weft_dim_override *read_dims(PyObject *kept, PyObject *pairs, size_t *out_count);
+
+/* From a LoadOptions. */
+bool read_model_options(PyObject *kept, PyObject *fields, weft_model_options *out_options);
 
 /* From (name, kind, value) triples. */
 const weft_argument *read_arguments(PyObject *kept, PyObject *triples, size_t *out_count);
@@ -107,13 +114,15 @@ PyObject *make_value_info(const weft_value_info *info);
 
 /* ---- Values of any kind ---- */
 
-/* Whether the engine copies such an input, and keeps such an output in its own memory. */
-static inline bool is_copied(const weft_value_info *info) {
-  return info->kind != WEFT_VALUE_TENSOR || info->optional || info->type == WEFT_STRING;
-}
+/* From (type, shape, elements), where those are a list of str or else bytes. */
+bool read_array(PyObject *kept, PyObject *triple, void *out_array);
 
-bool set_copied_input(weft_execution *execution, size_t index, const weft_value_info *info,
-                      PyObject *object);
+/* From whatever a caller may pass for this input. */
+bool convert_input(PyObject *kept, const weft_value_info *info, PyObject *object,
+                   weft_value *out_value);
+
+/* (elements, type, shape), where those are a tuple of str or else a bytearray. */
+PyObject *copy_packed(const weft_array *array);
 
 /* A NumPy array; or that, a list, a dict or None. */
 PyObject *copy_array(const weft_array *array);

@@ -26,8 +26,7 @@ static bool read_string(PyObject *kept, PyObject *item, void *out_string) {
   return text != NULL;
 }
 
-/* From (type, shape, elements), where those are a list of str or else bytes. */
-static bool read_array(PyObject *kept, PyObject *triple, void *out_array) {
+bool read_array(PyObject *kept, PyObject *triple, void *out_array) {
   weft_array *array = out_array;
   PyObject *sizes, *elements;
   weft_ints shape;
@@ -49,24 +48,19 @@ static bool read_array(PyObject *kept, PyObject *triple, void *out_array) {
   return true;
 }
 
-bool set_copied_input(weft_execution *execution, size_t index, const weft_value_info *info,
-                      PyObject *object) {
+bool convert_input(PyObject *kept, const weft_value_info *info, PyObject *object,
+                   weft_value *out_value) {
   PyObject *parts =
-      call_array_helper("to_parts", Py_BuildValue("ON", object, make_value_info(info)));
-  PyObject *kept = parts ? PyList_New(0) : NULL;
-  weft_value value = {parts == Py_None ? WEFT_VALUE_NONE : info->kind};
-  if (kept && parts != Py_None) {
-    value.arrays = read_list(kept, parts, sizeof(weft_array), read_array, &value.count);
+      keep(kept, call_array_helper("to_parts", Py_BuildValue("ON", object, make_value_info(info))));
+  *out_value = (weft_value){parts == Py_None ? WEFT_VALUE_NONE : info->kind};
+  if (parts && parts != Py_None) {
+    out_value->arrays = read_list(kept, parts, sizeof(weft_array), read_array, &out_value->count);
   }
   if (PyErr_ExceptionMatches(PyExc_UnicodeError)) {
     PyErr_Format(error_class(WEFT_TYPE_ERROR), "input '%s' has a string that is not valid UTF-8",
                  info->name);
   }
-  const bool set =
-      !PyErr_Occurred() && succeeded(weft_execution_set_input_value(execution, index, &value));
-  Py_XDECREF(kept);
-  Py_XDECREF(parts);
-  return set;
+  return !PyErr_Occurred();
 }
 
 /* ---- To Python ---- */
@@ -93,14 +87,18 @@ static PyObject *make_element(const void *source, size_t index) {
   return PyLong_FromLongLong(((const int64_t *)array->data)[index]);
 }
 
-PyObject *copy_array(const weft_array *array) {
+PyObject *copy_packed(const weft_array *array) {
   size_t bytes;
   if (!succeeded(weft_array_byte_size(array, &bytes))) return NULL;
   PyObject *data = array->type == WEFT_STRING
                        ? make_tuple(array, bytes / sizeof(char *), make_element)
                        : PyByteArray_FromStringAndSize(array->data, (Py_ssize_t)bytes);
-  return call_array_helper("from_dense", Py_BuildValue("NNN", data, make_type_name(array->type),
-                                                       make_ints(array->shape, array->rank)));
+  return Py_BuildValue("NNN", data, make_type_name(array->type),
+                       make_ints(array->shape, array->rank));
+}
+
+PyObject *copy_array(const weft_array *array) {
+  return call_array_helper("from_dense", copy_packed(array));
 }
 
 /* `keys` is a tuple, so that all the maps of a sequence share their keys' objects. */

@@ -73,8 +73,8 @@ bool run_interruptibly(weft_execution *execution, bool *late_signal) {
       return succeeded(status);
     }
     if (!signalled && !*late_signal) return succeeded(status);
+    *late_signal = signalled; /* It may have come after an earlier one had stopped the run. */
     /* If the program's handler raises nothing, the run starts again. */
-    *late_signal = false;
     if (PyErr_CheckSignals() < 0) return false;
   }
 }

@@ -8,8 +8,8 @@ typedef struct {
   weft_model_options options;
 } load_request;
 
-/* `fields` is a LoadOptions. */
-static bool read_options(PyObject *kept, PyObject *fields, weft_model_options *options) {
+bool read_model_options(PyObject *kept, PyObject *fields, weft_model_options *out_options) {
+  weft_model_options *options = out_options;
   PyObject *dims, *free_inputs;
   int reference, copy_weights, allow_tf32;
   weft_texts names;
@@ -34,33 +34,7 @@ static bool read_request(PyObject *kept, PyObject *args, load_request *out) {
   if (!PyArg_ParseTuple(args, "y#pO", &out->data, &out->size, &is_path, &fields)) return false;
   out->path = NULL;
   if (is_path && !PyArg_Parse(PyTuple_GetItem(args, 0), "y", &out->path)) return false;
-  return read_options(kept, fields, &out->options);
-}
-
-KEEPING_FUNCTION(compile_network) {
-  weft_network *network;
-  PyObject *fields;
-  weft_model_options options;
-  weft_model *model;
-  weft_status status;
-  if (!PyArg_ParseTuple(args, "O&O", to_network, &network, &fields) ||
-      !read_options(kept, fields, &options)) {
-    return NULL;
-  }
-  WITHOUT_GIL(status, weft_network_compile(network, &options, &model));
-  return succeeded(status) ? wrap_model(model) : NULL;
-}
-
-FUNCTION(network_default_count) {
-  weft_network *network;
-  if (!PyArg_ParseTuple(args, "O&", to_network, &network)) return NULL;
-  return PyLong_FromSize_t(weft_network_default_count(network));
-}
-
-FUNCTION(network_file_bytes) {
-  weft_network *network;
-  if (!PyArg_ParseTuple(args, "O&", to_network, &network)) return NULL;
-  return PyLong_FromUnsignedLongLong(weft_network_file_bytes(network));
+  return read_model_options(kept, fields, &out->options);
 }
 
 /* Defines load_KIND and describe_KIND, since models and networks have the same functions. */
@@ -102,8 +76,5 @@ DEFINE_LOADABLE(model)
 DEFINE_LOADABLE(network)
 
 PyMethodDef model_functions[] = {
-    ENTRY(load_model),         ENTRY(describe_model),
-    ENTRY(load_network),       ENTRY(describe_network),
-    ENTRY(compile_network),    ENTRY(network_default_count),
-    ENTRY(network_file_bytes), {NULL},
+    ENTRY(load_model), ENTRY(describe_model), ENTRY(load_network), ENTRY(describe_network), {NULL},
 };

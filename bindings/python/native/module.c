@@ -54,42 +54,32 @@ DEFINE_HANDLE(context)
 DEFINE_HANDLE(tensor)
 DEFINE_HANDLE(builder)
 DEFINE_HANDLE(graph)
+DEFINE_HANDLE(session)
+DEFINE_HANDLE(stop)
 
-FUNCTION(describe_device) {
-  const char *text;
-  weft_device_type type;
-  int index;
-  const weft_device_info *info;
-  weft_status status;
-  if (!PyArg_ParseTuple(args, "s", &text)) return NULL;
-  if (!succeeded(weft_device_parse(text, &type, &index))) return NULL;
-  WITHOUT_GIL(status, weft_device_describe(type, index, &info));
-  return succeeded(status) ? make_text(info->name) : NULL;
+/* A module of the package that holds this one, which is named weftnn or onnxruntime. */
+static PyObject *import_sibling(PyObject *module, const char *name) {
+  return PyImport_ImportModuleLevel(name, PyModule_GetDict(module), NULL, NULL, 1);
 }
 
-static PyMethodDef functions[] = {
-    ENTRY(describe_device),
-    {NULL},
-};
-
-static bool import_helpers(void) {
-  PyObject *errors = PyImport_ImportModule("weftnn._errors");
+static int set_up(PyObject *module) {
+  PyObject *errors = import_sibling(module, "_errors");
   error_classes = errors ? PyObject_GetAttrString(errors, "BY_STATUS") : NULL;
   Py_XDECREF(errors);
-  array_helpers = error_classes ? PyImport_ImportModule("weftnn._arrays") : NULL;
-  return array_helpers != NULL;
+  array_helpers = error_classes ? import_sibling(module, "_arrays") : NULL;
+  if (!array_helpers) return -1;
+  PyMethodDef *tables[] = {
+      model_functions,   session_functions, run_functions,    state_functions,  context_functions,
+      builder_functions, network_functions, memory_functions, dlpack_functions, NULL};
+  for (PyMethodDef **table = tables; *table; table++) {
+    if (PyModule_AddFunctions(module, *table) < 0) return -1;
+  }
+  return PyModule_AddStringConstant(module, "VERSION", weft_version());
 }
 
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void) {
-  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "weftnn._native", NULL, -1, functions};
-  PyMethodDef *tables[] = {
-      model_functions,  run_functions, context_functions, builder_functions, network_functions,
-      memory_functions, NULL};
-  PyObject *module = import_helpers() ? PyModule_Create(&definition) : NULL;
-  for (PyMethodDef **table = tables; module && *table; table++) {
-    if (PyModule_AddFunctions(module, *table) < 0) Py_CLEAR(module);
-  }
-  if (module && PyModule_AddStringConstant(module, "VERSION", weft_version()) < 0) Py_CLEAR(module);
-  return module;
+  static PyModuleDef_Slot slots[] = {{Py_mod_exec, __extension__(void *) set_up}, {0}};
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", .m_slots = slots};
+  return PyModuleDef_Init(&definition);
 }

@@ -1,271 +1,176 @@
-/* Running a model on Python's arrays, in place. */
-#include <string.h>
-
+/* One run of a session, on an execution from its pool. */
 #include "interrupt.h"
+#include "ports.h"
 
-static const char RUNNER[] = "weftnn.runner";
+/* The fields of a Pool, in _pool.py. */
+enum { POOL_HANDLE, POOL_INPUTS, POOL_OUTPUTS, POOL_EMPTY, POOL_DTYPES, POOL_FIELDS };
 
-/* An execution, with the buffers that it borrows during a run. */
 typedef struct {
-  weft_model *model; /* kept alive by the execution */
-  weft_execution *execution;
-  PyObject *input_names; /* a tuple, with None for a tied input */
-  PyObject *empty;       /* numpy.empty */
-  PyObject *dtypes; /* a tuple, by output: None where NumPy has no dtype, False if it is tied */
-  size_t input_count, output_count;
-  bool busy, late_signal;
-  Py_buffer views[]; /* the inputs', then the outputs'; `obj` is NULL where there is none */
-} runner;
+  weft_session *session;
+  size_t feed_count, chosen_count;
+  port *inputs;  /* by feed */
+  port *outputs; /* by the session's index */
+  weft_feed *feeds;
+  size_t *chosen;
+  bool feeds_default;
+} call;
 
-static void free_runner(PyObject *capsule) {
-  runner *r = PyCapsule_GetPointer(capsule, RUNNER);
-  weft_execution_release(r->execution);
-  Py_XDECREF(r->input_names);
-  Py_XDECREF(r->empty);
-  Py_XDECREF(r->dtypes);
-  PyMem_Free(r);
-}
-
-FUNCTION(create_runner) {
-  weft_model *model;
-  PyObject *names, *empty, *dtypes;
-  if (!PyArg_ParseTuple(args, "O&OOO", to_model, &model, &names, &empty, &dtypes)) return NULL;
-  size_t inputs = weft_model_input_count(model), outputs = weft_model_output_count(model);
-  runner *r = PyMem_Calloc(1, sizeof *r + (inputs + outputs) * sizeof(Py_buffer));
-  if (!r) return PyErr_NoMemory();
-  PyObject *capsule = PyCapsule_New(r, RUNNER, free_runner);
-  if (!capsule) {
-    PyMem_Free(r);
-    return NULL;
+/* Looks a name up in one of the pool's dicts. */
+static bool find(PyObject *indices, const char *kind, PyObject *name, size_t *out_index) {
+  PyObject *index = PyUnicode_Check(name) ? PyDict_GetItem(indices, name) : NULL;
+  if (index) {
+    *out_index = PyLong_AsSize_t(index);
+  } else {
+    Py_XDECREF(call_array_helper("refuse_name", Py_BuildValue("sOO", kind, name, indices)));
   }
-  *r =
-      (runner){model, NULL, Py_NewRef(names), Py_NewRef(empty), Py_NewRef(dtypes), inputs, outputs};
-  if (!succeeded(weft_execution_create(model, &r->execution))) Py_CLEAR(capsule);
-  return capsule;
+  return index != NULL;
 }
 
-/* Whether a buffer's format, in the struct module's notation, is `type` in native byte order. */
-static bool has_type(const Py_buffer *view, weft_data_type type) {
-  static const struct {
-    const char *codes;
-    Py_ssize_t size;
-  } formats[WEFT_BFLOAT16 + 1] = {
-      [WEFT_FLOAT32] = {"f", 4}, [WEFT_FLOAT16] = {"e", 2}, [WEFT_FLOAT64] = {"d", 8},
-      [WEFT_INT8] = {"b", 1},    [WEFT_UINT8] = {"B", 1},   [WEFT_INT16] = {"h", 2},
-      [WEFT_UINT16] = {"H", 2},  [WEFT_INT32] = {"il", 4},  [WEFT_UINT32] = {"IL", 4},
-      [WEFT_INT64] = {"lq", 8},  [WEFT_UINT64] = {"LQ", 8}, [WEFT_BOOL] = {"?", 1},
-  };
-  return formats[type].codes && view->format && strlen(view->format) == 1 &&
-         view->itemsize == formats[type].size && strchr(formats[type].codes, view->format[0]);
-}
-
-/* Borrows a value's memory if the engine can read it as it is. It leaves no exception set. */
-static bool borrow(PyObject *value, weft_data_type type, Py_buffer *view) {
-  if (PyObject_GetBuffer(value, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) < 0) {
-    PyErr_Clear();
-    view->obj = NULL;
-    return false;
+static bool read_feeds(call *c, PyObject *indices, PyObject *feed) {
+  PyObject *name, *object;
+  size_t count = 0;
+  /* Converting a value may run code that changes the dict. */
+  for (Py_ssize_t at = 0; count < c->feed_count && PyDict_Next(feed, &at, &name, &object);) {
+    weft_feed *f = &c->feeds[count];
+    if (!find(indices, "input", name, &f->input)) return false;
+    c->feeds_default |= f->input >= weft_session_input_count(c->session);
+    Py_INCREF(object);
+    const bool read = read_input(&c->inputs[count++], weft_session_input(c->session, f->input),
+                                 object, &f->value);
+    Py_DECREF(object);
+    if (!read) return false;
   }
-  if (has_type(view, type) && (uintptr_t)view->buf % (size_t)view->itemsize == 0) return true;
-  PyBuffer_Release(view);
-  return false;
+  c->feed_count = count;
+  return true;
 }
 
-static bool set_converted_input(runner *r, size_t index, PyObject *value) {
-  const weft_value_info *info = weft_model_input(r->model, index);
-  PyObject *arguments = Py_BuildValue("ONN", value, make_type_name(info->type),
-                                      PyUnicode_FromFormat("input '%s'", info->name));
-  PyObject *dense = call_array_helper("to_dense", arguments);
-  PyObject *kept = dense ? PyList_New(0) : NULL, *sizes;
-  weft_ints shape;
-  bool set = kept && PyArg_ParseTuple(dense, "Oy*", &sizes, &r->views[index]) &&
-             read_ints(kept, sizes, &shape);
-  if (set) {
-    weft_array array = {info->type, shape.count, shape.items, r->views[index].buf};
-    set = succeeded(weft_execution_set_input(r->execution, index, &array));
-  }
-  Py_XDECREF(kept);
-  Py_XDECREF(dense);
-  return set;
-}
-
-static bool set_input(runner *r, size_t index, PyObject *value) {
-  const weft_value_info *info = weft_model_input(r->model, index);
-  if (is_copied(info)) return set_copied_input(r->execution, index, info, value);
-  const weft_data_type type = info->type;
-  Py_buffer *view = &r->views[index];
-  if (!borrow(value, type, view)) return set_converted_input(r, index, value);
-  int64_t shape[PyBUF_MAX_NDIM];
-  for (int axis = 0; axis < view->ndim; axis++) shape[axis] = view->shape[axis];
-  weft_array array = {type, (size_t)view->ndim, shape, view->buf};
-  return succeeded(weft_execution_set_input(r->execution, index, &array));
-}
-
-static bool set_inputs(runner *r, PyObject *feed) {
-  for (size_t i = 0; i < r->input_count; i++) {
-    PyObject *name = PyTuple_GetItem(r->input_names, (Py_ssize_t)i);
-    if (name == Py_None) continue;
-    PyObject *value = name ? PyObject_GetItem(feed, name) : NULL;
-    if (!value && PyErr_ExceptionMatches(PyExc_KeyError) &&
-        weft_model_input(r->model, i)->optional) {
-      PyErr_Clear();
-      value = Py_NewRef(Py_None);
+static bool choose_outputs(call *c, PyObject *indices, PyObject *names) {
+  for (size_t i = 0; i < c->chosen_count; i++) {
+    c->chosen[i] = i;
+    if (names != Py_None &&
+        !find(indices, "output", PyTuple_GetItem(names, (Py_ssize_t)i), &c->chosen[i])) {
+      return false;
     }
-    bool set = value && set_input(r, i, value);
-    Py_XDECREF(value);
-    if (!set) return false;
   }
   return true;
 }
 
-/* `total_bytes` sums the arrays made for this run. */
-static PyObject *new_output(const runner *r, const weft_array *array, PyObject *dtype,
-                            size_t *total_bytes) {
-  size_t bytes;
-  if (!succeeded(weft_array_byte_size(array, &bytes))) return NULL;
-  *total_bytes += bytes;
-  if (!check_room_for_outputs(*total_bytes)) return NULL;
-  PyObject *shape = make_ints(array->shape, array->rank);
-  PyObject *result = shape ? PyObject_CallFunctionObjArgs(r->empty, shape, dtype, NULL) : NULL;
-  Py_XDECREF(shape);
-  if (result || !PyErr_ExceptionMatches(PyExc_MemoryError)) return result;
-  return PyErr_Format(error_class(WEFT_OUT_OF_MEMORY_ERROR),
-                      "out of memory: cannot allocate %zu bytes for an output", bytes);
+static weft_status take(const call *c, weft_execution **out_execution) {
+  return weft_session_take(c->session, c->feeds, c->feed_count, c->chosen, c->chosen_count,
+                           out_execution);
 }
 
-/* Has the engine write an output straight into a new array, if its shape is known by now. */
-static bool prepare_output(runner *r, size_t index, size_t *total_bytes) {
-  Py_buffer *view = &r->views[r->input_count + index];
-  PyObject *dtype = PyTuple_GetItem(r->dtypes, (Py_ssize_t)index);
-  if (!dtype) return false;
-  if (dtype == Py_False || is_copied(weft_model_output(r->model, index))) return true;
-  weft_array array;
-  weft_status status = weft_execution_output_shape(r->execution, index, &array);
-  if (status == WEFT_INVALID_STATE_ERROR || dtype == Py_None) {
-    return succeeded(weft_execution_set_output(r->execution, index, NULL, 0));
+static bool overwrites_an_input(const call *c) {
+  for (size_t i = 0; i < c->chosen_count; i++) {
+    const port *output = &c->outputs[c->chosen[i]];
+    for (size_t k = 0; output->target && k < c->feed_count; k++) {
+      const weft_value *value = &c->feeds[k].value;
+      size_t bytes;
+      if (value->kind != WEFT_VALUE_TENSOR || weft_array_byte_size(value->arrays, &bytes)) continue;
+      const uintptr_t read = (uintptr_t)value->arrays->data, written = (uintptr_t)output->view.buf;
+      if (read < written + (size_t)output->view.len && written < read + bytes) return true;
+    }
   }
-  PyObject *result = succeeded(status) ? new_output(r, &array, dtype, total_bytes) : NULL;
-  bool borrowed = result && PyObject_GetBuffer(result, view, PyBUF_WRITABLE) == 0;
-  Py_XDECREF(result);
-  return borrowed &&
-         succeeded(weft_execution_set_output(r->execution, index, view->buf, (size_t)view->len));
+  return false;
 }
 
-static PyObject *take_output(const runner *r, size_t index) {
-  PyObject *prepared = r->views[r->input_count + index].obj;
-  if (prepared) return Py_NewRef(prepared);
-  if (PyTuple_GetItem(r->dtypes, (Py_ssize_t)index) == Py_False) Py_RETURN_NONE;
-  weft_value value;
-  return succeeded(weft_execution_output_value(r->execution, index, &value)) ? copy_value(&value)
-                                                                             : NULL;
+static bool execute(const call *c, weft_execution *execution) {
+  if (!overwrites_an_input(c)) return run_interruptibly(execution, &(bool){false});
+  /* It could not start again after a signal, so the signal waits. */
+  weft_status status;
+  WITHOUT_GIL(status, weft_execution_run(execution));
+  return succeeded(status);
 }
 
-static PyObject *run_on(runner *r, PyObject *feed) {
-  if (!set_inputs(r, feed)) return NULL;
-  for (size_t i = 0, total_bytes = 0; i < r->output_count; i++) {
-    if (!prepare_output(r, i, &total_bytes)) return NULL;
+static PyObject *compute(const call *c, run_outputs *outputs, PyObject *targets) {
+  for (size_t i = 0; i < c->chosen_count; i++) {
+    const size_t index = c->chosen[i];
+    PyObject *target = targets == Py_None ? Py_None : PyTuple_GetItem(targets, (Py_ssize_t)i);
+    if (!target || !prepare_output(outputs, &c->outputs[index], index,
+                                   weft_session_output(c->session, index), target)) {
+      return NULL;
+    }
   }
-  if (!run_interruptibly(r->execution, &r->late_signal)) return NULL;
-  PyObject *outputs = PyList_New((Py_ssize_t)r->output_count);
-  for (size_t i = 0; outputs && i < r->output_count; i++) {
-    PyObject *output = take_output(r, i);
-    if (!output || PyList_SetItem(outputs, (Py_ssize_t)i, output) < 0) Py_CLEAR(outputs);
+  PyObject *list = execute(c, outputs->execution) ? PyList_New((Py_ssize_t)c->chosen_count) : NULL;
+  for (size_t i = 0; list && i < c->chosen_count; i++) {
+    const size_t index = c->chosen[i];
+    PyObject *output =
+        take_output(outputs, &c->outputs[index], index, weft_session_output(c->session, index));
+    if (!output || PyList_SetItem(list, (Py_ssize_t)i, output) < 0) Py_CLEAR(list);
   }
-  return outputs;
+  return list;
 }
 
-/* An "O&" converter. */
-static int to_idle_runner(PyObject *capsule, void *out_runner) {
-  runner *r = *(runner **)out_runner = PyCapsule_GetPointer(capsule, RUNNER);
-  if (r && r->busy)
-    PyErr_SetString(error_class(WEFT_INVALID_STATE_ERROR), "another run is in progress");
-  return r && !r->busy;
+static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyObject *targets) {
+  run_outputs outputs = {NULL, PyTuple_GetItem(pool, POOL_EMPTY),
+                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None};
+  weft_status status;
+  if (c->feeds_default) {
+    WITHOUT_GIL(status, take(c, &outputs.execution)); /* It may compile. */
+  } else {
+    status = take(c, &outputs.execution);
+  }
+  if (!succeeded(status)) return NULL;
+  if (stop) weft_execution_set_stop(outputs.execution, stop);
+  PyObject *list = compute(c, &outputs, targets);
+  weft_session_give_back(c->session, outputs.execution);
+  return list;
 }
 
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
-  if (count != 2) return PyErr_Format(PyExc_TypeError, "run takes 2 arguments, not %zd", count);
-  runner *r;
-  if (!to_idle_runner(args[0], &r)) return NULL;
-  r->busy = true;
-  PyObject *outputs = run_on(r, args[1]);
-  for (size_t i = 0; i < r->input_count + r->output_count; i++) PyBuffer_Release(&r->views[i]);
-  r->busy = false;
-  return outputs;
+  if (count != 5 || PyTuple_Size(args[0]) != POOL_FIELDS || !PyDict_Check(args[2]) ||
+      (args[1] != Py_None && !PyTuple_Check(args[1]))) {
+    return PyErr_Format(PyExc_TypeError, "run takes a pool, names, a dict, a stop and targets");
+  }
+  PyObject *pool = args[0], *names = args[1], *feed = args[2];
+  call c = {.feed_count = (size_t)PyDict_Size(feed)};
+  weft_stop *stop = NULL;
+  if (!to_session(PyTuple_GetItem(pool, POOL_HANDLE), &c.session) ||
+      (args[3] != Py_None && !to_stop(args[3], &stop))) {
+    return NULL;
+  }
+  const size_t output_count = weft_session_output_count(c.session);
+  const size_t port_count = c.feed_count + output_count;
+  c.chosen_count = names == Py_None ? output_count : (size_t)PyTuple_Size(names);
+  /* The four arrays are one block. */
+  c.inputs = PyMem_Calloc(1, port_count * sizeof(port) + c.feed_count * sizeof(weft_feed) +
+                                 c.chosen_count * sizeof(size_t));
+  if (!c.inputs) return PyErr_NoMemory();
+  c.outputs = c.inputs + c.feed_count;
+  c.feeds = (weft_feed *)(c.inputs + port_count);
+  c.chosen = (size_t *)(c.feeds + c.feed_count);
+  const bool is_read = choose_outputs(&c, PyTuple_GetItem(pool, POOL_OUTPUTS), names) &&
+                       read_feeds(&c, PyTuple_GetItem(pool, POOL_INPUTS), feed);
+  PyObject *list = is_read ? run_on_loan(&c, pool, stop, args[4]) : NULL;
+  release_ports(c.inputs, port_count);
+  PyMem_Free(c.inputs);
+  return list;
 }
 
-static PyObject *cancel(PyObject *Py_UNUSED(module), PyObject *capsule) {
-  runner *r = PyCapsule_GetPointer(capsule, RUNNER);
-  if (!r) return NULL;
-  weft_execution_cancel(r->execution);
+FUNCTION(create_stop) {
+  weft_stop *stop;
+  if (!PyArg_ParseTuple(args, "")) return NULL;
+  return succeeded(weft_stop_create(&stop)) ? wrap_stop(stop) : NULL;
+}
+
+FUNCTION(set_stop) {
+  weft_stop *stop;
+  int on;
+  if (!PyArg_ParseTuple(args, "O&p", to_stop, &stop, &on)) return NULL;
+  weft_stop_set(stop, on);
   Py_RETURN_NONE;
 }
 
-FUNCTION(tie) {
-  runner *r;
-  Py_ssize_t output, input;
-  if (!PyArg_ParseTuple(args, "O&nn", to_idle_runner, &r, &output, &input)) return NULL;
-  return none_or_raise(weft_execution_tie(r->execution, (size_t)output, (size_t)input));
-}
-
-FUNCTION(read_state) {
-  runner *r;
-  Py_ssize_t input;
-  weft_array array;
-  if (!PyArg_ParseTuple(args, "O&n", to_idle_runner, &r, &input)) return NULL;
-  if (!succeeded(weft_execution_state(r->execution, (size_t)input, &array))) return NULL;
-  return copy_array(&array);
-}
-
-/* `input` is tied. */
-FUNCTION(write_state) {
-  runner *r;
-  Py_ssize_t input;
-  PyObject *value;
-  if (!PyArg_ParseTuple(args, "O&nO", to_idle_runner, &r, &input, &value)) return NULL;
-  r->busy = true;
-  bool set = set_input(r, (size_t)input, value);
-  PyBuffer_Release(&r->views[input]);
-  r->busy = false;
-  return set ? Py_NewRef(Py_None) : NULL;
-}
-
-FUNCTION(reset_state) {
-  runner *r;
-  if (!PyArg_ParseTuple(args, "O&", to_idle_runner, &r)) return NULL;
-  weft_execution_reset_state(r->execution);
-  Py_RETURN_NONE;
-}
-
-FUNCTION(state_bytes_copied) {
-  runner *r;
-  if (!PyArg_ParseTuple(args, "O&", to_idle_runner, &r)) return NULL;
-  return PyLong_FromSize_t(weft_execution_state_bytes_copied(r->execution));
-}
-
-FUNCTION(set_profiling) {
-  runner *r;
-  int enabled;
-  if (!PyArg_ParseTuple(args, "O&p", to_idle_runner, &r, &enabled)) return NULL;
-  weft_execution_set_profiling(r->execution, enabled);
-  Py_RETURN_NONE;
-}
-
-FUNCTION(binding_seconds) {
-  runner *r;
-  if (!PyArg_ParseTuple(args, "O&", to_idle_runner, &r)) return NULL;
-  return PyFloat_FromDouble(weft_execution_binding_seconds(r->execution));
+FUNCTION(check_run_setting) {
+  weft_setting setting;
+  if (!PyArg_ParseTuple(args, "ss", &setting.key, &setting.value)) return NULL;
+  return none_or_raise(weft_check_run_setting(&setting));
 }
 
 PyMethodDef run_functions[] = {
-    ENTRY(tie),
-    ENTRY(read_state),
-    ENTRY(write_state),
-    ENTRY(reset_state),
-    ENTRY(state_bytes_copied),
-    ENTRY(set_profiling),
-    ENTRY(binding_seconds),
-    ENTRY(create_runner),
     {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL, NULL},
-    {"cancel", cancel, METH_O, NULL},
+    ENTRY(create_stop),
+    ENTRY(set_stop),
+    ENTRY(check_run_setting),
     {NULL},
 };

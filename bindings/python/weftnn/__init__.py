@@ -1,8 +1,33 @@
 """A neural-network inference engine, with ONNX Runtime's interface and the WebNN API."""
 
-from weftnn._builder import Dim, MLGraphBuilder, MLOperand
-from weftnn._context import MLContext, MLGraph, MLTensor, create_context
-from weftnn._errors import (
+from typing import TYPE_CHECKING
+
+from . import _absent
+from ._binding import IOBinding
+from ._builder import Dim, MLGraphBuilder, MLOperand
+from ._context import MLContext, MLGraph, MLTensor, create_context
+from ._devices import (
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtDevice,
+    OrtDeviceMemoryType,
+    OrtDeviceVendorId,
+    OrtEpDevice,
+    OrtHardwareDevice,
+    OrtHardwareDeviceType,
+    OrtMemoryInfo,
+    OrtMemoryInfoDeviceType,
+    OrtMemType,
+    get_ep_devices,
+)
+from ._environment import (
+    accept_and_ignore,
+    get_build_info,
+    get_version_string,
+    has_collective_ops,
+    print_debug_info,
+)
+from ._errors import (
     AbortError,
     DataError,
     Error,
@@ -13,29 +38,32 @@ from weftnn._errors import (
     OperationError,
     OutOfMemoryError,
 )
-from weftnn._model import ContainerInfo, Model, State, ValueInfo, load
-from weftnn._native import memory_in_use, set_memory_limit
-from weftnn._network import Descriptor, Network, convert, infer_shapes, load_network
-from weftnn._options import (
+from ._model import ContainerInfo, Model, State, ValueInfo, load
+from ._native import memory_in_use, set_memory_limit, set_seed
+from ._network import Descriptor, Network, convert, infer_shapes, load_network
+from ._options import (
     ExecutionMode,
     ExecutionOrder,
     GraphOptimizationLevel,
+    OrtExecutionProviderDevicePolicy,
     RunOptions,
     SessionOptions,
 )
-from weftnn._providers import get_all_providers, get_available_providers, get_device
-from weftnn._session import (
-    InferenceSession,
-    ModelMetadata,
-    NodeArg,
-    accept_and_ignore,
-    get_version_string,
-)
+from ._providers import get_all_providers, get_available_providers, get_device
+from ._session import InferenceSession, ModelMetadata, NodeArg
+from ._values import OrtValue, copy_tensors
 
-__version__ = get_version_string()
+__version__ = version = get_version_string()
+package_name, cuda_version = __name__, ""
 
+SessionIOBinding = IOBinding
 disable_telemetry_events = enable_telemetry_events = preload_dlls = accept_and_ignore
 set_default_logger_severity = set_default_logger_verbosity = accept_and_ignore
+set_default_logger_callback = set_global_thread_pool_sizes = accept_and_ignore
+create_and_register_allocator = create_and_register_allocator_v2 = accept_and_ignore
+
+if not TYPE_CHECKING:  # A type checker would accept any name.
+    __getattr__ = _absent.refuse_attribute
 
 __all__ = [
     "AbortError",
@@ -47,6 +75,7 @@ __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidArgument",
     "InvalidStateError",
@@ -62,25 +91,52 @@ __all__ = [
     "NotFoundError",
     "NotSupportedError",
     "OperationError",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtDevice",
+    "OrtDeviceMemoryType",
+    "OrtDeviceVendorId",
+    "OrtEpDevice",
+    "OrtExecutionProviderDevicePolicy",
+    "OrtHardwareDevice",
+    "OrtHardwareDeviceType",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtMemoryInfoDeviceType",
+    "OrtValue",
     "OutOfMemoryError",
     "RunOptions",
+    "SessionIOBinding",
     "SessionOptions",
     "State",
     "ValueInfo",
     "convert",
+    "copy_tensors",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
     "create_context",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_ep_devices",
     "get_version_string",
+    "has_collective_ops",
     "infer_shapes",
     "load",
     "load_network",
     "memory_in_use",
     "preload_dlls",
+    "print_debug_info",
+    "set_default_logger_callback",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
     "set_memory_limit",
+    "set_seed",
 ]
+
+# It imports the names above.
+from . import capi as capi  # noqa: E402

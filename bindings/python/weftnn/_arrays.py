@@ -6,19 +6,27 @@ dtype that the ml_dtypes package adds. Strings are returned as arrays of Python 
 
 import math
 import numbers
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from weftnn._errors import InvalidArgument, NotSupportedError
+from ._errors import InvalidArgument, Misuse, NotSupportedError
 
 Array: TypeAlias = NDArray[Any]
 DataType: TypeAlias = DTypeLike  # or a name that NumPy lacks, such as "int4"
 Part: TypeAlias = tuple[str, tuple[int, ...], Array | list[str]]  # a type, a shape and elements
 NIBBLE_TYPES = {"int4": "int8", "uint4": "uint8"}
 DEFAULT_TYPES = {"f": "float32", "i": "int32"}  # by NumPy's kind
+
+
+class Packed(NamedTuple):
+    """A tensor as the engine stores it, which needs no dtype."""
+
+    data_type: str
+    shape: tuple[int, ...]
+    data: Array
 
 
 def type_name(data_type: DataType) -> str:
@@ -113,6 +121,11 @@ def to_strings(value: object, what: str) -> tuple[tuple[int, ...], list[str]]:
 
 
 def to_part(value: object, data_type: str, what: str) -> Part:
+    value = getattr(value, "_fed", value)  # what an OrtValue holds
+    if isinstance(value, Packed):
+        if value.data_type != data_type:
+            raise InvalidArgument(f"{what} has type {value.data_type}, expected {data_type}")
+        return value
     if data_type == "string":
         return (data_type, *to_strings(value, what))
     return (data_type, *to_dense(value, data_type, what))
@@ -123,6 +136,7 @@ def to_parts(value: object, info: tuple[Any, ...]) -> list[Part] | None:
     name, data_type = info[:2]
     kind, optional, key_type = info[3:] or ("tensor", False, "")
     what = f"input '{name}'"
+    value = getattr(value, "_fed", value)
     if value is None and optional:
         return None
     if kind == "tensor":
@@ -136,10 +150,22 @@ def to_parts(value: object, info: tuple[Any, ...]) -> list[Part] | None:
     raise InvalidArgument(f"{what} is a {type(value).__name__}, expected a {expected}")
 
 
-def from_dense(data: bytearray | tuple[str, ...], data_type: str, shape: tuple[int, ...]) -> Array:
+def from_dense(data: Any, data_type: str, shape: tuple[int, ...]) -> Array:
+    """`data` is a tuple of strings, or else a buffer."""
     if isinstance(data, tuple):
         return np.array(data, object).reshape(shape)
     array: Array = np.frombuffer(data, element_dtype(data_type))
     if data_type in NIBBLE_TYPES:
         array = np.stack([array << 4, array], axis=1).ravel()[: math.prod(shape)] >> 4
     return array.reshape(shape)
+
+
+def refuse_name(kind: str, name: object, names: Iterable[str]) -> NoReturn:
+    listed = ", ".join(names) or "none"
+    raise InvalidArgument(f"the model has no {kind} {name!r}; it has {listed}") from None
+
+
+def refuse_target(name: str, data_type: str, shape: tuple[int, ...], target: Part) -> NoReturn:
+    raise Misuse(
+        f"output {name!r} is {data_type}{list(shape)}, but is bound to {target[0]}{list(target[1])}"
+    )

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from weftnn import _native
-from weftnn._arrays import DataType, check_range, type_name
-from weftnn._context import MLContext, MLGraph, MLTensor, constant_parts, expect
-from weftnn._errors import InvalidArgument
-from weftnn._network import Network
-from weftnn._table import OPERATORS, Kind, Operator, Parameter, make_argument, plain_number
+from . import _native
+from ._arrays import DataType, check_range, type_name
+from ._context import MLContext, MLGraph, MLTensor, constant_parts, expect
+from ._errors import InvalidArgument
+from ._network import Network
+from ._table import OPERATORS, Kind, Operator, Parameter, make_argument, plain_number
 
 if TYPE_CHECKING:
-    from weftnn._operators import Operators
+    from ._operators import Operators
 else:
     Operators = object  # The methods are added below, from the operator table.
 

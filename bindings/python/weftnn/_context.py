@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
-from weftnn import _native
-from weftnn._arrays import Array, DataType, from_dense, to_array, to_dense, type_name
-from weftnn._errors import InvalidArgument
-from weftnn._model import Model, ValueInfo
-from weftnn._table import support_limits
+from . import _native
+from ._arrays import Array, DataType, from_dense, to_array, to_dense, type_name
+from ._errors import InvalidArgument
+from ._model import Model, ValueInfo
+from ._table import support_limits
 
 PowerPreference: TypeAlias = Literal["default", "high-performance", "low-power"]
 T = TypeVar("T")

@@ -9,6 +9,10 @@ class InvalidArgument(Error, TypeError, ValueError):
     """An argument has the wrong type, shape or value. It is WebNN's TypeError."""
 
 
+class Misuse(InvalidArgument, RuntimeError):
+    """The same of an OrtValue, an IOBinding or options, where ONNX Runtime has a RuntimeError."""
+
+
 class InvalidStateError(Error, RuntimeError):
     """The object is destroyed, lost, or not ready for this call."""
 
@@ -21,7 +25,15 @@ class OperationError(Error, RuntimeError):
     """The operating system or a driver failed."""
 
 
-class DataError(Error, ValueError):
+class InvalidGraph(Error):
+    """A model that a session cannot load."""
+
+
+class UnsupportedModel(NotSupportedError, InvalidGraph):
+    """ONNX Runtime calls a model with an operator that it does not know invalid."""
+
+
+class DataError(InvalidGraph, ValueError):
     """A file's content is malformed."""
 
 

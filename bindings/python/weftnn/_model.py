@@ -2,14 +2,14 @@
 
 import os
 import pathlib
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from weftnn import _native
-from weftnn._arrays import Array, native_dtype
-from weftnn._errors import InvalidArgument
+from . import _native
+from ._arrays import Array, native_dtype, refuse_name
+from ._errors import InvalidArgument
 
 Path: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Path | bytes | bytearray | memoryview
@@ -72,6 +72,33 @@ def anchored(source: Source) -> Source:
     return str(pathlib.Path(os.fsdecode(data)).absolute()) if is_path else data
 
 
+class Pool(NamedTuple):
+    """A C session, with what each run of it needs, in the order that the extension reads them."""
+
+    handle: object
+    inputs: dict[str, int]  # those with a default too
+    outputs: dict[str, int]
+    empty: Callable[..., Array]
+    dtypes: tuple[np.dtype[Any] | None, ...]
+
+
+def make_pool(handle: object) -> Pool:
+    inputs, defaults, outputs = _native.session_ports(handle)
+    return Pool(
+        handle,
+        {info[0]: k for k, info in enumerate(inputs + defaults)},
+        {info[0]: k for k, info in enumerate(outputs)},
+        np.empty,
+        tuple(native_dtype(info[1]) for info in outputs),
+    )
+
+
+def as_dict(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(inputs, Mapping):
+        raise InvalidArgument(f"the inputs are a {type(inputs).__name__}, expected a dict")
+    return dict(inputs)
+
+
 class Described:
     """What models and networks both tell."""
 
@@ -88,38 +115,18 @@ class Model(Described):
     def __init__(self, handle: object, origin: tuple[Source, LoadOptions] | None = None) -> None:
         super().__init__(_native.describe_model(handle))
         self._handle, self._origin = handle, origin
-        self._input_names = tuple(info.name for info in self.inputs)
-        self._optional = frozenset(
-            info.name for info in self.inputs if isinstance(info, ContainerInfo) and info.optional
-        )
+        self._pool = make_pool(_native.create_session(handle))
         self._output_names = tuple(info.name for info in self.outputs)
-        self._dtypes = tuple(native_dtype(info.data_type) for info in self.outputs)
-        self._idle: list[object] = []  # Taking from and adding to a list need no lock.
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Runs on a value for each input, and gives each output by name."""
-        return dict(zip(self._output_names, self._run(inputs), strict=True))
+        feed = inputs if type(inputs) is dict else as_dict(inputs)
+        outputs = _native.run(self._pool, None, feed, None, None)
+        return dict(zip(self._output_names, outputs, strict=True))
 
     def tie(self, pairs: Mapping[str, str]) -> "State":
         """A new state, in which each output named in `pairs` is an input of the next run."""
         return State(self, pairs)
-
-    def _run(self, inputs: Mapping[str, Any]) -> list[Array]:
-        runner = self._take_runner()
-        outputs = self._run_on(runner, inputs)
-        # After a failure, the runner is dropped, along with any cancellation that it still holds.
-        self._idle.append(runner)
-        return outputs
-
-    def _take_runner(self) -> object:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            pass
-        return _native.create_runner(self._handle, self._input_names, np.empty, self._dtypes)
-
-    def _run_on(self, runner: object, inputs: Mapping[str, Any]) -> list[Array]:
-        return run_checked(runner, inputs, self._input_names, self._optional)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._origin is None:
@@ -131,102 +138,86 @@ class State:
     """A sequence of runs of one model, from `Model.tie`. One thread may use it at a time."""
 
     def __init__(self, model: Model, pairs: Mapping[str, str]) -> None:
-        inputs, outputs = model._input_names, model._output_names
+        inputs, outputs = model._pool.inputs, model._pool.outputs
         places = [
             (find_name("output", output, outputs), find_name("input", name, inputs))
             for output, name in pairs.items()
         ]
-        self._tied = {inputs[index]: index for _, index in places}
+        self._tied = {name: inputs[name] for name in pairs.values()}
         self._input_names = tuple(name for name in inputs if name not in self._tied)
-        self._optional = model._optional
-        self._outputs = {name: k for k, name in enumerate(outputs) if name not in pairs}
-        self._runner = _native.create_runner(
+        self._optional = frozenset(
+            info.name for info in model.inputs if isinstance(info, ContainerInfo) and info.optional
+        )
+        names = model._output_names
+        self._output_names = tuple(name for name in names if name not in pairs)
+        self._handle = _native.create_state(
             model._handle,
             tuple(None if name in self._tied else name for name in inputs),
             np.empty,
-            tuple(name not in pairs and t for name, t in zip(outputs, model._dtypes, strict=True)),
+            tuple(
+                name not in pairs and t for name, t in zip(names, model._pool.dtypes, strict=True)
+            ),
         )
         for output, index in places:
-            _native.tie(self._runner, output, index)
+            _native.tie(self._handle, output, index)
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """As `Model.run`, without the tied inputs and outputs. A failure changes no state."""
-        results = run_checked(self._runner, inputs, self._input_names, self._optional, self._tied)
-        return {name: results[index] for name, index in self._outputs.items()}
+        if type(inputs) is not dict or len(inputs) != len(self._input_names) or self._optional:
+            self._check_names(inputs)
+        try:
+            outputs = _native.run_state(self._handle, inputs)
+        except KeyError:
+            self._check_names(inputs)
+            raise
+        return dict(zip(self._output_names, outputs, strict=True))
+
+    def _check_names(self, inputs: Mapping[str, Any]) -> None:
+        for name in as_dict(inputs):
+            if name in self._tied:
+                raise InvalidArgument(
+                    f"input {name!r} is tied, so only `write` can set it"
+                ) from None
+            if name not in self._input_names:
+                refuse_name("input", name, self._input_names)
+        absent = (name for name in self._input_names if name not in inputs)
+        if missing := [name for name in absent if name not in self._optional]:
+            raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}") from None
 
     def reset(self) -> None:
         """Returns to the start: zeros, and empty caches."""
-        _native.reset_state(self._runner)
+        _native.reset_state(self._handle)
 
     def read(self, name: str) -> Array:
         """A copy of what the next run will have for a tied input."""
-        return _native.read_state(self._runner, self._find(name))
+        return _native.read_state(self._handle, self._find(name))
 
     def write(self, name: str, value: object) -> None:
         """Replaces that with a copy of `value`."""
-        _native.write_state(self._runner, self._find(name), value)
+        _native.write_state(self._handle, self._find(name), value)
 
     @property
     def bytes_copied(self) -> int:
         """How much of the state the last run copied or rewrote: 0 if all of it grew in place."""
-        return _native.state_bytes_copied(self._runner)
+        return _native.state_bytes_copied(self._handle)
 
     def set_profiling(self, enabled: bool) -> None:
         """Has later runs measure `binding_seconds`, which slows them a little."""
-        _native.set_profiling(self._runner, enabled)
+        _native.set_profiling(self._handle, enabled)
 
     @property
     def binding_seconds(self) -> float:
         """What the last run spent on fitting its steps to new shapes: 0 unless it was profiled."""
-        return _native.binding_seconds(self._runner)
+        return _native.binding_seconds(self._handle)
 
     def _find(self, name: str) -> int:
-        if name not in self._tied:
-            raise unknown_name("tied input", name, self._tied)
-        return self._tied[name]
+        return find_name("tied input", name, self._tied)
 
 
-def run_checked(
-    runner: object,
-    inputs: Mapping[str, Any],
-    names: tuple[str, ...],
-    optional: Container[str],
-    tied: Container[str] = (),
-) -> list[Array]:
-    if type(inputs) is not dict or len(inputs) != len(names) or optional:
-        check_names(inputs, names, optional, tied)
-    try:
-        return _native.run(runner, inputs)
-    except KeyError:
-        check_names(inputs, names, optional, tied)
-        raise
-
-
-def check_names(
-    inputs: Mapping[str, Any],
-    names: tuple[str, ...],
-    optional: Container[str],
-    tied: Container[str],
-) -> None:
-    if not isinstance(inputs, Mapping):
-        raise InvalidArgument(f"the inputs are a {type(inputs).__name__}, expected a dict")
-    for name in inputs:
-        if name in tied:
-            raise InvalidArgument(f"input {name!r} is tied, so only `write` can set it") from None
-        if name not in names:
-            raise unknown_name("input", name, names) from None
-    if missing := [name for name in names if name not in inputs and name not in optional]:
-        raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}") from None
-
-
-def find_name(kind: str, name: str, names: tuple[str, ...]) -> int:
-    if name not in names:
-        raise unknown_name(kind, name, names)
-    return names.index(name)
-
-
-def unknown_name(kind: str, name: object, names: Iterable[str]) -> InvalidArgument:
-    return InvalidArgument(f"the model has no {kind} {name!r}; it has {', '.join(names) or 'none'}")
+def find_name(kind: str, name: str, indices: Mapping[str, int]) -> int:
+    if name not in indices:
+        refuse_name(kind, name, indices)
+    return indices[name]
 
 
 def load_model(source: Source, options: LoadOptions) -> Model:

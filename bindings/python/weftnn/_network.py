@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict, Unpack
 
-from weftnn import _native
-from weftnn._arrays import DataType, type_name
-from weftnn._model import Described, LoadOptions, Path, Shape, Source, encode_source, name_list
-from weftnn._table import OPERATORS, Kind, Parameter, make_argument
+from . import _native
+from ._arrays import DataType, type_name
+from ._model import Described, LoadOptions, Path, Shape, Source, encode_source, name_list
+from ._table import OPERATORS, Kind, Parameter, make_argument
 
 
 class SaveOptions(TypedDict, total=False):

@@ -4,8 +4,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from weftnn._arrays import DataType
-from weftnn._builder import Dim, MLOperand
+from ._arrays import DataType
+from ._builder import Dim, MLOperand
 
 class Operators:
     def abs(self, input: MLOperand, *, label: str | None = None) -> MLOperand: ...

@@ -1,20 +1,15 @@
-"""ONNX Runtime's execution providers, as weftnn's devices."""
+"""Choosing among the execution providers that a caller lists."""
 
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from weftnn import _native
-from weftnn._errors import Error, InvalidArgument, NotSupportedError
+from . import _native
+from ._errors import InvalidArgument, NotFoundError
 
 CPU = "CPUExecutionProvider"
-# In order of preference.
-DEVICES = {
-    "CUDAExecutionProvider": "cuda",
-    "ROCMExecutionProvider": "hip",
-    CPU: "cpu",
-    "DnnlExecutionProvider": "mkldnn",
-}
+GPUS = CUDA, ROCM = "CUDAExecutionProvider", "ROCMExecutionProvider"
 
 Options: TypeAlias = Mapping[str, Any]
 Providers: TypeAlias = Sequence[str | tuple[str, Options]]
@@ -23,28 +18,11 @@ Providers: TypeAlias = Sequence[str | tuple[str, Options]]
 class Provider(NamedTuple):
     name: str
     options: dict[str, str]
-
-    @property
-    def device(self) -> str:
-        device = DEVICES.get(self.name, self.name)
-        return f"{device}:{self.options['device_id']}" if "device_id" in self.options else device
-
-    @property
-    def allow_tf32(self) -> bool:
-        return self.options.get("use_tf32", "0").lower() in ("1", "true")
-
-    def problem(self) -> str | None:
-        """Why it cannot be used here."""
-        if self.name.endswith("ExecutionProvider") and self.name not in DEVICES:
-            return "weftnn has no such provider"
-        try:
-            _native.describe_device(self.device)
-        except Error as error:
-            return str(error)
-        return None
+    device: str
+    allow_tf32: bool
 
 
-def parse(entry: object, options: Options) -> Provider:
+def parse(entry: object, options: Options) -> tuple[str, dict[str, str]]:
     match entry:
         case str(name):
             pass
@@ -52,32 +30,39 @@ def parse(entry: object, options: Options) -> Provider:
             options = {**own, **options}
         case _:
             raise InvalidArgument(f"a provider is {entry!r}, expected a name or (name, options)")
-    return Provider(name, {key: str(value) for key, value in options.items()})
+    return name, {str(key): str(value) for key, value in options.items()}
 
 
-def choose(providers: Providers | None, options: Sequence[Options] | None) -> Provider:
-    """The first that is available."""
-    entries = [providers] if isinstance(providers, str) else providers or [CPU]
+def choose(
+    providers: Providers | None, options: Sequence[Options] | None, default: Providers = ()
+) -> Provider:
+    """The first that is available, or else the CPU."""
+    entries = [providers] if isinstance(providers, str) else providers or default or [CPU]
     if options and len(options) != len(entries):
         raise InvalidArgument(f"{len(entries)} providers have {len(options)} provider_options")
     problems: list[str] = []
-    for provider in list(map(parse, entries, options or [{}] * len(entries))):
-        problem = provider.problem()
-        if problem is None:
-            for text in problems:
-                warnings.warn(f"{text}; using {provider.name}", stacklevel=4)
-            return provider
-        problems.append(f"{provider.name} is not available: {problem}")
-    raise NotSupportedError("; ".join(problems))
+    for name, own in [*map(parse, entries, options or [{}] * len(entries)), (CPU, {})]:
+        try:
+            device, allow_tf32 = _native.choose_provider(name, own.items())
+        except NotFoundError as error:
+            problems.append(str(error))
+        else:
+            break
+    for text in problems:
+        warnings.warn(f"{text}; using {name}", stacklevel=3)
+    if name in GPUS:
+        own.setdefault("device_id", "0")  # Clients read it back.
+    return Provider(name, own, device, allow_tf32)
 
 
 def get_all_providers() -> list[str]:
-    return list(DEVICES)
+    return [*GPUS, "DnnlExecutionProvider", CPU]
 
 
 def get_available_providers() -> list[str]:
-    return [name for name in DEVICES if Provider(name, {}).problem() is None]
+    names = map(_native.provider_name, itertools.count())
+    return [str(name) for name in itertools.takewhile(bool, names)]
 
 
 def get_device() -> str:
-    return "CPU" if get_available_providers()[0] == CPU else "GPU"
+    return "CPU" if set(GPUS).isdisjoint(get_available_providers()) else "GPU"

@@ -1,37 +1,32 @@
 """ONNX Runtime's InferenceSession."""
 
 import copy
-import threading
-from collections.abc import Mapping, Sequence
+import functools
+import os
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from weftnn import _native, _providers
-from weftnn._errors import AbortError, InvalidArgument, InvalidStateError
-from weftnn._model import (
+from . import _native
+from ._binding import IOBinding, run_on_values
+from ._devices import HOST_MEMORY, OrtEpDevice, OrtMemoryInfo, get_ep_devices
+from ._errors import AbortError, InvalidArgument, NotSupportedError, UnsupportedModel
+from ._model import (
     ContainerInfo,
-    LoadOptions,
-    Model,
     Source,
     ValueInfo,
     anchored,
-    load_model,
+    as_dict,
+    describe_port,
+    encode_source,
+    make_pool,
     name_list,
-    unknown_name,
 )
-from weftnn._network import Network, load_network
-from weftnn._options import RunOptions, SessionOptions
-from weftnn._providers import CPU, Options, Providers
-
-ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
-
-# The most bytes of files that a session keeps a copy of, beside its compiled weights. One with
-# defaults is far more likely to compile again.
-COPY_LIMIT, COPY_LIMIT_WITH_DEFAULTS = 8 << 20, 48 << 20
-
-NETWORK_LOCK = threading.Lock()
+from ._options import Recipe, RunOptions, SessionOptions
+from ._providers import CPU, Options, Provider, Providers, choose
+from ._values import OrtValue, OrtValueVector, expect_value, type_text
 
 
 @dataclass
@@ -53,88 +48,36 @@ class ModelMetadata:
 
 
 def node_arg(info: ValueInfo | ContainerInfo) -> NodeArg:
-    element = ONNX_TYPE_NAMES.get(info.data_type, info.data_type)
-    text = f"tensor({element})"
-    if isinstance(info, ValueInfo):
-        return NodeArg(info.name, text, list(info.shape or ()))
-    if info.key_type:
-        text = f"map({info.key_type},{text})"
-    if info.kind.endswith("sequence"):
-        text = f"seq({text})"
-    sizes = info.shape if info.shape and info.kind == "tensor" else ()
-    shape = [None if size == "?" else size for size in sizes]
-    return NodeArg(info.name, f"optional({text})" if info.optional else text, shape)
+    text = type_text(info)
+    sizes = info.shape if isinstance(info, ValueInfo) or info.kind == "tensor" else ()
+    shape = [None if size in ("", "?") else size for size in sizes or ()]
+    is_optional = isinstance(info, ContainerInfo) and info.optional
+    return NodeArg(info.name, f"optional({text})" if is_optional else text, shape)
 
 
-def named_sizes_differ(model: Model, feed: Mapping[str, Any]) -> bool:
-    """Whether `feed` gives two sizes to one name of a dimension."""
-    sizes: dict[str, int] = {}
-    for info in model.inputs:
-        if isinstance(info, ValueInfo) and info.name in feed:
-            try:
-                pairs = zip(info.shape or (), np.shape(feed[info.name]), strict=False)
-            except (TypeError, ValueError):
-                return False
-            if any(isinstance(name, str) and sizes.setdefault(name, n) != n for name, n in pairs):
-                return True
-    return False
+def stop_of(options: RunOptions | None) -> object:
+    if not isinstance(options, RunOptions | None):
+        raise InvalidArgument(f"run_options is a {type(options).__name__}, expected RunOptions")
+    return options and options._stop
 
 
-class Origin:
-    """What a session compiles, each time that it needs to. That is always the same model, or
-    an error if a file that was too large to copy has been overwritten."""
-
-    def __init__(self, source: Source) -> None:
-        self._source = anchored(source)
-        self._network: Network | None = None
-        self.has_defaults = False  # known only of a file
-        if isinstance(self._source, str):
-            # A mapping survives a file that is replaced, but only a copy one that is overwritten.
-            self._network = load_network(self._source, copy_weights=False)
-            self.has_defaults = _native.network_default_count(self._network._handle) > 0
-            limit = COPY_LIMIT_WITH_DEFAULTS if self.has_defaults else COPY_LIMIT
-            if _native.network_file_bytes(self._network._handle) <= limit:
-                self._network = load_network(self._source)
-
-    def known_dims(self, dims: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
-        """ONNX Runtime ignores an override of a dimension that the model lacks."""
-        inputs = (self._network or load_network(self._source)).inputs if dims else []
-        tensors = [info for info in inputs if isinstance(info, ValueInfo)]
-        names = {size for info in tensors for size in info.shape or ()}
-        return tuple(pair for pair in dims.items() if pair[0] in names)
-
-    @property
-    def is_rereadable(self) -> bool:
-        """Whether what is compiled from now on can read its model again, at any size."""
-        return self._network is not None
-
-    def make_rereadable(self) -> None:
-        """For bytes this takes a second copy, so it waits until a run needs it."""
-        with NETWORK_LOCK:  # A network that was replaced would be lost to its models.
-            if self._network is None:
-                self._network = load_network(self._source)
-
-    def compile(self, options: LoadOptions) -> Model:
-        if self._network is None:
-            return load_model(self._source, options)
-        return Model(_native.compile_network(self._network._handle, options))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Origin, (self._source,)
+@functools.cache
+def workers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="weftnn")
 
 
-def run_terminably(model: Model, feed: Mapping[str, Any], options: RunOptions) -> list[Any]:
-    runner, watched = model._take_runner(), options._runners
-    watched.append(runner)
+os.register_at_fork(after_in_child=workers.cache_clear)
+
+
+def report(run: Callable[[], list[Any]], callback: Callable[..., object], data: object) -> None:
     try:
-        if options.terminate:
-            raise AbortError("the run was cancelled")
-        outputs = model._run_on(runner, feed)
-    finally:
-        watched.remove(runner)
-    if options._runners is watched:  # Otherwise it may hold a cancellation that came too late.
-        model._idle.append(runner)
-    return outputs
+        outputs, message = run(), ""
+    except Exception as error:
+        outputs, message = [], str(error) or repr(error)
+    try:
+        callback(outputs, data, message)
+    except Exception:
+        traceback.print_exc()  # No caller is left to raise it to.
 
 
 class InferenceSession:
@@ -151,28 +94,35 @@ class InferenceSession:
         if not isinstance(sess_options, SessionOptions | None):
             found = type(sess_options).__name__
             raise InvalidArgument(f"sess_options is a {found}, expected SessionOptions")
-        self._origin = Origin(path_or_bytes)
-        self._options = sess_options or SessionOptions()
-        self._load(providers, provider_options)
+        self._source = anchored(path_or_bytes)
+        # ONNX Runtime's clients read these private attributes, and the two that `_use` sets.
+        self._model_bytes = self._source if isinstance(self._source, bytes) else None
+        self._model_path = os.fspath(path_or_bytes) if self._model_bytes is None else None  # type: ignore[arg-type]
+        self._sess_options = options = sess_options or SessionOptions()
+        provider = choose(providers, provider_options, options._providers)
+        self._check_not_cancelled()
+        self._load(options._recipe(provider))
+        self._check_not_cancelled()
+        self._use(provider)
 
-    def _load(self, providers: Providers | None, options: Sequence[Options] | None) -> None:
-        provider = _providers.choose(providers, options)
-        settings = LoadOptions(
-            dims=self._origin.known_dims(self._options._dims),
-            device=provider.device,
-            threads=self._options.intra_op_num_threads,
-            allow_tf32=provider.allow_tf32,
+    def _check_not_cancelled(self) -> None:
+        if self._sess_options._is_load_cancelled:
+            raise AbortError("the load was cancelled")
+
+    def _load(self, recipe: Recipe) -> None:
+        try:
+            handle = _native.load_session(*encode_source(self._source), recipe)
+        except NotSupportedError as error:
+            raise UnsupportedModel(*error.args) from None
+        self._pool, self._recipe = make_pool(handle), recipe._replace(optimized_path=None)
+        self._inputs, self._defaults, self._outputs = (
+            [describe_port(info) for info in infos] for infos in _native.session_ports(handle)
         )
-        if settings != getattr(self, "_settings", None):
-            self._compile(settings)
-        self._provider = provider
 
-    def _compile(self, settings: LoadOptions) -> None:
-        is_rereadable = self._origin.is_rereadable
-        self._model, self._settings = self._origin.compile(settings), settings
-        self._positions = {info.name: k for k, info in enumerate(self._model.outputs)}
-        self._variants: dict[frozenset[str], Model] = {}
-        self._is_rereadable = is_rereadable  # Set last and read first, for other threads' sake.
+    def _use(self, provider: Provider) -> None:
+        self._provider_options = {provider.name: provider.options}
+        self._provider_options.setdefault(CPU, {})
+        self._providers = list(self._provider_options)
 
     def __copy__(self) -> Self:
         """The copy shares what was compiled, so it does not need the files."""
@@ -182,16 +132,16 @@ class InferenceSession:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         memo[id(self)] = twin = copy.copy(self)
-        memo[id(self._origin)] = self._origin
+        memo[id(self._recipe)] = self._recipe
         vars(twin).update(copy.deepcopy(self.__getstate__(), memo))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: x for key, x in vars(self).items() if key not in ("_model", "_variants")}
+        return {key: x for key, x in vars(self).items() if key != "_pool"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._compile(self._settings)
+        self._load(self._recipe)
 
     def run(
         self,
@@ -200,97 +150,135 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Gives the named outputs, or all of them if `output_names` is None or empty."""
-        # Before the run, which may be long.
-        positions = self._find_outputs(output_names) if output_names else None
-        is_rereadable, model = self._is_rereadable, self._model
-        if type(input_feed) is not dict or len(input_feed) > len(model.inputs) or model._optional:
-            model = self._overriding(input_feed)
-        try:
-            if run_options is None:
-                outputs = model._run(input_feed)
-            else:
-                outputs = run_terminably(model, input_feed, run_options)
-        except TypeError:
-            is_feed = isinstance(input_feed, Mapping)
-            if is_rereadable or not is_feed or not named_sizes_differ(model, input_feed):
-                raise
-            self._origin.make_rereadable()
-            self._compile(self._settings)
-            return self.run(output_names, input_feed, run_options)
-        return outputs if positions is None else [outputs[k] for k in positions]
+        return _native.run(
+            self._pool,
+            name_list(output_names) if output_names else None,
+            input_feed if type(input_feed) is dict else as_dict(input_feed),
+            None if run_options is None else stop_of(run_options),
+            None,
+        )
 
-    def _find_outputs(self, names: Sequence[str]) -> list[int]:
-        try:
-            return [self._positions[name] for name in name_list(names)]
-        except KeyError as error:
-            raise unknown_name("output", error.args[0], self._positions) from None
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: object,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Returns at once. Another thread runs the model, and then calls
+        `callback(outputs, user_data, message)`, with no outputs and a message if it failed."""
+        feed = as_dict(input_feed)
+        absent = (info for info in self._inputs if info.name not in feed)
+        if missing := [info.name for info in absent if not getattr(info, "optional", False)]:
+            raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}")
+        if not callable(callback):
+            raise InvalidArgument(f"the callback is a {type(callback).__name__}, not a function")
+        names = name_list(output_names) if output_names else None
+        run = functools.partial(_native.run, self._pool, names, feed, stop_of(run_options), None)
+        workers().submit(report, run, callback, user_data)
 
-    def _overriding(self, feed: Mapping[str, Any]) -> Model:
-        """The model compiled again, with the stored defaults that `feed` replaces left free."""
-        required = len(self._model.inputs) - len(self._model._optional)
-        if not isinstance(feed, Mapping) or len(feed) <= required:
-            return self._model
-        names = frozenset(feed) - frozenset(self._model._input_names)
-        if not names:
-            return self._model
-        if names not in self._variants:
-            try:
-                settings = self._settings._replace(free_inputs=tuple(names))
-                self._variants[names] = self._origin.compile(settings)
-            except TypeError:
-                return self._model  # Its run names the input that is unknown.
-            except InvalidStateError as error:
-                if not self._origin.has_defaults:
-                    return self._model
-                listed = ", ".join(sorted(map(repr, names)))
-                raise InvalidStateError(
-                    f"cannot feed {listed}, which the model was compiled without: {error}"
-                ) from None
-        return self._variants[names]
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        values = as_dict(input_dict_ort_values).items()
+        feed = {name: expect_value(value, f"input {name!r}")._fed for name, value in values}
+        names = name_list(output_names or self._pool.outputs)
+        return run_on_values(self, feed, names, (None,) * len(names), stop_of(run_options))
+
+    def run_with_ortvaluevector(
+        self,
+        run_options: RunOptions | None,
+        feed_names: Sequence[str],
+        feeds: Sequence[OrtValue],
+        fetch_names: Sequence[str],
+        fetches: OrtValueVector,
+        fetch_devices: object,
+    ) -> None:
+        """Writes to the values in `fetches`, or adds the outputs to it if it is empty."""
+        binding = self.io_binding()
+        for name, value in zip(feed_names, feeds, strict=True):
+            binding.bind_ortvalue_input(name, value)
+        for name in fetch_names:
+            binding.bind_output(name)
+        for name, value in zip(fetch_names, fetches, strict=bool(fetches)):
+            binding.bind_ortvalue_output(name, value)
+        self.run_with_iobinding(binding, run_options)
+        fetches[:] = binding.get_outputs()
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        if not isinstance(iobinding, IOBinding) or iobinding._session is not self:
+            raise InvalidArgument("expected an IOBinding that was made for this session")
+        iobinding._run(stop_of(run_options))
+
+    create_ortvalue_from_shape_and_type = staticmethod(OrtValue.ortvalue_from_shape_and_type)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [node_arg(info) for info in self._model.inputs]
+        return [node_arg(info) for info in self._inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [node_arg(info) for info in self._model.outputs]
+        return [node_arg(info) for info in self._outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have a stored default."""
+        return [node_arg(info) for info in self._defaults]
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [HOST_MEMORY] * len(self._inputs)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [HOST_MEMORY] * len(self._outputs)
+
+    def get_input_epdevices(self) -> list[OrtEpDevice]:
+        return get_ep_devices()[-1:] * len(self._inputs)
 
     def get_modelmeta(self) -> ModelMetadata:
-        entries = dict(self._model.metadata)
-        entries.pop("producer_version", None)
-        producer, domain, description, version = (
-            entries.pop(key, "")
-            for key in ("producer_name", "domain", "description", "model_version")
-        )
-        number = int(version) if version.removeprefix("-").isdecimal() else 0
-        return ModelMetadata(producer, domain, description, number, entries)
+        metadata = ModelMetadata(*_native.session_metadata(self._pool.handle))
+        metadata.custom_metadata_map = dict(metadata.custom_metadata_map)
+        return metadata
 
     def get_providers(self) -> list[str]:
         """The provider in use, then the CPU, which runs whatever a device cannot."""
-        return list(self.get_provider_options())
+        return list(self._providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        options = {self._provider.name: dict(self._provider.options)}
-        options.setdefault(CPU, {})
-        return options
+        return copy.deepcopy(self._provider_options)
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: Sequence[Options] | None = None
     ) -> None:
-        self._load(providers, provider_options)
+        provider = choose(providers, provider_options)
+        model = self._sess_options._recipe(provider).model
+        model = model._replace(dims=self._recipe.model.dims)
+        if model != self._recipe.model:
+            self._pool = make_pool(_native.recompile_session(self._pool.handle, model))
+            self._recipe = self._recipe._replace(model=model)
+        self._use(provider)
 
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self._sess_options
 
-    def disable_fallback(self) -> None:
-        """Has no effect: a run that fails is never tried again on another provider."""
+    def end_profiling(self) -> str:
+        """Writes the Chrome trace, and gives its path, or "" if the session was not profiled."""
+        return _native.end_trace(self._pool.handle)
 
-    def enable_fallback(self) -> None:
-        """Has no effect."""
+    def get_profiling_start_time_ns(self) -> int:
+        return _native.trace_start(self._pool.handle)
 
+    def get_tuning_results(self) -> list[Any]:
+        return []
 
-def get_version_string() -> str:
-    return _native.VERSION
+    def _accept_and_ignore(self, *arguments: object, **options: object) -> None:
+        """Has no effect: weftnn never tries a failed run on another provider, and has no tuned
+        kernels or captured graphs."""
 
-
-def accept_and_ignore(*arguments: object, **options: object) -> None:
-    """Has no effect: weftnn has no log and no telemetry, and finds drivers by itself."""
+    disable_fallback = enable_fallback = set_ep_dynamic_options = _accept_and_ignore
+    set_tuning_results = release_captured_graph = _accept_and_ignore

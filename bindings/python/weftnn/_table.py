@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from weftnn import _native
-from weftnn._arrays import type_name
-from weftnn._errors import InvalidArgument
+from . import _native
+from ._arrays import type_name
+from ._errors import InvalidArgument
 
 # weft_parameter_kind and weft_argument_kind.
 Kind = IntEnum(

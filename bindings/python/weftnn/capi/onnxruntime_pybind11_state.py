@@ -1,10 +1,15 @@
-"""weftnn's exceptions under ONNX Runtime's names."""
+"""All of the package's names, with its exceptions under those that ONNX Runtime gives them."""
 
-from weftnn import _errors
+from .. import *  # noqa: F403
+from .. import _errors, _values
+
+OrtValueVector = _values.OrtValueVector
 
 Fail = _errors.Error
-InvalidArgument = _errors.InvalidArgument
-InvalidGraph = InvalidProtobuf = _errors.DataError
-NoSuchFile = _errors.NotFoundError
+InvalidGraph = _errors.InvalidGraph
+InvalidProtobuf = _errors.DataError
+NoSuchFile = NotFound = _errors.NotFoundError
 NotImplemented = _errors.NotSupportedError
-RuntimeException = EPFail = _errors.OperationError
+RuntimeException = EPFail = EngineError = DeviceReset = _errors.OperationError
+NoModel = ModelLoaded = ModelRequiresCompilation = _errors.InvalidStateError
+ModelLoadCanceled = _errors.AbortError
