@@ -40,7 +40,7 @@ test-python: all
 # Other people's programs, on weftnn in ONNX Runtime's place. SAMPLE=1 runs the few that CI does.
 test-clients:
 	@tools/setup build test python $(if $(SAMPLE),,clients)
-	@$(MAKE) all
+	@$(MAKE) all $(if $(SAMPLE),,torch)
 	WEFT_TEST_CLIENTS=1 $(PYTHON) -m pytest -m "clients$(if $(SAMPLE), and sample)" $(PYTEST_ARGS)
 
 # The kernels for other x86-64 CPUs and for Arm. SEEDS caps each test's random cases.

@@ -52,6 +52,7 @@ EXPERTS = {"num_experts": 6, "num_experts_per_tok": 2, "moe_intermediate_size": 
 
 MODELS = {
     "gemma2": ("Gemma2ForCausalLM", COMMON | WINDOWED),
+    "llama": ("LlamaForCausalLM", COMMON),
     "lfm2": ("Lfm2ForCausalLM", COMMON | {"layer_types": ["conv", "full_attention"]}),
     "lfm2_moe": (
         "Lfm2MoeForCausalLM",

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import zipfile
 
 from folders import CACHE, ROOT
@@ -29,7 +30,15 @@ def wheel_file(package: str, version: str, name: str) -> bytes:
         return files.read(name)
 
 
-def export(script: str, *arguments: object) -> None:
+def export(script: str, *arguments: object, **environment: str) -> None:
     """Runs one of the repository's scripts in the Python that has PyTorch."""
     command = [os.environ["WEFT_TORCH_PYTHON"], ROOT / script, *map(str, arguments)]
-    subprocess.run(command, check=True)
+    subprocess.run(command, check=True, env=os.environ | environment)
+
+
+def export_genai(folder: object, *names: str) -> None:
+    # Installing the package would bring a newer ONNX Runtime than the exporters are pinned to.
+    with wheel("onnxruntime_genai", "0.18.0") as files, tempfile.TemporaryDirectory() as path:
+        files.extractall(path, [name for name in files.namelist() if name.endswith(".py")])
+        builder = f"{path}/onnxruntime_genai/models"
+        export("tests/python/export_genai.py", folder, *names, PYTHONPATH=builder)

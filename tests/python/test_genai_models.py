@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from in_process import package
-from model_sources import export, wheel
+from model_sources import export_genai
 from runtime_oracle import open_session
 
 pytestmark = pytest.mark.full
@@ -19,11 +19,7 @@ WINDOW_ROWS = 10  # The models' window is 8.
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("genai")
-    # Installing the package would bring a newer ONNX Runtime than the exporters are pinned to.
-    with wheel("onnxruntime_genai", "0.18.0") as files, pytest.MonkeyPatch.context() as patch:
-        files.extractall(path, [name for name in files.namelist() if name.endswith(".py")])
-        patch.setenv("PYTHONPATH", str(path / "onnxruntime_genai" / "models"))
-        export("tests/python/export_genai.py", path)
+    export_genai(path, *NAMES)
     return path
 
 
