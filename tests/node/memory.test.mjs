@@ -4,7 +4,7 @@ import test from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { loadModel } from "weftnn";
+import { InferenceSession, Tensor, loadModel } from "weftnn";
 import { DIGITS, PAIR, setUp } from "./support.mjs";
 
 setFlagsFromString("--expose-gc");
@@ -40,4 +40,11 @@ test("memory is flat over dispatches into tensors that are left to the collector
 test("memory is flat over a model's runs", async (t) => {
   const model = await loadModel(DIGITS, { threads: 1 });
   await assertFlat(t, () => model.run({ picture: new Float32Array(256) }));
+});
+
+test("memory is flat over a session's runs that watch one signal", async (t) => {
+  const session = await InferenceSession.create(DIGITS, { intraOpNumThreads: 1 });
+  const picture = new Tensor(new Float32Array(256), [1, 1, 16, 16]);
+  const { signal } = new AbortController();
+  await assertFlat(t, () => session.run({ picture }, { signal }));
 });
