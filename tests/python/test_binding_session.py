@@ -197,6 +197,17 @@ def table_model(path, mebibytes, default):
     return path
 
 
+@pytest.mark.parametrize("default", [False, True])
+def test_large_bytes_are_compiled_again_with_no_copy_of_them(tmp_path, default):
+    data = onnx.load(table_model(tmp_path / "a.onnx", 9, default)).SerializeToString()
+    gc.collect()
+    before = ort.memory_in_use()
+    session = ort.InferenceSession(bytearray(data))
+    compile_again(session)
+    check(session, ROW, [1])
+    assert ort.memory_in_use() - before < 10 << 20
+
+
 def test_a_small_file_may_be_touched(tmp_path):
     session = ort.InferenceSession(table_model(tmp_path / "a.onnx", 1, False))
     os.utime(tmp_path / "w", (5, 5))

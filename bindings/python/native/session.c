@@ -64,6 +64,7 @@ KEEPING_FUNCTION(load_session) {
       !read_recipe(kept, fields, &model, &options)) {
     return NULL;
   }
+  options.borrow_memory = true; /* An InferenceSession keeps its bytes. */
   weft_session *session;
   weft_status status;
   WITHOUT_GIL(status, is_path ? weft_session_load(data, &options, &session)

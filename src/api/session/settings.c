@@ -14,6 +14,8 @@ static const struct {
   setting_scope scope;
   const char *key, *harmless, *reason;
 } REFUSED[] = {
+    {SETTING_OF_SESSION, "session.load_model_format", "ONNX",
+     "weftnn cannot read the .ort format; use the .onnx that it came from"},
     {SETTING_OF_SESSION, "session.gqa_value_layout", "BNSH",
      "caches of values have the layout that the model declares"},
     {SETTING_OF_SESSION, "ep.context_enable", "0", "weftnn cannot write a compiled model"},

@@ -24,7 +24,8 @@ static weft_status copy_input(input_copy *copy, const tensor *input) {
 }
 
 weft_status overlap_set_input(execution *e, int index, const tensor *input) {
-  TRY(execution_set_input(e, index, input));
+  TRY(inputs_check(e->plan->graph, index, input));
+  inputs_take(e, index, input);
   if (!is_own_output(e, input->data, tensor_bytes(input))) return WEFT_OK;
   weft_status status = copy_input(&e->input_copies[index], input);
   inputs_read_at(e, index, e->input_copies[index].block);
