@@ -4,7 +4,9 @@
 #ifndef WEFT_RUNTIME_EXECUTE_OVERLAP_H
 #define WEFT_RUNTIME_EXECUTE_OVERLAP_H
 
-#include "runtime/execute/execution.h"
+#include "graph/tensor.h"
+
+typedef struct execution execution;
 
 /* For a new root. */
 void overlap_find_updaters(execution *e);

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "runtime/execute/bind.h"
+#include "runtime/execute/execution.h"
 #include "runtime/execute/inputs.h"
 #include "runtime/execute/overlap.h"
 #include "runtime/ties/extension.h"
