@@ -1,7 +1,6 @@
 # libonnxruntime.so.1: ONNX Runtime's C interface over weftnn, in one file that can take its place.
 file(GLOB table_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/c/*.c)
 add_library(onnxruntime SHARED ${table_sources})
-target_include_directories(onnxruntime INTERFACE ${CMAKE_CURRENT_LIST_DIR}/c)
 target_link_libraries(onnxruntime PRIVATE weftnn_static)
 
 # The archive comes first on the link line, so the shared json-c is not needed.

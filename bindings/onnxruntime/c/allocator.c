@@ -125,7 +125,7 @@ static void *host_allocate(OrtAllocator *self, size_t bytes) {
   const int64_t size = (int64_t)malloc_usable_size(block);
   block_count++;
   raise_to(&largest_block, size);
-  raise_to(&most_in_use, bytes_in_use += size);
+  raise_to(&most_in_use, atomic_fetch_add(&bytes_in_use, size) + size);
   return block;
 }
 

@@ -58,16 +58,18 @@ bool tensor_is_direct(const OrtValue *tensor) {
   return !value_is_text(tensor) && (!size || (uintptr_t)tensor->data % size == 0);
 }
 
-static size_t engine_item_bytes(const OrtValue *tensor) {
-  return value_is_text(tensor) ? sizeof(char *) : type_bytes(tensor->type);
-}
-
-static OrtStatus *write_elements(const OrtValue *tensor, scratch *memory, void *to) {
+OrtStatus *tensor_to_engine(const OrtValue *tensor, scratch *memory, weft_array *out) {
+  *out = (weft_array){.rank = tensor->rank, .shape = tensor->shape, .data = tensor->data};
+  TRY(type_to_engine(tensor->type, &out->type));
+  if (tensor_is_direct(tensor)) return NULL;
+  void *copy = scratch_take(memory, tensor->bytes, 1);
+  if (!copy) return no_memory();
+  out->data = copy;
   if (!value_is_text(tensor)) {
-    if (tensor->bytes) memcpy(to, tensor->data, tensor->bytes);
+    memcpy(copy, tensor->data, tensor->bytes);
     return NULL;
   }
-  const char **texts = to;
+  const char **texts = copy;
   for (size_t i = 0; i < tensor->count; i++) {
     texts[i] = encode_string((const string *)tensor->data + i, memory);
     if (!texts[i]) return no_memory();
@@ -75,61 +77,18 @@ static OrtStatus *write_elements(const OrtValue *tensor, scratch *memory, void *
   return NULL;
 }
 
-OrtStatus *tensor_to_engine(const OrtValue *tensor, scratch *memory, weft_array *out) {
-  *out = (weft_array){.rank = tensor->rank, .shape = tensor->shape, .data = tensor->data};
-  TRY(type_to_engine(tensor->type, &out->type));
-  if (tensor_is_direct(tensor)) return NULL;
-  void *copy = scratch_take(memory, tensor->count, engine_item_bytes(tensor));
-  out->data = copy;
-  return copy ? write_elements(tensor, memory, copy) : no_memory();
-}
-
-static bool same_keys(const OrtValue *a, const OrtValue *b) {
-  if (a->count != b->count) return false;
-  if (!value_is_text(a)) return !a->bytes || !memcmp(a->data, b->data, a->bytes);
-  for (size_t i = 0; i < a->count; i++) {
-    const string *x = (const string *)a->data + i, *y = (const string *)b->data + i;
-    if (x->length != y->length || memcmp(x->text, y->text, x->length) != 0) return false;
-  }
-  return true;
-}
-
-/* The engine has a sequence of maps as one vector of keys and a matrix of values. */
-static OrtStatus *maps_to_engine(const OrtValue *maps, scratch *memory, weft_array arrays[2]) {
-  const size_t rows = maps->item_count;
-  const OrtValue *keys = rows ? maps->items[0]->items[0] : NULL;
-  const size_t columns = rows ? keys->count : 0;
-  const size_t row_bytes = rows ? columns * engine_item_bytes(maps->items[0]->items[1]) : 0;
-  int64_t *shape = scratch_take(memory, 2, sizeof *shape);
-  char *values = scratch_take(memory, rows, row_bytes);
-  if (!shape || !values) return no_memory();
-  shape[0] = (int64_t)rows;
-  shape[1] = (int64_t)columns;
-  arrays[0] = (weft_array){.rank = 1, .shape = shape + 1};
-  arrays[1] = (weft_array){.rank = 2, .shape = shape, .data = values};
-  TRY(type_to_engine(maps->key_type, &arrays[0].type));
-  TRY(type_to_engine(maps->type, &arrays[1].type));
-  for (size_t i = 0; i < rows; i++) {
-    if (!same_keys(keys, maps->items[i]->items[0]))
-      return fail(ORT_NOT_IMPLEMENTED, "map %zu of a sequence has other keys than the first", i);
-    TRY(write_elements(maps->items[i]->items[1], memory, values + i * row_bytes));
-  }
-  return rows ? tensor_to_engine(keys, memory, &arrays[0]) : NULL;
-}
-
 OrtStatus *value_to_engine(const OrtValue *value, scratch *memory, weft_value *out) {
   *out = (weft_value){WEFT_VALUE_NONE};
   if (value->absent) return NULL;
+  if (value->kind == ONNX_TYPE_SEQUENCE && value->key_type)
+    return fail(ORT_INVALID_ARGUMENT,
+                "an input is a sequence of maps, which only an output may be");
   const bool tensor = value->kind == ONNX_TYPE_TENSOR;
-  const size_t count = tensor ? 1 : value->key_type ? 2 : value->item_count;
+  const size_t count = tensor ? 1 : value->item_count;
   weft_array *arrays = scratch_take(memory, count, sizeof *arrays);
   if (!arrays) return no_memory();
   *out = (weft_value){WEFT_VALUE_TENSOR, count, arrays};
   if (tensor) return tensor_to_engine(value, memory, arrays);
-  if (value->kind == ONNX_TYPE_SEQUENCE && value->key_type) {
-    out->kind = WEFT_VALUE_MAP_SEQUENCE;
-    return maps_to_engine(value, memory, arrays);
-  }
   out->kind = value->kind == ONNX_TYPE_MAP ? WEFT_VALUE_MAP : WEFT_VALUE_SEQUENCE;
   for (size_t i = 0; i < count; i++) TRY(tensor_to_engine(value->items[i], memory, &arrays[i]));
   return NULL;

@@ -88,7 +88,9 @@ void ort_ReleaseCUDAProviderOptions(OrtCUDAProviderOptionsV2 *cuda) {
 OrtStatus *ort_UpdateCUDAProviderOptions(OrtCUDAProviderOptionsV2 *cuda, const char *const *keys,
                                          const char *const *values, size_t count) {
   REQUIRE(cuda);
-  return pairs_set_each(&cuda->pairs, keys, values, count);
+  TRY(pairs_set_each(&cuda->pairs, keys, values, count));
+  /* It is here that programs find out whether there is a GPU. */
+  return append(&(OrtSessionOptions)SESSION_OPTIONS_INIT, "CUDA", &cuda->pairs, ORT_FAIL);
 }
 
 OrtStatus *ort_GetCUDAProviderOptionsAsString(const OrtCUDAProviderOptionsV2 *cuda,

@@ -8,6 +8,7 @@
 typedef struct output_slot {
   OrtValue *value; /* the caller's, or one that this run made; NULL until there is one */
   bool placed;     /* the engine writes straight into the value */
+  bool checked;    /* its shape was known before the run */
 } output_slot;
 
 typedef struct run {
@@ -62,7 +63,8 @@ static OrtStatus *check_given_shape(const OrtValue *given, const weft_array *res
   return NULL;
 }
 
-/* Has the engine write an output into its tensor, if the shape is known before the run. */
+/* Has the engine write an output into the caller's tensor, or into a new one if its shape is known
+ * before the run. */
 static OrtStatus *place_output(run *r, size_t k) {
   const weft_value_info *port = port_of(r, k);
   output_slot *slot = &r->slots[k];
@@ -71,12 +73,13 @@ static OrtStatus *place_output(run *r, size_t k) {
     if (r->indices[i] == r->indices[k]) return NULL;
   weft_array result;
   /* If the inputs are at fault, the run will say so. */
-  if (weft_execution_output_shape(r->execution, r->indices[k], &result)) return NULL;
-  if (slot->value) {
-    TRY(check_given_shape(slot->value, &result, port));
-  } else {
+  slot->checked = !weft_execution_output_shape(r->execution, r->indices[k], &result);
+  if (!slot->value) {
+    if (!slot->checked) return NULL;
     TRY(ort_CreateTensorAsOrtValue(r->session->allocator, result.shape, result.rank,
                                    type_from_engine(result.type), &slot->value));
+  } else if (slot->checked) {
+    TRY(check_given_shape(slot->value, &result, port));
   }
   slot->placed = slot->value->bytes && tensor_is_direct(slot->value);
   if (!slot->placed) return NULL;
@@ -100,13 +103,14 @@ static OrtStatus *overwrite(OrtValue *given, OrtValue *result) {
 static OrtStatus *collect_output(run *r, size_t k) {
   const weft_value_info *port = port_of(r, k);
   output_slot *slot = &r->slots[k];
-  if (slot->placed) return NULL;
+  if (slot->placed && slot->checked) return NULL;
   weft_value result;
   TRY(engine_status(weft_execution_output_value(r->execution, r->indices[k], &result)));
   if (!slot->value) return value_from_engine(&result, port, r->session->allocator, &slot->value);
   if (result.kind == WEFT_VALUE_NONE)
     return fail(ORT_FAIL, "output '%s' has no value, but one was given for it", port->name);
   if (result.kind == WEFT_VALUE_TENSOR) TRY(check_given_shape(slot->value, result.arrays, port));
+  if (slot->placed) return NULL;
   OrtValue *copy;
   TRY(value_from_engine(&result, port, &host_allocator, &copy));
   OrtStatus *status = overwrite(slot->value, copy);
@@ -134,12 +138,25 @@ static OrtStatus *list_outputs(run *r, const char *const *names, OrtValue *const
   return NULL;
 }
 
+static bool lacks_input(const weft_session *engine, const weft_feed *feeds, size_t count) {
+  for (size_t input = 0; input < weft_session_input_count(engine); input++) {
+    size_t i = 0;
+    while (i < count && feeds[i].input != input) i++;
+    if (i == count && !weft_session_input(engine, input)->optional) return true;
+  }
+  return false;
+}
+
 /* After a failure, `outputs` holds what it held before. */
 static OrtStatus *run_feeds(run *r, const OrtRunOptions *options, const weft_feed *feeds,
                             size_t feed_count, OrtValue **outputs) {
   weft_session *engine = r->session->engine;
-  TRY(engine_status(
-      weft_session_take(engine, feeds, feed_count, r->indices, r->output_count, &r->execution)));
+  const weft_status taken =
+      weft_session_take(engine, feeds, feed_count, r->indices, r->output_count, &r->execution);
+  /* ONNX Runtime notices a missing input only as it computes, and so has this code for it. */
+  if (taken && lacks_input(engine, feeds, feed_count))
+    return fail(ORT_FAIL, "%s", weft_error_message());
+  TRY(engine_status(taken));
   if (options) weft_execution_set_stop(r->execution, options->stop);
   OrtStatus *status = compute(r);
   weft_session_give_back(engine, r->execution);

@@ -40,6 +40,20 @@ static const OrtApi table = {
 #include "entries.def"
 };
 
+static OrtStatus *refuse_compiling(void) {
+  return refuse("OrtCompileApi");
+}
+
+/* The C# binding reads this second table as it starts, so it cannot be NULL like the others. Its
+ * first entry releases an object, and all the rest give a status. */
+const OrtCompileApi *ort_GetCompileApi(void) {
+  static const struct {
+    void (*release)(void);
+    OrtStatus *(*others[31])(void);
+  } entries = {ort_ReleaseModel, {[0 ... 30] = refuse_compiling}};
+  return (const OrtCompileApi *)&entries;
+}
+
 /* The table only grows, so one serves every version. */
 static const OrtApi *table_of_version(uint32_t version) {
   if (version >= 1 && version <= ORT_NEWEST_VERSION) return &table;

@@ -52,9 +52,10 @@ size_t type_bytes(ONNXTensorElementDataType type) {
   return engine_types[find_type(type)].bytes;
 }
 
-/* A tensor that has no data yet. */
+/* A tensor that has no data yet. ONNX Runtime's code for a negative size depends on the entry. */
 static OrtStatus *tensor_new(const OrtMemoryInfo *memory, const int64_t *shape, size_t rank,
-                             ONNXTensorElementDataType type, OrtValue **out) {
+                             ONNXTensorElementDataType type, OrtErrorCode negative,
+                             OrtValue **out) {
   weft_data_type engine_type;
   TRY(type_to_engine(type, &engine_type));
   if (rank && !shape) return fail(ORT_INVALID_ARGUMENT, "the shape is NULL, with %zu axes", rank);
@@ -62,13 +63,12 @@ static OrtStatus *tensor_new(const OrtMemoryInfo *memory, const int64_t *shape, 
   size_t count = 1, bytes = 0;
   bool too_large = false, empty = false;
   for (size_t i = 0; i < rank; i++) {
-    if (shape[i] < 0)
-      return fail(ORT_INVALID_ARGUMENT, "axis %zu has the size %" PRId64, i, shape[i]);
+    if (shape[i] < 0) return fail(negative, "axis %zu has the size %" PRId64, i, shape[i]);
     too_large |= __builtin_mul_overflow(count, shape[i], &count);
     empty |= shape[i] == 0;
   }
   too_large |= __builtin_mul_overflow(count, type_bytes(type), &bytes) || bytes > PTRDIFF_MAX;
-  if (too_large && !empty) return fail(ORT_INVALID_ARGUMENT, "the tensor's size overflows");
+  if (too_large && !empty) return fail(ORT_FAIL, "the tensor's size overflows");
   if (!type_bytes(type)) bytes = count / 2 + count % 2;
 
   OrtValue *tensor = malloc(sizeof *tensor + rank * sizeof *shape);
@@ -88,7 +88,7 @@ OrtStatus *ort_CreateTensorAsOrtValue(OrtAllocator *allocator, const int64_t *sh
   const OrtMemoryInfo *memory;
   OrtValue *tensor;
   TRY(allocator_memory(allocator, &memory));
-  TRY(tensor_new(memory, shape, rank, type, &tensor));
+  TRY(tensor_new(memory, shape, rank, type, ORT_FAIL, &tensor));
   tensor->owner = allocator;
   OrtStatus *status = NULL;
   if (tensor->bytes) status = ort_AllocatorAlloc(allocator, tensor->bytes, &tensor->data);
@@ -106,7 +106,7 @@ OrtStatus *ort_CreateTensorWithDataAsOrtValue(const OrtMemoryInfo *memory, void 
                 "a tensor of strings is made with CreateTensorAsOrtValue and FillStringTensor");
   }
   OrtValue *tensor;
-  TRY(tensor_new(memory, shape, rank, type, &tensor));
+  TRY(tensor_new(memory, shape, rank, type, ORT_INVALID_ARGUMENT, &tensor));
   tensor->data = data;
   OrtStatus *status = NULL;
   if (tensor->bytes > (data ? bytes : 0)) {
@@ -131,7 +131,7 @@ OrtStatus *ort_CreateTensorWithDataAndDeleterAsOrtValue(OrtAllocator *deleter, v
 
 OrtStatus *tensor_check(const OrtValue *value) {
   if (value_is_tensor(value)) return NULL;
-  return fail(ORT_FAIL, "the value is %s, expected a tensor", value_kind_name(value));
+  return fail(ORT_RUNTIME_EXCEPTION, "the value is %s, expected a tensor", value_kind_name(value));
 }
 
 OrtStatus *tensor_copy_elements(OrtValue *to, size_t to_index, const OrtValue *from,

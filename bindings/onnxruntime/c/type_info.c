@@ -128,7 +128,10 @@ OrtStatus *ort_GetTensorShapeElementCount(const OrtTensorTypeAndShapeInfo *info,
 
 OrtStatus *ort_GetTensorTypeAndShape(const OrtValue *value, OrtTensorTypeAndShapeInfo **out) {
   REQUIRE(value, out);
-  TRY(tensor_check(value));
+  if (!value_is_tensor(value)) {
+    return fail(value->absent ? ORT_INVALID_ARGUMENT : ORT_FAIL,
+                "the value is %s, expected a tensor", value_kind_name(value));
+  }
   OrtTensorTypeAndShapeInfo *info;
   TRY(ort_CreateTensorTypeAndShapeInfo(&info));
   info->type = value->type;

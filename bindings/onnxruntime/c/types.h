@@ -105,6 +105,7 @@ typedef struct OrtApiBase OrtApiBase;
 typedef struct OrtArenaCfg OrtArenaCfg;
 typedef struct OrtCUDAProviderOptions OrtCUDAProviderOptions;
 typedef struct OrtCUDAProviderOptionsV2 OrtCUDAProviderOptionsV2;
+typedef struct OrtCompileApi OrtCompileApi;
 typedef struct OrtDnnlProviderOptions OrtDnnlProviderOptions;
 typedef struct OrtEnv OrtEnv;
 typedef struct OrtEnvCreationOptions OrtEnvCreationOptions;
