@@ -113,3 +113,8 @@ def test_size_and_dependencies(libraries, tmp_path):
 def test_command_and_manual(prefix):
     assert output(prefix / "bin/weftnn", "--version").startswith("weftnn ")
     assert (prefix / "share/man/man1/weftnn.1").read_text().startswith(".TH WEFTNN 1")
+
+
+def test_onnx_runtimes_stand_in_has_a_folder_of_its_own(prefix, libraries):
+    found = {path.relative_to(libraries) for path in prefix.rglob("libonnxruntime*")}
+    assert set(map(str, found)) == {f"weftnn/onnxruntime/libonnxruntime.so{n}" for n in ("", ".1")}
