@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-table bench-trees drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -102,6 +102,14 @@ bench-operators:
 	@tools/setup build bench
 	@$(MAKE) all
 	$(VENV)-bench/bin/python bench/operator_speed.py $(CASES) $(BENCH_ARGS)
+
+# A run of mlp through ONNX Runtime's C table, on our library and on the real one.
+bench-table:
+	@tools/setup build python
+	@$(MAKE) models all MODELS=mlp
+	$(CMAKE_BUILD) --target onnxruntime_call
+	ORT_DISABLE_TELEMETRY=1 $(BUILD)/bench/onnxruntime_call $(WEFT_CACHE)/models/mlp/model.onnx \
+	  $(BUILD)/onnxruntime/libonnxruntime.so.1 $(VENV)/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.1.*
 
 architectures: torch
 	$(WEFT_TORCH_PYTHON) bench/models/architectures.py --keep $(WEFT_CACHE)/architectures
