@@ -32,6 +32,15 @@ static void build_channel_transposes(trial *t) {
   }
 }
 
+/* The reshape merges axes that the first transpose has taken apart. */
+static void build_merged_transpose(trial *t) {
+  graph *g = t->graph;
+  const dim block = TRIAL_PICK(t, 2, 2, 3), width = TRIAL_PICK(t, 3, 8, 9, 16, 17, 28, 33);
+  value *x = trial_input(t, any_size(t), INTS(5, 3, block, width, block));
+  x = op_reshape(g, op_transpose(g, x, INTS(1, 3, 2, 4, 0)), INTS(1, 3, width, block * block * 5));
+  trial_output(t, op_transpose(g, x, INTS(0, 3, 1, 2)));
+}
+
 static void build_view(trial *t) {
   value *x = any_input(t, 1, 10000);
   dim starts[MAX_RANK], sizes[MAX_RANK], strides[MAX_RANK], axes[MAX_RANK];
@@ -146,6 +155,11 @@ static void build_checked_indices(trial *t) {
               axis);
 }
 
+static void build_nibble_rows(trial *t) {
+  value *table = trial_input(t, WEFT_UINT4, INTS(3, 9, TRIAL_PICK(t, 2, 6, 100)));
+  trial_output(t, op_gather(t->graph, table, indices_for(t, INTS(2, 5), 9), (int)between(t, 0, 1)));
+}
+
 static void build_unaligned_table(trial *t) {
   enum { ROWS = 700, COLUMNS = 33 };
   value *bytes = trial_constant_in(t, WEFT_UINT8, INTS(4 * ROWS * COLUMNS + 1), 0, 100);
@@ -171,6 +185,7 @@ static void transposes(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_transpose}, 80);
   trial_check_seeds((trial_spec){build_channel_transposes, .uses = "copy"}, 12);
+  trial_check_seeds((trial_spec){build_merged_transpose, .steps = 1}, 25);
 }
 
 static void slices_reversals_and_expansions(void **state) {
@@ -194,6 +209,7 @@ static void gathers_and_scatters(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_indexing, .specials = true}, 50);
   trial_check_seeds((trial_spec){build_checked_indices, .specials = true, .avoids = "check"}, 60);
+  trial_check_seeds((trial_spec){build_nibble_rows, .steps = 1}, 8);
   trial_check_seeds((trial_spec){build_unaligned_table, .steps = 1}, 1);
 }
 

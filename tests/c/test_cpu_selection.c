@@ -73,7 +73,7 @@ static void build_long_lines(trial *t) {
 }
 
 static void build_unique(trial *t) {
-  const dim length = TRIAL_PICK(t, 0, 1, 1, 1, 2, 5), size = TRIAL_PICK(t, 0, 1, 9, 200, 1500);
+  const dim length = TRIAL_PICK(t, 0, 1, 1, 1, 1, 2, 5), size = TRIAL_PICK(t, 0, 1, 9, 200, 1500);
   output_all(t, OP_UNIQUE, VALUES(patterned_input(t, any_type(t), INTS(size, length))),
              &(unique_options){.sorted = between(t, 0, 1)});
 }

@@ -196,24 +196,26 @@ static void transpose(raw_plane to, raw_plane from, int64_t rows, int64_t column
   }
 }
 
-/* Rows of 4-byte elements that are read backwards, or every other one. */
+/* Rows of more than LANES 4-byte elements that are read backwards, or every other one. The last
+ * vector overlaps the one before, and touches nothing after the last element. */
 static void copy_stepped_words(raw_plane to, raw_plane from, int64_t rows, int64_t columns) {
-  /* Reading every other element must not touch the one after the last. */
-  int64_t whole = (columns - (from.column_stride == 2)) / LANES * LANES;
   for (int64_t r = 0; r < rows; r++) {
-    for (int64_t c = 0; c < whole; c += LANES) {
+    for (int64_t next = 0; next < columns; next += LANES) {
+      const bool is_last = next + LANES >= columns;
+      const int64_t c = is_last ? columns - LANES : next;
       const char *source = moved(from, r, c, 4).data;
       vfloat x;
-      if (from.column_stride == 2) {
-        x = v_pick(v_load(source), v_load(source + sizeof x), v_lane_numbers() * 2);
-      } else {
+      if (from.column_stride != 2) {
         x = v_load(source + 4 - sizeof x);
         x = v_pick(x, x, LANES - 1 - v_lane_numbers());
+      } else if (is_last) {
+        x = v_pick(v_load(source - 4), v_load(source - 4 + sizeof x), v_lane_numbers() * 2 + 1);
+      } else {
+        x = v_pick(v_load(source), v_load(source + sizeof x), v_lane_numbers() * 2);
       }
       v_store(moved(to, r, c, 4).data, x);
     }
   }
-  copy_elements(moved(to, 0, whole, 4), moved(from, 0, whole, 4), rows, columns - whole, 4);
 }
 
 static void copy_block(const raw_plane *target, const raw_plane *source, int64_t rows,
@@ -235,7 +237,7 @@ static void copy_block(const raw_plane *target, const raw_plane *source, int64_t
     transpose_narrow(transposed(to), transposed(from), columns, rows, false, size);
   } else if (from.row_stride == 1 && size < 8 && rows > 3 && columns > 3) {
     transpose(to, from, rows, columns, size);
-  } else if (size == 4 && (step == 2 || step == -1)) {
+  } else if (size == 4 && columns > LANES && (step == 2 || step == -1)) {
     copy_stepped_words(to, from, rows, columns);
   } else {
     copy_elements(to, from, rows, columns, size);

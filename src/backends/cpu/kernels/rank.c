@@ -74,6 +74,7 @@ static int32_t bound(const int32_t *keys, int64_t count, int64_t k, int32_t *roo
     low = lows[i] < low ? lows[i] : low;
     high = ~negated_highs[i] > high ? ~negated_highs[i] : high;
   }
+  if (k == 1) return low;
   while (low < high) {
     const int32_t middle = (int32_t)(((int64_t)low + high) >> 1);
     vint beyond = {0};

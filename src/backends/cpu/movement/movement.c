@@ -228,6 +228,34 @@ static const step_kind pad_kind = {.name = "pad", .run = run_pad};
 static const step_kind tile_kind = {.name = "tile", .run = run_tile};
 static const step_kind triangular_kind = {.name = "triangular", .run = run_triangular};
 
+/* A view cannot see through a reshape that merges axes which lie apart. Where the copy transposes
+ * such a reshape, it can still read in one go, by keeping those axes apart in its output. */
+static void keep_merged_axes_apart(graph *g, step *s) {
+  const node *n = s->node;
+  const value *merged = n->inputs.items[0];
+  if (n->op != OP_TRANSPOSE || !value_made_by(merged, OP_RESHAPE)) return;
+  view source = view_strided(g, merged->producer->inputs.items[0]);
+  if (source.base == s->inputs[0].base) return;
+  int starts[MAX_RANK + 1] = {0}; /* of the axes of `source` in each merged one */
+  for (int axis = 0; axis < merged->rank; axis++) {
+    int end = starts[axis];
+    for (dim size = 1; size != merged->shape[axis]; end++) {
+      if (end == source.rank) return;
+      size = dim_mul(g->dims, size, source.shape[end]);
+    }
+    starts[axis + 1] = end;
+  }
+  if (starts[merged->rank] != source.rank) return;
+  const int_list permutation = ((const transpose_options *)n->options)->permutation;
+  dim order[MAX_RANK];
+  for (int i = 0, count = 0; i < permutation.count; i++) {
+    const dim axis = permutation.items[i];
+    for (int part = starts[axis]; part < starts[axis + 1]; part++) order[count++] = part;
+  }
+  view_transpose(&source, (int_list){source.rank, order});
+  if (view_reshape(g, &s->outputs[0], (int_list){source.rank, source.shape})) s->inputs[0] = source;
+}
+
 bool cpu_lower_movement(lowering *l, const node *n) {
   static const step_kind *const kinds[OP_COUNT] = {[OP_CONCAT] = &concat_kind,
                                                    [OP_PAD] = &pad_kind,
@@ -241,5 +269,6 @@ bool cpu_lower_movement(lowering *l, const node *n) {
     s->inputs[i] =
         view_strided(l->graph, kind == &copy_kind ? n->outputs.items[0] : n->inputs.items[i]);
   }
+  if (s && kind == &copy_kind) keep_merged_axes_apart(l->graph, s);
   return true;
 }

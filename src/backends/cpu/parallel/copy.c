@@ -5,7 +5,7 @@
 #include "base/integer.h"
 
 /* A transposed tile spans whole cache lines in both directions, and stays in the L1 cache. */
-enum { TILE_BYTES = 8192, TRANSPOSED_SIDE_BYTES = 128, BYTES_PER_CYCLE = 4 };
+enum { TILE_BYTES = 8192, TRANSPOSED_SIDE_BYTES = 128, BYTES_PER_CYCLE = 4, SMALL_PLANE = 256 };
 
 typedef struct {
   const struct copy_kernels *kernels;
@@ -17,13 +17,35 @@ static void copy_tile(void *context, const raw_plane *operands, int64_t rows, in
   c->kernels->block(&operands[0], &operands[1], rows, columns, c->size);
 }
 
-/* The axis along which `from` is contiguous, if reading along the last one would skip; else -1. */
+/* The axis along which `from` is contiguous, if reading along the last one would skip, and the two
+ * make a plane that is worth a tile; else -1. */
 static int transposed_axis(const tensor *from) {
   int64_t stride = from->strides[from->rank - 1];
   for (int axis = from->rank - 2; axis >= 0 && (stride > 1 || stride < -1); axis--) {
-    if (from->strides[axis] == 1) return axis;
+    if (from->strides[axis] != 1) continue;
+    const bool is_small = from->shape[axis] * from->shape[from->rank - 1] < SMALL_PLANE;
+    return is_small && stride == 2 ? -1 : axis;
   }
   return -1;
+}
+
+/* Makes one element of a run of 2, 4 or 8 bytes, such as a complex number, on the last axis. */
+static void widen_elements(tensor pair[2]) {
+  static const data_type types[] = {[2] = WEFT_UINT16, [4] = WEFT_UINT32, [8] = WEFT_UINT64};
+  const int last = pair->rank - 1;
+  const int64_t run = pair->shape[last], bytes = run * item_size(pair);
+  if (last == 0 || (bytes != 2 && bytes != 4 && bytes != 8)) return;
+  for (int i = 0; i < 2; i++) {
+    if (pair[i].strides[last] != 1) return;
+    for (int axis = 0; axis < last; axis++) {
+      if (pair[i].strides[axis] % run != 0) return;
+    }
+  }
+  for (int i = 0; i < 2; i++) {
+    pair[i].type = types[bytes];
+    pair[i].rank = last;
+    for (int axis = 0; axis < last; axis++) pair[i].strides[axis] /= run;
+  }
 }
 
 void cpu_copy_share(const cpu_kernels *kernels, const tensor *to, const tensor *from, int64_t task,
@@ -31,7 +53,8 @@ void cpu_copy_share(const cpu_kernels *kernels, const tensor *to, const tensor *
   if (tensor_count(to) == 0) return;
   tensor pair[2] = {*to, *from};
   tensors_coalesce(pair, 2);
-  tile_copier copier = {kernels->copy, item_size(to)};
+  widen_elements(pair);
+  tile_copier copier = {kernels->copy, item_size(pair)};
   int64_t items = TILE_BYTES / copier.size, columns = items;
   int row_axis = transposed_axis(&pair[1]);
   if (row_axis >= 0) {

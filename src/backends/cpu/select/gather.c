@@ -4,29 +4,45 @@
 #include "backends/cpu/common/families.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/select/indexer.h"
+#include "graph/ops/movement.h"
 
 /* A tile of small items with one index each, in one pass. It gives up, with false, at an index that
- * is negative or too large. */
+ * is out of range. */
 typedef bool direct_function(const indexer *x, const raw_plane *tile, int64_t rows,
                              int64_t columns);
+
+typedef struct {
+  int index_bytes, item_bytes;
+  bool wraps; /* it takes negative indices too, which is slower */
+} direct_form;
+
+static inline __attribute__((always_inline)) bool gather_directly(const indexer *x,
+                                                                  const raw_plane *tile,
+                                                                  int64_t rows, int64_t columns,
+                                                                  direct_form f) {
+  const raw_plane table = tile[INDEXER_TABLE], indices = tile[INDEXER_INDICES];
+  const int64_t size = x->sizes[0], stride = x->strides[0];
+  char *to = tile[INDEXER_ITEMS].data;
+  for (int64_t row = 0; row < rows; row++, to += columns * f.item_bytes) {
+    const char *line = indices.data + row * indices.row_stride * f.index_bytes;
+    int64_t origin = row * table.row_stride;
+    for (int64_t i = 0; i < columns; i++, origin += table.column_stride) {
+      int64_t index = indexer_index_at(f.index_bytes == 8 ? WEFT_INT64 : WEFT_INT32, line, i);
+      if (f.wraps) index += index >> 63 & size;
+      if ((uint64_t)index >= (uint64_t)size) return false;
+      memcpy(to + i * f.item_bytes, table.data + origin + index * stride, (size_t)f.item_bytes);
+    }
+  }
+  return true;
+}
 
 #define DEFINE_DIRECT(index_type, bytes)                                                           \
   static bool direct_##index_type##_##bytes(const indexer *x, const raw_plane *tile, int64_t rows, \
                                             int64_t columns) {                                     \
-    const raw_plane table = tile[INDEXER_TABLE], indices = tile[INDEXER_INDICES];                  \
-    const int64_t size = x->sizes[0], stride = x->strides[0];                                      \
-    char *to = tile[INDEXER_ITEMS].data;                                                           \
-    for (int64_t row = 0; row < rows; row++, to += columns * (bytes)) {                            \
-      const char *line = indices.data + row * indices.row_stride * (int)sizeof(index_type);        \
-      const char *from = table.data + row * table.row_stride;                                      \
-      for (int64_t i = 0, origin = 0; i < columns; i++, origin += table.column_stride) {           \
-        index_type index;                                                                          \
-        memcpy(&index, line + i * (int)sizeof index, sizeof index);                                \
-        if ((uint64_t)index >= (uint64_t)size) return false;                                       \
-        memcpy(to + i * (bytes), from + origin + index * stride, bytes);                           \
-      }                                                                                            \
-    }                                                                                              \
-    return true;                                                                                   \
+    return gather_directly(x, tile, rows, columns,                                                 \
+                           (direct_form){sizeof(index_type), bytes, false}) ||                     \
+           gather_directly(x, tile, rows, columns,                                                 \
+                           (direct_form){sizeof(index_type), bytes, true});                        \
   }
 #define ITEM_SIZES(X, index_type) \
   X(index_type, 1) X(index_type, 2) X(index_type, 4) X(index_type, 8)
@@ -81,9 +97,18 @@ static weft_status run(step_call *call) {
 
 static const step_kind gather_kind = {.name = "gather", .run = run};
 
+/* Two 4-bit elements share a byte, so only whole rows of an even length can be moved. */
+static bool has_items_of_whole_bytes(const node *n) {
+  const value *table = n->inputs.items[0];
+  if (type_bits(table->type) >= 8) return true;
+  const dim row = table->shape[table->rank - 1];
+  return n->op == OP_GATHER && ((const axis_options *)n->options)->axis < table->rank - 1 &&
+         dim_is_static(row) && row % 2 == 0;
+}
+
 bool cpu_lower_gather(lowering *l, const node *n) {
   if (n->op != OP_GATHER && n->op != OP_GATHER_ELEMENTS && n->op != OP_GATHER_ND) return false;
-  if (type_bits(n->outputs.items[0]->type) < 8) return false;
+  if (!has_items_of_whole_bytes(n)) return false;
   indexer_add_step(l, &gather_kind, n);
   return true;
 }

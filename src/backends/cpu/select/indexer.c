@@ -2,7 +2,6 @@
 
 #include "graph/ops/indexing.h"
 #include "graph/ops/movement.h"
-#include "reference/access.h"
 
 /* Large items make small tiles, so that threads can share a few of them. */
 enum { TILE_BYTES = 16384 };
@@ -66,36 +65,35 @@ static void join_rows(indexer *x) {
   tensors_coalesce(x->operands, INDEXER_OPERANDS);
 }
 
+/* The bytes from one position to the next along the axis before `axis`. */
+static int64_t bytes_from(const tensor *table, int axis) {
+  return (int64_t)type_bytes(table->type, tensor_span(table, axis, table->rank));
+}
+
 void indexer_init(indexer *x, const step_call *call, const tensor *table, const tensor *items) {
   const op_id op = call->step->node->op;
-  const int first = first_axis(call->step->node), size = item_size(table);
+  const int first = first_axis(call->step->node);
   tensor indices = call->inputs[1];
   x->call = call;
   x->depth = takes_tuples(op) ? (int)indices.shape[indices.rank - 1] : 1;
   x->sizes = table->shape + first;
-  x->item_bytes =
-      size * (takes_elements(op) ? 1 : tensor_span(table, first + x->depth, table->rank));
+  x->item_bytes = bytes_from(table, takes_elements(op) ? table->rank : first + x->depth);
   atomic_init(&x->clamped, false);
-  for (int i = 0; i < x->depth; i++)
-    x->strides[i] = tensor_span(table, first + i + 1, table->rank) * size;
+  for (int i = 0; i < x->depth; i++) x->strides[i] = bytes_from(table, first + i + 1);
   if (!takes_elements(op)) {
     const int64_t blocks = tensor_span(table, 0, first);
     const int64_t count = (int64_t)tensor_bytes(items) / x->item_bytes / blocks;
-    indices = (tensor){indices.type,
-                       2,
-                       {blocks, count},
-                       {takes_tuples(op) ? count * x->depth : 0, x->depth},
-                       indices.data};
+    const int64_t block_stride = takes_tuples(op) ? count * x->depth : 0;
+    indices = (tensor){indices.type, 2, {blocks, count}, {block_stride, x->depth}, indices.data};
   }
   tensor *results = &x->operands[INDEXER_ITEMS], *origins = &x->operands[INDEXER_TABLE];
   *results = tensor_dense(WEFT_UINT8, indices.rank, indices.shape, items->data);
   *origins = tensor_dense(WEFT_UINT8, indices.rank, indices.shape, table->data);
   for (int axis = 0; axis < indices.rank; axis++) {
     results->strides[axis] *= x->item_bytes;
-    origins->strides[axis] =
-        takes_elements(op) && axis != first ? tensor_span(table, axis + 1, table->rank) * size : 0;
+    origins->strides[axis] = takes_elements(op) && axis != first ? bytes_from(table, axis + 1) : 0;
   }
-  if (!takes_elements(op)) origins->strides[0] = tensor_span(table, first, table->rank) * size;
+  if (!takes_elements(op)) origins->strides[0] = bytes_from(table, first);
   x->operands[INDEXER_INDICES] = indices;
   join_rows(x);
 }
@@ -105,22 +103,6 @@ void indexer_tiling(const indexer *x, const tensor *operands, tiling *out_tiling
   tiling_init(out_tiling, operands, INDEXER_OPERANDS, operands[0].rank - 2, most, most);
 }
 
-/* An unsigned index that is too large for int64 stays too large. */
-static inline int64_t index_at(data_type type, const char *indices, int64_t at) {
-  if (type == WEFT_INT64) {
-    int64_t index;
-    memcpy(&index, indices + at * 8, sizeof index);
-    return index;
-  }
-  if (type == WEFT_INT32) {
-    int32_t index;
-    memcpy(&index, indices + at * 4, sizeof index);
-    return index;
-  }
-  const int64_t index = element_int(type, indices + at * (type_bits(type) / 8), 0);
-  return type == WEFT_UINT64 && index < 0 ? INT64_MAX : index;
-}
-
 /* Some items of a tile, and the distances from each to the next. */
 typedef struct {
   const char *indices;
@@ -128,21 +110,18 @@ typedef struct {
   int64_t count, start, index_step, table_step, offset_step;
 } item_line;
 
+/* Adds what index `k` of each item contributes to its offset. The first starts the offset. */
 static inline __attribute__((always_inline)) void locate_line(indexer *x, data_type type,
-                                                              item_line line, int depth) {
-  for (int64_t i = 0; i < line.count; i++) {
-    int64_t offset = line.start + i * line.table_step;
-    for (int k = 0; k < depth; k++) {
-      const int64_t size = x->sizes[k];
-      int64_t index = index_at(type, line.indices, i * line.index_step + k);
-      index += index >> 63 & size;
-      if (__builtin_expect((uint64_t)index >= (uint64_t)size, 0)) {
-        index = index < 0 ? 0 : size - 1;
-        atomic_store_explicit(&x->clamped, true, memory_order_relaxed);
-      }
-      offset += index * x->strides[k];
+                                                              item_line line, int k) {
+  const int64_t size = x->sizes[k], stride = x->strides[k];
+  for (int64_t i = 0; i < line.count; i++, line.offsets += line.offset_step) {
+    int64_t index = indexer_index_at(type, line.indices, i * line.index_step + k);
+    index += index >> 63 & size;
+    if (__builtin_expect((uint64_t)index >= (uint64_t)size, 0)) {
+      index = index < 0 ? 0 : size - 1;
+      x->clamped = true;
     }
-    line.offsets[i * line.offset_step] = offset;
+    *line.offsets = (k > 0 ? *line.offsets : line.start + i * line.table_step) + index * stride;
   }
 }
 
@@ -164,25 +143,39 @@ void indexer_locate(indexer *x, const raw_plane *tile, int64_t rows, int64_t col
     line.indices = across.indices + i * across.index_step * size;
     line.offsets = across.offsets + i * across.offset_step;
     line.start = i * across.table_step;
-    if (type != WEFT_INT64) {
-      locate_line(x, type, line, x->depth);
-    } else if (x->depth == 1) {
-      locate_line(x, WEFT_INT64, line, 1);
-    } else if (x->depth == 2) {
-      locate_line(x, WEFT_INT64, line, 2);
+    if (type == WEFT_INT64) {
+      locate_line(x, WEFT_INT64, line, 0);
+      for (int k = 1; k < x->depth; k++) locate_line(x, WEFT_INT64, line, k);
     } else {
-      locate_line(x, WEFT_INT64, line, x->depth);
+      for (int k = 0; k < x->depth; k++) locate_line(x, type, line, k);
     }
   }
 }
 
+static bool is_guarded(const indexer *x) {
+  return *(const bool *)x->call->step->compiled;
+}
+
+static void look_at_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
+  int64_t offsets[INDEXER_TILE];
+  indexer_locate(context, tile, rows, columns, offsets);
+}
+
+weft_status indexer_check(indexer *x) {
+  if (!is_guarded(x)) return WEFT_OK;
+  tiling tiles;
+  indexer_tiling(x, x->operands, &tiles);
+  tiling_visit(&tiles, 0, 1, look_at_tile, x);
+  return indexer_finish(x);
+}
+
 weft_status indexer_finish(const indexer *x) {
   const tensor *indices = &x->call->inputs[1];
-  if (!x->clamped || !*(const bool *)x->call->step->compiled) return WEFT_OK;
+  if (!x->clamped || !is_guarded(x)) return WEFT_OK;
   for (int64_t i = 0, count = tensor_count(indices); i < count; i++) {
     const char *at = (const char *)indices->data +
                      tensor_offset(indices, 0, indices->rank, i) * item_size(indices);
-    const int64_t index = index_at(indices->type, at, 0), size = x->sizes[i % x->depth];
+    const int64_t index = indexer_index_at(indices->type, at, 0), size = x->sizes[i % x->depth];
     if (index < -size || index >= size) {
       return check_failure(NEEDS_INDEX, element_number(indices->type, at, 0), size);
     }

@@ -4,6 +4,7 @@
 #define WEFT_BACKENDS_CPU_SELECT_INDEXER_H
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/parallel/tiling.h"
@@ -25,6 +26,22 @@ typedef struct {
   atomic_bool clamped;       /* an index was out of range */
 } indexer;
 
+/* An unsigned index that is too large for int64 stays too large. */
+static inline int64_t indexer_index_at(data_type type, const char *indices, int64_t at) {
+  if (type == WEFT_INT64) {
+    int64_t index;
+    memcpy(&index, indices + at * 8, sizeof index);
+    return index;
+  }
+  if (type == WEFT_INT32) {
+    int32_t index;
+    memcpy(&index, indices + at * 4, sizeof index);
+    return index;
+  }
+  const int64_t index = element_int(type, indices + at * (type_bits(type) / 8), 0);
+  return type == WEFT_UINT64 && index < 0 ? INT64_MAX : index;
+}
+
 /* Adds the step for `n`. It also does the work of a check node that guards the indices. */
 step *indexer_add_step(lowering *l, const step_kind *kind, const node *n);
 
@@ -40,5 +57,8 @@ void indexer_locate(indexer *x, const raw_plane *tile, int64_t rows, int64_t col
 
 /* After all tiles: the error for the first index that is out of range, if they are guarded. */
 weft_status indexer_finish(const indexer *x);
+
+/* The same error, before any tile. */
+weft_status indexer_check(indexer *x);
 
 #endif

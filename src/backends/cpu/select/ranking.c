@@ -33,29 +33,6 @@ ranking ranking_of(const step_call *call, const tensor *t, bool descending) {
                    .flip = (type_is_signed(t->type) ? 0 : INT64_MIN) ^ -(int64_t)descending};
 }
 
-static inline int64_t key_of_bits(int64_t bits, int64_t infinity, int64_t flip) {
-  if (infinity) {
-    const int64_t magnitude = bits & INT64_MAX, sign = bits >> 63;
-    bits = magnitude > infinity ? INT64_MAX : (magnitude ^ sign) - sign;
-  }
-  return bits ^ flip;
-}
-
-/* The key of element `at` in 64 bits. Unless it has 8 bytes, the top half says all. */
-static inline int64_t wide_key(const ranking *r, int64_t at) {
-  uint64_t bits;
-  if (r->size == 8) {
-    bits = ((const uint64_t *)r->data)[at];
-  } else if (r->size == 4) {
-    bits = (uint64_t)((const uint32_t *)r->data)[at] << 32;
-  } else if (r->size == 2) {
-    bits = (uint64_t)((const uint16_t *)r->data)[at] << 48;
-  } else {
-    bits = (uint64_t)(r->is_bool ? r->data[at] != 0 : (uint8_t)r->data[at]) << 56;
-  }
-  return key_of_bits((int64_t)bits, r->infinity, r->flip);
-}
-
 void ranking_read_keys(const ranking *r, int64_t first, int64_t rows, int64_t columns,
                        int64_t column_stride, int32_t *out_keys, int64_t pitch) {
   const ranking own = *r;
@@ -63,7 +40,7 @@ void ranking_read_keys(const ranking *r, int64_t first, int64_t rows, int64_t co
     for (int64_t column = 0; column < columns; column++) {
       for (int64_t row = 0; row < rows; row++) {
         const int64_t at = (first + row) * own.stride + column * column_stride;
-        out_keys[row * pitch + column] = (int32_t)(wide_key(&own, at) >> 32);
+        out_keys[row * pitch + column] = (int32_t)(ranking_wide_key(&own, at) >> 32);
       }
     }
     return;
@@ -128,12 +105,20 @@ static void run_pass(const ranking *r, radix_pass *p, task_function *function) {
 __attribute__((noinline)) static void sort_by_key(const ranking *r, ranked *entries, ranked *spare,
                                                   int64_t count) {
   uint32_t differing = 0;
-  bool is_sorted = true;
+  int64_t falls = 0;
   for (int64_t i = 1; i < count; i++) {
     differing |= (uint32_t)(entries[i].key ^ entries[0].key);
-    is_sorted &= entries[i - 1].key <= entries[i].key;
+    falls += entries[i - 1].key > entries[i].key;
   }
-  if (is_sorted) return;
+  if (falls == 0) return;
+  if (falls == count - 1) {
+    for (ranked *low = entries, *high = entries + count - 1; low < high; low++, high--) {
+      const ranked held = *low;
+      *low = *high;
+      *high = held;
+    }
+    return;
+  }
   if (count <= (int64_t)FEW_FOR_EACH_LANE * r->kernels->lanes) {
     r->kernels->rank->sort_few(entries, count);
     return;
@@ -170,7 +155,7 @@ static void read_digit(const ranking *r, ranked *entries, int64_t count, int64_t
   const int64_t element = own.size == 8 ? digit / 2 : digit;
   const bool is_low = own.size == 8 && digit % 2;
   for (int64_t i = 0; i < count; i++) {
-    const int64_t key = wide_key(&own, entries[i].place * own.stride + element);
+    const int64_t key = ranking_wide_key(&own, entries[i].place * own.stride + element);
     entries[i].key = (int32_t)(is_low ? key ^ INT32_MIN : key >> 32);
   }
 }
@@ -213,6 +198,8 @@ void ranking_sort(const ranking *r, ranked *entries, ranked *spare, int64_t coun
  * Items that could be among the best are held. Whenever they are too many, a sort drops all but k,
  * and from then on only an item that beats the last of those is held. */
 
+enum { MOST_INSERTED = 16 };
+
 /* Items that are looked at together. Their keys stay in the first-level cache unless k is large. */
 static int64_t block_length(int64_t k) {
   return max_i64(4096, 8 * k);
@@ -230,18 +217,44 @@ size_t ranking_bytes(int64_t count, int64_t k) {
   return (size_t)capacity(count, k) * 2 * sizeof(ranked);
 }
 
+/* Inserts in order, which takes up to k moves for an element. */
+static int64_t few_of_wide(const ranking *r, int64_t begin, int64_t end, int64_t k,
+                           ranked *entries) {
+  const ranking own = *r;
+  int64_t keys[MOST_INSERTED], held = 0;
+  for (int64_t i = begin; i < end; i++) {
+    const int64_t key =
+        ranking_key_of_bits(((const int64_t *)own.data)[i * own.stride], own.infinity, own.flip);
+    if (held == k && key >= keys[k - 1]) continue;
+    held += held < k;
+    int64_t at = held - 1;
+    for (; at > 0 && key < keys[at - 1]; at--) {
+      keys[at] = keys[at - 1];
+      entries[at].place = entries[at - 1].place;
+    }
+    keys[at] = key;
+    entries[at].place = (int32_t)i;
+  }
+  return held;
+}
+
 static int64_t best_of_wide(const ranking *r, int64_t begin, int64_t end, int64_t k,
                             ranked *entries, ranked *spare) {
   const int64_t *x = (const int64_t *)r->data;
   const int64_t stride = r->stride, infinity = r->infinity, flip = r->flip, most = most_held(k);
   int64_t held = 0, worst = INT64_MAX;
   for (int64_t i = begin; i < end; i++) {
-    if (__builtin_expect(key_of_bits(x[i * stride], infinity, flip) > worst, 1)) continue;
+    /* Integers, whose keys are quicker, are passed over four at a time. */
+    for (const int64_t *p = x + i * stride; !infinity && i + 4 < end; i += 4, p += 4 * stride) {
+      const int64_t first = min_i64(p[0] ^ flip, p[stride] ^ flip);
+      if (min_i64(first, min_i64(p[2 * stride] ^ flip, p[3 * stride] ^ flip)) <= worst) break;
+    }
+    if (__builtin_expect(ranking_key_of_bits(x[i * stride], infinity, flip) > worst, 1)) continue;
     entries[held++].place = (int32_t)i;
     if (held < most) continue;
     ranking_sort(r, entries, spare, held);
     held = k;
-    worst = wide_key(r, entries[k - 1].place * stride);
+    worst = ranking_wide_key(r, entries[k - 1].place * stride);
     if (worst == INT64_MIN) break;
     worst--;
   }
@@ -253,6 +266,7 @@ int64_t ranking_best(const ranking *r, int64_t begin, int64_t end, int64_t k, in
                      ranked *memory) {
   const struct rank_kernels *kernels = r->kernels->rank;
   ranked *entries = memory, *spare = memory + capacity(end - begin, k);
+  if (r->size == 8 && k <= MOST_INSERTED) return few_of_wide(r, begin, end, k, entries);
   if (r->size == 8) return best_of_wide(r, begin, end, k, entries, spare);
   int32_t *keys = (int32_t *)spare;
   int64_t held = 0;
@@ -261,12 +275,17 @@ int64_t ranking_best(const ranking *r, int64_t begin, int64_t end, int64_t k, in
   for (int64_t first = begin, count; first < end; first += count) {
     count = min_i64(block_length(k), end - first);
     ranking_read_keys(r, first, count, 1, 1, keys, 1);
-    const int32_t before = worst;
-    if (needs_bound && count > k + k / 4 + 16) {
-      worst = (int32_t)min_i64(worst, kernels->bound(keys, count, k, keys + count));
+    int64_t found = needs_bound
+                        ? INT64_MAX
+                        : kernels->collect(keys, count, worst, (int32_t)first, entries + held);
+    if (found > most_held(k)) {
+      const int32_t before = worst;
+      if (count > k + k / 4 + 16) {
+        worst = (int32_t)min_i64(worst, kernels->bound(keys, count, k, keys + count));
+      }
+      needs_bound = worst < before && first > begin;
+      found = kernels->collect(keys, count, worst, (int32_t)first, entries + held);
     }
-    const int64_t found = kernels->collect(keys, count, worst, (int32_t)first, entries + held);
-    needs_bound = found > most_held(k) || (worst < before && first > begin);
     held += found;
     if (held <= most_held(k) || first + count == end) continue;
     sort_by_key(r, entries, spare, held);

@@ -27,6 +27,29 @@ weft_status ranking_check_count(int64_t count);
 /* Of the consecutive elements of `t`. */
 ranking ranking_of(const step_call *call, const tensor *t, bool descending);
 
+static inline int64_t ranking_key_of_bits(int64_t bits, int64_t infinity, int64_t flip) {
+  if (infinity) {
+    const int64_t magnitude = bits & INT64_MAX, sign = bits >> 63;
+    bits = magnitude > infinity ? INT64_MAX : (magnitude ^ sign) - sign;
+  }
+  return bits ^ flip;
+}
+
+/* The key of element `at` in 64 bits. Unless it has 8 bytes, the top half says all. */
+static inline int64_t ranking_wide_key(const ranking *r, int64_t at) {
+  uint64_t bits;
+  if (r->size == 8) {
+    bits = ((const uint64_t *)r->data)[at];
+  } else if (r->size == 4) {
+    bits = (uint64_t)((const uint32_t *)r->data)[at] << 32;
+  } else if (r->size == 2) {
+    bits = (uint64_t)((const uint16_t *)r->data)[at] << 48;
+  } else {
+    bits = (uint64_t)(r->is_bool ? r->data[at] != 0 : (uint8_t)r->data[at]) << 56;
+  }
+  return ranking_key_of_bits((int64_t)bits, r->infinity, r->flip);
+}
+
 /* The keys of a matrix of elements with up to 4 bytes, as rows that are `pitch` apart. Its rows are
  * the ranking's items from `first` on, and its columns are `column_stride` elements apart. */
 void ranking_read_keys(const ranking *r, int64_t first, int64_t rows, int64_t columns,

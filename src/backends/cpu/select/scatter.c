@@ -16,26 +16,25 @@ enum { LARGE_BYTES = 64, APART_BYTES = 256 };
 typedef void update_function(char *table, const char *updates, const int64_t *offsets,
                              int64_t count, int64_t bytes);
 
-#define DEFINE_UPDATE(name, type, result)                                                   \
+#define DEFINE_UPDATE(name, type, result, stays)                                            \
   static void name(char *table, const char *updates, const int64_t *offsets, int64_t count, \
                    int64_t bytes) {                                                         \
+    typedef type loose __attribute__((aligned(1)));                                         \
     for (int64_t at = 0; at < bytes; at += (int)sizeof(type)) {                             \
       for (int64_t i = 0; i < count; i++) {                                                 \
-        type a, b;                                                                          \
-        memcpy(&a, table + offsets[i] + at, sizeof a);                                      \
-        memcpy(&b, updates + i * bytes + at, sizeof b);                                     \
-        a = (type)(result);                                                                 \
-        memcpy(table + offsets[i] + at, &a, sizeof a);                                      \
+        loose *to = (loose *)(table + offsets[i] + at);                                     \
+        const type a = *to, b = *(const loose *)(updates + i * bytes + at);                 \
+        if (!(stays)) *to = (type)(result);                                                 \
       }                                                                                     \
     }                                                                                       \
   }
 
 /* Sums and products are made in the type `wrapping`. A NaN in either operand passes. */
-#define DEFINE_UPDATES(type, wrapping, is_nan)                    \
-  DEFINE_UPDATE(add_##type, type, (wrapping)a + (wrapping)b)      \
-  DEFINE_UPDATE(mul_##type, type, (wrapping)a *(wrapping)b)       \
-  DEFINE_UPDATE(max_##type, type, (is_nan) ? a : (a > b ? a : b)) \
-  DEFINE_UPDATE(min_##type, type, (is_nan) ? a : (a < b ? a : b))
+#define DEFINE_UPDATES(type, wrapping, is_nan)                      \
+  DEFINE_UPDATE(add_##type, type, (wrapping)a + (wrapping)b, false) \
+  DEFINE_UPDATE(mul_##type, type, (wrapping)a *(wrapping)b, false)  \
+  DEFINE_UPDATE(max_##type, type, a > b ? a : b, is_nan)            \
+  DEFINE_UPDATE(min_##type, type, a < b ? a : b, is_nan)
 DEFINE_UPDATES(float, float, isnan(a))
 DEFINE_UPDATES(double, double, isnan(a))
 DEFINE_UPDATES(int32_t, uint32_t, false)
@@ -145,10 +144,13 @@ static weft_status run(step_call *call) {
                                     [SCATTER_MIN] = OP_MIN};
   const tensor *out = &call->outputs[0];
   const scatter_mode mode = ((const scatter_options *)call->options)->reduction;
-  if (out->data != call->inputs[0].data) cpu_copy(call, out, &call->inputs[0]);
+  const bool in_place = out->data == call->inputs[0].data;
+  if (!in_place) cpu_copy(call, out, &call->inputs[0]);
   if (tensor_count(&call->inputs[2]) == 0) return WEFT_OK;
   scattering s;
   indexer_init(&s.x, call, out, &call->inputs[2]);
+  /* The input may outlive a failed run, which must then leave it as it was. */
+  if (in_place) TRY(indexer_check(&s.x));
   s.update = update_function_of(call->step->device, call->step->node);
   s.map = mode != SCATTER_REPLACE && out->type == WEFT_FLOAT32
               ? cpu_kernels_of(call->step->device)->map->operators[combiners[mode]]

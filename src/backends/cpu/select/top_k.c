@@ -118,7 +118,7 @@ static weft_status bind(step_call *call) {
   TRY(ranking_check_count(shape.count));
   const int64_t k = o->k, lines = shape.outer * shape.inner;
   *s = (top_k_state){call, shape, k, pick_from_lines};
-  const bool is_short = shape.count * k <= MOST_MOVES_IN_SHORT_LINE;
+  const bool is_short = shape.count <= STRIP && shape.count * k <= MOST_MOVES_IN_SHORT_LINE;
   s->strips_are_outer = is_short && shape.outer > shape.inner && shape.inner < STRIP;
   const int64_t across = s->strips_are_outer ? shape.outer : shape.inner;
   if (type_bits(call->inputs[0].type) <= 32 && k <= MOST_PICKS_ACROSS &&

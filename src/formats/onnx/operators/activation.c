@@ -130,8 +130,9 @@ static void import_clip(onnx_node *n) {
 
 static value *hardmax(graph *g, value *x, int axis) {
   value *best = graph_op(g, OP_ARG_MAX, VALUES(x), &(arg_options){axis, true, WEFT_INT64});
-  value *places = op_along_axis(g, op_iota(g, WEFT_INT64, x->shape[axis]), axis, x->rank);
-  return op_cast(g, op_equal(g, places, best), x->type);
+  value_list operands =
+      VALUES(op_fill(g, x->type, shape_of(x), 0), best, op_fill(g, x->type, shape_of(best), 1));
+  return graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){axis});
 }
 
 /* Before opset 13, these work on all the axes from `axis` on at once. */

@@ -93,9 +93,18 @@ static void import_eye_like(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_ranked_input(n, 0, 2, 2);
   dim diagonal = clamp_i64(onnx_int(n, "k", 0), -MAX_ELEMENTS, MAX_ELEMENTS);
-  value *rows = op_unsqueeze(g, index_range(g, diagonal, 1, x->shape[0]), 1);
-  value *y = op_equal(g, rows, op_iota(g, WEFT_INT64, x->shape[1]));
-  onnx_set_output(n, 0, op_cast(g, y, onnx_type(n, "dtype", x->type)));
+  dim_table *t = g->dims;
+  const data_type type = onnx_type(n, "dtype", x->type);
+  const dim rows = x->shape[0], columns = x->shape[1];
+  const dim top = dim_min(t, max_i64(-diagonal, 0), rows);
+  const dim left = dim_min(t, max_i64(diagonal, 0), columns);
+  const dim count = dim_min(t, dim_sub(t, rows, top), dim_sub(t, columns, left));
+  const dim first = dim_add(t, dim_mul(t, top, columns), left);
+  value_list operands = VALUES(op_fill(g, type, INTS(value_count(g, x)), 0),
+                               index_range(g, first, dim_add(t, columns, 1), count),
+                               op_fill(g, type, INTS(count), 1));
+  value *y = graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){0});
+  onnx_set_output(n, 0, op_reshape(g, y, shape_of(x)));
 }
 
 static void import_one_hot(onnx_node *n) {
