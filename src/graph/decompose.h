@@ -12,6 +12,9 @@ value *decompose(graph *g, op_id op, value_list inputs, const void *options);
 op_decomposition decompose_attention, decompose_batch_normalization, decompose_expert_matmul,
     decompose_instance_normalization, decompose_rms_normalization, decompose_write_cache;
 
+/* These are in decompose_windows.c. */
+op_decomposition decompose_col2im, decompose_max_pool_indices;
+
 /* Attention's scaled products, capped if the options say so. */
 value *decompose_attention_cap(graph *g, value *scores, const attention_options *options);
 

@@ -6,7 +6,7 @@
 #include "passes/layout.h"
 #include "passes/match.h"
 
-/* The image of which `image` is a zero padding in height and width, which is added to `padding`.
+/* The image of which `image` is a zero padding on the spatial axes, which is added to `padding`.
  * A reshape may lie between, as in a 1-D convolution. */
 static value *without_zero_padding(graph *g, value *image, input_layout layout, dim *padding) {
   const value *padded = value_made_by(image, OP_RESHAPE) ? input_of(image->producer, 0) : image;
@@ -23,7 +23,7 @@ static value *without_zero_padding(graph *g, value *image, input_layout layout, 
     while (i < f.sizes.count && f.from.items[i] != axis) i++;
     if (i == f.sizes.count) return NULL;
     dim own = f.to.items[i], spatial = own - (layout == LAYOUT_NHWC ? 1 : 2);
-    if (spatial < 0 || spatial > 1 || f.sizes.items[i] != padded->shape[axis] ||
+    if (spatial < 0 || spatial >= image->rank - 2 || f.sizes.items[i] != padded->shape[axis] ||
         f.sizes.items[i] != shape.items[own])
       return NULL;
     shape.items[own] = x->shape[axis];
@@ -44,7 +44,7 @@ static value *pad_in_conv(graph *g, const node *n) {
 static value *pad_in_average(graph *g, const node *n) {
   pool_options options = *(const pool_options *)n->options;
   if (options.rounding != ROUNDING_FLOOR || options.output_sizes.items ||
-      !(options.count_padding || is_unpadded(options.padding)))
+      !(options.count_padding || all_equal(options.padding, 0)))
     return NULL;
   axis_list padding = axes_copy(options.padding);
   value *x = without_zero_padding(g, input_of(n, 0), options.layout, padding.items);
@@ -60,7 +60,7 @@ static value *channel_constants(graph *g, const node *n, const value *image, int
   value *c = input_of(n, commutes && input_of(n, 1) == image ? 0 : 1);
   if (!c->data || c == image || !value_same_shape(image, result_of(n))) return NULL;
   int64_t count = static_count(c);
-  if (type_is_half(c->type) || axes_raised(shape_of(c), IMAGE_RANK).items[axis] != count)
+  if (type_is_half(c->type) || axes_raised(shape_of(c), image->rank).items[axis] != count)
     return NULL;
   for (int64_t i = 0; i < count; i++) {
     double x = element_real(c->type, c->data, i);
@@ -71,18 +71,18 @@ static value *channel_constants(graph *g, const node *n, const value *image, int
 
 static value *absorb_in_conv(graph *g, const node *n) {
   const node *conv = NULL;
-  if (!match_operand(n, OP_CONV2D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE2D, &conv))
+  if (!match_operand(n, OP_CONV2D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE2D, &conv) && !match_operand(n, OP_CONV3D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE3D, &conv))
     return NULL;
   const value *image = result_of(conv);
   value *filter = input_of(conv, CONV_FILTER), *bias = input_of(conv, CONV_BIAS);
   if (image->uses != 1 || (bias && !is_constant(bias))) return NULL;
-  int axis = channel_axis(conv_layout(conv)), filter_axis = (int)conv_filter_axes(conv).items[0];
+  int axis = conv_channel_axis(conv), filter_axis = (int)conv_filter_axes(conv).items[0];
   value *c = channel_constants(g, n, image, axis);
   if (!c) return NULL;
   if (n->op == OP_MUL || n->op == OP_DIV) {
     /* A grouped transposed filter has an axis for one group's output channels only. */
     if (!is_constant(filter) || filter->shape[filter_axis] != image->shape[axis]) return NULL;
-    filter = op_binary(g, n->op, filter, op_along_axis(g, c, filter_axis, IMAGE_RANK));
+    filter = op_binary(g, n->op, filter, op_along_axis(g, c, filter_axis, filter->rank));
   } else if (!bias) {
     bias = op_expand(g, scalar_like(g, image, 0), INTS(image->shape[axis]));
   }
@@ -97,15 +97,16 @@ static value *absorb_input_scale(graph *g, const node *n) {
   if (!scaling || !is_constant(filter) || ((const conv_options *)n->options)->groups != 1)
     return NULL;
   value *x = input_of(scaling, input_of(scaling, 0)->data ? 1 : 0);
-  value *c = channel_constants(g, scaling, x, channel_axis(conv_layout(n)));
+  value *c = channel_constants(g, scaling, x, conv_channel_axis(n));
   if (!c) return NULL;
-  filter = op_mul(g, filter, op_along_axis(g, c, (int)conv_filter_axes(n).items[3], IMAGE_RANK));
+  filter = op_mul(g, filter, op_along_axis(g, c, (int)conv_filter_axes(n).items[x->rank - 1], filter->rank));
   return graph_op(g, n->op, VALUES(x, filter, input_of(n, CONV_BIAS)), n->options);
 }
 
 static value *absorb_batch_norm(graph *g, const node *n) {
-  const node *conv = private_producer(input_of(n, 0), OP_CONV2D);
-  if (!conv || ((const batch_norm_options *)n->options)->axis != channel_axis(conv_layout(conv)))
+  const value *x = input_of(n, 0);
+  const node *conv = private_producer(x, x->rank == 4 ? OP_CONV2D : OP_CONV3D);
+  if (!conv || ((const batch_norm_options *)n->options)->axis != conv_channel_axis(conv))
     return NULL;
   if (type_is_half(result_of(n)->type)) return NULL;
   if (!has_constants_from(conv, CONV_FILTER) || !has_constants_from(n, 1)) return NULL;
@@ -114,8 +115,11 @@ static value *absorb_batch_norm(graph *g, const node *n) {
 
 const rule convolution_rules[] = {
     RULE(OP_CONV2D, pad_in_conv),
+    RULE(OP_CONV3D, pad_in_conv),
     RULE(OP_AVERAGE_POOL2D, pad_in_average),
+    RULE(OP_AVERAGE_POOL3D, pad_in_average),
     RULE(OP_CONV2D, absorb_input_scale),
+    RULE(OP_CONV3D, absorb_input_scale),
     RULE(OP_BATCH_NORMALIZATION, absorb_batch_norm),
     RULE(OP_ADD, absorb_in_conv),
     RULE(OP_SUB, absorb_in_conv),

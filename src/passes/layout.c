@@ -2,30 +2,43 @@
 #include "passes/layout.h"
 
 input_layout conv_layout(const node *conv) {
-  return conv->op != OP_CONV_TRANSPOSE2D ? ((const conv_options *)conv->options)->layout
+  return !op_is_transposed_conv(conv->op) ? ((const conv_options *)conv->options)->layout
                                          : ((const conv_transpose_options *)conv->options)->layout;
 }
 
-int_list conv_filter_axes(const node *conv) {
-  static const dim plain[][IMAGE_RANK] = {[FILTER_OIHW] = {0, 2, 3, 1},
-                                          [FILTER_HWIO] = {3, 0, 1, 2},
-                                          [FILTER_OHWI] = {0, 1, 2, 3},
-                                          [FILTER_IHWO] = {3, 1, 2, 0}};
-  static const dim transposed[][IMAGE_RANK] = {[TRANSPOSED_IOHW] = {1, 2, 3, 0},
-                                               [TRANSPOSED_HWOI] = {2, 0, 1, 3},
-                                               [TRANSPOSED_OHWI] = {0, 1, 2, 3}};
-  if (conv->op != OP_CONV_TRANSPOSE2D)
-    return (int_list){IMAGE_RANK, plain[((const conv_options *)conv->options)->filter_layout]};
-  const conv_transpose_options *options = conv->options;
-  return (int_list){IMAGE_RANK, transposed[options->filter_layout]};
+/* The axes in the order `first`, all the others, `last`. A negative one counts from the end. */
+static axis_list axes_between(int rank, int first, int last) {
+  axis_list axes = {1, {(first + rank) % rank}};
+  last = (last + rank) % rank;
+  for (int axis = 0; axis < rank; axis++) {
+    if (axis != axes.items[0] && axis != last) axes.items[axes.count++] = axis;
+  }
+  axes.items[axes.count++] = last;
+  return axes;
+}
+
+axis_list conv_filter_axes(const node *conv) {
+  static const int plain[][2] = {[FILTER_OIHW] = {0, 1},
+                                 [FILTER_HWIO] = {-1, -2},
+                                 [FILTER_OHWI] = {0, -1},
+                                 [FILTER_IHWO] = {-1, 0}};
+  static const int transposed[][2] = {
+      [TRANSPOSED_IOHW] = {1, 0}, [TRANSPOSED_HWOI] = {-2, -1}, [TRANSPOSED_OHWI] = {0, -1}};
+  const int *ends = op_is_transposed_conv(conv->op)
+                        ? transposed[((const conv_transpose_options *)conv->options)->filter_layout]
+                        : plain[((const conv_options *)conv->options)->filter_layout];
+  return axes_between(result_of(conv)->rank, ends[0], ends[1]);
 }
 
 static value *to_channels_last(graph *g, value *x, input_layout layout) {
-  return layout == LAYOUT_NHWC ? x : op_transpose(g, x, INTS(0, 2, 3, 1));
+  const axis_list order = axes_between(x->rank, 0, 1);
+  return layout == LAYOUT_NHWC ? x : op_transpose(g, x, as_ints(&order));
 }
 
 static value *from_channels_last(graph *g, value *x, input_layout layout) {
-  return layout == LAYOUT_NHWC ? x : op_transpose(g, x, INTS(0, 3, 1, 2));
+  if (layout == LAYOUT_NHWC || graph_failed(g)) return x;
+  const axis_list order = axes_between(x->rank, 0, 1), back = axes_invert(as_ints(&order));
+  return op_transpose(g, x, as_ints(&back));
 }
 
 static value *convolve_channels_last(graph *g, const node *n, const void *options) {
@@ -33,13 +46,14 @@ static value *convolve_channels_last(graph *g, const node *n, const void *option
   value_list inputs = copy_inputs(g, n);
   if (inputs.count == 0) return NULL;
   inputs.items[CONV_INPUT] = to_channels_last(g, input_of(n, CONV_INPUT), layout);
-  inputs.items[CONV_FILTER] = op_transpose(g, input_of(n, CONV_FILTER), conv_filter_axes(n));
+  const axis_list filter_axes = conv_filter_axes(n);
+  inputs.items[CONV_FILTER] = op_transpose(g, input_of(n, CONV_FILTER), as_ints(&filter_axes));
   return from_channels_last(g, graph_op(g, n->op, inputs, options), layout);
 }
 
 static value *lay_out_conv(graph *g, const node *n) {
   const conv_options *old = n->options;
-  if (result_of(n)->rank != IMAGE_RANK) return NULL;
+  if (n->op == OP_CONV_INTEGER && result_of(n)->rank != 4) return NULL; /* it has no kernel */
   if (old->layout == LAYOUT_NHWC && old->filter_layout == FILTER_OHWI) return NULL;
   conv_options options = *old;
   options.layout = LAYOUT_NHWC;
@@ -67,27 +81,34 @@ static value *lay_out_pool(graph *g, const node *n) {
 static value *global_pool_to_reduction(graph *g, const node *n) {
   const pool_options *options = n->options;
   value *x = input_of(n, 0), *result = result_of(n);
-  int first = options->layout == LAYOUT_NHWC ? 1 : 2;
-  if (!ints_equal(options->window, (int_list){2, x->shape + first}) ||
-      !is_unpadded(options->padding) || !ints_equal(options->dilations, INTS(1, 1)) ||
-      result->shape[first] != 1 || result->shape[first + 1] != 1)
+  const int first = options->layout == LAYOUT_NHWC ? 1 : 2, count = x->rank - 2;
+  if (!ints_equal(options->window, (int_list){count, x->shape + first}) ||
+      !all_equal(options->padding, 0) || !all_equal(options->dilations, 1) ||
+      !all_equal((int_list){count, result->shape + first}, 1))
     return NULL;
-  op_id reduction = n->op == OP_MAX_POOL2D ? OP_REDUCE_MAX : OP_REDUCE_MEAN;
+  op_id reduction = n->op == OP_MAX_POOL2D || n->op == OP_MAX_POOL3D ? OP_REDUCE_MAX : OP_REDUCE_MEAN;
   if (n->op == OP_L2_POOL2D) reduction = OP_REDUCE_L2;
-  return op_reduce(g, reduction, x, INTS(first, first + 1), true);
+  const dim axes[] = {first, first + 1, first + 2};
+  return op_reduce(g, reduction, x, (int_list){count, axes}, true);
 }
 
 const rule global_pool_rules[] = {
     RULE(OP_AVERAGE_POOL2D, global_pool_to_reduction),
     RULE(OP_MAX_POOL2D, global_pool_to_reduction),
     RULE(OP_L2_POOL2D, global_pool_to_reduction),
+    RULE(OP_AVERAGE_POOL3D, global_pool_to_reduction),
+    RULE(OP_MAX_POOL3D, global_pool_to_reduction),
     {0},
 };
 
 const rule channels_last_rules[] = {
     RULE(OP_CONV2D, lay_out_conv),
+    RULE(OP_CONV3D, lay_out_conv),
     RULE(OP_CONV_INTEGER, lay_out_conv),
     RULE(OP_CONV_TRANSPOSE2D, lay_out_transposed_conv),
+    RULE(OP_CONV_TRANSPOSE3D, lay_out_transposed_conv),
+    RULE(OP_AVERAGE_POOL3D, lay_out_pool),
+    RULE(OP_MAX_POOL3D, lay_out_pool),
     RULE(OP_AVERAGE_POOL2D, lay_out_pool),
     RULE(OP_MAX_POOL2D, lay_out_pool),
     RULE(OP_L2_POOL2D, lay_out_pool),

@@ -52,7 +52,7 @@ static bool follows_freely(const node *n, const node *lead, const value *operand
 static bool comes_from_convolution(const value *v, int depth) {
   const node *n = v->producer;
   if (!n || depth == MAX_LOOK_BACK) return false;
-  if (n->op == OP_CONV2D || n->op == OP_CONV_TRANSPOSE2D) return true;
+  if (op_is_float_conv(n->op) || op_is_transposed_conv(n->op)) return true;
   if (n->op == OP_RESHAPE) return comes_from_convolution(input_of(n, 0), depth + 1);
   for (int i = 0; op_get(n->op)->flags & OP_ELEMENTWISE && i < n->inputs.count; i++)
     if (comes_from_convolution(input_of(n, i), depth + 1)) return true;
@@ -114,7 +114,7 @@ static value *transpose_afterwards(graph *g, const node *n) {
 static bool is_fresh_product(const value *v, int depth) {
   const node *n = v->uses == 1 && depth < MAX_LOOK_BACK ? v->producer : NULL;
   if (!n) return false;
-  if (n->op == OP_MATMUL || n->op == OP_MATMUL_INTEGER || n->op == OP_CONV2D) return true;
+  if (n->op == OP_MATMUL || n->op == OP_MATMUL_INTEGER || op_is_float_conv(n->op)) return true;
   for (int i = 0; op_get(n->op)->flags & OP_ELEMENTWISE && i < n->inputs.count; i++)
     if (value_same_shape(input_of(n, i), v) && is_fresh_product(input_of(n, i), depth + 1))
       return true;

@@ -57,6 +57,8 @@ static weft_status evaluate_pool(reference_call *call) {
     double count = (double)tensor_count(&f.elements);
     if (count == 0) {
       set_real(&out, w.at[0], 0);
+    } else if (call->op == OP_MAX_POOL_INDICES) {
+      set_int(&out, w.at[0], offset_of_largest(&f));
     } else if (call->op == OP_MAX_POOL2D || call->op == OP_MAX_POOL3D) {
       copy_element(&out, w.at[0], &in, offset_of_largest(&f));
     } else if (call->op == OP_L2_POOL2D) {
@@ -69,8 +71,45 @@ static weft_status evaluate_pool(reference_call *call) {
   return WEFT_OK;
 }
 
+/* Which column holds what a tap gives to the image's element at `index`; -1 for none. */
+static int64_t column_of(const pool_options *o, const int64_t *index, const int64_t *tap) {
+  int64_t column = 0;
+  for (int64_t i = 0; i < o->window.count; i++) {
+    const int64_t start = index[i] + o->padding.items[2 * i] - tap[i] * o->dilations.items[i];
+    const int64_t stride = o->strides.items[i], count = col2im_positions(o, i);
+    if (start < 0 || start % stride != 0 || start / stride >= count) return -1;
+    column = column * count + start / stride;
+  }
+  return column;
+}
+
+static weft_status evaluate_col2im(reference_call *call) {
+  const pool_options *o = call->options;
+  const tensor *in = &call->inputs[0], *out = &call->outputs[0];
+  const tensor taps = tensor_dense(in->type, o->window.count, o->window.items, NULL);
+  const bool is_real = type_is_float(in->type), is_empty = tensor_count(in) == 0;
+  for (walk w = WALK(out); !w.done; walk_next(&w)) {
+    const int64_t first_row = w.index[0] * in->shape[1] + w.index[1] * tensor_count(&taps);
+    double real = 0;
+    int64_t whole = 0;
+    for (walk tap = WALK(&taps); !tap.done && !is_empty; walk_next(&tap)) {
+      const int64_t column = column_of(o, w.index + 2, tap.index);
+      const int64_t at = (first_row + tap.at[0]) * in->shape[2] + column;
+      if (column >= 0 && is_real) real += real_at(in, at);
+      if (column >= 0 && !is_real) whole = wrapping_add(whole, int_at(in, at));
+    }
+    if (is_real) {
+      set_real(out, w.at[0], real);
+    } else {
+      set_int(out, w.at[0], whole);
+    }
+  }
+  return WEFT_OK;
+}
+
 evaluator *pooling_evaluator(op_id op) {
+  if (op == OP_COL2IM) return evaluate_col2im;
   bool is_pool = op == OP_AVERAGE_POOL2D || op == OP_AVERAGE_POOL3D || op == OP_MAX_POOL2D ||
-                 op == OP_MAX_POOL3D || op == OP_L2_POOL2D;
+                 op == OP_MAX_POOL3D || op == OP_L2_POOL2D || op == OP_MAX_POOL_INDICES;
   return is_pool ? evaluate_pool : NULL;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "reference/family.h"
+#include "reference/regions.h"
 #include "reference/resampling.h"
 
 /* A pixel of one channel's image, and its share of a sample. */
@@ -104,17 +105,9 @@ static weft_status evaluate_grid_sample(reference_call *call) {
 
 /* ---- roiPool ---- */
 
-/* A region along one axis of the image. */
-typedef struct {
-  int64_t size;
-  double start, cell; /* in pixels */
-  double samples;     /* in each cell */
-} region_axis;
-
 /* The region's bounds are rounded to float32, where a whole number of pixels to a cell stays so. */
-static region_axis read_region(const reference_call *call, int64_t region, int axis) {
-  const roi_pool_options *options = call->options;
-  const tensor *regions = &call->inputs[1];
+region_axis region_read(const roi_pool_options *options, const tensor *inputs, int64_t region, int axis) {
+  const tensor *regions = &inputs[1];
   float shift = options->half_pixel ? 0.5F : 0, scale = (float)options->scale;
   float start = (float)real_at(regions, 4 * region + 1 - axis) * scale - shift;
   float end = (float)real_at(regions, 4 * region + 3 - axis) * scale - shift;
@@ -123,8 +116,8 @@ static region_axis read_region(const reference_call *call, int64_t region, int a
     end = roundf(end) + 1;
   }
   float extent = options->half_pixel ? end - start : fmaxf(end - start, 1);
-  float cell = extent / (float)call->outputs[0].shape[2 + axis];
-  return (region_axis){call->inputs[0].shape[2 + axis], start, cell,
+  float cell = extent / (float)(axis ? options->width : options->height);
+  return (region_axis){inputs[0].shape[2 + axis], start, cell,
                        options->samples ? (double)options->samples : ceilf(cell)};
 }
 
@@ -135,14 +128,15 @@ static index_range cut(double begin, double end, double limit) {
   return (index_range){(int64_t)fmin(fmax(begin, 0), limit), (int64_t)fmin(fmax(end, 0), limit)};
 }
 
+index_range region_pixels(const region_axis *a, int64_t cell) {
+  float size = (float)a->cell;
+  return cut(a->start + floorf((float)cell * size), a->start + ceilf((float)(cell + 1) * size),
+             (double)a->size);
+}
+
 static void pool_pixels(const tensor *in, int64_t batch, const region_axis axes[2],
                         const int64_t cell[2], double *results) {
-  index_range spans[2];
-  for (int i = 0; i < 2; i++) {
-    float size = (float)axes[i].cell;
-    spans[i] = cut(axes[i].start + floorf((float)cell[i] * size),
-                   axes[i].start + ceilf((float)(cell[i] + 1) * size), (double)axes[i].size);
-  }
+  index_range spans[] = {region_pixels(&axes[0], cell[0]), region_pixels(&axes[1], cell[1])};
   for (int64_t c = 0; c < in->shape[1]; c++) {
     for (int64_t y = spans[0].begin; y < spans[0].end; y++) {
       for (int64_t x = spans[1].begin; x < spans[1].end; x++) {
@@ -158,21 +152,24 @@ static double sample_place(const region_axis *a, int64_t cell, int64_t sample) {
   return a->start + a->cell * ((double)cell + ((double)sample + 0.5) / a->samples);
 }
 
-/* The cell's samples that may touch the image. Skipping the others bounds the work that a huge
- * region takes. */
-static index_range nearby_samples(const region_axis *a, int64_t cell) {
+double region_sample_place(const region_axis *a, int64_t cell, int64_t sample) {
+  double place = sample_place(a, cell, sample);
+  if (!(place >= -1 && place <= (double)a->size) || a->size == 0) return -1;
+  return fmin(fmax(place, 0), (double)a->size - 1);
+}
+
+index_range region_nearby_samples(const region_axis *a, int64_t cell) {
   double spacing = a->cell / a->samples, first = sample_place(a, cell, 0);
   if (spacing <= 0) return cut(0, a->samples, a->samples);
   return cut(floor((-1 - first) / spacing), ceil(((double)a->size - first) / spacing) + 1,
              a->samples);
 }
 
-/* Within a pixel of the image a sample takes the border's value; further out it has no taps. */
 static bool sample_taps(const region_axis axes[2], const double place[2], tap taps[4]) {
   tap own[2][2];
   for (int i = 0; i < 2; i++) {
-    if (!(place[i] >= -1 && place[i] <= (double)axes[i].size) || axes[i].size == 0) return false;
-    double x = fmin(fmax(place[i], 0), (double)axes[i].size - 1);
+    double x = place[i];
+    if (x < 0) return false;
     own[i][0] = (tap){(int64_t)x, 1 - (x - floor(x))};
     own[i][1] = (tap){min_i64((int64_t)x + 1, axes[i].size - 1), x - floor(x)};
   }
@@ -186,12 +183,12 @@ static bool sample_taps(const region_axis axes[2], const double place[2], tap ta
 /* ONNX's maximum is over each sample's weighted pixels, and not over the samples. */
 static void pool_samples(const tensor *in, int64_t batch, const region_axis axes[2],
                          const int64_t cell[2], bool maximum, double *results) {
-  index_range rows = nearby_samples(&axes[0], cell[0]), columns = nearby_samples(&axes[1], cell[1]);
+  index_range rows = region_nearby_samples(&axes[0], cell[0]), columns = region_nearby_samples(&axes[1], cell[1]);
   double total = axes[0].samples * axes[1].samples, taken = 0;
   for (int64_t y = rows.begin; y < rows.end; y++) {
     for (int64_t x = columns.begin; x < columns.end; x++) {
       tap taps[4];
-      double place[] = {sample_place(&axes[0], cell[0], y), sample_place(&axes[1], cell[1], x)};
+      double place[] = {region_sample_place(&axes[0], cell[0], y), region_sample_place(&axes[1], cell[1], x)};
       if (!sample_taps(axes, place, taps)) continue;
       for (int64_t c = 0; c < in->shape[1]; c++) {
         int64_t image = batch + c * in->strides[1];
@@ -209,6 +206,13 @@ static void pool_samples(const tensor *in, int64_t batch, const region_axis axes
   }
 }
 
+weft_status region_check_batch(const tensor *inputs, int64_t region) {
+  int64_t batch = int_at(&inputs[2], region), count = inputs[0].shape[0];
+  if (batch >= 0 && batch < count) return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR, "a batch index is %" PRId64 ", expected 0 to %" PRId64, batch,
+                   count - 1);
+}
+
 static weft_status evaluate_roi_pool(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   double *results = reference_scratch(call, in->shape[1], sizeof *results);
@@ -217,11 +221,9 @@ static weft_status evaluate_roi_pool(reference_call *call) {
   tensor cells = without_axes(out, INTS(1));
   for (walk w = WALK(&cells); !w.done; walk_next(&w)) {
     int64_t batch = int_at(&call->inputs[2], w.index[0]);
-    if (batch < 0 || batch >= in->shape[0]) {
-      return error_set(WEFT_TYPE_ERROR, "a batch index is %" PRId64 ", expected 0 to %" PRId64,
-                       batch, in->shape[0] - 1);
-    }
-    region_axis axes[] = {read_region(call, w.index[0], 0), read_region(call, w.index[0], 1)};
+    TRY(region_check_batch(call->inputs, w.index[0]));
+    region_axis axes[] = {region_read(call->options, call->inputs, w.index[0], 0),
+                          region_read(call->options, call->inputs, w.index[0], 1)};
     memset(results, 0, (size_t)in->shape[1] * sizeof *results);
     if (mode == REGION_MAX_OF_PIXELS) {
       pool_pixels(in, batch * in->strides[0], axes, &w.index[1], results);

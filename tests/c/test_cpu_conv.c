@@ -59,7 +59,7 @@ static void build_general(trial *t) {
 
 static void general_and_grouped_convolutions_are_right(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_general, .absolute = 1e-4, .steps = 1, .uses = "conv"}, 100);
+  trial_check_seeds((trial_spec){build_general, .absolute = 1e-4, .steps = 1}, 100);
 }
 
 static void build_narrow_groups(trial *t) {

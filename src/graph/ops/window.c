@@ -1,5 +1,6 @@
 #include "graph/ops/window.h"
 
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 /* Bounds every stride, dilation, padding and window, so kernels can multiply any two. */
@@ -212,7 +213,7 @@ static image_shape pooled_shape(graph *g, const node *n, rounding_mode rounding)
   return image;
 }
 
-static void infer_pool(graph *g, node *n) {
+static image_shape checked_pooled_shape(graph *g, node *n) {
   pool_options *options = n->options;
   int_list sizes = options->output_sizes;
   image_shape image = read_shape(n->inputs.items[0], input_layouts[options->layout]);
@@ -222,14 +223,56 @@ static void infer_pool(graph *g, node *n) {
       !check_geometry(g, image.axes, &options->padding, &options->strides, &options->dilations,
                       0) ||
       (sizes.items && !check_list(g, "outputSizes", sizes, image.axes, 1)))
-    return;
+    return image;
   image = pooled_shape(g, n, sizes.items ? ROUNDING_CEIL : options->rounding);
   for (int i = 0; sizes.items && i < image.axes; i++) {
     graph_require_at_least(g, image.spatial[i], sizes.items[i],
                            "the number of windows that outputSizes can have");
     image.spatial[i] = sizes.items[i];
   }
-  add_image_output(g, n, n->inputs.items[0]->type, &image, options->layout);
+  return image;
+}
+
+static void infer_pool(graph *g, node *n) {
+  const image_shape image = checked_pooled_shape(g, n);
+  if (graph_failed(g)) return;
+  add_image_output(g, n, n->inputs.items[0]->type, &image, ((pool_options *)n->options)->layout);
+}
+
+static void infer_pool_indices(graph *g, node *n) {
+  const image_shape image = checked_pooled_shape(g, n);
+  if (graph_failed(g)) return;
+  ((pool_options *)n->options)->output_sizes = rule_copy_list(g, (int_list){image.axes, image.spatial});
+  add_image_output(g, n, WEFT_INT64, &image, LAYOUT_NCHW);
+}
+
+dim col2im_position_count(graph *g, const pool_options *o, int axis) {
+  const dim overhang = window_overhang(g, o->window.items[axis], axis, o->padding, o->dilations);
+  return window_count(g, o->output_sizes.items[axis], overhang, o->strides.items[axis], ROUNDING_FLOOR);
+}
+
+static void infer_col2im(graph *g, node *n) {
+  pool_options *o = n->options;
+  const value *columns = n->inputs.items[0];
+  const int axes = o->output_sizes.count;
+  if (!rule_range(g, "the image's number of axes", axes, 1, MAX_RANK / 2) ||
+      !check_list(g, "outputSizes", o->output_sizes, axes, 0) ||
+      !check_list(g, "windowDimensions", o->window, axes, 1) ||
+      !check_geometry(g, axes, &o->padding, &o->strides, &o->dilations, 0))
+    return;
+  const dim taps = dim_product(g->dims, o->window.items, axes);
+  dim shape[MAX_RANK] = {columns->shape[0], dim_floor_div(g->dims, columns->shape[1], taps)};
+  dim positions = 1;
+  for (int i = 0; i < axes; i++) {
+    const dim count = col2im_position_count(g, o, i);
+    graph_require_at_least(g, count, 0, "the number of windows on an axis");
+    graph_require_at_least(g, o->output_sizes.items[i], 0, "a size of the image");
+    positions = dim_mul(g->dims, positions, count);
+    shape[2 + i] = o->output_sizes.items[i];
+  }
+  graph_require_equal(g, columns->shape[1], dim_mul(g->dims, shape[1], taps), "the length of a column");
+  graph_require_equal(g, columns->shape[2], positions, "the number of columns");
+  node_add_output(g, n, columns->type, axes + 2, shape);
 }
 
 /* WebNN's `outputSizes` are both rounded down or both rounded up. */
@@ -278,6 +321,13 @@ static const option_def pool_fields[] = {
     {0},
 };
 
+static const option_def channels_first_fields[] = {
+    {"windowDimensions", OPTION_INTS, offsetof(pool_options, window), OPTION_SYMBOLIC},
+    GEOMETRY(pool_options),
+    {"outputSizes", OPTION_INTS, offsetof(pool_options, output_sizes), OPTION_SYMBOLIC},
+    {0},
+};
+
 #define FILTERED(rank)                                             \
   OPERANDS({"input", TYPES_FLOAT, RANK(rank)},                     \
            {"filter", TYPES_FLOAT, RANK(rank), OPERAND_SAME_TYPE}, \
@@ -314,5 +364,10 @@ const op_def window_ops[] = {
     POOL(OP_MAX_POOL2D, "maxPool2d", TYPES_ANY, 4, check_pool),
     POOL(OP_AVERAGE_POOL3D, "averagePool3d", TYPES_FLOAT, 5, NULL),
     POOL(OP_MAX_POOL3D, "maxPool3d", TYPES_ANY, 5, NULL),
+    {OP_MAX_POOL_INDICES, "maxPoolIndices", OPERANDS({"input", TYPES_ANY, 4, 5}), channels_first_fields,
+     sizeof(pool_options), infer_pool_indices, 0, ONE_OUTPUT(TYPE_BIT(WEFT_INT64), 4, 5),
+     .decompose = decompose_max_pool_indices},
+    {OP_COL2IM, "col2im", ONE_INPUT(TYPES_ANY, RANK(3)), channels_first_fields, sizeof(pool_options),
+     infer_col2im, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(3)), .decompose = decompose_col2im},
     {0},
 };

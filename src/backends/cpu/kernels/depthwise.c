@@ -10,6 +10,7 @@ INLINE uint64_t bits_below(int64_t count) {
 }
 
 INLINE const float *input_row(const depthwise_row *r, int64_t row) {
+  if (r->lines) return r->lines[row] + r->line_shift;
   return r->input + (row * r->row_stride - (row >= r->wrap_row ? r->wrap : 0));
 }
 
@@ -224,6 +225,7 @@ static void row(const depthwise_row *r) {
     depthwise_row part = *r;
     part.dilation = 1;
     part.input += start * r->pixel_stride;
+    part.line_shift += start * r->pixel_stride;
     part.pixel_stride *= apart;
     part.input_width = (r->input_width - start + apart - 1) / apart;
     part.left = (start + r->left - phase) / apart;

@@ -21,9 +21,11 @@
   X(linear_attention) \
   X(map) \
   X(normalize) \
+  X(planes) \
   X(quantize) \
   X(rank) \
   X(resize) \
+  X(sampling) \
   X(score_block) \
   X(trees) \
   X(winograd)

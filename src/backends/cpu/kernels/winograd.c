@@ -197,12 +197,14 @@ static bool output(const winograd_output *t) {
   return accurate;
 }
 
-/* Two rows of a tile, whose windows start at `pixels`, for the vector of filters at `taps`. */
-INLINE void sum_two_rows(const winograd_window *w, const float *const *pixels, const float *taps,
+/* Two rows of a tile, from row `top` on, for the vector of filters at `taps`. */
+INLINE void sum_two_rows(const winograd_window *w, int64_t top, const float *taps,
                          vfloat out_sums[2][4]) {
   EACH(y, 2) EACH(x, 4) out_sums[y][x] = v_splat(0);
-  for (int tap = 0; tap < 9; tap++) {
-    const float *const *at = pixels + tap / 3 * 6 + tap % 3, *weights = taps + tap * w->width;
+  for (int i = 0; i < 9 * w->slices; i++) {
+    const int slice = i / 9, tap = i % 9;
+    const float *const *at = w->pixels[slice] + (top + tap / 3) * 6 + tap % 3;
+    const float *weights = taps + (slice * w->channels * 9 + tap) * w->width;
     vfloat sums[2][4] = {0};
     for (int64_t c = 0; c < w->channels; c++, weights += 9 * w->width) {
       const vfloat weight = v_load(weights);
@@ -216,7 +218,7 @@ static void output_plainly(const winograd_output *t, const winograd_window *wind
   tile_sums sums;
   for (int64_t v = 0; v * LANES < t->channels; v++) {
     for (int64_t y = 0; y < t->height; y += 2) {
-      sum_two_rows(window, window->pixels + 6 * y, window->taps + v * LANES, &sums[v][y]);
+      sum_two_rows(window, y, window->taps + v * LANES, &sums[v][y]);
     }
   }
   store_sums(t, sums);

@@ -8,6 +8,9 @@
 
 enum { WINOGRAD_TILE = 4, WINOGRAD_SPAN = 6, WINOGRAD_POINTS = 36 };
 
+/* A 3-D filter is a stack of so many 3x3 slices at most, whose products are summed. */
+enum { WINOGRAD_MOST_SLICES = 7 };
+
 typedef struct {
   const float *points, *bias; /* whole vectors */
   int64_t pitch;
@@ -20,9 +23,9 @@ typedef struct {
 
 /* What a tile's plain sums need. */
 typedef struct {
-  const float *pixels[WINOGRAD_POINTS];
-  const float *taps; /* [channels, 9] rows of `width` */
-  int64_t channels, width;
+  const float *pixels[WINOGRAD_MOST_SLICES][WINOGRAD_POINTS];
+  const float *taps; /* [slices, channels, 9] rows of `width` */
+  int64_t slices, channels, width;
 } winograd_window;
 
 /* The products of some tiles with one vector of filters, whose points are made from their taps on

@@ -1,9 +1,11 @@
-/* resize, one axis at a time: nearest on any type, linear and cubic on floats. */
+/* resize, one axis at a time: nearest on any type, linear and cubic on floats and bytes. Bytes
+ * are floats between the first pass and the last, so they are rounded once. */
 #include "backends/cpu/kernels/resize.h"
 
 #include <math.h>
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/copy.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/parallel/tiling.h"
@@ -11,6 +13,10 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "reference/resampling.h"
+
+/* Bytes in shorter rows than this are made floats before the first pass. The last pass rounds so
+ * many floats at a time. */
+enum { LEAST_BYTE_ROW = 64, PIECE = 2048 };
 
 typedef struct {
   resize_axis axis;
@@ -24,7 +30,8 @@ typedef struct {
 typedef struct {
   int pass_count;
   resize_pass passes[MAX_RANK];
-  size_t buffer_bytes;      /* of each of the two that lie between passes */
+  bool blends_bytes, widens_first;
+  size_t buffer_bytes[2];   /* pass i reads buffer i % 2, unless it reads the input */
   void *tables[MAX_RANK];   /* for each axis */
   resize_settings settings; /* of this run, if operands give the scales or the region */
 } resize_state;
@@ -82,15 +89,23 @@ static weft_status plan_passes(step_call *call, const resize_options *options, b
   resize_state *state = call->state;
   tensor current = call->inputs[0];
   state->pass_count = 0;
-  state->buffer_bytes = 0;
+  state->buffer_bytes[0] = state->buffer_bytes[1] = 0;
+  state->blends_bytes = options->mode != INTERPOLATE_NEAREST && type_is_byte(current.type);
+  if (state->blends_bytes) current.type = WEFT_FLOAT32;
   for (int turn = 0; turn < 2 * current.rank; turn++) {
     bool shrinking = turn < current.rank;
     int axis = shrinking ? turn : 2 * current.rank - 1 - turn;
     resize_axis a = {options, axis, current.rank, call->inputs[0].shape[axis],
                      call->outputs[0].shape[axis]};
     if ((!only_room && !changes(&a)) || (a.output_size < a.input_size) != shrinking) continue;
-    if (state->pass_count > 0 && tensor_bytes(&current) > state->buffer_bytes) {
-      state->buffer_bytes = (size_t)round_up((int64_t)tensor_bytes(&current), MEMORY_ALIGNMENT);
+    if (state->pass_count == 0) {
+      const int64_t row = tensor_span(&current, axis + 1, current.rank);
+      state->widens_first = state->blends_bytes && row < LEAST_BYTE_ROW;
+    }
+    const size_t bytes = (size_t)round_up((int64_t)tensor_bytes(&current), MEMORY_ALIGNMENT);
+    for (int i = 0; i < 2; i++) {
+      const bool is_read = state->pass_count % 2 == i && (state->pass_count > 0 || state->widens_first);
+      if ((is_read || only_room) && bytes > state->buffer_bytes[i]) state->buffer_bytes[i] = bytes;
     }
     resize_pass *p = &state->passes[state->pass_count++];
     *p = (resize_pass){a, split_at(&current, axis, axis + 1)};
@@ -108,34 +123,93 @@ static weft_status bind_resize(step_call *call) {
     return error_set(WEFT_TYPE_ERROR, "cannot enlarge an empty input");
   }
   TRY(plan_passes(call, call->options, resize_takes_data(call->step->node)));
-  call->scratch_bytes = state->buffer_bytes * (state->pass_count > 2 ? 2 : 1);
+  call->scratch_bytes = state->buffer_bytes[0] + state->buffer_bytes[1];
   return WEFT_OK;
 }
 
 typedef struct {
   const cpu_kernels *kernels;
   const resize_pass *pass;
-  int64_t row_bytes;
+  int64_t from_size, to_size; /* of an element */
+  uint8_t flip;
   const char *from;
   char *to;
 } pass_job;
+
+static void widen_bytes(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const pass_job *job = context;
+  job->kernels->resize->blend_bytes((const uint8_t *)job->from + begin, (float *)job->to + begin,
+                                    end - begin, &(weighted_row){0, 1}, 1, job->flip);
+}
+
+/* `width` columns of `count` rows from row `first` on. */
+static void blend(const pass_job *job, const char *from, float *to, int64_t first, int64_t count,
+                  int64_t width) {
+  const int64_t *starts = job->pass->table + first;
+  const weighted_row *taps = job->pass->taps;
+  if (job->from_size > 1) {
+    job->kernels->resize->interpolate((const float *)from, to, count, width, taps, starts);
+    return;
+  }
+  for (int64_t i = 0; i < count; i++) {
+    job->kernels->resize->blend_bytes((const uint8_t *)from, to + i * width, width, taps + starts[i],
+                                      starts[i + 1] - starts[i], job->flip);
+  }
+}
+
+static void blend_to_bytes(const pass_job *job, const char *from, uint8_t *to, int64_t first,
+                           int64_t count) {
+  const int64_t inner = job->pass->shape.inner, most_rows = max_i64(PIECE / inner, 1);
+  _Alignas(MEMORY_ALIGNMENT) float piece[PIECE];
+  for (int64_t row = 0; row < count; row += most_rows) {
+    for (int64_t column = 0; column < inner; column += PIECE) {
+      const int64_t rows = min_i64(most_rows, count - row), width = min_i64(PIECE, inner - column);
+      blend(job, from + column * job->from_size, piece, first + row, rows, width);
+      job->kernels->resize->round_bytes(piece, to + row * inner + column, rows * width, job->flip);
+    }
+  }
+}
 
 static void resize_rows(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const pass_job *job = context;
   const resize_pass *p = job->pass;
-  int64_t size = p->axis.output_size;
+  const int64_t size = p->axis.output_size, inner = p->shape.inner;
   for (int64_t block = begin / size, first = begin % size; begin < end; block++, first = 0) {
     int64_t count = min_i64(size - first, end - begin);
-    const char *from = job->from + block * p->shape.count * job->row_bytes;
-    char *to = job->to + begin * job->row_bytes;
+    const char *from = job->from + block * p->shape.count * inner * job->from_size;
+    char *to = job->to + begin * inner * job->to_size;
     if (is_nearest(&p->axis)) {
-      job->kernels->copy->gather(to, from, p->table + first, count, job->row_bytes);
+      job->kernels->copy->gather(to, from, p->table + first, count, inner * job->to_size);
+    } else if (job->to_size == 1) {
+      blend_to_bytes(job, from, (uint8_t *)to, first, count);
     } else {
-      job->kernels->resize->interpolate((const float *)from, (float *)to, count, p->shape.inner,
-                                        p->taps, p->table + first);
+      blend(job, from, (float *)to, first, count, inner);
     }
     begin += count;
+  }
+}
+
+static void run_passes(const step_call *call) {
+  const resize_state *state = call->state;
+  const tensor *in = &call->inputs[0];
+  const int64_t size = item_size(in), size_between = state->blends_bytes ? (int64_t)sizeof(float) : size;
+  pass_job job = {cpu_kernels_of(call->step->device), .from_size = size,
+                  .flip = state->blends_bytes ? flip_of(in->type) : 0, .from = in->data,
+                  .to = call->scratch};
+  if (state->widens_first) {
+    cpu_for_ranges(call, tensor_count(in), 0.25, widen_bytes, &job);
+    job.from = job.to;
+    job.from_size = size_between;
+  }
+  for (int i = 0; i < state->pass_count; i++, job.from = job.to, job.from_size = job.to_size) {
+    const resize_pass *p = job.pass = &state->passes[i];
+    const bool is_last = i + 1 == state->pass_count;
+    job.to_size = is_last ? size : size_between;
+    job.to = is_last ? call->outputs[0].data : (char *)call->scratch + (i % 2 ? 0 : state->buffer_bytes[0]);
+    cpu_for_ranges(call, p->shape.outer * p->axis.output_size,
+                   3 + (double)(p->shape.inner * size_between) / 4, resize_rows, &job);
   }
 }
 
@@ -160,16 +234,11 @@ static weft_status run_resize(step_call *call) {
     TRY(resize_read_settings(call->options, call->inputs, out, &state->settings));
     TRY(plan_passes(call, &state->settings.options, false));
   }
-  if (state->pass_count == 0) cpu_copy(call, out, &call->inputs[0]);
-  pass_job job = {cpu_kernels_of(call->step->device), .from = call->inputs[0].data};
-  for (int i = 0; i < state->pass_count; i++, job.from = job.to) {
-    const resize_pass *p = job.pass = &state->passes[i];
-    job.row_bytes = p->shape.inner * item_size(out);
-    job.to =
-        i + 1 < state->pass_count ? (char *)call->scratch + i % 2 * state->buffer_bytes : out->data;
-    cpu_for_ranges(call, p->shape.outer * p->axis.output_size, 3 + (double)job.row_bytes / 4,
-                   resize_rows, &job);
+  if (state->pass_count == 0) {
+    cpu_copy(call, out, &call->inputs[0]);
+    return WEFT_OK;
   }
+  run_passes(call);
   bool crops =
       ((const resize_options *)call->options)->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
   for (int i = 0; crops && i < state->pass_count; i++) extrapolate(call, &state->passes[i]);
@@ -190,7 +259,8 @@ static const step_kind resize_kind = {.name = "resize",
 bool cpu_lower_resize(lowering *l, const node *n) {
   if (n->op != OP_RESIZE) return false;
   bool nearest = ((const resize_options *)n->options)->mode == INTERPOLATE_NEAREST;
-  if (!nearest && n->inputs.items[0]->type != WEFT_FLOAT32) return false;
+  const data_type type = n->inputs.items[0]->type;
+  if (!nearest && type != WEFT_FLOAT32 && !type_is_byte(type)) return false;
   lowering_add_dense_step(l, &resize_kind, n, 0);
   return true;
 }

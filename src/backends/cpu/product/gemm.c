@@ -75,6 +75,22 @@ void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {
   }
 }
 
+void gemm_add_rows(const weight_layout *layout, gemm_tile tile, int64_t rows) {
+  const int64_t depth = tile.depth, width = round_up(tile.columns, layout->lanes);
+  tile.segments = 1;
+  tile.accumulate = true;
+  tile.low = -INFINITY;
+  tile.high = INFINITY;
+  for (int64_t done = 0; done < depth; done += GEMM_BLOCK_DEPTH) {
+    gemm_tile part = tile;
+    part.a_offset += done;
+    part.depth = min_i64(GEMM_BLOCK_DEPTH, depth - done);
+    part.b += done * width;
+    part.prefetch = (const char *)part.b;
+    gemm_run_rows(layout, &part, rows);
+  }
+}
+
 /* A slice of the depth: whole segments, or a part of one. */
 typedef struct {
   int64_t segment, segments, offset, depth;

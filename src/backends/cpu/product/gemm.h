@@ -42,7 +42,11 @@ int gemm_tile_height(const weight_layout *layout, int64_t width);
  * moves on past the last. */
 void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows);
 
-/* The same for the rows of the tallest tile. */
+/* Adds the products of one segment to C, for `rows` rows. A deep sum is added in slices, each
+ * rounded apart, which keeps its error small. */
+void gemm_add_rows(const weight_layout *layout, gemm_tile tile, int64_t rows);
+
+/* gemm_run_rows for the rows of the tallest tile. */
 void gemm_run_one_tile(const weight_layout *layout, gemm_tile *tile);
 
 /* The `prefetch_step` with which the tiles of `rows` rows fetch one panel between them. */

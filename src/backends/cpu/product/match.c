@@ -5,10 +5,10 @@
 /* ---- The product ---- */
 
 static bool is_float_product(const node *n) {
-  if (n->op == OP_CONV2D) {
+  if (op_is_float_conv(n->op)) {
     const conv_options *o = n->options;
     if (o->layout != LAYOUT_NHWC || o->filter_layout != FILTER_OHWI) return false;
-  } else if (n->op == OP_CONV_TRANSPOSE2D) {
+  } else if (op_is_transposed_conv(n->op)) {
     const conv_transpose_options *o = n->options;
     if (o->layout != LAYOUT_NHWC || o->filter_layout != TRANSPOSED_OHWI) return false;
   } else if (n->op != OP_MATMUL) {

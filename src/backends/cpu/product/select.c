@@ -4,11 +4,14 @@
 #include "backends/cpu/product/compressed/step.h"
 #include "backends/cpu/product/float/methods.h"
 #include "backends/cpu/product/match.h"
+#include "graph/ops/window.h"
 
 static void lower_float(lowering *l, const node *n, product_tail tail) {
   if (n->op == OP_MATMUL) {
     matmul_lower(l, n, tail);
-  } else if (n->op == OP_CONV_TRANSPOSE2D) {
+  } else if (few_outputs_lower(l, n, tail)) {
+    return;
+  } else if (op_is_transposed_conv(n->op)) {
     conv_transpose_lower(l, n, tail);
   } else if (!depthwise_lower(l, n, tail) && !winograd_lower(l, n, tail)) {
     conv_lower(l, n, tail);

@@ -34,10 +34,11 @@ tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t 
 tensor conv_as_filter(const tensor *weights, const void *options) {
   int64_t groups = ((const conv_options *)options)->groups, columns = weights->shape[0] / groups;
   const int64_t *size = weights->shape, *stride = weights->strides;
+  const int x = weights->rank - 2, y = size[x - 1] == 1 ? 1 : x - 1;
   return (tensor){WEFT_FLOAT32,
-                  5,
-                  {groups, columns, size[1], size[2], size[3]},
-                  {columns * stride[0], stride[0], stride[1], stride[2], stride[3]},
+                  FILTER_RANK,
+                  {groups, columns, tensor_span(weights, 1, x), size[x], size[x + 1]},
+                  {columns * stride[0], stride[0], stride[y], stride[x], stride[x + 1]},
                   weights->data};
 }
 
@@ -63,9 +64,13 @@ static bool is_channels_first(const tensor *t) {
          (t->shape[FILTER_HEIGHT] == 1 || t->strides[FILTER_HEIGHT] == t->shape[FILTER_WIDTH]);
 }
 
+static int64_t row_of_tap(depth_order order, int64_t tap) {
+  return tap / order.plane_taps * order.plane + tap % order.plane_taps * order.tap;
+}
+
 /* Several channels' taps are transposed as one run, and their rows are
  * then dealt out to the taps. */
-static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, float *to) {
+static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, depth_order order, float *to) {
   _Alignas(MEMORY_ALIGNMENT) float rows[STAGED_ROWS * GEMM_MAX_WIDTH];
   const int64_t taps = t->strides[FILTER_CHANNELS], channels = t->shape[FILTER_CHANNELS];
   for (int64_t first = 0, count; first < channels; first += count) {
@@ -74,47 +79,41 @@ static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t
                      t->shape[FILTER_COLUMNS], rows, width, width);
     for (int64_t tap = 0; tap < taps; tap++) {
       w->kernels->pack(rows + tap * width, taps * width, 1, count, width,
-                       to + (tap * channels + first) * width, width, width);
+                       to + (row_of_tap(order, tap) + first * order.channel) * width, width, order.channel * width);
     }
   }
 }
 
-/* The row for a tap and a channel goes to tap * `tap_pitch` + channel * `channel_pitch`. */
-static void pack_taps(const weight_layout *w, const tensor *t, int64_t width, int64_t tap_pitch,
-                      int64_t channel_pitch, float *to) {
+static void pack_taps(const weight_layout *w, const tensor *t, int64_t width, depth_order order,
+                      float *to) {
   for (int64_t tap = 0; tap < t->shape[FILTER_HEIGHT] * t->shape[FILTER_WIDTH]; tap++) {
     w->kernels->pack(element(t, tensor_offset(t, FILTER_HEIGHT, FILTER_CHANNELS, tap)),
                      t->strides[FILTER_CHANNELS], t->strides[FILTER_COLUMNS],
-                     t->shape[FILTER_CHANNELS], t->shape[FILTER_COLUMNS], to + tap * tap_pitch,
-                     width, channel_pitch);
+                     t->shape[FILTER_CHANNELS], t->shape[FILTER_COLUMNS],
+                     to + row_of_tap(order, tap) * width, width, order.channel * width);
+  }
+}
+
+void weights_pack_panel_in_order(const weight_layout *w, const tensor *filter, int64_t panel,
+                                 depth_order order, float *packed) {
+  const tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
+  const int64_t width = weights_panel_width(w, panel);
+  const int64_t taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
+  float *to = packed + weights_panel_offset(w, panel);
+  if (taps <= 1 || taps > STAGED_ROWS || !is_channels_first(&t)) {
+    pack_taps(w, &t, width, order, to);
+  } else if (order.channel == taps && order.plane_taps == taps) { /* the order that it lies in */
+    w->kernels->pack(t.data, 1, t.strides[FILTER_COLUMNS], taps * t.shape[FILTER_CHANNELS],
+                     t.shape[FILTER_COLUMNS], to, width, width);
+  } else {
+    pack_channels_first(w, &t, width, order, to);
   }
 }
 
 void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel,
                         float *packed) {
-  tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
-  int64_t width = weights_panel_width(w, panel), channels = t.shape[FILTER_CHANNELS];
-  int64_t taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
-  float *to = packed + weights_panel_offset(w, panel);
-  if (taps > 1 && taps <= STAGED_ROWS && is_channels_first(&t)) {
-    pack_channels_first(w, &t, width, to);
-  } else {
-    pack_taps(w, &t, width, channels * width, width, to);
-  }
-}
-
-void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter, int64_t panel,
-                                   float *packed) {
-  tensor t = narrowed(*filter, FILTER_COLUMNS, panel * w->width, w->width);
-  int64_t width = weights_panel_width(w, panel),
-          taps = t.shape[FILTER_HEIGHT] * t.shape[FILTER_WIDTH];
-  float *to = packed + weights_panel_offset(w, panel);
-  if (is_channels_first(&t)) {
-    w->kernels->pack(t.data, 1, t.strides[FILTER_COLUMNS], w->depth, t.shape[FILTER_COLUMNS], to,
-                     width, width);
-  } else {
-    pack_taps(w, &t, width, width, taps * width, to);
-  }
+  const depth_order by_tap = {1, filter->shape[FILTER_CHANNELS], 0, 1};
+  weights_pack_panel_in_order(w, filter, panel, by_tap, packed);
 }
 
 /* Whether the filter is stored depth first, so that a range of it has a piece of every panel. */

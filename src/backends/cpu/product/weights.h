@@ -40,7 +40,8 @@ static inline int64_t weights_size(const weight_layout *w) {
 tensor weights_matrix(const void *data, int64_t depth, int64_t columns, int64_t depth_stride,
                       int64_t column_stride);
 
-/* The filter of a channels-last conv2d with these options. */
+/* The filter of a channels-last convolution with these options. The planes of a 3-D one lie
+ * below each other in its height, which its strides must allow. */
 tensor conv_as_filter(const tensor *weights, const void *options);
 
 /* The same as one matrix, whatever the groups: with panels of one vector, each has a run of
@@ -57,9 +58,15 @@ void weights_pack_part(const weight_layout *w, const tensor *filter, const value
 /* One whole panel of the filter's first matrix. Its depth may be less than the layout's. */
 void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel, float *packed);
 
-/* The same, with its depth in the order channel, tap. */
-void weights_pack_panel_by_channel(const weight_layout *w, const tensor *filter, int64_t panel,
-                                   float *packed);
+/* An order for the depth. The taps come in planes of `plane_taps`, and the other three are how many
+ * rows apart neighbours lie. */
+typedef struct {
+  int64_t plane_taps, plane, tap, channel;
+} depth_order;
+
+/* The same, in another order than tap, channel. */
+void weights_pack_panel_in_order(const weight_layout *w, const tensor *filter, int64_t panel,
+                                 depth_order order, float *packed);
 
 /* Each matrix takes the next `columns` of the dense `bias`; zeros if that is NULL. */
 void weights_pack_bias(const weight_layout *w, int64_t matrices, const void *bias, float *packed);

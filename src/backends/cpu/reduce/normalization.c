@@ -64,6 +64,7 @@ typedef struct {
   } method;
   axis_split shape;
   int64_t group;
+  int64_t folds; /* so many short rows lie side by side in each row of `shape` */
 } normalization_state;
 
 static bool ascending(int_list axes) {
@@ -71,6 +72,17 @@ static bool ascending(int_list axes) {
     if (axes.items[i] < axes.items[i - 1]) return false;
   }
   return true;
+}
+
+/* A row of few channels would leave most of a vector empty. */
+static void fold_rows(normalization_state *state, bool may_fold) {
+  enum { LONG_ROW = 256, LEAST_ROWS = 16 };
+  axis_split *s = &state->shape;
+  int64_t folds = may_fold ? max_i64(min_i64(LONG_ROW / s->inner, s->count / LEAST_ROWS), 1) : 1;
+  while (s->count % folds != 0) folds--;
+  state->folds = folds;
+  s->count /= folds;
+  s->inner *= folds;
 }
 
 static weft_status bind_normalization(step_call *call) {
@@ -91,6 +103,7 @@ static weft_status bind_normalization(step_call *call) {
     call->scratch_bytes = tensor_bytes(&call->inputs[0]);
   }
   if (state->method == DOWN_COLUMNS) {
+    fold_rows(state, plain);
     axis_split s = state->shape;
     call->scratch_bytes =
         (size_t)(2 * s.outer * s.inner + combine_partial_count(s)) * sizeof(float);
@@ -125,11 +138,18 @@ static void standardize_rows(void *context, int64_t begin, int64_t end, int thre
 /* Turns columns' sums into the means of their groups. */
 static void average_groups(float *sums, const normalization_state *state) {
   axis_split s = state->shape;
-  double share = 1 / (double)(s.count * state->group);
-  for (int64_t at = 0; at < s.outer * s.inner; at += state->group) {
-    double total = 0;
-    for (int64_t i = 0; i < state->group; i++) total += sums[at + i];
-    for (int64_t i = 0; i < state->group; i++) sums[at + i] = (float)(total * share);
+  const int64_t row = s.inner / state->folds;
+  const double share = 1 / (double)(s.count * state->folds * state->group);
+  for (float *end = sums + s.outer * s.inner; sums < end; sums += s.inner) {
+    for (int64_t first = 0; first < row; first += state->group) {
+      double total = 0;
+      for (int64_t at = first; at < s.inner; at += row) {
+        for (int64_t i = 0; i < state->group; i++) total += sums[at + i];
+      }
+      for (int64_t at = first; at < s.inner; at += row) {
+        for (int64_t i = 0; i < state->group; i++) sums[at + i] = (float)(total * share);
+      }
+    }
   }
 }
 

@@ -2,13 +2,15 @@
 #include "graph/ops/movement.h"
 
 /* The whole result takes up memory from its first part's step on, so that must not be far ahead. */
-enum { MOST_STEPS = 64, CHANNEL_AXIS = 3 };
+enum { MOST_STEPS = 64 };
 
 /* One that extends a graph's input may be a tied state, whose strides change. */
 static bool joins_channels(const step *s) {
   const value *whole = s->outputs[0].base;
-  return ((const axis_options *)s->node->options)->axis == CHANNEL_AXIS &&
-         whole->rank == CHANNEL_AXIS + 1 && dim_is_static(whole->shape[CHANNEL_AXIS]) &&
+  const int last = whole->rank - 1;
+  return (whole->rank == 4 || whole->rank == 5) &&
+         ((const axis_options *)s->node->options)->axis == last &&
+         dim_is_static(whole->shape[last]) &&
          s->inputs[0].base->producer;
 }
 
@@ -26,13 +28,14 @@ static void place_parts(step_links *links, int concat_place) {
   lowering *l = links->lowering;
   step *concat = l->steps.items[concat_place];
   view place = concat->outputs[0];
+  const int last = place.rank - 1;
   for (view *part = concat->inputs; part < concat->inputs + concat->input_count; part++) {
-    const dim channels = place.shape[CHANNEL_AXIS] = part->shape[CHANNEL_AXIS];
+    const dim channels = place.shape[last] = part->shape[last];
     if (!dim_is_static(channels)) return;
     const int source = step_private_source(links, part);
     const step_joining *can = step_abilities(links, source);
     if (channels > 1 && can->spaces_pixels && can->spaces_pixels(l->steps.items[source]) &&
-        ints_equal((int_list){CHANNEL_AXIS, place.shape}, (int_list){CHANNEL_AXIS, part->shape}) &&
+        ints_equal((int_list){last, place.shape}, (int_list){last, part->shape}) &&
         are_bound_together(l, concat_place, source)) {
       l->steps.items[source]->outputs[0] = *part = place;
     }

@@ -86,36 +86,22 @@ static void import_conv_transpose(onnx_node *n) {
   onnx_set_output(n, 0, onnx_convolve_transposed(n, onnx_optional_input(n, 2), (int_list){0}));
 }
 
-/* Adds each column's elements into the padded image, and then takes the padding off. */
 static void import_col2im(onnx_node *n) {
   graph *g = n->graph;
-  dim_table *t = g->dims;
   value *columns = onnx_ranked_input(n, 0, 3, 3);
-  dim_list image = onnx_shape_input(n, 1), block = onnx_shape_input(n, 2), padded = {0};
+  dim_list image = onnx_shape_input(n, 1), block = onnx_shape_input(n, 2);
   if (image.count > MAX_RANK / 2) {
     graph_fail(g, WEFT_NOT_SUPPORTED_ERROR, "the image has %d axes, expected at most %d",
                image.count, MAX_RANK / 2);
   }
   window w = window_read_explicit(n, image.count, LIST(block));
-  value *places = graph_scalar(g, WEFT_INT64, 0); /* [block..., positions...] */
-  for (int i = 0; i < w.rank; i++) {
-    window_axis axis = w.axes[i];
-    dim positions = window_positions(g, &axis, image.items[i], false);
-    list_add(&padded, dim_add(t, image.items[i], dim_add(t, axis.before, axis.after)));
-    value *own = add_number(g, window_spread_places(g, &w, i, positions), (double)axis.before);
-    places = op_add(g, op_mul(g, places, size_scalar(g, WEFT_INT64, padded.items[i])), own);
-  }
-  dim batch = columns->shape[0];
-  dim channels = dim_floor_div(t, columns->shape[1], dim_product(t, block.items, block.count));
-  value *updates = op_reshape(g, columns, INTS(batch, channels, value_count(g, places)));
-  places = op_expand(g, merge_axes(g, places, 0, places->rank), shape_of(updates));
-  int_list flat = INTS(batch, channels, dim_product(t, padded.items, padded.count));
-  value *y =
-      graph_op(g, OP_SCATTER_ELEMENTS, VALUES(op_fill(g, columns->type, flat, 0), places, updates),
-               &(scatter_options){2, SCATTER_ADD});
-  y = reshape_axes(g, y, 2, 3, LIST(padded));
-  for (int i = 0; i < w.rank; i++) y = op_slice_axis(g, y, 2 + i, w.axes[i].before, image.items[i]);
-  onnx_set_output(n, 0, y);
+  if (graph_failed(g)) return;
+  window_lists lists = window_to_lists(&w);
+  dim_list sizes = list_filled(w.rank == 1, 1);
+  list_extend(&sizes, LIST(image));
+  pool_options options = {LIST(lists.sizes), LIST(lists.padding), LIST(lists.strides),
+                          LIST(lists.dilations), .output_sizes = LIST(sizes)};
+  onnx_set_output(n, 0, window_drop_height(g, &w, graph_op(g, OP_COL2IM, VALUES(columns), &options)));
 }
 
 const onnx_operator onnx_convolution_operators[] = {

@@ -51,7 +51,8 @@ static value *apply_pool(graph *g, op_id op, value *x, const pool_geometry *pool
     options.rounding = ROUNDING_CEIL;
     options.output_sizes = LIST(sizes);
   }
-  if (w->rank == 3) op = op == OP_MAX_POOL2D ? OP_MAX_POOL3D : OP_AVERAGE_POOL3D;
+  if (w->rank == 3 && op == OP_MAX_POOL2D) op = OP_MAX_POOL3D;
+  if (w->rank == 3 && op == OP_AVERAGE_POOL2D) op = OP_AVERAGE_POOL3D;
   return window_drop_height(g, w, graph_op(g, op, VALUES(window_add_height(g, w, x)), &options));
 }
 
@@ -74,38 +75,20 @@ static void import_average_pool(onnx_node *n) {
   onnx_set_output(n, 0, onnx_average_pool(n, pool_input(n)));
 }
 
-/* `x` as [batch, channels, positions..., window], where a place in the padding repeats the nearest
- * place of its own window that is not. */
-static value *unfold(graph *g, value *x, const pool_geometry *pool) {
-  int rank = pool->window.rank;
-  for (int i = rank; i-- > 0;) {
-    const window_axis *axis = &pool->window.axes[i];
-    value *places = window_places(g, axis, pool->positions.items[i]);
-    value *step = size_scalar(g, WEFT_INT64, axis->dilation);
-    value *end = size_scalar(g, WEFT_INT64, dim_sub(g->dims, x->shape[2 + i], 1));
-    value *first = op_binary(g, OP_MOD, places, step);
-    value *last = op_sub(g, end, op_binary(g, OP_MOD, op_sub(g, end, places), step));
-    x = op_gather(g, x, op_min(g, op_max(g, places, first), last), 2 + i);
-  }
-  dim_list order = list_range(0, 2);
-  for (int i = 0; i < 2 * rank; i++) list_add(&order, 2 + 2 * (i % rank) + i / rank);
-  return merge_axes(g, op_transpose(g, x, LIST(order)), 2 + rank, 2 + 2 * rank);
-}
-
 /* The flat index in the whole input of each window's first maximum. */
 static value *maximum_indices(graph *g, const pool_geometry *pool, bool column_major) {
   value *x = pool->input;
+  value *compared = type_is_byte(x->type) ? op_cast(g, x, WEFT_FLOAT32) : x;
+  value *indices = apply_pool(g, OP_MAX_POOL_INDICES, compared, pool, false);
+  if (!column_major) return indices;
   dim_list order = list_range(0, x->rank), shape = list_from(shape_of(x));
-  for (int i = 2; column_major && i < x->rank; i++) {
+  for (int i = 2; i < x->rank; i++) {
     order.items[i] = x->rank + 1 - i;
     shape.items[i] = x->shape[order.items[i]];
   }
-  value *flat = op_reshape(g, op_iota(g, WEFT_INT64, value_count(g, x)), LIST(shape));
-  value *indices = unfold(g, op_transpose(g, flat, LIST(order)), pool);
-  value *best = graph_op(g, OP_ARG_MAX, VALUES(unfold(g, x, pool)),
-                         &(arg_options){x->rank, true, WEFT_INT64});
-  best = graph_op(g, OP_GATHER_ELEMENTS, VALUES(indices, best), &(axis_options){x->rank});
-  return op_squeeze(g, best, x->rank);
+  value *places = op_reshape(g, op_iota(g, WEFT_INT64, value_count(g, x)), LIST(shape));
+  places = merge_axes(g, op_transpose(g, places, LIST(order)), 0, x->rank);
+  return op_gather(g, places, indices, 0);
 }
 
 static void import_max_pool(onnx_node *n) {

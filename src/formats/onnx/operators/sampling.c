@@ -24,7 +24,8 @@ static value *pixel_centres(graph *g, data_type type, dim size, bool align_corne
   return op_div(g, twice, size_scalar(g, type, span));
 }
 
-/* grid = theta x (x, y, [z,] 1), summed one column of theta at a time. */
+/* grid = theta x (x, y, [z,] 1), summed one column of theta at a time. Each coordinate is
+ * made as a plane, whose lines are long. */
 static void import_affine_grid(onnx_node *n) {
   graph *g = n->graph;
   value *theta = onnx_ranked_input(n, 0, 3, 3);
@@ -32,20 +33,20 @@ static void import_affine_grid(onnx_node *n) {
   bool align_corners = onnx_flag(n, "align_corners", false);
   int axes = size.count == 5 ? 3 : 2;
   if (!onnx_check_count(n, "size", size.count, axes + 2)) return;
-  dim_list shape = list_filled(axes + 1, 1);
-  shape.items[0] = theta->shape[0];
-  list_extend(&shape, INTS(axes, axes + 1));
+  dim_list shape = list_from(INTS(theta->shape[0], axes));
+  for (int i = 0; i < axes; i++) list_add(&shape, 1);
+  list_add(&shape, axes + 1);
   theta = op_reshape(g, theta, LIST(shape));
   value *grid = NULL;
-  for (int i = 0; i <= axes; i++) {
+  for (int i = axes; i >= 0; i--) {
     value *term = op_squeeze(g, op_slice_axis(g, theta, axes + 2, i, 1), axes + 2);
     if (i < axes) {
       value *centres = pixel_centres(g, theta->type, size.items[axes + 1 - i], align_corners);
-      term = op_mul(g, term, op_along_axis(g, centres, axes - i, axes + 2));
+      term = op_mul(g, term, op_along_axis(g, centres, axes + 1 - i, axes + 2));
     }
     grid = add_optional(g, term, grid);
   }
-  onnx_set_output(n, 0, grid);
+  onnx_set_output(n, 0, move_axis(g, grid, 1, axes + 1));
 }
 
 static void import_roi_align(onnx_node *n) {

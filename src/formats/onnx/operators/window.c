@@ -78,7 +78,7 @@ dim window_positions(graph *g, const window_axis *axis, dim input, bool round_up
   return dim_add(t, last, dim_less(t, dim_mul(t, last, axis->stride), padded_start));
 }
 
-value *window_places(graph *g, const window_axis *axis, dim positions) {
+static value *window_places(graph *g, const window_axis *axis, dim positions) {
   value *starts = index_range(g, dim_sub(g->dims, 0, axis->before), axis->stride, positions);
   return op_add(g, op_unsqueeze(g, starts, 1), index_range(g, 0, axis->dilation, axis->size));
 }

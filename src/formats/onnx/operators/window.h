@@ -36,11 +36,8 @@ void window_pad_same(graph *g, window *w, const value *x);
  * the end, unless it would start in the padding. */
 dim window_positions(graph *g, const window_axis *axis, dim input, bool round_up);
 
-/* Where each element of the window lies on the unpadded axis, as int64 [positions, size]. */
-value *window_places(graph *g, const window_axis *axis, dim positions);
-
-/* The same for spatial axis `index`, shaped to broadcast to [the window's sizes..., positions...].
- */
+/* Where each element of the window lies on unpadded spatial axis `index`, as int64 that broadcast
+ * to [the window's sizes..., positions...]. */
 value *window_spread_places(graph *g, const window *w, int index, dim positions);
 
 /* A window as the graph's operators take it, where 1-D is 2-D with a height of 1. */

@@ -4,105 +4,108 @@
 
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/float/conv_groups.h"
+#include "backends/cpu/product/float/geometry.h"
 #include "backends/cpu/product/float/methods.h"
 #include "backends/cpu/product/float/pointwise.h"
-#include "backends/cpu/product/float/step.h"
-#include "graph/ops/window.h"
 
 /* With fewer channels a tap is too short a segment. The input is then copied with its padding, so
  * that a whole row of taps is one; the copy also reads channels-first images where they lie. */
 enum { FEW_CHANNELS = 8 };
 
 typedef struct {
-  float_state weights;
+  window_state base;
   bool staged;
-  tensor input; /* the step's own, or the padded copy */
-  int64_t top, left;
-  int64_t window_height, window_width; /* in segments */
-  size_t zeros_at, copy_at;            /* in the scratch memory */
+  conv_geometry read;       /* of the step's own input, or of the padded copy; taps are segments */
+  size_t zeros_at, copy_at; /* in the scratch memory */
 } conv_state;
 
 static bool is_staged(const node *n) {
   const conv_options *o = n->options;
-  const value *filter = n->inputs.items[1];
+  const conv_geometry g = conv_window_of(n);
   bool modest_padding = true;
-  for (int i = 0; i < 4; i++) {
-    modest_padding &= !dim_is_static(o->padding.items[i]) || o->padding.items[i] <= 1024;
+  for (int i = 0; i < o->padding.count; i++) {
+    const dim padding = o->padding.items[i];
+modest_padding &= !dim_is_static(padding) || padding <= (o->padding.count > 4 ? 32 : 1024);
   }
-  return o->groups == 1 && filter->shape[3] <= FEW_CHANNELS && o->dilations.items[1] == 1 &&
-         filter->shape[2] != 1 && modest_padding;
+  return o->groups == 1 && channels_of(n->inputs.items[1]) <= FEW_CHANNELS &&
+         g.axes[AXIS_X].dilation == 1 && g.window[AXIS_X] != 1 && modest_padding;
+}
+
+static int64_t segment_count(const conv_geometry *g) {
+  return g->window[AXIS_Z] * g->window[AXIS_Y] * g->window[AXIS_X];
 }
 
 static weft_status bind_copy(step_call *call, conv_state *s) {
-  const int64_t *padding = ((const conv_options *)call->options)->padding.items;
-  const int64_t *size = s->input.shape;
-  int64_t padded[] = {size[0], size[1] + padding[0] + padding[1], size[2] + padding[2] + padding[3],
-                      size[3]};
+  conv_geometry *g = &s->read;
+  for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+    g->in[axis] += g->axes[axis].before + g->axes[axis].after;
+    g->axes[axis].before = 0;
+  }
+  const int64_t padded[] = {g->images, g->in[AXIS_Z], g->in[AXIS_Y], g->in[AXIS_X], g->channels};
   int64_t count;
-  TRY(shape_count(4, padded, &count));
-  s->input = tensor_dense(WEFT_FLOAT32, 4, padded, NULL);
-  s->top = s->left = 0;
-  s->window_width = 1;
+  TRY(shape_count(VOLUME_RANK, padded, &count));
+  const tensor copy = tensor_dense(WEFT_FLOAT32, VOLUME_RANK, padded, NULL);
+  g->image_stride = copy.strides[0];
+  memcpy(g->strides, copy.strides + 1, sizeof g->strides);
+  g->window[AXIS_X] = 1;
   s->copy_at = call->scratch_bytes;
-  call->scratch_bytes += tensor_bytes(&s->input);
+  call->scratch_bytes += tensor_bytes(&copy);
   return WEFT_OK;
 }
 
 static weft_status measure(step_call *call, product_work *out_work) {
   conv_state *s = call->state;
   const conv_options *o = call->options;
-  const tensor *output = &call->outputs[0];
-  float_bind_weights(call);
-  const float_state weights = s->weights;
-  *s = (conv_state){weights,
-                    .staged = is_staged(call->step->node),
-                    .input = call->inputs[PRODUCT_INPUT],
-                    .top = o->padding.items[0],
-                    .left = o->padding.items[2],
-                    .window_height = weights.window[0],
-                    .window_width = weights.window[1]};
+  const conv_geometry *g = conv_bind(call);
+  s->read = *g;
+  s->staged = is_staged(call->step->node);
   s->zeros_at = call->scratch_bytes;
-  call->scratch_bytes += round_up(s->input.shape[3] * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
+  call->scratch_bytes += round_up(g->channels * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
   if (s->staged) TRY(bind_copy(call, s));
-  call->flops = 2.0 * (double)tensor_count(output) * (double)s->weights.layout.depth;
   *out_work = o->groups > 1 ? conv_groups_work(call)
-                            : gemm_work(&s->weights.layout, 1, tensor_span(output, 0, 3));
+                            : gemm_work(&s->base.weights.layout, 1, g->lines * g->out[AXIS_X]);
   return WEFT_OK;
 }
 
 static size_t size_scratch(step_call *call, int64_t rows) {
   const conv_state *s = call->state;
-  return PROGRAM_SCRATCH_BYTES +
-         (size_t)(rows * s->window_height * s->window_width) * sizeof(float *);
+  return PROGRAM_SCRATCH_BYTES + (size_t)(rows * segment_count(&s->read)) * sizeof(float *);
+}
+
+static float *copy_of(const step_call *call) {
+  return (float *)((char *)call->scratch + ((const conv_state *)call->state)->copy_at);
 }
 
 static void copy_rows(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const step_call *call = context;
   const conv_state *s = call->state;
-  const int64_t *padding = ((const conv_options *)call->options)->padding.items;
-  const tensor *from = &call->inputs[PRODUCT_INPUT], *to = &s->input;
-  const int64_t channels = to->shape[3];
-  const int64_t width = from->shape[2], pixel = from->strides[2];
+  const conv_geometry *from = &s->base.shape, *to = &s->read;
+  const tensor *input = &call->inputs[PRODUCT_INPUT];
+  const int64_t channels = to->channels, apart = input->strides[input->rank - 1];
+  const int64_t width = from->in[AXIS_X], pixel = from->strides[AXIS_X];
   for (int64_t row = begin; row < end; row++) {
-    float *out = (float *)to->data + row * to->strides[1];
-    memset(out, 0, (size_t)to->strides[1] * sizeof(float));
-    int64_t y = row % to->shape[1] - padding[0];
-    if (y < 0 || y >= from->shape[1]) continue;
-    out += padding[2] * channels;
-    const float *in =
-        (const float *)from->data + row / to->shape[1] * from->strides[0] + y * from->strides[1];
-    const int64_t apart = from->strides[3];
-    if (channels == 3) { /* a colour image: one pass is twice as fast */
+    float *out = copy_of(call) + row * to->strides[AXIS_Y];
+    memset(out, 0, (size_t)to->strides[AXIS_Y] * sizeof(float));
+    const int64_t slice = row / to->in[AXIS_Y];
+    const int64_t y = row % to->in[AXIS_Y] - from->axes[AXIS_Y].before;
+    const int64_t z = slice % to->in[AXIS_Z] - from->axes[AXIS_Z].before;
+    if (y < 0 || y >= from->in[AXIS_Y] || z < 0 || z >= from->in[AXIS_Z]) continue;
+    out += from->axes[AXIS_X].before * channels;
+    const float *in = (const float *)input->data + slice / to->in[AXIS_Z] * from->image_stride +
+                      z * from->strides[AXIS_Z] + y * from->strides[AXIS_Y];
+    if (pixel == channels && (apart == 1 || channels == 1)) {
+      memcpy(out, in, (size_t)(width * channels) * sizeof(float));
+    } else if (channels == 3) { /* a colour image: one pass is twice as fast */
       for (int64_t x = 0; x < width; x++, in += pixel, out += 3) {
         out[0] = in[0];
         out[1] = in[apart];
         out[2] = in[2 * apart];
       }
-      continue;
-    }
-    for (int64_t c = 0; c < channels; c++, in += apart) {
-      for (int64_t x = 0; x < width; x++) out[x * channels + c] = in[x * pixel];
+    } else {
+      for (int64_t c = 0; c < channels; c++, in += apart) {
+        for (int64_t x = 0; x < width; x++) out[x * channels + c] = in[x * pixel];
+      }
     }
   }
 }
@@ -120,25 +123,25 @@ static void point_along_row(const float *row, int64_t width, int64_t pixel_strid
 /* Points each segment of the block's output pixels at its input. */
 static void point_at_input(const step_call *call, const product_block *block) {
   const conv_state *s = call->state;
-  const float *input = s->staged ? s->input.data : call->inputs[PRODUCT_INPUT].data;
+  const conv_geometry *g = &s->read;
+  const float *input = s->staged ? copy_of(call) : call->inputs[PRODUCT_INPUT].data;
   const float **a = float_thread_scratch(call, block->thread);
-  const int64_t first = block->row, count = block->rows;
-  const conv_options *o = call->options;
-  const int64_t *size = s->input.shape, *stride = s->input.strides;
+  const int64_t first = block->row, count = block->rows, width = g->out[AXIS_X];
   const float *zeros = (const float *)((const char *)call->scratch + s->zeros_at);
-  const int64_t height = call->outputs[0].shape[1], width = call->outputs[0].shape[2];
-  const int64_t x_step = o->strides.items[1];
+  const window_axis along = g->axes[AXIS_X];
   for (int64_t done = 0, run; done < count; done += run) {
-    int64_t out_row = (first + done) / width, out_x = (first + done) % width;
+    const line_place at = conv_place_line(g, (first + done) / width);
+    const int64_t out_x = (first + done) % width;
     run = min_i64(count - done, width - out_x);
     const float **segment = a + done;
-    for (int64_t ky = 0; ky < s->window_height; ky++) {
-      int64_t y = out_row % height * o->strides.items[0] + ky * o->dilations.items[0] - s->top;
-      int64_t valid = y >= 0 && y < size[1] ? size[2] : 0;
-      int64_t start = valid ? out_row / height * stride[0] + y * stride[1] : 0;
-      for (int64_t kx = 0; kx < s->window_width; kx++, segment += count) {
-        int64_t x = out_x * x_step + kx * o->dilations.items[1] - s->left;
-        point_along_row(input + start, valid, stride[2], x, x_step, zeros, run, segment);
+    for (int64_t kz = 0; kz < g->window[AXIS_Z]; kz++) {
+      for (int64_t ky = 0; ky < g->window[AXIS_Y]; ky++) {
+        const float *line = conv_source_line(g, input, at, kz, ky);
+        for (int64_t kx = 0; kx < g->window[AXIS_X]; kx++, segment += count) {
+          point_along_row(line, line ? g->in[AXIS_X] : 0, g->strides[AXIS_X],
+                          out_x * along.stride + kx * along.dilation - along.before, along.stride,
+                          zeros, run, segment);
+        }
       }
     }
   }
@@ -148,25 +151,26 @@ static void multiply(const step_call *call, const product_block *block) {
   const conv_state *s = call->state;
   gemm_block b = float_gemm_block(call, block);
   b.a = float_thread_scratch(call, block->thread);
-  b.segments = s->window_height * s->window_width;
-  b.c_stride = call->outputs[0].strides[2];
+  b.segments = segment_count(&s->read);
+  b.c_stride = s->read.output_stride;
   b.c += b.row * b.c_stride;
   if (((const conv_options *)call->options)->groups > 1) {
     conv_groups_run(&b);
     return;
   }
-  b.a_is_cold = gemm_is_cold(&s->input) && b.segments == 1 && b.rows > 1 &&
+  b.a_is_cold = gemm_is_cold(&call->inputs[PRODUCT_INPUT]) && b.segments == 1 && b.rows > 1 &&
                 (uintptr_t)b.a[1] - (uintptr_t)b.a[0] == b.layout->depth * sizeof(float);
   gemm_run_block(&b);
 }
 
 static void start(step_call *call) {
-  conv_state *s = call->state;
+  const conv_state *s = call->state;
+  const conv_geometry *g = &s->read;
   float_load_weights(call);
-  memset((char *)call->scratch + s->zeros_at, 0, (size_t)s->input.shape[3] * sizeof(float));
+  memset((char *)call->scratch + s->zeros_at, 0, (size_t)g->channels * sizeof(float));
   if (!s->staged) return;
-  s->input.data = (char *)call->scratch + s->copy_at;
-  cpu_for_ranges(call, tensor_span(&s->input, 0, 2), (double)s->input.strides[1], copy_rows, call);
+  cpu_for_ranges(call, g->images * g->in[AXIS_Z] * g->in[AXIS_Y], (double)g->strides[AXIS_Y],
+                 copy_rows, call);
 }
 
 static bool reach(const step *s, band_reach *out_reach) {
@@ -195,8 +199,7 @@ void conv_lower(lowering *l, const node *n, product_tail tail) {
   if (!s) return;
   ((float_step *)s->compiled)->panel_vectors = narrow;
   s->inputs[PRODUCT_INPUT] = (is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
-  float_take_weights(l, s, view_strided(g, n->inputs.items[1]),
-                     narrow ? conv_as_one_matrix : conv_as_filter);
+  float_take_weights(l, s, conv_filter_view(l->graph, n), narrow ? conv_as_one_matrix : conv_as_filter);
   float_request_panels(l, s);
   float_try_in_place(s);
 }

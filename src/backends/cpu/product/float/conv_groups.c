@@ -2,25 +2,31 @@
 
 #include "backends/cpu/common/prefetch.h"
 #include "backends/cpu/parallel/tasks.h"
-#include "graph/ops/window.h"
+#include "backends/cpu/product/float/geometry.h"
 
 enum { GROUPS_BLOCK_FLOATS = 64 * 1024, LEAST_GROUP_ROWS = 64, MOST_GROUP_ROWS = 256 };
 
 bool conv_groups_are_narrow(const node *n, int lanes) {
-  const dim *filter = n->inputs.items[1]->shape,
-            groups = ((const conv_options *)n->options)->groups;
-  return groups > 1 && filter[3] > 1 && filter[3] < lanes && lanes % filter[3] == 0 &&
-         dims_are_static((int_list){4, filter}) && filter[1] * filter[2] <= NARROW_MAX_TAPS &&
-         filter[0] == groups * filter[3];
+  const value *filter = n->inputs.items[1];
+  const dim groups = ((const conv_options *)n->options)->groups, channels = channels_of(filter);
+  const dim *window = filter->shape + 1;
+  return groups > 1 && channels > 1 && channels < lanes && lanes % channels == 0 &&
+         dims_are_static((int_list){filter->rank, filter->shape}) &&
+         filter->shape[0] == groups * channels &&
+         window[0] * window[1] * (filter->rank == VOLUME_RANK ? window[2] : 1) <= NARROW_MAX_TAPS;
+}
+
+static const conv_geometry *shape_in(const step_call *call) {
+  return &((const window_state *)call->state)->shape;
 }
 
 product_work conv_groups_work(const step_call *call) {
-  const conv_options *o = call->options;
+  const conv_geometry *g = shape_in(call);
   const float_state *s = call->state;
-  const int64_t rows = tensor_span(&call->outputs[0], 0, 3);
+  const int64_t rows = g->lines * g->out[AXIS_X];
   const int64_t panels = s->matrices > 1 ? s->matrices : s->layout.panels;
-  const double floats = (double)call->inputs[PRODUCT_INPUT].shape[3] * (double)o->strides.items[0] *
-                        (double)o->strides.items[1];
+  const double floats = (double)(g->channels * g->window[AXIS_Z]) * (double)g->axes[AXIS_Y].stride *
+                        (double)g->axes[AXIS_X].stride;
   const double cycles = call->flops / 32 / (double)(rows * panels);
   /* A block without every group cannot fetch its input ahead, which costs about a group's time. */
   return (product_work){
@@ -36,9 +42,8 @@ product_work conv_groups_work(const step_call *call) {
 static void run_narrow_groups(const gemm_block *block) {
   const weight_layout *w = block->layout;
   const epilogue *e = block->call->step->compiled;
-  const int64_t pixel_step =
-      block->call->inputs[PRODUCT_INPUT].strides[2] *
-      min_i64(((const conv_options *)block->call->options)->strides.items[1], 4);
+  const conv_geometry *g = shape_in(block->call);
+  const int64_t pixel_step = g->strides[AXIS_X] * min_i64(g->axes[AXIS_X].stride, 4);
   gemm_tile tile = {block->a,
                     block->rows,
                     .segments = block->segments,
@@ -79,6 +84,7 @@ static void fetch_input(const gemm_block *block) {
   const tensor *in = &call->inputs[PRODUCT_INPUT];
   const conv_options *o = call->options;
   const int64_t *out = call->outputs[0].shape, *stride = in->strides;
+  if (in->rank == VOLUME_RANK) return;
   if (!gemm_is_cold(in) || stride[2] != in->shape[3] || block->rows < out[2]) return;
   if (in->shape[2] * stride[2] > GROUPS_BLOCK_FLOATS) return;
   const int64_t first = block->row / out[2], rows = (block->row + block->rows - 1) / out[2] - first;

@@ -75,7 +75,7 @@ void float_try_in_place(step *s) {
   const view *out = s->outputs;
   bool many_rows = false;
   for (int axis = 0; axis < out->rank - 1; axis++) {
-    many_rows |= dim_is_static(out->shape[axis]) ? out->shape[axis] > 1 : out->rank == 4;
+    many_rows |= dim_is_static(out->shape[axis]) ? out->shape[axis] > 1 : out->rank >= 4;
   }
   if (many_rows && p->source && p->layout.depth <= GEMM_BLOCK_DEPTH) epilogue_overwrite_residual(s);
 }
@@ -91,8 +91,6 @@ void float_bind_weights(step_call *call) {
   const tensor filter = filter_of(call);
   s->layout = layout_of(call->step, &filter);
   s->matrices = filter.shape[FILTER_GROUPS];
-  s->window[0] = filter.shape[FILTER_HEIGHT];
-  s->window[1] = filter.shape[FILTER_WIDTH];
   s->packed = p->packed;
   s->bias = p->packed_bias;
   if (!p->packed_bias) call->scratch_bytes = bias_bytes(&s->layout, s->matrices);

@@ -41,7 +41,7 @@ void float_try_in_place(step *s);
 typedef struct {
   product_state product;
   weight_layout layout;
-  int64_t matrices, window[2];
+  int64_t matrices;
   const float *packed, *bias; /* set by float_load_weights */
 } float_state;
 

@@ -1,15 +1,17 @@
 /* 3x3 convolution of stride 1 by Winograd's method. A task transforms a block of tiles, and for
  * each of its panels multiplies the 36 planes and transforms the results back. Where that would
- * lose accuracy, as beside a NaN or a no-data value, the tile is summed plainly instead. */
+ * lose accuracy, as beside a NaN or a no-data value, the tile is summed plainly instead.
+ *
+ * A 3-D filter is a stack of such slices, whose products are summed before they are transformed
+ * back. Tiles are numbered along the depth first, so those of a block share transformed inputs. */
 #include "backends/cpu/kernels/winograd.h"
 
 #include <math.h>
 
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/product/float/designed_filters.h"
+#include "backends/cpu/product/float/geometry.h"
 #include "backends/cpu/product/float/methods.h"
-#include "backends/cpu/product/float/step.h"
-#include "graph/ops/window.h"
 
 /* The transforms cost more than they save on few channels, or where tiles are mostly empty. */
 enum { LEAST_CHANNELS = 16, LEAST_FILTERS = 24 * 24, LEAST_PIXELS = 36 };
@@ -22,13 +24,22 @@ enum { LEAST_TILES = 12, MOST_WEIGHTS_FOR_ANY_SIZE = 256 * 256 };
 enum { BLOCK_EIGHTHS = 5, LEAST_BLOCK = 18, MOST_BLOCK = 64 };
 
 typedef struct {
-  float_state weights;
+  window_state base;
   int64_t group, tiles_down, tiles_across;
   int64_t channels, input_pitch, output_pitch;
 } winograd_state;
 
 static bool keeps_taps(const step *s) {
   return ((const float_step *)s->compiled)->panel_vectors == 1;
+}
+
+static int64_t slices_of(const float_step *p) {
+  return p->filter.shape[FILTER_HEIGHT] / 3;
+}
+
+/* The channels of all slices. */
+static int64_t summed_channels(const float_step *p) {
+  return slices_of(p) * p->filter.shape[FILTER_CHANNELS];
 }
 
 /* The packed weights are a matrix of each channel's points or taps, and then a pixel of zeros.
@@ -39,7 +50,7 @@ static int64_t zeros_offset(const float_step *p) {
 
 static weight_layout taps_layout(const float_step *p) {
   weight_layout taps = p->layout;
-  taps.depth = 9 * p->filter.shape[FILTER_CHANNELS];
+  taps.depth = 9 * summed_channels(p);
   return taps;
 }
 
@@ -52,11 +63,14 @@ static void pack(const void *context, int64_t panel, void *packed) {
   const step *s = context;
   const float_step *p = s->compiled;
   const weight_layout *w = &p->layout, taps = taps_layout(p);
-  weights_pack_panel_by_channel(&taps, &p->filter, panel, (float *)packed + taps_offset(s));
+  const int64_t channels = p->filter.shape[FILTER_CHANNELS];
+  weights_pack_panel_in_order(&taps, &p->filter, panel, (depth_order){9, 9 * channels, 1, 9},
+                              (float *)packed + taps_offset(s));
   if (!keeps_taps(s)) {
-    weights_pack_panel(w, &p->filter, panel, packed);
+    weights_pack_panel_in_order(w, &p->filter, panel,
+                                (depth_order){9, channels, summed_channels(p), 1}, packed);
     cpu_kernels_of(s->device)->winograd->filter((float *)packed + weights_panel_offset(w, panel),
-                                                p->filter.shape[4] * weights_panel_width(w, panel));
+                                                summed_channels(p) * weights_panel_width(w, panel));
   }
   if (panel == w->panels - 1) weights_evict(&p->filter, p->source);
 }
@@ -70,118 +84,138 @@ static int64_t spread_pitch(int64_t floats) {
   return (ceil_div(floats, 16) | 1) * 16;
 }
 
+static int64_t all_tiles(const winograd_state *s) {
+  return s->base.shape.images * s->tiles_down * s->tiles_across * s->base.shape.out[AXIS_Z];
+}
+
 /* The split's rows are groups of tiles. */
 static weft_status measure(step_call *call, product_work *out_work) {
   winograd_state *s = call->state;
   const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
-  const tensor *output = &call->outputs[0];
-  s->tiles_down = ceil_div(output->shape[1], WINOGRAD_TILE);
-  s->tiles_across = ceil_div(output->shape[2], WINOGRAD_TILE);
-  const int64_t channels = call->inputs[PRODUCT_INPUT].shape[3];
-  s->channels = round_up(channels, w->lanes);
-  float_bind_weights(call);
-  const int64_t tiles = output->shape[0] * s->tiles_down * s->tiles_across;
-  const int64_t tile_bytes = WINOGRAD_POINTS * (s->channels + w->width) * (int64_t)sizeof(float);
-  const int64_t fit = cpu_cache_bytes() / 8 * BLOCK_EIGHTHS / tile_bytes;
+  const conv_geometry *g = conv_bind(call);
+  const int64_t slices = g->window[AXIS_Z];
+  s->tiles_down = ceil_div(g->out[AXIS_Y], WINOGRAD_TILE);
+  s->tiles_across = ceil_div(g->out[AXIS_X], WINOGRAD_TILE);
+  s->channels = round_up(g->channels, w->lanes);
   const int64_t group = s->group = keeps_taps(call->step) ? WINOGRAD_GROUP : 1;
-  const int64_t most = clamp_i64(fit, group > 1 ? 2 * group : LEAST_BLOCK, MOST_BLOCK) + 2;
-  const double input_vectors = (double)(WINOGRAD_POINTS * s->channels) / (double)w->lanes;
-  const double tile_cycles = input_vectors * (double)w->width / 2;
+  const int64_t transformed = (group > 1 ? slices : 1) * s->channels;
+  const int64_t tile_bytes = WINOGRAD_POINTS * (transformed + w->width) * (int64_t)sizeof(float);
+  const int64_t fit = cpu_cache_bytes() / 8 * BLOCK_EIGHTHS / tile_bytes;
+  const int64_t least = group > 1 ? 2 * group : min_i64(slices * LEAST_BLOCK, MOST_BLOCK);
+  const int64_t most = clamp_i64(fit, least, MOST_BLOCK) + 2;
+  const double point_vectors = (double)WINOGRAD_POINTS / (double)w->lanes;
+  const double tile_cycles = point_vectors * (double)(slices * s->channels * w->width) / 2;
   *out_work = (product_work){1,
-                             ceil_div(tiles, group),
+                             ceil_div(all_tiles(s), group),
                              w->panels,
                              most / group,
                              tile_cycles * (double)group,
-                             .row_cycles = 12 * input_vectors * (double)group,
+                             .row_cycles = 12 * point_vectors * (double)(transformed * group),
                              .panel_cycles = 3 * tile_cycles,
                              .least_rows = group > 1 ? 1 : LEAST_BLOCK};
-  call->flops = 2.0 * (double)tensor_count(output) * 9 * (double)channels;
   return WEFT_OK;
+}
+
+/* A block's transformed inputs are numbered as its tiles are, but each stack of tiles has more of
+ * them at its end. This is the first one that tile `index` of a block reads. */
+static int64_t first_input(const conv_geometry *g, int64_t first_z, int64_t index) {
+  const int64_t more = g->window[AXIS_Z] - 1;
+  return more ? index + (first_z + index) / g->out[AXIS_Z] * more : index;
 }
 
 static size_t size_scratch(step_call *call, int64_t rows) {
   winograd_state *s = call->state;
+  const conv_geometry *g = &s->base.shape;
   const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
-  s->input_pitch = spread_pitch(rows * s->group * s->channels);
+  const int64_t slices = g->window[AXIS_Z];
+  const int64_t inputs = s->group > 1 ? rows * s->group * slices
+                                      : first_input(g, g->out[AXIS_Z] - 1, rows - 1) + slices;
+  s->input_pitch = spread_pitch(inputs * s->channels);
   s->output_pitch = spread_pitch(rows * s->group * w->width);
   return PROGRAM_SCRATCH_BYTES +
          WINOGRAD_POINTS * (s->input_pitch + s->output_pitch) * sizeof(float);
 }
 
 typedef struct {
-  int64_t image, y, x;
+  int64_t image, z, y, x;
 } corner;
 
 static corner corner_of(const winograd_state *s, int64_t tile) {
-  int64_t row = tile / s->tiles_across;
-  return (corner){row / s->tiles_down, row % s->tiles_down * WINOGRAD_TILE,
-                  tile % s->tiles_across * WINOGRAD_TILE};
+  const int64_t depth = s->base.shape.out[AXIS_Z], stack = depth > 1 ? tile / depth : tile;
+  const int64_t row = stack / s->tiles_across;
+  return (corner){row / s->tiles_down, tile - stack * depth, row % s->tiles_down * WINOGRAD_TILE,
+                  stack % s->tiles_across * WINOGRAD_TILE};
 }
 
-static void find_pixels(const step_call *call, corner at,
+static void find_pixels(const step_call *call, corner at, int64_t slice,
                         const float *out_pixels[WINOGRAD_POINTS]) {
-  const tensor *in = &call->inputs[PRODUCT_INPUT];
-  const int64_t *padding = ((const conv_options *)call->options)->padding.items;
+  const conv_geometry *g = &((const window_state *)call->state)->shape;
   const float *zeros = packed_of(call) + zeros_offset(call->step->compiled);
-  const float *image = (const float *)in->data + at.image * in->strides[0];
-  for (int64_t i = 0, y = at.y - padding[0]; i < WINOGRAD_SPAN; i++, y++) {
-    for (int64_t j = 0, x = at.x - padding[2]; j < WINOGRAD_SPAN; j++, x++) {
-      bool inside = y >= 0 && y < in->shape[1] && x >= 0 && x < in->shape[2];
+  const int64_t z = conv_source(g, AXIS_Z, at.z, slice), height = z < 0 ? 0 : g->in[AXIS_Y];
+  const float *image = (const float *)call->inputs[PRODUCT_INPUT].data +
+                       at.image * g->image_stride + max_i64(z, 0) * g->strides[AXIS_Z];
+  for (int64_t i = 0, y = at.y - g->axes[AXIS_Y].before; i < WINOGRAD_SPAN; i++, y++) {
+    for (int64_t j = 0, x = at.x - g->axes[AXIS_X].before; j < WINOGRAD_SPAN; j++, x++) {
+      bool inside = y >= 0 && y < height && x >= 0 && x < g->in[AXIS_X];
       out_pixels[i * WINOGRAD_SPAN + j] =
-          inside ? image + y * in->strides[1] + x * in->strides[2] : zeros;
+          inside ? image + y * g->strides[AXIS_Y] + x * g->strides[AXIS_X] : zeros;
     }
   }
 }
 
-/* `index` is the tile's in its block. */
-static void transform_input(const step_call *call, corner at, int64_t index, float *points) {
+/* `index` is the input's in its block; or, where tiles come in groups, the tile's. */
+static void transform_input(const step_call *call, corner at, int64_t slice, int64_t index,
+                            float *points) {
   const winograd_state *s = call->state;
+  const conv_geometry *g = &s->base.shape;
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
-  const tensor *in = &call->inputs[PRODUCT_INPUT];
   const float *pixels[WINOGRAD_POINTS];
-  find_pixels(call, at, pixels);
+  find_pixels(call, at, slice, pixels);
   if (s->group == 1) {
-    kernels->winograd->input(pixels, in->shape[3], points + index * s->channels, s->input_pitch,
+    kernels->winograd->input(pixels, g->channels, points + index * s->channels, s->input_pitch,
                              kernels->lanes);
     return;
   }
-  int64_t place = index % s->group, pitch = s->group * kernels->lanes;
+  const int64_t place = index % s->group, pitch = s->group * kernels->lanes;
+  const int64_t before = (index - place) * g->window[AXIS_Z] + slice * s->group;
   kernels->winograd->input(
-      pixels, in->shape[3],
-      points + (index - place) * WINOGRAD_POINTS * s->channels + place * kernels->lanes, pitch,
-      WINOGRAD_POINTS * pitch);
+      pixels, g->channels, points + before * WINOGRAD_POINTS * s->channels + place * kernels->lanes,
+      pitch, WINOGRAD_POINTS * pitch);
 }
 
 static void sum_plainly(const step_call *call, corner at, int64_t panel,
                         const winograd_output *tile) {
   const step *s = call->step;
-  const weight_layout taps = taps_layout(s->compiled);
+  const float_step *p = s->compiled;
+  const weight_layout taps = taps_layout(p);
   winograd_window window = {
       .taps = packed_of(call) + taps_offset(s) + weights_panel_offset(&taps, panel),
-      .channels = taps.depth / 9,
+      .slices = slices_of(p),
+      .channels = p->filter.shape[FILTER_CHANNELS],
       .width = weights_panel_width(&taps, panel)};
-  find_pixels(call, at, window.pixels);
+  for (int64_t i = 0; i < window.slices; i++) find_pixels(call, at, i, window.pixels[i]);
   cpu_kernels_of(s->device)->winograd->output_plainly(tile, &window);
 }
 
 static void transform_output(const step_call *call, corner at, int64_t column, const float *points,
                              float *scratch) {
   const float_step *p = call->step->compiled;
-  const tensor *out = &call->outputs[0];
-  int64_t pixel = (at.image * out->shape[1] + at.y) * out->shape[2] + at.x;
+  const conv_geometry *g = &((const window_state *)call->state)->shape;
+  const int64_t height = g->out[AXIS_Y], width = g->out[AXIS_X];
+  const int64_t pixel = ((at.image * g->out[AXIS_Z] + at.z) * height + at.y) * width + at.x;
   plane residual = epilogue_residual(call);
   winograd_output tile = {
       .points = points,
       .bias = ((const float_state *)call->state)->bias + column,
       .pitch = ((const winograd_state *)call->state)->output_pitch,
-      .output = (float *)out->data + pixel * out->strides[2] + column,
+      .output = (float *)call->outputs[0].data + pixel * g->output_stride + column,
       .residual = residual.data ? plane_at(residual, pixel, column).data : NULL,
-      .row_stride = out->strides[1],
-      .pixel_stride = out->strides[2],
-      .residual_row_stride = residual.row_stride * out->shape[2],
+      .row_stride = width * g->output_stride,
+      .pixel_stride = g->output_stride,
+      .residual_row_stride = residual.row_stride * width,
       .residual_pixel_stride = residual.row_stride,
-      .height = min_i64(WINOGRAD_TILE, out->shape[1] - at.y),
-      .width = min_i64(WINOGRAD_TILE, out->shape[2] - at.x),
+      .height = min_i64(WINOGRAD_TILE, height - at.y),
+      .width = min_i64(WINOGRAD_TILE, width - at.x),
       .channels = min_i64(p->layout.width, p->layout.columns - column),
       .low = p->epilogue.low,
       .high = p->epilogue.high,
@@ -190,8 +224,13 @@ static void transform_output(const step_call *call, corner at, int64_t column, c
     sum_plainly(call, at, column / p->layout.width, &tile);
   }
   for (int64_t y = 0; y < tile.height; y++) {
-    epilogue_finish(call, pixel + y * out->shape[2], tile.width, column, tile.channels, scratch);
+    epilogue_finish(call, pixel + y * width, tile.width, column, tile.channels, scratch);
   }
+}
+
+/* The slices' inputs are one run of the depth, unless padding to whole vectors lies between. */
+static int64_t segment_count(const winograd_state *s) {
+  return s->channels == s->base.shape.channels ? 1 : s->base.shape.window[AXIS_Z];
 }
 
 static void multiply_planes(const step_call *call, int64_t panel, const float *const *a,
@@ -199,8 +238,9 @@ static void multiply_planes(const step_call *call, int64_t panel, const float *c
   const winograd_state *s = call->state;
   const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
   int64_t width = weights_panel_width(w, panel), depth = w->depth / WINOGRAD_POINTS;
-  gemm_tile tile = {.segments = 1,
-                    .depth = depth,
+  gemm_tile tile = {.a_pitch = tiles,
+.segments = segment_count(s),
+.depth = depth / segment_count(s),
                     .c_stride = w->width,
                     .columns = width,
                     .low = -INFINITY,
@@ -219,17 +259,22 @@ static void multiply_planes(const step_call *call, int64_t panel, const float *c
 
 static int64_t tile_count(const step_call *call, const product_block *block) {
   const winograd_state *s = call->state;
-  const int64_t all = call->outputs[0].shape[0] * s->tiles_down * s->tiles_across;
-  return min_i64(block->rows * s->group, all - block->row * s->group);
+  return min_i64(block->rows * s->group, all_tiles(s) - block->row * s->group);
 }
 
 /* A last group is filled up with its last tile. */
 static void transform_tiles(const step_call *call, const product_block *block) {
   const winograd_state *s = call->state;
   const int64_t first = block->row * s->group, tiles = tile_count(call, block);
-  for (int64_t i = 0; i < block->rows * s->group; i++) {
-    transform_input(call, corner_of(s, first + min_i64(i, tiles - 1)), i,
-                    float_thread_scratch(call, block->thread));
+  const conv_geometry *g = &s->base.shape;
+  const int64_t slices = g->window[AXIS_Z];
+  float *points = float_thread_scratch(call, block->thread);
+  for (int64_t i = 0, inputs = 0; i < block->rows * s->group; i++) {
+    const corner at = corner_of(s, first + min_i64(i, tiles - 1));
+    const bool shares_inputs = s->group == 1 && i > 0 && at.z > 0;
+    for (int64_t slice = shares_inputs ? slices - 1 : 0; slice < slices; slice++) {
+      transform_input(call, at, slice, s->group > 1 ? i : inputs++, points);
+    }
   }
 }
 
@@ -239,8 +284,12 @@ static void multiply(const step_call *call, const product_block *block) {
   const int64_t first = block->row * s->group, tiles = tile_count(call, block);
   float *points = float_thread_scratch(call, block->thread);
   float *results = points + WINOGRAD_POINTS * s->input_pitch;
-  const float *a[MOST_BLOCK + 2];
-  for (int64_t i = 0; i < tiles; i++) a[i] = points + i * s->channels;
+  const conv_geometry *g = &s->base.shape;
+  const float *a[WINOGRAD_MOST_SLICES * (MOST_BLOCK + 2)];
+  for (int64_t i = 0, first_z = first % g->out[AXIS_Z]; i < tiles; i++) {
+    a[i] = points + first_input(g, first_z, i) * s->channels;
+  }
+  for (int64_t i = tiles; i < segment_count(s) * tiles; i++) a[i] = a[i - tiles] + s->channels;
   for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
     if (s->group > 1) {
       cpu_kernels_of(call->step->device)
@@ -266,38 +315,51 @@ static const product_method method = {PRODUCT_KIND("winograd", winograd_state, &
                                       transform_tiles,
                                       multiply};
 
-static bool suits(const node *n) {
-  const conv_options *o = n->options;
-  const dim *filter = n->inputs.items[1]->shape, *output = n->outputs.items[0]->shape;
-  if (o->groups != 1 || filter[1] != 3 || filter[2] != 3) return false;
-  for (int axis = 0; axis < 2; axis++) {
-    if (o->strides.items[axis] != 1 || o->dilations.items[axis] != 1) return false;
-    if (output[1 + axis] < 3) return false;
-  }
-  bool small = dims_are_static((int_list){2, output + 1}) && output[1] * output[2] < LEAST_PIXELS;
-  return filter[0] >= LEAST_CHANNELS && filter[3] >= LEAST_CHANNELS && !small &&
-         filter[0] >= LEAST_FILTERS / filter[3];
+/* The output's height and width. */
+static int_list image_size(const node *n) {
+  const value *output = n->outputs.items[0];
+  return (int_list){2, output->shape + output->rank - 3};
 }
 
-static bool pays_to_store_points(const node *n) {
-  const dim *filter = n->inputs.items[1]->shape, *output = n->outputs.items[0]->shape;
-  if (!dim_is_static(output[1]) || !dim_is_static(output[2])) {
-    return filter[0] * filter[3] <= MOST_WEIGHTS_FOR_ANY_SIZE;
+static bool suits(const node *n, const tensor *filter) {
+  const conv_geometry g = conv_window_of(n);
+  const int64_t outputs = filter->shape[FILTER_COLUMNS], channels = filter->shape[FILTER_CHANNELS];
+  const int_list size = image_size(n);
+  if (filter->shape[FILTER_GROUPS] != 1 || g.window[AXIS_Z] > WINOGRAD_MOST_SLICES) return false;
+  for (int axis = g.window[AXIS_Z] > 1 ? AXIS_Z : AXIS_Y; axis <= AXIS_X; axis++) {
+    if (g.axes[axis].stride != 1 || g.axes[axis].dilation != 1) return false;
+    if (axis != AXIS_Z && (g.window[axis] != 3 || size.items[axis - AXIS_Y] < 3)) return false;
   }
-  int64_t images = dim_is_static(output[0]) ? output[0] : 1;
-  return images * ceil_div(output[1], WINOGRAD_TILE) * ceil_div(output[2], WINOGRAD_TILE) >=
-         LEAST_TILES;
+  bool small = dims_are_static(size) && size.items[0] * size.items[1] < LEAST_PIXELS;
+  return outputs >= LEAST_CHANNELS && channels >= LEAST_CHANNELS && !small &&
+         outputs * g.window[AXIS_Z] >= LEAST_FILTERS / channels;
+}
+
+static bool pays_to_store_points(const node *n, const tensor *filter) {
+  const value *output = n->outputs.items[0];
+  const int_list size = image_size(n);
+  if (!dims_are_static(size)) return tensor_count(filter) / 9 <= MOST_WEIGHTS_FOR_ANY_SIZE;
+  int64_t tiles = ceil_div(size.items[0], WINOGRAD_TILE) * ceil_div(size.items[1], WINOGRAD_TILE);
+  for (int axis = 0; axis < output->rank - 3; axis++) {
+    if (dim_is_static(output->shape[axis])) tiles *= output->shape[axis];
+  }
+  return tiles >= LEAST_TILES;
 }
 
 bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   graph *g = l->graph;
-  view weights = view_strided(g, n->inputs.items[1]);
+  view weights = conv_filter_view(g, n);
   const value *bias = n->inputs.items[2];
   tensor constant;
-  if (!view_constant(&weights, &constant) || !suits(n)) return false;
-  bool stores_points = pays_to_store_points(n);
-  if (!stores_points && !cpu_kernels_of(l->device)->winograd->multiply) return false;
-  tensor filter = conv_as_filter(&constant, n->options);
+  if (!view_constant(&weights, &constant)) return false;
+  const tensor filter = conv_as_filter(&constant, n->options);
+  if (!suits(n, &filter)) return false;
+  const cpu_kernels *kernels = cpu_kernels_of(l->device);
+  const bool stores_points = pays_to_store_points(n, &filter);
+  /* The kernel that makes points from taps sees all slices' channels as one run. */
+  const bool is_one_run =
+      filter.shape[FILTER_HEIGHT] == 3 || filter.shape[FILTER_CHANNELS] % kernels->lanes == 0;
+  if (!stores_points && !(kernels->winograd->multiply && is_one_run)) return false;
   if (filters_look_designed(&filter, weights.base)) return false;
   step *s = epilogue_add_step(l, &method.kind, n, bias, tail, DOES_RESIDUAL | DOES_CLAMP,
                               sizeof(float_step));
@@ -306,10 +368,10 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   float_step *p = s->compiled;
   p->panel_vectors = stores_points ? 0 : 1;
   float_take_weights(l, s, weights, conv_as_filter);
-  int64_t channels = p->filter.shape[4];
+  int64_t channels = summed_channels(p);
   if (stores_points) p->layout.depth = WINOGRAD_POINTS * channels;
   int64_t spare_taps = stores_points ? 9 * channels * p->layout.padded_columns : 0;
-  const size_t bytes = (size_t)(zeros_offset(p) + channels + spare_taps) * sizeof(float);
+  const size_t bytes = (size_t)(zeros_offset(p) + filter.shape[FILTER_CHANNELS] + spare_taps) * sizeof(float);
   cpu_request_weights(l, &(weight_request){bytes,
                                            p->layout.panels,
                                            pack,
