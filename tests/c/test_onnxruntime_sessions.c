@@ -256,6 +256,19 @@ static void a_registered_allocator_gives_the_outputs(void **state) {
   assert_int_equal(blocks, 0);
 }
 
+/* As onnxruntime-genai does. */
+static void a_name_is_read_through_an_allocator_that_cannot_free(void **state) {
+  (void)state;
+  OrtAllocator one_way = {1, take_block, NULL, describe_blocks};
+  OrtSession *session = ort_session(ort_product_model(), NULL);
+  char *name;
+  allowed = 1;
+  ort_ok(SessionGetInputName(session, 0, &one_way, &name));
+  assert_string_equal(name, "x");
+  free_block(&one_way, name);
+  ort->ReleaseSession(session);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_entry_survives_null),
@@ -265,6 +278,7 @@ int main(void) {
       cmocka_unit_test(bad_options_are_refused),
       cmocka_unit_test(cloned_options_keep_everything),
       cmocka_unit_test(a_registered_allocator_gives_the_outputs),
+      cmocka_unit_test(a_name_is_read_through_an_allocator_that_cannot_free),
   };
   return cmocka_run_group_tests(tests, ort_open, ort_close);
 }

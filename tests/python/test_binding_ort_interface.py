@@ -122,7 +122,7 @@ def test_the_package_under_another_name(binding_environment):
 @alike
 def test_descriptions(ort):
     s = session(ort, "g (float[?, 2] x) => (float[a, 2] y) { y = Relu(x) }")
-    ports = s.get_inputs() + s.get_outputs() + session(ort).get_overridable_initializers()
+    ports = s.get_inputs() + s._outputs_meta + session(ort).get_overridable_initializers()
     memory, gpu = s.get_input_memory_infos()[0], ort.OrtDevice.make("cuda", 1)
     return (
         [str(port) for port in ports],
@@ -275,6 +275,21 @@ def test_one_value_bound_to_both_is_updated_in_place():
     assert plain([x, binding.copy_outputs_to_cpu()[1]]) == plain(
         [X + np.float32([2, 4]), (X + np.float32([1, 2])) * np.float32([3, 4])]
     )
+
+
+def test_binding_leaks_nothing():
+    s, y = session(weftnn), np.zeros_like(X)
+
+    def held_after(calls):
+        for _ in range(calls):
+            run_bound(s, FEED_X, (*FETCH_Y, "cpu", 0, 1, y.shape, y.ctypes.data), ("bind_output", "z"))
+            with pytest.raises(RuntimeError):
+                run_bound(s, FEED_X, (*FETCH_Y, "cpu", 0, 1, [1], y.ctypes.data))
+        gc.collect()
+        return sys.getallocatedblocks(), weftnn.memory_in_use(), sys.getrefcount(X)
+
+    before, after = held_after(100), held_after(3000)
+    assert after[0] - before[0] < 1500 and after[1:] == before[1:]
 
 
 @alike

@@ -181,9 +181,13 @@ OrtStatus *allocator_copy_text(OrtAllocator *allocator, const char *text, char *
   return NULL;
 }
 
+void allocator_take_back(OrtAllocator *allocator, void *block) {
+  if (allocator->Free) allocator->Free(allocator, block);
+}
+
 OrtStatus *ort_AllocatorAlloc(OrtAllocator *allocator, size_t bytes, void **out) {
   REQUIRE(allocator, out);
-  REQUIRE(allocator->Alloc, allocator->Free);
+  REQUIRE(allocator->Alloc); /* onnxruntime-genai reads names through one that has no Free. */
   *out = allocator->Alloc(allocator, bytes);
   return *out || !bytes ? NULL : fail(ORT_FAIL, "out of memory for a block of %zu bytes", bytes);
 }

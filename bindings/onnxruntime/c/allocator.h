@@ -33,4 +33,7 @@ OrtStatus *allocator_memory(const OrtAllocator *allocator, const OrtMemoryInfo *
 /* A copy of `text` in a block of the allocator's. */
 OrtStatus *allocator_copy_text(OrtAllocator *allocator, const char *text, char **out);
 
+/* Frees a block that a call which then failed had taken, if the allocator can free. */
+void allocator_take_back(OrtAllocator *allocator, void *block);
+
 #endif

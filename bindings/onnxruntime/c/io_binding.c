@@ -89,7 +89,7 @@ OrtStatus *ort_GetBoundOutputNames(const OrtIoBinding *binding, OrtAllocator *al
   if (outputs->count) {
     TRY(ort_AllocatorAlloc(allocator, size, &text));
     OrtStatus *status = ort_AllocatorAlloc(allocator, outputs->count * sizeof(size_t), &lengths);
-    if (status) allocator->Free(allocator, text);
+    if (status) allocator_take_back(allocator, text);
     TRY(status);
   }
   *out_text = text;
@@ -118,7 +118,7 @@ OrtStatus *ort_GetBoundOutputValues(const OrtIoBinding *binding, OrtAllocator *a
     values[i] = value_new(ONNX_TYPE_UNKNOWN, ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED, 0);
     if (!values[i]) {
       while (i) ort_ReleaseValue(values[--i]);
-      allocator->Free(allocator, values);
+      allocator_take_back(allocator, values);
       return no_memory();
     }
     values[i]->absent = true;

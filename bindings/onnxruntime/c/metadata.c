@@ -75,8 +75,8 @@ OrtStatus *ort_ModelMetadataGetCustomMetadataMapKeys(const OrtModelMetadata *met
   for (size_t i = 0; i < count; i++) {
     OrtStatus *status = allocator_copy_text(allocator, metadata->custom.keys[i], &keys[i]);
     if (!status) continue;
-    while (i) allocator->Free(allocator, keys[--i]);
-    allocator->Free(allocator, keys);
+    while (i) allocator_take_back(allocator, keys[--i]);
+    allocator_take_back(allocator, keys);
     return status;
   }
   *out_keys = keys;

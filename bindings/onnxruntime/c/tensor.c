@@ -85,6 +85,7 @@ static OrtStatus *tensor_new(const OrtMemoryInfo *memory, const int64_t *shape, 
 OrtStatus *ort_CreateTensorAsOrtValue(OrtAllocator *allocator, const int64_t *shape, size_t rank,
                                       ONNXTensorElementDataType type, OrtValue **out) {
   REQUIRE(allocator, out);
+  REQUIRE(allocator->Free);
   const OrtMemoryInfo *memory;
   OrtValue *tensor;
   TRY(allocator_memory(allocator, &memory));

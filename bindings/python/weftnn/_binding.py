@@ -28,7 +28,7 @@ def run_on_values(
     return [
         None
         if target is not None and output is target
-        else OrtValue._from_output(output, session._outputs[pool.outputs[name]])
+        else OrtValue._from_output(output, session._output_infos[pool.outputs[name]])
         for name, output, target in zip(names, outputs, targets, strict=True)
     ]
 
@@ -101,7 +101,7 @@ class IOBinding:
             find_device(device_type)
             indices = self._session._pool.outputs
             self._check_name("output", name, indices)
-            info = self._session._outputs[indices[name]]
+            info = self._session._output_infos[indices[name]]
             self._outputs[name] = OrtValue._of(None, info.data_type, type_text(info))
             self._targets[name] = None
         elif element_type is None or shape is None:

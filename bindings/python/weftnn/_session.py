@@ -115,7 +115,7 @@ class InferenceSession:
         except NotSupportedError as error:
             raise UnsupportedModel(*error.args) from None
         self._pool, self._recipe = make_pool(handle), recipe._replace(optimized_path=None)
-        self._inputs, self._defaults, self._outputs = (
+        self._input_infos, self._default_infos, self._output_infos = (
             [describe_port(info) for info in infos] for infos in _native.session_ports(handle)
         )
 
@@ -169,7 +169,7 @@ class InferenceSession:
         """Returns at once. Another thread runs the model, and then calls
         `callback(outputs, user_data, message)`, with no outputs and a message if it failed."""
         feed = as_dict(input_feed)
-        absent = (info for info in self._inputs if info.name not in feed)
+        absent = (info for info in self._input_infos if info.name not in feed)
         if missing := [info.name for info in absent if not getattr(info, "optional", False)]:
             raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}")
         if not callable(callback):
@@ -222,28 +222,32 @@ class InferenceSession:
     create_ortvalue_from_shape_and_type = staticmethod(OrtValue.ortvalue_from_shape_and_type)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [node_arg(info) for info in self._inputs]
+        return [node_arg(info) for info in self._input_infos]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [node_arg(info) for info in self._outputs]
+        return [node_arg(info) for info in self._output_infos]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a stored default."""
-        return [node_arg(info) for info in self._defaults]
+        return [node_arg(info) for info in self._default_infos]
 
     def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
-        return [HOST_MEMORY] * len(self._inputs)
+        return [HOST_MEMORY] * len(self._input_infos)
 
     def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
-        return [HOST_MEMORY] * len(self._outputs)
+        return [HOST_MEMORY] * len(self._output_infos)
 
     def get_input_epdevices(self) -> list[OrtEpDevice]:
-        return get_ep_devices()[-1:] * len(self._inputs)
+        return get_ep_devices()[-1:] * len(self._input_infos)
 
     def get_modelmeta(self) -> ModelMetadata:
         metadata = ModelMetadata(*_native.session_metadata(self._pool.handle))
         metadata.custom_metadata_map = dict(metadata.custom_metadata_map)
         return metadata
+
+    # ONNX Runtime's clients read these too.
+    _inputs_meta, _outputs_meta = property(get_inputs), property(get_outputs)
+    _model_meta = property(get_modelmeta)
 
     def get_providers(self) -> list[str]:
         """The provider in use, then the CPU, which runs whatever a device cannot."""

@@ -62,7 +62,7 @@ def generate_with_each(inputs, each):
 
 
 def optimum_causal(models):
-    inputs = tokens(models / "gpt2", SENTENCES, padding_side="left")
+    inputs = tokens(models / "gpt2", ["The loom is", "Warp and weft cross at"], padding_side="left")
     return generate_with_each(inputs, variants("ORTModelForCausalLM", models / "gpt2"))
 
 
@@ -136,6 +136,7 @@ def torch_onnx(models):
 
 
 def genai_text(folder, shares_buffer, beams, prompts):
+    import onnx
     import onnxruntime_genai as og
 
     with tempfile.TemporaryDirectory() as copy:
@@ -143,6 +144,12 @@ def genai_text(folder, shares_buffer, beams, prompts):
         config = json.loads(path.read_text())
         config["search"]["past_present_share_buffer"] = shares_buffer
         path.write_text(json.dumps(config))
+        # At the builder's accuracy level, ONNX Runtime rounds even small products' inputs to bytes.
+        source = onnx.load(path.with_name("model.onnx"), load_external_data=False)
+        for attribute in (a for node in source.graph.node for a in node.attribute):
+            if attribute.name == "accuracy_level":
+                attribute.i = 0
+        onnx.save(source, path.with_name("model.onnx"))
         model = og.Model(str(path.parent))
         settings = og.GeneratorParams(model)
         settings.set_search_options(
@@ -158,7 +165,9 @@ def genai_text(folder, shares_buffer, beams, prompts):
 def genai(models):
     results = {}
     for name in "llama_fp32", "llama_int4", "gemma2_fp32":
-        for shares, beams, batch in (True, 1, 1), (False, 1, 1), (True, 1, 2), (False, 3, 1):
+        for shares, beams, batch in (True, 1, 1), (True, 1, 2), (False, 1, 1), (False, 3, 1):
+            if name.startswith("gemma2") and not shares:
+                continue  # Its sliding window needs a shared buffer.
             prompts = [[1, 17, 40, 8, 63], [1, 5, 90, 33, 21]][:batch]
             text = genai_text(models / "genai" / name, shares, beams, prompts)
             results[f"{name} shares={shares} beams={beams} batch={batch}"] = text
