@@ -48,6 +48,20 @@ static void multiply_row(const product *p, int64_t batch, int64_t row) {
   }
 }
 
+/* float64 cannot hold the sums of integers of 32 bits or more. */
+static void multiply_wide_row(const product *p, int64_t batch, int64_t row) {
+  int last = p->out->rank - 1;
+  progression a = row_of(&p->a, batch, row), out = row_of(p->out, batch, row);
+  for (int64_t k = 0; k < p->a.shape[last]; k++) {
+    progression b = row_of(&p->b, batch, k);
+    int64_t x = int_at(&p->a, item(a, k));
+    for (int64_t j = 0; j < p->out->shape[last]; j++) {
+      int64_t term = wrapping_mul(x, int_at(&p->b, item(b, j)));
+      set_int(p->out, item(out, j), wrapping_add(int_at(p->out, item(out, j)), term));
+    }
+  }
+}
+
 /* `matrices` with the output's leading axes. */
 static tensor batched(const tensor *matrices, const tensor *out) {
   tensor like = *out;
@@ -74,8 +88,12 @@ static weft_status evaluate_product(reference_call *call) {
   p.a_zero = broadcast_like(is_gemm ? NULL : optional_input(call, 2), &p.a);
   p.b_zero = broadcast_like(optional_input(call, 3), &p.b);
   int64_t batches = tensor_span(out, 0, out->rank - 2);
+  bool is_wide = call->op == OP_MATMUL_INTEGER && !type_is_byte(p.a.type);
+  if (is_wide) memset(out->data, 0, tensor_bytes(out));
   for (int64_t batch = 0; batch < batches; batch++) {
-    for (int64_t row = 0; row < out->shape[out->rank - 2]; row++) multiply_row(&p, batch, row);
+    for (int64_t row = 0; row < out->shape[out->rank - 2]; row++) {
+      (is_wide ? multiply_wide_row : multiply_row)(&p, batch, row);
+    }
   }
   return WEFT_OK;
 }

@@ -10,43 +10,50 @@ static value *input_in(trial *t, data_type type, double low, double high) {
 }
 
 static data_type any_integer(trial *t) {
-  return TRIAL_PICK(t, WEFT_INT8, WEFT_UINT8, WEFT_INT32, WEFT_UINT32, WEFT_INT64, WEFT_UINT64);
+  return TRIAL_PICK(t, WEFT_INT8, WEFT_UINT8, WEFT_INT16, WEFT_UINT16, WEFT_INT32, WEFT_UINT32,
+                    WEFT_INT64, WEFT_UINT64, WEFT_BOOL);
 }
+
+/* The type that the builders of floats use. */
+static data_type real_type;
 
 static const int small = 60, medium = 3000, large = 60000;
 
 static void build_reduction(trial *t) {
   op_id op = (op_id)between(t, OP_REDUCE_L1, OP_REDUCE_SUM_SQUARE);
   bool cancels = op == OP_REDUCE_SUM || op == OP_REDUCE_LOG_SUM;
-  value *x = op == OP_REDUCE_PRODUCT ? input_in(t, WEFT_FLOAT32, 0.99, 1.01)
-                                     : input_in(t, WEFT_FLOAT32, cancels ? 0 : -3, 3);
+  value *x = op == OP_REDUCE_PRODUCT ? input_in(t, real_type, 0.99, 1.01)
+                                     : input_in(t, real_type, cancels ? 0 : -3, 3);
   dim axes[MAX_RANK];
   trial_output(t, op_reduce(t->graph, op, x, trial_axes(t, x->rank, axes), true));
 }
 
 static void build_empty_reductions(trial *t) {
-  value *x = trial_input(t, WEFT_FLOAT32, INTS(2, trial_symbol(t, 0), 3, 2));
+  value *x = trial_input(t, real_type, INTS(2, trial_symbol(t, 0), 3, 2));
   value *whole = trial_input(t, WEFT_INT32, INTS(2, trial_symbol(t, 0)));
   for (op_id op = OP_REDUCE_L1; op <= OP_REDUCE_SUM_SQUARE; op++) {
     trial_output(t, op_reduce(t->graph, op, x, INTS(1), false));
     trial_output(t, op_reduce(t->graph, op, x, INTS(1, 3), false));
   }
   trial_output(t, op_reduce(t->graph, OP_REDUCE_MAX, whole, INTS(1), false));
+  value *truths = trial_input(t, WEFT_BOOL, INTS(2, trial_symbol(t, 0), 600));
+  trial_output(t, op_reduce(t->graph, OP_REDUCE_MIN, truths, INTS(1), false));
 }
 
 static void build_integer_reduction(trial *t) {
   op_id op = TRIAL_PICK(t, OP_REDUCE_L1, OP_REDUCE_MAX, OP_REDUCE_MIN, OP_REDUCE_PRODUCT,
                         OP_REDUCE_SUM, OP_REDUCE_SUM_SQUARE);
-  value *x = input_in(t, any_integer(t), -300, 300);
+  double limit = random_bool(&t->random) ? 300 : 1.8e19;
+  value *x = input_in(t, any_integer(t), -limit, limit);
   dim axes[MAX_RANK];
   trial_output(t, op_reduce(t->graph, op, x, trial_axes(t, x->rank, axes), false));
 }
 
 static void build_scans(trial *t) {
-  data_type type = random_bool(&t->random) ? WEFT_FLOAT32 : any_integer(t);
+  data_type type = random_bool(&t->random) ? real_type : any_integer(t);
   value *x = input_in(t, type, -9, 9);
   /* Whole numbers give ties, and sums that are exact. */
-  if (type == WEFT_FLOAT32) x = op_floor(t->graph, x);
+  if (type == real_type) x = op_floor(t->graph, x);
   dim axis = between(t, 0, x->rank - 1);
   for (int i = 0; i < 4; i++) {
     arg_options arg = {axis, false, i < 2 ? WEFT_INT32 : WEFT_INT64, i % 2};
@@ -56,19 +63,49 @@ static void build_scans(trial *t) {
   }
 }
 
+static void build_running_products(trial *t) {
+  value *x = input_in(t, real_type, 0.9, 1.1), *whole = input_in(t, any_integer(t), 1, 9);
+  for (int i = 0; i < 4; i++) {
+    cumulative_sum_options options = {between(t, 0, x->rank - 1), i % 2, i / 2};
+    trial_output(t, graph_op(t->graph, OP_CUMULATIVE_PRODUCT, VALUES(x), &options));
+    trial_output(t, graph_op(t->graph, OP_CUMULATIVE_LOG_SUM_EXP, VALUES(x), &options));
+    options.axis = between(t, 0, whole->rank - 1);
+    trial_output(t, graph_op(t->graph, OP_CUMULATIVE_PRODUCT, VALUES(whole), &options));
+  }
+}
+
+/* Each length around that at which rows are made columns, with more rows than go at once. */
+static void build_short_rows(trial *t) {
+  value *x = trial_input(t, real_type, INTS(trial_symbol(t, 0), trial_symbol(t, 1)));
+  trial_output(t, op_reduce(t->graph, OP_REDUCE_MAX, x, INTS(1), false));
+  trial_output(t, op_reduce(t->graph, OP_REDUCE_MEAN, x, INTS(1), false));
+  trial_output(t, op_reduce(t->graph, OP_REDUCE_LOG_SUM_EXP, x, INTS(1), false));
+  trial_output(t, op_softmax(t->graph, x, 1));
+  trial_output(t, graph_op(t->graph, OP_ARG_MIN, VALUES(x), &(arg_options){1, false, WEFT_INT64}));
+}
+
 static void build_softmax(trial *t) {
-  value *x = input_in(t, WEFT_FLOAT32, 85, 100);
+  value *x = input_in(t, real_type, 85, 100);
   trial_output(t, op_softmax(t->graph, x, (int)between(t, 0, x->rank - 1)));
 }
 
+static void build_log_softmax(trial *t) {
+  graph *g = t->graph;
+  value *x =
+      trial_input_in(t, WEFT_FLOAT32, INTS(between(t, 2, 9), 1 + trial_size(t, 1100)), 85, 100);
+  value *shifted = op_sub(g, x, op_reduce(g, OP_REDUCE_MAX, x, INTS(1), true));
+  value *total = op_reduce(g, OP_REDUCE_SUM, op_exp(g, shifted), INTS(1), true);
+  trial_output(t, op_sub(g, shifted, op_log(g, total)));
+}
+
 static void build_normalization(trial *t) {
-  value *x = input_in(t, WEFT_FLOAT32, -1, 2), *parameters[2] = {NULL, NULL};
+  value *x = input_in(t, real_type, -1, 2), *parameters[2] = {NULL, NULL};
   dim axes[MAX_RANK], sizes[MAX_RANK];
   layer_norm_options options = {trial_axes(t, x->rank, axes), 1e-2};
   for (int i = 0; i < options.axes.count; i++) sizes[i] = x->shape[axes[i]];
   for (int i = 0; i < 2; i++) {
     if (random_bool(&t->random)) continue;
-    parameters[i] = trial_constant(t, WEFT_FLOAT32, (int_list){options.axes.count, sizes});
+    parameters[i] = trial_constant(t, real_type, (int_list){options.axes.count, sizes});
   }
   op_id op = TRIAL_PICK(t, OP_LAYER_NORMALIZATION, OP_RMS_NORMALIZATION);
   trial_output(t, graph_op(t->graph, op, VALUES(x, parameters[0], parameters[1]), &options));
@@ -143,12 +180,40 @@ static void reductions(void **state) {
   check_sizes((trial_spec){build_reduction, .absolute = 1e-6, .relative = 3e-5}, &large, 100);
   trial_check_seeds(
       (trial_spec){build_empty_reductions, .absolute = 1e-4, .sizes = {{0}, {2}, {0, 1}}}, 1);
-  trial_check_seeds((trial_spec){build_integer_reduction, &medium}, 60);
+  trial_check_seeds((trial_spec){build_integer_reduction, &medium}, 120);
+  trial_check_seeds((trial_spec){build_integer_reduction, &large}, 30);
 }
 
 static void arg_and_cumulative_sum(void **state) {
   (void)state;
   check_sizes((trial_spec){build_scans}, &medium, 40);
+  check_sizes((trial_spec){build_running_products}, &medium, 15);
+}
+
+static void short_rows(void **state) {
+  (void)state;
+  trial_check_seeds(
+      (trial_spec){build_short_rows, .absolute = 1e-6, .specials = true,
+                   .sizes = {{1100, 2}, {700, 3}, {515, 4}, {300, 8}, {33, 9}, {130, 16}, {9, 17}}},
+      1);
+}
+
+static int use_float32(void **state) {
+  (void)state;
+  real_type = WEFT_FLOAT32;
+  return 0;
+}
+
+static void float64(void **state) {
+  (void)state;
+  real_type = WEFT_FLOAT64;
+  check_sizes((trial_spec){build_reduction, .absolute = 1e-14, .relative = 1e-12}, &large, 50);
+  trial_check_seeds(
+      (trial_spec){build_empty_reductions, .absolute = 1e-14, .sizes = {{0}, {2}, {0, 1}}}, 1);
+  check_sizes((trial_spec){build_scans}, &medium, 20);
+  check_sizes((trial_spec){build_running_products}, &medium, 8);
+  check_sizes((trial_spec){build_softmax, .relative = 1e-13, .steps = 1}, &medium, 20);
+  check_sizes((trial_spec){build_normalization, .absolute = 1e-13}, &medium, 20);
 }
 
 static void softmax(void **state) {
@@ -156,6 +221,8 @@ static void softmax(void **state) {
   /* Weights below e^-86 are flushed to 0 by design. */
   check_sizes((trial_spec){build_softmax, .absolute = 5e-38, .relative = 1e-5, .steps = 1}, &large,
               30);
+  check_sizes((trial_spec){build_log_softmax, .absolute = 1e-6, .relative = 1e-6, .steps = 1}, NULL,
+              12);
 }
 
 static void normalization(void **state) {
@@ -179,6 +246,7 @@ int main(void) {
       cmocka_unit_test(reductions), cmocka_unit_test(arg_and_cumulative_sum),
       cmocka_unit_test(softmax),    cmocka_unit_test(normalization),
       cmocka_unit_test(pooling),    cmocka_unit_test(resize),
+      cmocka_unit_test(short_rows), cmocka_unit_test_teardown(float64, use_float32),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  return cmocka_run_group_tests(tests, use_float32, NULL);
 }

@@ -24,7 +24,10 @@ static void write_matmul_integer(onnx_writer *w, const node *n) {
   dim b_count = b_zero ? value_count(w->graph, b_zero) : 1;
   bool by_column =
       b_count != 1 && n->inputs.items[1]->rank == 2 && b_zero->shape[b_zero->rank - 1] == b_count;
-  if (a_count == 1 && (b_count == 1 || by_column)) {
+  if (!type_is_byte(n->inputs.items[0]->type)) {
+    const char *a = operand(w, 0), *b = operand(w, 1);
+    finish_as(w, "MatMul", NAMES(a, b), NO_ATTRIBUTES);
+  } else if (a_count == 1 && (b_count == 1 || by_column)) {
     const char *a = operand(w, 0), *b = operand(w, 1), *a_scalar = reshaped(w, a_zero, NO_INTS);
     finish(w, NAMES(a, b, a_scalar, reshaped(w, b_zero, (int_list){by_column, &b_count})),
            NO_ATTRIBUTES);

@@ -137,6 +137,11 @@ static value *centred(graph *g, value *x, value *zero_point) {
 bool translate_matmul_integer_to_reals(graph *g, const node *n, value **out_values) {
   value *a = n->inputs.items[0], *b = n->inputs.items[1], *sum = NULL;
   dim inner = b->shape[b->rank - 2];
+  if (!type_is_byte(a->type)) { /* floats cannot hold these, so all the terms are written out */
+    value *terms = op_mul(g, op_unsqueeze(g, a, a->rank), op_unsqueeze(g, b, b->rank - 2));
+    return replace_with(out_values,
+                        op_reduce(g, OP_REDUCE_SUM, terms, INTS(terms->rank - 2), false));
+  }
   if (!dim_is_static(inner) || inner == 0 || inner > EXACT_PRODUCTS * MAX_TERMS) return false;
   a = centred(g, a, n->inputs.items[2]);
   b = centred(g, b, n->inputs.items[3]);

@@ -23,6 +23,11 @@ static void infer_matmul(graph *g, node *n) {
 }
 
 static void infer_matmul_integer(graph *g, node *n) {
+  const data_type type = n->inputs.items[0]->type;
+  if (type_bits(type) >= 32 && !n->inputs.items[2] && !n->inputs.items[3]) {
+    if (rule_type(g, n, 1, type)) add_matmul_output(g, n, type);
+    return;
+  }
   for (int i = 0; i < 2; i++) {
     rule_byte_operand(g, n, i, i + 2);
     rule_broadcasts_to(g, n, i + 2, shape_of(n->inputs.items[i]));

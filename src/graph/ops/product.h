@@ -1,6 +1,7 @@
 /* Matrix products. matmul(a, b) broadcasts the axes before the last two.
  * matmulInteger(a, b, aZeroPoint, bZeroPoint) is the same on 8-bit operands, giving int32; each
- * zero point is optional and broadcasts to its operand. */
+ * zero point is optional and broadcasts to its operand. Without them it also takes operands of
+ * one type of 32 or 64 bits, and gives that type. Sums wrap. */
 #ifndef WEFT_GRAPH_OPS_PRODUCT_H
 #define WEFT_GRAPH_OPS_PRODUCT_H
 

@@ -236,6 +236,7 @@ static void check_round(const trial_spec *spec, runner *reference, runner *tuned
           "a repeated run allocated memory");
   trial_spec exact = {.name = spec->name, .seed = spec->seed};
   for (int i = 1; i < count; i++) {
+    if (spec->draws) run(spec, &tuned[i]);
     compare(&exact, &tuned[i], tuned, "a repeated run on one thread", round);
   }
   for (int i = 0; i < input_count; i++) free(inputs[i].data);

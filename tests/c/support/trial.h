@@ -61,6 +61,7 @@ typedef struct {
    * equal. */
   double absolute, relative;
   bool specials; /* random float inputs also hold NaN, infinities and signed zeros */
+  bool draws;    /* the graph has random nodes, so each run differs; it takes one round */
   /* The symbols' values in each round of runs, which share their executions. A round of all zeros
    * after the first ends the list. */
   int64_t sizes[TRIAL_ROUNDS][TRIAL_SYMBOLS];

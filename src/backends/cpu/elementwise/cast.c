@@ -1,98 +1,126 @@
 #include "backends/cpu/elementwise/cast.h"
 
-#include "backends/cpu/common/families.h"
+#include <string.h>
 
-typedef struct {
-  data_type to, from;
-} conversion;
+#include "backends/cpu/kernels/float64.h"
+#include "backends/cpu/kernels/map.h"
 
-static void convert_integers(const typed_run *r, data_type from, const void *x) {
+/* Gives `x` in 64 bits, and writes them to `room` if it must. Uses the second temporary. */
+static const void *widened(const typed_run *r, data_type from, const void *x, void *room) {
   const struct integer_kernels *k = r->kernels->integer;
-  data_type to = ((const conversion *)r->context)->to;
-  if (to == WEFT_BOOL) {
-    k->not_zero[size_class(from)](r->out, x, r->count);
-    return;
-  }
+  if (type_bits(from) == 64) return x;
   if (from == WEFT_BOOL) {
     k->not_zero[0](r->temporaries[1], x, r->count);
     x = r->temporaries[1];
   }
-  if (type_bits(from) < 64) {
-    void *wide = type_bits(to) == 64 ? r->out : r->temporaries[0];
-    k->widen[size_class(from)][type_is_signed(from)](wide, x, r->count);
-    x = wide;
+  k->widen[size_class(from)][type_is_signed(from)](room, x, r->count);
+  return room;
+}
+
+/* Uses the first two temporaries. */
+static void convert_integers(const typed_run *r, data_type to, data_type from, const void *x) {
+  const struct integer_kernels *k = r->kernels->integer;
+  if (to == WEFT_BOOL || (from == WEFT_BOOL && type_bits(to) == 8)) {
+    k->not_zero[size_class(from)](r->out, x, r->count);
+  } else if (type_bits(to) == type_bits(from)) {
+    memcpy(r->out, x, type_bytes(to, r->count));
+  } else {
+    x = widened(r, from, x, type_bits(to) == 64 ? r->out : r->temporaries[0]);
+    if (x != r->out) k->narrow[size_class(to)](r->out, x, r->count);
   }
-  if (x != r->out) k->narrow[size_class(to)](r->out, x, r->count);
 }
 
-static void cast_integers(const typed_run *r) {
-  convert_integers(r, ((const conversion *)r->context)->from, r->in[0]);
-}
-
-static void cast_float_to_narrow_integer(const typed_run *r) {
-  data_type to = ((const conversion *)r->context)->to;
-  int32_t *whole = to == WEFT_INT32 ? r->out : r->temporaries[2];
-  r->kernels->integer->float_to_int32(whole, r->in[0], r->count, (int32_t)type_lowest(to),
-                                      (int32_t)type_highest(to));
-  if (to != WEFT_INT32) convert_integers(r, WEFT_INT32, whole);
-}
-
-static void cast_real_to_integer(const typed_run *r) {
-  const conversion *c = r->context;
-  int64_t *whole = r->temporaries[2], low = type_lowest(c->to);
-  uint64_t high = type_highest(c->to);
+static void convert_one_by_one(const typed_run *r, data_type to, data_type from, const void *x) {
   for (int64_t i = 0; i < r->count; i++) {
-    double x =
-        c->from == WEFT_FLOAT32 ? ((const float *)r->in[0])[i] : ((const double *)r->in[0])[i];
-    if (x > (double)low && x < (double)high) {
-      whole[i] = x < 0x1p63 ? (int64_t)x : (int64_t)(uint64_t)x;
+    element_set_number(to, r->out, i, element_number(from, x, i));
+  }
+}
+
+/* `x` is not the second or third temporary. */
+static void double_to_integer(const typed_run *r, data_type to, const double *x) {
+  int64_t *whole = type_bits(to) == 64 ? r->out : r->temporaries[2];
+  const int64_t low = type_lowest(to);
+  const uint64_t high = type_highest(to);
+  const double *bounded = x;
+  if (to != WEFT_INT64) {
+    r->kernels->float64->map(&(float64_operator){OP_CLAMP, (double)low, (double)high},
+                             r->temporaries[1], x, NULL, r->count);
+    bounded = r->temporaries[1];
+  }
+  const bool done = r->kernels->integer->double_to_int64(whole, bounded, r->count);
+  for (int64_t i = 0; !done && i < r->count; i++) {
+    if (x[i] > (double)low && x[i] < (double)high) {
+      whole[i] = x[i] < 0x1p63 ? (int64_t)x[i] : (int64_t)(uint64_t)x[i];
     } else {
-      whole[i] = x > 0 ? (int64_t)high : (x < 0 ? low : 0);
+      whole[i] = x[i] > 0 ? (int64_t)high : (x[i] < 0 ? low : 0);
     }
   }
-  convert_integers(r, WEFT_INT64, whole);
+  if (whole != r->out) convert_integers(r, to, WEFT_INT64, whole);
 }
 
-static void cast_reals(const typed_run *r) {
+static void real_to_bool(const typed_run *r, data_type from, const void *x) {
+  memset(r->temporaries[0], 0, type_bytes(from, r->count));
+  r->kernels->integer->compare_reals[from == WEFT_FLOAT64][INTEGER_NOT_EQUAL](
+      r->out, x, r->temporaries[0], r->count);
+}
+
+/* `x` may be the second temporary. */
+static void convert_floats(const typed_run *r, data_type to, const float *x) {
   const struct integer_kernels *k = r->kernels->integer;
-  const conversion *c = r->context;
-  unary_kernel *kernel = c->to == WEFT_FLOAT64 ? k->float_to_double : k->float_to_bfloat;
-  if (c->to == WEFT_FLOAT32) {
-    kernel = c->from == WEFT_FLOAT64 ? k->double_to_float : k->bfloat_to_float;
+  if (to == WEFT_FLOAT64) {
+    k->float_to_double(r->out, x, r->count);
+  } else if (to == WEFT_BFLOAT16) {
+    k->float_to_bfloat(r->out, x, r->count);
+  } else if (to == WEFT_FLOAT16) {
+    r->kernels->map->store(to, x, r->count, r->out);
+  } else if (to == WEFT_BOOL) {
+    real_to_bool(r, WEFT_FLOAT32, x);
+  } else if (type_highest(to) <= INT32_MAX) {
+    int32_t *whole = to == WEFT_INT32 ? r->out : r->temporaries[2];
+    k->float_to_int32(whole, x, r->count, (int32_t)type_lowest(to), (int32_t)type_highest(to));
+    if (to != WEFT_INT32) convert_integers(r, to, WEFT_INT32, whole);
+  } else {
+    k->float_to_double(r->temporaries[0], x, r->count);
+    double_to_integer(r, to, r->temporaries[0]);
   }
-  kernel(r->out, r->in[0], r->count);
 }
 
-static typed_function *cast_function(conversion c) {
-  if (type_bits(c.to) < 8 || type_bits(c.from) < 8) return NULL;
-  if (type_is_float(c.to)) {
-    data_type other = c.to == WEFT_FLOAT32 ? c.from : c.to;
-    bool has_single = c.to == WEFT_FLOAT32 || c.from == WEFT_FLOAT32;
-    return has_single && (other == WEFT_FLOAT64 || other == WEFT_BFLOAT16) ? cast_reals : NULL;
+void cast_run(const typed_run *r, data_type to, data_type from) {
+  const struct integer_kernels *k = r->kernels->integer;
+  const void *x = r->in[0];
+  float *singles = r->temporaries[1];
+  const bool is_whole = !type_is_float(from);
+  if (to == from || (is_whole && !type_is_float(to))) {
+    convert_integers(r, to, from, x);
+  } else if (to == WEFT_FLOAT32) {
+    r->kernels->map->load(from, x, 1, r->count, r->out);
+  } else if (from == WEFT_FLOAT32) {
+    convert_floats(r, to, x);
+  } else if (from == WEFT_FLOAT64 && to == WEFT_BOOL) {
+    real_to_bool(r, from, x);
+  } else if (from == WEFT_FLOAT64 && !type_is_float(to)) {
+    double_to_integer(r, to, x);
+  } else if (from == WEFT_FLOAT64) {
+    k->double_to_odd_float(singles, x, r->count);
+    convert_floats(r, to, singles);
+  } else if (type_bits(from) <= 16 || to == WEFT_FLOAT16) {
+    /* float32 holds these exactly, or they are beyond float16 anyway. */
+    r->kernels->map->load(from, x, 1, r->count, singles);
+    convert_floats(r, to, singles);
+  } else if (to == WEFT_FLOAT64 && from != WEFT_UINT64) {
+    k->int64_to_double(r->out, widened(r, from, x, r->temporaries[0]), r->count);
+  } else if (to == WEFT_FLOAT64) {
+    for (int64_t i = 0; i < r->count; i++) ((double *)r->out)[i] = (double)((const uint64_t *)x)[i];
+  } else {
+    convert_one_by_one(r, to, from, x);
   }
-  if (!type_is_float(c.from)) return cast_integers;
-  if (c.to == WEFT_BOOL || type_bits(c.from) == 16) return NULL;
-  return c.from == WEFT_FLOAT32 && type_highest(c.to) <= INT32_MAX ? cast_float_to_narrow_integer
-                                                                   : cast_real_to_integer;
+}
+
+static void cast_between(const typed_run *r) {
+  const data_type *types = r->context;
+  cast_run(r, types[0], types[1]);
 }
 
 void cpu_cast(const step_call *call, const tensor *to, const tensor *from) {
-  conversion c = {to->type, from->type};
-  typed_map(call, (tensor[]){*to, *from}, 2, cast_function(c), &c);
-}
-
-static weft_status run_cast(step_call *call) {
-  cpu_cast(call, &call->outputs[0], &call->inputs[0]);
-  return WEFT_OK;
-}
-
-static const step_kind cast_kind = {
-    .name = "cast", .bind = typed_map_bind, .run = run_cast, .strided_inputs = 1};
-
-bool cpu_lower_cast(lowering *l, const node *n) {
-  if (n->op != OP_CAST) return false;
-  if (!cast_function((conversion){n->outputs.items[0]->type, n->inputs.items[0]->type}))
-    return false;
-  typed_map_add_step(l, &cast_kind, n, 0);
-  return true;
+  typed_map(call, (tensor[]){*to, *from}, 2, cast_between, (data_type[]){to->type, from->type});
 }

@@ -123,6 +123,12 @@ static void run_piece(const program *p, slot *slots, plane result, int64_t rows,
     }
     args.alpha = code->alpha;
     args.beta = code->beta;
+    if (i == p->count - 1 && code->function == p->kernels->casts[WEFT_FLOAT16] &&
+        result.type == WEFT_FLOAT16) {
+      args.out = (float *)args.in[0]; /* storing it rounds it */
+      args.out_stride = args.in_strides[0];
+      break;
+    }
     code->function(&args);
     slots[CHAIN_MAX_LEAVES + i] = (slot){args.out, args.out_stride};
   }
@@ -133,7 +139,7 @@ static void run_piece(const program *p, slot *slots, plane result, int64_t rows,
     return;
   }
   for (int64_t row = 0; result.type != WEFT_FLOAT32 && row < rows; row++) {
-    p->kernels->store(result.type, args.out + row * columns, columns,
+    p->kernels->store(result.type, args.out + row * args.out_stride, columns,
                       plane_at(result, row, 0).data);
   }
 }
@@ -178,10 +184,24 @@ static void run_joined(const program *p, const plane *leaves, plane result, int6
   }
 }
 
+/* Whether the program is a cast to float32, which needs no stop in scratch memory. */
+static bool only_loads(const program *p, const plane *leaves, plane result) {
+  return p->count == 1 && p->code->function == p->kernels->casts[WEFT_FLOAT32] &&
+         result.type == WEFT_FLOAT32 && leaves->column_stride == 1 &&
+         p->leaf_quantizations->scale == 0;
+}
+
 void program_run(const program *p, const plane *leaves, plane result, int64_t rows, int64_t columns,
                  float *scratch) {
   if (joins_rows(p, leaves, result, rows, columns)) {
     run_joined(p, leaves, result, rows, columns, scratch);
+    return;
+  }
+  if (only_loads(p, leaves, result)) {
+    for (int64_t row = 0; row < rows; row++) {
+      p->kernels->load(leaves->type, plane_at(*leaves, row, 0).data, 1, columns,
+                       plane_at(result, row, 0).data);
+    }
     return;
   }
   int64_t width = min_i64(columns, PROGRAM_PIECE);

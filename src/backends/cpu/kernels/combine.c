@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/combine.h"
 
 #include "backends/cpu/kernels/simd_math.h"
+#include "base/integer.h"
 
 /* A sum restarts after each block, which bounds its rounding error. */
 enum { WAYS = 4, BLOCK = 256 * LANES };
@@ -41,7 +42,35 @@ INLINE float combine_lanes(combine_kind kind, vfloat x) {
   return (float)product;
 }
 
+/* Passing NaN on would take twice the work. A sum of the elements shows if there may be one. */
+INLINE float extreme_of_row(combine_kind kind, const float *x, int64_t count) {
+  vfloat parts[WAYS], sums[WAYS];
+  UNROLL for (int i = 0; i < WAYS; i++) {
+    parts[i] = identity(kind);
+    sums[i] = v_splat(0);
+  }
+  int64_t at = 0;
+  while (at + WAYS * LANES <= count) {
+    UNROLL for (int i = 0; i < WAYS; i++, at += LANES) {
+      const vfloat next = v_load(x + at);
+      parts[i] = kind == COMBINE_MAX ? v_max(next, parts[i]) : v_min(next, parts[i]);
+      sums[i] += next;
+    }
+  }
+  UNROLL for (int i = 1; i < WAYS; i++) {
+    parts[0] = kind == COMBINE_MAX ? v_max(parts[i], parts[0]) : v_min(parts[i], parts[0]);
+    sums[0] += sums[i];
+  }
+  if (v_any(v_is_nan(sums[0]))) at = 0;
+  for (; at < count; at += LANES) {
+    const vfloat more = combine(kind, parts[0], v_load_up_to(x + at, count - at), parts[0]);
+    parts[0] = v_select(v_lane_numbers() < (int32_t)min_i64(count - at, LANES), more, parts[0]);
+  }
+  return combine_lanes(kind, parts[0]);
+}
+
 INLINE float combine_row(combine_kind kind, const float *x, int64_t count, float centre) {
+  if (kind == COMBINE_MAX || kind == COMBINE_MIN) return extreme_of_row(kind, x, count);
   const int ways = kind == COMBINE_EXP ? 1 : WAYS;
   vfloat total = identity(kind), carry = identity(kind), centres = v_splat(centre);
   int64_t at = 0;
@@ -165,6 +194,12 @@ static void add_rows(const float *totals, const float *x, float *carries, float 
   }
 }
 
+static void divide(float *x, int64_t count, float divisor) {
+  for (int64_t i = 0; i < count; i += LANES) {
+    v_store_up_to(x + i, v_load_up_to(x + i, count - i) / divisor, count - i);
+  }
+}
+
 static void square_roots(float *x, int64_t count) {
   for (int64_t i = 0; i < count; i += LANES) {
     v_store_up_to(x + i, v_sqrt(v_load_up_to(x + i, count - i)), count - i);
@@ -174,5 +209,5 @@ static void square_roots(float *x, int64_t count) {
 #define ROW(kind) row_##kind,
 #define COLUMNS(kind) columns_##kind,
 const struct combine_kernels ISA_NAME(combine_kernels) = {
-    {COMBINATIONS(ROW)}, {COMBINATIONS(COLUMNS)}, find_in_row, find_in_columns, add_rows,
+    {COMBINATIONS(ROW)}, {COMBINATIONS(COLUMNS)}, find_in_row, find_in_columns, add_rows, divide,
     square_roots};

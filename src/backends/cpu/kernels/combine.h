@@ -43,6 +43,7 @@ struct combine_kernels {
                           const float *wanted, bool last, int32_t *out_rows);
   /* One step of running sums. `carries`, in whole vectors, keeps what rounding has lost so far. */
   void (*add_rows)(const float *totals, const float *x, float *carries, float *out, int64_t count);
+  void (*divide)(float *x, int64_t count, float divisor);
   void (*square_roots)(float *x, int64_t count);
 };
 

@@ -3,6 +3,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_INTEGER_H
 #define WEFT_BACKENDS_CPU_KERNELS_INTEGER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Compilers vectorise a loop of fixed length, where they would not one that needs a remainder.
@@ -20,6 +21,8 @@ typedef enum {
   INTEGER_AND,
   INTEGER_OR,
   INTEGER_XOR,
+  INTEGER_SHIFT_LEFT, /* shifts are of unsigned numbers, and give 0 from the type's width on */
+  INTEGER_SHIFT_RIGHT,
   INTEGER_EQUAL,
   INTEGER_NOT_EQUAL,
   INTEGER_LESS,
@@ -45,7 +48,11 @@ struct integer_kernels {
   unary_kernel *not_zero[4];
   unary_kernel *widen[4][2]; /* to 8 bytes, unsigned or signed */
   unary_kernel *narrow[4];   /* from 8 bytes */
-  unary_kernel *float_to_double, *double_to_float, *bfloat_to_float, *float_to_bfloat;
+  unary_kernel *float_to_double, *float_to_bfloat, *int64_to_double;
+  /* Rounds to odd, so that rounding that to 16 bits is as good as rounding once. */
+  unary_kernel *double_to_odd_float;
+  /* Truncates. False, with `out` undefined, if any is NaN or beyond 2^51. */
+  bool (*double_to_int64)(int64_t *out, const double *x, int64_t count);
   /* Saturates, and turns NaN into 0. */
   void (*float_to_int32)(int32_t *out, const float *x, int64_t count, int32_t low, int32_t high);
 };

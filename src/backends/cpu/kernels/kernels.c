@@ -7,6 +7,9 @@
 #define QUOTE(isa) QUOTE_EXPANDED(isa)
 #define QUOTE_EXPANDED(isa) #isa
 
+/* Tables that gain nothing from wider vectors. */
+#define typed_combine_kernels_avx512 typed_combine_kernels_avx2
+
 KERNEL_TABLES(DECLARE)
 
 const cpu_kernels ISA_NAME(cpu_kernels) = {QUOTE(ISA), LANES, KERNEL_TABLES(POINT_TO)};

@@ -12,6 +12,7 @@
   X(depthwise) \
   X(combine) \
   X(fourier) \
+  X(float64) \
   X(gemm) \
   X(integer) \
   X(int8_depthwise) \
@@ -28,6 +29,8 @@
   X(sampling) \
   X(score_block) \
   X(trees) \
+  X(typed_combine) \
+  X(typed_gemm) \
   X(winograd)
 /* clang-format on */
 

@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/map.h"
 
+#include "backends/cpu/kernels/simd_inverse.h"
 #include "backends/cpu/kernels/simd_wide.h"
 #include "base/half.h"
 
@@ -21,6 +22,21 @@ INLINE void apply(const map_args *args, int operands, formula *f) {
     if (at == columns) continue;
     UNROLL for (int i = 0; i < operands; i++) x[i] = v_load_part(in[i] + at, columns - at);
     v_store_part(out + at, f(x[0], x[1], x[2], alpha, beta), columns - at);
+  }
+}
+
+/* The same with one copy of the formula, for those that take long enough to hide the tests. */
+INLINE void apply_compactly(const map_args *args, int operands, formula *f) {
+  const int64_t columns = args->columns;
+  for (int64_t row = 0; row < args->rows; row++) {
+    const float *first = args->in[0] + row * args->in_strides[0];
+    const float *last = args->in[operands - 1] + row * args->in_strides[operands - 1];
+    float *out = args->out + row * args->out_stride;
+    for (int64_t at = 0; at < columns; at += LANES) {
+      const vfloat x = v_load_up_to(first + at, columns - at);
+      const vfloat y = operands > 1 ? v_load_up_to(last + at, columns - at) : x;
+      v_store_up_to(out + at, f(x, y, y, y, y), columns - at);
+    }
   }
 }
 
@@ -99,7 +115,6 @@ INLINE vfloat round_to_float16(vfloat x) {
   X(ABS, 1, v_abs(x)) \
   X(CEIL, 1, -round_down(-x)) \
   X(CLAMP, 1, clamp(x, alpha, beta)) \
-  X(COS, 1, v_cos(x)) \
   X(ELU, 1, v_if_less(x, ZERO, alpha * v_expm1_nonpositive(v_min(ZERO, x)), x)) \
   X(FLOOR, 1, round_down(x)) \
   X(HARD_SIGMOID, 1, clamp(v_fma(alpha, x, beta), ZERO, ONE)) \
@@ -108,18 +123,14 @@ INLINE vfloat round_to_float16(vfloat x) {
   X(IS_NAN, 1, truth(v_is_nan(x))) \
   X(LEAKY_RELU, 1, v_if_less(x, ZERO, alpha * x, x)) \
   X(LINEAR, 1, v_fma(alpha, x, beta)) \
-  X(LOG, 1, v_log(x)) \
   X(LOGICAL_NOT, 1, truth(x == 0)) \
   X(NEG, 1, -x) \
   X(RECIPROCAL, 1, 1 / x) \
   X(RELU, 1, v_max(ZERO, x)) \
   X(ROUND_EVEN, 1, v_round_even(x)) \
   X(SIGN, 1, v_if_less(ZERO, v_abs(x), v_copy_sign(ONE, x), x)) \
-  X(SIN, 1, v_sin(x)) \
-  X(SOFTPLUS, 1, softplus(x)) \
   X(SOFTSIGN, 1, x / (1 + v_abs(x))) \
   X(SQRT, 1, v_sqrt(x)) \
-  X(TAN, 1, v_tan(x)) \
   X(ADD, 2, x + y) \
   X(DIV, 2, x / y) \
   X(EQUAL, 2, truth(x == y)) \
@@ -134,10 +145,27 @@ INLINE vfloat round_to_float16(vfloat x) {
   X(MIN, 2, v_min_nan(x, y)) \
   X(MUL, 2, x * y) \
   X(NOT_EQUAL, 2, truth(x != y)) \
-  X(POW, 2, v_pow(x, y)) \
   X(PRELU, 2, v_if_less(x, ZERO, x * y, x)) \
   X(SUB, 2, x - y) \
   X(WHERE, 3, v_select(x != 0, y, z))
+
+#define SLOW_OPERATORS(X) \
+  X(ACOS, 1, v_acos(x)) \
+  X(ACOSH, 1, v_acosh(x)) \
+  X(ASIN, 1, v_asin(x)) \
+  X(ASINH, 1, v_asinh(x)) \
+  X(ATAN, 1, v_atan(x)) \
+  X(ATANH, 1, v_atanh(x)) \
+  X(COS, 1, v_cos(x)) \
+  X(COSH, 1, v_cosh(x)) \
+  X(LOG, 1, v_log(x)) \
+  X(SIN, 1, v_sin(x)) \
+  X(SINH, 1, v_sinh(x)) \
+  X(SOFTPLUS, 1, softplus(x)) \
+  X(TAN, 1, v_tan(x)) \
+  X(MOD, 2, v_mod(x, y)) \
+  X(POW, 2, v_pow(x, y)) \
+  X(REMAINDER, 2, v_remainder(x, y))
 
 #define LONG_OPERATORS(X) \
   X(ERF, 1, v_erf(x)) \
@@ -150,14 +178,16 @@ INLINE vfloat round_to_float16(vfloat x) {
 /* clang-format on */
 
 #define UNUSED __attribute__((unused))
-#define DEFINE(name, operands, result)                                                          \
+#define DEFINE_WITH(loop, name, operands, result)                                               \
   INLINE vfloat formula_##name(vfloat x, UNUSED vfloat y, UNUSED vfloat z, UNUSED vfloat alpha, \
                                UNUSED vfloat beta) {                                            \
     return result;                                                                              \
   }                                                                                             \
   static void map_##name(const map_args *args) {                                                \
-    apply(args, operands, formula_##name);                                                      \
+    loop(args, operands, formula_##name);                                                       \
   }
+#define DEFINE(...) DEFINE_WITH(apply, __VA_ARGS__)
+#define DEFINE_SLOW(...) DEFINE_WITH(apply_compactly, __VA_ARGS__)
 #define LIST(name, operands, result) [OP_##name] = map_##name,
 
 #define DEFINE_LONG(name, operands, result)           \
@@ -168,6 +198,7 @@ INLINE vfloat round_to_float16(vfloat x) {
 #define LIST_LONG(name, operands, result) [OP_##name] = map_long_##name,
 
 OPERATORS(DEFINE)
+SLOW_OPERATORS(DEFINE_SLOW)
 LONG_OPERATORS(DEFINE_LONG)
 DEFINE(TO_FLOAT32, 1, x)
 DEFINE(TO_FLOAT16, 1, round_to_float16(x))
@@ -177,50 +208,62 @@ DEFINE(TO_INTEGER, 1,
            __builtin_convertvector(v_select(v_is_nan(x), ZERO, clamp(x, alpha, beta)), vint),
            vfloat))
 
+/* LANES elements of a type, each converted to a lane of the vector type `result`. */
+#define CONVERTED(result, type, from)                                              \
+  __extension__({                                                                  \
+    typedef type elements                                                          \
+        __attribute__((vector_size(sizeof(type) * LANES), aligned(1), may_alias)); \
+    __builtin_convertvector(*(const elements *)(from), result);                    \
+  })
+
+#if defined(ISA_AVX512)
+#define LOAD_FLOAT16(from) _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from)))
+#define STORE_FLOAT16(to, x) \
+  _mm256_storeu_si256((void *)(to), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT))
+#elif defined(ISA_AVX2)
+#define LOAD_FLOAT16(from) _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from)))
+#define STORE_FLOAT16(to, x) \
+  _mm_storeu_si128((void *)(to), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT))
+#endif
+
+#define REALS(whole) __builtin_convertvector(whole, vfloat)
+#define LOAD(type, formula)                                                  \
+  case WEFT_##type:                                                          \
+    for (int64_t at = 0; at < whole; at += LANES) v_store(to + at, formula); \
+    return whole;
+
 /* These convert the first whole vectors of a dense run, and give how many elements that was. */
 static int64_t load_vectors(data_type type, const void *from, int64_t count, float *to) {
   const uint8_t *bytes = from;
-  int64_t at = 0;
-  for (; at + LANES <= count; at += LANES) {
-    vfloat x;
-    if (type == WEFT_BOOL || type == WEFT_UINT8 || type == WEFT_INT8) {
-      vint whole = v_load_bytes(bytes + at);
-      if (type == WEFT_INT8) whole = (whole ^ 128) - 128;
-      x = type == WEFT_BOOL ? truth(whole != 0) : __builtin_convertvector(whole, vfloat);
-    } else if (type == WEFT_INT32) {
-      x = __builtin_convertvector((vint)v_load(bytes + 4 * at), vfloat);
-#if defined(ISA_AVX512)
-    } else if (type == WEFT_FLOAT16) {
-      x = _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(bytes + 2 * at)));
-#elif defined(ISA_AVX2)
-    } else if (type == WEFT_FLOAT16) {
-      x = _mm256_cvtph_ps(_mm_loadu_si128((const void *)(bytes + 2 * at)));
+  const int64_t whole = count / LANES * LANES;
+  switch (type) {
+    LOAD(BOOL, truth(v_load_bytes(bytes + at) != 0))
+    LOAD(UINT8, REALS(v_load_bytes(bytes + at)))
+    LOAD(INT8, REALS((v_load_bytes(bytes + at) ^ 128) - 128))
+    LOAD(UINT16, REALS(CONVERTED(vint, uint16_t, bytes + 2 * at)))
+    LOAD(INT16, REALS(CONVERTED(vint, int16_t, bytes + 2 * at)))
+    LOAD(UINT32, CONVERTED(vfloat, uint32_t, bytes + 4 * at))
+    LOAD(INT32, CONVERTED(vfloat, int32_t, bytes + 4 * at))
+    LOAD(INT64, CONVERTED(vfloat, int64_t, bytes + 8 * at))
+    LOAD(FLOAT64, CONVERTED(vfloat, double, bytes + 8 * at))
+    LOAD(BFLOAT16, (vfloat)(CONVERTED(vuint, uint16_t, bytes + 2 * at) << 16))
+#if defined(LOAD_FLOAT16)
+    LOAD(FLOAT16, LOAD_FLOAT16(bytes + 2 * at))
 #endif
-    } else {
-      break;
-    }
-    v_store(to + at, x);
+  default:
+    return 0;
   }
-  return at;
 }
 
 static int64_t store_vectors(data_type type, const float *from, int64_t count, void *to) {
   uint8_t *bytes = to;
   int64_t at = 0;
-  for (; at + LANES <= count; at += LANES) {
-    vfloat x = v_load(from + at);
-    if (type != WEFT_FLOAT16) {
-      v_store_bytes(bytes + at, __builtin_convertvector(x, vint));
-      continue;
-    }
-#if defined(ISA_AVX512)
-    _mm256_storeu_si256((void *)(bytes + 2 * at), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
-#elif defined(ISA_AVX2)
-    _mm_storeu_si128((void *)(bytes + 2 * at), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
-#else
-    break;
-#endif
+  for (; type != WEFT_FLOAT16 && at + LANES <= count; at += LANES) {
+    v_store_bytes(bytes + at, __builtin_convertvector(v_load(from + at), vint));
   }
+#if defined(STORE_FLOAT16)
+  for (; at + LANES <= count; at += LANES) STORE_FLOAT16(bytes + 2 * at, v_load(from + at));
+#endif
   return at;
 }
 
@@ -249,11 +292,12 @@ static void store(data_type type, const float *from, int64_t count, void *to) {
   }
 }
 
-const map_kernels ISA_NAME(map_kernels) = {.operators = {OPERATORS(LIST) LONG_OPERATORS(LIST_LONG)},
-                                           .casts = {[WEFT_FLOAT32] = map_TO_FLOAT32,
-                                                     [WEFT_FLOAT16] = map_TO_FLOAT16,
-                                                     [WEFT_BOOL] = map_TO_BOOL,
-                                                     [WEFT_INT8] = map_TO_INTEGER,
-                                                     [WEFT_UINT8] = map_TO_INTEGER},
-                                           .load = load,
-                                           .store = store};
+const map_kernels ISA_NAME(map_kernels) = {
+    .operators = {OPERATORS(LIST) SLOW_OPERATORS(LIST) LONG_OPERATORS(LIST_LONG)},
+    .casts = {[WEFT_FLOAT32] = map_TO_FLOAT32,
+              [WEFT_FLOAT16] = map_TO_FLOAT16,
+              [WEFT_BOOL] = map_TO_BOOL,
+              [WEFT_INT8] = map_TO_INTEGER,
+              [WEFT_UINT8] = map_TO_INTEGER},
+    .load = load,
+    .store = store};

@@ -23,7 +23,7 @@ INLINE float largest_of(const float *x, int64_t count) {
   return v_max_lanes(v_max(even, odd));
 }
 
-static void softmax_rows(const float *x, float *out, int64_t rows, int64_t count) {
+INLINE void exponentiate_rows(const float *x, float *out, int64_t rows, int64_t count, bool logs) {
   int64_t left = count % LANES, whole = count - left;
   for (int64_t r = 0; r < rows; r++, x += count, out += count) {
     vfloat largest = v_splat(largest_of(x, count));
@@ -32,15 +32,30 @@ static void softmax_rows(const float *x, float *out, int64_t rows, int64_t count
     for (int64_t at = 0; at < whole;) {
       for (int64_t end = at + BLOCK < whole ? at + BLOCK : whole; at < end; at += LANES) {
         vfloat e = v_exp_nonpositive(v_load(x + at) - largest);
-        v_store(out + at, e);
+        if (!logs) v_store(out + at, e);
         sum += e;
       }
       sum = v_add_carrying(&total, sum);
+    }
+    if (logs) {
+      const float shift = logf(v_sum_lanes(total));
+      for (int64_t at = 0; at < count; at += LANES) {
+        v_store_up_to(out + at, v_load_up_to(x + at, count - at) - largest - shift, count - at);
+      }
+      continue;
     }
     float factor = 1 / v_sum_lanes(total);
     for (int64_t at = 0; at < whole; at += LANES) v_store(out + at, v_load(out + at) * factor);
     if (left) v_store_part(out + whole, tail * factor, left);
   }
+}
+
+static void softmax_rows(const float *x, float *out, int64_t rows, int64_t count) {
+  exponentiate_rows(x, out, rows, count, false);
+}
+
+static void log_softmax_rows(const float *x, float *out, int64_t rows, int64_t count) {
+  exponentiate_rows(x, out, rows, count, true);
 }
 
 static void softmax_columns(const float *x, float *out, int64_t rows, int64_t stride,
@@ -139,5 +154,5 @@ static void standardize(const float *x, float *out, int64_t count, const float *
   }
 }
 
-const struct normalize_kernels ISA_NAME(normalize_kernels) = {softmax_rows, softmax_columns,
-                                                              normalize_rows, standardize};
+const struct normalize_kernels ISA_NAME(normalize_kernels) = {
+    softmax_rows, log_softmax_rows, softmax_columns, normalize_rows, standardize};

@@ -15,6 +15,7 @@ typedef struct {
 
 struct normalize_kernels {
   void (*softmax_rows)(const float *x, float *out, int64_t rows, int64_t count);
+  void (*log_softmax_rows)(const float *x, float *out, int64_t rows, int64_t count);
   /* Down at most SOFTMAX_STRIP columns. */
   void (*softmax_columns)(const float *x, float *out, int64_t rows, int64_t stride, int64_t width);
   void (*normalize_rows)(const float *x, float *out, int64_t rows, int64_t count,

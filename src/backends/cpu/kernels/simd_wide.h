@@ -19,10 +19,31 @@ static inline vfloat v_pow(vfloat x, vfloat y) {
   vint whole = v_round_even(y) == y, odd = whole & (v_round_even(y * 0.5f) != y * 0.5f);
   vfloat result = v_scale(v_exp2_moderate(NARROW(power - WIDEN(n))), n);
   result = v_select(odd, v_copy_sign(result, x), result);
-  vint rare = ~((magnitude > 0) & (magnitude < INFINITY) & (v_abs(n) < 125) & ((x > 0) | whole));
+  /* Zeros are common after a ReLU. */
+  vint vanishes = (x == 0) & (y > 0);
+  result = v_select(vanishes, (vfloat)((vint)x & odd), result);
+  vint usual = (magnitude > 0) & (magnitude < INFINITY) & (v_abs(n) < 125) & ((x > 0) | whole);
+  vint rare = ~(usual | vanishes);
   if (!v_any(rare)) return result;
   for (int i = 0; i < LANES; i++) result[i] = rare[i] ? powf(x[i], y[i]) : result[i];
   return result;
+}
+
+/* With the sign of x. The quotient is off by less than 1, and what it leaves is exact. */
+static inline vfloat v_remainder(vfloat x, vfloat y) {
+  vfloat a = v_abs(x), b = v_abs(y), quotient = v_round_even(a / b);
+  vfloat rest = NARROW(WIDEN(a) - WIDEN(quotient) * WIDEN(b));
+  rest = v_copy_sign(v_if_less(rest, v_splat(0), rest + b, rest), x);
+  vint rare = ~((quotient < 0x1p22f) & (b < INFINITY));
+  if (!v_any(rare)) return rest;
+  for (int i = 0; i < LANES; i++) rest[i] = rare[i] ? fmodf(x[i], y[i]) : rest[i];
+  return rest;
+}
+
+/* With the sign of y. */
+INLINE vfloat v_mod(vfloat x, vfloat y) {
+  vfloat rest = v_remainder(x, y);
+  return v_copy_sign(v_if_less(rest * v_copy_sign(v_splat(1), y), v_splat(0), rest + y, rest), y);
 }
 
 /* sin(x + quarters * pi/2) */

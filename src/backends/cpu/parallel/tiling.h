@@ -5,7 +5,7 @@
 #include "backends/cpu/kernels/copy.h"
 #include "graph/tensor.h"
 
-enum { TILING_OPERANDS = 7 };
+enum { TILING_OPERANDS = 9 };
 
 typedef struct {
   int operand_count, rank;

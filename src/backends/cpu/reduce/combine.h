@@ -1,5 +1,5 @@
-/* Combining one axis of dense floats on a step's threads: what reductions, normalisation and global
- * pooling share. */
+/* Combining one axis of a dense tensor on a step's threads: what reductions, normalisation and
+ * global pooling share. */
 #ifndef WEFT_BACKENDS_CPU_REDUCE_COMBINE_H
 #define WEFT_BACKENDS_CPU_REDUCE_COMBINE_H
 
@@ -20,13 +20,25 @@ static inline axis_split split_at(const tensor *t, int begin, int end) {
  * a run. They then get size 1, so the next call gives the run before. With none, `count` is 1. */
 axis_split split_take_last(tensor *t, int_list axes);
 
+/* `t` with `axes` moved to the end. */
+tensor axes_last(const tensor *t, int_list axes);
+
+/* Rows up to this long would leave most of a vector idle, so they are made columns. */
+enum { SHORT_ROW = 16, SHORT_ROW_BYTES = 8192 };
+
+/* Transposes the first of `rows` short rows, as many as SHORT_ROW_BYTES allows, and gives how many.
+ * Their elements have `size` bytes. */
+int64_t short_rows_to_columns(const cpu_kernels *kernels, const void *x, int64_t rows,
+                              int64_t length, int size, void *out_columns);
+
 typedef struct {
   combine_kind kind;
   axis_split shape;
-  const float *x;
-  const float *centres; /* as large as `out`; optional */
-  float *out;           /* [outer, inner] */
-  float *partials;      /* room for combine_partial_count floats */
+  const void *x;
+  const float *centres; /* as large as `out`; optional, and only for float32 */
+  void *out;            /* [outer, inner] */
+  void *partials;       /* room for combine_partial_count elements */
+  data_type type;       /* float32, or what kernels/typed_combine.h takes */
 } axis_combination;
 
 int64_t combine_partial_count(axis_split shape);

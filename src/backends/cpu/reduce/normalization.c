@@ -2,6 +2,7 @@
 #include "graph/ops/normalization.h"
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/normalize.h"
 #include "backends/cpu/parallel/copy.h"
 #include "backends/cpu/parallel/tasks.h"
@@ -14,7 +15,7 @@
 #define NORMALIZATION_COST 1.0
 
 typedef struct {
-  const struct normalize_kernels *kernels;
+  const cpu_kernels *kernels;
   axis_split shape;
   const float *x;
   float *out;
@@ -23,7 +24,7 @@ typedef struct {
 } job;
 
 static job job_of(const step_call *call) {
-  return (job){cpu_kernels_of(call->step->device)->normalize, .x = call->inputs[0].data,
+  return (job){cpu_kernels_of(call->step->device), .x = call->inputs[0].data,
                .out = call->outputs[0].data};
 }
 
@@ -31,7 +32,19 @@ static void softmax_rows(void *context, int64_t begin, int64_t end, int thread) 
   (void)thread;
   const job *j = context;
   int64_t count = j->shape.count;
-  j->kernels->softmax_rows(j->x + begin * count, j->out + begin * count, end - begin, count);
+  if (count > SHORT_ROW / 2) {
+    j->kernels->normalize->softmax_rows(j->x + begin * count, j->out + begin * count, end - begin,
+                                        count);
+    return;
+  }
+  float columns[SHORT_ROW_BYTES / sizeof(float)];
+  for (int64_t row = begin, rows; row < end; row += rows) {
+    rows = short_rows_to_columns(j->kernels, j->x + row * count, min_i64(SOFTMAX_STRIP, end - row),
+                                 count, sizeof(float), columns);
+    j->kernels->normalize->softmax_columns(columns, columns, count, rows, rows);
+    j->kernels->copy->block(&(raw_plane){(char *)(j->out + row * count), count, 1},
+                            &(raw_plane){(char *)columns, 1, rows}, rows, count, sizeof(float));
+  }
 }
 
 static void softmax_strips(void *context, int64_t begin, int64_t end, int thread) {
@@ -41,8 +54,8 @@ static void softmax_strips(void *context, int64_t begin, int64_t end, int thread
   int64_t strips = ceil_div(s.inner, SOFTMAX_STRIP);
   for (int64_t i = begin; i < end; i++) {
     int64_t column = i % strips * SOFTMAX_STRIP, at = i / strips * s.count * s.inner + column;
-    j->kernels->softmax_columns(j->x + at, j->out + at, s.count, s.inner,
-                                min_i64(SOFTMAX_STRIP, s.inner - column));
+    j->kernels->normalize->softmax_columns(j->x + at, j->out + at, s.count, s.inner,
+                                           min_i64(SOFTMAX_STRIP, s.inner - column));
   }
 }
 
@@ -115,8 +128,8 @@ static void normalize_rows(void *context, int64_t begin, int64_t end, int thread
   (void)thread;
   const job *j = context;
   int64_t count = j->shape.count;
-  j->kernels->normalize_rows(j->x + begin * count, j->out + begin * count, end - begin, count,
-                             &j->how);
+  j->kernels->normalize->normalize_rows(j->x + begin * count, j->out + begin * count, end - begin,
+                                        count, &j->how);
 }
 
 static void standardize_rows(void *context, int64_t begin, int64_t end, int thread) {
@@ -125,10 +138,10 @@ static void standardize_rows(void *context, int64_t begin, int64_t end, int thre
   axis_split s = j->shape;
   int64_t statistics = begin / s.count * s.inner, row = begin % s.count;
   for (int64_t i = begin; i < end; i++) {
-    j->kernels->standardize(j->x + i * s.inner, j->out + i * s.inner, s.inner,
-                            j->means + statistics, j->factors + statistics,
-                            j->how.scale ? j->how.scale[row] : 1,
-                            j->how.bias ? j->how.bias[row] : 0);
+    j->kernels->normalize->standardize(j->x + i * s.inner, j->out + i * s.inner, s.inner,
+                                       j->means + statistics, j->factors + statistics,
+                                       j->how.scale ? j->how.scale[row] : 1,
+                                       j->how.bias ? j->how.bias[row] : 0);
     if (++row < s.count) continue;
     row = 0;
     statistics += s.inner;
@@ -169,16 +182,6 @@ static void normalize_columns(const step_call *call, job *j) {
   j->means = means;
   j->factors = factors;
   cpu_for_ranges(call, s.outer * s.count, 10 + (double)s.inner / 2, standardize_rows, j);
-}
-
-/* `t` with `axes` moved to the end. */
-static tensor axes_last(const tensor *t, int_list axes) {
-  tensor moved = without_axes(t, axes);
-  for (int i = 0; i < axes.count; i++, moved.rank++) {
-    moved.shape[moved.rank] = t->shape[axes.items[i]];
-    moved.strides[moved.rank] = t->strides[axes.items[i]];
-  }
-  return moved;
 }
 
 static weft_status run_normalization(step_call *call) {

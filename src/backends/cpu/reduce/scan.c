@@ -1,168 +1,163 @@
-/* argMin, argMax and cumulativeSum. Integers are worked on as a copy in 64 bits. */
-#include <inttypes.h>
-
+/* Cumulative sums, products and logSumExps. Integers below 32 bits are worked on as a wider copy.
+ */
 #include "backends/cpu/common/families.h"
 #include "backends/cpu/elementwise/cast.h"
-#include "backends/cpu/parallel/tasks.h"
-#include "backends/cpu/reduce/combine.h"
+#include "backends/cpu/kernels/typed_combine.h"
+#include "backends/cpu/reduce/lines.h"
 #include "graph/ops/reduction.h"
 #include "reference/access.h"
 
-enum { STRIP = 256 };
-
-/* Up to STRIP neighbouring lines along the axis. */
+/* The elements that lines are read from and written to. An exclusive scan is an inclusive one that
+ * is written one place further on, and leaves out the last element. */
 typedef struct {
-  int64_t start, width;
-  int64_t line; /* the first one's number */
-} strip;
-
-typedef struct scan {
-  const step_call *call;
-  const struct combine_kernels *kernels;
-  axis_split shape;
-  void *x, *out;
-  void (*function)(const struct scan *s, strip lines);
+  const char *x;
+  char *out;
+  int64_t count, stride, gap; /* along a line, and between lines */
+  int64_t lines;
 } scan;
 
-static void find_floats(const scan *s, strip lines) {
-  bool last = ((const arg_options *)s->call->options)->select_last;
-  combine_kind kind = s->call->step->node->op == OP_ARG_MAX ? COMBINE_MAX : COMBINE_MIN;
-  const float *x = (const float *)s->x + lines.start;
-  int64_t *out = (int64_t *)s->out + lines.line, count = s->shape.count, stride = s->shape.inner;
-  if (stride == 1) {
-    *out = s->kernels->find_in_row(x, count, s->kernels->row[kind](x, count, 0), last);
-    return;
-  }
-  float extremes[STRIP];
-  int32_t rows[STRIP];
-  s->kernels->columns[kind](&(column_combination){
-      x, NULL, extremes, lines.width, {1, 1, count}, {0, 0, stride}, .repeats = 1, .factor = 1});
-  s->kernels->find_in_columns(x, (int32_t)count, stride, lines.width, extremes, last, rows);
-  for (int64_t i = 0; i < lines.width; i++) out[i] = rows[i];
+static double log_add_exp(double a, double b) {
+  if (a == b) return a + M_LN2; /* equal infinities have no difference to take */
+  return a > b ? a + log1p(exp(b - a)) : b + log1p(exp(a - b));
 }
 
-static void find_integers(const scan *s, strip lines) {
-  bool last = ((const arg_options *)s->call->options)->select_last;
-  bool upwards = s->call->step->node->op == OP_ARG_MAX;
-  data_type type = s->call->inputs[0].type;
-  for (int64_t i = 0; i < lines.width; i++) {
-    const int64_t *x = (const int64_t *)s->x + lines.start + i;
-    int64_t best = *x, place = 0;
-    for (int64_t row = 1; row < s->shape.count; row++) {
-      int64_t next = x[row * s->shape.inner];
-      if (next == best ? !last : int_less(type, best, next) != upwards) continue;
-      best = next;
-      place = row;
-    }
-    ((int64_t *)s->out)[lines.line + i] = place;
+#define ADD(a, b) ((a) + (b))
+#define MULTIPLY(a, b) ((a) * (b))
+
+/* Each step waits for the one before, so three lines go side by side. Past the last, the first of
+ * them is done again. */
+#define SCAN(name, type, running, start, operation)                                   \
+  static void name(const scan *s) {                                                   \
+    for (int64_t line = 0; line < s->lines; line += 3) {                              \
+      const type *x = (const type *)s->x + line * s->gap;                             \
+      const int64_t second = line + 1 < s->lines ? s->gap : 0;                        \
+      const int64_t third = line + 2 < s->lines ? 2 * s->gap : 0, stride = s->stride; \
+      __typeof__(type) *out = (type *)s->out + line * s->gap;                         \
+      running a = start, b = start, c = start;                                        \
+      for (int64_t at = 0, end = s->count * stride; at != end; at += stride) {        \
+        a = operation(a, x[at]);                                                      \
+        b = operation(b, x[at + second]);                                             \
+        c = operation(c, x[at + third]);                                              \
+        out[at] = (type)a;                                                            \
+        out[at + second] = (type)b;                                                   \
+        out[at + third] = (type)c;                                                    \
+      }                                                                               \
+    }                                                                                 \
   }
+SCAN(sum_32, uint32_t, uint32_t, 0, ADD)
+SCAN(sum_64, uint64_t, uint64_t, 0, ADD)
+SCAN(sum_single, float, double, 0, ADD)
+SCAN(sum_double, double, double, 0, ADD)
+SCAN(product_32, uint32_t, uint32_t, 1, MULTIPLY)
+SCAN(product_64, uint64_t, uint64_t, 1, MULTIPLY)
+SCAN(product_single, float, double, 1, MULTIPLY)
+SCAN(product_double, double, double, 1, MULTIPLY)
+SCAN(logs_single, float, double, -INFINITY, log_add_exp)
+SCAN(logs_double, double, double, -INFINITY, log_add_exp)
+
+static void scan_each_line(op_id op, data_type type, const scan *s) {
+  static void (*const functions[][4])(const scan *) = {
+      {sum_32, sum_64, sum_single, sum_double},
+      {product_32, product_64, product_single, product_double},
+      {NULL, NULL, logs_single, logs_double}};
+  const int operation = op == OP_CUMULATIVE_SUM ? 0 : op == OP_CUMULATIVE_PRODUCT ? 1 : 2;
+  functions[operation][2 * type_is_float(type) + (type_bits(type) == 64)](s);
 }
 
-/* Where a cumulative sum starts, and the distance from each element to the next. */
-static progression summing_order(const scan *s, strip lines) {
-  bool reversed = ((const cumulative_sum_options *)s->call->options)->reversed;
-  axis_split shape = s->shape;
-  return reversed ? (progression){lines.start + (shape.count - 1) * shape.inner, -shape.inner}
-                  : (progression){lines.start, shape.inner};
-}
-
-static void sum_floats(const scan *s, strip lines) {
-  bool exclusive = ((const cumulative_sum_options *)s->call->options)->exclusive;
-  progression order = summing_order(s, lines);
-  const float *x = (const float *)s->x + order.offset;
-  float *out = (float *)s->out + order.offset;
-  if (s->shape.inner == 1) {
-    double sum = 0;
-    for (int64_t i = 0; i < s->shape.count; i++) {
-      double before = sum;
-      sum += x[i * order.stride];
-      out[i * order.stride] = (float)(exclusive ? before : sum);
-    }
-    return;
-  }
-  float carries[STRIP] = {0};
-  for (int64_t i = 0; i < lines.width; i++) out[i] = exclusive ? 0 : x[i];
-  for (int64_t i = 1; i < s->shape.count; i++) {
-    s->kernels->add_rows(out + (i - 1) * order.stride, x + (i - exclusive) * order.stride, carries,
-                         out + i * order.stride, lines.width);
+static void sum_float_columns(const cpu_kernels *k, const scan *s) {
+  const float *x = (const float *)s->x;
+  float *out = (float *)s->out, carries[MOST_LINES];
+  memset(carries, 0, sizeof *carries * (size_t)round_up(s->lines, k->lanes));
+  memcpy(out, x, sizeof *x * (size_t)s->lines);
+  for (int64_t i = 1; i < s->count; i++) {
+    k->combine->add_rows(out + (i - 1) * s->stride, x + i * s->stride, carries, out + i * s->stride,
+                         s->lines);
   }
 }
 
-static void sum_integers(const scan *s, strip lines) {
-  bool exclusive = ((const cumulative_sum_options *)s->call->options)->exclusive;
-  progression order = summing_order(s, lines);
-  for (int64_t line = 0; line < lines.width; line++) {
-    for (int64_t i = 0, sum = 0; i < s->shape.count; i++) {
-      int64_t at = order.offset + line + i * order.stride, before = sum;
-      sum = wrapping_add(sum, ((const int64_t *)s->x)[at]);
-      ((int64_t *)s->out)[at] = exclusive ? before : sum;
+static void multiply_float_columns(const scan *s) {
+  double products[MOST_LINES];
+  for (int64_t line = 0; line < s->lines; line++) products[line] = 1;
+  for (int64_t at = 0; at != s->count * s->stride; at += s->stride) {
+    for (int64_t line = 0; line < s->lines; line++) {
+      products[line] *= ((const float *)s->x)[at + line];
+      ((float *)s->out)[at + line] = (float)products[line];
     }
   }
 }
 
-static void scan_strips(void *context, int64_t begin, int64_t end, int thread) {
-  (void)thread;
-  const scan *s = context;
-  int64_t inner = s->shape.inner, strips = ceil_div(inner, STRIP);
-  for (int64_t i = begin, block = begin / strips, column = begin % strips * STRIP; i < end; i++) {
-    s->function(s, (strip){block * s->shape.count * inner + column, min_i64(STRIP, inner - column),
-                           block * inner + column});
-    column += STRIP;
-    if (column < inner) continue;
-    column = 0;
-    block++;
+static void combine_columns(const cpu_kernels *k, combine_kind kind, data_type type,
+                            const scan *s) {
+  const int64_t row_bytes = s->stride * (type_bits(type) / 8);
+  typed_combination f = {kind, type, .repeats = 1, .count = 1, .width = s->lines};
+  for (int64_t i = 0; i < s->count; i++) {
+    f.start = f.out;
+    f.x = s->x + i * row_bytes;
+    f.out = s->out + i * row_bytes;
+    k->typed_combine->combine(&f);
   }
 }
 
-static bool is_sum(const step_call *call) {
-  return call->step->node->op == OP_CUMULATIVE_SUM;
+/* With fewer columns than this, a kernel's call for each row costs more than it saves. */
+enum { LEAST_COLUMNS = 24 };
+
+static void scan_lines(const line_job *job, line_group lines) {
+  const cumulative_sum_options *o = job->call->options;
+  const cpu_kernels *k = cpu_kernels_of(job->call->step->device);
+  const op_id op = job->call->step->node->op;
+  const axis_split shape = job->shape;
+  const int64_t size = type_bits(job->type) / 8;
+  const int64_t start = (lines.start + (o->reversed ? (shape.count - 1) * shape.inner : 0)) * size;
+  scan s = {(const char *)job->x + start,
+            (char *)job->out + start,
+            shape.count - o->exclusive,
+            o->reversed ? -shape.inner : shape.inner,
+            lines.gap,
+            lines.count};
+  const bool sums = op == OP_CUMULATIVE_SUM, in_logs = op == OP_CUMULATIVE_LOG_SUM_EXP;
+  for (int64_t line = 0; o->exclusive && line < s.lines; line++) {
+    element_set_real(job->type, s.out, line * s.gap, in_logs ? -INFINITY : (double)!sums);
+  }
+  if (s.count == 0) return;
+  if (o->exclusive) s.out += s.stride * size;
+  if (shape.inner < LEAST_COLUMNS || in_logs) {
+    scan_each_line(op, job->type, &s);
+  } else if (job->type != WEFT_FLOAT32) {
+    combine_columns(k, sums ? COMBINE_SUM : COMBINE_PRODUCT, job->type, &s);
+  } else if (sums) {
+    sum_float_columns(k, &s);
+  } else {
+    multiply_float_columns(&s);
+  }
 }
 
-static axis_split scan_shape(const step_call *call) {
-  int axis = (int)(is_sum(call) ? ((const cumulative_sum_options *)call->options)->axis
-                                : ((const arg_options *)call->options)->axis);
-  return split_at(&call->inputs[0], axis, axis + 1);
-}
-
-/* Scratch holds the result in 64 bits, then the input, as far as they are integers. */
 static weft_status bind_scan(step_call *call) {
-  axis_split shape = scan_shape(call);
-  if (!is_sum(call) && (shape.count == 0 || (shape.inner > 1 && shape.count > INT32_MAX))) {
-    return error_set(WEFT_TYPE_ERROR, "the axis has %" PRId64 " elements, expected 1 to %d",
-                     shape.count, INT32_MAX);
-  }
-  const tensor *operands[] = {&call->outputs[0], &call->inputs[0]};
-  for (int i = 0; i < COUNT_OF(operands); i++) {
-    if (type_is_float(operands[i]->type)) continue;
-    call->scratch_bytes += (size_t)tensor_count(operands[i]) * sizeof(int64_t);
-  }
+  if (type_bits(call->inputs->type) >= 32) return WEFT_OK;
+  call->scratch_bytes = 2 * type_bytes(WEFT_INT32, tensor_count(call->inputs));
   return typed_map_bind(call);
 }
 
 static weft_status run_scan(step_call *call) {
-  const tensor *in = &call->inputs[0], *out = &call->outputs[0];
-  scan s = {call,      cpu_kernels_of(call->step->device)->combine, scan_shape(call), in->data,
-            out->data, is_sum(call) ? sum_floats : find_floats};
-  if (!type_is_float(out->type)) s.out = call->scratch;
-  if (!type_is_float(in->type)) {
-    s.x = (int64_t *)call->scratch + tensor_count(out);
-    s.function = is_sum(call) ? sum_integers : find_integers;
-    tensor wide = tensor_dense(WEFT_INT64, in->rank, in->shape, s.x);
-    cpu_cast(call, &wide, in);
+  const int axis = (int)((const cumulative_sum_options *)call->options)->axis;
+  tensor in = call->inputs[0], out = call->outputs[0];
+  const bool widens = type_bits(in.type) < 32;
+  if (widens) {
+    in = out = tensor_dense(WEFT_INT32, in.rank, call->inputs->shape, call->scratch);
+    out.data = (int32_t *)in.data + tensor_count(&in);
+    cpu_cast(call, &in, call->inputs);
   }
-  cpu_for_ranges(call, s.shape.outer * ceil_div(s.shape.inner, STRIP),
-                 30 + (double)(s.shape.count * min_i64(s.shape.inner, STRIP)), scan_strips, &s);
-  tensor result = tensor_dense(WEFT_INT64, out->rank, out->shape, s.out);
-  if (!type_is_float(out->type)) cpu_cast(call, out, &result);
+  line_job job = {call, split_at(&in, axis, axis + 1), in.type, in.data, out.data, scan_lines};
+  cpu_for_lines(&job, call->step->node->op == OP_CUMULATIVE_LOG_SUM_EXP ? 50 : 1.5);
+  if (widens) cpu_cast(call, call->outputs, &out);
   return WEFT_OK;
 }
 
 static const step_kind scan_kind = {.name = "scan", .bind = bind_scan, .run = run_scan};
 
 bool cpu_lower_scan(lowering *l, const node *n) {
-  if (n->op != OP_ARG_MAX && n->op != OP_ARG_MIN && n->op != OP_CUMULATIVE_SUM) return false;
-  data_type type = n->inputs.items[0]->type;
-  if (type_is_float(type) && type != WEFT_FLOAT32) return false;
+  const bool claimed = n->op == OP_CUMULATIVE_SUM || n->op == OP_CUMULATIVE_PRODUCT ||
+                       n->op == OP_CUMULATIVE_LOG_SUM_EXP;
+  if (!claimed || type_is_half(n->inputs.items[0]->type)) return false;
   lowering_add_dense_step(l, &scan_kind, n, 0);
   return true;
 }

@@ -153,9 +153,13 @@ value *drop_vector_axes(graph *g, value *product, const value *a, const value *b
 
 value *matrix_product(graph *g, value *a, value *b) {
   if (type_is_float(a->type)) return op_matmul(g, a, b);
-  graph_require_equal(g, size_from_end(b, 2), size_from_end(a, 1), "the number of rows of b");
-  value *terms = op_mul(g, op_unsqueeze(g, a, a->rank), op_unsqueeze(g, b, b->rank - 2));
-  return reduce_axis(g, OP_REDUCE_SUM, terms, terms->rank - 2, false);
+  if (b->type != a->type) {
+    graph_fail(g, WEFT_TYPE_ERROR, "b has type %s, expected %s", type_name(b->type),
+               type_name(a->type));
+  }
+  const data_type wide = type_bits(a->type) >= 32 ? a->type : WEFT_INT32;
+  value *y = graph_op(g, OP_MATMUL_INTEGER, VALUES(op_cast(g, a, wide), op_cast(g, b, wide)), NULL);
+  return op_cast(g, y, a->type);
 }
 
 value *numpy_matmul(graph *g, value *a, value *b) {

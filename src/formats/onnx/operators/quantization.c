@@ -110,6 +110,9 @@ static value *per_row(graph *g, value *parameter) {
 }
 
 static value *integer_matrices(graph *g, value *a, value *b, value *a_zero, value *b_zero) {
+  if (!type_is_byte(a->type)) {
+    graph_fail(g, WEFT_TYPE_ERROR, "a has type %s, expected int8 or uint8", type_name(a->type));
+  }
   return graph_op(g, OP_MATMUL_INTEGER,
                   VALUES(a->rank == 1 ? op_unsqueeze(g, a, 0) : a,
                          b->rank == 1 ? op_unsqueeze(g, b, 1) : b, per_row(g, a_zero), b_zero),

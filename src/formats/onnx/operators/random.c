@@ -44,6 +44,21 @@ static void import_bernoulli(onnx_node *n) {
   onnx_set_output(n, 0, op_cast(g, y, onnx_type(n, "dtype", x->type)));
 }
 
+/* How many of each row's `ascending` numbers each of that row's `drawn` reaches, by halving. */
+static value *count_reached(graph *g, value *ascending, value *drawn) {
+  const dim size = ascending->shape[1];
+  value *last = size_scalar(g, WEFT_INT64, dim_sub(g->dims, size, 1));
+  value *count = op_fill(g, WEFT_INT64, shape_of(drawn), 0);
+  int64_t stride = 1;
+  while (2 * stride < (dim_is_static(size) ? size : INT32_MAX)) stride *= 2;
+  for (; stride > 0; stride /= 2) {
+    value *probe = op_min(g, add_number(g, count, (double)(stride - 1)), last);
+    value *bound = graph_op(g, OP_GATHER_ELEMENTS, VALUES(ascending, probe), &(axis_options){1});
+    count = op_where(g, op_greater_or_equal(g, drawn, bound), add_number(g, probe, 1), count);
+  }
+  return op_min(g, count, last); /* rounding may leave the last number under 1 */
+}
+
 /* A sample is the number of classes whose running probability a uniform draw reaches. */
 static void import_multinomial(onnx_node *n) {
   graph *g = n->graph;
@@ -51,11 +66,9 @@ static void import_multinomial(onnx_node *n) {
   dim samples = onnx_int_in(n, "sample_size", 1, 0, INT32_MAX);
   value *running =
       graph_op(g, OP_CUMULATIVE_SUM, VALUES(op_softmax(g, x, 1)), &(cumulative_sum_options){1});
-  running = op_slice_axis(g, running, 1, 0, dim_sub(g->dims, x->shape[1], 1));
-  value *drawn = draw(g, WEFT_FLOAT64, INTS(x->shape[0], samples, 1), false, read_seed(n));
-  value *reached = op_greater_or_equal(g, drawn, op_unsqueeze(g, running, 1));
-  reached = op_cast(g, reached, onnx_type(n, "dtype", WEFT_INT32));
-  onnx_set_output(n, 0, reduce_axis(g, OP_REDUCE_SUM, reached, 2, false));
+  value *drawn = draw(g, WEFT_FLOAT64, INTS(x->shape[0], samples), false, read_seed(n));
+  onnx_set_output(n, 0,
+                  op_cast(g, count_reached(g, running, drawn), onnx_type(n, "dtype", WEFT_INT32)));
 }
 
 static void import_dropout(onnx_node *n) {
