@@ -13,7 +13,10 @@ set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 if(shrink_cold_code)
   set(cold_sources ${engine_sources})
   list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu/generator)/")
-  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
+  # These leave the elements to kernels, or to loops that are as fast either way.
+  set(light_sources ${engine_sources})
+  list(FILTER light_sources INCLUDE REGEX "^src/backends/cpu/(fourier/|select/(scatter|suppression))")
+  set_source_files_properties(${cold_sources} ${light_sources} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 
 add_library(engine STATIC EXCLUDE_FROM_ALL ${all_objects})

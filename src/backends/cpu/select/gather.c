@@ -44,15 +44,13 @@ static inline __attribute__((always_inline)) bool gather_directly(const indexer 
            gather_directly(x, tile, rows, columns,                                                 \
                            (direct_form){sizeof(index_type), bytes, true});                        \
   }
-#define ITEM_SIZES(X, index_type) \
-  X(index_type, 1) X(index_type, 2) X(index_type, 4) X(index_type, 8)
-#define DIRECT_ENTRY(index_type, bytes) [bytes] = direct_##index_type##_##bytes,
-ITEM_SIZES(DEFINE_DIRECT, int32_t)
-ITEM_SIZES(DEFINE_DIRECT, int64_t)
+#define DIRECT_FORMS(X) X(int32_t, 4) X(int64_t, 1) X(int64_t, 2) X(int64_t, 4) X(int64_t, 8)
+#define DIRECT_ENTRY(index_type, bytes) \
+  [sizeof(index_type) == 8][bytes] = direct_##index_type##_##bytes,
+DIRECT_FORMS(DEFINE_DIRECT)
 
 static direct_function *direct_function_of(const indexer *x) {
-  static direct_function *const functions[][9] = {{ITEM_SIZES(DIRECT_ENTRY, int32_t)},
-                                                  {ITEM_SIZES(DIRECT_ENTRY, int64_t)}};
+  static direct_function *const functions[][9] = {DIRECT_FORMS(DIRECT_ENTRY)};
   const tensor *indices = &x->operands[INDEXER_INDICES];
   const bool is_wide = indices->type == WEFT_INT64;
   if (x->depth != 1 || x->item_bytes > 8 || indices->strides[indices->rank - 1] != 1) return NULL;

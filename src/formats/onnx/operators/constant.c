@@ -94,7 +94,8 @@ static void import_eye_like(onnx_node *n) {
   value *x = onnx_ranked_input(n, 0, 2, 2);
   dim diagonal = clamp_i64(onnx_int(n, "k", 0), -MAX_ELEMENTS, MAX_ELEMENTS);
   dim_table *t = g->dims;
-  const data_type type = onnx_type(n, "dtype", x->type);
+  const data_type wanted = onnx_type(n, "dtype", x->type);
+  const data_type type = type_bits(wanted) < 8 || wanted == WEFT_STRING ? WEFT_BOOL : wanted;
   const dim rows = x->shape[0], columns = x->shape[1];
   const dim top = dim_min(t, max_i64(-diagonal, 0), rows);
   const dim left = dim_min(t, max_i64(diagonal, 0), columns);
@@ -104,7 +105,7 @@ static void import_eye_like(onnx_node *n) {
                                index_range(g, first, dim_add(t, columns, 1), count),
                                op_fill(g, type, INTS(count), 1));
   value *y = graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){0});
-  onnx_set_output(n, 0, op_reshape(g, y, shape_of(x)));
+  onnx_set_output(n, 0, op_cast(g, op_reshape(g, y, shape_of(x)), wanted));
 }
 
 static void import_one_hot(onnx_node *n) {
