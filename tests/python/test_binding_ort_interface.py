@@ -282,7 +282,9 @@ def test_binding_leaks_nothing():
 
     def held_after(calls):
         for _ in range(calls):
-            run_bound(s, FEED_X, (*FETCH_Y, "cpu", 0, 1, y.shape, y.ctypes.data), ("bind_output", "z"))
+            run_bound(
+                s, FEED_X, (*FETCH_Y, "cpu", 0, 1, y.shape, y.ctypes.data), ("bind_output", "z")
+            )
             with pytest.raises(RuntimeError):
                 run_bound(s, FEED_X, (*FETCH_Y, "cpu", 0, 1, [1], y.ctypes.data))
         gc.collect()

@@ -155,7 +155,7 @@ def export(*names):
             partial = Path(f"{MODELS / name}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             if name == "genai":  # Its builder needs a newer transformers than Optimum allows.
-                export_genai(partial, "llama", "gemma2")
+                export_genai(partial, "llama", "gemma2", "lfm2", "qwen3_5")
             else:
                 run(CLIENTS / "bin/python", SCRIPTS / "export_models.py", name, partial)
             partial.rename(MODELS / name)

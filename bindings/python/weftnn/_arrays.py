@@ -160,9 +160,11 @@ def from_dense(data: Any, data_type: str, shape: tuple[int, ...]) -> Array:
     return array.reshape(shape)
 
 
-def refuse_name(kind: str, name: object, names: Iterable[str]) -> NoReturn:
+def refuse_name(
+    kind: str, name: object, names: Iterable[str], error: type[Exception] = InvalidArgument
+) -> NoReturn:
     listed = ", ".join(names) or "none"
-    raise InvalidArgument(f"the model has no {kind} {name!r}; it has {listed}") from None
+    raise error(f"the model has no {kind} {name!r}; it has {listed}") from None
 
 
 def refuse_target(name: str, data_type: str, shape: tuple[int, ...], target: Part) -> NoReturn:

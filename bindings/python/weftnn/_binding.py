@@ -1,6 +1,7 @@
 """ONNX Runtime's IOBinding: inputs and outputs that stay with a session between runs."""
 
 import copy
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,7 +9,7 @@ from . import _native
 from ._arrays import Array, refuse_name
 from ._devices import find_device
 from ._errors import InvalidArgument, Misuse
-from ._values import OrtValue, OrtValueVector, expect_value, type_text
+from ._values import OrtValue, OrtValueVector, checked_shape, element_name, expect_value, type_text
 
 if TYPE_CHECKING:
     from ._native import Target
@@ -46,7 +47,7 @@ def value_at(device_type: str, element_type: Any, shape: Sequence[int], address:
             f"weftnn binds only the host's memory, not that of a {device_type!r} device; bind "
             "tensors that are on the CPU, or use `run` (in Optimum, `use_io_binding=False`)"
         )
-    return OrtValue._at(address, element_type, shape)
+    return OrtValue._at(operator.index(address), element_name(element_type), checked_shape(shape))
 
 
 class IOBinding:
@@ -62,10 +63,7 @@ class IOBinding:
 
     def _check_name(self, kind: str, name: str, names: dict[str, int]) -> None:
         if name not in names:
-            try:
-                refuse_name(kind, name, names)
-            except InvalidArgument as error:
-                raise Misuse(*error.args) from None
+            refuse_name(kind, name, names, Misuse)
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
         self.bind_ortvalue_input(name, OrtValue.ortvalue_from_numpy(arr_on_cpu))

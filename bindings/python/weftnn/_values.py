@@ -92,13 +92,11 @@ def byte_size(data_type: str, shape: tuple[int, ...]) -> int:
     return (math.prod(shape) * BITS[data_type] + 7) // 8
 
 
-def bytes_at(address: int, size: int, owner: object = None) -> Array:
+def array_at(address: int, dtype: np.dtype[Any], shape: tuple[int, ...], owner: object) -> Array:
     """Memory as a writable array, which keeps `owner` alive."""
-    if not size:
-        return np.empty(0, np.uint8)
-    if operator.index(address) <= 0:
-        raise Misuse(f"the address of {size} bytes is {address}")
-    interface = {"data": (int(address), False), "shape": (size,), "typestr": "|u1", "version": 3}
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    interface = {"data": (address, False), "shape": shape, "typestr": dtype.str, "version": 3}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 
 
@@ -165,12 +163,17 @@ class OrtValue:
         return cls._of(Packed(data_type, shape, data), data_type)
 
     @classmethod
-    def _at(cls, address: int, element_type: Any, shape: Sequence[int]) -> Self:
-        data_type, sizes = element_name(element_type), checked_shape(shape)
-        memory = bytes_at(address, byte_size(data_type, sizes))
-        if memory.size and address % max(BITS[data_type] // 8, 1):
+    def _at(
+        cls, address: int, data_type: str, shape: tuple[int, ...], owner: object = None
+    ) -> Self:
+        if address <= 0 and 0 not in shape:
+            raise Misuse(f"the address of a tensor that has elements is {address}")
+        if address % max(BITS[data_type] // 8, 1) and 0 not in shape:
             raise Misuse(f"the address {address:#x} is not aligned for {data_type}")
-        return cls._over(memory, data_type, sizes)
+        if data_type in DTYPES:
+            return cls._of(array_at(address, DTYPES[data_type], shape, owner), data_type)
+        memory = array_at(address, DTYPES["uint8"], (byte_size(data_type, shape),), owner)
+        return cls._over(memory, data_type, shape)
 
     @classmethod
     def _from_output(cls, output: Any, info: ValueInfo | ContainerInfo) -> Self:
@@ -233,9 +236,10 @@ class OrtValue:
         data_type = "bool" if is_bool_tensor else source.data_type or element_name(array.dtype)
         if array.itemsize * 8 != BITS[data_type]:
             raise Misuse(f"the DLPack tensor is of {array.dtype}, expected {data_type}")
+        if source.is_versioned:
+            return cls._over(array, data_type, array.shape)
         # NumPy takes memory for read-only unless the capsule is of a version that can tell.
-        memory = array if source.is_versioned else bytes_at(array.ctypes.data, array.nbytes, array)
-        return cls._over(memory, data_type, array.shape)
+        return cls._at(array.ctypes.data, data_type, array.shape, array)
 
     def _tensor(self) -> Array | Packed:
         if self._text is not None:

@@ -162,16 +162,26 @@ def genai_text(folder, shares_buffer, beams, prompts):
         return [generator.get_sequence(k).copy() for k in range(len(prompts))]
 
 
+# Whether past and present share a buffer, the beams, and the prompts.
+SHARED, COPIED, BEAMS = [(True, 1, 1), (True, 1, 2)], [(False, 1, 1)], [(False, 3, 1)]
+SEARCHES = {
+    "llama_fp32": SHARED + COPIED + BEAMS,
+    "llama_int4": SHARED + COPIED + BEAMS,
+    "gemma2_fp32": SHARED,
+    "lfm2_fp32": SHARED[:1] + COPIED + BEAMS,
+    "qwen3_5_fp32": SHARED[:1] + COPIED,
+}
+
+
 def genai(models):
-    results = {}
-    for name in "llama_fp32", "llama_int4", "gemma2_fp32":
-        for shares, beams, batch in (True, 1, 1), (True, 1, 2), (False, 1, 1), (False, 3, 1):
-            if name.startswith("gemma2") and not shares:
-                continue  # Its sliding window needs a shared buffer.
-            prompts = [[1, 17, 40, 8, 63], [1, 5, 90, 33, 21]][:batch]
-            text = genai_text(models / "genai" / name, shares, beams, prompts)
-            results[f"{name} shares={shares} beams={beams} batch={batch}"] = text
-    return results
+    prompts = [[1, 17, 40, 8, 63], [1, 5, 90, 33, 21]]
+    return {
+        f"{name} {shares=} {beams=} {batch=}": genai_text(
+            models / "genai" / name, shares, beams, prompts[:batch]
+        )
+        for name, searches in SEARCHES.items()
+        for shares, beams, batch in searches
+    }
 
 
 def counted(client, models):
