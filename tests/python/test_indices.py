@@ -7,6 +7,7 @@ import re
 import numpy as np
 import onnx
 import pytest
+from in_process import package
 from onnx import numpy_helper
 from operator_cases import one_node
 from runtime_oracle import open_session, parse
@@ -260,3 +261,24 @@ def test_a_position_in_a_sequence(weftnn, run, saved, tmp_path, use, last, const
                 np.testing.assert_array_equal(found, open_session(paths[0]).run(None, feed)[0])
             else:
                 assert f"the index {at} is out of range for an axis of size 3" in str(found)
+
+
+def test_a_refused_scatter_leaves_a_buffer_that_it_updates_in_place():
+    weftnn = package()
+    model = parse(
+        "g (float[4] table, int64[2] at, float[2] new) => (float[4] out)"
+        "{ out = ScatterElements(table, at, new) }"
+    )
+    session = weftnn.InferenceSession(model.SerializeToString())
+    table = weftnn.OrtValue.ortvalue_from_numpy(np.zeros(4, np.float32))
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("table", table)
+    binding.bind_ortvalue_output("out", table)
+    binding.bind_cpu_input("new", np.float32([1, 2]))
+    binding.bind_cpu_input("at", np.array([0, 9]))
+    with pytest.raises(Exception, match="the index 9 is out of range"):
+        session.run_with_iobinding(binding)
+    assert table.numpy().tolist() == [0, 0, 0, 0]
+    binding.bind_cpu_input("at", np.array([0, 3]))
+    session.run_with_iobinding(binding)
+    assert table.numpy().tolist() == [1, 0, 0, 2]

@@ -220,6 +220,12 @@ def test_selection(c):
     c.add("NonMaxSuppression", operands, center_point_box=c.int(0, 1))
 
 
+@property_test(10)
+def test_diagonals_beside_and_beyond_the_matrix(c):
+    shape, k = c.ints(0, 4, 2), c.int(-5, 5)
+    c.add("EyeLike", [c.floats(*shape)], [np.eye(*shape, k, np.float32)], k=k)
+
+
 @property_test(15, atol=1e-4)
 def test_fourier_and_determinant(c):
     def parts(z):
