@@ -41,6 +41,20 @@ test("dimensions can be fixed, and a name that the model lacks is ignored", asyn
   await assert.rejects(session.run({ x: y, y }), /'x'/);
 });
 
+test("large inputs that grow, shrink and overlap are each read as they were given", async () => {
+  const session = await InferenceSession.create(modelFile("pair.onnx"));
+  const check = async (rows) => {
+    const [x, y] = [1, 2].map(
+      (k) => new Tensor(new Float32Array(2 * rows).fill(k * rows), [rows, 2]),
+    );
+    const pending = session.run({ x, y }, ["sum"]);
+    x.data.fill(0);
+    assert.deepEqual(new Set((await pending).sum.data), new Set([3 * rows]));
+  };
+  for (const rows of [5001, 5002, 9000, 1, 40000, 3000, 3001]) await check(rows);
+  await Promise.all([3002, 3003, 3004, 3005, 3006, 3007].map(check));
+});
+
 test("sequences, maps and optionals pass", async () => {
   const session = await InferenceSession.create(modelFile("kinds.onnx"));
   assert.deepEqual(session.inputMetadata[1], { name: "list", isTensor: false });

@@ -13,6 +13,8 @@ const idl = require("./idl.cjs");
 
 /** In the order of the C API's weft_value_kind. */
 const KINDS = ["tensor", "sequence", "map", "mapSequence", "none"];
+/** @param {Uint8Array} bytes @returns {Uint8Array} */
+const freshCopy = (bytes) => bytes.slice();
 const inputFields = idl.closedDictionary(["data", "shape", "dataType"]);
 
 /** The port's shape, with its one dynamic size, if any, worked out from the element count.
@@ -44,7 +46,7 @@ function copyStrings(list, what) {
 
 /** @param {Pick<ModelPort, "dataType" | "shape">} port @param {any} given @param {string} what
  * @returns {InputArray} */
-function copyTensor(port, given, what) {
+function copyTensor(port, given, what, copy = freshCopy) {
   const { dataType } = port;
   const isDescribed = idl.isObject(given) && !ArrayBuffer.isView(given) && !Array.isArray(given);
   if (isDescribed) inputFields(given, what);
@@ -54,7 +56,7 @@ function copyTensor(port, given, what) {
     throw idl.mismatch(array, what, `${data.ARRAYS[dataType].name}, for ${dataType}`);
   }
   const elements =
-    dataType === "string" ? copyStrings(array, what) : data.bytesOf(array, dataType, what).slice();
+    dataType === "string" ? copyStrings(array, what) : copy(data.bytesOf(array, dataType, what));
   const shape =
     idl.optional(data.shape)(given.shape, `${what}: shape`) ?? inferShape(port, array.length, what);
   return { what, dataType, shape, elements };
@@ -77,14 +79,14 @@ function copyColumn(dataType, items, what) {
 }
 
 /** @param {ModelPort} port @param {any} given @param {string} what */
-function copyArrays({ kind, dataType, keyType, shape }, given, what) {
+function copyArrays({ kind, dataType, keyType, shape }, given, what, copy = freshCopy) {
   if (kind === "sequence") {
     if (!Array.isArray(given)) throw idl.mismatch(given, what, "an array of tensors");
     return Array.from(given, (item, k) =>
       copyTensor({ dataType, shape }, item, `item ${k} of ${what}`),
     );
   }
-  if (!keyType) return [copyTensor({ dataType, shape }, given, what)];
+  if (!keyType) return [copyTensor({ dataType, shape }, given, what, copy)];
   if (!idl.isObject(given) || Array.isArray(given) || ArrayBuffer.isView(given)) {
     throw idl.mismatch(given, what, "a Map or an object");
   }
@@ -97,11 +99,15 @@ function copyArrays({ kind, dataType, keyType, shape }, given, what) {
 
 /** Copies an input, so that the caller may change it at once.
  * @param {readonly ModelPort[]} ports @param {number} index @param {any} given @returns {Input} */
-function copyInput(ports, index, given) {
+function copyInput(ports, index, given, copy = freshCopy) {
   const port = ports[index];
   const absent = port.optional && (given === undefined || given === null);
   const kind = KINDS.indexOf(absent ? "none" : (port.kind ?? "tensor"));
-  return { index, kind, arrays: absent ? [] : copyArrays(port, given, `input '${port.name}'`) };
+  return {
+    index,
+    kind,
+    arrays: absent ? [] : copyArrays(port, given, `input '${port.name}'`, copy),
+  };
 }
 
 /** @param {Output} output */

@@ -5,6 +5,7 @@ const addon = require("../../node/lib/addon.cjs");
 const data = require("../../node/lib/data.cjs");
 const idl = require("../../node/lib/idl.cjs");
 const { copySource, load } = require("../../node/lib/jobs.cjs");
+const { Staging } = require("../../node/lib/staging.cjs");
 const { copyInput, wrapValue } = require("../../node/lib/values.cjs");
 const { loadOptions, runLimits } = require("./options.cjs");
 const { Tensor, elementsOf, isTensor } = require("./tensor.cjs");
@@ -87,6 +88,8 @@ class InferenceSession {
   #outputIndices;
   /** The runs that the addon has, aborted ones too. @type {Set<Promise<unknown>>} */
   #running = new Set();
+  /** A run takes this, and the last to end leaves its own. @type {Staging | undefined} */
+  #spare;
   #released = false;
 
   /** @param {symbol} key @param {addon.LoadedModel} loaded */
@@ -142,8 +145,9 @@ class InferenceSession {
     });
   }
 
-  /** As in onnxruntime-node, a feed that is no input is ignored. @param {any} feeds */
-  #copyFeeds(feeds) {
+  /** As in onnxruntime-node, a feed that is no input is ignored. @param {any} feeds
+   * @param {Staging} staging */
+  #copyFeeds(feeds, staging) {
     if (!idl.isObject(feeds) || Array.isArray(feeds) || isTensor(feeds)) {
       throw idl.mismatch(feeds, "'feeds'", "an object with a Tensor for each input's name");
     }
@@ -152,7 +156,7 @@ class InferenceSession {
       const feed = feeds[port.name];
       return index >= inputCount && feed === undefined
         ? []
-        : [copyInput(inputs, index, toInput(port, feed))];
+        : [copyInput(inputs, index, toInput(port, feed), staging.copy)];
     });
   }
 
@@ -163,20 +167,26 @@ class InferenceSession {
 
   /** @param {unknown} feeds @param {unknown[]} rest The fetches, if any, and the options. */
   async run(feeds, ...rest) {
-    const handle = this.#handle;
     const hasFetches = this.#isFetches(rest[0]);
     const fetches = this.#readFetches(hasFetches ? rest[0] : this.outputNames);
     const limits = runLimits(
       idl.dictionary(hasFetches ? rest[1] : (rest[1] ?? rest[0]), "options"),
     );
-    const inputs = this.#copyFeeds(feeds);
+    const staging = this.#spare ?? new Staging();
+    this.#spare = undefined;
+    const inputs = this.#copyFeeds(feeds, staging);
     const outputs = fetches.map(({ index }) => index);
+    const handle = this.#handle;
     const results = await limits.watch(() => {
       const run = limits.start(() =>
         addon.runSession(handle, inputs, outputs, limits.seconds, limits.ticket),
       );
       this.#running.add(run);
-      return run.finally(() => this.#running.delete(run));
+      return run.finally(() => {
+        this.#running.delete(run);
+        staging.reset();
+        this.#spare = staging;
+      });
     });
     return Object.fromEntries(
       fetches.map(({ name, target }, k) => {
@@ -196,6 +206,7 @@ class InferenceSession {
   async release() {
     this.#released = true;
     await Promise.allSettled(this.#running);
+    this.#spare = undefined;
     addon.destroy(this.#loaded.handle);
   }
 }
