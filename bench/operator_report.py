@@ -8,8 +8,8 @@ from reference_share import Shares, describe
 from report import number, ratio, table, threads_text
 
 SLOW = 1.5  # times ONNX Runtime's time
-# Ten times the data outgrows a cache, so growth is judged against ONNX Runtime's as well.
-STEEP, STEEPER_THAN_PEER = 15, 1.5
+# Of time and of memory. Ten times the data outgrows a cache, which alone can triple its cost.
+STEEP_GROWTHS = 40, 15
 LEAST_MIB = 1.0  # Resident memory says little below this.
 
 
@@ -51,7 +51,7 @@ class Outcome:
 
     @property
     def grows_steeply(self) -> bool:
-        return any(g and g[0] > max(STEEP, STEEPER_THAN_PEER * g[1]) for g in self.growths)
+        return any(g and g[0] > most for g, most in zip(self.growths, STEEP_GROWTHS, strict=True))
 
 
 def heading(t: Timing) -> str:

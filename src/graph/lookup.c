@@ -6,12 +6,17 @@
 #include "graph/ops/strings.h"
 #include "graph/strings.h"
 
+typedef struct {
+  uint64_t code;    /* a number's bits, or a string's hash */
+  int64_t position; /* the key's, plus 1; 0 where the slot is free */
+} key_slot;
+
 struct key_table {
   data_type type;
   int64_t count;
   const void *keys;
-  uint64_t mask;
-  int64_t *slots; /* a key's position plus 1, or 0 where free */
+  int slot_bits;
+  key_slot *slots;
 };
 
 /* Bits that are the same just when two numbers count as equal. */
@@ -23,36 +28,61 @@ static uint64_t number_bits(data_type type, const void *data, int64_t index) {
   return isnan(x) ? UINT64_MAX : bits;
 }
 
-/* The slot that has the element, or the free one where it belongs. */
-static int64_t *find_slot(const key_table *t, const void *data, int64_t index) {
-  const char *string = t->type == WEFT_STRING ? element_string(data, index) : NULL;
-  const uint64_t bits = string ? 0 : number_bits(t->type, data, index);
-  for (uint64_t at = string ? hash_bytes(string, strlen(string)) : hash_bytes(&bits, 8);; at++) {
-    int64_t *slot = &t->slots[at & t->mask];
-    if (!*slot || (string ? !strcmp(string, element_string(t->keys, *slot - 1))
-                          : bits == number_bits(t->type, t->keys, *slot - 1))) {
-      return slot;
-    }
+static uint64_t code_of(data_type type, const void *data, int64_t index) {
+  if (type != WEFT_STRING) return number_bits(type, data, index);
+  uint64_t hash = 0;
+  for (const char *c = element_string(data, index); *c; c++) hash = hash * 263 + (uint8_t)*c;
+  return hash;
+}
+
+/* The slot that has the element, or the free one where it belongs. Only a string is given. */
+static inline key_slot *find_slot(const key_table *t, uint64_t code, const char *string) {
+  const uint64_t mask = ((uint64_t)1 << t->slot_bits) - 1;
+  for (uint64_t at = code * 0x9E3779B97F4A7C15u >> (64 - t->slot_bits);; at = (at + 1) & mask) {
+    key_slot *slot = &t->slots[at];
+    if (!slot->position) return slot;
+    if (slot->code != code) continue;
+    if (!string || !strcmp(string, element_string(t->keys, slot->position - 1))) return slot;
   }
+}
+
+static key_slot *slot_of(const key_table *t, uint64_t code, const void *data, int64_t index) {
+  return find_slot(t, code, t->type == WEFT_STRING ? element_string(data, index) : NULL);
 }
 
 const key_table *key_table_create(graph *g, const value *keys) {
   if (!keys->data) graph_fail(g, WEFT_TYPE_ERROR, "the keys are not constant");
   if (graph_failed(g)) return NULL;
   const int64_t count = value_count(g, keys);
-  int64_t capacity = 1;
-  while (capacity <= 2 * count) capacity *= 2;
+  int slot_bits = 1;
+  while ((int64_t)1 << slot_bits <= 2 * count) slot_bits++;
   key_table table = {keys->type, count,
-                     arena_copy(g->memory, keys->data, type_bytes(keys->type, count), 1),
-                     (uint64_t)capacity - 1, ARENA_NEW(g->memory, int64_t, capacity)};
+                     arena_copy(g->memory, keys->data, type_bytes(keys->type, count), 1), slot_bits,
+                     ARENA_NEW(g->memory, key_slot, (int64_t)1 << slot_bits)};
   if (graph_failed(g)) return NULL;
-  for (int64_t i = count; i-- > 0;) *find_slot(&table, table.keys, i) = i + 1;
+  for (int64_t i = count; i-- > 0;) {
+    const uint64_t code = code_of(table.type, table.keys, i);
+    *slot_of(&table, code, table.keys, i) = (key_slot){code, i + 1};
+  }
   return arena_copy(g->memory, &table, 1, sizeof table);
 }
 
+static inline int64_t position_in(const key_table *table, const key_slot *slot) {
+  return slot->position ? slot->position - 1 : table->count;
+}
+
 int64_t key_table_find(const key_table *table, const void *data, int64_t index) {
-  const int64_t slot = *find_slot(table, data, index);
-  return slot ? slot - 1 : table->count;
+  return position_in(table, slot_of(table, code_of(table->type, data, index), data, index));
+}
+
+void key_table_find_range(const key_table *table, const void *data, int64_t begin, int64_t end,
+                          int64_t *out_positions) {
+  const key_table t = *table;
+  for (int64_t i = begin; i < end; i++) {
+    out_positions[i] = t.type == WEFT_INT64
+                           ? position_in(&t, find_slot(&t, ((const uint64_t *)data)[i], NULL))
+                           : key_table_find(table, data, i);
+  }
 }
 
 int64_t key_table_count(const key_table *table) {

@@ -12,6 +12,11 @@ const key_table *key_table_create(graph *g, const value *keys);
 /* The position of the first key that equals element `index` of `data`, which has the keys' type.
  * If none does, the number of keys. NaN equals NaN, and 0 equals -0. */
 int64_t key_table_find(const key_table *table, const void *data, int64_t index);
+
+/* The same for elements `begin` to `end` - 1 of aligned `data`, each into its own place. */
+void key_table_find_range(const key_table *table, const void *data, int64_t begin, int64_t end,
+                          int64_t *out_positions);
+
 int64_t key_table_count(const key_table *table);
 tensor key_table_keys(const key_table *table);
 

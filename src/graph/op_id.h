@@ -150,6 +150,7 @@ typedef enum {
   OP_NON_ZERO,
   OP_UNIQUE,
   OP_NON_MAX_SUPPRESSION,
+  OP_TIME_WARPING,
 
   /* Sampling */
   OP_GRID_SAMPLE,
@@ -158,6 +159,7 @@ typedef enum {
   /* Numerical work */
   OP_DFT,
   OP_DETERMINANT,
+  OP_INVERSE,
   OP_CUMULATIVE_PRODUCT,
   OP_CUMULATIVE_LOG_SUM_EXP,
   OP_BIT_CAST,

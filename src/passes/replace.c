@@ -1,4 +1,4 @@
-/* Operators that back ends never see, in terms of those that they do. */
+/* Operators, and cases of them, that back ends never see, in terms of those that they do. */
 #include "graph/decompose.h"
 #include "passes/rewrite.h"
 
@@ -9,6 +9,19 @@ static value *replace_gemm(graph *g, const node *n) {
   if (options->b_transpose) b = op_swap_axes(g, b, 0, 1);
   value *product = mul_number(g, op_matmul(g, a, b), options->alpha);
   return c ? op_add(g, product, mul_number(g, c, options->beta)) : product;
+}
+
+/* Many products of one row by one column would each fill a single lane of a tile. Each must have a
+ * column of its own, so that the terms take no more memory than the columns do. */
+static value *replace_dot_products(graph *g, const node *n) {
+  value *a = input_of(n, 0), *b = input_of(n, 1);
+  const dim count = dim_product(g->dims, result_of(n)->shape, result_of(n)->rank);
+  if (type_bits(a->type) < 32 || a->shape[a->rank - 2] != 1 || b->shape[b->rank - 1] != 1 ||
+      count == 1 || count != dim_product(g->dims, b->shape, b->rank - 2)) {
+    return NULL;
+  }
+  value *terms = op_mul(g, a, op_swap_axes(g, b, b->rank - 2, b->rank - 1));
+  return op_reduce(g, OP_REDUCE_SUM, terms, INTS(terms->rank - 1), true);
 }
 
 static value *replace_normalization(graph *g, const node *n) {
@@ -39,6 +52,7 @@ static bool replace_split(graph *g, const node *n, value **out_values) {
 
 const rule replacement_rules[] = {
     RULE(OP_GEMM, replace_gemm),
+    RULE(OP_MATMUL, replace_dot_products),
     RULE(OP_BATCH_NORMALIZATION, replace_normalization),
     RULE(OP_INSTANCE_NORMALIZATION, replace_normalization),
     RULE(OP_RESAMPLE2D, replace_resample),

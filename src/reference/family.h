@@ -14,9 +14,9 @@ typedef evaluator *evaluator_family(op_id op);
 evaluator_family classical_evaluator, conversion_evaluator, convolution_evaluator,
     decoder_evaluator, dimensions_evaluator, elementwise_evaluator, indexing_evaluator,
     movement_evaluator, normalization_evaluator, pooling_evaluator, product_evaluator,
-    recurrent_evaluator, reduction_evaluator, resampling_evaluator, determinant_evaluator,
+    recurrent_evaluator, reduction_evaluator, resampling_evaluator, elimination_evaluator,
     fourier_evaluator, hash_evaluator, random_evaluator, sampling_evaluator, selection_evaluator,
-    string_evaluator, split_evaluator, ngram_evaluator;
+    string_evaluator, split_evaluator, ngram_evaluator, warping_evaluator;
 
 /* Zeroed memory that lasts until the next request, or NULL with the error message set. */
 void *reference_scratch(reference_call *call, int64_t count, size_t item_bytes);

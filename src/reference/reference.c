@@ -9,8 +9,8 @@ static evaluator_family *const families[] = {
     indexing_evaluator,    reduction_evaluator,     product_evaluator,    convolution_evaluator,
     pooling_evaluator,     normalization_evaluator, recurrent_evaluator,  resampling_evaluator,
     sampling_evaluator,    selection_evaluator,     fourier_evaluator,    hash_evaluator,
-    determinant_evaluator, random_evaluator,        classical_evaluator,  string_evaluator,
-    split_evaluator,       ngram_evaluator,         decoder_evaluator,
+    elimination_evaluator, warping_evaluator,       random_evaluator,     classical_evaluator,
+    string_evaluator,      split_evaluator,         ngram_evaluator,      decoder_evaluator,
 };
 
 static evaluator *find_evaluator(op_id op) {

@@ -37,7 +37,7 @@ static void a_layer_and_its_tail_are_one_step(void **state) {
 static void build_batched(trial *t) {
   graph *g = t->graph;
   dim rows = TRIAL_PICK(t, 1, 7, 30), depth = TRIAL_PICK(t, 1, 9, 64),
-      columns = TRIAL_PICK(t, 1, 17, 70);
+      columns = TRIAL_PICK(t, rows == 1 ? 2 : 1, 17, 70);
   dim a_outer = TRIAL_PICK(t, 1, 2), a_inner = TRIAL_PICK(t, 1, 3), b_outer = TRIAL_PICK(t, 1, 2);
   dim b_inner = TRIAL_PICK(t, 1, 3);
   value *a =

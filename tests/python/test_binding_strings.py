@@ -71,6 +71,20 @@ def test_regex_full_match():
         check("RegexFullMatch", x, pattern=pattern(rng))
 
 
+def test_regex_full_match_on_longer_ascii():
+    rng = random.Random(3)
+    x = texts(rng, 400, longest=12, letters="ab")
+    many_states, many_instructions = "[ab]*a[ab]{7}", "(a?){300}b*"
+    for text in many_states, many_instructions, "^(a|b$)+", "a*^b+", "(ab?)*$a?", "(a+b)*\\z":
+        check("RegexFullMatch", x, pattern=text)
+
+
+def test_integers_at_their_limits_as_strings():
+    for kind in np.int8, np.int64, np.uint64:
+        x = np.array([np.iinfo(kind).min, 0, 10, np.iinfo(kind).max], kind)
+        assert run("Cast", x, to=8)[0].tolist() == list(map(str, x))
+
+
 @pytest.mark.parametrize(
     "bad",
     r"( ) [a a** * \1 \q a{2,1} a{1001} (?=a) (?<!a) (?u)a [b-a] \p{Klingon} \x{110000}".split(),  # noqa: SIM905

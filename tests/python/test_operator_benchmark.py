@@ -51,7 +51,7 @@ def test_the_report_names_slow_and_steep_cases():
         times = Timing(1, 1, (small, 1), (1, 1), small)
         return Outcome(name, [times, Timing(10, 1, (large, 10), (memory, 10), large / 10)])
 
-    cases = [outcome("even", 2, 20), outcome("steep", 0.25, 10), outcome("fat", 0.25, 1, 100)]
+    cases = [outcome("even", 2, 20), outcome("steep", 0.25, 11), outcome("fat", 0.25, 1, 100)]
     sections = operator_report.markdown(cases).split("### ")
     steep, slow, summary = sections[3:]
     assert "steep" in steep and "fat" in steep and "even" not in steep
@@ -87,3 +87,13 @@ def test_a_model_on_the_reference_evaluator_is_flagged(root, tmp_path):
     finished = script(root, "reference_share.py", tmp_path)
     assert (finished.returncode, finished.stderr) == (1, f"Over 1%: {path}\n")
     assert "100.0% (formatNumber 100.0%)" in finished.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [("QLinearConv depthwise", "integer depthwise"), ("ms.RotaryEmbedding", "rotate")],
+)
+def test_a_case_takes_its_kernel(weftnn, tmp_path, name, kernel):
+    (row,) = (row for row in ROWS if row.name == name)
+    path = save_model(tmp_path, row.build(1)[0])
+    assert kernel in weftnn("inspect", path, "--device", "cpu").stdout

@@ -77,6 +77,8 @@ def to_array(value: object, data_type: str | None, what: str) -> Array:
     if data_type is None:
         return array
     dtype = element_dtype(data_type)
+    if array.dtype == dtype and data_type not in NIBBLE_TYPES:
+        return array
     if array.size and array.dtype.kind not in ("biu" if dtype.kind in "biu" else "biuf"):
         # NumPy guesses float64 or object for a list with an integer past int64.
         found, array = array.dtype.name, np.array(value, object)
@@ -96,7 +98,7 @@ def pack_nibbles(array: Array, data_type: str, what: str) -> Array:
 def to_dense(value: object, data_type: str, what: str) -> tuple[tuple[int, ...], Array]:
     """The value's shape and bytes. They are copied only if the engine cannot read them in place."""
     array, dtype = to_array(value, data_type, what), element_dtype(data_type)
-    if array.dtype.name != dtype.name:
+    if array.dtype != dtype and array.dtype.name != dtype.name:
         found = type(value).__name__ if array.dtype == object else array.dtype.name
         raise InvalidArgument(f"{what} has type {found}, expected {data_type}")
     if data_type in NIBBLE_TYPES:
@@ -153,7 +155,7 @@ def to_parts(value: object, info: tuple[Any, ...]) -> list[Part] | None:
 def from_dense(data: Any, data_type: str, shape: tuple[int, ...]) -> Array:
     """`data` is a tuple of strings, or else a buffer."""
     if isinstance(data, tuple):
-        return np.array(data, object).reshape(shape)
+        return np.fromiter(data, object, len(data)).reshape(shape)
     array: Array = np.frombuffer(data, element_dtype(data_type))
     if data_type in NIBBLE_TYPES:
         array = np.stack([array << 4, array], axis=1).ravel()[: math.prod(shape)] >> 4

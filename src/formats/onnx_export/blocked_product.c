@@ -92,9 +92,5 @@ void write_matmul(onnx_writer *w, const node *n) {
     finish(w, inputs, NO_ATTRIBUTES);
     return;
   }
-  size_t begun = begin_node(w, "MatMulNBits", inputs, names_of(w, n->outputs),
-                            *(const attribute_list *)n->options);
-  encode_string(w->body, NODE_DOMAIN, MICROSOFT_DOMAIN);
-  encode_end(w->body, begun);
-  w->uses_microsoft = true;
+  finish_microsoft(w, "MatMulNBits", inputs, *(const attribute_list *)n->options);
 }

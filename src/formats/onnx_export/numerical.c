@@ -29,6 +29,10 @@ static void write_dft(onnx_writer *w, const node *n) {
          ATTRIBUTES(INT_ATTRIBUTE("inverse", o->inverse), INT_ATTRIBUTE("onesided", o->one_sided)));
 }
 
+static void write_inverse(onnx_writer *w, const node *n) {
+  finish_microsoft(w, "Inverse", names_of(w, n->inputs), NO_ATTRIBUTES);
+}
+
 static void write_cumulative_product(onnx_writer *w, const node *n) {
   need_opset(w, 26);
   export_find(OP_CUMULATIVE_SUM)->write(w, n);
@@ -66,6 +70,7 @@ static void write_random(onnx_writer *w, const node *n) {
 const export_def numerical_exports[] = {
     {OP_DFT, "DFT", EXPORT_REALS, write_dft, translate_dft},
     {OP_DETERMINANT, "Det", EXPORT_REALS},
+    {OP_INVERSE, "Inverse", EXPORT_REALS, write_inverse},
     {OP_CUMULATIVE_PRODUCT, "CumProd", EXPORT_WIDE, write_cumulative_product},
     {OP_CUMULATIVE_LOG_SUM_EXP, "LogCumSumExp", EXPORT_REALS, write_log_sum_exp,
      translate_log_sum_exp},

@@ -39,10 +39,16 @@ static void write_suppression(onnx_writer *w, const node *n) {
                                   ((const suppression_options *)n->options)->centered)));
 }
 
+static void write_warping(onnx_writer *w, const node *n) {
+  const char *costs = emit_cast(w, operand(w, 0), n->inputs.items[0]->type, WEFT_FLOAT32);
+  finish_microsoft(w, "DynamicTimeWarping", NAMES(costs), NO_ATTRIBUTES);
+}
+
 const export_def selection_exports[] = {
     {OP_TOP_K, "TopK", EXPORT_SIGNED | TYPE_BIT(WEFT_UINT64), write_top_k},
     {OP_NON_ZERO, "NonZero", 0, write_non_zero},
     {OP_UNIQUE, "Unique", EXPORT_REALS | TYPE_BIT(WEFT_INT64), write_unique},
     {OP_NON_MAX_SUPPRESSION, "NonMaxSuppression", 0, write_suppression},
+    {OP_TIME_WARPING, "DynamicTimeWarping", 0, write_warping},
     {OP_COUNT},
 };

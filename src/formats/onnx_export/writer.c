@@ -111,6 +111,14 @@ void finish_as(onnx_writer *w, const char *op_type, name_list inputs, attribute_
   encode_end(w->body, begin_node(w, op_type, inputs, names_of(w, w->node->outputs), attributes));
 }
 
+void finish_microsoft(onnx_writer *w, const char *op_type, name_list inputs,
+                      attribute_list attributes) {
+  const size_t begun = begin_node(w, op_type, inputs, names_of(w, w->node->outputs), attributes);
+  encode_string(w->body, NODE_DOMAIN, MICROSOFT_DOMAIN);
+  encode_end(w->body, begun);
+  w->uses_microsoft = true;
+}
+
 void finish(onnx_writer *w, name_list inputs, attribute_list attributes) {
   finish_as(w, export_find(w->node->op)->name, inputs, attributes);
 }

@@ -134,6 +134,10 @@ const char *emit_cast(onnx_writer *w, const char *input, data_type from, data_ty
 void finish(onnx_writer *w, name_list inputs, attribute_list attributes);
 void finish_as(onnx_writer *w, const char *op_type, name_list inputs, attribute_list attributes);
 
+/* The same for an operator of MICROSOFT_DOMAIN. */
+void finish_microsoft(onnx_writer *w, const char *op_type, name_list inputs,
+                      attribute_list attributes);
+
 /* Gives the current node's output, from a tensor that may have another type. */
 void finish_cast(onnx_writer *w, const char *input, data_type from);
 

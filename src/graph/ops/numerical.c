@@ -34,11 +34,11 @@ static void infer_dft(graph *g, node *n) {
   node_add_output(g, n, input->type, rank, shape);
 }
 
-static void infer_determinant(graph *g, node *n) {
+static void infer_elimination(graph *g, node *n) {
   const value *input = n->inputs.items[0];
   graph_require_equal(g, input->shape[input->rank - 1], input->shape[input->rank - 2],
                       "the number of columns");
-  node_add_output(g, n, input->type, input->rank - 2, input->shape);
+  node_add_output(g, n, input->type, input->rank - (n->op == OP_DETERMINANT ? 2 : 0), input->shape);
 }
 
 static void infer_random(graph *g, node *n) {
@@ -63,7 +63,9 @@ const op_def numerical_ops[] = {
              {"step", OPTION_INT, offsetof(dft_options, step), OPTION_SYMBOLIC}),
      sizeof(dft_options), infer_dft, 0, ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(2))},
     {OP_DETERMINANT, "determinant", ONE_INPUT(TYPES_FLOAT, RANK_FROM(2)), NO_OPTIONS,
-     infer_determinant, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK)},
+     infer_elimination, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK)},
+    {OP_INVERSE, "inverse", ONE_INPUT(TYPES_FLOAT, RANK_FROM(2)), NO_OPTIONS, infer_elimination, 0,
+     ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(2))},
     {OP_RANDOM_NUMBERS, "random", (const operand_def[]){{0}},
      OPTIONS({"dataType", OPTION_TYPE, offsetof(random_options, type)},
              {"shape", OPTION_INTS, offsetof(random_options, shape), OPTION_SYMBOLIC},

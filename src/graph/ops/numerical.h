@@ -1,6 +1,7 @@
 /* Extensions for numerical work.
  *
- * determinant(input [..., N, N]) drops the last two axes. */
+ * determinant(input [..., N, N]) drops the last two axes. inverse(input [..., N, N]) keeps them,
+ * and gives infinities or NaN for a singular matrix. */
 #ifndef WEFT_GRAPH_OPS_NUMERICAL_H
 #define WEFT_GRAPH_OPS_NUMERICAL_H
 

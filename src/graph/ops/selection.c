@@ -46,6 +46,13 @@ static void infer_suppression(graph *g, node *n) {
   node_add_output(g, n, WEFT_INT64, 2, (dim[]){count, 3});
 }
 
+static void infer_warping(graph *g, node *n) {
+  const dim *shape = n->inputs.items[0]->shape;
+  for (int i = 0; i < 2; i++) graph_require_at_least(g, shape[i], 1, "a size of the costs");
+  dim count = counted(g, &((warping_options *)n->options)->count, "path");
+  node_add_output(g, n, WEFT_INT32, 2, (dim[]){2, count});
+}
+
 #define TYPES_INT64 TYPE_BIT(WEFT_INT64)
 #define COUNT(options) \
   { "count", OPTION_INT, offsetof(options, count), OPTION_SYMBOLIC }
@@ -73,5 +80,8 @@ const op_def selection_ops[] = {
              {"centered", OPTION_BOOL, offsetof(suppression_options, centered)}),
      sizeof(suppression_options), infer_suppression, OP_DEFINES_DIMS,
      ONE_OUTPUT(TYPES_INT64, RANK(2))},
+    {OP_TIME_WARPING, "timeWarping", ONE_INPUT(TYPES_FLOAT, RANK(2)),
+     OPTIONS(COUNT(warping_options)), sizeof(warping_options), infer_warping, OP_DEFINES_DIMS,
+     ONE_OUTPUT(TYPE_BIT(WEFT_INT32), RANK(2))},
     {0},
 };

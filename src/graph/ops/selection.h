@@ -1,4 +1,4 @@
-/* Extensions that pick elements by their values. Indices are int64.
+/* Extensions that pick elements by their values. Indices are int64, but for timeWarping's.
  *
  * All but topK learn the size of their result during the run. `count` holds that symbol; while it
  * is static, the shape rule makes a new one. */
@@ -36,5 +36,12 @@ typedef struct {
   dim count;
   bool centered; /* a box is a centre and a size, not two corners */
 } suppression_options;
+
+/* timeWarping(costs [M, N]) gives the path of least total cost from the first cell to the last, by
+ * steps down, right or both, as int32 [2, count]. Unless one way into a cell is cheaper than both
+ * others, the path comes from the left. */
+typedef struct {
+  dim count;
+} warping_options;
 
 #endif

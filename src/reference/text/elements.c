@@ -50,13 +50,11 @@ static weft_status evaluate_case(reference_call *call) {
 
 static weft_status evaluate_match(reference_call *call) {
   const regex *pattern = ((const prepared_options *)call->options)->prepared;
-  void *state = reference_scratch(call, 1, regex_state_bytes(pattern));
-  TRY_ALLOC(state);
+  void *memory = reference_scratch(call, 1, regex_matcher_bytes(pattern));
+  TRY_ALLOC(memory);
   for (int64_t i = tensor_count(call->outputs); i-- > 0;) {
-    const char *string = element_string(call->inputs[0].data, i);
-    text_span all = {string, string + strlen(string)}, match;
     set_int(call->outputs, i,
-            regex_search(pattern, all, string, true, state, &match) && match.end == all.end);
+            regex_matches(pattern, element_string(call->inputs[0].data, i), memory));
   }
   return WEFT_OK;
 }
@@ -78,19 +76,30 @@ static void format_real(double x, const format_options *options, char *out) {
   memmove(mark + 1, fraction, strlen(fraction) + 1);
 }
 
+/* Writes backwards from `end`, and gives the start. snprintf would take most of the time. */
+static const char *format_integer(int64_t x, bool is_signed, char *end) {
+  const bool negative = is_signed && x < 0;
+  uint64_t rest = negative ? -(uint64_t)x : (uint64_t)x;
+  *--end = 0;
+  do {
+    *--end = (char)('0' + rest % 10);
+  } while (rest /= 10);
+  if (negative) *--end = '-';
+  return end;
+}
+
 static weft_status evaluate_format(reference_call *call) {
   const tensor *in = call->inputs;
   const char **out = call->outputs[0].data;
   for (int64_t i = tensor_count(in); i-- > 0;) {
     char digits[NUMBER_BYTES];
+    const char *written = digits;
     if (type_is_float(in->type)) {
       format_real(real_at(in, i), call->options, digits);
-    } else if (type_is_signed(in->type)) {
-      snprintf(digits, sizeof digits, "%" PRId64, int_at(in, i));
     } else {
-      snprintf(digits, sizeof digits, "%" PRIu64, (uint64_t)int_at(in, i));
+      written = format_integer(int_at(in, i), type_is_signed(in->type), digits + NUMBER_BYTES);
     }
-    TRY_ALLOC(out[i] = string_pool_copy(call->strings, digits, strlen(digits)));
+    TRY_ALLOC(out[i] = string_pool_copy(call->strings, written, strlen(written)));
   }
   return WEFT_OK;
 }

@@ -24,4 +24,9 @@ size_t regex_state_bytes(const regex *r);
 bool regex_search(const regex *r, text_span subject, const char *from, bool anchored, void *state,
                   text_span *out_match);
 
+/* Whether all of `string` matches. `memory` is aligned, has regex_matcher_bytes, and starts as
+ * zeros. It remembers the steps that were taken, which makes later strings faster. */
+bool regex_matches(const regex *r, const char *string, void *memory);
+size_t regex_matcher_bytes(const regex *r);
+
 #endif

@@ -10,6 +10,7 @@
   X(compressed) \
   X(copy) \
   X(depthwise) \
+  X(elimination) \
   X(combine) \
   X(fourier) \
   X(float64) \
@@ -26,6 +27,7 @@
   X(quantize) \
   X(rank) \
   X(resize) \
+  X(rotation) \
   X(sampling) \
   X(score_block) \
   X(trees) \

@@ -43,7 +43,10 @@ static bool match_dequantized_operands(graph *g, int8_product *p, view *out_weig
   const node *input = view_quantized(g, in.items[0], &p->input);
   const node *weights = view_quantized(g, in.items[1], out_weights);
   if (!input || !weights || !out_weights->base->data) return false;
-  if (in.items[0]->producer == input) p->input = view_strided(g, p->input.base);
+  if (in.items[0]->producer == input) {
+    p->input_bytes = p->input.base;
+    p->input = view_strided(g, p->input_bytes);
+  }
   p->input_scale = input->inputs.items[1];
   p->input_zero = input->inputs.items[2];
   p->scales = weights->inputs.items[1];
@@ -57,7 +60,8 @@ static bool match_integer_operands(graph *g, int8_product *p, view *out_weights)
   value_list in = p->node->inputs;
   const value *result = p->node->outputs.items[0];
   dim columns = result->shape[result->rank - 1];
-  p->input = view_strided(g, in.items[0]);
+  p->input_bytes = in.items[0];
+  p->input = view_strided(g, p->input_bytes);
   *out_weights = view_strided(g, in.items[1]);
   p->input_zero = in.items[2];
   p->zeros = in.items[3];

@@ -11,6 +11,7 @@
 typedef struct {
   const node *node;
   view input;
+  const value *input_bytes; /* what `input` is a view of, if the graph has it as one value */
   const value *input_scale, *input_zero; /* of one element; optional */
   const value *weights;                  /* the constant that `filter` lies in */
   tensor filter;

@@ -12,7 +12,8 @@ static unsigned kernel_abilities(product_tail tail) {
 
 static const int8_method *choose_method(const lowering *l, const int8_product *p,
                                         const value *result) {
-  if (int8_is_depthwise(p) && p->input.strides[3] == 1 && result->type != WEFT_INT32) {
+  if (int8_is_depthwise(p) && (p->input.strides[3] == 1 || p->input_bytes) &&
+      result->type != WEFT_INT32) {
     return &int8_depthwise_method;
   }
   return int8_is_winograd(cpu_kernels_of(l->device), p) ? &int8_winograd_method : &int8_gemm_method;
@@ -33,7 +34,11 @@ void int8_lower(lowering *l, const int8_product *p, product_tail tail, const byt
   q->sum = bytes->sum;
   q->looks_up = bytes->looks_up;
   if (q->looks_up) byte_function_tabulate(g, &bytes->function, q->table);
-  s->inputs[PRODUCT_INPUT] = p->input;
+  /* The depthwise kernel's vectors run along channels. */
+  if (method == &int8_depthwise_method && p->input.strides[3] != 1) {
+    q->product.input = view_dense(g, p->input_bytes);
+  }
+  s->inputs[PRODUCT_INPUT] = q->product.input;
   s->inputs[INPUT_SCALE] = view_dense(g, p->input_scale);
   s->inputs[INPUT_ZERO] = view_dense(g, p->input_zero);
   if (bytes->addend) {

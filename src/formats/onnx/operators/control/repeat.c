@@ -16,12 +16,11 @@ static value *compose_iteration(const void *context, const onnx_iteration *itera
   for (int i = 0, next = 0; i < loop->captured.count; i++) {
     if (loop->captured.items[i]) captured[i] = iteration->captured.items[next++];
   }
-  value *again =
-      loop->body(iteration->scope->graph, loop->context, iteration->index, captured, state);
+  loop->body(iteration->scope->graph, loop->context, iteration->index, captured, state);
   for (int i = 0; i < loop->carried.count + loop->scan_count; i++) {
     if (is_present(loop, i)) *out_results++ = (onnx_item){state[i]};
   }
-  return again;
+  return NULL;
 }
 
 void onnx_repeat(onnx_node *n, const repetition *loop, value **out_state) {
@@ -30,7 +29,7 @@ void onnx_repeat(onnx_node *n, const repetition *loop, value **out_state) {
   value *captured[REPEAT_MOST_VALUES];
   onnx_loop built = {n->scope,
                      loop->limit,
-                     loop->ends_early ? graph_scalar(g, WEFT_BOOL, 1) : NULL,
+                     NULL,
                      {0, carried},
                      loop->scan_count,
                      .captured = {0, captured},

@@ -13,11 +13,9 @@ typedef struct {
   int scan_count;      /* of further results, which are stacked along a new first axis */
   value_list captured; /* all else that the body reads */
   /* Composes the iteration `index` in `g`. `state` has the carried values, and gets the next ones
-   * and then the scans'. Gives whether to go on, or NULL if only the limit ends the loop. */
-  value *(*body)(graph *g, const void *context, value *index, value *const *captured,
-                 value **state);
+   * and then the scans'. */
+  void (*body)(graph *g, const void *context, value *index, value *const *captured, value **state);
   const void *context;
-  bool ends_early; /* whether `body` gives a condition */
 } repetition;
 
 /* Stores the last carried values, then the scans; after a failure, placeholders. */

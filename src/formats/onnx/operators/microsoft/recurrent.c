@@ -112,7 +112,7 @@ static value *attend(graph *g, const layer *l, value *const *read, value *hidden
   return op_matmul(g, op_concat(g, VALUES(hidden, found), 1), own(g, l, read[MIX_WEIGHTS]));
 }
 
-static value *step(graph *g, const void *context, value *time, value *const *read, value **state) {
+static void step(graph *g, const void *context, value *time, value *const *read, value **state) {
   const layer *l = context;
   value *sums = op_add(g, from_state(g, l, read, state), op_gather(g, read[FROM_INPUTS], time, 0));
   value *peepholes = own(g, l, read[PEEPHOLES]), *cell = state[CELL];
@@ -132,7 +132,6 @@ static value *step(graph *g, const void *context, value *time, value *const *rea
   if (read[MEMORY]) state[ATTENDED] = attend(g, l, read, hidden);
   state[HIDDEN] = state[SEQUENCE] = hidden;
   state[CELL] = cell;
-  return NULL;
 }
 
 /* ---- One direction ---- */

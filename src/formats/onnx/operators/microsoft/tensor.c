@@ -1,5 +1,5 @@
 /* ONNX Runtime's general operators on tensors, some of which the standard took up later. */
-#include "formats/onnx/operators/control/repeat.h"
+#include "formats/onnx/operators/compose.h"
 #include "formats/onnx/operators/convolution.h"
 #include "graph/ops/selection.h"
 
@@ -54,42 +54,8 @@ static void import_distances(onnx_node *n) {
   onnx_set_output(n, 0, root ? op_sqrt(g, y) : y);
 }
 
-/* ---- Inverse ---- */
-
-/* One column of Gauss-Jordan elimination with partial pivoting, on rows [batch, size, 2 * size]. */
-static value *eliminate(graph *g, const void *context, value *column, value *const *captured,
-                        value **state) {
-  (void)context;
-  value *rows = state[0], *places = captured[0];
-  value *entries = op_unsqueeze(g, op_gather(g, rows, column, 2), 2);
-  value *sizes =
-      op_where(g, op_lesser(g, places, column), scalar_like(g, rows, -1), op_abs(g, entries));
-  value *best = graph_op(g, OP_ARG_MAX, VALUES(sizes), &(arg_options){1, true, WEFT_INT64});
-  value_list operands = VALUES(rows, op_expand(g, best, INTS(rows->shape[0], 1, rows->shape[2])));
-  value *pivot = graph_op(g, OP_GATHER_ELEMENTS, operands, &(axis_options){1});
-  pivot = op_div(g, pivot, op_unsqueeze(g, op_gather(g, pivot, column, 2), 2));
-  value *displaced = op_unsqueeze(g, op_gather(g, rows, column, 1), 1);
-  rows = op_where(g, op_equal(g, places, best), displaced, rows);
-  entries = op_unsqueeze(g, op_gather(g, rows, column, 2), 2);
-  rows = op_sub(g, rows, op_mul(g, entries, pivot));
-  state[0] = op_where(g, op_equal(g, places, column), pivot, rows);
-  return NULL;
-}
-
 static void import_inverse(onnx_node *n) {
-  graph *g = n->graph;
-  value *x = onnx_ranked_input(n, 0, 2, MAX_RANK), *rows;
-  dim size =
-      graph_require_equal(g, size_from_end(x, 1), size_from_end(x, 2), "the number of columns");
-  if (!type_is_float(x->type)) {
-    graph_fail(g, WEFT_TYPE_ERROR, "the input is %s, expected a float", type_name(x->type));
-  }
-  int_list shape = INTS(size_between(g, x, 0, x->rank - 2), size, size);
-  value *columns = op_iota(g, WEFT_INT64, size), *places = op_unsqueeze(g, columns, 1);
-  value *identity = op_expand(g, op_cast(g, op_equal(g, places, columns), x->type), shape);
-  value *both = op_concat(g, VALUES(op_reshape(g, x, shape), identity), 2);
-  onnx_repeat(n, &(repetition){size, VALUES(both), 0, VALUES(places), eliminate}, &rows);
-  onnx_set_output(n, 0, op_reshape(g, op_slice_axis(g, rows, 2, size, size), shape_of(x)));
+  onnx_set_output(n, 0, op_unary(n->graph, OP_INVERSE, onnx_input(n, 0)));
 }
 
 /* ---- CropAndResize ---- */

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "formats/onnx/operators/control/repeat.h"
+#include "formats/onnx/operators/compose.h"
 #include "graph/ops/strings.h"
 
 enum { LONGEST_GRAM = 64 };
@@ -190,64 +190,11 @@ static void import_word_embedding(onnx_node *n) {
   onnx_set_output(n, 0, op_where(g, op_slice_axis(g, present, 1, 0, 1), y, scalar_like(g, y, 0)));
 }
 
-/* ---- DynamicTimeWarping ---- */
-
-/* The cells whose row and column add up to `diagonal` depend only on the two diagonals before. The
- * state has, for each row, the least costs of the cells up-left and left of it. The scans are
- * whether the best path to each cell came from the row above, and from the column before. */
-static value *sweep_diagonal(graph *g, const void *context, value *diagonal, value *const *captured,
-                             value **state) {
-  (void)context;
-  value *costs = captured[0], *corner = state[0], *left = state[1];
-  dim rows = costs->shape[0];
-  value *above = op_slice_axis(g, pad_axis(g, left, 0, 1, 0, INFINITY), 0, 0, rows);
-  value *from_corner = op_logical_and(g, op_lesser(g, corner, above), op_lesser(g, corner, left));
-  value *from_above = op_logical_and(g, op_lesser(g, above, corner), op_lesser(g, above, left));
-  value *least = op_where(g, from_corner, corner, op_where(g, from_above, above, left));
-  state[0] = above;
-  state[1] = op_add(g, least, op_gather(g, costs, diagonal, 1));
-  value_list moves = VALUES(op_unsqueeze(g, op_logical_or(g, from_corner, from_above), 1),
-                            op_unsqueeze(g, op_logical_not(g, from_above), 1));
-  state[2] = op_concat(g, moves, 1);
-  return NULL;
-}
-
-/* The state is a row and a column. Along an edge there is one way back, whatever the costs. */
-static value *step_back(graph *g, const void *context, value *index, value *const *captured,
-                        value **state) {
-  (void)context;
-  (void)index;
-  value *cell = state[0], *diagonal = reduce_axis(g, OP_REDUCE_SUM, cell, 0, true);
-  value *place = op_concat(g, VALUES(diagonal, op_slice_axis(g, cell, 0, 0, 1)), 0);
-  value *move = graph_op(g, OP_GATHER_ND, VALUES(captured[0], place), NULL);
-  move = op_logical_or(g, move, op_equal(g, cell, diagonal));
-  state[0] = op_relu(g, op_sub(g, cell, op_cast(g, move, cell->type)));
-  state[1] = cell;
-  return op_cast(g, op_squeeze(g, diagonal, 0), WEFT_BOOL);
-}
-
 static void import_time_warping(onnx_node *n) {
   graph *g = n->graph;
-  dim_table *t = g->dims;
-  value *costs = onnx_ranked_input(n, 0, 2, 3), *swept[3], *traced[2];
-  dim rows = size_from_end(costs, 2), columns = size_from_end(costs, 1);
-  graph_require_at_least(g, dim_min(t, rows, columns), 1, "a size of the costs");
-  dim diagonals = dim_max(t, dim_sub(t, dim_add(t, rows, columns), 1), 0);
-  /* Rows that are padded and then cut one shorter each start one further on. */
-  costs = pad_axis(g, op_reshape(g, costs, INTS(rows, columns)), 1, 0, rows, INFINITY);
-  costs = op_slice_axis(g, merge_axes(g, costs, 0, 2), 0, 0, dim_mul(t, rows, diagonals));
-  costs = op_reshape(g, costs, INTS(rows, diagonals));
-  value *far = op_fill(g, costs->type, INTS(rows), INFINITY);
-  value *start =
-      op_where(g, op_cast(g, op_iota(g, WEFT_INT64, rows), WEFT_BOOL), far, scalar_like(g, far, 0));
-  onnx_repeat(n, &(repetition){diagonals, VALUES(start, far), 1, VALUES(costs), sweep_diagonal},
-              swept);
-  value *last = add_number(g, int_vector(g, WEFT_INT64, INTS(rows, columns)), -1);
-  onnx_repeat(
-      n, &(repetition){diagonals, VALUES(last), 1, VALUES(swept[2]), step_back, .ends_early = true},
-      traced);
-  value *path = graph_op(g, OP_REVERSE, VALUES(traced[1]), &(reverse_options){INTS(0)});
-  onnx_set_output(n, 0, op_cast(g, op_swap_axes(g, path, 0, 1), WEFT_INT32));
+  value *costs = onnx_ranked_input(n, 0, 2, 3);
+  costs = op_reshape(g, costs, INTS(size_from_end(costs, 2), size_from_end(costs, 1)));
+  onnx_set_output(n, 0, op_unary(g, OP_TIME_WARPING, costs));
 }
 
 const onnx_operator microsoft_token_operators[] = {
