@@ -75,12 +75,28 @@ static void build_chain(trial *t) {
     value *other = random_bool(&t->random) ? random_leaf(t, shape) : earlier;
     if (random_bool(&t->random)) earlier = x;
     x = TRIAL_PICK(t, 0, 1, 1)
-            ? op_binary(g, (op_id)TRIAL_PICK(t, OP_ADD, OP_SUB, OP_MAX), x, other)
+            ? op_binary(g, (op_id)TRIAL_PICK(t, OP_ADD, OP_SUB, OP_MAX, OP_MUL), x, other)
             : op_where(g, op_lesser(g, x, other), op_neg(g, x), other);
   }
   trial_output(
       t,
       op_cast(g, x, (data_type)TRIAL_PICK(t, WEFT_FLOAT32, WEFT_FLOAT16, WEFT_UINT8, WEFT_BOOL)));
+}
+
+/* Each row has a scale of its own, and is several pieces long. */
+static void build_scale_and_shift(trial *t) {
+  graph *g = t->graph;
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(3, trial_symbol(t, 0)));
+  value *scale = trial_input(t, WEFT_FLOAT32, INTS(3, 1));
+  value *y = op_add(g, scale, op_mul(g, x, scale)), *twice = op_mul(g, y, x);
+  trial_output(t, op_add(g, op_mul(g, op_add(g, twice, twice), scale), y));
+}
+
+static void a_product_that_joins_a_sum_rounds_as_it_would_alone(void **state) {
+  (void)state;
+  trial_check_seeds(
+      (trial_spec){build_scale_and_shift, .steps = 1, .sizes = {{3}, {17}, {1025}, {2100}, {5000}}},
+      1);
 }
 
 static void chains_broadcast_convert_and_read_through_views(void **state) {
@@ -92,6 +108,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_operator_is_within_a_few_ulp),
       cmocka_unit_test(negative_numbers_have_whole_powers),
+      cmocka_unit_test(a_product_that_joins_a_sum_rounds_as_it_would_alone),
       cmocka_unit_test(chains_broadcast_convert_and_read_through_views),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

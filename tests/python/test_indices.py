@@ -139,6 +139,19 @@ def test_an_integer_divided_by_zero(run, saved, op):
     assert "'y': an integer is divided by 0" in str(run(path, np.int32([[4, 5], [2, 0]])))
 
 
+@pytest.mark.parametrize("place", [0, 500, 1000])
+@pytest.mark.parametrize("kind", ["int32", "int64"])
+def test_one_bad_element_among_many(run, saved, kind, place):
+    path = saved(f"""g ({kind}[1001] a) => (float[1001] y) <float[3] table = {{5, 6, 7}}>
+        {{ one = Div(a, a) index = Mul(a, one) y = Gather(table, index) }}""")
+    a = np.full(1001, 2, kind)
+    for bad, message in [(0, "divided by 0"), (3, "the index 3 is"), (-4, "the index -4 is")]:
+        a[place] = bad
+        assert message in str(run(path, [a]))
+    a[place] = -3
+    np.testing.assert_array_equal(run(path, [a]), np.float32([5, 6, 7])[a])
+
+
 @pytest.mark.parametrize("flags", [[], ["--optimize"]])
 @pytest.mark.parametrize("use", USES)
 def test_onnx_stays_checked_and_webnn_clamps(weftnn, run, saved, tmp_path, use, flags):

@@ -58,12 +58,31 @@ static instruction compile_link(const chain_link *link, const map_kernels *kerne
   return result;
 }
 
+/* A product that only the next instruction's sum reads joins it. A scale and shift then read and
+ * write memory in one loop, which overlaps their waits. */
+static void join_products(const chain *c, program *p) {
+  for (int i = 1; i < p->count; i++) {
+    instruction *product = &p->code[i - 1], *sum = &p->code[i];
+    const node *n = c->links[i - 1].node;
+    if (n->op != OP_MUL || n->outputs.items[0]->uses != 1 || c->links[i].node->op != OP_ADD)
+      continue;
+    const int side = sum->operands[1] == CHAIN_MAX_LEAVES + i - 1;
+    if (sum->operands[side] != CHAIN_MAX_LEAVES + i - 1) continue;
+    *sum = (instruction){p->kernels->multiply_add,
+                         3,
+                         {product->operands[0], product->operands[1], sum->operands[!side]}};
+    *product = (instruction){0};
+  }
+}
+
 void program_compile(const chain *c, const map_kernels *kernels, program *out_program) {
   *out_program = (program){kernels, c->leaf_count, c->link_count};
   int last_use[PROGRAM_SLOTS] = {0}, busy_until[CHAIN_MAX_LINKS] = {0};
+  for (int i = 0; i < c->link_count; i++)
+    out_program->code[i] = compile_link(&c->links[i], kernels);
+  join_products(c, out_program);
   for (int i = 0; i < c->link_count; i++) {
-    instruction *code = &out_program->code[i];
-    *code = compile_link(&c->links[i], kernels);
+    const instruction *code = &out_program->code[i];
     for (int k = 0; k < code->operand_count; k++) last_use[code->operands[k]] = i;
   }
   for (int i = 0; i < c->link_count; i++) {
@@ -114,6 +133,7 @@ static void run_piece(const program *p, slot *slots, plane result, int64_t rows,
   map_args args = {rows, columns};
   for (int i = 0; i < p->count; i++) {
     const instruction *code = &p->code[i];
+    if (!code->function) continue;
     bool direct = i == p->count - 1 && result.type == WEFT_FLOAT32;
     args.out = direct ? result.data : scratch + code->place * PROGRAM_PIECE;
     args.out_stride = direct ? result.row_stride : columns;
@@ -214,6 +234,10 @@ void program_run(const program *p, const plane *leaves, plane result, int64_t ro
     for (int64_t column = 0; column < columns; column += width) {
       int64_t h = min_i64(height, rows - row), w = min_i64(width, columns - column);
       for (int i = 0; i < p->leaf_count; i++) {
+        /* One number for the whole row is still there from its first piece. */
+        if (column > 0 && h == 1 && leaves[i].column_stride == 0 &&
+            slots[i].data == scratch + i * PROGRAM_PIECE)
+          continue;
         slots[i] = load_leaf(p, plane_at(leaves[i], row, column), p->leaf_quantizations[i], h, w,
                              row == 0 && column == 0, scratch + i * PROGRAM_PIECE);
       }

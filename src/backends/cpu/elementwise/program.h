@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct {
-  map_function *function;
+  map_function *function;         /* NULL if the next instruction has taken it in */
   int operand_count, operands[3]; /* the chain's slots */
   int place;                      /* which piece of scratch holds its result */
   float alpha, beta;

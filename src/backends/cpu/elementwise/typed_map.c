@@ -59,9 +59,11 @@ static void run_tile(void *context, const raw_plane *operands, int64_t rows, int
     raw_plane slot = {w->slots + i * SLOT_BYTES, columns, 1};
     bool direct = p->column_stride == 1 && (rows == 1 || p->row_stride == columns);
     w->run.in[i - 1] = direct ? p->data : slot.data;
-    if (p->column_stride == 0 && (rows == 1 || p->row_stride == 0)) w->run.uniform |= 1u << (i - 1);
-    if (direct || (w->held[i].source == p->data && w->held[i].rows >= rows &&
-                   w->held[i].columns == columns)) {
+    bool uniform = p->column_stride == 0 && (rows == 1 || p->row_stride == 0);
+    w->run.uniform |= (unsigned)uniform << (i - 1);
+    if (direct ||
+        (w->held[i].source == p->data && w->held[i].rows >= rows &&
+         (w->held[i].columns == columns || (rows == 1 && w->held[i].columns > columns)))) {
       continue;
     }
     w->run.kernels->copy->block(&slot, p, rows, columns, job->sizes[i]);

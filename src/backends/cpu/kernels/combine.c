@@ -50,11 +50,12 @@ INLINE float extreme_of_row(combine_kind kind, const float *x, int64_t count) {
     sums[i] = v_splat(0);
   }
   int64_t at = 0;
-  while (at + WAYS * LANES <= count) {
-    UNROLL for (int i = 0; i < WAYS; i++, at += LANES) {
-      const vfloat next = v_load(x + at);
-      parts[i] = kind == COMBINE_MAX ? v_max(next, parts[i]) : v_min(next, parts[i]);
-      sums[i] += next;
+  for (; at + WAYS * LANES <= count; at += WAYS * LANES) {
+    vfloat next[WAYS];
+    UNROLL for (int i = 0; i < WAYS; i++) next[i] = v_load(x + at + i * LANES);
+    UNROLL for (int i = 0; i < WAYS; i++) {
+      parts[i] = kind == COMBINE_MAX ? v_max(next[i], parts[i]) : v_min(next[i], parts[i]);
+      sums[i] += next[i];
     }
   }
   UNROLL for (int i = 1; i < WAYS; i++) {
