@@ -213,7 +213,8 @@ static value *with_size(graph *g, value *v, int axis, dim size) {
 
 static value *recognize_attention(graph *g, const node *n) {
   pattern p;
-  if (!type_is_float(result_of(n)->type) || !match_pattern(g, n, &p)) return NULL;
+  /* float64 has kernels for the parts, and none for the whole. */
+  if (result_of(n)->type == WEFT_FLOAT64 || !match_pattern(g, n, &p)) return NULL;
   scoring s = {p.widens ? WEFT_FLOAT32 : result_of(n)->type,
                .options = {.scale = 1, .fill = -INFINITY, .zero_nan = p.zero_nan}};
   const node *first = p.first_product;

@@ -190,9 +190,17 @@ static void build_product(trial *t) {
                            VALUES(a, b), NULL));
 }
 
+static void build_attention(trial *t) {
+  graph *g = t->graph;
+  value *x = trial_input(t, WEFT_FLOAT64, INTS(1, 2, 9, 8));
+  value *scores = mul_number(g, op_matmul(g, x, op_swap_axes(g, x, 2, 3)), 0.5);
+  trial_output(t, op_matmul(g, op_softmax(g, scores, 3), x));
+}
+
 static void products(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_product, .absolute = 1e-13}, 120);
+  trial_check_seeds((trial_spec){build_attention, .absolute = 1e-14}, 1);
 }
 
 static void build_random(trial *t) {
@@ -207,7 +215,8 @@ static void build_random(trial *t) {
 static void random_numbers_are_the_evaluators_on_any_number_of_threads(void **state) {
   (void)state;
   for (int i = 0; type_is_float(types[i]); i++) {
-    trial_check_seeds((trial_spec){build_random, &types[i], .relative = 8 * DBL_EPSILON, .draws = true}, 4);
+    trial_check_seeds(
+        (trial_spec){build_random, &types[i], .relative = 8 * DBL_EPSILON, .draws = true}, 4);
   }
 }
 

@@ -60,6 +60,16 @@ def test_samples_parse_and_give_their_values(weftnn, test_data, tmp_path):
         np.testing.assert_array_equal(found, case["y"])
 
 
+@pytest.mark.parametrize("suffix", ["onnx", "webnn"])
+@pytest.mark.parametrize("kind", ["int32", "int64"])
+def test_integer_products_convert(weftnn, tmp_path, kind, suffix):
+    model = parse(f"g ({kind}[3, 3] x) => ({kind}[3, 3] y) {{ y = MatMul(x, x) }}")
+    onnx.save(model, tmp_path / "source.onnx")
+    weftnn("convert", tmp_path / "source.onnx", tmp_path / f"copy.{suffix}")
+    x = np.arange(9, dtype=kind).reshape(3, 3) * 123456789
+    np.testing.assert_array_equal(run(weftnn, tmp_path / f"copy.{suffix}", x), x @ x)
+
+
 def normalized(x):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pytest
 from operator_cases import by_reference, one_node, property_test
 
 LIMITS = [2**63 - 1, -(2**63), 2**31 - 1, -(2**31), 10**9]
@@ -180,6 +181,21 @@ def test_integer_products_never_saturate(c):
     c.add("MatMul", [big, big.T], [big @ big.T])
 
 
+@property_test(20)
+def test_wide_integer_products_wrap(c):
+    kind = c.pick(np.int32, np.uint32, np.int64, np.uint64)
+    limits = np.iinfo(kind)
+    rows, depth, columns = c.int(1, 14), c.int(0, 300), c.int(1, 70)
+    a, b, addend = (
+        c.rng.integers(limits.min, limits.max, shape, kind)
+        for shape in [(2, rows, depth), (depth, columns), columns]
+    )
+    c.add("MatMul", [a, b], [a @ b])
+    c.add("MatMul", [a[0, 0], b], [a[0, 0] @ b])
+    c.add("Gemm", [a[0], b.T.copy(), addend], [a[0] @ b + addend], transB=1)
+    c.add("Einsum", [a, b], [np.einsum("bik,kj->bji", a, b)], equation="bik,kj->bji")
+
+
 @property_test(15)
 def test_quantization(c):
     x, axis, block = c.floats(5, c.int(2, 9)), c.int(-2, 1), c.pick(0, 2, 4)
@@ -303,8 +319,8 @@ def test_attention_does_not_hide_a_nan(c):
     c.add("Attention", [q, k, v, keep], [y])
 
 
-def draw(weftnn, folder, op, operands=(), **fields):
-    model, feed = one_node(op, operands, "fixed", **fields)
+def draw(weftnn, folder, op, operands=(), form="fixed", **fields):
+    model, feed = one_node(op, operands, form, **fields)
     onnx.save(model, folder / "model.onnx")
     for k, x in enumerate(feed.values()):
         np.save(folder / f"input_{k}.npy", x)
@@ -327,6 +343,14 @@ def test_random_distributions(weftnn, tmp_path):
     logits = np.log(np.float32([[1, 2, 7]]))
     y = draw(weftnn, tmp_path, "Multinomial", [logits], sample_size=40000, **seed)
     np.testing.assert_allclose(np.bincount(y[0]) / y.size, [0.1, 0.2, 0.7], atol=0.01)
+
+
+@pytest.mark.parametrize("form", ["fixed", "dynamic"])
+@pytest.mark.parametrize("classes", [1, 2, 16, 17])
+def test_multinomial_reaches_every_class(weftnn, tmp_path, classes, form):
+    logits = np.where(np.eye(classes), 0, -np.inf).astype(np.float32)
+    y = draw(weftnn, tmp_path, "Multinomial", [logits], form, sample_size=50)
+    np.testing.assert_array_equal(y, np.arange(classes).repeat(50).reshape(-1, 50))
 
 
 def test_only_a_seed_repeats_a_draw(weftnn, tmp_path):
