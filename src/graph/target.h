@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 
 struct graph_target {
-  /* Whether 2-D convolutions and pools must take "nhwc" images and "ohwi" filters. Otherwise they
+  /* Whether convolutions and pools must take "nhwc" images and "ohwi" filters. Otherwise they
    * keep the model's layouts. */
   bool channels_last;
   /* The float types that it computes in. Arithmetic on a 16-bit type that is not among them is done
@@ -15,6 +15,9 @@ struct graph_target {
    * They are views of a cast or dequantizeLinear of constants, which is otherwise folded. The node
    * is in its final layout, but may be a copy that is in no graph. */
   bool (*keeps_weights)(graph *g, const node *product);
+  /* Optional. Whether this "nchw" convolution or pool is an exception to `channels_last`, given
+   * whether its input is a view of an image that has been turned round. */
+  bool (*keeps_channels_first)(const node *n, bool input_lies_last);
 };
 
 #endif

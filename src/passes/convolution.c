@@ -2,6 +2,7 @@
  * bits is left alone, since the scaled weights might not fit that type. */
 #include <math.h>
 
+#include "base/integer.h"
 #include "graph/decompose.h"
 #include "passes/layout.h"
 #include "passes/match.h"
@@ -51,6 +52,23 @@ static value *pad_in_average(graph *g, const node *n) {
   options.padding = as_ints(&padding);
   options.count_padding = true;
   return x ? apply_to(g, n, x, &options) : NULL;
+}
+
+/* A short clip is soon a single frame, which only one slice of a padded filter meets. */
+static value *drop_padded_slices(graph *g, const node *n) {
+  conv_options options = *(const conv_options *)n->options;
+  const int axis = options.layout == LAYOUT_NHWC ? 1 : 2, filter_axis = (int)conv_filter_axes(n).items[1];
+  value *x = input_of(n, CONV_INPUT), *filter = input_of(n, CONV_FILTER);
+  const dim slices = filter->shape[filter_axis], depth = x->shape[axis], before = options.padding.items[0];
+  if (result_of(n)->shape[axis] != 1 || options.dilations.items[0] != 1 ||
+      !dims_are_static(INTS(slices, depth, before)) || slices <= depth || before >= slices || depth == 0)
+    return NULL;
+  const dim kept = min_i64(slices - before, depth);
+  axis_list padding = axes_copy(options.padding);
+  padding.items[0] = padding.items[1] = 0;
+  options.padding = as_ints(&padding);
+  value_list inputs = VALUES(op_slice_axis(g, x, axis, 0, kept), op_slice_axis(g, filter, filter_axis, before, kept), input_of(n, CONV_BIAS));
+  return graph_op(g, n->op, inputs, &options);
 }
 
 /* The operand of a binary node that is combined with `image`, as a vector of finite constants: one
@@ -116,6 +134,7 @@ static value *absorb_batch_norm(graph *g, const node *n) {
 const rule convolution_rules[] = {
     RULE(OP_CONV2D, pad_in_conv),
     RULE(OP_CONV3D, pad_in_conv),
+    RULE(OP_CONV3D, drop_padded_slices),
     RULE(OP_AVERAGE_POOL2D, pad_in_average),
     RULE(OP_AVERAGE_POOL3D, pad_in_average),
     RULE(OP_CONV2D, absorb_input_scale),

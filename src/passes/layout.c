@@ -41,6 +41,13 @@ static value *from_channels_last(graph *g, value *x, input_layout layout) {
   return op_transpose(g, x, as_ints(&back));
 }
 
+static bool keeps_channels_first(graph *g, const node *n) {
+  const node *view = input_of(n, 0)->producer;
+  while (view && (view->op == OP_RESHAPE || view->op == OP_SLICE)) view = input_of(view, 0)->producer;
+  return g->target->keeps_channels_first &&
+         g->target->keeps_channels_first(n, view && view->op == OP_TRANSPOSE);
+}
+
 static value *convolve_channels_last(graph *g, const node *n, const void *options) {
   input_layout layout = conv_layout(n);
   value_list inputs = copy_inputs(g, n);
@@ -55,6 +62,7 @@ static value *lay_out_conv(graph *g, const node *n) {
   const conv_options *old = n->options;
   if (n->op == OP_CONV_INTEGER && result_of(n)->rank != 4) return NULL; /* it has no kernel */
   if (old->layout == LAYOUT_NHWC && old->filter_layout == FILTER_OHWI) return NULL;
+  if (keeps_channels_first(g, n)) return NULL;
   conv_options options = *old;
   options.layout = LAYOUT_NHWC;
   options.filter_layout = FILTER_OHWI;
@@ -72,7 +80,7 @@ static value *lay_out_transposed_conv(graph *g, const node *n) {
 
 static value *lay_out_pool(graph *g, const node *n) {
   pool_options options = *(const pool_options *)n->options;
-  if (options.layout == LAYOUT_NHWC) return NULL;
+  if (options.layout == LAYOUT_NHWC || keeps_channels_first(g, n)) return NULL;
   options.layout = LAYOUT_NHWC;
   value *pooled = apply_to(g, n, to_channels_last(g, input_of(n, 0), LAYOUT_NCHW), &options);
   return from_channels_last(g, pooled, LAYOUT_NCHW);

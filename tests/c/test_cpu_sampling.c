@@ -80,12 +80,13 @@ static void build_byte_resize(trial *t) {
   dim shape[4], sizes[4];
   const int first = TRIAL_PICK(t, 1, 2);
   for (int axis = 0; axis < 4; axis++) {
-    shape[axis] = sizes[axis] = axis == 3 ? TRIAL_PICK(t, 1, 3, 70) : TRIAL_PICK(t, 1, 2);
+    shape[axis] = sizes[axis] = axis == 3 ? TRIAL_PICK(t, 1, 3, 70) : TRIAL_PICK(t, 1, 2, 9 - 6 * axis);
     if (axis != first && axis != first + 1) continue;
     shape[axis] = TRIAL_PICK(t, 2, 6, 34);
     sizes[axis] = is_exact ? shape[axis] * TRIAL_PICK(t, 1, 2, 4) / 2 : trial_size(t, 70);
   }
   resize_options o = {{4, sizes}, .mode = INTERPOLATE_LINEAR, .cubic_coefficient = -0.75};
+  if (is_exact) o.mode = (interpolation)between(t, INTERPOLATE_NEAREST, INTERPOLATE_LINEAR);
   if (!is_exact) {
     o.mode = (interpolation)between(t, INTERPOLATE_LINEAR, INTERPOLATE_CUBIC);
     o.antialias = random_bool(&t->random);

@@ -79,7 +79,7 @@ static void plain_and_grouped_convolutions_are_right(void **state) {
 }
 
 static void build_depthwise(trial *t) {
-  geometry s = {3, TRIAL_PICK(t, 2, 8, 19, 140), 1, 1};
+  geometry s = {3, TRIAL_PICK(t, 5, 8, 19, 140), 1, 1};
   draw_window(t, &s);
   if (s.groups < 20) s.size[2] = TRIAL_PICK(t, 1, 7, 8, 15, 230);
   add_conv(t, &s, false, false);
@@ -153,6 +153,26 @@ static void an_outlier_reaches_only_its_own_windows(void **state) {
   trial_check_seeds((trial_spec){build_outlier, .absolute = 1e-4, .relative = 1e-5, .uses = "winograd"}, 8);
 }
 
+static void build_short_clip(trial *t) {
+  const dim frames = TRIAL_PICK(t, 1, 2);
+  const geometry s = {3, 1, 9, 12, {3, 3, 3}, {frames, 1, 1}, {1, 1, 1}, {1, 1, 1, 1, 1, 1}};
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(2, 9, frames, 4, 5));
+  trial_output(t, convolve(t, x, &s, false, true));
+}
+
+static void expect_no_padded_slice(const plan *p, const void *context) {
+  (void)context;
+  for (int i = 0; i < p->steps.count; i++) {
+    const node *n = p->steps.items[i].step->node;
+    if (n->op == OP_CONV3D) assert_int_equal(n->inputs.items[1]->shape[1], n->inputs.items[0]->shape[1]);
+  }
+}
+
+static void slices_that_meet_only_padding_are_dropped(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_short_clip, .absolute = 1e-5, .uses = "conv", .inspect = expect_no_padded_slice}, 4);
+}
+
 /* Down and up again, with what U-Nets have between their convolutions. */
 static void build_unet(trial *t) {
   graph *g = t->graph;
@@ -198,6 +218,33 @@ static void pools_of_few_channels_and_large_windows_are_right(void **state) {
   trial_check_seeds((trial_spec){build_pool, .absolute = 1e-5, .specials = true}, 120);
 }
 
+static void build_planar(trial *t) {
+  geometry s = {TRIAL_PICK(t, 2, 2, 3), TRIAL_PICK(t, 1, 1, 2, 7), 1, 1};
+  const int n = s.axes;
+  draw_window(t, &s);
+  if (n == 2 && random_bool(&t->random)) {
+    for (int axis = 0; axis < n; axis++) draw_axis(t, &s, axis, 7, TRIAL_PICK(t, 1, 2), 1);
+  }
+  const dim width = TRIAL_PICK(t, 12, 15, 16, 17, 33, 515) * s.strides[n - 1] + 7;
+  dim shape[] = {TRIAL_PICK(t, 1, 2), 0, 7, 7, 7};
+  shape[n + 1] = width;
+  if (width < 100 && n == 2) shape[2] = TRIAL_PICK(t, 7, 70);
+  const bool pools = random_bool(&t->random);
+  if (!pools && s.groups < 3) s.inputs = s.outputs = TRIAL_PICK(t, 1, 2);
+  shape[1] = s.groups * s.inputs;
+  value *x = trial_input(t, WEFT_FLOAT32, (int_list){2 + n, shape});
+  const pool_options o = {{n, s.window}, {2 * n, s.padding}, {n, s.strides}, {n, s.dilations},
+                          .rounding = (rounding_mode)between(t, 0, 1), .count_padding = random_bool(&t->random)};
+  const op_id op = (op_id)(n == 2 ? TRIAL_PICK(t, OP_MAX_POOL2D, OP_AVERAGE_POOL2D) : TRIAL_PICK(t, OP_MAX_POOL3D, OP_AVERAGE_POOL3D));
+  trial_output(t, pools ? graph_op(t->graph, op, VALUES(x), &o) : convolve(t, x, &s, false, true));
+}
+
+static void small_windows_on_channels_first_images_need_no_transposes(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_planar, .absolute = 1e-5, .steps = 1, .uses = "planar"}, 40);
+  trial_check_seeds((trial_spec){build_planar, .absolute = 1e-5, .specials = true}, 15);
+}
+
 static void build_pool_indices(trial *t) {
   geometry s = {TRIAL_PICK(t, 2, 3), 1, TRIAL_PICK(t, 1, 3)};
   draw_window(t, &s);
@@ -219,6 +266,11 @@ static void build_col2im(trial *t) {
   const int n = s.axes;
   s.size[n - 1] = TRIAL_PICK(t, 5, 17, 33, 600);
   for (int axis = 0; axis < n; axis++) s.size[axis] += 4;
+  if (n < 3 && random_bool(&t->random)) {
+    draw_axis(t, &s, n - 1, TRIAL_PICK(t, 4, 16, 70), TRIAL_PICK(t, 2, 4, 16), 1);
+    s.size[n - 1] += 70;
+  }
+  if (n == 2 && s.window[1] < 4) s.size[0] += 16;
   const pool_options o = {{n, s.window}, {2 * n, s.padding}, {n, s.strides}, {n, s.dilations}, .output_sizes = {n, s.size}};
   dim shape[] = {TRIAL_PICK(t, 1, 2), n == 3 ? 1 : 3, 1};
   for (int axis = 0; axis < n; axis++) {
@@ -241,8 +293,10 @@ int main(void) {
       cmocka_unit_test(few_outputs_take_a_row_of_taps_as_columns),
       cmocka_unit_test(winograd_sums_the_slices_of_a_filter),
       cmocka_unit_test(an_outlier_reaches_only_its_own_windows),
+      cmocka_unit_test(slices_that_meet_only_padding_are_dropped),
       cmocka_unit_test(volumes_stay_channels_last),
       cmocka_unit_test(pools_of_few_channels_and_large_windows_are_right),
+      cmocka_unit_test(small_windows_on_channels_first_images_need_no_transposes),
       cmocka_unit_test(the_first_maximum_or_nan_gives_the_index),
       cmocka_unit_test(columns_are_added_into_an_image),
   };

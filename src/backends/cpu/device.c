@@ -40,6 +40,7 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_lookup,
       cpu_lower_movement,
       cpu_lower_normalization,
+      cpu_lower_planar,
       cpu_lower_pooling,
       cpu_lower_pool_indices,
       cpu_lower_quantization,

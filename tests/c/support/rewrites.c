@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backends/cpu/reduce/planar.h"
 #include "passes/match.h"
 
 typedef struct {
@@ -26,6 +27,7 @@ static void print_nodes(const graph *g) {
 }
 
 static bool is_laid_out(const node *n) {
+  if (planar_is_faster(n, false)) return true;
   if (n->op == OP_CONV2D) {
     const conv_options *options = n->options;
     return options->layout == LAYOUT_NHWC && options->filter_layout == FILTER_OHWI;

@@ -24,6 +24,7 @@ cpu_lower_function cpu_lower_int8_matmul;
 cpu_lower_function cpu_lower_lookup;
 cpu_lower_function cpu_lower_movement;
 cpu_lower_function cpu_lower_normalization;
+cpu_lower_function cpu_lower_planar; /* before cpu_lower_pooling */
 cpu_lower_function cpu_lower_pooling;
 cpu_lower_function cpu_lower_pool_indices;
 cpu_lower_function cpu_lower_quantization;

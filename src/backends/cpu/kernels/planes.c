@@ -2,6 +2,86 @@
 
 #include "backends/cpu/kernels/simd_gather.h"
 
+enum { WAYS = 4 };
+
+static void fill(float *to, int64_t count, float x) {
+  for (int64_t i = 0; i < count; i += LANES) v_store(to + i, v_splat(x));
+}
+
+INLINE bool copy_spaced(line_move m, int64_t spacing) {
+  vint nans = {0}; /* only a NaN's bits carry into the sign */
+  for (; m.lines > 0; m.lines--, m.from += m.from_pitch, m.to += m.to_pitch) {
+    int64_t i = 0;
+    for (; i + LANES < m.width; i += LANES) {
+      const vfloat x = v_load_spaced(m.from + i * spacing, spacing, LANES + 1);
+      nans |= (vint)((vuint)v_abs(x) + 0x7FFFFF);
+      v_store(m.to + i, x);
+    }
+    const vfloat x = v_load_spaced(m.from + i * spacing, spacing, m.width - i);
+    nans |= (vint)((vuint)v_abs(x) + 0x7FFFFF);
+    v_store_up_to(m.to + i, x, m.width - i);
+  }
+  return v_any(nans < 0);
+}
+
+static bool copy_lines(const line_move *move) {
+  if (move->spacing == 2) return copy_spaced(*move, 2);
+  return move->spacing == 1 ? copy_spaced(*move, 1) : copy_spaced(*move, move->spacing);
+}
+
+static void add_lines(const line_move *move) {
+  for (line_move m = *move; m.lines > 0; m.lines--, m.from += m.from_pitch, m.to += m.to_pitch) {
+    if (m.spacing > 1) {
+      for (int64_t i = 0; i < m.width; i++) m.to[i * m.spacing] += m.from[i];
+      continue;
+    }
+    for (int64_t i = 0; i < m.width; i += LANES) {
+      const int64_t left = m.width - i;
+      v_store_up_to(m.to + i, v_load_up_to(m.to + i, left) + v_load_up_to(m.from + i, left), left);
+    }
+  }
+}
+
+/* WAYS vectors: below each other, or else side by side. The first stands in for any past the end. */
+INLINE void combine_vectors(const tap_combination *c, int64_t line, int64_t column, bool below) {
+  int64_t lines[WAYS], columns[WAYS];
+  const float *x[WAYS];
+  vfloat totals[WAYS];
+  UNROLL for (int i = 0; i < WAYS; i++) {
+    lines[i] = below && line + i < c->lines ? line + i : line;
+    columns[i] = !below && column + i * LANES < c->width ? column + i * LANES : column;
+    x[i] = c->x + lines[i] * c->pitch + columns[i];
+    totals[i] = v_splat(c->start);
+  }
+#define EACH_TAP for (int64_t t = 0; t < c->taps; t++) UNROLL for (int i = 0; i < WAYS; i++)
+  if (c->is_maximum && c->has_no_nan) {
+    EACH_TAP totals[i] = v_max(totals[i], v_load(x[i] + c->offsets[t]));
+  } else if (c->is_maximum) {
+    EACH_TAP totals[i] = v_max_nan(v_load(x[i] + c->offsets[t]), totals[i]);
+  } else if (c->weights) {
+    EACH_TAP totals[i] = v_fma(v_load(x[i] + c->offsets[t]), v_splat(c->weights[t]), totals[i]);
+  } else {
+    EACH_TAP totals[i] += v_load(x[i] + c->offsets[t]);
+  }
+  UNROLL for (int i = 0; i < WAYS; i++) {
+    if (c->line_factors) {
+      const vfloat factor = v_load(c->column_factors + columns[i]) * c->line_factors[lines[i]];
+      totals[i] = v_if_less(v_splat(0), factor, totals[i] * factor, v_splat(0));
+    }
+    v_store_up_to(c->out + lines[i] * c->out_pitch + columns[i], totals[i], c->width - columns[i]);
+  }
+}
+
+static void combine_taps(const tap_combination *combination) {
+  const tap_combination c = *combination;
+  const bool below = c.lines > 2;
+  for (int64_t line = 0; line < c.lines; line += below ? WAYS : 1) {
+    for (int64_t column = 0; column < c.width; column += below ? LANES : WAYS * LANES) {
+      combine_vectors(&c, line, column, below);
+    }
+  }
+}
+
 static void find_maxima(const maxima_search *search) {
   const maxima_search s = *search;
   for (int64_t at = 0; at < s.output_width; at += LANES) {
@@ -32,15 +112,4 @@ static void find_maxima(const maxima_search *search) {
   }
 }
 
-static void add_spaced(const float *x, float *out, int64_t stride, int64_t count) {
-  if (stride > 1) {
-    for (int64_t i = 0; i < count; i++) out[i * stride] += x[i];
-    return;
-  }
-  for (int64_t i = 0; i < count; i += LANES) {
-    const int64_t left = count - i;
-    v_store_up_to(out + i, v_load_up_to(out + i, left) + v_load_up_to(x + i, left), left);
-  }
-}
-
-const struct planes_kernels ISA_NAME(planes_kernels) = {find_maxima, add_spaced};
+const struct planes_kernels ISA_NAME(planes_kernels) = {fill, copy_lines, add_lines, combine_taps, find_maxima};

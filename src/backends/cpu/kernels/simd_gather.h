@@ -18,9 +18,23 @@ INLINE vfloat v_gather_floats(const float *x, vint at) {
 #endif
 }
 
+/* The even lanes of `a`, and then those of `b`. */
+INLINE vfloat v_even_lanes(vfloat a, vfloat b) {
+#if defined(ISA_AVX2)
+  return (vfloat)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0x88), 0xD8);
+#else
+  return v_pick(a, b, v_lane_numbers() * 2);
+#endif
+}
+
 /* v_load_up_to for floats that are `stride` apart, which is from 0 to INT32_MAX / LANES. */
 INLINE vfloat v_load_spaced(const float *x, int64_t stride, int64_t left) {
   if (stride == 1) return v_load_up_to(x, left);
+  if (stride == 2) {
+    const int64_t floats = 2 * left - 1;
+    return v_even_lanes(v_load_up_to(x, floats),
+                        floats > LANES ? v_load_up_to(x + LANES, floats - LANES) : v_splat(0));
+  }
   const vint lanes = v_lane_numbers();
   return v_gather_floats(x, lanes * (int32_t)stride | (lanes >= (int32_t)(left < LANES ? left : LANES)));
 }

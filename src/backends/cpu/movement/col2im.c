@@ -1,16 +1,21 @@
-/* col2im. A run of an output line adds up the pieces of columns that reach it. */
+/* col2im. A band of lines of one channel adds up the pieces of columns that reach it. */
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/planes.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "reference/window.h"
 
-/* A run is as long as so many windows' strides. */
-enum { RUN_WINDOWS = 256, WIDTH_AXIS = SPATIAL_AXES - 1 };
+/* A band's lines are runs as long as so many windows' strides, and it has about so many floats. */
+enum { RUN_WINDOWS = 256, BAND_FLOATS = 4096, WIDTH_AXIS = SPATIAL_AXES - 1 };
+
+/* Where windows are further apart than a pixel, their rows are turned round, so that they can be
+ * added as vectors: if they have so many taps, and in pieces of so many taps and windows. */
+enum { LEAST_TURNED_TAPS = 4, TURNED_TAPS = 64, TURNED_WINDOWS = 32 };
 
 typedef struct {
   window_axis axes[SPATIAL_AXES];
   int64_t window[SPATIAL_AXES], positions[SPATIAL_AXES], size[SPATIAL_AXES];
-  int64_t run_length, line_runs;
+  int64_t run_length, line_runs, band_lines, bands;
 } col2im_state;
 
 static weft_status bind(step_call *call) {
@@ -25,61 +30,114 @@ static weft_status bind(step_call *call) {
   }
   s->run_length = RUN_WINDOWS * s->axes[WIDTH_AXIS].stride;
   s->line_runs = ceil_div(s->size[WIDTH_AXIS], s->run_length);
+  s->band_lines = ceil_div(BAND_FLOATS, min_i64(s->run_length, s->size[WIDTH_AXIS]));
+  s->bands = ceil_div(s->size[1], s->band_lines);
   return WEFT_OK;
 }
 
-/* The window whose tap lies on `index` of an axis; -1 for none. */
-static int64_t position_of(const col2im_state *s, int axis, int64_t index, int64_t tap) {
+/* The windows whose tap `tap` lies in `pixels` of an axis. The first one's is on `*out_pixel`. */
+static index_range windows_in(const col2im_state *s, int axis, int64_t tap, index_range pixels,
+                              int64_t *out_pixel) {
   const window_axis *a = &s->axes[axis];
-  const int64_t start = index + a->before - tap * a->dilation;
-  if (start < 0 || start > (s->positions[axis] - 1) * a->stride) return -1;
-  return a->stride == 1 ? start : start % a->stride == 0 ? start / a->stride : -1;
+  const int64_t shift = tap * a->dilation - a->before;
+  const index_range found = indices_within((index_range){0, s->positions[axis]}, shift, a->stride, pixels);
+  *out_pixel = found.begin * a->stride + shift;
+  return found;
 }
 
-/* `columns` is at the first tap of a row of the window, and at the first window of a line. */
-static void add_taps(const step_call *call, const float *columns, float *line, index_range run) {
+/* `move` has the lines, and is at the first tap of a row of the window and at pixel 0. */
+static void add_taps(const step_call *call, line_move move, index_range run) {
   const col2im_state *s = call->state;
-  const window_axis *a = &s->axes[WIDTH_AXIS];
-  const index_range all = {0, s->positions[WIDTH_AXIS]};
-  for (int64_t tap = 0; tap < s->window[WIDTH_AXIS]; tap++, columns += call->inputs[0].shape[2]) {
-    const int64_t shift = tap * a->dilation - a->before;
-    const bool is_whole = shift >= run.begin && shift + (all.end - 1) * a->stride < run.end;
-    const index_range from = is_whole ? all : indices_within(all, shift, a->stride, run);
-    if (from.end <= from.begin) continue;
-    cpu_kernels_of(call->step->device)
-        ->planes->add_spaced(columns + from.begin, line + (from.begin * a->stride + shift),
-                             a->stride, from.end - from.begin);
+  move.spacing = s->axes[WIDTH_AXIS].stride;
+  for (int64_t tap = 0, x; tap < s->window[WIDTH_AXIS]; tap++) {
+    const index_range windows = windows_in(s, WIDTH_AXIS, tap, run, &x);
+    if (windows.end <= windows.begin) continue;
+    line_move own = move;
+    own.from += tap * call->inputs[0].shape[2] + windows.begin;
+    own.to += x;
+    own.width = windows.end - windows.begin;
+    cpu_kernels_of(call->step->device)->planes->add_lines(&own);
   }
 }
 
-static void make_runs(void *context, int64_t begin, int64_t end, int thread) {
+/* The same for one line and some taps, a window at a time. */
+static void add_turned(const step_call *call, const float *from, float *line, index_range taps,
+                       index_range run) {
+  const col2im_state *s = call->state;
+  const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
+  const int64_t stride = s->axes[WIDTH_AXIS].stride, width = taps.end - taps.begin;
+  const int64_t pitch = call->inputs[0].shape[2];
+  _Alignas(MEMORY_ALIGNMENT) float turned[TURNED_WINDOWS * TURNED_TAPS];
+  int64_t x;
+  const index_range windows = windows_in(s, WIDTH_AXIS, taps.begin, (index_range){run.begin - width + 1, run.end}, &x);
+  for (int64_t first = windows.begin; first < windows.end; first += TURNED_WINDOWS) {
+    const int64_t count = min_i64(TURNED_WINDOWS, windows.end - first);
+    kernels->copy->block(&(raw_plane){(char *)turned, width, 1},
+                         &(raw_plane){(char *)(from + taps.begin * pitch + first), 1, pitch}, count, width, sizeof *from);
+    for (int64_t i = 0, lines; i < count; i += lines, x += lines * stride) {
+      const int64_t begin = max_i64(x, run.begin), end = min_i64(x + width, run.end);
+      lines = end - begin < width ? 1 : min_i64(count - i, (run.end - end) / stride + 1);
+      kernels->planes->add_lines(&(line_move){turned + i * width + (begin - x), line + begin, lines, end - begin, width, stride, 1});
+    }
+  }
+}
+
+static void add_row_of_taps(const step_call *call, line_move move, index_range run) {
+  const col2im_state *s = call->state;
+  const int64_t taps = s->window[WIDTH_AXIS];
+  if (s->axes[WIDTH_AXIS].stride == 1 || s->axes[WIDTH_AXIS].dilation > 1 || taps < LEAST_TURNED_TAPS) {
+    add_taps(call, move, run);
+    return;
+  }
+  for (int64_t i = 0; i < move.lines; i++) {
+    for (int64_t tap = 0; tap < taps; tap += TURNED_TAPS) {
+      add_turned(call, move.from + i * move.from_pitch, move.to + i * move.to_pitch,
+                 (index_range){tap, min_i64(tap + TURNED_TAPS, taps)}, run);
+    }
+  }
+}
+
+static void make_band(const step_call *call, int64_t slice, index_range lines, index_range run) {
+  const col2im_state *s = call->state;
+  const tensor *in = &call->inputs[0];
+  const int64_t image = slice / s->size[0], z = slice % s->size[0], width = s->size[WIDTH_AXIS];
+  float *out = (float *)call->outputs[0].data + slice * s->size[1] * width;
+  for (int64_t y = lines.begin; y < lines.end; y++) {
+    memset(out + y * width + run.begin, 0, (size_t)(run.end - run.begin) * sizeof *out);
+  }
+  for (int64_t kz = 0, y; kz < s->window[0] && in->shape[2] > 0; kz++) {
+    const index_range deep = windows_in(s, 0, kz, (index_range){z, z + 1}, &y);
+    for (int64_t ky = 0; deep.end > deep.begin && ky < s->window[1]; ky++) {
+      const index_range down = windows_in(s, 1, ky, lines, &y);
+      if (down.end <= down.begin) continue;
+      const int64_t row = ((image * s->window[0] + kz) * s->window[1] + ky) * s->window[2];
+      const int64_t column = (deep.begin * s->positions[1] + down.begin) * s->positions[2];
+      add_row_of_taps(call,
+                      (line_move){(const float *)in->data + row * in->shape[2] + column, out + y * width,
+                                  down.end - down.begin, .from_pitch = s->positions[2],
+                                  .to_pitch = s->axes[1].stride * width},
+                      run);
+    }
+  }
+}
+
+static void make_bands(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const step_call *call = context;
   const col2im_state *s = call->state;
-  const tensor *in = &call->inputs[0];
   for (int64_t i = begin; i < end; i++) {
-    const int64_t line = i / s->line_runs, slice = line / s->size[1], image = slice / s->size[0];
-    const int64_t x = i % s->line_runs * s->run_length;
-    const index_range run = {x, min_i64(x + s->run_length, s->size[WIDTH_AXIS])};
-    float *out = (float *)call->outputs[0].data + line * s->size[WIDTH_AXIS];
-    memset(out + x, 0, (size_t)(run.end - x) * sizeof *out);
-    for (int64_t kz = 0; kz < s->window[0] && in->shape[2] > 0; kz++) {
-      const int64_t z = position_of(s, 0, slice % s->size[0], kz);
-      for (int64_t ky = 0; z >= 0 && ky < s->window[1]; ky++) {
-        const int64_t y = position_of(s, 1, line % s->size[1], ky);
-        if (y < 0) continue;
-        const int64_t row = ((image * s->window[0] + kz) * s->window[1] + ky) * s->window[2];
-        const int64_t column = (z * s->positions[1] + y) * s->positions[2];
-        add_taps(call, (const float *)in->data + row * in->shape[2] + column, out, run);
-      }
-    }
+    const int64_t band = i / s->line_runs;
+    const int64_t y = band % s->bands * s->band_lines, x = i % s->line_runs * s->run_length;
+    make_band(call, band / s->bands, (index_range){y, min_i64(y + s->band_lines, s->size[1])},
+              (index_range){x, min_i64(x + s->run_length, s->size[WIDTH_AXIS])});
   }
 }
 
 static weft_status run(step_call *call) {
   const col2im_state *s = call->state;
-  const int64_t runs = tensor_count(&call->outputs[0]) / s->size[WIDTH_AXIS] * s->line_runs;
-  cpu_for_ranges(call, runs, 100 + (double)tensor_count(&call->inputs[0]) / (double)runs, make_runs, call);
+  const int64_t slices = tensor_count(&call->outputs[0]) / (s->size[1] * s->size[WIDTH_AXIS]);
+  const int64_t bands = slices * s->bands * s->line_runs;
+  cpu_for_ranges(call, bands, 100 + (double)tensor_count(&call->inputs[0]) / (double)(2 * bands), make_bands, call);
   return WEFT_OK;
 }
 

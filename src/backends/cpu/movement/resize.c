@@ -18,12 +18,17 @@
  * many floats at a time. */
 enum { LEAST_BYTE_ROW = 64, PIECE = 2048 };
 
+/* A thread takes about so many bytes of planes through all passes, if no plane is far larger. */
+enum { GROUP_BYTES = 32 * 1024, MOST_PLANE_BYTES = 512 * 1024, LEAST_PLANES = 8 };
+
 typedef struct {
   resize_axis axis;
   axis_split shape; /* of its input */
+  int64_t planes;   /* along the axes before its own, in the step's input */
   /* Offsets in bytes for nearest; else the kernel's `starts`, with `taps`. */
   int64_t *table;
   weighted_row *taps;
+  bool repeats;      /* it gives each element a whole number of times, as nearest does when it doubles */
   resize_tap *found; /* room for one output's taps, while the table is made */
 } resize_pass;
 
@@ -32,6 +37,9 @@ typedef struct {
   resize_pass passes[MAX_RANK];
   bool blends_bytes, widens_first;
   size_t buffer_bytes[2];   /* pass i reads buffer i % 2, unless it reads the input */
+  /* Along the axes before all that change. With a `group`, the buffers are each thread's own, and
+   * hold so many planes. */
+  int64_t planes, group;
   void *tables[MAX_RANK];   /* for each axis */
   resize_settings settings; /* of this run, if operands give the scales or the region */
 } resize_state;
@@ -63,13 +71,16 @@ static weft_status reserve_table(resize_pass *p, void **block, int64_t tap_limit
 }
 
 /* An output with no taps is later overwritten by the extrapolation value; it reads element 0. */
-static void fill_table(const resize_pass *p, int64_t size) {
+static void fill_table(resize_pass *p, int64_t size) {
   int64_t count = p->axis.output_size, used = 0, *outside = outside_flags(p);
   resize_tap *found = p->found;
+  const int64_t times = count / p->axis.input_size;
+  p->repeats = is_nearest(&p->axis) && p->shape.inner == 1 && times * p->axis.input_size == count;
   for (int64_t i = 0; i < count; i++) {
     int64_t tap_count = resize_taps(&p->axis, i, found);
     outside[i] = tap_count == 0;
     if (outside[i]) found[tap_count++] = (resize_tap){0, 1};
+    p->repeats = p->repeats && found->index == i / times;
     p->table[i] = is_nearest(&p->axis) ? found->index * p->shape.inner * size : used;
     for (int64_t k = 0; !is_nearest(&p->axis) && k < tap_count; k++) {
       p->taps[used++] = (weighted_row){found[k].index * p->shape.inner, (float)found[k].weight};
@@ -108,7 +119,7 @@ static weft_status plan_passes(step_call *call, const resize_options *options, b
       if ((is_read || only_room) && bytes > state->buffer_bytes[i]) state->buffer_bytes[i] = bytes;
     }
     resize_pass *p = &state->passes[state->pass_count++];
-    *p = (resize_pass){a, split_at(&current, axis, axis + 1)};
+    *p = (resize_pass){a, split_at(&current, axis, axis + 1), tensor_span(&call->inputs[0], 0, axis)};
     TRY(reserve_table(p, &state->tables[axis],
                       resize_tap_limit(&a) + (only_room ? SPARE_TAPS : 0)));
     if (!only_room) fill_table(p, item_size(&current));
@@ -117,13 +128,31 @@ static weft_status plan_passes(step_call *call, const resize_options *options, b
   return WEFT_OK;
 }
 
+static void group_planes(resize_state *state) {
+  int64_t planes = INT64_MAX;
+  for (int i = 0; i < state->pass_count; i++) planes = min_i64(planes, state->passes[i].planes);
+  const int64_t bytes = (int64_t)(state->buffer_bytes[0] + state->buffer_bytes[1]) / planes;
+  if (planes < LEAST_PLANES || bytes > MOST_PLANE_BYTES) return;
+  state->planes = planes;
+  state->group = max_i64(GROUP_BYTES / max_i64(bytes, 1), 1);
+  for (int i = 0; i < 2; i++) {
+    const int64_t own = (int64_t)state->buffer_bytes[i] / state->planes * state->group;
+    state->buffer_bytes[i] = (size_t)round_up(own, MEMORY_ALIGNMENT);
+  }
+}
+
 static weft_status bind_resize(step_call *call) {
-  const resize_state *state = call->state;
+  resize_state *state = call->state;
   if (tensor_count(&call->inputs[0]) == 0) {
     return error_set(WEFT_TYPE_ERROR, "cannot enlarge an empty input");
   }
-  TRY(plan_passes(call, call->options, resize_takes_data(call->step->node)));
-  call->scratch_bytes = state->buffer_bytes[0] + state->buffer_bytes[1];
+  const bool takes_data = resize_takes_data(call->step->node);
+  TRY(plan_passes(call, call->options, takes_data));
+  state->planes = 1;
+  state->group = 0;
+  if (!takes_data && state->pass_count > 1) group_planes(state);
+  *(state->group ? &call->thread_scratch_bytes : &call->scratch_bytes) =
+      state->buffer_bytes[0] + state->buffer_bytes[1];
   return WEFT_OK;
 }
 
@@ -191,25 +220,59 @@ static void resize_rows(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
-static void run_passes(const step_call *call) {
+static void repeat_elements(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const pass_job *job = context;
+  const int64_t times = job->pass->axis.output_size / job->pass->axis.input_size;
+  job->kernels->copy->block(&(raw_plane){job->to + begin * times * job->to_size, times, 1},
+                            &(raw_plane){(char *)job->from + begin * job->to_size, 1, 0},
+                            end - begin, times, (int)job->to_size);
+}
+
+static void share_out(const step_call *call, int64_t items, double cycles, range_function *function,
+                      pass_job *job) {
+  if (((const resize_state *)call->state)->group) {
+    function(job, 0, items, 0);
+  } else {
+    cpu_for_ranges(call, items, cycles, function, job);
+  }
+}
+
+/* For `count` planes from `first` on. */
+static void run_passes(const step_call *call, int64_t first, int64_t count, char *buffers) {
   const resize_state *state = call->state;
-  const tensor *in = &call->inputs[0];
+  const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   const int64_t size = item_size(in), size_between = state->blends_bytes ? (int64_t)sizeof(float) : size;
+  const int64_t plane_items = tensor_count(in) / state->planes;
   pass_job job = {cpu_kernels_of(call->step->device), .from_size = size,
-                  .flip = state->blends_bytes ? flip_of(in->type) : 0, .from = in->data,
-                  .to = call->scratch};
+                  .flip = state->blends_bytes ? flip_of(in->type) : 0,
+                  .from = (const char *)in->data + first * plane_items * size, .to = buffers};
   if (state->widens_first) {
-    cpu_for_ranges(call, tensor_count(in), 0.25, widen_bytes, &job);
+    share_out(call, count * plane_items, 0.25, widen_bytes, &job);
     job.from = job.to;
     job.from_size = size_between;
   }
   for (int i = 0; i < state->pass_count; i++, job.from = job.to, job.from_size = job.to_size) {
     const resize_pass *p = job.pass = &state->passes[i];
     const bool is_last = i + 1 == state->pass_count;
+    const int64_t outer = p->shape.outer / state->planes * count;
     job.to_size = is_last ? size : size_between;
-    job.to = is_last ? call->outputs[0].data : (char *)call->scratch + (i % 2 ? 0 : state->buffer_bytes[0]);
-    cpu_for_ranges(call, p->shape.outer * p->axis.output_size,
-                   3 + (double)(p->shape.inner * size_between) / 4, resize_rows, &job);
+    job.to = is_last ? (char *)out->data + first * (tensor_count(out) / state->planes) * size
+                     : buffers + (i % 2 ? 0 : state->buffer_bytes[0]);
+    if (p->repeats) {
+      share_out(call, outer * p->shape.count, 1, repeat_elements, &job);
+    } else {
+      share_out(call, outer * p->axis.output_size, 3 + (double)(p->shape.inner * size_between) / 4,
+                resize_rows, &job);
+    }
+  }
+}
+
+static void resize_planes(void *context, int64_t begin, int64_t end, int thread) {
+  const step_call *call = context;
+  const int64_t group = ((const resize_state *)call->state)->group;
+  for (; begin < end; begin += group) {
+    run_passes(call, begin, min_i64(group, end - begin), step_thread_scratch(call, thread));
   }
 }
 
@@ -238,7 +301,12 @@ static weft_status run_resize(step_call *call) {
     cpu_copy(call, out, &call->inputs[0]);
     return WEFT_OK;
   }
-  run_passes(call);
+  if (state->group) {
+    const size_t bytes = tensor_bytes(&call->inputs[0]) + tensor_bytes(out);
+    cpu_for_ranges(call, state->planes, 20 + (double)bytes / 4 / (double)state->planes, resize_planes, call);
+  } else {
+    run_passes(call, 0, 1, call->scratch);
+  }
   bool crops =
       ((const resize_options *)call->options)->coordinates == COORDINATES_TF_CROP_AND_RESIZE;
   for (int i = 0; crops && i < state->pass_count; i++) extrapolate(call, &state->passes[i]);

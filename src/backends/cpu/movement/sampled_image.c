@@ -2,16 +2,22 @@
 
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/parallel/copy.h"
+#include "reference/access.h"
 
 /* Gathering a pixel's channels costs as much as copying those of so many pixels. */
 enum { GATHER_COST = 2, LEAST_CHANNELS = 8 };
 
+/* Fills `out_order` with the permutation that puts the channels last. */
+static int_list channels_last(int rank, dim out_order[MAX_RANK]) {
+  for (int axis = 0; axis < rank; axis++) out_order[axis] = axis == 0 ? 0 : axis + 1 < rank ? axis + 1 : 1;
+  return (int_list){rank, out_order};
+}
+
 view sampled_image_view(graph *g, const value *image) {
   const view strided = view_strided(g, image);
-  dim order[MAX_RANK] = {0};
-  for (int axis = 1; axis < image->rank; axis++) order[axis] = axis + 1 < image->rank ? axis + 1 : 1;
+  dim order[MAX_RANK];
   view turned = strided;
-  view_transpose(&turned, (int_list){image->rank, order});
+  view_transpose(&turned, channels_last(image->rank, order));
   return view_is_dense(g, &turned) ? strided : view_dense(g, image);
 }
 
@@ -32,7 +38,11 @@ sampled_image sampled_image_bind(step_call *call, double reads) {
 
 void sampled_image_load(const step_call *call, sampled_image *image) {
   image->read.data = image->is_copy ? call->scratch : call->inputs[0].data;
-  if (image->is_copy && tensor_count(&image->read) > 0) cpu_copy(call, &image->read, &call->inputs[0]);
+  if (!image->is_copy || tensor_count(&image->read) == 0) return;
+  dim order[MAX_RANK];
+  const int_list axes = channels_last(image->read.rank, order);
+  const tensor to = with_axes(&image->read, axes), from = with_axes(&call->inputs[0], axes);
+  cpu_copy(call, &to, &from);
 }
 
 void sampled_tile_store(const step_call *call, float *tile, int64_t points, int64_t channels,

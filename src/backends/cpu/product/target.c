@@ -2,6 +2,7 @@
 
 #include "backends/cpu/product/compressed/match.h"
 #include "backends/cpu/product/int8/match.h"
+#include "backends/cpu/reduce/planar.h"
 #include "backends/narrow_weights.h"
 
 static bool is_worth_compressing(graph *g, const node *product) {
@@ -20,6 +21,7 @@ static bool keeps_weights(graph *g, const node *product) {
 
 const graph_target cpu_target = {
     .channels_last = true,
+    .keeps_channels_first = planar_is_faster,
     .native_floats = TYPE_BIT(WEFT_FLOAT32),
     .keeps_weights = keeps_weights,
 };
