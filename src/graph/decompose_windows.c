@@ -33,7 +33,8 @@ static value *unfold(graph *g, value *x, const pool_options *o) {
     shape[2 + i] = o->output_sizes.items[i];
   }
   shape[2 + axes] = dim_product(g->dims, o->window.items, axes);
-  return op_reshape(g, op_transpose(g, x, (int_list){2 + 2 * axes, order}), (int_list){3 + axes, shape});
+  return op_reshape(g, op_transpose(g, x, (int_list){2 + 2 * axes, order}),
+                    (int_list){3 + axes, shape});
 }
 
 value *decompose_max_pool_indices(graph *g, value_list inputs, const void *options) {

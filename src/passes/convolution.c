@@ -57,17 +57,22 @@ static value *pad_in_average(graph *g, const node *n) {
 /* A short clip is soon a single frame, which only one slice of a padded filter meets. */
 static value *drop_padded_slices(graph *g, const node *n) {
   conv_options options = *(const conv_options *)n->options;
-  const int axis = options.layout == LAYOUT_NHWC ? 1 : 2, filter_axis = (int)conv_filter_axes(n).items[1];
+  const int axis = options.layout == LAYOUT_NHWC ? 1 : 2,
+            filter_axis = (int)conv_filter_axes(n).items[1];
   value *x = input_of(n, CONV_INPUT), *filter = input_of(n, CONV_FILTER);
-  const dim slices = filter->shape[filter_axis], depth = x->shape[axis], before = options.padding.items[0];
+  const dim slices = filter->shape[filter_axis], depth = x->shape[axis],
+            before = options.padding.items[0];
   if (result_of(n)->shape[axis] != 1 || options.dilations.items[0] != 1 ||
-      !dims_are_static(INTS(slices, depth, before)) || slices <= depth || before >= slices || depth == 0)
+      !dims_are_static(INTS(slices, depth, before)) || slices <= depth || before >= slices ||
+      depth == 0)
     return NULL;
   const dim kept = min_i64(slices - before, depth);
   axis_list padding = axes_copy(options.padding);
   padding.items[0] = padding.items[1] = 0;
   options.padding = as_ints(&padding);
-  value_list inputs = VALUES(op_slice_axis(g, x, axis, 0, kept), op_slice_axis(g, filter, filter_axis, before, kept), input_of(n, CONV_BIAS));
+  value_list inputs =
+      VALUES(op_slice_axis(g, x, axis, 0, kept),
+             op_slice_axis(g, filter, filter_axis, before, kept), input_of(n, CONV_BIAS));
   return graph_op(g, n->op, inputs, &options);
 }
 
@@ -89,7 +94,8 @@ static value *channel_constants(graph *g, const node *n, const value *image, int
 
 static value *absorb_in_conv(graph *g, const node *n) {
   const node *conv = NULL;
-  if (!match_operand(n, OP_CONV2D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE2D, &conv) && !match_operand(n, OP_CONV3D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE3D, &conv))
+  if (!match_operand(n, OP_CONV2D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE2D, &conv) &&
+      !match_operand(n, OP_CONV3D, &conv) && !match_operand(n, OP_CONV_TRANSPOSE3D, &conv))
     return NULL;
   const value *image = result_of(conv);
   value *filter = input_of(conv, CONV_FILTER), *bias = input_of(conv, CONV_BIAS);
@@ -117,7 +123,8 @@ static value *absorb_input_scale(graph *g, const node *n) {
   value *x = input_of(scaling, input_of(scaling, 0)->data ? 1 : 0);
   value *c = channel_constants(g, scaling, x, conv_channel_axis(n));
   if (!c) return NULL;
-  filter = op_mul(g, filter, op_along_axis(g, c, (int)conv_filter_axes(n).items[x->rank - 1], filter->rank));
+  filter = op_mul(g, filter,
+                  op_along_axis(g, c, (int)conv_filter_axes(n).items[x->rank - 1], filter->rank));
   return graph_op(g, n->op, VALUES(x, filter, input_of(n, CONV_BIAS)), n->options);
 }
 

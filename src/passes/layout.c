@@ -3,7 +3,7 @@
 
 input_layout conv_layout(const node *conv) {
   return !op_is_transposed_conv(conv->op) ? ((const conv_options *)conv->options)->layout
-                                         : ((const conv_transpose_options *)conv->options)->layout;
+                                          : ((const conv_transpose_options *)conv->options)->layout;
 }
 
 /* The axes in the order `first`, all the others, `last`. A negative one counts from the end. */
@@ -43,7 +43,8 @@ static value *from_channels_last(graph *g, value *x, input_layout layout) {
 
 static bool keeps_channels_first(graph *g, const node *n) {
   const node *view = input_of(n, 0)->producer;
-  while (view && (view->op == OP_RESHAPE || view->op == OP_SLICE)) view = input_of(view, 0)->producer;
+  while (view && (view->op == OP_RESHAPE || view->op == OP_SLICE))
+    view = input_of(view, 0)->producer;
   return g->target->keeps_channels_first &&
          g->target->keeps_channels_first(n, view && view->op == OP_TRANSPOSE);
 }
@@ -94,7 +95,8 @@ static value *global_pool_to_reduction(graph *g, const node *n) {
       !all_equal(options->padding, 0) || !all_equal(options->dilations, 1) ||
       !all_equal((int_list){count, result->shape + first}, 1))
     return NULL;
-  op_id reduction = n->op == OP_MAX_POOL2D || n->op == OP_MAX_POOL3D ? OP_REDUCE_MAX : OP_REDUCE_MEAN;
+  op_id reduction =
+      n->op == OP_MAX_POOL2D || n->op == OP_MAX_POOL3D ? OP_REDUCE_MAX : OP_REDUCE_MEAN;
   if (n->op == OP_L2_POOL2D) reduction = OP_REDUCE_L2;
   const dim axes[] = {first, first + 1, first + 2};
   return op_reduce(g, reduction, x, (int_list){count, axes}, true);

@@ -106,7 +106,8 @@ static weft_status evaluate_grid_sample(reference_call *call) {
 /* ---- roiPool ---- */
 
 /* The region's bounds are rounded to float32, where a whole number of pixels to a cell stays so. */
-region_axis region_read(const roi_pool_options *options, const tensor *inputs, int64_t region, int axis) {
+region_axis region_read(const roi_pool_options *options, const tensor *inputs, int64_t region,
+                        int axis) {
   const tensor *regions = &inputs[1];
   float shift = options->half_pixel ? 0.5F : 0, scale = (float)options->scale;
   float start = (float)real_at(regions, 4 * region + 1 - axis) * scale - shift;
@@ -183,12 +184,14 @@ static bool sample_taps(const region_axis axes[2], const double place[2], tap ta
 /* ONNX's maximum is over each sample's weighted pixels, and not over the samples. */
 static void pool_samples(const tensor *in, int64_t batch, const region_axis axes[2],
                          const int64_t cell[2], bool maximum, double *results) {
-  index_range rows = region_nearby_samples(&axes[0], cell[0]), columns = region_nearby_samples(&axes[1], cell[1]);
+  index_range rows = region_nearby_samples(&axes[0], cell[0]),
+              columns = region_nearby_samples(&axes[1], cell[1]);
   double total = axes[0].samples * axes[1].samples, taken = 0;
   for (int64_t y = rows.begin; y < rows.end; y++) {
     for (int64_t x = columns.begin; x < columns.end; x++) {
       tap taps[4];
-      double place[] = {region_sample_place(&axes[0], cell[0], y), region_sample_place(&axes[1], cell[1], x)};
+      double place[] = {region_sample_place(&axes[0], cell[0], y),
+                        region_sample_place(&axes[1], cell[1], x)};
       if (!sample_taps(axes, place, taps)) continue;
       for (int64_t c = 0; c < in->shape[1]; c++) {
         int64_t image = batch + c * in->strides[1];

@@ -27,15 +27,20 @@ static float draw_coordinate(trial *t, float scale) {
 }
 
 static void build_grid_sample(trial *t) {
-  const grid_sample_options o = {(interpolation)between(t, 0, 2), (outside_mode)between(t, 0, 2), (grid_units)between(t, 0, 2)};
+  const grid_sample_options o = {(interpolation)between(t, 0, 2), (outside_mode)between(t, 0, 2),
+                                 (grid_units)between(t, 0, 2)};
   const int axes = TRIAL_PICK(t, 1, 2, 2, 2, 3);
   const dim batch = TRIAL_PICK(t, 1, 2), points = TRIAL_PICK(t, 1, 7, 16, 33, 128, 131);
   value *image = draw_image(t, axes, batch);
   static float places[2 * 131 * 3];
-  for (int i = 0; i < COUNT_OF(places); i++) places[i] = draw_coordinate(t, o.units == GRID_PIXELS ? 4 : 1);
-  value *grid = random_bool(&t->random)
-                    ? trial_input_data(t, WEFT_FLOAT32, INTS(batch, points, axes), places)
-                    : op_swap_axes(t->graph, trial_input_data(t, WEFT_FLOAT32, INTS(batch, axes, points), places), 1, 2);
+  for (int i = 0; i < COUNT_OF(places); i++)
+    places[i] = draw_coordinate(t, o.units == GRID_PIXELS ? 4 : 1);
+  value *grid =
+      random_bool(&t->random)
+          ? trial_input_data(t, WEFT_FLOAT32, INTS(batch, points, axes), places)
+          : op_swap_axes(t->graph,
+                         trial_input_data(t, WEFT_FLOAT32, INTS(batch, axes, points), places), 1,
+                         2);
   trial_output(t, graph_op(t->graph, OP_GRID_SAMPLE, VALUES(image, grid), &o));
 }
 
@@ -48,18 +53,21 @@ static void grids_are_sampled_in_every_mode(void **state) {
 static void build_long_image(trial *t) {
   value *image = trial_input(t, WEFT_FLOAT32, INTS(1, 1, trial_symbol(t, 0)));
   value *grid = trial_input(t, WEFT_FLOAT32, INTS(1, 5, 1));
-  trial_output(t, graph_op(t->graph, OP_GRID_SAMPLE, VALUES(image, grid), &(grid_sample_options){INTERPOLATE_LINEAR}));
+  trial_output(t, graph_op(t->graph, OP_GRID_SAMPLE, VALUES(image, grid),
+                           &(grid_sample_options){INTERPOLATE_LINEAR}));
 }
 
 static void empty_and_very_long_images_are_sampled(void **state) {
   (void)state;
-  trial_check(&(trial_spec){build_long_image, .absolute = 1e-5, .sizes = {{0}, {(1 << 20) + 1}, {5}}});
+  trial_check(
+      &(trial_spec){build_long_image, .absolute = 1e-5, .sizes = {{0}, {(1 << 20) + 1}, {5}}});
 }
 
 static void build_regions(trial *t) {
   enum { MOST = 9 };
-  const roi_pool_options o = {TRIAL_PICK(t, 1, 2, 7, 19), TRIAL_PICK(t, 1, 3, 7, 130), (region_mode)between(t, 0, 2),
-                              TRIAL_PICK(t, 1, 2, 3) / 2., TRIAL_PICK(t, 0, 0, 1, 2, 5), random_bool(&t->random)};
+  const roi_pool_options o = {TRIAL_PICK(t, 1, 2, 7, 19),    TRIAL_PICK(t, 1, 3, 7, 130),
+                              (region_mode)between(t, 0, 2), TRIAL_PICK(t, 1, 2, 3) / 2.,
+                              TRIAL_PICK(t, 0, 0, 1, 2, 5),  random_bool(&t->random)};
   const dim count = o.height * o.width > 100 ? 1 : TRIAL_PICK(t, 1, MOST);
   value *image = draw_image(t, 2, 2);
   float bounds[4 * MOST];
@@ -80,7 +88,8 @@ static void build_byte_resize(trial *t) {
   dim shape[4], sizes[4];
   const int first = TRIAL_PICK(t, 1, 2);
   for (int axis = 0; axis < 4; axis++) {
-    shape[axis] = sizes[axis] = axis == 3 ? TRIAL_PICK(t, 1, 3, 70) : TRIAL_PICK(t, 1, 2, 9 - 6 * axis);
+    shape[axis] = sizes[axis] =
+        axis == 3 ? TRIAL_PICK(t, 1, 3, 70) : TRIAL_PICK(t, 1, 2, 9 - 6 * axis);
     if (axis != first && axis != first + 1) continue;
     shape[axis] = TRIAL_PICK(t, 2, 6, 34);
     sizes[axis] = is_exact ? shape[axis] * TRIAL_PICK(t, 1, 2, 4) / 2 : trial_size(t, 70);

@@ -46,16 +46,21 @@ static value *draw_input(trial *t, const geometry *s, data_type type) {
 static value *convolve(trial *t, value *x, const geometry *s, bool transposed, bool constant) {
   const int n = s->axes;
   const dim shape[] = {s->groups * (transposed ? s->inputs : s->outputs),
-                       transposed ? s->outputs : s->inputs, s->window[0], s->window[1], s->window[2]};
+                       transposed ? s->outputs : s->inputs, s->window[0], s->window[1],
+                       s->window[2]};
   value *filter = constant ? trial_constant_in(t, WEFT_FLOAT32, (int_list){2 + n, shape}, -.3, .3)
                            : random_weights(t, (int_list){2 + n, shape});
   if (!constant && between(t, 0, 5) == 0) {
     filter = graph_op(t->graph, OP_REVERSE, VALUES(filter), &(reverse_options){INTS(2)});
   }
-  value *bias = random_bool(&t->random) ? trial_constant(t, WEFT_FLOAT32, INTS(s->groups * s->outputs)) : NULL;
+  value *bias = random_bool(&t->random)
+                    ? trial_constant(t, WEFT_FLOAT32, INTS(s->groups * s->outputs))
+                    : NULL;
   if (transposed) {
-    conv_transpose_options o = {{2 * n, s->padding}, {n, s->strides}, {n, s->dilations}, .groups = s->groups};
-    return graph_op(t->graph, n == 3 ? OP_CONV_TRANSPOSE3D : OP_CONV_TRANSPOSE2D, VALUES(x, filter, bias), &o);
+    conv_transpose_options o = {
+        {2 * n, s->padding}, {n, s->strides}, {n, s->dilations}, .groups = s->groups};
+    return graph_op(t->graph, n == 3 ? OP_CONV_TRANSPOSE3D : OP_CONV_TRANSPOSE2D,
+                    VALUES(x, filter, bias), &o);
   }
   conv_options o = {{2 * n, s->padding}, {n, s->strides}, {n, s->dilations}, s->groups};
   return graph_op(t->graph, n == 3 ? OP_CONV3D : OP_CONV2D, VALUES(x, filter, bias), &o);
@@ -115,7 +120,9 @@ static void build_few_outputs(trial *t) {
 
 static void few_outputs_take_a_row_of_taps_as_columns(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_few_outputs, .absolute = 2e-5, .specials = true, .steps = 1, .uses = "fewOutputs"}, 30);
+  trial_check_seeds((trial_spec){build_few_outputs, .absolute = 2e-5, .specials = true, .steps = 1,
+                                 .uses = "fewOutputs"},
+                    30);
 }
 
 static void build_winograd(trial *t) {
@@ -133,7 +140,8 @@ static void build_winograd(trial *t) {
 
 static void winograd_sums_the_slices_of_a_filter(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_winograd, "many", .absolute = 1e-4, .steps = 1, .uses = "winograd"}, 8);
+  trial_check_seeds(
+      (trial_spec){build_winograd, "many", .absolute = 1e-4, .steps = 1, .uses = "winograd"}, 8);
   trial_check_seeds((trial_spec){build_winograd, .absolute = 1e-4, .steps = 1}, 10);
 }
 
@@ -150,7 +158,8 @@ static void build_outlier(trial *t) {
 
 static void an_outlier_reaches_only_its_own_windows(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_outlier, .absolute = 1e-4, .relative = 1e-5, .uses = "winograd"}, 8);
+  trial_check_seeds(
+      (trial_spec){build_outlier, .absolute = 1e-4, .relative = 1e-5, .uses = "winograd"}, 8);
 }
 
 static void build_short_clip(trial *t) {
@@ -164,13 +173,16 @@ static void expect_no_padded_slice(const plan *p, const void *context) {
   (void)context;
   for (int i = 0; i < p->steps.count; i++) {
     const node *n = p->steps.items[i].step->node;
-    if (n->op == OP_CONV3D) assert_int_equal(n->inputs.items[1]->shape[1], n->inputs.items[0]->shape[1]);
+    if (n->op == OP_CONV3D)
+      assert_int_equal(n->inputs.items[1]->shape[1], n->inputs.items[0]->shape[1]);
   }
 }
 
 static void slices_that_meet_only_padding_are_dropped(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_short_clip, .absolute = 1e-5, .uses = "conv", .inspect = expect_no_padded_slice}, 4);
+  trial_check_seeds((trial_spec){build_short_clip, .absolute = 1e-5, .uses = "conv",
+                                 .inspect = expect_no_padded_slice},
+                    4);
 }
 
 /* Down and up again, with what U-Nets have between their convolutions. */
@@ -181,13 +193,16 @@ static void build_unet(trial *t) {
   x = convolve(t, permute_channels(g, x, true), &s, false, true);
   x = graph_op(g, OP_LAYER_NORMALIZATION, VALUES(x), &(layer_norm_options){INTS(2, 3, 4), 1e-5});
   value *skip = op_binary(g, OP_PRELU, x, trial_constant(t, WEFT_FLOAT32, INTS(6, 1, 1, 1)));
-  x = graph_op(g, OP_MAX_POOL3D, VALUES(skip), &(pool_options){INTS(2, 2, 2), .strides = INTS(2, 2, 2)});
+  x = graph_op(g, OP_MAX_POOL3D, VALUES(skip),
+               &(pool_options){INTS(2, 2, 2), .strides = INTS(2, 2, 2)});
   s.inputs = 6;
   x = convolve(t, x, &s, false, true);
   value *mean = trial_constant(t, WEFT_FLOAT32, INTS(6));
   value *variance = trial_constant_in(t, WEFT_FLOAT32, INTS(6), 1, 2);
-  x = graph_op(g, OP_BATCH_NORMALIZATION, VALUES(x, mean, variance), &(batch_norm_options){.axis = 1, .epsilon = 1e-5});
-  x = graph_op(g, OP_RESIZE, VALUES(op_relu(g, x)), &(resize_options){shape_of(skip), .mode = INTERPOLATE_LINEAR});
+  x = graph_op(g, OP_BATCH_NORMALIZATION, VALUES(x, mean, variance),
+               &(batch_norm_options){.axis = 1, .epsilon = 1e-5});
+  x = graph_op(g, OP_RESIZE, VALUES(op_relu(g, x)),
+               &(resize_options){shape_of(skip), .mode = INTERPOLATE_LINEAR});
   s.inputs = 12;
   x = convolve(t, op_concat(g, VALUES(skip, x), 1), &s, true, true);
   trial_output(t, permute_channels(g, x, false));
@@ -195,7 +210,8 @@ static void build_unet(trial *t) {
 
 static void volumes_stay_channels_last(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_unet, .absolute = 1e-4, .steps = 8, .sizes = {{4, 6}, {2, 2}, {8, 9}}}, 1);
+  trial_check_seeds(
+      (trial_spec){build_unet, .absolute = 1e-4, .steps = 8, .sizes = {{4, 6}, {2, 2}, {8, 9}}}, 1);
 }
 
 static void build_pool(trial *t) {
@@ -206,10 +222,17 @@ static void build_pool(trial *t) {
   }
   s.size[s.axes - 1] = TRIAL_PICK(t, 1, 9, 33, 70);
   const int n = s.axes;
-  const pool_options o = {{n, s.window}, {2 * n, s.padding}, {n, s.strides}, {n, s.dilations}, .count_padding = random_bool(&t->random)};
+  const pool_options o = {{n, s.window},
+                          {2 * n, s.padding},
+                          {n, s.strides},
+                          {n, s.dilations},
+                          .count_padding = random_bool(&t->random)};
   const op_id maximum = n == 3 ? OP_MAX_POOL3D : OP_MAX_POOL2D;
-  const op_id op = (op_id)TRIAL_PICK(t, maximum, maximum, n == 3 ? OP_AVERAGE_POOL3D : OP_AVERAGE_POOL2D, n == 3 ? maximum : OP_L2_POOL2D);
-  const data_type type = op == maximum ? (data_type)TRIAL_PICK(t, WEFT_FLOAT32, WEFT_UINT8, WEFT_INT8) : WEFT_FLOAT32;
+  const op_id op =
+      (op_id)TRIAL_PICK(t, maximum, maximum, n == 3 ? OP_AVERAGE_POOL3D : OP_AVERAGE_POOL2D,
+                        n == 3 ? maximum : OP_L2_POOL2D);
+  const data_type type =
+      op == maximum ? (data_type)TRIAL_PICK(t, WEFT_FLOAT32, WEFT_UINT8, WEFT_INT8) : WEFT_FLOAT32;
   trial_output(t, graph_op(t->graph, op, VALUES(draw_input(t, &s, type)), &o));
 }
 
@@ -233,9 +256,14 @@ static void build_planar(trial *t) {
   if (!pools && s.groups < 3) s.inputs = s.outputs = TRIAL_PICK(t, 1, 2);
   shape[1] = s.groups * s.inputs;
   value *x = trial_input(t, WEFT_FLOAT32, (int_list){2 + n, shape});
-  const pool_options o = {{n, s.window}, {2 * n, s.padding}, {n, s.strides}, {n, s.dilations},
-                          .rounding = (rounding_mode)between(t, 0, 1), .count_padding = random_bool(&t->random)};
-  const op_id op = (op_id)(n == 2 ? TRIAL_PICK(t, OP_MAX_POOL2D, OP_AVERAGE_POOL2D) : TRIAL_PICK(t, OP_MAX_POOL3D, OP_AVERAGE_POOL3D));
+  const pool_options o = {{n, s.window},
+                          {2 * n, s.padding},
+                          {n, s.strides},
+                          {n, s.dilations},
+                          .rounding = (rounding_mode)between(t, 0, 1),
+                          .count_padding = random_bool(&t->random)};
+  const op_id op = (op_id)(n == 2 ? TRIAL_PICK(t, OP_MAX_POOL2D, OP_AVERAGE_POOL2D)
+                                  : TRIAL_PICK(t, OP_MAX_POOL3D, OP_AVERAGE_POOL3D));
   trial_output(t, pools ? graph_op(t->graph, op, VALUES(x), &o) : convolve(t, x, &s, false, true));
 }
 
@@ -271,18 +299,24 @@ static void build_col2im(trial *t) {
     s.size[n - 1] += 70;
   }
   if (n == 2 && s.window[1] < 4) s.size[0] += 16;
-  const pool_options o = {{n, s.window}, {2 * n, s.padding}, {n, s.strides}, {n, s.dilations}, .output_sizes = {n, s.size}};
+  const pool_options o = {{n, s.window},
+                          {2 * n, s.padding},
+                          {n, s.strides},
+                          {n, s.dilations},
+                          .output_sizes = {n, s.size}};
   dim shape[] = {TRIAL_PICK(t, 1, 2), n == 3 ? 1 : 3, 1};
   for (int axis = 0; axis < n; axis++) {
     shape[1] *= s.window[axis];
     shape[2] *= col2im_positions(&o, axis);
   }
-  trial_output(t, graph_op(t->graph, OP_COL2IM, VALUES(trial_input(t, WEFT_FLOAT32, (int_list){3, shape})), &o));
+  trial_output(t, graph_op(t->graph, OP_COL2IM,
+                           VALUES(trial_input(t, WEFT_FLOAT32, (int_list){3, shape})), &o));
 }
 
 static void columns_are_added_into_an_image(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_col2im, .absolute = 1e-5, .specials = true, .uses = "col2im"}, 30);
+  trial_check_seeds(
+      (trial_spec){build_col2im, .absolute = 1e-5, .specials = true, .uses = "col2im"}, 30);
 }
 
 int main(void) {

@@ -242,13 +242,15 @@ static void infer_pool(graph *g, node *n) {
 static void infer_pool_indices(graph *g, node *n) {
   const image_shape image = checked_pooled_shape(g, n);
   if (graph_failed(g)) return;
-  ((pool_options *)n->options)->output_sizes = rule_copy_list(g, (int_list){image.axes, image.spatial});
+  ((pool_options *)n->options)->output_sizes =
+      rule_copy_list(g, (int_list){image.axes, image.spatial});
   add_image_output(g, n, WEFT_INT64, &image, LAYOUT_NCHW);
 }
 
 dim col2im_position_count(graph *g, const pool_options *o, int axis) {
   const dim overhang = window_overhang(g, o->window.items[axis], axis, o->padding, o->dilations);
-  return window_count(g, o->output_sizes.items[axis], overhang, o->strides.items[axis], ROUNDING_FLOOR);
+  return window_count(g, o->output_sizes.items[axis], overhang, o->strides.items[axis],
+                      ROUNDING_FLOOR);
 }
 
 static void infer_col2im(graph *g, node *n) {
@@ -270,7 +272,8 @@ static void infer_col2im(graph *g, node *n) {
     positions = dim_mul(g->dims, positions, count);
     shape[2 + i] = o->output_sizes.items[i];
   }
-  graph_require_equal(g, columns->shape[1], dim_mul(g->dims, shape[1], taps), "the length of a column");
+  graph_require_equal(g, columns->shape[1], dim_mul(g->dims, shape[1], taps),
+                      "the length of a column");
   graph_require_equal(g, columns->shape[2], positions, "the number of columns");
   node_add_output(g, n, columns->type, axes + 2, shape);
 }
@@ -364,10 +367,11 @@ const op_def window_ops[] = {
     POOL(OP_MAX_POOL2D, "maxPool2d", TYPES_ANY, 4, check_pool),
     POOL(OP_AVERAGE_POOL3D, "averagePool3d", TYPES_FLOAT, 5, NULL),
     POOL(OP_MAX_POOL3D, "maxPool3d", TYPES_ANY, 5, NULL),
-    {OP_MAX_POOL_INDICES, "maxPoolIndices", OPERANDS({"input", TYPES_ANY, 4, 5}), channels_first_fields,
-     sizeof(pool_options), infer_pool_indices, 0, ONE_OUTPUT(TYPE_BIT(WEFT_INT64), 4, 5),
-     .decompose = decompose_max_pool_indices},
-    {OP_COL2IM, "col2im", ONE_INPUT(TYPES_ANY, RANK(3)), channels_first_fields, sizeof(pool_options),
-     infer_col2im, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(3)), .decompose = decompose_col2im},
+    {OP_MAX_POOL_INDICES, "maxPoolIndices", OPERANDS({"input", TYPES_ANY, 4, 5}),
+     channels_first_fields, sizeof(pool_options), infer_pool_indices, 0,
+     ONE_OUTPUT(TYPE_BIT(WEFT_INT64), 4, 5), .decompose = decompose_max_pool_indices},
+    {OP_COL2IM, "col2im", ONE_INPUT(TYPES_ANY, RANK(3)), channels_first_fields,
+     sizeof(pool_options), infer_col2im, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(3)),
+     .decompose = decompose_col2im},
     {0},
 };

@@ -64,7 +64,8 @@ typedef struct {
 
 /* How many windows col2im has on an axis, once its options are numbers. */
 static inline int64_t col2im_positions(const pool_options *o, int64_t axis) {
-  const int64_t padded = o->output_sizes.items[axis] + o->padding.items[2 * axis] + o->padding.items[2 * axis + 1];
+  const int64_t padded =
+      o->output_sizes.items[axis] + o->padding.items[2 * axis] + o->padding.items[2 * axis + 1];
   const int64_t travel = padded - window_span(o->window.items[axis], o->dilations.items[axis]);
   return travel < 0 ? 0 : travel / o->strides.items[axis] + 1;
 }

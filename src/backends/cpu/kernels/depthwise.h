@@ -9,7 +9,7 @@ typedef struct {
   /* The window's rows that lie inside the input, from the first such row's pixel 0. */
   const float *input;
   int64_t rows, row_stride, pixel_stride, input_width;
-  int64_t wrap_row, wrap; /* in a ring: rows from this one on lie `wrap` floats earlier */
+  int64_t wrap_row, wrap;    /* in a ring: rows from this one on lie `wrap` floats earlier */
   const float *const *lines; /* if set, where each row is instead, less `line_shift` */
   int64_t line_shift;
   int64_t window_width, stride, dilation, left; /* along a row; `left` is the padding */

@@ -42,7 +42,8 @@ static void add_lines(const line_move *move) {
   }
 }
 
-/* WAYS vectors: below each other, or else side by side. The first stands in for any past the end. */
+/* WAYS vectors: below each other, or else side by side. The first stands in for any past the end.
+ */
 INLINE void combine_vectors(const tap_combination *c, int64_t line, int64_t column, bool below) {
   int64_t lines[WAYS], columns[WAYS];
   const float *x[WAYS];
@@ -53,7 +54,8 @@ INLINE void combine_vectors(const tap_combination *c, int64_t line, int64_t colu
     x[i] = c->x + lines[i] * c->pitch + columns[i];
     totals[i] = v_splat(c->start);
   }
-#define EACH_TAP for (int64_t t = 0; t < c->taps; t++) UNROLL for (int i = 0; i < WAYS; i++)
+#define EACH_TAP \
+  for (int64_t t = 0; t < c->taps; t++) UNROLL for (int i = 0; i < WAYS; i++)
   if (c->is_maximum && c->has_no_nan) {
     EACH_TAP totals[i] = v_max(totals[i], v_load(x[i] + c->offsets[t]));
   } else if (c->is_maximum) {
@@ -112,4 +114,5 @@ static void find_maxima(const maxima_search *search) {
   }
 }
 
-const struct planes_kernels ISA_NAME(planes_kernels) = {fill, copy_lines, add_lines, combine_taps, find_maxima};
+const struct planes_kernels ISA_NAME(planes_kernels) = {fill, copy_lines, add_lines, combine_taps,
+                                                        find_maxima};

@@ -29,8 +29,8 @@ typedef struct {
   const float *x;
   const int32_t *offsets;
   int64_t taps, pitch;
-  bool is_maximum;      /* else a sum, with `weights` if they are set */
-  bool has_no_nan;      /* which makes a maximum faster */
+  bool is_maximum; /* else a sum, with `weights` if they are set */
+  bool has_no_nan; /* which makes a maximum faster */
   const float *weights;
   float start;
   /* Optional: each result is multiplied by both of its factors, and is 0 if either is. The columns'

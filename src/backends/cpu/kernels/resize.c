@@ -54,7 +54,8 @@ static void blend_bytes(const uint8_t *x, float *out, int64_t width, const weigh
 
 static void round_bytes(const float *x, uint8_t *out, int64_t count, uint8_t flip) {
   for (int64_t i = 0; i < count; i += LANES) {
-    const vfloat inside = v_min(v_splat(UINT8_MAX), v_max(v_load_up_to(x + i, count - i), v_splat(0)));
+    const vfloat inside =
+        v_min(v_splat(UINT8_MAX), v_max(v_load_up_to(x + i, count - i), v_splat(0)));
     uint8_t last[LANES];
     v_store_bytes(count - i < LANES ? last : out + i,
                   __builtin_convertvector(v_round_even(inside), vint) ^ flip);

@@ -25,7 +25,8 @@ INLINE vfloat confine(const grid_points *p, vfloat x, float last) {
  * first, if the outside has any. */
 INLINE vfloat bring_near(const grid_points *p, vfloat x, float last) {
   if (!p->reflects) {
-    const vfloat far = p->repeats_border ? v_if_less(v_splat(0), x, v_splat(last), v_splat(0)) : v_splat(-4);
+    const vfloat far =
+        p->repeats_border ? v_if_less(v_splat(0), x, v_splat(last), v_splat(0)) : v_splat(-4);
     return v_if_less(v_abs(x), v_splat(INFINITY), x, far);
   }
   if (!v_any(~(v_abs(x) < 4 * (float)SAMPLE_MOST_SIZE))) return x;
@@ -106,7 +107,8 @@ static void across_points(const point_sampling *sampling) {
     for (int64_t at = 0; at < s.points; at += LANES) {
       vfloat sum = v_splat(0);
       for (const point_taps *t = s.taps; t < s.taps + s.tap_count; t++) {
-        sum = v_fma(v_gather_floats(image, (vint)v_load(t->offsets + at)), v_load(t->weights + at), sum);
+        sum = v_fma(v_gather_floats(image, (vint)v_load(t->offsets + at)), v_load(t->weights + at),
+                    sum);
       }
       v_store_up_to(s.out + c * s.out_stride + at, sum, s.points - at);
     }
@@ -124,7 +126,8 @@ INLINE void sample_channels(const point_sampling *s, int64_t point, int64_t c, i
       sums[i] = v_fma(v_load_up_to(pixel + i * LANES, left), v_splat(t->weights[point]), sums[i]);
     }
   }
-  UNROLL for (int i = 0; i < ways; i++) v_store(s->out + point * s->out_stride + c + i * LANES, sums[i]);
+  UNROLL for (int i = 0; i < ways; i++)
+      v_store(s->out + point * s->out_stride + c + i * LANES, sums[i]);
 }
 
 static void across_channels(const point_sampling *sampling) {
@@ -147,7 +150,8 @@ INLINE void pool_channels(const region_cell *cell, int64_t c, int ways) {
       const float *pixel = cell->image + y->offset + x->offset + c * stride;
       const vfloat weight = v_splat((float)(y->weight * x->weight));
       vfloat values[WAYS];
-      UNROLL for (int i = 0; i < ways; i++) values[i] = v_load_spaced(pixel + i * LANES, stride, left);
+      UNROLL for (int i = 0; i < ways; i++) values[i] =
+          v_load_spaced(pixel + i * LANES, stride, left);
       if (!cell->is_maximum) {
         UNROLL for (int i = 0; i < ways; i++) totals[i] = v_fma(values[i], weight, totals[i]);
         continue;

@@ -20,10 +20,10 @@ typedef struct {
 typedef struct {
   const float *grid;
   int64_t count, point_stride, axis_stride;
-  int axes, reach;                                 /* 1, 2 or 4 taps on each axis */
+  int axes, reach;                                  /* 1, 2 or 4 taps on each axis */
   int32_t sizes[SAMPLE_AXES], strides[SAMPLE_AXES]; /* the image's, in the coordinates' order */
-  bool in_pixels, at_corners;                      /* else -1 and 1 are the image's edges */
-  bool repeats_border, reflects;                   /* else the outside is zeros */
+  bool in_pixels, at_corners;                       /* else -1 and 1 are the image's edges */
+  bool repeats_border, reflects;                    /* else the outside is zeros */
 } grid_points;
 
 typedef struct {

@@ -36,7 +36,8 @@ INLINE vfloat v_load_spaced(const float *x, int64_t stride, int64_t left) {
                         floats > LANES ? v_load_up_to(x + LANES, floats - LANES) : v_splat(0));
   }
   const vint lanes = v_lane_numbers();
-  return v_gather_floats(x, lanes * (int32_t)stride | (lanes >= (int32_t)(left < LANES ? left : LANES)));
+  return v_gather_floats(
+      x, lanes * (int32_t)stride | (lanes >= (int32_t)(left < LANES ? left : LANES)));
 }
 
 #endif

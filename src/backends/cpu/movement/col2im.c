@@ -40,7 +40,8 @@ static index_range windows_in(const col2im_state *s, int axis, int64_t tap, inde
                               int64_t *out_pixel) {
   const window_axis *a = &s->axes[axis];
   const int64_t shift = tap * a->dilation - a->before;
-  const index_range found = indices_within((index_range){0, s->positions[axis]}, shift, a->stride, pixels);
+  const index_range found =
+      indices_within((index_range){0, s->positions[axis]}, shift, a->stride, pixels);
   *out_pixel = found.begin * a->stride + shift;
   return found;
 }
@@ -69,15 +70,18 @@ static void add_turned(const step_call *call, const float *from, float *line, in
   const int64_t pitch = call->inputs[0].shape[2];
   _Alignas(MEMORY_ALIGNMENT) float turned[TURNED_WINDOWS * TURNED_TAPS];
   int64_t x;
-  const index_range windows = windows_in(s, WIDTH_AXIS, taps.begin, (index_range){run.begin - width + 1, run.end}, &x);
+  const index_range windows =
+      windows_in(s, WIDTH_AXIS, taps.begin, (index_range){run.begin - width + 1, run.end}, &x);
   for (int64_t first = windows.begin; first < windows.end; first += TURNED_WINDOWS) {
     const int64_t count = min_i64(TURNED_WINDOWS, windows.end - first);
     kernels->copy->block(&(raw_plane){(char *)turned, width, 1},
-                         &(raw_plane){(char *)(from + taps.begin * pitch + first), 1, pitch}, count, width, sizeof *from);
+                         &(raw_plane){(char *)(from + taps.begin * pitch + first), 1, pitch}, count,
+                         width, sizeof *from);
     for (int64_t i = 0, lines; i < count; i += lines, x += lines * stride) {
       const int64_t begin = max_i64(x, run.begin), end = min_i64(x + width, run.end);
       lines = end - begin < width ? 1 : min_i64(count - i, (run.end - end) / stride + 1);
-      kernels->planes->add_lines(&(line_move){turned + i * width + (begin - x), line + begin, lines, end - begin, width, stride, 1});
+      kernels->planes->add_lines(&(line_move){turned + i * width + (begin - x), line + begin, lines,
+                                              end - begin, width, stride, 1});
     }
   }
 }
@@ -85,7 +89,8 @@ static void add_turned(const step_call *call, const float *from, float *line, in
 static void add_row_of_taps(const step_call *call, line_move move, index_range run) {
   const col2im_state *s = call->state;
   const int64_t taps = s->window[WIDTH_AXIS];
-  if (s->axes[WIDTH_AXIS].stride == 1 || s->axes[WIDTH_AXIS].dilation > 1 || taps < LEAST_TURNED_TAPS) {
+  if (s->axes[WIDTH_AXIS].stride == 1 || s->axes[WIDTH_AXIS].dilation > 1 ||
+      taps < LEAST_TURNED_TAPS) {
     add_taps(call, move, run);
     return;
   }
@@ -112,11 +117,12 @@ static void make_band(const step_call *call, int64_t slice, index_range lines, i
       if (down.end <= down.begin) continue;
       const int64_t row = ((image * s->window[0] + kz) * s->window[1] + ky) * s->window[2];
       const int64_t column = (deep.begin * s->positions[1] + down.begin) * s->positions[2];
-      add_row_of_taps(call,
-                      (line_move){(const float *)in->data + row * in->shape[2] + column, out + y * width,
-                                  down.end - down.begin, .from_pitch = s->positions[2],
-                                  .to_pitch = s->axes[1].stride * width},
-                      run);
+      add_row_of_taps(
+          call,
+          (line_move){(const float *)in->data + row * in->shape[2] + column, out + y * width,
+                      down.end - down.begin, .from_pitch = s->positions[2],
+                      .to_pitch = s->axes[1].stride * width},
+          run);
     }
   }
 }
@@ -137,7 +143,8 @@ static weft_status run(step_call *call) {
   const col2im_state *s = call->state;
   const int64_t slices = tensor_count(&call->outputs[0]) / (s->size[1] * s->size[WIDTH_AXIS]);
   const int64_t bands = slices * s->bands * s->line_runs;
-  cpu_for_ranges(call, bands, 100 + (double)tensor_count(&call->inputs[0]) / (double)(2 * bands), make_bands, call);
+  cpu_for_ranges(call, bands, 100 + (double)tensor_count(&call->inputs[0]) / (double)(2 * bands),
+                 make_bands, call);
   return WEFT_OK;
 }
 

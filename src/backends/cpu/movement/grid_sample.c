@@ -22,7 +22,9 @@ static weft_status bind(step_call *call) {
   s->grid = (grid_points){.point_stride = grid->strides[1],
                           .axis_stride = grid->strides[2],
                           .axes = in->rank - 2,
-                          .reach = o->mode == INTERPOLATE_CUBIC ? 4 : o->mode == INTERPOLATE_LINEAR ? 2 : 1,
+                          .reach = o->mode == INTERPOLATE_CUBIC    ? 4
+                                   : o->mode == INTERPOLATE_LINEAR ? 2
+                                                                   : 1,
                           .in_pixels = o->units == GRID_PIXELS,
                           .at_corners = o->units == GRID_CORNERS,
                           .repeats_border = o->outside == OUTSIDE_BORDER,
@@ -55,7 +57,8 @@ static void sample_blocks(void *context, int64_t begin, int64_t end, int thread)
   grid_points points = s->grid;
   for (int64_t block = begin; block < end; block++) {
     const int64_t batch = block / s->blocks, first = block % s->blocks * SAMPLE_POINTS;
-    points.grid = (const float *)grid->data + batch * grid->strides[0] + first * points.point_stride;
+    points.grid =
+        (const float *)grid->data + batch * grid->strides[0] + first * points.point_stride;
     points.count = min_i64(SAMPLE_POINTS, s->points - first);
     kernels->find_taps(&points, taps);
     const float *image = (const float *)in->data + batch * in->strides[0];
@@ -97,8 +100,11 @@ static view grid_view(graph *g, const value *grid) {
   view points = view_strided(g, grid);
   if (view_reshape(g, &points, shape) && points.strides[1] == 1) return points;
   points = view_dense(g, grid);
-  return (view){points.base, 3, {shape.items[0], shape.items[1], shape.items[2]},
-                {dim_mul(g->dims, shape.items[1], shape.items[2]), shape.items[2], 1}, points.offset};
+  return (view){points.base,
+                3,
+                {shape.items[0], shape.items[1], shape.items[2]},
+                {dim_mul(g->dims, shape.items[1], shape.items[2]), shape.items[2], 1},
+                points.offset};
 }
 
 bool cpu_lower_grid_sample(lowering *l, const node *n) {

@@ -46,7 +46,8 @@ static weft_status bind(step_call *call) {
 }
 
 /* Pixels come in ascending order, but for going back by one. */
-static void add_tap(axis_taps *list, const cell_list *cell, bool sums, int64_t offset, double weight) {
+static void add_tap(axis_taps *list, const cell_list *cell, bool sums, int64_t offset,
+                    double weight) {
   for (int64_t i = max_i64(list->used - 2, cell->first); i < list->used; i++) {
     cell_tap *tap = &list->taps[i];
     if (tap->offset != offset) continue;
@@ -63,7 +64,8 @@ static void add_samples(axis_taps *list, cell_list *cell, const region_axis *a, 
   const double share = sums ? 1 / a->samples : 1;
   double taken = 0;
   for (int64_t i = 0; i < nearby.end - nearby.begin; i++) {
-    const double x = region_sample_place(a, index, a->cell < 0 ? nearby.end - 1 - i : nearby.begin + i);
+    const double x =
+        region_sample_place(a, index, a->cell < 0 ? nearby.end - 1 - i : nearby.begin + i);
     if (x < 0) continue;
     const int64_t pixel = (int64_t)x;
     const double fraction = x - (double)pixel;
@@ -103,16 +105,19 @@ static void pool_block(const step_call *call, int64_t region, index_range down, 
   list_taps(call, region, 0, down, &rows);
   list_taps(call, region, 1, across, &columns);
   const float *image = (const float *)in->data + int_at(&call->inputs[2], region) * in->strides[0];
-  float *result = (float *)out->data + region * out->strides[0] + down.begin * out->shape[3] + across.begin;
+  float *result =
+      (float *)out->data + region * out->strides[0] + down.begin * out->shape[3] + across.begin;
   const int64_t height = down.end - down.begin, width = across.end - across.begin;
-  region_cell cell = {.channel_stride = in->strides[1],
-                      .is_maximum = ((const roi_pool_options *)call->options)->mode != REGION_AVERAGE};
+  region_cell cell = {
+      .channel_stride = in->strides[1],
+      .is_maximum = ((const roi_pool_options *)call->options)->mode != REGION_AVERAGE};
   for (int64_t c = 0; c < in->shape[1]; c += TILE_CHANNELS) {
     cell.image = image + c * in->strides[1];
     cell.channels = min_i64(TILE_CHANNELS, in->shape[1] - c);
     cell.out = tile;
     for (const cell_list *y = rows.cells; y < rows.cells + height; y++) {
-      for (const cell_list *x = columns.cells; x < columns.cells + width; x++, cell.out += TILE_PITCH) {
+      for (const cell_list *x = columns.cells; x < columns.cells + width;
+           x++, cell.out += TILE_PITCH) {
         cell.rows = rows.taps + y->first;
         cell.row_count = y->count;
         cell.columns = columns.taps + x->first;
@@ -135,17 +140,20 @@ static void pool_blocks(void *context, int64_t begin, int64_t end, int thread) {
     const int64_t row = block / s->blocks_across;
     const int64_t y = row % s->blocks_down * s->rows, x = block % s->blocks_across * s->columns;
     pool_block(call, row / s->blocks_down, (index_range){y, min_i64(y + s->rows, size[2])},
-               (index_range){x, min_i64(x + s->columns, size[3])}, step_thread_scratch(call, thread));
+               (index_range){x, min_i64(x + s->columns, size[3])},
+               step_thread_scratch(call, thread));
   }
 }
 
 static weft_status run(step_call *call) {
   regions_state *s = call->state;
   const tensor *out = &call->outputs[0];
-  for (int64_t region = 0; region < out->shape[0]; region++) TRY(region_check_batch(call->inputs, region));
+  for (int64_t region = 0; region < out->shape[0]; region++)
+    TRY(region_check_batch(call->inputs, region));
   sampled_image_load(call, &s->image);
   const int64_t blocks = out->shape[0] * s->blocks_down * s->blocks_across;
-  cpu_for_ranges(call, blocks, 1000 + 3 * (double)tensor_count(out) / (double)blocks, pool_blocks, call);
+  cpu_for_ranges(call, blocks, 1000 + 3 * (double)tensor_count(out) / (double)blocks, pool_blocks,
+                 call);
   return WEFT_OK;
 }
 

@@ -28,7 +28,7 @@ typedef struct {
   /* Offsets in bytes for nearest; else the kernel's `starts`, with `taps`. */
   int64_t *table;
   weighted_row *taps;
-  bool repeats;      /* it gives each element a whole number of times, as nearest does when it doubles */
+  bool repeats; /* it gives each element a whole number of times, as nearest does when it doubles */
   resize_tap *found; /* room for one output's taps, while the table is made */
 } resize_pass;
 
@@ -36,7 +36,7 @@ typedef struct {
   int pass_count;
   resize_pass passes[MAX_RANK];
   bool blends_bytes, widens_first;
-  size_t buffer_bytes[2];   /* pass i reads buffer i % 2, unless it reads the input */
+  size_t buffer_bytes[2]; /* pass i reads buffer i % 2, unless it reads the input */
   /* Along the axes before all that change. With a `group`, the buffers are each thread's own, and
    * hold so many planes. */
   int64_t planes, group;
@@ -115,11 +115,13 @@ static weft_status plan_passes(step_call *call, const resize_options *options, b
     }
     const size_t bytes = (size_t)round_up((int64_t)tensor_bytes(&current), MEMORY_ALIGNMENT);
     for (int i = 0; i < 2; i++) {
-      const bool is_read = state->pass_count % 2 == i && (state->pass_count > 0 || state->widens_first);
+      const bool is_read =
+          state->pass_count % 2 == i && (state->pass_count > 0 || state->widens_first);
       if ((is_read || only_room) && bytes > state->buffer_bytes[i]) state->buffer_bytes[i] = bytes;
     }
     resize_pass *p = &state->passes[state->pass_count++];
-    *p = (resize_pass){a, split_at(&current, axis, axis + 1), tensor_span(&call->inputs[0], 0, axis)};
+    *p = (resize_pass){a, split_at(&current, axis, axis + 1),
+                       tensor_span(&call->inputs[0], 0, axis)};
     TRY(reserve_table(p, &state->tables[axis],
                       resize_tap_limit(&a) + (only_room ? SPARE_TAPS : 0)));
     if (!only_room) fill_table(p, item_size(&current));
@@ -182,8 +184,8 @@ static void blend(const pass_job *job, const char *from, float *to, int64_t firs
     return;
   }
   for (int64_t i = 0; i < count; i++) {
-    job->kernels->resize->blend_bytes((const uint8_t *)from, to + i * width, width, taps + starts[i],
-                                      starts[i + 1] - starts[i], job->flip);
+    job->kernels->resize->blend_bytes((const uint8_t *)from, to + i * width, width,
+                                      taps + starts[i], starts[i + 1] - starts[i], job->flip);
   }
 }
 
@@ -242,7 +244,8 @@ static void share_out(const step_call *call, int64_t items, double cycles, range
 static void run_passes(const step_call *call, int64_t first, int64_t count, char *buffers) {
   const resize_state *state = call->state;
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
-  const int64_t size = item_size(in), size_between = state->blends_bytes ? (int64_t)sizeof(float) : size;
+  const int64_t size = item_size(in),
+                size_between = state->blends_bytes ? (int64_t)sizeof(float) : size;
   const int64_t plane_items = tensor_count(in) / state->planes;
   pass_job job = {cpu_kernels_of(call->step->device), .from_size = size,
                   .flip = state->blends_bytes ? flip_of(in->type) : 0,
@@ -303,7 +306,8 @@ static weft_status run_resize(step_call *call) {
   }
   if (state->group) {
     const size_t bytes = tensor_bytes(&call->inputs[0]) + tensor_bytes(out);
-    cpu_for_ranges(call, state->planes, 20 + (double)bytes / 4 / (double)state->planes, resize_planes, call);
+    cpu_for_ranges(call, state->planes, 20 + (double)bytes / 4 / (double)state->planes,
+                   resize_planes, call);
   } else {
     run_passes(call, 0, 1, call->scratch);
   }

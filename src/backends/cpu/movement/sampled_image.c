@@ -9,7 +9,8 @@ enum { GATHER_COST = 2, LEAST_CHANNELS = 8 };
 
 /* Fills `out_order` with the permutation that puts the channels last. */
 static int_list channels_last(int rank, dim out_order[MAX_RANK]) {
-  for (int axis = 0; axis < rank; axis++) out_order[axis] = axis == 0 ? 0 : axis + 1 < rank ? axis + 1 : 1;
+  for (int axis = 0; axis < rank; axis++)
+    out_order[axis] = axis == 0 ? 0 : axis + 1 < rank ? axis + 1 : 1;
   return (int_list){rank, out_order};
 }
 
@@ -24,8 +25,10 @@ view sampled_image_view(graph *g, const value *image) {
 sampled_image sampled_image_bind(step_call *call, double reads) {
   const tensor *in = &call->inputs[0];
   const int64_t channels = in->shape[1], pixels = tensor_span(in, 2, in->rank);
-  const bool pays = channels >= LEAST_CHANNELS && GATHER_COST * reads >= (double)(in->shape[0] * pixels);
-  sampled_image image = {*in, channels > 1 && in->strides[1] != 1 && (pays || in->strides[1] > SAMPLE_MOST_STRIDE)};
+  const bool pays =
+      channels >= LEAST_CHANNELS && GATHER_COST * reads >= (double)(in->shape[0] * pixels);
+  sampled_image image = {
+      *in, channels > 1 && in->strides[1] != 1 && (pays || in->strides[1] > SAMPLE_MOST_STRIDE)};
   if (channels == 1 || image.is_copy) image.read.strides[1] = 1;
   if (!image.is_copy) return image;
   for (int64_t axis = in->rank - 1, stride = channels; axis >= 2; stride *= in->shape[axis--]) {

@@ -1,5 +1,5 @@
-/* What the steps that sample a channels-first image share. With many channels they run vectors along
- * those: the image is read channels-last, and results are turned round a tile at a time. */
+/* What the steps that sample a channels-first image share. With many channels they run vectors
+ * along those: the image is read channels-last, and results are turned round a tile at a time. */
 #ifndef WEFT_BACKENDS_CPU_MOVEMENT_SAMPLED_IMAGE_H
 #define WEFT_BACKENDS_CPU_MOVEMENT_SAMPLED_IMAGE_H
 

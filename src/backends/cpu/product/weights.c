@@ -70,7 +70,8 @@ static int64_t row_of_tap(depth_order order, int64_t tap) {
 
 /* Several channels' taps are transposed as one run, and their rows are
  * then dealt out to the taps. */
-static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width, depth_order order, float *to) {
+static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t width,
+                                depth_order order, float *to) {
   _Alignas(MEMORY_ALIGNMENT) float rows[STAGED_ROWS * GEMM_MAX_WIDTH];
   const int64_t taps = t->strides[FILTER_CHANNELS], channels = t->shape[FILTER_CHANNELS];
   for (int64_t first = 0, count; first < channels; first += count) {
@@ -79,7 +80,8 @@ static void pack_channels_first(const weight_layout *w, const tensor *t, int64_t
                      t->shape[FILTER_COLUMNS], rows, width, width);
     for (int64_t tap = 0; tap < taps; tap++) {
       w->kernels->pack(rows + tap * width, taps * width, 1, count, width,
-                       to + (row_of_tap(order, tap) + first * order.channel) * width, width, order.channel * width);
+                       to + (row_of_tap(order, tap) + first * order.channel) * width, width,
+                       order.channel * width);
     }
   }
 }

@@ -31,7 +31,7 @@ typedef struct {
   int64_t run_length, runs, band_lines, bands;
   /* The copy is [inputs, window's depth, rows, stride, pitch]. */
   int64_t rows, pitch, row_floats, slice_floats, copy_floats;
-  bool rows_first; /* a pool combines along each row of the copy, and then the rows */
+  bool rows_first;  /* a pool combines along each row of the copy, and then the rows */
   bool has_factors; /* as an average has, and a maximum with an empty window */
 } planar_state;
 
@@ -63,7 +63,8 @@ static bool read_window(const node *n, const void *options, planar_window *out_w
   } else {
     return false;
   }
-  if (n->inputs.items[0]->type != WEFT_FLOAT32 || w->inputs < 1 || w->inputs > FEW_INPUTS) return false;
+  if (n->inputs.items[0]->type != WEFT_FLOAT32 || w->inputs < 1 || w->inputs > FEW_INPUTS)
+    return false;
   w->taps = w->inputs;
   for (int axis = 0; axis < SPATIAL_AXES; axis++) {
     const int listed = axis - (SPATIAL_AXES - sizes.count);
@@ -84,7 +85,8 @@ bool planar_is_faster(const node *n, bool input_lies_last) {
   const dim channels = out->shape[1], width = out->shape[out->rank - 1];
   if (!is_pool(n->op) && !n->inputs.items[1]->data) return false;
   if (input_lies_last && w.taps == w.inputs) return false;
-  if (channels <= (is_pool(n->op) ? 1 : FEW_OUTPUTS) && (channels == 1 || width >= LEAST_WIDTH)) return true;
+  if (channels <= (is_pool(n->op) ? 1 : FEW_OUTPUTS) && (channels == 1 || width >= LEAST_WIDTH))
+    return true;
   /* Otherwise this only saves turning the image round, which may have to be done later anyway. */
   if (input_lies_last || width < LEAST_WIDTH) return false;
   return is_pool(n->op) || (w.inputs == 1 && dim_is_static(width) &&
@@ -106,18 +108,22 @@ typedef struct {
 /* How many taps of output `index`'s window lie in `bounds` of an axis. */
 static int64_t taps_within(const planar_window *w, int axis, int64_t index, index_range bounds) {
   const window_axis *a = &w->axes[axis];
-  const index_range taps = indices_within((index_range){0, w->window[axis]}, index * a->stride - a->before, a->dilation, bounds);
+  const index_range taps = indices_within((index_range){0, w->window[axis]},
+                                          index * a->stride - a->before, a->dilation, bounds);
   return max_i64(taps.end - taps.begin, 0);
 }
 
 /* A pool's factors for `count` outputs of an axis from `first` on: 0 for an empty window. */
-static void list_factors(const step_call *call, int axis, int64_t first, int64_t count, float *out_factors) {
+static void list_factors(const step_call *call, int axis, int64_t first, int64_t count,
+                         float *out_factors) {
   const planar_state *s = call->state;
   const window_axis *a = &s->w.axes[axis];
   const bool averages = !is_maximum(call->step->node->op);
   const int64_t size = s->in.shape[2 + axis], span = window_span(s->w.window[axis], a->dilation);
-  const index_range whole = indices_within((index_range){first, first + count}, -a->before, a->stride, (index_range){0, size - span + 1});
-  cpu_kernels_of(call->step->device)->planes->fill(out_factors, count, averages ? 1 / (float)s->w.window[axis] : 1);
+  const index_range whole = indices_within((index_range){first, first + count}, -a->before,
+                                           a->stride, (index_range){0, size - span + 1});
+  cpu_kernels_of(call->step->device)
+      ->planes->fill(out_factors, count, averages ? 1 / (float)s->w.window[axis] : 1);
   for (int64_t i = first; i < first + count; i++) {
     if (i == whole.begin && whole.end > i) {
       i = whole.end - 1;
@@ -151,7 +157,8 @@ static weft_status bind(step_call *call) {
   s->groups = s->in.shape[1] / w->inputs;
   s->outputs = s->out.shape[1] / s->groups;
   const window_axis *across = &w->axes[AXIS_X];
-  const int64_t height = s->out.shape[3], width = s->out.shape[4], slices = w->inputs * w->window[AXIS_Z];
+  const int64_t height = s->out.shape[3], width = s->out.shape[4],
+                slices = w->inputs * w->window[AXIS_Z];
   s->run_length = min_i64(round_up(width, VECTOR), RUN_PIXELS);
   s->runs = ceil_div(width, s->run_length);
   const int64_t overhang = (w->window[AXIS_X] - 1) * across->dilation / across->stride;
@@ -169,7 +176,8 @@ static weft_status bind(step_call *call) {
                                         s->band_lines * (w->taps - slices * w->window[AXIS_Y]);
   s->has_factors = is_maximum(n->op) ? may_have_empty_window(s) : is_pool(n->op);
   const int64_t combined = s->rows_first ? slices * s->rows * s->run_length : 0;
-  call->thread_scratch_bytes = sizeof(planar_tables) + (size_t)(s->copy_floats + combined) * sizeof(float);
+  call->thread_scratch_bytes =
+      sizeof(planar_tables) + (size_t)(s->copy_floats + combined) * sizeof(float);
   if (!is_pool(n->op)) call->flops = 2.0 * (double)tensor_count(&s->out) * (double)w->taps;
   return WEFT_OK;
 }
@@ -179,11 +187,13 @@ static void list_offsets(const planar_state *s, planar_tables *t) {
   const planar_window *w = &s->w;
   const window_axis *across = &w->axes[AXIS_X];
   for (int64_t i = 0, tap = 0; tap < w->taps; i++) {
-    const int64_t row = i / w->window[AXIS_Y] * s->rows + i % w->window[AXIS_Y] * w->axes[AXIS_Y].dilation;
+    const int64_t row =
+        i / w->window[AXIS_Y] * s->rows + i % w->window[AXIS_Y] * w->axes[AXIS_Y].dilation;
     t->row_offsets[i] = (int32_t)(row * s->run_length);
     for (int64_t k = 0; k < w->window[AXIS_X]; k++) {
       const int64_t x = k * across->dilation;
-      t->offsets[tap++] = (int32_t)(row * s->row_floats + x % across->stride * s->pitch + x / across->stride);
+      t->offsets[tap++] =
+          (int32_t)(row * s->row_floats + x % across->stride * s->pitch + x / across->stride);
     }
   }
 }
@@ -199,22 +209,27 @@ static bool copy_band(const step_call *call, const band *b, float *copy) {
   const window_axis *axes = s->w.axes;
   const int64_t *size = s->in.shape, *stride = s->in.strides, apart = axes[AXIS_X].stride;
   const int64_t top = b->y * axes[AXIS_Y].stride - axes[AXIS_Y].before;
-  const int64_t first_row = max_i64(top, 0), end_row = min_i64(top + rows_for(&s->w, b->lines), size[3]);
+  const int64_t first_row = max_i64(top, 0),
+                end_row = min_i64(top + rows_for(&s->w, b->lines), size[3]);
   bool has_nan = false;
   kernels->fill(copy, s->copy_floats, is_maximum(call->step->node->op) ? -INFINITY : 0);
   for (int64_t phase = 0; phase < apart && first_row < end_row; phase++) {
     const int64_t left = b->x * apart - axes[AXIS_X].before + phase;
-    const index_range inside = indices_within((index_range){0, s->pitch}, left, apart, (index_range){0, size[4]});
+    const index_range inside =
+        indices_within((index_range){0, s->pitch}, left, apart, (index_range){0, size[4]});
     if (inside.end <= inside.begin) continue;
-    const int64_t corner = b->image * stride[0] + first_row * stride[3] + (left + inside.begin * apart) * stride[4];
+    const int64_t corner =
+        b->image * stride[0] + first_row * stride[3] + (left + inside.begin * apart) * stride[4];
     float *to = copy + (first_row - top) * s->row_floats + phase * s->pitch + inside.begin;
     for (int64_t c = b->group * s->w.inputs; c < (b->group + 1) * s->w.inputs; c++) {
       for (int64_t kz = 0; kz < s->w.window[AXIS_Z]; kz++, to += s->slice_floats) {
-        const int64_t z = b->z * axes[AXIS_Z].stride + kz * axes[AXIS_Z].dilation - axes[AXIS_Z].before;
+        const int64_t z =
+            b->z * axes[AXIS_Z].stride + kz * axes[AXIS_Z].dilation - axes[AXIS_Z].before;
         if (z < 0 || z >= size[2]) continue;
-        has_nan |= kernels->copy_lines(&(line_move){(const float *)call->inputs[0].data + corner + c * stride[1] + z * stride[2],
-                                         to, end_row - first_row, inside.end - inside.begin, stride[3],
-                                         s->row_floats, apart * stride[4]});
+        has_nan |= kernels->copy_lines(&(line_move){
+            (const float *)call->inputs[0].data + corner + c * stride[1] + z * stride[2], to,
+            end_row - first_row, inside.end - inside.begin, stride[3], s->row_floats,
+            apart * stride[4]});
       }
     }
   }
@@ -228,8 +243,14 @@ static void make_band(const step_call *call, const band *b, planar_tables *t) {
   const int64_t *stride = s->out.strides, down = s->w.axes[AXIS_Y].stride;
   float *copy = (float *)(t + 1);
   const bool has_nan = copy_band(call, b, copy);
-  tap_combination c = {copy, t->offsets, s->w.taps, down * s->row_floats, is_maximum(op), !has_nan,
-                       .start = is_maximum(op) ? -INFINITY : 0, .width = b->width};
+  tap_combination c = {copy,
+                       t->offsets,
+                       s->w.taps,
+                       down * s->row_floats,
+                       is_maximum(op),
+                       !has_nan,
+                       .start = is_maximum(op) ? -INFINITY : 0,
+                       .width = b->width};
   if (s->rows_first) {
     tap_combination rows = c;
     rows.taps = s->w.window[AXIS_X];
@@ -254,13 +275,15 @@ static void make_band(const step_call *call, const band *b, planar_tables *t) {
       c.weights = (const float *)call->inputs[1].data + o * c.taps;
       c.start = tensor_present(&call->inputs[2]) ? ((const float *)call->inputs[2].data)[o] : 0;
     }
-    c.out = (float *)call->outputs[0].data + b->image * stride[0] + o * stride[1] + b->z * stride[2] + b->y * stride[3] + b->x;
+    c.out = (float *)call->outputs[0].data + b->image * stride[0] + o * stride[1] +
+            b->z * stride[2] + b->y * stride[3] + b->x;
     kernels->combine_taps(&c);
   }
 }
 
 /* Makes a pool's factors for `b`, unless those for the band before it, `last`, will do. */
-static void update_factors(const step_call *call, const band *b, const band *last, planar_tables *t) {
+static void update_factors(const step_call *call, const band *b, const band *last,
+                           planar_tables *t) {
   if (b->x != last->x) list_factors(call, AXIS_X, b->x, b->width, t->column_factors);
   if (b->z == last->z && b->y == last->y) return;
   float depth[VECTOR];

@@ -138,9 +138,14 @@ static void pool_line(const step_call *call, int64_t line, char *scratch) {
   combine_kind kind = p->kind;
   if (p->rows_first && f.counts[0] * f.counts[1] > 1) {
     combine(call, kind,
-            &(column_combination){f.x, NULL, scratch, p->in[WIDTH_AXIS] * p->channels,
-                                  {1, f.counts[0], f.counts[1]}, {0, f.strides[0], f.strides[1]},
-                                  .repeats = 1, .factor = 1});
+            &(column_combination){f.x,
+                                  NULL,
+                                  scratch,
+                                  p->in[WIDTH_AXIS] * p->channels,
+                                  {1, f.counts[0], f.counts[1]},
+                                  {0, f.strides[0], f.strides[1]},
+                                  .repeats = 1,
+                                  .factor = 1});
     f.x = scratch;
     f.counts[0] = f.counts[1] = 1;
     kind = combine_of_parts(kind);
@@ -243,11 +248,18 @@ static void search_lines(void *context, int64_t begin, int64_t end, int thread) 
     column_combination f;
     place_lines(call, line, &f);
     cpu_kernels_of(call->step->device)
-        ->planes->find_maxima(&(maxima_search){
-            f.x, {f.counts[0], f.counts[1]}, {f.strides[0], f.strides[1]}, p->in[WIDTH_AXIS],
-            p->window[WIDTH_AXIS], a->stride, a->dilation, a->before,
-            (const float *)f.x - (const float *)call->inputs[0].data,
-            (int64_t *)call->outputs[0].data + line * p->out[WIDTH_AXIS], p->out[WIDTH_AXIS]});
+        ->planes->find_maxima(
+            &(maxima_search){f.x,
+                             {f.counts[0], f.counts[1]},
+                             {f.strides[0], f.strides[1]},
+                             p->in[WIDTH_AXIS],
+                             p->window[WIDTH_AXIS],
+                             a->stride,
+                             a->dilation,
+                             a->before,
+                             (const float *)f.x - (const float *)call->inputs[0].data,
+                             (int64_t *)call->outputs[0].data + line * p->out[WIDTH_AXIS],
+                             p->out[WIDTH_AXIS]});
   }
 }
 

@@ -10,8 +10,7 @@ static bool joins_channels(const step *s) {
   const int last = whole->rank - 1;
   return (whole->rank == 4 || whole->rank == 5) &&
          ((const axis_options *)s->node->options)->axis == last &&
-         dim_is_static(whole->shape[last]) &&
-         s->inputs[0].base->producer;
+         dim_is_static(whole->shape[last]) && s->inputs[0].base->producer;
 }
 
 /* Binding stops after a step that defines sizes, and a buffer is placed only once. */

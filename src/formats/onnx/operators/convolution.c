@@ -101,7 +101,8 @@ static void import_col2im(onnx_node *n) {
   list_extend(&sizes, LIST(image));
   pool_options options = {LIST(lists.sizes), LIST(lists.padding), LIST(lists.strides),
                           LIST(lists.dilations), .output_sizes = LIST(sizes)};
-  onnx_set_output(n, 0, window_drop_height(g, &w, graph_op(g, OP_COL2IM, VALUES(columns), &options)));
+  onnx_set_output(n, 0,
+                  window_drop_height(g, &w, graph_op(g, OP_COL2IM, VALUES(columns), &options)));
 }
 
 const onnx_operator onnx_convolution_operators[] = {

@@ -25,7 +25,7 @@ static bool is_staged(const node *n) {
   bool modest_padding = true;
   for (int i = 0; i < o->padding.count; i++) {
     const dim padding = o->padding.items[i];
-modest_padding &= !dim_is_static(padding) || padding <= (o->padding.count > 4 ? 32 : 1024);
+    modest_padding &= !dim_is_static(padding) || padding <= (o->padding.count > 4 ? 32 : 1024);
   }
   return o->groups == 1 && channels_of(n->inputs.items[1]) <= FEW_CHANNELS &&
          g.axes[AXIS_X].dilation == 1 && g.window[AXIS_X] != 1 && modest_padding;
@@ -199,7 +199,8 @@ void conv_lower(lowering *l, const node *n, product_tail tail) {
   if (!s) return;
   ((float_step *)s->compiled)->panel_vectors = narrow;
   s->inputs[PRODUCT_INPUT] = (is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
-  float_take_weights(l, s, conv_filter_view(l->graph, n), narrow ? conv_as_one_matrix : conv_as_filter);
+  float_take_weights(l, s, conv_filter_view(l->graph, n),
+                     narrow ? conv_as_one_matrix : conv_as_filter);
   float_request_panels(l, s);
   float_try_in_place(s);
 }

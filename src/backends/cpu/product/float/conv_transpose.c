@@ -71,13 +71,12 @@ static void make_run(const step_call *call, int64_t run, int64_t group_panel, fl
   const int64_t panel = group_panel % w->panels, group = group_panel / w->panels;
   const int64_t column = group * w->columns + panel * w->width;
   const int64_t depth = g->channels / weights->matrices;
-  gemm_tile tile = {
-      .a_offset = group * depth,
-      .depth = depth,
-      .b = weights->packed + group * weights_size(w) + weights_panel_offset(w, panel),
-      .c = (float *)call->outputs[0].data + line * width * g->output_stride + column,
-      .columns = min_i64(w->width, w->columns - panel * w->width),
-      .resident = true};
+  gemm_tile tile = {.a_offset = group * depth,
+                    .depth = depth,
+                    .b = weights->packed + group * weights_size(w) + weights_panel_offset(w, panel),
+                    .c = (float *)call->outputs[0].data + line * width * g->output_stride + column,
+                    .columns = min_i64(w->width, w->columns - panel * w->width),
+                    .resident = true};
   for (int64_t x = begin; x < end; x++) {
     memcpy(tile.c + x * g->output_stride,
            weights->bias + group * w->padded_columns + panel * w->width,

@@ -108,10 +108,12 @@ static bool is_volume(const step *s) {
 static weft_status measure(step_call *call, product_work *out_work) {
   depthwise_state *s = call->state;
   const conv_geometry *g = conv_bind(call);
-  const int64_t panels = ceil_div(g->out[AXIS_X], RUN_PIXELS) * ceil_div(g->outputs, BLOCK_CHANNELS);
+  const int64_t panels =
+      ceil_div(g->out[AXIS_X], RUN_PIXELS) * ceil_div(g->outputs, BLOCK_CHANNELS);
   if (is_volume(call->step)) {
     s->zeros_at = call->scratch_bytes;
-    s->zeros_bytes = (size_t)(g->in[AXIS_X] * g->channels + s->base.weights.layout.lanes) * sizeof(float);
+    s->zeros_bytes =
+        (size_t)(g->in[AXIS_X] * g->channels + s->base.weights.layout.lanes) * sizeof(float);
     call->scratch_bytes += s->zeros_bytes;
   }
   const double cycles = call->flops / 16 / (double)(g->lines * panels);
@@ -151,15 +153,16 @@ static void make_run(const step_call *call, const product_block *block, int64_t 
                         block->thread);
   } else {
     const int64_t image = line / g->out[AXIS_Y];
-    const ring input = {(float *)call->inputs[PRODUCT_INPUT].data + image * g->image_stride + channel,
-                        image,
-                        g->in[AXIS_Y],
-                        g->in[AXIS_X],
-                        -1,
-                        g->strides[AXIS_Y],
-                        g->strides[AXIS_X],
-                        channel,
-                        channels};
+    const ring input = {
+        (float *)call->inputs[PRODUCT_INPUT].data + image * g->image_stride + channel,
+        image,
+        g->in[AXIS_Y],
+        g->in[AXIS_X],
+        -1,
+        g->strides[AXIS_Y],
+        g->strides[AXIS_X],
+        channel,
+        channels};
     convolve_run(call, &input, line % g->out[AXIS_Y], x, pixels);
   }
   epilogue_finish(call, line * g->out[AXIS_X] + x, pixels, channel, channels,
@@ -167,7 +170,8 @@ static void make_run(const step_call *call, const product_block *block, int64_t 
 }
 
 static void multiply(const step_call *call, const product_block *block) {
-  const int64_t run_panels = ceil_div(((const window_state *)call->state)->shape.outputs, BLOCK_CHANNELS);
+  const int64_t run_panels =
+      ceil_div(((const window_state *)call->state)->shape.outputs, BLOCK_CHANNELS);
   const int64_t first = block->first_panel / run_panels,
                 end = ceil_div(block->end_panel, run_panels);
   for (int64_t line = block->row; line < block->row + block->rows; line++) {
@@ -214,7 +218,8 @@ bool depthwise_lower(lowering *l, const node *n, product_tail tail) {
                               sizeof(float_step));
   if (!s) return true;
   ((float_step *)s->compiled)->panel_vectors = 1;
-  s->inputs[PRODUCT_INPUT] = (is_volume(s) ? view_dense : view_of_rows)(l->graph, n->inputs.items[0]);
+  s->inputs[PRODUCT_INPUT] =
+      (is_volume(s) ? view_dense : view_of_rows)(l->graph, n->inputs.items[0]);
   float_take_weights(l, s, conv_filter_view(l->graph, n), conv_as_one_matrix);
   float_request_panels(l, s);
   return true;

@@ -23,7 +23,8 @@ typedef struct {
 static void pack(const void *context, int64_t part, void *packed) {
   (void)part;
   const few_outputs_step *p = context;
-  const tensor taps = with_axes(&p->base.filter, INTS(FILTER_HEIGHT, FILTER_CHANNELS, FILTER_WIDTH, FILTER_COLUMNS));
+  const tensor taps = with_axes(&p->base.filter,
+                                INTS(FILTER_HEIGHT, FILTER_CHANNELS, FILTER_WIDTH, FILTER_COLUMNS));
   tensor panel = tensor_dense(WEFT_FLOAT32, taps.rank, taps.shape, packed);
   panel.strides[1] = p->panel.width;
   panel.strides[0] = taps.shape[1] * p->panel.width;
@@ -39,7 +40,8 @@ static weft_status measure(step_call *call, product_work *out_work) {
   s->run_length = (RUN_INPUTS - overhang) * along->stride;
   s->line_runs = ceil_div(g->out[AXIS_X], s->run_length);
   const int64_t runs = g->lines * s->line_runs;
-  *out_work = (product_work){1, runs, 1, .cycles = 200 + call->flops / 8 / (double)runs, .fine_rows = 1};
+  *out_work =
+      (product_work){1, runs, 1, .cycles = 200 + call->flops / 8 / (double)runs, .fine_rows = 1};
   return WEFT_OK;
 }
 
@@ -156,7 +158,7 @@ bool few_outputs_lower(lowering *l, const node *n, product_tail tail) {
   few_outputs_step *p = s->compiled;
   const int64_t *size = p->base.filter.shape, columns = size[FILTER_WIDTH] * size[FILTER_COLUMNS];
   p->panel = weight_layout_of(kernels, size[FILTER_HEIGHT] * size[FILTER_CHANNELS], columns,
-                               (int)ceil_div(columns, kernels->lanes));
+                              (int)ceil_div(columns, kernels->lanes));
   cpu_request_weights(l, &(weight_request){(size_t)weights_size(&p->panel) * sizeof(float),
                                            1,
                                            pack,

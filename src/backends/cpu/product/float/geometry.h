@@ -26,7 +26,8 @@ typedef struct {
 /* Fills the window_state, and sets the call's FLOPs. */
 const conv_geometry *conv_bind(step_call *call);
 
-/* The node's geometry with only its `axes` and `window`, which may be symbolic, and `transposed`. */
+/* The node's geometry with only its `axes` and `window`, which may be symbolic, and `transposed`.
+ */
 conv_geometry conv_window_of(const node *n);
 
 /* The node's filter, in a view that conv_as_filter can take. */

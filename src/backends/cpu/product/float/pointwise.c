@@ -5,7 +5,8 @@
 bool pointwise_fills_ring(const step *s, ring_source *out_source) {
   const float_step *p = s->compiled;
   const conv_options *o = s->node->options;
-  bool plain = s->node->op == OP_CONV2D && o->groups == 1 && o->strides.items[0] == 1 && o->strides.items[1] == 1;
+  bool plain = s->node->op == OP_CONV2D && o->groups == 1 && o->strides.items[0] == 1 &&
+               o->strides.items[1] == 1;
   for (int i = 0; i < o->padding.count; i++) plain &= o->padding.items[i] == 0;
   for (int i = PRODUCT_INPUT + 1; i < s->input_count; i++) plain &= !s->inputs[i].base;
   *out_source = (ring_source){p->layout.width, p->layout.depth, float_weight_bytes(s)};

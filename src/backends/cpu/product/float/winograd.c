@@ -178,9 +178,9 @@ static void transform_input(const step_call *call, corner at, int64_t slice, int
   }
   const int64_t place = index % s->group, pitch = s->group * kernels->lanes;
   const int64_t before = (index - place) * g->window[AXIS_Z] + slice * s->group;
-  kernels->winograd->input(
-      pixels, g->channels, points + before * WINOGRAD_POINTS * s->channels + place * kernels->lanes,
-      pitch, WINOGRAD_POINTS * pitch);
+  kernels->winograd->input(pixels, g->channels,
+                           points + before * WINOGRAD_POINTS * s->channels + place * kernels->lanes,
+                           pitch, WINOGRAD_POINTS * pitch);
 }
 
 static void sum_plainly(const step_call *call, corner at, int64_t panel,
@@ -239,8 +239,8 @@ static void multiply_planes(const step_call *call, int64_t panel, const float *c
   const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
   int64_t width = weights_panel_width(w, panel), depth = w->depth / WINOGRAD_POINTS;
   gemm_tile tile = {.a_pitch = tiles,
-.segments = segment_count(s),
-.depth = depth / segment_count(s),
+                    .segments = segment_count(s),
+                    .depth = depth / segment_count(s),
                     .c_stride = w->width,
                     .columns = width,
                     .low = -INFINITY,
@@ -371,7 +371,8 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   int64_t channels = summed_channels(p);
   if (stores_points) p->layout.depth = WINOGRAD_POINTS * channels;
   int64_t spare_taps = stores_points ? 9 * channels * p->layout.padded_columns : 0;
-  const size_t bytes = (size_t)(zeros_offset(p) + filter.shape[FILTER_CHANNELS] + spare_taps) * sizeof(float);
+  const size_t bytes =
+      (size_t)(zeros_offset(p) + filter.shape[FILTER_CHANNELS] + spare_taps) * sizeof(float);
   cpu_request_weights(l, &(weight_request){bytes,
                                            p->layout.panels,
                                            pack,
