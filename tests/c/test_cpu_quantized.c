@@ -160,7 +160,10 @@ static void build_largest_3x3_sums(trial *t) {
 static void build_variable_product(trial *t) {
   dim rows = trial_size(t, 260), depth = trial_size(t, 70), columns = trial_size(t, 70);
   value *a = trial_input(t, any_byte(t), INTS(between(t, 1, 2), 1, rows, depth));
-  value *b = op_swap_axes(t->graph, trial_input(t, any_byte(t), INTS(2, columns, depth)), 1, 2);
+  value *b =
+      random_bool(&t->random)
+          ? trial_input(t, any_byte(t), INTS(2, depth, columns))
+          : op_swap_axes(t->graph, trial_input(t, any_byte(t), INTS(2, columns, depth)), 1, 2);
   value *a_zero = trial_input(t, a->type, INTS(TRIAL_PICK(t, 1, rows), 1));
   value *b_zero = random_bool(&t->random) ? trial_input(t, b->type, INTS(2, 1, columns)) : NULL;
   trial_output(t, graph_op(t->graph, OP_MATMUL_INTEGER, VALUES(a, b, a_zero, b_zero), NULL));
@@ -351,7 +354,7 @@ static void compressed_weights(void **state) {
 static void int8_products_at_extreme_values(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_integer_product, .steps = 1}, 90);
-  trial_check_seeds((trial_spec){build_variable_product, .steps = 1}, 20);
+  trial_check_seeds((trial_spec){build_variable_product, .steps = 1}, 50);
   trial_check_seeds((trial_spec){build_changing_rows, .sizes = {{1}, {600}, {0, 1}, {7}}}, 3);
 }
 

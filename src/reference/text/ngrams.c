@@ -1,6 +1,5 @@
 #include "reference/text/ngrams.h"
 
-#include "base/map.h"
 #include "graph/ops/strings.h"
 #include "reference/family.h"
 
@@ -27,8 +26,9 @@ ngram_tree *ngram_tree_create(arena *memory, int token_count) {
 }
 
 /* The slot for `prefix` followed by `token`, which may be a free one. */
-static uint64_t find_slot(const ngram_tree *tree, uint64_t prefix, int64_t token) {
-  for (uint64_t at = hash_bytes((uint64_t[]){prefix, (uint64_t)token}, 2 * sizeof token);; at++) {
+static inline uint64_t find_slot(const ngram_tree *tree, uint64_t prefix, int64_t token) {
+  const uint64_t odd = 0x9E3779B97F4A7C15u;
+  for (uint64_t at = ((prefix * odd) ^ (uint64_t)token) * odd >> 32;; at++) {
     const ngram_slot *slot = &tree->slots[at & tree->mask];
     if (!slot->before || (slot->before == prefix && slot->token == token)) return at & tree->mask;
   }
@@ -50,7 +50,7 @@ bool ngram_tree_add(ngram_tree *tree, const int64_t *tokens, int length, int64_t
 static void count_from(const ngram_tree *tree, const tensor *tokens, int64_t at, int64_t end,
                        int64_t step, float *out_row) {
   for (uint64_t prefix = EMPTY_PREFIX; at < end; at += step) {
-    const uint64_t slot = find_slot(tree, prefix, int_at(tokens, at));
+    const uint64_t slot = find_slot(tree, prefix, element_int(WEFT_INT64, tokens->data, at));
     const int64_t column = tree->slots[slot].column;
     if (!tree->slots[slot].before) return;
     /* A single token is counted once, not at each step. */

@@ -42,11 +42,15 @@ static value *signed_at(blocks b, int at, int count) {
  * all its next ones, and so on. */
 static value *fields(blocks b, int at, int count, int bits, int run) {
   graph *g = b.graph;
-  value *x = reshape_axes(g, bytes_at(b, at, count), 1, 2, INTS(count / run, 1, run));
-  value *shifts = op_unsqueeze(g, op_cast(g, index_range(g, 0, bits, 8 / bits), WEFT_UINT8), 1);
+  /* Where the fields fill most of a block, whole blocks are shifted, as they make one long row. */
+  const bool is_most = 2 * count > size_from_end(b.bytes, 1);
+  value *x = is_most ? b.bytes : bytes_at(b, at, count);
+  value *shifts = op_along_axis(g, op_cast(g, index_range(g, 0, bits, 8 / bits), WEFT_UINT8), 0, 3);
   x = op_binary(g, OP_SHIFT_RIGHT, x, shifts);
   x = op_binary(g, OP_BITWISE_AND, x, scalar_like(g, x, (1 << bits) - 1));
-  return reals(b, merge_axes(g, x, 1, 4));
+  x = reshape_axes(g, op_slice_axis(g, x, 2, is_most ? at : 0, count), 2, 3,
+                   INTS(count / run, run));
+  return reals(b, merge_axes(g, move_axis(g, x, 0, 2), 1, 4));
 }
 
 /* low + weight * high - zero */

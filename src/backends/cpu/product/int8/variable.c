@@ -13,6 +13,8 @@ enum { LEFT, RIGHT, ZERO_POINTS };
 
 enum { BLOCK_ROWS = 4 * INT8_ROW_MULTIPLE };
 
+enum { RUN = 16 }; /* A loop of this fixed length is one that compilers turn into vectors. */
+
 typedef struct {
   const uint8_t *data, *zeros;
   int64_t strides[2], zero_strides[2]; /* across the depth, then along it */
@@ -35,16 +37,56 @@ static operand operand_of(const step_call *call, int side, int64_t batch) {
                    flip_of(own->type)};
 }
 
+static inline void widen_run(int16_t *restrict to, const uint8_t *restrict x, uint8_t flip,
+                             int16_t zero) {
+  for (int i = 0; i < RUN; i++) to[i] = (int16_t)((x[i] ^ flip) - zero);
+}
+
 /* Row or column `line` as units that are `pitch` elements apart. */
 static void widen_line(const operand *o, int64_t line, int64_t depth, int16_t *to, int64_t pitch) {
   const uint8_t *x = o->data + line * o->strides[0], *z = o->zeros + line * o->zero_strides[0];
   const int64_t stride = o->strides[1], zero_stride = o->zero_strides[1];
   const uint8_t flip = o->flip;
-  for (int64_t k = 0; k < depth; k++) {
+  int64_t k = 0;
+  for (; stride == 1 && zero_stride == 0 && k + RUN <= depth; k += RUN) {
+    int16_t run[RUN];
+    widen_run(pitch == 2 ? to + k : run, x + k, flip, (int16_t)(*z ^ flip));
+    for (int64_t i = 0; pitch != 2 && i < RUN; i += 2) {
+      memcpy(to + (k + i) / 2 * pitch, run + i, UNIT_BYTES);
+    }
+  }
+  for (; k < depth; k++) {
     to[(k >> 1) * pitch + (k & 1)] =
         (int16_t)((x[k * stride] ^ flip) - (z[k * zero_stride] ^ flip));
   }
   if (depth % 2) to[depth / 2 * pitch + 1] = 0;
+}
+
+static inline void pair_runs(int16_t *restrict to, const uint8_t *restrict upper,
+                             const uint8_t *restrict lower, uint8_t flip,
+                             const int16_t *restrict zeros) {
+  for (int64_t i = 0; i < RUN; i++) {
+    to[2 * i] = (int16_t)((upper[i] ^ flip) - zeros[i]);
+    to[2 * i + 1] = (int16_t)((lower[i] ^ flip) - zeros[i]);
+  }
+}
+
+/* `count` columns from `first` on, as a panel whose units are `pitch` elements apart. */
+static void widen_columns(const operand *o, int64_t first, int64_t count, int64_t depth,
+                          int16_t *to, int64_t pitch) {
+  const bool has_runs = o->strides[0] == 1 && o->zero_strides[1] == 0 && depth % 2 == 0;
+  int64_t at = 0;
+  for (; has_runs && at + RUN <= count; at += RUN) {
+    int16_t zeros[RUN];
+    for (int i = 0; i < RUN; i++) {
+      zeros[i] = (int16_t)(o->zeros[(first + at + i) * o->zero_strides[0]] ^ o->flip);
+    }
+    for (int64_t k = 0; k < depth; k += 2) {
+      const uint8_t *x = o->data + first + at + k * o->strides[1];
+      pair_runs(to + k / 2 * pitch + 2 * at, x, x + o->strides[1], o->flip, zeros);
+    }
+  }
+  for (; at < count; at++) widen_line(o, first + at, depth, to + 2 * at, pitch);
 }
 
 static int64_t depth_of(const step_call *call) {
@@ -122,9 +164,7 @@ static void multiply(const step_call *call, const product_block *block) {
        column += widest) {
     const int64_t count = min_i64(widest, columns - column),
                   width = round_up(count, kernels->lanes);
-    for (int64_t i = 0; i < count; i++) {
-      widen_line(&right, column + i, depth, panel + 2 * i, 2 * width);
-    }
+    widen_columns(&right, column, count, depth, panel, 2 * width);
     kernels->int8_gemm->panels[UNIT_PAIRS][width / kernels->lanes - 1](
         &(int8_panel){a, rows, call->scratch, units_of(call), (const char *)panel, zeros, sums,
                       (uintptr_t)panel});

@@ -145,12 +145,14 @@ value *microsoft_hash_grams(onnx_node *n, value *tokens, value *segments, int pa
     value *term =
         op_mul(g, op_where(g, cut, blank, earlier), op_slice_axis(g, multipliers, 0, back, 1));
     hash = op_binary(g, OP_BITWISE_XOR, hash, term);
-    hashes[back - 1] = reshape_axes(g, hash, 2, 2, INTS(1, 1));
+    hashes[back - 1] = reshape_axes(g, hash, 1, 1, INTS(1, 1));
   }
-  sizes = op_reshape(g, op_checked(g, sizes, NEEDS_DIVISOR, NO_INTS), INTS(reach, heads));
-  value *rows = op_binary(g, OP_MOD, op_concat(g, (value_list){(int)reach, hashes}, 2), sizes);
+  sizes = op_reshape(g, op_checked(g, sizes, NEEDS_DIVISOR, NO_INTS), INTS(reach, heads, 1));
+  /* With the tokens on the last axis, long rows share a divisor. */
+  value *rows = op_binary(g, OP_MOD, op_concat(g, (value_list){(int)reach, hashes}, 1), sizes);
   *out_history = history;
-  return add_optional(g, merge_axes(g, rows, 2, 4), onnx_optional_input(n, past_index + 1));
+  rows = op_swap_axes(g, merge_axes(g, rows, 1, 3), 1, 2);
+  return add_optional(g, rows, onnx_optional_input(n, past_index + 1));
 }
 
 static void import_hash_mapping(onnx_node *n) {

@@ -128,8 +128,16 @@ static void import_one_hot_encoder(onnx_node *n) {
     places = op_where(g, op_is_nan(g, x), size_scalar(g, WEFT_INT64, count), places);
   }
   if (!onnx_flag(n, "zeros", true)) places = op_checked(g, places, NEEDS_CATEGORY, INTS(count));
-  value *hot = op_equal(g, op_unsqueeze(g, places, x->rank), op_iota(g, WEFT_INT64, count));
-  onnx_set_output(n, 0, op_cast(g, hot, WEFT_FLOAT32));
+  places = op_unsqueeze(g, places, x->rank);
+  dim_list shape = list_from(shape_of(x));
+  list_add(&shape, count);
+  value *y = op_fill(g, WEFT_FLOAT32, LIST(shape), 0);
+  /* An element of no category writes a 0 over the last. */
+  value *last = size_scalar(g, WEFT_INT64, count - 1);
+  value *marks = op_cast(g, op_lesser_or_equal(g, places, last), WEFT_FLOAT32);
+  value_list operands = VALUES(y, op_min(g, places, last), marks);
+  if (count > 0) y = graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){x->rank});
+  onnx_set_output(n, 0, y);
 }
 
 static void import_zip_map(onnx_node *n) {
