@@ -16,6 +16,10 @@ if(shrink_cold_code)
   # These leave the elements to kernels, or to loops that are as fast either way.
   set(light_sources ${engine_sources})
   list(FILTER light_sources INCLUDE REGEX "^src/backends/cpu/(fourier/|select/(scatter|suppression))")
+  set(typed_sources ${engine_sources})
+  list(FILTER typed_sources INCLUDE REGEX
+       "/cpu/(elementwise/(cast|random|recipe|typed_)|product/typed_|reduce/(arg|combine|float64|reduction))")
+  list(APPEND light_sources ${typed_sources})
   set_source_files_properties(${cold_sources} ${light_sources} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 

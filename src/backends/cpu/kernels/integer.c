@@ -2,6 +2,9 @@
 
 #include "backends/cpu/kernels/simd_float64.h"
 
+/* These wait for memory, so AVX-512 takes AVX2's. */
+#if !defined(ISA_AVX512)
+
 #define UNARY(name, result, operand, expression)                                 \
   static void name(void *restrict out, const void *restrict in, int64_t count) { \
     FOR_EACH_ELEMENT(count) {                                                    \
@@ -143,3 +146,5 @@ const struct integer_kernels ISA_NAME(integer_kernels) = {
     double_to_odd_float,
     double_to_int64,
     float_to_int32};
+
+#endif

@@ -8,6 +8,7 @@
 #define QUOTE_EXPANDED(isa) #isa
 
 /* Tables that gain nothing from wider vectors. */
+#define integer_kernels_avx512 integer_kernels_avx2
 #define typed_combine_kernels_avx512 typed_combine_kernels_avx2
 
 KERNEL_TABLES(DECLARE)

@@ -67,7 +67,11 @@ INLINE vreal r_if_less(vreal a, vreal b, vreal if_less, vreal otherwise) {
 
 /* As v_max and v_min, these give `x` if either is NaN. */
 INLINE vreal r_max(vreal bound, vreal x) {
+#if defined(ISA_AVX2)
+  return _mm256_max_pd(bound, x);
+#else
   return r_if_less(x, bound, bound, x);
+#endif
 }
 
 INLINE vreal r_min(vreal bound, vreal x) {

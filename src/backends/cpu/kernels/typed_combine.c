@@ -21,8 +21,9 @@ EXTREME(16)
 EXTREME(32)
 EXTREME(64)
 
+/* All ones are a NaN. */
 INLINE vword larger_real(vword total, vword x) {
-  return (vword)r_unless_nan((vreal)x, r_max((vreal)x, (vreal)total));
+  return (vword)r_max((vreal)x, (vreal)total) | (vword)((vreal)x != (vreal)x);
 }
 
 #define ARITHMETIC(name, lanes, magnitude)            \
@@ -66,7 +67,14 @@ INLINE vword load(const void *from) {
   return (vword)v_load(from);
 }
 
-INLINE void run_sweep(const method *m, sweep s, operation *add, operation *merge, bool flips) {
+/* Compiled for size, one copy serves every operation. */
+#if defined(__OPTIMIZE_SIZE__)
+static
+#else
+INLINE
+#endif
+    void
+    run_sweep(const method *m, sweep s, operation *add, operation *merge, bool flips) {
   const vword flip = flips ? m->flip : (vword){0}, identity = m->identity;
   for (int64_t line = 0; line < s.lines; line++) {
     const char *x = s.x + line * s.line_step;
