@@ -59,9 +59,41 @@ static value *convolve_channels_last(graph *g, const node *n, const void *option
   return from_channels_last(g, graph_op(g, n->op, inputs, options), layout);
 }
 
+/* A volume of bytes, padded in depth with its zero point, which the filter then ignores. */
+static value *pad_depth(graph *g, value *x, value *zero_point, const dim *padding) {
+  value *zero = zero_point ? op_reshape(g, zero_point, NO_INTS) : scalar_like(g, x, 0);
+  for (int side = 0; side < 2; side++) {
+    if (padding[side] == 0 || graph_failed(g)) continue;
+    const dim *s = x->shape;
+    value *planes = op_expand(g, zero, INTS(s[0], s[1], padding[side], s[3], s[4]));
+    x = op_concat(g, side ? VALUES(x, planes) : VALUES(planes, x), 2);
+  }
+  return x;
+}
+
+/* Kernels for bytes are 2-D. So each output plane of a volume becomes an image, whose channels are
+ * the input's in all the planes that it reads. */
+static value *flatten_integer_volume(graph *g, const node *n) {
+  const conv_options *o = n->options;
+  if (result_of(n)->rank != 5 || o->layout != LAYOUT_NCHW || o->filter_layout != FILTER_OIHW) return NULL;
+  const dim *in = input_of(n, CONV_INPUT)->shape, *out = result_of(n)->shape;
+  const dim *filter = input_of(n, CONV_FILTER)->shape;
+  dim_table *t = g->dims;
+  value *starts = mul_number(g, op_iota(g, WEFT_INT64, out[2]), (double)o->strides.items[0]);
+  value *taps = mul_number(g, op_iota(g, WEFT_INT64, filter[2]), (double)o->dilations.items[0]);
+  value *x = pad_depth(g, input_of(n, CONV_INPUT), input_of(n, 2), o->padding.items);
+  x = op_swap_axes(g, op_gather(g, x, op_add(g, op_unsqueeze(g, starts, 1), taps), 2), 1, 2);
+  x = op_reshape(g, x, INTS(dim_mul(t, in[0], out[2]), dim_mul(t, in[1], filter[2]), in[3], in[4]));
+  value *flat = op_reshape(g, input_of(n, CONV_FILTER),
+                           INTS(filter[0], dim_mul(t, filter[1], filter[2]), filter[3], filter[4]));
+  const conv_options options = {{4, o->padding.items + 2}, {2, o->strides.items + 1}, {2, o->dilations.items + 1}, o->groups};
+  value *y = graph_op(g, n->op, VALUES(x, flat, input_of(n, 2), input_of(n, 3)), &options);
+  return op_swap_axes(g, op_reshape(g, y, INTS(out[0], out[2], out[1], out[3], out[4])), 1, 2);
+}
+
 static value *lay_out_conv(graph *g, const node *n) {
   const conv_options *old = n->options;
-  if (n->op == OP_CONV_INTEGER && result_of(n)->rank != 4) return NULL; /* it has no kernel */
+  if (n->op == OP_CONV_INTEGER && result_of(n)->rank != 4) return NULL;
   if (old->layout == LAYOUT_NHWC && old->filter_layout == FILTER_OHWI) return NULL;
   if (keeps_channels_first(g, n)) return NULL;
   conv_options options = *old;
@@ -114,6 +146,7 @@ const rule global_pool_rules[] = {
 const rule channels_last_rules[] = {
     RULE(OP_CONV2D, lay_out_conv),
     RULE(OP_CONV3D, lay_out_conv),
+    RULE(OP_CONV_INTEGER, flatten_integer_volume),
     RULE(OP_CONV_INTEGER, lay_out_conv),
     RULE(OP_CONV_TRANSPOSE2D, lay_out_transposed_conv),
     RULE(OP_CONV_TRANSPOSE3D, lay_out_transposed_conv),

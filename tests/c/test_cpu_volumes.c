@@ -162,6 +162,22 @@ static void an_outlier_reaches_only_its_own_windows(void **state) {
       (trial_spec){build_outlier, .absolute = 1e-4, .relative = 1e-5, .uses = "winograd"}, 8);
 }
 
+static void build_bytes(trial *t) {
+  geometry s = {3, TRIAL_PICK(t, 1, 1, 3), TRIAL_PICK(t, 1, 4, 9), TRIAL_PICK(t, 1, 17)};
+  draw_window(t, &s);
+  const data_type type = (data_type)TRIAL_PICK(t, WEFT_UINT8, WEFT_INT8);
+  value *x = draw_input(t, &s, type);
+  value *filter = trial_constant(t, WEFT_INT8, INTS(s.groups * s.outputs, s.inputs, s.window[0], s.window[1], s.window[2]));
+  value *zero = random_bool(&t->random) ? trial_input(t, type, NO_INTS) : NULL;
+  const conv_options o = {{6, s.padding}, {3, s.strides}, {3, s.dilations}, s.groups};
+  trial_output(t, graph_op(t->graph, OP_CONV_INTEGER, VALUES(x, filter, zero, NULL), &o));
+}
+
+static void volumes_of_bytes_are_convolved_exactly(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_bytes}, 20);
+}
+
 static void build_short_clip(trial *t) {
   const dim frames = TRIAL_PICK(t, 1, 2);
   const geometry s = {3, 1, 9, 12, {3, 3, 3}, {frames, 1, 1}, {1, 1, 1}, {1, 1, 1, 1, 1, 1}};
@@ -327,6 +343,7 @@ int main(void) {
       cmocka_unit_test(few_outputs_take_a_row_of_taps_as_columns),
       cmocka_unit_test(winograd_sums_the_slices_of_a_filter),
       cmocka_unit_test(an_outlier_reaches_only_its_own_windows),
+      cmocka_unit_test(volumes_of_bytes_are_convolved_exactly),
       cmocka_unit_test(slices_that_meet_only_padding_are_dropped),
       cmocka_unit_test(volumes_stay_channels_last),
       cmocka_unit_test(pools_of_few_channels_and_large_windows_are_right),
