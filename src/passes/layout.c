@@ -75,7 +75,8 @@ static value *pad_depth(graph *g, value *x, value *zero_point, const dim *paddin
  * the input's in all the planes that it reads. */
 static value *flatten_integer_volume(graph *g, const node *n) {
   const conv_options *o = n->options;
-  if (result_of(n)->rank != 5 || o->layout != LAYOUT_NCHW || o->filter_layout != FILTER_OIHW) return NULL;
+  if (result_of(n)->rank != 5 || o->layout != LAYOUT_NCHW || o->filter_layout != FILTER_OIHW)
+    return NULL;
   const dim *in = input_of(n, CONV_INPUT)->shape, *out = result_of(n)->shape;
   const dim *filter = input_of(n, CONV_FILTER)->shape;
   dim_table *t = g->dims;
@@ -86,7 +87,8 @@ static value *flatten_integer_volume(graph *g, const node *n) {
   x = op_reshape(g, x, INTS(dim_mul(t, in[0], out[2]), dim_mul(t, in[1], filter[2]), in[3], in[4]));
   value *flat = op_reshape(g, input_of(n, CONV_FILTER),
                            INTS(filter[0], dim_mul(t, filter[1], filter[2]), filter[3], filter[4]));
-  const conv_options options = {{4, o->padding.items + 2}, {2, o->strides.items + 1}, {2, o->dilations.items + 1}, o->groups};
+  const conv_options options = {
+      {4, o->padding.items + 2}, {2, o->strides.items + 1}, {2, o->dilations.items + 1}, o->groups};
   value *y = graph_op(g, n->op, VALUES(x, flat, input_of(n, 2), input_of(n, 3)), &options);
   return op_swap_axes(g, op_reshape(g, y, INTS(out[0], out[2], out[1], out[3], out[4])), 1, 2);
 }

@@ -167,7 +167,8 @@ static void build_bytes(trial *t) {
   draw_window(t, &s);
   const data_type type = (data_type)TRIAL_PICK(t, WEFT_UINT8, WEFT_INT8);
   value *x = draw_input(t, &s, type);
-  value *filter = trial_constant(t, WEFT_INT8, INTS(s.groups * s.outputs, s.inputs, s.window[0], s.window[1], s.window[2]));
+  value *filter = trial_constant(
+      t, WEFT_INT8, INTS(s.groups * s.outputs, s.inputs, s.window[0], s.window[1], s.window[2]));
   value *zero = random_bool(&t->random) ? trial_input(t, type, NO_INTS) : NULL;
   const conv_options o = {{6, s.padding}, {3, s.strides}, {3, s.dilations}, s.groups};
   trial_output(t, graph_op(t->graph, OP_CONV_INTEGER, VALUES(x, filter, zero, NULL), &o));

@@ -29,15 +29,22 @@ static bool copy_lines(const line_move *move) {
   return move->spacing == 1 ? copy_spaced(*move, 1) : copy_spaced(*move, move->spacing);
 }
 
+/* Short lines go side by side, since a load waits for a partial store that it overlaps. */
 static void add_lines(const line_move *move) {
-  for (line_move m = *move; m.lines > 0; m.lines--, m.from += m.from_pitch, m.to += m.to_pitch) {
-    if (m.spacing > 1) {
-      for (int64_t i = 0; i < m.width; i++) m.to[i * m.spacing] += m.from[i];
-      continue;
-    }
-    for (int64_t i = 0; i < m.width; i += LANES) {
-      const int64_t left = m.width - i;
-      v_store_up_to(m.to + i, v_load_up_to(m.to + i, left) + v_load_up_to(m.from + i, left), left);
+  const line_move m = *move;
+  for (int64_t line = 0; m.spacing > 1 && line < m.lines; line++) {
+    float *to = m.to + line * m.to_pitch;
+    for (int64_t i = 0; i < m.width; i++) to[i * m.spacing] += m.from[line * m.from_pitch + i];
+  }
+  const int64_t together = m.width > WAYS * LANES ? 1 : m.lines;
+  for (int64_t first = 0; m.spacing == 1 && first < m.lines; first += together) {
+    for (int64_t i = 0, left = m.width; left > 0; i += LANES, left -= LANES) {
+      for (int64_t line = first; line < first + together; line++) {
+        float *to = m.to + line * m.to_pitch + i;
+        v_store_up_to(to,
+                      v_load_up_to(to, left) + v_load_up_to(m.from + line * m.from_pitch + i, left),
+                      left);
+      }
     }
   }
 }

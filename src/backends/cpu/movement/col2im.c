@@ -6,7 +6,7 @@
 #include "reference/window.h"
 
 /* A band's lines are runs as long as so many windows' strides, and it has about so many floats. */
-enum { RUN_WINDOWS = 256, BAND_FLOATS = 4096, WIDTH_AXIS = SPATIAL_AXES - 1 };
+enum { RUN_WINDOWS = 256, BAND_FLOATS = 16384, WIDTH_AXIS = SPATIAL_AXES - 1 };
 
 /* Where windows are further apart than a pixel, their rows are turned round, so that they can be
  * added as vectors: if they have so many taps, and in pieces of so many taps and windows. */

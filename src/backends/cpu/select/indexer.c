@@ -31,7 +31,9 @@ static bool can_take_check(const lowering *l, const node *n) {
   const element_check *options = check->options;
   const int first = first_axis(n);
   const dim depth = takes_tuples(n->op) ? indices->shape[indices->rank - 1] : 1;
-  if (options->need != NEEDS_INDEX || options->sizes.count != depth) return false;
+  const bool takes_positions = options->need == NEEDS_POSITION && n->op == OP_SCATTER_ELEMENTS;
+  if ((options->need != NEEDS_INDEX && !takes_positions) || options->sizes.count != depth)
+    return false;
   for (int axis = 0; axis < table->rank; axis++) {
     if (axis >= first && axis < first + depth) {
       if (options->sizes.items[axis - first] != table->shape[axis]) return false;
@@ -42,12 +44,24 @@ static bool can_take_check(const lowering *l, const node *n) {
   return true;
 }
 
+/* A step's `compiled`: the check that it has taken over, if any. */
+typedef struct {
+  bool is_guarded, refuses_negatives;
+} guard;
+
+static const guard *guard_of(const indexer *x) {
+  return x->call->step->compiled;
+}
+
 step *indexer_add_step(lowering *l, const step_kind *kind, const node *n) {
-  step *s = lowering_add_dense_step(l, kind, n, sizeof(bool));
+  step *s = lowering_add_dense_step(l, kind, n, sizeof(guard));
   if (!s) return NULL;
   const value *indices = n->inputs.items[1];
-  const bool checks = *(bool *)s->compiled = can_take_check(l, n);
-  if (checks) indices = indices->producer->inputs.items[0];
+  if (can_take_check(l, n)) {
+    const element_check *check = indices->producer->options;
+    *(guard *)s->compiled = (guard){true, check->need == NEEDS_POSITION};
+    indices = indices->producer->inputs.items[0];
+  }
   s->inputs[1] = (takes_elements(n->op) ? view_strided : view_dense)(l->graph, indices);
   return s;
 }
@@ -114,9 +128,10 @@ typedef struct {
 static inline __attribute__((always_inline)) void locate_line(indexer *x, data_type type,
                                                               item_line line, int k) {
   const int64_t size = x->sizes[k], stride = x->strides[k];
+  const int64_t wrap = guard_of(x)->refuses_negatives ? 0 : size;
   for (int64_t i = 0; i < line.count; i++, line.offsets += line.offset_step) {
     int64_t index = indexer_index_at(type, line.indices, i * line.index_step + k);
-    index += index >> 63 & size;
+    index += index >> 63 & wrap;
     if (__builtin_expect((uint64_t)index >= (uint64_t)size, 0)) {
       index = index < 0 ? 0 : size - 1;
       x->clamped = true;
@@ -152,17 +167,13 @@ void indexer_locate(indexer *x, const raw_plane *tile, int64_t rows, int64_t col
   }
 }
 
-static bool is_guarded(const indexer *x) {
-  return *(const bool *)x->call->step->compiled;
-}
-
 static void look_at_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
   int64_t offsets[INDEXER_TILE];
   indexer_locate(context, tile, rows, columns, offsets);
 }
 
 weft_status indexer_check(indexer *x) {
-  if (!is_guarded(x)) return WEFT_OK;
+  if (!guard_of(x)->is_guarded) return WEFT_OK;
   tiling tiles;
   indexer_tiling(x, x->operands, &tiles);
   tiling_visit(&tiles, 0, 1, look_at_tile, x);
@@ -171,13 +182,14 @@ weft_status indexer_check(indexer *x) {
 
 weft_status indexer_finish(const indexer *x) {
   const tensor *indices = &x->call->inputs[1];
-  if (!x->clamped || !is_guarded(x)) return WEFT_OK;
+  if (!x->clamped || !guard_of(x)->is_guarded) return WEFT_OK;
   for (int64_t i = 0, count = tensor_count(indices); i < count; i++) {
     const char *at = (const char *)indices->data +
                      tensor_offset(indices, 0, indices->rank, i) * item_size(indices);
     const int64_t index = indexer_index_at(indices->type, at, 0), size = x->sizes[i % x->depth];
-    if (index < -size || index >= size) {
-      return check_failure(NEEDS_INDEX, element_number(indices->type, at, 0), size);
+    const element_need need = guard_of(x)->refuses_negatives ? NEEDS_POSITION : NEEDS_INDEX;
+    if (index < (need == NEEDS_INDEX ? -size : 0) || index >= size) {
+      return check_failure(need, element_number(indices->type, at, 0), size);
     }
   }
   return WEFT_OK;

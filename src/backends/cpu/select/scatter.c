@@ -71,9 +71,30 @@ typedef struct {
   const char *begin, *end; /* the part of the table */
 } owner;
 
+/* One row that replaces floats along one axis, as in MaxUnpool, needs no list of offsets. This
+ * gives false for any other tile, and at an index that is negative or too large; replacing can
+ * start again. */
+static bool replace_words(const scattering *s, const raw_plane *tile, int64_t columns) {
+  const raw_plane indices = tile[INDEXER_INDICES], items = tile[INDEXER_ITEMS],
+                  table = tile[INDEXER_TABLE];
+  if (((const scatter_options *)s->x.call->options)->reduction != SCATTER_REPLACE ||
+      s->x.operands[INDEXER_INDICES].type != WEFT_INT64 || indices.column_stride != 1 ||
+      s->x.depth != 1 || s->x.item_bytes != 4 || s->x.strides[0] != 4 || table.column_stride != 0) {
+    return false;
+  }
+  const uint64_t size = (uint64_t)s->x.sizes[0];
+  for (int64_t i = 0; i < columns; i++) {
+    const uint64_t index = (uint64_t)indexer_index_at(WEFT_INT64, indices.data, i);
+    if (index >= size) return false;
+    memcpy(table.data + 4 * index, items.data + 4 * i, 4);
+  }
+  return true;
+}
+
 static void scatter_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
   const owner *o = context;
   scattering *s = o->s;
+  if (rows == 1 && replace_words(s, tile, columns)) return;
   const raw_plane items = tile[INDEXER_ITEMS];
   char *table = tile[INDEXER_TABLE].data;
   const int64_t bytes = s->x.item_bytes;
