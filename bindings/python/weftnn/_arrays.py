@@ -156,10 +156,10 @@ def from_dense(data: Any, data_type: str, shape: tuple[int, ...]) -> Array:
     """`data` is a tuple of strings, or else a buffer."""
     if isinstance(data, tuple):
         return np.fromiter(data, object, len(data)).reshape(shape)
-    array: Array = np.frombuffer(data, element_dtype(data_type))
-    if data_type in NIBBLE_TYPES:
-        array = np.stack([array << 4, array], axis=1).ravel()[: math.prod(shape)] >> 4
-    return array.reshape(shape)
+    if data_type not in NIBBLE_TYPES:
+        return np.ndarray(shape, element_dtype(data_type), data)
+    pairs: Array = np.frombuffer(data, element_dtype(data_type))
+    return (np.stack([pairs << 4, pairs], axis=1).ravel()[: math.prod(shape)] >> 4).reshape(shape)
 
 
 def refuse_name(
