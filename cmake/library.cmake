@@ -20,6 +20,10 @@ if(shrink_cold_code)
   list(FILTER typed_sources INCLUDE REGEX
        "/cpu/(elementwise/(cast|random|recipe|typed_)|product/typed_|reduce/(arg|combine|float64|reduction))")
   list(APPEND light_sources ${typed_sources})
+  set(window_sources ${engine_sources})
+  list(FILTER window_sources INCLUDE REGEX
+       "/(col2im|decompose_windows|geometry|grid_sample|planar|regions|sampled_image)\\.c$")
+  list(APPEND light_sources ${window_sources})
   set_source_files_properties(${cold_sources} ${light_sources} PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 

@@ -105,6 +105,20 @@ def test_on_a_device(weftnn, run, saved, device, case):
     expect_range(run, saved(model), 7, "--device", device)
 
 
+@pytest.mark.parametrize("index", [0, 5, -1, 6])
+def test_max_unpool_takes_only_positions(run, saved, index):
+    path = saved(
+        """g (float[1, 1, 3] x, int64[1, 1, 3] at) => (float[] y) {
+           y = MaxUnpool<kernel_shape = [2], strides = [2]>(x, at) }"""
+    )
+    found = run(path, [np.float32([[[1, 2, 3]]]), np.int64([[[2, 0, index]]])])
+    if index in (-1, 6):
+        assert f"{index} is out of range" in str(found)
+    else:
+        expected = {0: [3, 0, 1, 0, 0, 0], 5: [2, 0, 1, 0, 0, 3]}[index]
+        np.testing.assert_array_equal(found, [[expected]])
+
+
 @pytest.mark.parametrize("index", [2**63 - 1, -(2**63), 2**32])
 def test_the_extremes(run, saved, index):
     path = saved(indexing_model(3, USES[0], SOURCES[0], PLACES[0]))

@@ -16,7 +16,7 @@ INLINE float margin_of(const grid_points *p) {
   return p->in_pixels || p->at_corners ? 0 : 0.5f;
 }
 
-INLINE vfloat confine(const grid_points *p, vfloat x, float last) {
+__attribute__((noinline)) static vfloat confine(const grid_points *p, vfloat x, float last) {
   if (p->reflects) x = reflect(x, last, margin_of(p));
   return v_min(v_splat(last), v_max(v_splat(0), x));
 }
@@ -75,13 +75,6 @@ INLINE void add_axis(const grid_points *p, int axis, vfloat x, point_taps *taps,
   }
 }
 
-INLINE void add_whole_axis(const grid_points *p, int axis, int count, point_taps *taps) {
-  for (int64_t at = 0; at < p->count; at += LANES) {
-    const float *from = p->grid + at * p->point_stride + axis * p->axis_stride;
-    add_axis(p, axis, v_load_spaced(from, p->point_stride, p->count - at), taps, count, at);
-  }
-}
-
 static void find_taps(const grid_points *points, point_taps *out_taps) {
   const grid_points p = *points;
   for (int64_t at = 0; at < p.count; at += LANES) {
@@ -89,13 +82,9 @@ static void find_taps(const grid_points *points, point_taps *out_taps) {
     v_store(out_taps->weights + at, v_splat(1));
   }
   for (int axis = 0, count = 1; axis < p.axes; axis++, count *= p.reach) {
-    if (p.reach == 2 && !p.reflects && !p.repeats_border) { /* the usual case, without branches */
-      grid_points usual = p;
-      usual.reach = 2;
-      usual.reflects = usual.repeats_border = false;
-      add_whole_axis(&usual, axis, count, out_taps);
-    } else {
-      add_whole_axis(&p, axis, count, out_taps);
+    for (int64_t at = 0; at < p.count; at += LANES) {
+      const float *from = p.grid + at * p.point_stride + axis * p.axis_stride;
+      add_axis(&p, axis, v_load_spaced(from, p.point_stride, p.count - at), out_taps, count, at);
     }
   }
 }
