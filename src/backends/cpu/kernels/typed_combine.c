@@ -23,7 +23,7 @@ EXTREME(64)
 
 /* All ones are a NaN. */
 INLINE vword larger_real(vword total, vword x) {
-  return (vword)r_max((vreal)x, (vreal)total) | (vword)((vreal)x != (vreal)x);
+  return (vword)r_max((vreal)x, (vreal)total) | ~(vword)((vreal)x <= INFINITY);
 }
 
 #define ARITHMETIC(name, lanes, magnitude)            \
