@@ -18,7 +18,7 @@ typedef struct {
   double load, first_result, median, fastest; /* in seconds */
   size_t runs;
   double peak_rss_mib;
-  profiled_step *profile;
+  step_profile profile;
 } measurement;
 
 /* getrusage will not do: its peak includes that of the parent before exec. */
@@ -95,16 +95,16 @@ static void print_json(const session *job, const measurement *m) {
   print_json_string(device ? device : "cpu");
   print(", \"steps\": %zu, \"cpu_steps\": %zu, \"reference_steps\": %zu", steps.all, steps.on_cpu,
         steps.on_reference);
-  if (m->profile) {
+  if (m->profile.steps) {
     print(", \"profile\": ");
-    profile_print_json(job->model, m->profile);
+    profile_print_json(&m->profile);
   }
   print("}\n");
 }
 
 static void print_text(const session *job, const measurement *m) {
-  if (m->profile) {
-    profile_print(job->model, m->profile);
+  if (m->profile.steps) {
+    profile_print(&m->profile);
     print("\n");
   }
   for (size_t i = 0; i < job->input_count && i < MOST_SHOWN_INPUTS; i++) {
@@ -131,11 +131,11 @@ static bool bench(const settings *s) {
   stop_after(0);
   ok = ok && steady_runs(s, &job, &m);
   if (ok && s->profile) {
-    m.profile = profile_measure(&job, m.runs < MOST_PROFILED_RUNS ? m.runs : MOST_PROFILED_RUNS);
-    ok = m.profile != NULL;
+    ok = profile_measure(&job, m.runs < MOST_PROFILED_RUNS ? m.runs : MOST_PROFILED_RUNS,
+                         &m.profile);
   }
   if (ok) s->json ? print_json(&job, &m) : print_text(&job, &m);
-  free(m.profile);
+  free(m.profile.steps);
   session_close(&job);
   return ok;
 }

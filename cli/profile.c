@@ -9,28 +9,64 @@
 #include "steps.h"
 #include "timing.h"
 
-profiled_step *profile_measure(const session *job, size_t runs) {
-  size_t steps = weft_model_step_count(job->model);
-  profiled_step *profile = allocate(steps, sizeof *profile);
-  double *samples = allocate(steps * runs, sizeof *samples);
+/* For each step, its times with and without the steps inside it, in `capacity` runs. */
+typedef struct {
+  double *seconds;
+  size_t capacity, runs;
+} sample_set;
+
+static double *samples_of(const sample_set *samples, size_t step, bool own) {
+  return samples->seconds + (2 * step + own) * samples->capacity;
+}
+
+static bool has_same_steps(const step_profile *profile, const weft_profile_entry *steps,
+                           size_t count) {
+  bool same = profile->steps && profile->count == count;
+  for (size_t i = 0; same && i < count; i++)
+    same = profile->steps[i].step.label == steps[i].step.label;
+  return same;
+}
+
+/* A run that took other branches than the one before starts the samples afresh. */
+static bool add_run(const session *job, step_profile *profile, sample_set *samples) {
+  const weft_profile_entry *steps = NULL;
+  size_t count = 0;
+  if (!succeeded(weft_execution_run(job->execution)) ||
+      !succeeded(weft_execution_profile(job->execution, &steps, &count))) {
+    return false;
+  }
+  if (!has_same_steps(profile, steps, count)) {
+    free(profile->steps);
+    free(samples->seconds);
+    *profile = (step_profile){allocate(count, sizeof *steps), count};
+    samples->seconds = allocate(2 * count * samples->capacity, sizeof(double));
+    samples->runs = 0;
+  }
+  for (size_t i = 0; i < count; i++) {
+    profile->steps[i] = steps[i];
+    samples_of(samples, i, false)[samples->runs] = steps[i].cost.seconds;
+    samples_of(samples, i, true)[samples->runs] = steps[i].own_seconds;
+  }
+  samples->runs++;
+  return true;
+}
+
+bool profile_measure(const session *job, size_t runs, step_profile *out_profile) {
+  sample_set samples = {.capacity = runs};
   bool ok = true;
+  *out_profile = (step_profile){0};
   weft_execution_set_profiling(job->execution, true);
   for (size_t run = 0; ok && run < runs; run++) {
     progress_show("Profiling: run %zu of %zu", run + 1, runs);
-    ok = succeeded(weft_execution_run(job->execution));
-    for (size_t i = 0; ok && i < steps; i++) {
-      ok = succeeded(weft_execution_step_profile(job->execution, i, &profile[i].cost)) &&
-           succeeded(weft_execution_step_tasks(job->execution, i, &profile[i].tasks));
-      samples[i * runs + run] = profile[i].cost.seconds;
-    }
+    ok = add_run(job, out_profile, &samples);
   }
-  for (size_t i = 0; i < steps; i++) {
-    profile[i].cost.seconds = sort_for_median(samples + i * runs, runs);
+  for (size_t i = 0; i < out_profile->count; i++) {
+    weft_profile_entry *step = &out_profile->steps[i];
+    step->cost.seconds = sort_for_median(samples_of(&samples, i, false), samples.runs);
+    step->own_seconds = sort_for_median(samples_of(&samples, i, true), samples.runs);
   }
-  free(samples);
-  if (ok) return profile;
-  free(profile);
-  return NULL;
+  free(samples.seconds);
+  return ok;
 }
 
 static double gflops(double flops, double seconds) {
@@ -44,11 +80,12 @@ static void print_heading(const char *first, const char *last) {
 }
 
 static void print_cost(size_t number, const weft_step_info *step, const weft_step_profile *cost,
-                       double total_seconds) {
+                       double total_seconds, int indent) {
   print("%5zu %9.4f %5.1f%% ", number, cost->seconds * 1e3,
         total_seconds > 0 ? 100 * cost->seconds / total_seconds : 0);
   cost->flops > 0 ? print("%8.1f", gflops(cost->flops, cost->seconds)) : print("%8s", "-");
-  print("  %-9s  %-20s", step_place(step), step->kernel);
+  print("  %-9s  %*s%-*s", step_place(step), indent, "", indent < 20 ? 20 - indent : 0,
+        step->kernel);
 }
 
 /* The steps that have one kernel and one device. */
@@ -64,11 +101,11 @@ static int slowest_first(const void *left, const void *right) {
   return (a < b) - (a > b);
 }
 
-static void print_groups(const weft_model *model, const profiled_step *profile, double total) {
-  size_t steps = weft_model_step_count(model), count = 0;
+static void print_groups(const step_profile *profile, double total) {
+  size_t steps = profile->count, count = 0;
   step_group *groups = allocate(steps, sizeof *groups);
   for (size_t i = 0; i < steps; i++) {
-    const weft_step_info *step = weft_model_step(model, i);
+    const weft_step_info *step = &profile->steps[i].step;
     step_group *group = groups;
     while (group->example && (strcmp(group->example->kernel, step->kernel) != 0 ||
                               strcmp(step_place(group->example), step_place(step)) != 0)) {
@@ -77,37 +114,42 @@ static void print_groups(const weft_model *model, const profiled_step *profile, 
     count += !group->example;
     group->example = step;
     group->count++;
-    group->cost.seconds += profile[i].cost.seconds;
-    group->cost.flops += profile[i].cost.flops;
+    group->cost.seconds += profile->steps[i].own_seconds;
+    group->cost.flops += profile->steps[i].cost.flops;
   }
   qsort(groups, count, sizeof *groups, slowest_first);
   print_heading("steps", "");
   for (size_t i = 0; i < count; i++) {
-    print_cost(groups[i].count, groups[i].example, &groups[i].cost, total);
+    print_cost(groups[i].count, groups[i].example, &groups[i].cost, total, 0);
     print("\n");
   }
   free(groups);
 }
 
-void profile_print(const weft_model *model, const profiled_step *profile) {
-  size_t steps = weft_model_step_count(model);
+void profile_print(const step_profile *profile) {
   double total = 0;
-  for (size_t i = 0; i < steps; i++) total += profile[i].cost.seconds;
-  print_heading("step", "tasks  output and node");
-  for (size_t i = 0; i < steps; i++) {
-    const weft_step_info *step = weft_model_step(model, i);
-    print_cost(i, step, &profile[i].cost, total);
-    print(" %5zu  %-28s %s\n", profile[i].tasks, describe_array(&profile[i].cost.output).text,
-          step->label);
+  bool is_nested = false;
+  for (size_t i = 0; i < profile->count; i++) {
+    total += profile->steps[i].own_seconds;
+    is_nested |= profile->steps[i].depth > 0;
   }
-  print_groups(model, profile, total);
+  print_heading("step", is_nested ? "tasks    runs  output and node" : "tasks  output and node");
+  for (size_t i = 0; i < profile->count; i++) {
+    const weft_profile_entry *entry = &profile->steps[i];
+    print_cost(i, &entry->step, &entry->cost, total, 2 * (int)entry->depth);
+    print(" %5zu", entry->tasks);
+    if (is_nested) print(" %7zu", entry->runs);
+    print("  %-28s %s\n", describe_array(&entry->cost.output).text, entry->step.label);
+  }
+  print_groups(profile, total);
 }
 
-void profile_print_json(const weft_model *model, const profiled_step *profile) {
+void profile_print_json(const step_profile *profile) {
   print("[");
-  for (size_t i = 0; i < weft_model_step_count(model); i++) {
-    const weft_step_info *step = weft_model_step(model, i);
-    const weft_step_profile *cost = &profile[i].cost;
+  for (size_t i = 0; i < profile->count; i++) {
+    const weft_profile_entry *entry = &profile->steps[i];
+    const weft_step_info *step = &entry->step;
+    const weft_step_profile *cost = &entry->cost;
     print("%s{\"kernel\": ", i ? ", " : "");
     print_json_string(step->kernel);
     print(", \"label\": ");
@@ -115,9 +157,11 @@ void profile_print_json(const weft_model *model, const profiled_step *profile) {
     print(", \"device\": ");
     print_json_string(step->device);
     print(", \"reference\": %s, \"ms\": %.6g, \"flops\": %.0f, \"gflops_per_second\": %.4g",
-          step->reference ? "true" : "false", cost->seconds * 1e3, cost->flops,
+          step->reference ? "true" : "false", entry->own_seconds * 1e3, cost->flops,
           gflops(cost->flops, cost->seconds));
-    print(", \"tasks\": %zu, \"shape\": %s}", profile[i].tasks,
+    print(", \"total_ms\": %.6g, \"depth\": %zu, \"runs\": %zu", cost->seconds * 1e3, entry->depth,
+          entry->runs);
+    print(", \"tasks\": %zu, \"shape\": %s}", entry->tasks,
           describe_sizes((int)cost->output.rank, cost->output.shape, NULL).text);
   }
   print("]");

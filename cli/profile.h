@@ -5,16 +5,15 @@
 #include "session.h"
 
 typedef struct {
-  weft_step_profile cost;
-  size_t tasks;
-} profiled_step;
+  weft_profile_entry *steps; /* for `free` */
+  size_t count;
+} step_profile;
 
-/* Runs the model `runs` times. Gives each step's profile with its median time, for `free`, or NULL
- * after a failure. */
-profiled_step *profile_measure(const session *job, size_t runs);
+/* Runs the model `runs` times. Gives the steps of the last run, with their median times. */
+bool profile_measure(const session *job, size_t runs, step_profile *out_profile);
 
 /* As tables of steps and of kernels, and as a JSON array. */
-void profile_print(const weft_model *model, const profiled_step *profile);
-void profile_print_json(const weft_model *model, const profiled_step *profile);
+void profile_print(const step_profile *profile);
+void profile_print_json(const step_profile *profile);
 
 #endif

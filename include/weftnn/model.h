@@ -171,7 +171,7 @@ typedef struct weft_step_profile {
   weft_array output; /* its first output's type and shape; `data` is NULL */
 } weft_step_profile;
 
-/* While profiling is on, each run times its steps. */
+/* While profiling is on, each run times its steps. `index` is as in weft_model_step. */
 WEFT_API void weft_execution_set_profiling(weft_execution *handle, bool enabled);
 WEFT_API weft_status weft_execution_step_profile(const weft_execution *handle, size_t index,
                                                  weft_step_profile *out_profile);
@@ -181,6 +181,23 @@ WEFT_API weft_status weft_execution_step_profile(const weft_execution *handle, s
  * gives the count of the phase that took longest. */
 WEFT_API weft_status weft_execution_step_tasks(const weft_execution *handle, size_t index,
                                                size_t *out_count);
+
+/* A step that ran, with its cost summed over the times that it did. */
+typedef struct weft_profile_entry {
+  weft_step_info step;
+  weft_step_profile cost; /* `seconds` includes the steps inside it; `flops` does not */
+  double own_seconds;     /* without the steps inside it, so that all entries add up to the run */
+  size_t depth;           /* how many "if", "loop" and "deferred" steps it lies inside */
+  size_t runs;
+  size_t tasks; /* see weft_execution_step_tasks */
+} weft_profile_entry;
+
+/* The steps that ran in the last run while profiling was on, each followed by those inside it. They
+ * are those of the size variant that ran, which need not be the model's own list. The entries last
+ * until the next call of this function, or the next run. */
+WEFT_API weft_status weft_execution_profile(weft_execution *handle,
+                                            const weft_profile_entry **out_entries,
+                                            size_t *out_count);
 
 /* The time that the last run spent on fitting its steps to new shapes, while profiling was on. */
 WEFT_API double weft_execution_binding_seconds(const weft_execution *handle);

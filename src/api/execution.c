@@ -4,6 +4,7 @@
 #include "api/session/trace.h"
 #include "base/system.h"
 #include "runtime/execute/overlap.h"
+#include "runtime/execute/profile.h"
 
 weft_status weft_execution_create(weft_model *model, weft_execution **out_execution) {
   API_CLEAR(out_execution);
@@ -34,6 +35,7 @@ void weft_execution_release(weft_execution *handle) {
   variant_choice_close(&handle->plans);
   held_values_destroy(handle->held);
   memory_free(handle->tensors);
+  VECTOR_FREE(&handle->profile);
   weft_stop_release(handle->stop);
   weft_model_release(handle->model);
   memory_free(handle);
@@ -107,10 +109,7 @@ weft_status weft_execution_set_input_value(weft_execution *handle, size_t index,
   return weft_execution_set_input(handle, index, given->arrays);
 }
 
-weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
-                                      size_t capacity) {
-  API_REQUIRE(handle);
-  TRY(check_tensor_output(handle, index));
+static weft_status set_output(weft_execution *handle, size_t index, void *buffer, size_t capacity) {
   const weft_value_info *info = weft_model_output(handle->model, index);
   TRY(error_context(check_alignment(buffer, info->type), "output '%s'", info->name));
   TRY(error_context(overlap_check_output(handle->plans.current, buffer), "output '%s'",
@@ -123,6 +122,19 @@ weft_status weft_execution_set_output(weft_execution *handle, size_t index, void
   return WEFT_OK;
 }
 
+weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
+                                      size_t capacity) {
+  API_REQUIRE(handle);
+  TRY(check_tensor_output(handle, index));
+  return set_output(handle, index, buffer, capacity);
+}
+
+static weft_status foresee_output(weft_execution *handle, size_t index, const tensor **out_tensor) {
+  TRY(variant_choice_update(&handle->plans));
+  return variant_choice_explain(
+      &handle->plans, execution_output_shape(handle->plans.current, (int)index, out_tensor));
+}
+
 static weft_array describe(const tensor *t, const void *data) {
   return (weft_array){t->type, tensor_present(t) ? (size_t)t->rank : 0, t->shape, data};
 }
@@ -133,11 +145,36 @@ weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
   API_REQUIRE(out_array);
   TRY(check_tensor_output(handle, index));
   const tensor *t;
-  TRY(variant_choice_update(&handle->plans));
-  TRY(variant_choice_explain(&handle->plans,
-                             execution_output_shape(handle->plans.current, (int)index, &t)));
+  TRY(foresee_output(handle, index, &t));
   *out_array = describe(t, NULL);
   return WEFT_OK;
+}
+
+/* Their first tensor is the elements of all items. */
+static weft_status check_item_output(const weft_execution *handle, size_t index) {
+  TRY(check_output(handle, index));
+  const weft_value_info *info = weft_model_output(handle->model, index);
+  const bool has_items = info->kind == WEFT_VALUE_SEQUENCE || info->kind == WEFT_VALUE_TENSOR;
+  if (has_form(handle, index) && has_items && info->type != WEFT_STRING) return WEFT_OK;
+  return error_set(WEFT_TYPE_ERROR, "output '%s' is no sequence or optional of numbers",
+                   info->name);
+}
+
+weft_status weft_execution_item_elements(weft_execution *handle, size_t index, size_t *out_count) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_count);
+  TRY(check_item_output(handle, index));
+  const tensor *t;
+  TRY(foresee_output(handle, index, &t));
+  *out_count = (size_t)tensor_count(t);
+  return WEFT_OK;
+}
+
+weft_status weft_execution_set_item_buffer(weft_execution *handle, size_t index, void *buffer,
+                                           size_t capacity) {
+  API_REQUIRE(handle);
+  TRY(check_item_output(handle, index));
+  return set_output(handle, index, buffer, capacity);
 }
 
 static weft_status run(weft_execution *handle) {
@@ -229,15 +266,49 @@ void weft_execution_set_profiling(weft_execution *handle, bool enabled) {
   if (handle) execution_set_profiling(handle->plans.current, enabled);
 }
 
+static weft_step_profile describe_cost(const step_cost *cost) {
+  weft_step_profile profile = {cost->seconds, cost->runs > 0 ? cost->flops : cost->call->flops};
+  if (cost->call->step->output_count > 0) profile.output = describe(cost->call->outputs, NULL);
+  return profile;
+}
+
+typedef struct {
+  weft_execution *handle;
+  bool exhausted;
+} profile_listing;
+
+static void list_step(void *context, const step_cost *cost) {
+  profile_listing *listing = context;
+  const weft_profile_entry entry = {model_describe_step(cost->call->step),
+                                    describe_cost(cost),
+                                    cost->own_seconds,
+                                    (size_t)cost->depth,
+                                    (size_t)cost->runs,
+                                    (size_t)cost->tasks};
+  listing->exhausted |= !VECTOR_PUSH(&listing->handle->profile, entry);
+}
+
+weft_status weft_execution_profile(weft_execution *handle, const weft_profile_entry **out_entries,
+                                   size_t *out_count) {
+  API_REQUIRE(handle);
+  API_REQUIRE(out_entries);
+  API_REQUIRE(out_count);
+  profile_listing listing = {handle};
+  handle->profile.count = 0;
+  profile_visit(handle->plans.current, list_step, &listing);
+  TRY_ALLOC(!listing.exhausted);
+  *out_entries = handle->profile.items;
+  *out_count = (size_t)handle->profile.count;
+  return WEFT_OK;
+}
+
 weft_status weft_execution_step_profile(const weft_execution *handle, size_t index,
                                         weft_step_profile *out_profile) {
   API_REQUIRE(handle);
   API_REQUIRE(out_profile);
   TRY(check_step(handle, index));
-  const step_call *call = execution_step_call(handle->plans.all[0], (int)index);
-  *out_profile =
-      (weft_step_profile){execution_step_seconds(handle->plans.all[0], (int)index), call->flops};
-  if (call->step->output_count > 0) out_profile->output = describe(&call->outputs[0], NULL);
+  const step_cost cost = profile_of_step(handle->plans.all[0], (int)index);
+  *out_profile = describe_cost(&cost);
   return WEFT_OK;
 }
 
@@ -246,7 +317,7 @@ weft_status weft_execution_step_tasks(const weft_execution *handle, size_t index
   API_REQUIRE(handle);
   API_REQUIRE(out_count);
   TRY(check_step(handle, index));
-  *out_count = (size_t)execution_step_tasks(handle->plans.all[0], (int)index);
+  *out_count = (size_t)profile_of_step(handle->plans.all[0], (int)index).tasks;
   return WEFT_OK;
 }
 

@@ -14,6 +14,7 @@ struct weft_execution {
   variant_choice plans;
   held_values *held;   /* NULL if the model has only tensors of numbers */
   weft_array *tensors; /* for each output, what weft_execution_output_value last gave */
+  VECTOR(weft_profile_entry) profile; /* what weft_execution_profile last gave */
   weft_stop *stop;
   /* These are for one that a session lends out. */
   struct pool_seat *seat;

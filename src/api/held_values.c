@@ -121,6 +121,7 @@ static weft_status pack_items(held_values *held, const weft_value_info *info,
     TRY(is_sequence ? error_context(status, "item %zu", i) : status);
     if (!is_sequence) TRY(check_sizes(info, &t));
     int64_t *cells = row + i * TABLE_WIDTH;
+    cells[TABLE_START] = total;
     total += cells[TABLE_COUNT] = tensor_count(&t);
     cells[TABLE_RANK] = t.rank;
     memcpy(cells + TABLE_SHAPE, t.shape, (size_t)t.rank * sizeof *cells);

@@ -19,14 +19,16 @@ struct weft_model {
   weft_step_info *steps;
 };
 
+weft_step_info model_describe_step(const step *s) {
+  const bool reference = plan_step_is_reference(s);
+  return (weft_step_info){reference ? op_get(s->node->op)->name : s->kind->name, s->node->label,
+                          s->device ? s->device->type : "cpu", reference};
+}
+
 static weft_step_info *describe_steps(const plan *p) {
   weft_step_info *infos = ARENA_NEW(p->graph->memory, weft_step_info, p->steps.count);
-  for (int i = 0; infos && i < p->steps.count; i++) {
-    const step *s = p->steps.items[i].step;
-    bool reference = plan_step_is_reference(s);
-    infos[i] = (weft_step_info){reference ? op_get(s->node->op)->name : s->kind->name,
-                                s->node->label, s->device ? s->device->type : "cpu", reference};
-  }
+  for (int i = 0; infos && i < p->steps.count; i++)
+    infos[i] = model_describe_step(p->steps.items[i].step);
   return infos;
 }
 

@@ -16,4 +16,6 @@ const plan *model_plan(const weft_model *model);
 size_variants *model_size_variants(const weft_model *model); /* may be NULL */
 execution *execution_from_handle(const weft_execution *handle);
 
+weft_step_info model_describe_step(const step *s);
+
 #endif

@@ -49,8 +49,9 @@ typedef struct {
   bool reduces_strided_inputs;
   /* Set if the output is input 0 made longer. */
   const step_extension *extends_input;
-  /* Set if output 0 is input 0 with some parts changed, and the step heeds `updates_in_place`. */
+  /* Set if an output is an input with some parts changed, and the step heeds `updates_in_place`. */
   bool updates_input;
+  int updated_input, updated_output;
   /* For a step that runs a nested plan once, whose outputs become its own: the plan's input that
    * gets this one of the step's, or -1 if the step itself reads the data. Optional. */
   int (*nested_input)(const step *s, int input);
@@ -79,7 +80,7 @@ struct step_call {
   void *state;
   int max_threads; /* the size of the run's team; the step is bound again if that changes */
   bool in_loop;    /* it runs over and over, so its data is probably in this core's cache */
-  /* For `run`: input 0 and output 0 are one buffer of the caller's, and have one shape. */
+  /* For `run`: the updated input and output are one buffer of the caller's, and have one shape. */
   bool updates_in_place;
   const team *threads; /* set for `run` */
   /* `bind` may set these. Scratch is aligned, uninitialised, and lasts for one `run`. */

@@ -10,8 +10,8 @@
  * absent, and otherwise a row of zeros before those of its items. */
 enum { PACKED_ELEMENTS, PACKED_TABLE, PACKED_PARTS };
 
-/* The int64 columns of that table. */
-enum { TABLE_COUNT, TABLE_RANK, TABLE_SHAPE, TABLE_WIDTH = TABLE_SHAPE + MAX_RANK };
+/* The int64 columns of that table. An item has TABLE_COUNT elements from TABLE_START on. */
+enum { TABLE_START, TABLE_COUNT, TABLE_RANK, TABLE_SHAPE, TABLE_WIDTH = TABLE_SHAPE + MAX_RANK };
 
 /* A map is its keys [K], distinct and ascending, and their values [K]. A sequence of N maps has one
  * list of keys for all, and values [N, K]. */

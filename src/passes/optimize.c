@@ -1,4 +1,5 @@
 /* Which lists of rules run together, and in what order. */
+#include "passes/loops.h"
 #include "passes/passes.h"
 #include "passes/quantization.h"
 
@@ -20,10 +21,16 @@ weft_status passes_simplify(graph *g) {
   return graph_take_status(g);
 }
 
+void passes_prepare_body(graph *g) {
+  recognize_composites(g, bound_check_rules);
+  REWRITE(g, simplify_rules, view_rules, replacement_rules);
+}
+
 weft_status passes_optimize(graph *g, const graph_target *target) {
   static const rule no_rules[] = {{0}};
   const rule *image_rules = target->channels_last ? channels_last_rules : no_rules;
   g->target = target;
+  loops_simplify_carried(g);
   recognize_composites(g, bound_check_rules);
   REWRITE(g, widen_rules);
   /* Whether weights stay narrow depends on their consumers' final form. Those that do not are then

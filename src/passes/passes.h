@@ -25,12 +25,17 @@
  *   keeps.
  * - Arithmetic on float16 and bfloat16, unless they are native, is done in float32 between casts.
  *
- * Nested graphs are left alone; each is optimised when it is compiled. */
+ * Loops carry only what changes (loops.h). Otherwise nested graphs are left alone; each is
+ * optimised when it is compiled. */
 weft_status passes_optimize(graph *g, const graph_target *target);
 
 /* The part of the above that suits a model which is written out again: folding, merging and
  * recognising composites. Layouts, types and quantised weights stay as they are. */
 weft_status passes_simplify(graph *g);
+
+/* The part that comes before a loop's body is split: it finds composites while their parts are
+ * together. A failure is kept in the graph. */
+void passes_prepare_body(graph *g);
 
 /* The fold_function for importers: it evaluates nodes with small constant results, and carries
  * symbolic elements through integer arithmetic and data movement. */

@@ -116,10 +116,93 @@ static void a_scatter_copies_only_what_is_read_later(void **state) {
   }
 }
 
+static void build_branch(text *out, const char *name, const char *op_type, const char *inputs) {
+  onnx_builder branch = {0};
+  build_node(&branch, op_type, inputs, name, NULL);
+  build_port(&branch, GRAPH_OUTPUT, name, WEFT_FLOAT32, NULL);
+  const size_t start = encode_begin(out, NODE_ATTRIBUTE);
+  encode_attribute(out, &(attribute_proto){name, ONNX_GRAPH});
+  encode_heading(out, ATTRIBUTE_GRAPH, branch.fields.length);
+  text_append(out, branch.fields.bytes, branch.fields.length);
+  encode_end(out, start);
+  text_free(&branch.fields);
+}
+
+/* The other branch either keeps the cache, or reverses it, for which it needs a copy. */
+static void a_branch_updates_the_cache_in_place(void **state) {
+  (void)state;
+  for (int reverses = 0; reverses < 2; reverses++) {
+    onnx_builder b = {0};
+    build_port(&b, GRAPH_INPUT, "cache", WEFT_FLOAT32, "1 4 1");
+    build_port(&b, GRAPH_INPUT, "row", WEFT_FLOAT32, "1 1 1");
+    build_port(&b, GRAPH_INPUT, "place", WEFT_INT64, "1");
+    build_port(&b, GRAPH_INPUT, "order", WEFT_INT64, "1 4 2");
+    build_port(&b, GRAPH_INPUT, "writes", WEFT_BOOL, "");
+    build_port(&b, GRAPH_OUTPUT, "next", WEFT_FLOAT32, NULL);
+    const size_t start = encode_begin(&b.fields, GRAPH_NODE);
+    encode_string(&b.fields, NODE_OP_TYPE, "If");
+    encode_string(&b.fields, NODE_INPUT, "writes");
+    encode_string(&b.fields, NODE_OUTPUT, "next");
+    build_branch(&b.fields, "then_branch", "TensorScatter", "cache row place");
+    build_branch(&b.fields, "else_branch", reverses ? "GatherND" : "Identity",
+                 reverses ? "cache order" : "cache");
+    encode_end(&b.fields, start);
+    runner r = open_runner(&b);
+    float cache[] = {1, 2, 3, 4};
+    set(r, 0, WEFT_FLOAT32, INTS(1, 4, 1), cache);
+    const float row = 9;
+    const int64_t place = 2, order[] = {0, 3, 0, 2, 0, 1, 0, 0};
+    set(r, 1, WEFT_FLOAT32, INTS(1, 1, 1), &row);
+    set(r, 2, WEFT_INT64, INTS(1), &place);
+    set(r, 3, WEFT_INT64, INTS(1, 4, 2), order);
+    assert_ok(weft_execution_set_output(r.e, 0, cache, sizeof cache));
+    for (int run = 0; run < 2; run++) {
+      const bool writes = run == 0, is_reversed = reverses && !writes;
+      set(r, 4, WEFT_BOOL, NO_INTS, &writes);
+      assert_ok(weft_execution_run(r.e));
+      assert_memory_equal(cache, is_reversed ? ((float[]){4, 9, 2, 1}) : ((float[]){1, 2, 9, 4}),
+                          sizeof cache);
+      assert_int_equal(weft_execution_state_bytes_copied(r.e), is_reversed ? sizeof cache : 0);
+    }
+    close_runner(r);
+  }
+}
+
+static void linear_attention_updates_its_state_in_place(void **state) {
+  (void)state;
+  enum { STATE = HEADS * DEPTH * DEPTH };
+  onnx_builder b = {0};
+  build_port(&b, GRAPH_INPUT, "x", WEFT_FLOAT32, "1 count 16");
+  build_port(&b, GRAPH_INPUT, "past", WEFT_FLOAT32, "1 2 8 8");
+  build_port(&b, GRAPH_OUTPUT, "y", WEFT_FLOAT32, NULL);
+  build_port(&b, GRAPH_OUTPUT, "present", WEFT_FLOAT32, NULL);
+  build_node(&b, "com.microsoft.LinearAttention", "x x x past", "y present",
+             (attribute_proto[]){{"q_num_heads", ONNX_INT, .integer = HEADS},
+                                 {"kv_num_heads", ONNX_INT, .integer = HEADS},
+                                 {"update_rule", ONNX_STRING, .string = "linear"},
+                                 {0}});
+  runner r = open_runner(&b);
+  float x[3 * WIDTH], past[STATE], expected[STATE];
+  for (int i = 0; i < STATE; i++) past[i] = x[i % (3 * WIDTH)] = sinf((float)i);
+  set(r, 1, WEFT_FLOAT32, INTS(1, HEADS, DEPTH, DEPTH), past);
+  for (int count = 1; count <= 3; count += 2) {
+    set(r, 0, WEFT_FLOAT32, INTS(1, count, WIDTH), x);
+    for (int shared = 0; shared < 2; shared++) {
+      assert_ok(weft_execution_set_output(r.e, 1, shared ? past : expected, sizeof past));
+      assert_ok(weft_execution_run(r.e));
+      assert_int_equal(weft_execution_state_bytes_copied(r.e), 0);
+    }
+    assert_memory_equal(past, expected, sizeof past);
+  }
+  close_runner(r);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(attention_touches_only_the_text),
       cmocka_unit_test(a_scatter_copies_only_what_is_read_later),
+      cmocka_unit_test(a_branch_updates_the_cache_in_place),
+      cmocka_unit_test(linear_attention_updates_its_state_in_place),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

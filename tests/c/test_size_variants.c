@@ -90,6 +90,28 @@ static void a_cancellation_reaches_the_variant(void **state) {
   weft_execution_release(e);
 }
 
+static void the_profile_is_that_of_the_variant(void **state) {
+  (void)state;
+  weft_execution *e = NULL;
+  const weft_profile_entry *steps = NULL;
+  size_t count = 0;
+  assert_ok(open_execution(&e));
+  weft_execution_set_profiling(e, true);
+  assert_ok(weft_execution_profile(e, &steps, &count));
+  assert_int_equal(count, 0);
+  set_length(e, 0, 1);
+  for (int64_t length = 1; length <= 2; length++) {
+    set_length(e, 1, length);
+    assert_ok(weft_execution_run(e));
+    assert_ok(weft_execution_profile(e, &steps, &count));
+    assert_int_equal(count, 1);
+    assert_string_equal(steps->step.kernel, "concat");
+    assert_int_equal(steps->runs, 1);
+    assert_int_equal(steps->cost.output.shape[0], 1 + length);
+  }
+  weft_execution_release(e);
+}
+
 static void each_allocation_may_fail(void **state) {
   (void)state;
   const size_t held = weft_memory_in_use();
@@ -119,6 +141,7 @@ int main(void) {
       cmocka_unit_test(buffers_and_inputs_follow_the_sizes),
       cmocka_unit_test(an_output_may_be_the_next_input),
       cmocka_unit_test(a_cancellation_reaches_the_variant),
+      cmocka_unit_test(the_profile_is_that_of_the_variant),
       cmocka_unit_test(each_allocation_may_fail),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

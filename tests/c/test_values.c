@@ -1,6 +1,7 @@
 /* Strings, sequences, maps and optionals, through the public API. */
 #include "base/memory.h"
 #include "formats/onnx_export/writer.h"
+#include "support/onnx_builder.h"
 #include "support/testing.h"
 #include "weftnn/weftnn.h"
 
@@ -172,8 +173,39 @@ static void any_allocation_may_fail(void **state) {
   text_free(&file);
 }
 
+static void items_go_into_the_callers_buffer(void **state) {
+  (void)state;
+  onnx_builder b = {0};
+  build_port(&b, GRAPH_INPUT, "x", WEFT_FLOAT32, "n");
+  build_node(&b, "Neg", "x", "y", NULL);
+  build_node(&b, "SequenceConstruct", "x y", "list", NULL);
+  add_port(&b.fields, GRAPH_OUTPUT, "list", NULL);
+  add_port(&b.fields, GRAPH_OUTPUT, "y", NULL);
+  text file = build_model(&b);
+  weft_execution *e = NULL;
+  assert_ok(open_execution(&file, &e));
+  float buffer[4];
+  size_t count = 0;
+  weft_value list;
+  const float x[] = {1, 2};
+  assert_ok(weft_execution_set_input(e, 0, &(weft_array){WEFT_FLOAT32, 1, &two, x}));
+  assert_ok(weft_execution_item_elements(e, 0, &count));
+  assert_int_equal(count, 4);
+  assert_fails(weft_execution_set_item_buffer(e, 1, buffer, 8), WEFT_TYPE_ERROR, "no sequence");
+  assert_ok(weft_execution_set_item_buffer(e, 0, buffer, sizeof buffer - 1));
+  assert_fails(weft_execution_run(e), WEFT_TYPE_ERROR, "holds 15 bytes");
+  assert_ok(weft_execution_set_item_buffer(e, 0, buffer, sizeof buffer));
+  assert_ok(weft_execution_run(e));
+  assert_ok(weft_execution_output_value(e, 0, &list));
+  assert_ptr_equal(list.arrays[1].data, buffer + 2);
+  assert_memory_equal(buffer, ((float[]){1, 2, -1, -2}), sizeof buffer);
+  weft_execution_release(e);
+  text_free(&file);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(items_go_into_the_callers_buffer),
       cmocka_unit_test(outputs_can_be_the_next_inputs),
       cmocka_unit_test(steady_runs_allocate_nothing),
       cmocka_unit_test(misuse_is_named_and_changes_nothing),

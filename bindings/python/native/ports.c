@@ -102,11 +102,78 @@ static bool borrow_new_array(run_outputs *outputs, port *p, const weft_array *ar
   return borrowed;
 }
 
+/* Whether an output is a sequence or an optional whose items NumPy can view where they lie. */
+static bool has_items(const run_outputs *outputs, size_t index, const weft_value_info *info) {
+  return (info->kind == WEFT_VALUE_SEQUENCE ||
+          (info->kind == WEFT_VALUE_TENSOR && info->optional)) &&
+         info->type != WEFT_STRING && info->type != WEFT_INT4 && info->type != WEFT_UINT4 &&
+         !outputs->packed && PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index) != Py_None;
+}
+
+static bool prepare_items(run_outputs *outputs, port *p, size_t index, weft_data_type type) {
+  size_t count = 0;
+  const weft_status status = weft_execution_item_elements(outputs->execution, index, &count);
+  if (status != WEFT_INVALID_STATE_ERROR) {
+    const weft_array all = {type, 1, &(int64_t){(int64_t)count}};
+    PyObject *dtype = PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index);
+    if (!succeeded(status) || !borrow_new_array(outputs, p, &all, dtype)) return false;
+  }
+  return succeeded(weft_execution_set_item_buffer(outputs->execution, index,
+                                                  p->view.obj ? p->view.buf : NULL,
+                                                  p->view.obj ? (size_t)p->view.len : 0));
+}
+
+static Py_ssize_t element_count(const weft_array *array) {
+  Py_ssize_t count = 1;
+  for (size_t axis = 0; axis < array->rank; axis++) count *= (Py_ssize_t)array->shape[axis];
+  return count;
+}
+
+/* Appends `count` views like `item`, of the elements of `all` from `start` on. */
+static bool append_views(PyObject *list, PyObject *all, Py_ssize_t start, const weft_array *item,
+                         Py_ssize_t count) {
+  int64_t shape[WEFT_MAX_RANK + 1] = {count};
+  for (size_t axis = 0; axis < item->rank; axis++) shape[1 + axis] = item->shape[axis];
+  PyObject *part = PySequence_GetSlice(all, start, start + count * element_count(item));
+  PyObject *sizes = count > 1 ? make_ints(shape, item->rank + 1) : make_ints(shape + 1, item->rank);
+  PyObject *rows = part && sizes ? PyObject_CallMethod(part, "reshape", "(O)", sizes) : NULL;
+  const bool appended =
+      rows && (count > 1 ? PyList_SetSlice(list, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, rows)
+                         : PyList_Append(list, rows)) == 0;
+  Py_XDECREF(part);
+  Py_XDECREF(sizes);
+  Py_XDECREF(rows);
+  return appended;
+}
+
+/* The items are views of one array. Those of one shape are cut from it in one go, except scalars,
+ * which NumPy would not give as arrays. */
+static PyObject *take_items(const port *p, const weft_value *value) {
+  const weft_array *items = value->arrays, *end = items + value->count;
+  int64_t total = 0;
+  for (const weft_array *item = items; item < end; item++) total += element_count(item);
+  PyObject *all = p->view.obj ? Py_NewRef(p->view.obj)
+                              : copy_array(&(weft_array){items->type, 1, &total, items->data});
+  PyObject *list = all ? PyList_New(0) : NULL;
+  for (Py_ssize_t start = 0, count; list && items < end; items += count) {
+    count = 1;
+    while (items->rank > 0 && items + count < end && are_alike(items, items + count)) count++;
+    if (!append_views(list, all, start, items, count)) Py_CLEAR(list);
+    start += count * element_count(items);
+  }
+  Py_XDECREF(all);
+  if (!list || value->kind == WEFT_VALUE_SEQUENCE) return list;
+  PyObject *only = PySequence_GetItem(list, 0);
+  Py_DECREF(list);
+  return only;
+}
+
 bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_value_info *info,
                     PyObject *target) {
+  if (p->view.obj) return true; /* It was asked for twice. */
+  if (has_items(outputs, index, info)) return prepare_items(outputs, p, index, info->type);
   /* The engine keeps these in its own memory. */
   if (info->kind != WEFT_VALUE_TENSOR || info->optional || info->type == WEFT_STRING) return true;
-  if (p->view.obj) return true; /* It was asked for twice. */
   weft_array array;
   const weft_status status = weft_execution_output_shape(outputs->execution, index, &array);
   const bool is_known = status != WEFT_INVALID_STATE_ERROR;
@@ -132,9 +199,11 @@ bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_valu
 
 PyObject *take_output(const run_outputs *outputs, const port *p, size_t index,
                       const weft_value_info *info) {
-  if (p->view.obj && !p->target) return Py_NewRef(p->view.obj);
+  const bool is_items = has_items(outputs, index, info);
+  if (p->view.obj && !p->target && !is_items) return Py_NewRef(p->view.obj);
   weft_value value;
   if (!succeeded(weft_execution_output_value(outputs->execution, index, &value))) return NULL;
+  if (is_items && value.count > 0) return take_items(p, &value);
   if (p->target) return check_fit(p, value.arrays, info->name) ? Py_NewRef(p->target) : NULL;
   const bool packs = outputs->packed && value.kind == WEFT_VALUE_TENSOR;
   return packs ? copy_packed(value.arrays) : copy_value(&value);

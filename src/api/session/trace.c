@@ -8,6 +8,7 @@
 #include "base/output_file.h"
 #include "base/system.h"
 #include "formats/onnx/model_proto.h"
+#include "runtime/execute/profile.h"
 
 enum { MAX_TRACE_BYTES = 64 << 20 };
 
@@ -130,19 +131,31 @@ static size_t add_shapes(text *out, const char *key, const tensor *tensors, int 
   return bytes;
 }
 
-static void add_step_event(const trace *t, text *out, const execution *e, int index) {
-  const step_call *call = execution_step_call(e, index);
+typedef struct {
+  const trace *trace;
+  text *events;
+  double start; /* of the run */
+} recording;
+
+/* A nested step is one event, as long as all the times that it ran. */
+static void add_step_event(void *context, const step_cost *cost) {
+  const recording *r = context;
+  if (cost->start < r->start) return;
+  const trace *t = r->trace;
+  text *out = r->events;
+  const step_call *call = cost->call;
   const step *s = call->step;
   const char *label = s->node->label, *own_name = op_get(s->node->op)->name;
   const char *onnx_name = map_get(&t->operators, label, strlen(label));
-  const double start = execution_step_start(e, index);
   text_format(out, ",\n");
-  begin_event(t, out, "Node", thread_number(), start, start + execution_step_seconds(e, index));
+  begin_event(t, out, "Node", thread_number(), cost->start, cost->start + cost->seconds);
   add_escaped(out, *label ? label : own_name);
   text_format(out, "_kernel_time\",\"args\":{\"op_name\":\"");
   add_escaped(out, onnx_name ? onnx_name : own_name);
   text_format(out, "\",\"provider\":\"%s\",\"kernel\":\"%s\",\"node_index\":\"%d\"",
-              provider_of_device(s->device ? s->device->type : "cpu"), s->kind->name, index);
+              provider_of_device(s->device ? s->device->type : "cpu"), s->kind->name, cost->index);
+  if (cost->depth > 0)
+    text_format(out, ",\"depth\":\"%d\",\"runs\":\"%" PRId64 "\"", cost->depth, cost->runs);
   const size_t read = add_shapes(out, "input", call->inputs, s->input_count);
   const size_t written = add_shapes(out, "output", call->outputs, s->output_count);
   text_format(out,
@@ -152,9 +165,7 @@ static void add_step_event(const trace *t, text *out, const execution *e, int in
 
 static record *make_record(const trace *t, const execution *e, double start, double end) {
   text events = {0};
-  for (int i = 0; i < execution_plan(e)->steps.count; i++) {
-    if (execution_step_start(e, i) >= start) add_step_event(t, &events, e, i);
-  }
+  profile_visit(e, add_step_event, &(recording){t, &events, start});
   text_format(&events, ",\n");
   add_session_event(t, &events, "model_run", thread_number(), start, end);
   record *made = events.exhausted ? NULL : memory_alloc(sizeof *made + events.length);

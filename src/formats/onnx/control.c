@@ -89,6 +89,9 @@ value *onnx_nest_capture(onnx_nest *nest, value *outer) {
 void onnx_nest_capture_names(onnx_nest *nest, const onnx_scope *outer, name_list names) {
   graph *g = nest->scope.graph;
   for (int i = 0; i < names.count; i++) {
+    /* Both branches may list a name. With two inputs for it, neither could be updated in place. */
+    const onnx_item earlier = onnx_lookup(&nest->scope, names.items[i]);
+    if (earlier.tensor || earlier.container) continue;
     onnx_item item = onnx_lookup(outer, names.items[i]);
     value_list parts = onnx_parts(&item);
     value **captured = ARENA_NEW(g->memory, value *, parts.count);

@@ -80,7 +80,7 @@ onnx_item onnx_with_parts(graph *g, onnx_item like, value *const *parts) {
   return onnx_list(g, container.type, container.parts);
 }
 
-static onnx_item pack(graph *g, onnx_container list) {
+onnx_item onnx_pack_at(graph *g, onnx_container list, dim start) {
   int count = list.parts.count;
   value_list flat = {count, ARENA_NEW(g->memory, value *, count)};
   dim *table = ARENA_NEW(g->memory, dim, (size_t)count * TABLE_WIDTH), *row = table;
@@ -91,7 +91,9 @@ static onnx_item pack(graph *g, onnx_container list) {
                  "a sequence or optional that passes through control flow holds a tensor whose "
                  "rank depends on data");
     }
+    row[TABLE_START] = start;
     row[TABLE_COUNT] = value_count(g, item);
+    start = dim_add(g->dims, start, row[TABLE_COUNT]);
     row[TABLE_RANK] = item->rank;
     for (int axis = 0; axis < item->rank; axis++) row[TABLE_SHAPE + axis] = item->shape[axis];
     flat.items[i] = op_reshape(g, item, INTS(row[TABLE_COUNT]));
@@ -134,10 +136,11 @@ onnx_item onnx_conform(graph *g, onnx_item item, onnx_form form) {
                                   fits && found.type == form.type ? " with other keys" : "")};
   }
   if (item.tensor && form.kind == FORM_OPTIONAL) {
-    return pack(
-        g, (onnx_container){FORM_OPTIONAL, false, form.type, item.tensor->rank, onnx_parts(&item)});
+    return onnx_pack_at(
+        g, (onnx_container){FORM_OPTIONAL, false, form.type, item.tensor->rank, onnx_parts(&item)},
+        0);
   }
-  if (item.container && !item.container->packed) item = pack(g, *item.container);
+  if (item.container && !item.container->packed) item = onnx_pack_at(g, *item.container, 0);
   return found.kind == form.kind ? item : change_wrapping(g, item);
 }
 
@@ -148,15 +151,13 @@ bool onnx_unpack(graph *g, const onnx_container *sequence, value_list *out_items
   if (!table->data) return false;
   int count = (int)table->shape[0];
   value_list items = {count, ARENA_NEW(g->memory, value *, count)};
-  dim offset = 0;
   for (int i = 0; i < count && !graph_failed(g); i++) {
     dim row[TABLE_WIDTH];
     for (int k = 0; k < TABLE_WIDTH; k++)
       row[k] = element_int(table->type, table->data, (int64_t)i * TABLE_WIDTH + k);
-    value *flat =
-        op_slice_axis(g, sequence->parts.items[PACKED_ELEMENTS], 0, offset, row[TABLE_COUNT]);
+    value *flat = op_slice_axis(g, sequence->parts.items[PACKED_ELEMENTS], 0, row[TABLE_START],
+                                row[TABLE_COUNT]);
     items.items[i] = op_reshape(g, flat, (int_list){(int)row[TABLE_RANK], row + TABLE_SHAPE});
-    offset += row[TABLE_COUNT];
   }
   *out_items = graph_failed(g) ? (value_list){0} : items;
   return true;

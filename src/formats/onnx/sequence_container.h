@@ -79,6 +79,9 @@ onnx_item onnx_with_parts(graph *g, onnx_item like, value *const *parts);
  */
 onnx_item onnx_conform(graph *g, onnx_item item, onnx_form form);
 
+/* A list, packed as the part of a sequence that follows `start` elements. */
+onnx_item onnx_pack_at(graph *g, onnx_container list, dim start);
+
 /* The items of a sequence. False if it is packed and only a run can tell its table. */
 bool onnx_unpack(graph *g, const onnx_container *sequence, value_list *out_items);
 

@@ -35,6 +35,12 @@ static bool is_wanted(const node *n, value_notes *notes) {
   return op_get(n->op)->flags & OP_DEFINES_DIMS;
 }
 
+/* A reshape keeps every element, even where its sizes do not prove that. */
+static bool only_reshapes(const value *v, const value *base) {
+  while (v != base && value_made_by(v, OP_RESHAPE)) v = v->producer->inputs.items[0];
+  return v == base;
+}
+
 static void lower_nodes(plan *p, lowering *l, value_notes *notes) {
   graph *g = p->graph;
   for (int i = 0; i < g->outputs.count; i++) {
@@ -42,7 +48,8 @@ static void lower_nodes(plan *p, lowering *l, value_notes *notes) {
     view *w = &p->outputs[i].view;
     *w = view_dense(g, v);
     /* Only a view of all of its base can be written where the output belongs. */
-    if (!p->options.cpu || !view_covers_base(g, w)) *w = view_whole(g, v);
+    if (!p->options.cpu || !(view_covers_base(g, w) || only_reshapes(v, w->base)))
+      *w = view_whole(g, v);
     note_of(notes, w->base)->wanted = true;
   }
   for (int i = g->nodes.count - 1; i >= 0 && !graph_failed(g); i--) {

@@ -4,30 +4,20 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/control/nested.h"
+#include "runtime/control/loop_body.h"
+#include "runtime/execute/carry.h"
 
 /* One output while the loop runs: the carried value, or a scan's item with all items so far. */
 typedef struct {
   tensor value;
-  void *block;
+  carried_store store; /* a scan uses only its `block` */
+  bool is_lent;        /* that block has changed places with the output's */
 } loop_result;
 
 typedef struct {
-  execution *body;
+  body_state body;
   loop_result *results;
 } loop_state;
-
-typedef struct {
-  plan *body;
-} compiled_loop;
-
-static weft_status keep_carried(loop_result *result, const tensor *next) {
-  size_t bytes = tensor_bytes(next);
-  TRY_ALLOC(memory_reserve(&result->block, bytes));
-  result->value = *next;
-  result->value.data = memcpy(result->block, next->data, bytes);
-  return WEFT_OK;
-}
 
 static weft_status wrong_item_shape(const graph *g, const tensor *found, const tensor *expected) {
   text shapes = {0};
@@ -50,17 +40,17 @@ static weft_status append_item(const graph *g, loop_result *scan, const tensor *
   size_t used = type_bytes(item->type, index * count);
   size_t needed = type_bytes(item->type, (index + 1) * count);
   if (count == 0) return WEFT_OK;
-  if (needed > memory_size(scan->block)) {
-    void *larger = memory_resize(scan->block, 2 * needed);
+  if (needed > memory_size(scan->store.block)) {
+    void *larger = memory_resize(scan->store.block, 2 * needed);
     TRY_ALLOC(larger);
-    scan->block = larger;
+    scan->store.block = larger;
   }
   if (type_bits(item->type) >= 8) {
-    memcpy((char *)scan->block + used, item->data, needed - used);
+    memcpy((char *)scan->store.block + used, item->data, needed - used);
     return WEFT_OK;
   }
   for (int64_t i = 0; i < count; i++) {
-    element_set_int(item->type, scan->block, index * count + i,
+    element_set_int(item->type, scan->store.block, index * count + i,
                     element_int(item->type, item->data, i));
   }
   return WEFT_OK;
@@ -70,18 +60,36 @@ static weft_status iterate(step_call *call, int64_t iteration, bool *out_again) 
   const loop_options *o = call->options;
   loop_state *state = call->state;
   TRY(execution_check_interrupt(call->execution));
-  tensor counter = tensor_dense(WEFT_INT64, 0, NULL, &iteration);
-  TRY(execution_set_input(state->body, 0, &counter));
+  if (iteration == 0) TRY(loop_body_begin(call, &state->body));
+  execution *body = state->body.runs[STAGE_BODY];
   for (int i = 0; i < o->carried_count; i++) {
-    TRY(execution_set_input(state->body, 1 + i, &state->results[i].value));
+    TRY(execution_set_input(body, 1 + i, &state->results[i].value));
   }
-  TRY(execution_run(state->body));
+  TRY(loop_body_run(call, &state->body, iteration));
   for (int i = 0; i < call->step->output_count; i++) {
-    const tensor *next = execution_output(state->body, 1 + i);
-    TRY(i < o->carried_count ? keep_carried(&state->results[i], next)
-                             : append_item(o->body, &state->results[i], next, iteration));
+    const tensor *next = execution_output(body, 1 + i);
+    if (i < o->carried_count) {
+      state->results[i].value = *next;
+    } else {
+      TRY(append_item(o->body, &state->results[i], next, iteration));
+    }
   }
-  return nested_condition(execution_output(state->body, 0), out_again);
+  return nested_condition(execution_output(body, 0), out_again);
+}
+
+static void exchange_blocks(const step_call *call, int index) {
+  loop_result *result = &((loop_state *)call->state)->results[index];
+  void **block = execution_output_block(call, index), *own = result->store.block;
+  result->store.block = *block;
+  *block = own;
+  result->is_lent = !result->is_lent;
+}
+
+/* A result that lies in the loop's own block is not copied. */
+static weft_status give_result(step_call *call, int index, const tensor *result) {
+  const loop_state *state = call->state;
+  if (result->data == state->results[index].store.block) exchange_blocks(call, index);
+  return nested_copy_output(call, index, result);
 }
 
 /* With no item to show them, the sizes that only the body knows are 0. */
@@ -104,27 +112,27 @@ static weft_status finish_scan(step_call *call, int index, int64_t iterations) {
                      MAX_RANK + 1, MAX_RANK);
   }
   tensor all = {
-      .type = item.type, .rank = item.rank + 1, .shape = {iterations}, .data = scan->block};
+      .type = item.type, .rank = item.rank + 1, .shape = {iterations}, .data = scan->store.block};
   memcpy(all.shape + 1, item.shape, (size_t)item.rank * sizeof(int64_t));
-  return nested_copy_output(call, index, &all);
+  return give_result(call, index, &all);
 }
 
 static weft_status start_loop(step_call *call) {
-  const compiled_loop *compiled = call->step->compiled;
   const loop_options *o = call->options;
   loop_state *state = call->state;
   if (!state->results) {
     state->results = memory_alloc_zeroed((size_t)call->step->output_count, sizeof(loop_result));
     TRY_ALLOC(state->results);
   }
-  if (!state->body) TRY(execution_create(compiled->body, call->execution, &state->body));
-  execution_set_in_loop(state->body);
-  for (int i = 1; i < call->step->input_count; i++) {
-    if (i <= o->carried_count) {
-      state->results[i - 1].value = call->inputs[i];
-    } else {
-      TRY(execution_set_input(state->body, i, &call->inputs[i]));
-    }
+  if (!state->body.runs[STAGE_BODY]) {
+    TRY(loop_body_create(call, &state->body));
+    for (int i = 0; i < o->carried_count; i++)
+      carry_attach(state->body.runs[STAGE_BODY], 1 + i, 1 + i, &state->results[i].store);
+  }
+  for (int i = 0; i < call->step->output_count; i++) {
+    if (state->results[i].is_lent) exchange_blocks(call, i);
+    carry_rewind(&state->results[i].store);
+    if (i < o->carried_count) state->results[i].value = call->inputs[1 + i];
   }
   return WEFT_OK;
 }
@@ -142,21 +150,23 @@ static weft_status run_loop(step_call *call) {
     TRY(error_context(status, "iteration %" PRId64, iteration));
   }
   for (int i = 0; i < call->step->output_count; i++) {
-    TRY(i < o->carried_count ? nested_copy_output(call, i, &state->results[i].value)
+    TRY(i < o->carried_count ? give_result(call, i, &state->results[i].value)
                              : finish_scan(call, i, iteration));
   }
   return WEFT_OK;
 }
 
 static void release_loop(step *s) {
-  plan_destroy(((compiled_loop *)s->compiled)->body);
+  loop_body_release(s->compiled);
 }
 
 static void release_loop_state(step_call *call) {
   loop_state *state = call->state;
-  execution_destroy(state->body);
-  for (int i = 0; state->results && i < call->step->output_count; i++)
-    memory_free(state->results[i].block);
+  loop_body_destroy(&state->body);
+  for (int i = 0; state->results && i < call->step->output_count; i++) {
+    memory_free(state->results[i].store.block);
+    memory_free(state->results[i].store.spare);
+  }
   memory_free(state->results);
 }
 
@@ -168,7 +178,6 @@ static const step_kind loop_kind = {.name = "loop",
                                     .evaluates_options = true};
 
 void lower_loop(lowering *l, const node *n, const plan_options *options) {
-  const loop_options *o = n->options;
-  step *s = lowering_add_dense_step(l, &loop_kind, n, sizeof(compiled_loop));
-  if (s) graph_try(l->graph, plan_build(o->body, options, &((compiled_loop *)s->compiled)->body));
+  step *s = lowering_add_dense_step(l, &loop_kind, n, sizeof(compiled_body));
+  if (s) loop_body_compile(n->options, options, s->compiled);
 }

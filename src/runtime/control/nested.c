@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "runtime/execute/carry.h"
+
 weft_status nested_condition(const tensor *condition, bool *out_holds) {
   if (tensor_count(condition) != 1) {
     return error_set(WEFT_TYPE_ERROR, "the condition has %" PRId64 " elements, expected 1",
@@ -15,8 +17,8 @@ weft_status nested_condition(const tensor *condition, bool *out_holds) {
 weft_status nested_copy_output(step_call *call, int index, const tensor *source) {
   TRY(call->size_output(call, index, source->rank, source->shape));
   size_t bytes = tensor_bytes(source);
-  if (bytes > 0 && call->outputs[index].data)
-    memcpy(call->outputs[index].data, source->data, bytes);
+  void *place = call->outputs[index].data;
+  if (bytes > 0 && place && place != source->data) memcpy(place, source->data, bytes);
   return WEFT_OK;
 }
 
@@ -39,13 +41,19 @@ static weft_status run_in_place(step_call *call, execution *child) {
   return execution_run(child);
 }
 
-weft_status nested_run(step_call *call, const plan *p, execution *child, const tensor *inputs) {
-  TRY(execution_hand_down_ties(call, child));
-  for (int i = 0; i < p->graph->inputs.count; i++) TRY(execution_set_input(child, i, &inputs[i]));
-  if (shapes_known_ahead(p)) return run_in_place(call, child);
+static weft_status run_and_copy(step_call *call, execution *child) {
   TRY(execution_run(child));
   for (int i = 0; i < call->step->output_count; i++) {
     TRY(nested_copy_output(call, i, execution_output(child, i)));
   }
+  return WEFT_OK;
+}
+
+weft_status nested_run(step_call *call, const plan *p, execution *child, const tensor *inputs) {
+  TRY(execution_hand_down_ties(call, child));
+  carry_hand_down(call, child);
+  for (int i = 0; i < p->graph->inputs.count; i++) TRY(execution_set_input(child, i, &inputs[i]));
+  TRY((shapes_known_ahead(p) ? run_in_place : run_and_copy)(call, child));
+  carry_take_back(call, child);
   return WEFT_OK;
 }

@@ -6,6 +6,7 @@
 #include "base/processor.h"
 #include "runtime/compile/buffers.h"
 #include "runtime/compile/transfer.h"
+#include "runtime/execute/carry.h"
 #include "runtime/execute/placement.h"
 #include "runtime/ties/extension.h"
 
@@ -253,6 +254,18 @@ void bind_symbol(execution *e, dim symbol, int64_t size) {
   symbols_forget_after(&e->symbols, at);
 }
 
+/* A step that runs a nested plan sizes each output once, so it can write one of the graph's where
+ * that belongs. */
+static void *late_memory(const step_call *call, bound_buffer *b) {
+  execution *e = call->execution;
+  if (b->output > 0 && call->step->kind->nested_input) {
+    const bound_output *output = &e->outputs[b->output - 1];
+    if (output->store) return carry_output_memory(e, b->output - 1, b->bytes);
+    if (output->given && b->bytes <= output->capacity) return output->given;
+  }
+  return memory_reserve(&b->block, b->bytes);
+}
+
 weft_status bind_late_output(step_call *call, int index, int rank, const int64_t *shape) {
   execution *e = call->execution;
   const value *v = call->step->outputs[index].base;
@@ -272,13 +285,12 @@ weft_status bind_late_output(step_call *call, int index, int rank, const int64_t
                        shape[axis], axis, known);
     }
   }
-  const int *buffers = e->plan->steps.items[e->running_step].buffers;
-  bound_buffer *b = &e->buffers[buffers[call->step->input_count + index]];
+  bound_buffer *b = running_output(call, index);
   b->bytes = type_bytes(v->type, count);
-  if (b->tie) {
+  if (b->tie || b->store) {
     b->address = NULL;
   } else {
-    TRY_ALLOC(b->address = memory_reserve(&b->block, b->bytes));
+    TRY_ALLOC(b->address = late_memory(call, b));
   }
   call->outputs[index] = *b->late = tensor_dense(v->type, rank, shape, b->address);
   return WEFT_OK;

@@ -46,13 +46,12 @@ static weft_status create_parts(execution *e) {
   e->buffers = ARENA_NEW(&e->memory, bound_buffer, p->buffers.count);
   e->steps = ARENA_NEW(&e->memory, bound_step, p->steps.count);
   e->stale = ARENA_NEW(&e->memory, bool, p->steps.count);
-  if (!e->parent) {
-    e->input_copies = ARENA_NEW(&e->memory, input_copy, g->inputs.count);
-    e->given = ARENA_NEW(&e->memory, given_buffer, g->outputs.count);
-  }
+  e->input_copies = ARENA_NEW(&e->memory, input_copy, g->inputs.count);
+  e->given = ARENA_NEW(&e->memory, given_buffer, g->outputs.count);
   TRY_ALLOC(!e->memory.exhausted);
   for (int i = 0; i < g->inputs.count; i++) e->inputs[i].rank = RANK_UNKNOWN;
-  for (int i = 0; i < g->outputs.count; i++) {
+  for (int i = g->outputs.count - 1; i >= 0; i--) {
+    e->buffers[p->outputs[i].buffer].output = i + 1;
     e->outputs[i].tensor.type = e->outputs[i].foreseen.type = p->outputs[i].view.base->type;
   }
   for (int i = 0; i < p->buffers.count; i++) {
@@ -67,8 +66,15 @@ static weft_status create_parts(execution *e) {
   device *d = p->options.device;
   if (!e->parent && device_memory(d)) TRY(d->ops->memory->create_queue(d, &e->queue));
   for (int i = 0; i < p->steps.count; i++) TRY(create_step(e, &p->steps.items[i], &e->steps[i]));
-  if (!e->parent) overlap_find_updaters(e);
+  overlap_find_updaters(e);
   return WEFT_OK;
+}
+
+/* The link to `child` in the list that `e` belongs to; with NULL, the list's end. */
+static execution **link_to(const execution *e, const execution *child) {
+  execution **link = &e->parent->steps[e->parent_step].children;
+  while (*link != child) link = &(*link)->sibling;
+  return link;
 }
 
 weft_status execution_create(const plan *p, execution *parent, execution **out_execution) {
@@ -78,7 +84,12 @@ weft_status execution_create(const plan *p, execution *parent, execution **out_e
   e->plan = p;
   e->parent = parent;
   e->root = parent ? parent->root : e;
-  e->in_loop = parent && parent->in_loop;
+  if (parent) {
+    e->in_loop = parent->in_loop;
+    e->parent_step = parent->running_step;
+    *link_to(e, NULL) = e;
+    if (parent->plan->graph->dims == p->graph->dims) e->outer_symbols = &parent->symbols;
+  }
   weft_status status = create_parts(e);
   if (status == WEFT_OK) {
     *out_execution = e;
@@ -92,6 +103,7 @@ void execution_destroy(execution *e) {
   if (!e) return;
   const plan *p = e->plan;
   device *d = p->options.device;
+  if (e->parent) *link_to(e, e) = e->sibling;
   /* A child's launches may still wait in its root's queue. */
   if (e->parent && e->root->queue) (void)d->ops->memory->finish(e->root->queue);
   for (int i = 0; e->steps && i < p->steps.count; i++) {
@@ -167,8 +179,14 @@ void execution_define(execution *e, dim symbol, int64_t size) {
   bind_symbol(e, symbol, size);
 }
 
-void execution_set_in_loop(execution *e) {
-  e->in_loop = true;
+void **execution_output_block(const step_call *call, int index) {
+  return &running_output(call, index)->block;
+}
+
+void execution_set_in_loop(execution *e, const execution *earlier, bool repeats) {
+  e->in_loop |= repeats;
+  e->lends_outputs = true;
+  if (earlier) e->outer_symbols = &earlier->symbols;
 }
 
 void execution_cancel(execution *e) {
@@ -190,10 +208,6 @@ void execution_clear_settings(execution *e) {
   e->has_outputs = e->profiling = false;
 }
 
-double execution_step_start(const execution *e, int index) {
-  return e->steps[index].started;
-}
-
 const plan *execution_plan(const execution *e) {
   return e->plan;
 }
@@ -204,14 +218,6 @@ run_profile execution_run_profile(const execution *e) {
 
 void execution_set_profiling(execution *e, bool enabled) {
   e->profiling = enabled;
-}
-
-double execution_step_seconds(const execution *e, int index) {
-  return e->steps[index].seconds;
-}
-
-int64_t execution_step_tasks(const execution *e, int index) {
-  return e->steps[index].longest_job.tasks;
 }
 
 const step_call *execution_step_call(const execution *e, int index) {

@@ -55,8 +55,14 @@ const tensor *execution_output(const execution *e, int index);
 /* For the running step, whose node is OP_DEFINES_DIMS: gives one of its symbols a value. */
 void execution_define(execution *e, dim symbol, int64_t size);
 
-/* Before the first run of a loop's body: see step_call's `in_loop`. */
-void execution_set_in_loop(execution *e);
+/* For the running step, whose node is OP_DEFINES_DIMS: the heap block that holds one of its
+ * outputs. The step may exchange it for one of its own before it sizes that output. */
+void **execution_output_block(const step_call *call, int index);
+
+/* Before the first run of a child that a loop runs. Its outputs are then not copied out of its
+ * inputs and constants. It starts from the symbols of `earlier`, a sibling, unless that is NULL.
+ * See also step_call's `in_loop`, which is set if it `repeats`. */
+void execution_set_in_loop(execution *e, const execution *earlier, bool repeats);
 
 void execution_cancel(execution *e);
 void execution_set_timeout(execution *e, double seconds);
@@ -77,12 +83,7 @@ typedef struct {
 
 run_profile execution_run_profile(const execution *e);
 void execution_set_profiling(execution *e, bool enabled);
-double execution_step_seconds(const execution *e, int index);
-/* When it last began, by system_seconds. */
-double execution_step_start(const execution *e, int index);
 const plan *execution_plan(const execution *e);
-/* How many tasks its longest parallel job had. */
-int64_t execution_step_tasks(const execution *e, int index);
 const step_call *execution_step_call(const execution *e, int index);
 
 #endif

@@ -5,10 +5,19 @@
 #include <stdatomic.h>
 
 #include "base/system.h"
+#include "runtime/execute/carried_store.h"
 #include "runtime/execute/symbols.h"
 #include "runtime/ties/tie_set.h"
 
 typedef struct execution execution;
+
+/* Sums over the times that a step ran in one profiled run of the root. */
+typedef struct {
+  uint64_t run; /* which one, by `profiled_runs` */
+  int64_t count;
+  double start, seconds, flops;
+  job_record longest_job;
+} step_timing;
 
 typedef struct {
   step_call call;   /* its outputs follow its inputs in one array */
@@ -17,12 +26,13 @@ typedef struct {
   /* The first step of a stretch, which is the steps that are bound together, keeps these four. */
   void *arena, *device_arena;
   size_t device_arena_bytes;
-  uint64_t bound_at; /* the size_history's clock when it was last bound; 0 to bind it afresh */
-  tie *extends;      /* the tie whose input the step makes longer, or NULL */
-  bool may_update;   /* it is an input_copy's `updater` */
-  bool idle;         /* all its outputs are empty */
-  double started, seconds; /* these three while profiling */
-  job_record longest_job;
+  uint64_t bound_at;   /* the size_history's clock when it was last bound; 0 to bind it afresh */
+  tie *extends;        /* the tie whose input the step makes longer, or NULL */
+  bool may_update;     /* it is an input_copy's `updater` */
+  bool carries;        /* it is in a carried value's chain */
+  bool idle;           /* all its outputs are empty */
+  execution *children; /* those that it runs, oldest first, linked by `sibling` */
+  step_timing timing;
 } bound_step;
 
 typedef struct {
@@ -33,6 +43,9 @@ typedef struct {
   const tie *tie;       /* the one whose state holds it, or NULL */
   void *block;          /* of a BUFFER_LATE */
   tensor *late;         /* of a BUFFER_LATE too: its shape, whose rank the plan may not know */
+  int output;           /* the first that it holds, plus 1; or 0 */
+  carried_store *store; /* set if it is in a carried value's chain */
+  int carried_operand;  /* if it is late too: its step's operand that has the old value */
 } bound_buffer;
 
 typedef struct {
@@ -40,7 +53,10 @@ typedef struct {
   tensor foreseen; /* its shape for the inputs set now, once that is asked for */
   void *given;     /* the caller's buffer */
   size_t capacity;
-  void *block; /* used if there is none */
+  void *block;          /* used if there is none */
+  carried_store *store; /* these three if it is carried */
+  int carried_input;
+  bool is_chained;
 } bound_output;
 
 /* Where a run reads an input that overlaps an output. See overlap.h. */
@@ -61,6 +77,9 @@ typedef struct {
 struct execution {
   const plan *plan;
   execution *parent, *root;
+  execution *sibling;
+  int parent_step;
+  const symbol_values *outer_symbols; /* those that its own start from, or NULL */
   arena memory;
 
   tensor *inputs; /* absent until set */
@@ -76,16 +95,20 @@ struct execution {
   int bound_steps;   /* so many steps are bound */
   int bound_threads; /* the size of the team that the steps are split for */
   int running_step;
-  bool has_outputs, profiling, in_loop;
+  bool has_outputs, in_loop;
+  bool lends_outputs;  /* an output may lie in an input, a constant or another output */
+  bool shares_buffers; /* in this run, a child may get one buffer as an input and an output */
+  input_copy *input_copies;
+  given_buffer *given;
+  int given_count;
 
   team threads;      /* these count only in the root */
   int split_threads; /* what steps are to be split for: the size of the last team that was leased */
   bool needs_team;   /* the last run had a job of several tasks */
   device_queue *queue;
   string_pool strings;
-  input_copy *input_copies;
-  given_buffer *given;
-  int given_count;
+  bool profiling;
+  uint64_t profiled_runs;
   size_t overlap_bytes; /* of inputs that the run has copied */
   atomic_bool cancelled;
   const atomic_bool *stop; /* may be NULL */
@@ -94,6 +117,13 @@ struct execution {
   double last_binding_seconds; /* these two of the last run */
   size_t last_state_bytes_copied;
 };
+
+/* The buffer of one of the running step's outputs. */
+static inline bound_buffer *running_output(const step_call *call, int index) {
+  const execution *e = call->execution;
+  return &e->buffers[e->plan->steps.items[e->running_step]
+                         .buffers[call->step->input_count + index]];
+}
 
 static inline double profile_clock(const execution *e) {
   return e->root->profiling ? system_seconds() : 0;

@@ -71,8 +71,7 @@ static weft_status define_symbols(execution *e) {
 }
 
 weft_status inputs_bind(execution *e) {
-  const bool shares_dims = e->parent && e->parent->plan->graph->dims == e->plan->graph->dims;
-  const symbol_values *outer = shares_dims ? &e->parent->symbols : NULL;
+  const symbol_values *outer = e->outer_symbols;
   if (e->inputs_bound && (!outer || outer->version == e->symbols.outer_version)) return WEFT_OK;
   double start = profile_clock(e);
   e->inputs_bound = false;

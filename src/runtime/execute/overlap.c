@@ -76,10 +76,16 @@ static bool meets_given_buffer(const execution *e, const tensor *input) {
   return start < end && low > 0 && e->given[low - 1].reach > start;
 }
 
-/* The buffer that a step writes its output 0 to. */
-static const plan_buffer *result_of(const plan *p, int index) {
+/* The buffer that a step with `updates_input` reads the old value from. */
+static int past_of(const plan *p, int index) {
   const plan_step *planned = &p->steps.items[index];
-  return &p->buffers.items[planned->buffers[planned->step->input_count]];
+  return planned->buffers[planned->step->kind->updated_input];
+}
+
+/* The one that it writes the new value to. */
+static const plan_buffer *result_of(const plan *p, int index) {
+  const step *s = p->steps.items[index].step;
+  return &p->buffers.items[p->steps.items[index].buffers[s->input_count + s->kind->updated_output]];
 }
 
 /* Whether the step is the last to read a whole input, and the first to write a whole output. */
@@ -87,18 +93,20 @@ static bool can_update(const plan *p, int index) {
   const plan_step *planned = &p->steps.items[index];
   const step *s = planned->step;
   if (!s->kind->updates_input) return false;
-  const plan_buffer *past = &p->buffers.items[planned->buffers[0]], *present = result_of(p, index);
+  const plan_buffer *past = &p->buffers.items[past_of(p, index)], *present = result_of(p, index);
   bool can = past->kind == BUFFER_INPUT && past->last_step == index &&
              present->kind == BUFFER_OUTPUT && present->first_step == index;
-  for (int k = 1; k < s->input_count; k++) can &= planned->buffers[k] != planned->buffers[0];
-  return can && view_same_layout(s->inputs, &p->inputs[past->port]) &&
-         view_same_layout(s->outputs, &p->outputs[present->port].view);
+  const int updated = s->kind->updated_input;
+  for (int k = 0; k < s->input_count; k++)
+    can &= k == updated || planned->buffers[k] != planned->buffers[updated];
+  return can && view_same_layout(&s->inputs[updated], &p->inputs[past->port]) &&
+         view_same_layout(&s->outputs[s->kind->updated_output], &p->outputs[present->port].view);
 }
 
 void overlap_find_updaters(execution *e) {
   for (int i = 0; i < e->plan->steps.count; i++) {
     e->steps[i].may_update = can_update(e->plan, i);
-    if (e->steps[i].may_update) e->input_copies[e->plan->steps.items[i].buffers[0]].updater = i + 1;
+    if (e->steps[i].may_update) e->input_copies[past_of(e->plan, i)].updater = i + 1;
   }
 }
 
@@ -106,7 +114,7 @@ static weft_status read_from_copy(execution *e, int index) {
   input_copy *copy = &e->input_copies[index];
   const tensor *input = &e->inputs[index];
   TRY(copy_input(copy, input));
-  e->overlap_bytes += tensor_bytes(input);
+  e->root->overlap_bytes += tensor_bytes(input);
   copy->original = input->data;
   inputs_read_at(e, index, copy->block);
   return WEFT_OK;
@@ -116,21 +124,45 @@ static weft_status read_from_copy(execution *e, int index) {
  * written to their buffer. */
 weft_status overlap_begin_update(execution *e, int index) {
   step_call *call = &e->steps[index].call;
-  const int input = e->plan->steps.items[index].buffers[0];
+  const int input = past_of(e->plan, index);
+  const tensor *past = &call->inputs[call->step->kind->updated_input];
+  const tensor *present = &call->outputs[call->step->kind->updated_output];
   const bool is_shared = e->input_copies[input].is_shared;
-  call->updates_in_place = is_shared && !memcmp(call->inputs->shape, call->outputs->shape,
-                                                (size_t)call->outputs->rank * sizeof(int64_t));
+  call->updates_in_place =
+      is_shared && !memcmp(past->shape, present->shape, (size_t)present->rank * sizeof(int64_t));
   return is_shared && !call->updates_in_place ? read_from_copy(e, input) : WEFT_OK;
 }
 
+/* Whether the input's last reader runs a nested plan, and makes an output in the input's buffer. */
+static bool is_left_to_child(const execution *e, int input) {
+  const plan *p = e->plan;
+  const int reader = p->buffers.items[input].last_step;
+  if (reader >= p->steps.count || !p->steps.items[reader].step->kind->nested_input) return false;
+  const plan_step *planned = &p->steps.items[reader];
+  for (int i = 0; i < planned->step->output_count; i++) {
+    const int output = e->buffers[planned->buffers[planned->step->input_count + i]].output;
+    if (output > 0 && e->outputs[output - 1].given == e->inputs[input].data) return true;
+  }
+  return false;
+}
+
+/* Whether the input is itself the output that has its buffer. */
+static bool passes_through(const execution *e, int input) {
+  const int output = e->buffers[input].output;
+  return output > 0 && e->outputs[output - 1].given == e->inputs[input].data;
+}
+
 weft_status overlap_begin_run(execution *e) {
-  e->overlap_bytes = 0;
   list_given_buffers(e);
   for (int i = 0; e->given_count > 0 && i < e->plan->graph->inputs.count; i++) {
     input_copy *copy = &e->input_copies[i];
     const tensor *input = &e->inputs[i];
     if (e->ties.of_input[i] || !tensor_present(input) || input->data == copy->block ||
-        e->buffers[i].place.block || !meets_given_buffer(e, input)) {
+        e->buffers[i].place.block || !meets_given_buffer(e, input) || passes_through(e, i)) {
+      continue;
+    }
+    if (is_left_to_child(e, i)) {
+      e->shares_buffers = true;
       continue;
     }
     copy->is_shared = copy->updater > 0 &&
@@ -159,6 +191,7 @@ weft_status overlap_check_run(const execution *e) {
 }
 
 void overlap_end_run(execution *e) {
+  e->shares_buffers = false;
   for (int i = 0; e->given_count > 0 && i < e->plan->graph->inputs.count; i++) {
     input_copy *copy = &e->input_copies[i];
     if (copy->original) inputs_read_at(e, i, copy->original);

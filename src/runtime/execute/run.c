@@ -4,9 +4,11 @@
 
 #include "base/system.h"
 #include "runtime/execute/bind.h"
+#include "runtime/execute/carry.h"
 #include "runtime/execute/execution.h"
 #include "runtime/execute/inputs.h"
 #include "runtime/execute/overlap.h"
+#include "runtime/execute/profile.h"
 #include "runtime/ties/extension.h"
 
 weft_status execution_check_interrupt(execution *e) {
@@ -25,6 +27,10 @@ static weft_status output_memory(execution *e, int index, size_t bytes, char **o
   bound_output *output = &e->outputs[index];
   if (e->ties.of_output[index]) {
     TRY_ALLOC(*out_address = tie_output_memory(e->ties.of_output[index], bytes));
+    return WEFT_OK;
+  }
+  if (output->store) {
+    TRY_ALLOC(*out_address = carry_output_memory(e, index, bytes));
     return WEFT_OK;
   }
   if (output->given && output->capacity < bytes) {
@@ -79,23 +85,14 @@ static weft_status run_step(execution *e, int index) {
   if (index >= e->bound_steps) TRY(bind_steps(e, index));
   bound_step *bound = &e->steps[index];
   if (bound->extends) TRY(begin_extension(e, index));
+  if (bound->carries) TRY(carry_begin_step(e, index));
   if (bound->may_update) TRY(overlap_begin_update(e, index));
   const step *s = bound->call.step;
   TRY(locate_operands(e, index, s->input_count + s->output_count));
   e->running_step = index;
-  if (e->profiling) {
-    bound->longest_job = (job_record){.tasks = 1};
-    e->threads.longest_job = &bound->longest_job;
-  }
-  double start = e->profiling ? system_seconds() : 0;
-  weft_status status = bound->idle ? WEFT_OK : s->kind->run(&bound->call);
-  if (e->profiling && bound->call.places && status == WEFT_OK) {
-    status = s->device->ops->memory->finish(bound->call.queue);
-  }
-  if (e->profiling) {
-    bound->started = start;
-    bound->seconds = system_seconds() - start;
-  }
+  const weft_status status = e->root->profiling ? profile_run_step(e, index)
+                             : bound->idle      ? WEFT_OK
+                                                : s->kind->run(&bound->call);
   if (status != WEFT_OK && status != WEFT_ABORT_ERROR)
     error_prefix_node(s->node->op, s->node->label);
   return status;
@@ -111,7 +108,9 @@ static weft_status finish_output(execution *e, int index) {
   } else {
     TRY(bind_output(e, index, &output->tensor));
   }
-  char *address = b->address;
+  char *address = output->tensor.data = b->address;
+  if (output->store) return carry_finish_output(e, index);
+  if (e->lends_outputs) return WEFT_OK;
   tie *t = e->ties.of_output[index];
   bool keeps_late = t ? t->kind == TIE_HANDED_DOWN : !output->given;
   bool in_place = source->kind == BUFFER_OUTPUT ? source->port == index
@@ -119,7 +118,7 @@ static weft_status finish_output(execution *e, int index) {
   if (!in_place) {
     size_t bytes = tensor_bytes(&output->tensor);
     TRY(output_memory(e, index, bytes, &address));
-    memcpy(address, b->address, bytes);
+    if (address != b->address) memcpy(address, b->address, bytes);
   }
   output->tensor.data = address;
   if (!t) return WEFT_OK;
@@ -193,6 +192,8 @@ static weft_status run_root(execution *e) {
   const bool has_lease = lease_team(e);
   if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
   string_pool_reset(&e->strings);
+  e->profiled_runs += e->profiling;
+  e->overlap_bytes = 0;
   weft_status status = overlap_begin_run(e);
   if (status == WEFT_OK) status = run_steps(e);
   if (status == WEFT_OK) status = overlap_check_run(e);
@@ -208,8 +209,16 @@ static weft_status run_root(execution *e) {
   return status;
 }
 
+static weft_status run_child(execution *e) {
+  if (!e->parent->shares_buffers) return run_steps(e);
+  weft_status status = overlap_begin_run(e);
+  if (status == WEFT_OK) status = run_steps(e);
+  overlap_end_run(e);
+  return status;
+}
+
 weft_status execution_run(execution *e) {
-  weft_status status = e->parent ? run_steps(e) : run_root(e);
+  weft_status status = e->parent ? run_child(e) : run_root(e);
   e->has_outputs = status == WEFT_OK;
   e->inputs_bound &= status == WEFT_OK;
   return status;

@@ -102,14 +102,20 @@ static weft_status bind(step_call *call) {
 static weft_status run(step_call *call) {
   const linear_state *s = call->state;
   const tensor *state = &call->inputs[LINEAR_STATE];
-  if (s->length == 0) memcpy(call->outputs[1].data, state->data, tensor_bytes(state));
+  if (s->length == 0 && !call->updates_in_place)
+    memcpy(call->outputs[1].data, state->data, tensor_bytes(state));
   cpu_for_ranges(call, state->shape[0] * s->heads * s->strips,
                  (double)(s->length + 2) * (double)s->depth * 3 * STATE_VECTORS, run_items, call);
   return WEFT_OK;
 }
 
-static const step_kind linear_kind = {
-    .name = "linear attention", .state_size = sizeof(linear_state), .bind = bind, .run = run};
+static const step_kind linear_kind = {.name = "linear attention",
+                                      .state_size = sizeof(linear_state),
+                                      .bind = bind,
+                                      .run = run,
+                                      .updates_input = true,
+                                      .updated_input = LINEAR_STATE,
+                                      .updated_output = 1};
 
 bool cpu_lower_linear_attention(lowering *l, const node *n) {
   if (n->op != OP_LINEAR_ATTENTION || n->outputs.items[0]->type != WEFT_FLOAT32) return false;

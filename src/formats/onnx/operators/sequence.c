@@ -59,13 +59,17 @@ static dim position_input(onnx_node *n, int index, dim length, dim last) {
   return dim_select(t, dim_less(t, position, 0), dim_add(t, position, length), position);
 }
 
+/* Whether an input is one position that only a run can tell. */
+static bool is_data_position(graph *g, const value *given) {
+  return given && !given->data && !value_made_by(given, OP_DIMS) && value_count(g, given) == 1;
+}
+
 /* The position of an item. One that is data is looked up among them all, so that a model which is
  * converted to ONNX still checks it. */
 static dim item_position_input(onnx_node *n, int index, dim length) {
   graph *g = n->graph;
   value *given = onnx_optional_input(n, index);
-  const bool is_data = given && !given->data && !value_made_by(given, OP_DIMS);
-  if (!is_data || value_count(g, given) != 1)
+  if (!is_data_position(g, given))
     return position_input(n, index, length, dim_sub(g->dims, length, 1));
   const int_list found =
       op_read_dims(g, checked_gather(g, op_iota(g, WEFT_INT64, length), given, 0));
@@ -84,9 +88,8 @@ static dim element_offset(graph *g, value *const *parts, dim position) {
   value *table = parts[PACKED_TABLE];
   if (position == 0) return 0;
   if (position == table->shape[0]) return parts[PACKED_ELEMENTS]->shape[0];
-  value *counts = op_slice_axis(g, op_slice_axis(g, table, 0, 0, position), 1, TABLE_COUNT, 1);
-  int_list sum = op_read_dims(g, op_reduce(g, OP_REDUCE_SUM, counts, INTS(0, 1), false));
-  return graph_failed(g) ? 0 : sum.items[0];
+  int_list start = {0};
+  return read_row(g, table, position, TABLE_START, 1, &start) ? start.items[0] : 0;
 }
 
 static bool shapes_are_equal(value_list items) {
@@ -96,21 +99,31 @@ static bool shapes_are_equal(value_list items) {
   return items.count > 0;
 }
 
+static value *item_from(graph *g, value *elements, dim start, int_list shape) {
+  dim count = dim_product(g->dims, shape.items, shape.count);
+  return op_reshape(g, op_slice_axis(g, elements, 0, start, count), shape);
+}
+
+/* The item that `row`, one row of the table, describes. */
+static value *item_of_row(graph *g, value *elements, value *row, int rank) {
+  value *cells = op_slice_axis(g, op_reshape(g, row, INTS(TABLE_WIDTH)), 0, 0, TABLE_SHAPE + rank);
+  const int_list read = op_read_dims(g, cells);
+  if (graph_failed(g)) return elements;
+  return item_from(g, elements, read.items[TABLE_START],
+                   (int_list){rank, read.items + TABLE_SHAPE});
+}
+
 /* The sequence's rank is known. */
 static value *item_at(graph *g, const onnx_container *sequence, dim position) {
   value *parts[PACKED_PARTS];
   packed(g, sequence, parts);
-  int_list shape = {0};
-  dim offset = 0;
-  if (!sequence->packed && shapes_are_equal(sequence->parts)) {
-    shape = shape_of(sequence->parts.items[0]);
-    offset = dim_mul(g->dims, position, value_count(g, sequence->parts.items[0]));
-  } else {
-    read_row(g, parts[PACKED_TABLE], position, TABLE_SHAPE, sequence->rank, &shape);
-    offset = element_offset(g, parts, position);
+  if (sequence->packed || !shapes_are_equal(sequence->parts)) {
+    value *row = op_slice_axis(g, parts[PACKED_TABLE], 0, position, 1);
+    return item_of_row(g, parts[PACKED_ELEMENTS], row, sequence->rank);
   }
-  dim count = dim_product(g->dims, shape.items, shape.count);
-  return op_reshape(g, op_slice_axis(g, parts[PACKED_ELEMENTS], 0, offset, count), shape);
+  const value *first = sequence->parts.items[0];
+  const dim start = dim_mul(g->dims, position, value_count(g, first));
+  return item_from(g, parts[PACKED_ELEMENTS], start, shape_of(first));
 }
 
 /* Outputs an item of the container that is input 0. */
@@ -131,15 +144,23 @@ static void import_sequence_at(onnx_node *n) {
   const onnx_container *sequence = sequence_input(n, 0);
   dim length = onnx_sequence_length(sequence);
   onnx_require_input(n, 1);
-  output_item(n, sequence, item_position_input(n, 1, length));
+  value *position = onnx_optional_input(n, 1);
+  if (sequence->packed && sequence->rank >= 0 && is_data_position(n->graph, position)) {
+    value *const *parts = sequence->parts.items;
+    value *row = checked_gather(n->graph, parts[PACKED_TABLE], position, 0);
+    onnx_set_output(n, 0, item_of_row(n->graph, parts[PACKED_ELEMENTS], row, sequence->rank));
+  } else {
+    output_item(n, sequence, item_position_input(n, 1, length));
+  }
 }
 
-/* `x` with the rows from `begin` to `end` replaced by `middle`. */
-static value *splice_rows(graph *g, value *x, dim begin, dim end, value *middle) {
+/* `x` with the rows from `begin` to `end` replaced by `middle`. `shift`, which may be NULL, is
+ * added to the later ones. */
+static value *splice_rows(graph *g, value *x, dim begin, dim end, value *middle, value *shift) {
   value *before = op_slice_axis(g, x, 0, 0, begin);
   if (end == x->shape[0]) return op_concat(g, VALUES(before, middle), 0);
   value *after = op_slice_axis(g, x, 0, end, dim_sub(g->dims, x->shape[0], end));
-  return op_concat(g, VALUES(before, middle, after), 0);
+  return op_concat(g, VALUES(before, middle, add_optional(g, after, shift)), 0);
 }
 
 /* `sequence` with the items from `begin` to `end` replaced by `middle`. */
@@ -156,14 +177,20 @@ static onnx_item splice(graph *g, const onnx_container *sequence, dim begin, dim
     for (dim i = end; i < old.count; i++) items.items[items.count++] = old.items[i];
     return onnx_list(g, sequence->type, items);
   }
-  value *parts[PACKED_PARTS], *new_parts[PACKED_PARTS];
+  value *parts[PACKED_PARTS];
   onnx_container result = packed(g, sequence, parts);
-  packed(g, inserted.container, new_parts);
   dim first = element_offset(g, parts, begin);
   dim last = end == begin ? first : element_offset(g, parts, end);
+  const onnx_item piece = onnx_pack_at(g, *inserted.container, first);
+  if (graph_failed(g)) return piece;
+  value *const *added = piece.container->parts.items;
+  const dim growth[TABLE_WIDTH] = {
+      [TABLE_START] =
+          dim_sub(g->dims, added[PACKED_ELEMENTS]->shape[0], dim_sub(g->dims, last, first))};
   parts[PACKED_ELEMENTS] =
-      splice_rows(g, parts[PACKED_ELEMENTS], first, last, new_parts[PACKED_ELEMENTS]);
-  parts[PACKED_TABLE] = splice_rows(g, parts[PACKED_TABLE], begin, end, new_parts[PACKED_TABLE]);
+      splice_rows(g, parts[PACKED_ELEMENTS], first, last, added[PACKED_ELEMENTS], NULL);
+  parts[PACKED_TABLE] = splice_rows(g, parts[PACKED_TABLE], begin, end, added[PACKED_TABLE],
+                                    op_dims(g, WEFT_INT64, INTS(TABLE_WIDTH), growth));
   result.rank = onnx_common_rank(result.rank, inserted.container->rank);
   return onnx_contain(g, result);
 }
