@@ -75,18 +75,29 @@ static void import_average_pool(onnx_node *n) {
   onnx_set_output(n, 0, onnx_average_pool(n, pool_input(n)));
 }
 
+/* PyTorch pools so, with indices, to find where each channel starts. */
+static bool keeps_every_element(const window *w) {
+  for (const window_axis *a = w->axes; a < w->axes + w->rank; a++) {
+    if (a->size != 1 || a->stride != 1 || a->before != 0 || a->after != 0) return false;
+  }
+  return true;
+}
+
 /* The flat index in the whole input of each window's first maximum. */
 static value *maximum_indices(graph *g, const pool_geometry *pool, bool column_major) {
   value *x = pool->input;
   value *compared = type_is_byte(x->type) ? op_cast(g, x, WEFT_FLOAT32) : x;
-  value *indices = apply_pool(g, OP_MAX_POOL_INDICES, compared, pool, false);
+  value *all = op_iota(g, WEFT_INT64, value_count(g, x));
+  value *indices = keeps_every_element(&pool->window)
+                       ? op_reshape(g, all, shape_of(x))
+                       : apply_pool(g, OP_MAX_POOL_INDICES, compared, pool, false);
   if (!column_major) return indices;
   dim_list order = list_range(0, x->rank), shape = list_from(shape_of(x));
   for (int i = 2; i < x->rank; i++) {
     order.items[i] = x->rank + 1 - i;
     shape.items[i] = x->shape[order.items[i]];
   }
-  value *places = op_reshape(g, op_iota(g, WEFT_INT64, value_count(g, x)), LIST(shape));
+  value *places = op_reshape(g, all, LIST(shape));
   places = merge_axes(g, op_transpose(g, places, LIST(order)), 0, x->rank);
   return op_gather(g, places, indices, 0);
 }
