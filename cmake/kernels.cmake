@@ -1,5 +1,5 @@
 # The CPU kernels are written once and compiled for each instruction set; the library picks one at
-# run time. Sets `kernel_objects`.
+# run time. Sets `kernel_targets` and `kernel_objects`.
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/cpu/kernels/*.c)
 set(kernel_objects "")
 
@@ -20,6 +20,7 @@ function(add_kernels isa)
   endif()
   # Vectors are passed only to inline functions, so the notes about their ABI do not apply.
   target_compile_options(kernels_${isa} PRIVATE -Wno-psabi ${ARGN})
+  set(kernel_targets ${kernel_targets} kernels_${isa} PARENT_SCOPE)
   set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:kernels_${isa}> PARENT_SCOPE)
 endfunction()
 

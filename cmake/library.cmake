@@ -9,22 +9,15 @@ add_library(engine_objects OBJECT ${engine_sources})
 target_include_directories(engine_objects PRIVATE include src)
 set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 
-# Code that runs once per model, not once per element, is compiled for size.
+# Code that runs once per model, not once per element, is compiled for size. Unwind tables would be
+# a ninth of the library, and nothing throws through it. RelWithDebInfo keeps them for debuggers.
 if(shrink_cold_code)
   set(cold_sources ${engine_sources})
-  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu/generator)/")
-  # These leave the elements to kernels, or to loops that are as fast either way.
-  set(light_sources ${engine_sources})
-  list(FILTER light_sources INCLUDE REGEX "^src/backends/cpu/(fourier/|select/(scatter|suppression))")
-  set(typed_sources ${engine_sources})
-  list(FILTER typed_sources INCLUDE REGEX
-       "/cpu/(elementwise/(cast|random|recipe|typed_)|product/typed_|reduce/(arg|combine|float64|reduction))")
-  list(APPEND light_sources ${typed_sources})
-  set(window_sources ${engine_sources})
-  list(FILTER window_sources INCLUDE REGEX
-       "/(col2im|decompose_windows|geometry|grid_sample|planar|regions|sampled_image)\\.c$")
-  list(APPEND light_sources ${window_sources})
-  set_source_files_properties(${cold_sources} ${light_sources} PROPERTIES COMPILE_OPTIONS -Os)
+  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu)/")
+  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
+  foreach(objects engine_objects ${kernel_targets})
+    target_compile_options(${objects} PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
+  endforeach()
 endif()
 
 add_library(engine STATIC EXCLUDE_FROM_ALL ${all_objects})
