@@ -28,7 +28,9 @@ typedef struct weft_model_options {
   bool reference;     /* run on the reference evaluator, with no rewrites */
   bool copy_weights;  /* default: true. False leaves weights mapped; see weft_model_load. */
   bool allow_tf32;    /* let a GPU round float32 operands of products to 10 mantissa bits */
-  const weft_dim_override *dims; /* a name that the model lacks is an error */
+  /* Each has a dimension's name, or ONNX's denotation for it, such as "DATA_BATCH". One that the
+   * model lacks is an error. */
+  const weft_dim_override *dims;
   size_t dim_count;
   /* Inputs that have a stored default are constants, unless they are named here. */
   const char *const *free_inputs;

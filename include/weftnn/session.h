@@ -111,7 +111,8 @@ typedef struct weft_feed {
 
 /* Lends an idle execution, with these inputs set and nothing left of an earlier run: no output
  * buffer, cancellation, stop or timeout. An input that is missing is an error, unless it is
- * optional or has a default. The first run to feed some set of defaults compiles the model again.
+ * optional, has a default, or is a tensor that an ONNX model never reads. A scalar may have any
+ * shape of one element. The first run to feed some set of defaults compiles the model again.
  *
  * `outputs` lists the indices that the caller will read, or is NULL for all. The execution's
  * outputs have the session's indices. Do not set its inputs, tie it or release it. An output whose

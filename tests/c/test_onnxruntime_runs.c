@@ -1,4 +1,5 @@
 /* libonnxruntime.so: runs and bindings, and their misuse. */
+#include "support/onnx_builder.h"
 #include "support/ort_client.h"
 
 static float x_data[] = {1, 0, 1, 0, 2, 0};
@@ -19,9 +20,9 @@ static int close_session(void **state) {
   return ort_close(state);
 }
 
-static void *data_of(OrtValue *tensor) {
+static void *data_of(OrtValue *held) {
   void *data;
-  ort_ok(GetTensorMutableData(tensor, &data));
+  ort_ok(GetTensorMutableData(held, &data));
   return data;
 }
 
@@ -160,15 +161,67 @@ static void a_binding_feeds_its_result_back(void **state) {
   for (int i = 0; i < 3; i++) ort->ReleaseValue(results[i]);
 }
 
+/* The size of "y" is known before a run, and that of "places" only after it. */
+static void a_result_that_was_fetched_follows_later_runs(void **state) {
+  (void)state;
+  for (int late = 0; late < 2; late++) {
+    float data[] = {1, 0, 0};
+    OrtValue *row = ort_floats(data, SHAPE(1, 3));
+    OrtIoBinding *binding;
+    ort_ok(CreateIoBinding(session, &binding));
+    ort_ok(BindInput(binding, "x", row));
+    ort_ok(BindOutputToDevice(binding, late ? "places" : "y", ort_memory));
+    ort_ok(RunWithBinding(session, NULL, binding));
+    OrtValue *first = only_result(binding);
+    data[0] = 0;
+    data[2] = 5;
+    ort_ok(RunWithBinding(session, NULL, binding));
+    if (late) assert_memory_equal(data_of(first), ((int64_t[]){0, 2}), 16);
+    if (!late) assert_memory_equal(data_of(first), ((float[]){0, 0, 15}), 12);
+    if (is_weftnn && !late) {
+      ort_ok(BindInput(binding, "x", x));
+      ort_ok(RunWithBinding(session, NULL, binding));
+      OrtValue *larger = only_result(binding);
+      assert_memory_equal(data_of(larger), y_data, sizeof y_data);
+      assert_memory_equal(data_of(first), ((float[]){0, 0, 15}), 12);
+      ort->ReleaseValue(larger);
+    }
+    ort->ReleaseIoBinding(binding);
+    ort->ReleaseValue(first);
+    ort->ReleaseValue(row);
+  }
+}
+
+static void unread_inputs_may_be_left_out_and_a_scalar_may_be_a_vector(void **state) {
+  (void)state;
+  onnx_builder b = {0};
+  build_port(&b, GRAPH_INPUT, "mask", WEFT_BOOL, "n _ 5");
+  build_port(&b, GRAPH_INPUT, "x", WEFT_FLOAT32, "n 3");
+  build_port(&b, GRAPH_INPUT, "words", WEFT_STRING, "n");
+  build_port(&b, GRAPH_INPUT, "unranked", WEFT_FLOAT32, NULL);
+  build_port(&b, GRAPH_INPUT, "scale", WEFT_FLOAT32, "");
+  build_port(&b, GRAPH_OUTPUT, "y", WEFT_FLOAT32, "n 3");
+  build_node(&b, "Mul", "x scale", "y", NULL);
+  OrtSession *scaling = ort_session(build_model(&b), NULL);
+  OrtValue *scale = ort_floats((float[]){4}, SHAPE(1)), *y = NULL;
+  ort_fails(Run(scaling, NULL, NAMES("x"), INPUTS(x), 1, NAMES("y"), 1, &y), ORT_FAIL,
+            "missing: scale");
+  ort_ok(Run(scaling, NULL, NAMES("x", "scale"), INPUTS(x, scale), 2, NAMES("y"), 1, &y));
+  assert_memory_equal(data_of(y), ((float[]){4, 0, 4, 0, 8, 0}), sizeof y_data);
+  ort->ReleaseValue(y);
+  ort->ReleaseValue(scale);
+  ort->ReleaseSession(scaling);
+}
+
 static void a_binding_updates_a_released_value_in_place(void **state) {
   (void)state;
   float data[] = {1, 1, 1};
-  OrtValue *value = ort_floats(data, SHAPE(1, 3));
+  OrtValue *both = ort_floats(data, SHAPE(1, 3));
   OrtIoBinding *binding;
   ort_ok(CreateIoBinding(session, &binding));
-  ort_ok(BindInput(binding, "x", value));
-  ort_ok(BindOutput(binding, "y", value));
-  ort->ReleaseValue(value);
+  ort_ok(BindInput(binding, "x", both));
+  ort_ok(BindOutput(binding, "y", both));
+  ort->ReleaseValue(both);
   for (int i = 0; i < 2; i++) ort_ok(RunWithBinding(session, NULL, binding));
   assert_memory_equal(data, ((float[]){1, 4, 9}), sizeof data);
 
@@ -193,6 +246,8 @@ int main(void) {
       cmocka_unit_test(a_given_output_must_fit),
       cmocka_unit_test(a_terminated_run_fails_until_it_is_allowed),
       cmocka_unit_test(a_binding_feeds_its_result_back),
+      cmocka_unit_test(a_result_that_was_fetched_follows_later_runs),
+      cmocka_unit_test(unread_inputs_may_be_left_out_and_a_scalar_may_be_a_vector),
       cmocka_unit_test(a_binding_updates_a_released_value_in_place),
   };
   return cmocka_run_group_tests(tests, open_session, close_session);

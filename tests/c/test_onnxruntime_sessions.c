@@ -99,6 +99,21 @@ static void a_session_describes_its_model(void **state) {
   ort->ReleaseModelMetadata(metadata);
 }
 
+static void a_size_is_fixed_by_its_denotation(void **state) {
+  (void)state;
+  for (int64_t size = -1; size <= 2; size += 3) {
+    OrtSessionOptions *options;
+    ort_ok(CreateSessionOptions(&options));
+    ort_ok(AddFreeDimensionOverride(options, "data_batch", size));
+    ort_ok(AddFreeDimensionOverride(options, "DATA_TIME", 9));
+    OrtSession *session =
+        ort_session(ort_echo_model((ort_port){"", ELEMENT(FLOAT), "?3"}), options);
+    assert_input(session, size, "");
+    ort->ReleaseSession(session);
+    ort->ReleaseSessionOptions(options);
+  }
+}
+
 static void bad_loads_are_refused(void **state) {
   (void)state;
   OrtSession *session;
@@ -110,6 +125,8 @@ static void bad_loads_are_refused(void **state) {
   ort_fails(
       CreateSessionFromArray(ort_env, text_string(&model), model.length - 1, options, &session),
       ORT_INVALID_PROTOBUF, "");
+  ort_fails(CreateSessionFromArray(ort_env, "", 0, options, &session), ORT_INVALID_ARGUMENT,
+            "no bytes");
   ort_ok(SessionOptionsSetLoadCancellationFlag(options, true));
   ort_fails(CreateSessionFromArray(ort_env, text_string(&model), model.length, options, &session),
             ORT_MODEL_LOAD_CANCELED, "cancelled");
@@ -274,6 +291,7 @@ int main(void) {
       cmocka_unit_test(every_entry_survives_null),
       cmocka_unit_test(every_version_has_a_table),
       cmocka_unit_test(a_session_describes_its_model),
+      cmocka_unit_test(a_size_is_fixed_by_its_denotation),
       cmocka_unit_test(bad_loads_are_refused),
       cmocka_unit_test(bad_options_are_refused),
       cmocka_unit_test(cloned_options_keep_everything),

@@ -39,9 +39,14 @@ def output_of(*command, folder=None, **variables):
     return result.stdout
 
 
+def give_up(reason):
+    """`make test-clients` must not pass without having run a client."""
+    (pytest.fail if os.environ.get("WEFT_TEST_CLIENTS") == "1" else pytest.skip)(reason)
+
+
 def need(program):
     if not shutil.which(program):
-        pytest.skip(f"{program} is not installed")
+        give_up(f"{program} is not installed")
 
 
 @pytest.fixture(scope="module")
@@ -198,7 +203,7 @@ def test_rust_ort(cache, compare, theirs):
     need("cargo")
     version = re.search(r"(\d+)\.(\d+)", output_of("cargo", "--version"))
     if tuple(map(int, version.groups())) < OLDEST_RUST:
-        pytest.skip(f"the ort crate needs a newer Rust than {version[0]}")
+        give_up(f"the ort crate needs a newer Rust than {version[0]}")
     project = shutil.copytree(CLIENTS / "rust", cache / "rust-client", dirs_exist_ok=True)
     output_of("cargo", "build", "--quiet", folder=project, CARGO_TARGET_DIR=project / "target")
 

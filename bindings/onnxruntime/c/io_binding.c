@@ -1,11 +1,11 @@
 /* Inputs and outputs that are bound by name, for any number of runs. */
+#include "exchange.h"
 #include "session.h"
-#include "value.h"
 
 struct OrtIoBinding {
   weft_session *engine; /* a reference */
   named_values inputs;
-  named_values outputs; /* the caller's values; NULL where each run makes a new one */
+  named_values outputs; /* the caller's values; NULL where a run makes one */
   named_values results; /* under the same names: what the last run gave, or else as above */
 };
 
@@ -68,15 +68,22 @@ OrtStatus *ort_RunWithBinding(OrtSession *session, const OrtRunOptions *options,
                               const OrtIoBinding *binding) {
   REQUIRE(session, binding);
   const named_values *inputs = &binding->inputs, *results = &binding->results;
-  /* A result may still be in use, as the next input for one, so no run writes over it. */
-  for (size_t i = 0; i < results->count; i++) {
+  scratch memory;
+  scratch_open(&memory);
+  OrtValue **made = scratch_take(&memory, results->count, sizeof(OrtValue *));
+  if (!made) return no_memory();
+  for (size_t i = 0; i < results->count; i++) made[i] = binding->outputs.values[i];
+  /* Programs fetch a result once, and read it again after each run. */
+  OrtStatus *status = session_run(
+      session, options, (const char *const *)inputs->names, (const OrtValue *const *)inputs->values,
+      inputs->count, (const char *const *)results->names, results->count, made, results->values);
+  for (size_t i = 0; !status && i < results->count; i++) {
     if (binding->outputs.values[i]) continue;
     ort_ReleaseValue(results->values[i]);
-    results->values[i] = NULL;
+    results->values[i] = made[i];
   }
-  return ort_Run(session, options, (const char *const *)inputs->names,
-                 (const OrtValue *const *)inputs->values, inputs->count,
-                 (const char *const *)results->names, results->count, results->values);
+  scratch_close(&memory);
+  return status;
 }
 
 OrtStatus *ort_GetBoundOutputNames(const OrtIoBinding *binding, OrtAllocator *allocator,

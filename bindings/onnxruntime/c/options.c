@@ -128,7 +128,15 @@ OrtStatus *ort_SetUserLoggingFunction(OrtSessionOptions *options, OrtLoggingFunc
 OrtStatus *ort_AddFreeDimensionOverrideByName(OrtSessionOptions *options, const char *name,
                                               int64_t size) {
   REQUIRE(options, name);
-  return pairs_set_number(&options->dims, name, size);
+  if (size >= 0) return pairs_set_number(&options->dims, name, size);
+  ort_RemoveKeyValuePair(&options->dims, name); /* A negative size is a dynamic one. */
+  return NULL;
+}
+
+OrtStatus *ort_AddFreeDimensionOverride(OrtSessionOptions *options, const char *denotation,
+                                        int64_t size) {
+  REQUIRE(options, denotation);
+  return ort_AddFreeDimensionOverrideByName(options, denotation, size);
 }
 
 OrtStatus *ort_AddSessionConfigEntry(OrtSessionOptions *options, const char *key,

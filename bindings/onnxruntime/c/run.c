@@ -17,6 +17,7 @@ typedef struct run {
   size_t *indices; /* of the outputs that are wanted */
   output_slot *slots;
   size_t output_count;
+  OrtValue *const *spares;
 } run;
 
 static const weft_value_info *port_of(const run *r, size_t slot) {
@@ -63,6 +64,14 @@ static OrtStatus *check_given_shape(const OrtValue *given, const weft_array *res
   return NULL;
 }
 
+static void take_spare(run *r, size_t k, const weft_array *result) {
+  const OrtValue *spare = r->spares ? r->spares[k] : NULL;
+  if (r->slots[k].value || !spare || !value_is_tensor(spare)) return;
+  bool fits = spare->type == type_from_engine(result->type) && spare->rank == result->rank;
+  for (size_t i = 0; fits && i < spare->rank; i++) fits = spare->shape[i] == result->shape[i];
+  if (fits) r->slots[k].value = value_retain(spare);
+}
+
 /* Has the engine write an output into the caller's tensor, or into a new one if its shape is known
  * before the run. */
 static OrtStatus *place_output(run *r, size_t k) {
@@ -74,6 +83,7 @@ static OrtStatus *place_output(run *r, size_t k) {
   weft_array result;
   /* If the inputs are at fault, the run will say so. */
   slot->checked = !weft_execution_output_shape(r->execution, r->indices[k], &result);
+  if (slot->checked) take_spare(r, k, &result);
   if (!slot->value) {
     if (!slot->checked) return NULL;
     TRY(ort_CreateTensorAsOrtValue(r->session->allocator, result.shape, result.rank,
@@ -106,6 +116,7 @@ static OrtStatus *collect_output(run *r, size_t k) {
   if (slot->placed && slot->checked) return NULL;
   weft_value result;
   TRY(engine_status(weft_execution_output_value(r->execution, r->indices[k], &result)));
+  if (result.kind == WEFT_VALUE_TENSOR) take_spare(r, k, result.arrays);
   if (!slot->value) return value_from_engine(&result, port, r->session->allocator, &slot->value);
   if (result.kind == WEFT_VALUE_NONE)
     return fail(ORT_FAIL, "output '%s' has no value, but one was given for it", port->name);
@@ -167,6 +178,22 @@ static OrtStatus *run_feeds(run *r, const OrtRunOptions *options, const weft_fee
   return status;
 }
 
+OrtStatus *session_run(const OrtSession *session, const OrtRunOptions *options,
+                       const char *const *input_names, const OrtValue *const *inputs,
+                       size_t input_count, const char *const *output_names, size_t output_count,
+                       OrtValue **outputs, OrtValue *const *spares) {
+  if (!output_count) return fail(ORT_INVALID_ARGUMENT, "a run needs at least one output");
+  scratch memory;
+  scratch_open(&memory);
+  run r = {session, .output_count = output_count, .spares = spares};
+  weft_feed *feeds;
+  OrtStatus *status = list_feeds(session, input_names, inputs, input_count, &memory, &feeds);
+  if (!status) status = list_outputs(&r, output_names, outputs, &memory);
+  if (!status) status = run_feeds(&r, options, feeds, input_count, outputs);
+  scratch_close(&memory);
+  return status;
+}
+
 OrtStatus *ort_Run(OrtSession *session, const OrtRunOptions *options,
                    const char *const *input_names, const OrtValue *const *inputs,
                    size_t input_count, const char *const *output_names, size_t output_count,
@@ -175,15 +202,7 @@ OrtStatus *ort_Run(OrtSession *session, const OrtRunOptions *options,
   REQUIRE_EACH(input_names, input_count);
   REQUIRE_EACH(inputs, input_count);
   REQUIRE_EACH(output_names, output_count);
-  if (!output_count) return fail(ORT_INVALID_ARGUMENT, "a run needs at least one output");
-  REQUIRE(outputs);
-  scratch memory;
-  scratch_open(&memory);
-  run r = {session, .output_count = output_count};
-  weft_feed *feeds;
-  OrtStatus *status = list_feeds(session, input_names, inputs, input_count, &memory, &feeds);
-  if (!status) status = list_outputs(&r, output_names, outputs, &memory);
-  if (!status) status = run_feeds(&r, options, feeds, input_count, outputs);
-  scratch_close(&memory);
-  return status;
+  if (output_count) REQUIRE(outputs);
+  return session_run(session, options, input_names, inputs, input_count, output_names, output_count,
+                     outputs, NULL);
 }

@@ -113,6 +113,7 @@ OrtStatus *ort_CreateSession(const OrtEnv *env, const char *path, const OrtSessi
 OrtStatus *ort_CreateSessionFromArray(const OrtEnv *env, const void *data, size_t size,
                                       const OrtSessionOptions *options, OrtSession **out) {
   REQUIRE(env, data, out);
+  if (!size) return fail(ORT_INVALID_ARGUMENT, "the model has no bytes");
   return create_session(env, (model_source){NULL, data, size}, options, out);
 }
 

@@ -9,4 +9,11 @@ struct OrtSession {
   OrtAllocator *allocator;
 };
 
+/* As Run. A result for which `outputs` has no value goes into the tensor at its place in `spares`,
+ * if there is one of its shape. That list may be NULL. */
+OrtStatus *session_run(const OrtSession *session, const OrtRunOptions *options,
+                       const char *const *input_names, const OrtValue *const *inputs,
+                       size_t input_count, const char *const *output_names, size_t output_count,
+                       OrtValue **outputs, OrtValue *const *spares);
+
 #endif

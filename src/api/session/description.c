@@ -159,6 +159,36 @@ static weft_status merge_ports(port_reader *reader, const graph_proto *body,
   return WEFT_OK;
 }
 
+static weft_status list_unread(const graph_proto *body, arena *memory, session_description *d) {
+  TRY_ALLOC(d->unread = ARENA_NEW(memory, const char *, d->input_count));
+  map read = {0};
+  bool fits = true;
+  for (int i = 0; i < body->output_count; i++) {
+    fits &= map_put(&read, body->outputs[i].name, strlen(body->outputs[i].name), d);
+  }
+  for (int i = 0; i < body->node_count; i++) {
+    const name_list *names = &body->nodes[i]->reads;
+    for (int k = 0; k < names->count; k++) {
+      fits &= map_put(&read, names->items[k], strlen(names->items[k]), d);
+    }
+  }
+  for (const weft_value_info *input = d->inputs; input < d->inputs + d->input_count; input++) {
+    if (input->kind == WEFT_VALUE_TENSOR && !map_get(&read, input->name, strlen(input->name))) {
+      d->unread[d->unread_count++] = input->name;
+    }
+  }
+  map_free(&read);
+  TRY_ALLOC(fits);
+  return WEFT_OK;
+}
+
+bool description_is_unread(const session_description *description, const char *name) {
+  for (size_t i = 0; i < description->unread_count; i++) {
+    if (!strcmp(description->unread[i], name)) return true;
+  }
+  return false;
+}
+
 weft_status description_of_graph(graph *g, const source_files *files,
                                  const weft_model_options *options,
                                  session_description *out_description) {
@@ -172,6 +202,7 @@ weft_status description_of_graph(graph *g, const source_files *files,
   if (!files->onnx_graph) return WEFT_OK;
   TRY(read_onnx_metadata((byte_span){files->model->data, files->model->size}, g->memory,
                          &d->metadata));
+  TRY(list_unread(files->onnx_graph, g->memory, d));
   port_reader reader = {g->memory, options, .has_defaults = g->default_count > 0};
   const weft_status status = merge_ports(&reader, files->onnx_graph, d);
   map_free(&reader.input_names);

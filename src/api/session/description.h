@@ -9,7 +9,11 @@ typedef struct {
   weft_value_info *inputs, *outputs; /* the inputs that have defaults follow the others */
   size_t input_count, default_count, output_count;
   weft_session_metadata metadata;
+  const char **unread; /* the names of the tensor inputs on which no output depends */
+  size_t unread_count;
 } session_description;
+
+bool description_is_unread(const session_description *description, const char *name);
 
 /* For a graph that has just been read from `files` with `options`. All that it gives lies in the
  * graph's arena. */

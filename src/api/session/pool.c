@@ -1,8 +1,7 @@
 #include "api/session/pool.h"
 
-#include <string.h>
-
 #include "api/execution_handle.h"
+#include "api/session/feeds.h"
 
 struct pool_seat {
   atomic_bool taken;
@@ -10,7 +9,7 @@ struct pool_seat {
   execution_pool *pool;
   weft_execution *handle; /* NULL until it is next needed */
   size_t input_count;
-  bool fed[]; /* for each of the model's inputs */
+  input_slot slots[];
 };
 
 void pool_close(execution_pool *pool) {
@@ -18,6 +17,7 @@ void pool_close(execution_pool *pool) {
     next = seat->next;
     if (seat->handle) seat->handle->seat = NULL;
     weft_execution_release(seat->handle);
+    for (size_t i = 0; i < seat->input_count; i++) memory_free(seat->slots[i].filler);
     memory_free(seat);
   }
   weft_model_release(pool->model);
@@ -25,7 +25,7 @@ void pool_close(execution_pool *pool) {
 
 static pool_seat *add_seat(execution_pool *pool) {
   const size_t count = weft_model_input_count(pool->model);
-  pool_seat *seat = memory_alloc_zeroed(1, sizeof *seat + count * sizeof *seat->fed);
+  pool_seat *seat = memory_alloc_zeroed(1, sizeof *seat + count * sizeof *seat->slots);
   if (!seat) return NULL;
   seat->taken = true;
   seat->pool = pool;
@@ -53,28 +53,8 @@ static void free_seat(pool_seat *seat) {
   seat->pool->idle++;
 }
 
-/* An optional input must not keep the value of an earlier loan. */
-static weft_status settle_unfed(const pool_seat *seat) {
-  text missing = {0};
-  weft_status status = WEFT_OK;
-  for (size_t i = 0; status == WEFT_OK && i < seat->input_count; i++) {
-    if (seat->fed[i]) continue;
-    const weft_value_info *info = weft_model_input(seat->pool->model, i);
-    if (info->optional) {
-      status = weft_execution_set_input_value(seat->handle, i, &(weft_value){WEFT_VALUE_NONE});
-    } else {
-      text_format(&missing, "%s%s", missing.length ? ", " : "", info->name);
-    }
-  }
-  if (missing.length > 0) {
-    status = error_set(WEFT_TYPE_ERROR, "required inputs are missing: %s", text_string(&missing));
-  }
-  if (missing.exhausted) status = WEFT_OUT_OF_MEMORY_ERROR;
-  text_free(&missing);
-  return status;
-}
-
-static weft_status prepare(pool_seat *seat, const weft_feed *feeds, size_t feed_count) {
+static weft_status prepare(pool_seat *seat, const session_description *description,
+                           const weft_feed *feeds, size_t feed_count) {
   const execution_pool *pool = seat->pool;
   if (!seat->handle) {
     TRY(weft_execution_create(pool->model, &seat->handle));
@@ -82,22 +62,14 @@ static weft_status prepare(pool_seat *seat, const weft_feed *feeds, size_t feed_
   }
   /* Now and not at the last loan's end, since a cancellation may come later than that. */
   execution_clear_settings(seat->handle->plans.current);
-  memset(seat->fed, 0, seat->input_count * sizeof *seat->fed);
-  size_t distinct = 0;
-  for (size_t i = 0; i < feed_count; i++) {
-    const size_t input = pool->places ? pool->places[feeds[i].input] : feeds[i].input;
-    TRY(weft_execution_set_input_value(seat->handle, input, &feeds[i].value));
-    distinct += !seat->fed[input];
-    seat->fed[input] = true;
-  }
-  return distinct == seat->input_count ? WEFT_OK : settle_unfed(seat);
+  return feeds_set(seat->handle, description, pool->places, feeds, feed_count, seat->slots);
 }
 
-weft_status pool_take(execution_pool *pool, const weft_feed *feeds, size_t feed_count,
-                      weft_execution **out_execution) {
+weft_status pool_take(execution_pool *pool, const session_description *description,
+                      const weft_feed *feeds, size_t feed_count, weft_execution **out_execution) {
   pool_seat *seat = take_seat(pool);
   TRY_ALLOC(seat);
-  const weft_status status = prepare(seat, feeds, feed_count);
+  const weft_status status = prepare(seat, description, feeds, feed_count);
   if (status == WEFT_OK) {
     *out_execution = seat->handle;
   } else {

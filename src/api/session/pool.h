@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "weftnn/session.h"
+#include "api/session/description.h"
 
 typedef struct pool_seat pool_seat;
 
@@ -22,8 +22,8 @@ typedef struct {
 void pool_close(execution_pool *pool);
 
 /* As weft_session_take, for feeds whose indices have been checked. */
-weft_status pool_take(execution_pool *pool, const weft_feed *feeds, size_t feed_count,
-                      weft_execution **out_execution);
+weft_status pool_take(execution_pool *pool, const session_description *description,
+                      const weft_feed *feeds, size_t feed_count, weft_execution **out_execution);
 
 /* False, and nothing is done, if the execution is not out on loan. */
 bool pool_give_back(weft_execution *handle);

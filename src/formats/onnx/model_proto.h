@@ -34,12 +34,13 @@ typedef struct stored_tensor {
  */
 typedef struct {
   bool optional, sequence;
-  int64_t key;        /* the element type of a map's keys; else 0 */
-  bool other;         /* some other kind, of which nothing more is known */
-  int64_t element;    /* for onnx_type_from_code; 0 if undeclared */
-  int rank;           /* RANK_UNKNOWN if undeclared; may exceed MAX_RANK */
-  int64_t *sizes;     /* negative where dynamic */
-  const char **names; /* "" where a size has no name */
+  int64_t key;              /* the element type of a map's keys; else 0 */
+  bool other;               /* some other kind, of which nothing more is known */
+  int64_t element;          /* for onnx_type_from_code; 0 if undeclared */
+  int rank;                 /* RANK_UNKNOWN if undeclared; may exceed MAX_RANK */
+  int64_t *sizes;           /* negative where dynamic */
+  const char **names;       /* "" where a size has no name */
+  const char **denotations; /* what a size stands for, such as "DATA_BATCH", or "" */
 } type_proto;
 
 typedef struct {

@@ -15,11 +15,14 @@ static weft_status parse_shape(model_parser *parser, byte_span shape, type_proto
   size_t rank = protobuf_count(shape, SHAPE_DIMENSION);
   TRY_ALLOC(type->sizes = ARENA_NEW(parser->memory, int64_t, rank));
   TRY_ALLOC(type->names = ARENA_NEW(parser->memory, const char *, rank));
+  TRY_ALLOC(type->denotations = ARENA_NEW(parser->memory, const char *, rank));
   type->rank = 0;
   protobuf_reader reader = {shape};
   for (byte_span dimension; protobuf_next_bytes(&reader, SHAPE_DIMENSION, &dimension);) {
     protobuf_field size = protobuf_find(dimension, DIMENSION_VALUE);
     type->sizes[type->rank] = size.number ? (int64_t)size.bits : -1;
+    TRY(parse_string(parser, protobuf_find(dimension, DIMENSION_DENOTATION).bytes,
+                     &type->denotations[type->rank]));
     TRY(parse_string(parser, protobuf_find(dimension, DIMENSION_NAME).bytes,
                      &type->names[type->rank++]));
   }

@@ -1,6 +1,7 @@
 /* The model as a whole: its inputs, outputs and metadata. */
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "formats/onnx/fields.h"
 #include "formats/onnx/onnx.h"
@@ -80,7 +81,12 @@ static weft_status read_dim(model_reader *reader, const value_info_proto *input,
   }
   for (size_t i = reader->options->dim_count; i-- > 0;) {
     const weft_dim_override *fixed = &reader->options->dims[i];
-    if (strcmp(fixed->name, name) != 0) continue;
+    const char *denotation = input->type.denotations[axis];
+    if (*denotation && !strcasecmp(fixed->name, denotation)) {
+      TRY_ALLOC(map_put(&reader->dim_names, fixed->name, strlen(fixed->name), reader));
+    } else if (strcmp(fixed->name, name) != 0) {
+      continue;
+    }
     *out_size = fixed->size;
     if (fixed->size >= 0 && fixed->size <= MAX_DYNAMIC_SIZE) return WEFT_OK;
     return error_set(WEFT_TYPE_ERROR, "dimension '%s' is set to %" PRId64 ", expected 0 to %d",

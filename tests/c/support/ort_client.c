@@ -42,6 +42,7 @@ static void add_tensor_type(text *out, ort_port spec) {
     const size_t dimension = encode_begin(out, SHAPE_DIMENSION);
     if (*axis <= '9') encode_int(out, DIMENSION_VALUE, *axis - '0');
     if (*axis >= 'a') encode_string(out, DIMENSION_NAME, (char[]){*axis, 0});
+    if (axis == spec.shape) encode_string(out, DIMENSION_DENOTATION, "DATA_BATCH");
     encode_end(out, dimension);
   }
   encode_end(out, shape);

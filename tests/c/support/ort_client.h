@@ -32,7 +32,8 @@ void ort_check(OrtStatus *status, OrtErrorCode code, const char *part, const cha
 typedef struct ort_port {
   const char *name;
   ONNXTensorElementDataType type;
-  const char *shape;   /* a character for each axis: a digit, a one-letter name, or '?' */
+  const char *shape;   /* a character for each axis: a digit, a one-letter name, or '?'.
+                        * The first is denoted DATA_BATCH. */
   const char *nesting; /* from the outside in: 'o'ptional, 's'equence, 'm'ap with string keys */
 } ort_port;
 

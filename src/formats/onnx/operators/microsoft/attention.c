@@ -317,8 +317,13 @@ static progress read_progress(onnx_node *n, dim batch, dim count, dim total, dim
                               bool slides) {
   graph *g = n->graph;
   value *last_places = op_cast(g, onnx_input(n, GROUP_LAST_PLACES), WEFT_INT64);
+  const char *label = g->label;
+  const char *named =
+      arena_format(g->memory, "seqlens_k of %s, within total_sequence_length", label);
+  if (named) g->label = named;
   last_places = op_checked(g, last_places, NEEDS_POSITION,
                            INTS(dim_max(g->dims, total, slides ? total : count)));
+  g->label = label;
   progress at = {.lengths = add_number(g, op_reshape(g, last_places, INTS(batch, 1)), 1)};
   if (onnx_has_input(n, GROUP_COUNTS)) {
     value *counts = op_cast(g, onnx_input(n, GROUP_COUNTS), WEFT_INT64);
