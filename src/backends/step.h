@@ -82,6 +82,13 @@ struct step_call {
   bool in_loop;    /* it runs over and over, so its data is probably in this core's cache */
   /* For `run`: the updated input and output are one buffer of the caller's, and have one shape. */
   bool updates_in_place;
+  /* A bit for each input that stays the same throughout the loop that the step is in. `bind` may
+   * ask for `kept_bytes` to hold what the step derives from those. Unless `kept_is_valid`, the next
+   * `run` has to fill `kept`. */
+  unsigned steady_inputs;
+  bool kept_is_valid;
+  size_t kept_bytes;
+  void *kept;
   const team *threads; /* set for `run` */
   /* `bind` may set these. Scratch is aligned, uninitialised, and lasts for one `run`. */
   size_t scratch_bytes, thread_scratch_bytes;

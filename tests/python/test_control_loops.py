@@ -136,12 +136,22 @@ CASES = {
             "(seq(float[?, 4]) q) { q = Identity(a) }",
         )
     ),
+    "items_of_a_split_tensor": cell(
+        "parts = SplitToSequence(w) k = Mod(i, two) p = SequenceAt(parts, k)"
+    ),
     "invariant_work": cell(
         "t = Transpose(w) u = Tanh(t) v = MatMul(x, u) p = ReduceMean(v, first)"
     ),
     "invariant_size_from_data": cell(
         """up = Relu(x) places = NonZero(up) numbers = Cast<to = 1>(places) mean = ReduceMean(numbers)
         p = Sin(mean)"""
+    ),
+    # Filters that come with the run are packed once for the loop, and again for the next run.
+    "steady_filters": cell(
+        """square = Constant<value_ints = [1, 4, 1, 1]>() flat = Constant<value_ints = [4, 4, 1, 1]>()
+        deep = Constant<value_ints = [4, 1, 2, 2]>() line = Constant<value_ints = [1, 4]>()
+        image = Reshape(a, square) f = Reshape(w, flat) g = Reshape(w, deep) c = Conv(image, f)
+        up = ConvTranspose<group = 4>(c, g) down = Conv<group = 4>(up, g) p = Reshape(down, line)"""
     ),
     "product_of_a_row": cell("row = Gather(x, i) rows = Unsqueeze(row, first) p = MatMul(rows, w)"),
     "rows_from_the_end": cell(

@@ -197,6 +197,20 @@ bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_valu
                                              p->view.obj ? (size_t)p->view.len : 0));
 }
 
+/* NumPy gives a large array huge pages, so it fills several times as fast as a bytearray. */
+static PyObject *copy_to_new_array(const run_outputs *outputs, const weft_array *array,
+                                   PyObject *dtype) {
+  PyObject *shape = make_ints(array->shape, array->rank);
+  PyObject *made = shape ? PyObject_CallFunctionObjArgs(outputs->empty, shape, dtype, NULL) : NULL;
+  Py_XDECREF(shape);
+  Py_buffer view;
+  if (made && PyObject_GetBuffer(made, &view, PyBUF_WRITABLE) < 0) Py_CLEAR(made);
+  if (!made) return NULL;
+  if (view.len > 0) memcpy(view.buf, array->data, (size_t)view.len);
+  PyBuffer_Release(&view);
+  return made;
+}
+
 PyObject *take_output(const run_outputs *outputs, const port *p, size_t index,
                       const weft_value_info *info) {
   const bool is_items = has_items(outputs, index, info);
@@ -206,5 +220,9 @@ PyObject *take_output(const run_outputs *outputs, const port *p, size_t index,
   if (is_items && value.count > 0) return take_items(p, &value);
   if (p->target) return check_fit(p, value.arrays, info->name) ? Py_NewRef(p->target) : NULL;
   const bool packs = outputs->packed && value.kind == WEFT_VALUE_TENSOR;
-  return packs ? copy_packed(value.arrays) : copy_value(&value);
+  if (packs) return copy_packed(value.arrays);
+  PyObject *dtype = PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index);
+  const bool is_plain =
+      value.kind == WEFT_VALUE_TENSOR && info->type != WEFT_STRING && dtype != Py_None;
+  return is_plain ? copy_to_new_array(outputs, value.arrays, dtype) : copy_value(&value);
 }

@@ -80,6 +80,28 @@ onnx_item onnx_with_parts(graph *g, onnx_item like, value *const *parts) {
   return onnx_list(g, container.type, container.parts);
 }
 
+/* The tensor that the items are the rows of, in order and all of them, or NULL. */
+static value *split_source(graph *g, value_list items) {
+  value *source = NULL;
+  dim row = 0;
+  for (int i = 0; i < items.count; i++) {
+    const value *v = items.items[i];
+    while (value_made_by(v, OP_RESHAPE)) v = v->producer->inputs.items[0];
+    const node *slice = value_made_by(v, OP_SLICE);
+    if (!slice || v->rank == 0 || (source && slice->inputs.items[0] != source)) return NULL;
+    source = slice->inputs.items[0];
+    const slice_options *o = slice->options;
+    for (int axis = 0; axis < v->rank; axis++) {
+      if (o->starts.items[axis] != (axis ? 0 : row) || o->strides.items[axis] != 1 ||
+          (axis > 0 && v->shape[axis] != source->shape[axis])) {
+        return NULL;
+      }
+    }
+    row = dim_add(g->dims, row, v->shape[0]);
+  }
+  return source && row == source->shape[0] ? source : NULL;
+}
+
 onnx_item onnx_pack_at(graph *g, onnx_container list, dim start) {
   int count = list.parts.count;
   value_list flat = {count, ARENA_NEW(g->memory, value *, count)};
@@ -99,8 +121,10 @@ onnx_item onnx_pack_at(graph *g, onnx_container list, dim start) {
     flat.items[i] = op_reshape(g, item, INTS(row[TABLE_COUNT]));
   }
   if (graph_failed(g)) return placeholder(g);
-  value *elements =
-      count > 0 ? op_concat(g, flat, 0) : graph_constant(g, list.type, 1, (dim[]){0}, NULL);
+  value *whole = split_source(g, list.parts);
+  value *elements = whole       ? op_reshape(g, whole, INTS(value_count(g, whole)))
+                    : count > 0 ? op_concat(g, flat, 0)
+                                : graph_constant(g, list.type, 1, (dim[]){0}, NULL);
   list.parts = VALUES(elements, op_dims(g, WEFT_INT64, INTS(count, TABLE_WIDTH), table));
   list.packed = true;
   return onnx_contain(g, list);

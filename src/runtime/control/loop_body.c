@@ -52,11 +52,14 @@ weft_status loop_body_begin(const step_call *call, body_state *state) {
     for (int i = 0; i < given; i++) TRY(execution_set_input(before, i, &call->inputs[first + i]));
     TRY(execution_run(before));
   }
-  for (int i = 0; i < given + output_count(before); i++) {
+  const int steady = given + output_count(before);
+  for (int i = 0; i < steady; i++) {
     const tensor *t = i < given ? &call->inputs[first + i] : execution_output(before, i - given);
     TRY(execution_set_input(state->runs[STAGE_BODY], first + i, t));
     if (ahead) TRY(execution_set_input(ahead, 1 + i, t));
   }
+  execution_begin_loop(state->runs[STAGE_BODY], first, first + steady);
+  if (ahead) execution_begin_loop(ahead, 1, 1 + steady);
   /* A size that only `before` knows is DIM_UNBOUND here, which is large. */
   const int64_t row_size = max_i64(dim_value(call->binding, compiled->row_size), 1);
   state->most = clamp_i64(AHEAD_ELEMENTS / row_size, 1, MOST_AHEAD);

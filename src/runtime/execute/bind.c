@@ -152,6 +152,17 @@ static void bind_extension(execution *e, tie *t) {
   for (int i = 0; i < t->readers.count; i++) e->stale[t->readers.items[i].step] = true;
 }
 
+/* Input i has buffer i. */
+static void find_steady_inputs(const execution *e, bound_step *bound) {
+  const int *buffers = e->plan->steps.items[bound - e->steps].buffers;
+  step_call *call = &bound->call;
+  call->kept_is_valid = false;
+  call->kept_bytes = 0;
+  for (int k = 0; k < min_i64(call->step->input_count, 8 * sizeof call->steady_inputs); k++) {
+    if (buffers[k] >= e->first_steady && buffers[k] < e->end_steady) call->steady_inputs |= 1U << k;
+  }
+}
+
 static weft_status bind_step(execution *e, bound_step *bound) {
   step_call *call = &bound->call;
   const node *n = call->step->node;
@@ -165,8 +176,10 @@ static weft_status bind_step(execution *e, bound_step *bound) {
   call->flops = 0;
   call->max_threads = e->bound_threads;
   call->in_loop = e->in_loop;
+  if (e->end_steady > 0) find_steady_inputs(e, bound);
   if (bound->idle || !call->step->kind->bind) return WEFT_OK;
   TRY(call->step->kind->bind(call));
+  if (call->kept_bytes > 0) TRY_ALLOC(memory_reserve(&call->kept, call->kept_bytes));
   call->scratch_bytes = round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT);
   call->thread_scratch_bytes = round_up((int64_t)call->thread_scratch_bytes, MEMORY_ALIGNMENT);
   size_t bytes = call->scratch_bytes + call->thread_scratch_bytes * (size_t)call->max_threads;

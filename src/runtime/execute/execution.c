@@ -110,6 +110,7 @@ void execution_destroy(execution *e) {
     step_call *call = &e->steps[i].call;
     if (call->step && call->step->kind->release_state) call->step->kind->release_state(call);
     memory_free(e->steps[i].arena);
+    memory_free(call->kept);
     if (e->steps[i].device_arena) d->ops->memory->free(d, e->steps[i].device_arena);
   }
   if (e->queue) d->ops->memory->destroy_queue(e->queue);
@@ -187,6 +188,12 @@ void execution_set_in_loop(execution *e, const execution *earlier, bool repeats)
   e->in_loop |= repeats;
   e->lends_outputs = true;
   if (earlier) e->outer_symbols = &earlier->symbols;
+}
+
+void execution_begin_loop(execution *e, int first, int end) {
+  e->first_steady = first;
+  e->end_steady = end;
+  for (int i = 0; i < e->plan->steps.count; i++) e->steps[i].call.kept_is_valid = false;
 }
 
 void execution_cancel(execution *e) {

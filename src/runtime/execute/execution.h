@@ -64,6 +64,10 @@ void **execution_output_block(const step_call *call, int index);
  * See also step_call's `in_loop`, which is set if it `repeats`. */
 void execution_set_in_loop(execution *e, const execution *earlier, bool repeats);
 
+/* Before each loop: the inputs from `first` up to `end` keep their content until the next call. The
+ * range is always the same. */
+void execution_begin_loop(execution *e, int first, int end);
+
 void execution_cancel(execution *e);
 void execution_set_timeout(execution *e, double seconds);
 

@@ -95,6 +95,7 @@ struct execution {
   int bound_steps;   /* so many steps are bound */
   int bound_threads; /* the size of the team that the steps are split for */
   int running_step;
+  int first_steady, end_steady; /* the inputs that stay the same throughout a loop */
   bool has_outputs, in_loop;
   bool lends_outputs;  /* an output may lie in an input, a constant or another output */
   bool shares_buffers; /* in this run, a child may get one buffer as an input and an output */

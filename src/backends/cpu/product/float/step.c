@@ -94,7 +94,9 @@ void float_bind_weights(step_call *call) {
   s->packed = p->packed;
   s->bias = p->packed_bias;
   if (!p->packed_bias) call->scratch_bytes = bias_bytes(&s->layout, s->matrices);
-  if (!p->source) call->scratch_bytes += matrix_bytes(&s->layout, s->matrices);
+  if (p->source) return;
+  const bool is_steady = call->steady_inputs >> PRODUCT_WEIGHTS & 1;
+  *(is_steady ? &call->kept_bytes : &call->scratch_bytes) += matrix_bytes(&s->layout, s->matrices);
 }
 
 typedef struct {
@@ -119,9 +121,11 @@ void float_load_weights(step_call *call) {
   weights_pack_bias(&s->layout, s->matrices, tensor_present(bias) ? bias->data : NULL,
                     call->scratch);
   s->bias = call->scratch;
-  if (p->source) return;
-  pack_job job = {&s->layout, filter_of(call),
-                  (float *)((char *)call->scratch + bias_bytes(&s->layout, s->matrices))};
+  if (p->source || call->kept_is_valid) return;
+  call->kept_is_valid = call->kept_bytes > 0;
+  void *place = call->kept_is_valid ? call->kept
+                                    : (char *)call->scratch + bias_bytes(&s->layout, s->matrices);
+  pack_job job = {&s->layout, filter_of(call), place};
   const int64_t parts = weights_part_count(&s->layout, &job.filter);
   cpu_for_ranges(call, parts, 0.5 * (double)tensor_count(&job.filter) / (double)max_i64(parts, 1),
                  pack_parts, &job);

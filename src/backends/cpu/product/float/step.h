@@ -45,7 +45,8 @@ typedef struct {
   const float *packed, *bias; /* set by float_load_weights */
 } float_state;
 
-/* Weights that come with each run take the start of the step's scratch memory. */
+/* Weights that come with each run take the start of the step's scratch memory. If they are steady
+ * in a loop, they are packed once into its kept memory. */
 void float_bind_weights(step_call *call);
 void float_load_weights(step_call *call);
 
