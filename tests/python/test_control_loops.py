@@ -48,8 +48,12 @@ def cell(product):
     return one(body, "float[1, 4] b, float[1, 4] s", "y, z", "float[1, 4] a", "h")
 
 
+MAP = """products, shapes = SequenceMap(all, w, all) <body = each (float[?, 4] item, float[4, 4] m,
+    float[?, 4] same) => (float[?, 4] product, float[2] size) { t = MatMul(item, m)
+    product = Add(t, same) count = Shape(item) size = Cast<to = 1>(count) }>"""
 GROWING = {"results": "float[?, 4] b", "carried": "float[?, 4] a"}
 CASES = {
+    "nothing_changes": one("b = Identity(a)"),
     "rows_written": one(f"{ROW} b = ScatterND(a, at, rows)"),
     "written_twice": one(
         f"""{ROW} t = ScatterND(a, at, rows) top = Mul(at, first)
@@ -105,7 +109,8 @@ CASES = {
         carried="float[n, ?] a",
     ),
     "old_rows_are_read_after_appending": one(
-        f"{ROW} b = Concat<axis = 0>(a, rows) all = ReduceSum(b) old = ReduceSum(a) s = Add(all, old)",
+        f"""{ROW} b = Concat<axis = 0>(a, rows) all = ReduceSum(b) old = ReduceSum(a)
+        s = Add(all, old)""",
         "float[?, 4] b, float[] s",
         "y, z",
         "float[?, 4] a",
@@ -136,6 +141,10 @@ CASES = {
             "(seq(float[?, 4]) q) { q = Identity(a) }",
         )
     ),
+    "items_mapped": listed(f"{ROW} b = SequenceInsert(a, rows)")
+    .replace("y = Concat", f"{MAP} y = Concat")
+    .replace("(all)", "(products)")
+    .replace("(all, trips)", "(shapes, trips)"),
     "items_of_a_split_tensor": cell(
         "parts = SplitToSequence(w) k = Mod(i, two) p = SequenceAt(parts, k)"
     ),
@@ -143,19 +152,21 @@ CASES = {
         "t = Transpose(w) u = Tanh(t) v = MatMul(x, u) p = ReduceMean(v, first)"
     ),
     "invariant_size_from_data": cell(
-        """up = Relu(x) places = NonZero(up) numbers = Cast<to = 1>(places) mean = ReduceMean(numbers)
-        p = Sin(mean)"""
+        """up = Relu(x) places = NonZero(up) numbers = Cast<to = 1>(places)
+        mean = ReduceMean(numbers) p = Sin(mean)"""
     ),
     # Filters that come with the run are packed once for the loop, and again for the next run.
     "steady_filters": cell(
-        """square = Constant<value_ints = [1, 4, 1, 1]>() flat = Constant<value_ints = [4, 4, 1, 1]>()
+        """square = Constant<value_ints = [1, 4, 1, 1]>()
+        flat = Constant<value_ints = [4, 4, 1, 1]>()
         deep = Constant<value_ints = [4, 1, 2, 2]>() line = Constant<value_ints = [1, 4]>()
         image = Reshape(a, square) f = Reshape(w, flat) g = Reshape(w, deep) c = Conv(image, f)
         up = ConvTranspose<group = 4>(c, g) down = Conv<group = 4>(up, g) p = Reshape(down, line)"""
     ),
     "product_of_a_row": cell("row = Gather(x, i) rows = Unsqueeze(row, first) p = MatMul(rows, w)"),
     "rows_from_the_end": cell(
-        "k = Sub(last, i) ks = Unsqueeze(k, first) rows = Gather(x, ks) p = Gemm<transB = 1>(rows, w)"
+        """k = Sub(last, i) ks = Unsqueeze(k, first) rows = Gather(x, ks)
+        p = Gemm<transB = 1>(rows, w)"""
     ),
     "product_of_a_column": cell(
         """t = Transpose(x) column = Gather<axis = 1>(t, i) m = MatMul(column, w)
@@ -215,6 +226,11 @@ def test_random_numbers_are_drawn_in_each_iteration(weftnn, tmp_path):
     assert [s["runs"] for s in json.loads(steps.stdout)["profile"] if "random" in s["kernel"]] == [
         9
     ]
+
+
+def test_a_sequence_of_unknown_length_is_mapped_by_a_loop(weftnn, tmp_path):
+    steps = json.loads(profile(weftnn, tmp_path, CASES["items_mapped"], 7, "--json").stdout)
+    assert [step["runs"] for step in steps["profile"] if step["kernel"] == "matmul"] == [8]
 
 
 def test_the_profile_shows_nested_steps(weftnn, tmp_path):

@@ -28,6 +28,7 @@ extern const onnx_operator onnx_resize_operators[];
 extern const onnx_operator onnx_retired_operators[];
 extern const onnx_operator onnx_sampling_operators[];
 extern const onnx_operator onnx_scan_operators[];
+extern const onnx_operator onnx_sequence_map_operators[];
 extern const onnx_operator onnx_selection_operators[];
 extern const onnx_operator onnx_sequence_operators[];
 extern const onnx_operator onnx_shape_operators[];

@@ -1,15 +1,15 @@
 /* The operators on sequences and optionals. */
+#include "formats/onnx/operators/sequence.h"
+
 #include <inttypes.h>
 
 #include "base/integer.h"
-#include "formats/onnx/control.h"
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/tensor_proto.h"
 
 enum { MAX_LIST_LENGTH = 1 << 16 };
 
-/* After a failure, an empty list. */
-static const onnx_container *sequence_input(onnx_node *n, int index) {
+const onnx_container *sequence_input(onnx_node *n, int index) {
   static const onnx_container empty = {FORM_SEQUENCE, .rank = RANK_ANY};
   onnx_require_input(n, index);
   onnx_item item = onnx_ranked_item(n, index);
@@ -24,8 +24,7 @@ static const onnx_container *sequence_input(onnx_node *n, int index) {
   return graph_failed(n->graph) ? &empty : item.container;
 }
 
-/* The node is deferred if only a run can tell how many items there are. */
-static value_list list_input(onnx_node *n, int index) {
+value_list sequence_list_input(onnx_node *n, int index) {
   value_list items = {0};
   if (onnx_unpack(n->graph, sequence_input(n, index), &items)) return items;
   onnx_need_value(n, index);
@@ -113,6 +112,12 @@ static value *item_of_row(graph *g, value *elements, value *row, int rank) {
                    (int_list){rank, read.items + TABLE_SHAPE});
 }
 
+value *sequence_gather(graph *g, const onnx_container *sequence, value *position) {
+  value *const *parts = sequence->parts.items;
+  value *row = checked_gather(g, parts[PACKED_TABLE], position, 0);
+  return item_of_row(g, parts[PACKED_ELEMENTS], row, sequence->rank);
+}
+
 /* The sequence's rank is known. */
 static value *item_at(graph *g, const onnx_container *sequence, dim position) {
   value *parts[PACKED_PARTS];
@@ -146,9 +151,7 @@ static void import_sequence_at(onnx_node *n) {
   onnx_require_input(n, 1);
   value *position = onnx_optional_input(n, 1);
   if (sequence->packed && sequence->rank >= 0 && is_data_position(n->graph, position)) {
-    value *const *parts = sequence->parts.items;
-    value *row = checked_gather(n->graph, parts[PACKED_TABLE], position, 0);
-    onnx_set_output(n, 0, item_of_row(n->graph, parts[PACKED_ELEMENTS], row, sequence->rank));
+    onnx_set_output(n, 0, sequence_gather(n->graph, sequence, position));
   } else {
     output_item(n, sequence, item_position_input(n, 1, length));
   }
@@ -163,9 +166,8 @@ static value *splice_rows(graph *g, value *x, dim begin, dim end, value *middle,
   return op_concat(g, VALUES(before, middle, add_optional(g, after, shift)), 0);
 }
 
-/* `sequence` with the items from `begin` to `end` replaced by `middle`. */
-static onnx_item splice(graph *g, const onnx_container *sequence, dim begin, dim end,
-                        value_list middle) {
+onnx_item sequence_splice(graph *g, const onnx_container *sequence, dim begin, dim end,
+                          value_list middle) {
   onnx_item inserted = onnx_list(g, sequence->type, middle);
   if (graph_failed(g)) return inserted;
   if (!sequence->packed && dim_is_static(begin)) {
@@ -199,7 +201,7 @@ static void import_sequence_insert(onnx_node *n) {
   const onnx_container *sequence = sequence_input(n, 0);
   value *item = onnx_input(n, 1);
   dim length = onnx_sequence_length(sequence), position = position_input(n, 2, length, length);
-  onnx_set_output_item(n, 0, splice(n->graph, sequence, position, position, VALUES(item)));
+  onnx_set_output_item(n, 0, sequence_splice(n->graph, sequence, position, position, VALUES(item)));
 }
 
 static void import_sequence_erase(onnx_node *n) {
@@ -208,7 +210,8 @@ static void import_sequence_erase(onnx_node *n) {
   dim length = onnx_sequence_length(sequence);
   dim position = item_position_input(n, 1, length);
   onnx_set_output_item(
-      n, 0, splice(n->graph, sequence, position, dim_add(dims, position, 1), (value_list){0}));
+      n, 0,
+      sequence_splice(n->graph, sequence, position, dim_add(dims, position, 1), (value_list){0}));
 }
 
 static void import_sequence_empty(onnx_node *n) {
@@ -291,7 +294,7 @@ static void import_concat_from_sequence(onnx_node *n) {
       return;
     }
   }
-  value_list items = list_input(n, 0);
+  value_list items = sequence_list_input(n, 0);
   graph_require_at_least(g, items.count, 1, "the sequence's length");
   value_list parts = {items.count, ARENA_NEW(g->memory, value *, items.count)};
   if (graph_failed(g)) return;
@@ -301,38 +304,6 @@ static void import_concat_from_sequence(onnx_node *n) {
     parts.items[i] = new_axis ? op_unsqueeze(g, items.items[i], axis) : items.items[i];
   }
   onnx_set_output(n, 0, op_concat(g, parts, axis));
-}
-
-/* The body is imported once for each item. */
-static void import_sequence_map(onnx_node *n) {
-  graph *g = n->graph;
-  const graph_proto *body = onnx_body(n, "body");
-  int inputs = n->proto->inputs.count, outputs = body->output_count;
-  int length = list_input(n, 0).count;
-  value_list *lists = ARENA_NEW(g->memory, value_list, inputs);
-  onnx_item *arguments = ARENA_NEW(g->memory, onnx_item, inputs);
-  onnx_item *results = ARENA_NEW(g->memory, onnx_item, outputs);
-  value **columns = ARENA_NEW(g->memory, value *, (size_t)outputs * (size_t)length);
-  const onnx_form *forms = onnx_declared_forms(g, body);
-  for (int i = 0; i < inputs && !graph_failed(g); i++) {
-    onnx_require_input(n, i);
-    arguments[i] = onnx_input_item(n, i);
-    if (!arguments[i].container) continue;
-    lists[i] = list_input(n, i);
-    onnx_check_count(n, "a further sequence", lists[i].count, length);
-  }
-  for (int k = 0; k < length && !graph_failed(g); k++) {
-    for (int i = 0; i < inputs; i++) {
-      if (lists[i].items) arguments[i] = (onnx_item){lists[i].items[k]};
-    }
-    onnx_call_body(n->scope, body, (item_list){inputs, arguments}, forms, results);
-    for (int i = 0; i < outputs && !graph_failed(g); i++)
-      columns[(size_t)i * length + k] = onnx_tensor_result(g, results[i]);
-  }
-  for (int i = 0; i < outputs && !graph_failed(g); i++) {
-    onnx_set_output_item(
-        n, i, onnx_list(g, forms[i].type, (value_list){length, columns + (size_t)i * length}));
-  }
 }
 
 static void import_optional(onnx_node *n) {
@@ -391,6 +362,5 @@ const onnx_operator onnx_sequence_operators[] = {
     {"SequenceErase", import_sequence_erase, 11},
     {"SequenceInsert", import_sequence_insert, 11},
     {"SequenceLength", import_sequence_length, 11},
-    {"SequenceMap", import_sequence_map, 17},
     {"SplitToSequence", import_split_to_sequence, 11},
     {0}};
