@@ -10,6 +10,8 @@ import pickle
 import queue
 import subprocess
 import sys
+import threading
+import weakref
 
 import ml_dtypes
 import numpy as np
@@ -67,14 +69,6 @@ def test_every_name_is_there_or_explained():
             getattr(weftnn, name)
 
 
-ABSENT = {
-    "InferenceSession": {"get_provider_graph_assignment_info"},
-    "OrtEpDevice": {"create_sync_stream"},
-    "OrtValue": {"as_sparse_tensor", "ort_value_from_sparse_tensor"},
-    "SessionOptions": {"clear_ep_context_data_read_func", "set_ep_context_data_read_func"},
-}
-
-
 def test_classes_have_the_same_members():
     s, device = session(weftnn), weftnn.get_ep_devices()[-1]
     samples = s.get_inputs()[0], s.get_modelmeta(), s.get_input_memory_infos()[0], device
@@ -84,7 +78,15 @@ def test_classes_have_the_same_members():
         if hasattr(theirs, "__members__"):
             assert ours.__members__ == {k: int(x) for k, x in theirs.__members__.items()}
         elif isinstance(theirs, type):
-            assert public(theirs) - public(instances.get(name, ours)) == ABSENT.get(name, set())
+            assert public(theirs) <= public(instances.get(name, ours))
+
+
+def test_an_absent_member_says_what_to_use():
+    with pytest.raises(AttributeError, match=r"Session.get_provider_graph_.*weftnn inspect"):
+        session(weftnn).get_provider_graph_assignment_info()
+    with pytest.raises(AttributeError, match=r"quantize_matmul_4bits.*real ONNX Runtime"):
+        inner(weftnn, "capi._pybind_state").quantize_matmul_4bits()
+    assert inner(weftnn, "capi.build_and_package_info").__version__ == weftnn.__version__
 
 
 def test_every_exception_is_there():
@@ -130,6 +132,18 @@ def test_descriptions(ort):
         (s.get_modelmeta().graph_name, s.end_profiling(), s.get_profiling_start_time_ns()),
         (memory.name, memory.device_id, int(memory.allocator_type), int(memory.mem_type)),
         (gpu.device_type(), gpu.device_id(), gpu.device_vendor_id(), gpu.device_mem_type()),
+    )
+
+
+@alike
+def test_liberties_that_clients_take(ort):
+    s, model, cpu = session(ort), parse(AFFINE).SerializeToString(), ["CPUExecutionProvider"]
+    slips = (cpu, [None]), (cpu, {"a": 1}), (None, [{}, {}])
+    return (
+        s.run(None, {"w": None, "x": X, "past": None}),
+        s._sess.run(["y"], {"x": X}, None),
+        len(set(s.get_outputs() + s._overridable_initializers + s.get_outputs())),
+        [ort.InferenceSession(model, None, *slip).get_providers() for slip in slips],
     )
 
 
@@ -337,6 +351,9 @@ MISUSES = {
     "cancel|stop": terminated,
     "absent.onnx": lambda ort: ort.InferenceSession("absent.onnx"),
     ".": lambda ort: ort.InferenceSession(b"junk"),
+    "empty": lambda ort: ort.InferenceSession(b""),
+    "'q' is used": lambda ort: session(ort, "g (float x) => (float y) { y = Relu(q) }"),
+    "int32": lambda ort: session(ort, "g (int32 x) => (int32 y) { y = Sigmoid(x) }"),
     "Nope": lambda ort: session(ort, "g (float[2] x) => (float[2] y) { y = Nope(x) }"),
     "int64": lambda ort: session(ort, "g (float x, int64 i) => (float y) { y = Add(x, i) }"),
     "no entry 'a'": lambda ort: ort.RunOptions().get_run_config_entry("a"),
@@ -397,6 +414,44 @@ def test_run_async(ort):
     with pytest.raises(ValueError, match="missing"):
         s.run_async(None, {}, print, None)
     return answers
+
+
+def test_run_async_keeps_the_bytes_that_the_engine_borrows():
+    gate, results = threading.Event(), queue.Queue()
+
+    class Late:
+        def __array__(self, *arguments, **options):
+            gate.wait()
+            return X
+
+    s = session(weftnn)
+    s.run_async(["y"], {"x": Late(), "w": X[2]}, lambda y, *rest: results.put(y), None)
+    held = weakref.ref(s)
+    del s
+    is_held = held() is not None
+    gate.set()
+    assert is_held and plain(results.get(timeout=60)) == plain([X + X[2]])
+
+
+AFTER_MAIN = """
+import sys, threading, numpy, weftnn
+session = weftnn.InferenceSession(sys.stdin.buffer.read())
+def step(outputs, left, message):
+    if left:
+        session.run_async(["y"], {"x": outputs[0]}, step, left - 1)
+    else:
+        print(outputs[0].tolist())
+def serve():
+    threading.main_thread().join()
+    step([numpy.zeros((1, 2), "f4")], 50, "")
+threading.Thread(target=serve).start()
+"""
+
+
+def test_run_async_works_after_the_main_thread_has_ended(binding_environment):
+    command, model = [sys.executable, "-c", AFTER_MAIN], parse(AFFINE).SerializeToString()
+    result = subprocess.run(command, input=model, env=binding_environment, capture_output=True)
+    assert (result.stdout, result.stderr) == (b"[[50.0, 100.0]]\n", b"")
 
 
 @alike

@@ -2,7 +2,7 @@
 #include "interrupt.h"
 #include "ports.h"
 
-/* The fields of a Pool, in _pool.py. */
+/* The fields of a Pool, in _model.py. */
 enum { POOL_HANDLE, POOL_INPUTS, POOL_OUTPUTS, POOL_EMPTY, POOL_DTYPES, POOL_FIELDS };
 
 typedef struct {
@@ -31,6 +31,7 @@ static bool read_feeds(call *c, PyObject *indices, PyObject *feed) {
   size_t count = 0;
   /* Converting a value may run code that changes the dict. */
   for (Py_ssize_t at = 0; count < c->feed_count && PyDict_Next(feed, &at, &name, &object);) {
+    if (object == Py_None) continue; /* As in ONNX Runtime, it counts as not fed. */
     weft_feed *f = &c->feeds[count];
     if (!find(indices, "input", name, &f->input)) return false;
     c->feeds_default |= f->input >= weft_session_input_count(c->session);

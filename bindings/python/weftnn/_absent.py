@@ -5,7 +5,7 @@ from typing import NoReturn
 
 OFFLINE = "Run it in an environment with the real ONNX Runtime; weftnn runs the models it writes"
 ADVICE = {  # by the start of a name
-    "quantization": OFFLINE,
+    "quantiz": OFFLINE,
     "tools": OFFLINE,
     "transformers": f"Loading already fuses a transformer's operators. {OFFLINE}",
     "training": "weftnn only runs models; train with PyTorch or the real ONNX Runtime",
@@ -26,16 +26,33 @@ ADVICE = {  # by the start of a name
 }
 
 
+def describe(name: str, advice: str) -> str:
+    return f"this is weftnn, which lacks ONNX Runtime's onnxruntime.{name}. {advice}."
+
+
 def explain(name: str) -> str | None:
     """`name` is the part that follows "onnxruntime."."""
     for start, advice in ADVICE.items():
         if name.startswith(start):
-            return f"this is weftnn, which lacks ONNX Runtime's onnxruntime.{name}. {advice}."
+            return describe(name, advice)
     return None
 
 
 def refuse_attribute(name: str) -> NoReturn:
     raise AttributeError(explain(name) or f"module {__package__!r} has no attribute {name!r}")
+
+
+class AbsentMember:
+    """A member of one of ONNX Runtime's classes. `topic` is its key in ADVICE."""
+
+    def __init__(self, topic: str) -> None:
+        self.advice = ADVICE[topic]
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.message = describe(f"{owner.__name__}.{name}", self.advice)
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        raise AttributeError(self.message)
 
 
 class AbsentModules:

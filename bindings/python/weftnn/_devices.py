@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Self
 
+from ._absent import AbsentMember
 from ._errors import Misuse
 from ._providers import CUDA, GPUS, ROCM, get_available_providers
 
@@ -176,6 +177,8 @@ class OrtEpDevice:
     ep_vendor: str = "weftnn"
     ep_metadata: dict[str, str] = field(default_factory=dict)
     ep_options: dict[str, str] = field(default_factory=dict)
+
+    create_sync_stream = AbsentMember("OrtSyncStream")
 
     def memory_info(self, memory_type: OrtDeviceMemoryType) -> OrtMemoryInfo:
         return HOST_MEMORY

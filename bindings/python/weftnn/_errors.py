@@ -37,6 +37,11 @@ class DataError(InvalidGraph, ValueError):
     """A file's content is malformed."""
 
 
+class FaultyModel(DataError, InvalidArgument):
+    """ONNX Runtime has InvalidProtobuf, InvalidGraph or InvalidArgument for a fault in a model, by
+    which of its checks meets it first. A session's error is all three."""
+
+
 class NotFoundError(Error, FileNotFoundError):
     """A file is missing or cannot be opened."""
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from . import _native
+from ._absent import AbsentMember
 from ._arrays import Array, Part, to_part
 from ._devices import OrtEpDevice, get_ep_devices
 from ._errors import Misuse, NotSupportedError
@@ -162,6 +163,9 @@ class SessionOptions:
         raise NotSupportedError(
             f"weftnn cannot load ONNX Runtime's custom operators, such as those of {library_path}"
         )
+
+    set_ep_context_data_read_func = AbsentMember("OrtEpContextData")
+    clear_ep_context_data_read_func = AbsentMember("OrtEpContextData")
 
     def _recipe(self, provider: Provider) -> Recipe:
         model = LoadOptions(

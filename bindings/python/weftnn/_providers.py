@@ -22,7 +22,9 @@ class Provider(NamedTuple):
     allow_tf32: bool
 
 
-def parse(entry: object, options: Options) -> tuple[str, dict[str, str]]:
+def parse(entry: object, options: Options | None) -> tuple[str, dict[str, str]]:
+    if not isinstance(options := options or {}, Mapping):
+        raise InvalidArgument(f"a provider's options are {options!r}, expected a dict")
     match entry:
         case str(name):
             pass
@@ -34,10 +36,16 @@ def parse(entry: object, options: Options) -> tuple[str, dict[str, str]]:
 
 
 def choose(
-    providers: Providers | None, options: Sequence[Options] | None, default: Providers = ()
+    providers: Providers | None,
+    options: Sequence[Options] | Options | None,
+    default: Providers = (),
 ) -> Provider:
     """The first that is available, or else the CPU."""
     entries = [providers] if isinstance(providers, str) else providers or default or [CPU]
+    if not providers:
+        options = None
+    elif isinstance(options, Mapping):  # ONNX Runtime survives this slip, so programs have it.
+        options = [options] + [{}] * (len(entries) - 1)
     if options and len(options) != len(entries):
         raise InvalidArgument(f"{len(entries)} providers have {len(options)} provider_options")
     problems: list[str] = []

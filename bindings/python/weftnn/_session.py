@@ -3,16 +3,22 @@
 import copy
 import functools
 import os
-import traceback
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from . import _native
+from ._absent import AbsentMember
 from ._binding import IOBinding, run_on_values
 from ._devices import HOST_MEMORY, OrtEpDevice, OrtMemoryInfo, get_ep_devices
-from ._errors import AbortError, InvalidArgument, NotSupportedError, UnsupportedModel
+from ._errors import (
+    AbortError,
+    DataError,
+    FaultyModel,
+    InvalidArgument,
+    NotSupportedError,
+    UnsupportedModel,
+)
 from ._model import (
     ContainerInfo,
     Source,
@@ -27,13 +33,14 @@ from ._model import (
 from ._options import Recipe, RunOptions, SessionOptions
 from ._providers import CPU, Options, Provider, Providers, choose
 from ._values import OrtValue, OrtValueVector, expect_value, type_text
+from ._workers import workers
 
 
-@dataclass
+@dataclass(unsafe_hash=True)
 class NodeArg:
     name: str
     type: str
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
 
 
 @dataclass
@@ -61,23 +68,12 @@ def stop_of(options: RunOptions | None) -> object:
     return options and options._stop
 
 
-@functools.cache
-def workers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_name_prefix="weftnn")
-
-
-os.register_at_fork(after_in_child=workers.cache_clear)
-
-
 def report(run: Callable[[], list[Any]], callback: Callable[..., object], data: object) -> None:
     try:
         outputs, message = run(), ""
     except Exception as error:
         outputs, message = [], str(error) or repr(error)
-    try:
-        callback(outputs, data, message)
-    except Exception:
-        traceback.print_exc()  # No caller is left to raise it to.
+    callback(outputs, data, message)
 
 
 class InferenceSession:
@@ -114,6 +110,8 @@ class InferenceSession:
             handle = _native.load_session(*encode_source(self._source), recipe)
         except NotSupportedError as error:
             raise UnsupportedModel(*error.args) from None
+        except (DataError, InvalidArgument) as error:
+            raise FaultyModel(*error.args) from None
         self._pool, self._recipe = make_pool(handle), recipe._replace(optimized_path=None)
         self._input_infos, self._default_infos, self._output_infos = (
             [describe_port(info) for info in infos] for infos in _native.session_ports(handle)
@@ -175,8 +173,10 @@ class InferenceSession:
         if not callable(callback):
             raise InvalidArgument(f"the callback is a {type(callback).__name__}, not a function")
         names = name_list(output_names) if output_names else None
-        run = functools.partial(_native.run, self._pool, names, feed, stop_of(run_options), None)
-        workers().submit(report, run, callback, user_data)
+        stop_of(run_options)
+        # The job holds the session, whose bytes the engine borrows.
+        run = functools.partial(InferenceSession.run, self, names, feed, run_options)
+        workers.submit(functools.partial(report, run, callback, user_data))
 
     def run_with_ort_values(
         self,
@@ -248,6 +248,14 @@ class InferenceSession:
     # ONNX Runtime's clients read these too.
     _inputs_meta, _outputs_meta = property(get_inputs), property(get_outputs)
     _model_meta = property(get_modelmeta)
+    _overridable_initializers = property(get_overridable_initializers)
+
+    @property
+    def _sess(self) -> Self:
+        """ONNX Runtime wraps an inner object, which its clients reach for."""
+        return self
+
+    get_provider_graph_assignment_info = AbsentMember("OrtEpAssigned")
 
     def get_providers(self) -> list[str]:
         """The provider in use, then the CPU, which runs whatever a device cannot."""

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import _native
+from ._absent import AbsentMember
 from ._arrays import Array, Packed, from_dense
 from ._devices import OrtMemoryInfo, OrtMemoryInfoDeviceType, find_device
 from ._errors import Misuse
@@ -325,6 +326,9 @@ class OrtValue:
 
     def is_sparse_tensor(self) -> bool:
         return False
+
+    as_sparse_tensor = AbsentMember("SparseTensor")
+    ort_value_from_sparse_tensor = AbsentMember("SparseTensor")
 
     def _get_c_value(self) -> Self:
         """ONNX Runtime wraps an inner object, which its clients reach for."""

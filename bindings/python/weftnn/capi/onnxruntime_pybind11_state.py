@@ -1,7 +1,9 @@
 """All of the package's names, with its exceptions under those that ONNX Runtime gives them."""
 
 from .. import *  # noqa: F403
-from .. import _errors, _values
+from .. import _absent, _errors, _values
+
+__getattr__ = _absent.refuse_attribute
 
 OrtValueVector = _values.OrtValueVector
 
