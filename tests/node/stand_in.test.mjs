@@ -135,9 +135,9 @@ test("a tensor that was changed, disposed or detached is an error, or is not rea
   const detach = ({ data }) => structuredClone(data.buffer, { transfer: [data.buffer] });
   for (const [spoil, message] of [
     [(x) => x.dispose(), /disposed/],
-    [(x) => (x.location = "gpu-buffer"), /gpu-buffer/],
-    [(x) => (x.data = new Float32Array(0)), /0 bytes, expected 4|expected Float32Array\(1\)/],
-    [(x) => (x.data = new Int32Array(1)), /expected Float32Array/],
+    [(x) => (x.dataLocation = "gpu-buffer"), /gpu-buffer/],
+    [(x) => (x.cpuData = new Float32Array(0)), /0 bytes, expected 4|expected Float32Array\(1\)/],
+    [(x) => (x.cpuData = new Int32Array(1)), /expected Float32Array/],
     [detach, /detached|expected Float32Array\(1\)/],
   ]) {
     const spoilt = one(1);

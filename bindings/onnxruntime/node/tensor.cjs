@@ -70,19 +70,23 @@ const isTensor = (value) =>
   Array.isArray(value.dims) &&
   "data" in value;
 
+/** Its own fields are those of ONNX Runtime's, which programs read from a tensor, from its JSON,
+ * and from its copy in a worker. */
 class Tensor {
-  location = "cpu";
+  /** @type {any} */
+  cpuData;
+  dataLocation = "cpu";
 
   /** @param {any[]} args The type, which may be left out, the data and the dims. */
   constructor(...args) {
     if (args[0]?.location !== undefined) {
       const { location, type, data, dims } = args[0];
-      this.location = idl.enumeration(["cpu-pinned"])(location, "a tensor's location");
+      this.dataLocation = idl.enumeration(["cpu-pinned"])(location, "a tensor's location");
       args = [type, data, dims];
     }
     const [type, data, dims] = typeof args[0] === "string" ? args : [inferType(args[0]), ...args];
     this.type = tensorType(type, "a tensor's type");
-    this.data = toElements(this.type, data);
+    this.cpuData = toElements(this.type, data);
     /** @type {readonly number[]} */
     this.dims = dims === undefined ? [this.data.length] : dims;
     this.size = countElements(this.dims);
@@ -92,6 +96,15 @@ class Tensor {
         `the data has a length of ${this.data.length}, expected ${length} for the dims [${this.dims}]`,
       );
     }
+  }
+
+  get location() {
+    return this.dataLocation;
+  }
+
+  get data() {
+    if (this.dataLocation === "none") throw idl.invalidState("the tensor is disposed");
+    return this.cpuData;
   }
 
   /** @param {string} type @param {unknown} data @param {unknown} [dims] */
@@ -116,13 +129,9 @@ class Tensor {
   }
 
   dispose() {
-    this.location = "none";
-    Object.defineProperty(this, "data", { get: refuseDisposed, enumerable: false });
+    this.dataLocation = "none";
+    this.cpuData = undefined;
   }
-}
-
-function refuseDisposed() {
-  throw idl.invalidState("the tensor is disposed");
 }
 
 /** A tensor's own memory, with 16-bit floats as their bits.
