@@ -180,8 +180,8 @@ test("a tensor's type is given or inferred, and its data is checked", async () =
   assert.equal(new Tensor("float32", [5], []).size, 1);
   const tensor = floats(1, 2);
   assert.equal(await tensor.reshape([2, 1]).getData(), tensor.data);
-  const fields = { cpuData: tensor.data, dataLocation: "cpu", type: "float32", dims: [2], size: 2 };
-  assert.deepEqual({ ...tensor }, fields);
+  const fields = { cpuData: tensor.data, dataLocation: "cpu", type: "float32", size: 2 };
+  assert.deepEqual({ ...tensor }, { ...fields, dims: [1, 2] });
   tensor.dispose();
   assert.equal(tensor.cpuData, undefined);
   assert.equal(tensor.location, "none");

@@ -455,6 +455,15 @@ def test_run_async_works_after_the_main_thread_has_ended(binding_environment):
 
 
 @alike
+def test_a_size_for_a_denotation(ort):
+    model, options = parse(AFFINE), ort.SessionOptions()
+    model.graph.input[0].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    options.add_free_dimension_override_by_denotation("DATA_BATCH", 3)
+    s = ort.InferenceSession(model.SerializeToString(), options)
+    return s.get_inputs()[0].shape, s.run(None, {"x": X})
+
+
+@alike
 def test_initializers(ort):
     k = value(ort, X[2])
     return with_options(ort, ("add_initializer", "k", k)).run(None, {"x": X})

@@ -130,7 +130,7 @@ def test_a_shape_that_depends_on_data(tmp_path):
         (["z"], FEED, "no output 'z'; it has y, above"),
         (None, FEED | {"x": X.astype("f8")}, "'x' has type float64, expected float32"),
         (None, None, "NoneType, expected a dict"),
-        (None, FEED | {"x": None}, "'x' has type NoneType"),
+        (None, FEED | {"x": None}, "missing: x"),
         (None, FEED | {"x": [["a"] * 3]}, "expected float32"),
         (None, FEED | {"x": [[1], [1, 2]]}, "'x' is not an array"),
         (None, FEED | {"x": X.T}, r"'x'.*\[3, 2\]"),

@@ -91,7 +91,7 @@ def test_optionals():
     with pytest.raises(weftnn.InvalidArgument, match="'x': the size of axis 0 is 3, expected 2"):
         session.run(None, {"x": floats(3)})
     with pytest.raises(weftnn.InvalidArgument, match="has no input 'z'"):
-        session.run(None, {"z": None, "x": None})
+        weftnn.load(model.SerializeToString()).run({"z": None, "x": None})
 
 
 @pytest.mark.parametrize(

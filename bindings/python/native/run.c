@@ -3,7 +3,7 @@
 #include "ports.h"
 
 /* The fields of a Pool, in _model.py. */
-enum { POOL_HANDLE, POOL_INPUTS, POOL_OUTPUTS, POOL_EMPTY, POOL_DTYPES, POOL_FIELDS };
+enum { POOL_HANDLE, POOL_INPUTS, POOL_OUTPUTS, POOL_EMPTY, POOL_DTYPES, POOL_SKIPS, POOL_FIELDS };
 
 typedef struct {
   weft_session *session;
@@ -26,12 +26,13 @@ static bool find(PyObject *indices, const char *kind, PyObject *name, size_t *ou
   return index != NULL;
 }
 
-static bool read_feeds(call *c, PyObject *indices, PyObject *feed) {
+static bool read_feeds(call *c, PyObject *pool, PyObject *feed) {
+  PyObject *indices = PyTuple_GetItem(pool, POOL_INPUTS);
   PyObject *name, *object;
   size_t count = 0;
   /* Converting a value may run code that changes the dict. */
   for (Py_ssize_t at = 0; count < c->feed_count && PyDict_Next(feed, &at, &name, &object);) {
-    if (object == Py_None) continue; /* As in ONNX Runtime, it counts as not fed. */
+    if (object == Py_None && PyTuple_GetItem(pool, POOL_SKIPS) == Py_True) continue;
     weft_feed *f = &c->feeds[count];
     if (!find(indices, "input", name, &f->input)) return false;
     c->feeds_default |= f->input >= weft_session_input_count(c->session);
@@ -140,8 +141,8 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssiz
   c.outputs = c.inputs + c.feed_count;
   c.feeds = (weft_feed *)(c.inputs + port_count);
   c.chosen = (size_t *)(c.feeds + c.feed_count);
-  const bool is_read = choose_outputs(&c, PyTuple_GetItem(pool, POOL_OUTPUTS), names) &&
-                       read_feeds(&c, PyTuple_GetItem(pool, POOL_INPUTS), feed);
+  const bool is_read =
+      choose_outputs(&c, PyTuple_GetItem(pool, POOL_OUTPUTS), names) && read_feeds(&c, pool, feed);
   PyObject *list = is_read ? run_on_loan(&c, pool, stop, args[4]) : NULL;
   release_ports(c.inputs, port_count);
   PyMem_Free(c.inputs);

@@ -80,9 +80,10 @@ class Pool(NamedTuple):
     outputs: dict[str, int]
     empty: Callable[..., Array]
     dtypes: tuple[np.dtype[Any] | None, ...]
+    skips_none: bool  # To ONNX Runtime a None counts as not fed, whatever its name.
 
 
-def make_pool(handle: object) -> Pool:
+def make_pool(handle: object, skips_none: bool = True) -> Pool:
     inputs, defaults, outputs = _native.session_ports(handle)
     return Pool(
         handle,
@@ -90,6 +91,7 @@ def make_pool(handle: object) -> Pool:
         {info[0]: k for k, info in enumerate(outputs)},
         np.empty,
         tuple(native_dtype(info[1]) for info in outputs),
+        skips_none,
     )
 
 
@@ -115,7 +117,7 @@ class Model(Described):
     def __init__(self, handle: object, origin: tuple[Source, LoadOptions] | None = None) -> None:
         super().__init__(_native.describe_model(handle))
         self._handle, self._origin = handle, origin
-        self._pool = make_pool(_native.create_session(handle))
+        self._pool = make_pool(_native.create_session(handle), skips_none=False)
         self._output_names = tuple(info.name for info in self.outputs)
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:

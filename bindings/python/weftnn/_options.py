@@ -102,7 +102,7 @@ class SessionOptions:
         self._dims[name] = operator.index(size)
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
-        """Has no effect: the dimension stays dynamic."""
+        self.add_free_dimension_override_by_name(denotation, size)  # The engine takes either.
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
