@@ -128,6 +128,19 @@ WEFT_API weft_status weft_execution_set_input(weft_execution *handle, size_t ind
 WEFT_API weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
                                                size_t capacity);
 
+/* Gives `bytes` of memory for an output, or NULL to leave it in the engine's own. The memory stays
+ * the caller's, whether or not the run succeeds. It must overlap no input and no other output, and
+ * is passed over unless it is aligned to an element. */
+typedef void *weft_output_allocator(void *context, size_t index, size_t bytes);
+
+/* Has runs ask for an output's buffer once they know its size, which may depend on data. A run asks
+ * on its own thread, at most once for each output, and only for tensors, sequences and optionals of
+ * numbers that are not empty and have no buffer or tie. A sequence's items lie end to end. An
+ * output's `data` tells whether it went there. The allocator must not call the execution, and NULL
+ * removes it. */
+WEFT_API void weft_execution_set_output_allocator(weft_execution *handle,
+                                                  weft_output_allocator *allocator, void *context);
+
 /* The shape that an output will have for the inputs set now, without running. `data` is NULL.
  * Gives WEFT_INVALID_STATE_ERROR if the shape depends on the inputs' values. */
 WEFT_API weft_status weft_execution_output_shape(weft_execution *handle, size_t index,

@@ -110,7 +110,7 @@ typedef struct weft_feed {
 } weft_feed;
 
 /* Lends an idle execution, with these inputs set and nothing left of an earlier run: no output
- * buffer, cancellation, stop or timeout. An input that is missing is an error, unless it is
+ * buffer, allocator, cancellation, stop or timeout. A missing input is an error, unless it is
  * optional, has a default, or is a tensor that an ONNX model never reads. A scalar may have any
  * shape of one element. The first run to feed some set of defaults compiles the model again.
  *

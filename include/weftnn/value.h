@@ -35,14 +35,6 @@ WEFT_API weft_status weft_execution_set_input_value(weft_execution *handle, size
 WEFT_API weft_status weft_execution_output_value(weft_execution *handle, size_t index,
                                                  weft_value *out_value);
 
-/* The items of a sequence or an optional of numbers lie end to end. For such an output, these two
- * are like weft_execution_output_shape and weft_execution_set_output: the first gives how many
- * elements all its items will have, and the second has runs write them into the caller's buffer. */
-WEFT_API weft_status weft_execution_item_elements(weft_execution *handle, size_t index,
-                                                  size_t *out_count);
-WEFT_API weft_status weft_execution_set_item_buffer(weft_execution *handle, size_t index,
-                                                    void *buffer, size_t capacity);
-
 #ifdef __cplusplus
 }
 #endif

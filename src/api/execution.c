@@ -109,7 +109,10 @@ weft_status weft_execution_set_input_value(weft_execution *handle, size_t index,
   return weft_execution_set_input(handle, index, given->arrays);
 }
 
-static weft_status set_output(weft_execution *handle, size_t index, void *buffer, size_t capacity) {
+weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
+                                      size_t capacity) {
+  API_REQUIRE(handle);
+  TRY(check_tensor_output(handle, index));
   const weft_value_info *info = weft_model_output(handle->model, index);
   TRY(error_context(check_alignment(buffer, info->type), "output '%s'", info->name));
   TRY(error_context(overlap_check_output(handle->plans.current, buffer), "output '%s'",
@@ -122,19 +125,6 @@ static weft_status set_output(weft_execution *handle, size_t index, void *buffer
   return WEFT_OK;
 }
 
-weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
-                                      size_t capacity) {
-  API_REQUIRE(handle);
-  TRY(check_tensor_output(handle, index));
-  return set_output(handle, index, buffer, capacity);
-}
-
-static weft_status foresee_output(weft_execution *handle, size_t index, const tensor **out_tensor) {
-  TRY(variant_choice_update(&handle->plans));
-  return variant_choice_explain(
-      &handle->plans, execution_output_shape(handle->plans.current, (int)index, out_tensor));
-}
-
 static weft_array describe(const tensor *t, const void *data) {
   return (weft_array){t->type, tensor_present(t) ? (size_t)t->rank : 0, t->shape, data};
 }
@@ -145,36 +135,31 @@ weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
   API_REQUIRE(out_array);
   TRY(check_tensor_output(handle, index));
   const tensor *t;
-  TRY(foresee_output(handle, index, &t));
+  TRY(variant_choice_update(&handle->plans));
+  TRY(variant_choice_explain(&handle->plans,
+                             execution_output_shape(handle->plans.current, (int)index, &t)));
   *out_array = describe(t, NULL);
   return WEFT_OK;
 }
 
-/* Their first tensor is the elements of all items. */
-static weft_status check_item_output(const weft_execution *handle, size_t index) {
-  TRY(check_output(handle, index));
+/* The plan's outputs past the model's are the second tensors of values that have two. The first of
+ * a sequence or an optional is the elements of all its items. */
+static void *ask_caller(void *context, size_t index, size_t bytes) {
+  const weft_execution *handle = context;
+  if (index >= weft_model_output_count(handle->model)) return NULL;
   const weft_value_info *info = weft_model_output(handle->model, index);
-  const bool has_items = info->kind == WEFT_VALUE_SEQUENCE || info->kind == WEFT_VALUE_TENSOR;
-  if (has_form(handle, index) && has_items && info->type != WEFT_STRING) return WEFT_OK;
-  return error_set(WEFT_TYPE_ERROR, "output '%s' is no sequence or optional of numbers",
-                   info->name);
+  const bool has_elements = info->kind == WEFT_VALUE_TENSOR || info->kind == WEFT_VALUE_SEQUENCE;
+  if (!has_elements || info->type == WEFT_STRING) return NULL;
+  void *buffer = handle->allocator.allocate(handle->allocator.context, index, bytes);
+  return (uintptr_t)buffer % type_bytes(info->type, 1) == 0 ? buffer : NULL;
 }
 
-weft_status weft_execution_item_elements(weft_execution *handle, size_t index, size_t *out_count) {
-  API_REQUIRE(handle);
-  API_REQUIRE(out_count);
-  TRY(check_item_output(handle, index));
-  const tensor *t;
-  TRY(foresee_output(handle, index, &t));
-  *out_count = (size_t)tensor_count(t);
-  return WEFT_OK;
-}
-
-weft_status weft_execution_set_item_buffer(weft_execution *handle, size_t index, void *buffer,
-                                           size_t capacity) {
-  API_REQUIRE(handle);
-  TRY(check_item_output(handle, index));
-  return set_output(handle, index, buffer, capacity);
+void weft_execution_set_output_allocator(weft_execution *handle, weft_output_allocator *allocator,
+                                         void *context) {
+  if (!handle) return;
+  handle->allocator = (output_allocator){allocator, context};
+  execution_set_allocator(handle->plans.current,
+                          (output_allocator){allocator ? ask_caller : NULL, handle});
 }
 
 static weft_status run(weft_execution *handle) {

@@ -16,6 +16,7 @@ struct weft_execution {
   weft_array *tensors; /* for each output, what weft_execution_output_value last gave */
   VECTOR(weft_profile_entry) profile; /* what weft_execution_profile last gave */
   weft_stop *stop;
+  output_allocator allocator; /* the caller's */
   /* These are for one that a session lends out. */
   struct pool_seat *seat;
   struct trace *trace;

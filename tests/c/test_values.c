@@ -173,39 +173,62 @@ static void any_allocation_may_fail(void **state) {
   text_free(&file);
 }
 
-static void items_go_into_the_callers_buffer(void **state) {
+enum { LIST_OUTPUT, PLACES_OUTPUT, PLAIN_OUTPUT, OUTPUT_COUNT };
+
+typedef struct {
+  int64_t room[OUTPUT_COUNT][4];
+  size_t asked[OUTPUT_COUNT]; /* bytes, summed over the calls */
+  bool refuses;
+} lender;
+
+static void *lend(void *context, size_t index, size_t bytes) {
+  lender *l = context;
+  assert_true(index < OUTPUT_COUNT && bytes <= sizeof l->room[index]);
+  l->asked[index] += bytes;
+  return l->refuses ? NULL : l->room[index];
+}
+
+static void outputs_go_where_the_allocator_says(void **state) {
   (void)state;
   onnx_builder b = {0};
   build_port(&b, GRAPH_INPUT, "x", WEFT_FLOAT32, "n");
   build_node(&b, "Neg", "x", "y", NULL);
+  build_node(&b, "NonZero", "x", "places", NULL);
   build_node(&b, "SequenceConstruct", "x y", "list", NULL);
   add_port(&b.fields, GRAPH_OUTPUT, "list", NULL);
+  add_port(&b.fields, GRAPH_OUTPUT, "places", NULL);
   add_port(&b.fields, GRAPH_OUTPUT, "y", NULL);
   text file = build_model(&b);
   weft_execution *e = NULL;
   assert_ok(open_execution(&file, &e));
-  float buffer[4];
-  size_t count = 0;
-  weft_value list;
-  const float x[] = {1, 2};
+  float y[2];
+  const float x[] = {3, 2};
+  lender l;
   assert_ok(weft_execution_set_input(e, 0, &(weft_array){WEFT_FLOAT32, 1, &two, x}));
-  assert_ok(weft_execution_item_elements(e, 0, &count));
-  assert_int_equal(count, 4);
-  assert_fails(weft_execution_set_item_buffer(e, 1, buffer, 8), WEFT_TYPE_ERROR, "no sequence");
-  assert_ok(weft_execution_set_item_buffer(e, 0, buffer, sizeof buffer - 1));
-  assert_fails(weft_execution_run(e), WEFT_TYPE_ERROR, "holds 15 bytes");
-  assert_ok(weft_execution_set_item_buffer(e, 0, buffer, sizeof buffer));
-  assert_ok(weft_execution_run(e));
-  assert_ok(weft_execution_output_value(e, 0, &list));
-  assert_ptr_equal(list.arrays[1].data, buffer + 2);
-  assert_memory_equal(buffer, ((float[]){1, 2, -1, -2}), sizeof buffer);
+  assert_ok(weft_execution_set_output(e, PLAIN_OUTPUT, y, sizeof y));
+  weft_execution_set_output_allocator(e, lend, &l);
+  for (int run = 0; run < 4; run++) {
+    const bool is_removed = run == 3, is_lent = run % 2 == 0;
+    l = (lender){.refuses = !is_lent};
+    if (is_removed) weft_execution_set_output_allocator(e, NULL, NULL);
+    assert_ok(weft_execution_run(e));
+    assert_memory_equal(l.asked, is_removed ? (size_t[3]){0} : ((size_t[]){16, 16, 0}),
+                        sizeof l.asked);
+    weft_value list, places;
+    assert_ok(weft_execution_output_value(e, LIST_OUTPUT, &list));
+    assert_ok(weft_execution_output_value(e, PLACES_OUTPUT, &places));
+    assert_int_equal(list.arrays->data == l.room[LIST_OUTPUT], is_lent);
+    assert_int_equal(places.arrays->data == l.room[PLACES_OUTPUT], is_lent);
+    assert_memory_equal(list.arrays->data, ((float[]){3, 2, -3, -2}), 16);
+    assert_memory_equal(places.arrays->data, ((int64_t[]){0, 1}), 16);
+  }
   weft_execution_release(e);
   text_free(&file);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(items_go_into_the_callers_buffer),
+      cmocka_unit_test(outputs_go_where_the_allocator_says),
       cmocka_unit_test(outputs_can_be_the_next_inputs),
       cmocka_unit_test(steady_runs_allocate_nothing),
       cmocka_unit_test(misuse_is_named_and_changes_nothing),

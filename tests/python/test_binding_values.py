@@ -1,5 +1,8 @@
 """Strings, sequences, maps and optionals as a model's inputs and outputs."""
 
+import copy
+import itertools
+
 import numpy as np
 import pytest
 import weftnn
@@ -116,3 +119,37 @@ def test_memory_does_not_grow_with_runs():
         session.run(None, {"x": np.arange(start, start + 1000)})
         used.append(weftnn.memory_in_use())
     assert used[-1] == used[1]
+
+
+LATE_OUTPUTS = """g (float[n] x, bool c, int64 count) => (
+        int64[?, ?] places, int64[?, ?] same, float[?] kept, float[?] either, float[?] doubled,
+        seq(float[?]) both) {
+    places = NonZero (x)
+    same = Identity (places)
+    flags = Cast <to = 9> (x)
+    kept = Compress (x, flags)
+    either = If (c) <then_branch = a () => (float[?] p) { p = Compress (x, flags) },
+                     else_branch = b () => (float[?] q) { q = Identity (x) }>
+    doubled = Loop (count, "", kept) <body = step (int64 i, bool go, float[?] old)
+        => (bool again, float[?] new) { again = Identity (go) new = Concat <axis = 0> (old, old) }>
+    both = SequenceConstruct (kept, either)
+}"""
+
+
+def test_outputs_whose_size_depends_on_data_are_the_callers_own():
+    feeds = [
+        {"x": floats(n) % 3, "c": np.array(c), "count": np.array(count)}
+        for n, c, count in [(900, True, 2), (7, False, 0), (1, True, 1), (5000, True, 3)]
+    ]
+    compare(parse(LATE_OUTPUTS), *feeds)
+    session = session_of(parse(LATE_OUTPUTS))
+    names = ["same", "places", "both", "kept", "either", "doubled", "kept", "both"]
+    results = session.run(names, feeds[0])
+    expected = copy.deepcopy(results)
+    for feed in feeds[1:]:
+        session.run(names, feed)
+    del session
+    assert_same(results, expected)
+    arrays = [x for result in results for x in (result if isinstance(result, list) else [result])]
+    assert all(x.flags.writeable for x in arrays)
+    assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2))

@@ -161,3 +161,28 @@ OrtStatus *value_from_engine(const weft_value *given, const weft_value_info *por
     status = tensor_from_engine(&given->arrays[i], allocator, &value->items[i]);
   return value_finish(status, value, out);
 }
+
+static OrtStatus *view_array(const weft_array *array, const OrtMemoryInfo *memory, OrtValue **out) {
+  return ort_CreateTensorWithDataAsOrtValue(memory, (void *)array->data, SIZE_MAX, array->shape,
+                                            array->rank, type_from_engine(array->type), out);
+}
+
+/* Callers see only copies of a sequence's items, so no item outlives the block. */
+OrtStatus *value_over_block(const weft_value *given, OrtAllocator *allocator, OrtValue **out) {
+  const OrtMemoryInfo *memory;
+  TRY(allocator_memory(allocator, &memory));
+  if (given->kind == WEFT_VALUE_TENSOR) {
+    TRY(view_array(given->arrays, memory, out));
+  } else {
+    OrtValue *sequence =
+        value_new(ONNX_TYPE_SEQUENCE, type_from_engine(given->arrays->type), given->count);
+    if (!sequence) return no_memory();
+    OrtStatus *status = NULL;
+    for (size_t i = 0; !status && i < given->count; i++)
+      status = view_array(&given->arrays[i], memory, &sequence->items[i]);
+    TRY(value_finish(status, sequence, out));
+  }
+  (*out)->data = (void *)given->arrays->data;
+  (*out)->owner = allocator;
+  return NULL;
+}

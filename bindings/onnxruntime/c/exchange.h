@@ -28,4 +28,8 @@ OrtStatus *value_to_engine(const OrtValue *value, scratch *memory, weft_value *o
 OrtStatus *value_from_engine(const weft_value *given, const weft_value_info *port,
                              OrtAllocator *allocator, OrtValue **out);
 
+/* A tensor or a sequence of numbers, over the block of `allocator`'s that the output lies in. On
+ * success it owns the block. */
+OrtStatus *value_over_block(const weft_value *given, OrtAllocator *allocator, OrtValue **out);
+
 #endif

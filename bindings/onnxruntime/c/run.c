@@ -9,6 +9,7 @@ typedef struct output_slot {
   OrtValue *value; /* the caller's, or one that this run made; NULL until there is one */
   bool placed;     /* the engine writes straight into the value */
   bool checked;    /* its shape was known before the run */
+  void *block;     /* or NULL: what the run asked for, until a value owns it */
 } output_slot;
 
 typedef struct run {
@@ -97,6 +98,17 @@ static OrtStatus *place_output(run *r, size_t k) {
                                                  slot->value->bytes));
 }
 
+/* For an output that has no value yet, as its size depends on data. */
+static void *allocate_output(void *context, size_t index, size_t bytes) {
+  const run *r = context;
+  OrtAllocator *allocator = r->session->allocator;
+  for (size_t k = 0; k < r->output_count; k++) {
+    if (r->indices[k] == index && !r->slots[k].value && allocator->Alloc && allocator->Free)
+      return r->slots[k].block = allocator->Alloc(allocator, bytes);
+  }
+  return NULL;
+}
+
 /* Moves a result into a value of the same kind and type, and of the same shape if a tensor. */
 static OrtStatus *overwrite(OrtValue *given, OrtValue *result) {
   if (value_is_tensor(given)) return tensor_copy_elements(given, 0, result, 0, result->count);
@@ -116,6 +128,11 @@ static OrtStatus *collect_output(run *r, size_t k) {
   if (slot->placed && slot->checked) return NULL;
   weft_value result;
   TRY(engine_status(weft_execution_output_value(r->execution, r->indices[k], &result)));
+  if (slot->block && result.count > 0 && result.arrays->data == slot->block) {
+    TRY(value_over_block(&result, r->session->allocator, &slot->value));
+    slot->block = NULL;
+    return NULL;
+  }
   if (result.kind == WEFT_VALUE_TENSOR) take_spare(r, k, result.arrays);
   if (!slot->value) return value_from_engine(&result, port, r->session->allocator, &slot->value);
   if (result.kind == WEFT_VALUE_NONE)
@@ -131,6 +148,7 @@ static OrtStatus *collect_output(run *r, size_t k) {
 
 static OrtStatus *compute(run *r) {
   for (size_t k = 0; k < r->output_count; k++) TRY(place_output(r, k));
+  weft_execution_set_output_allocator(r->execution, allocate_output, r);
   TRY(engine_status(weft_execution_run(r->execution)));
   for (size_t k = 0; k < r->output_count; k++) TRY(collect_output(r, k));
   return NULL;
@@ -172,6 +190,7 @@ static OrtStatus *run_feeds(run *r, const OrtRunOptions *options, const weft_fee
   OrtStatus *status = compute(r);
   weft_session_give_back(engine, r->execution);
   for (size_t k = 0; k < r->output_count; k++) {
+    if (r->slots[k].block) allocator_take_back(r->session->allocator, r->slots[k].block);
     if (!status) outputs[k] = r->slots[k].value;
     if (status && !outputs[k]) ort_ReleaseValue(r->slots[k].value);
   }

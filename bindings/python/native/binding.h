@@ -35,7 +35,9 @@ bool succeeded(weft_status status);
 /* None, or NULL with the engine's last error raised. */
 PyObject *none_or_raise(weft_status status);
 
-/* Raises unless arrays of this size, which NumPy allocates, fit under the engine's memory limit. */
+/* Whether arrays of this size, which the engine does not allocate, fit under its memory limit. The
+ * first needs no GIL, and the second raises if they do not. */
+bool has_room_for_outputs(size_t bytes);
 bool check_room_for_outputs(size_t bytes);
 
 /* Calls a function of _arrays.py. It takes over `arguments`, a tuple that may be NULL. */
@@ -127,5 +129,11 @@ PyObject *copy_packed(const weft_array *array);
 /* A NumPy array; or that, a list, a dict or None. */
 PyObject *copy_array(const weft_array *array);
 PyObject *copy_value(const weft_value *value);
+
+/* As malloc, for an array's elements. It needs no GIL. */
+void *allocate_block(size_t bytes);
+
+/* A NumPy array that takes over `array->data`, which is such a block, even if this fails. */
+PyObject *adopt_array(const weft_array *array);
 
 #endif

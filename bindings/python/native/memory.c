@@ -1,7 +1,9 @@
 /* The memory limit, which covers the outputs of a run as well as what the engine holds. */
 #include "binding.h"
 
-static size_t memory_limit; /* as last given to the engine */
+#include <stdatomic.h>
+
+static atomic_size_t memory_limit; /* as last given to the engine */
 
 static PyObject *memory_in_use(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
   return PyLong_FromSize_t(weft_memory_in_use());
@@ -19,11 +21,16 @@ FUNCTION(set_memory_limit) {
   Py_RETURN_NONE;
 }
 
+bool has_room_for_outputs(size_t bytes) {
+  const size_t limit = memory_limit;
+  return !limit || weft_memory_in_use() + bytes <= limit;
+}
+
 bool check_room_for_outputs(size_t bytes) {
-  if (!memory_limit || weft_memory_in_use() + bytes <= memory_limit) return true;
+  if (has_room_for_outputs(bytes)) return true;
   PyErr_Format(error_class(WEFT_OUT_OF_MEMORY_ERROR),
                "out of memory: %zu bytes of outputs would pass the limit of %zu, with %zu in use",
-               bytes, memory_limit, weft_memory_in_use());
+               bytes, (size_t)memory_limit, weft_memory_in_use());
   return false;
 }
 

@@ -1,11 +1,13 @@
 #include "ports.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 void release_ports(port *ports, size_t count) {
   for (size_t i = 0; i < count; i++) {
     PyBuffer_Release(&ports[i].view);
     Py_XDECREF(ports[i].kept);
+    free(ports[i].block);
   }
 }
 
@@ -110,17 +112,22 @@ static bool has_items(const run_outputs *outputs, size_t index, const weft_value
          !outputs->packed && PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index) != Py_None;
 }
 
-static bool prepare_items(run_outputs *outputs, port *p, size_t index, weft_data_type type) {
-  size_t count = 0;
-  const weft_status status = weft_execution_item_elements(outputs->execution, index, &count);
-  if (status != WEFT_INVALID_STATE_ERROR) {
-    const weft_array all = {type, 1, &(int64_t){(int64_t)count}};
-    PyObject *dtype = PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index);
-    if (!succeeded(status) || !borrow_new_array(outputs, p, &all, dtype)) return false;
-  }
-  return succeeded(weft_execution_set_item_buffer(outputs->execution, index,
-                                                  p->view.obj ? p->view.buf : NULL,
-                                                  p->view.obj ? (size_t)p->view.len : 0));
+/* Without room under the limit, the engine's own attempt raises the error. */
+void *allocate_output(void *context, size_t index, size_t bytes) {
+  run_outputs *outputs = context;
+  port *p = &outputs->ports[index];
+  if (!p->takes_block) return NULL;
+  free(p->block); /* A run starts again after a signal. */
+  p->block = has_room_for_outputs(outputs->new_bytes + bytes) ? allocate_block(bytes) : NULL;
+  if (p->block) outputs->new_bytes += bytes;
+  return p->block;
+}
+
+/* An output that is asked for twice is copied the second time, out of the first one's array. */
+static PyObject *take_array(port *p, const weft_array *array) {
+  if (!p->block || p->block != array->data) return copy_array(array);
+  p->block = NULL;
+  return adopt_array(array);
 }
 
 static Py_ssize_t element_count(const weft_array *array) {
@@ -148,12 +155,11 @@ static bool append_views(PyObject *list, PyObject *all, Py_ssize_t start, const 
 
 /* The items are views of one array. Those of one shape are cut from it in one go, except scalars,
  * which NumPy would not give as arrays. */
-static PyObject *take_items(const port *p, const weft_value *value) {
+static PyObject *take_items(port *p, const weft_value *value) {
   const weft_array *items = value->arrays, *end = items + value->count;
   int64_t total = 0;
   for (const weft_array *item = items; item < end; item++) total += element_count(item);
-  PyObject *all = p->view.obj ? Py_NewRef(p->view.obj)
-                              : copy_array(&(weft_array){items->type, 1, &total, items->data});
+  PyObject *all = take_array(p, &(weft_array){items->type, 1, &total, items->data});
   PyObject *list = all ? PyList_New(0) : NULL;
   for (Py_ssize_t start = 0, count; list && items < end; items += count) {
     count = 1;
@@ -171,8 +177,7 @@ static PyObject *take_items(const port *p, const weft_value *value) {
 bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_value_info *info,
                     PyObject *target) {
   if (p->view.obj) return true; /* It was asked for twice. */
-  if (has_items(outputs, index, info)) return prepare_items(outputs, p, index, info->type);
-  /* The engine keeps these in its own memory. */
+  p->takes_block = has_items(outputs, index, info);
   if (info->kind != WEFT_VALUE_TENSOR || info->optional || info->type == WEFT_STRING) return true;
   weft_array array;
   const weft_status status = weft_execution_output_shape(outputs->execution, index, &array);
@@ -189,6 +194,7 @@ bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_valu
   }
   PyObject *dtype = PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index);
   if (!dtype) return false;
+  p->takes_block = !outputs->packed;
   if (!p->target && is_known && dtype != Py_None && !borrow_new_array(outputs, p, &array, dtype)) {
     return false;
   }
@@ -197,32 +203,13 @@ bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_valu
                                              p->view.obj ? (size_t)p->view.len : 0));
 }
 
-/* NumPy gives a large array huge pages, so it fills several times as fast as a bytearray. */
-static PyObject *copy_to_new_array(const run_outputs *outputs, const weft_array *array,
-                                   PyObject *dtype) {
-  PyObject *shape = make_ints(array->shape, array->rank);
-  PyObject *made = shape ? PyObject_CallFunctionObjArgs(outputs->empty, shape, dtype, NULL) : NULL;
-  Py_XDECREF(shape);
-  Py_buffer view;
-  if (made && PyObject_GetBuffer(made, &view, PyBUF_WRITABLE) < 0) Py_CLEAR(made);
-  if (!made) return NULL;
-  if (view.len > 0) memcpy(view.buf, array->data, (size_t)view.len);
-  PyBuffer_Release(&view);
-  return made;
-}
-
-PyObject *take_output(const run_outputs *outputs, const port *p, size_t index,
+PyObject *take_output(const run_outputs *outputs, port *p, size_t index,
                       const weft_value_info *info) {
-  const bool is_items = has_items(outputs, index, info);
-  if (p->view.obj && !p->target && !is_items) return Py_NewRef(p->view.obj);
+  if (p->view.obj && !p->target) return Py_NewRef(p->view.obj);
   weft_value value;
   if (!succeeded(weft_execution_output_value(outputs->execution, index, &value))) return NULL;
-  if (is_items && value.count > 0) return take_items(p, &value);
+  if (has_items(outputs, index, info) && value.count > 0) return take_items(p, &value);
   if (p->target) return check_fit(p, value.arrays, info->name) ? Py_NewRef(p->target) : NULL;
-  const bool packs = outputs->packed && value.kind == WEFT_VALUE_TENSOR;
-  if (packs) return copy_packed(value.arrays);
-  PyObject *dtype = PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index);
-  const bool is_plain =
-      value.kind == WEFT_VALUE_TENSOR && info->type != WEFT_STRING && dtype != Py_None;
-  return is_plain ? copy_to_new_array(outputs, value.arrays, dtype) : copy_value(&value);
+  if (value.kind != WEFT_VALUE_TENSOR) return copy_value(&value);
+  return outputs->packed ? copy_packed(value.arrays) : take_array(p, value.arrays);
 }

@@ -10,6 +10,8 @@ typedef struct {
   weft_array array;
   int64_t shape[WEFT_MAX_RANK];
   PyObject *kept;   /* or NULL: holds whatever had to be converted */
+  bool takes_block; /* the engine may ask for memory during the run */
+  void *block;      /* or NULL: what it got, from malloc, until an array takes it over */
   PyObject *target; /* or NULL: borrowed, the caller's place that an output is written to */
 } port;
 
@@ -25,9 +27,14 @@ typedef struct {
   PyObject *dtypes; /* a tuple, by output: None where NumPy has no dtype */
   bool packed;      /* whether tensors that are copied come back as from copy_packed */
   size_t new_bytes; /* of the arrays made so far */
+  port *ports;      /* by output */
 } run_outputs;
 
-/* Has the engine write an output straight into a new array, if its shape is known by now.
+/* A weft_output_allocator whose context is a run_outputs. It needs no GIL. */
+void *allocate_output(void *context, size_t index, size_t bytes);
+
+/* Has the engine write an output straight into a new array or, if its shape is not known by now,
+ * into memory from allocate_output.
  *
  * `target` is None, or (type, shape, buffer, is_required) to write there instead. One that is not
  * required is passed over unless it is known to fit. */
@@ -35,7 +42,7 @@ bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_valu
                     PyObject *target);
 
 /* After the run: the output, or the target that holds it. */
-PyObject *take_output(const run_outputs *outputs, const port *p, size_t index,
+PyObject *take_output(const run_outputs *outputs, port *p, size_t index,
                       const weft_value_info *info);
 
 #endif

@@ -105,7 +105,7 @@ static PyObject *compute(const call *c, run_outputs *outputs, PyObject *targets)
 
 static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyObject *targets) {
   run_outputs outputs = {NULL, PyTuple_GetItem(pool, POOL_EMPTY),
-                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None};
+                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None, .ports = c->outputs};
   weft_status status;
   if (c->feeds_default) {
     WITHOUT_GIL(status, take(c, &outputs.execution)); /* It may compile. */
@@ -113,6 +113,7 @@ static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyO
     status = take(c, &outputs.execution);
   }
   if (!succeeded(status)) return NULL;
+  weft_execution_set_output_allocator(outputs.execution, allocate_output, &outputs);
   if (stop) weft_execution_set_stop(outputs.execution, stop);
   PyObject *list = compute(c, &outputs, targets);
   weft_session_give_back(c->session, outputs.execution);

@@ -76,7 +76,8 @@ static bool is_tied(const state *s, size_t output) {
 /* A list of the outputs that are not tied. */
 static PyObject *compute(state *s, port *ports) {
   const size_t count = weft_model_output_count(s->model);
-  run_outputs outputs = {s->execution, s->empty, s->dtypes};
+  run_outputs outputs = {s->execution, s->empty, s->dtypes, .ports = ports};
+  weft_execution_set_output_allocator(s->execution, allocate_output, &outputs);
   for (size_t i = 0; i < count; i++) {
     const weft_value_info *info = weft_model_output(s->model, i);
     if (!is_tied(s, i) && !prepare_output(&outputs, &ports[i], i, info, Py_None)) return NULL;

@@ -41,7 +41,8 @@ static weft_status run_in_place(step_call *call, execution *child) {
   return execution_run(child);
 }
 
-static weft_status run_and_copy(step_call *call, execution *child) {
+static weft_status run_and_size(step_call *call, execution *child) {
+  execution_hand_down_outputs(call, child);
   TRY(execution_run(child));
   for (int i = 0; i < call->step->output_count; i++) {
     TRY(nested_copy_output(call, i, execution_output(child, i)));
@@ -53,7 +54,7 @@ weft_status nested_run(step_call *call, const plan *p, execution *child, const t
   TRY(execution_hand_down_ties(call, child));
   carry_hand_down(call, child);
   for (int i = 0; i < p->graph->inputs.count; i++) TRY(execution_set_input(child, i, &inputs[i]));
-  TRY((shapes_known_ahead(p) ? run_in_place : run_and_copy)(call, child));
+  TRY((shapes_known_ahead(p) ? run_in_place : run_and_size)(call, child));
   carry_take_back(call, child);
   return WEFT_OK;
 }

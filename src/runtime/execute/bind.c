@@ -267,16 +267,29 @@ void bind_symbol(execution *e, dim symbol, int64_t size) {
   symbols_forget_after(&e->symbols, at);
 }
 
-/* A step that runs a nested plan sizes each output once, so it can write one of the graph's where
- * that belongs. */
-static void *late_memory(const step_call *call, bound_buffer *b) {
+void *bind_allocated_output(execution *e, int index, size_t bytes) {
+  bound_output *output = &e->outputs[index];
+  if (!e->allocator.allocate || bytes == 0 || output->given || output->store ||
+      e->ties.of_output[index]) {
+    return NULL;
+  }
+  if (output->asked_bytes == 0) {
+    output->asked_bytes = bytes;
+    output->allocated = e->allocator.allocate(e->allocator.context, (size_t)index, bytes);
+  }
+  return bytes <= output->asked_bytes ? output->allocated : NULL;
+}
+
+/* The caller's buffer may also be an input, which only a nested plan takes care of. */
+void *bind_late_memory(const step_call *call, bound_buffer *b, size_t bytes) {
   execution *e = call->execution;
   if (b->output > 0 && call->step->kind->nested_input) {
     const bound_output *output = &e->outputs[b->output - 1];
-    if (output->store) return carry_output_memory(e, b->output - 1, b->bytes);
-    if (output->given && b->bytes <= output->capacity) return output->given;
+    if (output->store) return carry_output_memory(e, b->output - 1, bytes);
+    if (output->given && bytes <= output->capacity) return output->given;
   }
-  return memory_reserve(&b->block, b->bytes);
+  void *allocated = b->output > 0 ? bind_allocated_output(e, b->output - 1, bytes) : NULL;
+  return allocated ? allocated : memory_reserve(&b->block, bytes);
 }
 
 weft_status bind_late_output(step_call *call, int index, int rank, const int64_t *shape) {
@@ -303,7 +316,7 @@ weft_status bind_late_output(step_call *call, int index, int rank, const int64_t
   if (b->tie || b->store) {
     b->address = NULL;
   } else {
-    TRY_ALLOC(b->address = late_memory(call, b));
+    TRY_ALLOC(b->address = bind_late_memory(call, b, b->bytes));
   }
   call->outputs[index] = *b->late = tensor_dense(v->type, rank, shape, b->address);
   return WEFT_OK;

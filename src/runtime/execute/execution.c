@@ -139,6 +139,22 @@ void execution_set_output(execution *e, int index, void *buffer, size_t capacity
   e->has_outputs = false;
 }
 
+void execution_set_allocator(execution *e, output_allocator allocator) {
+  e->allocator = allocator;
+}
+
+/* A buffer that is also an input is for a child that knows of it before it runs. */
+static void *allocate_in_parent(void *context, size_t index, size_t bytes) {
+  const step_call *call = context;
+  bound_buffer *b = running_output(call, (int)index);
+  const execution *parent = call->execution;
+  return b->tie || b->store || parent->shares_buffers ? NULL : bind_late_memory(call, b, bytes);
+}
+
+void execution_hand_down_outputs(step_call *call, execution *child) {
+  child->allocator = (output_allocator){allocate_in_parent, call};
+}
+
 bool execution_input_can_stay(const execution *e, int index) {
   return e->queue && !e->plan->buffers.items[index].used_by_host;
 }
@@ -212,6 +228,7 @@ void execution_clear_settings(execution *e) {
   for (int i = 0; i < e->plan->graph->outputs.count; i++) e->outputs[i].given = NULL;
   atomic_store_explicit(&e->cancelled, false, memory_order_relaxed);
   e->timeout = 0;
+  e->allocator.allocate = NULL;
   e->has_outputs = e->profiling = false;
 }
 

@@ -19,6 +19,18 @@ weft_status execution_set_input(execution *e, int index, const tensor *input);
 /* A NULL `buffer` selects the execution's own memory. */
 void execution_set_output(execution *e, int index, void *buffer, size_t capacity);
 
+/* As weft_output_allocator. A run asks it at most once for each output that has no buffer. */
+typedef struct {
+  void *(*allocate)(void *context, size_t index, size_t bytes); /* may be NULL */
+  void *context;
+} output_allocator;
+
+void execution_set_allocator(execution *e, output_allocator allocator);
+
+/* For the running step, before it runs `child`, whose outputs are its own but have no known size
+ * yet: has the child write them where the step's belong. */
+void execution_hand_down_outputs(step_call *call, execution *child);
+
 /* Whether only the plan's device uses an input or output, which can then stay in its memory. */
 bool execution_input_can_stay(const execution *e, int index);
 bool execution_output_can_stay(const execution *e, int index);
@@ -74,7 +86,7 @@ void execution_set_timeout(execution *e, double seconds);
 /* Runs stop while this flag is set. It outlives them, or is NULL. */
 void execution_set_stop(execution *e, const atomic_bool *stop);
 
-/* Forgets the outputs and their buffers, a cancellation, the timeout and profiling. */
+/* Forgets the outputs and their buffers and allocator, a cancellation, the timeout and profiling. */
 void execution_clear_settings(execution *e);
 
 /* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */

@@ -6,10 +6,9 @@
 
 #include "base/system.h"
 #include "runtime/execute/carried_store.h"
+#include "runtime/execute/execution.h"
 #include "runtime/execute/symbols.h"
 #include "runtime/ties/tie_set.h"
-
-typedef struct execution execution;
 
 /* Sums over the times that a step ran in one profiled run of the root. */
 typedef struct {
@@ -53,7 +52,9 @@ typedef struct {
   tensor foreseen; /* its shape for the inputs set now, once that is asked for */
   void *given;     /* the caller's buffer */
   size_t capacity;
-  void *block;          /* used if there is none */
+  void *allocated;      /* or else the allocator's for this run, or NULL */
+  size_t asked_bytes;   /* of the allocator in this run; 0 until it is asked */
+  void *block;          /* used if there is neither */
   carried_store *store; /* these three if it is carried */
   int carried_input;
   bool is_chained;
@@ -87,6 +88,7 @@ struct execution {
   bound_buffer *buffers;
   bound_step *steps;
   void *scratch;
+  output_allocator allocator;
 
   symbol_values symbols;
   tie_set ties;

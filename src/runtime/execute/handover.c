@@ -28,6 +28,7 @@ weft_status handover_copy(execution *to, const execution *from) {
   to->cancelled = false;
   to->stop = from->stop;
   to->timeout = from->timeout;
+  to->allocator = from->allocator;
   to->profiling = from->profiling;
   for (int i = 0; i < g->inputs.count; i++) {
     if (from->ties.of_input[i]) {

@@ -37,7 +37,8 @@ static weft_status output_memory(execution *e, int index, size_t bytes, char **o
     return error_set(WEFT_TYPE_ERROR, "the buffer for output '%s' holds %zu bytes, expected %zu",
                      e->plan->graph->outputs.items[index].name, output->capacity, bytes);
   }
-  TRY_ALLOC(*out_address = output->given ? output->given : memory_reserve(&output->block, bytes));
+  *out_address = output->given ? output->given : bind_allocated_output(e, index, bytes);
+  if (!*out_address) TRY_ALLOC(*out_address = memory_reserve(&output->block, bytes));
   return WEFT_OK;
 }
 
@@ -153,6 +154,9 @@ static weft_status run_steps(execution *e) {
    * scratch memory. */
   if (e->bound_threads != e->root->split_threads) bind_forget(e);
   e->bound_threads = e->root->split_threads;
+  for (int i = 0; e->allocator.allocate && i < e->plan->graph->outputs.count; i++) {
+    e->outputs[i].asked_bytes = 0;
+  }
   TRY(inputs_bind(e));
   TRY(begin_ties(e));
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
