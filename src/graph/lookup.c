@@ -113,7 +113,9 @@ int keys_compare(const tensor *keys, int64_t a, int64_t b) {
 void keys_sort(const tensor *keys, int64_t *out_order, int64_t *spare) {
   const int64_t count = tensor_count(keys);
   for (int64_t i = 0; i < count; i++) out_order[i] = i;
-  for (int64_t width = 1; width < count; width *= 2) {
+  int64_t sorted = 1;
+  while (sorted < count && keys_compare(keys, sorted - 1, sorted) <= 0) sorted++;
+  for (int64_t width = 1; sorted < count && width < count; width *= 2) {
     memcpy(spare, out_order, (size_t)count * sizeof *spare);
     for (int64_t start = 0; start < count; start += 2 * width) {
       const int64_t middle = min_i64(start + width, count), end = min_i64(middle + width, count);

@@ -4,9 +4,8 @@
 
 #include "base/memory.h"
 
-/* The bytes of the valid character at `at`, or 0. */
+/* The bytes of the valid character at `at`, which is not ASCII; or 0. */
 static int character_size(const uint8_t *at) {
-  if (at[0] < 0x80) return 1;
   if (at[0] == 0xC0 && at[1] == 0x80) return 2;
   if (at[0] < 0xC2 || at[0] > 0xF4) return 0;
   const int size = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
@@ -23,7 +22,7 @@ static int character_size(const uint8_t *at) {
 
 weft_status utf8_check(const char *string, int64_t index) {
   for (const uint8_t *at = (const uint8_t *)string; *at;) {
-    const int size = character_size(at);
+    const int size = *at < 0x80 ? 1 : character_size(at);
     if (size == 0) {
       return error_set(WEFT_TYPE_ERROR,
                        "string %" PRId64 " is not valid UTF-8: it has 0x%02X at byte %td", index,

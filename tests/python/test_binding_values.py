@@ -153,3 +153,15 @@ def test_outputs_whose_size_depends_on_data_are_the_callers_own():
     arrays = [x for result in results for x in (result if isinstance(result, list) else [result])]
     assert all(x.flags.writeable for x in arrays)
     assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{3: 1.5, -1: 2.5}, {3: 1.5, -1: np.float32(2.5)}, {np.int64(3): 1.5, -1: 2.5}, {3: 1, -1: 2}],
+)
+def test_forms_of_maps(given):
+    text = "g (map(int64, float) x) => (float[1, ?] y) { y = ai.onnx.ml.CastMap (x) }"
+    session = session_of(parse(text))
+    assert_same(session.run(None, {"x": given}), [np.float32([[given[-1], given[3]]])])
+    with pytest.raises(weftnn.Error, match="outside int64"):
+        session.run(None, {"x": {**given, 1 << 63: 1.0}})

@@ -152,6 +152,10 @@ def to_parts(value: object, info: tuple[Any, ...]) -> list[Part] | None:
     raise InvalidArgument(f"{what} is a {type(value).__name__}, expected a {expected}")
 
 
+def empty_strings(shape: tuple[int, ...]) -> Array:
+    return np.empty(shape, object)
+
+
 def from_dense(data: Any, data_type: str, shape: tuple[int, ...]) -> Array:
     """`data` is a tuple of strings, or else a buffer."""
     if isinstance(data, tuple):

@@ -58,6 +58,9 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_non_zero,
       cpu_lower_suppression,
   };
+  if (n->outputs.count > 0 && n->outputs.items[0]->type == WEFT_STRING) {
+    return cpu_lower_gather(l, n);
+  }
   for (int i = 0; i < COUNT_OF(families); i++) {
     if (families[i](l, n)) return true;
   }

@@ -16,10 +16,14 @@ static uint32_t scramble(uint32_t word) {
   return rotate(word * 0xCC9E2D51U, 15) * 0x1B873593U;
 }
 
+static void add_word(hasher *h, uint32_t word) {
+  h->hash = rotate(h->hash ^ scramble(word), 13) * 5 + 0xE6546B64U;
+}
+
 static void add_byte(hasher *h, uint8_t byte) {
   h->word |= (uint32_t)byte << h->length % 4 * 8;
   if (++h->length % 4 != 0) return;
-  h->hash = rotate(h->hash ^ scramble(h->word), 13) * 5 + 0xE6546B64U;
+  add_word(h, h->word);
   h->word = 0;
 }
 
@@ -42,7 +46,12 @@ static weft_status evaluate_hash(reference_call *call) {
         c += is_zero;
       }
     } else {
-      for (int64_t k = 0; k < size; k++) add_byte(&h, ((const uint8_t *)in->data)[i * size + k]);
+      const uint8_t *bytes = (const uint8_t *)in->data + i * size;
+      for (uint32_t word; h.length + sizeof word <= (size_t)size; h.length += sizeof word) {
+        memcpy(&word, bytes + h.length, sizeof word);
+        add_word(&h, word);
+      }
+      while (h.length < size) add_byte(&h, bytes[h.length]);
     }
     ((uint32_t *)call->outputs[0].data)[i] = finish(&h);
   }

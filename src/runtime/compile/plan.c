@@ -15,7 +15,7 @@ static bool offer(lowering *l, device *d, const node *n) {
   return d && d->ops->lower(l, n);
 }
 
-/* Strings are addresses in the host's memory, and no device computes with them. */
+/* Strings are addresses in the host's memory, which only the CPU can move. */
 static bool gives_strings(const node *n) {
   return n->outputs.count > 0 && n->outputs.items[0]->type == WEFT_STRING;
 }
@@ -23,7 +23,7 @@ static bool gives_strings(const node *n) {
 static void lower_node(lowering *l, const node *n, const plan_options *options) {
   l->device = NULL;
   if (options->lower_control(l, n, options)) return;
-  if (!gives_strings(n) && (offer(l, options->device, n) || offer(l, options->cpu, n))) return;
+  if ((!gives_strings(n) && offer(l, options->device, n)) || offer(l, options->cpu, n)) return;
   l->device = NULL;
   lowering_add_reference_step(l, n);
 }
