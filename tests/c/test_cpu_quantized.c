@@ -276,6 +276,12 @@ static void build_mean(trial *t) {
   trial_output(t, op_reduce(t->graph, OP_REDUCE_MEAN, dequantize(t, x, 0.25), INTS(2, 1), true));
 }
 
+/* Channels first, with rows on both sides of the run that is summed in 16 bits. */
+static void build_mean_of_rows(trial *t) {
+  value *x = trial_input(t, any_byte(t), INTS(2, 5, trial_size(t, 30), trial_size(t, 30)));
+  trial_output(t, op_reduce(t->graph, OP_REDUCE_MEAN, dequantize(t, x, 0.25), INTS(2, 3), true));
+}
+
 static void build_concat(trial *t) {
   value *parts[2];
   for (int i = 0; i < 2; i++) {
@@ -392,6 +398,7 @@ static void other_operators_read_bytes(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_gate, .steps = 1}, 20);
   trial_check_seeds((trial_spec){build_mean, .steps = 1, .uses = "quantized mean"}, 12);
+  trial_check_seeds((trial_spec){build_mean_of_rows, .steps = 1, .uses = "quantized mean"}, 24);
   trial_check_seeds((trial_spec){build_concat, .avoids = "dequantize"}, 6);
   trial_check_seeds((trial_spec){build_shuffle, .avoids = "dequantize"}, 2);
   trial_check_seeds((trial_spec){build_merged_heads, .steps = 2, .uses = "integer gemm"}, 4);

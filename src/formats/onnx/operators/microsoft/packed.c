@@ -27,8 +27,12 @@ static packing read_packing(onnx_node *n, int index, dim tokens) {
   if (!graph_failed(g)) p.length = dim_max(g->dims, longest.items[0], 0);
   p.sources = op_add(g, op_unsqueeze(g, starts, 1), op_iota(g, WEFT_INT64, p.length));
   value *all = op_iota(g, WEFT_INT64, tokens);
-  value *ended = op_cast(g, op_lesser_or_equal(g, ends, op_unsqueeze(g, all, 1)), WEFT_INT64);
-  value *requests = reduce_axis(g, OP_REDUCE_SUM, ended, 1, false);
+  /* A token's request is the number of those that have ended by then. */
+  value_list operands = VALUES(op_fill(g, WEFT_INT64, INTS(dim_add(g->dims, tokens, 1)), 0), ends,
+                               op_fill(g, WEFT_INT64, INTS(p.batch), 1));
+  value *endings = graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){0, SCATTER_ADD});
+  value *requests = graph_op(g, OP_CUMULATIVE_SUM, VALUES(op_slice_axis(g, endings, 0, 0, tokens)),
+                             &(cumulative_sum_options){0});
   p.places = op_add(g, op_mul(g, requests, size_scalar(g, WEFT_INT64, p.length)),
                     op_sub(g, all, table_rows(g, starts, requests)));
   return p;
@@ -88,7 +92,8 @@ static void import_hash_mapping(onnx_node *n) {
     segments = op_squeeze(g, spread(g, &p, onnx_ranked_input(n, SEGMENTS, 1, 1)), 2);
   }
   tokens = op_squeeze(g, spread(g, &p, tokens), 2);
-  onnx_set_output(n, 0, pack(g, &p, microsoft_hash_grams(n, tokens, segments, PAST, &history)));
+  value *rows = microsoft_hash_grams(n, tokens, segments, p.places, PAST, &history);
+  onnx_set_output(n, 0, op_squeeze(g, rows, 0));
   onnx_set_output(n, 1, last_rows(g, &p, history));
 }
 

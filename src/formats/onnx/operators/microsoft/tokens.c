@@ -53,14 +53,13 @@ static void import_murmur_hash(onnx_node *n) {
 
 /* ---- BifurcationDetector ---- */
 
-static value *count_true(graph *g, value *flags) {
-  return reduce_axis(g, OP_REDUCE_SUM, op_cast(g, flags, WEFT_INT64), 0, false);
+static value *place_of_greatest(graph *g, value *x, bool last) {
+  return graph_op(g, OP_ARG_MAX, VALUES(x), &(arg_options){0, false, WEFT_INT64, last});
 }
 
 /* The place of the first true flag, or their number if there is none. */
 static value *first_true(graph *g, value *flags) {
-  value *ended = pad_axis(g, op_cast(g, flags, WEFT_INT32), 0, 0, 1, 1);
-  return graph_op(g, OP_ARG_MAX, VALUES(ended), &(arg_options){0, false, WEFT_INT64});
+  return place_of_greatest(g, pad_axis(g, op_cast(g, flags, WEFT_UINT8), 0, 0, 1, 1), false);
 }
 
 /* The predictions, up to and with the first that leaves the source. */
@@ -79,8 +78,25 @@ static value *accepted_tokens(onnx_node *n, value *source) {
                        dim_add(g->dims, dim_max(g->dims, agreed.items[0], 0), 1));
 }
 
-/* Ever longer ends of the text are sought in the source, until one is missing or ends the source.
- * The second output is the place after the last one found, or -1 if that was found twice. */
+/* For each place in `source` and the one past them, how many of the last `longest` tokens of
+ * `written` stand just before it. No token is negative, so the two paddings match nothing. */
+static value *match_lengths(graph *g, value *source, value *written, dim longest) {
+  const dim places = dim_add(g->dims, source->shape[0], 1);
+  const dim kept = dim_min(g->dims, written->shape[0], longest);
+  value *end = op_slice_axis(g, written, 0, dim_sub(g->dims, written->shape[0], kept), kept);
+  end = pad_axis(g, end, 0, dim_sub(g->dims, longest, kept), 0, -1);
+  source = pad_axis(g, source, 0, longest, 0, -2);
+  value *lengths = graph_scalar(g, WEFT_UINT8, 0);
+  for (dim i = 0; i < longest && !graph_failed(g); i++) {
+    value *same =
+        op_equal(g, op_slice_axis(g, source, 0, i, places), op_slice_axis(g, end, 0, i, 1));
+    lengths = op_mul(g, add_number(g, lengths, 1), op_cast(g, same, WEFT_UINT8));
+  }
+  return lengths;
+}
+
+/* The second output is the place after the longest end of the text that the source has, or -1 if
+ * that is too short or stands there twice. */
 static void import_bifurcation(onnx_node *n) {
   graph *g = n->graph;
   value *source = onnx_ranked_input(n, 0, 1, 1), *written = onnx_ranked_input(n, 1, 1, 1);
@@ -89,21 +105,11 @@ static void import_bifurcation(onnx_node *n) {
   dim longest = onnx_int_in(n, "max_ngram_size", 3, shortest, LONGEST_GRAM);
   if (onnx_has_input(n, 3)) written = op_concat(g, VALUES(written, accepted_tokens(n, source)), 0);
   onnx_set_output(n, 0, written);
-  value *none = graph_scalar(g, WEFT_INT64, -1), *place = none,
-        *seeking = graph_scalar(g, WEFT_BOOL, 1);
-  value *end = size_scalar(g, WEFT_INT64, source->shape[0]);
-  /* No token is negative, so an end that is longer than the text is found nowhere. */
-  written = pad_axis(g, written, 0, longest, 0, -1);
-  for (dim length = shortest; length <= longest && !graph_failed(g); length++) {
-    value *matches = matches_end(g, source, gram_count(g, source, length), written, length);
-    value *count = count_true(g, matches),
-          *after = add_number(g, first_true(g, matches), (double)length);
-    value *once = op_equal(g, count, scalar_like(g, count, 1));
-    seeking = op_logical_and(g, seeking, op_cast(g, count, WEFT_BOOL));
-    place = op_where(g, seeking, op_where(g, once, after, none), place);
-    seeking = op_logical_and(g, seeking, op_lesser(g, after, end));
-  }
-  onnx_set_output(n, 1, op_reshape(g, place, shape));
+  value *lengths = match_lengths(g, source, written, longest);
+  value *place = place_of_greatest(g, lengths, false), *best = op_gather(g, lengths, place, 0);
+  value *found = op_logical_and(g, op_equal(g, place, place_of_greatest(g, lengths, true)),
+                                op_greater(g, best, scalar_like(g, best, (double)(shortest - 1))));
+  onnx_set_output(n, 1, op_reshape(g, op_where(g, found, place, scalar_like(g, place, -1)), shape));
 }
 
 /* ---- NGramHashMapping ---- */
@@ -120,8 +126,8 @@ static value *segment_ends(graph *g, value *segments, dim back) {
 }
 
 /* An n-gram's hash is the exclusive or of its tokens, each times its own multiplier. */
-value *microsoft_hash_grams(onnx_node *n, value *tokens, value *segments, int past_index,
-                            value **out_history) {
+value *microsoft_hash_grams(onnx_node *n, value *tokens, value *segments, value *places,
+                            int past_index, value **out_history) {
   graph *g = n->graph;
   value *end = onnx_optional_scalar(n, past_index + 2);
   value *multipliers = onnx_ranked_input(n, MULTIPLIERS, 1, 1),
@@ -145,7 +151,9 @@ value *microsoft_hash_grams(onnx_node *n, value *tokens, value *segments, int pa
     value *term =
         op_mul(g, op_where(g, cut, blank, earlier), op_slice_axis(g, multipliers, 0, back, 1));
     hash = op_binary(g, OP_BITWISE_XOR, hash, term);
-    hashes[back - 1] = reshape_axes(g, hash, 1, 1, INTS(1, 1));
+    value *wanted =
+        places ? op_gather(g, merge_axes(g, hash, 0, 2), op_unsqueeze(g, places, 0), 0) : hash;
+    hashes[back - 1] = reshape_axes(g, wanted, 1, 1, INTS(1, 1));
   }
   sizes = op_reshape(g, op_checked(g, sizes, NEEDS_DIVISOR, NO_INTS), INTS(reach, heads, 1));
   /* With the tokens on the last axis, long rows share a divisor. */
@@ -159,7 +167,7 @@ static void import_hash_mapping(onnx_node *n) {
   graph *g = n->graph;
   value *tokens = onnx_ranked_input(n, TOKENS, 2, 2), *history;
   value *segments = onnx_has_input(n, SEGMENTS) ? onnx_ranked_input(n, SEGMENTS, 2, 2) : NULL;
-  onnx_set_output(n, 0, microsoft_hash_grams(n, tokens, segments, PAST_TOKENS, &history));
+  onnx_set_output(n, 0, microsoft_hash_grams(n, tokens, segments, NULL, PAST_TOKENS, &history));
   dim length = tokens->shape[1];
   onnx_set_output(
       n, 1, op_slice_axis(g, history, 1, length, dim_sub(g->dims, history->shape[1], length)));
