@@ -105,7 +105,8 @@ static PyObject *compute(const call *c, run_outputs *outputs, PyObject *targets)
 
 static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyObject *targets) {
   run_outputs outputs = {NULL, PyTuple_GetItem(pool, POOL_EMPTY),
-                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None, .ports = c->outputs};
+                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None,
+                         .ports = c->outputs};
   weft_status status;
   if (c->feeds_default) {
     WITHOUT_GIL(status, take(c, &outputs.execution)); /* It may compile. */

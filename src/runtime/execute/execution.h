@@ -86,7 +86,8 @@ void execution_set_timeout(execution *e, double seconds);
 /* Runs stop while this flag is set. It outlives them, or is NULL. */
 void execution_set_stop(execution *e, const atomic_bool *stop);
 
-/* Forgets the outputs and their buffers and allocator, a cancellation, the timeout and profiling. */
+/* Forgets the outputs and their buffers and allocator, a cancellation, the timeout and profiling.
+ */
 void execution_clear_settings(execution *e);
 
 /* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */
