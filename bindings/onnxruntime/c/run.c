@@ -103,7 +103,8 @@ static void *allocate_output(void *context, size_t index, size_t bytes) {
   const run *r = context;
   OrtAllocator *allocator = r->session->allocator;
   for (size_t k = 0; k < r->output_count; k++) {
-    if (r->indices[k] == index && !r->slots[k].value && allocator->Alloc && allocator->Free)
+    const bool has_place = r->slots[k].value || (r->spares && r->spares[k]);
+    if (r->indices[k] == index && !has_place && allocator->Alloc && allocator->Free)
       return r->slots[k].block = allocator->Alloc(allocator, bytes);
   }
   return NULL;
