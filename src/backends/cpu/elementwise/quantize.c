@@ -3,6 +3,7 @@
 #include "backends/cpu/common/families.h"
 #include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/tasks.h"
+#include "backends/cpu/parallel/tiling.h"
 #include "base/integer.h"
 
 enum { RESULT, ELEMENTS, SCALES, ZEROS, OPERAND_COUNT };
@@ -92,6 +93,42 @@ static void convert_plainly(void *context, int64_t begin, int64_t end, int threa
   (quantizes ? kernels->floats_to_bytes : kernels->bytes_to_floats)(&t, a);
 }
 
+/* Rows of bytes that each have one scale and zero point, which then need not be spread out. */
+typedef struct {
+  const struct bytes_kernels *kernels;
+  bool is_signed;
+  tiling tiles;
+  int64_t tasks;
+} row_job;
+
+static void dequantize_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
+  const row_job *job = context;
+  job->kernels->rows_to_floats(tile, rows, columns, job->is_signed);
+}
+
+static void dequantize_share(void *context, int64_t task, int thread) {
+  (void)thread;
+  row_job *job = context;
+  tiling_visit(&job->tiles, task, job->tasks, dequantize_tile, job);
+}
+
+static bool dequantize_rows(const step_call *call, tensor *operands) {
+  enum { SHORTEST_ROW = 16, TILE = 8192 };
+  const tensor *x = &operands[ELEMENTS];
+  if (type_bits(x->type) != 8 || tensor_count(x) == 0) return false;
+  tensors_coalesce(operands, OPERAND_COUNT);
+  const int last = x->rank - 1;
+  if (x->shape[last] < SHORTEST_ROW || x->strides[last] != 1 ||
+      operands[SCALES].strides[last] != 0 || operands[ZEROS].strides[last] != 0) {
+    return false;
+  }
+  row_job job = {cpu_kernels_of(call->step->device)->bytes, type_is_signed(x->type)};
+  tiling_init(&job.tiles, operands, OPERAND_COUNT, last - 1, TILE, TILE);
+  job.tasks = cpu_task_count(call, tensor_count(x), 0.4);
+  team_run(call->threads, job.tasks, dequantize_share, &job);
+  return true;
+}
+
 static weft_status run_conversion(step_call *call) {
   if (is_plain(call)) {
     cpu_for_ranges(call, tensor_count(call->outputs), 0.4, convert_plainly, call);
@@ -116,6 +153,7 @@ static weft_status run_conversion(step_call *call) {
     bytes += count;
   }
   split_blocks(operands);
+  if (!quantizes && dequantize_rows(call, operands)) return WEFT_OK;
   typed_map(call, operands, OPERAND_COUNT, quantizes ? quantize_run : dequantize_run, &type);
   if (is_nibble(out->type))
     kernels->pack_nibbles(out->data, call->scratch, unpacked_bytes(out) / 2);

@@ -148,18 +148,28 @@ static void add_to_sums(const row_transfer *t, const rescaling *r, affine own, c
            sum->low, sum->high);
 }
 
+INLINE void dequantize_row(float *to, const uint8_t *from, int64_t count, affine quantization) {
+  int64_t c = 0;
+  for (; c + LANES <= count; c += LANES) v_store(to + c, dequantize(from + c, LANES, quantization));
+  if (c < count) v_store_part(to + c, dequantize(from + c, count - c, quantization), count - c);
+}
+
 static void bytes_to_floats(const row_transfer *transfer, affine quantization) {
   const row_transfer t = *transfer;
   for (int64_t row = 0; row < t.rows; row++) {
-    const uint8_t *from = (const uint8_t *)t.from + row * t.from_stride;
-    float *to = (float *)t.to + row * t.to_stride;
-    int64_t c = 0;
-    for (; c + LANES <= t.columns; c += LANES) {
-      v_store(to + c, dequantize(from + c, LANES, quantization));
-    }
-    if (c < t.columns) {
-      v_store_part(to + c, dequantize(from + c, t.columns - c, quantization), t.columns - c);
-    }
+    dequantize_row((float *)t.to + row * t.to_stride, (const uint8_t *)t.from + row * t.from_stride,
+                   t.columns, quantization);
+  }
+}
+
+static void rows_to_floats(const raw_plane *planes, int64_t rows, int64_t columns, bool is_signed) {
+  const raw_plane to = planes[0], from = planes[1], scales = planes[2], zeros = planes[3];
+  const uint8_t flip = is_signed ? 128 : 0;
+  for (int64_t row = 0; row < rows; row++) {
+    const affine quantization = {((const float *)scales.data)[row * scales.row_stride],
+                                 ((uint8_t)zeros.data[row * zeros.row_stride] ^ flip) - flip, flip};
+    dequantize_row((float *)to.data + row * to.row_stride,
+                   (const uint8_t *)from.data + row * from.row_stride, columns, quantization);
   }
 }
 
@@ -319,5 +329,6 @@ static void maxima(const column_combination *combine, uint8_t flip) {
 }
 
 const struct bytes_kernels ISA_NAME(bytes_kernels) = {
-    sums_to_floats, sums_to_bytes, floats_to_bytes, bytes_to_floats, add,    look_up,
-    column_sums,    flip_bytes,    widen,           range,           maxima, add_to_sums};
+    sums_to_floats, sums_to_bytes, floats_to_bytes, bytes_to_floats, add,
+    look_up,        column_sums,   flip_bytes,      widen,           range,
+    maxima,         add_to_sums,   rows_to_floats};

@@ -4,6 +4,7 @@
 #define WEFT_BACKENDS_CPU_KERNELS_BYTES_H
 
 #include "backends/cpu/kernels/combine.h"
+#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/levels.h"
 
 struct bytes_kernels {
@@ -27,6 +28,9 @@ struct bytes_kernels {
    * once. */
   void (*add_to_sums)(const row_transfer *t, const rescaling *r, affine own, const uint8_t *b,
                       const byte_sum *sum);
+  /* bytes_to_floats with a scale and a zero point for each row. The planes are the floats, the
+   * bytes, the scales and the zero points. */
+  void (*rows_to_floats)(const raw_plane *planes, int64_t rows, int64_t columns, bool is_signed);
 };
 
 enum { BYTE_RUN = 32 };

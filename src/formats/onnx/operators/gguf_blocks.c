@@ -4,7 +4,8 @@
 
 #include "formats/onnx/operators/compose.h"
 
-/* The values in this file are [blocks, some count], in float32 unless they are called bytes. */
+/* The values in this file are [blocks, some count], in float32 unless they are called bytes.
+ * Levels may be either, and stay bytes for as long as they can. */
 typedef struct {
   graph *graph;
   value *bytes;
@@ -22,10 +23,11 @@ static value *reals(blocks b, value *x) {
 static value *real_at(blocks b, int at, data_type type) {
   graph *g = b.graph;
   const int count = type_bits(type) / 8;
-  value *x =
-      op_mul(g, op_cast(g, bytes_at(b, at, count), WEFT_UINT32),
-             real_vector(g, WEFT_UINT32, (real_list){count, (double[]){1, 0x1p8, 0x1p16, 0x1p24}}));
-  x = op_cast(g, reduce_axis(g, OP_REDUCE_SUM, x, 1, true), count == 2 ? WEFT_UINT16 : WEFT_UINT32);
+  value *x = NULL;
+  for (int i = count; i-- > 0;) {
+    value *byte = op_cast(g, bytes_at(b, at + i, 1), count == 2 ? WEFT_UINT16 : WEFT_UINT32);
+    x = x ? op_add(g, mul_number(g, x, 256), byte) : byte;
+  }
   return reals(b, graph_op(g, OP_BIT_CAST, VALUES(x), &(cast_options){type}));
 }
 
@@ -33,43 +35,56 @@ static value *half_at(blocks b, int at) {
   return real_at(b, at, WEFT_FLOAT16);
 }
 
-static value *signed_at(blocks b, int at, int count) {
+static value *signed_bytes_at(blocks b, int at, int count) {
   cast_options to = {WEFT_INT8};
-  return reals(b, graph_op(b.graph, OP_BIT_CAST, VALUES(bytes_at(b, at, count)), &to));
+  return graph_op(b.graph, OP_BIT_CAST, VALUES(bytes_at(b, at, count)), &to);
 }
 
-/* The fields of `bits` bits in `count` bytes. Each `run` of bytes gives all its lowest fields, then
- * all its next ones, and so on. */
+/* As bytes, the fields of `bits` bits in `count` bytes. Each `run` of bytes gives all its lowest
+ * fields, then all its next ones, and so on. */
 static value *fields(blocks b, int at, int count, int bits, int run) {
   graph *g = b.graph;
   /* Where the fields fill most of a block, whole blocks are shifted, as they make one long row. */
   const bool is_most = 2 * count > size_from_end(b.bytes, 1);
-  value *x = is_most ? b.bytes : bytes_at(b, at, count);
-  value *shifts = op_along_axis(g, op_cast(g, index_range(g, 0, bits, 8 / bits), WEFT_UINT8), 0, 3);
-  x = op_binary(g, OP_SHIFT_RIGHT, x, shifts);
-  x = op_binary(g, OP_BITWISE_AND, x, scalar_like(g, x, (1 << bits) - 1));
-  x = reshape_axes(g, op_slice_axis(g, x, 2, is_most ? at : 0, count), 2, 3,
-                   INTS(count / run, run));
-  return reals(b, merge_axes(g, move_axis(g, x, 0, 2), 1, 4));
+  value *all = is_most ? b.bytes : bytes_at(b, at, count), *parts[8];
+  for (int shift = 0; shift < 8; shift += bits) {
+    value *x = shift ? op_binary(g, OP_SHIFT_RIGHT, all, scalar_like(g, all, shift)) : all;
+    if (shift + bits < 8) x = op_binary(g, OP_BITWISE_AND, x, scalar_like(g, x, (1 << bits) - 1));
+    x = op_slice_axis(g, x, 1, is_most ? at : 0, count);
+    parts[shift / bits] = reshape_axes(g, x, 1, 2, INTS(count / run, run));
+  }
+  return merge_axes(g, op_concat(g, (value_list){8 / bits, parts}, 2), 1, 3);
 }
 
-/* low + weight * high - zero */
-static value *joined(blocks b, value *low, int weight, value *high, int zero) {
-  return add_number(b.graph, op_add(b.graph, low, mul_number(b.graph, high, weight)), -zero);
+/* low + weight * high */
+static value *joined(blocks b, value *low, int weight, value *high) {
+  return op_add(b.graph, low, mul_number(b.graph, high, weight));
 }
 
-/* scales * levels - mins, where each scale and min serves an equal run. `mins` may be NULL. */
-static value *scaled(blocks b, value *scales, value *levels, value *mins) {
+/* scales * (levels - zero), where each scale serves an equal run. As folding would keep a stored
+ * dequantizeLinear, only bytes that come at run time get one. */
+static value *scaled(blocks b, value *scales, value *levels, int zero) {
   graph *g = b.graph;
+  if (type_is_byte(levels->type) && !b.bytes->data) {
+    value *zeros = op_fill(g, levels->type, shape_of(scales), zero);
+    return graph_op(g, OP_DEQUANTIZE_LINEAR, VALUES(levels, scales, zeros), NULL);
+  }
   const dim runs = size_from_end(scales, 1);
-  levels = reshape_axes(g, levels, 1, 2, INTS(runs, size_from_end(levels, 1) / runs));
-  value *y = op_mul(g, op_unsqueeze(g, scales, 2), levels);
-  return mins ? op_sub(g, y, op_unsqueeze(g, mins, 2)) : y;
+  levels = reshape_axes(g, reals(b, levels), 1, 2, INTS(runs, size_from_end(levels, 1) / runs));
+  return merge_axes(g, op_mul(g, op_unsqueeze(g, scales, 2), add_number(g, levels, -zero)), 1, 3);
+}
+
+/* x - mins, where each min serves an equal run. */
+static value *lowered(blocks b, value *x, value *mins) {
+  graph *g = b.graph;
+  const dim runs = size_from_end(mins, 1);
+  x = reshape_axes(g, x, 1, 2, INTS(runs, size_from_end(x, 1) / runs));
+  return op_sub(g, x, op_unsqueeze(g, mins, 2));
 }
 
 /* Levels that count from `zero`, times the float16 at `at`. */
 static value *by_half(blocks b, int at, value *levels, int zero) {
-  return op_mul(b.graph, half_at(b, at), add_number(b.graph, levels, -zero));
+  return scaled(b, half_at(b, at), levels, zero);
 }
 
 static value *looked_up(blocks b, real_list table, value *codes) {
@@ -103,7 +118,7 @@ static value *byte_scales(blocks b, int count, bool has_mantissa) {
 
 /* The fifth bits of 32 levels, and then their low four. */
 static value *five_bits(blocks b, int at) {
-  return joined(b, fields(b, at + 4, 16, 4, 16), 16, fields(b, at, 4, 1, 1), 0);
+  return joined(b, fields(b, at + 4, 16, 4, 16), 16, fields(b, at, 4, 1, 1));
 }
 
 /* Eight scales and eight mins of 6 bits. The first four of each are the low bits of a byte, whose
@@ -111,15 +126,15 @@ static value *five_bits(blocks b, int at) {
 static value *with_six_bit_scales(blocks b, value *levels) {
   graph *g = b.graph;
   value *whole = reals(b, bytes_at(b, 4, 8)), *top = op_floor(g, mul_number(g, whole, 1.0 / 64));
-  value *first = joined(b, whole, -64, top, 0),
-        *last = joined(b, fields(b, 12, 4, 4, 4), 16, top, 0);
+  value *first = joined(b, whole, -64, top),
+        *last = joined(b, reals(b, fields(b, 12, 4, 4, 4)), 16, top);
   value *both[2];
   for (int i = 0; i < 2; i++) {
     const dim at = (dim)4 * i;
     value_list parts = VALUES(op_slice_axis(g, first, 1, at, 4), op_slice_axis(g, last, 1, at, 4));
     both[i] = by_half(b, 2 * i, op_concat(g, parts, 1), 0);
   }
-  return scaled(b, both[0], levels, both[1]);
+  return lowered(b, scaled(b, both[0], levels, 0), both[1]);
 }
 
 /* A byte is a fraction of 256, whose leading digits in base 3 are the levels. */
@@ -177,23 +192,25 @@ static value *decode_parts(blocks b, block_format format) {
   switch (format) {
   case Q2_K:
     scales = fields(b, 0, 16, 4, 16);
-    return scaled(b, by_half(b, 80, op_slice_axis(g, scales, 1, 0, 16), 0),
-                  fields(b, 16, 64, 2, 32), by_half(b, 82, op_slice_axis(g, scales, 1, 16, 16), 0));
+    return lowered(b,
+                   scaled(b, by_half(b, 80, op_slice_axis(g, scales, 1, 0, 16), 0),
+                          fields(b, 16, 64, 2, 32), 0),
+                   by_half(b, 82, op_slice_axis(g, scales, 1, 16, 16), 0));
   case Q3_K:
-    scales = joined(b, fields(b, 96, 8, 4, 8), 16, fields(b, 104, 4, 2, 4), 32);
-    return scaled(b, by_half(b, 108, scales, 0),
-                  joined(b, fields(b, 32, 64, 2, 32), 4, fields(b, 0, 32, 1, 32), 4), NULL);
+    scales = joined(b, fields(b, 96, 8, 4, 8), 16, fields(b, 104, 4, 2, 4));
+    return scaled(b, by_half(b, 108, scales, 32),
+                  joined(b, fields(b, 32, 64, 2, 32), 4, fields(b, 0, 32, 1, 32)), 4);
   case Q4_K:
     return with_six_bit_scales(b, fields(b, 16, 128, 4, 32));
   case Q5_K:
-    return with_six_bit_scales(
-        b, joined(b, fields(b, 48, 128, 4, 32), 16, fields(b, 16, 32, 1, 32), 0));
+    return with_six_bit_scales(b,
+                               joined(b, fields(b, 48, 128, 4, 32), 16, fields(b, 16, 32, 1, 32)));
   case Q6_K:
-    return scaled(b, by_half(b, 208, signed_at(b, 192, 16), 0),
-                  joined(b, fields(b, 0, 128, 4, 64), 16, fields(b, 128, 64, 2, 32), 32), NULL);
+    return scaled(b, by_half(b, 208, signed_bytes_at(b, 192, 16), 0),
+                  joined(b, fields(b, 0, 128, 4, 64), 16, fields(b, 128, 64, 2, 32)), 32);
   default:
-    scales = joined(b, fields(b, 4, 4, 4, 1), 16, fields(b, 2, 2, 2, 1), 32);
-    return scaled(b, by_half(b, 0, scales, 0), uneven_levels(b, fields(b, 8, 128, 4, 16)), NULL);
+    scales = joined(b, fields(b, 4, 4, 4, 1), 16, fields(b, 2, 2, 2, 1));
+    return scaled(b, by_half(b, 0, scales, 32), uneven_levels(b, fields(b, 8, 128, 4, 16)), 0);
   }
 }
 
@@ -210,9 +227,9 @@ static value *decode(blocks b, block_format format) {
     return op_add(g, by_half(b, 0, five_bits(b, 4), 0), half_at(b, 2));
   case Q8_0:
   case Q8_1:
-    return by_half(b, 0, signed_at(b, format == Q8_0 ? 2 : 4, 32), 0);
+    return by_half(b, 0, signed_bytes_at(b, format == Q8_0 ? 2 : 4, 32), 0);
   case Q8_K:
-    return op_mul(g, real_at(b, 0, WEFT_FLOAT32), signed_at(b, 4, 256));
+    return scaled(b, real_at(b, 0, WEFT_FLOAT32), signed_bytes_at(b, 4, 256), 0);
   case IQ4_NL:
     return by_half(b, 0, uneven_levels(b, fields(b, 2, 16, 4, 16)), 0);
   case TQ1_0: {
@@ -223,9 +240,9 @@ static value *decode(blocks b, block_format format) {
   case TQ2_0:
     return by_half(b, 64, fields(b, 0, 64, 2, 32), 1);
   case MXFP4:
-    return scaled(b, byte_scales(b, 1, false), float_levels(b, fields(b, 1, 16, 4, 16)), NULL);
+    return scaled(b, byte_scales(b, 1, false), float_levels(b, fields(b, 1, 16, 4, 16)), 0);
   case NVFP4:
-    return scaled(b, byte_scales(b, 4, true), float_levels(b, fields(b, 4, 32, 4, 8)), NULL);
+    return scaled(b, byte_scales(b, 4, true), float_levels(b, fields(b, 4, 32, 4, 8)), 0);
   case Q1_0:
     return by_half(b, 0, mul_number(g, fields(b, 2, 16, 1, 1), 2), 1);
   case Q2_0:
