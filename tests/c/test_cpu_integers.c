@@ -44,6 +44,19 @@ static void build_arithmetic(trial *t) {
   trial_output(t, op_where(g, operand(t, WEFT_BOOL, shape), a, b));
 }
 
+/* Dividends too large for float64, in rows that share a divisor. */
+static void build_division_by_one(trial *t) {
+  const data_type type = TRIAL_PICK(t, WEFT_INT64, WEFT_UINT64);
+  const int64_t divisors[] = {1, 2, 3, 100003, INT64_MAX, INT64_MIN, -7, 0, INT64_C(1) << 40};
+  const int64_t ends[] = {0, INT64_MIN, INT64_MAX, -1, 1, INT64_MIN + 1, -(INT64_C(3) << 60), 6};
+  value *parts[] = {trial_input_data(t, type, INTS(COUNT_OF(ends)), ends),
+                    trial_input_in(t, type, INTS(1500), -9e18, 9e18)};
+  value *a = op_concat(t->graph, (value_list){2, parts}, 0);
+  value *b = trial_input_data(t, type, INTS(COUNT_OF(divisors), 1), divisors);
+  static const op_id ops[] = {OP_DIV, OP_MOD, OP_REMAINDER};
+  for (int i = 0; i < COUNT_OF(ops); i++) trial_output(t, op_binary(t->graph, ops[i], a, b));
+}
+
 static void build_predicates(trial *t) {
   graph *g = t->graph;
   dim sizes[MAX_RANK];
@@ -85,7 +98,7 @@ static void build_quantization(trial *t) {
   trial_shape(t, rank, 1000, shape);
   for (int i = 0; i < rank; i++) {
     blocks[i] = random_bool(&t->random) ? 1 : shape[i];
-    shape[i] *= TRIAL_PICK(t, 1, 1, 2, 3);
+    shape[i] *= i + 1 < rank ? TRIAL_PICK(t, 1, 1, 2, 3) : TRIAL_PICK(t, 1, 2, 3, 16, 37);
   }
   data_type type = TRIAL_PICK(t, WEFT_INT8, WEFT_UINT8, WEFT_INT4, WEFT_UINT4, WEFT_INT16,
                               WEFT_UINT16, WEFT_INT32, WEFT_UINT32);
@@ -134,6 +147,7 @@ static void build_quantized_comparisons(trial *t) {
 static void arithmetic(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_arithmetic}, 50);
+  trial_check_seeds((trial_spec){build_division_by_one}, 6);
 }
 
 static void comparisons_and_logic(void **state) {

@@ -144,7 +144,8 @@ bool convert_input(PyObject *kept, const weft_value_info *info, PyObject *object
 /* ---- To Python ---- */
 
 static PyObject *make_string(const char *text) {
-  if (!strchr(text, 0xC0)) return PyUnicode_FromString(text);
+  const char *end = strchrnul(text, 0xC0);
+  if (!*end) return PyUnicode_DecodeUTF8(text, end - text, NULL);
   char *plain = PyMem_Malloc(strlen(text)), *next = plain;
   if (!plain) return PyErr_NoMemory();
   for (; *text; text++) {

@@ -80,7 +80,6 @@ static void format_real(double x, const format_options *options, char *out) {
 static const char *format_integer(int64_t x, bool is_signed, char *end) {
   const bool negative = is_signed && x < 0;
   uint64_t rest = negative ? -(uint64_t)x : (uint64_t)x;
-  *--end = 0;
   do {
     *--end = (char)('0' + rest % 10);
   } while (rest /= 10);
@@ -91,15 +90,17 @@ static const char *format_integer(int64_t x, bool is_signed, char *end) {
 static weft_status evaluate_format(reference_call *call) {
   const tensor *in = call->inputs;
   const char **out = call->outputs[0].data;
+  const bool is_real = type_is_float(in->type), is_signed = type_is_signed(in->type);
   for (int64_t i = tensor_count(in); i-- > 0;) {
     char digits[NUMBER_BYTES];
-    const char *written = digits;
-    if (type_is_float(in->type)) {
+    const char *start = digits, *end = digits + NUMBER_BYTES;
+    if (is_real) {
       format_real(real_at(in, i), call->options, digits);
+      end = digits + strlen(digits);
     } else {
-      written = format_integer(int_at(in, i), type_is_signed(in->type), digits + NUMBER_BYTES);
+      start = format_integer(int_at(in, i), is_signed, digits + NUMBER_BYTES);
     }
-    TRY_ALLOC(out[i] = string_pool_copy(call->strings, written, strlen(written)));
+    TRY_ALLOC(out[i] = string_pool_copy(call->strings, start, (size_t)(end - start)));
   }
   return WEFT_OK;
 }

@@ -108,10 +108,31 @@ static void apply_one_by_one(const typed_run *r) {
   apply_in_64_bits(r, one_by_one);
 }
 
+/* By one divisor above 0. The quotient that its reciprocal gives is at most 1 too small. */
+static void divide_by_one(whole_division how, int64_t *out, const int64_t *a, int64_t count,
+                          uint64_t divisor) {
+  const uint64_t reciprocal = UINT64_MAX / divisor;
+  for (int64_t i = 0; i < count; i++) {
+    const uint64_t sign = how.is_signed ? (uint64_t)(a[i] >> 63) : 0;
+    const uint64_t size = ((uint64_t)a[i] ^ sign) - sign;
+    uint64_t quotient = (uint64_t)(__extension__(unsigned __int128) size * reciprocal >> 64);
+    quotient += size - quotient * divisor >= divisor;
+    const uint64_t rest = size - quotient * divisor;
+    const uint64_t result = ((how.op == OP_DIV ? quotient : rest) ^ sign) - sign;
+    out[i] = (int64_t)(result + (divisor & sign & -(uint64_t)((how.op == OP_MOD) & (rest != 0))));
+  }
+}
+
 static void divide(const typed_run *r, int64_t *out, const int64_t *a, const int64_t *b) {
   const whole_division how = {recipe_in(r)->how.op, recipe_in(r)->type != WEFT_UINT64,
                               r->uniform & 2};
-  if (r->kernels->float64->divide_wholes(how, out, a, b, r->count)) return;
+  const bool has_one_divisor = how.single_divisor && b[0] > 0;
+  const bool is_hopeless = has_one_divisor && (a[0] >> 50 != a[0] >> 63);
+  if (!is_hopeless && r->kernels->float64->divide_wholes(how, out, a, b, r->count)) return;
+  if (has_one_divisor) {
+    divide_by_one(how, out, a, r->count, (uint64_t)b[0]);
+    return;
+  }
   for (int64_t i = 0; i < r->count; i++) {
     const int64_t x = a[i], y = b[i];
     if (y == 0 || (how.is_signed && y == -1)) {

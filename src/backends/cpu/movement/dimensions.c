@@ -20,10 +20,25 @@ static weft_status run_dims(step_call *call) {
   return WEFT_OK;
 }
 
+/* Gives how many it wrote, four at a time. */
+static int64_t count_in_pairs(int64_t *out, range_options range) {
+  typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+  const uint64_t start = (uint64_t)range.start, stride = (uint64_t)range.step;
+  pair x = {start, start + stride};
+  int64_t i = 0;
+  for (; i + 4 <= range.count; i += 4, x += 4 * stride) {
+    *(pair *)(out + i) = x;
+    *(pair *)(out + i + 2) = x + 2 * stride;
+  }
+  return i;
+}
+
 static weft_status run_range(step_call *call) {
-  range_options range = *(const range_options *)call->options;
-  for (int64_t i = 0, x = range.start; i < range.count; i++, x = wrapping_add(x, range.step)) {
-    store(&call->outputs[0], i, x);
+  const range_options range = *(const range_options *)call->options;
+  const tensor out = call->outputs[0];
+  for (int64_t i = out.type == WEFT_INT64 ? count_in_pairs(out.data, range) : 0; i < range.count;
+       i++) {
+    store(&out, i, wrapping_add(range.start, wrapping_mul(i, range.step)));
   }
   return WEFT_OK;
 }

@@ -3,17 +3,36 @@
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/parallel/tiling.h"
 #include "base/integer.h"
+#include "base/processor.h"
 
 /* A transposed tile spans whole cache lines in both directions, and stays in the L1 cache. */
 enum { TILE_BYTES = 8192, TRANSPOSED_SIDE_BYTES = 128, BYTES_PER_CYCLE = 4, SMALL_PLANE = 256 };
 
+/* A transposition this large comes from memory, and has too many rows for the processor to see
+ * what it will read next. A smaller one only loses by being told. */
+enum { PREFETCHED_BYTES = 2 << 20 };
+
 typedef struct {
   const struct copy_kernels *kernels;
   int size;
+  bool prefetches;
 } tile_copier;
+
+static void prefetch_runs(const char *start, int64_t count, int64_t stride, int64_t bytes) {
+  for (int64_t i = 0; i < count; i++) {
+    for (int64_t at = 0; at < bytes; at += CACHE_LINE)
+      __builtin_prefetch(start + i * stride + at, 0, 2);
+  }
+}
 
 static void copy_tile(void *context, const raw_plane *operands, int64_t rows, int64_t columns) {
   const tile_copier *c = context;
+  if (c->prefetches) {
+    const raw_plane to = operands[0], from = operands[1];
+    const int64_t width = columns * c->size, stride = from.column_stride * c->size;
+    prefetch_runs(from.data + columns * stride, columns, stride, rows * c->size);
+    prefetch_runs(to.data + width, rows, to.row_stride * c->size, width);
+  }
   c->kernels->block(&operands[0], &operands[1], rows, columns, c->size);
 }
 
@@ -61,6 +80,7 @@ void cpu_copy_share(const cpu_kernels *kernels, const tensor *to, const tensor *
     int64_t side = TRANSPOSED_SIDE_BYTES / copier.size, rows = pair[1].shape[row_axis];
     columns = rows < side ? items / rows / side * side : side;
     columns = max_i64(columns, side);
+    copier.prefetches = rows >= side && tensor_bytes(to) >= PREFETCHED_BYTES;
   } else {
     row_axis = pair[0].rank - 2;
     /* One call of memcpy for each task beats many. */
