@@ -132,6 +132,11 @@ CASES = {
         r = SequenceErase(q, half) old = SequenceAt(r, half) t = SequenceErase(r)
         b = SequenceInsert(t, old)"""
     ),
+    # Only the run tells that these positions are the last item's, and the place after it.
+    "items_inserted_and_erased_at_the_end": listed(
+        f"""{ROW} after = Add(i, one) p = SequenceInsert(a, w, after) q = SequenceErase(p, after)
+        b = SequenceInsert(q, rows, after)"""
+    ),
     "items_appended_in_a_branch": listed(
         f"{ROW} {IS_EVEN}"
         + branch(

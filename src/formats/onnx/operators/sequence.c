@@ -75,20 +75,17 @@ static dim item_position_input(onnx_node *n, int index, dim length) {
   return graph_failed(g) ? 0 : found.items[0];
 }
 
-/* Reads `count` columns of one row of a table. Gives false after a failure. */
-static bool read_row(graph *g, value *table, dim row, int first, int count, int_list *out_sizes) {
-  value *cells = op_slice_axis(g, op_slice_axis(g, table, 0, row, 1), 1, first, count);
-  *out_sizes = op_read_dims(g, cells);
-  return !graph_failed(g);
-}
-
-/* Where item `position` begins among a packed sequence's elements. */
+/* Where item `position` begins among a packed sequence's elements. It may turn out to be the place
+ * past the last, which has no row, so this is the end of the item before it, if there is one. */
 static dim element_offset(graph *g, value *const *parts, dim position) {
   value *table = parts[PACKED_TABLE];
   if (position == 0) return 0;
   if (position == table->shape[0]) return parts[PACKED_ELEMENTS]->shape[0];
-  int_list start = {0};
-  return read_row(g, table, position, TABLE_START, 1, &start) ? start.items[0] : 0;
+  const dim rows = dim_min(g->dims, position, 1);
+  value *before = op_slice_axis(g, table, 0, dim_sub(g->dims, position, rows), rows);
+  value *start_and_count = op_slice_axis(g, before, 1, TABLE_START, 2);
+  int_list end = op_read_dims(g, op_reduce(g, OP_REDUCE_SUM, start_and_count, INTS(0, 1), false));
+  return graph_failed(g) ? 0 : end.items[0];
 }
 
 static bool shapes_are_equal(value_list items) {
@@ -270,8 +267,9 @@ static value *join_packed(graph *g, const onnx_container *sequence, int axis, bo
         *table = sequence->parts.items[PACKED_TABLE];
   int rank = sequence->rank + new_axis;
   graph_require_at_least(g, table->shape[0], 1, "the sequence's length");
-  int_list first = {0};
-  if (!read_row(g, table, 0, TABLE_SHAPE + !new_axis, rank - 1, &first)) return elements;
+  value *row = op_slice_axis(g, table, 0, 0, 1);
+  int_list first = op_read_dims(g, op_slice_axis(g, row, 1, TABLE_SHAPE + !new_axis, rank - 1));
+  if (graph_failed(g)) return elements;
   dim shape[MAX_RANK + 1] = {table->shape[0]};
   for (int i = 1; i < rank; i++) shape[i] = first.items[i - 1];
   if (!new_axis) {
