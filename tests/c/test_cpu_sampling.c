@@ -80,6 +80,7 @@ static void build_regions(trial *t) {
 static void regions_are_pooled_in_every_mode(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_regions, .absolute = 1e-5, .steps = 1}, 100);
+  trial_check_seeds((trial_spec){build_regions, .absolute = 1e-5, .specials = true}, 40);
 }
 
 /* With a context, all weights are exact in float32, and so are the results. */

@@ -200,6 +200,7 @@ static void build_attention(trial *t) {
 static void products(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_product, .absolute = 1e-13}, 120);
+  trial_check_seeds((trial_spec){build_product, .absolute = 1e-13, .specials = true}, 30);
   trial_check_seeds((trial_spec){build_attention, .absolute = 1e-14}, 1);
 }
 

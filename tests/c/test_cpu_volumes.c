@@ -71,40 +71,49 @@ static void add_conv(trial *t, const geometry *s, bool transposed, bool constant
   trial_output(t, random_tail(t, permute_channels(t->graph, y, false)));
 }
 
+/* A context that keeps specials out of the filter, since only some methods multiply padding. */
+static const char FINITE_FILTER[] = "constant";
+
 static void build_general(trial *t) {
   geometry s = {3, TRIAL_PICK(t, 1, 1, 1, 3), TRIAL_PICK(t, 1, 2, 3, 4, 9, 40)};
   s.outputs = TRIAL_PICK(t, s.inputs, 2, 16, 33);
   draw_window(t, &s);
-  add_conv(t, &s, false, false);
+  add_conv(t, &s, false, t->context);
 }
 
 static void plain_and_grouped_convolutions_are_right(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_general, .absolute = 1e-4}, 60);
+  trial_check_seeds((trial_spec){build_general, FINITE_FILTER, .absolute = 1e-4, .specials = true},
+                    15);
 }
 
 static void build_depthwise(trial *t) {
   geometry s = {3, TRIAL_PICK(t, 5, 8, 19, 140), 1, 1};
   draw_window(t, &s);
   if (s.groups < 20) s.size[2] = TRIAL_PICK(t, 1, 7, 8, 15, 230);
-  add_conv(t, &s, false, false);
+  add_conv(t, &s, false, t->context);
 }
 
 static void depthwise_convolutions_are_right(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_depthwise, .absolute = 2e-5, .uses = "depthwise"}, 50);
+  trial_check_seeds(
+      (trial_spec){build_depthwise, FINITE_FILTER, .absolute = 2e-5, .specials = true}, 15);
 }
 
 static void build_transposed(trial *t) {
   geometry s = {3, TRIAL_PICK(t, 1, 1, 2), TRIAL_PICK(t, 1, 5, 16), TRIAL_PICK(t, 1, 9, 33)};
   draw_window(t, &s);
   for (int axis = 0; axis < 3; axis++) s.size[axis] = 4;
-  add_conv(t, &s, true, false);
+  add_conv(t, &s, true, t->context);
 }
 
 static void transposed_convolutions_are_right(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_transposed, .absolute = 1e-4}, 25);
+  trial_check_seeds(
+      (trial_spec){build_transposed, FINITE_FILTER, .absolute = 1e-4, .specials = true}, 10);
 }
 
 static void build_few_outputs(trial *t) {

@@ -141,11 +141,14 @@ INLINE void pool_channels(const region_cell *cell, int64_t c, int ways) {
       vfloat values[WAYS];
       UNROLL for (int i = 0; i < ways; i++) values[i] =
           v_load_spaced(pixel + i * LANES, stride, left);
+      const float least = (float)(y->least * x->least);
       if (!cell->is_maximum) {
         UNROLL for (int i = 0; i < ways; i++) totals[i] = v_fma(values[i], weight, totals[i]);
+        if (least != 0) continue;
+        /* A sample that gives an infinity no weight is NaN, which the merged weight would hide. */
+        UNROLL for (int i = 0; i < ways; i++) totals[i] += values[i] * 0;
         continue;
       }
-      const float least = (float)(y->least * x->least);
       UNROLL for (int i = 0; i < ways; i++) {
         totals[i] = v_max_nan(v_max(values[i] * weight, values[i] * least), totals[i]);
       }

@@ -37,7 +37,7 @@ typedef struct {
 /* A row or column of pixels that a cell of a region reads. */
 typedef struct {
   int64_t offset;
-  double weight, least; /* for a maximum, the greatest and the least of the weights that it has */
+  double weight, least; /* of the weights that it has: the sum or the greatest, and the least */
 } cell_tap;
 
 /* All channels of one cell: the sum, or else the maximum, of its weighted pixels and `start`. */
