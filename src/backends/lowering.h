@@ -42,4 +42,9 @@ step *lowering_add_dense_step(lowering *l, const step_kind *kind, const node *n,
 void lowering_add_reference_step(lowering *l, const node *n);
 extern const step_kind reference_step_kind;
 
+/* These two are that kind's. A dense step whose state starts with a pointer for the evaluator's
+ * scratch can use them for sizes that its kernels do not take. */
+weft_status reference_step_run(step_call *call);
+void reference_step_release(step_call *call);
+
 #endif

@@ -8,21 +8,21 @@ static weft_status size_output(reference_call *reference, int index, int rank,
   return call->size_output(call, index, rank, shape);
 }
 
-static weft_status run_reference(step_call *call) {
+weft_status reference_step_run(step_call *call) {
   const step *s = call->step;
   return reference_run(&(reference_call){s->node->op, call->options, s->input_count,
                                          s->output_count, call->inputs, call->outputs, size_output,
                                          call, call->state, call->strings});
 }
 
-static void free_scratch(step_call *call) {
+void reference_step_release(step_call *call) {
   memory_free(*(void **)call->state);
 }
 
 const step_kind reference_step_kind = {.name = "reference",
                                        .state_size = sizeof(void *),
-                                       .run = run_reference,
-                                       .release_state = free_scratch};
+                                       .run = reference_step_run,
+                                       .release_state = reference_step_release};
 
 void lowering_add_reference_step(lowering *l, const node *n) {
   if (!reference_supports(n->op)) {

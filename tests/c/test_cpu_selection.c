@@ -111,6 +111,19 @@ static void build_symbolic(trial *t) {
   output_all(t, OP_NON_ZERO, VALUES(x), NULL);
 }
 
+/* With no image, so that it takes no memory. */
+static void build_many_boxes(trial *t) {
+  graph *g = t->graph;
+  const dim rows = trial_symbol(t, 0), columns = trial_symbol(t, 1);
+  const dim size = dim_mul(g->dims, rows, columns);
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(0, rows, columns, 4));
+  value *scores = op_reshape(g, x, INTS(0, 4, size));
+  output_all(t, OP_NON_MAX_SUPPRESSION,
+             VALUES(op_reshape(g, x, INTS(0, size, 4)), scores, graph_scalar(g, WEFT_INT64, 5),
+                    graph_scalar(g, WEFT_FLOAT32, 0.5), NULL),
+             &(suppression_options){0});
+}
+
 static void top_k(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_any_axis, .uses = "top k"}, 60);
@@ -140,6 +153,13 @@ static void changing_and_empty_sizes(void **state) {
       (trial_spec){build_symbolic, .sizes = {{3, 500}, {0, 4}, {40, 0}, {70, 3}, {17, 33}}}, 1);
 }
 
+static void an_axis_may_outgrow_32_bits(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_many_boxes, .uses = "suppress boxes",
+                                 .sizes = {{3, 5}, {1 << 16, 1 << 16}, {2, 2}}},
+                    1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(top_k),
@@ -147,6 +167,7 @@ int main(void) {
       cmocka_unit_test(non_zero),
       cmocka_unit_test(suppression),
       cmocka_unit_test(changing_and_empty_sizes),
+      cmocka_unit_test(an_axis_may_outgrow_32_bits),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@
 _Static_assert((int)SAMPLE_AXES == (int)MAX_SAMPLED_AXES, "the kernels take every rank");
 
 typedef struct {
-  void *reference_scratch; /* the state of reference_step_kind */
+  void *reference_scratch; /* for reference_step_run */
   bool fits_kernels;
   sampled_image image;
   grid_points grid;
@@ -80,7 +80,7 @@ static void sample_blocks(void *context, int64_t begin, int64_t end, int thread)
 
 static weft_status run(step_call *call) {
   grid_state *s = call->state;
-  if (!s->fits_kernels) return reference_step_kind.run(call);
+  if (!s->fits_kernels) return reference_step_run(call);
   sampled_image_load(call, &s->image);
   const int64_t channels = call->inputs[0].shape[1];
   const double reads = (double)(min_i64(s->points, SAMPLE_POINTS) * s->tap_count);
@@ -90,8 +90,11 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind kind = {
-    .name = "gridSample", .state_size = sizeof(grid_state), .bind = bind, .run = run};
+static const step_kind kind = {.name = "gridSample",
+                               .state_size = sizeof(grid_state),
+                               .bind = bind,
+                               .run = run,
+                               .release_state = reference_step_release};
 
 /* The grid as [batch, points, axes]. It is read where it lies if each axis has a plane there. */
 static view grid_view(graph *g, const value *grid) {

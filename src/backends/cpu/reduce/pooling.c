@@ -12,7 +12,7 @@
 enum { WIDTH_AXIS = SPATIAL_AXES - 1 };
 
 typedef struct {
-  void *reference_scratch; /* the state of reference_step_kind */
+  void *reference_scratch; /* for reference_step_run */
   combine_kind kind;
   int size; /* of an element */
   bool counts_padding, is_global;
@@ -268,7 +268,7 @@ static weft_status run_search(step_call *call) {
   const window_axis *a = &p->axes[WIDTH_AXIS];
   const int64_t places = global_shape(p).count + a->before + p->window[WIDTH_AXIS] * a->dilation +
                          (p->out[WIDTH_AXIS] + 16) * a->stride;
-  if (places > INT32_MAX || global_shape(p).count == 0) return reference_step_kind.run(call);
+  if (places > INT32_MAX || global_shape(p).count == 0) return reference_step_run(call);
   for_lines(call, search_lines);
   return WEFT_OK;
 }
@@ -276,7 +276,8 @@ static weft_status run_search(step_call *call) {
 static const step_kind search_kind = {.name = "poolIndices",
                                       .state_size = sizeof(pooling_state),
                                       .bind = bind_pooling,
-                                      .run = run_search};
+                                      .run = run_search,
+                                      .release_state = reference_step_release};
 
 bool cpu_lower_pool_indices(lowering *l, const node *n) {
   if (n->op != OP_MAX_POOL_INDICES || n->inputs.items[0]->type != WEFT_FLOAT32) return false;

@@ -1,6 +1,5 @@
 #include "backends/cpu/select/ranking.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "backends/cpu/kernels/copy.h"
@@ -8,14 +7,8 @@
 
 /* ---- Keys ---- */
 
-bool ranking_takes(const graph *g, data_type type, dim size) {
-  return type_bits(type) >= 8 && type != WEFT_STRING && dim_low(g->dims, size) <= INT32_MAX;
-}
-
-weft_status ranking_check_count(int64_t count) {
-  if (count <= INT32_MAX) return WEFT_OK;
-  return error_set(WEFT_NOT_SUPPORTED_ERROR, "the axis has %" PRId64 " items, expected at most %d",
-                   count, INT32_MAX);
+bool ranking_takes(data_type type) {
+  return type_bits(type) >= 8 && type != WEFT_STRING;
 }
 
 ranking ranking_of(const step_call *call, const tensor *t, bool descending) {

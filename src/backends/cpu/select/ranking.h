@@ -18,11 +18,10 @@ typedef struct {
   int64_t infinity, flip;
 } ranking;
 
-/* Whether elements of `type` can be ranked, along an axis that may have `size` of them. */
-bool ranking_takes(const graph *g, data_type type, dim size);
+/* As many as a place can number. A longer axis is left to the reference evaluator. */
+enum { RANKING_MOST_ITEMS = INT32_MAX };
 
-/* Fails if an axis has too many items for a place to number them. */
-weft_status ranking_check_count(int64_t count);
+bool ranking_takes(data_type type);
 
 /* Of the consecutive elements of `t`. */
 ranking ranking_of(const step_call *call, const tensor *t, bool descending);

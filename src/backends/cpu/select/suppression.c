@@ -12,6 +12,11 @@
 enum { LEAST_SORTED = 32, GROWTH = 8, MOST_LANES = 16 };
 
 typedef struct {
+  void *reference_scratch; /* for reference_step_run */
+  workspaces work;
+} suppression_state;
+
+typedef struct {
   const step_call *call;
   int64_t size, limit; /* the boxes of a class, and the most that it keeps */
   float overlap;
@@ -77,11 +82,11 @@ static void suppress_rows(void *context, int64_t begin, int64_t end, void *works
 static weft_status bind(step_call *call) {
   const int64_t *shape = call->inputs[1].shape;
   const int64_t size = shape[2], rows = size > 0 ? shape[0] * shape[1] : 0;
-  TRY(ranking_check_count(size));
+  if (size > RANKING_MOST_ITEMS) return WEFT_OK;
   call->scratch_bytes = (size_t)(rows * (1 + size)) * sizeof(int32_t);
   const size_t bytes =
       (size_t)round_up(size, MOST_LANES) * BOX_FIELDS * sizeof(float) + ranking_bytes(size, size);
-  *(workspaces *)call->state =
+  ((suppression_state *)call->state)->work =
       workspaces_reserve(call, rows, 300 + 2 * (double)size, rows > 0 ? bytes : 0);
   return WEFT_OK;
 }
@@ -98,8 +103,9 @@ static void read_least_score(suppression *s) {
 }
 
 static weft_status run(step_call *call) {
-  const workspaces *work = call->state;
+  const workspaces *work = &((const suppression_state *)call->state)->work;
   const int64_t classes = call->inputs[1].shape[1], size = call->inputs[1].shape[2];
+  if (size > RANKING_MOST_ITEMS) return reference_step_run(call);
   suppression s = {call,
                    size,
                    clamp_i64(int_at(&call->inputs[SUPPRESSION_LIMIT], 0), 0, size),
@@ -125,16 +131,16 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind suppression_kind = {
-    .name = "suppress boxes", .state_size = sizeof(workspaces), .bind = bind, .run = run};
+static const step_kind suppression_kind = {.name = "suppress boxes",
+                                           .state_size = sizeof(suppression_state),
+                                           .bind = bind,
+                                           .run = run,
+                                           .release_state = reference_step_release};
 
 bool cpu_lower_suppression(lowering *l, const node *n) {
   if (n->op != OP_NON_MAX_SUPPRESSION) return false;
   const value *boxes = n->inputs.items[0], *scores = n->inputs.items[1];
-  if (boxes->type != WEFT_FLOAT32 || scores->type != WEFT_FLOAT32 ||
-      !ranking_takes(l->graph, scores->type, scores->shape[2])) {
-    return false;
-  }
+  if (boxes->type != WEFT_FLOAT32 || scores->type != WEFT_FLOAT32) return false;
   lowering_add_dense_step(l, &suppression_kind, n, 0);
   return true;
 }

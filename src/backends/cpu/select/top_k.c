@@ -13,6 +13,7 @@
 enum { STRIP = 64, MOST_PICKS_ACROSS = 16, MOST_MOVES_IN_SHORT_LINE = 320, LEAST_NEIGHBOURS = 4 };
 
 typedef struct {
+  void *reference_scratch; /* for reference_step_run */
   const step_call *call;
   axis_split shape;
   int64_t k;
@@ -115,9 +116,9 @@ static weft_status bind(step_call *call) {
   const top_k_options *o = call->options;
   top_k_state *s = call->state;
   const axis_split shape = split_at(&call->inputs[0], (int)o->axis, (int)o->axis + 1);
-  TRY(ranking_check_count(shape.count));
   const int64_t k = o->k, lines = shape.outer * shape.inner;
-  *s = (top_k_state){call, shape, k, pick_from_lines};
+  *s = (top_k_state){s->reference_scratch, call, shape, k, pick_from_lines};
+  if (shape.count > RANKING_MOST_ITEMS) return WEFT_OK;
   const bool is_short = shape.count <= STRIP && shape.count * k <= MOST_MOVES_IN_SHORT_LINE;
   s->strips_are_outer = is_short && shape.outer > shape.inner && shape.inner < STRIP;
   const int64_t across = s->strips_are_outer ? shape.outer : shape.inner;
@@ -145,6 +146,7 @@ static weft_status bind(step_call *call) {
 
 static weft_status run(step_call *call) {
   top_k_state *s = call->state;
+  if (s->shape.count > RANKING_MOST_ITEMS) return reference_step_run(call);
   s->all = ranking_of(call, &call->inputs[0], ((const top_k_options *)call->options)->largest);
   s->all.stride = s->shape.inner;
   if (s->function != pick_from_parts) {
@@ -161,14 +163,14 @@ static weft_status run(step_call *call) {
   return WEFT_OK;
 }
 
-static const step_kind top_k_kind = {
-    .name = "top k", .state_size = sizeof(top_k_state), .bind = bind, .run = run};
+static const step_kind top_k_kind = {.name = "top k",
+                                     .state_size = sizeof(top_k_state),
+                                     .bind = bind,
+                                     .run = run,
+                                     .release_state = reference_step_release};
 
 bool cpu_lower_top_k(lowering *l, const node *n) {
-  if (n->op != OP_TOP_K) return false;
-  const value *x = n->inputs.items[0];
-  const dim size = x->shape[((const top_k_options *)n->options)->axis];
-  if (!ranking_takes(l->graph, x->type, size)) return false;
+  if (n->op != OP_TOP_K || !ranking_takes(n->inputs.items[0]->type)) return false;
   lowering_add_dense_step(l, &top_k_kind, n, 0);
   return true;
 }

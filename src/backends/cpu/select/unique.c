@@ -24,7 +24,7 @@ static int slot_bits(int64_t size) {
  * the groups and two entries for each. */
 static weft_status bind(step_call *call) {
   const int64_t size = call->inputs[0].shape[0], slots = (int64_t)1 << slot_bits(size);
-  TRY(ranking_check_count(size));
+  if (size > RANKING_MOST_ITEMS) return WEFT_OK;
   call->scratch_bytes = (size_t)size * 2 * sizeof(ranked) + (size_t)slots * sizeof(uint16_t) +
                         (size_t)slots / SLOTS_FOR_A_GROUP * (sizeof(group) + 2 * sizeof(ranked));
   return WEFT_OK;
@@ -126,6 +126,7 @@ static weft_status run_by_sorting(step_call *call, const ranking *r) {
 
 static weft_status run(step_call *call) {
   const tensor *in = &call->inputs[0];
+  if (in->shape[0] > RANKING_MOST_ITEMS) return reference_step_run(call);
   ranking r = ranking_of(call, in, false);
   r.stride = r.length = tensor_span(in, 1, in->rank);
   r.team = call;
@@ -134,12 +135,14 @@ static weft_status run(step_call *call) {
   return done ? WEFT_OK : run_by_sorting(call, &r);
 }
 
-static const step_kind unique_kind = {.name = "unique", .bind = bind, .run = run};
+static const step_kind unique_kind = {.name = "unique",
+                                      .state_size = sizeof(void *),
+                                      .bind = bind,
+                                      .run = run,
+                                      .release_state = reference_step_release};
 
 bool cpu_lower_unique(lowering *l, const node *n) {
-  if (n->op != OP_UNIQUE) return false;
-  const value *x = n->inputs.items[0];
-  if (!ranking_takes(l->graph, x->type, x->shape[0])) return false;
+  if (n->op != OP_UNIQUE || !ranking_takes(n->inputs.items[0]->type)) return false;
   lowering_add_dense_step(l, &unique_kind, n, 0);
   return true;
 }
