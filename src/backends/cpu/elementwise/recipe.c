@@ -108,18 +108,29 @@ static void apply_one_by_one(const typed_run *r) {
   apply_in_64_bits(r, one_by_one);
 }
 
-/* By one divisor above 0. The quotient that its reciprocal gives is at most 1 too small. */
+/* The quotient that `reciprocal` gives is at most 1 too small. */
+static inline uint64_t rest_of(uint64_t x, uint64_t divisor, uint64_t reciprocal,
+                               uint64_t *out_quotient) {
+  const uint64_t quotient = (uint64_t)(__extension__(unsigned __int128) x * reciprocal >> 64);
+  const uint64_t rest = x - quotient * divisor;
+  *out_quotient = quotient + (rest >= divisor);
+  return rest - divisor < rest ? rest - divisor : rest;
+}
+
+/* By one divisor above 0. The modulus of a negative x mirrors that of -1 - x. */
 static void divide_by_one(whole_division how, int64_t *out, const int64_t *a, int64_t count,
                           uint64_t divisor) {
-  const uint64_t reciprocal = UINT64_MAX / divisor;
-  for (int64_t i = 0; i < count; i++) {
-    const uint64_t sign = how.is_signed ? (uint64_t)(a[i] >> 63) : 0;
-    const uint64_t size = ((uint64_t)a[i] ^ sign) - sign;
-    uint64_t quotient = (uint64_t)(__extension__(unsigned __int128) size * reciprocal >> 64);
-    quotient += size - quotient * divisor >= divisor;
-    const uint64_t rest = size - quotient * divisor;
-    const uint64_t result = ((how.op == OP_DIV ? quotient : rest) ^ sign) - sign;
-    out[i] = (int64_t)(result + (divisor & sign & -(uint64_t)((how.op == OP_MOD) & (rest != 0))));
+  const uint64_t reciprocal = UINT64_MAX / divisor, signs = how.is_signed ? UINT64_MAX : 0;
+  uint64_t quotient;
+  for (int64_t i = 0; how.op == OP_MOD && i < count; i++) {
+    const uint64_t sign = (uint64_t)(a[i] >> 63) & signs;
+    const uint64_t rest = rest_of((uint64_t)a[i] ^ sign, divisor, reciprocal, &quotient);
+    out[i] = (int64_t)((rest ^ sign) + (divisor & sign));
+  }
+  for (int64_t i = 0; how.op != OP_MOD && i < count; i++) {
+    const uint64_t sign = (uint64_t)(a[i] >> 63) & signs;
+    const uint64_t rest = rest_of(((uint64_t)a[i] ^ sign) - sign, divisor, reciprocal, &quotient);
+    out[i] = (int64_t)(((how.op == OP_DIV ? quotient : rest) ^ sign) - sign);
   }
 }
 

@@ -11,8 +11,9 @@ INLINE vfloat load_sums(const void *sums, int64_t at, bool real) {
   return real ? x : __builtin_convertvector((vint)x, vfloat);
 }
 
-static void sums_to_floats(const row_transfer *transfer, const rescaling *r) {
+static void sums_to_floats(const row_transfer *transfer, const rescaling *given) {
   const row_transfer t = *transfer;
+  const rescaling how = *given, *r = &how; /* a copy, which the stores cannot change */
   const vfloat low = v_splat(r->low), high = v_splat(r->high);
   for (int64_t row = 0; row < t.rows; row++) {
     for (int64_t c = 0; c < t.columns; c += LANES) {

@@ -187,6 +187,9 @@ static uint32_t kernel_zero(const gemm_state *s) {
   return (uint32_t)(s->quantization.zero + flipped);
 }
 
+/* A panel's width is a multiple of four. */
+typedef uint32_t four_sums __attribute__((vector_size(16), aligned(4), may_alias));
+
 static void run_panel(const step_call *call, const product_block *block, int64_t panel) {
   const gemm_state *s = call->state;
   const int8_step *q = call->step->compiled;
@@ -199,8 +202,9 @@ static void run_panel(const step_call *call, const product_block *block, int64_t
   const int64_t width = weights_panel_width(w, panel);
   const uint32_t zero = kernel_zero(s);
   int32_t initial[INT8_MOST_COLUMNS];
-  for (int64_t i = 0; i < width; i++) {
-    initial[i] = (int32_t)(columns.offsets[place + i] - zero * weight_sums[place + i]);
+  for (int64_t i = 0; i < width; i += 4) {
+    *(four_sums *)(initial + i) = *(const four_sums *)(columns.offsets + place + i) -
+                                  zero * *(const four_sums *)(weight_sums + place + i);
   }
   int8_panel p = {.a = row_addresses(call, block->thread),
                   .places = call->scratch,

@@ -77,11 +77,13 @@ static value *activate(graph *g, const layer *l, int which, value *x) {
   return op_where(g, op_greater(g, x, scalar_like(g, x, p.alpha)), x, scalar_like(g, x, 0));
 }
 
-/* The peepholes lie in the gates' order, and may be NULL. */
-static value *gate(graph *g, const layer *l, int index, value *sums, value *peepholes,
+/* `sums` are those from the state and from the input. Adding them here, and not after the product,
+ * saves a pass over each of its panels. The peepholes lie in the gates' order, and may be NULL. */
+static value *gate(graph *g, const layer *l, int index, value *const *sums, value *peepholes,
                    value *cell) {
   dim size = l->options.hidden_size;
-  value *x = op_slice_axis(g, sums, 1, index * size, size);
+  value *x = op_add(g, op_slice_axis(g, sums[0], 1, index * size, size),
+                    op_slice_axis(g, sums[1], 1, index * size, size));
   if (peepholes)
     x = op_add(g, x, op_mul(g, op_slice_axis(g, peepholes, 0, index * size, size), cell));
   if (l->options.clip > 0) x = op_clamp(g, x, -l->options.clip, l->options.clip);
@@ -114,7 +116,7 @@ static value *attend(graph *g, const layer *l, value *const *read, value *hidden
 
 static void step(graph *g, const void *context, value *time, value *const *read, value **state) {
   const layer *l = context;
-  value *sums = op_add(g, from_state(g, l, read, state), op_gather(g, read[FROM_INPUTS], time, 0));
+  value *sums[] = {from_state(g, l, read, state), op_gather(g, read[FROM_INPUTS], time, 0)};
   value *peepholes = own(g, l, read[PEEPHOLES]), *cell = state[CELL];
   value *input = gate(g, l, GATE_INPUT, sums, peepholes, cell);
   value *forget = l->options.couple_input_forget ? op_sub(g, scalar_like(g, input, 1), input)
