@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "runtime/compile/plan.h"
+#include "runtime/execute/output_allocator.h"
 
 typedef struct execution execution;
 
@@ -18,12 +19,6 @@ weft_status execution_set_input(execution *e, int index, const tensor *input);
 
 /* A NULL `buffer` selects the execution's own memory. */
 void execution_set_output(execution *e, int index, void *buffer, size_t capacity);
-
-/* As weft_output_allocator. A run asks it at most once for each output that has no buffer. */
-typedef struct {
-  void *(*allocate)(void *context, size_t index, size_t bytes); /* may be NULL */
-  void *context;
-} output_allocator;
 
 void execution_set_allocator(execution *e, output_allocator allocator);
 

@@ -6,9 +6,11 @@
 
 #include "base/system.h"
 #include "runtime/execute/carried_store.h"
-#include "runtime/execute/execution.h"
+#include "runtime/execute/output_allocator.h"
 #include "runtime/execute/symbols.h"
 #include "runtime/ties/tie_set.h"
+
+typedef struct execution execution;
 
 /* Sums over the times that a step ran in one profiled run of the root. */
 typedef struct {
