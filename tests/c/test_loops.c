@@ -1,6 +1,7 @@
 /* What a loop does with memory: the values that it carries, and runs that stop half way. */
 #include "backends/cpu/device.h"
 #include "graph/ops/control.h"
+#include "graph/ops/indexing.h"
 #include "runtime/execute/execution.h"
 #include "runtime/execute/profile.h"
 #include "support/trial.h"
@@ -159,12 +160,55 @@ static void tables_and_lists_change_where_they_lie(void **state) {
   fixture_close(&f);
 }
 
+/* Gives `table` after two iterations of `depth` loops. The innermost adds `row` to a row of it. */
+static value *nested_updates(graph *g, value *table, value *row, int depth) {
+  graph *body = graph_create_nested(g);
+  const loop_options options = {body, 2, 1, g->dims->expressions.count};
+  value *i = graph_input(body, "iteration", WEFT_INT64, 0, NULL);
+  value *now = graph_input(body, "table", WEFT_FLOAT32, 2, table->shape);
+  value *same = graph_input(body, "row", WEFT_FLOAT32, 2, row->shape);
+  const value_list written = VALUES(now, op_reshape(body, i, INTS(1, 1)), same);
+  graph_output(body, "again", graph_scalar(body, WEFT_BOOL, 1));
+  graph_output(body, "table",
+               depth > 1 ? nested_updates(body, now, same, depth - 1)
+                         : graph_op(body, OP_SCATTER_ND, written,
+                                    &(scatter_options){.reduction = SCATTER_ADD}));
+  const value_list operands = VALUES(graph_scalar(g, WEFT_BOOL, 1), table, row);
+  return graph_result(g, graph_apply(g, OP_LOOP, operands, &options), 0);
+}
+
+static void inner_loops_keep_one_copy_of_a_table(void **state) {
+  (void)state;
+  static float table[1 << 14][WIDTH], row[WIDTH] = {1};
+  fixture f = {0};
+  assert_ok(graph_create(&f.graph));
+  value *x = graph_input(f.graph, "x", WEFT_FLOAT32, 2, (dim[]){COUNT_OF(table), WIDTH});
+  value *r = graph_input(f.graph, "row", WEFT_FLOAT32, 2, (dim[]){1, WIDTH});
+  graph_output(f.graph, "y", nested_updates(f.graph, x, r, 3));
+  plan_options options = {.threads = 1};
+  assert_ok(cpu_device_open(&options.cpu));
+  assert_ok(plan_compile(f.graph, &options, &f.plan));
+  assert_ok(execution_create(f.plan, NULL, &f.execution));
+  const tensor inputs[] = {tensor_dense(WEFT_FLOAT32, 2, x->shape, table),
+                           tensor_dense(WEFT_FLOAT32, 2, r->shape, row)};
+  for (int i = 0; i < 2; i++) assert_ok(execution_set_input(f.execution, i, &inputs[i]));
+  const size_t held = weft_memory_in_use();
+  for (int run = 0; run < 2; run++) {
+    assert_ok(execution_run(f.execution));
+    const float *y = execution_output(f.execution, 0)->data;
+    assert_true(y[0] == 4 && y[WIDTH] == 4 && table[0][0] == 0);
+  }
+  assert_in_range(weft_memory_in_use() - held, sizeof table, sizeof table * 3 / 2);
+  fixture_close(&f);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_cell_matches_the_reference),
       cmocka_unit_test(each_allocation_may_fail),
       cmocka_unit_test(a_run_after_one_that_was_stopped_is_right),
       cmocka_unit_test(tables_and_lists_change_where_they_lie),
+      cmocka_unit_test(inner_loops_keep_one_copy_of_a_table),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -117,6 +117,31 @@ def test_optimizing_spares_the_source(tmp_path, inputs):
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
 
 
+def test_the_trace_shows_the_nested_steps_of_each_run(tmp_path):
+    model = parse(
+        """g (float[3] x, int64 trips) => (float[3] y) <int64 two = {2}> {
+        y = Loop(trips, "", x) <body = body (int64 i, bool go, float[3] a)
+            => (bool again, float[3] b) { again = Identity(go) early = Less(i, two)
+            b = If(early) <then_branch = yes () => (float[3] p) { p = Softmax(a) },
+                else_branch = no () => (float[3] q) { q = Neg(a) }> }> }"""
+    )
+    options = weftnn.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "trace")
+    session = weftnn.InferenceSession(model.SerializeToString(), options)
+    for trips in 5, 0, 1:
+        session.run(None, {"x": np.ones(3, np.float32), "trips": np.array(trips)})
+    with open(session.end_profiling(), encoding="utf-8") as file:
+        events = [e for e in json.load(file) if e["args"].get("kernel") in ("loop", "if", "softmax")]
+    found = [(e["args"]["kernel"], e["args"].get("depth"), e["args"].get("runs")) for e in events]
+    loop = ("loop", None, None)
+    assert found[:4] == [loop, ("if", "1", "5"), ("softmax", "2", "2"), loop]
+    assert found[4:] == [loop, ("if", "1", "1"), ("softmax", "2", "1")]
+    for outer, inner in events[:2], events[1:3]:
+        assert outer["ts"] <= inner["ts"]
+        # Times are cut to whole microseconds.
+        assert inner["ts"] + inner["dur"] <= outer["ts"] + outer["dur"] + 1
+
+
 def test_the_trace_is_shaped_like_onnxruntimes(tmp_path):
     model = parse("g (float[n, 3] x) => (float[n, 3] y) {y = Softmax(x)}")
     model.graph.node[0].name = 'a "né"\\\n'

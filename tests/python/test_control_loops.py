@@ -43,6 +43,12 @@ def listed(body, start="SequenceConstruct(x)"):
         y = ConcatFromSequence<axis = 0>(all) z = SequenceAt(all, trips) }}"""
 
 
+def inner(result, start, body, trips="two"):
+    """A loop that carries `e` to `f`."""
+    return f""" {result} = Loop({trips}, "", {start}) <body = inner (int64 j, bool on, float[?, 4] e)
+        => (bool more, float[?, 4] f) {{ more = Identity(on) {body} }}>"""
+
+
 def cell(product):
     body = f"{product} back = MatMul(a, w) sum = Add(p, back) b = Tanh(sum) s = Identity(b)"
     return one(body, "float[1, 4] b, float[1, 4] s", "y, z", "float[1, 4] a", "h")
@@ -51,6 +57,7 @@ def cell(product):
 MAP = """products, shapes = SequenceMap(all, w, all) <body = each (float[?, 4] item, float[4, 4] m,
     float[?, 4] same) => (float[?, 4] product, float[2] size) { t = MatMul(item, m)
     product = Add(t, same) count = Shape(item) size = Cast<to = 1>(count) }>"""
+ADD_ROW = 'f = ScatterND<reduction = "add">(e, at, rows)'
 GROWING = {"results": "float[?, 4] b", "carried": "float[?, 4] a"}
 CASES = {
     "nothing_changes": one("b = Identity(a)"),
@@ -96,10 +103,22 @@ CASES = {
         )
         + 'b = ScatterND<reduction = "add">(t, at, rows)'
     ),
-    "written_by_an_inner_loop": one(
-        f"""{ROW} b = Loop(two, "", a) <body = inner (int64 j, bool on, float[n, 4] e)
-        => (bool more, float[n, 4] f) {{ more = Identity(on)
-        f = ScatterND<reduction = "add">(e, at, rows) }}>"""
+    "written_by_an_inner_loop": one(ROW + inner("b", "a", ADD_ROW)),
+    "written_around_inner_loops_that_may_not_run": one(
+        f"{ROW} {IS_EVEN} t = ScatterND(a, at, rows)"
+        + inner("u", "t", ADD_ROW, "rest")
+        + inner("v", "u", "f = Sin(e)")
+        + 'b = ScatterND<reduction = "add">(v, at, rows)'
+    ),
+    "partly_given_to_an_inner_loop": one(
+        f"""{ROW} {IS_EVEN} t = Concat<axis = 0>(a, rows, rows) tail = Slice(t, second, end)"""
+        + inner("b", "tail", "f = Concat<axis = 0>(e, rows)", "rest"),
+        **GROWING,
+    ),
+    "read_inside_an_inner_loop": one(ROW + inner("b", "a", "t = Cos(a) f = Sub(t, e)")),
+    "read_after_an_inner_loop": scanned(ROW + inner("b", "a", ADD_ROW) + "s = Sub(b, a)"),
+    "appended_by_an_inner_loop": one(
+        f"{ROW} {IS_EVEN}" + inner("b", "a", "f = Concat<axis = 0>(e, rows)", "rest"), **GROWING
     ),
     "rows_appended": one(f"{ROW} b = Concat<axis = 0>(a, rows)", **GROWING),
     "rows_prepended": one(f"{ROW} b = Concat<axis = 0>(rows, a)", **GROWING),

@@ -85,11 +85,13 @@ static void exchange_blocks(const step_call *call, int index) {
   result->is_lent = !result->is_lent;
 }
 
-/* A result that lies in the loop's own block is not copied. */
+/* A result that lies in the loop's own block, or in an outer loop's, is not copied. */
 static weft_status give_result(step_call *call, int index, const tensor *result) {
   const loop_state *state = call->state;
   if (result->data == state->results[index].store.block) exchange_blocks(call, index);
-  return nested_copy_output(call, index, result);
+  TRY(nested_copy_output(call, index, result));
+  carry_take_back(call, index, result);
+  return WEFT_OK;
 }
 
 /* With no item to show them, the sizes that only the body knows are 0. */
@@ -126,8 +128,11 @@ static weft_status start_loop(step_call *call) {
   }
   if (!state->body.runs[STAGE_BODY]) {
     TRY(loop_body_create(call, &state->body));
-    for (int i = 0; i < o->carried_count; i++)
-      carry_attach(state->body.runs[STAGE_BODY], 1 + i, 1 + i, &state->results[i].store);
+    for (int i = 0; i < o->carried_count; i++) {
+      carried_store *outer = carry_outer_store(call, i);
+      carry_attach(state->body.runs[STAGE_BODY], 1 + i, 1 + i,
+                   outer ? outer : &state->results[i].store);
+    }
   }
   for (int i = 0; i < call->step->output_count; i++) {
     if (state->results[i].is_lent) exchange_blocks(call, i);

@@ -55,6 +55,7 @@ weft_status nested_run(step_call *call, const plan *p, execution *child, const t
   carry_hand_down(call, child);
   for (int i = 0; i < p->graph->inputs.count; i++) TRY(execution_set_input(child, i, &inputs[i]));
   TRY((shapes_known_ahead(p) ? run_in_place : run_and_size)(call, child));
-  carry_take_back(call, child);
+  for (int i = 0; i < call->step->output_count; i++)
+    carry_take_back(call, i, execution_output(child, i));
   return WEFT_OK;
 }

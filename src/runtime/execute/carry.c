@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "graph/ops/control.h"
 #include "runtime/compile/operand.h"
 #include "runtime/execute/inputs.h"
 
@@ -11,11 +12,28 @@ static int readings_of(const plan_step *planned, int buffer) {
   return count;
 }
 
+static bool is_sole_last_reader(const plan *p, int index, int buffer) {
+  return p->buffers.items[buffer].last_step == index &&
+         readings_of(&p->steps.items[index], buffer) == 1;
+}
+
+/* The buffer that an inner loop starts from and carries to `made`, if it has that to itself, or -1. */
+static int initial_buffer(const plan *p, int index, int made) {
+  const plan_step *planned = &p->steps.items[index];
+  const step *s = planned->step;
+  for (int i = 0; i < ((const loop_options *)s->node->options)->carried_count; i++) {
+    if (planned->buffers[s->input_count + i] != made) continue;
+    const int source = planned->buffers[1 + i];
+    return is_sole_last_reader(p, index, source) ? source : -1;
+  }
+  return -1;
+}
+
 /* The operand by which a step that runs a nested plan has `input` to itself, or -1. */
 static int nested_operand(const plan *p, int index, int input) {
   const plan_step *planned = &p->steps.items[index];
   const step *s = planned->step;
-  if (p->buffers.items[input].last_step != index || readings_of(planned, input) != 1) return -1;
+  if (!s->kind->nested_input || !is_sole_last_reader(p, index, input)) return -1;
   int k = 0;
   while (planned->buffers[k] != input) k++;
   return s->kind->nested_input(s, k) >= 0 && view_same_layout(&s->inputs[k], &p->inputs[input])
@@ -31,15 +49,14 @@ static int previous_link(const plan *p, int made, int input) {
   const plan_step *planned = &p->steps.items[b->first_step];
   const step *s = planned->step;
   if (b->kind == BUFFER_LATE) {
-    return s->kind->nested_input && nested_operand(p, b->first_step, input) >= 0 ? input : -1;
+    if (s->node->op == OP_LOOP) return initial_buffer(p, b->first_step, made);
+    return nested_operand(p, b->first_step, input) >= 0 ? input : -1;
   }
   const bool can = s->kind->extends_input || (s->kind->updates_input && s->overwritable & 1);
   if (!can || planned->buffers[s->input_count] != made) return -1;
   const int source = planned->buffers[0];
   if (!s->kind->updates_input && source == input && b->kind == BUFFER_OUTPUT) return source;
-  return p->buffers.items[source].last_step == b->first_step && readings_of(planned, source) == 1
-             ? source
-             : -1;
+  return is_sole_last_reader(p, b->first_step, source) ? source : -1;
 }
 
 static bool has_chain(const execution *e, int input, int output) {
@@ -85,11 +102,13 @@ void carry_hand_down(const step_call *call, execution *child) {
   }
 }
 
-void carry_take_back(const step_call *call, const execution *child) {
-  for (int i = 0; i < call->step->output_count; i++) {
-    bound_buffer *b = running_output(call, i);
-    if (b->store) b->address = child->outputs[i].tensor.data;
-  }
+carried_store *carry_outer_store(const step_call *call, int index) {
+  return running_output(call, index)->store;
+}
+
+void carry_take_back(const step_call *call, int index, const tensor *result) {
+  bound_buffer *b = running_output(call, index);
+  if (b->store) b->address = result->data;
 }
 
 /* Whether each element of the step's input 0 has the same place in its output. */

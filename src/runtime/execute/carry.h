@@ -2,8 +2,8 @@
  *
  * Each has a store of two blocks. A run reads one and writes the other, and they change places. If
  * the value is made by a chain of steps that each change a part of it or add to its end, those work
- * in the block where it lies. A chain may begin with a step that runs a nested plan, whose
- * execution then gets the same store. Memory outside the store is never written. */
+ * in the block where it lies. A chain may hold inner loops, and begin with a step that runs a
+ * nested plan. Their executions then get the same store. Memory outside the store is never written. */
 #ifndef WEFT_RUNTIME_EXECUTE_CARRY_H
 #define WEFT_RUNTIME_EXECUTE_CARRY_H
 
@@ -19,10 +19,14 @@ void carry_attach(execution *e, int input, int output, carried_store *store);
 /* Before a loop: gives each block the part that it had last time, so that neither has to grow. */
 void carry_rewind(carried_store *store);
 
-/* For the running step, before and after it runs `child`. Its outputs that are in a chain get their
- * data from the second. */
+/* For the running step, before it runs `child`, whose outputs are its own. */
 void carry_hand_down(const step_call *call, execution *child);
-void carry_take_back(const step_call *call, const execution *child);
+
+/* The store of the chain that an output of the running step is in, or NULL. */
+carried_store *carry_outer_store(const step_call *call, int index);
+
+/* An output of the running step that is in a chain is `result` where that lies. It has its size. */
+void carry_take_back(const step_call *call, int index, const tensor *result);
 
 /* Before a step of a chain runs, once it is bound: gives its output an address. */
 weft_status carry_begin_step(execution *e, int index);
