@@ -131,7 +131,9 @@ def test_the_trace_shows_the_nested_steps_of_each_run(tmp_path):
     for trips in 5, 0, 1:
         session.run(None, {"x": np.ones(3, np.float32), "trips": np.array(trips)})
     with open(session.end_profiling(), encoding="utf-8") as file:
-        events = [e for e in json.load(file) if e["args"].get("kernel") in ("loop", "if", "softmax")]
+        events = [
+            e for e in json.load(file) if e["args"].get("kernel") in ("loop", "if", "softmax")
+        ]
     found = [(e["args"]["kernel"], e["args"].get("depth"), e["args"].get("runs")) for e in events]
     loop = ("loop", None, None)
     assert found[:4] == [loop, ("if", "1", "5"), ("softmax", "2", "2"), loop]

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 from runtime_oracle import check_both_paths, parse, save_model, write_case, write_data_set
 from test_control_flow import branch, floats, loop
 
@@ -215,6 +216,17 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_matches_onnx_runtime(name, weftnn, tmp_path):
     write_case(tmp_path, parse(f"main {CASES[name]}"), RUNS)
+    check_both_paths(weftnn, tmp_path, atol=1e-4)
+
+
+def test_steady_filters_in_a_step_that_was_joined_to_another(weftnn, tmp_path):
+    image = "float[1, 32, 8, 8]"
+    body = "p = Conv(a, w) q = Conv<group = 32, pads = [1, 1, 1, 1]>(p, d) b = Sin(q)"
+    nodes = loop("y", 'trips, "", x', f"{image} a", f"{image} b", body)
+    model = parse(f"main ({image} x, float[32, 1, 3, 3] d, int64 trips) => ({image} y) {{{nodes}}}")
+    model.graph.initializer.append(numpy_helper.from_array(floats(32, 32, 1, 1) / 16, "w"))
+    runs = [(floats(1, 32, 8, 8), floats(32, 1, 3, 3) / k, np.int64(k)) for k in (3, 2)]
+    write_case(tmp_path, model, runs)
     check_both_paths(weftnn, tmp_path, atol=1e-4)
 
 

@@ -17,7 +17,8 @@ static bool is_sole_last_reader(const plan *p, int index, int buffer) {
          readings_of(&p->steps.items[index], buffer) == 1;
 }
 
-/* The buffer that an inner loop starts from and carries to `made`, if it has that to itself, or -1. */
+/* The buffer that an inner loop starts from and carries to `made`, if it has that to itself, or -1.
+ */
 static int initial_buffer(const plan *p, int index, int made) {
   const plan_step *planned = &p->steps.items[index];
   const step *s = planned->step;

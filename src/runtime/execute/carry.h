@@ -3,7 +3,8 @@
  * Each has a store of two blocks. A run reads one and writes the other, and they change places. If
  * the value is made by a chain of steps that each change a part of it or add to its end, those work
  * in the block where it lies. A chain may hold inner loops, and begin with a step that runs a
- * nested plan. Their executions then get the same store. Memory outside the store is never written. */
+ * nested plan. Their executions then get the same store. Memory outside the store is never written.
+ */
 #ifndef WEFT_RUNTIME_EXECUTE_CARRY_H
 #define WEFT_RUNTIME_EXECUTE_CARRY_H
 

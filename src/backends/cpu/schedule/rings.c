@@ -45,6 +45,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   step_call reader = reader_call(call);
   TRY(r->reader->kind->joining->bind_lines(&reader));
   call->scratch_bytes = reader.scratch_bytes;
+  call->kept_bytes = reader.kept_bytes;
   call->flops = reader.flops + 2.0 * (double)tensor_count(in) * (double)out->shape[3];
   const int64_t lines = tensor_span(out, 0, 2),
                 panels = ceil_div(out->shape[3], r->source.panel_width);
@@ -80,6 +81,7 @@ static size_t size_scratch(step_call *call, int64_t rows) {
 static void start(step_call *call) {
   step_call reader = reader_call(call);
   reader.step->kind->joining->start(&reader);
+  call->kept_is_valid = reader.kept_is_valid;
 }
 
 /* Makes output lines `y` to `end` - 1 of the ring's image and channels. */
