@@ -104,8 +104,22 @@ static void chains_broadcast_convert_and_read_through_views(void **state) {
   trial_check_seeds((trial_spec){build_chain}, 60);
 }
 
+static void build_scaled_rows(trial *t) {
+  graph *g = t->graph;
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(3, TRIAL_PICK(t, 63, 64, 65, 131, 4100, 4170)));
+  value *scales = trial_input(t, WEFT_FLOAT32, INTS(3, 1));
+  value *product = random_bool(&t->random) ? op_mul(g, x, scales) : op_mul(g, scales, x);
+  trial_output(t, op_add(g, product, trial_input(t, WEFT_FLOAT32, INTS(3, 1))));
+}
+
+static void rows_are_scaled_and_shifted(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_scaled_rows, .absolute = 1e-6, .steps = 1}, 24);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(rows_are_scaled_and_shifted),
       cmocka_unit_test(each_operator_is_within_a_few_ulp),
       cmocka_unit_test(negative_numbers_have_whole_powers),
       cmocka_unit_test(a_product_that_joins_a_sum_rounds_as_it_would_alone),

@@ -211,12 +211,37 @@ static bool only_loads(const program *p, const plane *leaves, plane result) {
          p->leaf_quantizations->scale == 0;
 }
 
+/* Runs a program that only scales and shifts each row by two numbers, as a normalisation of
+ * channels-first images does, without spreading those over the row. False for any other. */
+static bool scale_rows(const program *p, const plane *leaves, plane result, int64_t rows,
+                       int64_t columns) {
+  const instruction *code = &p->code[1];
+  if (p->count != 2 || code->function != p->kernels->multiply_add || result.type != WEFT_FLOAT32 ||
+      columns < GATHERED_COLUMNS) {
+    return false;
+  }
+  const int side = leaves[code->operands[0]].column_stride == 0;
+  const plane in[] = {leaves[code->operands[side]], leaves[code->operands[!side]],
+                      leaves[code->operands[2]]};
+  for (int k = 0; k < 3; k++) {
+    if (in[k].type != WEFT_FLOAT32 || in[k].column_stride != (k == 0)) return false;
+  }
+  for (int64_t row = 0; row < rows; row++) {
+    p->kernels->scale_shift(&(map_args){1, columns, plane_at(result, row, 0).data,
+                                        .in = {plane_at(in[0], row, 0).data},
+                                        .alpha = *(const float *)plane_at(in[1], row, 0).data,
+                                        .beta = *(const float *)plane_at(in[2], row, 0).data});
+  }
+  return true;
+}
+
 void program_run(const program *p, const plane *leaves, plane result, int64_t rows, int64_t columns,
                  float *scratch) {
   if (joins_rows(p, leaves, result, rows, columns)) {
     run_joined(p, leaves, result, rows, columns, scratch);
     return;
   }
+  if (scale_rows(p, leaves, result, rows, columns)) return;
   if (only_loads(p, leaves, result)) {
     for (int64_t row = 0; row < rows; row++) {
       p->kernels->load(leaves->type, plane_at(*leaves, row, 0).data, 1, columns,

@@ -201,6 +201,7 @@ OPERATORS(DEFINE)
 SLOW_OPERATORS(DEFINE_SLOW)
 LONG_OPERATORS(DEFINE_LONG)
 DEFINE(MULTIPLY_ADD, 3, (x * y) + z)
+DEFINE(SCALE_SHIFT, 1, (x * alpha) + beta)
 DEFINE(TO_FLOAT32, 1, x)
 DEFINE(TO_FLOAT16, 1, round_to_float16(x))
 DEFINE(TO_BOOL, 1, truth(x != 0))
@@ -296,6 +297,7 @@ static void store(data_type type, const float *from, int64_t count, void *to) {
 const map_kernels ISA_NAME(map_kernels) = {
     .operators = {OPERATORS(LIST) SLOW_OPERATORS(LIST) LONG_OPERATORS(LIST_LONG)},
     .multiply_add = map_MULTIPLY_ADD,
+    .scale_shift = map_SCALE_SHIFT,
     .casts = {[WEFT_FLOAT32] = map_TO_FLOAT32,
               [WEFT_FLOAT16] = map_TO_FLOAT16,
               [WEFT_BOOL] = map_TO_BOOL,

@@ -20,6 +20,7 @@ typedef void map_function(const map_args *args);
 typedef struct map_kernels {
   map_function *operators[OP_COUNT];
   map_function *multiply_add; /* x * y + z, rounded twice as the two operators would */
+  map_function *scale_shift;  /* multiply_add by alpha and beta, with the same rounding */
   /* Gives the float that a cast to the type would hold. Integers' limits come as the bounds. */
   map_function *casts[DATA_TYPE_COUNT];
   /* A run of `count` elements of a type of 8 bits or more, `stride` apart, to dense floats. */
