@@ -107,6 +107,7 @@ static void chains_broadcast_convert_and_read_through_views(void **state) {
 static void build_scaled_rows(trial *t) {
   graph *g = t->graph;
   value *x = trial_input(t, WEFT_FLOAT32, INTS(3, TRIAL_PICK(t, 63, 64, 65, 131, 4100, 4170)));
+  if (random_bool(&t->random)) x = op_sub(g, x, trial_input(t, WEFT_FLOAT32, INTS(3, 1)));
   value *scales = trial_input(t, WEFT_FLOAT32, INTS(3, 1));
   value *product = random_bool(&t->random) ? op_mul(g, x, scales) : op_mul(g, scales, x);
   trial_output(t, op_add(g, product, trial_input(t, WEFT_FLOAT32, INTS(3, 1))));
@@ -114,7 +115,7 @@ static void build_scaled_rows(trial *t) {
 
 static void rows_are_scaled_and_shifted(void **state) {
   (void)state;
-  trial_check_seeds((trial_spec){build_scaled_rows, .absolute = 1e-6, .steps = 1}, 24);
+  trial_check_seeds((trial_spec){build_scaled_rows, .absolute = 1e-6, .steps = 1}, 40);
 }
 
 int main(void) {

@@ -211,26 +211,45 @@ static bool only_loads(const program *p, const plane *leaves, plane result) {
          p->leaf_quantizations->scale == 0;
 }
 
-/* Runs a program that only scales and shifts each row by two numbers, as a normalisation of
- * channels-first images does, without spreading those over the row. False for any other. */
+static float row_number(plane leaf, int64_t row) {
+  return *(const float *)plane_at(leaf, row, 0).data;
+}
+
+/* Runs x * scale + shift or (x - mean) * scale + shift, as normalisations of channels-first images
+ * are, without spreading each row's numbers over it. False for any other program. */
 static bool scale_rows(const program *p, const plane *leaves, plane result, int64_t rows,
                        int64_t columns) {
-  const instruction *code = &p->code[1];
-  if (p->count != 2 || code->function != p->kernels->multiply_add || result.type != WEFT_FLOAT32 ||
-      columns < GATHERED_COLUMNS) {
+  const bool centres = p->count == 3 && p->code->function == p->kernels->operators[OP_SUB];
+  const instruction *last = &p->code[1 + centres];
+  if (p->count != 2 + centres || last->function != p->kernels->multiply_add ||
+      result.type != WEFT_FLOAT32 || columns < GATHERED_COLUMNS) {
     return false;
   }
-  const int side = leaves[code->operands[0]].column_stride == 0;
-  const plane in[] = {leaves[code->operands[side]], leaves[code->operands[!side]],
-                      leaves[code->operands[2]]};
-  for (int k = 0; k < 3; k++) {
-    if (in[k].type != WEFT_FLOAT32 || in[k].column_stride != (k == 0)) return false;
+  const int first = last->operands[0];
+  const int side = first < CHAIN_MAX_LEAVES && (centres || leaves[first].column_stride == 0);
+  if (centres && last->operands[side] != CHAIN_MAX_LEAVES) return false;
+  const int in[] = {centres ? p->code->operands[0] : last->operands[side], last->operands[!side],
+                    last->operands[2], p->code->operands[1]};
+  for (int k = 0; k < 3 + centres; k++) {
+    if (in[k] >= CHAIN_MAX_LEAVES || leaves[in[k]].type != WEFT_FLOAT32 ||
+        leaves[in[k]].column_stride != (k == 0)) {
+      return false;
+    }
   }
   for (int64_t row = 0; row < rows; row++) {
-    p->kernels->scale_shift(&(map_args){1, columns, plane_at(result, row, 0).data,
-                                        .in = {plane_at(in[0], row, 0).data},
-                                        .alpha = *(const float *)plane_at(in[1], row, 0).data,
-                                        .beta = *(const float *)plane_at(in[2], row, 0).data});
+    for (int64_t column = 0; column < columns; column += PROGRAM_PIECE) {
+      map_args args = {1, min_i64(PROGRAM_PIECE, columns - column),
+                       plane_at(result, row, column).data,
+                       .in = {plane_at(leaves[in[0]], row, column).data}, .alpha = 1};
+      if (centres) {
+        args.beta = -row_number(leaves[in[3]], row);
+        p->kernels->scale_shift(&args);
+        args.in[0] = args.out;
+      }
+      args.alpha = row_number(leaves[in[1]], row);
+      args.beta = row_number(leaves[in[2]], row);
+      p->kernels->scale_shift(&args);
+    }
   }
   return true;
 }
