@@ -46,8 +46,9 @@ def listed(body, start="SequenceConstruct(x)"):
 
 def inner(result, start, body, trips="two"):
     """A loop that carries `e` to `f`."""
-    return f""" {result} = Loop({trips}, "", {start}) <body = inner (int64 j, bool on, float[?, 4] e)
-        => (bool more, float[?, 4] f) {{ more = Identity(on) {body} }}>"""
+    return f""" {result} = Loop({trips}, "", {start})
+        <body = inner (int64 j, bool on, float[?, 4] e) => (bool more, float[?, 4] f)
+        {{ more = Identity(on) {body} }}>"""
 
 
 def cell(product):
