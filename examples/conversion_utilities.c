@@ -62,6 +62,16 @@ static void build_and_read_attributes(void) {
   }
 }
 
+/* The elements of a string tensor are pointers, so their text is compared. */
+static bool same_elements(weft_data_type type, const void *a, const void *b, size_t bytes) {
+  if (type != WEFT_STRING) return memcmp(a, b, bytes) == 0;
+  const char *const *left = a, *const *right = b;
+  for (size_t i = 0; i < bytes / sizeof *left; i++) {
+    if (strcmp(left[i], right[i]) != 0) return false;
+  }
+  return true;
+}
+
 static bool survives(const weft_onnx_tensor *tensor, bool raw) {
   const weft_bytes *message;
   const weft_onnx_tensor *read;
@@ -71,7 +81,7 @@ static bool survives(const weft_onnx_tensor *tensor, bool raw) {
   check(weft_array_byte_size(&tensor->array, &bytes));
   check(weft_array_byte_size(&read->array, &read_bytes));
   bool same = read->array.type == tensor->array.type && read_bytes == bytes &&
-              memcmp(read->array.data, tensor->array.data, bytes) == 0;
+              same_elements(read->array.type, read->array.data, tensor->array.data, bytes);
   weft_conversion_release(read);
   weft_conversion_release(message);
   return same;
