@@ -82,7 +82,8 @@ WEFT_API weft_status weft_onnx_tensor_encode(const weft_onnx_tensor *source, boo
 WEFT_API weft_status weft_onnx_tensor_decode(const void *message, size_t size,
                                              const weft_onnx_tensor **out_tensor);
 
-/* Tensors whose elements are all `x`, cast as WebNN casts a number. Release the results. */
+/* Tensors whose elements are all `x`, cast as WebNN casts a number; strings are empty. Release the
+ * results. */
 WEFT_API weft_status weft_onnx_tensor_scalar(const char *name, weft_data_type type, weft_number x,
                                              const weft_onnx_tensor **out_tensor);
 WEFT_API weft_status weft_onnx_tensor_filled(const char *name, weft_data_type type, weft_ints shape,

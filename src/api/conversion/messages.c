@@ -171,7 +171,13 @@ static weft_status fill_tensor(const char *name, weft_array array, weft_number g
   TRY(new_tensor(result, (byte_span){(const uint8_t *)name, name ? strlen(name) : 0}, array,
                  &data));
   TRY(shape_count((int)array.rank, array.shape, &count));
-  for (int64_t i = 0; i < count; i++) element_set_number(array.type, data, i, x);
+  for (int64_t i = 0; i < count; i++) {
+    if (array.type == WEFT_STRING) {
+      ((const char **)data)[i] = "";
+    } else {
+      element_set_number(array.type, data, i, x);
+    }
+  }
   return WEFT_OK;
 }
 
