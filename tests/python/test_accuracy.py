@@ -5,6 +5,7 @@ import os
 import platform
 
 import numpy as np
+import onnx.parser
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto
@@ -248,3 +249,25 @@ def test_an_integer_norm_is_exact(compute, dtype):
             rows += [[a, sign * b, c], [sign * a, 0, 0], [2 * m * m, 2 * m, 0]]
     found = compute("ReduceL2", [np.array(rows, dtype), np.int64([1])], keepdims=0)
     assert found.tolist() == [math.isqrt(sum(x * x for x in row)) for row in rows]
+
+
+@pytest.mark.parametrize("flags", [[], ["--reference"]])
+@pytest.mark.parametrize("tested", ["x", "y"])
+def test_an_exported_atan2_is_0_at_the_origin(weftnn, tmp_path, tested, flags):
+    """With the sign of `y` tested the nodes are no atan2, and 0 / 0 stays NaN."""
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        g (float[6] y, float[6] x) => (float[6] phase) {{
+          zero = Constant<value_float = 0.0>() pi = Constant<value_float = 3.14159265>()
+          slope = Div(y, x) angle = Atan(slope) up = Add(angle, pi) down = Sub(angle, pi)
+          above = Greater(y, zero) turned = Where(above, up, down)
+          left = Less({tested}, zero) phase = Where(left, turned, angle) }}""")
+    onnx.save(model, tmp_path / "model.onnx")
+    y, x = np.float32([[0, 1, 0, 2, -1, np.nan], [0, 0, 3, -1, -1, 1]])
+    np.save(tmp_path / "input_0.npy", y)
+    np.save(tmp_path / "input_1.npy", x)
+    weftnn("run", "model.onnx", "--inputs", ".", "-o", ".", *flags, cwd=tmp_path)
+    found = np.load(tmp_path / "output_0.npy")
+    if tested == "x":
+        np.testing.assert_allclose(found, np.arctan2(y, x), rtol=1e-6)
+    else:
+        assert np.isnan(found[0])

@@ -134,8 +134,24 @@ static void import_is_inf(onnx_node *n) {
   onnx_set_output(n, 0, y);
 }
 
+/* PyTorch exports atan2(y, x) as Where(x < 0, ..., Atan(y / x)). At the origin that is NaN, where
+ * its author saw 0. A spectrum's phase meets the origin whenever a bin cancels exactly. */
+static value *with_angle_at_origin(graph *g, const value *condition, value *if_false) {
+  const node *sign = value_made_by(condition, OP_LESSER), *angle = value_made_by(if_false, OP_ATAN);
+  const node *slope = angle ? value_made_by(angle->inputs.items[0], OP_DIV) : NULL;
+  if (!sign || !slope) return if_false;
+  value *y = slope->inputs.items[0], *x = slope->inputs.items[1];
+  double bound;
+  if (sign->inputs.items[0] != x || !value_scalar(sign->inputs.items[1], &bound) || bound != 0)
+    return if_false;
+  value *zero = graph_scalar(g, x->type, 0);
+  return op_where(g, op_logical_and(g, op_equal(g, x, zero), op_equal(g, y, zero)), zero, if_false);
+}
+
 static void import_where(onnx_node *n) {
-  onnx_set_output(n, 0, op_where(n->graph, onnx_input(n, 0), onnx_input(n, 1), onnx_input(n, 2)));
+  value *condition = onnx_input(n, 0);
+  value *if_false = with_angle_at_origin(n->graph, condition, onnx_input(n, 2));
+  onnx_set_output(n, 0, op_where(n->graph, condition, onnx_input(n, 1), if_false));
 }
 
 static void cast_to(onnx_node *n, data_type type) {
