@@ -221,3 +221,9 @@ def test_a_token_or_position_past_its_table_is_an_error(weftnn, tmp_path, op):
         else "the index 4 is out of range for an axis of size 4"
     )
     assert cause in weftnn("check", tmp_path, status=1).stdout
+
+
+@property_test(20)
+def test_bifurcation_of_negative_tokens(c):
+    operands = [c.ints(-2, 0, c.int(1, 8)), c.ints(-2, 0, c.int(1, 4)), np.int64([0])]
+    c.add(MS + "BifurcationDetector", operands, outputs=2, min_ngram_size=c.int(1, 2))

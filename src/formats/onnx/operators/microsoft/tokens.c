@@ -79,13 +79,13 @@ static value *accepted_tokens(onnx_node *n, value *source) {
 }
 
 /* For each place in `source` and the one past them, how many of the last `longest` tokens of
- * `written` stand just before it. No token is negative, so the two paddings match nothing. */
+ * `written` stand just before it. The two paddings lie far below any token, or mark for one. */
 static value *match_lengths(graph *g, value *source, value *written, dim longest) {
   const dim places = dim_add(g->dims, source->shape[0], 1);
   const dim kept = dim_min(g->dims, written->shape[0], longest);
   value *end = op_slice_axis(g, written, 0, dim_sub(g->dims, written->shape[0], kept), kept);
-  end = pad_axis(g, end, 0, dim_sub(g->dims, longest, kept), 0, -1);
-  source = pad_axis(g, source, 0, longest, 0, -2);
+  end = pad_axis(g, end, 0, dim_sub(g->dims, longest, kept), 0, -0x1p62);
+  source = pad_axis(g, source, 0, longest, 0, -0x1p61);
   value *lengths = graph_scalar(g, WEFT_UINT8, 0);
   for (dim i = 0; i < longest && !graph_failed(g); i++) {
     value *same =
