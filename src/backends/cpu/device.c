@@ -21,6 +21,7 @@ static bool lower(lowering *l, const node *n) {
       cpu_lower_quantized_sum,
       cpu_lower_quantized_mean,
       cpu_lower_log_softmax,
+      cpu_lower_dynamic_range,
       cpu_lower_typed_chain,
       cpu_lower_elementwise,
       cpu_lower_float64_rows,

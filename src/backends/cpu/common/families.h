@@ -52,5 +52,6 @@ cpu_lower_function cpu_lower_quantized_comparison;
 cpu_lower_function cpu_lower_typed_chain;
 cpu_lower_function cpu_lower_float64_rows;
 cpu_lower_function cpu_lower_log_softmax;
+cpu_lower_function cpu_lower_dynamic_range;
 
 #endif

@@ -216,6 +216,13 @@ static unit_form best_form(void) {
 #endif
 }
 
+static void start_sums(int32_t *out, const int32_t *offsets, const int32_t *weight_sums,
+                       uint32_t zero, int64_t count) {
+  for (int64_t i = 0; i < count; i += LANES) {
+    v_store(out + i, (vfloat)((vuint)v_load(offsets + i) - zero * (vuint)v_load(weight_sums + i)));
+  }
+}
+
 #define LIST_PANEL(form, vectors) [form][(vectors)-1] = panel_##form##_##vectors,
 const struct int8_gemm_kernels ISA_NAME(int8_gemm_kernels) = {
-    VECTORS, {PANELS(LIST_PANEL)}, best_form, QUAD_FLIP};
+    VECTORS, {PANELS(LIST_PANEL)}, best_form, QUAD_FLIP, start_sums};

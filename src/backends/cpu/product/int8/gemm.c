@@ -9,6 +9,7 @@
 #include "backends/cpu/kernels/int8_guard.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/int8/packing.h"
+#include "base/processor.h"
 
 typedef struct {
   product_state product;
@@ -187,9 +188,6 @@ static uint32_t kernel_zero(const gemm_state *s) {
   return (uint32_t)(s->quantization.zero + flipped);
 }
 
-/* A panel's width is a multiple of four. */
-typedef uint32_t four_sums __attribute__((vector_size(16), aligned(4), may_alias));
-
 static void run_panel(const step_call *call, const product_block *block, int64_t panel) {
   const gemm_state *s = call->state;
   const int8_step *q = call->step->compiled;
@@ -200,12 +198,8 @@ static void run_panel(const step_call *call, const product_block *block, int64_t
   const int32_t *weight_sums = q->packed;
   const int64_t place = block->batch * w->padded_columns + panel * w->width;
   const int64_t width = weights_panel_width(w, panel);
-  const uint32_t zero = kernel_zero(s);
-  int32_t initial[INT8_MOST_COLUMNS];
-  for (int64_t i = 0; i < width; i += 4) {
-    *(four_sums *)(initial + i) = *(const four_sums *)(columns.offsets + place + i) -
-                                  zero * *(const four_sums *)(weight_sums + place + i);
-  }
+  _Alignas(CACHE_LINE) int32_t initial[INT8_MOST_COLUMNS];
+  kernels->start_sums(initial, columns.offsets + place, weight_sums + place, kernel_zero(s), width);
   int8_panel p = {.a = row_addresses(call, block->thread),
                   .places = call->scratch,
                   .units = w->depth,
