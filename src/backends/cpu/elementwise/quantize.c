@@ -96,14 +96,14 @@ static void convert_plainly(void *context, int64_t begin, int64_t end, int threa
 /* Rows of bytes that each have one scale and zero point, which then need not be spread out. */
 typedef struct {
   const struct bytes_kernels *kernels;
-  bool is_signed;
+  row_levels levels;
   tiling tiles;
   int64_t tasks;
 } row_job;
 
 static void dequantize_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
   const row_job *job = context;
-  job->kernels->rows_to_floats(tile, rows, columns, job->is_signed);
+  job->kernels->rows_to_floats(tile, rows, columns, job->levels);
 }
 
 static void dequantize_share(void *context, int64_t task, int thread) {
@@ -112,8 +112,16 @@ static void dequantize_share(void *context, int64_t task, int thread) {
   tiling_visit(&job->tiles, task, job->tasks, dequantize_tile, job);
 }
 
+enum { SHORTEST_ROW = 16, TILE = 8192 };
+
+static void run_rows(const step_call *call, const tensor *operands, row_levels levels) {
+  row_job job = {cpu_kernels_of(call->step->device)->bytes, levels};
+  tiling_init(&job.tiles, operands, OPERAND_COUNT, operands->rank - 2, TILE, TILE);
+  job.tasks = cpu_task_count(call, tensor_count(call->outputs), 0.4);
+  team_run(call->threads, job.tasks, dequantize_share, &job);
+}
+
 static bool dequantize_rows(const step_call *call, tensor *operands) {
-  enum { SHORTEST_ROW = 16, TILE = 8192 };
   const tensor *x = &operands[ELEMENTS];
   if (type_bits(x->type) != 8 || tensor_count(x) == 0) return false;
   tensors_coalesce(operands, OPERAND_COUNT);
@@ -122,10 +130,57 @@ static bool dequantize_rows(const step_call *call, tensor *operands) {
       operands[SCALES].strides[last] != 0 || operands[ZEROS].strides[last] != 0) {
     return false;
   }
-  row_job job = {cpu_kernels_of(call->step->device)->bytes, type_is_signed(x->type)};
-  tiling_init(&job.tiles, operands, OPERAND_COUNT, last - 1, TILE, TILE);
-  job.tasks = cpu_task_count(call, tensor_count(x), 0.4);
-  team_run(call->threads, job.tasks, dequantize_share, &job);
+  run_rows(call, operands, type_is_signed(x->type) ? ROW_OF_INT8 : ROW_OF_UINT8);
+  return true;
+}
+
+static weft_status run_halves(step_call *call) {
+  const tensor *in = call->inputs;
+  tensor operands[] = {*call->outputs, in[0], in[1], zero_points_or_zero(&in[2], &in[1], in->type)};
+  for (int i = 0; i < OPERAND_COUNT; i++) operands[i].shape[1] = in->shape[1];
+  run_rows(call, operands, ROW_OF_HALVES);
+  return WEFT_OK;
+}
+
+static const step_kind halves_kind = {.name = "dequantize halves", .run = run_halves};
+
+/* The bytes of which `op` and `operand` make `v`, element for element; or NULL. */
+static const value *bytes_behind(const value *v, op_id op, double operand) {
+  const node *n = value_made_by(v, op);
+  double x;
+  const bool matches = n && value_scalar(n->inputs.items[1], &x) && x == operand &&
+                       value_same_shape(n->inputs.items[0], v);
+  return matches ? n->inputs.items[0] : NULL;
+}
+
+/* Rows with one scale each, whose levels are the low halves of some bytes and then their high
+ * halves, as in GGUF's blocks. The step reads those bytes. */
+static bool lower_halves(lowering *l, const node *n) {
+  graph *g = l->graph;
+  const value *x = n->inputs.items[0], *scales = n->inputs.items[1];
+  if (x->type != WEFT_UINT8 || x->rank != 2 || scales->shape[0] != x->shape[0] ||
+      scales->shape[1] != 1) {
+    return false;
+  }
+  const value *levels = value_made_by(x, OP_RESHAPE) ? x->producer->inputs.items[0] : x;
+  const node *join = value_made_by(levels, OP_CONCAT);
+  if (!join || join->inputs.count != 2 || levels->shape[levels->rank - 1] != x->shape[1]) {
+    return false;
+  }
+  view low = view_strided(g, join->inputs.items[0]), high = view_strided(g, join->inputs.items[1]);
+  const value *bytes = bytes_behind(low.base, OP_BITWISE_AND, 15);
+  const dim count = low.shape[low.rank - 1];
+  if (!bytes || bytes != bytes_behind(high.base, OP_SHIFT_RIGHT, 4) ||
+      !view_same_layout(&low, &high) || !dim_is_static(count) || count > TILE ||
+      2 * count != x->shape[1] || !view_reshape(g, &low, INTS(x->shape[0], count)) ||
+      low.strides[1] != 1) {
+    return false;
+  }
+  const view source = view_dense(g, bytes);
+  low.base = source.base;
+  low.offset = dim_add(g->dims, low.offset, source.offset);
+  step *s = typed_map_add_step(l, &halves_kind, n, 0);
+  if (s) s->inputs[0] = low;
   return true;
 }
 
@@ -152,6 +207,7 @@ static weft_status run_conversion(step_call *call) {
     operands[i].data = bytes;
     bytes += count;
   }
+  operands[ZEROS] = tensor_broadcast(&operands[ZEROS], in[1].rank, in[1].shape);
   split_blocks(operands);
   if (!quantizes && dequantize_rows(call, operands)) return WEFT_OK;
   typed_map(call, operands, OPERAND_COUNT, quantizes ? quantize_run : dequantize_run, &type);
@@ -182,6 +238,10 @@ bool cpu_lower_quantization(lowering *l, const node *n) {
       x->rank + blocked_axes(n) > MAX_RANK) {
     return false;
   }
-  typed_map_add_step(l, quantizes ? &quantize_kind : &dequantize_kind, n, 0);
+  if (!quantizes && lower_halves(l, n)) return true;
+  step *s = typed_map_add_step(l, quantizes ? &quantize_kind : &dequantize_kind, n, 0);
+  /* No view spreads 4-bit elements, so the step does once it has unpacked them. */
+  const node *spread = value_made_by(n->inputs.items[2], OP_EXPAND);
+  if (s && spread && is_nibble(type)) s->inputs[2] = view_dense(l->graph, spread->inputs.items[0]);
   return true;
 }

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/bytes.h"
 
 #include "backends/cpu/kernels/simd_levels.h"
+#include "base/processor.h"
 
 INLINE vfloat dequantize(const uint8_t *from, int64_t left, affine a) {
   return v_centered(v_load_bytes_up_to(from, left), a) * a.scale;
@@ -163,14 +164,32 @@ static void bytes_to_floats(const row_transfer *transfer, affine quantization) {
   }
 }
 
-static void rows_to_floats(const raw_plane *planes, int64_t rows, int64_t columns, bool is_signed) {
+INLINE void dequantize_halves(float *to, const uint8_t *from, int64_t count, affine a) {
+  for (int64_t c = 0; c < count; c += LANES) {
+    const vint bytes = v_load_bytes_up_to(from + c, count - c);
+    v_store_up_to(to + c, v_centered(bytes & 15, a) * a.scale, count - c);
+    v_store_up_to(to + count + c, v_centered(bytes >> 4, a) * a.scale, count - c);
+  }
+}
+
+static void rows_to_floats(const raw_plane *planes, int64_t rows, int64_t columns,
+                           row_levels kind) {
+  enum { AHEAD = 512 };
   const raw_plane to = planes[0], from = planes[1], scales = planes[2], zeros = planes[3];
-  const uint8_t flip = is_signed ? 128 : 0;
+  const uint8_t flip = kind == ROW_OF_INT8 ? 128 : 0;
   for (int64_t row = 0; row < rows; row++) {
     const affine quantization = {((const float *)scales.data)[row * scales.row_stride],
                                  ((uint8_t)zeros.data[row * zeros.row_stride] ^ flip) - flip, flip};
-    dequantize_row((float *)to.data + row * to.row_stride,
-                   (const uint8_t *)from.data + row * from.row_stride, columns, quantization);
+    float *out = (float *)to.data + row * to.row_stride;
+    const uint8_t *bytes = (const uint8_t *)from.data + row * from.row_stride;
+    /* Short rows take so many instructions that the stores alone would not keep memory busy. */
+    __builtin_prefetch(out + AHEAD, 1);
+    __builtin_prefetch(out + AHEAD + CACHE_LINE / sizeof *out, 1);
+    if (kind == ROW_OF_HALVES) {
+      dequantize_halves(out, bytes, columns, quantization);
+    } else {
+      dequantize_row(out, bytes, columns, quantization);
+    }
   }
 }
 

@@ -7,6 +7,10 @@
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/levels.h"
 
+/* A row of halves gives twice its length: the low four bits of each byte, and then the high four.
+ */
+typedef enum { ROW_OF_UINT8, ROW_OF_INT8, ROW_OF_HALVES } row_levels;
+
 struct bytes_kernels {
   void (*sums_to_floats)(const row_transfer *t, const rescaling *r);
   void (*sums_to_bytes)(const row_transfer *t, const rescaling *r, affine result);
@@ -30,7 +34,7 @@ struct bytes_kernels {
                       const byte_sum *sum);
   /* bytes_to_floats with a scale and a zero point for each row. The planes are the floats, the
    * bytes, the scales and the zero points. */
-  void (*rows_to_floats)(const raw_plane *planes, int64_t rows, int64_t columns, bool is_signed);
+  void (*rows_to_floats)(const raw_plane *planes, int64_t rows, int64_t columns, row_levels kind);
 };
 
 enum { BYTE_RUN = 32 };
