@@ -2,6 +2,7 @@
 #include "passes/loops.h"
 #include "passes/passes.h"
 #include "passes/quantization.h"
+#include "passes/sparse_outputs.h"
 
 enum { MAX_ROUNDS = 4 };
 
@@ -41,6 +42,7 @@ weft_status passes_optimize(graph *g, const graph_target *target) {
             quantization_rules, global_pool_rules, image_rules, sink_rules, sink_axis_rules,
             weight_rules);
   } while (++round < MAX_ROUNDS && convert_weights(g));
+  scatter_sparse_outputs(g);
   REWRITE(g, byte_view_rules);
   g->target = NULL;
   return graph_take_status(g);
