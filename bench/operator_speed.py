@@ -129,9 +129,9 @@ def measure(row: Row, folder: Path, engines: Engines, args: argparse.Namespace) 
             feed = write_case(row, scale, folder)
             for threads in args.threads:
                 outcome.timings.append(time_case(row, scale, Load(folder, threads), engines, args))
-            if scale == args.scales[0]:
-                write_data_set(feed, folder / "test_data_set_0")
-                outcome.reference = reference_shares(folder / "model.onnx", runs=1)
+            write_data_set(feed, folder / "test_data_set_0")
+            shares = reference_shares(folder / "model.onnx", runs=1)
+            outcome.reference = max(outcome.reference, shares, key=lambda s: sum(s.values()))
     except (EngineError, subprocess.CalledProcessError) as error:
         outcome.problem = " ".join(str(error).split())[:400]
     return outcome
