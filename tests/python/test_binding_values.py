@@ -165,3 +165,16 @@ def test_forms_of_maps(given):
     assert_same(session.run(None, {"x": given}), [np.float32([[given[-1], given[3]]])])
     with pytest.raises(weftnn.Error, match="outside int64"):
         session.run(None, {"x": {**given, 1 << 63: 1.0}})
+
+
+def test_a_run_without_room_leaves_later_outputs_right():
+    session = session_of(parse(LATE_OUTPUTS))
+    feed = {"x": floats(50_000) % 3, "c": np.array(True), "count": np.array(2)}
+    expected = session.run(None, feed)
+    weftnn.set_memory_limit(weftnn.memory_in_use() + 300_000)
+    try:
+        with pytest.raises(Exception, match="out of memory"):
+            session.run(None, feed | {"count": np.array(8)})
+    finally:
+        weftnn.set_memory_limit(0)
+    assert_same(session.run(None, feed), expected)
