@@ -109,8 +109,7 @@ static dim remaining(graph *g, const cursor *c) {
   return dim_mul(g->dims, dim_product(g->dims, c->shape.items, c->axis), c->left);
 }
 
-/* 0 unless the division is provably exact. */
-static dim exact_quotient(graph *g, dim a, dim b) {
+dim exact_quotient(graph *g, dim a, dim b) {
   if (a == b) return 1;
   if (dim_is_static(a) && !dim_is_static(b)) return 0;
   dim quotient = dim_floor_div(g->dims, a, b);

@@ -47,6 +47,9 @@ enum { NORM_INPUT, NORM_SCALE, NORM_BIAS };
 /* A layer or RMS normalisation applied to `x`, where `axes` stand for its own. They get sorted. */
 value *normalize_over(graph *g, const node *norm, value *x, int_list axes);
 
+/* 0 unless the division is provably exact. */
+dim exact_quotient(graph *g, dim a, dim b);
+
 /* The coarsest axes of which both sides of a reshape are merges, without those of size 1. */
 typedef struct {
   axis_list sizes;

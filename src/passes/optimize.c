@@ -1,5 +1,6 @@
 /* Which lists of rules run together, and in what order. */
 #include "passes/loops.h"
+#include "passes/narrow.h"
 #include "passes/passes.h"
 #include "passes/quantization.h"
 
@@ -26,13 +27,9 @@ void passes_prepare_body(graph *g) {
   REWRITE(g, simplify_rules, view_rules, replacement_rules);
 }
 
-weft_status passes_optimize(graph *g, const graph_target *target) {
+static void fit_to_target(graph *g) {
   static const rule no_rules[] = {{0}};
-  const rule *image_rules = target->channels_last ? channels_last_rules : no_rules;
-  g->target = target;
-  loops_simplify_carried(g);
-  recognize_composites(g, bound_check_rules);
-  REWRITE(g, widen_rules);
+  const rule *image_rules = g->target->channels_last ? channels_last_rules : no_rules;
   /* Whether weights stay narrow depends on their consumers' final form. Those that do not are then
    * constants, which more can be folded into. */
   int round = 0;
@@ -41,6 +38,15 @@ weft_status passes_optimize(graph *g, const graph_target *target) {
             quantization_rules, global_pool_rules, image_rules, sink_rules, sink_axis_rules,
             weight_rules);
   } while (++round < MAX_ROUNDS && convert_weights(g));
+}
+
+weft_status passes_optimize(graph *g, const graph_target *target) {
+  g->target = target;
+  loops_simplify_carried(g);
+  recognize_composites(g, bound_check_rules);
+  REWRITE(g, widen_rules);
+  fit_to_target(g);
+  if (narrow_to_read_rows(g)) fit_to_target(g);
   REWRITE(g, byte_view_rules);
   g->target = NULL;
   return graph_take_status(g);

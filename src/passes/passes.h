@@ -15,6 +15,7 @@
  *   a formula are recognised from their parts.
  * - A global pool is a reduction. The axes of reductions and normalisations are sorted, but need
  *   not be the last.
+ * - Products compute only the rows that a later slice or gather reads (narrow.h).
  *
  * The rest is up to the target:
  *

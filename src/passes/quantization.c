@@ -28,6 +28,10 @@ static const node *dequantized_bytes(const value *v) {
   return static_count(input_of(n, QUANTIZED_SCALE)) == 1 ? n : NULL;
 }
 
+bool is_view_of_dequantized_bytes(const value *v) {
+  return dequantized_bytes(behind_views(v)) != NULL;
+}
+
 /* A constant scale under which bytes keep their order, and neither overflow nor underflow. */
 static bool has_plain_scale(const node *n, double *out_scale) {
   const value *scale = input_of(n, QUANTIZED_SCALE);

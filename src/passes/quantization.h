@@ -11,6 +11,9 @@ const node *weight_conversion_of(const node *product);
 /* Whether there is one, and the target keeps it. */
 bool target_keeps_weights(graph *g, const node *product);
 
+/* Whether `v` is bytes that are dequantised with one scale, and then at most a few views. */
+bool is_view_of_dequantized_bytes(const value *v);
+
 /* For after the last pass that moves views, which would undo these. */
 extern const rule byte_view_rules[];
 

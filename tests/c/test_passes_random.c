@@ -19,18 +19,23 @@ static void build(trial *t) {
   random_graph(t, r->type, r->steps);
 }
 
+static void build_with_few_rows_read(trial *t) {
+  random_graph_with_few_rows_read(t, ((const recipe *)t->context)->steps);
+}
+
 static void inspect(const plan *p, const void *context) {
   (void)context;
   assert_optimized(p->graph);
 }
 
-static void check_graphs(data_type type, int longest, double tolerance, int share) {
+static void check_graphs(void (*builder)(trial *t), data_type type, int longest, double tolerance,
+                         int share) {
   const char *full = getenv("WEFT_TEST_FULL"), *only = getenv("WEFT_TEST_SEED");
   uint64_t first = only ? strtoull(only, NULL, 10) : 0;
   uint64_t count = only ? 1 : (full && strcmp(full, "1") == 0 ? FULL_SEEDS : QUICK_SEEDS) / share;
   for (uint64_t seed = first; seed < first + count; seed++) {
     recipe r = {type, 2 + (int)(seed % (uint64_t)longest)};
-    trial_check(&(trial_spec){build, &r, type_name(type), seed, .absolute = tolerance,
+    trial_check(&(trial_spec){builder, &r, type_name(type), seed, .absolute = tolerance,
                               .relative = tolerance, .sizes = {{2, 3}, {0, 2}, {1, 1}, {3, 6}},
                               .allow_reference = true, .inspect = inspect});
   }
@@ -38,36 +43,42 @@ static void check_graphs(data_type type, int longest, double tolerance, int shar
 
 static void test_float32(void **state) {
   (void)state;
-  check_graphs(WEFT_FLOAT32, 24, 1e-4, 1);
+  check_graphs(build, WEFT_FLOAT32, 24, 1e-4, 1);
+}
+
+static void test_few_rows_read(void **state) {
+  (void)state;
+  check_graphs(build_with_few_rows_read, WEFT_FLOAT32, 10, 1e-4, 1);
 }
 
 /* The reference evaluator rounds after each node, and the optimised graph does not. */
 static void test_16_bit_floats(void **state) {
   (void)state;
-  check_graphs(WEFT_FLOAT16, 10, 1e-2, 4);
-  check_graphs(WEFT_BFLOAT16, 6, 8e-2, 8);
+  check_graphs(build, WEFT_FLOAT16, 10, 1e-2, 4);
+  check_graphs(build, WEFT_BFLOAT16, 6, 8e-2, 8);
 }
 
 static void test_float64(void **state) {
   (void)state;
-  check_graphs(WEFT_FLOAT64, 24, 1e-11, 4);
+  check_graphs(build, WEFT_FLOAT64, 24, 1e-11, 4);
 }
 
 static void test_integers(void **state) {
   (void)state;
   const data_type types[] = {WEFT_INT8, WEFT_UINT8, WEFT_INT32, WEFT_UINT32, WEFT_INT64};
-  for (int i = 0; i < COUNT_OF(types); i++) check_graphs(types[i], 16, 0, 5);
+  for (int i = 0; i < COUNT_OF(types); i++) check_graphs(build, types[i], 16, 0, 5);
 }
 
 /* Each allocation of the passes fails in turn. The sanitizers watch for leaks. */
 static void test_running_out_of_memory(void **state) {
   (void)state;
-  for (uint64_t seed = 0; seed < 12; seed++) {
+  for (uint64_t seed = 0; seed < 24; seed++) {
     weft_status status = WEFT_OUT_OF_MEMORY_ERROR;
     for (uint64_t failing = 1; status != WEFT_OK; failing++) {
       trial t = {.random = {seed}};
       assert_ok(graph_create(&t.graph));
-      random_graph(&t, seed % 2 ? WEFT_FLOAT16 : WEFT_FLOAT32, 30);
+      if (seed < 12) random_graph(&t, seed % 2 ? WEFT_FLOAT16 : WEFT_FLOAT32, 30);
+      if (seed >= 12) random_graph_with_few_rows_read(&t, 4);
       memory_fail_at(memory_allocation_count() + failing);
       status = passes_optimize(t.graph, &cpu_target);
       memory_fail_at(0);
@@ -79,11 +90,9 @@ static void test_running_out_of_memory(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(test_float32),
-      cmocka_unit_test(test_16_bit_floats),
-      cmocka_unit_test(test_float64),
-      cmocka_unit_test(test_integers),
-      cmocka_unit_test(test_running_out_of_memory),
+      cmocka_unit_test(test_float32),       cmocka_unit_test(test_few_rows_read),
+      cmocka_unit_test(test_16_bit_floats), cmocka_unit_test(test_float64),
+      cmocka_unit_test(test_integers),      cmocka_unit_test(test_running_out_of_memory),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -354,20 +354,47 @@ static value *make_step(maker *m) {
   return any_type[below(m, COUNT_OF(any_type))](m, x);
 }
 
-void random_graph(trial *t, data_type type, int steps) {
-  maker m = {t, t->graph};
-  axis_list shape = {PICK(&m, 0, 1, 2, 3, 3, 4, 4, 4, 4, 4, 5)};
+static value *make_row_step(maker *m) {
+  static step_maker *const makers[] = {linear,  linear,     linear,    linear, binary,    binary,
+                                       choose,  activation, normalize, attend, transpose, reshape,
+                                       reshape, slice,      concat,    repeat, reduce};
+  return makers[below(m, COUNT_OF(makers))](m, m->values[m->count - 1]);
+}
+
+static value *few_rows(maker *m, value *x) {
+  const int axis = x->rank > 1 ? below(m, x->rank - 1) : 0;
+  if (x->rank == 0 || !is_filled(m, x, axis)) return x;
+  int_list shape = below(m, 2) ? NO_INTS : INTS(1 + below(m, 2));
+  value *indices =
+      (below(m, 2) ? trial_input_in : trial_constant_in)(m->trial, WEFT_INT32, shape, -3, 3);
+  return op_gather(m->graph, x, indices, axis);
+}
+
+static value *grow(maker *m, data_type type, int steps, value *(*next)(maker *m)) {
+  trial *t = m->trial;
+  axis_list shape = {PICK(m, 0, 1, 2, 3, 3, 4, 4, 4, 4, 4, 5)};
   for (int i = 0; i < shape.count; i++)
-    shape.items[i] = PICK(&m, 1, 2, 3, 4, 4, 6, 8, shape.count < 4 ? 35 : 5);
-  if (shape.count > 0 && below(&m, 2)) shape.items[0] = trial_symbol(t, 0);
-  if (shape.count > 2 && below(&m, 3) == 0) {
+    shape.items[i] = PICK(m, 1, 2, 3, 4, 4, 6, 8, shape.count < 4 ? 35 : 5);
+  if (shape.count > 0 && below(m, 2)) shape.items[0] = trial_symbol(t, 0);
+  if (shape.count > 2 && below(m, 3) == 0) {
     shape.items[2] = t->symbols[1] = dim_symbol(t->graph->dims, "length", 1, MAX_ELEMENTS);
   }
-  for (int i = 0; i < 2; i++) m.values[m.count++] = trial_input(t, type, as_ints(&shape));
-  for (int i = 0; i < steps && m.count < MAX_VALUES; i++) {
-    value *v = make_step(&m);
-    if (v && is_small(shape_of(v))) m.values[m.count++] = v;
+  for (int i = 0; i < 2; i++) m->values[m->count++] = trial_input(t, type, as_ints(&shape));
+  for (int i = 0; i < steps && m->count < MAX_VALUES; i++) {
+    value *v = next(m);
+    if (v && is_small(shape_of(v))) m->values[m->count++] = v;
   }
-  trial_output(t, m.values[m.count - 1]);
+  return m->values[m->count - 1];
+}
+
+void random_graph(trial *t, data_type type, int steps) {
+  maker m = {t, t->graph};
+  trial_output(t, grow(&m, type, steps, make_step));
   for (int i = below(&m, 3); i > 0; i--) trial_output(t, m.values[below(&m, m.count)]);
+}
+
+void random_graph_with_few_rows_read(trial *t, int steps) {
+  maker m = {t, t->graph};
+  trial_output(t, few_rows(&m, grow(&m, WEFT_FLOAT32, steps, make_row_step)));
+  if (below(&m, 4) == 0) trial_output(t, few_rows(&m, m.values[below(&m, m.count)]));
 }

@@ -9,4 +9,8 @@
  * second must be at least 1. */
 void random_graph(trial *t, data_type type, int steps);
 
+/* The same in float32, with mostly products and nodes that keep rows apart, and then a slice or
+ * gather of a few rows. */
+void random_graph_with_few_rows_read(trial *t, int steps);
+
 #endif
