@@ -104,6 +104,13 @@ typedef struct weft_session_metadata {
 /* It lives as long as the session. */
 WEFT_API const weft_session_metadata *weft_session_describe(const weft_session *session);
 
+/* Makes an execution's runs compute only the outputs with these indices, and tied ones. NULL
+ * selects all, which is the default. Steps that only the others need are skipped, with any error
+ * that they would report. Reading such an output gives WEFT_INVALID_STATE_ERROR, and its buffer is
+ * left alone. All inputs must still be set. This compiles nothing and allocates nothing. */
+WEFT_API weft_status weft_execution_select_outputs(weft_execution *handle, const size_t *outputs,
+                                                   size_t count);
+
 typedef struct weft_feed {
   size_t input;
   weft_value value; /* as for weft_execution_set_input_value; tensors are read in place */
@@ -113,10 +120,12 @@ typedef struct weft_feed {
  * buffer, cancellation, stop or timeout. An input that is missing is an error, unless it is
  * optional or has a default. The first run to feed some set of defaults compiles the model again.
  *
- * `outputs` lists the indices that the caller will read, or is NULL for all. The execution's
- * outputs have the session's indices. Do not set its inputs, tie it or release it. An output whose
- * buffer is an input's own, as with a cache of fixed size, is updated in place where the model
- * allows that. Taking and giving back allocate nothing once the pool is warm. */
+ * `outputs` lists the indices that the caller will read, or is NULL for all; only those are
+ * computed, as after weft_execution_select_outputs.
+ *
+ * The execution's outputs have the session's indices. Do not set its inputs, tie it or release it.
+ * An output whose buffer is an input's own, as with a cache of fixed size, is updated in place
+ * where the model allows that. Taking and giving back allocate nothing once the pool is warm. */
 WEFT_API weft_status weft_session_take(weft_session *session, const weft_feed *feeds,
                                        size_t feed_count, const size_t *outputs,
                                        size_t output_count, weft_execution **out_execution);

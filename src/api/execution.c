@@ -129,6 +129,14 @@ weft_status weft_execution_set_output(weft_execution *handle, size_t index, void
   return set_output(handle, index, buffer, capacity);
 }
 
+weft_status weft_execution_select_outputs(weft_execution *handle, const size_t *outputs,
+                                          size_t count) {
+  API_REQUIRE(handle);
+  for (size_t i = 0; outputs && i < count; i++) TRY(check_output(handle, outputs[i]));
+  execution_ask_for_outputs(handle->plans.current, outputs, count);
+  return WEFT_OK;
+}
+
 static weft_status foresee_output(weft_execution *handle, size_t index, const tensor **out_tensor) {
   TRY(variant_choice_update(&handle->plans));
   return variant_choice_explain(
@@ -192,7 +200,11 @@ weft_status weft_execution_run(weft_execution *handle) {
   return status;
 }
 
-static weft_status no_outputs(void) {
+static weft_status missing_output(const weft_execution *handle, size_t index) {
+  if (execution_skips_output(handle->plans.current, (int)index)) {
+    return error_set(WEFT_INVALID_STATE_ERROR, "output '%s' is not among those that are selected",
+                     weft_model_output(handle->model, index)->name);
+  }
   return error_set(WEFT_INVALID_STATE_ERROR, "there are no outputs until a run succeeds");
 }
 
@@ -202,7 +214,7 @@ weft_status weft_execution_output(const weft_execution *handle, size_t index,
   API_REQUIRE(out_array);
   TRY(check_tensor_output(handle, index));
   const tensor *t = execution_output(handle->plans.current, (int)index);
-  if (!t) return no_outputs();
+  if (!t) return missing_output(handle, index);
   int input = execution_tied_input(handle->plans.current, (int)index);
   if (input >= 0) TRY(execution_state(handle->plans.current, input, &t));
   *out_array = describe(t, t->data);
@@ -214,7 +226,7 @@ weft_status weft_execution_output_value(weft_execution *handle, size_t index,
   API_REQUIRE(handle);
   API_REQUIRE(out_value);
   TRY(check_output(handle, index));
-  if (!execution_output(handle->plans.current, (int)index)) return no_outputs();
+  if (!execution_output(handle->plans.current, (int)index)) return missing_output(handle, index);
   if (has_form(handle, index))
     return held_values_output(handle->held, handle->plans.current, (int)index, out_value);
   const size_t count = weft_model_output_count(handle->model);

@@ -197,7 +197,8 @@ weft_status held_values_set_input(held_values *held, execution *e, int index,
 weft_status held_values_end_run(held_values *held, const execution *e) {
   string_pool_reset(&held->output_text);
   for (int i = 0; i < held->graph->outputs.count; i++) {
-    TRY(own_text(execution_output(e, i), &held->output_text));
+    const tensor *output = execution_output(e, i);
+    if (output) TRY(own_text(output, &held->output_text));
   }
   return WEFT_OK;
 }

@@ -107,6 +107,7 @@ weft_status weft_session_take(weft_session *session, const weft_feed *feeds, siz
   execution_pool *pool = &session->main;
   if (feeds_default) TRY(choose_variant(session, feeds, feed_count, &pool));
   TRY(pool_take(pool, feeds, feed_count, out_execution));
+  execution_ask_for_outputs((*out_execution)->plans.current, outputs, output_count);
   if (session->trace && trace_is_running(session->trace)) {
     (*out_execution)->trace = session->trace;
     weft_execution_set_profiling(*out_execution, true);

@@ -132,7 +132,8 @@ weft_status execution_set_input(execution *e, int index, const tensor *input) {
 }
 
 void execution_set_output(execution *e, int index, void *buffer, size_t capacity) {
-  e->outputs[index].given = buffer;
+  e->outputs[index].offered = buffer;
+  e->outputs[index].given = e->outputs[index].is_skipped ? NULL : buffer;
   e->outputs[index].capacity = capacity;
   e->buffers[e->plan->outputs[index].buffer].place = (device_address){0};
   e->has_outputs = false;
@@ -172,7 +173,7 @@ weft_status execution_output_shape(execution *e, int index, const tensor **out_t
 }
 
 const tensor *execution_output(const execution *e, int index) {
-  return e->has_outputs ? &e->outputs[index].tensor : NULL;
+  return e->has_outputs && !e->outputs[index].is_skipped ? &e->outputs[index].tensor : NULL;
 }
 
 void execution_define(execution *e, dim symbol, int64_t size) {
@@ -202,7 +203,8 @@ void execution_set_stop(execution *e, const atomic_bool *stop) {
 }
 
 void execution_clear_settings(execution *e) {
-  for (int i = 0; i < e->plan->graph->outputs.count; i++) e->outputs[i].given = NULL;
+  for (int i = 0; i < e->plan->graph->outputs.count; i++)
+    e->outputs[i].given = e->outputs[i].offered = NULL;
   atomic_store_explicit(&e->cancelled, false, memory_order_relaxed);
   e->timeout = 0;
   e->has_outputs = e->profiling = false;

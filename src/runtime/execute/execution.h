@@ -19,6 +19,10 @@ weft_status execution_set_input(execution *e, int index, const tensor *input);
 /* A NULL `buffer` selects the execution's own memory. */
 void execution_set_output(execution *e, int index, void *buffer, size_t capacity);
 
+/* Has a root's runs compute only these outputs and the tied ones; with NULL, all. */
+void execution_ask_for_outputs(execution *e, const size_t *indices, size_t count);
+bool execution_skips_output(const execution *e, int index);
+
 /* Whether only the plan's device uses an input or output, which can then stay in its memory. */
 bool execution_input_can_stay(const execution *e, int index);
 bool execution_output_can_stay(const execution *e, int index);
@@ -48,8 +52,8 @@ weft_status execution_hand_down_ties(const step_call *call, execution *child);
 
 weft_status execution_run(execution *e);
 
-/* NULL unless the last run succeeded and nothing was set since. For a tied one, see
- * execution_state. */
+/* NULL unless the last run succeeded and computed it, and nothing was set since. For a tied one,
+ * see execution_state. */
 const tensor *execution_output(const execution *e, int index);
 
 /* For the running step, whose node is OP_DEFINES_DIMS: gives one of its symbols a value. */

@@ -31,6 +31,7 @@ typedef struct {
   bool may_update;     /* it is an input_copy's `updater` */
   bool carries;        /* it is in a carried value's chain */
   bool idle;           /* all its outputs are empty */
+  bool is_skipped;     /* see demand.h */
   execution *children; /* those that it runs, oldest first, linked by `sibling` */
   step_timing timing;
 } bound_step;
@@ -46,17 +47,20 @@ typedef struct {
   int output;           /* the first that it holds, plus 1; or 0 */
   carried_store *store; /* set if it is in a carried value's chain */
   int carried_operand;  /* if it is late too: its step's operand that has the old value */
+  bool is_needed;       /* while the steps to skip are worked out */
 } bound_buffer;
 
 typedef struct {
   tensor tensor;   /* as the last run left it */
   tensor foreseen; /* its shape for the inputs set now, once that is asked for */
-  void *given;     /* the caller's buffer */
+  void *offered;   /* the caller's buffer */
+  void *given;     /* the same, or NULL while the output is skipped */
   size_t capacity;
   void *block;          /* used if there is none */
   carried_store *store; /* these three if it is carried */
   int carried_input;
   bool is_chained;
+  bool is_unasked, is_skipped; /* one that is tied is never skipped */
 } bound_output;
 
 /* Where a run reads an input that overlaps an output. See overlap.h. */
@@ -95,6 +99,7 @@ struct execution {
   int bound_steps;   /* so many steps are bound */
   int bound_threads; /* the size of the team that the steps are split for */
   int running_step;
+  int skipped_at_end; /* so many of the last steps are not even bound */
   bool has_outputs, in_loop;
   bool lends_outputs;  /* an output may lie in an input, a constant or another output */
   bool shares_buffers; /* in this run, a child may get one buffer as an input and an output */

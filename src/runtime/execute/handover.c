@@ -1,5 +1,6 @@
 #include "runtime/execute/handover.h"
 
+#include "runtime/execute/demand.h"
 #include "runtime/execute/inputs.h"
 #include "runtime/execute/overlap.h"
 
@@ -37,8 +38,9 @@ weft_status handover_copy(execution *to, const execution *from) {
     }
   }
   for (int i = 0; i < g->outputs.count; i++) {
-    execution_set_output(to, i, from->outputs[i].given, from->outputs[i].capacity);
+    execution_set_output(to, i, from->outputs[i].offered, from->outputs[i].capacity);
   }
+  demand_copy(to, from);
   return WEFT_OK;
 }
 

@@ -84,6 +84,7 @@ static weft_status run_step(execution *e, int index) {
   TRY(execution_check_interrupt(e));
   if (index >= e->bound_steps) TRY(bind_steps(e, index));
   bound_step *bound = &e->steps[index];
+  if (bound->is_skipped) return WEFT_OK;
   if (bound->extends) TRY(begin_extension(e, index));
   if (bound->carries) TRY(carry_begin_step(e, index));
   if (bound->may_update) TRY(overlap_begin_update(e, index));
@@ -148,7 +149,7 @@ static void end_ties(execution *e, bool succeeded) {
 }
 
 static weft_status run_steps(execution *e) {
-  int count = e->plan->steps.count;
+  const int count = e->plan->steps.count - e->skipped_at_end;
   /* A split for more threads than there are would repeat work, and for fewer would overrun its
    * scratch memory. */
   if (e->bound_threads != e->root->split_threads) bind_forget(e);
@@ -158,7 +159,9 @@ static weft_status run_steps(execution *e) {
   for (int i = 0; i < count; i++) TRY(run_step(e, i));
   if (count > 0 && e->plan->steps.items[count - 1].defines_dims)
     TRY(symbols_propagate(&e->symbols));
-  for (int i = 0; i < e->plan->graph->outputs.count; i++) TRY(finish_output(e, i));
+  for (int i = 0; i < e->plan->graph->outputs.count; i++) {
+    if (!e->outputs[i].is_skipped) TRY(finish_output(e, i));
+  }
   return WEFT_OK;
 }
 

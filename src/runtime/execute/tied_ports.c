@@ -1,5 +1,6 @@
 /* An execution's tied inputs and outputs: making ties, and setting and reading their states. */
 #include "runtime/execute/bind.h"
+#include "runtime/execute/demand.h"
 #include "runtime/execute/execution.h"
 #include "runtime/execute/inputs.h"
 
@@ -8,7 +9,8 @@ static weft_status add_tie(execution *e, int output, int input, tied_state *shar
   TRY(tie_set_add(&e->ties, output, input, shared, &t));
   if (t->kind == TIE_EXTENDED) e->steps[t->past.step].extends = t;
   if (t->kind != TIE_SWAPPED) e->buffers[e->plan->outputs[output].buffer].tie = t;
-  e->outputs[output].given = NULL;
+  e->outputs[output].offered = NULL;
+  demand_update(e);
   e->has_outputs = false;
   bind_forget(e);
   return WEFT_OK;
