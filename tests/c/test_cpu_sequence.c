@@ -1,5 +1,7 @@
 /* Attention and the recurrent layers. */
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "support/draws.h"
 #include "support/instruction_sets.h"
@@ -43,6 +45,66 @@ static void attention_is_right_with_any_mask(void **state) {
   trial_check_seeds((trial_spec){build_attention, .absolute = 3e-4, .uses = "attention"}, 90);
 }
 
+typedef enum { PADDED_RIGHT, PADDED_LEFT, WINDOW, WINDOW_AND_FIRST, PATTERNS } mask_pattern;
+
+static bool is_shown(mask_pattern pattern, dim query, dim key, dim reach) {
+  if (pattern == PADDED_RIGHT) return key < reach;
+  if (pattern == PADDED_LEFT) return key >= reach;
+  return llabs(query - key) < reach / 4 || (pattern == WINDOW_AND_FIRST && key < 2);
+}
+
+/* An input of one head, now and then with `odd` at one place. */
+static value *with_odd_number(trial *t, dim rows, dim size, float odd) {
+  float *x = malloc((size_t)(rows * size) * sizeof *x);
+  random_fill(&t->random, WEFT_FLOAT32, x, rows * size, -1, 1);
+  if (between(t, 0, 4) == 0) x[between(t, 0, rows * size - 1)] = odd;
+  value *v = trial_input_data(t, WEFT_FLOAT32, INTS(1, 1, rows, size), x);
+  free(x);
+  return v;
+}
+
+/* With -10000, a key of 1e7 outweighs its mask. A query whose keys are all hidden by that has no
+ * accurate result in float32, so those get only the other levels. */
+static void build_hidden_keys(trial *t) {
+  enum { MOST_QUERIES = 130, MOST_KEYS = 300 };
+  static float bias[MOST_QUERIES * MOST_KEYS];
+  static uint8_t keep[MOST_QUERIES * MOST_KEYS];
+  const dim queries = TRIAL_PICK(t, 5, 17, 64, MOST_QUERIES), size = TRIAL_PICK(t, 5, 32, 64);
+  const dim keys = TRIAL_PICK(t, 7, 95, 96, 97, 193, MOST_KEYS);
+  const mask_pattern pattern = (mask_pattern)between(t, 0, PATTERNS - 1);
+  const dim reach = between(t, 0, 5) == 0 ? TRIAL_PICK(t, 0, keys) : between(t, 1, keys);
+  const dim rows = pattern < WINDOW && random_bool(&t->random) ? 1 : queries;
+  const bool adds = random_bool(&t->random);
+  attention_options options = {0.5, .causal = between(t, 0, 3) == 0};
+  bool all_see = true;
+  for (dim query = 0; query < queries; query++) {
+    bool sees = false;
+    for (dim key = 0; key < keys; key++) {
+      keep[query * keys + key] = is_shown(pattern, query, key, reach);
+      sees |= keep[query * keys + key] && (!options.causal || key <= query);
+    }
+    all_see &= sees;
+  }
+  const float level =
+      (float[]){-INFINITY, -FLT_MAX, -1e4f}[between(t, 0, all_see || !adds ? 2 : 1)];
+  for (dim i = 0; i < rows * keys; i++) bias[i] = keep[i] ? 0 : level;
+  options.fill = level;
+  options.zero_masked = random_bool(&t->random);
+  value *query = heads(t, 1, 2, queries, size);
+  value *key = with_odd_number(t, keys, size, random_bool(&t->random) ? NAN : 1e7f);
+  value *values = with_odd_number(t, keys, size, options.causal ? 2 : NAN);
+  value *mask = trial_input_data(t, adds ? WEFT_FLOAT32 : WEFT_BOOL, INTS(1, 1, rows, keys),
+                                 adds ? (void *)bias : keep);
+  trial_output(
+      t, graph_op(t->graph, OP_ATTENTION,
+                  VALUES(query, key, values, adds ? mask : NULL, adds ? NULL : mask), &options));
+}
+
+static void hidden_keys_count_only_where_they_should(void **state) {
+  (void)state;
+  trial_check_seeds((trial_spec){build_hidden_keys, .absolute = 2e-5, .uses = "attention"}, 150);
+}
+
 static value *maybe(trial *t, int_list shape) {
   return random_bool(&t->random) ? trial_constant(t, WEFT_FLOAT32, shape) : NULL;
 }
@@ -79,6 +141,7 @@ static void recurrent_layers_are_right(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(attention_is_right_with_any_mask),
+                                     cmocka_unit_test(hidden_keys_count_only_where_they_should),
                                      cmocka_unit_test(recurrent_layers_are_right)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

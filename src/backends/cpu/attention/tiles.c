@@ -1,20 +1,22 @@
 /* Attention for many queries, computed transposed: a block of queries is one panel of the GEMM
  * kernels, the keys are the rows that meet it, and the weights are then the panel for the values'
  * features. An item is one block of one head. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "backends/cpu/attention/attention.h"
+#include "backends/cpu/attention/masks.h"
 #include "backends/cpu/common/prefetch.h"
 #include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/score_block.h"
 #include "backends/cpu/product/gemm.h"
 
-/* A multiple of every tile's height, and of every vector's length. */
-enum { KEY_BLOCK = 96 };
-
 /* The most keys that are summed in float32, whose error grows with their number. */
 enum { SPAN_KEYS = 128 * KEY_BLOCK };
+
+/* A score that is so far below a query's largest has a weight of exactly 0. */
+enum { NO_WEIGHT_BELOW = 90 };
 
 /* Floats to fetch for each step of a tile's depth; and the most in a head's keys for which the next
  * head's fit the cache too. */
@@ -23,7 +25,7 @@ enum { PREFETCH_PER_DEPTH = 3, SHORT_HEAD = 32 * 1024 };
 /* The start of a thread's scratch. */
 typedef struct {
   _Alignas(MEMORY_ALIGNMENT) float scores[KEY_BLOCK * MAX_BLOCK_QUERIES];
-  float mask_rows[KEY_BLOCK * MAX_BLOCK_QUERIES], mask[KEY_BLOCK * MAX_BLOCK_QUERIES];
+  mask_scratch masks;
   const float *key_rows[KEY_BLOCK];
 } fixed_scratch;
 
@@ -43,9 +45,12 @@ typedef struct {
   float *output;
   const float *sink; /* or NULL */
   prefetch_queue coming;
+  float key_magnitude; /* infinite if a key or a value is not finite; negative until it is needed */
   /* The block in progress */
   int64_t first, count;
   score_block block;
+  block_masks masks;
+  int64_t spans, span_keys; /* how many have ended, and the keys met since */
   /* If it has several spans of keys: the finished ones' sums and then totals, as rows like the
    * block's, and the largest scores, to which those are relative. */
   double *span_sums;
@@ -86,8 +91,9 @@ static const float *row_of(const worker *w, int operand, int64_t position) {
   return (const float *)w->rows[operand] + position * t->strides[POSITION];
 }
 
-static void pack_head(const worker *w) {
+static void pack_head(worker *w) {
   const attention_state *s = w->call->state;
+  w->key_magnitude = -1;
   const int64_t *key = s->operands[ATTENTION_KEY].strides;
   w->kernels->gemm->pack(w->rows[ATTENTION_KEY], key[POSITION], key[FEATURE], s->keys, s->depth,
                          w->keys, w->key_pitch, w->key_pitch);
@@ -128,65 +134,12 @@ static void multiply(worker *w, gemm_tile tile, int64_t rows, const float *next)
   gemm_run_rows(&w->layout, &tile, rows);
 }
 
-/* The bias or keep operand for the keys in hand, which start at `key`. */
-static score_operand load_mask(const worker *w, int operand, int64_t key) {
-  const tensor *t = &((const attention_state *)w->call->state)->operands[operand];
-  data_type type = operand == ATTENTION_KEEP ? WEFT_BOOL : WEFT_FLOAT32;
-  plane mask = {(void *)w->rows[operand], type, t->strides[POSITION], t->strides[FEATURE]};
-  mask = plane_at(mask, w->first, key);
-  const bool per_key = mask.row_stride == 0;
-  if (per_key || type != WEFT_FLOAT32) {
-    for (int64_t i = 0; i < (per_key ? 1 : w->count); i++) {
-      w->kernels->map->load(type, plane_at(mask, i, 0).data, mask.column_stride, w->block.keys,
-                            w->fixed->mask_rows + i * KEY_BLOCK);
-    }
-    mask = (plane){w->fixed->mask_rows, WEFT_FLOAT32, KEY_BLOCK, 1};
-  }
-  if (per_key) return (score_operand){mask.data, true};
-  w->kernels->gemm->pack(mask.data, mask.column_stride, mask.row_stride, w->block.keys, w->count,
-                         w->fixed->mask, w->block.width, w->block.width);
-  return (score_operand){w->fixed->mask, false};
-}
-
-static void meet_keys(worker *w, int64_t key) {
-  const attention_state *s = w->call->state;
-  const attention_options *o = w->call->options;
-  const score_block_kernels *kernels = w->kernels->score_block;
-  score_block *b = &w->block;
-  multiply(w,
-           (gemm_tile){.a = w->fixed->key_rows,
-                       .a_offset = key * w->key_pitch,
-                       .depth = s->depth,
-                       .b = w->queries,
-                       .c = b->scores},
-           b->keys, w->values + key * s->features);
-  if (o->softcap != 0) {
-    w->kernels->attention->cap(b->scores, (float)(1 / o->softcap), (float)o->softcap,
-                               b->keys * b->width);
-  }
-  if (tensor_present(&s->operands[ATTENTION_KEEP])) {
-    kernels->keep(b, load_mask(w, ATTENTION_KEEP, key), (float)o->fill);
-  }
-  if (tensor_present(&s->operands[ATTENTION_BIAS])) {
-    kernels->add(b, load_mask(w, ATTENTION_BIAS, key));
-  }
-  if (o->causal) kernels->hide_later(b, attention_causal_end(w->call, w->first) - key);
-  kernels->weigh(b);
-  multiply(w,
-           (gemm_tile){.a = w->feature_rows,
-                       .a_offset = key * s->features,
-                       .depth = b->keys,
-                       .b = b->scores,
-                       .c = b->sums,
-                       .accumulate = key > 0},
-           s->features, w->keys + (key + b->keys) * w->key_pitch);
-  b->features = s->features;
-}
-
 /* Adds the block's sums and totals to those of the earlier spans. They start again from 0, or after
  * the last span become the sums of all. */
-static void end_span(worker *w, bool is_first, bool is_last) {
+static void end_span(worker *w, bool is_last) {
   score_block *b = &w->block;
+  const bool is_first = w->spans++ == 0;
+  w->span_keys = 0;
   for (int64_t query = 0; query < b->width; query++) {
     const bool rescales = !is_first && w->span_most[query] != b->most[query];
     const double factor = rescales ? exp((double)w->span_most[query] - b->most[query]) : 1;
@@ -197,6 +150,87 @@ static void end_span(worker *w, bool is_first, bool is_last) {
       *sum = is_first ? *part : *sum * factor + *part;
       *part = is_last ? (float)*sum : 0;
     }
+  }
+}
+
+static void meet_keys(worker *w, key_range keys) {
+  if (keys.begin == keys.end) return;
+  const attention_state *s = w->call->state;
+  const attention_options *o = w->call->options;
+  const score_block_kernels *kernels = w->kernels->score_block;
+  score_block *b = &w->block;
+  const int64_t key = keys.begin, within = key % KEY_BLOCK;
+  const int64_t values = (key - within) * s->features + within;
+  b->keys = keys.end - key;
+  if (w->span_keys + b->keys > SPAN_KEYS) end_span(w, false);
+  w->span_keys += b->keys;
+  multiply(w,
+           (gemm_tile){.a = w->fixed->key_rows,
+                       .a_offset = key * w->key_pitch,
+                       .depth = s->depth,
+                       .b = w->queries,
+                       .c = b->scores},
+           b->keys, w->values + values);
+  if (o->softcap != 0) {
+    w->kernels->attention->cap(b->scores, (float)(1 / o->softcap), (float)o->softcap,
+                               b->keys * b->width);
+  }
+  masks_apply(&w->masks, keys, b);
+  if (o->causal) kernels->hide_later(b, attention_causal_end(w->call, w->first) - key);
+  kernels->weigh(b);
+  multiply(w,
+           (gemm_tile){.a = w->feature_rows,
+                       .a_offset = values,
+                       .depth = b->keys,
+                       .b = b->scores,
+                       .c = b->sums,
+                       .accumulate = b->features > 0},
+           s->features, w->keys + (key + b->keys) * w->key_pitch);
+  b->features = s->features;
+}
+
+/* Whether the keys that masks_trim left out at this `level` would change nothing: their weights
+ * would be exactly 0, and neither they nor their values would bring a NaN. */
+static bool have_no_effect(worker *w, float level) {
+  const attention_state *s = w->call->state;
+  const score_block_kernels *kernels = w->kernels->score_block;
+  const score_block *b = &w->block;
+  if (w->key_magnitude < 0) {
+    const float of_values =
+        kernels->magnitude(w->rows[ATTENTION_VALUE], s->operands[ATTENTION_VALUE].strides[POSITION],
+                           s->keys, s->features);
+    w->key_magnitude =
+        isinf(of_values) ? INFINITY : kernels->magnitude(w->keys, w->key_pitch, s->keys, s->depth);
+  }
+  /* The factors of 1.01 and 0.99 allow for rounding. */
+  double most_score = 1.01 * (double)s->depth * w->key_magnitude *
+                      kernels->magnitude(w->queries, b->width, s->depth, b->width);
+  if (!(most_score < FLT_MAX)) return false;
+  if (w->masks.keep.data && !(w->masks.fill <= most_score)) most_score = w->masks.fill;
+  const double ceiling = 0.99 * level + most_score + NO_WEIGHT_BELOW;
+  for (int64_t i = 0; i < w->count; i++) {
+    if (!(ceiling <= b->most[i])) return false;
+  }
+  return true;
+}
+
+/* Hidden keys wait until the others have shown how large the scores are. They count after all for
+ * a query that has no others, unless their mask is -infinity. */
+static void meet_all_keys(worker *w, int64_t keys) {
+  float level = -INFINITY;
+  bool trimmed = false;
+  for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
+    const key_range all = {key, min_i64(key + KEY_BLOCK, keys)};
+    const key_range shown = masks_trim(&w->masks, all, &level);
+    trimmed |= shown.end - shown.begin < all.end - all.begin;
+    meet_keys(w, shown);
+  }
+  if (!trimmed || have_no_effect(w, level)) return;
+  for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
+    const key_range all = {key, min_i64(key + KEY_BLOCK, keys)};
+    const key_range shown = masks_trim(&w->masks, all, &level);
+    meet_keys(w, (key_range){all.begin, shown.begin});
+    meet_keys(w, (key_range){shown.end, all.end});
   }
 }
 
@@ -224,6 +258,13 @@ static void start_head(worker *w, int64_t index) {
                                              out->strides[POSITION]});
 }
 
+static plane mask_of(const worker *w, int operand, data_type type) {
+  const tensor *t = &((const attention_state *)w->call->state)->operands[operand];
+  if (!tensor_present(t)) return (plane){0};
+  const plane mask = {(void *)w->rows[operand], type, t->strides[POSITION], t->strides[FEATURE]};
+  return plane_at(mask, w->first, 0);
+}
+
 static void run_block(worker *w, int64_t index) {
   const attention_state *s = w->call->state;
   const weight_layout *q = &w->layout;
@@ -238,15 +279,16 @@ static void run_block(worker *w, int64_t index) {
     b->total[i] = b->most[i] == -INFINITY ? 0 : 1;
   }
   pack_queries(w);
-  int64_t keys = attention_visible_keys(w->call, w->first + w->count - 1);
-  if (keys == 0) memset(b->sums, 0, (size_t)(s->features * b->width) * sizeof(float));
-  for (int64_t key = 0; key < keys; key += KEY_BLOCK) {
-    b->keys = min_i64(KEY_BLOCK, keys - key);
-    meet_keys(w, key);
-    const int64_t met = key + b->keys;
-    if (keys > SPAN_KEYS && (met == keys || met % SPAN_KEYS == 0))
-      end_span(w, met == SPAN_KEYS, met == keys);
-  }
+  w->masks = (block_masks){w->kernels,
+                           &w->fixed->masks,
+                           (float)((const attention_options *)w->call->options)->fill,
+                           mask_of(w, ATTENTION_KEEP, WEFT_BOOL),
+                           mask_of(w, ATTENTION_BIAS, WEFT_FLOAT32),
+                           w->count};
+  w->spans = w->span_keys = 0;
+  meet_all_keys(w, attention_visible_keys(w->call, w->first + w->count - 1));
+  if (w->spans > 0) end_span(w, true);
+  if (b->features == 0) memset(b->sums, 0, (size_t)(s->features * b->width) * sizeof(float));
   b->features = s->features;
   const int64_t stride = w->call->outputs[0].strides[POSITION];
   w->kernels->score_block->finish(b, w->count, attention_undefined_result(w->call, true),

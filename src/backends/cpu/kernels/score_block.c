@@ -92,4 +92,30 @@ static void finish(const score_block *b, int64_t queries, float if_masked, float
   }
 }
 
-const score_block_kernels ISA_NAME(score_block_kernels) = {keep, add, hide_later, weigh, finish};
+static void column_maxima(const float *from, int64_t stride, int64_t rows, int64_t columns,
+                          float *out) {
+  for (int64_t at = 0; at < columns; at += LANES) {
+    vfloat most = v_splat(-INFINITY);
+    for (int64_t row = 0; row < rows; row++) {
+      const vfloat x = v_load_up_to(from + row * stride + at, columns - at);
+      most = v_max(most, v_min(x, v_splat(INFINITY)));
+    }
+    v_store_up_to(out + at, most, columns - at);
+  }
+}
+
+static float magnitude(const float *from, int64_t stride, int64_t rows, int64_t columns) {
+  vfloat most = {0};
+  for (int64_t row = 0; row < rows; row++, from += stride) {
+    vfloat in_row = {0};
+    for (int64_t at = 0; at < columns; at += LANES) {
+      const vfloat x = v_abs(v_load_up_to(from + at, columns - at));
+      in_row = v_max(in_row, v_min(x, v_splat(INFINITY)));
+    }
+    most = v_max(most, in_row);
+  }
+  return v_max_lanes(most);
+}
+
+const score_block_kernels ISA_NAME(score_block_kernels) = {keep,   add,           hide_later, weigh,
+                                                           finish, column_maxima, magnitude};

@@ -36,6 +36,11 @@ typedef struct score_block_kernels {
    */
   void (*finish)(const score_block *b, int64_t queries, float if_masked, float if_nan, float *rows,
                  int64_t row_stride);
+  /* The largest number in each column of some rows, and the largest magnitude in all. A NaN counts
+   * as infinity. */
+  void (*column_maxima)(const float *from, int64_t stride, int64_t rows, int64_t columns,
+                        float *out);
+  float (*magnitude)(const float *from, int64_t stride, int64_t rows, int64_t columns);
 } score_block_kernels;
 
 #endif
