@@ -16,6 +16,7 @@ typedef struct {
   map derived_constants; /* for the device, so that steps share what it has rearranged */
   const device *first;   /* the one that is offered each node before the CPU, or NULL */
   weight_set *weights;   /* where steps ask for packed weights */
+  bool copies_weights;   /* a mapped constant that a step reads will be copied into memory */
 } lowering;
 
 /* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL

@@ -1,7 +1,5 @@
 #include "backends/narrow_weights.h"
 
-enum { LEAST_LARGE_ELEMENTS = 1 << 16 };
-
 const node *large_weight_conversion(graph *g, const node *product) {
   const value *weights = product->inputs.items[1];
   if (!value_is_static(weights) || value_count(g, weights) < LEAST_LARGE_ELEMENTS) return NULL;

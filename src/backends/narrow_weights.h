@@ -4,6 +4,8 @@
 
 #include "backends/view.h"
 
+enum { LEAST_LARGE_ELEMENTS = 1 << 16 };
+
 /* The cast or dequantizeLinear that the weights of a product are a view of, if they are large
  * enough for their form to matter. Else NULL. */
 const node *large_weight_conversion(graph *g, const node *product);

@@ -1,6 +1,8 @@
-/* 4-bit weights times activations that are rounded to bytes, and writeCache. */
+/* 4-bit weights times activations that are rounded to bytes, float32 weights that fit 16 bits, and
+ * writeCache. */
 #include <math.h>
 
+#include "base/half.h"
 #include "base/integer.h"
 #include "support/draws.h"
 #include "support/instruction_sets.h"
@@ -73,6 +75,79 @@ static void rounding_is_bounded_and_keeps_nan(void **state) {
   trial_check_seeds((trial_spec){build_rounding, .absolute = 0.7, .steps = 1}, 8);
 }
 
+static float widened(bool is_bfloat16, uint16_t bits) {
+  return (is_bfloat16 ? bfloat16_to_float : float16_to_float)(bits);
+}
+
+/* Stored either way round, and maybe a part of a wider matrix. */
+static void build_exact_halves(trial *t) {
+  graph *g = t->graph;
+  const dim depth = TRIAL_PICK(t, 61, 384, 385, 768, 769, 1160);
+  const dim columns = round_up(65536 / depth + 1, 64) + TRIAL_PICK(t, 0, 1, 17, 63);
+  const dim skipped = TRIAL_PICK(t, 0, 0, 3), count = depth * (columns + skipped);
+  const bool is_bfloat16 = random_bool(&t->random), is_transposed = random_bool(&t->random);
+  void *data;
+  const dim shape[] = {depth, columns + skipped, depth};
+  value *weights = graph_constant_new(g, WEFT_FLOAT32, 2, shape + is_transposed, &data);
+  float *w = data;
+  random_fill(&t->random, WEFT_FLOAT32, w, count, -1, 1);
+  for (dim i = 0; i < count; i++) {
+    w[i] = widened(is_bfloat16, (is_bfloat16 ? bfloat16_from_double : float16_from_double)(w[i]));
+  }
+  if (is_transposed) weights = op_swap_axes(g, weights, 0, 1);
+  weights = op_slice_axis(g, weights, 1, skipped, columns);
+  value *x = trial_input(t, WEFT_FLOAT32, INTS(trial_symbol(t, 0), depth));
+  trial_output(t, random_tail(t, op_matmul(g, x, weights)));
+}
+
+static void floats_that_fit_16_bits_are_held_so(void **state) {
+  (void)state;
+  trial_check_seeds(
+      (trial_spec){build_exact_halves, .absolute = 2e-4, .relative = 1e-5,
+                   .uses = "compressed matmul", .sizes = {{1}, {2}, {4}, {5}, {6}, {7}, {19}}},
+      20);
+}
+
+typedef struct {
+  bool is_bfloat16;
+  float last; /* replaces the last weight, unless 0 */
+} every_half;
+
+/* Every number of the format, times 1. */
+static void build_every_half(trial *t) {
+  const every_half *spec = t->context;
+  enum { COUNT = 1 << 16 };
+  void *data;
+  value *weights = graph_constant_new(t->graph, WEFT_FLOAT32, 2, (dim[]){1, COUNT}, &data);
+  float *w = data;
+  for (int i = 0; i < COUNT; i++) {
+    w[i] = widened(spec->is_bfloat16, (uint16_t)i);
+    if (isnan(w[i])) w[i] = spec->is_bfloat16 ? NAN : 0;
+  }
+  if (spec->last != 0) w[COUNT - 1] = spec->last;
+  value *ones = trial_input_in(t, WEFT_FLOAT32, INTS(trial_symbol(t, 0), 1), 1, 1);
+  trial_output(t, op_matmul(t->graph, ones, weights));
+}
+
+static void no_weight_changes(void **state) {
+  (void)state;
+  static const every_half cases[] = {{true},
+                                     {false},
+                                     {true, 1 + 0x1p-8f},
+                                     {true, 0x1p-134f},
+                                     {false, 1 + 0x1p-11f},
+                                     {false, 0x1p-25f},
+                                     {false, 0x3p-25f},
+                                     {false, 0x1p-130f},
+                                     {false, 65536},
+                                     {false, NAN}};
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    trial_check_seeds((trial_spec){build_every_half, &cases[i], .sizes = {{1}, {7}},
+                                   .uses = cases[i].last == 0 ? "compressed matmul" : "matmul"},
+                      1);
+  }
+}
+
 static void build_write_cache(trial *t) {
   data_type type = TRIAL_PICK(t, WEFT_FLOAT32, WEFT_FLOAT16);
   dim past = TRIAL_PICK(t, 0, 1, 9), count = TRIAL_PICK(t, 1, 4);
@@ -92,6 +167,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(sums_of_bytes_are_exact),
       cmocka_unit_test(rounding_is_bounded_and_keeps_nan),
+      cmocka_unit_test(floats_that_fit_16_bits_are_held_so),
+      cmocka_unit_test(no_weight_changes),
       cmocka_unit_test(write_cache),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 """Each weight is held once for a model, however many steps, branches and variants use it."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import weftnn
@@ -15,7 +16,7 @@ SCALE = np.float32(2**-11)
 
 # How each form of weights is stored, what makes `w` of it, and what comes before each product.
 FORMS = {
-    "float": ({"w": LEVELS * SCALE}, "", "Identity({})"),
+    "float": ({"w": LEVELS * SCALE / 3}, "", "Identity({})"),
     "half": ({"h": np.float16(LEVELS * SCALE)}, "w = Cast<to = 1>(h)", "Identity({})"),
     "int8": (
         {"q": LEVELS, "scale": SCALE, "step": np.float32(0.25), "zero": np.uint8(128)},
@@ -79,7 +80,35 @@ def test_variants_share_a_matrix():
 
 
 def test_variants_share_a_matrix_that_each_computes(monkeypatch):
-    monkeypatch.setitem(FORMS, "float", ({"v": LEVELS * SCALE}, "", ""))
+    monkeypatch.setitem(FORMS, "float", ({"v": LEVELS * SCALE / 3}, "", ""))
     body = "s = ReduceMax(x, axes) h = Sub(x, s) w = Neg(v) y = MatMul(h, w)"
     feeds = [{"axes": np.int64([axis])} for axis in (0, 1, -1, -2)]
     check("float", ", int64[1] axes", body, feeds, copies=2)
+
+
+@pytest.mark.parametrize("kind", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("copy_weights", [True, False])
+def test_a_tied_table_that_fits_16_bits_takes_half_the_memory(tmp_path, kind, copy_weights):
+    rows, width = 8000, 203
+    table = np.float32(np.float16(RNG.standard_normal((rows, width))))
+    table[0, :3] = 2**-24, -0.0, 65504
+    if kind == "bfloat16":
+        table = (table.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    if kind == "float32":
+        table[-1, -1] = 1 / 3
+    model = parse(
+        "g (int64[2, n] ids) => (float[?, ?, ?] x, float[?, ?, ?] y) "
+        "{ x = Gather(table, ids) w = Transpose(table) y = MatMul(x, w) }"
+    )
+    model.graph.initializer.append(numpy_helper.from_array(table, "table"))
+    onnx.save(model, tmp_path / "model.onnx")
+    before = weftnn.memory_in_use()
+    loaded = weftnn.load(tmp_path / "model.onnx", copy_weights=copy_weights)
+    held = (weftnn.memory_in_use() - before) / table.nbytes / (1 + copy_weights)
+    assert held == pytest.approx(1 if kind == "float32" else 0.5, abs=0.1)
+    ids = np.int64([[0, -1, 7], [rows - 1, 7, 4321]])
+    found = loaded.run({"ids": ids})
+    assert found["x"].tobytes() == table[ids].tobytes()
+    np.testing.assert_allclose(found["y"], np.float64(table[ids]) @ table.T, rtol=1e-5, atol=0.05)
+    with pytest.raises(TypeError, match=str(rows)):
+        loaded.run({"ids": ids + 1})

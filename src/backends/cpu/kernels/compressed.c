@@ -3,9 +3,8 @@
 #include <float.h>
 
 #include "backends/cpu/kernels/simd_bytes.h"
+#include "backends/cpu/kernels/simd_halves.h"
 #include "base/processor.h"
-
-enum { VECTORS = REGISTERS / 8, WIDTH = VECTORS * LANES, PREFETCH_BYTES = 4096 };
 
 INLINE int bits_of(stored_form form) {
   return form == STORED_4_BITS ? 4 : 8;
@@ -17,24 +16,7 @@ INLINE int shift_of(int i) {
 }
 
 INLINE vfloat load_halves(stored_form form, const char *from) {
-#if defined(ISA_AVX512)
-  __m256i halves = _mm256_loadu_si256((const void *)from);
-  return form == STORED_FLOAT16 ? (vfloat)_mm512_cvtph_ps(halves)
-                                : (vfloat)((vuint)_mm512_cvtepu16_epi32(halves) << 16);
-#elif defined(ISA_AVX2)
-  __m128i halves = _mm_loadu_si128((const void *)from);
-  return form == STORED_FLOAT16 ? (vfloat)_mm256_cvtph_ps(halves)
-                                : (vfloat)((vuint)_mm256_cvtepu16_epi32(halves) << 16);
-#else
-  uint16_t halves[LANES];
-  memcpy(halves, from, sizeof halves);
-  vuint high = (vuint){halves[0], halves[1], halves[2], halves[3]} << 16;
-  if (form == STORED_BFLOAT16) return (vfloat)high;
-  /* The factor makes up for the two formats' exponent biases, and normalises subnormals. */
-  vfloat magnitude = (vfloat)((high & INT32_MAX) >> 3) * 0x1p112f;
-  return v_copy_sign((vfloat)((vint)magnitude | ((magnitude >= 0x1p16f) & 0x7F800000)),
-                     (vfloat)high);
-#endif
+  return form == STORED_FLOAT16 ? v_load_float16(from) : v_load_bfloat16(from);
 }
 
 INLINE void prefetch_row(const char *row, int bytes) {
@@ -147,11 +129,7 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
 }
 
 static void store_row(const compressed_tile *t, int row, const vfloat totals[VECTORS]) {
-  for (int64_t at = 0; at < t->columns; at += LANES) {
-    vfloat x = totals[at / LANES];
-    if (t->bias) x += v_load_up_to(t->bias + at, t->columns - at);
-    v_store_up_to(t->c + row * t->c_stride + at, x, t->columns - at);
-  }
+  ISA_NAME(store_sums)(totals, t->bias, t->ending, row, t->c + row * t->c_stride, t->columns);
 }
 
 /* Each block has a sum of its own, which bounds the rounding error. */
@@ -159,14 +137,18 @@ INLINE void gemv_halves(const compressed_panel *panel, const float *row, vfloat 
                         stored_form form, panel_part part) {
   const char *at = panel->data + 2 * LANES * part.first;
   for (int64_t block = 0; block < panel->blocks; block++) {
-    vfloat sums[VECTORS] = {0};
-    for (const float *end = row + panel->block_depth; row < end; row++, at += 2 * WIDTH) {
-      prefetch_row(at, 2 * LANES * part.vectors);
-      UNROLL for (int v = 0; v < part.vectors; v++) {
-        sums[v] = v_fma(load_halves(form, at + 2 * v * LANES), v_splat(*row), sums[v]);
+    vfloat sums[2][VECTORS] = {0};
+    for (const float *end = row + panel->block_depth; row < end; row += 2, at += 4 * WIDTH) {
+      UNROLL for (int i = 0; i < 2; i++) {
+        const char *halves = at + 2 * i * WIDTH;
+        if (i == 0 || 2 * WIDTH >= CACHE_LINE) prefetch_row(halves, 2 * LANES * part.vectors);
+        UNROLL for (int v = 0; v < part.vectors; v++) {
+          sums[i][v] =
+              v_fma(load_halves(form, halves + 2 * v * LANES), v_splat(row[i]), sums[i][v]);
+        }
       }
     }
-    UNROLL for (int v = 0; v < part.vectors; v++) totals[v] += sums[v];
+    UNROLL for (int v = 0; v < part.vectors; v++) totals[v] += sums[0][v] + sums[1][v];
   }
 }
 

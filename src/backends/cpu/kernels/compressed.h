@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "backends/cpu/kernels/sum_ending.h"
+
 typedef enum {
   STORED_4_BITS,
   STORED_8_BITS,
@@ -54,6 +56,7 @@ typedef struct {
   float *c;
   int64_t c_stride, columns;
   int vector; /* WHOLE_PANEL; or, for a single row, the one vector of columns that `c` is for */
+  const sum_ending *ending; /* or NULL */
 } compressed_tile;
 
 typedef void compressed_function(const compressed_panel *panel, const compressed_tile *tile);

@@ -15,6 +15,7 @@
   X(fourier) \
   X(float64) \
   X(gemm) \
+  X(halves) \
   X(integer) \
   X(int8_depthwise) \
   X(int8_gemm) \

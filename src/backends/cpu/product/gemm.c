@@ -162,6 +162,10 @@ static void run_panel(const gemm_block *b, const slice *s, int64_t panel) {
       (const char *)(wraps ? b->matrix + weights_panel_offset(w, b->first_panel) + s->end * w->width
                            : tile.b + width * w->depth);
   tile.prefetch_step = gemm_prefetch_step(w, width, b->rows);
+  if (b->next) {
+    tile.prefetch = b->next;
+    tile.prefetch_step = gemm_prefetch_step(w, width, b->rows * b->compression);
+  }
   /* But the first panel is the one that waits for A, so each of its tiles fetches later rows. */
   if (b->a_is_cold && panel == b->first_panel && s->depth == w->depth && b->rows > 2 * width) {
     int64_t height = gemm_tile_height(w, width);

@@ -24,6 +24,9 @@ typedef struct {
   float *scratch; /* for the epilogue's program */
   int64_t a_offset;
   bool a_is_cold; /* its rows follow each other, and are probably in no core's own cache */
+  /* If set, the tiles fetch this in place of the next panel. It is `compression` times smaller. */
+  const char *next;
+  int64_t compression;
 } gemm_block;
 
 /* A product no deeper than this writes each element once, when it is complete. */

@@ -1,4 +1,5 @@
 /* Choosing the method for a product, and leaving to one the nodes that it could take in. */
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/common/families.h"
 #include "backends/cpu/elementwise/chain_step.h"
 #include "backends/cpu/product/compressed/step.h"
@@ -7,7 +8,10 @@
 #include "graph/ops/window.h"
 
 static void lower_float(lowering *l, const node *n, product_tail tail) {
-  if (n->op == OP_MATMUL) {
+  compressed_matrix matrix;
+  if (match_widened_product(l->graph, cpu_kernels_of(l->device), n, &matrix)) {
+    compressed_lower(l, &matrix, tail);
+  } else if (n->op == OP_MATMUL) {
     matmul_lower(l, n, tail);
   } else if (few_outputs_lower(l, n, tail)) {
     return;

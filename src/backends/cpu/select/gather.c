@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/common/half_fit.h"
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/select/indexer.h"
+#include "backends/narrow_weights.h"
 #include "graph/ops/movement.h"
 
 /* A tile of small items with one index each, in one pass. It gives up, with false, at an index that
@@ -57,6 +59,15 @@ static direct_function *direct_function_of(const indexer *x) {
   return is_wide || indices->type == WEFT_INT32 ? functions[is_wide][x->item_bytes] : NULL;
 }
 
+/* The step's `compiled`. A float32 table that fits 16 bits is held so, and is then no input. */
+typedef struct {
+  index_guard guard;
+  half_format format;
+  const value *source;
+  tensor table; /* with the source's type and shape */
+  const void *halves;
+} gather_step;
+
 typedef struct {
   indexer x;
   direct_function *direct;
@@ -69,9 +80,18 @@ static void gather_tile(void *context, const raw_plane *tile, int64_t rows, int6
   if (g->direct && g->direct(&g->x, tile, rows, columns)) return;
   int64_t offsets[INDEXER_TILE];
   indexer_locate(&g->x, tile, rows, columns, offsets);
-  cpu_kernels_of(g->x.call->step->device)
-      ->copy->gather(tile[INDEXER_ITEMS].data, tile[INDEXER_TABLE].data, offsets, rows * columns,
-                     g->x.item_bytes);
+  const cpu_kernels *kernels = cpu_kernels_of(g->x.call->step->device);
+  const gather_step *c = g->x.call->step->compiled;
+  char *items = tile[INDEXER_ITEMS].data;
+  if (!c->halves) {
+    kernels->copy->gather(items, tile[INDEXER_TABLE].data, offsets, rows * columns,
+                          g->x.item_bytes);
+    return;
+  }
+  for (int64_t i = 0; i < rows * columns; i++, items += g->x.item_bytes) {
+    kernels->halves->widen((const char *)c->halves + offsets[i] / 2,
+                           g->x.item_bytes / (int64_t)sizeof(float), c->format, (float *)items);
+  }
 }
 
 static void gather_task(void *context, int64_t task, int thread) {
@@ -81,13 +101,16 @@ static void gather_task(void *context, int64_t task, int thread) {
 }
 
 static weft_status run(step_call *call) {
-  if (tensor_count(&call->inputs[0]) == 0) {
+  const gather_step *c = call->step->compiled;
+  tensor table = c->halves ? c->table : call->inputs[0];
+  if (c->halves) table.data = (void *)c->halves;
+  if (tensor_count(&table) == 0) {
     return error_set(WEFT_TYPE_ERROR, "cannot gather from an empty input");
   }
   gathering g;
-  indexer_init(&g.x, call, &call->inputs[0], &call->outputs[0]);
+  indexer_init(&g.x, call, &table, &call->outputs[0]);
   indexer_tiling(&g.x, g.x.operands, &g.tiles);
-  g.direct = direct_function_of(&g.x);
+  g.direct = c->halves ? NULL : direct_function_of(&g.x);
   g.tasks = cpu_task_count(call, tensor_count(g.x.operands), 2 + (double)g.x.item_bytes / 4);
   team_run(call->threads, g.tasks, gather_task, &g);
   return indexer_finish(&g.x);
@@ -104,9 +127,51 @@ static bool has_items_of_whole_bytes(const node *n) {
          dim_is_static(row) && row % 2 == 0;
 }
 
+/* Elements that are narrowed at a time. Their pages are resident only meanwhile. */
+enum { PART_SIZE = 1 << 18 };
+
+/* Shorter rows are copied faster than they are widened. */
+enum { LEAST_WIDENED_ROW = 32 };
+
+static void narrow_part(const void *context, int64_t part, void *packed) {
+  const step *s = context;
+  const gather_step *c = s->compiled;
+  const int64_t first = part * PART_SIZE,
+                count = min_i64(PART_SIZE, tensor_count(&c->table) - first);
+  const char *from = (const char *)c->source->data + first * sizeof(float);
+  cpu_kernels_of(s->device)->halves->narrow(from, count, c->format, (uint16_t *)packed + first);
+  value_evict(c->source, from, (size_t)count * sizeof(float));
+}
+
+/* Only in place of the copy that a mapped table would get. Any other is read where it lies. */
+static void try_narrow_table(lowering *l, step *s) {
+  const value *v = s->node->inputs.items[0];
+  if (!l->copies_weights || !v->storage || !v->storage->file.data || v->type != WEFT_FLOAT32 ||
+      s->node->op != OP_GATHER || ((const axis_options *)s->node->options)->axis != 0) {
+    return;
+  }
+  gather_step *c = s->compiled;
+  c->source = v;
+  c->table = value_tensor(v);
+  const int64_t count = tensor_count(&c->table), length = tensor_span(&c->table, 1, v->rank);
+  if (count < LEAST_LARGE_ELEMENTS || length < LEAST_WIDENED_ROW) return;
+  c->format = half_format_of(cpu_kernels_of(l->device),
+                             &(constant_rows){v, 0, v->shape[0], length, length});
+  if (c->format == NO_HALF) return;
+  s->inputs[0] = (view){0};
+  cpu_request_weights(l, &(weight_request){(size_t)count * sizeof(uint16_t),
+                                           ceil_div(count, PART_SIZE),
+                                           narrow_part,
+                                           s,
+                                           &c->halves,
+                                           "halves",
+                                           {v}});
+}
+
 bool cpu_lower_gather(lowering *l, const node *n) {
   if (n->op != OP_GATHER && n->op != OP_GATHER_ELEMENTS && n->op != OP_GATHER_ND) return false;
   if (!has_items_of_whole_bytes(n)) return false;
-  indexer_add_step(l, &gather_kind, n);
+  step *s = indexer_add_step(l, &gather_kind, n, sizeof(gather_step));
+  if (s) try_narrow_table(l, s);
   return true;
 }

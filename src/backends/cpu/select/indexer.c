@@ -44,22 +44,17 @@ static bool can_take_check(const lowering *l, const node *n) {
   return true;
 }
 
-/* A step's `compiled`: the check that it has taken over, if any. */
-typedef struct {
-  bool is_guarded, refuses_negatives;
-} guard;
-
-static const guard *guard_of(const indexer *x) {
+static const index_guard *guard_of(const indexer *x) {
   return x->call->step->compiled;
 }
 
-step *indexer_add_step(lowering *l, const step_kind *kind, const node *n) {
-  step *s = lowering_add_dense_step(l, kind, n, sizeof(guard));
+step *indexer_add_step(lowering *l, const step_kind *kind, const node *n, size_t compiled_bytes) {
+  step *s = lowering_add_dense_step(l, kind, n, compiled_bytes);
   if (!s) return NULL;
   const value *indices = n->inputs.items[1];
   if (can_take_check(l, n)) {
     const element_check *check = indices->producer->options;
-    *(guard *)s->compiled = (guard){true, check->need == NEEDS_POSITION};
+    *(index_guard *)s->compiled = (index_guard){true, check->need == NEEDS_POSITION};
     indices = indices->producer->inputs.items[0];
   }
   s->inputs[1] = (takes_elements(n->op) ? view_strided : view_dense)(l->graph, indices);

@@ -42,8 +42,13 @@ static inline int64_t indexer_index_at(data_type type, const char *indices, int6
   return type == WEFT_UINT64 && index < 0 ? INT64_MAX : index;
 }
 
+/* A step's `compiled` begins with this: the check that it has taken over, if any. */
+typedef struct {
+  bool is_guarded, refuses_negatives;
+} index_guard;
+
 /* Adds the step for `n`. It also does the work of a check node that guards the indices. */
-step *indexer_add_step(lowering *l, const step_kind *kind, const node *n);
+step *indexer_add_step(lowering *l, const step_kind *kind, const node *n, size_t compiled_bytes);
 
 /* `table` and `items` are dense and not empty. */
 void indexer_init(indexer *x, const step_call *call, const tensor *table, const tensor *items);

@@ -186,7 +186,7 @@ static const step_kind scatter_kind = {.name = "scatter", .run = run, .updates_i
 bool cpu_lower_scatter(lowering *l, const node *n) {
   if (n->op != OP_SCATTER_ELEMENTS && n->op != OP_SCATTER_ND) return false;
   if (type_bits(n->outputs.items[0]->type) < 8 || !update_function_of(l->device, n)) return false;
-  step *s = indexer_add_step(l, &scatter_kind, n);
+  step *s = indexer_add_step(l, &scatter_kind, n, sizeof(index_guard));
   if (!s) return true;
   s->inputs[0] = view_strided(l->graph, n->inputs.items[0]);
   s->overwritable = 1;

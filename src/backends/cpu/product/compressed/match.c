@@ -1,5 +1,7 @@
 #include "backends/cpu/product/compressed/match.h"
+#include "backends/cpu/common/half_fit.h"
 #include "backends/cpu/product/gemm.h"
+#include "backends/narrow_weights.h"
 #include "base/integer.h"
 #include "graph/ops/elementwise.h"
 
@@ -43,6 +45,24 @@ static bool match_blocks(compressed_matrix *m, const value *levels, const value 
   return m->block_depth % BLOCK_MULTIPLE == 0;
 }
 
+static bool match_matrix(const node *n, const view *w, compressed_matrix *m) {
+  tensor t;
+  if (!view_constant(w, &t) || tensor_span(&t, 0, t.rank - 2) != 1 || tensor_count(&t) == 0) {
+    return false;
+  }
+  *m = (compressed_matrix){n,
+                           .levels = w->base,
+                           .offset = w->offset,
+                           .depth = t.shape[t.rank - 2],
+                           .columns = t.shape[t.rank - 1],
+                           .depth_stride = t.strides[t.rank - 2],
+                           .column_stride = t.strides[t.rank - 1]};
+  /* Without blocks of its own, the depth is cut evenly into some of about a slice. */
+  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
+  m->blocks = ceil_div(m->depth, m->block_depth);
+  return m->depth <= GEMM_FLOAT_DEPTH;
+}
+
 bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_matrix) {
   if (n->op != OP_MATMUL || n->inputs.items[0]->type != WEFT_FLOAT32) return false;
   view w = view_strided(g, n->inputs.items[1]);
@@ -55,36 +75,43 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
     if (!stored[i] || (i < 2 && value_count(g, stored[i]) != value_count(g, v))) return false;
   }
   w.base = stored[0];
-  tensor t;
-  if (w.offset != 0 || !view_constant(&w, &t) || tensor_span(&t, 0, t.rank - 2) != 1 ||
-      tensor_count(&t) == 0) {
-    return false;
-  }
   compressed_matrix *m = out_matrix;
-  *m = (compressed_matrix){n,
-                           .levels = w.base,
-                           .depth = t.shape[t.rank - 2],
-                           .columns = t.shape[t.rank - 1],
-                           .depth_stride = t.strides[t.rank - 2],
-                           .column_stride = t.strides[t.rank - 1]};
-  if (m->depth > GEMM_FLOAT_DEPTH) return false;
-  /* Without blocks of its own, the depth is cut evenly into some of about a slice. */
-  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
+  if (w.offset != 0 || !match_matrix(n, &w, m)) return false;
+  const data_type type = m->levels->type;
   if (source->op == OP_CAST) {
-    if (!type_is_half(t.type)) return false;
-    m->form = t.type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;
+    if (!type_is_half(type)) return false;
+    m->form = type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;
   } else {
-    m->form = type_bits(t.type) == 4 ? STORED_4_BITS : STORED_8_BITS;
+    m->form = type_bits(type) == 4 ? STORED_4_BITS : STORED_8_BITS;
     m->takes_bytes = m->form == STORED_4_BITS &&
                      ((const dequantize_options *)source->options)->accuracy_level == ACCURACY_INT8;
     m->scales = stored[1];
     m->zeros = stored[2];
     m->zero_stride = m->zeros && value_count(g, m->zeros) > 1;
-    if (type_bits(t.type) > 8 || t.type == WEFT_BOOL ||
+    if (type_bits(type) > 8 || type == WEFT_BOOL ||
         !match_blocks(m, source->inputs.items[0], source->inputs.items[1])) {
       return false;
     }
   }
   m->blocks = ceil_div(m->depth, m->block_depth);
   return true;
+}
+
+bool match_widened_product(graph *g, const cpu_kernels *kernels, const node *n,
+                           compressed_matrix *out_matrix) {
+  if (n->op != OP_MATMUL) return false;
+  const view w = view_strided(g, n->inputs.items[1]);
+  compressed_matrix *m = out_matrix;
+  if (!match_matrix(n, &w, m) || m->depth * m->columns < LEAST_LARGE_ELEMENTS) return false;
+  /* Whole panels would take more room and time than so few columns do as floats. */
+  const int64_t width = kernels->compressed->width;
+  if (round_up(m->columns, width) >= 2 * round_up(m->columns, kernels->lanes)) return false;
+  const bool by_depth = m->column_stride == 1;
+  const constant_rows rows = {m->levels, m->offset, by_depth ? m->depth : m->columns,
+                              by_depth ? m->columns : m->depth,
+                              by_depth ? m->depth_stride : m->column_stride};
+  if ((!by_depth && m->depth_stride != 1) || rows.stride < rows.length) return false;
+  const half_format format = half_format_of(kernels, &rows);
+  m->form = format == HALF_BFLOAT16 ? STORED_BFLOAT16 : STORED_FLOAT16;
+  return format != NO_HALF;
 }

@@ -1,8 +1,10 @@
-/* Finding weights in a graph that can stay in 4, 8 or 16 bits. */
+/* Finding weights in a graph that can be held in 4, 8 or 16 bits. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_COMPRESSED_MATCH_H
 #define WEFT_BACKENDS_CPU_PRODUCT_COMPRESSED_MATCH_H
 
 #include "backends/cpu/kernels/compressed.h"
+#include "backends/cpu/kernels/halves.h"
+#include "backends/cpu/kernels/kernels.h"
 #include "graph/graph.h"
 
 /* The float kernels take the depth in slices of about this much. */
@@ -12,6 +14,7 @@ typedef struct {
   const node *node;
   stored_form form;
   const value *levels, *scales, *zeros; /* the last two are NULL for 16-bit floats */
+  int64_t offset;                       /* in `levels`; 0 unless those are float32 */
   int64_t depth, columns;
   int64_t depth_stride, column_stride; /* in `levels` */
   int64_t blocks, block_depth;         /* which may reach past the depth */
@@ -21,6 +24,16 @@ typedef struct {
   bool takes_bytes; /* whether the other operand is rounded to 8 bits */
 } compressed_matrix;
 
+static inline half_format compressed_half_format(const compressed_matrix *m) {
+  if (m->form < STORED_FLOAT16) return NO_HALF;
+  return m->form == STORED_FLOAT16 ? HALF_FLOAT16 : HALF_BFLOAT16;
+}
+
 bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_matrix);
+
+/* A matmul by a large float32 constant whose every element is exactly a bfloat16, or a float16, as
+ * in a model that was trained so. This reads the elements, up to the first that fits neither. */
+bool match_widened_product(graph *g, const cpu_kernels *kernels, const node *n,
+                           compressed_matrix *out_matrix);
 
 #endif

@@ -2,12 +2,13 @@
 
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/kernels/halves.h"
 #include "backends/cpu/product/compressed/packing.h"
 #include "backends/cpu/product/weights.h"
 #include "base/integer.h"
 #include "base/processor.h"
 
-enum { PART_BYTES = 1 << 19 };
+enum { PART_BYTES = 1 << 19, STAGED_ROWS = 32 };
 
 /* A column's levels from `k` on, made unsigned by `flips`. Past the depth they are `zero`. */
 static uint32_t pack_word(const compressed_matrix *m, int64_t column, int64_t k, uint32_t flips,
@@ -87,11 +88,51 @@ static void pack(const void *context, int64_t part, void *packed) {
   for (int i = 0; end == m->columns && i < COUNT_OF(sources); i++) constant_evict(sources[i]);
 }
 
+/* ---- From float32 ---- */
+
+/* A part reads one range of the source: some rows if it is stored depth first, else some panels. */
+static int64_t rows_in_part(const compressed_matrix *m) {
+  return round_up(ceil_div(PART_BYTES, 2 * m->columns), BLOCK_MULTIPLE);
+}
+
+static void pack_floats(const void *context, int64_t part, void *packed) {
+  const step *s = context;
+  const compressed_step *c = s->compiled;
+  const compressed_matrix *m = &c->matrix;
+  const cpu_kernels *kernels = cpu_kernels_of(s->device);
+  const bool by_depth = m->column_stride == 1;
+  const int64_t width = c->kernels->width;
+  const int64_t most_rows = by_depth ? rows_in_part(m) : m->depth;
+  const int64_t most_columns = by_depth ? m->columns : c->panels_in_part * width;
+  const int64_t row = by_depth ? part * most_rows : 0, column = by_depth ? 0 : part * most_columns;
+  const int64_t rows = min_i64(most_rows, m->depth - row);
+  const int64_t columns = min_i64(most_columns, m->columns - column);
+  const char *from =
+      (const char *)m->levels->data +
+      (m->offset + row * m->depth_stride + column * m->column_stride) * sizeof(float);
+  _Alignas(MEMORY_ALIGNMENT) float staged[STAGED_ROWS * MOST_PANEL_WIDTH];
+  for (int64_t k = 0; k < rows; k += STAGED_ROWS) {
+    const int64_t count = min_i64(STAGED_ROWS, rows - k);
+    for (int64_t n = 0; n < columns; n += width) {
+      kernels->gemm->pack(from + (k * m->depth_stride + n * m->column_stride) * sizeof(float),
+                          m->depth_stride, m->column_stride, count, min_i64(width, columns - n),
+                          staged, width, width);
+      kernels->halves->narrow(
+          staged, count * width, compressed_half_format(m),
+          (uint16_t *)packed + (column + n) * m->blocks * m->block_depth + (row + k) * width);
+    }
+  }
+  const tensor region = weights_matrix(from, rows, columns, m->depth_stride, m->column_stride);
+  weights_evict(&region, m->levels);
+}
+
 void compressed_request_weights(lowering *l, step *s, const compressed_matrix *matrix) {
   compressed_step *c = s->compiled;
   c->matrix = *matrix;
   c->kernels = cpu_kernels_of(s->device)->compressed;
-  int64_t column_bytes = (int64_t)type_bytes(matrix->levels->type, matrix->block_depth);
+  const bool narrows = matrix->levels->type == WEFT_FLOAT32;
+  int64_t column_bytes =
+      (int64_t)type_bytes(narrows ? WEFT_FLOAT16 : matrix->levels->type, matrix->block_depth);
   if (matrix->scales) {
     column_bytes += block_header_bytes(!matrix->zero_stride);
     memset(c->shared_zeros, (int)zero_point(matrix, 0), sizeof c->shared_zeros);
@@ -103,14 +144,16 @@ void compressed_request_weights(lowering *l, step *s, const compressed_matrix *m
   c->panels_in_part = ceil_div(PART_BYTES, matrix->blocks * c->block_bytes);
   const compressed_matrix *m = matrix;
   cpu_request_weights(
-      l, &(weight_request){(size_t)(c->panels * m->blocks * c->block_bytes),
-                           ceil_div(c->panels, c->panels_in_part),
-                           pack,
-                           s,
-                           &c->packed,
-                           "compressed",
-                           {m->levels, m->scales, m->zeros},
-                           .settings = INTS(m->depth, m->columns, m->depth_stride, m->column_stride,
-                                            m->block_depth, m->block_stride, m->scale_stride,
-                                            m->columns_per_scale)});
+      l,
+      &(weight_request){
+          (size_t)(c->panels * m->blocks * c->block_bytes),
+          narrows && m->column_stride == 1 ? ceil_div(m->depth, rows_in_part(m))
+                                           : ceil_div(c->panels, c->panels_in_part),
+          narrows ? pack_floats : pack,
+          s,
+          &c->packed,
+          "compressed",
+          {m->levels, m->scales, m->zeros},
+          .settings = INTS(m->depth, m->columns, m->depth_stride, m->column_stride, m->block_depth,
+                           m->block_stride, m->scale_stride, m->columns_per_scale, m->offset)});
 }

@@ -34,13 +34,16 @@ static weft_status measure(step_call *call, product_work *out_work) {
   s->rows.rank--;
   tensors_coalesce(&s->rows, 1);
   s->row_count = tensor_count(&s->rows);
-  s->expands = s->row_count > MOST_GEMV_ROWS && !m->takes_bytes;
+  const bool has_halves = compressed_half_format(m) != NO_HALF;
+  s->expands = s->row_count > (has_halves ? 1 : MOST_GEMV_ROWS) && !m->takes_bytes;
   weight_layout layout = expanded_layout(call->step, m->depth, m->columns);
   *out_work = gemm_work(&layout, 1, s->row_count);
   call->flops = 2.0 * (double)tensor_count(&call->outputs[0]) * (double)m->depth;
   if (s->expands) {
-    s->blocks_in_slice = ceil_div(m->blocks, ceil_div(m->depth, SLICE_DEPTH));
-    int64_t floats = layout.width * (s->blocks_in_slice * m->block_depth + 1);
+    /* The float kernels must not cut a slice of halves again, or their rows would round apart. */
+    s->blocks_in_slice = has_halves ? min_i64(m->blocks, GEMM_BLOCK_DEPTH / m->block_depth)
+                                    : ceil_div(m->blocks, ceil_div(m->depth, SLICE_DEPTH));
+    int64_t floats = layout.width * s->blocks_in_slice * m->block_depth;
     s->pointers_at = round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
     return WEFT_OK;
   }
@@ -70,6 +73,13 @@ static const float *bias_at(const step_call *call, int64_t column) {
   return tensor_present(bias) ? (const float *)bias->data + column : NULL;
 }
 
+static sum_ending ending_at(const step_call *call, int64_t row, int64_t column) {
+  const epilogue *e = call->step->compiled;
+  const plane residual = epilogue_residual(call);
+  return (sum_ending){residual.data ? plane_at(residual, row, column).data : NULL,
+                      residual.row_stride, e->low, e->high};
+}
+
 /* ---- Weights expanded in registers ---- */
 
 /* The rows that do not fill a tile are tiles of their own. */
@@ -97,12 +107,14 @@ static void multiply_columns(const step_call *call, int64_t column, int64_t widt
   const compressed_panel panel = compressed_panel_at(c, column / c->kernels->width);
   const int vector = s->by_vectors ? (int)(column % c->kernels->width / width) : WHOLE_PANEL;
   for (int64_t row = begin, height; row < end; row += height) {
+    const sum_ending ending = ending_at(call, row, column);
     compressed_tile tile = {(const char *)call->scratch + row * s->row_bytes,
                             bias_at(call, column),
                             (float *)call->outputs[0].data + row * m->columns + column,
                             m->columns,
                             min_i64(width, m->columns - column),
-                            vector};
+                            vector,
+                            &ending};
     height = tile_height(s, row);
     compressed_kernel_for(c, height)(&panel, &tile);
   }
@@ -138,55 +150,95 @@ static void close_up(const weight_layout *layout, float *floats) {
   }
 }
 
-static void multiply_slices(const step_call *call, gemm_block b, compressed_panel panel,
-                            float *floats, const float **a) {
+/* A block's first tile widens 16-bit weights into `floats` for the others, which `b` is left with.
+ */
+static void multiply_first_rows(const step_call *call, gemm_block *b, const char *halves,
+                                float *floats) {
+  const compressed_step *c = call->step->compiled;
+  const int64_t rows = min_i64(b->rows, TALL_TILE_ROWS), columns = b->layout->columns;
+  const sum_ending ending = ending_at(call, b->row, b->column);
+  const half_tile tile = {b->a,
+                          b->a_offset,
+                          rows,
+                          b->layout->depth,
+                          halves,
+                          b->accumulate ? NULL : b->bias,
+                          b->c,
+                          b->c_stride,
+                          columns,
+                          floats,
+                          b->call ? &ending : NULL};
+  cpu_kernels_of(call->step->device)->halves->multiply(&tile, compressed_half_format(&c->matrix));
+  if (b->call) epilogue_finish(call, b->row, rows, b->column, columns, b->scratch);
+  b->a += rows;
+  b->c += rows * b->c_stride;
+  b->row += rows;
+  b->rows -= rows;
+}
+
+/* `b` has the rows. The slice is the blocks of panel `index` from `first` on. */
+static void multiply_slice(const step_call *call, gemm_block b, int64_t index, int64_t first,
+                           float *floats) {
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
-  const float *bias = bias_at(call, b.column);
-  weight_layout layout = *b.layout;
+  compressed_panel panel = compressed_panel_at(c, index);
+  panel.data += first * c->block_bytes;
+  panel.blocks = min_i64(s->blocks_in_slice, m->blocks - first);
+  b.column = index * c->kernels->width;
+  b.a_offset = first * m->block_depth;
+  const weight_layout layout =
+      expanded_layout(call->step, min_i64(panel.blocks * m->block_depth, m->depth - b.a_offset),
+                      min_i64(c->kernels->width, m->columns - b.column));
+  _Alignas(MEMORY_ALIGNMENT) float bias[MOST_PANEL_WIDTH] = {0};
+  if (bias_at(call, b.column))
+    memcpy(bias, bias_at(call, b.column), (size_t)layout.columns * sizeof(float));
   b.layout = &layout;
-  for (int64_t block = 0; block < m->blocks; block += panel.blocks) {
-    panel.blocks = min_i64(s->blocks_in_slice, m->blocks - block);
-    layout.depth = min_i64(panel.blocks * m->block_depth, m->depth - block * m->block_depth);
+  b.matrix = floats;
+  b.bias = bias;
+  b.c += b.column;
+  b.accumulate = first > 0;
+  b.call = first + panel.blocks == m->blocks ? call : NULL;
+  if (compressed_half_format(m) == NO_HALF) {
     c->kernels->expand[m->form](&panel, floats);
-    close_up(&layout, floats);
-    float *packed_bias = floats + layout.padded_columns * layout.depth;
-    b.bias = packed_bias;
-    memset(packed_bias, 0, (size_t)layout.width * sizeof(float));
-    if (bias) memcpy(packed_bias, bias, (size_t)layout.columns * sizeof(float));
-    b.accumulate = block > 0;
-    b.call = block + panel.blocks == m->blocks ? call : NULL;
-    gemm_run_block(&b);
-    for (int64_t i = 0; i < b.rows; i++) a[i] += layout.depth - (b.call ? m->depth : 0);
-    panel.data += panel.blocks * c->block_bytes;
+  } else {
+    multiply_first_rows(call, &b, panel.data, floats);
   }
+  if (b.rows == 0) return;
+  close_up(&layout, floats);
+  gemm_run_block(&b);
 }
 
+/* A slice of the rows stays in the cache while the panels pass. */
 static void multiply_expanded(const step_call *call, const product_block *block) {
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
-  const int64_t width = c->kernels->width;
   float *floats =
       (float *)((char *)step_thread_scratch(call, block->thread) + PROGRAM_SCRATCH_BYTES);
   const float **a = (const float **)((char *)floats + s->pointers_at);
-  const int64_t row = block->row;
-  for (int64_t i = 0; i < block->rows; i++) a[i] = input_row(call, row + i);
-  for (int64_t i = block->first_panel; i < block->end_panel; i++) {
-    weight_layout layout = expanded_layout(call->step, 0, min_i64(width, m->columns - i * width));
-    gemm_block b = {&layout,
-                    floats,
-                    .end_panel = 1,
-                    .a = a,
-                    .rows = block->rows,
-                    .segments = 1,
-                    .c = (float *)call->outputs[0].data + row * m->columns + i * width,
-                    .c_stride = m->columns,
-                    .row = row,
-                    .column = i * width,
-                    .scratch = step_thread_scratch(call, block->thread)};
-    multiply_slices(call, b, compressed_panel_at(c, i), floats, a);
+  for (int64_t i = 0; i < block->rows; i++) a[i] = input_row(call, block->row + i);
+  gemm_block b = {
+      .end_panel = 1,
+      .a = a,
+      .rows = block->rows,
+      .segments = 1,
+      .c = (float *)call->outputs[0].data + block->row * m->columns,
+      .c_stride = m->columns,
+      .row = block->row,
+      .scratch = step_thread_scratch(call, block->thread),
+      .compression = c->kernels->width * m->block_depth * (int64_t)sizeof(float) / c->block_bytes};
+  const bool is_cold = gemm_is_cold(&call->inputs[PRODUCT_INPUT]) && s->rows.rank == 1 &&
+                       s->rows.strides[0] == m->depth && s->blocks_in_slice == m->blocks;
+  for (int64_t first = 0; first < m->blocks; first += s->blocks_in_slice) {
+    const int64_t later = first + s->blocks_in_slice;
+    for (int64_t i = block->first_panel; i < block->end_panel; i++) {
+      const bool wraps = i + 1 == block->end_panel && later < m->blocks;
+      b.next = compressed_panel_at(c, wraps ? block->first_panel : i + 1).data +
+               (wraps ? later : first) * c->block_bytes;
+      b.a_is_cold = is_cold && i == block->first_panel;
+      multiply_slice(call, b, i, first, floats);
+    }
   }
 }
 
@@ -204,10 +256,14 @@ static const product_method method = {PRODUCT_KIND("compressed matmul", compress
                                       measure, size_scratch, start, .multiply = multiply};
 
 void compressed_lower(lowering *l, const compressed_matrix *matrix, product_tail tail) {
-  step *s = epilogue_add_step(l, &method.kind, matrix->node, NULL, tail, DOES_BIAS,
+  step *s = epilogue_add_step(l, &method.kind, matrix->node, NULL, tail, DOES_ALL,
                               sizeof(compressed_step));
   if (!s) return;
   compressed_request_weights(l, s, matrix);
   s->inputs[PRODUCT_INPUT] = view_of_rows(l->graph, matrix->node->inputs.items[0]);
   s->inputs[PRODUCT_BIAS] = view_dense(l->graph, ((const epilogue *)s->compiled)->bias);
+  /* Such a product is one slice, so it writes each element once. */
+  if (compressed_half_format(matrix) != NO_HALF && matrix->depth <= GEMM_BLOCK_DEPTH) {
+    epilogue_overwrite_residual(s);
+  }
 }
