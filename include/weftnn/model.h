@@ -28,7 +28,9 @@ typedef struct weft_model_options {
   bool reference;     /* run on the reference evaluator, with no rewrites */
   bool copy_weights;  /* default: true. False leaves weights mapped; see weft_model_load. */
   bool allow_tf32;    /* let a GPU round float32 operands of products to 10 mantissa bits */
-  const weft_dim_override *dims; /* a name that the model lacks is an error */
+  /* Each has a dimension's name, or ONNX's denotation for it, such as "DATA_BATCH". One that the
+   * model lacks is an error. */
+  const weft_dim_override *dims;
   size_t dim_count;
   /* Inputs that have a stored default are constants, unless they are named here. */
   const char *const *free_inputs;
@@ -125,6 +127,19 @@ WEFT_API weft_status weft_execution_set_input(weft_execution *handle, size_t ind
  * engine's own buffer, which is the default. */
 WEFT_API weft_status weft_execution_set_output(weft_execution *handle, size_t index, void *buffer,
                                                size_t capacity);
+
+/* Gives `bytes` of memory for an output, or NULL to leave it in the engine's own. The memory stays
+ * the caller's, whether or not the run succeeds. It must overlap no input and no other output, and
+ * is passed over unless it is aligned to an element. */
+typedef void *weft_output_allocator(void *context, size_t index, size_t bytes);
+
+/* Has runs ask for an output's buffer once they know its size, which may depend on data. A run asks
+ * on its own thread, at most once for each output, and only for tensors, sequences and optionals of
+ * numbers that are not empty and have no buffer or tie. A sequence's items lie end to end. An
+ * output's `data` tells whether it went there. The allocator must not call the execution, and NULL
+ * removes it. */
+WEFT_API void weft_execution_set_output_allocator(weft_execution *handle,
+                                                  weft_output_allocator *allocator, void *context);
 
 /* The shape that an output will have for the inputs set now, without running. `data` is NULL.
  * Gives WEFT_INVALID_STATE_ERROR if the shape depends on the inputs' values. */

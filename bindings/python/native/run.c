@@ -2,8 +2,8 @@
 #include "interrupt.h"
 #include "ports.h"
 
-/* The fields of a Pool, in _pool.py. */
-enum { POOL_HANDLE, POOL_INPUTS, POOL_OUTPUTS, POOL_EMPTY, POOL_DTYPES, POOL_FIELDS };
+/* The fields of a Pool, in _model.py. */
+enum { POOL_HANDLE, POOL_INPUTS, POOL_OUTPUTS, POOL_EMPTY, POOL_DTYPES, POOL_SKIPS, POOL_FIELDS };
 
 typedef struct {
   weft_session *session;
@@ -26,11 +26,13 @@ static bool find(PyObject *indices, const char *kind, PyObject *name, size_t *ou
   return index != NULL;
 }
 
-static bool read_feeds(call *c, PyObject *indices, PyObject *feed) {
+static bool read_feeds(call *c, PyObject *pool, PyObject *feed) {
+  PyObject *indices = PyTuple_GetItem(pool, POOL_INPUTS);
   PyObject *name, *object;
   size_t count = 0;
   /* Converting a value may run code that changes the dict. */
   for (Py_ssize_t at = 0; count < c->feed_count && PyDict_Next(feed, &at, &name, &object);) {
+    if (object == Py_None && PyTuple_GetItem(pool, POOL_SKIPS) == Py_True) continue;
     weft_feed *f = &c->feeds[count];
     if (!find(indices, "input", name, &f->input)) return false;
     c->feeds_default |= f->input >= weft_session_input_count(c->session);
@@ -103,7 +105,8 @@ static PyObject *compute(const call *c, run_outputs *outputs, PyObject *targets)
 
 static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyObject *targets) {
   run_outputs outputs = {NULL, PyTuple_GetItem(pool, POOL_EMPTY),
-                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None};
+                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None,
+                         .ports = c->outputs};
   weft_status status;
   if (c->feeds_default) {
     WITHOUT_GIL(status, take(c, &outputs.execution)); /* It may compile. */
@@ -111,6 +114,7 @@ static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyO
     status = take(c, &outputs.execution);
   }
   if (!succeeded(status)) return NULL;
+  weft_execution_set_output_allocator(outputs.execution, allocate_output, &outputs);
   if (stop) weft_execution_set_stop(outputs.execution, stop);
   PyObject *list = compute(c, &outputs, targets);
   weft_session_give_back(c->session, outputs.execution);
@@ -139,8 +143,8 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssiz
   c.outputs = c.inputs + c.feed_count;
   c.feeds = (weft_feed *)(c.inputs + port_count);
   c.chosen = (size_t *)(c.feeds + c.feed_count);
-  const bool is_read = choose_outputs(&c, PyTuple_GetItem(pool, POOL_OUTPUTS), names) &&
-                       read_feeds(&c, PyTuple_GetItem(pool, POOL_INPUTS), feed);
+  const bool is_read =
+      choose_outputs(&c, PyTuple_GetItem(pool, POOL_OUTPUTS), names) && read_feeds(&c, pool, feed);
   PyObject *list = is_read ? run_on_loan(&c, pool, stop, args[4]) : NULL;
   release_ports(c.inputs, port_count);
   PyMem_Free(c.inputs);

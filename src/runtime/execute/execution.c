@@ -110,6 +110,7 @@ void execution_destroy(execution *e) {
     step_call *call = &e->steps[i].call;
     if (call->step && call->step->kind->release_state) call->step->kind->release_state(call);
     memory_free(e->steps[i].arena);
+    memory_free(call->kept);
     if (e->steps[i].device_arena) d->ops->memory->free(d, e->steps[i].device_arena);
   }
   if (e->queue) d->ops->memory->destroy_queue(e->queue);
@@ -137,6 +138,22 @@ void execution_set_output(execution *e, int index, void *buffer, size_t capacity
   e->outputs[index].capacity = capacity;
   e->buffers[e->plan->outputs[index].buffer].place = (device_address){0};
   e->has_outputs = false;
+}
+
+void execution_set_allocator(execution *e, output_allocator allocator) {
+  e->allocator = allocator;
+}
+
+/* A buffer that is also an input is for a child that knows of it before it runs. */
+static void *allocate_in_parent(void *context, size_t index, size_t bytes) {
+  const step_call *call = context;
+  bound_buffer *b = running_output(call, (int)index);
+  const execution *parent = call->execution;
+  return b->tie || b->store || parent->shares_buffers ? NULL : bind_late_memory(call, b, bytes);
+}
+
+void execution_hand_down_outputs(step_call *call, execution *child) {
+  child->allocator = (output_allocator){allocate_in_parent, call};
 }
 
 bool execution_input_can_stay(const execution *e, int index) {
@@ -190,6 +207,12 @@ void execution_set_in_loop(execution *e, const execution *earlier, bool repeats)
   if (earlier) e->outer_symbols = &earlier->symbols;
 }
 
+void execution_begin_loop(execution *e, int first, int end) {
+  e->first_steady = first;
+  e->end_steady = end;
+  for (int i = 0; i < e->plan->steps.count; i++) e->steps[i].call.kept_is_valid = false;
+}
+
 void execution_cancel(execution *e) {
   e->cancelled = true;
 }
@@ -207,6 +230,7 @@ void execution_clear_settings(execution *e) {
     e->outputs[i].given = e->outputs[i].offered = NULL;
   atomic_store_explicit(&e->cancelled, false, memory_order_relaxed);
   e->timeout = 0;
+  e->allocator.allocate = NULL;
   e->has_outputs = e->profiling = false;
 }
 

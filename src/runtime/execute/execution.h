@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "runtime/compile/plan.h"
+#include "runtime/execute/output_allocator.h"
 
 typedef struct execution execution;
 
@@ -22,6 +23,12 @@ void execution_set_output(execution *e, int index, void *buffer, size_t capacity
 /* Has a root's runs compute only these outputs and the tied ones; with NULL, all. */
 void execution_ask_for_outputs(execution *e, const size_t *indices, size_t count);
 bool execution_skips_output(const execution *e, int index);
+
+void execution_set_allocator(execution *e, output_allocator allocator);
+
+/* For the running step, before it runs `child`, whose outputs are its own but have no known size
+ * yet: has the child write them where the step's belong. */
+void execution_hand_down_outputs(step_call *call, execution *child);
 
 /* Whether only the plan's device uses an input or output, which can then stay in its memory. */
 bool execution_input_can_stay(const execution *e, int index);
@@ -68,13 +75,18 @@ void **execution_output_block(const step_call *call, int index);
  * See also step_call's `in_loop`, which is set if it `repeats`. */
 void execution_set_in_loop(execution *e, const execution *earlier, bool repeats);
 
+/* Before each loop: the inputs from `first` up to `end` keep their content until the next call. The
+ * range is always the same. */
+void execution_begin_loop(execution *e, int first, int end);
+
 void execution_cancel(execution *e);
 void execution_set_timeout(execution *e, double seconds);
 
 /* Runs stop while this flag is set. It outlives them, or is NULL. */
 void execution_set_stop(execution *e, const atomic_bool *stop);
 
-/* Forgets the outputs and their buffers, a cancellation, the timeout and profiling. */
+/* Forgets the outputs and their buffers and allocator, a cancellation, the timeout and profiling.
+ */
 void execution_clear_settings(execution *e);
 
 /* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */

@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "runtime/execute/carried_store.h"
+#include "runtime/execute/output_allocator.h"
 #include "runtime/execute/symbols.h"
 #include "runtime/ties/tie_set.h"
 
@@ -56,7 +57,9 @@ typedef struct {
   void *offered;   /* the caller's buffer */
   void *given;     /* the same, or NULL while the output is skipped */
   size_t capacity;
-  void *block;          /* used if there is none */
+  void *allocated;      /* or else the allocator's for this run, or NULL */
+  size_t asked_bytes;   /* of the allocator in this run; 0 until it is asked */
+  void *block;          /* used if there is neither */
   carried_store *store; /* these three if it is carried */
   int carried_input;
   bool is_chained;
@@ -91,6 +94,7 @@ struct execution {
   bound_buffer *buffers;
   bound_step *steps;
   void *scratch;
+  output_allocator allocator;
 
   symbol_values symbols;
   tie_set ties;
@@ -99,7 +103,8 @@ struct execution {
   int bound_steps;   /* so many steps are bound */
   int bound_threads; /* the size of the team that the steps are split for */
   int running_step;
-  int skipped_at_end; /* so many of the last steps are not even bound */
+  int skipped_at_end;           /* so many of the last steps are not even bound */
+  int first_steady, end_steady; /* the inputs that stay the same throughout a loop */
   bool has_outputs, in_loop;
   bool lends_outputs;  /* an output may lie in an input, a constant or another output */
   bool shares_buffers; /* in this run, a child may get one buffer as an input and an output */

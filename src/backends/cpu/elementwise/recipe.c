@@ -108,10 +108,42 @@ static void apply_one_by_one(const typed_run *r) {
   apply_in_64_bits(r, one_by_one);
 }
 
+/* The quotient that `reciprocal` gives is at most 1 too small. */
+static inline uint64_t rest_of(uint64_t x, uint64_t divisor, uint64_t reciprocal,
+                               uint64_t *out_quotient) {
+  const uint64_t quotient = (uint64_t)(__extension__(unsigned __int128) x * reciprocal >> 64);
+  const uint64_t rest = x - quotient * divisor;
+  *out_quotient = quotient + (rest >= divisor);
+  return rest - divisor < rest ? rest - divisor : rest;
+}
+
+/* By one divisor above 0. The modulus of a negative x mirrors that of -1 - x. */
+static void divide_by_one(whole_division how, int64_t *out, const int64_t *a, int64_t count,
+                          uint64_t divisor) {
+  const uint64_t reciprocal = UINT64_MAX / divisor, signs = how.is_signed ? UINT64_MAX : 0;
+  uint64_t quotient;
+  for (int64_t i = 0; how.op == OP_MOD && i < count; i++) {
+    const uint64_t sign = (uint64_t)(a[i] >> 63) & signs;
+    const uint64_t rest = rest_of((uint64_t)a[i] ^ sign, divisor, reciprocal, &quotient);
+    out[i] = (int64_t)((rest ^ sign) + (divisor & sign));
+  }
+  for (int64_t i = 0; how.op != OP_MOD && i < count; i++) {
+    const uint64_t sign = (uint64_t)(a[i] >> 63) & signs;
+    const uint64_t rest = rest_of(((uint64_t)a[i] ^ sign) - sign, divisor, reciprocal, &quotient);
+    out[i] = (int64_t)(((how.op == OP_DIV ? quotient : rest) ^ sign) - sign);
+  }
+}
+
 static void divide(const typed_run *r, int64_t *out, const int64_t *a, const int64_t *b) {
   const whole_division how = {recipe_in(r)->how.op, recipe_in(r)->type != WEFT_UINT64,
                               r->uniform & 2};
-  if (r->kernels->float64->divide_wholes(how, out, a, b, r->count)) return;
+  const bool has_one_divisor = how.single_divisor && b[0] > 0;
+  const bool is_hopeless = has_one_divisor && (a[0] >> 50 != a[0] >> 63);
+  if (!is_hopeless && r->kernels->float64->divide_wholes(how, out, a, b, r->count)) return;
+  if (has_one_divisor) {
+    divide_by_one(how, out, a, r->count, (uint64_t)b[0]);
+    return;
+  }
   for (int64_t i = 0; i < r->count; i++) {
     const int64_t x = a[i], y = b[i];
     if (y == 0 || (how.is_signed && y == -1)) {

@@ -1,15 +1,15 @@
 /* The operators on sequences and optionals. */
+#include "formats/onnx/operators/sequence.h"
+
 #include <inttypes.h>
 
 #include "base/integer.h"
-#include "formats/onnx/control.h"
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/tensor_proto.h"
 
 enum { MAX_LIST_LENGTH = 1 << 16 };
 
-/* After a failure, an empty list. */
-static const onnx_container *sequence_input(onnx_node *n, int index) {
+const onnx_container *sequence_input(onnx_node *n, int index) {
   static const onnx_container empty = {FORM_SEQUENCE, .rank = RANK_ANY};
   onnx_require_input(n, index);
   onnx_item item = onnx_ranked_item(n, index);
@@ -24,8 +24,7 @@ static const onnx_container *sequence_input(onnx_node *n, int index) {
   return graph_failed(n->graph) ? &empty : item.container;
 }
 
-/* The node is deferred if only a run can tell how many items there are. */
-static value_list list_input(onnx_node *n, int index) {
+value_list sequence_list_input(onnx_node *n, int index) {
   value_list items = {0};
   if (onnx_unpack(n->graph, sequence_input(n, index), &items)) return items;
   onnx_need_value(n, index);
@@ -76,20 +75,17 @@ static dim item_position_input(onnx_node *n, int index, dim length) {
   return graph_failed(g) ? 0 : found.items[0];
 }
 
-/* Reads `count` columns of one row of a table. Gives false after a failure. */
-static bool read_row(graph *g, value *table, dim row, int first, int count, int_list *out_sizes) {
-  value *cells = op_slice_axis(g, op_slice_axis(g, table, 0, row, 1), 1, first, count);
-  *out_sizes = op_read_dims(g, cells);
-  return !graph_failed(g);
-}
-
-/* Where item `position` begins among a packed sequence's elements. */
+/* Where item `position` begins among a packed sequence's elements. It may turn out to be the place
+ * past the last, which has no row, so this is the end of the item before it, if there is one. */
 static dim element_offset(graph *g, value *const *parts, dim position) {
   value *table = parts[PACKED_TABLE];
   if (position == 0) return 0;
   if (position == table->shape[0]) return parts[PACKED_ELEMENTS]->shape[0];
-  int_list start = {0};
-  return read_row(g, table, position, TABLE_START, 1, &start) ? start.items[0] : 0;
+  const dim rows = dim_min(g->dims, position, 1);
+  value *before = op_slice_axis(g, table, 0, dim_sub(g->dims, position, rows), rows);
+  value *start_and_count = op_slice_axis(g, before, 1, TABLE_START, 2);
+  int_list end = op_read_dims(g, op_reduce(g, OP_REDUCE_SUM, start_and_count, INTS(0, 1), false));
+  return graph_failed(g) ? 0 : end.items[0];
 }
 
 static bool shapes_are_equal(value_list items) {
@@ -111,6 +107,12 @@ static value *item_of_row(graph *g, value *elements, value *row, int rank) {
   if (graph_failed(g)) return elements;
   return item_from(g, elements, read.items[TABLE_START],
                    (int_list){rank, read.items + TABLE_SHAPE});
+}
+
+value *sequence_gather(graph *g, const onnx_container *sequence, value *position) {
+  value *const *parts = sequence->parts.items;
+  value *row = checked_gather(g, parts[PACKED_TABLE], position, 0);
+  return item_of_row(g, parts[PACKED_ELEMENTS], row, sequence->rank);
 }
 
 /* The sequence's rank is known. */
@@ -146,9 +148,7 @@ static void import_sequence_at(onnx_node *n) {
   onnx_require_input(n, 1);
   value *position = onnx_optional_input(n, 1);
   if (sequence->packed && sequence->rank >= 0 && is_data_position(n->graph, position)) {
-    value *const *parts = sequence->parts.items;
-    value *row = checked_gather(n->graph, parts[PACKED_TABLE], position, 0);
-    onnx_set_output(n, 0, item_of_row(n->graph, parts[PACKED_ELEMENTS], row, sequence->rank));
+    onnx_set_output(n, 0, sequence_gather(n->graph, sequence, position));
   } else {
     output_item(n, sequence, item_position_input(n, 1, length));
   }
@@ -163,9 +163,8 @@ static value *splice_rows(graph *g, value *x, dim begin, dim end, value *middle,
   return op_concat(g, VALUES(before, middle, add_optional(g, after, shift)), 0);
 }
 
-/* `sequence` with the items from `begin` to `end` replaced by `middle`. */
-static onnx_item splice(graph *g, const onnx_container *sequence, dim begin, dim end,
-                        value_list middle) {
+onnx_item sequence_splice(graph *g, const onnx_container *sequence, dim begin, dim end,
+                          value_list middle) {
   onnx_item inserted = onnx_list(g, sequence->type, middle);
   if (graph_failed(g)) return inserted;
   if (!sequence->packed && dim_is_static(begin)) {
@@ -199,7 +198,7 @@ static void import_sequence_insert(onnx_node *n) {
   const onnx_container *sequence = sequence_input(n, 0);
   value *item = onnx_input(n, 1);
   dim length = onnx_sequence_length(sequence), position = position_input(n, 2, length, length);
-  onnx_set_output_item(n, 0, splice(n->graph, sequence, position, position, VALUES(item)));
+  onnx_set_output_item(n, 0, sequence_splice(n->graph, sequence, position, position, VALUES(item)));
 }
 
 static void import_sequence_erase(onnx_node *n) {
@@ -208,7 +207,8 @@ static void import_sequence_erase(onnx_node *n) {
   dim length = onnx_sequence_length(sequence);
   dim position = item_position_input(n, 1, length);
   onnx_set_output_item(
-      n, 0, splice(n->graph, sequence, position, dim_add(dims, position, 1), (value_list){0}));
+      n, 0,
+      sequence_splice(n->graph, sequence, position, dim_add(dims, position, 1), (value_list){0}));
 }
 
 static void import_sequence_empty(onnx_node *n) {
@@ -267,8 +267,9 @@ static value *join_packed(graph *g, const onnx_container *sequence, int axis, bo
         *table = sequence->parts.items[PACKED_TABLE];
   int rank = sequence->rank + new_axis;
   graph_require_at_least(g, table->shape[0], 1, "the sequence's length");
-  int_list first = {0};
-  if (!read_row(g, table, 0, TABLE_SHAPE + !new_axis, rank - 1, &first)) return elements;
+  value *row = op_slice_axis(g, table, 0, 0, 1);
+  int_list first = op_read_dims(g, op_slice_axis(g, row, 1, TABLE_SHAPE + !new_axis, rank - 1));
+  if (graph_failed(g)) return elements;
   dim shape[MAX_RANK + 1] = {table->shape[0]};
   for (int i = 1; i < rank; i++) shape[i] = first.items[i - 1];
   if (!new_axis) {
@@ -291,7 +292,7 @@ static void import_concat_from_sequence(onnx_node *n) {
       return;
     }
   }
-  value_list items = list_input(n, 0);
+  value_list items = sequence_list_input(n, 0);
   graph_require_at_least(g, items.count, 1, "the sequence's length");
   value_list parts = {items.count, ARENA_NEW(g->memory, value *, items.count)};
   if (graph_failed(g)) return;
@@ -301,38 +302,6 @@ static void import_concat_from_sequence(onnx_node *n) {
     parts.items[i] = new_axis ? op_unsqueeze(g, items.items[i], axis) : items.items[i];
   }
   onnx_set_output(n, 0, op_concat(g, parts, axis));
-}
-
-/* The body is imported once for each item. */
-static void import_sequence_map(onnx_node *n) {
-  graph *g = n->graph;
-  const graph_proto *body = onnx_body(n, "body");
-  int inputs = n->proto->inputs.count, outputs = body->output_count;
-  int length = list_input(n, 0).count;
-  value_list *lists = ARENA_NEW(g->memory, value_list, inputs);
-  onnx_item *arguments = ARENA_NEW(g->memory, onnx_item, inputs);
-  onnx_item *results = ARENA_NEW(g->memory, onnx_item, outputs);
-  value **columns = ARENA_NEW(g->memory, value *, (size_t)outputs * (size_t)length);
-  const onnx_form *forms = onnx_declared_forms(g, body);
-  for (int i = 0; i < inputs && !graph_failed(g); i++) {
-    onnx_require_input(n, i);
-    arguments[i] = onnx_input_item(n, i);
-    if (!arguments[i].container) continue;
-    lists[i] = list_input(n, i);
-    onnx_check_count(n, "a further sequence", lists[i].count, length);
-  }
-  for (int k = 0; k < length && !graph_failed(g); k++) {
-    for (int i = 0; i < inputs; i++) {
-      if (lists[i].items) arguments[i] = (onnx_item){lists[i].items[k]};
-    }
-    onnx_call_body(n->scope, body, (item_list){inputs, arguments}, forms, results);
-    for (int i = 0; i < outputs && !graph_failed(g); i++)
-      columns[(size_t)i * length + k] = onnx_tensor_result(g, results[i]);
-  }
-  for (int i = 0; i < outputs && !graph_failed(g); i++) {
-    onnx_set_output_item(
-        n, i, onnx_list(g, forms[i].type, (value_list){length, columns + (size_t)i * length}));
-  }
 }
 
 static void import_optional(onnx_node *n) {
@@ -391,6 +360,5 @@ const onnx_operator onnx_sequence_operators[] = {
     {"SequenceErase", import_sequence_erase, 11},
     {"SequenceInsert", import_sequence_insert, 11},
     {"SequenceLength", import_sequence_length, 11},
-    {"SequenceMap", import_sequence_map, 17},
     {"SplitToSequence", import_split_to_sequence, 11},
     {0}};
