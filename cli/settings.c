@@ -181,6 +181,8 @@ static const flag FLAGS[FLAG_COUNT] = {
                       "default: the physical cores that this process may use"},
     [FLAG_TF32] = {"tf32", 0, NULL, parse_switch, AT(model.allow_tf32),
                    "let a GPU round the operands of products to 10 mantissa bits"},
+    [FLAG_PLAIN_SUMS] = {"plain-sums", 0, NULL, parse_switch, AT(model.plain_sums),
+                         "compute products term by term, with no Winograd or the like"},
     [FLAG_REFERENCE] = {"reference", 0, NULL, parse_switch, AT(model.reference),
                         "use the slow reference evaluator, with no rewrites"},
     [FLAG_MAP_WEIGHTS] = {"map-weights", 0, NULL, parse_switch_off, AT(model.copy_weights),

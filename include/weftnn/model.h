@@ -33,10 +33,13 @@ typedef struct weft_model_options {
   /* Inputs that have a stored default are constants, unless they are named here. */
   const char *const *free_inputs;
   size_t free_input_count;
+  /* Compute float products on the CPU term by term, never by a faster method that rounds
+   * differently, such as Winograd's. */
+  bool plain_sums;
 } weft_model_options;
 
 #define WEFT_MODEL_OPTIONS_INIT \
-  { sizeof(weft_model_options), NULL, 0, false, true, false, NULL, 0, NULL, 0 }
+  { sizeof(weft_model_options), NULL, 0, false, true, false, NULL, 0, NULL, 0, false }
 
 /* What an input or output is. weftnn/value.h passes those that are not plain tensors. */
 typedef enum weft_value_kind {

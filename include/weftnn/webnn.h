@@ -98,10 +98,11 @@ typedef struct weft_context_options {
   int threads;
   bool reference;
   bool allow_tf32;
+  int plain_sums; /* 0 or 1; a bool would lie in the padding of a shorter struct */
 } weft_context_options;
 
 #define WEFT_CONTEXT_OPTIONS_INIT \
-  { sizeof(weft_context_options), WEFT_POWER_DEFAULT, true, NULL, 0, false, false }
+  { sizeof(weft_context_options), WEFT_POWER_DEFAULT, true, NULL, 0, false, false, 0 }
 
 /* `options` may be NULL. A device that is named and unavailable is a WEFT_NOT_SUPPORTED_ERROR. */
 WEFT_API weft_status weft_context_create(const weft_context_options *options,

@@ -41,7 +41,8 @@ static weft_status compile(weft_model *model, const source_files *files, source_
   model->inputs = api_describe_ports(g, g->inputs.items, g->inputs.count);
   model->outputs = api_describe_ports(g, g->outputs.items, g->outputs.count);
   plan_options settings = {.threads = options->threads ? options->threads : system_core_count(),
-                           .copy_weights = options->copy_weights};
+                           .copy_weights = options->copy_weights,
+                           .plain_sums = options->plain_sums};
   TRY(devices_open(options, &model->device));
   if (options->reference && model->device) {
     return error_set(WEFT_TYPE_ERROR, "the reference evaluator runs on the CPU, not on '%s'",

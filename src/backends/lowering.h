@@ -17,6 +17,7 @@ typedef struct {
   const device *first;   /* the one that is offered each node before the CPU, or NULL */
   weight_set *weights;   /* where steps ask for packed weights */
   bool copies_weights;   /* a mapped constant that a step reads will be copied into memory */
+  bool plain_sums;       /* no float product may use a method that saves multiplications */
 } lowering;
 
 /* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL

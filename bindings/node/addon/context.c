@@ -28,6 +28,7 @@ static napi_value create_context(call *c) {
   job->options.accelerated = read_bool(c, c->args[1]);
   job->options.device = read_text(c, c->args[2]);
   job->options.threads = (int)read_int(c, c->args[3]);
+  job->options.plain_sums = read_bool(c, c->args[4]);
   return call_later(c, do_create, finish_create, job);
 }
 

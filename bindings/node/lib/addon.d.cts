@@ -35,6 +35,7 @@ export function createContext(
   accelerated: boolean,
   device: string | undefined,
   threads: number,
+  plainSums: boolean,
 ): Promise<{ handle: Handle; device: string }>;
 export function contextLost(context: Handle): string | undefined;
 export function createTensor(
@@ -83,6 +84,7 @@ export type LoadOptions = {
   threads: number;
   dims: Entries<number>;
   allowTf32: boolean;
+  plainSums: boolean;
   /** With this, the model is loaded and described as ONNX Runtime would. */
   session?: {
     settings: Entries<string>;

@@ -29,6 +29,7 @@ class ML {
       Boolean(accelerated),
       idl.optional(idl.text)(device, "device"),
       idl.long(threads, "threads"),
+      Boolean(given.plainSums),
     );
     return contexts.create(new ContextState(created));
   }

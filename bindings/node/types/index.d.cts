@@ -16,6 +16,8 @@ export interface DeviceOptions {
   device?: string;
   /** By default, as many as the physical cores that the process may use. */
   threads?: number;
+  /** Computes float products on the CPU term by term, with no method such as Winograd's. */
+  plainSums?: boolean;
 }
 
 export interface MLContextOptions extends DeviceOptions {

@@ -108,6 +108,7 @@ async function loadOptions(options, hasPath) {
   return {
     ...chooseProvider(list(options.executionProviders, "executionProviders")),
     threads: idl.long(count(intraOpNumThreads, "intraOpNumThreads"), "intraOpNumThreads"),
+    plainSums: false, // The engine reads its entry among the settings.
     dims: idl.record(count)(freeDimensionOverrides, "freeDimensionOverrides"),
     session: {
       settings: flatten(options.extra, "extra"),

@@ -8,8 +8,8 @@ FUNCTION(create_context) {
   int power, accelerated, reference, allow_tf32;
   weft_context *context;
   weft_status status;
-  if (!PyArg_ParseTuple(args, "ipzipp", &power, &accelerated, &options.device, &options.threads,
-                        &reference, &allow_tf32)) {
+  if (!PyArg_ParseTuple(args, "ipzippp", &power, &accelerated, &options.device, &options.threads,
+                        &reference, &allow_tf32, &options.plain_sums)) {
     return NULL;
   }
   options.power_preference = (weft_power_preference)power;

@@ -11,11 +11,11 @@ typedef struct {
 bool read_model_options(PyObject *kept, PyObject *fields, weft_model_options *out_options) {
   weft_model_options *options = out_options;
   PyObject *dims, *free_inputs;
-  int reference, copy_weights, allow_tf32;
+  int reference, copy_weights, allow_tf32, plain_sums;
   weft_texts names;
   *options = (weft_model_options)WEFT_MODEL_OPTIONS_INIT;
-  if (!PyArg_ParseTuple(fields, "OOzippp", &dims, &free_inputs, &options->device, &options->threads,
-                        &reference, &copy_weights, &allow_tf32)) {
+  if (!PyArg_ParseTuple(fields, "OOzipppp", &dims, &free_inputs, &options->device, &options->threads,
+                        &reference, &copy_weights, &allow_tf32, &plain_sums)) {
     return false;
   }
   options->dims = read_dims(kept, dims, &options->dim_count);
@@ -25,6 +25,7 @@ bool read_model_options(PyObject *kept, PyObject *fields, weft_model_options *ou
   options->reference = reference;
   options->copy_weights = copy_weights;
   options->allow_tf32 = allow_tf32;
+  options->plain_sums = plain_sums;
   return true;
 }
 

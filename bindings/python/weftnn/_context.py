@@ -133,6 +133,7 @@ def create_context(
     threads: int = 0,
     reference: bool = False,
     allow_tf32: bool = False,
+    plain_sums: bool = False,
 ) -> MLContext:
     """WebNN's `ml.createContext`. With no `device`, the first two options choose one."""
     preferences = get_args(PowerPreference)
@@ -140,5 +141,5 @@ def create_context(
         expected = ", ".join(preferences)
         raise InvalidArgument(f"power_preference is {power_preference!r}, expected {expected}")
     power = preferences.index(power_preference)
-    handle = _native.create_context(power, accelerated, device, threads, reference, allow_tf32)
+    handle = _native.create_context(power, accelerated, device, threads, reference, allow_tf32, plain_sums)
     return MLContext(handle)

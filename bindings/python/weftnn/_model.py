@@ -50,6 +50,7 @@ class LoadOptions(NamedTuple):
     reference: bool = False
     copy_weights: bool = True
     allow_tf32: bool = False
+    plain_sums: bool = False
 
 
 def name_list(names: Iterable[str]) -> tuple[str, ...]:
@@ -235,8 +236,9 @@ def load(
     reference: bool = False,
     copy_weights: bool = True,
     allow_tf32: bool = False,
+    plain_sums: bool = False,
 ) -> Model:
     """Loads and compiles a model from a path or from bytes. The format is recognised by content."""
     sizes, free = tuple((dims or {}).items()), name_list(free_inputs)
-    options = LoadOptions(sizes, free, device, threads, reference, copy_weights, allow_tf32)
+    options = LoadOptions(sizes, free, device, threads, reference, copy_weights, allow_tf32, plain_sums)
     return load_model(source, options)

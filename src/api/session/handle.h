@@ -21,6 +21,7 @@ struct weft_session {
   session_description description;
   arena memory;
   weft_model_options options; /* in `memory` */
+  bool plain_sums;            /* set by an entry, so it outlasts the options */
   source_loan *origin;        /* may be NULL; the model keeps it */
   trace *trace;               /* may be NULL */
   fed_variant *_Atomic variants;

@@ -28,6 +28,7 @@ static weft_status create(weft_session **out_session) {
 static weft_status keep_options(weft_session *session, const weft_model_options *given) {
   weft_model_options options;
   TRY(api_read_model_options(given, &options));
+  options.plain_sums |= session->plain_sums;
   return api_copy_model_options(&options, &session->memory, &session->options);
 }
 
@@ -54,6 +55,7 @@ static weft_status fill(weft_session *session, const char *path, const void *dat
   TRY(check_lists(&options));
   if (options.optimized_path && !*options.optimized_path) options.optimized_path = NULL;
   TRY(settings_read(&options, &settings));
+  session->plain_sums = settings.plain_sums;
   TRY(keep_options(session, options.model));
   options.model = &session->options;
   if (options.trace_prefix) TRY(trace_create(options.trace_prefix, &session->trace));
@@ -99,6 +101,7 @@ weft_status weft_session_recompile(weft_session *session, const weft_model_optio
   TRY(create(out_session));
   weft_session *made = *out_session;
   trace_retain(made->trace = session->trace);
+  made->plain_sums = session->plain_sums;
   model_reading reading = {0};
   weft_status status = keep_options(made, options);
   if (status == WEFT_OK) status = origin_read_again(session->origin, &made->options, &reading);

@@ -75,9 +75,14 @@ weft_status settings_read(const weft_session_options *options, session_settings 
     const weft_setting setting = {REFUSED[i].key, value_of(options, REFUSED[i].key)};
     if (setting.value) TRY(settings_check(SETTING_OF_SESSION, &setting));
   }
+  const char *plain = value_of(options, "weftnn.plain_sums");
+  if (plain && strcmp(plain, "0") != 0 && strcmp(plain, "1") != 0) {
+    return error_set(WEFT_TYPE_ERROR, "weftnn.plain_sums is '%s', expected 0 or 1", plain);
+  }
   *out_settings = (session_settings){
       value_of(options, "session.model_external_initializers_file_folder_path"),
-      value_of(options, "session.optimized_model_external_initializers_file_name")};
+      value_of(options, "session.optimized_model_external_initializers_file_name"),
+      plain && *plain == '1'};
   return options->optimized_path ? check_saving(options, out_settings->data_name) : WEFT_OK;
 }
 

@@ -12,10 +12,11 @@ weft_status settings_check_lists(const weft_setting *settings, size_t count);
 /* Refuses one that would change results, and that is not honoured. */
 weft_status settings_check(setting_scope scope, const weft_setting *setting);
 
-/* The entries that are honoured. Each is NULL unless it is set. */
+/* The entries that are honoured. Each text is NULL unless it is set. */
 typedef struct {
   const char *data_folder; /* where the model's external data is */
   const char *data_name;   /* of the optimised model's */
+  bool plain_sums;
 } session_settings;
 
 /* Makes both checks of a session's entries, and reads them. */

@@ -17,6 +17,7 @@ weft_status graph_handle_create(weft_context *context, graph *g, weft_graph **ou
   options.threads = context->options.threads;
   options.reference = context->options.reference;
   options.allow_tf32 = context->options.allow_tf32;
+  options.plain_sums = context->options.plain_sums;
   TRY(model_from_graph(g, &options, &made.model));
   weft_status status = weft_execution_create(made.model, &made.execution);
   weft_graph *handle = status == WEFT_OK ? memory_alloc(sizeof *handle) : NULL;

@@ -15,6 +15,7 @@ struct plan_options {
   device *cpu; /* offered the rest; if NULL, the graph runs unchanged on the reference evaluator */
   int threads;
   bool copy_weights;               /* leave no constant in a mapped file */
+  bool plain_sums;                 /* as in weft_model_options */
   weight_store *weights;           /* the model's; NULL for its main plan, which then has its own */
   control_lowering *lower_control; /* plan_compile sets it */
 };

@@ -351,7 +351,7 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   view weights = conv_filter_view(g, n);
   const value *bias = n->inputs.items[2];
   tensor constant;
-  if (!view_constant(&weights, &constant)) return false;
+  if (l->plain_sums || !view_constant(&weights, &constant)) return false;
   const tensor filter = conv_as_filter(&constant, n->options);
   if (!suits(n, &filter)) return false;
   const cpu_kernels *kernels = cpu_kernels_of(l->device);
