@@ -41,8 +41,9 @@ typedef enum {
 typedef uint64_t flag_set;
 #define FLAG(name) ((flag_set)1 << FLAG_##name)
 #define LOADING_FLAGS (FLAG(DIM) | FLAG(TIMEOUT) | FLAG(MAX_MEMORY))
-#define RUNNING_FLAGS \
-  (LOADING_FLAGS | FLAG(DEVICE) | FLAG(THREADS) | FLAG(TF32) | FLAG(PLAIN_SUMS) | FLAG(REFERENCE) | FLAG(MAP_WEIGHTS))
+#define RUNNING_FLAGS                                                             \
+  (LOADING_FLAGS | FLAG(DEVICE) | FLAG(THREADS) | FLAG(TF32) | FLAG(PLAIN_SUMS) | \
+   FLAG(REFERENCE) | FLAG(MAP_WEIGHTS))
 
 typedef struct {
   const char **items;

@@ -171,3 +171,27 @@ test("float16 is a Float16Array where there is one", async (t) => {
   assert.ok(halves.data instanceof globalThis.Float16Array);
   assert.deepEqual([...new Uint16Array(halves.data.buffer)], [0x3c00]);
 });
+
+test("each way to ask for plain sums gives one result, which is not the default's", async () => {
+  const file = modelFile("convolution.onnx");
+  const shape = [1, 32, 20, 20];
+  const data = new Float32Array(32 * 20 * 20).map((_, i) => Math.sin(i * i));
+  const load = async (options) => await weftnn.loadModel(file, options);
+  const plain = (await (await load({ plainSums: true })).run({ x: data })).y.data;
+  assert.notDeepEqual((await (await load({})).run({ x: data })).y.data, plain);
+
+  const session = await InferenceSession.create(file, { extra: { weftnn: { plain_sums: "1" } } });
+  assert.deepEqual((await session.run({ x: new Tensor(data, shape) })).y.data, plain);
+
+  const { filter } = await (await load({})).run({ x: data });
+  const context = await weftnn.ml.createContext({ accelerated: false, plainSums: true });
+  const b = new weftnn.MLGraphBuilder(context);
+  const type = { dataType: "float32", shape };
+  const weights = b.constant({ ...type, shape: filter.shape }, filter.data);
+  const y = b.conv2d(b.input("x", type), weights, { padding: [1, 1, 1, 1] });
+  const input = await context.createTensor({ ...type, writable: true });
+  const output = await context.createTensor({ ...type, readable: true });
+  context.writeTensor(input, data);
+  context.dispatch(await b.build({ y }), { x: input }, { y: output });
+  assert.deepEqual(new Float32Array(await context.readTensor(output)), plain);
+});

@@ -35,6 +35,17 @@ def weighted():
     return model
 
 
+def convolution():
+    model = parse("""g (float[1, 32, 20, 20] x)
+            => (float[1, 32, 20, 20] y, float[32, 32, 3, 3] filter) {
+        y = Conv <pads = [1, 1, 1, 1]> (x, w)
+        filter = Identity (w)
+    }""")
+    weights = np.random.default_rng(0).standard_normal((32, 32, 3, 3), np.float32)
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    return model
+
+
 TEXTS = {
     "pair": """g (float[batch, 2] x, float[?, 2] y)
             => (float[batch, 2] sum, float[batch, 2] minus) {
@@ -62,4 +73,5 @@ def write_models(folder):
     models = {name: parse(text) for name, text in TEXTS.items()}
     for name, model in (models | {"types": every_type(), "kinds": every_kind()}).items():
         onnx.save(model, folder / f"{name}.onnx")
+    onnx.save(convolution(), folder / "convolution.onnx")
     onnx.save(weighted(), folder / "external.onnx", save_as_external_data=True, location="w.bin")

@@ -102,6 +102,58 @@ def test_windows_of_zeros_give_zero_under_trained_filters(image_case):
     np.testing.assert_array_equal(convolve(x, w) == 0, plain_convolution(x, w) == 0)
 
 
+def plain_line_convolution(x, w, dilation):
+    reach = (w.shape[2] - 1) * dilation + 1
+    windows = sliding_window_view(np.float64(x), reach, 2)[..., ::dilation]
+    with np.errstate(all="ignore"):
+        return np.einsum("ncxk,ock->nox", windows, np.float64(w), optimize=True)
+
+
+@pytest.fixture(params=[(3, 1), (5, 2), (7, 3), (11, 1)], ids=str)
+def line_case(request, compute):
+    """Lines and a filter that suit Toom-Cook's method, Conv, and the same in float64."""
+    taps, dilation = request.param
+    rng = np.random.default_rng(taps)
+    x, w = rng.normal(size=(2, 64, 300)), rng.normal(size=(72, 64, taps)) / np.sqrt(64 * taps)
+
+    def convolve(x, w, *flags):
+        how = {"dilations": [dilation], "isa": ISAS[dilation % 2]}
+        return compute("Conv", [np.float32(x), np.float32(w)], *flags, **how)
+
+    return x, w, convolve, lambda x, w: plain_line_convolution(x, w, dilation)
+
+
+def test_lines_round_differently_and_hardly_more(line_case):
+    x, w, convolve, exact = line_case
+    fast, plain = convolve(x, w), convolve(x, w, "--plain-sums")
+    assert not np.array_equal(fast, plain)
+    assert np.std(fast - exact(x, w)) < 4 * np.std(plain - exact(x, w))
+
+
+def test_designed_filters_and_silence_are_exact_on_lines(line_case):
+    x, w, convolve, exact = line_case
+    counts, steps = np.round(4 * x), np.round(40 * w)
+    np.testing.assert_array_equal(convolve(counts, steps), exact(counts, steps))
+    x[..., np.arange(300) % 37 > 2] = 0
+    np.testing.assert_array_equal(convolve(x, w) == 0, exact(x, w) == 0)
+
+
+def test_a_no_data_sample_reaches_only_its_own_windows(line_case):
+    x, w, convolve, exact = line_case
+    spoilt, places = x.copy(), 20 + 33 * np.arange(len(NO_DATA))
+    spoilt[0, 5, places], spoilt[1][:, places] = NO_DATA, NO_DATA
+    clean = exact(spoilt != x, np.ones_like(w)) == 0
+    np.testing.assert_allclose(convolve(spoilt, w)[clean], exact(x, w)[clean], atol=5e-5)
+
+
+def test_an_outlier_that_one_filter_reads_is_found_on_a_line(line_case):
+    x, w, convolve, exact = line_case
+    w[1:, -1], spoilt = 0, x.copy()
+    spoilt[:, -1, 20::33] = 1e9
+    clean = exact(spoilt != x, np.abs(w)) == 0
+    np.testing.assert_allclose(convolve(spoilt, w)[clean], exact(x, w)[clean], atol=5e-5)
+
+
 def terms(kind, *shape):
     """Equal terms are the worst case, since every addition rounds the same way."""
     if kind == "equal":

@@ -14,8 +14,8 @@ bool read_model_options(PyObject *kept, PyObject *fields, weft_model_options *ou
   int reference, copy_weights, allow_tf32, plain_sums;
   weft_texts names;
   *options = (weft_model_options)WEFT_MODEL_OPTIONS_INIT;
-  if (!PyArg_ParseTuple(fields, "OOzipppp", &dims, &free_inputs, &options->device, &options->threads,
-                        &reference, &copy_weights, &allow_tf32, &plain_sums)) {
+  if (!PyArg_ParseTuple(fields, "OOzipppp", &dims, &free_inputs, &options->device,
+                        &options->threads, &reference, &copy_weights, &allow_tf32, &plain_sums)) {
     return false;
   }
   options->dims = read_dims(kept, dims, &options->dim_count);

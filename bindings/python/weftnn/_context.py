@@ -141,5 +141,7 @@ def create_context(
         expected = ", ".join(preferences)
         raise InvalidArgument(f"power_preference is {power_preference!r}, expected {expected}")
     power = preferences.index(power_preference)
-    handle = _native.create_context(power, accelerated, device, threads, reference, allow_tf32, plain_sums)
+    handle = _native.create_context(
+        power, accelerated, device, threads, reference, allow_tf32, plain_sums
+    )
     return MLContext(handle)

@@ -240,5 +240,7 @@ def load(
 ) -> Model:
     """Loads and compiles a model from a path or from bytes. The format is recognised by content."""
     sizes, free = tuple((dims or {}).items()), name_list(free_inputs)
-    options = LoadOptions(sizes, free, device, threads, reference, copy_weights, allow_tf32, plain_sums)
+    options = LoadOptions(
+        sizes, free, device, threads, reference, copy_weights, allow_tf32, plain_sums
+    )
     return load_model(source, options)

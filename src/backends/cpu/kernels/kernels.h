@@ -31,6 +31,7 @@
   X(rotation) \
   X(sampling) \
   X(score_block) \
+  X(toom) \
   X(trees) \
   X(typed_combine) \
   X(typed_gemm) \

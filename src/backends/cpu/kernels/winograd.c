@@ -1,18 +1,12 @@
 #include "backends/cpu/kernels/winograd.h"
 
 #include "backends/cpu/kernels/gemm.h"
-#include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/kernels/winograd_parts.h"
 
 /* The points are 0, A, -A, B, -B and infinity. These two lose less precision than the usual 1 and
  * 2, and their powers are exact floats. */
 #define A 0.625f
 #define B 1.5f
-
-#define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
-
-INLINE vfloat scale_add(vfloat x, float scale, vfloat sum) {
-  return v_fma(x, v_splat(scale), sum);
-}
 
 #define SCALE_A (float)(1 / (2. * A * A * (A * A - B * B)))
 #define SCALE_B (float)(1 / (2. * B * B * (B * B - A * A)))
@@ -96,22 +90,8 @@ typedef vfloat tile_sums[GEMM_MAX_VECTORS][WINOGRAD_TILE][WINOGRAD_TILE];
 
 static void store_sums(const winograd_output *tile, tile_sums sums) {
   const winograd_output t = *tile;
-  const vfloat low = v_splat(t.low), high = v_splat(t.high);
   for (int64_t c = 0; c < t.channels; c += LANES, sums++) {
-    const vfloat bias = v_load(t.bias + c);
-    for (int64_t y = 0; y < t.height; y++) {
-      EACH(x, 4) {
-        if (x >= t.width) continue;
-        vfloat sum = (*sums)[y][x] + bias;
-        if (t.residual) {
-          sum +=
-              v_load_up_to(t.residual + y * t.residual_row_stride + x * t.residual_pixel_stride + c,
-                           t.channels - c);
-        }
-        v_store_up_to(t.output + y * t.row_stride + x * t.pixel_stride + c,
-                      v_min(high, v_max(low, sum)), t.channels - c);
-      }
-    }
+    for (int64_t y = 0; y < t.height; y++) store_row(&t, y, c, (*sums)[y]);
   }
 }
 

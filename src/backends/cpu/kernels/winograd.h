@@ -4,22 +4,13 @@
 #define WEFT_BACKENDS_CPU_KERNELS_WINOGRAD_H
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "backends/cpu/kernels/winograd_tile.h"
 
 enum { WINOGRAD_TILE = 4, WINOGRAD_SPAN = 6, WINOGRAD_POINTS = 36 };
 
 /* A 3-D filter is a stack of so many 3x3 slices at most, whose products are summed. */
 enum { WINOGRAD_MOST_SLICES = 7 };
-
-typedef struct {
-  const float *points, *bias; /* whole vectors */
-  int64_t pitch;
-  float *output;
-  const float *residual; /* or NULL */
-  int64_t row_stride, pixel_stride, residual_row_stride, residual_pixel_stride;
-  int64_t height, width, channels; /* of the tile's part that is inside the output */
-  float low, high;
-} winograd_output;
 
 /* What a tile's plain sums need. */
 typedef struct {

@@ -17,7 +17,8 @@ static void lower_float(lowering *l, const node *n, product_tail tail) {
     return;
   } else if (op_is_transposed_conv(n->op)) {
     conv_transpose_lower(l, n, tail);
-  } else if (!depthwise_lower(l, n, tail) && !winograd_lower(l, n, tail)) {
+  } else if (!depthwise_lower(l, n, tail) && !winograd_lower(l, n, tail) &&
+             !toom_lower(l, n, tail)) {
     conv_lower(l, n, tail);
   }
 }

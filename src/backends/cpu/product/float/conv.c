@@ -1,23 +1,17 @@
 /* Channels-last convolution as a GEMM: a row is an output pixel, a segment of the depth is a tap
  * that points at an input pixel or at zeros, and groups are left to conv_groups.h. */
+#include "backends/cpu/product/float/conv.h"
+
 #include <string.h>
 
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/float/conv_groups.h"
-#include "backends/cpu/product/float/geometry.h"
 #include "backends/cpu/product/float/methods.h"
 #include "backends/cpu/product/float/pointwise.h"
 
 /* With fewer channels a tap is too short a segment. The input is then copied with its padding, so
  * that a whole row of taps is one; the copy also reads channels-first images where they lie. */
 enum { FEW_CHANNELS = 8 };
-
-typedef struct {
-  window_state base;
-  bool staged;
-  conv_geometry read;       /* of the step's own input, or of the padded copy; taps are segments */
-  size_t zeros_at, copy_at; /* in the scratch memory */
-} conv_state;
 
 static bool is_staged(const node *n) {
   const conv_options *o = n->options;
@@ -127,7 +121,7 @@ static void point_at_input(const step_call *call, const product_block *block) {
   const float *input = s->staged ? copy_of(call) : call->inputs[PRODUCT_INPUT].data;
   const float **a = float_thread_scratch(call, block->thread);
   const int64_t first = block->row, count = block->rows, width = g->out[AXIS_X];
-  const float *zeros = (const float *)((const char *)call->scratch + s->zeros_at);
+  const float *zeros = conv_zeros(call);
   const window_axis along = g->axes[AXIS_X];
   for (int64_t done = 0, run; done < count; done += run) {
     const line_place at = conv_place_line(g, (first + done) / width);
@@ -184,17 +178,17 @@ static const step_joining joining = {reach, PRODUCT_BANDS, .fills_ring = pointwi
                                      .fill_ring = pointwise_fill_ring,
                                      .spaces_pixels = always_spaces_pixels};
 
-static const product_method method = {PRODUCT_KIND("conv", conv_state, &joining),
-                                      measure,
-                                      size_scratch,
-                                      start,
-                                      point_at_input,
-                                      multiply};
+const product_method conv_method = {PRODUCT_KIND("conv", conv_state, &joining),
+                                    measure,
+                                    size_scratch,
+                                    start,
+                                    point_at_input,
+                                    multiply};
 
-void conv_lower(lowering *l, const node *n, product_tail tail) {
+void conv_add_step(lowering *l, const product_method *method, const node *n, product_tail tail) {
   graph *g = l->graph;
   bool narrow = conv_groups_are_narrow(n, cpu_kernels_of(l->device)->lanes);
-  step *s = epilogue_add_step(l, &method.kind, n, n->inputs.items[2], tail,
+  step *s = epilogue_add_step(l, &method->kind, n, n->inputs.items[2], tail,
                               narrow ? DOES_BIAS | DOES_CLAMP : DOES_ALL, sizeof(float_step));
   if (!s) return;
   ((float_step *)s->compiled)->panel_vectors = narrow;
@@ -203,4 +197,8 @@ void conv_lower(lowering *l, const node *n, product_tail tail) {
                      narrow ? conv_as_one_matrix : conv_as_filter);
   float_request_panels(l, s);
   float_try_in_place(s);
+}
+
+void conv_lower(lowering *l, const node *n, product_tail tail) {
+  conv_add_step(l, &conv_method, n, tail);
 }

@@ -11,6 +11,7 @@ void conv_transpose_lower(lowering *l, const node *n, product_tail tail);
 /* These give false for a convolution that is not of their kind. */
 bool depthwise_lower(lowering *l, const node *n, product_tail tail);
 bool few_outputs_lower(lowering *l, const node *n, product_tail tail);
+bool toom_lower(lowering *l, const node *n, product_tail tail);
 bool winograd_lower(lowering *l, const node *n, product_tail tail);
 
 #endif

@@ -52,6 +52,11 @@ void float_load_weights(step_call *call);
 /* The block for the GEMM loops, all but its `a`, and its `c`, which starts at row 0. */
 gemm_block float_gemm_block(const step_call *call, const product_block *block);
 
+/* Planes an odd number of cache lines apart spread over all of the cache's sets. */
+static inline int64_t spread_pitch(int64_t floats) {
+  return (ceil_div(floats, 16) | 1) * 16;
+}
+
 /* A thread's scratch is the epilogue's, and then the method's own. */
 static inline void *float_thread_scratch(const step_call *call, int thread) {
   return (char *)step_thread_scratch(call, thread) + PROGRAM_SCRATCH_BYTES;

@@ -79,11 +79,6 @@ static const float *packed_of(const step_call *call) {
   return ((const float_step *)call->step->compiled)->packed;
 }
 
-/* Planes an odd number of cache lines apart spread over all of the cache's sets. */
-static int64_t spread_pitch(int64_t floats) {
-  return (ceil_div(floats, 16) | 1) * 16;
-}
-
 static int64_t all_tiles(const winograd_state *s) {
   return s->base.shape.images * s->tiles_down * s->tiles_across * s->base.shape.out[AXIS_Z];
 }
