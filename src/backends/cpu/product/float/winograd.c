@@ -79,11 +79,6 @@ static const float *packed_of(const step_call *call) {
   return ((const float_step *)call->step->compiled)->packed;
 }
 
-/* Planes an odd number of cache lines apart spread over all of the cache's sets. */
-static int64_t spread_pitch(int64_t floats) {
-  return (ceil_div(floats, 16) | 1) * 16;
-}
-
 static int64_t all_tiles(const winograd_state *s) {
   return s->base.shape.images * s->tiles_down * s->tiles_across * s->base.shape.out[AXIS_Z];
 }
@@ -351,7 +346,7 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   view weights = conv_filter_view(g, n);
   const value *bias = n->inputs.items[2];
   tensor constant;
-  if (!view_constant(&weights, &constant)) return false;
+  if (l->plain_sums || !view_constant(&weights, &constant)) return false;
   const tensor filter = conv_as_filter(&constant, n->options);
   if (!suits(n, &filter)) return false;
   const cpu_kernels *kernels = cpu_kernels_of(l->device);
