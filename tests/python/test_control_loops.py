@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 from runtime_oracle import check_both_paths, parse, save_model, write_case, write_data_set
 from test_control_flow import branch, floats, loop
 
@@ -43,6 +44,12 @@ def listed(body, start="SequenceConstruct(x)"):
         y = ConcatFromSequence<axis = 0>(all) z = SequenceAt(all, trips) }}"""
 
 
+def inner(result, start, body, trips="two"):
+    """A loop that carries `e` to `f`."""
+    return f""" {result} = Loop({trips}, "", {start}) <body = inner (int64 j, bool on, float[?, 4] e)
+        => (bool more, float[?, 4] f) {{ more = Identity(on) {body} }}>"""
+
+
 def cell(product):
     body = f"{product} back = MatMul(a, w) sum = Add(p, back) b = Tanh(sum) s = Identity(b)"
     return one(body, "float[1, 4] b, float[1, 4] s", "y, z", "float[1, 4] a", "h")
@@ -51,6 +58,7 @@ def cell(product):
 MAP = """products, shapes = SequenceMap(all, w, all) <body = each (float[?, 4] item, float[4, 4] m,
     float[?, 4] same) => (float[?, 4] product, float[2] size) { t = MatMul(item, m)
     product = Add(t, same) count = Shape(item) size = Cast<to = 1>(count) }>"""
+ADD_ROW = 'f = ScatterND<reduction = "add">(e, at, rows)'
 GROWING = {"results": "float[?, 4] b", "carried": "float[?, 4] a"}
 CASES = {
     "nothing_changes": one("b = Identity(a)"),
@@ -96,10 +104,22 @@ CASES = {
         )
         + 'b = ScatterND<reduction = "add">(t, at, rows)'
     ),
-    "written_by_an_inner_loop": one(
-        f"""{ROW} b = Loop(two, "", a) <body = inner (int64 j, bool on, float[n, 4] e)
-        => (bool more, float[n, 4] f) {{ more = Identity(on)
-        f = ScatterND<reduction = "add">(e, at, rows) }}>"""
+    "written_by_an_inner_loop": one(ROW + inner("b", "a", ADD_ROW)),
+    "written_around_inner_loops_that_may_not_run": one(
+        f"{ROW} {IS_EVEN} t = ScatterND(a, at, rows)"
+        + inner("u", "t", ADD_ROW, "rest")
+        + inner("v", "u", "f = Sin(e)")
+        + 'b = ScatterND<reduction = "add">(v, at, rows)'
+    ),
+    "partly_given_to_an_inner_loop": one(
+        f"""{ROW} {IS_EVEN} t = Concat<axis = 0>(a, rows, rows) tail = Slice(t, second, end)"""
+        + inner("b", "tail", "f = Concat<axis = 0>(e, rows)", "rest"),
+        **GROWING,
+    ),
+    "read_inside_an_inner_loop": one(ROW + inner("b", "a", "t = Cos(a) f = Sub(t, e)")),
+    "read_after_an_inner_loop": scanned(ROW + inner("b", "a", ADD_ROW) + "s = Sub(b, a)"),
+    "appended_by_an_inner_loop": one(
+        f"{ROW} {IS_EVEN}" + inner("b", "a", "f = Concat<axis = 0>(e, rows)", "rest"), **GROWING
     ),
     "rows_appended": one(f"{ROW} b = Concat<axis = 0>(a, rows)", **GROWING),
     "rows_prepended": one(f"{ROW} b = Concat<axis = 0>(rows, a)", **GROWING),
@@ -196,6 +216,17 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_matches_onnx_runtime(name, weftnn, tmp_path):
     write_case(tmp_path, parse(f"main {CASES[name]}"), RUNS)
+    check_both_paths(weftnn, tmp_path, atol=1e-4)
+
+
+def test_steady_filters_in_a_step_that_was_joined_to_another(weftnn, tmp_path):
+    image = "float[1, 32, 8, 8]"
+    body = "p = Conv(a, w) q = Conv<group = 32, pads = [1, 1, 1, 1]>(p, d) b = Sin(q)"
+    nodes = loop("y", 'trips, "", x', f"{image} a", f"{image} b", body)
+    model = parse(f"main ({image} x, float[32, 1, 3, 3] d, int64 trips) => ({image} y) {{{nodes}}}")
+    model.graph.initializer.append(numpy_helper.from_array(floats(32, 32, 1, 1) / 16, "w"))
+    runs = [(floats(1, 32, 8, 8), floats(32, 1, 3, 3) / k, np.int64(k)) for k in (3, 2)]
+    write_case(tmp_path, model, runs)
     check_both_paths(weftnn, tmp_path, atol=1e-4)
 
 

@@ -211,12 +211,56 @@ static bool only_loads(const program *p, const plane *leaves, plane result) {
          p->leaf_quantizations->scale == 0;
 }
 
+static float row_number(plane leaf, int64_t row) {
+  return *(const float *)plane_at(leaf, row, 0).data;
+}
+
+/* Runs x * scale + shift or (x - mean) * scale + shift, as normalisations of channels-first images
+ * are, without spreading each row's numbers over it. False for any other program. */
+static bool scale_rows(const program *p, const plane *leaves, plane result, int64_t rows,
+                       int64_t columns) {
+  const bool centres = p->count == 3 && p->code->function == p->kernels->operators[OP_SUB];
+  const instruction *last = &p->code[1 + centres];
+  if (p->count != 2 + centres || last->function != p->kernels->multiply_add ||
+      result.type != WEFT_FLOAT32 || columns < GATHERED_COLUMNS) {
+    return false;
+  }
+  const int first = last->operands[0];
+  const int side = first < CHAIN_MAX_LEAVES && (centres || leaves[first].column_stride == 0);
+  if (centres && last->operands[side] != CHAIN_MAX_LEAVES) return false;
+  const int in[] = {centres ? p->code->operands[0] : last->operands[side], last->operands[!side],
+                    last->operands[2], p->code->operands[1]};
+  for (int k = 0; k < 3 + centres; k++) {
+    if (in[k] >= CHAIN_MAX_LEAVES || leaves[in[k]].type != WEFT_FLOAT32 ||
+        leaves[in[k]].column_stride != (k == 0)) {
+      return false;
+    }
+  }
+  for (int64_t row = 0; row < rows; row++) {
+    for (int64_t column = 0; column < columns; column += PROGRAM_PIECE) {
+      map_args args = {1, min_i64(PROGRAM_PIECE, columns - column),
+                       plane_at(result, row, column).data,
+                       .in = {plane_at(leaves[in[0]], row, column).data}, .alpha = 1};
+      if (centres) {
+        args.beta = -row_number(leaves[in[3]], row);
+        p->kernels->scale_shift(&args);
+        args.in[0] = args.out;
+      }
+      args.alpha = row_number(leaves[in[1]], row);
+      args.beta = row_number(leaves[in[2]], row);
+      p->kernels->scale_shift(&args);
+    }
+  }
+  return true;
+}
+
 void program_run(const program *p, const plane *leaves, plane result, int64_t rows, int64_t columns,
                  float *scratch) {
   if (joins_rows(p, leaves, result, rows, columns)) {
     run_joined(p, leaves, result, rows, columns, scratch);
     return;
   }
+  if (scale_rows(p, leaves, result, rows, columns)) return;
   if (only_loads(p, leaves, result)) {
     for (int64_t row = 0; row < rows; row++) {
       p->kernels->load(leaves->type, plane_at(*leaves, row, 0).data, 1, columns,
