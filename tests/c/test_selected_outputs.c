@@ -192,6 +192,50 @@ static void test_other_steps_do_not_run(void **state) {
   close_pair(&p);
 }
 
+static void test_skipped_steps_keep_no_time(void **state) {
+  (void)state;
+  pair p = open_pair(two_heads, 0);
+  set_inputs(&p, 2, 0);
+  const size_t steps = steps_run(p.some, NULL, 0);
+  assert_int_equal(steps_run(p.some, (size_t[]){LEFT}, 0), 0);
+  for (size_t i = 0; i < steps; i++) {
+    weft_step_profile profile = {0};
+    assert_ok(weft_execution_step_profile(p.some, i, &profile));
+    assert_true(profile.seconds == 0);
+  }
+  close_pair(&p);
+}
+
+/* Each output is made from the one before it. */
+static void chain(trial *t) {
+  graph *g = t->graph;
+  value *x = op_matmul(g, float_input(t, INTS(8, 4)), float_constant(t, INTS(4, 4)));
+  value *places = positive_places(g, x);
+  trial_output(t, x);
+  trial_output(t, places);
+  trial_output(t, op_cast(g, places, WEFT_FLOAT32));
+}
+
+static void *note_request(void *context, size_t index, size_t bytes) {
+  (void)bytes;
+  *(uint64_t *)context |= 1U << index;
+  return NULL;
+}
+
+static void test_only_selected_outputs_ask_the_allocator(void **state) {
+  (void)state;
+  pair p = open_pair(chain, 0);
+  set_inputs(&p, 1, 0);
+  uint64_t asked;
+  weft_execution_set_output_allocator(p.some, note_request, &asked);
+  for (uint64_t bits = 0; bits < 8; bits++) {
+    asked = 0;
+    check_selection(&p, bits);
+    assert_int_equal(asked, bits);
+  }
+  close_pair(&p);
+}
+
 static void test_tied_outputs_are_computed(void **state) {
   (void)state;
   pair p = open_pair(two_heads, 0);
@@ -213,6 +257,8 @@ int main(void) {
       cmocka_unit_test(test_sizes_from_data),
       cmocka_unit_test(test_steps_that_share_buffers),
       cmocka_unit_test(test_other_steps_do_not_run),
+      cmocka_unit_test(test_skipped_steps_keep_no_time),
+      cmocka_unit_test(test_only_selected_outputs_ask_the_allocator),
       cmocka_unit_test(test_tied_outputs_are_computed),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

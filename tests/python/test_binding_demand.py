@@ -1,5 +1,7 @@
 """A run computes the outputs that it names, and the rows that the model reads."""
 
+import itertools
+
 import numpy as np
 import pytest
 from in_process import package
@@ -28,6 +30,26 @@ def test_only_named_outputs_are_computed(other_size):
         assert session.run(["picked"], good)[0] == 2
         with pytest.raises(Exception, match="the index 9 is out of range"):
             session.run(None, bad)
+
+
+def test_any_choice_of_a_branchs_outputs():
+    """The branches write outputs of sizes that only they know, and `unused` is not fed."""
+    session = open_text(
+        """g (float[n] x, bool longer, float[n] unused) => (float[] a, float[] b, float[] c) {
+           a, b = If(longer) <
+             then_branch = t () => (float[] p, float[] q) { p = Concat<axis = 0>(x, x) q = Neg(p) },
+             else_branch = e () => (float[] r, float[] s) { r = Abs(x) s = Neg(x) }>
+           c = Mul(a, b) }"""
+    )
+    choices = [names for count in (1, 2, 3) for names in itertools.permutations("abc", count)]
+    results = []
+    for run, names in enumerate(choices * 2):
+        x, longer = np.arange(run % 4 + 1, dtype=np.float32) - run, run % 2 == 0
+        a, b = (np.tile(x, 2), -np.tile(x, 2)) if longer else (abs(x), -x)
+        found = session.run(list(names), {"x": x, "longer": np.array(longer)})
+        results += zip(found, ({"a": a, "b": b, "c": a * b}[name] for name in names), strict=True)
+    for found, expected in results:
+        np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize("batch", ["2", "batch"])
