@@ -75,8 +75,7 @@ static void release_step(step *s) {
 static weft_status make_steps(plan *p, value_notes *notes) {
   graph *g = p->graph;
   lowering l = {g, .first = p->options.device, .weights = &p->weights,
-                .copies_weights = p->options.copy_weights,
-                .plain_sums = p->options.plain_sums};
+                .copies_weights = p->options.copy_weights, .plain_sums = p->options.plain_sums};
   lower_nodes(p, &l, notes);
   l.device = p->options.cpu;
   if (l.device && l.device->ops->schedule && !graph_failed(g)) l.device->ops->schedule(&l);
