@@ -146,10 +146,11 @@ def test_a_no_data_sample_reaches_only_its_own_windows(line_case):
     np.testing.assert_allclose(convolve(spoilt, w)[clean], exact(x, w)[clean], atol=5e-5)
 
 
-def test_an_outlier_that_one_filter_reads_is_found_on_a_line(line_case):
+@pytest.mark.parametrize("apart", [72, 4])
+def test_an_outlier_that_few_filters_read_is_found_on_a_line(line_case, apart):
     x, w, convolve, exact = line_case
-    w[1:, -1], spoilt = 0, x.copy()
-    spoilt[:, -1, 20::33] = 1e9
+    w[np.arange(72) % apart > 0, -1], spoilt = 0, x.copy()
+    spoilt[:, -1, 20::33] = np.logspace(9, 4, 9)
     clean = exact(spoilt != x, np.abs(w)) == 0
     np.testing.assert_allclose(convolve(spoilt, w)[clean], exact(x, w)[clean], atol=5e-5)
 

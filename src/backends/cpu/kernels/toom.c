@@ -95,12 +95,13 @@ INLINE vfloat output_vector(int r, const float *points, int64_t pitch, vfloat ou
 }
 
 /* On evenly sized data a filter's terms are about ten times a result. Beside an outlier, most
- * filters have a result that is small against their terms. With this limit, an outlier raises the
+ * filters have a result that is small against their terms. If only a few read its channel, every
+ * filter has one that is small against the largest terms. With this limit, an outlier raises the
  * error beside it about tenfold at most. */
 #define SMALL_RESULT 0x1p-8f
 
-/* An outlier in a channel that few filters read wins no such vote. But one result this small is
- * rare enough by chance to count alone. */
+/* A filter that reads a huge channel passes that last test for all the others. But one result
+ * this small is rare enough by chance to count alone. */
 #define LOST_RESULT 0x1p-18f
 
 /* Four results and the size of their terms, for each vector of a panel. */
@@ -111,7 +112,7 @@ typedef struct {
 __attribute__((noinline)) static bool store_if_accurate(const winograd_output *tile,
                                                         const results *all) {
   const winograd_output t = *tile;
-  vfloat votes = v_splat(0);
+  vfloat votes = v_splat(0), largest = v_splat(0), best = v_splat(0);
   vint kept = ~(vint){0};
   for (int64_t v = 0; v * LANES < t.channels; v++) {
     const vfloat size = all[v].size;
@@ -119,10 +120,13 @@ __attribute__((noinline)) static bool store_if_accurate(const winograd_output *t
     EACH(x, TOOM_TILE) if (x > 0 && x < t.width) smallest = v_min(v_abs(all[v].sums[x]), smallest);
     const vfloat if_large = v_if_less(v_splat(0), size, v_splat(-1), v_splat(0));
     votes += v_if_less(smallest, size * SMALL_RESULT, v_splat(1), if_large);
+    largest = v_max(size, largest);
+    best = v_max(smallest, best);
     /* This fails too if the size is NaN or infinite. */
     kept &= smallest - size * LOST_RESULT >= 0;
   }
   if (v_any(~kept) || v_sum_lanes(votes) > 0) return false;
+  if (v_max_lanes(best) < v_max_lanes(largest) * SMALL_RESULT) return false;
   for (int64_t c = 0; c < t.channels; c += LANES) store_row(&t, 0, c, all++->sums);
   return true;
 }
