@@ -263,6 +263,8 @@ void compressed_lower(lowering *l, const compressed_matrix *matrix, product_tail
   s->inputs[PRODUCT_INPUT] = view_of_rows(l->graph, matrix->node->inputs.items[0]);
   s->inputs[PRODUCT_BIAS] = view_dense(l->graph, ((const epilogue *)s->compiled)->bias);
   /* Such a product is one slice, so it writes each element once. */
+  _Static_assert(GEMM_BLOCK_DEPTH == 2 * SLICE_DEPTH && SLICE_DEPTH % BLOCK_MULTIPLE == 0,
+                 "its blocks fit one slice even when they are rounded up");
   if (compressed_half_format(matrix) != NO_HALF && matrix->depth <= GEMM_BLOCK_DEPTH) {
     epilogue_overwrite_residual(s);
   }
