@@ -15,7 +15,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-table bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-table bench-trained bench-trees drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -121,6 +121,18 @@ bench-architectures: architectures
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) --models $(WEFT_CACHE)/architectures \
 	  --output $(BUILD)/benchmark-architectures $(BENCH_ARGS)
 	$(VENV)-bench/bin/python bench/long_inputs.py $(WEFT_CACHE)/architectures/llama_dynamo/model.onnx
+
+trained:
+	@tools/setup optimum
+	HF_HUB_CACHE=$(WEFT_CACHE)/hub $(VENV)-clients/bin/python bench/models/make_trained.py \
+	  --keep $(WEFT_CACHE)/trained-set $(MODELS)
+
+bench-trained: trained
+	@tools/setup build bench
+	@$(MAKE) all
+	$(CMAKE_BUILD) --target fma_peak
+	$(VENV)-bench/bin/python bench/compare.py $(MODELS) --models $(WEFT_CACHE)/trained-set \
+	  --output $(BUILD)/benchmark-trained $(BENCH_ARGS)
 
 decoders: torch
 	$(WEFT_TORCH_PYTHON) bench/models/make_decoders.py $(WEFT_CACHE)/decoders

@@ -15,6 +15,8 @@ Tensor = NDArray[Any]
 
 # Of the largest expected magnitude. The peers themselves differ by 1 to 2% on int8 models.
 FLOAT_TOLERANCE, QUANTISED_TOLERANCE = 2e-4, 5e-2
+# For sound whose phase is chaotic. Engines differ by about 0.3 on Kokoro; half the volume is 0.5.
+SPECTRUM_TOLERANCE, SPECTRUM_WINDOW = 0.45, 256
 QUANTISING_OPERATIONS = {"quantizeLinear", "matmulInteger", "convInteger"}
 
 
@@ -27,10 +29,20 @@ class Case:
     dims: dict[str, int]  # the sizes that `feed` gives the named dimensions
     flops: float
     quantised: bool
+    by_spectra: bool
 
     @property
     def tolerance(self) -> float:
+        if self.by_spectra:
+            return SPECTRUM_TOLERANCE
         return QUANTISED_TOLERANCE if self.quantised else FLOAT_TOLERANCE
+
+    def error(self, found: Sequence[Tensor]) -> float:
+        return (spectrum_error if self.by_spectra else relative_error)(found, self.expected)
+
+    def describe_error(self, error: float) -> str:
+        scale = "spectrogram's norm" if self.by_spectra else "largest magnitude"
+        return f"its outputs are off by {error:.1e} of their {scale}"
 
 
 def read_tensors(folder: Path, stem: str) -> list[Tensor]:
@@ -60,9 +72,8 @@ def load_case(folder: Path) -> Case:
     with contextlib.suppress(weftnn.Error):  # An axis that the file does not name stays at 1.
         network = weftnn.load_network(path, dims=dims, copy_weights=False)
     quantised = bool(operations(path) & QUANTISING_OPERATIONS)
-    return Case(
-        folder.name, path, feed, read_tensors(data, "output"), dims, network.flops, quantised
-    )
+    expected, by_spectra = read_tensors(data, "output"), (folder / "compare_spectra").exists()
+    return Case(folder.name, path, feed, expected, dims, network.flops, quantised, by_spectra)
 
 
 def relative_error(found: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
@@ -76,3 +87,16 @@ def relative_error(found: Sequence[Tensor], expected: Sequence[Tensor]) -> float
             error = difference / max(float(np.abs(b).max()), np.finfo(np.float32).tiny)
             worst = max(worst, np.nan_to_num(error, nan=np.inf))
     return float(worst)
+
+
+def spectrogram(sound: Tensor) -> Tensor:
+    frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), SPECTRUM_WINDOW)
+    return np.abs(np.fft.rfft(frames[:: SPECTRUM_WINDOW // 4] * np.hanning(SPECTRUM_WINDOW)))
+
+
+def spectrum_error(found: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
+    """The worst distance between spectrograms, as a share of the expected one's norm."""
+    if relative_error(found, expected) == np.inf:  # Another length, or not finite.
+        return np.inf
+    pairs = zip(map(spectrogram, found), map(spectrogram, expected), strict=True)
+    return max(float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in pairs)

@@ -41,7 +41,7 @@ def start_workers(
             problem = " ".join(str(error).split())[:300]
             continue
         stack.callback(worker.close)
-        problem = f"its outputs are off by {worker.error:.1e} of their largest magnitude"
+        problem = case.describe_error(worker.error)
         if worker.error <= case.tolerance:
             workers.append(worker)
     if not workers:

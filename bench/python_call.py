@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import built
-from cases import Case, load_case, relative_error
+from cases import Case, load_case
 from engines import onnxruntime_module
 
 ROUNDS, CALLS = 31, 1000
@@ -22,7 +22,7 @@ def prepare(module: Any, case: Case, threads: int) -> Callable[[], object]:
     options = module.SessionOptions()
     options.intra_op_num_threads = threads
     session = module.InferenceSession(case.path, options, providers=["CPUExecutionProvider"])
-    if relative_error(session.run(None, case.feed), case.expected) > case.tolerance:
+    if case.error(session.run(None, case.feed)) > case.tolerance:
         sys.exit(f"{module.__name__} gave wrong outputs")
     return functools.partial(session.run, None, case.feed)
 

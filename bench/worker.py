@@ -18,7 +18,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from cases import Case, relative_error
+from cases import Case
 from engines import IMPORTERS, Setup
 
 # A run shorter than this is repeated once, untimed, to refill the caches after others' turns.
@@ -139,7 +139,7 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     first_result = time.perf_counter() - start
     loaded.run()  # Some engines plan their memory on the second run.
     added = memory_mib("VmHWM") - before
-    send(answers, (first_result, added, relative_error(loaded.outputs(), case.expected)))
+    send(answers, (first_result, added, case.error(loaded.outputs())))
     while True:
         send(answers, time_runs(loaded.run, pickle.load(requests)))
 

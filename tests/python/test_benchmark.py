@@ -12,6 +12,7 @@ import paired
 import pytest
 import report
 import small_models as models
+from cases import SPECTRUM_TOLERANCE, spectrum_error
 from chart import chart
 from engines import BASELINE, OPENVINO, ORT, WEFTNN
 from in_process import package
@@ -45,6 +46,18 @@ def test_a_lead_is_the_median_of_the_ratios_within_rounds():
 def test_a_leads_margin_is_that_of_its_launches():
     lead = paired.lead([[1.0] * 5] * 3, [[0.97] * 5, [1.0] * 5, [1.03] * 5])
     assert report.lead_text(lead) == f"1.000x ± {2 * 0.03 / 3**0.5:.3f}"
+
+
+def test_spectra_ignore_phase_and_nothing_else():
+    def error(found):
+        return spectrum_error([found], [np.sin(angles)])
+
+    angles = np.arange(4000.0) ** 1.5 / 100
+    assert error(np.cos(angles)) < 0.05
+    assert error(np.sin(angles) / 2) == pytest.approx(0.5)
+    flawed = np.where(angles == 0, np.nan, np.sin(angles))
+    for wrong in np.sin(angles) / 2, np.sin(angles[::-1]), np.sin(angles[1:]), flawed:
+        assert error(wrong) > SPECTRUM_TOLERANCE
 
 
 def test_the_model_of_many_cores():

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from cases import relative_error
+from cases import relative_error, spectrogram
 from in_process import open_model
 from model_sources import MINILM, export, hub_file
 from onnx import helper, numpy_helper
@@ -183,8 +183,7 @@ def test_minilm_through_the_transformers_optimiser(tmp_path):
 
 
 def mean_spectrum(waveform):
-    frames = np.lib.stride_tricks.sliding_window_view(waveform.ravel(), 256)[::64]
-    return np.log(np.abs(np.fft.rfft(frames * np.hanning(256))) + 1e-4).mean(0)
+    return np.log(spectrogram(waveform) + 1e-4).mean(0)
 
 
 @pytest.mark.full
