@@ -270,7 +270,7 @@ void bind_symbol(execution *e, dim symbol, int64_t size) {
 void *bind_allocated_output(execution *e, int index, size_t bytes) {
   bound_output *output = &e->outputs[index];
   if (!e->allocator.allocate || bytes == 0 || output->given || output->store ||
-      e->ties.of_output[index]) {
+      output->is_skipped || e->ties.of_output[index]) {
     return NULL;
   }
   if (output->asked_bytes == 0) {

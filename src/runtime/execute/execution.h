@@ -20,6 +20,10 @@ weft_status execution_set_input(execution *e, int index, const tensor *input);
 /* A NULL `buffer` selects the execution's own memory. */
 void execution_set_output(execution *e, int index, void *buffer, size_t capacity);
 
+/* Has a root's runs compute only these outputs and the tied ones; with NULL, all. */
+void execution_ask_for_outputs(execution *e, const size_t *indices, size_t count);
+bool execution_skips_output(const execution *e, int index);
+
 void execution_set_allocator(execution *e, output_allocator allocator);
 
 /* For the running step, before it runs `child`, whose outputs are its own but have no known size
@@ -55,8 +59,8 @@ weft_status execution_hand_down_ties(const step_call *call, execution *child);
 
 weft_status execution_run(execution *e);
 
-/* NULL unless the last run succeeded and nothing was set since. For a tied one, see
- * execution_state. */
+/* NULL unless the last run succeeded and computed it, and nothing was set since. For a tied one,
+ * see execution_state. */
 const tensor *execution_output(const execution *e, int index);
 
 /* For the running step, whose node is OP_DEFINES_DIMS: gives one of its symbols a value. */

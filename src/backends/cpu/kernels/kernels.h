@@ -15,6 +15,7 @@
   X(fourier) \
   X(float64) \
   X(gemm) \
+  X(halves) \
   X(integer) \
   X(int8_depthwise) \
   X(int8_gemm) \
@@ -30,6 +31,7 @@
   X(rotation) \
   X(sampling) \
   X(score_block) \
+  X(toom) \
   X(trees) \
   X(typed_combine) \
   X(typed_gemm) \
