@@ -60,7 +60,8 @@ def test_a_class_without_a_vote_does_not_win(c):
     trees = listed_trees(c, "class", lambda: c.rng.permutation(3)[: c.int(count, 3)].tolist(),
                          lambda: c.pick(0.0, -1.0, -2.0, -4.0))  # fmt: skip
     add(c, "TreeEnsembleClassifier", [features(c, np.float32)], outputs=2, **trees,
-        **labels(c, 3, "classlabels_int64s"), base_values=c.pick(None, None, [0.0] * 3))  # fmt: skip
+        **labels(c, 3, "classlabels_int64s"),
+        base_values=c.pick(None, None, [0.0] * 3))  # fmt: skip
 
 
 @property_test(40)
