@@ -125,6 +125,19 @@ static void build_ties(trial *t) {
   trial_output(t, graph_op(t->graph, OP_QUANTIZE_LINEAR, (value_list){3, operands}, NULL));
 }
 
+/* Long rows with a scale each, among which one may be too small for a product by its inverse. */
+static void build_quantized_rows(trial *t) {
+  float scales[5];
+  for (int i = 0; i < COUNT_OF(scales); i++) scales[i] = (float)random_real(&t->random, 0.001, 0.1);
+  if (TRIAL_PICK(t, 0, 0, 1)) scales[2] = 0x1p-130f;
+  const int64_t length = TRIAL_PICK(t, 127, 128, 131, 1700, 8200);
+  const data_type type = TRIAL_PICK(t, WEFT_UINT8, WEFT_INT8, WEFT_INT4);
+  value *operands[] = {trial_input(t, WEFT_FLOAT32, INTS(2, 5, length)),
+                       trial_input_data(t, WEFT_FLOAT32, INTS(1, 5, 1), scales),
+                       trial_constant(t, type, INTS(1, 5, 1))};
+  trial_output(t, graph_op(t->graph, OP_QUANTIZE_LINEAR, (value_list){3, operands}, NULL));
+}
+
 static value *every_byte_dequantized(trial *t, int_list shape) {
   uint8_t bytes[256];
   for (int i = 0; i < COUNT_OF(bytes); i++) bytes[i] = (uint8_t)i;
@@ -164,6 +177,7 @@ static void quantization(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_quantization, .specials = true}, 80);
   trial_check_seeds((trial_spec){build_ties}, 60);
+  trial_check_seeds((trial_spec){build_quantized_rows, .specials = true}, 24);
 }
 
 static void quantized_comparisons_on_all_pairs_of_bytes(void **state) {

@@ -96,6 +96,7 @@ static void convert_plainly(void *context, int64_t begin, int64_t end, int threa
 /* Rows of bytes that each have one scale and zero point, which then need not be spread out. */
 typedef struct {
   const struct bytes_kernels *kernels;
+  tile_function *convert;
   row_levels levels;
   tiling tiles;
   int64_t tasks;
@@ -106,31 +107,57 @@ static void dequantize_tile(void *context, const raw_plane *tile, int64_t rows, 
   job->kernels->rows_to_floats(tile, rows, columns, job->levels);
 }
 
-static void dequantize_share(void *context, int64_t task, int thread) {
+static void quantize_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
+  const row_job *job = context;
+  const data_type type = job->levels == ROW_OF_INT8 ? WEFT_INT8 : WEFT_UINT8;
+  for (int64_t r = 0; r < rows; r++) {
+    const affine a = {((const float *)tile[SCALES].data)[r * tile[SCALES].row_stride],
+                      (int32_t)element_int(type, tile[ZEROS].data + r * tile[ZEROS].row_stride, 0),
+                      flip_of(type)};
+    const row_transfer t = {(const float *)tile[ELEMENTS].data + r * tile[ELEMENTS].row_stride,
+                            tile[RESULT].data + r * tile[RESULT].row_stride, 1, columns};
+    job->kernels->floats_to_bytes(&t, a);
+  }
+}
+
+static void convert_share(void *context, int64_t task, int thread) {
   (void)thread;
   row_job *job = context;
-  tiling_visit(&job->tiles, task, job->tasks, dequantize_tile, job);
+  tiling_visit(&job->tiles, task, job->tasks, job->convert, job);
 }
 
-enum { SHORTEST_ROW = 16, TILE = 8192 };
+enum { SHORTEST_ROW = 16, SHORTEST_FLOAT_ROW = 128, TILE = 8192 };
 
-static void run_rows(const step_call *call, const tensor *operands, row_levels levels) {
-  row_job job = {cpu_kernels_of(call->step->device)->bytes, levels};
+static void run_rows(const step_call *call, const tensor *operands, tile_function *convert,
+                     row_levels levels) {
+  row_job job = {cpu_kernels_of(call->step->device)->bytes, convert, levels};
   tiling_init(&job.tiles, operands, OPERAND_COUNT, operands->rank - 2, TILE, TILE);
   job.tasks = cpu_task_count(call, tensor_count(call->outputs), 0.4);
-  team_run(call->threads, job.tasks, dequantize_share, &job);
+  team_run(call->threads, job.tasks, convert_share, &job);
 }
 
-static bool dequantize_rows(const step_call *call, tensor *operands) {
+static bool are_plain_scales(const tensor *scales) {
+  if (!tensor_is_dense(scales)) return false;
+  for (int64_t i = tensor_count(scales); i-- > 0;) {
+    if (!is_plain_scale(((const float *)scales->data)[i])) return false;
+  }
+  return true;
+}
+
+/* `type` is the quantised one. The kernel that quantises knows only the range of a whole byte. */
+static bool convert_rows(const step_call *call, tensor *operands, bool quantizes, data_type type) {
   const tensor *x = &operands[ELEMENTS];
-  if (type_bits(x->type) != 8 || tensor_count(x) == 0) return false;
+  if (type_bits(quantizes ? type : x->type) != 8 || tensor_count(x) == 0) return false;
   tensors_coalesce(operands, OPERAND_COUNT);
   const int last = x->rank - 1;
   if (x->shape[last] < SHORTEST_ROW || x->strides[last] != 1 ||
       operands[SCALES].strides[last] != 0 || operands[ZEROS].strides[last] != 0) {
     return false;
   }
-  run_rows(call, operands, type_is_signed(x->type) ? ROW_OF_INT8 : ROW_OF_UINT8);
+  if (quantizes && (x->shape[last] < SHORTEST_FLOAT_ROW || !are_plain_scales(&call->inputs[1])))
+    return false;
+  run_rows(call, operands, quantizes ? quantize_tile : dequantize_tile,
+           type_is_signed(type) ? ROW_OF_INT8 : ROW_OF_UINT8);
   return true;
 }
 
@@ -138,7 +165,7 @@ static weft_status run_halves(step_call *call) {
   const tensor *in = call->inputs;
   tensor operands[] = {*call->outputs, in[0], in[1], zero_points_or_zero(&in[2], &in[1], in->type)};
   for (int i = 0; i < OPERAND_COUNT; i++) operands[i].shape[1] = in->shape[1];
-  run_rows(call, operands, ROW_OF_HALVES);
+  run_rows(call, operands, dequantize_tile, ROW_OF_HALVES);
   return WEFT_OK;
 }
 
@@ -209,7 +236,7 @@ static weft_status run_conversion(step_call *call) {
   }
   operands[ZEROS] = tensor_broadcast(&operands[ZEROS], in[1].rank, in[1].shape);
   split_blocks(operands);
-  if (!quantizes && dequantize_rows(call, operands)) return WEFT_OK;
+  if (convert_rows(call, operands, quantizes, type)) return WEFT_OK;
   typed_map(call, operands, OPERAND_COUNT, quantizes ? quantize_run : dequantize_run, &type);
   if (is_nibble(out->type))
     kernels->pack_nibbles(out->data, call->scratch, unpacked_bytes(out) / 2);
