@@ -24,8 +24,8 @@ static value *pixel_centres(graph *g, data_type type, dim size, bool align_corne
   return op_div(g, twice, size_scalar(g, type, span));
 }
 
-/* grid = theta x (x, y, [z,] 1), summed one column of theta at a time. Each coordinate is
- * made as a plane, whose lines are long. */
+/* grid = theta x (x, y, [z,] 1), summed one column of theta at a time. A line's points and
+ * their coordinates are one long axis meanwhile. */
 static void import_affine_grid(onnx_node *n) {
   graph *g = n->graph;
   value *theta = onnx_ranked_input(n, 0, 3, 3);
@@ -33,20 +33,26 @@ static void import_affine_grid(onnx_node *n) {
   bool align_corners = onnx_flag(n, "align_corners", false);
   int axes = size.count == 5 ? 3 : 2;
   if (!onnx_check_count(n, "size", size.count, axes + 2)) return;
-  dim_list shape = list_from(INTS(theta->shape[0], axes));
-  for (int i = 0; i < axes; i++) list_add(&shape, 1);
-  list_add(&shape, axes + 1);
-  theta = op_reshape(g, theta, LIST(shape));
-  value *grid = NULL;
-  for (int i = axes; i >= 0; i--) {
-    value *term = op_squeeze(g, op_slice_axis(g, theta, axes + 2, i, 1), axes + 2);
-    if (i < axes) {
-      value *centres = pixel_centres(g, theta->type, size.items[axes + 1 - i], align_corners);
-      term = op_mul(g, term, op_along_axis(g, centres, axes + 1 - i, axes + 2));
-    }
-    grid = add_optional(g, term, grid);
+  graph_require_equal(g, theta->shape[2], axes + 1, "the number of theta's columns");
+  const dim width = size.items[axes + 1];
+  dim_list line = list_filled(axes + 2, 1);
+  line.items[0] = theta->shape[0];
+  line.items[axes + 1] = axes;
+  value *columns[4];
+  for (int i = 0; i <= axes; i++) {
+    columns[i] = op_reshape(g, op_slice_axis(g, theta, 2, i, 1), LIST(line));
   }
-  onnx_set_output(n, 0, move_axis(g, grid, 1, axes + 1));
+  line.items[axes] = width;
+  value *x = op_along_axis(g, pixel_centres(g, theta->type, width, align_corners), axes, axes + 2);
+  const dim_list run = list_from(INTS(dim_mul(g->dims, width, axes)));
+  value *grid = op_add(g, op_mul(g, columns[0], x), columns[axes]);
+  grid = reshape_axes(g, grid, axes, axes + 2, LIST(run));
+  for (int i = 1; i < axes; i++) {
+    value *slope = reshape_axes(g, op_expand(g, columns[i], LIST(line)), axes, axes + 2, LIST(run));
+    value *centres = pixel_centres(g, theta->type, size.items[axes + 1 - i], align_corners);
+    grid = op_add(g, op_mul(g, slope, op_along_axis(g, centres, axes - i, axes + 1)), grid);
+  }
+  onnx_set_output(n, 0, reshape_axes(g, grid, axes, axes + 1, INTS(width, axes)));
 }
 
 static void import_roi_align(onnx_node *n) {
