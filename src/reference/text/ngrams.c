@@ -1,6 +1,5 @@
 #include "reference/text/ngrams.h"
 
-#include "graph/ops/strings.h"
 #include "reference/family.h"
 
 /* A prefix is known by its slot's number plus FIRST_SLOT. */
@@ -59,18 +58,22 @@ static void count_from(const ngram_tree *tree, const tensor *tokens, int64_t at,
   }
 }
 
-static weft_status evaluate_ngrams(reference_call *call) {
-  const ngram_options *options = call->options;
-  const tensor *in = call->inputs, *out = call->outputs;
-  const int64_t length = in->shape[1];
-  float *counts = memset(out->data, 0, tensor_bytes(out));
-  for (int64_t row = 0; row < in->shape[0]; row++, counts += options->columns) {
+void ngram_count_rows(const ngram_options *options, const tensor *tokens, int64_t begin,
+                      int64_t end, float *out_counts) {
+  const int64_t length = tokens->shape[1];
+  for (int64_t row = begin; row < end; row++) {
+    float *counts = out_counts + row * options->columns;
+    memset(counts, 0, (size_t)options->columns * sizeof *counts);
     for (int64_t skip = 0; skip <= options->most_skipped && skip < length; skip++) {
       for (int64_t at = row * length; at < (row + 1) * length; at++) {
-        count_from(options->pool->tree, in, at, (row + 1) * length, skip + 1, counts);
+        count_from(options->pool->tree, tokens, at, (row + 1) * length, skip + 1, counts);
       }
     }
   }
+}
+
+static weft_status evaluate_ngrams(reference_call *call) {
+  ngram_count_rows(call->options, call->inputs, 0, call->inputs->shape[0], call->outputs->data);
   return WEFT_OK;
 }
 
