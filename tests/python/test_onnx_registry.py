@@ -2,9 +2,11 @@
 
 import re
 
+import pytest
 from operators.registry import has_importer, registered_opsets
 
 
+@pytest.mark.unsanitized
 def test_every_operator_loads_or_is_named_as_left_out(root):
     section = (root / "docs/onnx.md").read_text().split("\n## Left out\n")[1].split("\n## ")[0]
     words, operators = set(re.findall(r"\w+(?:\.\w+)*", section)), registered_opsets()
