@@ -94,6 +94,10 @@ const op_def *op_get(op_id id);
 /* The row with this name in any case, or NULL. */
 const op_def *op_find(const char *name);
 
+/* Whether the operator needs something that an importer prepared, such as a table of keys, which
+ * has no text form. The pointer beside a nested graph is not such: its shape rule fills that in. */
+bool op_needs_preparing(const op_def *row);
+
 static inline bool op_is_extension(op_id id) {
   return id >= OP_WEBNN_COUNT;
 }

@@ -28,6 +28,15 @@ const op_def *op_get(op_id id) {
   return (unsigned)id < OP_COUNT ? rows_by_id[id] : NULL;
 }
 
+bool op_needs_preparing(const op_def *row) {
+  bool has_pointer = false;
+  for (const option_def *def = row->options; def && def->name; def++) {
+    if (def->kind == OPTION_GRAPH) return false;
+    has_pointer |= def->kind == OPTION_POINTER;
+  }
+  return has_pointer;
+}
+
 const op_def *op_find(const char *name) {
   for (int id = 0; id < OP_COUNT; id++) {
     const op_def *row = op_get((op_id)id);

@@ -189,6 +189,12 @@ static item *describe_node(describer *d, const node *n, item *graph_notes) {
   const op_def *row = op_get(n->op);
   item *statement = new_object(d), *inputs = new_array(d), *options = new_object(d);
   item *outputs = new_array(d);
+  if (op_needs_preparing(row)) {
+    graph_fail(d->graph, WEFT_NOT_SUPPORTED_ERROR,
+               "%s '%s' holds a table, which the WebNN forms cannot store; convert to .onnx",
+               row->name, n->label);
+    return statement;
+  }
   describe_operands(d, n, inputs, options);
   item *notes = describe_notes(d, n, options);
   item_set(notes, "graph", graph_notes);

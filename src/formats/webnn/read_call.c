@@ -311,7 +311,7 @@ static void read_statement(reader *r, const item *statement) {
                  (value_list){0});
   } else if (read_foreign_call(&c, &result)) {
     name_results(&c, statement, (value_list){1, &result});
-  } else if (!row || row->id == OP_DEFERRED || row->id == OP_READ_DIMS) {
+  } else if (!row || op_needs_preparing(row) || row->id == OP_READ_DIMS) {
     if (op->place) r->document->place = op;
     graph_fail(g, WEFT_NOT_SUPPORTED_ERROR, "there is no operator '%s' with %d operand%s", c.op,
                c.inputs.count, c.inputs.count == 1 ? "" : "s");
