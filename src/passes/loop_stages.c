@@ -41,11 +41,11 @@ static bool is_known_to_vary(const splitter *s, dim d) {
 }
 
 static bool any_varies(splitter *s, int_list sizes) {
-  const dim_expression *own = s->body->dims->expressions.items + s->options->outer_expressions;
   for (int i = 0; i < sizes.count; i++) {
     const size_note *wanted = note_of_size(s, sizes.items[i]);
     for (; wanted && s->sizes + s->swept <= wanted; s->swept++) {
-      const dim_expression *e = &own[s->swept];
+      const dim_expression *e =
+          &s->body->dims->expressions.items[s->options->outer_expressions + s->swept];
       bool varies = e->kind == DIM_SYMBOL && !s->sizes[s->swept].is_hoisted;
       for (int k = 0; k < 3; k++) varies |= is_known_to_vary(s, e->operands[k]);
       for (int k = 0; k < e->term_count * DIM_MAX_FACTORS; k++)
