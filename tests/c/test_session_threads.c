@@ -54,6 +54,10 @@ static void *work(void *context) {
 static weft_session *start(const char *trace_prefix, weft_stop *stop, worker *workers,
                            pthread_t *threads) {
   weft_session_options options = WEFT_SESSION_OPTIONS_INIT;
+  /* ThreadSanitizer lets a forked child start no thread. */
+  weft_model_options one_thread = WEFT_MODEL_OPTIONS_INIT;
+  one_thread.threads = 1;
+  options.model = trace_prefix ? &one_thread : NULL;
   options.trace_prefix = trace_prefix;
   text model = affine_model();
   weft_session *s;
