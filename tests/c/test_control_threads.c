@@ -173,6 +173,7 @@ static void threads_share_variants_while_they_are_evicted(void **state) {
 
 static void a_child_of_fork_compiles_what_another_thread_was_compiling(void **state) {
   (void)state;
+  skip_unless_fork_is_safe();
   fixture f;
   assert_ok(fixture_open(&f, 3));
   pthread_t thread;

@@ -54,10 +54,6 @@ static void *work(void *context) {
 static weft_session *start(const char *trace_prefix, weft_stop *stop, worker *workers,
                            pthread_t *threads) {
   weft_session_options options = WEFT_SESSION_OPTIONS_INIT;
-  /* ThreadSanitizer lets a forked child start no thread. */
-  weft_model_options one_thread = WEFT_MODEL_OPTIONS_INIT;
-  one_thread.threads = 1;
-  options.model = trace_prefix ? &one_thread : NULL;
   options.trace_prefix = trace_prefix;
   text model = affine_model();
   weft_session *s;
@@ -108,7 +104,22 @@ static void a_trace_ends_and_a_stop_comes_during_runs(void **state) {
   while (workers[0].runs < 2) usleep(100);
   assert_ok(weft_session_end_trace(s, &path));
   assert_int_equal(unlink(path), 0);
-  /* The child has no use of the executions that were out. */
+  weft_stop_set(stop, true);
+  join(workers, threads, WEFT_ABORT_ERROR);
+  weft_stop_release(stop);
+  weft_session_release(s);
+  assert_int_equal(weft_memory_in_use(), held);
+}
+
+static void a_child_of_fork_runs_without_the_executions_that_were_out(void **state) {
+  (void)state;
+  skip_unless_fork_is_safe();
+  worker workers[THREADS];
+  pthread_t threads[THREADS];
+  weft_stop *stop;
+  assert_ok(weft_stop_create(&stop));
+  weft_session *s = start(NULL, stop, workers, threads);
+  while (workers[0].runs == 0) usleep(100);
   const pid_t child = fork();
   if (child == 0) {
     worker alone = {s};
@@ -121,13 +132,13 @@ static void a_trace_ends_and_a_stop_comes_during_runs(void **state) {
   assert_int_equal(child_status, 0);
   weft_stop_release(stop);
   weft_session_release(s);
-  assert_int_equal(weft_memory_in_use(), held);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_pool_is_no_larger_than_the_threads),
       cmocka_unit_test(a_trace_ends_and_a_stop_comes_during_runs),
+      cmocka_unit_test(a_child_of_fork_runs_without_the_executions_that_were_out),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -147,9 +147,7 @@ static bool workers_have_cpus(const cpu_set_t *cpus) {
 
 /* Runs `check` in a child, where no worker has started yet. */
 static void assert_in_child(bool (*check)(void)) {
-#if defined(__SANITIZE_THREAD__)
-  skip(); /* ThreadSanitizer cannot start threads after a fork */
-#endif
+  skip_unless_fork_is_safe();
   const pid_t child = fork();
   if (child == 0) _exit(check() ? 0 : 1);
   int status = -1;
@@ -225,9 +223,7 @@ static bool gets_a_whole_team(void) {
 
 static void a_child_of_fork_is_free_of_its_parents_leases(void **state) {
   (void)state;
-#if defined(__SANITIZE_THREAD__)
-  skip(); /* before there is a thread to leave behind */
-#endif
+  skip_unless_fork_is_safe(); /* before there is a thread to leave behind */
   pthread_t caller;
   assert_int_equal(pthread_create(&caller, NULL, lease_until_stopped, NULL), 0);
   for (int i = 0; i < 20; i++) assert_in_child(gets_a_whole_team);

@@ -51,9 +51,7 @@ static void many_threads_share_models(void **state) {
 
 static void a_child_of_fork_runs_on_one_cpu(void **state) {
   (void)state;
-#if defined(__SANITIZE_THREAD__)
-  skip(); /* ThreadSanitizer cannot start threads after a fork */
-#endif
+  skip_unless_fork_is_safe();
   weft_model *model = small_model(4);
   assert_non_null(run_many(model));
   pid_t child = fork();

@@ -292,6 +292,7 @@ def test_threads_share_a_session(session):
         list(pool.map(work, range(1, 17)))
 
 
+@pytest.mark.unsanitized  # The child can inherit a lock of the sanitizer's allocator.
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_fork_after_a_threaded_run(root):
     model = ort.load(root / "examples/digits/model.onnx", threads=2)

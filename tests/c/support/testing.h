@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "base/sanitizer.h"
 #include "weftnn/core.h"
 
 #define assert_ok(call)                                                     \
@@ -24,5 +25,13 @@
     if (!strstr(weft_error_message(), (part)))                   \
       fail_msg("'%s' lacks '%s'", weft_error_message(), (part)); \
   } while (0)
+
+/* For a test that forks beside other threads. The child can inherit a lock of AddressSanitizer's
+ * allocator from one of them and wait for ever, and ThreadSanitizer lets it start no thread. */
+static inline void skip_unless_fork_is_safe(void) {
+#if WATCHED_HEAP || defined(__SANITIZE_THREAD__)
+  skip();
+#endif
+}
 
 #endif
