@@ -6,6 +6,10 @@ VENV ?= .venv
 PYTHON := $(abspath $(VENV))/bin/python
 FUZZ_FOLDER ?= $(WEFT_CACHE)/fuzz
 CMAKE_BUILD := cmake --build $(BUILD) --parallel $(JOBS)
+# A test that takes this long is taken to hang, and fails by name.
+TEST_SECONDS ?= $(if $(filter 1,$(WEFT_TEST_FULL)),7200,900)
+CTEST := ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --timeout $(TEST_SECONDS)
+PYTEST := $(PYTHON) -m pytest -o faulthandler_timeout=$(TEST_SECONDS) -o faulthandler_exit_on_timeout=1
 
 export VENV
 export WEFT_BUILD := $(abspath $(BUILD))
@@ -31,17 +35,17 @@ test:
 
 test-c: configure
 	$(CMAKE_BUILD) --target c_tests
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure $(CTEST_ARGS)
+	$(CTEST) $(CTEST_ARGS)
 
 test-python: all
 	$(CMAKE_BUILD) --target examples bench_programs
-	$(PYTHON) -m pytest $(PYTEST_ARGS)
+	$(PYTEST) $(PYTEST_ARGS)
 
 # Other people's programs, on weftnn in ONNX Runtime's place. SAMPLE=1 runs the few that CI does.
 test-clients:
 	@tools/setup build test python $(if $(SAMPLE),,clients)
 	@$(MAKE) all $(if $(SAMPLE),,torch)
-	WEFT_TEST_CLIENTS=1 $(PYTHON) -m pytest -m "clients$(if $(SAMPLE), and sample)" $(PYTEST_ARGS)
+	WEFT_TEST_CLIENTS=1 $(PYTEST) -m "clients$(if $(SAMPLE), and sample)" $(PYTEST_ARGS)
 
 # The kernels for other x86-64 CPUs and for Arm. SEEDS caps each test's random cases.
 test-emulated:
@@ -51,8 +55,7 @@ test-emulated:
 
 test-emulated-here: configure
 	$(CMAKE_BUILD) --target emulated_tests
-	WEFT_TEST_SEEDS=$(SEEDS) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure \
-	  --build-config emulated --label-regex emulated --no-tests=error $(CTEST_ARGS)
+	WEFT_TEST_SEEDS=$(SEEDS) $(CTEST) --build-config emulated --label-regex emulated --no-tests=error $(CTEST_ARGS)
 
 test-full: models
 	@tools/setup clients
