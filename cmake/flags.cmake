@@ -20,6 +20,18 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 add_compile_definitions(_GNU_SOURCE)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
+# Packed relocations save a twentieth of the library. Older loaders cannot read them.
+include(CheckSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings LINKER:-z,pack-relative-relocs)
+check_source_compiles(C "#include <features.h>
+                         #if __GLIBC_PREREQ(2, 36)
+                         int main(void) { return 0; }
+                         #endif" WEFT_PACKS_RELOCATIONS)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(WEFT_PACKS_RELOCATIONS)
+  add_link_options(LINKER:-z,pack-relative-relocs)
+endif()
+
 if(WEFT_WERROR)
   add_compile_options(-Werror)
 endif()
