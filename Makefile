@@ -19,7 +19,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-table bench-trained bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-table bench-trained bench-trees drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -105,6 +105,12 @@ bench-operators:
 	@tools/setup build bench
 	@$(MAKE) all
 	$(VENV)-bench/bin/python bench/operator_speed.py $(CASES) $(BENCH_ARGS)
+
+bench-startup:
+	@$(MAKE) models trained MODELS=
+	@tools/setup build bench
+	@$(MAKE) all
+	$(VENV)-bench/bin/python bench/startup.py $(MODELS) $(BENCH_ARGS)
 
 # A run of mlp through ONNX Runtime's C table, on our library and on the real one.
 bench-table:

@@ -103,8 +103,8 @@ def interleave(workers: Sequence[Process], rounds: int, turn: object) -> list[li
     return times
 
 
-def memory_mib(field: str) -> float:
-    match = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+def memory_mib(field: str, listing: str = "self/status") -> float:
+    match = re.search(rf"{field}:\s*(\d+)", Path("/proc", listing).read_text())
     assert match
     return int(match[1]) / 1024
 

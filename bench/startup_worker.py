@@ -1,0 +1,37 @@
+"""One start of one engine, for startup.py."""
+
+import hashlib
+import os
+import pickle
+import time
+from typing import IO, NamedTuple
+
+import worker
+from cases import Case
+from engines import IMPORTERS, Setup
+
+
+class Request(NamedTuple):
+    case: Case
+    setup: Setup
+    cache: str
+    cpu_time: bool
+
+
+def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
+    case, setup, cache, cpu_time = pickle.load(requests)
+    os.environ["WEFT_MODEL_CACHE"] = cache
+    clock = time.process_time if cpu_time else time.perf_counter
+    load = IMPORTERS[setup.engine]()
+    before, start = worker.start_peak(), clock()
+    loaded = load(case, setup)
+    first_result = clock() - start
+    peak = worker.memory_mib("VmHWM") - before
+    digest = hashlib.sha256(b"".join(x.tobytes() for x in loaded.outputs())).hexdigest()
+    worker.send(answers, (first_result, peak, digest))
+    while True:
+        worker.send(answers, worker.time_runs(loaded.run, pickle.load(requests), clock))
+
+
+if __name__ == "__main__":
+    worker.main(serve)
