@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/command.h"
 #include "command.h"
 #include "phrases.h"
 #include "profile.h"
@@ -20,20 +21,6 @@ typedef struct {
   double peak_rss_mib;
   step_profile profile;
 } measurement;
-
-/* getrusage will not do: its peak includes that of the parent before exec. */
-static double peak_rss_mib(void) {
-  static const char KEY[] = "VmHWM:";
-  FILE *status = fopen("/proc/self/status", "r");
-  if (!status) return 0;
-  char line[256];
-  double kib = 0;
-  while (fgets(line, sizeof line, status)) {
-    if (strncmp(line, KEY, strlen(KEY)) == 0) kib = strtod(line + strlen(KEY), NULL);
-  }
-  fclose(status);
-  return kib / 1024;
-}
 
 static bool timed_run(const session *job, double *out_seconds) {
   double start = now_seconds();
@@ -81,7 +68,7 @@ static bool steady_runs(const settings *s, const session *job, measurement *m) {
   }
   m->median = sort_for_median(samples, m->runs);
   m->fastest = samples[0];
-  m->peak_rss_mib = peak_rss_mib();
+  m->peak_rss_mib = os_peak_resident_bytes() / (1 << 20);
   free(samples);
   return ok;
 }

@@ -1,12 +1,10 @@
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
 #include "compare.h"
 #include "folders.h"
+#include "listing.h"
 #include "phrases.h"
 #include "report.h"
 #include "session.h"
@@ -17,36 +15,6 @@ enum { DEEPEST_FOLDER = 6 };
 typedef struct {
   size_t passed, failed;
 } tally;
-
-/* A folder's entries in natural order. */
-typedef struct {
-  const char *path;
-  struct dirent **entries;
-  int count;
-} listing;
-
-static bool listing_read(const char *path, listing *out) {
-  *out = (listing){path};
-  out->count = scandir(path, &out->entries, NULL, versionsort);
-  return out->count >= 0 || fail("cannot read the folder '%s': %s", path, strerror(errno));
-}
-
-static void listing_free(listing *folder) {
-  for (int i = 0; i < folder->count; i++) free(folder->entries[i]);
-  free((void *)folder->entries);
-}
-
-/* The path of the next entry from `*at` on that matches `pattern`, for `free`; or NULL. */
-static char *listing_next(const listing *folder, const char *pattern, int *at) {
-  while (*at < folder->count) {
-    const char *name = folder->entries[(*at)++]->d_name;
-    bool has_slash = folder->path[strlen(folder->path) - 1] == '/';
-    if (fnmatch(pattern, name, FNM_PERIOD) == 0) {
-      return format_new("%s%s%s", folder->path, has_slash ? "" : "/", name);
-    }
-  }
-  return NULL;
-}
 
 static char *listing_first(const listing *folder, const char *pattern) {
   int at = 0;

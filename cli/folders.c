@@ -1,39 +1,30 @@
 #include "folders.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/os/files.h"
 #include "report.h"
 
 static const char *const EXTENSIONS[] = {"pb", "npy"};
 
 bool is_folder(const char *path) {
-  struct stat status;
-  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+  file_status status;
+  return file_status_of(path, &status) && file_is_folder(&status);
 }
 
 bool make_folders(const char *path) {
-  char *prefix = format_new("%s/", path);
-  int error = 0;
-  for (char *slash = strchr(prefix + 1, '/'); slash && !error; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    if (!is_folder(prefix) && mkdir(prefix, 0777) != 0) error = errno;
-    *slash = '/';
-  }
-  free(prefix);
-  return is_folder(path) || fail("cannot make the folder '%s': %s", path, strerror(error));
+  return os_make_folders(path, 0777) ||
+         fail("cannot make the folder '%s': %s", path, strerror(errno));
 }
 
 /* The path of a numbered file, for `free`, or NULL if there is none. */
 static char *find_numbered(const char *folder, const char *stem, size_t index,
                            const char *extension) {
   char *path = format_new("%s/%s_%zu.%s", folder, stem, index, extension);
-  struct stat status;
-  if (lstat(path, &status) == 0) return path;
+  file_status status;
+  if (file_status_of(path, &status) || path_is_link(path)) return path;
   free(path);
   return NULL;
 }
@@ -69,46 +60,44 @@ bool numbered_file_load(const char *folder, const char *stem, size_t index,
   return ok;
 }
 
-/* The next of the .npy files that are numbered `first` or higher, or NULL. */
-static const char *next_numbered(DIR *listing, const char *stem, size_t first) {
-  for (const struct dirent *entry; (entry = readdir(listing));) {
-    const char *digits = strrchr(entry->d_name, '_');
+/* The path, for `free`, of the next .npy file that is numbered `first` or higher; or NULL. */
+static char *next_numbered(os_listing *listing, const char *folder, const char *stem,
+                           size_t first) {
+  for (const char *entry; (entry = os_listing_next(listing));) {
+    const char *digits = strrchr(entry, '_');
     size_t index = digits ? strtoull(digits + 1, NULL, 10) : 0;
-    char *name = format_new("%s_%zu.npy", stem, index);
-    bool matches = index >= first && strcmp(name, entry->d_name) == 0;
-    free(name);
-    if (matches) return entry->d_name;
+    char *path = format_new("%s/%s_%zu.npy", folder, stem, index);
+    if (index >= first && strcmp(os_file_name(path), entry) == 0) return path;
+    free(path);
   }
   return NULL;
 }
 
 bool numbered_files_spare(const char *folder, const char *stem, size_t first, const char *path) {
-  struct stat kept, listed;
-  DIR *listing = stat(path, &kept) == 0 ? opendir(folder) : NULL;
+  file_status kept, listed;
+  os_listing *listing = file_status_of(path, &kept) ? os_listing_open(folder) : NULL;
   if (!listing) return true;
   bool ok = true;
-  for (const char *name; ok && (name = next_numbered(listing, stem, first));) {
-    if (fstatat(dirfd(listing), name, &listed, 0) == 0 && listed.st_dev == kept.st_dev &&
-        listed.st_ino == kept.st_ino) {
+  for (char *stale; ok && (stale = next_numbered(listing, folder, stem, first)); free(stale)) {
+    if (file_status_of(stale, &listed) && files_are_same(&listed, &kept)) {
       ok = fail(
-          "'%s' is an input, but '%s/%s' would be removed as left by an earlier run; move it "
-          "or choose another folder",
-          path, folder, name);
+          "'%s' is an input, but '%s' would be removed as left by an earlier run; move it or "
+          "choose another folder",
+          path, stale);
     }
   }
-  closedir(listing);
+  os_listing_close(listing);
   return ok;
 }
 
 bool numbered_files_remove(const char *folder, const char *stem, size_t first) {
-  DIR *listing = opendir(folder);
+  os_listing *listing = os_listing_open(folder);
   if (!listing) return fail("cannot list '%s': %s", folder, strerror(errno));
   bool ok = true;
-  for (const char *name; ok && (name = next_numbered(listing, stem, first));) {
-    ok =
-        unlinkat(dirfd(listing), name, 0) == 0 ||
-        fail("cannot remove '%s/%s', which an earlier run left: %s", folder, name, strerror(errno));
+  for (char *stale; ok && (stale = next_numbered(listing, folder, stem, first)); free(stale)) {
+    ok = os_remove(stale) ||
+         fail("cannot remove '%s', which an earlier run left: %s", stale, strerror(errno));
   }
-  closedir(listing);
+  os_listing_close(listing);
   return ok;
 }

@@ -4,18 +4,40 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/files.h"
 #include "report.h"
 
+/* Reads to the end, or a little past a zero byte, and gives the length. `file` may be a pipe. */
+static size_t read_all(FILE *file, char **out_text) {
+  size_t length = 0;
+  for (size_t room = 1 << 16;; room *= 2) {
+    char *larger = allocate(room + 1, 1);
+    if (length) memcpy(larger, *out_text, length);
+    free(*out_text);
+    *out_text = larger;
+    length += fread(larger + length, 1, room - length, file);
+    if (length < room || strlen(larger) < length) return length;
+  }
+}
+
+static bool is_utf8(const char *string) {
+  uint32_t character;
+  for (size_t length; *string; string += length) {
+    length = utf8_decode(string, &character);
+    if (!length) return false;
+  }
+  return true;
+}
+
 static bool read_text(const char *path, char **out_text) {
-  FILE *file = fopen(path, "rb");
+  FILE *file = os_open_stream(path, false);
   if (!file) return fail("cannot open '%s': %s", path, strerror(errno));
-  size_t capacity = 0;
-  ssize_t length = getdelim(out_text, &capacity, '\0', file);
+  const size_t length = read_all(file, out_text);
   int error = ferror(file) ? errno : 0;
   fclose(file);
   if (error) return fail("cannot read '%s': %s", path, strerror(error));
-  if (length <= 0) return fail("%s is empty, expected a label on each line", path);
-  if (strlen(*out_text) != (size_t)length || mbstowcs(NULL, *out_text, 0) == (size_t)-1) {
+  if (length == 0) return fail("%s is empty, expected a label on each line", path);
+  if (strlen(*out_text) != length || !is_utf8(*out_text)) {
     return fail("%s is not UTF-8 text; save it as UTF-8, with a label on each line", path);
   }
   return true;

@@ -1,8 +1,8 @@
 #include <errno.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/command.h"
 #include "command.h"
 #include "report.h"
 #include "stopping.h"
@@ -105,8 +105,7 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-  /* Names in models are UTF-8 whatever the user's locale is. */
-  setlocale(LC_CTYPE, "C.UTF-8");
+  os_command_start(&argc, &argv);
   int status = dispatch(argc, argv);
   if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
     fail("cannot write to standard output: %s", strerror(errno));

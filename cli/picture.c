@@ -4,16 +4,17 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/os/files.h"
 #include "exif.h"
 #include "phrases.h"
 #include "report.h"
 
 bool is_picture(const char *path) {
-  struct stat status;
+  file_status status;
   /* Looking at the start of a pipe would use it up. */
-  FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+  FILE *file =
+      file_status_of(path, &status) && file_is_plain(&status) ? os_open_stream(path, false) : NULL;
   if (!file) return false;
   char head[4] = "";
   bool whole = fread(head, sizeof head, 1, file);
@@ -73,7 +74,7 @@ static bool find_layout(const weft_value_info *input, picture_layout *out) {
 }
 
 static bool decode(const char *path, int colours, picture *out) {
-  FILE *file = fopen(path, "rb");
+  FILE *file = os_open_stream(path, false);
   if (!file) return fail("%s", strerror(errno));
   int width = 0, height = 0;
   uint8_t *pixels = stbi_load_from_file(file, &width, &height, NULL, colours + 1);

@@ -3,9 +3,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#include <wchar.h>
-#include <wctype.h>
+
+#include "base/os/command.h"
 
 static char failure_text[8192];
 static bool progress_visible;
@@ -51,12 +50,29 @@ char *format_new(const char *format, ...) {
   return string;
 }
 
+size_t utf8_decode(const char *string, uint32_t *out_character) {
+  static const uint32_t LEAST[] = {0, 0, 0x80, 0x800, 0x10000};
+  const unsigned char *bytes = (const unsigned char *)string;
+  const size_t length = *bytes < 0x80 ? 1 : *bytes < 0xe0 ? 2 : *bytes < 0xf0 ? 3 : 4;
+  if ((*bytes & 0xc0) == 0x80 || *bytes >= 0xf8) return 0;
+  uint32_t c = length == 1 ? *bytes : *bytes & 0x7fU >> length;
+  for (size_t i = 1; i < length; i++) {
+    if ((bytes[i] & 0xc0) != 0x80) return 0;
+    c = c << 6 | (bytes[i] & 0x3f);
+  }
+  *out_character = c;
+  const bool is_surrogate = c >= 0xd800 && c <= 0xdfff;
+  return c >= LEAST[length] && c <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
 /* The length of the printable character at `string`, or 0. */
 static size_t printable_length(const char *string) {
-  wchar_t character;
-  mbstate_t state = {0};
-  size_t length = mbrtowc(&character, string, MB_CUR_MAX, &state);
-  return length <= MB_CUR_MAX && character <= 0x10ffff && !iswcntrl(character) ? length : 0;
+  enum { LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
+  uint32_t c = 0;
+  const size_t length = utf8_decode(string, &c);
+  const bool is_control =
+      c < 0x20 || (c >= 0x7f && c < 0xa0) || c == LINE_SEPARATOR || c == PARAGRAPH_SEPARATOR;
+  return is_control ? 0 : length;
 }
 
 static void write_clean(FILE *stream, const char *string) {
@@ -100,7 +116,7 @@ void print_json_string(const char *string) {
 }
 
 void progress_show(const char *format, ...) {
-  if (!isatty(STDERR_FILENO)) return;
+  if (!os_errors_go_to_terminal()) return;
   char line[72]; /* A line that wrapped could not be overwritten. */
   va_list arguments;
   va_start(arguments, format);

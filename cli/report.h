@@ -21,6 +21,9 @@ bool succeeded(weft_status status);
 void *allocate(size_t count, size_t item_bytes);
 char *format_new(const char *format, ...) PRINTF_LIKE(1);
 
+/* The length of the character at `string`, or 0 if that is not UTF-8. */
+size_t utf8_decode(const char *string, uint32_t *out_character);
+
 /* Prints to standard output. Control characters other than newline, and bytes that are not UTF-8,
  * become '?', so that a name in a model cannot drive the terminal. */
 void print(const char *format, ...) PRINTF_LIKE(1);

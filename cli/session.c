@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/os/files.h"
 #include "folders.h"
 #include "phrases.h"
 #include "picture.h"
@@ -28,7 +28,8 @@ static const char *match_input(const weft_model *model, const char *argument, si
 
 /* Whether an argument that matches no input is NAME=FILE all the same, and not just a file. */
 static bool has_name(const char *argument) {
-  return strchr(argument, '=') && access(argument, F_OK) != 0;
+  file_status status;
+  return strchr(argument, '=') && !file_status_of(argument, &status);
 }
 
 static char *name_part(const char *argument) {
@@ -184,6 +185,12 @@ bool session_read_inputs(session *job, const char *folder) {
   return !folder || read_folder(job, folder);
 }
 
+/* From 0 to 1, by the recurrence of POSIX's drand48, which Windows lacks. */
+static double next_uniform(uint64_t *state) {
+  *state = (*state * 0x5DEECE66D + 11) % (UINT64_C(1) << 48);
+  return (double)*state * 0x1p-48;
+}
+
 /* Floats are spread from -1 to 1. Integers are all `integer`. */
 static bool invent_array(const weft_value_info *input, int integer, held_array *out) {
   if (input->kind != WEFT_VALUE_TENSOR || input->type == WEFT_STRING) {
@@ -199,10 +206,10 @@ static bool invent_array(const weft_value_info *input, int integer, held_array *
   }
   held_array reals;
   bool ok = held_array_create(WEFT_FLOAT32, input->rank, shape, &reals);
-  unsigned short seed[3] = {1, 2, 3};
+  uint64_t state = 0x300020001;
   for (size_t i = 0, count = ok ? element_count(&reals.array) : 0; i < count; i++) {
     ((float *)reals.data)[i] =
-        is_float(input->type) ? (float)(2 * erand48(seed) - 1) : (float)integer;
+        is_float(input->type) ? (float)(2 * next_uniform(&state) - 1) : (float)integer;
   }
   free(shape);
   if (input->type == WEFT_FLOAT32) {

@@ -1,12 +1,11 @@
 #include "timing.h"
 
 #include <stdlib.h>
-#include <time.h>
+
+#include "base/os/os.h"
 
 double now_seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+  return os_seconds();
 }
 
 static int ascending(const void *left, const void *right) {

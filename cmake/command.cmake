@@ -1,6 +1,7 @@
 # The weftnn command. It is linked statically, so it can be copied on its own.
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(weftnn ${command_sources})
+add_executable(weftnn ${command_sources} ${os_command_sources})
+target_include_directories(weftnn PRIVATE src)
 target_link_libraries(weftnn PRIVATE weftnn_static)
 if(STB_INCLUDE_DIR)
   target_compile_definitions(weftnn PRIVATE WEFT_HAVE_STB=1)

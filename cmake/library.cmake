@@ -1,7 +1,9 @@
 # libweftnn.so and libweftnn.a, which expose only the public API, and `engine`, an archive of the
 # same objects with their internal symbols, for tests.
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
-list(FILTER engine_sources EXCLUDE REGEX "^src/backends/cpu/kernels/")
+list(FILTER engine_sources EXCLUDE REGEX "^src/(backends/cpu/kernels|base/os)/")
+include(cmake/system.cmake)
+list(APPEND engine_sources ${os_sources})
 include(cmake/viewer.cmake)
 include(cmake/kernels.cmake)
 

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/map.h"
 #include "base/mapped_file.h"
+#include "base/os/files.h"
 #include "base/output_file.h"
 
 static bool entry_path(const text *key, char out_path[PATH_MAX]) {
@@ -43,11 +43,10 @@ bool disk_cache_read(const text *key, text *out_content) {
 void disk_cache_write(const text *key, const text *content) {
   char path[PATH_MAX];
   if (content->length == 0 || content->exhausted || !entry_path(key, path)) return;
-  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    (void)mkdir(path, S_IRWXU);
-    *slash = '/';
-  }
+  char *slash = strrchr(path, '/');
+  *slash = '\0';
+  (void)os_make_folders(path, MODE_OWNER);
+  *slash = '/';
   output_file file;
   if (output_file_open(path, (file_privacy){true, true}, &file) != WEFT_OK) return;
   uint64_t hash = hash_bytes(content->bytes, content->length);

@@ -1,37 +1,14 @@
 #include "base/file_status.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/error.h"
-
-static file_status convert(const struct stat *info) {
-  return (file_status){info->st_dev,          info->st_ino, info->st_size, info->st_mtim.tv_sec,
-                       info->st_mtim.tv_nsec, info->st_gid, info->st_mode};
-}
-
-bool file_status_of(const char *path, file_status *out_status) {
-  struct stat info;
-  if (stat(path, &info) != 0) return false;
-  *out_status = convert(&info);
-  return true;
-}
-
-bool file_status_of_descriptor(int descriptor, file_status *out_status) {
-  struct stat info;
-  if (fstat(descriptor, &info) != 0) return false;
-  *out_status = convert(&info);
-  return true;
-}
+#include "base/os/files.h"
 
 held_file held_file_open(const char *path, const file_status *expected) {
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int descriptor = os_open_to_read(path);
   held_file file = {descriptor >= 0, descriptor};
   file_status found;
   if (file.is_open &&
@@ -42,38 +19,34 @@ held_file held_file_open(const char *path, const file_status *expected) {
 }
 
 void held_file_close(held_file *file) {
-  if (file->is_open) close(file->descriptor);
+  if (file->is_open) os_close(file->descriptor);
   file->is_open = false;
 }
 
 void file_privacy_add(file_privacy *privacy, const file_status *source) {
-  if (source->mode & S_IROTH) return;
-  privacy->hides_from_group |=
-      !(source->mode & S_IRGRP) || (privacy->hides_from_others && privacy->group != source->group);
+  if (source->mode & MODE_OTHERS_READ) return;
+  privacy->hides_from_group |= !(source->mode & MODE_GROUP_READS) ||
+                               (privacy->hides_from_others && privacy->group != source->group);
   privacy->hides_from_others = true;
   privacy->group = source->group;
 }
 
 bool path_exists(const char *path) {
-  return access(path, F_OK) == 0;
-}
-
-bool path_is_link(const char *path) {
-  struct stat info;
-  return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+  file_status status;
+  return file_status_of(path, &status);
 }
 
 weft_status path_list_folder(const char *path,
                              weft_status (*visit)(void *context, const char *name), void *context) {
   char folder[PATH_MAX];
   TRY(path_resolve_folder(path, folder));
-  DIR *listing = opendir(folder);
+  os_listing *listing = os_listing_open(folder);
   if (!listing) return WEFT_OK;
   weft_status status = WEFT_OK;
-  for (const struct dirent *entry; status == WEFT_OK && (entry = readdir(listing));) {
-    status = visit(context, entry->d_name);
+  for (const char *name; status == WEFT_OK && (name = os_listing_next(listing));) {
+    status = visit(context, name);
   }
-  closedir(listing);
+  os_listing_close(listing);
   return status;
 }
 
@@ -82,17 +55,16 @@ static weft_status open_failure(const char *path, int error) {
 }
 
 weft_status path_resolve(const char *path, char out_path[PATH_MAX]) {
-  return realpath(path, out_path) ? WEFT_OK : open_failure(path, errno);
+  return os_resolve(path, out_path) ? WEFT_OK : open_failure(path, errno);
 }
 
 weft_status path_resolve_folder(const char *path, char out_folder[PATH_MAX]) {
-  const char *slash = strrchr(path, '/');
   char folder[PATH_MAX];
-  int length = snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+  int length = snprintf(folder, sizeof folder, "%.*s.", (int)(os_file_name(path) - path), path);
   if (length >= PATH_MAX) return open_failure(path, ENAMETOOLONG);
-  if (!realpath(folder, out_folder)) return open_failure(path, errno);
+  if (!os_resolve(folder, out_folder)) return open_failure(path, errno);
   size_t end = strlen(out_folder);
   if (end + 1 >= PATH_MAX) return open_failure(path, ENAMETOOLONG);
-  if (end > 1) memcpy(out_folder + end, "/", 2);
+  if (out_folder[end - 1] != '/') memcpy(out_folder + end, "/", 2);
   return WEFT_OK;
 }

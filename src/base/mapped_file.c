@@ -1,27 +1,23 @@
 #include "base/mapped_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/error.h"
-#include "base/os/os.h"
+#include "base/os/files.h"
 
 static weft_status map_descriptor(int descriptor, const char *path, mapped_file *out_file) {
   file_status info;
   if (!file_status_of_descriptor(descriptor, &info)) {
     return error_set(WEFT_OPERATION_ERROR, "cannot read '%s': %s", path, strerror(errno));
   }
-  if (!S_ISREG(info.mode)) {
+  if (!file_is_plain(&info)) {
     return error_set(WEFT_NOT_FOUND_ERROR, "cannot open '%s': it is %s, not a file", path,
-                     S_ISDIR(info.mode) ? "a folder" : "a pipe or device");
+                     file_is_folder(&info) ? "a folder" : "a pipe or device");
   }
   size_t size = (size_t)info.size;
-  const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
-  if (data == MAP_FAILED) {
+  const void *data = size ? os_map_file(descriptor, size) : "";
+  if (!data) {
     weft_status status = errno == ENOMEM ? WEFT_OUT_OF_MEMORY_ERROR : WEFT_OPERATION_ERROR;
     return error_set(status, "cannot map '%s': %s", path, strerror(errno));
   }
@@ -31,24 +27,22 @@ static weft_status map_descriptor(int descriptor, const char *path, mapped_file 
 
 weft_status mapped_file_open(const char *path, mapped_file *out_file) {
   *out_file = (mapped_file){0};
-  /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  int descriptor = os_open_to_read(path);
   if (descriptor < 0) {
     return error_set(WEFT_NOT_FOUND_ERROR, "cannot open '%s': %s", path, strerror(errno));
   }
   weft_status status = map_descriptor(descriptor, path, out_file);
-  close(descriptor);
+  os_close(descriptor);
   return status;
 }
 
 void mapped_file_close(mapped_file *file) {
-  if (file->size) munmap((void *)file->data, file->size);
+  if (file->size) os_unmap_file(file->data, file->size);
   *file = (mapped_file){0};
 }
 
 void mapped_file_evict(const void *data, size_t size) {
-  size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
-  if (size) os_drop_pages((char *)data - lead, lead + size);
+  if (size) os_evict(data, size);
 }
 
 void mapped_file_copy(void *to, const void *from, size_t size) {

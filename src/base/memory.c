@@ -1,16 +1,11 @@
 #include "base/memory.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/os/os.h"
 #include "base/sanitizer.h"
-
-/* Mappings are cut at multiples of the largest page that a kernel may use. */
-enum { HUGE_PAGE = 2 << 20, LARGEST_PAGE = 64 << 10 };
 
 /* AddressSanitizer watches only what comes from malloc. */
 static const size_t least_mapped = WATCHED_HEAP ? SIZE_MAX : HUGE_PAGE;
@@ -43,22 +38,10 @@ static size_t mapped_length(size_t bytes) {
   return (bytes + MEMORY_ALIGNMENT + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE;
 }
 
-static void *map_huge_pages(size_t length) {
-  char *start =
-      mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return NULL;
-  size_t lead = -(uintptr_t)start % HUGE_PAGE;
-  if (lead) munmap(start, lead);
-  munmap(start + lead + length, HUGE_PAGE - lead);
-  os_prefer_huge_pages(start + lead, length);
-  return start + lead;
-}
-
 static header *system_alloc(size_t bytes) {
   if (++allocations == failing_allocation) return NULL;
-  if (bytes >= least_mapped) return map_huge_pages(mapped_length(bytes));
-  void *start;
-  return posix_memalign(&start, MEMORY_ALIGNMENT, bytes + MEMORY_ALIGNMENT) == 0 ? start : NULL;
+  if (bytes >= least_mapped) return os_pages_alloc(mapped_length(bytes));
+  return os_heap_alloc(bytes + MEMORY_ALIGNMENT, MEMORY_ALIGNMENT);
 }
 
 static void *out_of_memory(size_t bytes) {
@@ -103,9 +86,9 @@ void memory_free(void *block) {
   void *start = (char *)block - MEMORY_ALIGNMENT;
   in_use -= bytes;
   if (bytes >= least_mapped) {
-    munmap(start, mapped_length(bytes));
+    os_pages_free(start, mapped_length(bytes));
   } else {
-    free(start);
+    os_heap_free(start);
   }
 }
 

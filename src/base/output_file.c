@@ -1,52 +1,47 @@
 #include "base/output_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/os/files.h"
+#include "base/os/os.h"
 
 static weft_status write_failure(const char *path, int error) {
   return error_set(error == ENOMEM ? WEFT_OUT_OF_MEMORY_ERROR : WEFT_OPERATION_ERROR,
                    "cannot write '%s': %s", path, strerror(error));
 }
 
-static int create_new(const char *path, mode_t mode) {
-  return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-}
-
 /* The file is created with its mode, so that the umask applies. Which group it belongs to shows
  * only once it exists; if that is the wrong one, whose members may have opened it, it is made anew.
  */
-static int create_private(const char *path, file_privacy privacy, mode_t *mode) {
-  if (privacy.hides_from_others) *mode &= privacy.hides_from_group ? S_IRWXU : S_IRWXU | S_IRWXG;
-  const int descriptor = create_new(path, *mode);
+static int create_private(const char *path, file_privacy privacy, unsigned *mode) {
+  if (privacy.hides_from_others)
+    *mode &= privacy.hides_from_group ? MODE_OWNER : MODE_OWNER | MODE_GROUP;
+  const int descriptor = os_create_new(path, *mode);
   file_status made;
-  if (descriptor < 0 || !privacy.hides_from_others || !(*mode & S_IRWXG) ||
+  if (descriptor < 0 || !privacy.hides_from_others || !(*mode & MODE_GROUP) ||
       (file_status_of_descriptor(descriptor, &made) && made.group == privacy.group)) {
     return descriptor;
   }
-  close(descriptor);
-  unlink(path);
-  *mode &= S_IRWXU;
-  return create_new(path, *mode);
+  os_close(descriptor);
+  os_remove(path);
+  *mode &= MODE_OWNER;
+  return os_create_new(path, *mode);
 }
 
 static FILE *create_draft(const char *draft, const file_status *replaced, file_privacy privacy) {
-  const mode_t usual = privacy.hides_from_others ? 0640 : 0666;
-  mode_t mode = replaced ? replaced->mode & 0777 : usual;
+  const unsigned usual = privacy.hides_from_others ? 0640 : 0666;
+  unsigned mode = replaced ? replaced->mode & 0777 : usual;
   const int descriptor = create_private(draft, privacy, &mode);
   if (descriptor < 0) return NULL;
-  /* This fails, harmlessly, on file systems without permissions. */
-  if (replaced) (void)fchmod(descriptor, mode);
-  FILE *stream = fdopen(descriptor, "wb");
+  if (replaced) os_set_mode(descriptor, mode);
+  FILE *stream = os_stream_of(descriptor);
   if (stream) return stream;
-  close(descriptor);
-  unlink(draft);
+  os_close(descriptor);
+  os_remove(draft);
   errno = ENOMEM;
   return NULL;
 }
@@ -56,13 +51,12 @@ weft_status output_file_open(const char *path, file_privacy privacy, output_file
   *out_file = (output_file){.path = path};
   file_status existing;
   bool exists = file_status_of(path, &existing);
-  if (exists && !S_ISREG(existing.mode)) {
-    out_file->stream = fopen(path, "wbe");
+  if (exists && !file_is_plain(&existing)) {
+    out_file->stream = os_open_stream(path, true);
   } else {
-    const char *slash = strrchr(path, '/');
-    int folder_length = slash ? (int)(slash + 1 - path) : 0;
-    int length = snprintf(out_file->draft, sizeof out_file->draft, "%.*s.weftnn-%ld-%u",
-                          folder_length, path, (long)getpid(), atomic_fetch_add(&draft_count, 1));
+    int folder_length = (int)(os_file_name(path) - path);
+    int length = snprintf(out_file->draft, sizeof out_file->draft, "%.*s.weftnn-%d-%u",
+                          folder_length, path, os_process_id(), atomic_fetch_add(&draft_count, 1));
     if (length >= (int)sizeof out_file->draft) return write_failure(path, ENAMETOOLONG);
     out_file->stream = create_draft(out_file->draft, exists ? &existing : NULL, privacy);
   }
@@ -81,13 +75,13 @@ weft_status output_file_flush(output_file *file) {
 weft_status output_file_commit(output_file *file) {
   if (fclose(file->stream) != 0 && !file->error) file->error = errno;
   if (file->draft[0]) {
-    if (!file->error && rename(file->draft, file->path) != 0) file->error = errno;
-    if (file->error) unlink(file->draft);
+    if (!file->error && !os_rename(file->draft, file->path)) file->error = errno;
+    if (file->error) os_remove(file->draft);
   }
   return file->error ? write_failure(file->path, file->error) : WEFT_OK;
 }
 
 void output_file_discard(output_file *file) {
   fclose(file->stream);
-  if (file->draft[0]) unlink(file->draft);
+  if (file->draft[0]) os_remove(file->draft);
 }

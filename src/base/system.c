@@ -1,15 +1,12 @@
 #include "base/system.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/integer.h"
 #include "base/os/os.h"
 
 double system_seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+  return os_seconds();
 }
 
 /* Counting reads a file for each CPU, which would add to the load of every model. */
@@ -34,48 +31,36 @@ int system_core_count(void) {
   return (int)min_i64(count_cores(&cpus), os_cpu_quota());
 }
 
-void mutex_init(mutex *m) {
-  pthread_mutex_init(m, NULL);
-}
-
-void mutex_lock(mutex *m) {
-  pthread_mutex_lock(m);
-}
-
-void mutex_unlock(mutex *m) {
-  pthread_mutex_unlock(m);
-}
-
-void mutex_destroy(mutex *m) {
-  pthread_mutex_destroy(m);
-}
-
-static pthread_mutex_t brief = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t turn_given = PTHREAD_COND_INITIALIZER;
+static mutex brief = MUTEX_INIT;
+static atomic_uint turns_given;
 static unsigned generation = 1;
 
 static void reset_after_fork(void) {
-  pthread_mutex_init(&brief, NULL);
-  pthread_cond_init(&turn_given, NULL);
+  mutex_init(&brief);
   generation++;
 }
 
 /* At load, since a `fork` during a later registration could lose it or repeat it. */
 __attribute__((constructor)) static void watch_forks(void) {
-  pthread_atfork(brief_lock, brief_unlock, reset_after_fork);
+  os_on_fork(brief_lock, brief_unlock, reset_after_fork);
 }
 
 void brief_lock(void) {
-  pthread_mutex_lock(&brief);
+  mutex_lock(&brief);
 }
 
 void brief_unlock(void) {
-  pthread_mutex_unlock(&brief);
+  mutex_unlock(&brief);
 }
 
 void work_turn_take(work_turn *turn) {
   brief_lock();
-  while (turn->taken_in == generation) pthread_cond_wait(&turn_given, &brief);
+  while (turn->taken_in == generation) {
+    const unsigned seen = turns_given;
+    brief_unlock();
+    os_sleep_while(&turns_given, seen);
+    brief_lock();
+  }
   turn->taken_in = generation;
   brief_unlock();
 }
@@ -83,10 +68,7 @@ void work_turn_take(work_turn *turn) {
 void work_turn_give(work_turn *turn) {
   brief_lock();
   turn->taken_in = 0;
-  pthread_cond_broadcast(&turn_given);
+  turns_given++;
   brief_unlock();
-}
-
-void once_run(once *o, void (*function)(void)) {
-  pthread_once(o, function);
+  os_wake(&turns_given);
 }

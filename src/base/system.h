@@ -2,7 +2,7 @@
 #ifndef WEFT_BASE_SYSTEM_H
 #define WEFT_BASE_SYSTEM_H
 
-#include <pthread.h>
+#include "base/os/locks.h"
 
 /* Seconds on a monotonic clock. */
 double system_seconds(void);
@@ -11,8 +11,6 @@ double system_seconds(void);
  * that is less. At least 1. */
 int system_core_count(void);
 
-typedef pthread_mutex_t mutex;
-#define MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
 void mutex_init(mutex *m);
 void mutex_lock(mutex *m);
 void mutex_unlock(mutex *m);
@@ -34,8 +32,6 @@ typedef struct {
 void work_turn_take(work_turn *turn);
 void work_turn_give(work_turn *turn);
 
-typedef pthread_once_t once;
-#define ONCE_INIT PTHREAD_ONCE_INIT
 void once_run(once *o, void (*function)(void));
 
 #endif

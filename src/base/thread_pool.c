@@ -43,7 +43,7 @@ static void reset_after_fork(void) {
 /* At load, since a `fork` during a later registration could lose it or repeat it. */
 __attribute__((constructor)) static void set_up_pool(void) {
   os_process_cpus(&cpus_at_load);
-  pthread_atfork(NULL, NULL, reset_after_fork);
+  os_on_fork(NULL, NULL, reset_after_fork);
 }
 
 /* A process that is down to one CPU and yet asks for workers has pinned its only caller, and does

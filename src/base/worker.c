@@ -3,9 +3,6 @@
  * outlives each worker that has joined it, and waits for no other: their shares are stolen. */
 #include "base/worker.h"
 
-#include <sched.h>
-#include <signal.h>
-
 #include "base/integer.h"
 #include "base/system.h"
 
@@ -83,7 +80,7 @@ static bool relax(unsigned *spins) {
   __asm__ volatile("yield");
 #endif
   if (++*spins % SPINS_PER_YIELD) return false;
-  sched_yield();
+  os_yield();
   return true;
 }
 
@@ -158,21 +155,7 @@ bool worker_start(int number, const cpu_set *cpus) {
   /* After a fork, the share is as the parent's worker left it. */
   shares[number].range = 0;
   shares[number].asleep = false;
-
-  /* Workers block every signal, so the host's handlers run on its own threads. */
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_attr_setstacksize(&attributes, WORKER_STACK);
-  pthread_t thread;
-  const bool started = pthread_create(&thread, &attributes, worker_main, &shares[number]) == 0;
-  pthread_attr_destroy(&attributes);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (started) os_thread_set_cpus(thread, cpus);
-  return started;
+  return os_thread_start(worker_main, &shares[number], WORKER_STACK, cpus);
 }
 
 void worker_set_leased(int number, bool leased) {

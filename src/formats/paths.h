@@ -6,9 +6,10 @@
 
 #include "base/arena.h"
 
+#include "base/os/files.h"
+
 static inline const char *path_file_name(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? slash + 1 : path;
+  return os_file_name(path);
 }
 
 /* With its dot; the end of the path if there is none. */
@@ -26,12 +27,13 @@ static inline const char *path_beside(arena *memory, const char *path, const cha
   return arena_format(memory, "%.*s%s", (int)(path_file_name(path) - path), path, file_name);
 }
 
-/* Whether it is relative, and has no "..". Links are not looked at. */
+/* Whether it is relative, and has no "..", nor on Windows a drive or a device. Links are not looked
+ * at. */
 static inline bool path_stays_in_folder(const char *location) {
   if (strspn(location, "/\\") > 0) return false;
   for (const char *part = location; *part; part += strspn(part, "/\\")) {
     size_t length = strcspn(part, "/\\");
-    if (length == 2 && !strncmp(part, "..", 2)) return false;
+    if (!os_name_stays_in_folder(part, length)) return false;
     part += length;
   }
   return true;

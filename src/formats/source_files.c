@@ -83,7 +83,8 @@ weft_status source_files_lend_model(source_files *files, graph *g, const void *d
 weft_status source_files_set_folder(source_files *files, graph *g, const char *folder) {
   char resolved[PATH_MAX];
   TRY(path_resolve(folder, resolved));
-  files->model->data_folder = arena_format(g->memory, "%s/", resolved[1] ? resolved : "");
+  files->model->data_folder =
+      arena_format(g->memory, "%s%s", resolved, *path_file_name(resolved) ? "/" : "");
   return graph_take_status(g);
 }
 
@@ -159,7 +160,8 @@ static const source_file *opened_as(const source_files *files, const char *path)
 }
 
 static bool lies_beside(const char *resolved, const char *other) {
-  return strncmp(resolved, other, (size_t)(path_file_name(other) - other)) == 0 && *other == '/';
+  const size_t folder_length = (size_t)(path_file_name(other) - other);
+  return folder_length > 0 && strncmp(resolved, other, folder_length) == 0;
 }
 
 static bool is_in_reach(const char *resolved, const source_file *model) {

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/integer.h"
+#include "base/os/posix.h"
 
 enum { LINE_SIZE = 1024 };
 

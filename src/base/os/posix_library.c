@@ -1,5 +1,4 @@
-#include "base/library.h"
-
+/* base/library.h on POSIX systems. The command does not compile this one. */
 #include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
@@ -9,7 +8,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/os/os.h"
+#include "base/library.h"
+#include "base/os/posix.h"
 
 /* From bin/python or build/weftnn to the folder that holds lib/ or .venv/, and from a package's
  * folder to site-packages. */

@@ -1,0 +1,16 @@
+# Picks the files of src/base/os/ for the system that is built for. Sets `os_sources` for the
+# library, and `os_command_sources` for the command.
+if(WIN32)
+  set(os_names windows)
+elseif(APPLE)
+  set(os_names macos posix)
+elseif(EMSCRIPTEN)
+  set(os_names wasm posix)
+else()
+  set(os_names linux posix)
+endif()
+list(TRANSFORM os_names REPLACE ".+" "src/base/os/\\0*.c")
+file(GLOB os_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${os_names})
+set(os_command_sources ${os_sources})
+list(FILTER os_sources EXCLUDE REGEX "_command\\.c$")
+list(FILTER os_command_sources EXCLUDE REGEX "_library\\.c$")

@@ -1,0 +1,135 @@
+/* base/os/files.h on POSIX systems. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/os/files.h"
+#include "base/os/posix.h"
+
+#if defined(__APPLE__)
+#define st_mtim st_mtimespec
+#endif
+
+static file_status convert(const struct stat *info) {
+  return (file_status){info->st_dev,          info->st_ino, info->st_size, info->st_mtim.tv_sec,
+                       info->st_mtim.tv_nsec, info->st_gid, info->st_mode};
+}
+
+bool file_status_of(const char *path, file_status *out_status) {
+  struct stat info;
+  if (stat(path, &info) != 0) return false;
+  *out_status = convert(&info);
+  return true;
+}
+
+bool file_status_of_descriptor(int descriptor, file_status *out_status) {
+  struct stat info;
+  if (fstat(descriptor, &info) != 0) return false;
+  *out_status = convert(&info);
+  return true;
+}
+
+const char *os_file_name(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}
+
+bool os_name_stays_in_folder(const char *name, size_t length) {
+  return length != 2 || strncmp(name, "..", 2) != 0;
+}
+
+bool os_resolve(const char *path, char out_path[PATH_MAX]) {
+  return realpath(path, out_path) != NULL;
+}
+
+bool path_is_link(const char *path) {
+  struct stat info;
+  return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}
+
+static bool make_folder(const char *path, unsigned mode) {
+  if (mkdir(path, mode) == 0) return true;
+  const int error = errno;
+  file_status found;
+  if (file_status_of(path, &found) && file_is_folder(&found)) return true;
+  errno = error;
+  return false;
+}
+
+bool os_make_folders(const char *path, unsigned mode) {
+  char prefix[PATH_MAX];
+  if (snprintf(prefix, sizeof prefix, "%s/", path) >= PATH_MAX) {
+    errno = ENAMETOOLONG;
+    return false;
+  }
+  for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    if (!make_folder(prefix, mode)) return false;
+    *slash = '/';
+  }
+  return make_folder(path, mode);
+}
+
+os_listing *os_listing_open(const char *folder) {
+  return (os_listing *)opendir(folder);
+}
+
+const char *os_listing_next(os_listing *listing) {
+  const struct dirent *entry = readdir((DIR *)listing);
+  return entry ? entry->d_name : NULL;
+}
+
+void os_listing_close(os_listing *listing) {
+  closedir((DIR *)listing);
+}
+
+int os_open_to_read(const char *path) {
+  return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int os_create_new(const char *path, unsigned mode) {
+  return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+void os_set_mode(int descriptor, unsigned mode) {
+  (void)fchmod(descriptor, mode);
+}
+
+void os_close(int descriptor) {
+  close(descriptor);
+}
+
+FILE *os_stream_of(int descriptor) {
+  return fdopen(descriptor, "wb");
+}
+
+FILE *os_open_stream(const char *path, bool to_write) {
+  return fopen(path, to_write ? "wbe" : "rbe");
+}
+
+bool os_rename(const char *from, const char *to) {
+  return rename(from, to) == 0;
+}
+
+bool os_remove(const char *path) {
+  return unlink(path) == 0;
+}
+
+const void *os_map_file(int descriptor, size_t size) {
+  const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  return data == MAP_FAILED ? NULL : data;
+}
+
+void os_unmap_file(const void *data, size_t size) {
+  munmap((void *)data, size);
+}
+
+void os_evict(const void *data, size_t size) {
+  const size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
+  os_drop_pages((char *)data - lead, lead + size);
+}
