@@ -4,6 +4,7 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR
 list(FILTER engine_sources EXCLUDE REGEX "^src/(backends/cpu/kernels|base/os)/")
 include(cmake/system.cmake)
 list(APPEND engine_sources ${os_sources})
+include(cmake/parts.cmake)
 include(cmake/viewer.cmake)
 include(cmake/kernels.cmake)
 

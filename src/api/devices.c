@@ -21,18 +21,24 @@ static weft_status list_cpu(const backend *self, const weft_device_info **out_de
 
 static const backend cpu_backend = {.list = list_cpu};
 
+#if defined(WEFT_WITHOUT_DEVICES)
+#define IF_BUILT(backend) NULL
+#else
+#define IF_BUILT(backend) &(backend)
+#endif
+
 static const struct {
   const char *lower_case, *upper_case;
   const backend *backend;
 } types[] = {
     [WEFT_DEVICE_CPU] = {"cpu", "CPU", &cpu_backend},
-    [WEFT_DEVICE_CUDA] = {"cuda", "CUDA", &cuda_driver.backend},
-    [WEFT_DEVICE_OPENGL] = {"opengl", "OPENGL", &opengl_driver.backend},
-    [WEFT_DEVICE_OPENCL] = {"opencl", "OPENCL", &opencl_driver.backend},
-    [WEFT_DEVICE_MKLDNN] = {"mkldnn", "MKLDNN", &mkldnn_backend},
-    [WEFT_DEVICE_IDEEP] = {"ideep", "IDEEP", &ideep_backend},
-    [WEFT_DEVICE_HIP] = {"hip", "HIP", &hip_driver.backend},
-    [WEFT_DEVICE_FPGA] = {"fpga", "FPGA", &fpga_driver.backend},
+    [WEFT_DEVICE_CUDA] = {"cuda", "CUDA", IF_BUILT(cuda_driver.backend)},
+    [WEFT_DEVICE_OPENGL] = {"opengl", "OPENGL", IF_BUILT(opengl_driver.backend)},
+    [WEFT_DEVICE_OPENCL] = {"opencl", "OPENCL", IF_BUILT(opencl_driver.backend)},
+    [WEFT_DEVICE_MKLDNN] = {"mkldnn", "MKLDNN", IF_BUILT(mkldnn_backend)},
+    [WEFT_DEVICE_IDEEP] = {"ideep", "IDEEP", IF_BUILT(ideep_backend)},
+    [WEFT_DEVICE_HIP] = {"hip", "HIP", IF_BUILT(hip_driver.backend)},
+    [WEFT_DEVICE_FPGA] = {"fpga", "FPGA", IF_BUILT(fpga_driver.backend)},
 };
 
 bool weft_device_type_is_valid(int type) {
@@ -88,6 +94,7 @@ static weft_status list_devices(int type, const weft_device_info **out_devices, 
   *out_count = 0;
   TRY(check_type(type));
   const backend *b = types[type].backend;
+  if (!b) return error_set(WEFT_NOT_SUPPORTED_ERROR, "this build of weftnn leaves it out");
   return b->list(b, out_devices, out_count);
 }
 

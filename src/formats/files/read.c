@@ -56,20 +56,29 @@ static weft_status summarize_onnx(const model_source *source, arena *memory, wef
 /* ---- Choosing the format ---- */
 
 typedef struct {
+  const char *left_out; /* its name, if this build cannot read it */
   bool (*recognize)(const uint8_t *data, size_t size);
   weft_status (*read)(graph *g, const model_source *source);
   weft_status (*summarize)(const model_source *source, arena *memory, weft_summary *out_summary);
 } model_format;
 
 static const model_format FORMATS[] = {
-    {webnn_recognize, webnn_read, webnn_summarize},
-    {recognize_onnx, onnx_read, summarize_onnx},
+#if defined(WEFT_WITHOUT_WEBNN_FILES)
+    {"a WebNN graph (.webnn or GraphJson)", webnn_recognize},
+#else
+    {NULL, webnn_recognize, webnn_read, webnn_summarize},
+#endif
+    {NULL, recognize_onnx, onnx_read, summarize_onnx},
 };
 
 static weft_status find_format(const model_source *source, const model_format **out_format) {
   for (int i = 0; i < COUNT_OF(FORMATS); i++) {
     *out_format = &FORMATS[i];
-    if (FORMATS[i].recognize(source->data, source->size)) return WEFT_OK;
+    if (!FORMATS[i].recognize(source->data, source->size)) continue;
+    if (!FORMATS[i].left_out) return WEFT_OK;
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "found %s, a format that this build of weftnn leaves out; convert it to ONNX",
+                     FORMATS[i].left_out);
   }
   return mistaken_file_error(source->data, source->size, "an ONNX model or a WebNN graph");
 }

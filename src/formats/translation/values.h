@@ -22,4 +22,12 @@ value *pad_axis(graph *g, value *x, int axis, dim before, dim after, double fill
 /* `x` with one size changed by padding zeros, or by cutting where an amount is negative. */
 value *pad_or_crop(graph *g, value *x, int axis, dim before, dim after);
 
+static inline bool is_logical(const operand_def *def) {
+  return def->types == TYPE_BIT(WEFT_UINT8);
+}
+
+/* WebNN's uint8 stands for bool too. Casts each bool among `inputs` to uint8, in place, unless the
+ * operator gives the same either way. Gives whether it cast one. */
+bool webnn_adapt_bools(graph *g, op_id op, value_list inputs);
+
 #endif

@@ -6,27 +6,6 @@
 
 /* ---- Types ---- */
 
-static bool is_logical(const operand_def *def) {
-  return def->types == TYPE_BIT(WEFT_UINT8);
-}
-
-bool webnn_adapt_bools(graph *g, op_id op, value_list inputs) {
-  if (op_is_extension(op) || op == OP_CAST) return false;
-  const op_def *row = op_get(op);
-  bool moves = row->flags & OP_MOVES_DATA, changed = false;
-  bool keeps = moves || op == OP_WHERE || is_logical(row->results);
-  int first = op == OP_WHERE, end = moves && op != OP_CONCAT ? 1 : inputs.count;
-  for (int i = first; i < end && i < inputs.count; i++) {
-    keeps &= inputs.items[i] && inputs.items[i]->type == WEFT_BOOL;
-  }
-  for (int i = first; !keeps && i < inputs.count; i++) {
-    if (!inputs.items[i] || inputs.items[i]->type != WEFT_BOOL) continue;
-    inputs.items[i] = op_cast(g, inputs.items[i], WEFT_UINT8);
-    changed = true;
-  }
-  return changed;
-}
-
 data_type webnn_shown_type(data_type type) {
   if (type <= WEFT_UINT4) return type;
   if (type == WEFT_BOOL) return WEFT_UINT8;

@@ -7,10 +7,6 @@
 /* Takes extensions apart. What it gives, it would leave alone. */
 fold_function webnn_translate;
 
-/* WebNN's uint8 stands for bool too. Casts each bool among `inputs` to uint8, in place, unless the
- * operator gives the same either way. Gives whether it cast one. */
-bool webnn_adapt_bools(graph *g, op_id op, value_list inputs);
-
 /* The WebNN type that stands for `type` in a file. */
 data_type webnn_shown_type(data_type type);
 

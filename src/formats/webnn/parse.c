@@ -14,14 +14,6 @@ typedef struct {
   int depth;
 } parser;
 
-const char *syntax_skip_space(const char *at, const char *end) {
-  for (bool in_comment = false; at < end; at++) {
-    in_comment = *at == '#' || (in_comment && *at != '\n' && *at != '\r');
-    if (!in_comment && *at != ' ' && *at != '\t' && *at != '\r' && *at != '\n') break;
-  }
-  return at;
-}
-
 static bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }

@@ -3,15 +3,6 @@
 
 #include "formats/webnn/syntax.h"
 
-const char *const webnn_type_spellings[] = {"f32", "f16", "i32", "u32", "i64",
-                                            "u64", "i8",  "u8",  "i4",  "u4"};
-
-const char *const dim_operation_names[] = {
-    [DIM_SYMBOL] = "symbol", [DIM_POLYNOMIAL] = "terms",    [DIM_SUM] = "add",
-    [DIM_PRODUCT] = "mul",   [DIM_FLOOR_DIV] = "floorDiv",  [DIM_MIN] = "min",
-    [DIM_MAX] = "max",       [DIM_BROADCAST] = "broadcast", [DIM_LESS] = "less",
-    [DIM_EQUAL] = "equal",   [DIM_SELECT] = "select",       [DIM_SCALE] = "scale"};
-
 static void print_value(const item *it, text *out) {
   item_print(it, SYNTAX_WEBNN, 0, out);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "formats/translation/webnn.h"
+#include "formats/translation/values.h"
 #include "formats/webnn/reader.h"
 #include "formats/webnn/syntax.h"
 #include "graph/ops/control.h"

@@ -5,7 +5,13 @@
 #include "formats/mistaken.h"
 #include "formats/paths.h"
 #include "formats/translation/rules.h"
+#include "formats/webnn/syntax.h"
 #include "formats/webnn/weights.h"
+
+const char *safetensors_type_name(arena *memory, data_type type) {
+  const char *spelling = webnn_type_spellings[type_bits(type) < 8 ? WEFT_UINT8 : type];
+  return arena_format(memory, "%c%s", spelling[0] - 'a' + 'A', spelling + 1);
+}
 
 /* In `rewritten`, for a key that two entries have. */
 static const item ambiguous;

@@ -5,11 +5,6 @@
 #include "formats/webnn/syntax.h"
 #include "formats/webnn/weights.h"
 
-const char *safetensors_type_name(arena *memory, data_type type) {
-  const char *spelling = webnn_type_spellings[type_bits(type) < 8 ? WEFT_UINT8 : type];
-  return arena_format(memory, "%c%s", spelling[0] - 'a' + 'A', spelling + 1);
-}
-
 /* Neither form has gaps between tensors, so the widest elements go first to keep all aligned. */
 static const stored_weight **widest_first(arena *memory, const weight_list *weights) {
   const stored_weight **order = ARENA_NEW(memory, const stored_weight *, weights->count);
