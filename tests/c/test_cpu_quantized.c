@@ -140,6 +140,39 @@ static void build_narrow_sums(trial *t) {
   trial_output(t, op_binary(t->graph, OP_MATMUL_INTEGER, a, b));
 }
 
+/* Large weights against inputs as after a ReLU. The first row is all 255. In the others, each lane
+ * of a run adds up to about its limit of 256, or the bytes are small with a few large ones. */
+static void build_limited_rows(trial *t) {
+  graph *g = t->graph;
+  const bool convolves = random_bool(&t->random);
+  const dim channels = TRIAL_PICK(t, 16, 48, 64, 272), columns = 47 + trial_size(t, 50);
+  const dim height = convolves ? 7 : 1, width = convolves ? 9 : trial_size(t, 140);
+  const dim window = convolves ? TRIAL_PICK(t, 1, 3) : 1, groups = convolves ? between(t, 1, 2) : 1;
+  const data_type type = any_byte(t);
+  const int usual = TRIAL_PICK(t, 4, 8, 16, 32, 128), rarity = TRIAL_PICK(t, 30, 300, 3000);
+  static uint8_t inputs[140 * 2 * 272];
+  for (int64_t i = 0; i < height * width * groups * channels; i++) {
+    const int x = between(t, 0, rarity) ? usual : TRIAL_PICK(t, usual + 1, usual + 1, 0, 255);
+    inputs[i] = (uint8_t)((i < channels ? 255 : x) ^ (type == WEFT_INT8 ? 128 : 0));
+  }
+  value *x = trial_input_data(t, type, INTS(1, height, width, groups * channels), inputs);
+  const int low = TRIAL_PICK(t, -128, -128, 127), high = TRIAL_PICK(t, low, 127);
+  value *weights = trial_constant_in(
+      t, WEFT_INT8,
+      convolves ? INTS(groups * columns, window, window, channels) : INTS(channels, columns), low,
+      high);
+  const dim padding = between(t, 0, 1), stride = between(t, 1, 2);
+  conv_options options = {INTS(padding, padding, padding, 0),
+                          INTS(stride, stride),
+                          INTS(1, between(t, 1, 2)),
+                          groups,
+                          LAYOUT_NHWC,
+                          FILTER_OHWI};
+  value *zero = graph_scalar(g, type, (double)type_lowest(type));
+  trial_output(t, graph_op(g, convolves ? OP_CONV_INTEGER : OP_MATMUL_INTEGER,
+                           VALUES(x, weights, zero, NULL), convolves ? &options : NULL));
+}
+
 static void build_3x3(trial *t) {
   operands o;
   draw_3x3(t, TRIAL_PICK(t, 16, 19, 33), &o);
@@ -367,6 +400,7 @@ static void int8_products_at_extreme_values(void **state) {
 static void narrow_sums_never_overflow(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_narrow_sums, .steps = 1}, 80);
+  trial_check_seeds((trial_spec){build_limited_rows, .steps = 1}, 60);
 }
 
 static void uses_winograd_without_dot_products(const plan *p, const void *context) {

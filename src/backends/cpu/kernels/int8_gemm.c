@@ -35,8 +35,9 @@ INLINE void point_at_rows(const int8_panel *p, int64_t first, int rows, const ui
   UNROLL for (int r = 0; r < rows; r++) a[r] = p->a[first + r];
 }
 
+/* It takes `together` units at a time, which must be contiguous. */
 INLINE void tile(const int8_panel *p, int64_t first, uintptr_t *prefetch, unit_form form, int rows,
-                 int vectors) {
+                 int vectors, int together) {
   vuint sums[ROWS][VECTORS], weights[VECTORS];
   const uint8_t *a[ROWS];
   point_at_rows(p, first, rows, a);
@@ -48,20 +49,22 @@ INLINE void tile(const int8_panel *p, int64_t first, uintptr_t *prefetch, unit_f
   const int64_t *place = p->places, *end = place + p->units;
   do {
     const int64_t at = *place;
-    UNROLL for (int v = 0; v < vectors; v++, b += VECTOR_BYTES) weights[v] = (vuint)v_load(b);
-    __builtin_prefetch((const void *)*prefetch, 0, 2);
-    /* These tiles meet weights the fastest, and may have to fetch two lines for each unit. */
-    if (vectors * VECTOR_BYTES > 2 * CACHE_LINE && (form == UNIT_PAIRS || rows == 1)) {
-      __builtin_prefetch((const void *)(*prefetch + CACHE_LINE), 0, 2);
-    }
-    *prefetch += prefetch_step;
-    UNROLL for (int r = 0; r < rows; r++) {
-      vuint unit = v_splat_unit(a[r] + at);
-      UNROLL for (int v = 0; v < vectors; v++) {
-        sums[r][v] = add_products(form, sums[r][v], unit, weights[v]);
+    UNROLL for (int unit = 0; unit < together; unit++) {
+      UNROLL for (int v = 0; v < vectors; v++, b += VECTOR_BYTES) weights[v] = (vuint)v_load(b);
+      __builtin_prefetch((const void *)*prefetch, 0, 2);
+      /* These tiles meet weights the fastest, and may have to fetch two lines for each unit. */
+      if (vectors * VECTOR_BYTES > 2 * CACHE_LINE && (form == UNIT_PAIRS || rows == 1)) {
+        __builtin_prefetch((const void *)(*prefetch + CACHE_LINE), 0, 2);
+      }
+      *prefetch += prefetch_step;
+      UNROLL for (int r = 0; r < rows; r++) {
+        vuint x = v_splat_unit(a[r] + at + unit * UNIT_BYTES);
+        UNROLL for (int v = 0; v < vectors; v++) {
+          sums[r][v] = add_products(form, sums[r][v], x, weights[v]);
+        }
       }
     }
-  } while (++place < end);
+  } while ((place += together) < end);
   int32_t *out = p->sums + first * vectors * LANES;
   UNROLL for (int r = 0; r < rows; r++) {
     UNROLL for (int v = 0; v < vectors; v++, out += LANES) v_store(out, (vfloat)sums[r][v]);
@@ -103,12 +106,19 @@ INLINE void add_to_run(native sums[RUN_ROWS][RUN_VECTORS], const native *starts,
   }
 }
 
+/* The runs of a panel: their length, and the rows of numbers that they start from. */
+typedef struct {
+  int64_t length;
+  const vuint *starts;
+  int64_t pitch;
+} run_plan;
+
 /* Some of the `pitch` vectors of a panel, from number `vector` on. */
-INLINE void tile_of_runs(const int8_panel *p, const int8_guard *guard, int64_t first,
+INLINE void tile_of_runs(const int8_panel *p, const run_plan *runs, int64_t first,
                          uintptr_t *prefetch, int64_t vector, int pitch, int vectors) {
   const uint8_t *a[RUN_ROWS];
   point_at_rows(p, first, RUN_ROWS, a);
-  const vuint *starts = (const vuint *)(guard + 1) + vector;
+  const vuint *starts = runs->starts + vector;
   vuint sums[RUN_ROWS][RUN_VECTORS];
   UNROLL for (int v = 0; v < vectors; v++) {
     vuint initial = (vuint)v_load(p->initial + (vector + v) * LANES) + starts[v];
@@ -119,9 +129,9 @@ INLINE void tile_of_runs(const int8_panel *p, const int8_guard *guard, int64_t f
                p->prefetch_step * RUN_ROWS / INT8_TILE_ROWS};
   do {
     native narrow[RUN_ROWS][RUN_VECTORS];
-    starts += pitch;
+    starts += runs->pitch;
     add_to_run(narrow, (const native *)starts, true, a, &at, pitch, vectors);
-    for (int64_t left = guard->run; (left -= RUN_MULTIPLE) > 0 && at.place < end;) {
+    for (int64_t left = runs->length; (left -= RUN_MULTIPLE) > 0 && at.place < end;) {
       add_to_run(narrow, NULL, false, a, &at, pitch, vectors);
     }
     UNROLL for (int r = 0; r < RUN_ROWS; r++) {
@@ -165,6 +175,34 @@ static void repair(const int8_panel *p, const int8_guard *guard, int vectors) {
   for (; row < p->rows; row++) repair_tile(p, guard, row, 1, vectors);
 }
 
+/* Gives the first row that it has left. On its own, its rows' addresses all stay in registers. */
+__attribute__((noinline)) static int64_t tiles_of_limited_rows(const int8_panel *p,
+                                                               uintptr_t *prefetch) {
+  uintptr_t next = *prefetch;
+  int64_t row = 0;
+  for (; row + ROWS * 2 / 3 <= p->rows; row += ROWS) {
+    tile(p, row, &next, UNIT_GUARDED_QUADS, ROWS, VECTORS, RUN_MULTIPLE);
+  }
+  *prefetch = next;
+  return row;
+}
+
+/* With one input in each lane, no product saturates. */
+INLINE void add_moved_units(const int8_panel *p, int vectors) {
+  const vuint *all_weights = (const vuint *)p->b;
+  vuint *all_sums = (vuint *)p->sums;
+  const int64_t first_row = p->first_row;
+  for (const moved_unit *m = p->moved, *end = p->moved_end; m < end; m++) {
+    const vuint x = v_splat_unit(m->bytes), even = x & 0x00FF00FF;
+    const vuint *weights = all_weights + (int64_t)m->unit * vectors;
+    vuint *sums = all_sums + (m->row - first_row) * vectors;
+    UNROLL for (int v = 0; v < vectors; v++) {
+      const vuint part = add_products(UNIT_GUARDED_QUADS, (vuint){0}, even, weights[v]);
+      sums[v] += add_products(UNIT_GUARDED_QUADS, part, x ^ even, weights[v]);
+    }
+  }
+}
+
 #endif
 
 INLINE void panel(const int8_panel *p, unit_form form, int vectors) {
@@ -172,22 +210,35 @@ INLINE void panel(const int8_panel *p, unit_form form, int vectors) {
   int64_t row = 0;
 #if defined(HAS_BYTE_PRODUCTS)
   const int8_guard *guard = (const void *)(p->b + p->units * vectors * VECTOR_BYTES);
-  if (form == UNIT_GUARDED_QUADS && p->rows > 1 && guard->run) {
+  static const vuint no_starts[INT8_MOST_VECTORS];
+  run_plan runs = {p->run, no_starts, 0};
+  if (form == UNIT_GUARDED_QUADS && p->rows > 1 && !p->moved) {
+    runs = (run_plan){guard->run, (const vuint *)(guard + 1), vectors};
+  }
+  if (form == UNIT_GUARDED_QUADS && runs.length) {
     for (; row + RUN_ROWS * 2 / 3 <= p->rows; row += RUN_ROWS) {
       int v = 0;
       for (; v + RUN_VECTORS <= vectors; v += RUN_VECTORS) {
-        tile_of_runs(p, guard, row, &prefetch, v, vectors, RUN_VECTORS);
+        tile_of_runs(p, &runs, row, &prefetch, v, vectors, RUN_VECTORS);
       }
-      if (v < vectors) tile_of_runs(p, guard, row, &prefetch, v, vectors, 1);
+      if (v < vectors) tile_of_runs(p, &runs, row, &prefetch, v, vectors, 1);
     }
+  } else if (form == UNIT_GUARDED_QUADS && p->moved && vectors == VECTORS) {
+    row = tiles_of_limited_rows(p, &prefetch);
   } else
 #endif
   {
-    for (; row + ROWS * 2 / 3 <= p->rows; row += ROWS) tile(p, row, &prefetch, form, ROWS, vectors);
+    for (; row + ROWS * 2 / 3 <= p->rows; row += ROWS)
+      tile(p, row, &prefetch, form, ROWS, vectors, 1);
   }
-  for (; row < p->rows; row++) tile(p, row, &prefetch, form, 1, vectors);
+  for (; row < p->rows; row++) tile(p, row, &prefetch, form, 1, vectors, 1);
 #if defined(HAS_BYTE_PRODUCTS)
-  if (form == UNIT_GUARDED_QUADS && guard->bytes > guard->repairs_at) repair(p, guard, vectors);
+  if (form != UNIT_GUARDED_QUADS) return;
+  if (p->moved) {
+    add_moved_units(p, vectors);
+  } else if (guard->bytes > guard->repairs_at) {
+    repair(p, guard, vectors);
+  }
 #endif
 }
 
@@ -224,5 +275,14 @@ static void start_sums(int32_t *out, const int32_t *offsets, const int32_t *weig
 }
 
 #define LIST_PANEL(form, vectors) [form][(vectors)-1] = panel_##form##_##vectors,
+#if defined(HAS_BYTE_PRODUCTS)
+#define LIST_LIMITED(form, vectors) [form][(vectors)-1] = panel_UNIT_GUARDED_QUADS_##vectors,
+#else
+#define LIST_LIMITED(form, vectors)
+#endif
 const struct int8_gemm_kernels ISA_NAME(int8_gemm_kernels) = {
-    VECTORS, {PANELS(LIST_PANEL)}, best_form, QUAD_FLIP, start_sums};
+    VECTORS,
+    {PANELS(LIST_PANEL) WIDTHS(LIST_LIMITED, UNIT_LIMITED_QUADS)},
+    best_form,
+    QUAD_FLIP,
+    start_sums};

@@ -5,6 +5,12 @@
 
 #include "backends/cpu/kernels/int8_units.h"
 
+/* A unit of the input that is 0 in its row, and is multiplied apart. */
+typedef struct {
+  uint16_t row, unit;
+  uint8_t bytes[UNIT_BYTES];
+} moved_unit;
+
 typedef struct {
   const uint8_t *const *a; /* where each row starts, and then int8_repeat_last_row */
   int64_t rows;
@@ -15,6 +21,10 @@ typedef struct {
   int32_t *sums; /* rows as wide as the panel, with room for a multiple of INT8_ROW_MULTIPLE */
   /* Each unit of each tile prefetches here, and moves on by `prefetch_step` bytes. */
   uintptr_t prefetch, prefetch_step;
+  /* Only for UNIT_LIMITED_QUADS: how many units may be added in 16 bits, a multiple of RUN_MULTIPLE
+   * or else 0; and the moved units of these rows, which are numbered from `first_row` on. */
+  int64_t run, first_row;
+  const moved_unit *moved, *moved_end;
 } int8_panel;
 
 /* The tallest tile, and a multiple of every tile's height. */

@@ -9,9 +9,11 @@
 
 typedef enum {
   UNIT_PAIRS, /* two int16 on each side */
-  /* Four input bytes against four int8. The first form adds products in 16 bits, and is exact only
-   * for a panel that has been given a guard (int8_guard.h). */
+  /* Four input bytes against four int8. The first two forms add products in 16 bits. That is exact
+   * only for a panel that has been given a guard (int8_guard.h), or for rows whose large units have
+   * been moved out. */
   UNIT_GUARDED_QUADS,
+  UNIT_LIMITED_QUADS,
   UNIT_QUADS,
   UNIT_FORMS
 } unit_form;

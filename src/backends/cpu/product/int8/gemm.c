@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/int8_guard.h"
 #include "backends/cpu/parallel/tasks.h"
+#include "backends/cpu/product/int8/limits.h"
 #include "backends/cpu/product/int8/packing.h"
 #include "base/processor.h"
 
@@ -19,6 +20,8 @@ typedef struct {
   tensor input, source;
   tensor origins; /* where each output pixel's window starts in `source` */
   size_t copy_at; /* in the step's scratch, after the units' places; in bands, in a thread's */
+  /* With limited rows, in a thread's scratch; else 0. Their places follow the input's. */
+  size_t limited_at;
   affine quantization;
   uint8_t flip; /* turns the input into the type that the kernel takes */
 } gemm_state;
@@ -65,7 +68,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   for (int i = 0; i < o->padding.count; i++) s->copies |= o->padding.items[i] != 0;
   *out_work = gemm_work(&g.panels, o->groups, tensor_span(out, 0, out->rank - 1));
   call->scratch_bytes = s->copy_at =
-      round_up(g.panels.depth * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
+      round_up(2 * g.panels.depth * (int64_t)sizeof(int64_t), MEMORY_ALIGNMENT);
   if (s->copies) TRY(bind_copy(call, s, o));
   s->origins = s->source;
   s->origins.rank = last;
@@ -91,12 +94,16 @@ static int64_t copied_lines(const step_call *call, int64_t lines) {
   return lines_read(&reach, lines);
 }
 
-/* A thread's scratch has int8_finish's, the sums, and the rows' addresses. A line that is being
- * widened lies over those. */
+/* A thread's scratch has int8_finish's, the sums, the rows' addresses, and any limited rows. A line
+ * that is being widened lies over those. */
 static size_t size_scratch(step_call *call, int64_t rows) {
   gemm_state *s = call->state;
   int64_t bytes = FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES +
                   (rows + INT8_TILE_ROWS) * (int64_t)sizeof(uint8_t *);
+  if (((const int8_step *)call->step->compiled)->form == UNIT_LIMITED_QUADS) {
+    s->limited_at = (size_t)round_up(bytes, MEMORY_ALIGNMENT);
+    bytes = (int64_t)(s->limited_at + limited_rows_bytes(rows, s->packing.panels.depth));
+  }
   if (!s->copies) return (size_t)bytes;
   bytes = round_up(max_i64(bytes, line_pitch(s)), MEMORY_ALIGNMENT);
   if (!s->product.in_bands) return (size_t)bytes;
@@ -165,6 +172,11 @@ static const uint8_t **row_addresses(const step_call *call, int thread) {
   return (const uint8_t **)((char *)int8_sums(call, thread) + FINISH_TILE_BYTES);
 }
 
+static limited_rows *limited_rows_of(const step_call *call, int thread) {
+  const size_t at = ((const gemm_state *)call->state)->limited_at;
+  return at ? (limited_rows *)((char *)step_thread_scratch(call, thread) + at) : NULL;
+}
+
 static void point_at_rows(const step_call *call, const product_block *block) {
   const gemm_state *s = call->state;
   const tensor *filter = &((const int8_step *)call->step->compiled)->product.filter;
@@ -179,6 +191,8 @@ static void point_at_rows(const step_call *call, const product_block *block) {
     const int64_t end = min_i64(count, done + width - x);
     for (int64_t at = 0; done < end; at += stride) a[done++] = row + at;
   }
+  limited_rows *limited = limited_rows_of(call, block->thread);
+  if (limited) limit_rows(a, count, call->scratch, s->packing.panels.depth, limited);
   int8_repeat_last_row(a, count);
 }
 
@@ -200,8 +214,9 @@ static void run_panel(const step_call *call, const product_block *block, int64_t
   const int64_t width = weights_panel_width(w, panel);
   _Alignas(CACHE_LINE) int32_t initial[INT8_MOST_COLUMNS];
   kernels->start_sums(initial, columns.offsets + place, weight_sums + place, kernel_zero(s), width);
+  const limited_rows *limited = limited_rows_of(call, block->thread);
   int8_panel p = {.a = row_addresses(call, block->thread),
-                  .places = call->scratch,
+                  .places = (const int64_t *)call->scratch + (limited ? w->depth : 0),
                   .units = w->depth,
                   .b = (const char *)q->packed + packing_panel_offset(q, g, block->batch, panel),
                   .initial = initial,
@@ -220,6 +235,12 @@ static void run_panel(const step_call *call, const product_block *block, int64_t
   const int64_t chunk = INT8_MOST_COLUMNS / width * FINISH_ROWS;
   for (int64_t left = block->rows; left > 0; left -= chunk, p.a += p.rows, tile.row += p.rows) {
     tile.rows = p.rows = min_i64(chunk, left);
+    if (limited) {
+      p.run = limited->run;
+      p.first_row = block->rows - left;
+      p.moved = limited->moved + limited->starts[p.first_row];
+      p.moved_end = limited->moved + limited->starts[p.first_row + p.rows];
+    }
     int8_prefetch_addend(call, &tile);
     kernels->panels[q->form][width / w->lanes - 1](&p);
     int8_finish(call, &tile, block->thread);
@@ -251,6 +272,8 @@ static void start(step_call *call) {
                     i % across * dilations[1] * s->source.strides[last - 1];
     int8_place_units(places + i * s->packing.units, start, s->packing.units);
   }
+  const int64_t units = s->packing.panels.depth;
+  if (s->limited_at) int8_place_units(places + units, 0, units);
   s->quantization = int8_input(call);
   if (!s->copies || s->product.in_bands) return;
   cpu_for_ranges(call, tensor_span(&s->source, 0, last - 1), 60 + (double)line_pitch(s) / 8,

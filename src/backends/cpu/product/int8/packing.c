@@ -3,8 +3,13 @@
 #include <stdlib.h>
 
 #include "backends/cpu/kernels/int8_guard.h"
+#include "backends/cpu/product/int8/limits.h"
 
 enum { PART_UNITS = 1 << 16, SAMPLED_PAIRS = 4096 };
+
+/* With weights that are smaller on average, their guard has runs and few repairs. Fewer columns do
+ * not repay a copy of each row. */
+enum { LEAST_LIMITED_WEIGHT = 16, LEAST_LIMITED_COLUMNS = 48 };
 
 const conv_options *product_window(const int8_product *p, const void *options) {
   static const dim zeros[] = {0, 0, 0, 0}, ones[] = {1, 1};
@@ -58,17 +63,43 @@ static void byte_range(const cpu_kernels *kernels, const value *v, int *out_leas
   kernels->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
 }
 
-/* Whether so many neighbouring weights would saturate that repairing them costs more than widening
- * all. A sample decides, as either way is exact. */
-static bool saturates_often(const value *weights, int zero, int lanes) {
+/* Of a sample of the weights less their zero point. It may decide, as every form is exact. */
+typedef struct {
+  int64_t pairs, saturating, magnitudes;
+} weight_sample;
+
+static weight_sample sample_weights(const value *weights, int zero) {
   tensor t = value_tensor(weights);
   const uint8_t *x = t.data, flip = flip_of(t.type);
-  int64_t pairs = tensor_count(&t) / 2, seen = 0, saturating = 0;
-  for (int64_t i = 0; i < pairs; i += 1 + pairs / SAMPLED_PAIRS, seen++) {
-    saturating += abs((x[2 * i] ^ flip) + (x[2 * i + 1] ^ flip) - 2 * zero) > 2 * SMALL_WEIGHT;
+  const int64_t pairs = tensor_count(&t) / 2;
+  weight_sample sample = {0};
+  for (int64_t i = 0; i < pairs; i += 1 + pairs / SAMPLED_PAIRS, sample.pairs++) {
+    const int first = (x[2 * i] ^ flip) - zero, second = (x[2 * i + 1] ^ flip) - zero;
+    sample.saturating += abs(first + second) > 2 * SMALL_WEIGHT;
+    sample.magnitudes += abs(first) + abs(second);
   }
-  /* A vector has two pairs in each lane. The two ways cost the same if a third need a repair. */
-  return saturating * 2 * lanes * 5 > seen * 2;
+  return sample;
+}
+
+/* An input whose zero point is its type's least, as after a ReLU, has mostly small bytes. */
+static bool can_limit_input(const int8_product *p) {
+  const value *zero = p->input_zero;
+  const int64_t *size = p->filter.shape;
+  if (zero && !zero->data) return false;
+  return (zero ? element_int(zero->type, zero->data, 0) : 0) == -flip_of(p->input.base->type) &&
+         size[FILTER_CHANNELS] % (RUN_MULTIPLE * UNIT_BYTES) == 0 &&
+         size[FILTER_COLUMNS] >= LEAST_LIMITED_COLUMNS &&
+         tensor_span(&p->filter, FILTER_HEIGHT, FILTER_RANK) <= MOST_LIMITED_UNITS * UNIT_BYTES;
+}
+
+/* For weights that can saturate a pair of products. */
+static unit_form form_of_large_weights(const int8_product *p, int zero, int lanes) {
+  const weight_sample sample = sample_weights(p->weights, zero);
+  if (sample.magnitudes >= 2 * sample.pairs * LEAST_LIMITED_WEIGHT && can_limit_input(p)) {
+    return UNIT_LIMITED_QUADS;
+  }
+  /* A vector has two pairs in each lane. Widening all costs the same as repairing a third. */
+  return sample.saturating * 2 * lanes * 5 > sample.pairs * 2 ? UNIT_PAIRS : UNIT_GUARDED_QUADS;
 }
 
 /* The fastest form that is exact for every weight less its zero point. */
@@ -82,10 +113,10 @@ static void choose_form(const cpu_kernels *kernels, int8_step *q) {
   least -= most_zero;
   most -= least_zero;
   q->small_weights = least >= -SMALL_WEIGHT && most <= SMALL_WEIGHT;
-  if (least < INT8_MIN || most > INT8_MAX ||
-      (q->form == UNIT_GUARDED_QUADS && !q->small_weights &&
-       saturates_often(p->weights, least_zero, kernels->lanes))) {
+  if (least < INT8_MIN || most > INT8_MAX) {
     q->form = UNIT_PAIRS;
+  } else if (q->form == UNIT_GUARDED_QUADS && !q->small_weights) {
+    q->form = form_of_large_weights(p, least_zero, kernels->lanes);
   }
   constant_evict(p->weights);
 }
