@@ -72,7 +72,7 @@ typedef struct weft_value_info {
  *
  * Inputs of an ONNX model may differ in sizes that share a name. The first run in which they do
  * reads the model again, for which a large one's files must not have been overwritten in place;
- * see "Dynamic dimensions" in docs/onnx.md. */
+ * see "Dynamic dimensions" in docs/onnx.md. To cancel a load, see weft_stop_watch. */
 WEFT_API weft_status weft_model_load(const char *path, const weft_model_options *options,
                                      weft_model **out_model);
 
@@ -175,11 +175,11 @@ WEFT_API weft_status weft_execution_state(const weft_execution *handle, size_t i
 /* Takes every tied input back to its start. The ties stay. */
 WEFT_API void weft_execution_reset_state(weft_execution *handle);
 
-/* Makes the run in progress, or else the next one, stop between steps with WEFT_ABORT_ERROR. Safe
+/* Makes the run in progress, or else the next one, stop with WEFT_ABORT_ERROR. Safe
  * from any thread and from a signal handler. The execution stays usable. */
 WEFT_API void weft_execution_cancel(weft_execution *handle);
 
-/* Makes each run stop between steps with WEFT_ABORT_ERROR after this long; 0 means no limit. */
+/* Makes each run stop with WEFT_ABORT_ERROR after this long; 0 means no limit. */
 WEFT_API void weft_execution_set_timeout(weft_execution *handle, double seconds);
 
 /* What a step cost in the last run. */

@@ -143,14 +143,23 @@ WEFT_API weft_status weft_session_end_trace(weft_session *session, const char **
 /* When the trace began, in nanoseconds since 1970, or 0. */
 WEFT_API uint64_t weft_session_trace_start(const weft_session *session);
 
-/* A switch that stops any number of runs. Every call on it is safe from any thread. */
+/* A switch that stops any number of loads and runs. Every call on it is safe from any thread. */
 typedef struct weft_stop weft_stop;
 
 WEFT_API weft_status weft_stop_create(weft_stop **out_stop);
 WEFT_API void weft_stop_release(weft_stop *stop);
 
-/* While it is on, the runs that watch it stop, or do not start, with WEFT_ABORT_ERROR. */
+/* While it is on, the calls that watch it stop, or do not start, with WEFT_ABORT_ERROR. This one is
+ * safe from a signal handler too. */
 WEFT_API void weft_stop_set(weft_stop *stop, bool on);
+
+/* Turns it off, and has it come on after this long. 0, or weft_stop_set, takes the time back. */
+WEFT_API void weft_stop_set_timeout(weft_stop *stop, double seconds);
+
+/* Between these two calls, every load, compilation and run that the calling thread makes watches
+ * `stop`, which must live that long. A thread may watch four at once. NULL is fine. */
+WEFT_API weft_status weft_stop_watch(weft_stop *stop);
+WEFT_API void weft_stop_unwatch(weft_stop *stop);
 
 /* Has this execution's runs watch `stop`, to which it holds a reference. NULL ends that. */
 WEFT_API void weft_execution_set_stop(weft_execution *handle, weft_stop *stop);

@@ -1,5 +1,6 @@
 #include "api/load.h"
 
+#include "base/stop.h"
 #include "formats/files/read.h"
 #include "passes/passes.h"
 
@@ -14,6 +15,7 @@ weft_status api_read_graph(const char *path, const void *data, size_t size,
                        : data ? source_files_copy_model(files, g, data, size)
                               : source_files_reopen_model(files, g);
   if (status == WEFT_OK) status = source_read(g, files, options);
+  if (status == WEFT_OK) status = stop_check();
   if (status == WEFT_OK) {
     *out_graph = g;
   } else {

@@ -6,6 +6,7 @@
 #include "api/load.h"
 #include "api/model_handle.h"
 #include "backends/cpu/device.h"
+#include "base/stop.h"
 #include "base/system.h"
 
 struct weft_model {
@@ -96,14 +97,14 @@ weft_status weft_model_load(const char *path, const weft_model_options *options,
                             weft_model **out_model) {
   API_CLEAR(out_model);
   API_REQUIRE(path);
-  return load(path, NULL, 0, options, out_model);
+  return STOPPABLE_LOAD(load(path, NULL, 0, options, out_model));
 }
 
 weft_status weft_model_load_memory(const void *data, size_t size, const weft_model_options *options,
                                    weft_model **out_model) {
   API_CLEAR(out_model);
   API_REQUIRE(data);
-  return load(NULL, data, size, options, out_model);
+  return STOPPABLE_LOAD(load(NULL, data, size, options, out_model));
 }
 
 void weft_model_retain(weft_model *model) {

@@ -6,6 +6,7 @@
 #include "api/model_handle.h"
 #include "api/network_handle.h"
 #include "base/integer.h"
+#include "base/stop.h"
 #include "graph/flops.h"
 
 /* It lies in its graph's arena. */
@@ -121,7 +122,7 @@ weft_status weft_network_load(const char *path, const weft_model_options *option
                               weft_network **out_network) {
   API_CLEAR(out_network);
   API_REQUIRE(path);
-  return load(path, NULL, 0, options, out_network);
+  return STOPPABLE_LOAD(load(path, NULL, 0, options, out_network));
 }
 
 weft_status weft_network_load_memory(const void *data, size_t size,
@@ -129,7 +130,7 @@ weft_status weft_network_load_memory(const void *data, size_t size,
                                      weft_network **out_network) {
   API_CLEAR(out_network);
   API_REQUIRE(data);
-  return load(NULL, data, size, options, out_network);
+  return STOPPABLE_LOAD(load(NULL, data, size, options, out_network));
 }
 
 weft_status weft_network_compile(const weft_network *network, const weft_model_options *given,
@@ -146,8 +147,8 @@ weft_status weft_network_compile(const weft_network *network, const weft_model_o
   options.copy_weights = true; /* The model may outlive the network. */
   TRY(source_files_check_unchanged(&network->files));
   source_files files = {.earlier = &network->files};
-  TRY(api_read_graph(NULL, NULL, 0, &options, &files, &g));
-  TRY(model_from_files(g, &files, network->loan, &options, out_model));
+  TRY(STOPPABLE_LOAD(api_read_graph(NULL, NULL, 0, &options, &files, &g)));
+  TRY(STOPPABLE_LOAD(model_from_files(g, &files, network->loan, &options, out_model)));
   /* A write that came while compiling would have mixed two models. */
   const weft_status status = source_files_check_unchanged(&network->files);
   if (status == WEFT_OK) return WEFT_OK;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/arguments.h"
+#include "base/stop.h"
 #include "base/system.h"
 #include "formats/files/read.h"
 #include "graph/ops/control.h"
@@ -190,7 +191,7 @@ weft_status size_variants_prepare(size_variants *v, const plan *main_plan,
   if (is_small || !v->cache_groups) return WEFT_OK;
   /* Compiled now, so that it does not depend on the files. Any other failure is a run's to meet. */
   const weft_status status = add_variant(v, files, v->cache_groups, false);
-  return status == WEFT_OUT_OF_MEMORY_ERROR ? status : WEFT_OK;
+  return status == WEFT_OUT_OF_MEMORY_ERROR ? status : stop_check();
 }
 
 void size_variants_destroy(size_variants *v) {

@@ -31,7 +31,7 @@ static weft_status move_to(variant_choice *c, int index) {
 
 /* Puts the main plan's own complaint about the inputs before the thread's message. */
 static weft_status refuse(variant_choice *c, weft_status status) {
-  if (status == WEFT_OUT_OF_MEMORY_ERROR) return status;
+  if (status == WEFT_OUT_OF_MEMORY_ERROR || status == WEFT_ABORT_ERROR) return status;
   char cause[ERROR_MESSAGE_SIZE], complaint[ERROR_MESSAGE_SIZE];
   (void)snprintf(cause, sizeof cause, "%s", weft_error_message());
   TRY(move_to(c, 0));
@@ -43,12 +43,14 @@ static weft_status refuse(variant_choice *c, weft_status status) {
 
 weft_status variant_choice_update(variant_choice *c) {
   if (!c->variants) return WEFT_OK;
-  const execution *e = c->current;
+  execution *e = c->current;
   if (size_variants_fits(c->variants, 0, e, c->scratch)) return move_to(c, 0);
   if (c->index > 0 && size_variants_fits(c->variants, c->index, e, c->scratch)) return WEFT_OK;
   int index;
   const plan *p;
-  const weft_status status = size_variants_find(c->variants, e, c->scratch, &index, &p);
+  execution_begin_watch(e);
+  const weft_status status =
+      execution_end_watch(e, size_variants_find(c->variants, e, c->scratch, &index, &p));
   if (status != WEFT_OK) return refuse(c, status);
   if (!c->all[index]) TRY(execution_create(p, NULL, &c->all[index]));
   return move_to(c, index);

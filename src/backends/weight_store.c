@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "base/stop.h"
 #include "base/system.h"
 #include "base/text.h"
 
@@ -121,6 +122,7 @@ static void run_pack_task(void *tasks, int64_t index, int thread) {
   (void)thread;
   const pack_task *task = (const pack_task *)tasks + index;
   const weight_request *request = &task->wanted->request;
+  if (stop_requested()) return;
   request->pack(request->context, task->part, address_of(task->wanted->entry));
 }
 
@@ -139,7 +141,7 @@ static weft_status pack_new(const weight_set *set, const team *threads) {
   }
   team_run(threads, count, run_pack_task, tasks);
   memory_free(tasks);
-  return WEFT_OK;
+  return stop_check();
 }
 
 static uint64_t hash_of_sample(const char *packed, size_t bytes) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/os/files.h"
+#include "base/stop.h"
 
 static weft_status map_descriptor(int descriptor, const char *path, mapped_file *out_file) {
   file_status info;
@@ -45,11 +46,12 @@ void mapped_file_evict(const void *data, size_t size) {
   if (size) os_evict(data, size);
 }
 
-void mapped_file_copy(void *to, const void *from, size_t size) {
+weft_status mapped_file_copy(void *to, const void *from, size_t size) {
   enum { CHUNK_BYTES = 4 << 20 };
   for (size_t done = 0; done < size; done += CHUNK_BYTES) {
     size_t bytes = size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES;
-    memcpy((char *)to + done, (const char *)from + done, bytes);
+    TRY(stop_copy((char *)to + done, (const char *)from + done, bytes));
     mapped_file_evict((const char *)from + done, bytes);
   }
+  return WEFT_OK;
 }

@@ -20,7 +20,8 @@ void mapped_file_close(mapped_file *file);
  * readable. */
 void mapped_file_evict(const void *data, size_t size);
 
-/* Copies a range of a mapped file a little at a time, so that it is never resident twice. */
-void mapped_file_copy(void *to, const void *from, size_t size);
+/* Copies a range of a mapped file a little at a time, so that it is never resident twice. Only a
+ * stop makes it fail. */
+weft_status mapped_file_copy(void *to, const void *from, size_t size);
 
 #endif

@@ -21,6 +21,7 @@ typedef struct {
   bool *had_parallel_job;  /* if set, made true by a job of several tasks */
 
   /* The rest is the pool's. */
+  struct stop_scope *stop;       /* the caller's, when it acquired the team */
   int wanted;                    /* 0 once released */
   uint16_t workers[MAX_THREADS]; /* the number in the pool of each thread but the caller, 0 */
 } team;
@@ -39,7 +40,7 @@ typedef void task_function(void *context, int64_t task, int thread);
 
 /* Runs tasks 0 to `count` - 1 and waits for them, on at most `count` threads. Each starts on its
  * own contiguous share, so equal splits in successive calls meet data that is still in its cache.
- * Tasks cannot fail and cannot call this. */
+ * Tasks cannot fail and cannot call this. All run even after a stop (stop.h), which they can see. */
 void team_run(const team *t, int64_t count, task_function *function, void *context);
 
 /* For tests: teams share this many CPUs, or the true number if it is 0. */

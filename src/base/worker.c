@@ -4,6 +4,7 @@
 #include "base/worker.h"
 
 #include "base/integer.h"
+#include "base/stop.h"
 #include "base/system.h"
 
 /* A worker waits this long for a task before it sleeps: longer in a team, where the next step is
@@ -95,6 +96,7 @@ static int64_t drain(share *s, const share *own) {
     const orders *o = &own->orders;
     if (range_length(rest) == 0) note_all_claimed(o, s->orders.thread);
     const int64_t task = s == own ? range_next(range) : range_end(rest);
+    if (done == 0 && s == own && o->thread > 0) stop_adopt_scope(o->team->stop);
     o->function(o->context, o->first_task + task, o->thread);
     done++;
     range = range_length(rest) > 0 ? s->range : rest;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/stop.h"
 #include "formats/paths.h"
 
 static weft_status entry_of(const char *path, char out_entry[PATH_MAX]) {
@@ -34,7 +35,7 @@ static weft_status name_file(graph *g, const char *path, const char *resolved,
 static weft_status move_into_memory(graph *g, source_file *file) {
   storage *copy = graph_allocate(g, file->size);
   if (!copy) return graph_take_status(g);
-  mapped_file_copy(copy->heap, file->data, file->size);
+  TRY(mapped_file_copy(copy->heap, file->data, file->size));
   mapped_file_close(&file->storage->file);
   file->data = copy->heap;
   file->storage = copy;
@@ -68,7 +69,7 @@ weft_status source_files_open_model(source_files *files, graph *g, const char *p
 weft_status source_files_copy_model(source_files *files, graph *g, const void *data, size_t size) {
   storage *where = graph_allocate(g, size);
   if (!where) return graph_take_status(g);
-  if (size > 0) memcpy(where->heap, data, size);
+  TRY(stop_copy(where->heap, data, size));
   return add(files, g, &(source_file){.data = where->heap, .size = size, .storage = where});
 }
 
@@ -116,7 +117,7 @@ weft_status source_files_supply_tensor(source_files *files, graph *g, const char
   files->last->storage = where;
   files->last->data = where->heap;
   files->last->size = total;
-  if (bytes > 0) memcpy(where->heap, given->data, bytes);
+  TRY(stop_copy(where->heap, given->data, bytes));
   char *next = (char *)where->heap + bytes;
   for (int64_t i = 0; i < strings; i++) {
     const size_t size = strlen(texts[i]) + 1;

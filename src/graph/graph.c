@@ -172,12 +172,7 @@ storage *graph_copy_data(graph *g, const value *constant) {
   const size_t *kept = arena_copy(g->memory, key, 1, sizeof key);
   copy = graph_allocate(g, key[1]);
   if (!copy || !graph_allocated(g, map_put(&g->nest->copies, kept, sizeof key, copy))) return NULL;
-  if (constant->storage && constant->storage->file.data) {
-    mapped_file_copy(copy->heap, constant->data, key[1]);
-  } else {
-    memcpy(copy->heap, constant->data, key[1]);
-  }
-  return copy;
+  return graph_try(g, value_copy(constant, copy->heap)) ? copy : NULL;
 }
 
 void graph_share_copies(graph *g, const graph *lender) {

@@ -178,6 +178,9 @@ tensor value_tensor(const value *constant);
  * readable. */
 void value_evict(const value *constant, const void *data, size_t size);
 
+/* Copies all of a constant, and evicts it meanwhile. Only a stop makes it fail. */
+weft_status value_copy(const value *constant, void *to);
+
 /* Whether `v` is a constant that element_real and its like may read: they would take a string for
  * its address. False for NULL. */
 bool value_has_numbers(const value *v);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/stop.h"
 #include "graph/nest.h"
 
 #define OTHER_FLOATS (TYPE_BIT(WEFT_FLOAT64) | TYPE_BIT(WEFT_BFLOAT16))
@@ -145,7 +146,7 @@ static void infer(graph *g, node *n, value_list inputs, const void *options) {
 
 value_list graph_apply(graph *g, op_id op, value_list inputs, const void *options) {
   const value_list none = {0};
-  if (graph_failed(g)) return none;
+  if (graph_failed(g) || !graph_try(g, stop_check())) return none;
   node *n = ARENA_NEW(g->memory, node, 1);
   if (!n) return none;
   *n = (node){.op = op, .label = g->label ? g->label : ""};

@@ -1,6 +1,7 @@
 /* Inputs, outputs and constants, and what can be asked of a value. */
 #include <string.h>
 
+#include "base/stop.h"
 #include "graph/nest.h"
 #include "graph/ops/dimensions.h"
 
@@ -116,6 +117,12 @@ tensor value_tensor(const value *constant) {
 
 void value_evict(const value *constant, const void *data, size_t size) {
   if (constant->storage && constant->storage->file.data) mapped_file_evict(data, size);
+}
+
+weft_status value_copy(const value *constant, void *to) {
+  const tensor whole = value_tensor(constant);
+  const bool is_mapped = constant->storage && constant->storage->file.data;
+  return (is_mapped ? mapped_file_copy : stop_copy)(to, constant->data, tensor_bytes(&whole));
 }
 
 bool value_has_numbers(const value *v) {

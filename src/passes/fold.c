@@ -67,7 +67,7 @@ bool fold_evaluate(graph *g, const node *n, value **out_values) {
   }
   /* A node that refuses its data may lie in a branch that never runs, so only a run reports it. */
   weft_status status = tensors && !graph_failed(g) ? run_on(n, tensors) : WEFT_OK;
-  if (status == WEFT_OUT_OF_MEMORY_ERROR) graph_try(g, status);
+  if (status == WEFT_OUT_OF_MEMORY_ERROR || status == WEFT_ABORT_ERROR) graph_try(g, status);
   arena_free(&scratch);
   return status == WEFT_OK && !graph_failed(g);
 }

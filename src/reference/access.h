@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "base/stop.h"
 #include "graph/option.h"
 #include "graph/tensor.h"
 
@@ -39,12 +40,14 @@ enum { WALK_OPERANDS = 4 };
 
 /* Visits every index of a shape in row-major order, keeping its offset in each operand:
  *
- *   for (walk w = WALK(out, in); !w.done; walk_next(&w)) set_real(out, w.at[0], ...w.at[1]...); */
+ *   for (walk w = WALK(out, in); !w.done; walk_next(&w)) set_real(out, w.at[0], ...w.at[1]...);
+ *
+ * A stop ends it early. */
 typedef struct {
   bool done;
   int count;
   const tensor *operands[WALK_OPERANDS];
-  int64_t index[MAX_RANK], at[WALK_OPERANDS];
+  int64_t turns, index[MAX_RANK], at[WALK_OPERANDS];
 } walk;
 
 /* The shape is the first operand's; the others lend their strides. All must outlive the walk. */
@@ -55,7 +58,9 @@ walk walk_begin(const tensor *const *operands, int count);
 
 static inline void walk_next(walk *w) {
   const tensor *first = w->operands[0];
-  for (int axis = first->rank - 1; axis >= 0; axis--) {
+  /* A turn may be a whole line of a tensor, and the walk may lie in another. */
+  const bool is_stopped = (++w->turns & 15) == 0 && stop_requested();
+  for (int axis = first->rank - 1; axis >= 0 && !is_stopped; axis--) {
     int64_t move = w->index[axis] + 1 < first->shape[axis] ? 1 : -w->index[axis];
     w->index[axis] += move;
     for (int i = 0; i < w->count; i++) w->at[i] += move * w->operands[i]->strides[axis];

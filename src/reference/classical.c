@@ -27,7 +27,7 @@ static weft_status evaluate_trees(reference_call *call) {
   const int64_t count = tensor_count(out);
   /* fmin and fmax pass over a NaN, which thus stands for no vote yet. */
   for (int64_t i = 0; i < count; i++) set_real(out, i, rule == VOTES_SUM ? 0 : NAN);
-  for (int64_t row = 0; row < out->shape[0]; row++) {
+  for (int64_t row = 0; row < out->shape[0] && !stop_requested(); row++) {
     for (int64_t tree = 0; tree < in[TREE_ROOTS].shape[0]; tree++) {
       tree_vote vote = {.more = true};
       for (int64_t i = find_leaf(in, row, tree); vote.more; i++) {
@@ -60,7 +60,7 @@ static double quadratic_form(const double *q, const double *p, double *qp, int64
  * as early as LIBSVM does, since a model's author saw those results and not the exact ones. */
 static void minimise(const double *q, double *p, double *qp, int64_t size) {
   for (int64_t i = 0; i < size; i++) p[i] = 1 / (double)size;
-  for (int round = 0; round < 100; round++) {
+  for (int round = 0; round < 100 && !stop_requested(); round++) {
     double form = quadratic_form(q, p, qp, size), worst = 0;
     for (int64_t i = 0; i < size; i++) worst = real_max(worst, fabs(qp[i] - form));
     if (worst < 0.005 / (double)size) return;
@@ -83,7 +83,7 @@ static weft_status evaluate_coupling(reference_call *call) {
   double *q = reference_scratch(call, size * (size + 2), sizeof *q);
   TRY_ALLOC(q);
   double *p = q + size * size;
-  for (int64_t row = 0, pair = 0; row < out->shape[0]; row++) {
+  for (int64_t row = 0, pair = 0; row < out->shape[0] && !stop_requested(); row++) {
     for (int64_t i = 0; i < size; i++) q[i * size + i] = 0;
     for (int64_t i = 0; i < size; i++) {
       for (int64_t j = i + 1; j < size; j++) {

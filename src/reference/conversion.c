@@ -5,13 +5,13 @@ static weft_status evaluate_cast(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   int64_t count = tensor_count(out);
   if (type_is_float(in->type)) {
-    for (int64_t i = 0; i < count; i++) set_real(out, i, real_at(in, i));
+    for (int64_t i = 0; i < count && keeps_going(i); i++) set_real(out, i, real_at(in, i));
   } else if (type_is_float(out->type)) {
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && keeps_going(i); i++) {
       element_set_number(out->type, out->data, i, element_number(in->type, in->data, i));
     }
   } else {
-    for (int64_t i = 0; i < count; i++) set_int(out, i, int_at(in, i));
+    for (int64_t i = 0; i < count && keeps_going(i); i++) set_int(out, i, int_at(in, i));
   }
   return WEFT_OK;
 }

@@ -76,7 +76,7 @@ static void convolve(const convolution *c) {
   double sums[SUM_BLOCK];
   for (walk row = WALK(&rows); !row.done; walk_next(&row)) {
     double bias = real_or(c->bias, row.index[1], 0);
-    for (int64_t first = 0; first < width; first += SUM_BLOCK) {
+    for (int64_t first = 0; first < width && !stop_requested(); first += SUM_BLOCK) {
       int64_t count = min_i64(SUM_BLOCK, width - first);
       memset(sums, 0, (size_t)count * sizeof(double));
       sum_columns(c, row.index, (index_range){first, first + count}, sums);

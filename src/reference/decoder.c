@@ -46,10 +46,10 @@ static weft_status evaluate_linear_attention(reference_call *call) {
   const int64_t length = call->outputs[0].shape[1];
   double *state = reference_scratch(call, depth, sizeof *state);
   TRY_ALLOC(state);
-  for (int64_t i = 0; i < past->shape[0] * heads * width; i++) {
+  for (int64_t i = 0; i < past->shape[0] * heads * width && !stop_requested(); i++) {
     const int64_t matrix = i / width, column = i % width, first = matrix * depth * width + column;
     for (int64_t k = 0; k < depth; k++) state[k] = real_at(past, first + k * width);
-    for (int64_t time = 0; time < length; time++) {
+    for (int64_t time = 0; time < length && keeps_going(time); time++) {
       const int64_t row = matrix / heads * length + time, head = matrix % heads;
       update_column(call, row, head, column, state);
       read_column(call, row, head, column, state);
@@ -77,7 +77,7 @@ static double expert_weight(const reference_call *call, int64_t row, int64_t k) 
 static weft_status evaluate_expert_matmul(reference_call *call) {
   const tensor *x = &call->inputs[EXPERT_INPUT], *out = &call->outputs[0];
   const int64_t experts = call->inputs[EXPERT_WEIGHTS].shape[0], columns = out->shape[2];
-  for (int64_t i = 0, count = tensor_count(out); i < count; i++) {
+  for (int64_t i = 0, count = tensor_count(out); i < count && keeps_going(i); i++) {
     int64_t choice = i / columns, from = x->shape[1] == 1 ? choice / out->shape[1] : choice;
     int64_t expert = clamp_i64(int_at(&call->inputs[EXPERT_CHOICES], choice), 0, experts - 1);
     int64_t row = expert * columns + i % columns;

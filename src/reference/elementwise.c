@@ -26,7 +26,7 @@ static weft_status evaluate_formula(reference_call *call) {
   const op_formula *formula = op_get(call->op)->formula;
   const tensor *out = &call->outputs[0];
   int64_t count = tensor_count(out);
-  for (int64_t i = 0; i < count; i++)
+  for (int64_t i = 0; i < count && keeps_going(i); i++)
     set_real(out, i, scalar_evaluate_formula(formula, real_at(&call->inputs[0], i)));
   return WEFT_OK;
 }
@@ -40,13 +40,13 @@ static void apply_bound(const tensor *t, number bound, bool is_upper) {
   int64_t count = tensor_count(t);
   if (type_is_float(t->type)) {
     double edge = real_at(&limit, 0);
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && keeps_going(i); i++) {
       if (is_upper ? real_at(t, i) > edge : real_at(t, i) < edge) set_real(t, i, edge);
     }
     return;
   }
   int64_t edge = int_at(&limit, 0);
-  for (int64_t i = 0; i < count; i++) {
+  for (int64_t i = 0; i < count && keeps_going(i); i++) {
     int64_t x = int_at(t, i);
     if (is_upper ? int_less(t->type, edge, x) : int_less(t->type, x, edge)) set_int(t, i, edge);
   }

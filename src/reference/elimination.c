@@ -26,10 +26,10 @@ static weft_status evaluate_determinant(reference_call *call) {
   const int64_t size = in->shape[in->rank - 1];
   double *matrix = reference_scratch(call, size * size, sizeof *matrix);
   TRY_ALLOC(matrix);
-  for (int64_t i = 0, count = tensor_count(out); i < count; i++) {
+  for (int64_t i = 0, count = tensor_count(out); i < count && !stop_requested(); i++) {
     for (int64_t k = 0; k < size * size; k++) matrix[k] = real_at(in, i * size * size + k);
     double result = 1;
-    for (int64_t column = 0; column < size && result != 0; column++) {
+    for (int64_t column = 0; column < size && result != 0 && !stop_requested(); column++) {
       result *= choose_pivot(matrix, size, size, column);
       for (int64_t row = column + 1; result != 0 && row < size; row++) {
         clear_with(matrix + column * size, matrix + row * size, size, column);
@@ -46,13 +46,13 @@ static weft_status evaluate_inverse(reference_call *call) {
   const int64_t size = in->shape[in->rank - 1], width = 2 * size;
   double *both = reference_scratch(call, size * width, sizeof *both);
   TRY_ALLOC(both);
-  for (int64_t first = 0, end = tensor_count(out); first < end; first += size * size) {
+  for (int64_t first = 0, end = tensor_count(out); first < end && !stop_requested(); first += size * size) {
     for (int64_t k = 0; k < size * size; k++) {
       double *element = both + k / size * width + k % size;
       element[0] = real_at(in, first + k);
       element[size] = k / size == k % size;
     }
-    for (int64_t column = 0; column < size; column++) {
+    for (int64_t column = 0; column < size && !stop_requested(); column++) {
       choose_pivot(both, size, width, column);
       for (int64_t row = 0; row < size; row++) {
         if (row != column) clear_with(both + column * width, both + row * width, width, column);

@@ -24,8 +24,8 @@ static weft_status evaluate_gather(reference_call *call) {
   TRY(require_elements(in));
   int64_t outer = tensor_span(in, 0, axis), size = in->shape[axis];
   int64_t inner = tensor_span(in, axis + 1, in->rank), count = tensor_count(indices);
-  for (int64_t o = 0; o < outer; o++) {
-    for (int64_t i = 0; i < count; i++) {
+  for (int64_t o = 0; o < outer && !stop_requested(); o++) {
+    for (int64_t i = 0; i < count && keeps_going(i); i++) {
       int64_t source = o * size + position_at(indices, i, size);
       copy_run(&call->outputs[0], (o * count + i) * inner, in, source * inner, inner);
     }
@@ -70,7 +70,7 @@ static weft_status evaluate_gather_nd(reference_call *call) {
   int64_t tuples_per_batch = tensor_span(indices, shared, indices->rank - 1);
   int64_t batch_size = tensor_span(in, shared, in->rank);
   int64_t inner = tensor_span(in, shared + depth, in->rank);
-  for (int64_t i = 0; i < tuples; i++) {
+  for (int64_t i = 0; i < tuples && keeps_going(i); i++) {
     int64_t offset = i / tuples_per_batch * batch_size + tuple_offset(in, shared, indices, i);
     copy_run(&call->outputs[0], i * inner, in, offset, inner);
   }
@@ -90,7 +90,7 @@ static void update(const reference_call *call, int64_t to, int64_t from, int64_t
     return;
   }
   const scalar_function *f = scalar_function_of(combiners[mode]);
-  for (int64_t i = 0; i < count; i++) {
+  for (int64_t i = 0; i < count && keeps_going(i); i++) {
     if (type_is_float(out->type)) {
       set_real(out, to + i, f->binary(real_at(out, to + i), real_at(updates, from + i)));
     } else {
@@ -115,7 +115,7 @@ static weft_status evaluate_scatter_nd(reference_call *call) {
   int64_t tuples = tensor_span(indices, 0, indices->rank - 1);
   int64_t inner = tensor_span(out, (int)indices->shape[indices->rank - 1], out->rank);
   copy_run(out, 0, &call->inputs[0], 0, tensor_count(out));
-  for (int64_t i = 0; i < tuples; i++) {
+  for (int64_t i = 0; i < tuples && keeps_going(i); i++) {
     update(call, tuple_offset(out, 0, indices, i), i * inner, inner);
   }
   return WEFT_OK;
@@ -143,7 +143,7 @@ static weft_status evaluate_check(reference_call *call) {
   const element_check *options = call->options;
   const tensor *in = &call->inputs[0];
   const int64_t count = tensor_count(in);
-  for (int64_t i = 0; i < count; i++) {
+  for (int64_t i = 0; i < count && keeps_going(i); i++) {
     const int64_t x = int_at(in, i);
     const int64_t size = options->sizes.count ? options->sizes.items[i % options->sizes.count] : 0;
     const int64_t least = options->need == NEEDS_INDEX && type_is_signed(in->type) ? -size : 0;

@@ -134,7 +134,7 @@ static weft_status evaluate_triangular(reference_call *call) {
   int64_t diagonal = clamp_i64(options->diagonal, -rows, columns);
   int64_t lines = tensor_span(out, 0, out->rank - 1);
   fill(out, SIGNED_NUMBER(0));
-  for (int64_t line = 0; line < lines; line++) {
+  for (int64_t line = 0; line < lines && keeps_going(line); line++) {
     int64_t on_diagonal = line % rows + diagonal;
     int64_t begin = options->upper ? clamp_i64(on_diagonal, 0, columns) : 0;
     int64_t end = options->upper ? columns : clamp_i64(on_diagonal + 1, 0, columns);

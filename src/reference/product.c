@@ -30,10 +30,10 @@ static void multiply_row(const product *p, int64_t batch, int64_t row) {
   progression a = row_of(&p->a, batch, row), a_zero = row_of(&p->a_zero, batch, row);
   progression b = row_of(&p->b, batch, 0), b_zero = row_of(&p->b_zero, batch, 0);
   progression c = row_of(&p->c, batch, row), out = row_of(p->out, batch, row);
-  for (int64_t first = 0; first < p->out->shape[last]; first += SUM_BLOCK) {
+  for (int64_t first = 0; first < p->out->shape[last] && !stop_requested(); first += SUM_BLOCK) {
     int64_t count = min_i64(SUM_BLOCK, p->out->shape[last] - first);
     double sums[SUM_BLOCK] = {0};
-    for (int64_t k = 0; k < p->a.shape[last]; k++) {
+    for (int64_t k = 0; k < p->a.shape[last] && keeps_going(k); k++) {
       double x = real_at(&p->a, item(a, k)) - real_or(if_present(&p->a_zero), item(a_zero, k), 0);
       progression from = {item(b, first) + k * p->b.strides[last - 1], b.stride};
       accumulate(sums, (progression){0, 1}, &p->b, from, count, x, 0);
@@ -52,7 +52,7 @@ static void multiply_row(const product *p, int64_t batch, int64_t row) {
 static void multiply_wide_row(const product *p, int64_t batch, int64_t row) {
   int last = p->out->rank - 1;
   progression a = row_of(&p->a, batch, row), out = row_of(p->out, batch, row);
-  for (int64_t k = 0; k < p->a.shape[last]; k++) {
+  for (int64_t k = 0; k < p->a.shape[last] && keeps_going(k); k++) {
     progression b = row_of(&p->b, batch, k);
     int64_t x = int_at(&p->a, item(a, k));
     for (int64_t j = 0; j < p->out->shape[last]; j++) {
@@ -90,8 +90,8 @@ static weft_status evaluate_product(reference_call *call) {
   int64_t batches = tensor_span(out, 0, out->rank - 2);
   bool is_wide = call->op == OP_MATMUL_INTEGER && !type_is_byte(p.a.type);
   if (is_wide) memset(out->data, 0, tensor_bytes(out));
-  for (int64_t batch = 0; batch < batches; batch++) {
-    for (int64_t row = 0; row < out->shape[out->rank - 2]; row++) {
+  for (int64_t batch = 0; batch < batches && !stop_requested(); batch++) {
+    for (int64_t row = 0; row < out->shape[out->rank - 2] && !stop_requested(); row++) {
       (is_wide ? multiply_wide_row : multiply_row)(&p, batch, row);
     }
   }
@@ -116,7 +116,7 @@ static void score_keys(const reference_call *call, const int64_t *index, double 
   progression bias_row = row_of(&bias, head, index[2]), keep_row = row_of(&keep, head, index[2]);
   int64_t q = head_offset(query, &all_scores, index) + index[2] * depth;
   int64_t k = head_offset(key, &all_scores, index);
-  for (int64_t j = 0; j < key->shape[2]; j++, k += depth) {
+  for (int64_t j = 0; j < key->shape[2] && keeps_going(j); j++, k += depth) {
     double dot = 0;
     for (int64_t d = 0; d < depth; d++) dot += real_at(query, q + d) * real_at(key, k + d);
     bool kept = real_or(if_present(&keep), item(keep_row, j), 1) != 0;
@@ -154,7 +154,7 @@ static weft_status evaluate_attention(reference_call *call) {
     weights[keys] = real_or(sink, w.index[1], 0);
     scores_to_weights(weights, keys + (sink != NULL), options);
     int64_t base = head_offset(values, out, w.index);
-    for (int64_t e = 0; e < width; e++) {
+    for (int64_t e = 0; e < width && !stop_requested(); e++) {
       double sum = 0;
       for (int64_t j = 0; j < keys; j++) sum += weights[j] * real_at(values, base + j * width + e);
       set_real(out, w.at[0] + e, sum);

@@ -31,7 +31,7 @@ static weft_status evaluate_random(reference_call *call) {
   int64_t count = tensor_count(out);
   uint64_t state = random_claim(options, count);
   int bits = random_uniform_bits(out->type);
-  for (int64_t i = 0; i < count; i++) {
+  for (int64_t i = 0; i < count && keeps_going(i); i++) {
     set_real(out, i, options->normal ? next_normal(&state) : next_uniform(&state, bits));
   }
   return WEFT_OK;

@@ -151,7 +151,7 @@ static void run_lane(const lane *l, int64_t item, const tensor *outputs, const t
   }
   bool backward = l->direction == 1 || y->options->direction == DIRECTION_BACKWARD;
   lane current = *l;
-  for (int64_t i = 0; i < length; i++) {
+  for (int64_t i = 0; i < length && !stop_requested(); i++) {
     int64_t t = backward ? length - 1 - i : i;
     current.input_offset = (t * y->batch + item) * y->input_size;
     steppers[y->kind](&current);
@@ -217,7 +217,7 @@ static weft_status evaluate_recurrent(reference_call *call) {
             .cell = memory + 2 * y.size,
             .reset = memory + 3 * y.size};
   for (l.direction = 0; l.direction < y.directions; l.direction++) {
-    for (int64_t item = 0; item < y.batch; item++) run_lane(&l, item, call->outputs, sequence);
+    for (int64_t item = 0; item < y.batch && !stop_requested(); item++) run_lane(&l, item, call->outputs, sequence);
   }
   return WEFT_OK;
 }

@@ -93,7 +93,7 @@ static weft_status evaluate_arg(reference_call *call) {
   bool upwards = call->op == OP_ARG_MAX;
   for (walk w = WALK(&kept); !w.done; walk_next(&w)) {
     int64_t best = 0;
-    for (int64_t i = 1; i < size; i++) {
+    for (int64_t i = 1; i < size && keeps_going(i); i++) {
       int64_t candidate = w.at[0] + i * stride, holder = w.at[0] + best * stride;
       bool wins = options->select_last ? !element_exceeds(in, holder, candidate, upwards)
                                        : element_exceeds(in, candidate, holder, upwards);
@@ -120,7 +120,7 @@ static weft_status evaluate_cumulative(reference_call *call) {
   for (walk w = WALK(&kept); !w.done; walk_next(&w)) {
     double real = in_logs ? -INFINITY : multiplies ? 1 : 0;
     int64_t integer = multiplies ? 1 : 0;
-    for (int64_t i = 0; i < size; i++) {
+    for (int64_t i = 0; i < size && keeps_going(i); i++) {
       int64_t at = w.at[0] + (options->reversed ? size - 1 - i : i) * stride;
       if (reals) {
         double before = real, x = real_at(in, at);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/stop.h"
 #include "reference/family.h"
 
 static evaluator_family *const families[] = {
@@ -45,5 +46,6 @@ weft_status reference_run(reference_call *call) {
     return error_set(WEFT_NOT_SUPPORTED_ERROR, "%s has no reference evaluator", def->name);
   }
   if (!(def->flags & OP_DEFINES_DIMS) && outputs_are_empty(call)) return WEFT_OK;
-  return evaluate(call);
+  TRY(evaluate(call));
+  return stop_check();
 }

@@ -28,6 +28,7 @@ struct reference_call {
 /* False only for the operators that the runtime runs itself: readDims and control flow. */
 bool reference_supports(op_id op);
 
+/* After a stop (base/stop.h) it fails, with the outputs half written. */
 weft_status reference_run(reference_call *call);
 
 #endif

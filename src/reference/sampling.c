@@ -92,7 +92,7 @@ static weft_status evaluate_grid_sample(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   int64_t channels = in->shape[1], points = tensor_span(out, 2, out->rank);
   tap taps[MAX_TAPS];
-  for (int64_t point = 0; point < out->shape[0] * points; point++) {
+  for (int64_t point = 0; point < out->shape[0] * points && !stop_requested(); point++) {
     int count = point_taps(call, point, taps);
     for (int64_t c = 0; c < channels; c++) {
       int64_t image = point / points * channels + c;
@@ -187,8 +187,8 @@ static void pool_samples(const tensor *in, int64_t batch, const region_axis axes
   index_range rows = region_nearby_samples(&axes[0], cell[0]),
               columns = region_nearby_samples(&axes[1], cell[1]);
   double total = axes[0].samples * axes[1].samples, taken = 0;
-  for (int64_t y = rows.begin; y < rows.end; y++) {
-    for (int64_t x = columns.begin; x < columns.end; x++) {
+  for (int64_t y = rows.begin; y < rows.end && !stop_requested(); y++) {
+    for (int64_t x = columns.begin; x < columns.end && keeps_going(x); x++) {
       tap taps[4];
       double place[] = {region_sample_place(&axes[0], cell[0], y),
                         region_sample_place(&axes[1], cell[1], x)};

@@ -45,11 +45,11 @@ static void sift(const ranking *r, int64_t *heap, int64_t size, int64_t place, i
 /* Brings the first `k` of `count` items to the front, in order, and loses the others. */
 static void sort_first(const ranking *r, int64_t *items, int64_t count, int64_t k) {
   if (k == 0) return;
-  for (int64_t i = k / 2; i-- > 0;) sift(r, items, k, i, items[i]);
-  for (int64_t i = k; i < count; i++) {
+  for (int64_t i = k / 2; i-- > 0 && keeps_going(i);) sift(r, items, k, i, items[i]);
+  for (int64_t i = k; i < count && keeps_going(i); i++) {
     if (comes_before(r, items[i], items[0])) sift(r, items, k, 0, items[i]);
   }
-  while (--k > 0) {
+  while (--k > 0 && keeps_going(k)) {
     int64_t item = items[k];
     items[k] = items[0];
     sift(r, items, k, 0, item);
@@ -106,6 +106,7 @@ static weft_status evaluate_unique(reference_call *call) {
   ranking r = {in, 0, length, length};
   number_items(order, size);
   sort_first(&r, order, size, size);
+  TRY(stop_check());
   for (int64_t i = 0; i < size; i++) {
     bool repeats = i > 0 && compare_items(&r, order[i - 1], order[i]) == 0;
     first[order[i]] = repeats ? first[order[i - 1]] : order[i];
@@ -176,7 +177,7 @@ static int64_t suppress_class(const reference_call *call, int64_t row, int64_t l
     if (!least || real_at(scores, r.base + i) > real_at(least, 0)) m.candidates[count++] = i;
   }
   sort_first(&r, m.candidates, count, count);
-  for (int64_t i = 0; i < count && kept < limit; i++) {
+  for (int64_t i = 0; i < count && kept < limit && keeps_going(i); i++) {
     box bounds = read_box(&call->inputs[0], (batch * size + m.candidates[i]) * 4, centered);
     int64_t rival = 0;
     while (rival < kept && !overlaps(&m.kept[rival], &bounds, threshold)) rival++;
@@ -195,7 +196,7 @@ static weft_status evaluate_suppression(reference_call *call) {
   int64_t *places = reference_scratch(call, 1, bytes);
   TRY_ALLOC(places);
   suppression_memory m = {places + rows * limit, (box *)(places + rows * limit + size)};
-  for (int64_t row = 0; row < rows; row++) {
+  for (int64_t row = 0; row < rows && !stop_requested(); row++) {
     count += suppress_class(call, row, limit, m, places + count);
   }
   TRY(call->size_output(call, 0, 2, (int64_t[]){count, 3}));

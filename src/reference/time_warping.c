@@ -10,7 +10,7 @@ static void find_moves(const tensor *costs, double *totals, uint8_t *out_moves) 
   const int64_t rows = costs->shape[0], columns = costs->shape[1];
   const bool is_wide = costs->type == WEFT_FLOAT64;
   for (int64_t column = 0; column < columns; column++) totals[column] = INFINITY;
-  for (int64_t row = 0, at = 0; row < rows; row++) {
+  for (int64_t row = 0, at = 0; row < rows && !stop_requested(); row++) {
     double corner = row == 0 ? 0 : INFINITY, left = INFINITY;
     for (int64_t column = 0; column < columns; column++, at++) {
       const double above = totals[column];
@@ -38,6 +38,7 @@ static weft_status evaluate_warping(reference_call *call) {
   TRY_ALLOC(totals);
   uint8_t *moves = (uint8_t *)(totals + columns);
   find_moves(costs, totals, moves);
+  TRY(stop_check());
   int64_t length = 0;
   for (int64_t at = cells - 1; at >= 0; at = cell_before(moves, columns, at)) length++;
   TRY(call->size_output(call, 0, 2, (int64_t[]){2, length}));

@@ -96,7 +96,8 @@ static napi_value make_error(const call *c) {
 static void do_work(napi_env env, void *data) {
   (void)env;
   call *c = data;
-  call_engine(c, c->work(c->state));
+  if (call_engine(c, weft_stop_watch(c->stop))) call_engine(c, c->work(c->state));
+  weft_stop_unwatch(c->stop);
 }
 
 static void settle(napi_env env, napi_status status, void *data) {

@@ -10,7 +10,6 @@ typedef struct {
   size_t *outputs;
   size_t feed_count, output_count;
   double seconds;
-  weft_stop *stop;
 } run_job;
 
 static weft_status set_feeds(weft_execution *execution, const weft_feed *feeds, size_t count) {
@@ -27,7 +26,6 @@ static weft_status do_run(void *state) {
                                        job->output_count, &job->execution)
                    : set_feeds(job->execution, job->feeds, job->feed_count);
   if (status) return status;
-  weft_execution_set_stop(job->execution, job->stop);
   weft_execution_set_timeout(job->execution, job->seconds);
   return weft_execution_run(job->execution);
 }
@@ -58,7 +56,7 @@ static napi_value start_run(call *c, weft_session *session, weft_execution *exec
   call_allow_cancel(c, c->args[4]);
   run_job *job = CALL_NEW(c, run_job, 1);
   if (!job) return NULL;
-  *job = (run_job){session, execution, feeds, outputs, feed_count, output_count, seconds, c->stop};
+  *job = (run_job){session, execution, feeds, outputs, feed_count, output_count, seconds};
   return call_later(c, do_run, finish_run, job);
 }
 

@@ -70,7 +70,7 @@ function copySource(source, what = "the model") {
     : data.bytesOf(source, "uint8", what).slice();
 }
 
-/** The engine cannot stop a load that has begun, so an aborted one is freed when it ends.
+/** A load that ends just as it is aborted is freed.
  * @param {string | Uint8Array} source @param {addon.LoadOptions} options
  * @param {AbortSignal | undefined} signal */
 function load(source, options, signal) {

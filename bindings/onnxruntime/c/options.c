@@ -32,7 +32,11 @@ OrtStatus *ort_CreateSessionOptions(OrtSessionOptions **out) {
   *out = malloc(sizeof **out);
   if (!*out) return no_memory();
   **out = (OrtSessionOptions)SESSION_OPTIONS_INIT;
-  return NULL;
+  OrtStatus *status = engine_status(weft_stop_create(&(*out)->load_stop));
+  if (!status) return NULL;
+  free(*out);
+  *out = NULL;
+  return status;
 }
 
 void ort_ReleaseSessionOptions(OrtSessionOptions *options) {
@@ -44,6 +48,7 @@ void ort_ReleaseSessionOptions(OrtSessionOptions *options) {
   free(options->trace_prefix);
   free(options->optimized_path);
   free(options->log.id);
+  weft_stop_release(options->load_stop);
   free(options);
 }
 
@@ -59,7 +64,7 @@ static OrtStatus *copy_options(OrtSessionOptions *to, const OrtSessionOptions *f
   to->provider = from->provider;
   to->policy = from->policy;
   to->log = (log_target){from->log.function, from->log.context, from->log.level};
-  to->load_cancelled = from->load_cancelled;
+  TRY(ort_SessionOptionsSetLoadCancellationFlag(to, from->load_cancelled));
   to->mode = from->mode;
   to->no_memory_pattern = from->no_memory_pattern;
   TRY(pairs_merge(&to->settings, &from->settings));
@@ -81,9 +86,15 @@ OrtStatus *ort_CloneSessionOptions(const OrtSessionOptions *options, OrtSessionO
   return status;
 }
 
+OrtStatus *ort_SessionOptionsSetLoadCancellationFlag(OrtSessionOptions *options, bool cancel) {
+  REQUIRE(options);
+  options->load_cancelled = cancel;
+  weft_stop_set(options->load_stop, cancel);
+  return NULL;
+}
+
 SETTER(SetIntraOpNumThreads, OrtSessionOptions, int, threads)
 SETTER(SetSessionLogSeverityLevel, OrtSessionOptions, int, log.level)
-SETTER(SessionOptionsSetLoadCancellationFlag, OrtSessionOptions, bool, load_cancelled)
 SETTER(SessionOptionsSetEpSelectionPolicy, OrtSessionOptions, OrtExecutionProviderDevicePolicy,
        policy)
 TEXT_SETTER(SetOptimizedModelFilePath, OrtSessionOptions, optimized_path)

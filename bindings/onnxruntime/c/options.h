@@ -17,7 +17,8 @@ struct OrtSessionOptions {
   named_values files; /* vectors of bytes */
   char *trace_prefix, *optimized_path;
   log_target log;
-  atomic_bool load_cancelled;
+  atomic_bool load_cancelled; /* what `load_stop` was last set to */
+  weft_stop *load_stop;
   /* These only answer their getters. */
   ExecutionMode mode;
   bool no_memory_pattern;

@@ -181,8 +181,11 @@ static bool lacks_input(const weft_session *engine, const weft_feed *feeds, size
 static OrtStatus *run_feeds(run *r, const OrtRunOptions *options, const weft_feed *feeds,
                             size_t feed_count, OrtValue **outputs) {
   weft_session *engine = r->session->engine;
+  weft_stop *stop = options ? options->stop : NULL;
+  TRY(engine_status(weft_stop_watch(stop))); /* Feeding a default may compile the model again. */
   const weft_status taken =
       weft_session_take(engine, feeds, feed_count, r->indices, r->output_count, &r->execution);
+  weft_stop_unwatch(stop);
   /* ONNX Runtime notices a missing input only as it computes, and so has this code for it. */
   if (taken && lacks_input(engine, feeds, feed_count))
     return fail(ORT_FAIL, "%s", weft_error_message());

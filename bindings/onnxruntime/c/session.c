@@ -62,15 +62,15 @@ static OrtStatus *load(const OrtEnv *env, model_source source, const OrtSessionO
   if (!settings) return no_memory();
   options.settings = settings;
   options.setting_count = given->settings.count;
-  const weft_status status =
-      source.path ? weft_session_load(source.path, &options, out)
-                  : weft_session_load_memory(source.data, source.size, &options, out);
+  weft_status status = weft_stop_watch(given->load_stop);
+  if (!status) {
+    status = source.path ? weft_session_load(source.path, &options, out)
+                         : weft_session_load_memory(source.data, source.size, &options, out);
+    weft_stop_unwatch(given->load_stop);
+  }
   free(settings);
+  if (status == WEFT_ABORT_ERROR) return fail(ORT_MODEL_LOAD_CANCELED, "%s", weft_error_message());
   return engine_status(status);
-}
-
-static OrtStatus *check_cancelled(const OrtSessionOptions *options) {
-  return options->load_cancelled ? fail(ORT_MODEL_LOAD_CANCELED, "the load was cancelled") : NULL;
 }
 
 static OrtStatus *create_session(const OrtEnv *env, model_source source,
@@ -78,7 +78,7 @@ static OrtStatus *create_session(const OrtEnv *env, model_source source,
   static const OrtSessionOptions defaults = SESSION_OPTIONS_INIT;
   if (!options) options = &defaults;
   *out = NULL;
-  TRY(check_cancelled(options));
+  if (options->load_cancelled) return fail(ORT_MODEL_LOAD_CANCELED, "the load was cancelled");
   OrtSession *session = calloc(1, sizeof *session);
   if (!session) return no_memory();
   const char *shared = ort_GetKeyValue(&options->settings, "session.use_env_allocators");
@@ -90,7 +90,6 @@ static OrtStatus *create_session(const OrtEnv *env, model_source source,
   scratch_open(&memory);
   OrtStatus *status = load(env, source, options, &provider, &memory, &session->engine);
   scratch_close(&memory);
-  if (!status) status = check_cancelled(options);
   if (status) {
     ort_ReleaseSession(session);
     return status;

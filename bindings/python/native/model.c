@@ -1,11 +1,13 @@
 /* Loading and describing models and networks. */
-#include "binding.h"
+#include "interrupt.h"
 
 typedef struct {
   const char *path; /* NULL if the model is in `data` */
   const char *data;
   Py_ssize_t size;
   weft_model_options options;
+  weft_model *model; /* one of these two is the result */
+  weft_network *network;
 } load_request;
 
 bool read_model_options(PyObject *kept, PyObject *fields, weft_model_options *out_options) {
@@ -40,16 +42,16 @@ static bool read_request(PyObject *kept, PyObject *args, load_request *out) {
 
 /* Defines load_KIND and describe_KIND, since models and networks have the same functions. */
 #define DEFINE_LOADABLE(kind)                                                                     \
-  KEEPING_FUNCTION(load_##kind) {                                                                 \
-    load_request r;                                                                               \
-    weft_##kind *handle;                                                                          \
-    weft_status status;                                                                           \
-    if (!read_request(kept, args, &r)) return NULL;                                               \
-    WITHOUT_GIL(status,                                                                           \
-                r.path ? weft_##kind##_load(r.path, &r.options, &handle)                          \
-                       : weft_##kind##_load_memory(r.data, (size_t)r.size, &r.options, &handle)); \
-    return succeeded(status) ? wrap_##kind(handle) : NULL;                                        \
-  }                                                                                               \
+  static weft_status read_##kind(void *request) { \
+    load_request *r = request; \
+    return r->path ? weft_##kind##_load(r->path, &r->options, &r->kind) \
+                   : weft_##kind##_load_memory(r->data, (size_t)r->size, &r->options, &r->kind); \
+  } \
+  KEEPING_FUNCTION(load_##kind) { \
+    load_request r; \
+    if (!read_request(kept, args, &r)) return NULL; \
+    return load_interruptibly(read_##kind, &r, NULL) ? wrap_##kind(r.kind) : NULL; \
+  } \
   static PyObject *kind##_input(const void *handle, size_t index) {                               \
     return make_value_info(weft_##kind##_input(handle, index));                                   \
   }                                                                                               \

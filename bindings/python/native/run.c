@@ -57,9 +57,16 @@ static bool choose_outputs(call *c, PyObject *indices, PyObject *names) {
   return true;
 }
 
-static weft_status take(const call *c, weft_execution **out_execution) {
+typedef struct {
+  const call *call;
+  weft_execution **out_execution;
+} loan_request;
+
+static weft_status take(void *request) {
+  const loan_request *r = request;
+  const call *c = r->call;
   return weft_session_take(c->session, c->feeds, c->feed_count, c->chosen, c->chosen_count,
-                           out_execution);
+                           r->out_execution);
 }
 
 static bool overwrites_an_input(const call *c) {
@@ -107,13 +114,9 @@ static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyO
   run_outputs outputs = {NULL, PyTuple_GetItem(pool, POOL_EMPTY),
                          PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None,
                          .ports = c->outputs};
-  weft_status status;
-  if (c->feeds_default) {
-    WITHOUT_GIL(status, take(c, &outputs.execution)); /* It may compile. */
-  } else {
-    status = take(c, &outputs.execution);
-  }
-  if (!succeeded(status)) return NULL;
+  loan_request loan = {c, &outputs.execution};
+  /* Feeding a default may compile the model again. */
+  if (c->feeds_default ? !load_interruptibly(take, &loan, stop) : !succeeded(take(&loan))) return NULL;
   weft_execution_set_output_allocator(outputs.execution, allocate_output, &outputs);
   if (stop) weft_execution_set_stop(outputs.execution, stop);
   PyObject *list = compute(c, &outputs, targets);

@@ -1,5 +1,5 @@
 /* Loading and describing sessions, and choosing their providers. */
-#include "binding.h"
+#include "interrupt.h"
 
 static bool read_setting(PyObject *Py_UNUSED(kept), PyObject *pair, void *out_setting) {
   weft_setting *setting = out_setting;
@@ -52,37 +52,44 @@ static bool read_recipe(PyObject *kept, PyObject *fields, weft_model_options *mo
   return o->files != NULL;
 }
 
-KEEPING_FUNCTION(load_session) {
-  const char *data;
+typedef struct {
+  const char *data; /* a path, or a model of `size` bytes */
   Py_ssize_t size;
   int is_path;
-  PyObject *fields;
+  weft_session *old; /* in place of those, to compile it again */
   weft_model_options model;
   weft_session_options options;
-  if (!PyArg_ParseTuple(args, "y#pO", &data, &size, &is_path, &fields) ||
-      (is_path && !PyArg_Parse(PyTuple_GetItem(args, 0), "y", &data)) ||
-      !read_recipe(kept, fields, &model, &options)) {
+  weft_session *made;
+} session_request;
+
+static weft_status make_session(void *request) {
+  session_request *r = request;
+  if (r->old) return weft_session_recompile(r->old, &r->model, &r->made);
+  return r->is_path ? weft_session_load(r->data, &r->options, &r->made)
+                    : weft_session_load_memory(r->data, (size_t)r->size, &r->options, &r->made);
+}
+
+KEEPING_FUNCTION(load_session) {
+  session_request r = {0};
+  PyObject *fields;
+  weft_stop *cancel;
+  if (!PyArg_ParseTuple(args, "y#pOO&", &r.data, &r.size, &r.is_path, &fields, to_stop, &cancel) ||
+      (r.is_path && !PyArg_Parse(PyTuple_GetItem(args, 0), "y", &r.data)) ||
+      !read_recipe(kept, fields, &r.model, &r.options)) {
     return NULL;
   }
-  options.borrow_memory = true; /* An InferenceSession keeps its bytes. */
-  weft_session *session;
-  weft_status status;
-  WITHOUT_GIL(status, is_path ? weft_session_load(data, &options, &session)
-                              : weft_session_load_memory(data, (size_t)size, &options, &session));
-  return succeeded(status) ? wrap_session(session) : NULL;
+  r.options.borrow_memory = true; /* An InferenceSession keeps its bytes. */
+  return load_interruptibly(make_session, &r, cancel) ? wrap_session(r.made) : NULL;
 }
 
 KEEPING_FUNCTION(recompile_session) {
-  weft_session *old, *session;
+  session_request r = {0};
   PyObject *fields;
-  weft_model_options options;
-  weft_status status;
-  if (!PyArg_ParseTuple(args, "O&O", to_session, &old, &fields) ||
-      !read_model_options(kept, fields, &options)) {
+  if (!PyArg_ParseTuple(args, "O&O", to_session, &r.old, &fields) ||
+      !read_model_options(kept, fields, &r.model)) {
     return NULL;
   }
-  WITHOUT_GIL(status, weft_session_recompile(old, &options, &session));
-  return succeeded(status) ? wrap_session(session) : NULL;
+  return load_interruptibly(make_session, &r, NULL) ? wrap_session(r.made) : NULL;
 }
 
 FUNCTION(create_session) {

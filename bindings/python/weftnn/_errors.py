@@ -51,7 +51,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class AbortError(Error, RuntimeError):
-    """The run was cancelled."""
+    """The run or the load was cancelled."""
 
 
 # Indexed by weft_status.

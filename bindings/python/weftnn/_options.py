@@ -71,6 +71,21 @@ def check_lengths(**lists: Sequence[object]) -> None:
         raise Misuse(f"the lists differ in length: {counts}")
 
 
+class Stop:
+    """The engine's switch for loads and runs. A copy is a switch of its own."""
+
+    def __init__(self, is_on: bool = False) -> None:
+        self.handle = _native.create_stop()
+        self.set(is_on)
+
+    def set(self, is_on: bool) -> None:
+        self.is_on = is_on
+        _native.set_stop(self.handle, is_on)
+
+    def __reduce__(self) -> tuple[type["Stop"], tuple[bool]]:
+        return Stop, (self.is_on,)
+
+
 @dataclass(slots=True, kw_only=True, eq=False)
 class SessionOptions:
     """The fields that tune ONNX Runtime's own optimiser, memory and log have no effect."""
@@ -96,7 +111,7 @@ class SessionOptions:
     _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False)
     _files: dict[str, Array] = field(default_factory=dict, init=False)
     _providers: list[tuple[str, Mapping[str, Any]]] = field(default_factory=list, init=False)
-    _is_load_cancelled: bool = field(default=False, init=False)
+    _load_stop: Stop = field(default_factory=Stop, init=False, repr=False)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._dims[name] = operator.index(size)
@@ -156,8 +171,8 @@ class SessionOptions:
         self.add_provider_for_devices(delegate(devices, {}, {}, len(devices)), {})
 
     def set_load_cancellation_flag(self, value: bool) -> None:
-        """A load that is in progress ends first, and then fails."""
-        self._is_load_cancelled = value
+        """Setting it stops the loads that use these options, with an AbortError."""
+        self._load_stop.set(value)
 
     def register_custom_ops_library(self, library_path: str) -> NoReturn:
         raise NotSupportedError(
@@ -194,18 +209,17 @@ class RunOptions:
     def __init__(self) -> None:
         self.log_severity_level, self.log_verbosity_level, self.logid = -1, 0, ""
         self.only_execute_path_to_fetches = False
-        self._terminate, self._stop = False, _native.create_stop()
+        self._stop = Stop()
         self._entries: dict[str, str] = {}
 
     @property
     def terminate(self) -> bool:
         """Setting it stops the runs that use these options, with an AbortError."""
-        return self._terminate
+        return self._stop.is_on
 
     @terminate.setter
     def terminate(self, value: bool) -> None:
-        self._terminate = value
-        _native.set_stop(self._stop, value)
+        self._stop.set(value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         _native.check_run_setting(key, value)
@@ -218,8 +232,4 @@ class RunOptions:
         raise NotSupportedError("weftnn has no LoRA adapters; feed their tensors as inputs")
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_stop": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _stop=_native.create_stop())
-        self.terminate = self._terminate
+        return vars(self) | {"_stop": Stop(self.terminate)}

@@ -12,7 +12,6 @@ from ._absent import AbsentMember
 from ._binding import IOBinding, run_on_values
 from ._devices import HOST_MEMORY, OrtEpDevice, OrtMemoryInfo, get_ep_devices
 from ._errors import (
-    AbortError,
     DataError,
     FaultyModel,
     InvalidArgument,
@@ -30,7 +29,7 @@ from ._model import (
     make_pool,
     name_list,
 )
-from ._options import Recipe, RunOptions, SessionOptions
+from ._options import Recipe, RunOptions, SessionOptions, Stop
 from ._providers import CPU, Options, Provider, Providers, choose
 from ._values import OrtValue, OrtValueVector, expect_value, type_text
 from ._workers import workers
@@ -65,7 +64,7 @@ def node_arg(info: ValueInfo | ContainerInfo) -> NodeArg:
 def stop_of(options: RunOptions | None) -> object:
     if not isinstance(options, RunOptions | None):
         raise InvalidArgument(f"run_options is a {type(options).__name__}, expected RunOptions")
-    return options and options._stop
+    return options and options._stop.handle
 
 
 def report(run: Callable[[], list[Any]], callback: Callable[..., object], data: object) -> None:
@@ -96,18 +95,12 @@ class InferenceSession:
         self._model_path = os.fspath(path_or_bytes) if self._model_bytes is None else None  # type: ignore[arg-type]
         self._sess_options = options = sess_options or SessionOptions()
         provider = choose(providers, provider_options, options._providers)
-        self._check_not_cancelled()
-        self._load(options._recipe(provider))
-        self._check_not_cancelled()
+        self._load(options._recipe(provider), options._load_stop)
         self._use(provider)
 
-    def _check_not_cancelled(self) -> None:
-        if self._sess_options._is_load_cancelled:
-            raise AbortError("the load was cancelled")
-
-    def _load(self, recipe: Recipe) -> None:
+    def _load(self, recipe: Recipe, stop: Stop) -> None:
         try:
-            handle = _native.load_session(*encode_source(self._source), recipe)
+            handle = _native.load_session(*encode_source(self._source), recipe, stop.handle)
         except NotSupportedError as error:
             raise UnsupportedModel(*error.args) from None
         except (DataError, InvalidArgument) as error:
@@ -139,7 +132,7 @@ class InferenceSession:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._load(self._recipe)
+        self._load(self._recipe, Stop())
 
     def run(
         self,

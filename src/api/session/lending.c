@@ -5,6 +5,7 @@
 #include "api/execution_handle.h"
 #include "api/session/handle.h"
 #include "api/session/origin.h"
+#include "base/stop.h"
 
 static bool is_fed(const weft_feed *feeds, size_t feed_count, size_t input) {
   for (size_t i = 0; i < feed_count; i++) {
@@ -82,7 +83,7 @@ static weft_status choose_variant(weft_session *session, const weft_feed *feeds,
   if (!variant) {
     work_turn_take(&session->turn);
     variant = find_variant(session, feeds, feed_count);
-    if (!variant) status = add_variant(session, feeds, feed_count, &variant);
+    if (!variant) status = STOPPABLE_LOAD(add_variant(session, feeds, feed_count, &variant));
     work_turn_give(&session->turn);
   }
   if (variant) *out_pool = &variant->pool;

@@ -5,6 +5,7 @@
 #include "api/session/optimized.h"
 #include "api/session/origin.h"
 #include "api/session/settings.h"
+#include "base/stop.h"
 
 static weft_status check_lists(const weft_session_options *options) {
   for (size_t i = 0; i < options->initializer_count; i++) {
@@ -83,7 +84,7 @@ weft_status weft_session_load(const char *path, const weft_session_options *opti
                               weft_session **out_session) {
   API_CLEAR(out_session);
   API_REQUIRE(path);
-  return load(path, NULL, 0, options, out_session);
+  return STOPPABLE_LOAD(load(path, NULL, 0, options, out_session));
 }
 
 weft_status weft_session_load_memory(const void *data, size_t size,
@@ -91,7 +92,7 @@ weft_status weft_session_load_memory(const void *data, size_t size,
                                      weft_session **out_session) {
   API_CLEAR(out_session);
   API_REQUIRE(data);
-  return load(NULL, data, size, options, out_session);
+  return STOPPABLE_LOAD(load(NULL, data, size, options, out_session));
 }
 
 weft_status weft_session_recompile(weft_session *session, const weft_model_options *options,
@@ -104,8 +105,8 @@ weft_status weft_session_recompile(weft_session *session, const weft_model_optio
   made->plain_sums = session->plain_sums;
   model_reading reading = {0};
   weft_status status = keep_options(made, options);
-  if (status == WEFT_OK) status = origin_read_again(session->origin, &made->options, &reading);
-  if (status == WEFT_OK) status = compile(made, &reading);
+  if (status == WEFT_OK) status = STOPPABLE_LOAD(origin_read_again(session->origin, &made->options, &reading));
+  if (status == WEFT_OK) status = STOPPABLE_LOAD(compile(made, &reading));
   reading_close(&reading);
   return finish(status, out_session);
 }

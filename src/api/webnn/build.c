@@ -4,6 +4,7 @@
 #include "api/network_handle.h"
 #include "api/webnn/builder.h"
 #include "api/webnn/graph_handle.h"
+#include "base/stop.h"
 #include "graph/compose.h"
 
 static weft_status check_output(const weft_builder *b, const weft_named_operand *output,
@@ -126,7 +127,7 @@ weft_status weft_builder_build(weft_builder *builder, const weft_named_operand *
                      "the builder has no context, so it can only make a network");
   graph *g = NULL;
   TRY(take_graph(builder, outputs, count, true, &g));
-  return graph_handle_create(builder->context, g, out_graph);
+  return STOPPABLE_LOAD(graph_handle_create(builder->context, g, out_graph));
 }
 
 weft_status weft_builder_build_network(weft_builder *builder, const weft_named_operand *outputs,

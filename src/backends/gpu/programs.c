@@ -3,6 +3,7 @@
 
 #include "backends/gpu/gpu.h"
 #include "base/disk_cache.h"
+#include "base/stop.h"
 
 gpu_program *program_intern(gpu *g, const kernel_variant *variant) {
   size_t length = strlen(variant->code);
@@ -62,7 +63,7 @@ static weft_status build_one(gpu *g, gpu_program *program) {
 static void build_wanted(void *context, int64_t index, int thread) {
   (void)thread;
   gpu *g = context;
-  (void)build_one(g, g->wanted.items[index]);
+  if (!stop_requested()) (void)build_one(g, g->wanted.items[index]);
   g->wanted.items[index]->wanted = false;
 }
 
@@ -71,7 +72,8 @@ weft_status program_build(gpu *g, gpu_program *program, const team *threads) {
   mutex_lock(&g->program_lock);
   team_run(threads, g->wanted.count, build_wanted, g);
   VECTOR_FREE(&g->wanted);
-  weft_status status = build_one(g, program);
+  weft_status status = stop_check();
+  if (status == WEFT_OK) status = build_one(g, program);
   mutex_unlock(&g->program_lock);
   return status;
 }

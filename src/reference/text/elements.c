@@ -15,7 +15,7 @@
 static weft_status evaluate_lookup(reference_call *call) {
   const key_table *table = ((const prepared_options *)call->options)->prepared;
   int64_t *out = call->outputs[0].data;
-  for (int64_t i = tensor_count(call->outputs); i-- > 0;) {
+  for (int64_t i = tensor_count(call->outputs); i-- > 0 && keeps_going(i);) {
     out[i] = key_table_find(table, call->inputs[0].data, i);
   }
   return WEFT_OK;
@@ -39,7 +39,7 @@ static weft_status evaluate_pair(reference_call *call) {
 
 static weft_status evaluate_case(reference_call *call) {
   char **out = call->outputs[0].data;
-  for (int64_t i = tensor_count(call->outputs); i-- > 0;) {
+  for (int64_t i = tensor_count(call->outputs); i-- > 0 && keeps_going(i);) {
     const char *string = element_string(call->inputs[0].data, i);
     TRY_ALLOC(
         out[i] = string_pool_take(call->strings, unicode_change_case(string, call->options, NULL)));
@@ -52,7 +52,7 @@ static weft_status evaluate_match(reference_call *call) {
   const regex *pattern = ((const prepared_options *)call->options)->prepared;
   void *memory = reference_scratch(call, 1, regex_matcher_bytes(pattern));
   TRY_ALLOC(memory);
-  for (int64_t i = tensor_count(call->outputs); i-- > 0;) {
+  for (int64_t i = tensor_count(call->outputs); i-- > 0 && keeps_going(i);) {
     set_int(call->outputs, i,
             regex_matches(pattern, element_string(call->inputs[0].data, i), memory));
   }
@@ -91,7 +91,7 @@ static weft_status evaluate_format(reference_call *call) {
   const tensor *in = call->inputs;
   const char **out = call->outputs[0].data;
   const bool is_real = type_is_float(in->type), is_signed = type_is_signed(in->type);
-  for (int64_t i = tensor_count(in); i-- > 0;) {
+  for (int64_t i = tensor_count(in); i-- > 0 && keeps_going(i);) {
     char digits[NUMBER_BYTES];
     const char *start = digits, *end = digits + NUMBER_BYTES;
     if (is_real) {

@@ -129,6 +129,7 @@ static weft_status evaluate_split(reference_call *call) {
   int64_t shape[MAX_RANK], width = 0;
   for (int64_t row = 0; row < rows; row++) {
     const size_t before = list.next;
+    TRY(stop_check());
     TRY(split(&list, element_string(in->data, row)));
     width = max_i64(width, (int64_t)(list.next - before));
     TRY(list_add(&list, NULL));

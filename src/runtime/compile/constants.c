@@ -1,7 +1,5 @@
 #include "runtime/compile/constants.h"
 
-#include <string.h>
-
 static size_t bytes_of(const value *v) {
   const tensor whole = value_tensor(v);
   return tensor_bytes(&whole);
@@ -35,12 +33,7 @@ static bool holds_up_block(const value *v) {
 
 static void copy_constant(const void *constant, int64_t part, void *to) {
   (void)part;
-  const value *v = constant;
-  if (v->storage && v->storage->file.data) {
-    mapped_file_copy(to, v->data, bytes_of(v));
-  } else {
-    memcpy(to, v->data, bytes_of(v));
-  }
+  (void)value_copy(constant, to); /* The store notices a stop. */
 }
 
 /* Nested graphs share the copies that their graph makes. A variant has a graph of its own, but

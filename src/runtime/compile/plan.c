@@ -2,6 +2,7 @@
 #include "runtime/compile/plan.h"
 
 #include "base/integer.h"
+#include "base/stop.h"
 #include "passes/passes.h"
 #include "runtime/compile/buffers.h"
 #include "runtime/compile/transfer.h"
@@ -54,7 +55,7 @@ static void lower_nodes(plan *p, lowering *l, value_notes *notes) {
   }
   for (int i = g->nodes.count - 1; i >= 0 && !graph_failed(g); i--) {
     const node *n = g->nodes.items[i];
-    if (!is_wanted(n, notes)) continue;
+    if (!is_wanted(n, notes) || !graph_try(g, stop_check())) continue;
     /* A device may join the new step with the one before. */
     int before = (int)max_i64(l->steps.count - 1, 0);
     lower_node(l, n, &p->options);
@@ -124,12 +125,14 @@ static weft_status prepare_steps(plan *p, const team *threads) {
   if (device_memory(p->options.device)) TRY(transfer_constants(p, threads));
   for (int i = 0; i < p->steps.count; i++) {
     step *s = p->steps.items[i].step;
+    TRY(stop_check());
     weft_status status = s->kind->prepare ? s->kind->prepare(s, threads) : WEFT_OK;
     if (status == WEFT_OK) continue;
     error_prefix_node(s->node->op, s->node->label);
     return status;
   }
-  return WEFT_OK;
+  /* Whatever left off without a word, no plan comes of it. */
+  return stop_check();
 }
 
 static weft_status compile(plan *p) {

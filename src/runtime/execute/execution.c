@@ -214,21 +214,21 @@ void execution_begin_loop(execution *e, int first, int end) {
 }
 
 void execution_cancel(execution *e) {
-  e->cancelled = true;
+  e->cancellation.state = STOP_ON;
 }
 
 void execution_set_timeout(execution *e, double seconds) {
   e->timeout = seconds;
 }
 
-void execution_set_stop(execution *e, const atomic_bool *stop) {
+void execution_set_stop(execution *e, stop_switch *stop) {
   e->stop = stop;
 }
 
 void execution_clear_settings(execution *e) {
   for (int i = 0; i < e->plan->graph->outputs.count; i++)
     e->outputs[i].given = e->outputs[i].offered = NULL;
-  atomic_store_explicit(&e->cancelled, false, memory_order_relaxed);
+  atomic_store_explicit(&e->cancellation.state, STOP_OFF, memory_order_relaxed);
   e->timeout = 0;
   e->allocator.allocate = NULL;
   e->has_outputs = e->profiling = false;

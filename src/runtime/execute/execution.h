@@ -2,8 +2,7 @@
 #ifndef WEFT_RUNTIME_EXECUTE_EXECUTION_H
 #define WEFT_RUNTIME_EXECUTE_EXECUTION_H
 
-#include <stdatomic.h>
-
+#include "base/stop.h"
 #include "runtime/compile/plan.h"
 #include "runtime/execute/output_allocator.h"
 
@@ -82,12 +81,17 @@ void execution_begin_loop(execution *e, int first, int end);
 void execution_cancel(execution *e);
 void execution_set_timeout(execution *e, double seconds);
 
-/* Runs stop while this flag is set. It outlives them, or is NULL. */
-void execution_set_stop(execution *e, const atomic_bool *stop);
+/* Runs stop while this switch is on. It outlives them, or is NULL. */
+void execution_set_stop(execution *e, stop_switch *stop);
 
 /* Forgets the outputs and their buffers and allocator, a cancellation, the timeout and profiling.
  */
 void execution_clear_settings(execution *e);
+
+/* Has a root's cancellation, stop and timeout apply to what the thread does between these two
+ * calls, as they do to a run. The second is as stop_end, and a failure uses up a cancellation. */
+void execution_begin_watch(execution *e);
+weft_status execution_end_watch(execution *e, weft_status status);
 
 /* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */
 weft_status execution_check_interrupt(execution *e);

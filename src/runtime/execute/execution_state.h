@@ -2,8 +2,7 @@
 #ifndef WEFT_RUNTIME_EXECUTE_EXECUTION_STATE_H
 #define WEFT_RUNTIME_EXECUTE_EXECUTION_STATE_H
 
-#include <stdatomic.h>
-
+#include "base/stop.h"
 #include "base/system.h"
 #include "runtime/execute/carried_store.h"
 #include "runtime/execute/output_allocator.h"
@@ -120,9 +119,10 @@ struct execution {
   bool profiling;
   uint64_t profiled_runs;
   size_t overlap_bytes; /* of inputs that the run has copied */
-  atomic_bool cancelled;
-  const atomic_bool *stop; /* may be NULL */
-  double timeout, deadline;
+  stop_switch cancellation, timer;
+  stop_switch *stop; /* may be NULL */
+  double timeout;
+  stop_scope scope;
   double binding_seconds;      /* since the last run ended */
   double last_binding_seconds; /* these two of the last run */
   size_t last_state_bytes_copied;

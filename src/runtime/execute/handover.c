@@ -26,7 +26,7 @@ static weft_status copy_tie(execution *to, const execution *from, const tie *t) 
 weft_status handover_copy(execution *to, const execution *from) {
   const graph *g = from->plan->graph;
   to->inputs_bound = to->has_outputs = false;
-  to->cancelled = false;
+  to->cancellation.state = STOP_OFF;
   to->stop = from->stop;
   to->timeout = from->timeout;
   to->allocator = from->allocator;
@@ -46,7 +46,7 @@ weft_status handover_copy(execution *to, const execution *from) {
 }
 
 void handover_cancellation(execution *to, execution *from) {
-  if (atomic_exchange(&from->cancelled, false)) to->cancelled = true;
+  if (atomic_exchange(&from->cancellation.state, STOP_OFF)) execution_cancel(to);
 }
 
 weft_status handover_check_inputs(execution *e) {

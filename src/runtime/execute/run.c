@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/system.h"
 #include "runtime/execute/bind.h"
 #include "runtime/execute/carry.h"
 #include "runtime/execute/execution.h"
@@ -11,16 +10,22 @@
 #include "runtime/execute/profile.h"
 #include "runtime/ties/extension.h"
 
+void execution_begin_watch(execution *e) {
+  stop_begin(&e->scope, "run");
+  stop_scope_add(&e->scope, &e->cancellation);
+  if (e->stop) stop_scope_add(&e->scope, e->stop);
+  if (!(e->timeout > 0)) return;
+  stop_switch_set_timer(&e->timer, e->timeout);
+  stop_scope_add(&e->scope, &e->timer);
+}
+
+weft_status execution_end_watch(execution *e, weft_status status) {
+  if (status != WEFT_OK) e->cancellation.state = STOP_OFF;
+  return stop_end(status);
+}
+
 weft_status execution_check_interrupt(execution *e) {
-  execution *root = e->root;
-  if (atomic_load_explicit(&root->cancelled, memory_order_relaxed) ||
-      (root->stop && atomic_load_explicit(root->stop, memory_order_relaxed))) {
-    return error_set(WEFT_ABORT_ERROR, "the run was cancelled");
-  }
-  if (root->timeout > 0 && system_seconds() > root->deadline) {
-    return error_set(WEFT_ABORT_ERROR, "the run passed its time limit of %g s", root->timeout);
-  }
-  return WEFT_OK;
+  return stop_check_scope(&e->root->scope);
 }
 
 static weft_status output_memory(execution *e, int index, size_t bytes, char **out_address) {
@@ -97,7 +102,8 @@ static weft_status run_step(execution *e, int index) {
                                                 : s->kind->run(&bound->call);
   if (status != WEFT_OK && status != WEFT_ABORT_ERROR)
     error_prefix_node(s->node->op, s->node->label);
-  return status;
+  /* A step that was stopped has left its outputs unwritten, and nothing may read them. */
+  return status == WEFT_OK && e->root->scope.cause ? stop_check() : status;
 }
 
 static weft_status finish_output(execution *e, int index) {
@@ -196,8 +202,8 @@ static bool lease_team(execution *e) {
 }
 
 static weft_status run_root(execution *e) {
+  execution_begin_watch(e);
   const bool has_lease = lease_team(e);
-  if (e->timeout > 0) e->deadline = system_seconds() + e->timeout;
   string_pool_reset(&e->strings);
   e->profiled_runs += e->profiling;
   e->overlap_bytes = 0;
@@ -209,7 +215,7 @@ static weft_status run_root(execution *e) {
   if (has_lease) team_release(&e->threads);
   /* A cancellation is spent on this run, even if it came in the last step or the run failed. */
   if (status == WEFT_OK) status = execution_check_interrupt(e);
-  if (status != WEFT_OK) e->cancelled = false;
+  status = execution_end_watch(e, status);
   e->last_binding_seconds = e->binding_seconds;
   e->binding_seconds = 0;
   end_ties(e, status == WEFT_OK);

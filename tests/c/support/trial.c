@@ -159,6 +159,21 @@ static void run(const trial_spec *spec, const runner *r) {
   REQUIRE(execution_run(r->execution) == WEFT_OK, spec, r, "%s", weft_error_message());
 }
 
+/* Stops runs at ever later looks for a stop, until one ends first. The next run must be none the
+ * worse for it. */
+static void run_and_stop(const trial_spec *spec, const runner *r) {
+  stop_switch lever = {STOP_COUNTED};
+  execution_set_stop(r->execution, &lever);
+  for (int i = 0; i < r->trial.graph->outputs.count; i++) execution_set_output(r->execution, i, NULL, 0);
+  weft_status status = WEFT_ABORT_ERROR;
+  for (int64_t looks = 1; status == WEFT_ABORT_ERROR; looks = 2 * looks + (int64_t)(spec->seed % 2)) {
+    lever.limit = looks;
+    status = execution_run(r->execution);
+  }
+  REQUIRE(status == WEFT_OK, spec, r, "%s", weft_error_message());
+  execution_set_stop(r->execution, NULL);
+}
+
 static void run_guarded(const trial_spec *spec, runner *r, const runner *reference) {
   int count = r->trial.graph->outputs.count;
   for (int i = 0; i < count; i++) {
@@ -214,7 +229,8 @@ static bool is_on_cpu(const trial_spec *spec) {
   return !spec->device || strcmp(spec->device->type, "cpu") == 0;
 }
 
-static const int thread_counts[] = {1, 2, 3, 7, 64};
+enum { STOPPED_THREADS = 3 };
+static const int thread_counts[] = {1, 2, STOPPED_THREADS, 7, 64};
 
 /* `tuned` has a runner for each of the first `count` thread counts. */
 static void check_round(const trial_spec *spec, runner *reference, runner *tuned, int count,
@@ -226,6 +242,7 @@ static void check_round(const trial_spec *spec, runner *reference, runner *tuned
   run(spec, reference);
   for (int i = 0; i < count; i++) {
     set_inputs(&tuned[i], inputs);
+    if (thread_counts[i] == STOPPED_THREADS && !spec->draws) run_and_stop(spec, &tuned[i]);
     run_guarded(spec, &tuned[i], reference);
   }
   compare(spec, tuned, reference, "the reference evaluator", round);

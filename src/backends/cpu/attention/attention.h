@@ -15,6 +15,7 @@ typedef struct {
   /* The way that was chosen sets these. */
   range_function *run_items; /* its context is the step_call */
   int64_t items;
+  bool looks_for_stop; /* `run_items` does */
   double item_cycles;
   void (*finish)(step_call *call); /* after the items; may be NULL */
 } attention_state;

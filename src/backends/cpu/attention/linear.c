@@ -59,7 +59,7 @@ static void run_item(const step_call *call, int64_t item, float *scratch) {
                     .scale = (float)((const linear_attention_options *)call->options)->scale,
                     .query_count = s->readers,
                     .result_pitch = s->width};
-  for (int64_t time = 0; time < s->length; time++) {
+  for (int64_t time = 0; time < s->length && keeps_going(time); time++) {
     const bool is_last = time + 1 == s->length;
     u.to = is_last ? (float *)call->outputs[1].data + first : scratch;
     u.to_pitch = is_last ? s->width : s->strip;

@@ -22,6 +22,7 @@ static weft_status bind(step_call *call) {
   call->flops = 2.0 * (double)tensor_span(&call->outputs[0], 0, 3) * (double)s->keys *
                 (double)(s->depth + s->features);
   s->finish = NULL;
+  s->looks_for_stop = false;
   bool dense_keys = s->depth <= 1 || s->operands[ATTENTION_KEY].strides[FEATURE] == 1;
   (size[POSITION] <= FEW_QUERIES && dense_keys ? attention_bind_rows : attention_bind_tiles)(call);
   return WEFT_OK;
@@ -29,7 +30,7 @@ static weft_status bind(step_call *call) {
 
 static weft_status run(step_call *call) {
   const attention_state *s = call->state;
-  cpu_for_ranges(call, s->items, s->item_cycles, s->run_items, call);
+  (s->looks_for_stop ? cpu_for_long_ranges : cpu_for_ranges)(call, s->items, s->item_cycles, s->run_items, call);
   if (s->finish) s->finish(call);
   return WEFT_OK;
 }

@@ -11,6 +11,7 @@
 #include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/score_block.h"
 #include "backends/cpu/product/gemm.h"
+#include "base/stop.h"
 
 /* The most keys that are summed in float32, whose error grows with their number. */
 enum { SPAN_KEYS = 128 * KEY_BLOCK };
@@ -312,7 +313,10 @@ static void run_items(void *context, int64_t begin, int64_t end, int thread) {
     if (packed[0] != w.rows[ATTENTION_KEY] || packed[1] != w.rows[ATTENTION_VALUE]) pack_head(&w);
     packed[0] = w.rows[ATTENTION_KEY];
     packed[1] = w.rows[ATTENTION_VALUE];
-    for (; index < w.layout.panels && begin < end; index++, begin++) run_block(&w, index);
+    for (; index < w.layout.panels && begin < end; index++, begin++) {
+      if (stop_requested()) return;
+      run_block(&w, index);
+    }
   }
 }
 
@@ -321,6 +325,7 @@ void attention_bind_tiles(step_call *call) {
   worker w;
   call->thread_scratch_bytes = start_worker(&w, call, NULL);
   s->run_items = run_items;
+  s->looks_for_stop = true;
   s->items = tensor_span(&call->outputs[0], 0, 2) * w.layout.panels;
   s->item_cycles = call->flops / 32 / (double)s->items;
 }

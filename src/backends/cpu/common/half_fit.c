@@ -1,5 +1,7 @@
 #include "backends/cpu/common/half_fit.h"
 
+#include "base/stop.h"
+
 enum { RESIDENT_BYTES = 4 << 20 };
 
 static bool all_fit(const cpu_kernels *kernels, const constant_rows *rows, half_format format) {
@@ -13,6 +15,7 @@ static bool all_fit(const cpu_kernels *kernels, const constant_rows *rows, half_
     if (fits && i + 1 < rows->count && end - resident < RESIDENT_BYTES) continue;
     value_evict(rows->constant, resident, (size_t)(end - resident));
     resident = end;
+    fits &= !stop_requested();
   }
   return fits;
 }

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/fourier.h"
 #include "backends/cpu/parallel/workspaces.h"
+#include "base/stop.h"
 #include "graph/ops/numerical.h"
 
 typedef struct {
@@ -129,10 +130,10 @@ static weft_status run(step_call *call) {
     fourier_fill_tables(&s->plan, s->table_block, memory_in(s, call->scratch));
     s->pair_roots = (float *)s->table_block + fourier_table_floats(&s->plan);
     fourier_roots(s->length, pair_root_count(s), s->pair_roots);
+    TRY(stop_check());
     s->has_tables = true;
   }
-  workspaces_run(call, &s->work, transform_signals, s);
-  return WEFT_OK;
+  return workspaces_run(call, &s->work, transform_signals, s);
 }
 
 static void release_state(step_call *call) {

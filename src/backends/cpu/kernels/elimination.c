@@ -1,6 +1,10 @@
 #include "backends/cpu/kernels/elimination.h"
 
 #include "backends/cpu/kernels/simd.h"
+#include "base/stop.h"
+
+/* A larger matrix takes long enough to look for a stop at each column. */
+enum { STOPPED_SIZE = 128 };
 
 enum { WIDTH = LANES / 2 };
 typedef double doubles __attribute__((vector_size(WIDTH * sizeof(double)), aligned(8), may_alias));
@@ -35,6 +39,7 @@ INLINE void subtract(double *row, const double *top, double factor, int64_t begi
 static double determinant(double *matrix, int64_t size, int64_t stride) {
   double result = 1;
   for (int64_t column = 0; column < size && result != 0; column++) {
+    if (size > STOPPED_SIZE && stop_requested()) break;
     const double *top = matrix + column * stride;
     if (choose_pivot(matrix, size, stride, column) != column) result = -result;
     result *= top[column];
@@ -50,6 +55,7 @@ static double determinant(double *matrix, int64_t size, int64_t stride) {
 static void invert(double *matrix, int64_t size, int64_t stride, int64_t *pivots) {
   double *const end = matrix + size * stride;
   for (int64_t column = 0; column < size; column++) {
+    if (size > STOPPED_SIZE && stop_requested()) return;
     pivots[column] = choose_pivot(matrix, size, stride, column);
     double *top = matrix + column * stride;
     const double pivot = top[column], reciprocal = 1 / pivot;

@@ -12,6 +12,8 @@ enum { TILE_BYTES = 8192, TRANSPOSED_SIDE_BYTES = 128, BYTES_PER_CYCLE = 4, SMAL
  * what it will read next. A smaller one only loses by being told. */
 enum { PREFETCHED_BYTES = 2 << 20 };
 
+enum { LONGEST_COPY = 32 << 20 }; /* bytes */
+
 typedef struct {
   const struct copy_kernels *kernels;
   int size;
@@ -83,8 +85,9 @@ void cpu_copy_share(const cpu_kernels *kernels, const tensor *to, const tensor *
     copier.prefetches = rows >= side && tensor_bytes(to) >= PREFETCHED_BYTES;
   } else {
     row_axis = pair[0].rank - 2;
-    /* One call of memcpy for each task beats many. */
-    if (row_axis < 0) items = columns = round_up(ceil_div(pair[0].shape[0], tasks), 64);
+    /* One call of memcpy for each task beats many, as long as it is short enough to stop after. */
+    const int64_t share = round_up(ceil_div(pair[0].shape[0], tasks), 64);
+    if (row_axis < 0) items = columns = share * copier.size > LONGEST_COPY ? LONGEST_COPY / 32 / copier.size : share;
   }
   tiling t;
   tiling_init(&t, pair, 2, row_axis, items, columns);

@@ -51,6 +51,7 @@ void tiling_visit(const tiling *t, int64_t task, int64_t tasks, tile_function *f
     move(t, operands, axis, index[axis]);
   }
   for (int64_t tile = begin; tile < end; tile++) {
+    if ((tile - begin) % 32 == 31 && stop_requested()) return;
     function(context, operands, min_i64(t->tile_rows, t->rows - index[t->rank - 2] * t->tile_rows),
              min_i64(t->tile_columns, t->columns - index[t->rank - 1] * t->tile_columns));
     for (int axis = t->rank - 1; axis >= 0; axis--) {

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 
 workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, size_t bytes) {
-  const workspaces w = {items, cpu_task_count(call, items, cycles),
+  const workspaces w = {items, cpu_task_count(call, items, cycles), cpu_longest_range(call, cycles),
                         (size_t)round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT),
                         (size_t)round_up((int64_t)bytes, MEMORY_ALIGNMENT)};
   call->scratch_bytes = w.offset + (size_t)min_i64(w.tasks, call->max_threads) * w.bytes;
@@ -22,12 +22,15 @@ static void run_task(void *context, int64_t task, int thread) {
   const workspace_job *job = context;
   const workspaces *w = job->w;
   const size_t own = (size_t)(w->tasks <= job->call->max_threads ? task : thread);
-  job->function(job->context, cpu_task_start(w->items, w->tasks, task),
-                cpu_task_start(w->items, w->tasks, task + 1),
-                (char *)job->call->scratch + w->offset + own * w->bytes);
+  const int64_t end = cpu_task_start(w->items, w->tasks, task + 1);
+  for (int64_t begin = cpu_task_start(w->items, w->tasks, task); begin < end; begin += w->longest) {
+    if (w->items > w->longest && stop_requested()) return;
+    job->function(job->context, begin, min_i64(begin + w->longest, end),
+                  (char *)job->call->scratch + w->offset + own * w->bytes);
+  }
 }
 
-void workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
+weft_status workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
                     void *context) {
   workspace_job job = {call, w, function, context};
   if (w->tasks > 1) {
@@ -35,4 +38,5 @@ void workspaces_run(const step_call *call, const workspaces *w, workspace_functi
   } else if (w->items > 0) {
     run_task(&job, 0, 0);
   }
+  return stop_check();
 }

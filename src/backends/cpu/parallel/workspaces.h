@@ -7,6 +7,7 @@
 
 typedef struct {
   int64_t items, tasks;
+  int64_t longest; /* the most items in one call */
   size_t offset,
       bytes; /* where the first workspace is in the call's scratch, and each one's size */
 } workspaces;
@@ -17,7 +18,8 @@ workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, siz
 typedef void workspace_function(void *context, int64_t begin, int64_t end, void *workspace);
 
 /* A single task runs outside the pool, so `function` may then use the call's threads itself. */
-void workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
+/* Fails after a stop, which leaves some ranges out. */
+weft_status workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
                     void *context);
 
 #endif

@@ -1,4 +1,5 @@
 #include "backends/cpu/product/driver.h"
+#include "base/stop.h"
 #include "graph/ops/window.h"
 
 static const product_method *method_of(const step_call *call) {
@@ -37,6 +38,7 @@ static void run_block(const step_call *call, const product_block *block) {
 }
 
 static void run_task(void *call, int64_t task, int thread) {
+  if (stop_requested()) return;
   const product_block block = product_block_of(split_of(call), task, thread);
   run_block(call, &block);
 }

@@ -54,8 +54,7 @@ static void eliminate(void *context, int64_t begin, int64_t end, void *workspace
 }
 
 static weft_status run(step_call *call) {
-  workspaces_run(call, call->state, eliminate, call);
-  return WEFT_OK;
+  return workspaces_run(call, call->state, eliminate, call);
 }
 
 static const step_kind elimination_kind = {

@@ -43,6 +43,24 @@ static int64_t refined(int64_t count, int64_t items, int64_t fine, int64_t most)
   return fine > 0 ? count * max_i64(min_i64(items / fine / count, most), 1) : count;
 }
 
+/* How many times too long a block is to wait for after a stop. */
+static int64_t excess(const product_work *w, block_counts n, double longest) {
+  const double cycles =
+      block_cycles(w, (double)ceil_div(w->rows, n.rows), (double)ceil_div(w->panels, n.columns));
+  return (int64_t)fmin(ceil(cycles / longest), 1 << 20);
+}
+
+/* Cuts the columns first or the rows first, whichever adds less work. */
+static block_counts shortened(const product_work *w, block_counts n, double longest) {
+  const int64_t parts = excess(w, n, longest);
+  if (parts <= 1) return n;
+  block_counts a = {n.rows, min_i64(n.columns * parts, w->panels)};
+  block_counts b = {min_i64(n.rows * parts, w->rows), n.columns};
+  a.rows = min_i64(a.rows * excess(w, a, 2 * longest), w->rows);
+  b.columns = min_i64(b.columns * excess(w, b, 2 * longest), w->panels);
+  return cycles_on(w, a, 1) <= cycles_on(w, b, 1) ? a : b;
+}
+
 product_split product_split_of(const step_call *call, const product_work *w) {
   const int64_t items = w->batches * w->rows * w->panels;
   if (items == 0) return (product_split){.row_blocks = 1, .column_blocks = 1};
@@ -56,6 +74,7 @@ product_split product_split_of(const step_call *call, const product_work *w) {
     if (w->fine_panels == 1 && w->panels < 2 * n.columns) n.columns = w->panels;
     n.rows = refined(n.rows, w->rows, w->fine_rows, wanted / (w->batches * n.rows * n.columns));
   }
+  n = shortened(w, n, cpu_longest_cycles(call));
   return (product_split){w->batches,
                          w->rows,
                          w->panels,

@@ -6,6 +6,7 @@
 #include "backends/cpu/parallel/tasks.h"
 #include "backends/cpu/product/gemm.h"
 #include "backends/cpu/recurrent/gates.h"
+#include "base/stop.h"
 
 enum { FROM_INPUT, FROM_STATE, SIDES };
 
@@ -146,6 +147,7 @@ static weft_status bind(step_call *call) {
 }
 
 static void multiply_inputs(void *context, int64_t task, int thread) {
+  if (stop_requested()) return;
   const step_call *call = context;
   const recurrent_state *s = call->state;
   const tensor *input = &call->inputs[RNN_INPUT];
@@ -306,6 +308,7 @@ static weft_status run(step_call *call) {
   bool resets_first =
       call->step->node->op == OP_GRU && !((const recurrent_options *)call->options)->reset_after;
   for (s->time = 0; s->time < s->steps; s->time++) {
+    if (s->time % 4 == 3) TRY(stop_check());
     if (resets_first) run_phase(call, 0, 2);
     run_phase(call, resets_first ? 2 : 0, r->gates);
     float *old = s->hidden;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "base/stop.h"
 
 /* About so much is held between all the stages at a time. */
 enum { BAND_BYTES = 128 * 1024 };
@@ -168,6 +169,7 @@ static void run_task(void *context, int64_t task, int thread) {
     calls[i].end = held->end[i];
   }
   for (int64_t line = begin, count; line < end; line += count) {
+    if (stop_requested()) return;
     int64_t y = line % height, left = min_i64(end - line, height - y);
     count = ceil_div(left, ceil_div(left, ((const bands_state *)call->state)->band_lines));
     run_band(call, calls, line / height, y, y + count, thread);

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/parallel/tasks.h"
+#include "base/stop.h"
 
 /* ---- Keys ---- */
 
@@ -94,7 +95,8 @@ static void run_pass(const ranking *r, radix_pass *p, task_function *function) {
   }
 }
 
-/* Not inlined, since its caller recurses and its frame is large. */
+/* A stop leaves the entries in any order. Not inlined, since its caller recurses and its frame is
+ * large. */
 __attribute__((noinline)) static void sort_by_key(const ranking *r, ranked *entries, ranked *spare,
                                                   int64_t count) {
   uint32_t differing = 0;
@@ -123,7 +125,7 @@ __attribute__((noinline)) static void sort_by_key(const ranking *r, ranked *entr
   p.tasks = r->team ? min_i64(cpu_task_count(r->team, count, SORT_PASS_CYCLES),
                               min_i64(r->team->max_threads, MOST_SORT_TASKS))
                     : 1;
-  for (p.shift = 0; p.shift < 32; p.shift += 8) {
+  for (p.shift = 0; p.shift < 32 && !stop_requested(); p.shift += 8) {
     if ((differing >> p.shift & (BUCKETS - 1)) == 0) continue;
     run_pass(r, &p, count_buckets);
     for (uint32_t bucket = 0, position = 0; bucket < BUCKETS; bucket++) {

@@ -5,6 +5,7 @@
 #include "backends/cpu/common/families.h"
 #include "backends/cpu/parallel/workspaces.h"
 #include "backends/cpu/select/ranking.h"
+#include "base/stop.h"
 #include "graph/ops/selection.h"
 #include "reference/access.h"
 
@@ -55,6 +56,7 @@ static int32_t suppress_class(const suppression *s, int64_t row, void *workspace
     const int64_t found = ranking_best(&r, 0, s->size, wanted, s->worst, best);
     for (; seen < found; seen++) {
       const int64_t place = best[seen].place;
+      if (!keeps_going(seen)) return kept;
       if (s->has_least && !(scores[place] > s->least)) continue;
       float box[BOX_FIELDS];
       read_box(boxes + 4 * place, centered, box);
@@ -114,7 +116,7 @@ static weft_status run(step_call *call) {
                    .kept = call->scratch};
   read_least_score(&s);
   const int64_t rows = s.limit > 0 ? work->items : 0;
-  if (rows > 0) workspaces_run(call, work, suppress_rows, &s);
+  if (rows > 0) TRY(workspaces_run(call, work, suppress_rows, &s));
   int64_t count = 0;
   for (int64_t row = 0; row < rows; row++) count += s.kept[row * (1 + s.limit)];
   TRY(call->size_output(call, 0, 2, (int64_t[]){count, 3}));

@@ -150,11 +150,10 @@ static weft_status run(step_call *call) {
   s->all = ranking_of(call, &call->inputs[0], ((const top_k_options *)call->options)->largest);
   s->all.stride = s->shape.inner;
   if (s->function != pick_from_parts) {
-    workspaces_run(call, &s->work, s->function, s);
-    return WEFT_OK;
+    return workspaces_run(call, &s->work, s->function, s);
   }
   for (s->line = 0; s->line < s->shape.outer * s->shape.inner; s->line++) {
-    workspaces_run(call, &s->work, pick_from_parts, s);
+    TRY(workspaces_run(call, &s->work, pick_from_parts, s));
     const ranking r = ranking_of_line(s, s->line);
     ranked *entries = call->scratch;
     ranking_sort(&r, entries, entries + s->work.items * s->k, s->work.items * s->k);

@@ -142,6 +142,7 @@ static void close_rows(const step_call *call, int64_t first, int64_t count) {
 }
 
 static void run_block(void *context, int64_t block, int thread) {
+  if (stop_requested()) return;
   const step_call *call = context;
   const forest *f = call->step->compiled;
   const tree_split *split = call->state;
@@ -153,7 +154,7 @@ static void run_block(void *context, int64_t block, int thread) {
   const tree_rows rows = {f->forks, keys, split->stride};
   forest_make_keys(f, call->inputs, first, count, keys, split->stride);
   open_rows(call, first, count);
-  for (int32_t t = 0; t < f->tree_count; t++) {
+  for (int32_t t = 0; t < f->tree_count && keeps_going(t); t++) {
     const int32_t root = f->roots[t];
     if (sweep_cycles(call, t, count) <= walk_cycles(f, t)) {
       kernels->sweep(&rows, root, f->extents[t].end, count, leaves);
@@ -200,6 +201,7 @@ static weft_status run_trees(step_call *call) {
   }
   const double tree_cycles = split->row_cycles * (double)rows / (f->tree_count + 1);
   cpu_for_ranges(call, f->tree_count, tree_cycles, walk_some_trees, call);
+  TRY(stop_check());
   open_rows(call, 0, rows);
   for (int64_t row = 0; row < rows; row++) {
     count_votes(call, keys_of_row(call, row) + f->column_count, f->tree_count,
