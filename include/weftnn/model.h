@@ -149,7 +149,8 @@ WEFT_API void weft_execution_set_output_allocator(weft_execution *handle,
 WEFT_API weft_status weft_execution_output_shape(weft_execution *handle, size_t index,
                                                  weft_array *out_array);
 
-/* Runs the model. Once a set of shapes has been seen, running it again allocates nothing. */
+/* Runs the model. Once a set of shapes has been seen, running it again allocates nothing. Memory
+ * that a stretch of runs has left unused goes back to the system. */
 WEFT_API weft_status weft_execution_run(weft_execution *handle);
 
 /* An output of the last run, valid until the execution is next changed, run or released. */

@@ -181,6 +181,7 @@ weft_status weft_execution_run(weft_execution *handle) {
   const double start = handle->trace ? system_seconds() : 0;
   const weft_status status = run(handle);
   if (handle->trace) trace_add_run(handle->trace, handle->plans.current, start);
+  if (++handle->runs % RUNS_PER_TRIM == 0) variant_choice_trim(&handle->plans);
   handle->ran_out_of_memory = status == WEFT_OUT_OF_MEMORY_ERROR;
   return status;
 }

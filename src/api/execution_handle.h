@@ -12,6 +12,7 @@ struct weft_execution {
   atomic_int references;
   weft_model *model;
   variant_choice plans;
+  unsigned runs;
   held_values *held;   /* NULL if the model has only tensors of numbers */
   weft_array *tensors; /* for each output, what weft_execution_output_value last gave */
   VECTOR(weft_profile_entry) profile; /* what weft_execution_profile last gave */

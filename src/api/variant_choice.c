@@ -67,3 +67,9 @@ void variant_choice_cancel(variant_choice *c) {
     execution_cancel(told);
   }
 }
+
+void variant_choice_trim(variant_choice *c) {
+  for (int i = 0; i < MAX_SIZE_PLANS; i++) {
+    if (c->all[i]) execution_trim(c->all[i], i == c->index);
+  }
+}

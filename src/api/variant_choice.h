@@ -26,4 +26,8 @@ weft_status variant_choice_explain(variant_choice *c, weft_status status);
 
 void variant_choice_cancel(variant_choice *c);
 
+/* After each so many runs, or as long a rest, memory that they did not need goes back. */
+enum { RUNS_PER_TRIM = 16 };
+void variant_choice_trim(variant_choice *c);
+
 #endif

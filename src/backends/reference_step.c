@@ -19,10 +19,15 @@ void reference_step_release(step_call *call) {
   memory_free(*(void **)call->state);
 }
 
+static void trim_scratch(step_call *call) {
+  memory_trim(*(void **)call->state, 0);
+}
+
 const step_kind reference_step_kind = {.name = "reference",
                                        .state_size = sizeof(void *),
                                        .run = reference_step_run,
-                                       .release_state = reference_step_release};
+                                       .release_state = reference_step_release,
+.trim_state = trim_scratch};
 
 void lowering_add_reference_step(lowering *l, const node *n) {
   if (!reference_supports(n->op)) {

@@ -37,10 +37,12 @@ typedef struct {
   /* When a shape has changed: picks kernel, tiles and split, and asks for scratch memory. It sees
    * shapes, strides and options but no data, and must be cheap. Optional. */
   weft_status (*bind)(step_call *call);
-  /* Allocates nothing. Neither this nor `bind` is called if every output is empty. */
+  /* Allocates nothing. Work that can take long looks for a stop (base/stop.h). Neither this nor `bind` is called if every output is empty. */
   weft_status (*run)(step_call *call);
   /* Frees what `state` holds. Optional. */
   void (*release_state)(step_call *call);
+  /* Between runs: calls memory_trim on what `state` holds. Optional. */
+  void (*trim_state)(step_call *call);
   /* For the device's `schedule`: how such a step can be joined with its neighbours. Optional. */
   const struct step_joining *joining;
   /* A bit for each input whose strides may, at bind, be wider than its view's. */

@@ -17,12 +17,25 @@ void *memory_alloc_zeroed(size_t count, size_t item_bytes);
 void *memory_resize(void *block, size_t bytes);
 void memory_free(void *block);
 
-/* The size that `block` was asked for with; 0 for NULL. */
+/* How many bytes of `block` may be used; 0 for NULL. */
 size_t memory_size(const void *block);
 
 /* Makes `*block` hold at least `bytes`, dropping its content if it has to grow. A block that grows
  * gets spare capacity. Returns it, or NULL. */
 void *memory_reserve(void **block, size_t bytes);
+
+/* The same, but it keeps the content, and the old block too if it fails. It doubles, so that the
+ * cost of appending stays in step with what is appended. */
+void *memory_extend(void **block, size_t bytes);
+
+/* What one of those two was last asked for; 0 for NULL. */
+size_t memory_last_asked(const void *block);
+
+/* To be called now and then. If `needed` and all that those two were asked for since the last call
+ * are at most half of a large block, the system gets the pages after that, and this gives true. The
+ * block stays where it is, and can grow back with no allocation. One that keeps doing so is cut
+ * only after several such calls. `block` may be NULL. */
+bool memory_trim(void *block, size_t needed);
 
 /* A size may reach past the end of the address space. */
 static inline bool ranges_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {

@@ -117,6 +117,16 @@ weft_status weft_session_take(weft_session *session, const weft_feed *feeds, siz
   return WEFT_OK;
 }
 
+static void trim_pools(weft_session *session) {
+  pool_trim(&session->main);
+  for (fed_variant *v = session->variants; v; v = v->next) pool_trim(&v->pool);
+}
+
 void weft_session_give_back(weft_session *session, weft_execution *handle) {
-  if (session && handle && pool_give_back(handle)) weft_session_release(session);
+  if (!session || !handle) return;
+  /* The runs of the executions that are in use are the clock for those that are not. */
+  const bool trims = handle->seat && handle->runs % RUNS_PER_TRIM == 0 && handle->runs > 0;
+  if (!pool_give_back(handle)) return;
+  if (trims) trim_pools(session);
+  weft_session_release(session);
 }

@@ -8,6 +8,7 @@ struct pool_seat {
   pool_seat *next;
   execution_pool *pool;
   weft_execution *handle; /* NULL until it is next needed */
+  atomic_int rests; /* how often pool_trim has come by since the last loan */
   size_t input_count;
   input_slot slots[];
 };
@@ -35,11 +36,15 @@ static pool_seat *add_seat(execution_pool *pool) {
   return seat;
 }
 
-/* A taker that has lowered the count is owed a seat, though others may get to a free one first. */
-static pool_seat *take_seat(execution_pool *pool) {
+static bool lower_idle(execution_pool *pool) {
   int idle = atomic_load_explicit(&pool->idle, memory_order_relaxed);
   while (idle > 0 && !atomic_compare_exchange_weak(&pool->idle, &idle, idle - 1)) continue;
-  if (idle == 0) return add_seat(pool);
+  return idle > 0;
+}
+
+/* A taker that has lowered the count is owed a seat, though others may get to a free one first. */
+static pool_seat *take_seat(execution_pool *pool) {
+  if (!lower_idle(pool)) return add_seat(pool);
   pool_seat *seat = pool->seats;
   while (atomic_load_explicit(&seat->taken, memory_order_relaxed) ||
          atomic_exchange(&seat->taken, true)) {
@@ -69,6 +74,7 @@ weft_status pool_take(execution_pool *pool, const session_description *descripti
                       const weft_feed *feeds, size_t feed_count, weft_execution **out_execution) {
   pool_seat *seat = take_seat(pool);
   TRY_ALLOC(seat);
+  atomic_store_explicit(&seat->rests, 0, memory_order_relaxed);
   const weft_status status = prepare(seat, description, feeds, feed_count);
   if (status == WEFT_OK) {
     *out_execution = seat->handle;
@@ -76,6 +82,24 @@ weft_status pool_take(execution_pool *pool, const session_description *descripti
     free_seat(seat);
   }
   return status;
+}
+
+/* As take_seat does, but for this very one. */
+static bool claim(pool_seat *seat) {
+  if (!lower_idle(seat->pool)) return false;
+  if (!atomic_exchange(&seat->taken, true)) return true;
+  seat->pool->idle++;
+  return false;
+}
+
+void pool_trim(execution_pool *pool) {
+  /* By the last of these, even the most patient block has been cut. */
+  enum { FIRST_REST = 1, LAST_REST = 12 };
+  for (pool_seat *seat = pool->seats; seat; seat = seat->next) {
+    if (seat->taken || seat->rests > LAST_REST || seat->rests++ < FIRST_REST || !claim(seat)) continue;
+    if (seat->handle) variant_choice_trim(&seat->handle->plans);
+    free_seat(seat);
+  }
 }
 
 bool pool_give_back(weft_execution *handle) {

@@ -25,6 +25,10 @@ void pool_close(execution_pool *pool);
 weft_status pool_take(execution_pool *pool, const session_description *description,
                       const weft_feed *feeds, size_t feed_count, weft_execution **out_execution);
 
+/* Has executions that were not lent since the call before give memory back. One counts as out
+ * meanwhile. */
+void pool_trim(execution_pool *pool);
+
 /* False, and nothing is done, if the execution is not out on loan. */
 bool pool_give_back(weft_execution *handle);
 

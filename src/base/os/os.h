@@ -77,6 +77,10 @@ enum { HUGE_PAGE = 2 << 20, LARGEST_PAGE = 64 << 10 };
 void *os_pages_alloc(size_t bytes);
 void os_pages_free(void *start, size_t bytes);
 
+/* Gives the system the memory behind whole pages of either kind of block. They may be used again,
+ * and then hold anything. False if it cannot take them. */
+bool os_pages_discard(void *start, size_t bytes);
+
 /* ---- Time, and the process ---- */
 
 /* On a monotonic clock. */

@@ -84,6 +84,11 @@ void os_pages_free(void *start, size_t bytes) {
   munmap(start, bytes);
 }
 
+bool os_pages_discard(void *start, size_t bytes) {
+  os_drop_pages(start, bytes);
+  return true;
+}
+
 double os_seconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);

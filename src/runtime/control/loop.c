@@ -40,11 +40,7 @@ static weft_status append_item(const graph *g, loop_result *scan, const tensor *
   size_t used = type_bytes(item->type, index * count);
   size_t needed = type_bytes(item->type, (index + 1) * count);
   if (count == 0) return WEFT_OK;
-  if (needed > memory_size(scan->store.block)) {
-    void *larger = memory_resize(scan->store.block, 2 * needed);
-    TRY_ALLOC(larger);
-    scan->store.block = larger;
-  }
+  TRY_ALLOC(memory_extend(&scan->store.block, needed));
   if (type_bits(item->type) >= 8) {
     memcpy((char *)scan->store.block + used, item->data, needed - used);
     return WEFT_OK;
@@ -175,11 +171,20 @@ static void release_loop_state(step_call *call) {
   memory_free(state->results);
 }
 
+static void trim_loop_state(step_call *call) {
+  const loop_state *state = call->state;
+  for (int i = 0; state->results && i < call->step->output_count; i++) {
+    memory_trim(state->results[i].store.block, 0);
+    memory_trim(state->results[i].store.spare, 0);
+  }
+}
+
 static const step_kind loop_kind = {.name = "loop",
                                     .release = release_loop,
                                     .state_size = sizeof(loop_state),
                                     .run = run_loop,
                                     .release_state = release_loop_state,
+.trim_state = trim_loop_state,
                                     .evaluates_options = true};
 
 void lower_loop(lowering *l, const node *n, const plan_options *options) {

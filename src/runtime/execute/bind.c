@@ -182,8 +182,7 @@ static weft_status bind_step(execution *e, bound_step *bound) {
   if (call->kept_bytes > 0) TRY_ALLOC(memory_reserve(&call->kept, call->kept_bytes));
   call->scratch_bytes = round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT);
   call->thread_scratch_bytes = round_up((int64_t)call->thread_scratch_bytes, MEMORY_ALIGNMENT);
-  size_t bytes = call->scratch_bytes + call->thread_scratch_bytes * (size_t)call->max_threads;
-  if (memory_reserve(&e->scratch, bytes)) return WEFT_OK;
+  if (memory_reserve(&e->scratch, scratch_bytes_of(call))) return WEFT_OK;
   /* The old block is gone, and the steps that are already bound were counting on it. */
   bind_forget(e);
   return WEFT_OUT_OF_MEMORY_ERROR;

@@ -130,15 +130,6 @@ static bool keeps_places(const bound_step *bound) {
   return true;
 }
 
-/* Doubling keeps the cost of appending in step with what is appended. */
-static weft_status grow(carried_store *store, size_t bytes) {
-  if (bytes <= memory_size(store->block)) return WEFT_OK;
-  void *larger = memory_resize(store->block, 2 * bytes);
-  TRY_ALLOC(larger);
-  store->block = larger;
-  return WEFT_OK;
-}
-
 weft_status carry_begin_step(execution *e, int index) {
   const plan_step *planned = &e->plan->steps.items[index];
   const bound_step *bound = &e->steps[index];
@@ -151,7 +142,7 @@ weft_status carry_begin_step(execution *e, int index) {
   const bool is_safe = old->kind != BUFFER_INPUT ||
                        tensor_bytes(bound->call.inputs) == tensor_bytes(&e->inputs[source]);
   if (past->address == store->block && is_safe && keeps_places(bound)) {
-    TRY(grow(store, present->bytes));
+    TRY_ALLOC(memory_extend(&store->block, present->bytes));
     past->address = store->block;
     if (old->kind == BUFFER_INPUT) inputs_read_at(e, source, store->block);
   } else {

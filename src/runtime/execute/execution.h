@@ -96,6 +96,11 @@ weft_status execution_end_watch(execution *e, weft_status status);
 /* Fails with WEFT_ABORT_ERROR if the run should stop. It is checked between steps anyway. */
 weft_status execution_check_interrupt(execution *e);
 
+/* Between runs, now and then: gives back the memory that those since the last call left unused
+ * (memory_trim). If there were none, the outputs go too. Unless it `is_current`, another execution
+ * may have taken over its inputs. */
+void execution_trim(execution *e, bool is_current);
+
 typedef struct {
   double binding_seconds; /* while profiling */
   size_t state_bytes_copied;

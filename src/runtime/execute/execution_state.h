@@ -105,6 +105,7 @@ struct execution {
   int skipped_at_end;           /* so many of the last steps are not even bound */
   int first_steady, end_steady; /* the inputs that stay the same throughout a loop */
   bool has_outputs, in_loop;
+  bool has_run; /* since it was last trimmed */
   bool lends_outputs;  /* an output may lie in an input, a constant or another output */
   bool shares_buffers; /* in this run, a child may get one buffer as an input and an output */
   input_copy *input_copies;
@@ -133,6 +134,10 @@ static inline bound_buffer *running_output(const step_call *call, int index) {
   const execution *e = call->execution;
   return &e->buffers[e->plan->steps.items[e->running_step]
                          .buffers[call->step->input_count + index]];
+}
+
+static inline size_t scratch_bytes_of(const step_call *call) {
+  return call->scratch_bytes + call->thread_scratch_bytes * (size_t)call->max_threads;
 }
 
 static inline double profile_clock(const execution *e) {

@@ -232,6 +232,7 @@ static weft_status run_child(execution *e) {
 
 weft_status execution_run(execution *e) {
   weft_status status = e->parent ? run_child(e) : run_root(e);
+  e->has_run = true;
   e->has_outputs = status == WEFT_OK;
   e->inputs_bound &= status == WEFT_OK;
   return status;

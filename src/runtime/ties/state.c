@@ -13,6 +13,11 @@ void state_free(tied_state *s) {
   memory_free(s->spare);
 }
 
+void state_trim(tied_state *s) {
+  if (s->block && s->spare_rows == 0) memory_trim(s->block, tensor_bytes(&s->now));
+  memory_trim(s->spare, 0);
+}
+
 static tensor with_rows(const tensor *t, int axis, int64_t rows, void *data) {
   tensor sizes = *t;
   sizes.shape[axis] = rows;

@@ -20,6 +20,9 @@ typedef struct {
 
 void state_free(tied_state *s);
 
+/* Between runs, as memory_trim. */
+void state_trim(tied_state *s);
+
 /* Makes the value a copy of a dense tensor, or zeros if that has no data. */
 weft_status state_assign(tied_state *s, const tensor *source);
 
