@@ -100,6 +100,17 @@ test("a signal ends a load", async () => {
   }
 });
 
+test("a signal stops a load that has begun", async () => {
+  // More loads than the pool has threads, so the last can run only if the others have stopped.
+  for (let round = 0; round < 3; round++) {
+    for (const load of [loadModel, InferenceSession.create]) {
+      const pending = load(modelFile("slow_to_load.onnx"), { signal: AbortSignal.timeout(50) });
+      await assert.rejects(pending, { name: "TimeoutError" });
+    }
+  }
+  assert.ok(await loadModel(DIGITS));
+});
+
 test("a worker can be terminated during a run that has limits", async () => {
   const code = `const { parentPort, workerData } = require("node:worker_threads");
     require("weftnn").loadModel(workerData.path).then((model) => {

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from small_models import slow_to_load
 from value_cases import every_kind, parse
 
 TYPES = {"float32": "float", "float64": "double"} | {
@@ -73,5 +74,6 @@ def write_models(folder):
     models = {name: parse(text) for name, text in TEXTS.items()}
     for name, model in (models | {"types": every_type(), "kinds": every_kind()}).items():
         onnx.save(model, folder / f"{name}.onnx")
+    slow_to_load(folder / "slow_to_load.onnx")
     onnx.save(convolution(), folder / "convolution.onnx")
     onnx.save(weighted(), folder / "external.onnx", save_as_external_data=True, location="w.bin")

@@ -1,5 +1,7 @@
 """Small ONNX models for tests of the command."""
 
+import itertools
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -48,6 +50,17 @@ def slow(path):
     nodes += [helper.make_node("MatMul", [f"x{k}", "x0"], [f"x{k + 1}"]) for k in range(3000)]
     sizes = {"repeats": np.int64([500]), "shape": np.int64([2000, 2000])}
     return save(path, nodes, [value("b", "f4", [4])], [value("x3000", "f4", [2000, 2000])], sizes)
+
+
+def slow_to_load(path):
+    """Its load folds thousands of pools, and the first takes a minute."""
+    nodes = [
+        helper.make_node("AveragePool", ["image"], [f"y{k}"], kernel_shape=window)
+        for k, window in enumerate(itertools.product(range(1024, 1084), repeat=2))
+    ]
+    image = {"image": np.zeros((1, 1, 1087, 1087), np.float32)}
+    outputs = [value(f"y{k}", "f4", None) for k in range(len(nodes))]
+    return save(path, nodes, [], outputs, image)
 
 
 def save_tensors(folder, stem, arrays):

@@ -317,9 +317,22 @@ def test_another_thread_terminates_a_run(tmp_path, session):
     assert session.run(["y"], FEED, options)[0].shape == (2, 4)
 
 
+def test_another_thread_cancels_a_load(tmp_path, affine):
+    path, options = models.slow_to_load(tmp_path / "slow.onnx"), ort.SessionOptions()
+    gc.collect()
+    held = ort.memory_in_use()
+    threading.Timer(0.2, options.set_load_cancellation_flag, (True,)).start()
+    with pytest.raises(ort.AbortError, match="the load was cancelled"):
+        ort.InferenceSession(path, options)
+    assert ort.memory_in_use() == held
+    with pytest.raises(ort.AbortError):
+        ort.InferenceSession(affine, pickle.loads(pickle.dumps(options)))
+    options.set_load_cancellation_flag(False)
+    check(ort.InferenceSession(affine, options))
+
+
 INTERRUPTED = """
 import os, signal, sys, threading, weftnn
-model = weftnn.load(sys.argv[1])
 def interrupt_soon():
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
 def carry_on(*_):
@@ -327,13 +340,25 @@ def carry_on(*_):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     interrupt_soon()
 signal.signal(signal.SIGINT, carry_on)
+{before}
 interrupt_soon()
-model.run({"b": [0, 0, 0, 0]})
+{call}
 """
 
 
-def test_ctrl_c_stops_a_run_unless_its_handler_returns(tmp_path, binding_environment):
-    command = [sys.executable, "-c", INTERRUPTED, models.slow(tmp_path / "slow.onnx")]
+@pytest.mark.parametrize(
+    ("make", "before", "call"),
+    [
+        (models.slow, "model = weftnn.load(sys.argv[1])", "model.run({'b': [0, 0, 0, 0]})"),
+        (models.slow_to_load, "", "weftnn.load(sys.argv[1])"),
+        (models.slow_to_load, "", "weftnn.InferenceSession(sys.argv[1])"),
+    ],
+)
+def test_ctrl_c_stops_a_call_unless_its_handler_returns(
+    tmp_path, binding_environment, make, before, call
+):
+    program = INTERRUPTED.format(before=before, call=call)
+    command = [sys.executable, "-c", program, make(tmp_path / "slow.onnx")]
     result = subprocess.run(
         command, env=binding_environment, capture_output=True, text=True, timeout=120
     )

@@ -1,0 +1,178 @@
+/* Stopping loads and long steps. A stop that counts the looks at it stands in for a clock. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "api/stop_handle.h"
+#include "support/onnx_builder.h"
+#include "support/testing.h"
+#include "weftnn/weftnn.h"
+
+enum { SIDE = 256, ELEMENTS = SIDE * SIDE, ROWS = 4096 };
+
+static weft_stop *stop;
+static float weights[ELEMENTS];
+
+static int create_stop(void **state) {
+  (void)state;
+  for (int i = 0; i < ELEMENTS; i++) weights[i] = sinf((float)i);
+  return weft_stop_create(&stop);
+}
+
+static int release_stop(void **state) {
+  (void)state;
+  weft_stop_release(stop);
+  return 0;
+}
+
+static void stop_after_looks(int64_t looks) {
+  stop->lever.limit = looks;
+  stop->lever.state = STOP_COUNTED;
+}
+
+/* y = x * (w * tanh(w)), with two nodes to fold and a matrix to pack. */
+static text product_model(void) {
+  onnx_builder b = {0};
+  build_port(&b, GRAPH_INPUT, "x", WEFT_FLOAT32, "rows 256");
+  build_port(&b, GRAPH_OUTPUT, "y", WEFT_FLOAT32, "rows 256");
+  build_initializer(&b, "flat", ELEMENTS, weights, NULL);
+  build_node(&b, "Constant", "", "shape",
+             (attribute_proto[]){{"value_ints", ONNX_INTS, .ints = INTS(SIDE, SIDE)}, {0}});
+  build_node(&b, "Reshape", "flat shape", "w", NULL);
+  build_node(&b, "Tanh", "w", "bent", NULL);
+  build_node(&b, "MatMul", "w bent", "folded", NULL);
+  build_node(&b, "MatMul", "x folded", "y", NULL);
+  return build_model(&b);
+}
+
+typedef weft_status loader(const text *file);
+
+static weft_status load_model(const text *file) {
+  weft_model *model;
+  const weft_status status = weft_model_load_memory(file->bytes, file->length, NULL, &model);
+  weft_model_release(model);
+  return status;
+}
+
+static weft_status load_session_twice(const text *file) {
+  weft_session *first, *second = NULL;
+  weft_status status = weft_session_load_memory(file->bytes, file->length, NULL, &first);
+  if (status == WEFT_OK) status = weft_session_recompile(first, NULL, &second);
+  weft_session_release(first);
+  weft_session_release(second);
+  return status;
+}
+
+static weft_status load_network_and_compile(const text *file) {
+  weft_network *network;
+  weft_model *model = NULL;
+  weft_status status = weft_network_load_memory(file->bytes, file->length, NULL, &network);
+  if (status == WEFT_OK) status = weft_network_compile(network, NULL, &model);
+  weft_network_release(network);
+  weft_model_release(model);
+  return status;
+}
+
+static void a_load_stops_anywhere_and_keeps_nothing(void **state) {
+  (void)state;
+  loader *const loaders[] = {load_model, load_session_twice, load_network_and_compile};
+  text file = product_model();
+  const size_t held = weft_memory_in_use();
+  assert_ok(weft_stop_watch(stop));
+  for (int i = 0; i < COUNT_OF(loaders); i++) {
+    int64_t looks = 0;
+    for (;; looks += 1 + looks / 8) {
+      stop_after_looks(looks);
+      const weft_status status = loaders[i](&file);
+      assert_int_equal(weft_memory_in_use(), held);
+      if (status == WEFT_OK) break;
+      assert_int_equal(status, WEFT_ABORT_ERROR);
+      assert_string_equal(weft_error_message(), "the load was cancelled");
+    }
+    assert_true(looks > ELEMENTS / 256); /* Folding the Tanh alone looks so often. */
+  }
+  weft_stop_unwatch(stop);
+  text_free(&file);
+}
+
+static void only_a_thread_that_watches_is_stopped(void **state) {
+  (void)state;
+  text file = affine_model();
+  weft_stop_set(stop, true);
+  for (int i = 0; i < STOPS_OF_THREAD; i++) assert_ok(weft_stop_watch(stop));
+  assert_fails(weft_stop_watch(stop), WEFT_INVALID_STATE_ERROR, "already watches 4");
+  for (int i = 0; i < STOPS_OF_THREAD; i++) {
+    assert_fails(load_model(&file), WEFT_ABORT_ERROR, "cancelled");
+    weft_stop_unwatch(stop);
+  }
+  assert_ok(load_model(&file));
+  text_free(&file);
+}
+
+static void a_time_limit_stops_a_load(void **state) {
+  (void)state;
+  text file = affine_model();
+  assert_ok(weft_stop_watch(stop));
+  weft_stop_set_timeout(stop, INFINITY);
+  assert_ok(load_model(&file));
+  weft_stop_set_timeout(stop, 0.25);
+  stop->lever.limit = 0; /* long ago */
+  assert_fails(load_model(&file), WEFT_ABORT_ERROR, "the load passed its time limit of 0.25 s");
+  weft_stop_set_timeout(stop, 0);
+  assert_ok(load_model(&file));
+  weft_stop_unwatch(stop);
+  text_free(&file);
+}
+
+static void check_stop_inside_step(bool reference, int threads) {
+  const size_t rows = reference ? ROWS / 16 : 4 * ROWS, count = rows * SIDE;
+  float *x = calloc(count, sizeof *x), *y = malloc(count * sizeof *y);
+  weft_model_options options = WEFT_MODEL_OPTIONS_INIT;
+  options.reference = reference;
+  options.threads = threads;
+  text file = product_model();
+  weft_model *model;
+  weft_execution *e;
+  assert_ok(weft_model_load_memory(file.bytes, file.length, &options, &model));
+  assert_ok(weft_execution_create(model, &e));
+  assert_ok(weft_execution_set_input(
+      e, 0, &(weft_array){WEFT_FLOAT32, 2, (int64_t[]){(int64_t)rows, SIDE}, x}));
+  assert_ok(weft_execution_set_output(e, 0, y, count * sizeof *y));
+  weft_execution_set_stop(e, stop);
+
+  /* The last looks of a whole run are those of its last step. */
+  stop_after_looks(INT32_MAX);
+  assert_ok(weft_execution_run(e));
+  const int64_t looks = INT32_MAX - stop->lever.limit;
+  for (size_t i = 0; i < count; i++) y[i] = NAN;
+  stop_after_looks(looks - (reference ? 100 : 20));
+  assert_fails(weft_execution_run(e), WEFT_ABORT_ERROR, "the run was cancelled");
+  size_t written = 0;
+  for (size_t i = 0; i < count; i++) written += y[i] == 0;
+  assert_in_range(written, 1, count - 1);
+
+  weft_stop_set(stop, false);
+  assert_ok(weft_execution_run(e));
+  assert_memory_equal(y, x, count * sizeof *y);
+  weft_execution_release(e);
+  weft_model_release(model);
+  text_free(&file);
+  free(x);
+  free(y);
+}
+
+static void a_run_stops_inside_a_step(void **state) {
+  (void)state;
+  check_stop_inside_step(false, 1);
+  check_stop_inside_step(false, 3);
+  check_stop_inside_step(true, 1);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_load_stops_anywhere_and_keeps_nothing),
+      cmocka_unit_test(only_a_thread_that_watches_is_stopped),
+      cmocka_unit_test(a_time_limit_stops_a_load),
+      cmocka_unit_test(a_run_stops_inside_a_step),
+  };
+  return cmocka_run_group_tests(tests, create_stop, release_stop);
+}
