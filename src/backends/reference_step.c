@@ -27,7 +27,7 @@ const step_kind reference_step_kind = {.name = "reference",
                                        .state_size = sizeof(void *),
                                        .run = reference_step_run,
                                        .release_state = reference_step_release,
-.trim_state = trim_scratch};
+                                       .trim_state = trim_scratch};
 
 void lowering_add_reference_step(lowering *l, const node *n) {
   if (!reference_supports(n->op)) {

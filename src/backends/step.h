@@ -37,7 +37,8 @@ typedef struct {
   /* When a shape has changed: picks kernel, tiles and split, and asks for scratch memory. It sees
    * shapes, strides and options but no data, and must be cheap. Optional. */
   weft_status (*bind)(step_call *call);
-  /* Allocates nothing. Work that can take long looks for a stop (base/stop.h). Neither this nor `bind` is called if every output is empty. */
+  /* Allocates nothing. Work that can take long looks for a stop (base/stop.h). Neither this nor
+   * `bind` is called if every output is empty. */
   weft_status (*run)(step_call *call);
   /* Frees what `state` holds. Optional. */
   void (*release_state)(step_call *call);

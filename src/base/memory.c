@@ -125,7 +125,8 @@ static bool take_back_room(void *block, size_t bytes) {
   header *h = header_of(block);
   if (bytes > h->room || !count_in_use(bytes - h->size)) return false;
   const bool is_soon = h->since_cut <= 2 * h->patience + 1;
-  if (bytes >= 2 * h->size && is_soon && h->patience < MOST_PATIENCE) h->patience += h->patience + 1;
+  if (bytes >= 2 * h->size && is_soon && h->patience < MOST_PATIENCE)
+    h->patience += h->patience + 1;
   sanitizer_allow(block, bytes);
   h->size = bytes;
   return true;

@@ -107,7 +107,8 @@ weft_status stop_copy(void *to, const void *from, size_t bytes) {
   const size_t piece = 8 << 20;
   for (size_t done = 0; done < bytes; done += piece) {
     TRY(stop_check());
-    memcpy((char *)to + done, (const char *)from + done, bytes - done < piece ? bytes - done : piece);
+    memcpy((char *)to + done, (const char *)from + done,
+           bytes - done < piece ? bytes - done : piece);
   }
   return WEFT_OK;
 }

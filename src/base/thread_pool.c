@@ -129,7 +129,8 @@ static void count_team(const team *t, int sign) {
 }
 
 team team_acquire(int threads) {
-  team t = {.size = 1, .stop = stop_current_scope(), .wanted = (int)clamp_i64(threads, 1, MAX_THREADS)};
+  team t = {
+      .size = 1, .stop = stop_current_scope(), .wanted = (int)clamp_i64(threads, 1, MAX_THREADS)};
   if (t.wanted == 1) {
     solo_callers++;
     return t;

@@ -40,7 +40,8 @@ typedef void task_function(void *context, int64_t task, int thread);
 
 /* Runs tasks 0 to `count` - 1 and waits for them, on at most `count` threads. Each starts on its
  * own contiguous share, so equal splits in successive calls meet data that is still in its cache.
- * Tasks cannot fail and cannot call this. All run even after a stop (stop.h), which they can see. */
+ * Tasks cannot fail and cannot call this. All run even after a stop (stop.h), which they can see.
+ */
 void team_run(const team *t, int64_t count, task_function *function, void *context);
 
 /* For tests: teams share this many CPUs, or the true number if it is 0. */

@@ -194,7 +194,8 @@ void rewrite_graph(graph *g, const rule *const *lists) {
   fold_function *fold = g->fold;
   memset(&g->nodes, 0, sizeof g->nodes);
   g->fold = NULL;
-  for (int i = 0; i < count && graph_try(g, stop_check()) && !graph_failed(g); i++) rewrite_node(&r, originals[i]);
+  for (int i = 0; i < count && graph_try(g, stop_check()) && !graph_failed(g); i++)
+    rewrite_node(&r, originals[i]);
   for (int i = 0; i < g->outputs.count; i++)
     g->outputs.items[i].value = resolve(&r, g->outputs.items[i].value);
   g->label = label;

@@ -46,7 +46,8 @@ static weft_status evaluate_inverse(reference_call *call) {
   const int64_t size = in->shape[in->rank - 1], width = 2 * size;
   double *both = reference_scratch(call, size * width, sizeof *both);
   TRY_ALLOC(both);
-  for (int64_t first = 0, end = tensor_count(out); first < end && !stop_requested(); first += size * size) {
+  for (int64_t first = 0, end = tensor_count(out); first < end && !stop_requested();
+       first += size * size) {
     for (int64_t k = 0; k < size * size; k++) {
       double *element = both + k / size * width + k % size;
       element[0] = real_at(in, first + k);

@@ -38,7 +38,8 @@ static void radix_2(const fourier_plan *plan, complex_number *x) {
     x[i] = x[reversed];
     x[reversed] = held;
   }
-  for (int64_t half = 1, spacing = size / 2; half < size && !stop_requested(); half *= 2, spacing /= 2) {
+  for (int64_t half = 1, spacing = size / 2; half < size && !stop_requested();
+       half *= 2, spacing /= 2) {
     for (complex_number *low = x; low < x + size; low += 2 * half) {
       for (int64_t k = 0; k < half; k++) {
         complex_number a = low[k], b = times(low[half + k], plan->twiddles[k * spacing]);
@@ -98,7 +99,8 @@ static weft_status evaluate_dft(reference_call *call) {
   const double sign = options->inverse ? -1 : 1, divisor = options->inverse ? (double)length : 1;
   fourier_plan plan;
   TRY(plan_fourier(call, length, &plan));
-  for (int64_t row = 0, rows = tensor_span(out, 0, out->rank - 2); row < rows && !stop_requested(); row++) {
+  for (int64_t row = 0, rows = tensor_span(out, 0, out->rank - 2); row < rows && !stop_requested();
+       row++) {
     const int64_t start = row / frames * size + row % frames * options->step;
     for (int64_t k = 0; k < length; k++) {
       const int64_t at = (start + k) * parts;

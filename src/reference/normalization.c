@@ -11,8 +11,10 @@ static weft_status evaluate_softmax(reference_call *call) {
   for (walk w = WALK(&kept); !w.done; walk_next(&w)) {
     int64_t begin = w.at[0], end = begin + size * stride, turn = 0;
     double largest = -INFINITY, sum = 0;
-    for (int64_t at = begin; at < end && keeps_going(turn++); at += stride) largest = real_max(largest, real_at(in, at));
-    for (int64_t at = begin; at < end && keeps_going(turn++); at += stride) sum += exp(real_at(in, at) - largest);
+    for (int64_t at = begin; at < end && keeps_going(turn++); at += stride)
+      largest = real_max(largest, real_at(in, at));
+    for (int64_t at = begin; at < end && keeps_going(turn++); at += stride)
+      sum += exp(real_at(in, at) - largest);
     for (int64_t at = begin; at < end && keeps_going(turn++); at += stride) {
       set_real(&call->outputs[0], at, exp(real_at(in, at) - largest) / sum);
     }

@@ -217,7 +217,8 @@ static weft_status evaluate_recurrent(reference_call *call) {
             .cell = memory + 2 * y.size,
             .reset = memory + 3 * y.size};
   for (l.direction = 0; l.direction < y.directions; l.direction++) {
-    for (int64_t item = 0; item < y.batch && !stop_requested(); item++) run_lane(&l, item, call->outputs, sequence);
+    for (int64_t item = 0; item < y.batch && !stop_requested(); item++)
+      run_lane(&l, item, call->outputs, sequence);
   }
   return WEFT_OK;
 }

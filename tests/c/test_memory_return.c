@@ -119,7 +119,8 @@ static void idle_executions_of_a_session_give_back_too(void **state) {
     for (int i = 0; i < COUNT_OF(out); i++) out[i] = take_and_run(f, LARGE);
     for (int i = 0; i < COUNT_OF(out); i++) weft_session_give_back(f->session, out[i]);
     assert_true(holds_much(f));
-    for (int i = 0; i < 4 * STRETCH; i++) weft_session_give_back(f->session, take_and_run(f, SMALL));
+    for (int i = 0; i < 4 * STRETCH; i++)
+      weft_session_give_back(f->session, take_and_run(f, SMALL));
     assert_false(holds_much(f));
   }
 }

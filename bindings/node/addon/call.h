@@ -65,7 +65,8 @@ void *call_alloc(call *c, size_t count, size_t size);
 napi_value call_later(call *c, call_work *work, call_finish *finish, void *state);
 
 /* Until the call ends, cancel(ticket) takes its work off the pool's queue, or else turns on its
- * `stop`, which the work watches. `ticket` is a fresh object, or undefined for a call that is never cancelled. */
+ * `stop`, which the work watches. `ticket` is a fresh object, or undefined for a call that is never
+ * cancelled. */
 void call_allow_cancel(call *c, napi_value ticket);
 
 #endif

@@ -56,7 +56,8 @@ static weft_status run(void *execution) {
 }
 
 /* A signal cancels `execution` or turns on `stop`; the other is NULL. */
-static weft_status call_with_handler(load_function *function, void *argument, weft_execution *execution, weft_stop *stop) {
+static weft_status call_with_handler(load_function *function, void *argument,
+                                     weft_execution *execution, weft_stop *stop) {
   struct sigaction ours = {.sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO | SA_ONSTACK};
   interrupted = false;
   running = execution;
@@ -76,7 +77,8 @@ bool run_interruptibly(weft_execution *execution, bool *late_signal) {
   const bool watches = on_main_thread();
   for (;;) {
     weft_status status;
-    WITHOUT_GIL(status, watches ? call_with_handler(run, execution, execution, NULL) : run(execution));
+    WITHOUT_GIL(status,
+                watches ? call_with_handler(run, execution, execution, NULL) : run(execution));
     bool signalled = watches && interrupted;
     if (status != WEFT_ABORT_ERROR) {
       *late_signal = signalled || (*late_signal && status != WEFT_OK);

@@ -41,38 +41,38 @@ static bool read_request(PyObject *kept, PyObject *args, load_request *out) {
 }
 
 /* Defines load_KIND and describe_KIND, since models and networks have the same functions. */
-#define DEFINE_LOADABLE(kind)                                                                     \
-  static weft_status read_##kind(void *request) { \
-    load_request *r = request; \
-    return r->path ? weft_##kind##_load(r->path, &r->options, &r->kind) \
+#define DEFINE_LOADABLE(kind)                                                                    \
+  static weft_status read_##kind(void *request) {                                                \
+    load_request *r = request;                                                                   \
+    return r->path ? weft_##kind##_load(r->path, &r->options, &r->kind)                          \
                    : weft_##kind##_load_memory(r->data, (size_t)r->size, &r->options, &r->kind); \
-  } \
-  KEEPING_FUNCTION(load_##kind) { \
-    load_request r; \
-    if (!read_request(kept, args, &r)) return NULL; \
-    return load_interruptibly(read_##kind, &r, NULL) ? wrap_##kind(r.kind) : NULL; \
-  } \
-  static PyObject *kind##_input(const void *handle, size_t index) {                               \
-    return make_value_info(weft_##kind##_input(handle, index));                                   \
-  }                                                                                               \
-  static PyObject *kind##_output(const void *handle, size_t index) {                              \
-    return make_value_info(weft_##kind##_output(handle, index));                                  \
-  }                                                                                               \
-  static PyObject *kind##_entry(const void *handle, size_t index) {                               \
-    const char *key, *value;                                                                      \
-    weft_##kind##_metadata(handle, index, &key, &value);                                          \
-    return Py_BuildValue("NN", make_text(key), make_text(value));                                 \
-  }                                                                                               \
-  FUNCTION(describe_##kind) {                                                                     \
-    weft_##kind *handle;                                                                          \
-    const char *key, *value;                                                                      \
-    size_t entries = 0;                                                                           \
-    if (!PyArg_ParseTuple(args, "O&", to_##kind, &handle)) return NULL;                           \
-    while (weft_##kind##_metadata(handle, entries, &key, &value)) entries++;                      \
-    return Py_BuildValue("NNN",                                                                   \
-                         make_tuple(handle, weft_##kind##_input_count(handle), kind##_input),     \
-                         make_tuple(handle, weft_##kind##_output_count(handle), kind##_output),   \
-                         make_tuple(handle, entries, kind##_entry));                              \
+  }                                                                                              \
+  KEEPING_FUNCTION(load_##kind) {                                                                \
+    load_request r;                                                                              \
+    if (!read_request(kept, args, &r)) return NULL;                                              \
+    return load_interruptibly(read_##kind, &r, NULL) ? wrap_##kind(r.kind) : NULL;               \
+  }                                                                                              \
+  static PyObject *kind##_input(const void *handle, size_t index) {                              \
+    return make_value_info(weft_##kind##_input(handle, index));                                  \
+  }                                                                                              \
+  static PyObject *kind##_output(const void *handle, size_t index) {                             \
+    return make_value_info(weft_##kind##_output(handle, index));                                 \
+  }                                                                                              \
+  static PyObject *kind##_entry(const void *handle, size_t index) {                              \
+    const char *key, *value;                                                                     \
+    weft_##kind##_metadata(handle, index, &key, &value);                                         \
+    return Py_BuildValue("NN", make_text(key), make_text(value));                                \
+  }                                                                                              \
+  FUNCTION(describe_##kind) {                                                                    \
+    weft_##kind *handle;                                                                         \
+    const char *key, *value;                                                                     \
+    size_t entries = 0;                                                                          \
+    if (!PyArg_ParseTuple(args, "O&", to_##kind, &handle)) return NULL;                          \
+    while (weft_##kind##_metadata(handle, entries, &key, &value)) entries++;                     \
+    return Py_BuildValue("NNN",                                                                  \
+                         make_tuple(handle, weft_##kind##_input_count(handle), kind##_input),    \
+                         make_tuple(handle, weft_##kind##_output_count(handle), kind##_output),  \
+                         make_tuple(handle, entries, kind##_entry));                             \
   }
 
 DEFINE_LOADABLE(model)

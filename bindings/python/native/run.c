@@ -116,7 +116,8 @@ static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyO
                          .ports = c->outputs};
   loan_request loan = {c, &outputs.execution};
   /* Feeding a default may compile the model again. */
-  if (c->feeds_default ? !load_interruptibly(take, &loan, stop) : !succeeded(take(&loan))) return NULL;
+  if (c->feeds_default ? !load_interruptibly(take, &loan, stop) : !succeeded(take(&loan)))
+    return NULL;
   weft_execution_set_output_allocator(outputs.execution, allocate_output, &outputs);
   if (stop) weft_execution_set_stop(outputs.execution, stop);
   PyObject *list = compute(c, &outputs, targets);

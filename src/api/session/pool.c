@@ -8,7 +8,7 @@ struct pool_seat {
   pool_seat *next;
   execution_pool *pool;
   weft_execution *handle; /* NULL until it is next needed */
-  atomic_int rests; /* how often pool_trim has come by since the last loan */
+  atomic_int rests;       /* how often pool_trim has come by since the last loan */
   size_t input_count;
   input_slot slots[];
 };
@@ -96,7 +96,8 @@ void pool_trim(execution_pool *pool) {
   /* By the last of these, even the most patient block has been cut. */
   enum { FIRST_REST = 1, LAST_REST = 12 };
   for (pool_seat *seat = pool->seats; seat; seat = seat->next) {
-    if (seat->taken || seat->rests > LAST_REST || seat->rests++ < FIRST_REST || !claim(seat)) continue;
+    if (seat->taken || seat->rests > LAST_REST || seat->rests++ < FIRST_REST || !claim(seat))
+      continue;
     if (seat->handle) variant_choice_trim(&seat->handle->plans);
     free_seat(seat);
   }

@@ -105,7 +105,8 @@ weft_status weft_session_recompile(weft_session *session, const weft_model_optio
   made->plain_sums = session->plain_sums;
   model_reading reading = {0};
   weft_status status = keep_options(made, options);
-  if (status == WEFT_OK) status = STOPPABLE_LOAD(origin_read_again(session->origin, &made->options, &reading));
+  if (status == WEFT_OK)
+    status = STOPPABLE_LOAD(origin_read_again(session->origin, &made->options, &reading));
   if (status == WEFT_OK) status = STOPPABLE_LOAD(compile(made, &reading));
   reading_close(&reading);
   return finish(status, out_session);

@@ -64,7 +64,8 @@ void ngram_count_rows(const ngram_options *options, const tensor *tokens, int64_
   for (int64_t row = begin; row < end; row++) {
     float *counts = out_counts + row * options->columns;
     memset(counts, 0, (size_t)options->columns * sizeof *counts);
-    for (int64_t skip = 0; skip <= options->most_skipped && skip < length && !stop_requested(); skip++) {
+    for (int64_t skip = 0; skip <= options->most_skipped && skip < length && !stop_requested();
+         skip++) {
       for (int64_t at = row * length; at < (row + 1) * length; at++) {
         count_from(options->pool->tree, tokens, at, (row + 1) * length, skip + 1, counts);
       }

@@ -184,7 +184,7 @@ static const step_kind loop_kind = {.name = "loop",
                                     .state_size = sizeof(loop_state),
                                     .run = run_loop,
                                     .release_state = release_loop_state,
-.trim_state = trim_loop_state,
+                                    .trim_state = trim_loop_state,
                                     .evaluates_options = true};
 
 void lower_loop(lowering *l, const node *n, const plan_options *options) {

@@ -105,7 +105,7 @@ struct execution {
   int skipped_at_end;           /* so many of the last steps are not even bound */
   int first_steady, end_steady; /* the inputs that stay the same throughout a loop */
   bool has_outputs, in_loop;
-  bool has_run; /* since it was last trimmed */
+  bool has_run;        /* since it was last trimmed */
   bool lends_outputs;  /* an output may lie in an input, a constant or another output */
   bool shares_buffers; /* in this run, a child may get one buffer as an input and an output */
   input_copy *input_copies;

@@ -10,7 +10,8 @@ static void trim_steps(execution *e) {
   for (int i = 0; i < e->plan->steps.count; i++) {
     bound_step *bound = &e->steps[i];
     step_call *call = &bound->call;
-    if (bound->arena) has_cut |= memory_trim(bound->arena, e->has_run ? memory_last_asked(bound->arena) : 0);
+    if (bound->arena)
+      has_cut |= memory_trim(bound->arena, e->has_run ? memory_last_asked(bound->arena) : 0);
     if (call->kept) has_cut |= memory_trim(call->kept, e->has_run ? call->kept_bytes : 0);
     if (scratch_bytes_of(call) > scratch) scratch = scratch_bytes_of(call);
     if (call->step->kind->trim_state) call->step->kind->trim_state(call);

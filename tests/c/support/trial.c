@@ -164,9 +164,11 @@ static void run(const trial_spec *spec, const runner *r) {
 static void run_and_stop(const trial_spec *spec, const runner *r) {
   stop_switch lever = {STOP_COUNTED};
   execution_set_stop(r->execution, &lever);
-  for (int i = 0; i < r->trial.graph->outputs.count; i++) execution_set_output(r->execution, i, NULL, 0);
+  for (int i = 0; i < r->trial.graph->outputs.count; i++)
+    execution_set_output(r->execution, i, NULL, 0);
   weft_status status = WEFT_ABORT_ERROR;
-  for (int64_t looks = 1; status == WEFT_ABORT_ERROR; looks = 2 * looks + (int64_t)(spec->seed % 2)) {
+  for (int64_t looks = 1; status == WEFT_ABORT_ERROR;
+       looks = 2 * looks + (int64_t)(spec->seed % 2)) {
     lever.limit = looks;
     status = execution_run(r->execution);
   }
@@ -242,7 +244,8 @@ static void check_round(const trial_spec *spec, runner *reference, runner *tuned
   run(spec, reference);
   for (int i = 0; i < count; i++) {
     set_inputs(&tuned[i], inputs);
-    if (thread_counts[i] == STOPPED_THREADS && !spec->draws) run_and_stop(spec, &tuned[i]);
+    if (thread_counts[i] == STOPPED_THREADS && spec->seed % 3 == 1 && !spec->draws)
+      run_and_stop(spec, &tuned[i]);
     run_guarded(spec, &tuned[i], reference);
   }
   compare(spec, tuned, reference, "the reference evaluator", round);

@@ -30,7 +30,8 @@ static weft_status bind(step_call *call) {
 
 static weft_status run(step_call *call) {
   const attention_state *s = call->state;
-  (s->looks_for_stop ? cpu_for_long_ranges : cpu_for_ranges)(call, s->items, s->item_cycles, s->run_items, call);
+  (s->looks_for_stop ? cpu_for_long_ranges : cpu_for_ranges)(call, s->items, s->item_cycles,
+                                                             s->run_items, call);
   if (s->finish) s->finish(call);
   return WEFT_OK;
 }

@@ -87,7 +87,9 @@ void cpu_copy_share(const cpu_kernels *kernels, const tensor *to, const tensor *
     row_axis = pair[0].rank - 2;
     /* One call of memcpy for each task beats many, as long as it is short enough to stop after. */
     const int64_t share = round_up(ceil_div(pair[0].shape[0], tasks), 64);
-    if (row_axis < 0) items = columns = share * copier.size > LONGEST_COPY ? LONGEST_COPY / 32 / copier.size : share;
+    if (row_axis < 0)
+      items = columns =
+          share * copier.size > LONGEST_COPY ? LONGEST_COPY / 32 / copier.size : share;
   }
   tiling t;
   tiling_init(&t, pair, 2, row_axis, items, columns);

@@ -51,7 +51,8 @@ static void run_range(void *context, int64_t task, int thread) {
 void cpu_for_ranges(const step_call *call, int64_t items, double cycles, range_function *function,
                     void *context) {
   range_job job = {items, cpu_task_count(call, items, cycles), 0, function, context};
-  if ((double)items * cycles > cpu_longest_cycles(call)) job.longest = cpu_longest_range(call, cycles);
+  if ((double)items * cycles > cpu_longest_cycles(call))
+    job.longest = cpu_longest_range(call, cycles);
   if (items > 0) team_run(call->threads, job.tasks, run_range, &job);
 }
 

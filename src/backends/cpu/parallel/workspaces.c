@@ -31,7 +31,7 @@ static void run_task(void *context, int64_t task, int thread) {
 }
 
 weft_status workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
-                    void *context) {
+                           void *context) {
   workspace_job job = {call, w, function, context};
   if (w->tasks > 1) {
     team_run(call->threads, w->tasks, run_task, &job);

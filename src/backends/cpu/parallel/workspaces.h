@@ -20,6 +20,6 @@ typedef void workspace_function(void *context, int64_t begin, int64_t end, void 
 /* A single task runs outside the pool, so `function` may then use the call's threads itself. */
 /* Fails after a stop, which leaves some ranges out. */
 weft_status workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
-                    void *context);
+                           void *context);
 
 #endif
