@@ -41,6 +41,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Clang assembles sdot only in a file that is compiled for it. These run it after checking the CPU.
   if(CMAKE_C_COMPILER_ID MATCHES Clang)
     set_source_files_properties(src/backends/cpu/kernels/compressed.c
+                                src/backends/cpu/kernels/compressed_8_bits.c
                                 src/backends/cpu/kernels/int8_gemm.c
                                 PROPERTIES COMPILE_OPTIONS -march=armv8-a+dotprod)
   endif()

@@ -1,6 +1,7 @@
-/* 4-bit weights times activations that are rounded to bytes, float32 weights that fit 16 bits, and
- * writeCache. */
+/* 4- and 8-bit weights times activations that are rounded to bytes, float32 weights that fit 16
+ * bits, and writeCache. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/half.h"
 #include "base/integer.h"
@@ -11,24 +12,29 @@ enum { MOST_ROWS = 31, MOST_DEPTH = 640 };
 
 typedef struct {
   dim rows, depth, block;
+  data_type type;
 } product_size;
 
 static product_size draw_size(trial *t) {
-  dim block = TRIAL_PICK(t, 8, 16, 24, 32, 128);
+  const bool has_8_bits = t->context;
+  data_type type =
+      has_8_bits ? TRIAL_PICK(t, WEFT_UINT8, WEFT_INT8) : TRIAL_PICK(t, WEFT_UINT4, WEFT_INT4);
+  dim block = TRIAL_PICK(t, 8, 16, 24, 32, 128, 256);
   dim depth = round_up(512, block) - TRIAL_PICK(t, 0, 0, 3);
-  return (product_size){TRIAL_PICK(t, 1, 3, 4, 6, 13, MOST_ROWS), depth, block};
+  return (product_size){TRIAL_PICK(t, 1, 2, 3, 4, 5, 6, 13, MOST_ROWS), depth, block, type};
 }
 
 /* Scales are powers of two, so that a product of whole numbers has no rounding. */
 static value *multiply(trial *t, product_size size, const float *x, bool extreme) {
   graph *g = t->graph;
-  data_type type = TRIAL_PICK(t, WEFT_UINT4, WEFT_INT4);
+  data_type type = size.type;
   dim columns = random_int(&t->random, 166, 200), blocks = ceil_div(size.depth, size.block);
-  double low = (double)type_lowest(type), high = low + 15;
+  double low = (double)type_lowest(type), high = (double)type_highest(type);
   void *data;
   value *scales = graph_constant_new(g, WEFT_FLOAT32, 2, (dim[]){columns, blocks}, &data);
   for (dim i = 0; i < columns * blocks; i++)
-    ((float *)data)[i] = (float)TRIAL_PICK(t, -2, 1, 2) / 8;
+    ((float *)data)[i] =
+        (float)(type_bits(type) == 4 ? TRIAL_PICK(t, -2, 1, 2) : TRIAL_PICK(t, -1, 1)) / 8;
   value *levels =
       trial_constant_in(t, type, INTS(columns, blocks * size.block), extreme ? high : low, high);
   int_list zero_shape = random_bool(&t->random) ? shape_of(scales) : INTS(1, 1);
@@ -60,6 +66,41 @@ static void sums_of_bytes_are_exact(void **state) {
   trial_check_seeds((trial_spec){build_whole_numbers, .steps = 1, .uses = "compressed matmul"}, 20);
 }
 
+/* The same, where no two neighbours add up to more than 127 either. */
+static void build_whole_pairs(trial *t) {
+  static float x[MOST_ROWS * MOST_DEPTH];
+  product_size size = draw_size(t);
+  const int extreme = TRIAL_PICK(t, 0, 0, 127, -127);
+  for (dim i = 0; i < size.rows * size.depth; i++) {
+    const dim k = i % size.depth;
+    const int whole = extreme ? extreme : k % 8 == 0 ? 127 : random_int(&t->random, -127, 127);
+    x[i] = (float)(k % 2 == 0 ? whole : extreme ? 0 : x[i - 1] > 0 ? -abs(whole) : abs(whole));
+    if (k / 128 == 2) x[i] = 0;
+  }
+  trial_output(t, multiply(t, size, x, extreme != 0));
+}
+
+static void sums_of_8_bit_weights_are_exact(void **state) {
+  (void)state;
+  trial_check_seeds(
+      (trial_spec){build_whole_pairs, "8 bits", .steps = 1, .uses = "compressed matmul"}, 40);
+}
+
+/* Equal activations and the highest levels would overflow a 16-bit sum of two products. */
+static void build_equal_activations(trial *t) {
+  static float x[MOST_ROWS * MOST_DEPTH];
+  product_size size = draw_size(t);
+  for (dim i = 0; i < size.rows * size.depth; i++) x[i] = i / size.depth % 2 ? 0x1p-10f : -0x1p-10f;
+  trial_output(t, multiply(t, size, x, true));
+}
+
+static void sums_of_8_bit_weights_do_not_saturate(void **state) {
+  (void)state;
+  /* Half a level in 63, of sums of up to 512 * 255 / 8 / 1024. */
+  trial_check_seeds((trial_spec){build_equal_activations, "8 bits", .absolute = 0.13, .steps = 1},
+                    12);
+}
+
 /* The reference evaluator takes `x` unrounded. */
 static void build_rounding(trial *t) {
   static float x[MOST_ROWS * MOST_DEPTH];
@@ -73,6 +114,8 @@ static void rounding_is_bounded_and_keeps_nan(void **state) {
   (void)state;
   /* Six deviations of 512 errors of up to 1 / 254, times weights of up to 15 / 4. */
   trial_check_seeds((trial_spec){build_rounding, .absolute = 0.7, .steps = 1}, 8);
+  /* Errors of up to 1 / 127, where pairs are bounded, times weights of up to 255 / 8. */
+  trial_check_seeds((trial_spec){build_rounding, "8 bits", .absolute = 12, .steps = 1}, 8);
 }
 
 static float widened(bool is_bfloat16, uint16_t bits) {
@@ -166,6 +209,8 @@ static void write_cache(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(sums_of_bytes_are_exact),
+      cmocka_unit_test(sums_of_8_bit_weights_are_exact),
+      cmocka_unit_test(sums_of_8_bit_weights_do_not_saturate),
       cmocka_unit_test(rounding_is_bounded_and_keeps_nan),
       cmocka_unit_test(floats_that_fit_16_bits_are_held_so),
       cmocka_unit_test(no_weight_changes),

@@ -57,7 +57,7 @@ def test_an_accuracy_level_is_honoured_and_exported(weftnn, tmp_path, depth, bit
     size = np.abs(expected).max()
     assert np.abs(precise - expected).max() < size * (1e-5 if real == "f" else 2e-3)
     assert np.abs(rounded - expected).max() < size * 1e-2
-    assert np.array_equal(precise, rounded) == (bits == 8)
+    assert not np.array_equal(precise, rounded)
 
     weftnn("convert", paths[4], again := tmp_path / "again.onnx")
     (node,) = onnx.load(again).graph.node

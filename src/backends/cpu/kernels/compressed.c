@@ -2,9 +2,7 @@
 
 #include <float.h>
 
-#include "backends/cpu/kernels/simd_bytes.h"
-#include "backends/cpu/kernels/simd_halves.h"
-#include "base/processor.h"
+#include "backends/cpu/kernels/compressed_parts.h"
 
 INLINE int bits_of(stored_form form) {
   return form == STORED_4_BITS ? 4 : 8;
@@ -17,22 +15,6 @@ INLINE int shift_of(int i) {
 
 INLINE vfloat load_halves(stored_form form, const char *from) {
   return form == STORED_FLOAT16 ? v_load_float16(from) : v_load_bfloat16(from);
-}
-
-INLINE void prefetch_row(const char *row, int bytes) {
-  UNROLL for (int i = 0; i < bytes; i += CACHE_LINE) {
-    __builtin_prefetch((const void *)((uintptr_t)row + PREFETCH_BYTES + i));
-  }
-}
-
-INLINE int64_t header_bytes(const compressed_panel *panel) {
-  return WIDTH * block_header_bytes(panel->shared_zeros);
-}
-
-INLINE vfloat load_zero_points(const compressed_panel *panel, const char *block, int vector) {
-  const uint8_t *zeros =
-      panel->shared_zeros ? panel->shared_zeros : (const uint8_t *)block + WIDTH * sizeof(float);
-  return __builtin_convertvector(v_load_bytes(zeros + vector * LANES), vfloat);
 }
 
 INLINE void expand_levels(const compressed_panel *panel, float *out, int bits) {
@@ -85,15 +67,6 @@ static void prepare_row(stored_form form, float *row, int64_t blocks, int64_t bl
     block_sums[block] = 0;
     for (int i = 0; i < BLOCK_MULTIPLE; i++) block_sums[block] += sums[i];
   }
-}
-
-/* Some neighbouring vectors of a panel's columns. */
-typedef struct {
-  int first, vectors;
-} panel_part;
-
-INLINE void prefetch_levels(const char *row, panel_part part) {
-  prefetch_row(row + part.first * sizeof(vfloat), part.vectors * (int)sizeof(vfloat));
 }
 
 INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat *totals, int bits,
@@ -167,7 +140,7 @@ INLINE void gemv(const compressed_panel *panel, const compressed_tile *tile, sto
 
 /* ---- Activations in bytes ---- */
 
-enum { BYTE_ROWS = REGISTERS == 32 ? 6 : 4, GROUP_VECTORS = MOST_GROUP_DEPTH / LANES };
+enum { GROUP_VECTORS = MOST_GROUP_DEPTH / LANES };
 
 static void round_group(const float *from, int64_t count, byte_group *group) {
   vfloat x[GROUP_VECTORS], most = {0}, sum = {0};
@@ -216,9 +189,6 @@ INLINE vfloat finish_sums(vuint sums, bool dot) {
   if (!dot) sums = v_dot_pairs((vshort)sums, (vshort){0} + 1);
   return __builtin_convertvector((vint)sums, vfloat);
 }
-
-#define EACH_SUM(r, v) \
-  UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < part.vectors; v++)
 
 INLINE void add_word(vuint sums[][VECTORS], const char *at, const byte_group *groups, int64_t k,
                      int rows, bool dot, panel_part part) {
@@ -302,5 +272,13 @@ FORMS(DEFINE_FORM)
 #define EXPAND(form) expand_##form,
 #define GEMV(form) gemv_##form,
 const struct compressed_kernels ISA_NAME(compressed_kernels) = {
-    WIDTH,     {FORMS(EXPAND)},       prepare_row,           {FORMS(GEMV)},
-    round_row, {byte_gemv, dot_gemv}, {byte_gemm, dot_gemm}, BYTE_ROWS};
+    WIDTH,
+    {FORMS(EXPAND)},
+    prepare_row,
+    {FORMS(GEMV)},
+    round_row,
+    {byte_gemv, dot_gemv},
+    {byte_gemm, dot_gemm},
+    BYTE_ROWS,
+    ISA_NAME(round_long_groups),
+    {ISA_NAME(multiply_long_groups), ISA_NAME(dot_long_groups)}};

@@ -47,6 +47,26 @@ static inline int64_t group_depth_of(int64_t block_depth) {
   return power < MOST_GROUP_DEPTH ? power : MOST_GROUP_DEPTH;
 }
 
+/* The same for 8-bit weights, whose sums are too quickly made to be scaled that often. */
+enum { MOST_LONG_GROUP_DEPTH = 128, LEAST_LONG_GROUP_ROOM = 16 };
+
+typedef struct {
+  float scale, sum;
+  int32_t start; /* of each sum; it takes away a zero point that all columns share */
+  int32_t padding;
+  int8_t levels[];
+} long_group;
+
+static inline int64_t long_group_depth_of(int64_t block_depth) {
+  int64_t power = block_depth & -block_depth;
+  return power < MOST_LONG_GROUP_DEPTH ? power : MOST_LONG_GROUP_DEPTH;
+}
+
+static inline int64_t long_group_bytes(int64_t depth) {
+  return (int64_t)sizeof(long_group) +
+         (depth < LEAST_LONG_GROUP_ROOM ? LEAST_LONG_GROUP_ROOM : depth);
+}
+
 enum { WHOLE_PANEL = -1 };
 
 /* Some rows of the product of a panel. */
@@ -56,7 +76,8 @@ typedef struct {
   float *c;
   int64_t c_stride, columns;
   int vector; /* WHOLE_PANEL; or, for a single row, the one vector of columns that `c` is for */
-  const sum_ending *ending; /* or NULL */
+  const sum_ending *ending;  /* or NULL */
+  int64_t height, row_bytes; /* for rows of long groups */
 } compressed_tile;
 
 typedef void compressed_function(const compressed_panel *panel, const compressed_tile *tile);
@@ -76,6 +97,11 @@ struct compressed_kernels {
    * sum is exact. */
   compressed_function *byte_gemv[2], *byte_gemm[2]; /* by processor_has_byte_dot_product */
   int byte_rows;
+  /* The same for 8-bit levels. A row's long groups follow one another, and a tile has any height up
+   * to `byte_rows`. `dot` says which of the two kernels the row is for. */
+  void (*round_long_groups)(const compressed_panel *panel, const float *row, int64_t depth,
+                            void *groups, bool dot);
+  compressed_function *multiply_long_groups[2];
 };
 
 #endif

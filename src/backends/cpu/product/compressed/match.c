@@ -83,8 +83,7 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
     m->form = type == WEFT_FLOAT16 ? STORED_FLOAT16 : STORED_BFLOAT16;
   } else {
     m->form = type_bits(type) == 4 ? STORED_4_BITS : STORED_8_BITS;
-    m->takes_bytes = m->form == STORED_4_BITS &&
-                     ((const dequantize_options *)source->options)->accuracy_level == ACCURACY_INT8;
+    m->takes_bytes = ((const dequantize_options *)source->options)->accuracy_level == ACCURACY_INT8;
     m->scales = stored[1];
     m->zeros = stored[2];
     m->zero_stride = m->zeros && value_count(g, m->zeros) > 1;

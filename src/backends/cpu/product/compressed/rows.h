@@ -15,9 +15,17 @@ static inline compressed_panel compressed_panel_at(const compressed_step *c, int
                             m->block_depth, m->zero_stride ? NULL : c->shared_zeros};
 }
 
+static inline bool takes_long_groups(const compressed_matrix *m) {
+  return m->takes_bytes && m->form == STORED_8_BITS;
+}
+
 /* The size of a prepared row. */
 static inline int64_t compressed_row_bytes(const compressed_matrix *m) {
   if (!m->takes_bytes) return m->blocks * (m->block_depth + 1) * (int64_t)sizeof(float);
+  if (takes_long_groups(m)) {
+    const int64_t size = long_group_depth_of(m->block_depth);
+    return m->blocks * m->block_depth / size * long_group_bytes(size);
+  }
   return m->blocks * m->block_depth / group_depth_of(m->block_depth) * (int64_t)sizeof(byte_group);
 }
 
@@ -27,7 +35,12 @@ static inline void compressed_prepare_row(const compressed_step *c, const float 
   const compressed_matrix *m = &c->matrix;
   if (m->takes_bytes) {
     const compressed_panel panel = compressed_panel_at(c, 0);
-    c->kernels->round_row(&panel, row, m->depth, (byte_group *)tile + place, height);
+    if (takes_long_groups(m)) {
+      char *groups = (char *)tile + place * compressed_row_bytes(m);
+      c->kernels->round_long_groups(&panel, row, m->depth, groups, c->has_dot_product);
+    } else {
+      c->kernels->round_row(&panel, row, m->depth, (byte_group *)tile + place, height);
+    }
     return;
   }
   size_t bytes = (size_t)m->depth * sizeof(float);
@@ -39,6 +52,7 @@ static inline void compressed_prepare_row(const compressed_step *c, const float 
 /* The kernel for a tile of one row, or of the kernels' `byte_rows`. */
 static inline compressed_function *compressed_kernel_for(const compressed_step *c, int64_t height) {
   if (!c->matrix.takes_bytes) return c->kernels->gemv[c->matrix.form];
+  if (takes_long_groups(&c->matrix)) return c->kernels->multiply_long_groups[c->has_dot_product];
   return (height > 1 ? c->kernels->byte_gemm : c->kernels->byte_gemv)[c->has_dot_product];
 }
 

@@ -108,14 +108,16 @@ static void multiply_columns(const step_call *call, int64_t column, int64_t widt
   const int vector = s->by_vectors ? (int)(column % c->kernels->width / width) : WHOLE_PANEL;
   for (int64_t row = begin, height; row < end; row += height) {
     const sum_ending ending = ending_at(call, row, column);
+    height = takes_long_groups(m) ? min_i64(s->tile_rows, end - row) : tile_height(s, row);
     compressed_tile tile = {(const char *)call->scratch + row * s->row_bytes,
                             bias_at(call, column),
                             (float *)call->outputs[0].data + row * m->columns + column,
                             m->columns,
                             min_i64(width, m->columns - column),
                             vector,
-                            &ending};
-    height = tile_height(s, row);
+                            &ending,
+                            height,
+                            s->row_bytes};
     compressed_kernel_for(c, height)(&panel, &tile);
   }
 }

@@ -1,0 +1,202 @@
+/* 8-bit weights in blocks, times activations that are rounded to bytes. */
+#include <float.h>
+#include <math.h>
+
+#include "backends/cpu/kernels/compressed_parts.h"
+#include "backends/cpu/kernels/simd_math.h"
+
+#if defined(HAS_BYTE_PRODUCTS)
+enum { HAS_DOT = true, PAIRS_SATURATE = true, DOT_OFFSET = 0 };
+#elif defined(ISA_NEON)
+/* sdot takes the levels as signed, which lowers them by this much. */
+enum { HAS_DOT = true, PAIRS_SATURATE = false, DOT_OFFSET = 128 };
+#else
+enum { HAS_DOT = false, PAIRS_SATURATE = false, DOT_OFFSET = 0 };
+#endif
+
+/* ---- Rounding ---- */
+
+/* The least range at which no level passes 127. vpmaddubsw adds two products in 16 bits, so with
+ * `bounds_pairs` neither does the sum of two neighbours before they are rounded: 128 * 255 < 32768.
+ * That costs nothing where one value stands out, which is where precision is scarce. */
+INLINE float half_range_of(const float *from, int64_t count, bool bounds_pairs) {
+  vfloat most = {0};
+  for (int64_t k = 0; k < count; k += LANES) {
+    const vfloat half = v_load_up_to(from + k, count - k) * 0.5f;
+    most = v_max(v_abs(half), most);
+    if (bounds_pairs) most = v_max(v_abs(half + v_permute(half, v_lane_numbers() ^ 1)), most);
+  }
+  return v_max_lanes(most);
+}
+
+/* A last vector may be written past the levels, where a group has room for it. */
+INLINE void round_group(const float *from, int64_t count, int64_t size, long_group *group, int zero,
+                        bool bounds_pairs) {
+  const float scale = half_range_of(from, count, bounds_pairs) * (2.0f / INT8_MAX);
+  const vfloat factor = v_splat(scale >= FLT_MIN ? 1 / scale : 0);
+  vfloat sums = {0};
+  int64_t k = 0;
+  for (; k < count; k += LANES) {
+    const vfloat shifted = v_fma(v_load_up_to(from + k, count - k), factor, v_splat(ROUNDER));
+    sums += shifted - ROUNDER;
+    v_store_bytes((uint8_t *)group->levels + k, (vint)shifted);
+  }
+  for (; k < size; k += LANES) v_store_bytes((uint8_t *)group->levels + k, (vint){0});
+  /* An infinity or NaN has no level, and reaches the result through the scale. */
+  const float sum = v_sum_lanes(sums);
+  const bool is_finite = fabsf(sum) <= FLT_MAX;
+  group->scale = is_finite ? scale : NAN;
+  group->sum = is_finite ? sum : 0;
+  group->start = -zero * (int32_t)group->sum;
+}
+
+void ISA_NAME(round_long_groups)(const compressed_panel *panel, const float *row, int64_t depth,
+                                 void *groups, bool dot) {
+  const int64_t size = long_group_depth_of(panel->block_depth);
+  const int zero = (panel->shared_zeros ? panel->shared_zeros[0] : 0) - (dot ? DOT_OFFSET : 0);
+  char *at = groups;
+  for (int64_t k = 0; k < panel->blocks * panel->block_depth; k += size) {
+    const int64_t count = depth - k < size ? depth - k : size;
+    round_group(k < depth ? row + k : row, count, size, (long_group *)at, zero,
+                PAIRS_SATURATE && !dot);
+    at += long_group_bytes(size);
+  }
+}
+
+/* ---- Multiplying ---- */
+
+/* Adds to each lane its four unsigned levels times the four signed bytes. */
+INLINE vuint add_products(vuint sums, vuint levels, vuint bytes, bool dot) {
+  if (dot) return v_add_quads(sums, levels, bytes);
+#if defined(HAS_BYTE_PRODUCTS)
+  sums += v_dot_pairs((vshort)X86(maddubs_epi16)((native)levels, (native)bytes), (vshort){0} + 1);
+#else
+  sums += v_dot_pairs((vshort)levels & 0xFF, (vshort)((vushort)bytes << 8) >> 8) +
+          v_dot_pairs((vshort)((vushort)levels >> 8), (vshort)bytes >> 8);
+#endif
+  SETTLE(sums);
+  return sums;
+}
+
+/* Adds one group of each row, times the levels at `at`, to `totals`. */
+INLINE void add_group(vfloat totals[][VECTORS], const compressed_panel *panel, const char *header,
+                      const char *at, const long_group *const *groups, int64_t size, int rows,
+                      bool dot, panel_part part) {
+  vuint sums[BYTE_ROWS][VECTORS];
+  EACH_SUM(r, v) sums[r][v] = v_splat_unit((const uint8_t *)&groups[r]->start);
+  int64_t k = 0;
+  do {
+    vuint levels[VECTORS];
+    if (dot || rows == 1) prefetch_levels(at, part);
+    UNROLL for (int v = 0; v < part.vectors; v++) {
+      levels[v] = (vuint)v_load(at + (part.first + v) * sizeof(vfloat));
+      if (dot) levels[v] ^= DOT_OFFSET * 0x01010101u;
+    }
+    UNROLL for (int r = 0; r < rows; r++) {
+      const vuint bytes = v_splat_unit((const uint8_t *)groups[r]->levels + k);
+      UNROLL for (int v = 0; v < part.vectors; v++) {
+        sums[r][v] = add_products(sums[r][v], levels[v], bytes, dot);
+      }
+    }
+    at += WIDTH * sizeof(uint32_t);
+  } while ((k += 4) < size);
+  UNROLL for (int v = 0; v < part.vectors; v++) {
+    const vfloat scale = v_load(header + (part.first + v) * sizeof(vfloat));
+    vfloat reals[BYTE_ROWS];
+    UNROLL for (int r = 0; r < rows; r++) {
+      reals[r] = __builtin_convertvector((vint)sums[r][v], vfloat);
+    }
+    if (!panel->shared_zeros) {
+      const vfloat minus_zero = -load_zero_points(panel, header, part.first + v);
+      UNROLL for (int r = 0; r < rows; r++) {
+        reals[r] = v_fma(minus_zero, v_splat(groups[r]->sum), reals[r]);
+      }
+    }
+    UNROLL for (int r = 0; r < rows; r++) {
+      totals[r][v] = v_fma(reals[r] * groups[r]->scale, scale, totals[r][v]);
+    }
+  }
+}
+
+/* A tile with fewer than `rows` has its last row multiplied again. */
+INLINE void add_rows(vfloat totals[][VECTORS], const compressed_panel *panel,
+                     const compressed_tile *tile, int rows, bool dot, panel_part part) {
+  const int64_t size = long_group_depth_of(panel->block_depth), pitch = long_group_bytes(size);
+  const long_group *groups[BYTE_ROWS];
+  UNROLL for (int r = 0; r < rows; r++) {
+    const int64_t row = r < tile->height ? r : tile->height - 1;
+    groups[r] = (const long_group *)((const char *)tile->rows + row * tile->row_bytes);
+  }
+  EACH_SUM(r, v) totals[r][v] = v_splat(0);
+  const char *at = panel->data;
+  for (int64_t block = 0; block < panel->blocks; block++) {
+    const char *header = at;
+    prefetch_row(at, WIDTH * (sizeof(float) + 1));
+    at += header_bytes(panel);
+    for (int64_t left = panel->block_depth; left > 0; left -= size, at += WIDTH * size) {
+      /* The totals belong in memory, which leaves the registers to the sums. */
+      if (rows > 1) OPAQUE(totals);
+      add_group(totals, panel, header, at, groups, size, rows, dot, part);
+      UNROLL for (int r = 0; r < rows; r++) {
+        groups[r] = (const long_group *)((const char *)groups[r] + pitch);
+      }
+    }
+  }
+}
+
+static void store_rows(const compressed_tile *t, vfloat totals[][VECTORS]) {
+  const sum_ending *ending = t->ending;
+  if (t->columns < WIDTH || !ending) {
+    for (int64_t r = 0; r < t->height; r++) {
+      ISA_NAME(store_sums)(totals[r], t->bias, ending, r, t->c + r * t->c_stride, t->columns);
+    }
+    return;
+  }
+  const vfloat low = v_splat(ending->low), high = v_splat(ending->high);
+  vfloat bias[VECTORS];
+  UNROLL for (int v = 0; v < VECTORS; v++) {
+    bias[v] = t->bias ? v_load(t->bias + v * LANES) : v_splat(-0.0f);
+  }
+  const float *residual = ending->residual;
+  float *c = t->c;
+  for (int64_t r = 0, rows = t->height, stride = t->c_stride; r < rows; r++, c += stride) {
+    UNROLL for (int v = 0; v < VECTORS; v++) {
+      vfloat x = totals[r][v] + bias[v];
+      if (residual) x += v_load(residual + r * ending->residual_stride + v * LANES);
+      v_store(c + v * LANES, v_min(high, v_max(low, x)));
+    }
+  }
+}
+
+INLINE void multiply(const compressed_panel *panel, const compressed_tile *tile, bool dot) {
+  const panel_part whole = {0, VECTORS};
+  vfloat totals[BYTE_ROWS][VECTORS];
+  /* The results' lines arrive while the sums are made. */
+  for (int64_t r = 0; r < tile->height; r++) {
+    UNROLL for (int i = 0; i < WIDTH; i += CACHE_LINE / (int)sizeof(float)) {
+      __builtin_prefetch((const void *)((uintptr_t)(tile->c + r * tile->c_stride) + 4 * i), 1);
+    }
+  }
+  if (tile->height > BYTE_ROWS / 2) {
+    add_rows(totals, panel, tile, BYTE_ROWS, dot, whole);
+  } else if (tile->height > 1) {
+    add_rows(totals, panel, tile, BYTE_ROWS / 2, dot, whole);
+  } else if (tile->vector == WHOLE_PANEL) {
+    add_rows(totals, panel, tile, 1, dot, whole);
+  } else {
+    add_rows(totals, panel, tile, 1, dot, (panel_part){tile->vector, 1});
+  }
+  store_rows(tile, totals);
+}
+
+void ISA_NAME(multiply_long_groups)(const compressed_panel *panel, const compressed_tile *tile) {
+  multiply(panel, tile, false);
+}
+
+void ISA_NAME(dot_long_groups)(const compressed_panel *panel, const compressed_tile *tile) {
+  if (HAS_DOT) {
+    multiply(panel, tile, true);
+  } else {
+    ISA_NAME(multiply_long_groups)(panel, tile);
+  }
+}
