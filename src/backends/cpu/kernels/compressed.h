@@ -51,8 +51,8 @@ static inline int64_t group_depth_of(int64_t block_depth) {
 enum { MOST_LONG_GROUP_DEPTH = 128, LEAST_LONG_GROUP_ROOM = 16 };
 
 typedef struct {
-  float scale, sum;
-  int32_t start; /* of each sum; it takes away a zero point that all columns share */
+  float scale, sum; /* `sum` is that of the rounded activations */
+  int32_t start;    /* of each integer sum; it takes away a zero point that all columns share */
   int32_t padding;
   int8_t levels[];
 } long_group;

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/compressed_parts.h"
 #include "backends/cpu/kernels/simd_math.h"
+#include "base/integer.h"
 
 #if defined(HAS_BYTE_PRODUCTS)
 enum { HAS_DOT = true, PAIRS_SATURATE = true, DOT_OFFSET = 0 };
@@ -16,54 +17,93 @@ enum { HAS_DOT = false, PAIRS_SATURATE = false, DOT_OFFSET = 0 };
 
 /* ---- Rounding ---- */
 
-/* The least range at which no level passes 127. vpmaddubsw adds two products in 16 bits, so with
- * `bounds_pairs` neither does the sum of two neighbours before they are rounded: 128 * 255 < 32768.
- * That costs nothing where one value stands out, which is where precision is scarce. */
-INLINE float half_range_of(const float *from, int64_t count, bool bounds_pairs) {
+/* So many vectors are taken at once, where a group has them. */
+enum { RUN_VECTORS = 4, RUN = RUN_VECTORS * LANES };
+
+/* vpmaddubsw adds two products in 16 bits. With `bounds_pairs`, the sum of two neighbours thus
+ * counts as a magnitude too, so that their levels add up to 128 at most: 128 * 255 < 32768. That
+ * costs nothing where one value stands out, which is where precision is scarce. */
+INLINE vfloat half_magnitude(vfloat x, bool bounds_pairs) {
+  const vfloat half = x * 0.5f;
+  if (!bounds_pairs) return v_abs(half);
+  return v_max(v_abs(half), v_abs(half + v_permute(half, v_lane_numbers() ^ 1)));
+}
+
+INLINE float scale_of(const float *from, int64_t count, bool bounds_pairs) {
   vfloat most = {0};
-  for (int64_t k = 0; k < count; k += LANES) {
-    const vfloat half = v_load_up_to(from + k, count - k) * 0.5f;
-    most = v_max(v_abs(half), most);
-    if (bounds_pairs) most = v_max(v_abs(half + v_permute(half, v_lane_numbers() ^ 1)), most);
+  int64_t k = 0;
+  for (; k + RUN <= count; k += RUN) {
+    vfloat sizes[RUN_VECTORS];
+    UNROLL for (int v = 0; v < RUN_VECTORS; v++) {
+      sizes[v] = half_magnitude(v_load(from + k + v * LANES), bounds_pairs);
+    }
+    most = v_max(v_max(v_max(sizes[0], sizes[1]), v_max(sizes[2], sizes[3])), most);
   }
-  return v_max_lanes(most);
+  for (; k < count; k += LANES) {
+    most = v_max(half_magnitude(v_load_up_to(from + k, count - k), bounds_pairs), most);
+  }
+  return v_max_lanes(most) * (2.0f / INT8_MAX);
+}
+
+/* Gives the levels as floats. */
+INLINE vfloat store_levels(int8_t *to, vfloat x, vfloat factor) {
+  const vfloat shifted = v_fma(x, factor, v_splat(ROUNDER));
+  v_store_bytes((uint8_t *)to, (vint)shifted);
+  return shifted - ROUNDER;
 }
 
 /* A last vector may be written past the levels, where a group has room for it. */
-INLINE void round_group(const float *from, int64_t count, int64_t size, long_group *group, int zero,
-                        bool bounds_pairs) {
-  const float scale = half_range_of(from, count, bounds_pairs) * (2.0f / INT8_MAX);
+INLINE void round_group(const float *from, int64_t count, int64_t size, long_group *group,
+                        int zero) {
+  const float scale = group->scale;
   const vfloat factor = v_splat(scale >= FLT_MIN ? 1 / scale : 0);
   vfloat sums = {0};
   int64_t k = 0;
-  for (; k < count; k += LANES) {
-    const vfloat shifted = v_fma(v_load_up_to(from + k, count - k), factor, v_splat(ROUNDER));
-    sums += shifted - ROUNDER;
-    v_store_bytes((uint8_t *)group->levels + k, (vint)shifted);
+  for (; k + RUN <= count; k += RUN) {
+    vfloat levels[RUN_VECTORS];
+    UNROLL for (int v = 0; v < RUN_VECTORS; v++) {
+      levels[v] = store_levels(group->levels + k + v * LANES, v_load(from + k + v * LANES), factor);
+    }
+    sums += (levels[0] + levels[1]) + (levels[2] + levels[3]);
   }
-  for (; k < size; k += LANES) v_store_bytes((uint8_t *)group->levels + k, (vint){0});
+  for (; k < size; k += LANES) {
+    sums += store_levels(group->levels + k,
+                         k < count ? v_load_up_to(from + k, count - k) : v_splat(0), factor);
+  }
   /* An infinity or NaN has no level, and reaches the result through the scale. */
   const float sum = v_sum_lanes(sums);
-  const bool is_finite = fabsf(sum) <= FLT_MAX;
-  group->scale = is_finite ? scale : NAN;
-  group->sum = is_finite ? sum : 0;
-  group->start = -zero * (int32_t)group->sum;
+  if (isnan(sum)) group->scale = NAN;
+  group->sum = sum * scale;
+  group->start = isnan(sum) ? 0 : -zero * (int32_t)sum;
 }
 
+/* All the scales come first, so that no group waits for its own. */
 void ISA_NAME(round_long_groups)(const compressed_panel *panel, const float *row, int64_t depth,
                                  void *groups, bool dot) {
-  const int64_t size = long_group_depth_of(panel->block_depth);
+  const int64_t size = long_group_depth_of(panel->block_depth), pitch = long_group_bytes(size);
+  const int64_t end = panel->blocks * panel->block_depth;
   const int zero = (panel->shared_zeros ? panel->shared_zeros[0] : 0) - (dot ? DOT_OFFSET : 0);
   char *at = groups;
-  for (int64_t k = 0; k < panel->blocks * panel->block_depth; k += size) {
-    const int64_t count = depth - k < size ? depth - k : size;
-    round_group(k < depth ? row + k : row, count, size, (long_group *)at, zero,
-                PAIRS_SATURATE && !dot);
-    at += long_group_bytes(size);
+  for (int64_t k = 0; k < end; k += size, at += pitch) {
+    const int64_t count = min_i64(size, depth - k);
+    const float *from = row + min_i64(k, depth);
+    ((long_group *)at)->scale =
+        PAIRS_SATURATE && !dot ? scale_of(from, count, true) : scale_of(from, count, false);
+  }
+  at = groups;
+  for (int64_t k = 0; k < end; k += size, at += pitch) {
+    round_group(row + min_i64(k, depth), min_i64(size, depth - k), size, (long_group *)at, zero);
   }
 }
 
 /* ---- Multiplying ---- */
+
+/* Before a sum changes its type. Else GCC carries it through the loop in both, and spills. */
+#if defined(X86) && !defined(EMULATED)
+#define RENAME(sum) __asm__("" : "+" VECTOR_REGISTER(sum))
+#else
+#define RENAME(sum) (void)(sum)
+#endif
 
 /* Adds to each lane its four unsigned levels times the four signed bytes. */
 INLINE vuint add_products(vuint sums, vuint levels, vuint bytes, bool dot) {
@@ -102,18 +142,17 @@ INLINE void add_group(vfloat totals[][VECTORS], const compressed_panel *panel, c
   } while ((k += 4) < size);
   UNROLL for (int v = 0; v < part.vectors; v++) {
     const vfloat scale = v_load(header + (part.first + v) * sizeof(vfloat));
-    vfloat reals[BYTE_ROWS];
     UNROLL for (int r = 0; r < rows; r++) {
-      reals[r] = __builtin_convertvector((vint)sums[r][v], vfloat);
+      RENAME(sums[r][v]);
+      const vfloat sum = __builtin_convertvector((vint)sums[r][v], vfloat);
+      totals[r][v] = v_fma(sum * groups[r]->scale, scale, totals[r][v]);
     }
-    if (!panel->shared_zeros) {
-      const vfloat minus_zero = -load_zero_points(panel, header, part.first + v);
-      UNROLL for (int r = 0; r < rows; r++) {
-        reals[r] = v_fma(minus_zero, v_splat(groups[r]->sum), reals[r]);
-      }
-    }
+  }
+  for (int v = 0; !panel->shared_zeros && v < part.vectors; v++) {
+    const vfloat minus_zero = -load_zero_points(panel, header, part.first + v) *
+                              v_load(header + (part.first + v) * sizeof(vfloat));
     UNROLL for (int r = 0; r < rows; r++) {
-      totals[r][v] = v_fma(reals[r] * groups[r]->scale, scale, totals[r][v]);
+      totals[r][v] = v_fma(minus_zero, v_splat(groups[r]->sum), totals[r][v]);
     }
   }
 }
