@@ -19,7 +19,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-table bench-trained bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
 
 all: configure
 	$(CMAKE_BUILD)
@@ -142,6 +142,11 @@ bench-trained: trained
 	$(CMAKE_BUILD) --target fma_peak
 	$(VENV)-bench/bin/python bench/compare.py $(MODELS) --models $(WEFT_CACHE)/trained-set \
 	  --output $(BUILD)/benchmark-trained $(BENCH_ARGS)
+
+bench-quantize:
+	@tools/setup build bench
+	@$(MAKE) trained all MODELS="$(or $(MODELS),minilm_padded reranker whisper_encoder smollm2)"
+	$(VENV)-bench/bin/python bench/quantize.py $(MODELS) $(BENCH_ARGS)
 
 decoders: torch
 	$(WEFT_TORCH_PYTHON) bench/models/make_decoders.py $(WEFT_CACHE)/decoders
