@@ -125,6 +125,17 @@ static bool parse_normalization(const char *text, void *field) {
   return valid || fail("unit, signed, imagenet, none, or MEAN:STD with 1 or 3 numbers each");
 }
 
+static bool parse_quantization(const char *text, void *field) {
+  static const char *const NAMES[] = {[WEFT_QUANTIZE_INT8] = "int8",
+                                      [WEFT_QUANTIZE_INT4] = "int4",
+                                      [WEFT_QUANTIZE_FLOAT16] = "float16"};
+  for (size_t i = WEFT_QUANTIZE_INT8; i < COUNT_OF(NAMES); i++) {
+    *(weft_quantization *)field = (weft_quantization)i;
+    if (strcmp(text, NAMES[i]) == 0) return true;
+  }
+  return fail("int8, int4 or float16");
+}
+
 /* ---- Flags ---- */
 
 typedef struct {
@@ -166,6 +177,12 @@ static const flag FLAGS[FLAG_COUNT] = {
                    "the error allowed, relative to each expected element (default: 1e-3)"},
     [FLAG_ATOL] = {"atol", 0, "X", parse_amount, AT(atol),
                    "the error allowed on top (default: 1e-4 of the largest expected magnitude)"},
+    [FLAG_QUANTIZE] = {"quantize", 0, "TYPE", parse_quantization, AT(save.quantize),
+                       "store the weights as int8, int4 or float16"},
+    [FLAG_BLOCK_SIZE] = {"block-size", 0, "N", parse_count, AT(save.block_size),
+                         "weights for each scale: 16, 32, 64, 128 or 256"},
+    [FLAG_KEEP] = {"keep", 0, "TEXT", parse_list_item, AT(keep),
+                   "leave in float the weights and nodes whose names contain this"},
     [FLAG_OPTIMIZE] = {"optimize", 0, NULL, parse_switch, AT(save.optimize),
                        "fold constants and recognise composites first"},
     [FLAG_STRICT] = {"strict", 0, NULL, parse_switch, AT(save.strict),
@@ -242,6 +259,7 @@ bool settings_parse(int argc, char **argv, flag_set allowed, settings *out_setti
   /* No list can have more items than there are arguments. */
   s->operands.items = allocate(argc, sizeof(const char *));
   s->inputs.items = allocate(argc, sizeof(const char *));
+  s->keep.items = allocate(argc, sizeof(const char *));
   s->model.dims = allocate(argc, sizeof(weft_dim_override));
 
   getopt_tables tables = make_tables(allowed);
@@ -263,6 +281,7 @@ void settings_free(settings *s) {
   for (size_t i = 0; i < s->model.dim_count; i++) free((void *)s->model.dims[i].name);
   free((void *)s->model.dims);
   free((void *)s->inputs.items);
+  free((void *)s->keep.items);
   free((void *)s->operands.items);
 }
 

@@ -21,6 +21,9 @@ typedef enum {
   FLAG_RUNS,
   FLAG_RTOL,
   FLAG_ATOL,
+  FLAG_QUANTIZE,
+  FLAG_BLOCK_SIZE,
+  FLAG_KEEP,
   FLAG_OPTIMIZE,
   FLAG_STRICT,
   FLAG_RAW_WEIGHTS,
@@ -62,6 +65,7 @@ typedef struct {
   string_list operands;
   weft_model_options model;
   weft_save_options save;
+  string_list keep;
   string_list inputs; /* NAME=FILE, or FILE */
   const char *input_folder, *output_folder;
   normalization normalize;

@@ -9,6 +9,25 @@
 extern "C" {
 #endif
 
+/* How to store float weights; see docs/quantization.md. Inputs and outputs keep their types. */
+typedef enum weft_quantization {
+  WEFT_QUANTIZE_NONE = 0,
+  WEFT_QUANTIZE_INT8 = 1,
+  WEFT_QUANTIZE_INT4 = 2,
+  WEFT_QUANTIZE_FLOAT16 = 3,
+} weft_quantization;
+
+/* What quantising did with one float tensor. */
+typedef struct weft_weight_info {
+  const char *name;
+  weft_data_type type, new_type; /* the same if it was left alone */
+  uint64_t bytes, new_bytes;     /* the latter with scales and zero points */
+  int64_t block_size;            /* 0 unless it is in blocks */
+  /* Why it stayed in float, or NULL if it was quantised. With a reason it may still have become
+   * float16, if that changes no element. */
+  const char *reason;
+} weft_weight_info;
+
 /* Start from WEFT_SAVE_OPTIONS_INIT. An option that does not concern the format is ignored. */
 typedef struct weft_save_options {
   size_t size;        /* sizeof(weft_save_options), which lets the struct grow */
@@ -19,10 +38,29 @@ typedef struct weft_save_options {
   /* Called with each warning, if it is not NULL. The message lasts until it returns. */
   void (*warn)(void *context, const char *message);
   void *warn_context;
+
+  /* The rest counts only if `quantize` is set. */
+  weft_quantization quantize;
+  int block_size; /* 16, 32, 64, 128 or 256; default: chosen for each matrix */
+  int threads;    /* default: the physical cores that this process may use */
+  /* A weight stays in float if its name, or that of a node which reads it, contains one of these.
+   */
+  const char *const *keep;
+  size_t keep_count;
+  /* These may be NULL, and are called on the caller's thread before any file is opened. `report`
+   * gets each float tensor of more than one element, which lasts until it returns. `progress` gets
+   * bytes of the weights, last with `done` equal to `total`; if it gives false, the save ends with
+   * WEFT_ABORT_ERROR. */
+  void (*report)(void *context, const weft_weight_info *weight);
+  bool (*progress)(void *context, uint64_t done, uint64_t total);
+  void *quantize_context;
 } weft_save_options;
 
-#define WEFT_SAVE_OPTIONS_INIT \
-  { sizeof(weft_save_options), false, false, false, false, NULL, NULL }
+#define WEFT_SAVE_OPTIONS_INIT                                                                   \
+  {                                                                                              \
+    sizeof(weft_save_options), false, false, false, false, NULL, NULL, WEFT_QUANTIZE_NONE, 0, 0, \
+        NULL, 0, NULL, NULL, NULL                                                                \
+  }
 
 /* Writes the form that the extension of `path` names: .onnx, .webnn, .json (GraphJson), .mjs, .html
  * or .dot. Weights may go in files beside it. `options` may be NULL. After a failure, the files

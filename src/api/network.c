@@ -18,6 +18,7 @@ struct weft_network {
   weft_value_info *inputs, *outputs;
   weft_node_info *nodes;
   double flops;
+  bool is_as_stored;
 };
 
 /* These give NULL or false when memory runs out. */
@@ -101,6 +102,10 @@ const source_files *network_files(const weft_network *network) {
   return &network->files;
 }
 
+bool network_is_as_stored(const weft_network *network) {
+  return network->is_as_stored;
+}
+
 static weft_status load(const char *path, const void *data, size_t size,
                         const weft_model_options *given, weft_network **out_network) {
   weft_model_options options;
@@ -111,6 +116,7 @@ static weft_status load(const char *path, const void *data, size_t size,
   TRY(network_from_graph(g, out_network));
   source_files_hold(&files);
   (*out_network)->files = files;
+  (*out_network)->is_as_stored = options.dim_count == 0 && options.free_input_count == 0;
   const weft_status status = source_loan_create(&(*out_network)->files, &(*out_network)->loan);
   if (status == WEFT_OK) return WEFT_OK;
   weft_network_release(*out_network);

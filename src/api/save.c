@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/network_handle.h"
 #include "formats/files/write.h"
+#include "formats/quantize/quantize.h"
 #include "formats/translation/copy.h"
 #include "passes/passes.h"
 
@@ -14,15 +15,18 @@ weft_status weft_network_save(const weft_network *network, const char *path,
   TRY(api_read_options(options, &chosen, sizeof chosen));
   const source_files *files = network_files(network);
   TRY(source_files_check_unchanged(files));
-  if (!chosen.optimize)
-    return target_write_file(network_graph(network), files, path, &chosen, passes_fold_small);
-
   TRY(target_check_path(path));
+  const bool quantizes = chosen.quantize != WEFT_QUANTIZE_NONE;
+  if (quantizes) TRY(quantize_check_options(&chosen));
+  __typeof__(target_write_file) *write = quantizes ? target_write_quantized : target_write_file;
+  if (!chosen.optimize) {
+    const bool edits = quantizes && network_is_as_stored(network) && quantize_can_edit(files);
+    return write(edits ? NULL : network_graph(network), files, path, &chosen, passes_fold_small);
+  }
   graph *simplified;
   TRY(graph_copy(network_graph(network), passes_fold_small, &simplified));
   weft_status status = passes_simplify(simplified);
-  if (status == WEFT_OK)
-    status = target_write_file(simplified, files, path, &chosen, passes_fold_small);
+  if (status == WEFT_OK) status = write(simplified, files, path, &chosen, passes_fold_small);
   graph_destroy(simplified);
   return status;
 }

@@ -101,6 +101,33 @@ weft_status source_files_supply_file(source_files *files, graph *g, const char *
   return graph_take_status(g);
 }
 
+weft_status source_files_derive(const source_files *files, graph *g, source_files *out_derived) {
+  *out_derived = (source_files){.unused_bytes = files->unused_bytes};
+  if (!files->model) return add(out_derived, g, &(source_file){0});
+  for (const source_file *file = files->model; file; file = file->next)
+    TRY(add(out_derived, g, file));
+  return WEFT_OK;
+}
+
+weft_status source_files_lend_file(source_files *files, graph *g, const char *name,
+                                   const void *data, size_t size) {
+  TRY(source_files_lend_model(files, g, data, size));
+  files->last->supplied_as = name;
+  return WEFT_OK;
+}
+
+weft_status source_files_take_model(source_files *files, graph *g, text *model) {
+  if (model->exhausted || g->memory->exhausted) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+  storage *where = graph_allocate(g, model->length);
+  if (where) {
+    files->model->data = memcpy(where->heap, text_string(model), model->length);
+    files->model->size = model->length;
+    files->model->storage = where;
+  }
+  text_free(model);
+  return graph_take_status(g);
+}
+
 /* The text of strings follows the pointers to it, in one block. */
 weft_status source_files_supply_tensor(source_files *files, graph *g, const char *name,
                                        const tensor *given) {
@@ -272,7 +299,7 @@ weft_status source_files_hand_over(const source_files *files, graph *keeper,
 uint64_t source_files_bytes(const source_files *files) {
   uint64_t bytes = 0;
   for (const source_file *file = files->model; file; file = file->next) bytes += file->size;
-  return bytes;
+  return bytes > files->unused_bytes ? bytes - files->unused_bytes : 0;
 }
 
 void source_files_release(source_files *files) {

@@ -3,6 +3,7 @@
 #ifndef WEFT_FORMATS_SOURCE_FILES_H
 #define WEFT_FORMATS_SOURCE_FILES_H
 
+#include "base/text.h"
 #include "graph/graph.h"
 
 /* It lies in the graph's arena. */
@@ -32,6 +33,7 @@ typedef struct source_files {
   source_file *model;                 /* the first; its `path` is NULL if it came from memory */
   source_file *last;
   const struct graph_proto *onnx_graph; /* what an ONNX file declares, once it has been read */
+  uint64_t unused_bytes;                /* of external data that a derived model has replaced */
 } source_files;
 
 /* The model's own file comes first: from `path`, from a copy of the bytes, or as it was earlier,
@@ -52,7 +54,15 @@ weft_status source_files_supply_file(source_files *files, graph *g, const char *
 weft_status source_files_supply_tensor(source_files *files, graph *g, const char *name,
                                        const tensor *given);
 
-/* What one of those two added under this name, or NULL. */
+/* These make a model in memory from another, whose files it can still read and stands for. The
+ * first lists those, the second adds external data that outlives `g`, and the last frees `model`.
+ */
+weft_status source_files_derive(const source_files *files, graph *g, source_files *out_derived);
+weft_status source_files_lend_file(source_files *files, graph *g, const char *name,
+                                   const void *data, size_t size);
+weft_status source_files_take_model(source_files *files, graph *g, text *model);
+
+/* What was supplied or lent under this name, or NULL. */
 weft_status source_files_find_supplied(source_files *files, graph *g, const char *name,
                                        bool is_tensor, const source_file **out_file);
 

@@ -12,8 +12,9 @@ typedef struct {
   const char *path;
   const weft_save_options *options; /* never NULL, and of full size */
   const source_files *source;
-  const char *data_name; /* of ONNX's external data, which it then asks for; may be NULL */
-  output_set files;      /* holds the file at `path`; the writer may add sidecars */
+  const char *data_name;   /* of ONNX's external data, which it then asks for; may be NULL */
+  output_set files;        /* holds the file at `path`; the writer may add sidecars */
+  source_files *in_memory; /* if set, ONNX goes there instead, and lasts as long as `graph` */
 } model_target;
 
 /* Opens the file whose name is the target's with another extension. */

@@ -12,22 +12,75 @@ static void collect_warning(void *list, const char *message) {
   PyGILState_Release(state);
 }
 
-FUNCTION(save_network) {
+/* What the engine's calls gather while it quantises. After a failure, an exception is set. */
+typedef struct {
+  PyObject *weights, *progress;
+  bool failed;
+} quantizing;
+
+static void collect_weight(void *context, const weft_weight_info *w) {
+  quantizing *q = context;
+  if (q->failed) return;
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyObject *entry = Py_BuildValue("NNNKKLN", make_text(w->name), make_type_name(w->type),
+                                  make_type_name(w->new_type), (unsigned long long)w->bytes,
+                                  (unsigned long long)w->new_bytes, (long long)w->block_size,
+                                  w->reason ? make_text(w->reason) : Py_NewRef(Py_None));
+  q->failed = !entry || PyList_Append(q->weights, entry) < 0;
+  Py_XDECREF(entry);
+  PyGILState_Release(state);
+}
+
+/* Ctrl-C takes effect here too, since the callable runs Python's signal handlers. */
+static bool pass_progress(void *context, uint64_t done, uint64_t total) {
+  quantizing *q = context;
+  if (q->failed) return false;
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyObject *result =
+      PyObject_CallFunction(q->progress, "KK", (unsigned long long)done, (unsigned long long)total);
+  q->failed = !result;
+  Py_XDECREF(result);
+  PyGILState_Release(state);
+  return !q->failed;
+}
+
+static bool read_name(PyObject *Py_UNUSED(kept), PyObject *item, void *out_name) {
+  return PyArg_Parse(item, "s", out_name);
+}
+
+KEEPING_FUNCTION(save_network) {
   weft_network *network;
   const char *path;
   int optimize, strict, raw_weights, external_data;
+  int quantize, block_size, threads;
+  PyObject *keep;
+  quantizing q = {0};
+  size_t keep_count;
   weft_status status;
-  if (!PyArg_ParseTuple(args, "O&ypppp", to_network, &network, &path, &optimize, &strict,
-                        &raw_weights, &external_data)) {
+  if (!PyArg_ParseTuple(args, "O&yppppiiiOOO!", to_network, &network, &path, &optimize, &strict,
+                        &raw_weights, &external_data, &quantize, &block_size, &threads, &keep,
+                        &q.progress, &PyList_Type, &q.weights)) {
     return NULL;
   }
+  const char *const *names =
+      (const char *const *)read_list(kept, keep, sizeof *names, read_name, &keep_count);
+  if (!names) return NULL;
   PyObject *warnings = PyList_New(0);
   if (!warnings) return NULL;
-  weft_save_options options = {sizeof options, optimize,        strict,  raw_weights,
-                               external_data,  collect_warning, warnings};
+  weft_save_options options = {
+      sizeof options, optimize,        strict,   raw_weights,
+      external_data,  collect_warning, warnings, (weft_quantization)quantize,
+      block_size,     threads,         names,    keep_count,
+      collect_weight, pass_progress,   &q};
   WITHOUT_GIL(status, weft_network_save(network, path, &options));
-  if (!succeeded(status)) Py_CLEAR(warnings);
+  if (q.failed || !succeeded(status)) Py_CLEAR(warnings);
   return warnings;
+}
+
+FUNCTION(network_file_bytes) {
+  weft_network *network;
+  if (!PyArg_ParseTuple(args, "O&", to_network, &network)) return NULL;
+  return PyLong_FromUnsignedLongLong(weft_network_file_bytes(network));
 }
 
 FUNCTION(network_flops) {
@@ -88,6 +141,7 @@ KEEPING_FUNCTION(infer_shapes) {
 
 PyMethodDef network_functions[] = {
     ENTRY(save_network),
+    ENTRY(network_file_bytes),
     ENTRY(network_flops),
     ENTRY(infer_shapes),
     {NULL},

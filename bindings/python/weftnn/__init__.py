@@ -50,6 +50,7 @@ from ._options import (
     SessionOptions,
 )
 from ._providers import get_all_providers, get_available_providers, get_device
+from ._quantization import OutputError, QuantizationReport, WeightInfo
 from ._session import InferenceSession, ModelMetadata, NodeArg
 from ._values import OrtValue, copy_tensors
 
@@ -105,11 +106,14 @@ __all__ = [
     "OrtMemoryInfoDeviceType",
     "OrtValue",
     "OutOfMemoryError",
+    "OutputError",
+    "QuantizationReport",
     "RunOptions",
     "SessionIOBinding",
     "SessionOptions",
     "State",
     "ValueInfo",
+    "WeightInfo",
     "convert",
     "copy_tensors",
     "create_and_register_allocator",

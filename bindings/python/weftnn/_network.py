@@ -2,12 +2,20 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from . import _native
 from ._arrays import DataType, type_name
-from ._model import Described, LoadOptions, Path, Shape, Source, encode_source, name_list
+from ._errors import Error, InvalidArgument
+from ._model import Described, LoadOptions, Path, Shape, Source, encode_source, load, name_list
+from ._quantization import (
+    Quantization,
+    QuantizationReport,
+    WeightInfo,
+    output_error,
+    quantization_code,
+)
 from ._table import OPERATORS, Kind, Parameter, make_argument
 
 
@@ -16,6 +24,11 @@ class SaveOptions(TypedDict, total=False):
     strict: bool
     raw_weights: bool
     external_data: bool
+    quantize: Quantization | None
+    block_size: int
+    keep: Iterable[str]
+    threads: int
+    progress: Callable[[int, int], object] | None
 
 
 class Network(Described):
@@ -38,11 +51,35 @@ class Network(Described):
         strict: bool = False,
         raw_weights: bool = False,
         external_data: bool = False,
-    ) -> None:
-        """Writes the form that the extension names: .onnx, .webnn, .json, .mjs, .html or .dot."""
+        quantize: Quantization | None = None,
+        block_size: int = 0,
+        keep: Iterable[str] = (),
+        threads: int = 0,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> QuantizationReport | None:
+        """Writes the form that the extension names: .onnx, .webnn, .json, .mjs, .html or .dot.
+
+        With `quantize` it gives a report, and calls `progress` with the bytes done and in all.
+        """
+
+        def advance(done: int, total: int) -> None:
+            if progress:
+                progress(done, total)
+
         flags = optimize, strict, raw_weights, external_data
-        for message in _native.save_network(self._handle, os.fsencode(path), *flags):
+        how = quantization_code(quantize), block_size, threads, name_list(keep)
+        weights: list[Any] = []
+        target = os.fsencode(path)
+        for message in _native.save_network(self._handle, target, *flags, *how, advance, weights):
             warnings.warn(message, stacklevel=2)
+        if not quantize:
+            return None
+        try:
+            written = _native.network_file_bytes(load_network(path, copy_weights=False)._handle)
+        except Error:
+            written = 0
+        before = _native.network_file_bytes(self._handle)
+        return QuantizationReport(before, written, [WeightInfo(*w) for w in weights], {})
 
 
 def load_network(
@@ -63,10 +100,24 @@ def convert(
     destination: Path,
     *,
     dims: Mapping[str, int] | None = None,
+    inputs: Mapping[str, Any] | None = None,
     **options: Unpack[SaveOptions],
-) -> None:
-    """Reads a model in any format, and writes it as `Network.save` does."""
-    load_network(source, dims=dims, copy_weights=False).save(destination, **options)
+) -> QuantizationReport | None:
+    """Reads a model in any format, and writes it as `Network.save` does.
+
+    With `quantize` and `inputs`, both models run, and the report has each output's error.
+    """
+    if inputs is not None and not options.get("quantize"):
+        raise InvalidArgument(
+            "`inputs` are for measuring the error of `quantize`, which is not set"
+        )
+    expected = {} if inputs is None else load(source, dims=dims).run(inputs)
+    report = load_network(source, dims=dims, copy_weights=False).save(destination, **options)
+    if report and inputs is not None:
+        found = load(destination).run(inputs).values()
+        for (name, y), x in zip(expected.items(), found, strict=True):
+            report.errors[name] = output_error(x, y)
+    return report
 
 
 class Descriptor(NamedTuple):

@@ -3,8 +3,10 @@
 #include <strings.h>
 
 #include "formats/files/neighbours.h"
+#include "formats/files/read.h"
 #include "formats/onnx_export/export.h"
 #include "formats/paths.h"
+#include "formats/quantize/quantize.h"
 #include "formats/translation/copy.h"
 #include "formats/translation/webnn.h"
 #include "formats/view/view.h"
@@ -24,6 +26,8 @@ static const target_format FORMATS[] = {
     {".html", NULL, view_write_page},
     {".dot", NULL, view_write_dot},
 };
+
+static const target_format ORIGINAL = {".onnx", NULL, onnx_rewrite};
 
 static weft_status find_format(const char *path, const target_format **out_format) {
   for (int i = 0; i < COUNT_OF(FORMATS); i++) {
@@ -98,9 +102,47 @@ weft_status target_write_file(const graph *source, const source_files *files, co
   return write_as(format, source, files, path, NULL, options, fold);
 }
 
+/* `target` has a graph that holds what is made on the way. */
+static weft_status write_quantized(const target_format *format, model_target *target,
+                                   fold_function *fold) {
+  graph *g = target->graph;
+  const bool is_onnx = format->write == onnx_write;
+  if (target->in_memory) TRY(onnx_write(target));
+  source_files quantized;
+  TRY(quantize_model(g, target->in_memory ? target->in_memory : target->source, target->options,
+                     !is_onnx, &quantized));
+  if (is_onnx)
+    return write_as(&ORIGINAL, NULL, &quantized, target->path, NULL, target->options, fold);
+  graph *read;
+  TRY(graph_create(&read));
+  read->fold = fold;
+  source_files again = {.earlier = &quantized};
+  weft_status status = source_files_reopen_model(&again, read);
+  if (status == WEFT_OK)
+    status = source_read(read, &again, &(weft_model_options)WEFT_MODEL_OPTIONS_INIT);
+  if (status == WEFT_OK) {
+    graph_prune(read);
+    status = write_as(format, read, target->source, target->path, NULL, target->options, fold);
+  }
+  graph_destroy(read);
+  return status;
+}
+
+weft_status target_write_quantized(const graph *source, const source_files *files, const char *path,
+                                   const weft_save_options *options, fold_function *fold) {
+  const target_format *format;
+  TRY(find_format(path, &format));
+  source_files exported;
+  model_target target = {
+      .path = path, .options = options, .source = files, .in_memory = source ? &exported : NULL};
+  TRY(source ? graph_copy(source, onnx_translate, &target.graph) : graph_create(&target.graph));
+  const weft_status status = write_quantized(format, &target, fold);
+  graph_destroy(target.graph);
+  return status;
+}
+
 weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
                               const char *data_name, fold_function *fold) {
-  static const target_format original = {".onnx", NULL, onnx_rewrite};
-  return write_as(source ? &FORMATS[0] : &original, source, files, path, data_name,
+  return write_as(source ? &FORMATS[0] : &ORIGINAL, source, files, path, data_name,
                   &(weft_save_options)WEFT_SAVE_OPTIONS_INIT, fold);
 }

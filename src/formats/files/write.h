@@ -11,6 +11,11 @@
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options, fold_function *fold);
 
+/* The same, with the weights quantised as `options` says. Without a `source`, it quantises what
+ * `files` has, which quantize_can_edit must allow. */
+weft_status target_write_quantized(const graph *source, const source_files *files, const char *path,
+                                   const weft_save_options *options, fold_function *fold);
+
 /* The same as ONNX, whatever the extension. With no `source`, it writes what `files` has, which
  * must be ONNX. `data_name` is as in model_target. */
 weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,

@@ -138,3 +138,31 @@ void encode_location(text *out, const char *location, uint64_t offset, size_t by
   encode_entry(out, TENSOR_EXTERNAL_DATA, "length", digits);
   encode_int(out, TENSOR_DATA_LOCATION, 1);
 }
+
+weft_status encode_lent_initializer(text *out, source_files *files, graph *g, const char *name,
+                                    data_type type, int_list shape, const void *data) {
+  const tensor t = tensor_dense(type, shape.count, shape.items, NULL);
+  const size_t begun = encode_begin(out, GRAPH_INITIALIZER), bytes = tensor_bytes(&t);
+  encode_tensor_header(out, name, type, shape);
+  if (type == WEFT_STRING) {
+    encode_typed_data(out, type, data, bytes);
+  } else if (bytes < LEAST_EXTERNAL_BYTES) {
+    encode_heading(out, TENSOR_RAW_DATA, bytes);
+    text_append(out, data, bytes);
+  } else {
+    /* No model that has loaded has a location that is absolute. */
+    const char *location = arena_format(g->memory, "/%p+%zu", data, bytes);
+    TRY_ALLOC(location);
+    TRY(source_files_lend_file(files, g, location, data, bytes));
+    encode_location(out, location, 0, bytes);
+  }
+  encode_end(out, begun);
+  return WEFT_OK;
+}
+
+void encode_opset(text *out, const char *domain, int version) {
+  size_t opset = encode_begin(out, MODEL_OPSET_IMPORT);
+  encode_string(out, OPSET_DOMAIN, domain);
+  encode_int(out, OPSET_VERSION, version);
+  encode_end(out, opset);
+}

@@ -4,6 +4,7 @@
 
 #include "formats/onnx/fields.h"
 #include "formats/onnx/model_proto.h"
+#include "formats/source_files.h"
 
 /* Protobuf's limit on a message, less room for the fields around the graph. */
 #define MAX_GRAPH_BYTES ((uint64_t)INT32_MAX - (1 << 20))
@@ -35,6 +36,13 @@ void encode_typed_data(text *out, data_type type, const void *data, size_t bytes
 
 /* A TensorProto's data, as a place in another file. */
 void encode_location(text *out, const char *location, uint64_t offset, size_t bytes);
+
+/* A graph's initializer. Unless it is small, its data is lent to `files`, whose model this is. */
+weft_status encode_lent_initializer(text *out, source_files *files, graph *g, const char *name,
+                                    data_type type, int_list shape, const void *data);
+
+/* An entry of a model's opset_import. */
+void encode_opset(text *out, const char *domain, int version);
 
 /* A node's attribute that is a tensor of rank 1. */
 void encode_vector_attribute(text *out, const char *name, data_type type, int64_t count,

@@ -162,14 +162,7 @@ static void encode_metadata(const graph *g, text *out) {
   }
 }
 
-static void encode_opset(text *out, const char *domain, int version) {
-  size_t opset = encode_begin(out, MODEL_OPSET_IMPORT);
-  encode_string(out, OPSET_DOMAIN, domain);
-  encode_int(out, OPSET_VERSION, version);
-  encode_end(out, opset);
-}
-
-static weft_status write_opening(const onnx_writer *w, const weight_plan *plan, output_file *file) {
+static text encode_opening(const onnx_writer *w, uint64_t body_bytes) {
   text out = {0};
   encode_int(&out, MODEL_IR_VERSION,
              w->opset > EXPORT_OPSET ? LATER_IR_VERSION : EXPORT_IR_VERSION);
@@ -179,10 +172,32 @@ static weft_status write_opening(const onnx_writer *w, const weight_plan *plan, 
   if (w->uses_microsoft) encode_opset(&out, MICROSOFT_DOMAIN, 1);
   if (w->uses_ml) encode_opset(&out, ML_DOMAIN, ML_OPSET);
   encode_metadata(w->graph, &out);
-  encode_heading(&out, MODEL_GRAPH, graph_bytes(w, plan));
+  encode_heading(&out, MODEL_GRAPH, body_bytes);
+  return out;
+}
+
+static weft_status write_opening(const onnx_writer *w, const weight_plan *plan, output_file *file) {
+  text out = encode_opening(w, graph_bytes(w, plan));
   weft_status status = target_write_text(file, &out);
   text_free(&out);
   return status;
+}
+
+static weft_status write_to_memory(onnx_writer *w, const model_target *target) {
+  source_files *files = target->in_memory;
+  TRY(encode_graph(w, target));
+  TRY(source_files_derive(target->source, w->graph, files));
+  /* Nothing is read from the source's files any more. */
+  files->unused_bytes = source_files_bytes(files) - files->model->size;
+  for (int i = 0; i < w->initializers.count; i++) {
+    const value *v = w->initializers.items[i].constant;
+    TRY(encode_lent_initializer(w->body, files, w->graph, w->initializers.items[i].name, v->type,
+                                shape_of(v), v->data));
+  }
+  text model = encode_opening(w, w->body->length);
+  text_append(&model, text_string(w->body), w->body->length);
+  model.exhausted |= w->body->exhausted;
+  return source_files_take_model(files, w->graph, &model);
 }
 
 static weft_status write_model(onnx_writer *w, weight_plan *plan, model_target *target) {
@@ -229,7 +244,8 @@ weft_status onnx_write(model_target *target) {
                    .tensor_names = {g->memory},
                    .node_names = {g->memory},
                    .dims = {g, define_dim, &w}};
-  weft_status status = write_model(&w, &plan, target);
+  weft_status status =
+      target->in_memory ? write_to_memory(&w, target) : write_model(&w, &plan, target);
   text_free(&body);
   text_free(&plan.fields);
   name_pool_free(&w.tensor_names);

@@ -128,7 +128,8 @@ weft_status onnx_rewrite(model_target *target) {
   rewriter r = {target->graph, {.earlier = target->source}};
   TRY(source_files_reopen_model(&r.files, r.graph));
   const source_file *model = r.files.model;
-  if (target->data_name || source_files_bytes(target->source) > MAX_GRAPH_BYTES) {
+  if (target->data_name || target->options->external_data ||
+      source_files_bytes(target->source) > MAX_GRAPH_BYTES) {
     TRY(target_add_data_file(target, &r.data_file, &r.location));
   }
   weft_status status = rewrite_message(&r, (byte_span){model->data, model->size}, MODEL, 0);

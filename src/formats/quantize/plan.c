@@ -1,0 +1,211 @@
+/* Choosing each weight's form, making it, and telling the caller. */
+#include <math.h>
+
+#include "base/integer.h"
+#include "base/system.h"
+#include "formats/onnx/stored_tensor.h"
+#include "formats/quantize/rounding.h"
+
+enum {
+  LEAST_ELEMENTS = 1024,
+  LEAST_DEPTH = 8,  /* with less, the scales take as much room as the levels save */
+  USUAL_BLOCK = 32, /* for 4 bits, and for a depth that no larger block divides */
+  BYTE_BLOCK = 128,
+  /* A smaller table is more likely one of positions or angles, which saves little and hurts much.
+   */
+  LEAST_VOCABULARY = 4096,
+  LEAST_EMBEDDING = 256,
+};
+
+#define EVEN_IMPORTANCE 0.1f
+
+static const unsigned AS_WEIGHTS = USE_PRODUCT | USE_ROWS | USE_CHANNELS;
+
+static weft_status find_elements(quantizer *q, weight *w) {
+  tensor_proto *t = &w->stored;
+  if (t->raw) return WEFT_OK;
+  if (t->external) return stored_tensor_find_data(q->keeper, &q->files, t);
+  uint8_t *decoded = ARENA_NEW(q->memory, uint8_t, t->bytes);
+  TRY_ALLOC(decoded);
+  TRY(tensor_proto_decode(t, q->memory, decoded));
+  t->raw = decoded;
+  return WEFT_OK;
+}
+
+/* ---- Choosing ---- */
+
+/* What the elements need not be read for. */
+static const char *plain_objection(const weight *w) {
+  const tensor_proto *t = &w->stored;
+  bool is_vector = false;
+  for (int axis = 0; axis < t->rank; axis++) is_vector |= t->shape[axis] == t->count;
+  if (w->reason) return w->reason;
+  if (t->count < LEAST_ELEMENTS || is_vector) return "a vector, or too small to matter";
+  if (t->type == WEFT_FLOAT64) return "float64, which asks for precision";
+  return w->uses ? NULL : "read by no node";
+}
+
+static void choose_blocks(const quantizer *q, weight *w) {
+  const int64_t depth = weight_depth(w);
+  /* An error in a table that is also the last layer is made twice, and falls on the logits. */
+  const bool needs_bytes =
+      w->uses & USE_ROWS &&
+      (w->uses & USE_PRODUCT || weight_channels(w) < LEAST_VOCABULARY || depth < LEAST_EMBEDDING);
+  w->form = FORM_BLOCKS;
+  w->bits = q->options->quantize == WEFT_QUANTIZE_INT4 && !needs_bytes ? 4 : 8;
+  w->block = q->options->block_size;
+  if (w->block == 0) {
+    w->block = w->bits == 8 ? BYTE_BLOCK : USUAL_BLOCK;
+    while (w->block > USUAL_BLOCK && depth % w->block != 0) w->block /= 2;
+  }
+  while (w->block > LEAST_BLOCK && w->block / 2 >= depth) w->block /= 2;
+  w->blocks = ceil_div(depth, w->block);
+}
+
+/* Gives why it cannot be held in float16, or NULL. */
+static const char *choose_halves(weight *w, float largest) {
+  if (w->stored.type != WEFT_FLOAT32) return "16 bits already";
+  if (largest > 65504) return "has values beyond the range of float16";
+  /* From here up, even the step between subnormal numbers is finer than the largest one's. */
+  if (largest < 0x1p-14f && !weight_fits_float16(w)) return "has only values too small for float16";
+  w->form = FORM_HALVES;
+  return NULL;
+}
+
+/* Gives why it gets no levels, or NULL. */
+static const char *choose_levels(quantizer *q, weight *w, float largest) {
+  if (!(w->uses & AS_WEIGHTS) || w->uses & USE_OTHER) {
+    return arena_format(q->memory, "read by %s, and not as weights",
+                        w->other_reader ? w->other_reader : "Shape");
+  }
+  if (weight_depth(w) < (w->uses & USE_ROWS ? LEAST_BLOCK : LEAST_DEPTH)) {
+    return "too few elements in each channel";
+  }
+  /* A level times its scale may be a little more than the largest element. */
+  const bool is_float16 = w->used_type == WEFT_FLOAT16 || w->stored.type == WEFT_FLOAT16;
+  if (largest > (is_float16 ? 0x1p15f : 0x1p125f)) return "has values too near overflow";
+  if (is_float16 && largest < 0x1p-17f) return "has only values too small for float16";
+  if (w->uses & (USE_CHANNELS | USE_SHAPE) || weight_depth(w) < LEAST_BLOCK) {
+    w->form = FORM_CHANNELS;
+    w->bits = 8;
+  } else {
+    choose_blocks(q, w);
+  }
+  return NULL;
+}
+
+static weft_status choose_form(quantizer *q, weight *w) {
+  w->reason = plain_objection(w);
+  if (w->reason) return WEFT_OK;
+  TRY(find_elements(q, w));
+  const float largest = weight_largest(w);
+  if (!isfinite(largest)) {
+    w->reason = "has NaN or infinite values";
+    return WEFT_OK;
+  }
+  if (weight_is_whole(w)) {
+    w->reason = "whole numbers, which may have to be exact";
+  } else if (q->options->quantize == WEFT_QUANTIZE_FLOAT16) {
+    w->reason = choose_halves(w, largest);
+    return WEFT_OK;
+  } else {
+    w->reason = choose_levels(q, w, largest);
+  }
+  if (w->reason && w->stored.type == WEFT_FLOAT32 && weight_fits_float16(w)) w->form = FORM_HALVES;
+  return WEFT_OK;
+}
+
+/* ---- Making ---- */
+
+static weft_status add_part(quantizer *q, const weight *w, const char *suffix, size_t bytes,
+                            weight_part *out_part) {
+  const char *name = arena_format(q->memory, "%s_%s", w->name, suffix);
+  TRY_ALLOC(name);
+  *out_part =
+      (weight_part){name_pool_take(&q->names, name), arena_alloc(q->memory, bytes, 1), bytes};
+  TRY_ALLOC(out_part->data);
+  return WEFT_OK;
+}
+
+/* An error in a weight counts as much as the square of the activation that it meets. A
+ * normalisation's scale tells a part of that, and the rest is taken to be even. */
+static weft_status estimate_importance(quantizer *q, const weight *w, float **out_importance) {
+  const int64_t depth = weight_depth(w);
+  float *importance = *out_importance = ARENA_NEW(q->memory, float, w->blocks * w->block);
+  TRY_ALLOC(importance);
+  const tensor_proto *gain = w->gain && w->gain->stored.count == depth ? &w->gain->stored : NULL;
+  if (gain) TRY(find_elements(q, w->gain));
+  double mean = 0;
+  for (int64_t k = 0; gain && k < depth; k++) {
+    mean += pow(element_real(gain->type, gain->raw, k), 2) / (double)depth;
+  }
+  for (int64_t k = 0; k < depth; k++) {
+    const bool is_known = gain && mean > 0 && isfinite(mean);
+    importance[k] = EVEN_IMPORTANCE;
+    if (is_known) importance[k] += (float)(pow(element_real(gain->type, gain->raw, k), 2) / mean);
+  }
+  return WEFT_OK;
+}
+
+static weft_status make_form(quantizer *q, weight *w) {
+  float *importance = NULL;
+  if (w->form == FORM_HALVES) {
+    TRY(add_part(q, w, "float16", type_bytes(WEFT_FLOAT16, w->stored.count), &w->levels));
+  } else if (w->form == FORM_CHANNELS) {
+    TRY(add_part(q, w, "quantized", (size_t)w->stored.count, &w->levels));
+    TRY(add_part(q, w, "scales", type_bytes(w->stored.type, weight_channels(w)), &w->scales));
+  } else {
+    const int64_t blocks = weight_channels(w) * w->blocks;
+    TRY(add_part(q, w, "quantized", (size_t)(blocks * w->block * w->bits / 8), &w->levels));
+    TRY(add_part(q, w, "scales", type_bytes(w->used_type, blocks), &w->scales));
+  }
+  if (w->bits == 4) {
+    const int64_t bytes = weight_channels(w) * ceil_div(w->blocks, 2);
+    TRY(add_part(q, w, "zero_points", (size_t)bytes, &w->zeros));
+    TRY(estimate_importance(q, w, &importance));
+  }
+  team threads = team_acquire(q->options->threads > 0 ? q->options->threads : system_core_count());
+  weight_round(w, importance, &threads);
+  team_release(&threads);
+  return WEFT_OK;
+}
+
+/* ---- Telling ---- */
+
+static void report(const weft_save_options *options, const weight *w) {
+  if (!options->report || w->stored.count <= 1) return;
+  weft_weight_info info = {w->name,         w->stored.type, w->stored.type, w->stored.bytes,
+                           w->stored.bytes, w->block,       w->reason};
+  if (w->form != FORM_UNCHANGED) {
+    info.new_type = w->form == FORM_HALVES ? WEFT_FLOAT16 : w->bits == 4 ? WEFT_INT4 : WEFT_INT8;
+    info.new_bytes = w->levels.bytes + w->scales.bytes + w->zeros.bytes;
+    if (options->quantize == WEFT_QUANTIZE_FLOAT16) info.reason = NULL;
+  }
+  options->report(options->quantize_context, &info);
+}
+
+static weft_status show_progress(const weft_save_options *options, uint64_t done, uint64_t total) {
+  if (!options->progress || options->progress(options->quantize_context, done, total))
+    return WEFT_OK;
+  return error_set(WEFT_ABORT_ERROR, "quantising was cancelled");
+}
+
+weft_status quantize_plan(quantizer *q) {
+  const weft_save_options *options = q->options;
+  uint64_t done = 0, total = 0;
+  bool changes = false;
+  for (const weight *w = q->weights; w; w = w->next) total += w->stored.bytes;
+  for (weight *w = q->weights; w; done += w->stored.bytes, w = w->next) {
+    if (w->stored.count >= LEAST_ELEMENTS) TRY(show_progress(options, done, total));
+    weft_status status = choose_form(q, w);
+    if (status == WEFT_OK && w->form != FORM_UNCHANGED) status = make_form(q, w);
+    TRY(error_context(status, "tensor '%s'", w->name));
+    TRY_ALLOC(!q->memory->exhausted);
+    changes |= w->form != FORM_UNCHANGED;
+    report(options, w);
+  }
+  if (!changes && options->warn) {
+    options->warn(options->warn_context, "the model has no weights that can be quantised");
+  }
+  return show_progress(options, total, total);
+}

@@ -1,0 +1,343 @@
+/* Finding a model's float tensors, and how its nodes use each, nested graphs included. */
+#include <string.h>
+
+#include "formats/onnx/fields.h"
+#include "formats/quantize/weights.h"
+
+/* What is known of a named value. */
+typedef struct {
+  weight *weight; /* that it is, or is a view of */
+  data_type type;
+  bool transposed;
+  bool rearranged; /* in some other way, so that its axes are unknown */
+  weight *gain;    /* it is a normalised value times this vector */
+  bool was_read;
+} symbol;
+
+typedef struct scope {
+  map symbols;
+  const struct scope *outer;
+  int depth;
+} scope;
+
+/* The operands that hold weights, and the axis of their output channels. */
+static const struct {
+  const char op_type[24];
+  bool is_standard;
+  uint8_t inputs; /* a bit for each */
+  int8_t axis;
+} WEIGHT_OPERANDS[] = {
+    {"MatMul", true, 1, -2},       {"MatMul", true, 2, -1},
+    {"Gemm", true, 1, 0},          {"Conv", true, 2, 0},
+    {"DeformConv", true, 2, 0},    {"ConvTranspose", true, 2, 1},
+    {"Einsum", true, 255, 0},      {"LSTM", true, 2 | 4, 1},
+    {"GRU", true, 2 | 4, 1},       {"RNN", true, 2 | 4, 1},
+    {"Attention", false, 2, -1},   {"EmbedLayerNormalization", false, 4 | 8 | 16, 0},
+    {"FusedConv", false, 2, 0},    {"FusedGemm", false, 2, 0},
+    {"FusedMatMul", false, 2, -1}, {"MoE", false, 4 | 16 | 64, 1},
+};
+
+/* ---- Reading messages ---- */
+
+static const char *copy_name(quantizer *q, byte_span bytes) {
+  const char *name = onnx_copy_text(q->memory, bytes);
+  return name ? name : "";
+}
+
+const char *quantize_read_name(quantizer *q, byte_span message, uint32_t field) {
+  return copy_name(q, protobuf_find(message, field).bytes);
+}
+
+static name_list read_names(quantizer *q, byte_span message, uint32_t field) {
+  name_list names = {0, ARENA_NEW(q->memory, const char *, protobuf_count(message, field))};
+  protobuf_reader reader = {message};
+  for (byte_span name; names.items && protobuf_next_bytes(&reader, field, &name);) {
+    names.items[names.count++] = copy_name(q, name);
+  }
+  return names;
+}
+
+node_fields quantize_read_node(quantizer *q, byte_span message) {
+  const byte_span domain = protobuf_find(message, NODE_DOMAIN).bytes;
+  return (node_fields){message,
+                       quantize_read_name(q, message, NODE_NAME),
+                       quantize_read_name(q, message, NODE_OP_TYPE),
+                       domain.size == 0 || span_equals(domain, ONNX_DEFAULT_DOMAIN),
+                       read_names(q, message, NODE_INPUT),
+                       read_names(q, message, NODE_OUTPUT)};
+}
+
+/* Empty if the node lacks it. */
+static byte_span attribute_of(const node_fields *n, const char *name) {
+  protobuf_reader reader = {n->message};
+  for (byte_span found; protobuf_next_bytes(&reader, NODE_ATTRIBUTE, &found);) {
+    if (span_equals(protobuf_find(found, ATTRIBUTE_NAME).bytes, name)) return found;
+  }
+  return (byte_span){0};
+}
+
+static int64_t int_attribute(const node_fields *n, const char *name) {
+  return (int64_t)protobuf_find(attribute_of(n, name), ATTRIBUTE_INT).bits;
+}
+
+static bool factor_is_one(const node_fields *n, const char *name) {
+  const byte_span found = attribute_of(n, name);
+  return found.size == 0 || protobuf_float(protobuf_find(found, ATTRIBUTE_FLOAT).bits) == 1;
+}
+
+/* Whether the node has one of these standard operators, each of which has a space on both sides. */
+static bool is_one_of(const node_fields *n, const char *operators) {
+  const size_t length = strlen(n->op_type);
+  if (!n->is_standard || length == 0 || strchr(n->op_type, ' ')) return false;
+  for (const char *at = operators; (at = strstr(at, n->op_type)); at++) {
+    if (at[-1] == ' ' && at[length] == ' ') return true;
+  }
+  return false;
+}
+
+/* ---- Names and sites ---- */
+
+static symbol *declare(quantizer *q, scope *s, const char *name) {
+  symbol *declared = ARENA_NEW(q->memory, symbol, 1);
+  name_pool_take(&q->names, name);
+  if (declared && map_put(&s->symbols, name, strlen(name), declared)) return declared;
+  q->memory->exhausted = true;
+  return NULL;
+}
+
+static symbol *look_up(const scope *s, name_list names, int index) {
+  const char *name = index < names.count ? names.items[index] : "";
+  for (; s && *name; s = s->outer) {
+    symbol *found = map_get(&s->symbols, name, strlen(name));
+    if (found) return found;
+  }
+  return NULL;
+}
+
+weight_site *quantize_site(const quantizer *q, byte_span message) {
+  return map_get(&q->sites, (const void *)&message.data, sizeof message.data);
+}
+
+static void add_site(quantizer *q, weight_site site) {
+  weight_site *kept = arena_copy(q->memory, &site, 1, sizeof site);
+  if (!kept || !map_put(&q->sites, (const void *)&kept->message, sizeof kept->message, kept)) {
+    q->memory->exhausted = true;
+  }
+}
+
+static void keep_if_named(const quantizer *q, weight *w, const char *name) {
+  for (size_t i = 0; i < q->options->keep_count; i++) {
+    if (strstr(name, q->options->keep[i])) w->reason = "kept by request";
+  }
+}
+
+/* `holder` is the initializer, or the Constant node. */
+static void add_stored(quantizer *q, symbol *named, const char *name, byte_span tensor_message,
+                       byte_span holder, weight **first_in_graph) {
+  tensor_proto t;
+  if (!named || tensor_proto_parse(tensor_message, &t) != WEFT_OK || !type_is_float(t.type)) return;
+  weight *w = ARENA_NEW(q->memory, weight, 1);
+  if (!w) return;
+  *w = (weight){name, t, .next_in_graph = *first_in_graph};
+  *first_in_graph = *q->last_weight = w;
+  q->last_weight = &w->next;
+  *named = (symbol){w, t.type};
+  keep_if_named(q, w, name);
+  add_site(q, (weight_site){holder.data, SITE_STORED, w});
+}
+
+/* ---- Uses ---- */
+
+static void use_otherwise(weight *w, const char *reader) {
+  w->uses |= USE_OTHER;
+  if (!w->other_reader) w->other_reader = reader;
+}
+
+/* `axis` is that of the view's channels, and may count from the end. */
+static void use_as_weights(const symbol *view, weight_use use, int axis, weight *gain) {
+  weight *w = view->weight;
+  if (axis < 0) axis += w->stored.rank;
+  if (view->transposed) axis = 1 - axis;
+  if (view->rearranged || axis < 0 || axis >= w->stored.rank) axis = 0;
+  if (!(w->uses & (USE_PRODUCT | USE_ROWS | USE_CHANNELS))) {
+    w->channel_axis = axis;
+    w->used_type = view->type;
+  } else if (w->channel_axis != axis || w->used_type != view->type) {
+    use = USE_CHANNELS;
+  }
+  if (use == USE_PRODUCT) w->gain = !(w->uses & USE_PRODUCT) || w->gain == gain ? gain : NULL;
+  w->uses |= use;
+}
+
+static bool is_quantized_operator(const char *op_type) {
+  return strstr(op_type, "uantiz") || strstr(op_type, "NBits") || strstr(op_type, "Bnb4") ||
+         strstr(op_type, "Integer") || op_type[0] == 'Q';
+}
+
+/* Products and gathers of a matrix can take it in blocks. Gives whether this is one. */
+static bool use_matrix(quantizer *q, const scope *s, const node_fields *n, int index,
+                       const symbol *view) {
+  const bool is_gemm = is_one_of(n, " Gemm ");
+  const bool is_plain = view->weight->stored.rank == 2 && !view->rearranged &&
+                        view->type != WEFT_FLOAT64 && n->outputs.count == 1 && n->inputs.count >= 2;
+  if (is_gemm && index == 1 &&
+      !(is_plain && !int_attribute(n, "transA") && factor_is_one(n, "alpha") &&
+        factor_is_one(n, "beta"))) {
+    use_as_weights(view, USE_CHANNELS, !int_attribute(n, "transB"), NULL);
+    return true;
+  }
+  if (!is_plain) return false;
+  if (index == 1 && (is_gemm || is_one_of(n, " MatMul "))) {
+    const symbol *input = look_up(s, n->inputs, 0);
+    use_as_weights(view, USE_PRODUCT, !int_attribute(n, "transB"), input ? input->gain : NULL);
+    add_site(q, (weight_site){n->message.data, SITE_PRODUCT, view->weight});
+    return true;
+  }
+  const int64_t axis = int_attribute(n, "axis");
+  if (index != 0 || !is_one_of(n, " Gather ") || (axis != 0 && axis != -2)) return false;
+  use_as_weights(view, USE_ROWS, 0, NULL);
+  add_site(q, (weight_site){n->message.data, SITE_ROWS, view->weight});
+  return true;
+}
+
+static bool swaps_two_axes(const node_fields *n) {
+  protobuf_numbers axes = {{attribute_of(n, "perm")}, ATTRIBUTE_INTS, WIRE_VARINT};
+  uint64_t first = 1;
+  return !protobuf_next_number(&axes, &first) || first == 1;
+}
+
+/* Gives whether the node only moves or casts the weight's elements. */
+static bool pass_on(quantizer *q, const scope *s, const node_fields *n, symbol view) {
+  weight *w = view.weight;
+  if (is_one_of(n, " Cast ")) {
+    if (onnx_type_from_code(int_attribute(n, "to"), &view.type) != WEFT_OK) return false;
+    if (!type_is_float(view.type)) return false;
+  } else if (is_one_of(n, " Transpose ") && w->stored.rank == 2 && !view.rearranged) {
+    view.transposed ^= swaps_two_axes(n);
+  } else if (is_one_of(n, " Transpose Reshape Flatten Squeeze Unsqueeze Slice Split Expand ")) {
+    view.rearranged = true;
+  } else if (!is_one_of(n, " Identity ")) {
+    return false;
+  }
+  for (int i = 0; i < n->outputs.count; i++) {
+    symbol *output = look_up(s, n->outputs, i);
+    if (!output) continue;
+    if (output->was_read) w->reason = "its nodes are out of order, which optimising mends";
+    *output = view;
+  }
+  add_site(q, (weight_site){n->message.data, SITE_VIEW, w});
+  return true;
+}
+
+static void use_input(quantizer *q, const scope *s, const node_fields *n, int index,
+                      const symbol *view) {
+  weight *w = view->weight;
+  keep_if_named(q, w, n->name);
+  if ((index == 0 && pass_on(q, s, n, *view)) || use_matrix(q, s, n, index, view)) return;
+  if (is_one_of(n, " Shape Size ")) {
+    w->uses |= USE_SHAPE;
+    return;
+  }
+  for (int i = 0; i < COUNT_OF(WEIGHT_OPERANDS) && index < 8; i++) {
+    if (WEIGHT_OPERANDS[i].is_standard == n->is_standard &&
+        WEIGHT_OPERANDS[i].inputs >> index & 1 && !strcmp(WEIGHT_OPERANDS[i].op_type, n->op_type)) {
+      use_as_weights(view, USE_CHANNELS, WEIGHT_OPERANDS[i].axis, NULL);
+      return;
+    }
+  }
+  if (is_quantized_operator(n->op_type)) w->reason = "part of a layer that is quantised already";
+  use_otherwise(w, n->op_type);
+}
+
+static weight *gain_of(const scope *s, const node_fields *n) {
+  const symbol *first = look_up(s, n->inputs, 0), *factor = NULL;
+  if (is_one_of(n, " Cast Identity Reshape ")) return first ? first->gain : NULL;
+  if (strstr(n->op_type, "LayerNormalization") || is_one_of(n, " RMSNormalization ")) {
+    factor = look_up(s, n->inputs, strstr(n->op_type, "Skip") ? 2 : 1);
+  } else if (is_one_of(n, " Mul ")) {
+    factor = first && first->weight ? first : look_up(s, n->inputs, 1);
+  }
+  return factor ? factor->weight : NULL;
+}
+
+/* ---- Graphs ---- */
+
+static weft_status survey_graph(quantizer *q, byte_span message, const scope *outer);
+
+static weft_status survey_node(quantizer *q, const scope *s, const node_fields *n) {
+  for (int i = 0; i < n->inputs.count; i++) {
+    symbol *input = look_up(s, n->inputs, i);
+    if (!input) continue;
+    input->was_read = true;
+    if (input->weight) use_input(q, s, n, i, input);
+  }
+  symbol *output = look_up(s, n->outputs, 0);
+  if (output) output->gain = gain_of(s, n);
+  protobuf_reader reader = {n->message};
+  for (byte_span attribute; protobuf_next_bytes(&reader, NODE_ATTRIBUTE, &attribute);) {
+    const byte_span body = protobuf_find(attribute, ATTRIBUTE_GRAPH).bytes;
+    if (body.size > 0) TRY(survey_graph(q, body, s));
+  }
+  return WEFT_OK;
+}
+
+/* Gives the graph's nodes, or NULL if memory ran out. */
+static node_fields *declare_all(quantizer *q, scope *s, byte_span message, size_t *out_count) {
+  weight *first = NULL;
+  byte_span part;
+  for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_INPUT, &part);) {
+    declare(q, s, quantize_read_name(q, part, VALUE_INFO_NAME));
+  }
+  for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_INITIALIZER, &part);) {
+    const char *name = quantize_read_name(q, part, TENSOR_NAME);
+    /* A nested graph's inputs are always given. The model's own become constants. */
+    if (s->outer && map_get(&s->symbols, name, strlen(name))) continue;
+    add_stored(q, declare(q, s, name), name, part, part, &first);
+  }
+  for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_SPARSE_INITIALIZER, &part);) {
+    declare(q, s, quantize_read_name(q, protobuf_find(part, SPARSE_VALUES).bytes, TENSOR_NAME));
+  }
+  node_fields *nodes = ARENA_NEW(q->memory, node_fields, protobuf_count(message, GRAPH_NODE));
+  for (protobuf_reader r = {message}; nodes && protobuf_next_bytes(&r, GRAPH_NODE, &part);) {
+    node_fields *n = &nodes[(*out_count)++];
+    *n = quantize_read_node(q, part);
+    for (int i = 0; i < n->outputs.count; i++) {
+      symbol *output = declare(q, s, n->outputs.items[i]);
+      if (i > 0 || !is_one_of(n, " Constant ")) continue;
+      const byte_span stored = protobuf_find(attribute_of(n, "value"), ATTRIBUTE_TENSOR).bytes;
+      add_stored(q, output, n->outputs.items[i], stored, part, &first);
+    }
+  }
+  if (first) add_site(q, (weight_site){message.data, SITE_GRAPH, first});
+  return nodes;
+}
+
+static weft_status survey_scope(quantizer *q, scope *s, byte_span message) {
+  if (s->depth > ONNX_MAX_DEPTH) {
+    return error_set(WEFT_DATA_ERROR, "graphs are nested more than %d deep", ONNX_MAX_DEPTH);
+  }
+  size_t count = 0;
+  const node_fields *nodes = declare_all(q, s, message, &count);
+  TRY_ALLOC(!q->memory->exhausted);
+  for (size_t i = 0; i < count; i++) TRY(survey_node(q, s, &nodes[i]));
+  protobuf_reader reader = {message};
+  for (byte_span output; protobuf_next_bytes(&reader, GRAPH_OUTPUT, &output);) {
+    const char *name = quantize_read_name(q, output, VALUE_INFO_NAME);
+    const symbol *given = look_up(s, (name_list){1, &name}, 0);
+    if (given && given->weight) use_otherwise(given->weight, "an output");
+  }
+  TRY_ALLOC(!q->memory->exhausted);
+  return WEFT_OK;
+}
+
+static weft_status survey_graph(quantizer *q, byte_span message, const scope *outer) {
+  scope s = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
+  const weft_status status = survey_scope(q, &s, message);
+  map_free(&s.symbols);
+  return status;
+}
+
+weft_status quantize_survey(quantizer *q, byte_span graph_message) {
+  q->last_weight = &q->weights;
+  return survey_graph(q, graph_message, NULL);
+}

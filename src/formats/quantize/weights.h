@@ -1,0 +1,98 @@
+/* What the stages of quantising share: the survey finds how each float tensor is used, the plan
+ * picks and makes its new form, and the edit writes the model again. */
+#ifndef WEFT_FORMATS_QUANTIZE_WEIGHTS_H
+#define WEFT_FORMATS_QUANTIZE_WEIGHTS_H
+
+#include "formats/names.h"
+#include "formats/onnx/model_proto.h"
+#include "formats/onnx/tensor_proto.h"
+#include "formats/quantize/quantize.h"
+
+typedef enum {
+  USE_PRODUCT = 1,  /* the matrix of a plain MatMul or Gemm */
+  USE_ROWS = 2,     /* a table whose rows are gathered */
+  USE_CHANNELS = 4, /* any other weights, which need to be floats again */
+  USE_SHAPE = 8,
+  USE_OTHER = 16, /* nothing says that it bears rounding to a few bits */
+} weight_use;
+
+typedef enum { FORM_UNCHANGED, FORM_HALVES, FORM_CHANNELS, FORM_BLOCKS } weight_form;
+
+/* A tensor of the new form. `name` is NULL if the form lacks it. */
+typedef struct {
+  const char *name;
+  void *data;
+  size_t bytes;
+} weight_part;
+
+/* An initializer or a Constant node's tensor, of floats. */
+typedef struct weight {
+  const char *name;
+  tensor_proto stored;
+  struct weight *next, *next_in_graph;
+
+  /* From the survey. The first use as weights sets the three after `uses`. */
+  unsigned uses;
+  int channel_axis;
+  data_type used_type;
+  struct weight *gain; /* the normalisation's scale that its products' inputs had, or NULL */
+  const char *other_reader;
+  const char *reason; /* for leaving it in float */
+
+  /* From the plan. In blocks, each channel is a row. */
+  weight_form form;
+  int bits;
+  int64_t block, blocks;
+  weight_part levels, scales, zeros;
+  const char *table_name, *columns_name; /* set by the edit, for gathering rows */
+} weight;
+
+/* A message of the model that concerns a weight. */
+typedef struct {
+  const uint8_t *message;
+  enum { SITE_GRAPH, SITE_STORED, SITE_VIEW, SITE_PRODUCT, SITE_ROWS } kind;
+  weight *weight; /* of a graph, the first of those that it holds */
+} weight_site;
+
+/* When memory runs out, the arena is marked as exhausted, and each stage checks that at its end. */
+typedef struct {
+  graph *keeper;
+  arena *memory;
+  const weft_save_options *options;
+  bool for_webnn;
+  source_files files; /* for finding external data */
+  name_pool names;
+  map sites; /* by message */
+  weight *weights, **last_weight;
+} quantizer;
+
+typedef struct {
+  byte_span message;
+  const char *name, *op_type;
+  bool is_standard; /* of ONNX's own domain */
+  name_list inputs, outputs;
+} node_fields;
+
+node_fields quantize_read_node(quantizer *q, byte_span message);
+
+/* A message's string, or "". */
+const char *quantize_read_name(quantizer *q, byte_span message, uint32_t field);
+
+weight_site *quantize_site(const quantizer *q, byte_span message);
+
+/* The version of a domain that the model imports, or 0. */
+uint64_t quantize_opset_of(byte_span model, const char *domain);
+
+weft_status quantize_survey(quantizer *q, byte_span graph_message);
+weft_status quantize_plan(quantizer *q);
+weft_status quantize_edit(quantizer *q, byte_span model, source_files *out_files);
+
+static inline int64_t weight_channels(const weight *w) {
+  return w->stored.shape[w->channel_axis];
+}
+
+static inline int64_t weight_depth(const weight *w) {
+  return w->stored.count / weight_channels(w);
+}
+
+#endif
