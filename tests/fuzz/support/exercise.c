@@ -128,6 +128,10 @@ void exercise_network(const weft_network *network) {
   options.optimize = fuzz_one_in(2);
   options.strict = fuzz_one_in(4);
   options.raw_weights = options.external_data = fuzz_one_in(2);
+  if (fuzz_one_in(3)) {
+    options.quantize = random_int(&fuzz_random, WEFT_QUANTIZE_INT8, WEFT_QUANTIZE_FLOAT16);
+    options.threads = 1;
+  }
   const char *name = names[random_int(&fuzz_random, 0, COUNT_OF(names) - 1)];
   fuzz_ok(weft_network_save(network, fuzz_path(name), &options));
 }
