@@ -204,6 +204,8 @@ static const flag FLAGS[FLAG_COUNT] = {
                         "use the slow reference evaluator, with no rewrites"},
     [FLAG_MAP_WEIGHTS] = {"map-weights", 0, NULL, parse_switch_off, AT(model.copy_weights),
                           "load faster; the model's files must not change meanwhile"},
+    [FLAG_CACHE] = {"cache", 0, "DIR", parse_text, AT(model.cache),
+                    "keep the compiled model there, and map it on later loads"},
     [FLAG_TIMEOUT] = {"timeout", 0, "SECONDS", parse_amount, AT(timeout),
                       "give up on a model that takes longer"},
     [FLAG_MAX_MEMORY] = {"max-memory", 0, "SIZE", parse_bytes, AT(max_memory),

@@ -35,6 +35,7 @@ typedef enum {
   FLAG_PLAIN_SUMS,
   FLAG_REFERENCE,
   FLAG_MAP_WEIGHTS,
+  FLAG_CACHE,
   FLAG_TIMEOUT,
   FLAG_MAX_MEMORY,
   FLAG_HELP,
@@ -46,7 +47,7 @@ typedef uint64_t flag_set;
 #define LOADING_FLAGS (FLAG(DIM) | FLAG(TIMEOUT) | FLAG(MAX_MEMORY))
 #define RUNNING_FLAGS                                                             \
   (LOADING_FLAGS | FLAG(DEVICE) | FLAG(THREADS) | FLAG(TF32) | FLAG(PLAIN_SUMS) | \
-   FLAG(REFERENCE) | FLAG(MAP_WEIGHTS))
+   FLAG(REFERENCE) | FLAG(MAP_WEIGHTS) | FLAG(CACHE))
 
 typedef struct {
   const char **items;

@@ -5,6 +5,7 @@ list(FILTER engine_sources EXCLUDE REGEX "^src/(backends/cpu/kernels|base/os)/")
 include(cmake/system.cmake)
 list(APPEND engine_sources ${os_sources})
 include(cmake/parts.cmake)
+include(cmake/build_stamp.cmake)
 include(cmake/viewer.cmake)
 include(cmake/kernels.cmake)
 

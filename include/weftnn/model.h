@@ -38,10 +38,13 @@ typedef struct weft_model_options {
   /* Compute float products on the CPU term by term, never by a faster method that rounds
    * differently, such as Winograd's. */
   bool plain_sums;
+  /* A folder in which the compiled model is kept, so that later loads map it. NULL takes
+   * WEFT_MODEL_CACHE from the environment, and "" turns the cache off. See docs/model-cache.md. */
+  const char *cache;
 } weft_model_options;
 
 #define WEFT_MODEL_OPTIONS_INIT \
-  { sizeof(weft_model_options), NULL, 0, false, true, false, NULL, 0, NULL, 0, false }
+  { sizeof(weft_model_options), NULL, 0, false, true, false, NULL, 0, NULL, 0, false, NULL }
 
 /* What an input or output is. weftnn/value.h passes those that are not plain tensors. */
 typedef enum weft_value_kind {

@@ -61,6 +61,7 @@ weft_status api_copy_model_options(const weft_model_options *given, arena *memor
   *out_options = *given;
   out_options->dims = dims;
   out_options->free_inputs = names;
+  if (given->cache) out_options->cache = arena_format(memory, "%s", given->cache);
   if (given->device) out_options->device = arena_format(memory, "%s", given->device);
   TRY_ALLOC(!memory->exhausted);
   return WEFT_OK;

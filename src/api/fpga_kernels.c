@@ -42,7 +42,7 @@ weft_status weft_device_write_fpga_kernels(const char *model_path,
   graph *g = NULL;
   plan *p = NULL;
   source_files files = {0};
-  weft_status status = api_read_graph(model_path, NULL, 0, &full, &files, &g);
+  weft_status status = api_read_graph(model_path, NULL, 0, &full, &files, NULL, &g);
   if (status == WEFT_OK) status = plan_compile(g, &settings, &p);
   if (status == WEFT_OK) status = save(settings.device, &files, source_path, out_count);
   plan_destroy(p);

@@ -1,6 +1,7 @@
 /* Models: loading, compiling and describing them. */
 #include <stdatomic.h>
 
+#include "api/cache/ports.h"
 #include "api/describe.h"
 #include "api/devices.h"
 #include "api/load.h"
@@ -15,7 +16,8 @@ struct weft_model {
   device *device;
   plan *plan;
   size_variants *variants;
-  source_loan *loan; /* constants may lie in its files */
+  source_loan *loan;  /* constants may lie in its files */
+  mapped_file cached; /* the entry of the model cache that the graph and the weights lie in */
   weft_value_info *inputs, *outputs;
   weft_step_info *steps;
 };
@@ -33,14 +35,23 @@ static weft_step_info *describe_steps(const plan *p) {
   return infos;
 }
 
+static weft_value_info *describe_ports(graph *g, model_cache *cache, const port *ports, int count) {
+  tape *stored = model_cache_stored_interface(cache);
+  if (stored) return ports_read(stored, g, ports, count, 0);
+  weft_value_info *infos = api_describe_ports(g, ports, count);
+  text *out = model_cache_new_interface(cache);
+  if (infos && out) ports_write(out, infos, (size_t)count);
+  return infos;
+}
+
 static weft_status compile(weft_model *model, const source_files *files, source_loan *loan,
-                           const weft_model_options *options) {
+                           model_cache *cache, const weft_model_options *options) {
   graph *g = model->graph;
   if (options->threads < 0) {
     return error_set(WEFT_TYPE_ERROR, "threads is %d, expected at least 0", options->threads);
   }
-  model->inputs = api_describe_ports(g, g->inputs.items, g->inputs.count);
-  model->outputs = api_describe_ports(g, g->outputs.items, g->outputs.count);
+  model->inputs = describe_ports(g, cache, g->inputs.items, g->inputs.count);
+  model->outputs = describe_ports(g, cache, g->outputs.items, g->outputs.count);
   plan_options settings = {.threads = options->threads ? options->threads : system_core_count(),
                            .copy_weights = options->copy_weights,
                            .plain_sums = options->plain_sums};
@@ -52,7 +63,9 @@ static weft_status compile(weft_model *model, const source_files *files, source_
   settings.device = model->device;
   if (files) TRY(size_variants_create(g, options, &model->variants));
   if (!options->reference) TRY(cpu_device_open(&settings.cpu));
+  TRY(model_cache_begin_compiling(cache, &settings));
   TRY(plan_compile(g, &settings, &model->plan));
+  TRY(model_cache_end_compiling(cache, &model->cached));
   if (model->variants) TRY(size_variants_prepare(model->variants, model->plan, files, loan));
   graph_trim(g);
   model->steps = describe_steps(model->plan);
@@ -60,11 +73,12 @@ static weft_status compile(weft_model *model, const source_files *files, source_
 }
 
 weft_status model_from_graph(graph *g, const weft_model_options *options, weft_model **out_model) {
-  return model_from_files(g, NULL, NULL, options, out_model);
+  return model_from_files(g, NULL, NULL, NULL, options, out_model);
 }
 
 weft_status model_from_files(graph *g, const source_files *files, source_loan *loan,
-                             const weft_model_options *options, weft_model **out_model) {
+                             model_cache *cache, const weft_model_options *options,
+                             weft_model **out_model) {
   *out_model = NULL;
   weft_model *model = memory_alloc_zeroed(1, sizeof *model);
   if (!model) {
@@ -74,7 +88,7 @@ weft_status model_from_files(graph *g, const source_files *files, source_loan *l
   model->references = 1;
   model->graph = g;
   source_loan_retain(model->loan = loan);
-  weft_status status = compile(model, files, loan, options);
+  weft_status status = compile(model, files, loan, cache, options);
   if (status == WEFT_OK) {
     *out_model = model;
   } else {
@@ -83,14 +97,38 @@ weft_status model_from_files(graph *g, const source_files *files, source_loan *l
   return status;
 }
 
+static weft_status attempt_load(const void *context, model_cache *cache, void **out_model) {
+  const model_origin *from = context;
+  source_files files = {.earlier = from->earlier};
+  graph *g;
+  weft_model *model;
+  TRY(api_read_graph(from->path, from->data, from->size, from->options, &files, cache, &g));
+  TRY(model_from_files(g, &files, from->loan, cache, from->options, &model));
+  *out_model = model;
+  return WEFT_OK;
+}
+
+static void release_model(void *model) {
+  weft_model_release(model);
+}
+
+model_loader model_loader_of(const model_origin *origin) {
+  return (model_loader){attempt_load, release_model, origin};
+}
+
+weft_status model_load(const model_origin *origin, weft_model **out_model) {
+  const model_loader loader = model_loader_of(origin);
+  void *model;
+  TRY(model_cache_load(origin->options, &loader, &model));
+  *out_model = model;
+  return WEFT_OK;
+}
+
 static weft_status load(const char *path, const void *data, size_t size,
                         const weft_model_options *given, weft_model **out_model) {
   weft_model_options options;
-  graph *g;
   TRY(api_read_model_options(given, &options));
-  source_files files = {0};
-  TRY(api_read_graph(path, data, size, &options, &files, &g));
-  return model_from_files(g, &files, NULL, &options, out_model);
+  return model_load(&(model_origin){&options, path, data, size}, out_model);
 }
 
 weft_status weft_model_load(const char *path, const weft_model_options *options,
@@ -117,6 +155,7 @@ void weft_model_release(weft_model *model) {
   plan_destroy(model->plan);
   /* Deferred parts of the graph hold plans, which need the device. */
   graph_destroy(model->graph);
+  mapped_file_close(&model->cached);
   source_loan_release(model->loan);
   devices_close(model->device);
   memory_free(model);

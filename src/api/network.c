@@ -112,7 +112,7 @@ static weft_status load(const char *path, const void *data, size_t size,
   TRY(api_read_model_options(given, &options));
   graph *g;
   source_files files = {.copy_budget = options.copy_weights ? SIZE_MAX : 0};
-  TRY(api_read_graph(path, data, size, &options, &files, &g));
+  TRY(api_read_graph(path, data, size, &options, &files, NULL, &g));
   TRY(network_from_graph(g, out_network));
   source_files_hold(&files);
   (*out_network)->files = files;
@@ -148,13 +148,11 @@ weft_status weft_network_compile(const weft_network *network, const weft_model_o
                      "the network was built, not loaded; compile it with weft_builder_build");
   }
   weft_model_options options;
-  graph *g;
   TRY(api_read_model_options(given, &options));
   options.copy_weights = true; /* The model may outlive the network. */
   TRY(source_files_check_unchanged(&network->files));
-  source_files files = {.earlier = &network->files};
-  TRY(STOPPABLE_LOAD(api_read_graph(NULL, NULL, 0, &options, &files, &g)));
-  TRY(STOPPABLE_LOAD(model_from_files(g, &files, network->loan, &options, out_model)));
+  const model_origin origin = {&options, .earlier = &network->files, network->loan};
+  TRY(STOPPABLE_LOAD(model_load(&origin, out_model)));
   /* A write that came while compiling would have mixed two models. */
   const weft_status status = source_files_check_unchanged(&network->files);
   if (status == WEFT_OK) return WEFT_OK;

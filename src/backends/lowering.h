@@ -18,6 +18,7 @@ typedef struct {
   weight_set *weights;   /* where steps ask for packed weights */
   bool copies_weights;   /* a mapped constant that a step reads will be copied into memory */
   bool plain_sums;       /* no float product may use a method that saves multiplications */
+  weight_log *log;       /* for what is found by reading all of a constant; may be NULL */
 } lowering;
 
 /* Adds a step with absent operands for the caller to set, and zeroed `compiled` data. Gives NULL

@@ -17,6 +17,7 @@ typedef struct weight_entry {
   text key;            /* empty if they are not shared */
   uint64_t content[2]; /* a second key: their size, and a hash of a sample. 0 if they have none. */
   size_t offset;
+  const char *replayed; /* if set, its bytes are there, and not in the block */
   weight_block *block;
   const struct weight_entry *twin; /* if set, it has the same bytes, and this one has none */
 } weight_entry;
@@ -33,6 +34,7 @@ struct weight_block {
 typedef struct wanted_weights {
   weight_request request;
   text key;
+  uint64_t signature;
   const weight_entry *entry;
   bool is_new;
 } wanted_weights;
@@ -69,9 +71,23 @@ static text key_of(const char *features, const weight_request *r) {
   return key;
 }
 
+static uint64_t hash_of_numbers(const int64_t *numbers, int count) {
+  return hash_bytes(numbers, (size_t)count * sizeof *numbers);
+}
+
+/* The part of the key that is the same in every process. */
+static uint64_t signature_of(const weight_request *r) {
+  const tensor *region = r->region;
+  const uint64_t parts[] = {r->method ? hash_bytes(r->method, strlen(r->method)) : 0,
+                            hash_of_numbers(r->settings.items, r->settings.count),
+                            region ? hash_of_numbers(region->shape, region->rank) : 0,
+                            region ? hash_of_numbers(region->strides, region->rank) : 0};
+  return hash_bytes(parts, sizeof parts);
+}
+
 void weight_set_add(weight_set *set, graph *g, const char *features,
                     const weight_request *request) {
-  wanted_weights wanted = {*request, key_of(features, request)};
+  wanted_weights wanted = {*request, key_of(features, request), signature_of(request)};
   if (!wanted.key.exhausted && VECTOR_PUSH(&set->wanted, wanted)) return;
   text_free(&wanted.key);
   graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
@@ -102,7 +118,7 @@ static weft_status add_entries(weight_set *set, weight_block *block, map *seen) 
     weight_entry *entry = &block->entries[block->count++];
     *entry = (weight_entry){w->key, .offset = block->bytes, .block = block};
     block->bytes += round_up((int64_t)w->request.bytes, MEMORY_ALIGNMENT);
-    *w = (wanted_weights){w->request, .entry = entry, .is_new = true};
+    *w = (wanted_weights){w->request, .signature = w->signature, .entry = entry, .is_new = true};
     if (entry->key.length) TRY_ALLOC(map_put(seen, entry->key.bytes, entry->key.length, entry));
   }
   return WEFT_OK;
@@ -115,7 +131,7 @@ typedef struct {
 
 static char *address_of(const weight_entry *entry) {
   if (entry->twin) entry = entry->twin;
-  return entry->block->packed + entry->offset;
+  return entry->replayed ? (char *)entry->replayed : entry->block->packed + entry->offset;
 }
 
 static void run_pack_task(void *tasks, int64_t index, int thread) {
@@ -197,6 +213,45 @@ static weft_status drop_twins(weight_set *set, const weight_store *store, weight
   return WEFT_OK;
 }
 
+static weft_status add_to_log(const weight_set *set, weight_log *log) {
+  for (int i = 0; i < set->wanted.count; i++) {
+    const weight_request *r = &set->wanted.items[i].request;
+    const weight_entry *entry = set->wanted.items[i].entry;
+    TRY_ALLOC(VECTOR_PUSH(
+        &log->weights,
+        (logged_weights){set->wanted.items[i].signature, address_of(entry), r->bytes,
+                         entry->content[1], r->method && !strcmp(r->method, ALIGNING_METHOD)}));
+  }
+  return WEFT_OK;
+}
+
+/* In place of packing the new entries, which are those of `block`. */
+static weft_status take_from_log(const weight_set *set, weight_log *log, weight_block *block) {
+  for (int i = 0; i < set->wanted.count; i++) {
+    const wanted_weights *w = &set->wanted.items[i];
+    const logged_weights *x =
+        log->taken < log->weights.count ? &log->weights.items[log->taken++] : NULL;
+    if (!x || x->bytes != w->request.bytes || x->signature != w->signature)
+      return error_set(WEFT_DATA_ERROR, "the weights that were kept are not those of the graph");
+    if (!w->is_new) continue;
+    const int index = (int)(w->entry - block->entries);
+    weight_entry *entry = &block->entries[index];
+    entry->replayed = x->packed;
+    entry->content[0] = x->sample ? room_of(block, index) : 0;
+    entry->content[1] = x->sample;
+  }
+  return WEFT_OK;
+}
+
+static weft_status fill(weight_set *set, weight_store *store, weight_block *block,
+                        const team *threads) {
+  if (store->log && store->log->is_replayed) return take_from_log(set, store->log, block);
+  TRY_ALLOC(block->packed = memory_alloc_zeroed(1, block->bytes));
+  TRY(pack_new(set, threads));
+  TRY(drop_twins(set, store, block));
+  return store->log ? add_to_log(set, store->log) : WEFT_OK;
+}
+
 static weft_status publish_key(weight_store *store, weight_entry *entry, const void *key,
                                size_t length) {
   if (!map_get(&store->entries, key, length))
@@ -236,9 +291,7 @@ weft_status weight_set_pack(weight_set *set, weight_store *store, const team *th
   status = add_entries(set, block, &seen);
   map_free(&seen);
   TRY(status);
-  TRY_ALLOC(block->packed = memory_alloc_zeroed(1, block->bytes));
-  TRY(pack_new(set, threads));
-  TRY(drop_twins(set, store, block));
+  TRY(fill(set, store, block, threads));
   for (int i = 0; i < set->wanted.count; i++) {
     *set->wanted.items[i].request.out_packed = address_of(set->wanted.items[i].entry);
   }

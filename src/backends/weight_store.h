@@ -6,10 +6,13 @@
 #ifndef WEFT_BACKENDS_WEIGHT_STORE_H
 #define WEFT_BACKENDS_WEIGHT_STORE_H
 
+#include "backends/weight_log.h"
 #include "base/thread_pool.h"
-#include "graph/graph.h"
 
 enum { WEIGHT_SOURCES = 3 };
+
+/* The method of a plain copy that is asked for because the constant is not aligned. */
+#define ALIGNING_METHOD "aligned"
 
 /* Fills one part of `packed`, which is aligned and zeroed, in parallel with all other parts. */
 typedef void pack_function(const void *context, int64_t part, void *packed);
@@ -29,7 +32,8 @@ typedef struct {
 
 /* A model's. A zeroed one is empty and ready, and is empty again once its sets are released. */
 typedef struct {
-  map entries; /* under brief_lock */
+  map entries;     /* under brief_lock */
+  weight_log *log; /* may be NULL */
 } weight_store;
 
 /* The weights of one plan. A zeroed one is empty and ready. */

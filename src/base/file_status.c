@@ -31,6 +31,19 @@ void file_privacy_add(file_privacy *privacy, const file_status *source) {
   privacy->group = source->group;
 }
 
+bool path_is_public(const char *path) {
+  char above[PATH_MAX];
+  unsigned needed = MODE_GROUP_READS | MODE_OTHERS_READ;
+  if (snprintf(above, sizeof above, "%s", path) >= PATH_MAX) return false;
+  for (char *end = strchr(above, '\0'); end && end > above; end = strrchr(above, '/')) {
+    file_status found;
+    *end = '\0';
+    if (!file_status_of(above, &found) || (found.mode & needed) != needed) return false;
+    needed = MODE_ALL_SEARCH;
+  }
+  return true;
+}
+
 bool path_exists(const char *path) {
   file_status status;
   return file_status_of(path, &status);

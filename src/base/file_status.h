@@ -9,7 +9,10 @@
 typedef struct {
   uint64_t device, inode;
   int64_t size, seconds, nanoseconds; /* the last two say when it was last written */
-  uint32_t group, mode;
+  uint32_t group, mode, owner;
+  /* When anything about it last changed, in nanoseconds since 1970; 0 if the system does not say.
+   * Unlike the time of writing, no program can set it. */
+  int64_t changed;
 } file_status;
 
 /* It follows links. False if there is no such file. */
@@ -27,6 +30,20 @@ static inline bool file_was_written(const file_status *before, const file_status
           before->nanoseconds != now->nanoseconds);
 }
 
+/* What differs once a file has been changed or replaced. It has no padding. */
+typedef struct {
+  uint64_t device, inode;
+  int64_t size, seconds, nanoseconds, changed;
+} file_stamp;
+
+static inline file_stamp file_stamp_of(const file_status *s) {
+  return (file_stamp){s->device, s->inode, s->size, s->seconds, s->nanoseconds, s->changed};
+}
+
+static inline bool file_stamps_equal(const file_status *a, const file_status *b) {
+  return files_are_same(a, b) && !file_was_written(a, b) && a->changed == b->changed;
+}
+
 /* A file that is held open, so that its status can be had whatever becomes of its name. A zeroed
  * one holds none. */
 typedef struct {
@@ -42,9 +59,13 @@ void held_file_close(held_file *file);
 typedef struct {
   bool hides_from_group, hides_from_others;
   uint32_t group; /* if it hides from others only: the one group that may read */
+  bool only_owner_writes;
 } file_privacy;
 
 void file_privacy_add(file_privacy *privacy, const file_status *source);
+
+/* Whether every user may read the file at this resolved path, and search the folders above it. */
+bool path_is_public(const char *path);
 
 bool path_exists(const char *path);
 bool path_is_link(const char *path);

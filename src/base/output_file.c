@@ -9,6 +9,8 @@
 #include "base/os/files.h"
 #include "base/os/os.h"
 
+#define DRAFT_PREFIX ".weftnn-"
+
 static weft_status write_failure(const char *path, int error) {
   return error_set(error == ENOMEM ? WEFT_OUT_OF_MEMORY_ERROR : WEFT_OPERATION_ERROR,
                    "cannot write '%s': %s", path, strerror(error));
@@ -35,6 +37,7 @@ static int create_private(const char *path, file_privacy privacy, unsigned *mode
 static FILE *create_draft(const char *draft, const file_status *replaced, file_privacy privacy) {
   const unsigned usual = privacy.hides_from_others ? 0640 : 0666;
   unsigned mode = replaced ? replaced->mode & 0777 : usual;
+  if (privacy.only_owner_writes) mode &= ~(unsigned)MODE_OTHERS_WRITE;
   const int descriptor = create_private(draft, privacy, &mode);
   if (descriptor < 0) return NULL;
   if (replaced) os_set_mode(descriptor, mode);
@@ -54,11 +57,15 @@ weft_status output_file_open(const char *path, file_privacy privacy, output_file
   if (exists && !file_is_plain(&existing)) {
     out_file->stream = os_open_stream(path, true);
   } else {
-    int folder_length = (int)(os_file_name(path) - path);
-    int length = snprintf(out_file->draft, sizeof out_file->draft, "%.*s.weftnn-%d-%u",
-                          folder_length, path, os_process_id(), atomic_fetch_add(&draft_count, 1));
-    if (length >= (int)sizeof out_file->draft) return write_failure(path, ENAMETOOLONG);
-    out_file->stream = create_draft(out_file->draft, exists ? &existing : NULL, privacy);
+    const int folder_length = (int)(os_file_name(path) - path);
+    /* Processes in different containers may have the same number. */
+    do {
+      if (snprintf(out_file->draft, PATH_MAX, "%.*s" DRAFT_PREFIX "%d-%u", folder_length, path,
+                   os_process_id(), atomic_fetch_add(&draft_count, 1)) >= PATH_MAX) {
+        return write_failure(path, ENAMETOOLONG);
+      }
+      out_file->stream = create_draft(out_file->draft, exists ? &existing : NULL, privacy);
+    } while (!out_file->stream && errno == EEXIST);
   }
   return out_file->stream ? WEFT_OK : write_failure(path, errno);
 }
@@ -84,4 +91,10 @@ weft_status output_file_commit(output_file *file) {
 void output_file_discard(output_file *file) {
   fclose(file->stream);
   if (file->draft[0]) os_remove(file->draft);
+}
+
+bool output_file_is_draft(const char *name) {
+  const size_t length = strlen(DRAFT_PREFIX);
+  return strncmp(name, DRAFT_PREFIX, length) == 0 &&
+         strspn(name + length, "0123456789-") == strlen(name + length);
 }

@@ -29,4 +29,7 @@ weft_status output_file_flush(output_file *file);
 weft_status output_file_commit(output_file *file);
 void output_file_discard(output_file *file);
 
+/* Whether a name in a folder is one that these files have until they are put in place. */
+bool output_file_is_draft(const char *name);
+
 #endif

@@ -17,15 +17,19 @@ typedef struct {
 } check_key;
 
 /* Layers repeat their requirements, so each is kept once. */
-static void defer(graph *g, dim_check check) {
+void graph_add_check(graph *g, dim_check check) {
   struct graph_nest *nest = g->nest;
   check_key key = {g, check.kind, check.found, check.expected};
   if (graph_failed(g) || map_get(&nest->known_checks, &key, sizeof key)) return;
-  check.op = nest->inferring ? nest->inferring->op : OP_COUNT;
-  check.label = g->label ? g->label : "";
   check_key *kept = arena_copy(g->memory, &key, 1, sizeof key);
   graph_allocated(g, kept && VECTOR_PUSH(&g->checks, check) &&
                          map_put(&nest->known_checks, kept, sizeof key, kept));
+}
+
+static void defer(graph *g, dim_check check) {
+  check.op = g->nest->inferring ? g->nest->inferring->op : OP_COUNT;
+  check.label = g->label ? g->label : "";
+  graph_add_check(g, check);
 }
 
 void graph_drop_checks(graph *g, int count) {

@@ -357,3 +357,43 @@ dim dim_select(dim_table *t, dim condition, dim if_true, dim if_false) {
   }
   return operation(t, DIM_SELECT, condition, if_true, if_false, either(t, if_true, if_false));
 }
+
+static void add_terms_again(dim_table *t, const dim_expression *e) {
+  polynomial sum = {0};
+  for (const dim_term *term = e->terms; term < e->terms + e->term_count; term++) {
+    polynomial product = {1, {{1}}}, factor, next;
+    for (int i = 0; i < DIM_MAX_FACTORS && term->factors[i]; i++) {
+      polynomial_of(t, term->factors[i], &factor);
+      if (!polynomial_multiply(&product, &factor, &next)) return;
+      product = next;
+    }
+    if (!polynomial_add_scaled(&sum, &(dim_term){term->coefficient}, &product)) return;
+  }
+  from_polynomial(t, &sum);
+}
+
+bool dim_append_again(dim_table *t, const dim_expression *e) {
+  static dim (*const binary[])(dim_table *, dim, dim) = {
+      [DIM_SUM] = dim_add,   [DIM_PRODUCT] = dim_mul, [DIM_FLOOR_DIV] = dim_floor_div,
+      [DIM_MIN] = dim_min,   [DIM_MAX] = dim_max,     [DIM_BROADCAST] = dim_broadcast,
+      [DIM_LESS] = dim_less, [DIM_EQUAL] = dim_equal};
+  const int index = t->expressions.count;
+  const dim a = e->operands[0], b = e->operands[1];
+  if (e->kind == DIM_SYMBOL) {
+    if (e->low <= e->high) new_symbol(t, e->name, e->low, e->high, e->from_data);
+  } else if (e->kind == DIM_POLYNOMIAL) {
+    add_terms_again(t, e);
+  } else if (e->kind == DIM_SELECT) {
+    dim_select(t, a, b, e->operands[2]);
+  } else if (e->kind == DIM_SCALE) {
+    dim_scale(t, a, dim_scale_from_bits(b));
+  } else if (e->kind == DIM_SUM && b == 0) { /* a remainder, whose divisor is not kept */
+    if (e->high >= 0) operation(t, DIM_SUM, a, 0, 0, (interval){0, e->high});
+  } else {
+    binary[e->kind](t, a, b);
+  }
+  if (t->expressions.count != index + 1) return false;
+  const dim_expression *made = &t->expressions.items[index];
+  return made->kind == e->kind && made->low == e->low && made->high == e->high &&
+         memcmp(made->operands, e->operands, sizeof e->operands) == 0;
+}

@@ -118,6 +118,11 @@ dim dim_less(dim_table *t, dim a, dim b);
 dim dim_equal(dim_table *t, dim a, dim b);
 dim dim_select(dim_table *t, dim condition, dim if_true, dim if_false);
 
+/* Appends the expression that came next in another table, which began as this one does. False if
+ * the functions above would not make it. Its operands and factors are dims of this table, and its
+ * name outlives it. */
+bool dim_append_again(dim_table *t, const dim_expression *e);
+
 /* Appends "batch", "4", "2*past + 1" and so on; or a whole shape, as "[batch, 3]". */
 void dim_format(const dim_table *t, dim d, text *out);
 void dim_format_shape(const dim_table *t, int rank, const dim *shape, text *out);

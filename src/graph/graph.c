@@ -162,17 +162,37 @@ storage *graph_borrow(graph *g, const storage *lender) {
   return s;
 }
 
+storage *graph_rely_on(graph *g, const void *block) {
+  storage *s = add_storage(g);
+  if (s) *s = (storage){.heap = (void *)block, .needed = true, .lent = true, .serial = s->serial};
+  return s;
+}
+
+static bool add_copy(graph *g, data_copy copy) {
+  copy.next = g->nest->last_copy;
+  const data_copy *kept = arena_copy(g->memory, &copy, 1, sizeof copy);
+  if (graph_failed(g)) return false;
+  g->nest->last_copy = kept;
+  return graph_allocated(g, map_put(&g->nest->copies, &kept->of, sizeof kept->of, copy.storage));
+}
+
+const data_copy *graph_copies(const graph *g) {
+  return g->nest->last_copy;
+}
+
+void graph_adopt_copy(graph *g, const storage *home, const void *data, size_t bytes,
+                      const void *copy) {
+  add_copy(g, (data_copy){{data, bytes, (size_t)home->serial}, graph_rely_on(g, copy)});
+}
+
 storage *graph_copy_data(graph *g, const value *constant) {
-  const size_t key[] = {(uintptr_t)constant->data,
-                        type_bytes(constant->type, value_count(g, constant)),
-                        constant->storage ? (size_t)constant->storage->serial : 0};
-  storage *copy = map_get(&g->nest->copies, key, sizeof key);
-  if (!copy && g->nest->lent_copies) copy = map_get(g->nest->lent_copies, key, sizeof key);
+  data_copy made = {{constant->data, type_bytes(constant->type, value_count(g, constant)),
+                     constant->storage ? (size_t)constant->storage->serial : 0}};
+  storage *copy = map_get(&g->nest->copies, &made.of, sizeof made.of);
+  if (!copy && g->nest->lent_copies) copy = map_get(g->nest->lent_copies, &made.of, sizeof made.of);
   if (copy) return copy;
-  const size_t *kept = arena_copy(g->memory, key, 1, sizeof key);
-  copy = graph_allocate(g, key[1]);
-  if (!copy || !graph_allocated(g, map_put(&g->nest->copies, kept, sizeof key, copy))) return NULL;
-  return graph_try(g, value_copy(constant, copy->heap)) ? copy : NULL;
+  made.storage = copy = graph_allocate(g, made.of.bytes);
+  return add_copy(g, made) && graph_try(g, value_copy(constant, copy->heap)) ? copy : NULL;
 }
 
 void graph_share_copies(graph *g, const graph *lender) {

@@ -155,10 +155,27 @@ value *graph_scalar(graph *g, data_type type, double x);
 storage *graph_map_file(graph *g, const char *path);
 storage *graph_allocate(graph *g, size_t bytes);
 storage *graph_borrow(graph *g, const storage *lender);
+storage *graph_rely_on(graph *g, const void *block); /* which outlives the graph, unchanged */
 
 /* Storage that holds a copy of a constant's data, or NULL after a failure. Constants over the same
  * bytes share one. */
 storage *graph_copy_data(graph *g, const value *constant);
+
+/* What graph_copy_data has made, the latest first. */
+typedef struct data_copy {
+  struct {
+    const void *data;
+    size_t bytes, serial; /* the last is that of the storage that `data` lies in */
+  } of;
+  storage *storage;
+  const struct data_copy *next;
+} data_copy;
+
+const data_copy *graph_copies(const graph *g);
+
+/* Has graph_copy_data give `copy`, which outlives the graph, for these bytes of `home`. */
+void graph_adopt_copy(graph *g, const storage *home, const void *data, size_t bytes,
+                      const void *copy);
 
 /* Lets graph_copy_data give the copies of `lender`, which outlives `g` and makes no more. */
 void graph_share_copies(graph *g, const graph *lender);
@@ -231,6 +248,9 @@ bool graph_requires_at_least(const graph *g, dim found, dim least);
 /* Has binding check that `index` is from -size to size - 1. Even one that never is fails only then,
  * since a nested graph may never run. */
 void graph_require_index(graph *g, dim index, dim size);
+
+/* Has binding check what another graph with the same sizes did. */
+void graph_add_check(graph *g, dim_check check);
 
 /* Forgets the requirements after the first `count`, those of a node that was refused. */
 void graph_drop_checks(graph *g, int count);

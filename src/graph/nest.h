@@ -13,6 +13,7 @@ struct graph_nest {
   map known_checks;
   map copies;             /* of storage, by the home, address and size of what was copied */
   const map *lent_copies; /* the same of another graph, or NULL */
+  const data_copy *last_copy;
   int value_count;
   value placeholder;
   const node *inferring; /* the node whose shape rule is running */

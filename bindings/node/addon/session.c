@@ -104,6 +104,7 @@ static weft_model_options read_model_options(call *c, napi_value given) {
   options.threads = (int)read_int(c, read_field(c, given, "threads"));
   options.allow_tf32 = read_bool(c, read_field(c, given, "allowTf32"));
   options.plain_sums = read_bool(c, read_field(c, given, "plainSums"));
+  options.cache = read_text(c, read_field(c, given, "cache"));
   napi_value entries = read_field(c, given, "dims");
   options.dim_count = read_length(c, entries);
   weft_dim_override *dims = CALL_NEW(c, weft_dim_override, options.dim_count);

@@ -85,6 +85,7 @@ export type LoadOptions = {
   dims: Entries<number>;
   allowTf32: boolean;
   plainSums: boolean;
+  cache?: string | undefined;
   /** With this, the model is loaded and described as ONNX Runtime would. */
   session?: {
     settings: Entries<string>;

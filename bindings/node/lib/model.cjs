@@ -9,7 +9,14 @@ const { copyInput, wrapArray, wrapValue } = require("./values.cjs");
 
 /** @typedef {import("../types/index.cjs").ModelPort} ModelPort */
 
-const loadOptions = idl.closedDictionary(["device", "threads", "dims", "plainSums", "signal"]);
+const loadOptions = idl.closedDictionary([
+  "device",
+  "threads",
+  "dims",
+  "plainSums",
+  "cache",
+  "signal",
+]);
 const runOptions = idl.closedDictionary(["signal", "timeout"]);
 
 /** @param {ModelPort[]} ports */
@@ -149,13 +156,21 @@ class Model {
 
 /** @param {unknown} source @param {unknown} options */
 async function loadModel(source, options = {}) {
-  const { device, dims = {}, threads = 0, plainSums, signal } = loadOptions(options, "loadModel");
+  const {
+    device,
+    dims = {},
+    threads = 0,
+    plainSums,
+    cache,
+    signal,
+  } = loadOptions(options, "loadModel");
   const settings = {
     device: idl.optional(idl.text)(device, "device"),
     threads: idl.long(threads, "threads"),
     dims: idl.record(idl.unsignedLong)(dims, "dims"),
     allowTf32: false,
     plainSums: Boolean(plainSums),
+    cache: idl.optional(idl.text)(cache, "cache"),
   };
   return new Model(await load(copySource(source), settings, signal));
 }

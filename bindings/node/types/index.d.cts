@@ -159,6 +159,8 @@ export type ModelValue =
 export interface ModelOptions extends DeviceOptions {
   /** Sizes at which to fix named dynamic dimensions. */
   dims?: Record<string, number>;
+  /** A folder that keeps the compiled model for later loads. By default, WEFT_MODEL_CACHE. */
+  cache?: string;
   /** Once it aborts, the load rejects with its reason. */
   signal?: AbortSignal;
 }

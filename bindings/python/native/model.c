@@ -12,12 +12,14 @@ typedef struct {
 
 bool read_model_options(PyObject *kept, PyObject *fields, weft_model_options *out_options) {
   weft_model_options *options = out_options;
-  PyObject *dims, *free_inputs;
+  PyObject *dims, *free_inputs, *cache;
   int reference, copy_weights, allow_tf32, plain_sums;
   weft_texts names;
   *options = (weft_model_options)WEFT_MODEL_OPTIONS_INIT;
-  if (!PyArg_ParseTuple(fields, "OOzipppp", &dims, &free_inputs, &options->device,
-                        &options->threads, &reference, &copy_weights, &allow_tf32, &plain_sums)) {
+  if (!PyArg_ParseTuple(fields, "OOzippppO", &dims, &free_inputs, &options->device,
+                        &options->threads, &reference, &copy_weights, &allow_tf32, &plain_sums,
+                        &cache) ||
+      (cache != Py_None && !PyArg_Parse(cache, "y", &options->cache))) {
     return false;
   }
   options->dims = read_dims(kept, dims, &options->dim_count);

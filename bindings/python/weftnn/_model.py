@@ -51,6 +51,7 @@ class LoadOptions(NamedTuple):
     copy_weights: bool = True
     allow_tf32: bool = False
     plain_sums: bool = False
+    cache: bytes | None = None
 
 
 def name_list(names: Iterable[str]) -> tuple[str, ...]:
@@ -239,10 +240,12 @@ def load(
     copy_weights: bool = True,
     allow_tf32: bool = False,
     plain_sums: bool = False,
+    cache: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Loads and compiles a model from a path or from bytes. The format is recognised by content."""
     sizes, free = tuple((dims or {}).items()), name_list(free_inputs)
+    folder = None if cache is None else os.fsencode(cache and os.path.abspath(cache))
     options = LoadOptions(
-        sizes, free, device, threads, reference, copy_weights, allow_tf32, plain_sums
+        sizes, free, device, threads, reference, copy_weights, allow_tf32, plain_sums, folder
     )
     return load_model(source, options)

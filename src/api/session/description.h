@@ -2,6 +2,7 @@
 #ifndef WEFT_API_SESSION_DESCRIPTION_H
 #define WEFT_API_SESSION_DESCRIPTION_H
 
+#include "base/tape.h"
 #include "formats/source_files.h"
 #include "weftnn/session.h"
 
@@ -20,6 +21,10 @@ bool description_is_unread(const session_description *description, const char *n
 weft_status description_of_graph(graph *g, const source_files *files,
                                  const weft_model_options *options,
                                  session_description *out_description);
+
+/* For the model cache. What is read lies in the tape and in the arena of `g`. */
+void description_write(text *out, const session_description *description);
+weft_status description_read(tape *t, graph *g, session_description *out_description);
 
 /* What a compiled model still knows. It lies in `memory` and in the model. */
 weft_status description_of_model(const weft_model *model, arena *memory,

@@ -2,7 +2,6 @@
 
 #include "api/load.h"
 #include "api/model_handle.h"
-#include "formats/files/read.h"
 #include "passes/passes.h"
 
 /* A mapping survives a file that is replaced, but only a copy one that is overwritten. These are
@@ -37,8 +36,9 @@ static weft_status read_files(const char *path, const void *data, size_t size,
                       "the folder of external data"));
   }
   TRY(supply(options, r));
-  TRY(source_read(r->graph, &r->files, options->model));
-  if (r->files.onnx_graph || options->initializer_count == 0) return WEFT_OK;
+  TRY(model_cache_read(r->cache, r->graph, &r->files, options->model));
+  const bool was_checked = model_cache_stored_interface(r->cache) != NULL;
+  if (was_checked || r->files.onnx_graph || options->initializer_count == 0) return WEFT_OK;
   return error_set(WEFT_NOT_SUPPORTED_ERROR, "only an ONNX model's initializers can be replaced");
 }
 
@@ -73,14 +73,14 @@ weft_status origin_read_again(source_loan *origin, const weft_model_options *opt
   source_loan_retain(out_reading->origin = origin);
   out_reading->files.earlier = source_loan_adopted(origin);
   TRY(source_files_check_unchanged(out_reading->files.earlier));
-  return api_read_graph(NULL, NULL, 0, options, &out_reading->files, &out_reading->graph);
+  return api_read_graph(NULL, NULL, 0, options, &out_reading->files, NULL, &out_reading->graph);
 }
 
 weft_status reading_compile(model_reading *reading, const weft_model_options *options,
                             weft_model **out_model) {
   graph *g = reading->graph;
   reading->graph = NULL;
-  TRY(model_from_files(g, &reading->files, reading->origin, options, out_model));
+  TRY(model_from_files(g, &reading->files, reading->origin, reading->cache, options, out_model));
   if (!reading->origin) return WEFT_OK;
   /* A write that came while compiling would have mixed two models. */
   const weft_status status = source_files_check_unchanged(source_loan_adopted(reading->origin));
@@ -93,5 +93,5 @@ weft_status reading_compile(model_reading *reading, const weft_model_options *op
 void reading_close(model_reading *reading) {
   graph_destroy(reading->graph);
   source_loan_release(reading->origin);
-  *reading = (model_reading){0};
+  *reading = (model_reading){.cache = reading->cache};
 }

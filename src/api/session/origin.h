@@ -3,6 +3,7 @@
 #ifndef WEFT_API_SESSION_ORIGIN_H
 #define WEFT_API_SESSION_ORIGIN_H
 
+#include "api/cache/model_cache.h"
 #include "api/source_loan.h"
 #include "weftnn/session.h"
 
@@ -11,10 +12,11 @@ typedef struct {
   graph *graph;
   source_files files;
   source_loan *origin; /* a reference; NULL if the model could not be worth its memory */
+  model_cache *cache;  /* for a first reading; may be NULL */
 } model_reading;
 
 /* The first reading: from `path`, or else from `data`. The options are of full size. These two need
- * a zeroed `out_reading`, which is to be closed either way. */
+ * an `out_reading` that is zeroed but for its cache, which is to be closed either way. */
 weft_status origin_read_first(const char *path, const void *data, size_t size,
                               const weft_session_options *options, const char *data_folder,
                               model_reading *out_reading);

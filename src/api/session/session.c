@@ -34,8 +34,12 @@ static weft_status keep_options(weft_session *session, const weft_model_options 
 }
 
 static weft_status compile(weft_session *session, model_reading *reading) {
-  TRY(description_of_graph(reading->graph, &reading->files, &session->options,
-                           &session->description));
+  tape *stored = model_cache_stored_interface(reading->cache);
+  TRY(stored ? description_read(stored, reading->graph, &session->description)
+             : description_of_graph(reading->graph, &reading->files, &session->options,
+                                    &session->description));
+  text *out = model_cache_new_interface(reading->cache);
+  if (out) description_write(out, &session->description);
   session->origin = reading->origin;
   return reading_compile(reading, &session->options, &session->main.model);
 }
@@ -48,36 +52,63 @@ static weft_status finish(weft_status status, weft_session **out_session) {
   return status;
 }
 
-static weft_status fill(weft_session *session, const char *path, const void *data, size_t size,
-                        const weft_session_options *given, model_reading *reading) {
+typedef struct {
+  const char *path;
+  const void *data;
+  size_t size;
   weft_session_options options;
   session_settings settings;
-  TRY(api_read_options(given, &options, sizeof options));
-  TRY(check_lists(&options));
-  if (options.optimized_path && !*options.optimized_path) options.optimized_path = NULL;
-  TRY(settings_read(&options, &settings));
-  session->plain_sums = settings.plain_sums;
+} load_request;
+
+static weft_status fill(weft_session *session, const load_request *r, model_reading *reading) {
+  weft_session_options options = r->options;
+  session->plain_sums = r->settings.plain_sums;
   TRY(keep_options(session, options.model));
   options.model = &session->options;
   if (options.trace_prefix) TRY(trace_create(options.trace_prefix, &session->trace));
-  TRY(origin_read_first(path, data, size, &options, settings.data_folder, reading));
+  TRY(origin_read_first(r->path, r->data, r->size, &options, r->settings.data_folder, reading));
   TRY(trace_end_reading(session->trace, &reading->files));
   TRY(compile(session, reading));
   if (options.optimized_path) {
-    TRY(error_context(optimized_write(session->origin, &options, settings.data_name),
+    TRY(error_context(optimized_write(session->origin, &options, r->settings.data_name),
                       "writing the optimised model"));
   }
   trace_end_compiling(session->trace);
   return WEFT_OK;
 }
 
-static weft_status load(const char *path, const void *data, size_t size,
-                        const weft_session_options *options, weft_session **out_session) {
-  TRY(create(out_session));
-  model_reading reading = {0};
-  const weft_status status = fill(*out_session, path, data, size, options, &reading);
+static weft_status attempt_load(const void *request, model_cache *cache, void **out_session) {
+  weft_session *session;
+  TRY(create(&session));
+  model_reading reading = {.cache = cache};
+  weft_status status = fill(session, request, &reading);
   reading_close(&reading);
-  return finish(status, out_session);
+  status = finish(status, &session);
+  *out_session = session;
+  return status;
+}
+
+static void release_session(void *session) {
+  weft_session_release(session);
+}
+
+static weft_status load(const char *path, const void *data, size_t size,
+                        const weft_session_options *given, weft_session **out_session) {
+  load_request r = {path, data, size};
+  weft_session_options *options = &r.options;
+  weft_model_options model;
+  TRY(api_read_options(given, options, sizeof *options));
+  TRY(check_lists(options));
+  if (options->optimized_path && !*options->optimized_path) options->optimized_path = NULL;
+  TRY(settings_read(options, &r.settings));
+  TRY(api_read_model_options(options->model, &model));
+  if (r.settings.cache) model.cache = r.settings.cache;
+  /* Both need the model as its file has it. */
+  if (options->trace_prefix || options->optimized_path) model.cache = "";
+  void *session;
+  TRY(model_cache_load(&model, &(model_loader){attempt_load, release_session, &r}, &session));
+  *out_session = session;
+  return WEFT_OK;
 }
 
 weft_status weft_session_load(const char *path, const weft_session_options *options,

@@ -82,7 +82,7 @@ weft_status settings_read(const weft_session_options *options, session_settings 
   *out_settings = (session_settings){
       value_of(options, "session.model_external_initializers_file_folder_path"),
       value_of(options, "session.optimized_model_external_initializers_file_name"),
-      plain && *plain == '1'};
+      plain && *plain == '1', value_of(options, "weftnn.cache")};
   return options->optimized_path ? check_saving(options, out_settings->data_name) : WEFT_OK;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
   const char *data_folder; /* where the model's external data is */
   const char *data_name;   /* of the optimised model's */
   bool plain_sums;
+  const char *cache; /* the model cache's folder */
 } session_settings;
 
 /* Makes both checks of a session's entries, and reads them. */

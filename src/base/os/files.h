@@ -17,6 +17,8 @@ enum {
   MODE_GROUP = 0070,
   MODE_GROUP_READS = 0040,
   MODE_OTHERS_READ = 0004,
+  MODE_OTHERS_WRITE = 0022, /* with the group */
+  MODE_ALL_SEARCH = 0011,
 };
 
 static inline bool file_is_plain(const file_status *status) {
@@ -26,6 +28,9 @@ static inline bool file_is_plain(const file_status *status) {
 static inline bool file_is_folder(const file_status *status) {
   return (status->mode & MODE_KIND) == MODE_FOLDER;
 }
+
+/* Whether only this process's user, and the administrator, can write to it. */
+bool os_is_ours_to_write(const file_status *status);
 
 /* ---- Paths ---- */
 
@@ -70,9 +75,21 @@ FILE *os_open_stream(const char *path, bool to_write);
 bool os_rename(const char *from, const char *to);
 bool os_remove(const char *path);
 
+/* Waits until the disk has what was written to the file. */
+bool os_flush_file(const char *path);
+
+/* Sets when the file was last written, if that is allowed. */
+void os_date_file(const char *path, int seconds_ago);
+
+/* The most bytes that this process may write to one file. */
+uint64_t os_largest_file(void);
+
 /* The first `size` bytes, which is not 0, for reading; or NULL. It outlives the descriptor. */
 const void *os_map_file(int descriptor, size_t size);
 void os_unmap_file(const void *data, size_t size);
+
+/* Has a whole mapping read from the disk in large pages, where the system can. */
+void os_prefer_huge_file_pages(const void *data, size_t size);
 
 /* Takes the pages of this part of a mapped file out of resident memory. They stay readable. */
 void os_evict(const void *data, size_t size);

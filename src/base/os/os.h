@@ -85,6 +85,7 @@ bool os_pages_discard(void *start, size_t bytes);
 
 /* On a monotonic clock. */
 double os_seconds(void);
+void os_sleep(double seconds);
 
 /* Since 1970. */
 uint64_t os_calendar_nanoseconds(void);

@@ -1,6 +1,7 @@
 /* The part of base/os/os.h that POSIX systems share. */
 #include "base/os/posix.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <sched.h>
 #include <signal.h>
@@ -93,6 +94,12 @@ double os_seconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void os_sleep(double seconds) {
+  struct timespec left = {(time_t)seconds};
+  left.tv_nsec = (long)((seconds - (double)left.tv_sec) * 1e9);
+  while (nanosleep(&left, &left) != 0 && errno == EINTR) continue;
 }
 
 uint64_t os_calendar_nanoseconds(void) {

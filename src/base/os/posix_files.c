@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,11 +14,19 @@
 
 #if defined(__APPLE__)
 #define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
 #endif
 
 static file_status convert(const struct stat *info) {
-  return (file_status){info->st_dev,          info->st_ino, info->st_size, info->st_mtim.tv_sec,
-                       info->st_mtim.tv_nsec, info->st_gid, info->st_mode};
+  return (file_status){info->st_dev,
+                       info->st_ino,
+                       info->st_size,
+                       info->st_mtim.tv_sec,
+                       info->st_mtim.tv_nsec,
+                       info->st_gid,
+                       info->st_mode,
+                       info->st_uid,
+                       (int64_t)info->st_ctim.tv_sec * 1000000000 + info->st_ctim.tv_nsec};
 }
 
 bool file_status_of(const char *path, file_status *out_status) {
@@ -32,6 +41,10 @@ bool file_status_of_descriptor(int descriptor, file_status *out_status) {
   if (fstat(descriptor, &info) != 0) return false;
   *out_status = convert(&info);
   return true;
+}
+
+bool os_is_ours_to_write(const file_status *status) {
+  return !(status->mode & MODE_OTHERS_WRITE) && (status->owner == 0 || status->owner == geteuid());
 }
 
 const char *os_file_name(const char *path) {
@@ -120,6 +133,27 @@ bool os_remove(const char *path) {
   return unlink(path) == 0;
 }
 
+bool os_flush_file(const char *path) {
+  const int descriptor = os_open_to_read(path);
+  if (descriptor < 0) return false;
+  const bool is_flushed = fsync(descriptor) == 0;
+  close(descriptor);
+  return is_flushed;
+}
+
+void os_date_file(const char *path, int seconds_ago) {
+  struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
+  clock_gettime(CLOCK_REALTIME, &times[1]);
+  times[1].tv_sec -= seconds_ago;
+  (void)utimensat(AT_FDCWD, path, times, 0);
+}
+
+uint64_t os_largest_file(void) {
+  struct rlimit limit;
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur
+                                                                                 : UINT64_MAX;
+}
+
 const void *os_map_file(int descriptor, size_t size) {
   const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   return data == MAP_FAILED ? NULL : data;
@@ -127,6 +161,10 @@ const void *os_map_file(int descriptor, size_t size) {
 
 void os_unmap_file(const void *data, size_t size) {
   munmap((void *)data, size);
+}
+
+void os_prefer_huge_file_pages(const void *data, size_t size) {
+  if (size >= HUGE_PAGE) os_prefer_huge_pages((void *)data, size);
 }
 
 void os_evict(const void *data, size_t size) {

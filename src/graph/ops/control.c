@@ -89,12 +89,30 @@ static result_type describe_loop(graph *g, const node *n, int index) {
   return either(g, initial, o->body->inputs.items[1 + index].value);
 }
 
+/* Gives how many inputs the stages add to the body's. */
+static int check_stages(graph *g, const node *n) {
+  const loop_options *o = n->options;
+  const graph *before = o->stages.before, *ahead = o->stages.ahead;
+  const dim given = n->inputs.count - 1 - o->carried_count;
+  const int steady = before ? before->outputs.count : 0;
+  if (before) graph_require_equal(g, before->inputs.count, given, "the first stage's input count");
+  if (!ahead) return steady;
+  graph_require_equal(g, ahead->inputs.count, 1 + given + steady, "the second stage's input count");
+  for (int i = 0; i < ahead->outputs.count && !graph_failed(g); i++) {
+    const value *rows = ahead->outputs.items[i].value, *numbers = ahead->inputs.items[0].value;
+    if (rows->rank < 1 || numbers->rank != 1 || rows->shape[0] != numbers->shape[0])
+      graph_fail(g, WEFT_TYPE_ERROR, "a result of the second stage has no row for each iteration");
+  }
+  return steady + ahead->outputs.count;
+}
+
 static void infer_loop(graph *g, node *n) {
   loop_options *o = n->options;
   int outputs = o->body->outputs.count - 1;
-  graph_require_equal(g, o->body->inputs.count, n->inputs.count, "the body's input count");
   graph_require_at_least(g, outputs, o->carried_count, "the number of results");
   if (!rule_range(g, "carriedCount", o->carried_count, 0, n->inputs.count - 1)) return;
+  graph_require_equal(g, o->body->inputs.count, n->inputs.count + check_stages(g, n),
+                      "the body's input count");
   o->results = add_results(g, n, outputs, o->results, describe_loop);
 }
 

@@ -25,6 +25,17 @@ typedef struct {
   const result_type *results;
 } if_options;
 
+/* Graphs that do part of a body's work. Either may be NULL. The body gets the outputs of the first,
+ * and then a row of each output of the second, as further inputs. */
+typedef struct {
+  /* Runs once, if the body will. It takes the body's inputs after the carried ones. */
+  graph *before;
+  /* Runs for several iterations at once. It takes a vector of their numbers, the same inputs and
+   * the outputs of `before`. It may fail for an iteration that the loop would never reach. */
+  graph *ahead;
+  dim row_size; /* the elements of the largest value in `ahead`, for one iteration */
+} loop_stages;
+
 /* loop(condition, carried..., inputs...) gives the last carried values, then the scans.
  *
  * The body takes (iteration, carried..., inputs...) and gives (condition, carried..., scans...). It
@@ -37,6 +48,7 @@ typedef struct {
   dim carried_count;
   dim outer_expressions; /* the length of the dim_table before the body was begun */
   const result_type *results;
+  loop_stages stages; /* none until the loop is compiled; the row does not describe them */
 } loop_options;
 
 /* Whether a size that is met in the body has the same value outside it. */

@@ -52,7 +52,7 @@ void constant_keep(plan *p, plan_buffer *b) {
                                     .pack = copy_constant,
                                     .context = v,
                                     .out_packed = &b->data,
-                                    .method = "aligned",
+                                    .method = ALIGNING_METHOD,
                                     .sources = {v}};
     weight_set_add(&p->weights, p->graph, "", &request);
   } else {

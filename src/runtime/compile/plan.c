@@ -75,8 +75,12 @@ static void release_step(step *s) {
 
 static weft_status make_steps(plan *p, value_notes *notes) {
   graph *g = p->graph;
-  lowering l = {g, .first = p->options.device, .weights = &p->weights,
-                .copies_weights = p->options.copy_weights, .plain_sums = p->options.plain_sums};
+  lowering l = {g,
+                .first = p->options.device,
+                .weights = &p->weights,
+                .copies_weights = p->options.copy_weights,
+                .plain_sums = p->options.plain_sums,
+                .log = p->options.weights->log};
   lower_nodes(p, &l, notes);
   l.device = p->options.cpu;
   if (l.device && l.device->ops->schedule && !graph_failed(g)) l.device->ops->schedule(&l);
@@ -139,7 +143,8 @@ static weft_status compile(plan *p) {
   graph *g = p->graph;
   TRY(graph_take_status(g));
   const device *first = p->options.device, *cpu = p->options.cpu;
-  if (cpu) TRY(passes_optimize(g, (first && first->ops->target ? first : cpu)->ops->target));
+  if (cpu && !p->options.is_optimized)
+    TRY(passes_optimize(g, (first && first->ops->target ? first : cpu)->ops->target));
   graph_prune(g);
   p->outputs = ARENA_NEW(g->memory, plan_output, g->outputs.count);
   p->inputs = ARENA_NEW(g->memory, view, g->inputs.count);
@@ -165,7 +170,10 @@ weft_status plan_build(graph *g, const plan_options *options, plan **out_plan) {
   p->options = *options;
   p->options.threads = (int)clamp_i64(options->threads, 1, MAX_THREADS);
   if (!options->weights) p->options.weights = &p->own_store;
+  p->own_store.log = options->log;
   weft_status status = compile(p);
+  p->own_store.log = p->options.log = NULL;
+  p->options.is_optimized = false;
   if (status == WEFT_OK) {
     *out_plan = p;
   } else {

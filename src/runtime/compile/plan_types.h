@@ -18,6 +18,9 @@ struct plan_options {
   bool plain_sums;                 /* as in weft_model_options */
   weight_store *weights;           /* the model's; NULL for its main plan, which then has its own */
   control_lowering *lower_control; /* plan_compile sets it */
+  /* These two serve a model's main plan while it is compiled, and are then cleared. */
+  weight_log *log;   /* may be NULL */
+  bool is_optimized; /* the graph and those in it have been compiled before, and need no passes */
 };
 
 typedef enum {

@@ -10,9 +10,9 @@ enum { AHEAD_ELEMENTS = 1 << 16 };
  */
 enum { FIRST_AHEAD = 16 };
 
-void loop_body_compile(const loop_options *o, const plan_options *options,
-                       compiled_body *out_body) {
-  const loop_stages stages = options->cpu ? loops_split_body(o) : (loop_stages){0};
+void loop_body_compile(loop_options *o, const plan_options *options, compiled_body *out_body) {
+  if (options->cpu && !options->is_optimized) o->stages = loops_split_body(o);
+  const loop_stages stages = o->stages;
   graph *graphs[STAGE_COUNT] = {stages.before, stages.ahead, o->body};
   out_body->row_size = stages.row_size;
   for (int i = 0; i < STAGE_COUNT && !graph_failed(o->body); i++) {

@@ -23,7 +23,7 @@ typedef struct {
   int64_t count, most;         /* how many those are, and how many the next may be */
 } body_state;
 
-void loop_body_compile(const loop_options *o, const plan_options *options, compiled_body *out_body);
+void loop_body_compile(loop_options *o, const plan_options *options, compiled_body *out_body);
 void loop_body_release(compiled_body *compiled);
 
 /* `call` is the loop's, whose step's `compiled` is a compiled_body. The first makes the executions

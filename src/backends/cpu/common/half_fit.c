@@ -1,5 +1,6 @@
 #include "backends/cpu/common/half_fit.h"
 
+#include "backends/cpu/common/cpu.h"
 #include "base/stop.h"
 
 enum { RESIDENT_BYTES = 4 << 20 };
@@ -20,7 +21,15 @@ static bool all_fit(const cpu_kernels *kernels, const constant_rows *rows, half_
   return fits;
 }
 
-half_format half_format_of(const cpu_kernels *kernels, const constant_rows *rows) {
-  if (all_fit(kernels, rows, HALF_BFLOAT16)) return HALF_BFLOAT16;
-  return all_fit(kernels, rows, HALF_FLOAT16) ? HALF_FLOAT16 : NO_HALF;
+half_format half_format_of(const lowering *l, const constant_rows *rows) {
+  static const half_format formats[] = {HALF_BFLOAT16, HALF_FLOAT16, NO_HALF};
+  const int64_t part[] = {rows->offset, rows->count, rows->length, rows->stride};
+  const uint64_t question = hash_bytes(part, sizeof part);
+  int at = weight_log_recall(l->log, rows->constant, question, COUNT_OF(formats));
+  if (at >= 0) return formats[at];
+  for (at = 0; formats[at] != NO_HALF; at++) {
+    if (all_fit(cpu_kernels_of(l->device), rows, formats[at])) break;
+  }
+  weight_log_note(l->log, rows->constant, question, at);
+  return formats[at];
 }

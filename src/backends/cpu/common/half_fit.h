@@ -3,8 +3,7 @@
 #define WEFT_BACKENDS_CPU_COMMON_HALF_FIT_H
 
 #include "backends/cpu/kernels/halves.h"
-#include "backends/cpu/kernels/kernels.h"
-#include "graph/graph.h"
+#include "backends/lowering.h"
 
 /* Dense rows of a constant, counted in elements. They do not overlap. */
 typedef struct {
@@ -14,6 +13,6 @@ typedef struct {
 
 /* The format that holds every element exactly, if there is one. What this reads of a
  * mapped file does not stay in memory. */
-half_format half_format_of(const cpu_kernels *kernels, const constant_rows *rows);
+half_format half_format_of(const lowering *l, const constant_rows *rows);
 
 #endif

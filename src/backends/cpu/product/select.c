@@ -9,7 +9,7 @@
 
 static void lower_float(lowering *l, const node *n, product_tail tail) {
   compressed_matrix matrix;
-  if (match_widened_product(l->graph, cpu_kernels_of(l->device), n, &matrix)) {
+  if (match_widened_product(l, n, &matrix)) {
     compressed_lower(l, &matrix, tail);
   } else if (n->op == OP_MATMUL) {
     matmul_lower(l, n, tail);

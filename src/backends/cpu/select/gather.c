@@ -155,8 +155,7 @@ static void try_narrow_table(lowering *l, step *s) {
   c->table = value_tensor(v);
   const int64_t count = tensor_count(&c->table), length = tensor_span(&c->table, 1, v->rank);
   if (count < LEAST_LARGE_ELEMENTS || length < LEAST_WIDENED_ROW) return;
-  c->format = half_format_of(cpu_kernels_of(l->device),
-                             &(constant_rows){v, 0, v->shape[0], length, length});
+  c->format = half_format_of(l, &(constant_rows){v, 0, v->shape[0], length, length});
   if (c->format == NO_HALF) return;
   s->inputs[0] = (view){0};
   cpu_request_weights(l, &(weight_request){(size_t)count * sizeof(uint16_t),

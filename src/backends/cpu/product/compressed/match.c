@@ -1,4 +1,5 @@
 #include "backends/cpu/product/compressed/match.h"
+#include "backends/cpu/common/cpu.h"
 #include "backends/cpu/common/half_fit.h"
 #include "backends/cpu/product/gemm.h"
 #include "backends/narrow_weights.h"
@@ -96,10 +97,10 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
   return true;
 }
 
-bool match_widened_product(graph *g, const cpu_kernels *kernels, const node *n,
-                           compressed_matrix *out_matrix) {
+bool match_widened_product(const lowering *l, const node *n, compressed_matrix *out_matrix) {
   if (n->op != OP_MATMUL) return false;
-  const view w = view_strided(g, n->inputs.items[1]);
+  const cpu_kernels *kernels = cpu_kernels_of(l->device);
+  const view w = view_strided(l->graph, n->inputs.items[1]);
   compressed_matrix *m = out_matrix;
   if (!match_matrix(n, &w, m) || m->depth * m->columns < LEAST_LARGE_ELEMENTS) return false;
   /* Whole panels would take more room and time than so few columns do as floats. */
@@ -110,7 +111,7 @@ bool match_widened_product(graph *g, const cpu_kernels *kernels, const node *n,
                               by_depth ? m->columns : m->depth,
                               by_depth ? m->depth_stride : m->column_stride};
   if ((!by_depth && m->depth_stride != 1) || rows.stride < rows.length) return false;
-  const half_format format = half_format_of(kernels, &rows);
+  const half_format format = half_format_of(l, &rows);
   m->form = format == HALF_BFLOAT16 ? STORED_BFLOAT16 : STORED_FLOAT16;
   return format != NO_HALF;
 }

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/compressed.h"
 #include "backends/cpu/kernels/halves.h"
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/lowering.h"
 #include "graph/graph.h"
 
 /* The float kernels take the depth in slices of about this much. */
@@ -33,7 +34,6 @@ bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_ma
 
 /* A matmul by a large float32 constant whose every element is exactly a bfloat16, or a float16, as
  * in a model that was trained so. This reads the elements, up to the first that fits neither. */
-bool match_widened_product(graph *g, const cpu_kernels *kernels, const node *n,
-                           compressed_matrix *out_matrix);
+bool match_widened_product(const lowering *l, const node *n, compressed_matrix *out_matrix);
 
 #endif

@@ -66,11 +66,18 @@ static bool column_looks_designed(const tensor *filter, int64_t column) {
   return traits.distinct_count > 0;
 }
 
-bool filters_look_designed(const tensor *filter, const value *source) {
+bool filters_look_designed(weight_log *log, const tensor *filter, const value *source) {
+  int64_t part[1 + 2 * FILTER_RANK] = {(const char *)filter->data - (const char *)source->data};
+  memcpy(part + 1, filter->shape, FILTER_RANK * sizeof *part);
+  memcpy(part + 1 + FILTER_RANK, filter->strides, FILTER_RANK * sizeof *part);
+  const uint64_t question = hash_bytes(part, sizeof part);
+  const int known = weight_log_recall(log, source, question, 2);
+  if (known >= 0) return known;
   bool designed = false;
   for (int64_t column = 0; !designed && column < tensor_span(filter, 0, FILTER_HEIGHT); column++) {
     designed = column_looks_designed(filter, column);
   }
   weights_evict(filter, source);
+  weight_log_note(log, source, question, designed);
   return designed;
 }

@@ -6,11 +6,11 @@
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_FLOAT_DESIGNED_FILTERS_H
 #define WEFT_BACKENDS_CPU_PRODUCT_FLOAT_DESIGNED_FILTERS_H
 
-#include "graph/graph.h"
+#include "backends/weight_log.h"
 
 /* Whether the weights of any one output channel have one sign, have few distinct values, are
  * whole numbers of some coarse unit, or have taps masked or pruned to 0.
  * `filter` is as in weights.h, and lies in `source`. */
-bool filters_look_designed(const tensor *filter, const value *source);
+bool filters_look_designed(weight_log *log, const tensor *filter, const value *source);
 
 #endif

@@ -364,7 +364,7 @@ bool toom_lower(lowering *l, const node *n, product_tail tail) {
   tensor constant;
   if (l->plain_sums || !view_constant(&weights, &constant)) return false;
   const tensor filter = conv_as_filter(&constant, n->options);
-  if (!may_pay(l, n, &filter) || filters_look_designed(&filter, weights.base)) return false;
+  if (!may_pay(l, n, &filter) || filters_look_designed(l->log, &filter, weights.base)) return false;
   conv_add_step(l, &method, n, tail);
   return true;
 }

@@ -355,7 +355,7 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   const bool is_one_run =
       filter.shape[FILTER_HEIGHT] == 3 || filter.shape[FILTER_CHANNELS] % kernels->lanes == 0;
   if (!stores_points && !(kernels->winograd->multiply && is_one_run)) return false;
-  if (filters_look_designed(&filter, weights.base)) return false;
+  if (filters_look_designed(l->log, &filter, weights.base)) return false;
   step *s = epilogue_add_step(l, &method.kind, n, bias, tail, DOES_RESIDUAL | DOES_CLAMP,
                               sizeof(float_step));
   if (!s) return true;
