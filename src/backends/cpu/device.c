@@ -15,6 +15,7 @@ enum { LEAST_TASK_CYCLES = 6000 };
 static bool lower(lowering *l, const node *n) {
   static cpu_lower_function *const families[] = {
       cpu_lower_quantized_comparison,
+      cpu_lower_quantized_attention,
       cpu_lower_product,
       cpu_lower_byte_table,
       cpu_lower_rotation,

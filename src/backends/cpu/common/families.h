@@ -8,6 +8,7 @@ typedef bool cpu_lower_function(lowering *l, const node *n);
 
 cpu_lower_function cpu_lower_elementwise;
 cpu_lower_function cpu_lower_attention;
+cpu_lower_function cpu_lower_quantized_attention; /* before cpu_lower_product */
 cpu_lower_function cpu_lower_linear_attention;
 cpu_lower_function cpu_lower_experts;
 cpu_lower_function cpu_lower_recurrent;

@@ -274,6 +274,30 @@ static void start_sums(int32_t *out, const int32_t *offsets, const int32_t *weig
   }
 }
 
+static void row_terms(const row_transfer *t, uint8_t flip, uint32_t zero, uint32_t factor) {
+  const int64_t columns = t->columns, left = columns % LANES, whole = columns - left;
+  const vint last_flip = (v_lane_numbers() < (int32_t)left) & flip;
+  for (int64_t row = 0; row < t->rows; row++) {
+    const uint8_t *x = (const uint8_t *)t->from + row * t->from_stride;
+    vuint sums = {0};
+    for (int64_t at = 0; at < whole; at += LANES) sums += (vuint)(v_load_bytes(x + at) ^ flip);
+    if (left) sums += (vuint)(v_load_bytes_up_to(x + whole, left) ^ last_flip);
+    UNROLL for (int apart = LANES / 2; apart > 0; apart /= 2) {
+      sums += (vuint)v_permute((vfloat)sums, v_lane_numbers() ^ apart);
+    }
+    ((int32_t *)t->to)[row] = (int32_t)((sums[0] - (uint32_t)columns * zero) * factor);
+  }
+}
+
+static void add_to_rows(int32_t *sums, const int32_t *terms, int64_t rows, int64_t width) {
+  for (int64_t row = 0; row < rows; row++) {
+    const vuint term = (vuint){0} + (uint32_t)terms[row];
+    for (const int32_t *end = sums + width; sums < end; sums += LANES) {
+      v_store(sums, (vfloat)((vuint)v_load(sums) + term));
+    }
+  }
+}
+
 #define LIST_PANEL(form, vectors) [form][(vectors)-1] = panel_##form##_##vectors,
 #if defined(HAS_BYTE_PRODUCTS)
 #define LIST_LIMITED(form, vectors) [form][(vectors)-1] = panel_UNIT_GUARDED_QUADS_##vectors,
@@ -281,8 +305,7 @@ static void start_sums(int32_t *out, const int32_t *offsets, const int32_t *weig
 #define LIST_LIMITED(form, vectors)
 #endif
 const struct int8_gemm_kernels ISA_NAME(int8_gemm_kernels) = {
-    VECTORS,
-    {PANELS(LIST_PANEL) WIDTHS(LIST_LIMITED, UNIT_LIMITED_QUADS)},
-    best_form,
-    QUAD_FLIP,
-    start_sums};
+    VECTORS,    {PANELS(LIST_PANEL) WIDTHS(LIST_LIMITED, UNIT_LIMITED_QUADS)},
+    best_form,  QUAD_FLIP,
+    start_sums, row_terms,
+    add_to_rows};

@@ -4,6 +4,7 @@
 #define WEFT_BACKENDS_CPU_KERNELS_INT8_GEMM_H
 
 #include "backends/cpu/kernels/int8_units.h"
+#include "backends/cpu/kernels/levels.h"
 
 /* A unit of the input that is 0 in its row, and is multiplied apart. */
 typedef struct {
@@ -55,6 +56,10 @@ struct int8_gemm_kernels {
   /* offsets - zero * weight_sums, which wraps, in whole vectors */
   void (*start_sums)(int32_t *out, const int32_t *offsets, const int32_t *weight_sums,
                      uint32_t zero, int64_t count);
+  /* One int32 for each row of bytes: `factor` times the sum of the flipped bytes less `zero`. */
+  void (*row_terms)(const row_transfer *t, uint8_t flip, uint32_t zero, uint32_t factor);
+  /* Adds a term to each dense row of whole vectors. */
+  void (*add_to_rows)(int32_t *sums, const int32_t *terms, int64_t rows, int64_t width);
 };
 
 #endif
