@@ -71,6 +71,25 @@ static void build_rotation(trial *t) {
   trial_output(t, op_concat(g, VALUES(first, op_add(g, terms[lead], terms[1 - lead])), axis));
 }
 
+/* As Transformers writes it. The context is whether the halves are those of the first term. */
+static void build_swapped_halves(trial *t) {
+  graph *g = t->graph;
+  const dim tokens = trial_symbol(t, 0), heads = between(t, 1, 5), pairs = 1 + trial_size(t, 40);
+  value *packed = trial_input(t, WEFT_FLOAT32, INTS(tokens, 2, heads, 2 * pairs));
+  value *part = op_slice_axis(g, packed, 1, 1, 1);
+  value *x = op_reshape(g, part, INTS(tokens, heads, 2 * pairs));
+  value *c = trial_input(t, WEFT_FLOAT32, INTS(tokens, 1, 2 * pairs));
+  value *s = trial_input(t, WEFT_FLOAT32, INTS(2 * pairs));
+  value *re = op_slice_axis(g, x, 2, *(const bool *)t->context ? 0 : 1, pairs);
+  value *swapped = op_concat(g, VALUES(op_neg(g, op_slice_axis(g, x, 2, pairs, pairs)), re), 2);
+  value *terms[] = {random_bool(&t->random)
+                        ? op_mul(g, c, x)
+                        : op_reshape(g, op_mul(g, part, op_unsqueeze(g, c, 1)), shape_of(x)),
+                    random_bool(&t->random) ? op_mul(g, swapped, s) : op_mul(g, s, swapped)};
+  const int lead = (int)between(t, 0, 1);
+  trial_output(t, op_add(g, terms[lead], terms[1 - lead]));
+}
+
 static void rotation(void **state) {
   (void)state;
   static const bool yes = true, no = false;
@@ -78,6 +97,12 @@ static void rotation(void **state) {
                                  .steps = 1, .uses = "rotate"},
                     30);
   trial_check_seeds((trial_spec){build_rotation, &no, .absolute = 1e-6, .avoids = "rotate"}, 3);
+  trial_check_seeds((trial_spec){build_swapped_halves, &yes, .absolute = 1e-6, .specials = true,
+                                 .sizes = {{1}, {9}}, .steps = 1, .uses = "rotate"},
+                    20);
+  trial_check_seeds(
+      (trial_spec){build_swapped_halves, &no, .absolute = 1e-6, .sizes = {{3}}, .avoids = "rotate"},
+      3);
 }
 
 int main(void) {

@@ -11,9 +11,11 @@ static void rotate(const raw_plane operands[ROTATION_OPERANDS], int64_t rows, in
     for (int64_t at = 0; at < columns; at += LANES) {
       vfloat x[ROTATED_RE];
       UNROLL for (int i = 0; i < ROTATED_RE; i++) x[i] = v_load_up_to(p[i] + at, columns - at);
-      const vfloat c = x[ROTATION_COSINES], s = x[ROTATION_SINES];
-      v_store_up_to(p[ROTATED_RE] + at, x[ROTATION_RE] * c - x[ROTATION_IM] * s, columns - at);
-      v_store_up_to(p[ROTATED_IM] + at, x[ROTATION_RE] * s + x[ROTATION_IM] * c, columns - at);
+      const vfloat re = x[ROTATION_RE], im = x[ROTATION_IM];
+      v_store_up_to(p[ROTATED_RE] + at, re * x[ROTATION_COSINES] - im * x[ROTATION_SINES],
+                    columns - at);
+      v_store_up_to(p[ROTATED_IM] + at, re * x[ROTATION_IM_SINES] + im * x[ROTATION_IM_COSINES],
+                    columns - at);
     }
   }
 }

@@ -9,8 +9,10 @@ enum {
   ROTATION_COSINES,
   ROTATION_IM,
   ROTATION_SINES,
+  ROTATION_IM_COSINES, /* Models may hold the angles once for each half. */
+  ROTATION_IM_SINES,
   ROTATED_RE, /* re * cosines - im * sines */
-  ROTATED_IM, /* re * sines + im * cosines */
+  ROTATED_IM, /* re * im_sines + im * im_cosines */
   ROTATION_OPERANDS
 };
 
