@@ -166,6 +166,29 @@ static void build_resize(trial *t) {
   trial_output(t, graph_op(t->graph, OP_RESIZE, VALUES(x), &options));
 }
 
+/* A resized image between two other parts of a concatenation. */
+static void build_resized_part(trial *t) {
+  const dim batch = TRIAL_PICK(t, 1, 2, 9), channels = TRIAL_PICK(t, 16, 21, 40);
+  const dim height = between(t, 1, 5), width = between(t, 2, 5);
+  const dim sizes[] = {batch, TRIAL_PICK(t, height, 2 * height, 3), TRIAL_PICK(t, 2 * width, 7, 1),
+                       channels};
+  resize_options options = {{4, sizes}, .cubic_coefficient = -0.75};
+  options.mode = between(t, 0, INTERPOLATE_CUBIC);
+  const data_type type =
+      options.mode == INTERPOLATE_NEAREST ? TRIAL_PICK(t, WEFT_FLOAT32, WEFT_UINT8) : WEFT_FLOAT32;
+  value *x = trial_input(t, type, INTS(batch, height, width, channels));
+  value *resized = graph_op(t->graph, OP_RESIZE, VALUES(x), &options);
+  value *other = trial_input(t, type, INTS(batch, sizes[1], sizes[2], 3));
+  value *first = op_binary(t->graph, OP_MAX, other, trial_input(t, type, shape_of(other)));
+  trial_output(t, op_concat(t->graph, VALUES(first, resized, other), 3));
+}
+
+static void expect_resized_in_place(const plan *p, const void *context) {
+  (void)context;
+  const step *concat = p->steps.items[p->steps.count - 1].step;
+  assert_ptr_equal(concat->inputs[1].base, concat->outputs[0].base);
+}
+
 /* Large tensors reach every path, and small ones keep some results clear of the special values. */
 static void check_sizes(trial_spec spec, const int *most_items, int seeds) {
   spec.context = most_items;
@@ -239,6 +262,8 @@ static void pooling(void **state) {
 static void resize(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_resize, .absolute = 2e-6, .uses = "resize"}, 100);
+  trial_check_seeds(
+      (trial_spec){build_resized_part, .absolute = 2e-6, .inspect = expect_resized_in_place}, 30);
 }
 
 int main(void) {

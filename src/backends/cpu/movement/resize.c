@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "backends/cpu/common/families.h"
+#include "backends/cpu/common/joining.h"
 #include "backends/cpu/elementwise/affine.h"
 #include "backends/cpu/parallel/copy.h"
 #include "backends/cpu/parallel/tasks.h"
@@ -20,6 +21,8 @@ enum { LEAST_BYTE_ROW = 64, PIECE = 2048 };
 
 /* A thread takes about so many bytes of planes through all passes, if no plane is far larger. */
 enum { GROUP_BYTES = 32 * 1024, MOST_PLANE_BYTES = 512 * 1024, LEAST_PLANES = 8 };
+
+enum { LEAST_SPACED_CHANNELS = 16 };
 
 typedef struct {
   resize_axis axis;
@@ -165,6 +168,7 @@ typedef struct {
   uint8_t flip;
   const char *from;
   char *to;
+  int64_t channels, pixel_pitch; /* of the result, if its pixels lie apart; else 0 */
 } pass_job;
 
 static void widen_bytes(void *context, int64_t begin, int64_t end, int thread) {
@@ -202,6 +206,21 @@ static void blend_to_bytes(const pass_job *job, const char *from, uint8_t *to, i
   }
 }
 
+/* Output row `row` of the pass, which is made of whole pixels. */
+static void space_pixels(const pass_job *job, const char *from, char *to, int64_t row) {
+  const int64_t channels = job->channels, pixels = job->pass->shape.inner / channels;
+  if (is_nearest(&job->pass->axis)) {
+    job->kernels->copy->block(&(raw_plane){to, job->pixel_pitch, 1},
+                              &(raw_plane){(char *)from + job->pass->table[row], channels, 1},
+                              pixels, channels, (int)job->to_size);
+    return;
+  }
+  for (int64_t i = 0; i < pixels; i++) {
+    blend(job, from + i * channels * job->from_size, (float *)to + i * job->pixel_pitch, row, 1,
+          channels);
+  }
+}
+
 static void resize_rows(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const pass_job *job = context;
@@ -211,7 +230,11 @@ static void resize_rows(void *context, int64_t begin, int64_t end, int thread) {
     int64_t count = min_i64(size - first, end - begin);
     const char *from = job->from + block * p->shape.count * inner * job->from_size;
     char *to = job->to + begin * inner * job->to_size;
-    if (is_nearest(&p->axis)) {
+    if (job->pixel_pitch) {
+      const int64_t row_bytes = inner / job->channels * job->pixel_pitch * job->to_size;
+      for (int64_t i = 0; i < count; i++)
+        space_pixels(job, from, job->to + (begin + i) * row_bytes, first + i);
+    } else if (is_nearest(&p->axis)) {
       job->kernels->copy->gather(to, from, p->table + first, count, inner * job->to_size);
     } else if (job->to_size == 1) {
       blend_to_bytes(job, from, (uint8_t *)to, first, count);
@@ -247,6 +270,7 @@ static void run_passes(const step_call *call, int64_t first, int64_t count, char
   const int64_t size = item_size(in),
                 size_between = state->blends_bytes ? (int64_t)sizeof(float) : size;
   const int64_t plane_items = tensor_count(in) / state->planes;
+  int64_t out_items = tensor_count(out) / state->planes;
   pass_job job = {cpu_kernels_of(call->step->device), .from_size = size,
                   .flip = state->blends_bytes ? flip_of(in->type) : 0,
                   .from = (const char *)in->data + first * plane_items * size, .to = buffers};
@@ -260,7 +284,12 @@ static void run_passes(const step_call *call, int64_t first, int64_t count, char
     const bool is_last = i + 1 == state->pass_count;
     const int64_t outer = p->shape.outer / state->planes * count;
     job.to_size = is_last ? size : size_between;
-    job.to = is_last ? (char *)out->data + first * (tensor_count(out) / state->planes) * size
+    if (is_last && call->step->outputs[0].base != call->step->node->outputs.items[0]) {
+      job.channels = out->shape[out->rank - 1];
+      job.pixel_pitch = out->strides[out->rank - 2];
+      out_items = out_items / job.channels * job.pixel_pitch;
+    }
+    job.to = is_last ? (char *)out->data + first * out_items * size
                      : buffers + (i % 2 ? 0 : state->buffer_bytes[0]);
     if (p->repeats) {
       share_out(call, outer * p->shape.count, 1, repeat_elements, &job);
@@ -322,11 +351,25 @@ static void release_tables(step_call *call) {
   for (int i = 0; i < MAX_RANK; i++) memory_free(state->tables[i]);
 }
 
+/* The passes must move whole pixels, and those must be long enough to be worth a call each. */
+static bool spaces_pixels(const step *s) {
+  const resize_options *o = s->node->options;
+  const view *in = &s->inputs[0];
+  const int last = in->rank - 1;
+  const resize_axis channels = {o, last, in->rank, in->shape[last], s->outputs[0].shape[last]};
+  return !resize_takes_data(s->node) && !changes(&channels) &&
+         channels.output_size >= LEAST_SPACED_CHANNELS &&
+         (o->mode == INTERPOLATE_NEAREST || in->base->type == WEFT_FLOAT32);
+}
+
+static const step_joining joining = {.spaces_pixels = spaces_pixels};
+
 static const step_kind resize_kind = {.name = "resize",
                                       .state_size = sizeof(resize_state),
                                       .bind = bind_resize,
                                       .run = run_resize,
-                                      .release_state = release_tables};
+                                      .release_state = release_tables,
+                                      .joining = &joining};
 
 bool cpu_lower_resize(lowering *l, const node *n) {
   if (n->op != OP_RESIZE) return false;
