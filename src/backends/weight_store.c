@@ -296,6 +296,9 @@ weft_status weight_set_pack(weight_set *set, weight_store *store, const team *th
     *set->wanted.items[i].request.out_packed = address_of(set->wanted.items[i].entry);
   }
   forget_requests(set);
+  for (int i = 0; i < set->blocks.count; i++) {
+    if (set->blocks.items[i]->bytes > set->bytes) set->bytes = set->blocks.items[i]->bytes;
+  }
   brief_lock();
   status = publish(store, block);
   brief_unlock();

@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
   VECTOR(struct wanted_weights) wanted;
   VECTOR(struct weight_block *) blocks; /* a reference to each */
+  size_t bytes;                         /* of the largest block, once packed */
 } weight_set;
 
 /* Notes a request, or a failure in `g`. `features` names the kernels that will read the weights. */

@@ -11,6 +11,7 @@ static void find_features(processor *p) {
   p->avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   p->avx512_vnni = __builtin_cpu_supports("avx512vnni");
+  p->fetches_many_pages = __builtin_cpu_is("intel");
 
   /* Not every compiler knows AVX-VNNI by name. */
   enum { FEATURE_LEAF = 7, AVX_VNNI_BIT = 4 };

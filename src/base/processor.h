@@ -13,6 +13,9 @@ typedef struct {
   bool avx512; /* with the BW, DQ and VL extensions */
   bool avx_vnni, avx512_vnni, neon_dot;
 
+  /* Whether reading many pages at once is known to get more of memory's bandwidth for one core. */
+  bool fetches_many_pages;
+
   /* The first- and second-level data caches that one core reads through, though other cores may
    * share them. Where the system does not say, they are those of a modest CPU. */
   int64_t l1_bytes, l2_bytes;

@@ -5,7 +5,7 @@
 
 #include "base/system.h"
 
-static processor emulated = {.l1_bytes = 32 << 10, .l2_bytes = 1 << 20};
+static processor emulated = {.fetches_many_pages = true, .l1_bytes = 32 << 10, .l2_bytes = 1 << 20};
 
 static void find_features(void) {
   emulated.avx512 = emulated.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

@@ -27,7 +27,7 @@ INLINE void expand_levels(const compressed_panel *panel, float *out, int bits) {
     }
     at += header_bytes(panel);
     for (int64_t k = 0; k < panel->block_depth; k += 32 / bits, at += WIDTH * sizeof(uint32_t)) {
-      prefetch_row(at, WIDTH * sizeof(uint32_t));
+      prefetch_weights(at, WIDTH * sizeof(uint32_t), panel->stream_end);
       for (int i = 0; i < 32 / bits; i++) {
         const int shift = shift_of(i);
         UNROLL for (int v = 0; v < VECTORS; v++, out += LANES) {
@@ -77,14 +77,14 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
   for (int64_t block = 0; block < panel->blocks; block++) {
     const char *header = at;
     vfloat sums[2][VECTORS];
-    prefetch_row(at, WIDTH * (sizeof(float) + 1));
+    prefetch_header(panel, at);
     UNROLL for (int v = 0; v < part.vectors; v++) {
       sums[0][v] = load_zero_points(panel, header, part.first + v) * -block_sums[block];
       sums[1][v] = v_splat(0);
     }
     at += header_bytes(panel);
     for (const float *end = row + panel->block_depth; row < end; at += WIDTH * sizeof(uint32_t)) {
-      prefetch_levels(at, part);
+      prefetch_levels(panel, at, part);
       UNROLL for (int i = 0; i < in_word; i++, row++) {
         UNROLL for (int v = 0; v < part.vectors; v++) {
           vuint word = (vuint)v_load(at + (part.first + v) * sizeof(vfloat));
@@ -114,7 +114,9 @@ INLINE void gemv_halves(const compressed_panel *panel, const float *row, vfloat 
     for (const float *end = row + panel->block_depth; row < end; row += 2, at += 4 * WIDTH) {
       UNROLL for (int i = 0; i < 2; i++) {
         const char *halves = at + 2 * i * WIDTH;
-        if (i == 0 || 2 * WIDTH >= CACHE_LINE) prefetch_row(halves, 2 * LANES * part.vectors);
+        if (i == 0 && part.vectors == VECTORS)
+          prefetch_weights(halves, 4 * WIDTH, panel->stream_end);
+        if (part.vectors < VECTORS) prefetch_weights(halves, 2 * LANES, panel->stream_end);
         UNROLL for (int v = 0; v < part.vectors; v++) {
           sums[i][v] =
               v_fma(load_halves(form, halves + 2 * v * LANES), v_splat(row[i]), sums[i][v]);
@@ -190,9 +192,9 @@ INLINE vfloat finish_sums(vuint sums, bool dot) {
   return __builtin_convertvector((vint)sums, vfloat);
 }
 
-INLINE void add_word(vuint sums[][VECTORS], const char *at, const byte_group *groups, int64_t k,
-                     int rows, bool dot, panel_part part) {
-  if (rows == 1) prefetch_levels(at, part);
+INLINE void add_word(const compressed_panel *panel, vuint sums[][VECTORS], const char *at,
+                     const byte_group *groups, int64_t k, int rows, bool dot, panel_part part) {
+  if (rows == 1) prefetch_levels(panel, at, part);
   UNROLL for (int half = 0; half < 2; half++) {
     vuint levels[VECTORS];
     UNROLL for (int v = 0; v < part.vectors; v++) {
@@ -213,15 +215,15 @@ INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile 
   EACH_SUM(r, v) totals[r][v] = v_splat(0);
   for (int64_t block = 0; block < panel->blocks; block++) {
     const char *header = at;
-    if (rows == 1) prefetch_row(at, WIDTH * (sizeof(float) + 1));
+    if (rows == 1) prefetch_header(panel, at);
     at += header_bytes(panel);
     for (int64_t left = panel->block_depth; left > 0; left -= size, groups += rows) {
       vuint sums[BYTE_ROWS][VECTORS];
       EACH_SUM(r, v) sums[r][v] = (vuint){0};
-      add_word(sums, at, groups, 0, rows, dot, part);
+      add_word(panel, sums, at, groups, 0, rows, dot, part);
       at += row_bytes;
       if (size > BLOCK_MULTIPLE) {
-        add_word(sums, at, groups, BLOCK_MULTIPLE, rows, dot, part);
+        add_word(panel, sums, at, groups, BLOCK_MULTIPLE, rows, dot, part);
         at += row_bytes;
       }
       UNROLL for (int v = 0; v < part.vectors; v++) {

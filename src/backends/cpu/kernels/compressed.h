@@ -27,6 +27,7 @@ typedef struct {
   const char *data;
   int64_t blocks, block_depth;
   const uint8_t *shared_zeros; /* a row of the zero point, if all share one; else NULL */
+  const char *stream_end; /* if set, whole panels are read in order up to here, as in stream.h */
 } compressed_panel;
 
 /* What a block has for each column before its levels. */

@@ -127,7 +127,7 @@ INLINE void add_group(vfloat totals[][VECTORS], const compressed_panel *panel, c
   int64_t k = 0;
   do {
     vuint levels[VECTORS];
-    if (dot || rows == 1) prefetch_levels(at, part);
+    if (dot || rows == 1) prefetch_levels(panel, at, part);
     UNROLL for (int v = 0; v < part.vectors; v++) {
       levels[v] = (vuint)v_load(at + (part.first + v) * sizeof(vfloat));
       if (dot) levels[v] ^= DOT_OFFSET * 0x01010101u;
@@ -170,7 +170,7 @@ INLINE void add_rows(vfloat totals[][VECTORS], const compressed_panel *panel,
   const char *at = panel->data;
   for (int64_t block = 0; block < panel->blocks; block++) {
     const char *header = at;
-    prefetch_row(at, WIDTH * (sizeof(float) + 1));
+    prefetch_header(panel, at);
     at += header_bytes(panel);
     for (int64_t left = panel->block_depth; left > 0; left -= size, at += WIDTH * size) {
       /* The totals belong in memory, which leaves the registers to the sums. */

@@ -18,14 +18,15 @@ typedef struct {
   int first, vectors;
 } panel_part;
 
-INLINE void prefetch_row(const char *row, int bytes) {
-  UNROLL for (int i = 0; i < bytes; i += CACHE_LINE) {
-    __builtin_prefetch((const void *)((uintptr_t)row + PREFETCH_BYTES + i));
-  }
+INLINE void prefetch_header(const compressed_panel *panel, const char *block) {
+  prefetch_weights(block, WIDTH * sizeof(float), panel->stream_end);
+  if (!panel->shared_zeros)
+    prefetch_weights(block + WIDTH * sizeof(float), WIDTH, panel->stream_end);
 }
 
-INLINE void prefetch_levels(const char *row, panel_part part) {
-  prefetch_row(row + part.first * sizeof(vfloat), part.vectors * (int)sizeof(vfloat));
+INLINE void prefetch_levels(const compressed_panel *panel, const char *row, panel_part part) {
+  prefetch_weights(row + part.first * sizeof(vfloat), part.vectors * (int)sizeof(vfloat),
+                   panel->stream_end);
 }
 
 INLINE int64_t header_bytes(const compressed_panel *panel) {

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/gemm.h"
 
 #include "backends/cpu/kernels/gemm_parts.h"
+#include "backends/cpu/kernels/stream.h"
 
 /* With vectors as wide as a cache line, a deep panel streams from the second-level cache faster
  * than the hardware fetches it. This is how far ahead it is asked for, in floats. */
@@ -52,7 +53,10 @@ INLINE void multiply_step(tile_sums sums, const float *const *a, int64_t k, cons
   EACH_SUM(r, v) sums[r][v] = v_fma(v_splat(a[r][k]), weights[v], sums[r][v]);
 }
 
-INLINE void multiply_tiles(const gemm_tile *t, int64_t count, int rows, int vectors, bool deep) {
+typedef enum { SHALLOW, DEEP, STREAMED } panel_kind;
+
+INLINE void multiply_tiles(const gemm_tile *t, int64_t count, int rows, int vectors,
+                           panel_kind kind) {
   const char *prefetch = t->prefetch;
   const int64_t prefetch_step = t->prefetch_step;
   for (int64_t row = 0; row < count * rows; row += rows) {
@@ -63,7 +67,8 @@ INLINE void multiply_tiles(const gemm_tile *t, int64_t count, int rows, int vect
       const float *a[GEMM_MAX_ROWS];
       UNROLL for (int r = 0; r < rows; r++) a[r] = pointers[r] + t->a_offset + t->depth;
       int64_t k = -t->depth;
-      for (; deep && k < -1; k += 2, b += 2 * vectors * LANES, prefetch += 2 * prefetch_step) {
+      for (; kind == DEEP && k < -1;
+           k += 2, b += 2 * vectors * LANES, prefetch += 2 * prefetch_step) {
         OPAQUE(b);
         OPAQUE(prefetch);
         __builtin_prefetch(prefetch, 0, 2);
@@ -73,7 +78,11 @@ INLINE void multiply_tiles(const gemm_tile *t, int64_t count, int rows, int vect
       for (; k != 0; k++, b += vectors * LANES, prefetch += prefetch_step) {
         OPAQUE(b);
         OPAQUE(prefetch);
-        __builtin_prefetch(prefetch, 0, 2);
+        if (kind == STREAMED) {
+          stream_ahead(prefetch, prefetch_step, t->stream_end);
+        } else {
+          __builtin_prefetch(prefetch, 0, 2);
+        }
         multiply_step(sums, a, k, b, rows, vectors, false);
       }
     }
@@ -101,18 +110,30 @@ enum { BEST_VECTORS = 2 };
 #define MOST_ROWS 0, 8, 6, 4, 0
 #endif
 
+#if LANES > 4
+#define STREAM_TILES(X) ROWS_TO_6(X, BEST_VECTORS)
+#else
+#define STREAM_TILES(X)
+#endif
+
 #define DEFINE_TILE(vectors, rows)                                         \
   static void tile_##vectors##_##rows(const gemm_tile *t, int64_t count) { \
-    multiply_tiles(t, count, rows, vectors, false);                        \
+    multiply_tiles(t, count, rows, vectors, SHALLOW);                      \
   }
 #define DEFINE_DEEP(vectors, rows)                                \
   static void deep_##vectors(const gemm_tile *t, int64_t count) { \
-    multiply_tiles(t, count, rows, vectors, true);                \
+    multiply_tiles(t, count, rows, vectors, DEEP);                \
   }
+#define DEFINE_STREAM(vectors, rows)                             \
+  static void stream_##rows(const gemm_tile *t, int64_t count) { \
+    multiply_tiles(t, count, rows, vectors, STREAMED);           \
+  }
+#define LIST_STREAM(vectors, rows) [rows] = stream_##rows,
 #define LIST_DEEP(vectors, rows) [vectors] = deep_##vectors,
 #define LIST_TILE(vectors, rows) [vectors][rows] = tile_##vectors##_##rows,
 TILES(DEFINE_TILE)
 DEEP_TILES(DEFINE_DEEP)
+STREAM_TILES(DEFINE_STREAM)
 
 /* Panel p starts p * `lead` steps into its depth. */
 INLINE void multiply_panels(const float *a, int64_t depth, int64_t lead, const float *b,
@@ -170,6 +191,13 @@ static void add_row(const float *part, float *c, int64_t columns) {
   for (int64_t i = 0; i < columns; i += LANES) v_store(c + i, v_load(part + i) + v_load(c + i));
 }
 
-const gemm_kernels ISA_NAME(gemm_kernels) = {
-    BEST_VECTORS, {MOST_ROWS}, {TILES(LIST_TILE)},      {NULL, DEEP_TILES(LIST_DEEP)}, gemv,
-    gemv_vector,  add_row,     ISA_NAME(narrow_groups), ISA_NAME(pack_panel)};
+const gemm_kernels ISA_NAME(gemm_kernels) = {BEST_VECTORS,
+                                             {MOST_ROWS},
+                                             {TILES(LIST_TILE)},
+                                             {NULL, DEEP_TILES(LIST_DEEP)},
+                                             {NULL, STREAM_TILES(LIST_STREAM)},
+                                             gemv,
+                                             gemv_vector,
+                                             add_row,
+                                             ISA_NAME(narrow_groups),
+                                             ISA_NAME(pack_panel)};

@@ -22,6 +22,8 @@ typedef struct gemm_kernels {
   gemm_tile_function *tiles[GEMM_MAX_VECTORS + 1][GEMM_MAX_ROWS + 1]; /* by vectors and rows */
   /* The tallest tiles again, for a panel that is too deep for the first-level cache; or NULL. */
   gemm_tile_function *deep_tiles[GEMM_MAX_VECTORS + 1];
+  /* By rows, those of `vectors` again, for a tile that has a `stream_end`; or NULL. */
+  gemm_tile_function *stream_tiles[GEMM_MAX_ROWS + 1];
   gemv_function *gemv; /* for panels of `vectors` */
   /* The same for one vector of a panel whose rows are `width` floats apart. */
   void (*gemv_vector)(const float *a, int64_t depth, const float *b, int64_t width, float *c);

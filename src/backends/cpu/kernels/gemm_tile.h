@@ -29,6 +29,8 @@ typedef struct {
   const char *prefetch;
   int64_t prefetch_step;
   bool resident; /* C is in the cache already, so it needs no prefetch */
+  /* If set, `prefetch` is the place of a reader in a stream (stream.h) that ends here. */
+  const char *stream_end;
 } gemm_tile;
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "backends/cpu/kernels/gemm_parts.h"
 #include "backends/cpu/kernels/simd_halves.h"
-#include "base/processor.h"
 
 /* The bits of some float32 numbers: float16's least normal and its largest, and infinity. */
 enum { LEAST_NORMAL = 0x38800000, LARGEST = 0x477FE000, INFINITE = 0x7F800000 };
@@ -88,18 +87,15 @@ INLINE void multiply_rows(const half_tile *t, const float *const *a, half_format
   static const float zeros[WIDTH];
   const int vectors = VECTORS;
   const float *start = t->bias ? t->bias : zeros;
-  const char *b = t->b;
+  const char *b = t->b, *stream_end = t->stream_end;
   float *widened = t->widened;
   vfloat sums[TALL_TILE_ROWS][VECTORS];
   EACH_SUM(r, v) sums[r][v] = v_load(start + v * LANES);
   for (int64_t k = -t->depth; k != 0; k++, b += 2 * WIDTH) {
     vfloat weights[VECTORS];
+    prefetch_weights(b, 2 * WIDTH, stream_end);
     EACH_VECTOR(v) {
-      const char *halves = b + 2 * v * LANES;
-      if (2 * v * LANES % CACHE_LINE == 0) {
-        __builtin_prefetch((const void *)((uintptr_t)halves + PREFETCH_BYTES));
-      }
-      weights[v] = load_halves(halves, format);
+      weights[v] = load_halves(b + 2 * v * LANES, format);
       if (rows > SHORT_TILE_ROWS) v_store(widened + v * LANES, weights[v]);
     }
     if (rows > SHORT_TILE_ROWS) widened += WIDTH;

@@ -22,6 +22,7 @@ typedef struct {
   int64_t c_stride, columns;
   float *widened; /* if the rows are more than SHORT_TILE_ROWS, gets the panel as floats */
   const sum_ending *ending; /* or NULL */
+  const char *stream_end;   /* as in a compressed_panel */
 } half_tile;
 
 /* `floats` may be unaligned. */

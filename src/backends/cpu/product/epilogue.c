@@ -83,7 +83,7 @@ step *epilogue_add_step(lowering *l, const step_kind *kind, const node *n, const
   step *s = lowering_add_step(l, kind, n, PRODUCT_INPUTS, 1, compiled_bytes);
   if (!s) return NULL;
   epilogue *e = s->compiled;
-  *e = (epilogue){bias, -1, -INFINITY, INFINITY, tail.leaf};
+  *e = (epilogue){bias, -1, -INFINITY, INFINITY, tail.leaf, .model_weights = l->weights};
   s->outputs[0] = view_whole(l->graph, tail.chain ? chain_result(tail.chain) : n->outputs.items[0]);
   if (!tail.chain) return s;
 

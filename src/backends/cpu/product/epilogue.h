@@ -28,6 +28,7 @@ typedef struct {
   float low, high;
   int own_leaf; /* the program's leaf that is the product */
   program program;
+  const weight_set *model_weights;
 } epilogue;
 
 enum { DOES_BIAS = 1, DOES_RESIDUAL = 2, DOES_CLAMP = 4, DOES_ALL = 7 };

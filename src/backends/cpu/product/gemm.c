@@ -63,15 +63,15 @@ void gemm_run_rows(const weight_layout *layout, gemm_tile *tile, int64_t rows) {
     whole--;
     rest += most;
   }
-  bool deep = kernels->deep_tiles[vectors] && tile->prefetch_step <= CACHE_LINE / 2 &&
+  bool deep = kernels->deep_tiles[vectors] && !tile->stream_end &&
+              tile->prefetch_step <= CACHE_LINE / 2 &&
               tile->segments * tile->depth >= LEAST_DEEP_PANEL;
-  if (whole > 0) {
-    run_tiles(deep ? kernels->deep_tiles[vectors] : kernels->tiles[vectors][most], tile, whole,
-              most);
-  }
+  gemm_tile_function *const *by_rows = kernels->tiles[vectors];
+  if (tile->stream_end) by_rows = kernels->stream_tiles;
+  if (whole > 0) run_tiles(deep ? kernels->deep_tiles[vectors] : by_rows[most], tile, whole, most);
   for (int height; rest > 0; rest -= height) {
     height = rest <= most ? rest : (rest + 1) / 2;
-    run_tiles(kernels->tiles[vectors][height], tile, 1, height);
+    run_tiles(by_rows[height], tile, 1, height);
   }
 }
 
@@ -172,6 +172,12 @@ static void run_panel(const gemm_block *b, const slice *s, int64_t panel) {
     tile.prefetch = (const char *)(b->a[0] + height * (w->depth + COLD_LEAD));
     tile.prefetch_step = height * (int64_t)sizeof(float);
   }
+  if (b->stream_end && width == w->width) {
+    tile.stream_end = b->stream_end;
+    tile.prefetch = (const char *)tile.b;
+    tile.prefetch_step =
+        ceil_div(width * (int64_t)sizeof(float), ceil_div(b->rows, gemm_tile_height(w, width)));
+  }
 
   const epilogue *e = b->call && s->end == w->depth ? b->call->step->compiled : NULL;
   if (e) add_ending(b, column, &tile);
@@ -259,6 +265,15 @@ void gemm_run_block(const gemm_block *block) {
         sum_in_float64(&b, &cut, panel, row, min_i64(FLOAT64_ROWS, b.rows - row));
       }
       finish_panel(&b, panel);
+    }
+    return;
+  }
+  if (b.stream_end) {
+    for (int64_t panel = b.first_panel; panel < b.end_panel; panel++) {
+      for (int64_t i = 0; i < cut.count; i++) {
+        const slice s = slice_at(&b, &cut, i);
+        run_panel(&b, &s, panel);
+      }
     }
     return;
   }

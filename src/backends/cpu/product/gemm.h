@@ -27,6 +27,7 @@ typedef struct {
   /* If set, the tiles fetch this in place of the next panel. It is `compression` times smaller. */
   const char *next;
   int64_t compression;
+  const char *stream_end; /* if set, the panels are read in order, as a stream (streaming.h) */
 } gemm_block;
 
 /* A product no deeper than this writes each element once, when it is complete. */
@@ -37,6 +38,11 @@ enum { GEMM_BLOCK_DEPTH = 768 };
 enum { GEMM_FLOAT_DEPTH = 128 * GEMM_BLOCK_DEPTH };
 
 void gemm_run_block(const gemm_block *block);
+
+/* Whether a block with this layout may have a `stream_end`. */
+static inline bool gemm_can_stream(const weight_layout *w) {
+  return w->kernels->stream_tiles[1] && w->width == w->kernels->vectors * w->lanes;
+}
 
 /* The rows of the tallest tile for a panel of this width. */
 int gemm_tile_height(const weight_layout *layout, int64_t width);

@@ -6,6 +6,7 @@
 #include "backends/cpu/product/compressed/rows.h"
 #include "backends/cpu/product/driver.h"
 #include "backends/cpu/product/gemm.h"
+#include "backends/cpu/product/streaming.h"
 
 typedef struct {
   product_state product;
@@ -18,6 +19,7 @@ typedef struct {
   /* If not, the rows are prepared in the step's scratch. The split's rows are then tiles. */
   int64_t row_bytes, tile_rows;
   bool by_vectors; /* and its panels may be single vectors of columns */
+  bool streams;
 } compressed_state;
 
 /* One panel of `columns` and `depth`, as the float kernels see it once it is expanded. */
@@ -44,6 +46,8 @@ static weft_status measure(step_call *call, product_work *out_work) {
     s->blocks_in_slice = has_halves ? min_i64(m->blocks, GEMM_BLOCK_DEPTH / m->block_depth)
                                     : ceil_div(m->blocks, ceil_div(m->depth, SLICE_DEPTH));
     int64_t floats = layout.width * s->blocks_in_slice * m->block_depth;
+    s->streams = has_halves && s->row_count <= TALL_TILE_ROWS &&
+                 streaming_suits(call, s->row_count, m->blocks * c->block_bytes, out_work);
     s->pointers_at = round_up(floats * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
     return WEFT_OK;
   }
@@ -54,6 +58,8 @@ static weft_status measure(step_call *call, product_work *out_work) {
   out_work->cycles *= (double)s->row_count / (double)out_work->rows;
   out_work->row_cycles *= (double)s->row_count / (double)out_work->rows;
   s->by_vectors = s->row_count == 1 && gemm_share_vectors(call, &layout, out_work);
+  s->streams =
+      !s->by_vectors && streaming_suits(call, s->row_count, m->blocks * c->block_bytes, out_work);
   call->scratch_bytes = (size_t)(s->row_count * s->row_bytes);
   return WEFT_OK;
 }
@@ -80,6 +86,13 @@ static sum_ending ending_at(const step_call *call, int64_t row, int64_t column) 
                       residual.row_stride, e->low, e->high};
 }
 
+static const char *start_stream(const step_call *call, const product_block *block) {
+  if (!((const compressed_state *)call->state)->streams) return NULL;
+  const compressed_step *c = call->step->compiled;
+  const char *first = compressed_panel_at(c, block->first_panel).data;
+  return streaming_start(call, first, compressed_panel_at(c, block->end_panel).data - first);
+}
+
 /* ---- Weights expanded in registers ---- */
 
 /* The rows that do not fill a tile are tiles of their own. */
@@ -100,11 +113,12 @@ static void convert_rows(void *context, int64_t begin, int64_t end, int thread) 
 
 /* `width` columns from `column` on: a panel, or one vector of it. */
 static void multiply_columns(const step_call *call, int64_t column, int64_t width, int64_t begin,
-                             int64_t end) {
+                             int64_t end, const char *stream_end) {
   const compressed_state *s = call->state;
   const compressed_step *c = call->step->compiled;
   const compressed_matrix *m = &c->matrix;
-  const compressed_panel panel = compressed_panel_at(c, column / c->kernels->width);
+  compressed_panel panel = compressed_panel_at(c, column / c->kernels->width);
+  panel.stream_end = stream_end;
   const int vector = s->by_vectors ? (int)(column % c->kernels->width / width) : WHOLE_PANEL;
   for (int64_t row = begin, height; row < end; row += height) {
     const sum_ending ending = ending_at(call, row, column);
@@ -132,9 +146,10 @@ static void multiply_directly(const step_call *call, const product_block *block)
       s->by_vectors ? cpu_kernels_of(call->step->device)->lanes : c->kernels->width;
   const int64_t begin = block->row * s->tile_rows;
   const int64_t rows = min_i64(s->row_count - begin, block->rows * s->tile_rows);
+  const char *stream_end = start_stream(call, block);
   for (int64_t panel = block->first_panel, done = panel * width; panel < block->end_panel;
        panel++) {
-    multiply_columns(call, panel * width, width, begin, begin + rows);
+    multiply_columns(call, panel * width, width, begin, begin + rows, stream_end);
     int64_t columns = min_i64((panel + 1) * width, c->matrix.columns) - done;
     if (rows * columns < EPILOGUE_RESULTS && panel + 1 < block->end_panel) continue;
     epilogue_finish(call, begin, rows, done, columns, step_thread_scratch(call, block->thread));
@@ -169,7 +184,8 @@ static void multiply_first_rows(const step_call *call, gemm_block *b, const char
                           b->c_stride,
                           columns,
                           floats,
-                          b->call ? &ending : NULL};
+                          b->call ? &ending : NULL,
+                          b->stream_end};
   cpu_kernels_of(call->step->device)->halves->multiply(&tile, compressed_half_format(&c->matrix));
   if (b->call) epilogue_finish(call, b->row, rows, b->column, columns, b->scratch);
   b->a += rows;
@@ -230,6 +246,15 @@ static void multiply_expanded(const step_call *call, const product_block *block)
       .row = block->row,
       .scratch = step_thread_scratch(call, block->thread),
       .compression = c->kernels->width * m->block_depth * (int64_t)sizeof(float) / c->block_bytes};
+  b.stream_end = start_stream(call, block);
+  if (b.stream_end) {
+    for (int64_t i = block->first_panel; i < block->end_panel; i++) {
+      for (int64_t first = 0; first < m->blocks; first += s->blocks_in_slice) {
+        multiply_slice(call, b, i, first, floats);
+      }
+    }
+    return;
+  }
   const bool is_cold = gemm_is_cold(&call->inputs[PRODUCT_INPUT]) && s->rows.rank == 1 &&
                        s->rows.strides[0] == m->depth && s->blocks_in_slice == m->blocks;
   for (int64_t first = 0; first < m->blocks; first += s->blocks_in_slice) {

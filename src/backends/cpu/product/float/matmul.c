@@ -1,11 +1,13 @@
 /* matmul. With a single matrix of weights, all of the input's rows are one product. */
 #include "backends/cpu/product/float/methods.h"
 #include "backends/cpu/product/float/step.h"
+#include "backends/cpu/product/streaming.h"
 #include "graph/compose.h"
 
 typedef struct {
   float_state weights;
   bool by_vectors; /* the split counts single vectors of columns as its panels */
+  bool streams;
   tensor rows;     /* the input, broadcast to the output's batches, without its last axis */
   tensor matrices; /* which matrix each batch takes, as its offset */
 } matmul_state;
@@ -43,6 +45,9 @@ static weft_status measure(step_call *call, product_work *out_work) {
   *out_work = gemm_work(layout, batches, rows / batches);
   s->by_vectors = layout->depth <= GEMM_FLOAT_DEPTH && !call->step->overwritable &&
                   gemm_share_vectors(call, layout, out_work);
+  s->streams = !s->by_vectors && !tensor_present(given) && gemm_can_stream(layout) &&
+               streaming_suits(call, rows / batches,
+                               weights_panel_offset(layout, 1) * (int64_t)sizeof(float), out_work);
   call->flops = 2.0 * (double)tensor_count(output) * (double)layout->depth;
   return WEFT_OK;
 }
@@ -76,6 +81,12 @@ static void multiply(const step_call *call, const product_block *block) {
   b.matrix += tensor_offset(&s->matrices, 0, s->matrices.rank, block->batch) * weights_size(layout);
   b.a_is_cold = gemm_is_cold(&call->inputs[PRODUCT_INPUT]) && s->rows.rank == 1 &&
                 s->rows.strides[0] == layout->depth;
+  if (s->streams) {
+    const int64_t first = weights_panel_offset(layout, block->first_panel);
+    const int64_t end =
+        min_i64(weights_panel_offset(layout, block->end_panel), weights_size(layout));
+    b.stream_end = streaming_start(call, b.matrix + first, (end - first) * (int64_t)sizeof(float));
+  }
   if (s->by_vectors) {
     gemm_run_vectors(&b, block->first_panel, block->end_panel);
   } else {
