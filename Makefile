@@ -5,6 +5,8 @@ JOBS ?= $(shell nproc)
 VENV ?= .venv
 PYTHON := $(abspath $(VENV))/bin/python
 FUZZ_FOLDER ?= $(WEFT_CACHE)/fuzz
+DIST ?= manylinux manylinux-aarch64 musl musl-aarch64 windows
+PORTS := manylinux manylinux-aarch64 musl musl-aarch64 windows macos macos-aarch64
 CMAKE_BUILD := cmake --build $(BUILD) --parallel $(JOBS)
 # A test that takes this long is taken to hang, and fails by name.
 TEST_SECONDS ?= $(if $(filter 1,$(WEFT_TEST_FULL)),7200,900)
@@ -20,12 +22,14 @@ MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
 .PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
+.PHONY: dist test-ports
 
 all: configure
 	$(CMAKE_BUILD)
 
 configure:
 	@tools/setup --if-possible build
+	@tools/setup $(filter $(PORTS),$(PRESET))
 	@CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
 	  cmake --preset $(PRESET) $(CMAKE_ARGS)
 
@@ -56,6 +60,15 @@ test-emulated:
 test-emulated-here: configure
 	$(CMAKE_BUILD) --target emulated_tests
 	WEFT_TEST_SEEDS=$(SEEDS) $(CTEST) --build-config emulated --label-regex emulated --no-tests=error $(CTEST_ARGS)
+
+# Builds for other systems, and tests them. SAMPLE=1 does the part that CI does.
+test-ports:
+	@tools/test_ports
+
+dist:
+	@tools/setup build dist
+	@for preset in $(DIST); do $(MAKE) all PRESET=$$preset || exit; done
+	.ports/packaging/bin/python tools/dist.py $(DIST)
 
 test-full: models
 	@tools/setup clients
@@ -182,3 +195,4 @@ install: all
 
 clean:
 	rm -rf build build-asan build-tsan build-fuzz build-coverage build-aarch64
+	rm -rf build-minimal $(PORTS:%=build-%) dist

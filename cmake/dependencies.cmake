@@ -1,5 +1,18 @@
 # Sets `system_libraries`, what the engine links to, and finds the optional dependencies.
-set(system_libraries m pthread ${CMAKE_DL_LIBS})
+if(WIN32)
+  # MinGW's own versions of these run on the x87 unit, which is slow and whose precision differs
+  # from thread to thread. They are imported from Windows' Universal C Runtime instead.
+  set(functions acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp2 expm1 log
+                log10 log1p log2 pow sin sinh sqrt tan tanh)
+  list(TRANSFORM functions REPLACE ".+" "\\0\n\\0f\n")
+  string(JOIN "" definition "LIBRARY api-ms-win-crt-math-l1-1-0.dll\nEXPORTS\n" ${functions})
+  set(math ${PROJECT_BINARY_DIR}/generated/math)
+  file(WRITE ${math}.def "${definition}")
+  execute_process(COMMAND ${CMAKE_DLLTOOL} -d ${math}.def -l ${math}.a COMMAND_ERROR_IS_FATAL ANY)
+  set(system_libraries ${math}.a synchronization)
+else()
+  set(system_libraries m pthread ${CMAKE_DL_LIBS})
+endif()
 
 find_path(JSON_C_INCLUDE_DIR json-c/json.h)
 find_library(JSON_C_LIBRARY json-c)

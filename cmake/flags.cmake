@@ -18,7 +18,21 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off
                     -ffunction-sections -fdata-sections)
 add_compile_definitions(_GNU_SOURCE)
-add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+if(APPLE)
+  add_link_options(LINKER:-dead_strip)
+else()
+  add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+endif()
+
+if(WIN32)
+  # GCC may spill AVX vectors with aligned moves, though Windows aligns the stack only to 16 bytes.
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    add_compile_options(-Wa,-muse-unaligned-vector-move)
+  endif()
+  # _GNU_SOURCE picks MinGW's own printf, which knows C99, but GCC checks formats against msvcrt's.
+  add_compile_options(-Wno-format "SHELL:-include ${PROJECT_SOURCE_DIR}/src/base/os/windows_libc.h")
+  add_link_options(-static) # No DLL of the compiler's is needed.
+endif()
 
 # Packed relocations save a twentieth of the library. Older loaders cannot read them.
 include(CheckSourceCompiles)

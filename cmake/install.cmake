@@ -5,7 +5,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weftnn)
 
 set_target_properties(weftnn_shared PROPERTIES EXPORT_NAME weftnn)
 set_target_properties(weftnn_static PROPERTIES EXPORT_NAME static)
-install(TARGETS weftnn_shared weftnn_static EXPORT weftnn
+install(TARGETS ${installed_libraries} EXPORT weftnn
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/weftnn TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
@@ -20,7 +20,7 @@ install(FILES ${PROJECT_BINARY_DIR}/weftnnConfigVersion.cmake DESTINATION ${pack
 
 file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR}
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(TRANSFORM system_libraries REPLACE "^.*/lib([^/.]+)\\.[^/]*$" "\\1" OUTPUT_VARIABLE link_flags)
+list(TRANSFORM static_needs REPLACE "^.*/lib([^/.]+)\\.[^/]*$" "\\1" OUTPUT_VARIABLE link_flags)
 list(TRANSFORM link_flags PREPEND -l)
 list(JOIN link_flags " " link_flags)
 configure_file(cmake/weftnn.pc.in weftnn.pc @ONLY)

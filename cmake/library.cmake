@@ -19,6 +19,8 @@ if(shrink_cold_code)
   set(cold_sources ${engine_sources})
   list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu)/")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
+endif()
+if(shrink_cold_code AND NOT WIN32 AND NOT APPLE) # Those two require the tables.
   foreach(objects engine_objects ${kernel_targets})
     target_compile_options(${objects} PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
   endforeach()
@@ -31,22 +33,39 @@ target_link_libraries(engine PUBLIC ${system_libraries})
 set(export_map ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 add_library(weftnn_shared SHARED ${all_objects})
 target_link_libraries(weftnn_shared PRIVATE ${system_libraries})
-# Idle workers outlive the last model, so dlclose must leave their code mapped.
-target_link_options(weftnn_shared PRIVATE LINKER:--version-script=${export_map} LINKER:-z,nodelete)
+if(WIN32)
+  target_link_options(weftnn_shared PRIVATE LINKER:--version-script=${export_map}
+                      LINKER:--export-all-symbols)
+  set_target_properties(weftnn_shared PROPERTIES PREFIX "")
+elseif(NOT APPLE)
+  # Idle workers outlive the last model, so dlclose must leave their code mapped.
+  target_link_options(weftnn_shared PRIVATE LINKER:--version-script=${export_map} LINKER:-z,nodelete)
+endif()
 set_target_properties(weftnn_shared PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${export_map})
 
 # An archive has no export list, so the objects become one whose hidden symbols are made local.
-# Otherwise a program with its own `graph_create` could not link.
-set(merged_object ${PROJECT_BINARY_DIR}/weftnn.o)
-add_custom_command(OUTPUT ${merged_object}
-                   COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${merged_object}
-                           ${all_objects}
-                   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged_object}
-                   DEPENDS ${all_objects} COMMAND_EXPAND_LISTS VERBATIM)
-add_library(weftnn_static STATIC ${merged_object})
-add_dependencies(weftnn_static weftnn_shared)
-target_link_libraries(weftnn_static INTERFACE ${system_libraries})
+# Otherwise a program with its own `graph_create` could not link. Only ELF's tools can do that, so
+# elsewhere the archive serves the command and is not installed.
+set(static_needs ${system_libraries})
+set(installed_libraries weftnn_shared)
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF)
+  set(archives ${system_libraries})
+  list(FILTER archives INCLUDE REGEX "\\.a$")
+  list(FILTER static_needs EXCLUDE REGEX "\\.a$")
+  set(merged_object ${PROJECT_BINARY_DIR}/weftnn.o)
+  add_custom_command(OUTPUT ${merged_object}
+                     COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${merged_object}
+                             ${all_objects} ${archives}
+                     COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged_object}
+                     DEPENDS ${all_objects} COMMAND_EXPAND_LISTS VERBATIM)
+  add_library(weftnn_static STATIC ${merged_object})
+  add_dependencies(weftnn_static weftnn_shared)
+  list(APPEND installed_libraries weftnn_static)
+else()
+  add_library(weftnn_static STATIC ${all_objects})
+endif()
+target_link_libraries(weftnn_static INTERFACE ${static_needs})
 
 foreach(library weftnn_shared weftnn_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME weftnn LINKER_LANGUAGE C)

@@ -1,9 +1,22 @@
 # Examples, benchmark programs and tests. Each source file is one program, and one target of its
 # own name. They are built on request, by the targets `examples`, `bench_programs` and `c_tests`.
 
+# How the names begin of programs that need what this build lacks.
+set(unbuilt_programs "\\.")
+if(NOT TARGET onnxruntime)
+  string(APPEND unbuilt_programs "|test_onnxruntime_|onnxruntime_call")
+endif()
+if(devices IN_LIST WEFT_WITHOUT)
+  string(APPEND unbuilt_programs "|test_(gpu_|onednn|device_names|passes_targets)")
+endif()
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  string(APPEND unbuilt_programs "|test_(machine|large_pages|thread_workers)")
+endif()
+
 # Adds a program to `group` for each file that matches `pattern`, and sets `programs` to their names.
 function(add_programs group pattern folder)
   file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  list(FILTER sources EXCLUDE REGEX "/(${unbuilt_programs})[^/]*$")
   add_custom_target(${group})
   set(names "")
   foreach(source ${sources})
@@ -31,6 +44,11 @@ add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
 target_include_directories(test_support PUBLIC tests/c bindings)
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(test_support PUBLIC engine ${CMOCKA_LIBRARY})
+if(WIN32)
+  target_include_directories(test_support PUBLIC tests/c/windows)
+  target_compile_options(test_support PUBLIC "SHELL:-include posix_calls.h")
+  target_link_libraries(test_support PUBLIC pthread)
+endif()
 
 add_programs(c_tests tests/c/test_*.c tests test_support)
 foreach(test ${programs})
@@ -42,4 +60,6 @@ foreach(test ${programs})
 endforeach()
 
 include(cmake/emulation.cmake)
-include(cmake/fuzz.cmake)
+if(NOT WIN32)
+  include(cmake/fuzz.cmake)
+endif()

@@ -1,6 +1,6 @@
 # weftnn.node, the Node package's addon. It is built only if the Node-API headers are at hand.
 find_path(NODE_API_DIR node_api.h PATHS ${PROJECT_SOURCE_DIR}/node_modules/node-api-headers/include
-          NO_DEFAULT_PATH)
+          NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 if(NOT EXISTS ${NODE_API_DIR}/node_api.h OR WEFT_SANITIZE)
   return()
 endif()

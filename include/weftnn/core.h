@@ -10,7 +10,11 @@
 extern "C" {
 #endif
 
+#ifdef _WIN32
+#define WEFT_API
+#else
 #define WEFT_API __attribute__((visibility("default")))
+#endif
 #define WEFT_VERSION "0.1.0"
 
 /* The result of every call that can fail. The failures are WebNN's exception kinds. */

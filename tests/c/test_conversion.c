@@ -145,7 +145,7 @@ static void conversions_survive_failed_allocations(void **state) {
   }
   for (int i = 0; i < COUNT_OF(steps); i++) assert_int_equal(remove(steps[i][1]), 0);
   assert_int_equal(remove("g.safetensors"), 0);
-  assert_int_equal(rmdir(folder), 0);
+  assert_int_equal(chdir("/") + rmdir(folder), 0);
 }
 
 int main(void) {

@@ -102,7 +102,7 @@ static void check_form(const char *path, bool external_data) {
   weft_network_release(network);
   assert_runs_right(model);
   assert_int_equal(remove("again.onnx"), 0);
-  assert_int_equal(rmdir(folder), 0);
+  assert_int_equal(chdir("/") + rmdir(folder), 0);
 }
 
 static void weights_inside_an_onnx_file(void **state) {

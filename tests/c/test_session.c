@@ -142,7 +142,6 @@ static void external_data_stays_in_its_folder(void **state) {
   FILE *file = fopen(in_folder("data"), "wb");
   assert_int_equal(fwrite(FIVES, sizeof FIVES, 1, file), 1);
   assert_int_equal(fclose(file), 0);
-  assert_int_equal(symlink("..", in_folder("link")), 0);
   weft_session_options options = WEFT_SESSION_OPTIONS_INIT;
   options.settings =
       &(weft_setting){"session.model_external_initializers_file_folder_path", folder};
@@ -150,9 +149,22 @@ static void external_data_stays_in_its_folder(void **state) {
   weft_session *s;
   assert_fails(load(external_model("../data"), &options, &s), WEFT_DATA_ERROR, "without '..'");
   assert_fails(load(external_model(in_folder("data")), &options, &s), WEFT_DATA_ERROR, "relative");
+#if defined(_WIN32)
+  const char *const refused[] = {"..\\data", "\\data", "C:data",      "C:/data", "Z:\\tmp\\data",
+                                 ".. /data", "data.",  "data:hid",    "NUL",     "con.bin",
+                                 "a/aux .x", "COM1",   "lpt\xc2\xb2", "CONIN$"};
+  for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
+    assert_fails(load(external_model(refused[i]), &options, &s), WEFT_DATA_ERROR, "relative");
+  }
+  assert_ok(load(external_model(".\\DATA"), &options, &s));
+  weft_session_release(s);
+#else
+  assert_int_equal(symlink("..", in_folder("link")), 0);
   assert_fails(load(external_model("link"), &options, &s), WEFT_DATA_ERROR, "outside");
+  assert_int_equal(unlink(in_folder("link")), 0);
+#endif
   assert_ok(load(external_model("data"), &options, &s));
-  assert_int_equal(unlink(in_folder("link")) + unlink(in_folder("data")), 0);
+  assert_int_equal(unlink(in_folder("data")), 0);
   assert_gives(s, &FEED(X, ROW(ONES)), 1, 6, 6);
   weft_session_release(s);
 }

@@ -49,6 +49,7 @@ static void many_threads_share_models(void **state) {
   weft_model_release(models[1]);
 }
 
+#if defined(__linux__)
 static void a_child_of_fork_runs_on_one_cpu(void **state) {
   (void)state;
   skip_unless_fork_is_safe();
@@ -91,13 +92,16 @@ static void idle_workers_sleep(void **state) {
   assert_int_equal(running_threads(), 1);
   weft_model_release(model);
 }
+#endif
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(each_task_runs_once_in_teams_of_any_size),
-      cmocka_unit_test(many_threads_share_models),
-      cmocka_unit_test(a_child_of_fork_runs_on_one_cpu),
-      cmocka_unit_test(idle_workers_sleep),
+    cmocka_unit_test(each_task_runs_once_in_teams_of_any_size),
+    cmocka_unit_test(many_threads_share_models),
+#if defined(__linux__)
+    cmocka_unit_test(a_child_of_fork_runs_on_one_cpu),
+    cmocka_unit_test(idle_workers_sleep),
+#endif
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

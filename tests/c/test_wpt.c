@@ -1,9 +1,9 @@
 /* The Web Platform Tests of WebNN. WEFT_TEST_DEVICE names the device, by default "cpu". An argument
  * selects files by pattern, and lists their float32 cases that miss the device's kernels. */
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/os/files.h"
 #include "support/testing.h"
 #include "support/wpt.h"
 
@@ -38,6 +38,14 @@ static void run_file(weft_context *context, const char *path, tally *t) {
   json_object_put(file);
 }
 
+/* A selection may end in '*'. */
+static bool is_selected(const char *name) {
+  const char *extension = strstr(name, ".json");
+  if (!extension || !selection) return extension;
+  const size_t length = strcspn(selection, "*");
+  return strncmp(name, selection, length) == 0 && (selection[length] || name + length == extension);
+}
+
 static void run_suite(const char *suite, bool reference, int expected_cases) {
   const char *device = getenv("WEFT_TEST_DEVICE");
   weft_context_options options = WEFT_CONTEXT_OPTIONS_INIT;
@@ -45,14 +53,16 @@ static void run_suite(const char *suite, bool reference, int expected_cases) {
   options.reference = reference;
   weft_context *context;
   assert_ok(weft_context_create(&options, &context));
-  char pattern[4096];
-  snprintf(pattern, sizeof pattern, "%s/wpt-webnn/%s/%s.json", folder, suite,
-           selection ? selection : "*");
-  glob_t files = {0};
-  glob(pattern, 0, NULL, &files);
+  char path[PATH_MAX];
+  const int length = snprintf(path, sizeof path, "%s/wpt-webnn/%s/", folder, suite);
+  os_listing *files = os_listing_open(path);
+  assert_non_null(files);
   tally t = {0};
-  for (size_t i = 0; i < files.gl_pathc; i++) run_file(context, files.gl_pathv[i], &t);
-  globfree(&files);
+  for (const char *name; (name = os_listing_next(files));) {
+    snprintf(path + length, sizeof path - length, "%s", name);
+    if (is_selected(name)) run_file(context, path, &t);
+  }
+  os_listing_close(files);
   weft_context_release(context);
   print_message("%s: %d of %d passed\n", suite, t.cases - t.failed, t.cases);
   if (t.float32 > 0 && !reference)

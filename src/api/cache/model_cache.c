@@ -230,8 +230,9 @@ static weft_status read_limit(uint64_t *out_limit) {
 }
 
 /* Other devices keep their weights in forms and places of their own. */
-static const char *folder_for(const weft_model_options *options) {
-  const char *folder = options->cache ? options->cache : getenv("WEFT_MODEL_CACHE");
+static const char *folder_for(const weft_model_options *options, char named[PATH_MAX]) {
+  const char *folder =
+      options->cache ? options->cache : os_path_variable("WEFT_MODEL_CACHE", named);
   if (!folder || !*folder || options->reference) return NULL;
   weft_device_type type = WEFT_DEVICE_CPU;
   int index;
@@ -241,7 +242,8 @@ static const char *folder_for(const weft_model_options *options) {
 
 weft_status model_cache_load(const weft_model_options *options, const model_loader *loader,
                              void **out_loaded) {
-  model_cache c = {folder_for(options), .may_replay = true};
+  char named[PATH_MAX];
+  model_cache c = {folder_for(options, named), .may_replay = true};
   if (!c.folder) return loader->attempt(loader->context, NULL, out_loaded);
   TRY(read_limit(&c.limit));
   TRY(disk_cache_check_folder(c.folder));

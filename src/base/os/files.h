@@ -34,12 +34,22 @@ bool os_is_ours_to_write(const file_status *status);
 
 /* ---- Paths ---- */
 
+/* The path in a variable of the environment, or NULL. It may lie in `buffer`. */
+const char *os_path_variable(const char *name, char buffer[PATH_MAX]);
+
 /* What follows the last separator. */
 const char *os_file_name(const char *path);
 
 /* Whether these bytes, as one part of a path, can only name an entry of the folder before them, or
  * that folder itself. */
 bool os_name_stays_in_folder(const char *name, size_t length);
+
+/* What else it refuses than "..", for the end of a message. */
+#if defined(_WIN32)
+#define OS_FORBIDDEN_NAMES ", ':', a device's name, or a name that ends in a dot or space"
+#else
+#define OS_FORBIDDEN_NAMES ""
+#endif
 
 /* The absolute path, with no link in it and '/' between its parts. */
 bool os_resolve(const char *path, char out_path[PATH_MAX]);

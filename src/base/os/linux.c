@@ -2,7 +2,6 @@
 #include "base/os/linux.h"
 
 #include <dirent.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -135,6 +134,9 @@ bool os_has_neon_dot(void) {
   return false;
 #endif
 }
+
+/* From linux/futex.h, which musl's compilers may lack. */
+enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
 
 void os_sleep_while(atomic_uint *word, unsigned value) {
   (void)syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL, NULL, 0);

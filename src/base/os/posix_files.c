@@ -47,6 +47,11 @@ bool os_is_ours_to_write(const file_status *status) {
   return !(status->mode & MODE_OTHERS_WRITE) && (status->owner == 0 || status->owner == geteuid());
 }
 
+const char *os_path_variable(const char *name, char buffer[PATH_MAX]) {
+  (void)buffer;
+  return getenv(name);
+}
+
 const char *os_file_name(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? slash + 1 : path;

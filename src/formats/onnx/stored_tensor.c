@@ -22,9 +22,10 @@ static weft_status open_on_disk(tensor_loader *loader, const char *location, siz
   const char *beside =
       files && files->model->data_folder ? files->model->data_folder : loader->source->path;
   if (strlen(location) != length || !path_stays_in_folder(location)) {
-    return error_set(WEFT_DATA_ERROR,
-                     "its external data is at '%s', expected a relative path without '..'",
-                     location);
+    return error_set(
+        WEFT_DATA_ERROR,
+        "its external data is at '%s', expected a relative path without '..'" OS_FORBIDDEN_NAMES,
+        location);
   }
   if (!beside) {
     return error_set(WEFT_NOT_SUPPORTED_ERROR,

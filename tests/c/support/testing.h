@@ -29,7 +29,7 @@
 /* For a test that forks beside other threads. The child can inherit a lock of AddressSanitizer's
  * allocator from one of them and wait for ever, and ThreadSanitizer lets it start no thread. */
 static inline void skip_unless_fork_is_safe(void) {
-#if WATCHED_HEAP || defined(__SANITIZE_THREAD__)
+#if WATCHED_HEAP || defined(__SANITIZE_THREAD__) || defined(_WIN32)
   skip();
 #endif
 }
