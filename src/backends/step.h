@@ -90,11 +90,11 @@ struct step_call {
    * `run` has to fill `kept`. */
   unsigned steady_inputs;
   bool kept_is_valid;
-  size_t kept_bytes;
+  uint64_t kept_bytes;
   void *kept;
   const team *threads; /* set for `run` */
   /* `bind` may set these. Scratch is aligned, uninitialised, and lasts for one `run`. */
-  size_t scratch_bytes, thread_scratch_bytes;
+  uint64_t scratch_bytes, thread_scratch_bytes;
   double flops;
   void *scratch, *thread_scratch;
   struct execution *execution;

@@ -117,7 +117,8 @@ static weft_status add_entries(weight_set *set, weight_block *block, map *seen) 
     if (w->entry) continue;
     weight_entry *entry = &block->entries[block->count++];
     *entry = (weight_entry){w->key, .offset = block->bytes, .block = block};
-    block->bytes += round_up((int64_t)w->request.bytes, MEMORY_ALIGNMENT);
+    block->bytes =
+        memory_bytes(block->bytes + round_up((int64_t)w->request.bytes, MEMORY_ALIGNMENT));
     *w = (wanted_weights){w->request, .signature = w->signature, .entry = entry, .is_new = true};
     if (entry->key.length) TRY_ALLOC(map_put(seen, entry->key.bytes, entry->key.length, entry));
   }

@@ -40,7 +40,7 @@ static void *take(arena *a, size_t bytes) {
   return block;
 }
 
-void *arena_alloc(arena *a, size_t count, size_t item_bytes) {
+void *arena_alloc(arena *a, uint64_t count, size_t item_bytes) {
   size_t bytes, gap = WATCHED_HEAP ? ALIGNMENT : 0;
   if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 2) {
     bytes = SIZE_MAX / 2; /* which the allocator refuses */

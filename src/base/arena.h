@@ -15,8 +15,8 @@ typedef struct {
 } arena;
 
 /* Zeroed and 16-byte aligned, or NULL with the error message set. A count of 0 is valid. */
-void *arena_alloc(arena *a, size_t count, size_t item_bytes);
-#define ARENA_NEW(a, type, count) ((type *)arena_alloc((a), (size_t)(count), sizeof(type)))
+void *arena_alloc(arena *a, uint64_t count, size_t item_bytes);
+#define ARENA_NEW(a, type, count) ((type *)arena_alloc((a), (uint64_t)(count), sizeof(type)))
 
 void *arena_copy(arena *a, const void *items, size_t count, size_t item_bytes);
 

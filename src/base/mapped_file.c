@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/os/files.h"
 #include "base/stop.h"
 
@@ -15,6 +16,9 @@ static weft_status map_descriptor(int descriptor, const char *path, mapped_file 
   if (!file_is_plain(&info)) {
     return error_set(WEFT_NOT_FOUND_ERROR, "cannot open '%s': it is %s, not a file", path,
                      file_is_folder(&info) ? "a folder" : "a pipe or device");
+  }
+  if ((uint64_t)info.size > LARGEST_BLOCK) {
+    return error_set(WEFT_OUT_OF_MEMORY_ERROR, "'%s' is too large for a 32-bit build", path);
   }
   size_t size = (size_t)info.size;
   const void *data = size ? os_map_file(descriptor, size) : "";

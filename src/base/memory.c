@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -7,8 +8,9 @@
 #include "base/os/os.h"
 #include "base/sanitizer.h"
 
-/* AddressSanitizer watches only what comes from malloc. */
-static const size_t least_mapped = WATCHED_HEAP ? SIZE_MAX : HUGE_PAGE;
+/* AddressSanitizer watches only what comes from malloc, and a 32-bit address space, such as
+ * WebAssembly's, has no room to spare for aligning pages. */
+static const size_t least_mapped = WATCHED_HEAP || SIZE_MAX == UINT32_MAX ? SIZE_MAX : HUGE_PAGE;
 
 /* Each block is preceded by MEMORY_ALIGNMENT bytes that begin with this. */
 typedef struct {
@@ -57,22 +59,27 @@ static header *system_alloc(size_t bytes) {
   return os_heap_alloc(bytes + MEMORY_ALIGNMENT, MEMORY_ALIGNMENT);
 }
 
-static void *out_of_memory(size_t bytes) {
-  error_format("out of memory: cannot allocate %zu bytes", bytes);
+static void *out_of_memory(uint64_t bytes) {
+  if (SIZE_MAX == UINT32_MAX && bytes > LARGEST_BLOCK) {
+    error_format("out of memory: a 32-bit build cannot allocate 2 GiB or more at once");
+  } else {
+    error_format("out of memory: cannot allocate %" PRIu64 " bytes", bytes);
+  }
   return NULL;
 }
 
 static bool count_in_use(size_t bytes) {
   size_t before = atomic_fetch_add(&in_use, bytes), cap = limit;
-  if (!cap || before + bytes <= cap) return true;
+  if (!cap || (uint64_t)before + bytes <= cap) return true;
   in_use -= bytes;
   error_format("out of memory: %zu more bytes would pass the limit of %zu, with %zu in use", bytes,
                cap, before);
   return false;
 }
 
-void *memory_alloc(size_t bytes) {
-  if (bytes > SIZE_MAX / 1024) return out_of_memory(bytes);
+void *memory_alloc(uint64_t asked) {
+  if (asked > LARGEST_BLOCK) return out_of_memory(asked);
+  const size_t bytes = (size_t)asked;
   if (!count_in_use(bytes)) return NULL;
   header *start = system_alloc(bytes);
   if (!start) {
@@ -84,9 +91,9 @@ void *memory_alloc(size_t bytes) {
   return (char *)start + MEMORY_ALIGNMENT;
 }
 
-void *memory_alloc_zeroed(size_t count, size_t item_bytes) {
-  size_t bytes;
-  if (__builtin_mul_overflow(count, item_bytes, &bytes)) return out_of_memory(SIZE_MAX);
+void *memory_alloc_zeroed(uint64_t count, uint64_t item_bytes) {
+  uint64_t bytes;
+  if (__builtin_mul_overflow(count, item_bytes, &bytes)) return out_of_memory(UINT64_MAX);
   void *block = memory_alloc(bytes);
   if (block && bytes < least_mapped) memset(block, 0, bytes);
   return block;
@@ -107,7 +114,7 @@ void memory_free(void *block) {
   }
 }
 
-void *memory_resize(void *block, size_t bytes) {
+void *memory_resize(void *block, uint64_t bytes) {
   void *resized = memory_alloc(bytes);
   if (!resized || !block) return resized;
   size_t old = memory_size(block);
@@ -144,18 +151,25 @@ static bool holds(void *block, size_t bytes) {
   return block && (bytes <= header_of(block)->size || take_back_room(block, bytes));
 }
 
-void *memory_reserve(void **block, size_t bytes) {
+/* Room to spare must not make a block too large. */
+static size_t roomy(size_t bytes, size_t wanted) {
+  return larger(bytes, wanted < LARGEST_BLOCK ? wanted : LARGEST_BLOCK);
+}
+
+void *memory_reserve(void **block, uint64_t asked) {
+  const size_t bytes = memory_bytes(asked);
   if (!holds(*block, bytes)) {
     const size_t old = memory_size(*block);
     memory_free(*block);
-    *block = memory_alloc(larger(bytes, old + old / 2));
+    *block = memory_alloc(roomy(bytes, old + old / 2));
   }
   return note_asked(*block, bytes);
 }
 
-void *memory_extend(void **block, size_t bytes) {
+void *memory_extend(void **block, uint64_t asked) {
+  const size_t bytes = memory_bytes(asked);
   if (!holds(*block, bytes)) {
-    void *grown = memory_resize(*block, 2 * bytes);
+    void *grown = memory_resize(*block, roomy(bytes, 2 * bytes));
     if (!grown) return NULL;
     *block = grown;
   }

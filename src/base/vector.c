@@ -13,7 +13,7 @@ bool vector_make_room(void *items_field, int count, size_t item_bytes) {
     error_format("out of memory: a list has more than %d items", count);
     return false;
   }
-  items = memory_resize(items, (2 * (size_t)count + 8) * item_bytes);
+  items = memory_resize(items, (2 * (uint64_t)count + 8) * item_bytes);
   if (items) memcpy(items_field, (void *)&items, sizeof items);
   return items != NULL;
 }

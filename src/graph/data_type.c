@@ -5,20 +5,29 @@
 #include <string.h>
 
 #include "base/half.h"
+#include "base/memory.h"
 
 static const struct {
   const char *name;
   int bits;
   enum { UNSIGNED, SIGNED, FLOAT } family;
 } types[DATA_TYPE_COUNT] = {
-    [WEFT_FLOAT32] = {"float32", 32, FLOAT},   [WEFT_FLOAT16] = {"float16", 16, FLOAT},
-    [WEFT_INT32] = {"int32", 32, SIGNED},      [WEFT_UINT32] = {"uint32", 32, UNSIGNED},
-    [WEFT_INT64] = {"int64", 64, SIGNED},      [WEFT_UINT64] = {"uint64", 64, UNSIGNED},
-    [WEFT_INT8] = {"int8", 8, SIGNED},         [WEFT_UINT8] = {"uint8", 8, UNSIGNED},
-    [WEFT_INT4] = {"int4", 4, SIGNED},         [WEFT_UINT4] = {"uint4", 4, UNSIGNED},
-    [WEFT_BOOL] = {"bool", 8, UNSIGNED},       [WEFT_FLOAT64] = {"float64", 64, FLOAT},
-    [WEFT_INT16] = {"int16", 16, SIGNED},      [WEFT_UINT16] = {"uint16", 16, UNSIGNED},
-    [WEFT_BFLOAT16] = {"bfloat16", 16, FLOAT}, [WEFT_STRING] = {"string", 64, UNSIGNED},
+    [WEFT_FLOAT32] = {"float32", 32, FLOAT},
+    [WEFT_FLOAT16] = {"float16", 16, FLOAT},
+    [WEFT_INT32] = {"int32", 32, SIGNED},
+    [WEFT_UINT32] = {"uint32", 32, UNSIGNED},
+    [WEFT_INT64] = {"int64", 64, SIGNED},
+    [WEFT_UINT64] = {"uint64", 64, UNSIGNED},
+    [WEFT_INT8] = {"int8", 8, SIGNED},
+    [WEFT_UINT8] = {"uint8", 8, UNSIGNED},
+    [WEFT_INT4] = {"int4", 4, SIGNED},
+    [WEFT_UINT4] = {"uint4", 4, UNSIGNED},
+    [WEFT_BOOL] = {"bool", 8, UNSIGNED},
+    [WEFT_FLOAT64] = {"float64", 64, FLOAT},
+    [WEFT_INT16] = {"int16", 16, SIGNED},
+    [WEFT_UINT16] = {"uint16", 16, UNSIGNED},
+    [WEFT_BFLOAT16] = {"bfloat16", 16, FLOAT},
+    [WEFT_STRING] = {"string", 8 * sizeof(char *), UNSIGNED},
 };
 
 const char *type_name(data_type type) {
@@ -38,7 +47,7 @@ bool type_is_signed(data_type type) {
 }
 
 size_t type_bytes(data_type type, int64_t count) {
-  return ((size_t)count * (size_t)types[type].bits + 7) / 8;
+  return memory_bytes(((uint64_t)count * (uint64_t)types[type].bits + 7) / 8);
 }
 
 uint64_t type_highest(data_type type) {

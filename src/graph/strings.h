@@ -1,9 +1,9 @@
 /* The elements of string tensors, and the memory that their text lies in.
  *
- * An element is a pointer to terminated UTF-8, so whatever moves 64-bit elements moves strings.
- * NULL counts as "". The character U+0000 is the two bytes C0 80. All text is valid, since it is
- * checked where it enters. It lies in the model's arena, or in a pool that lasts at least for the
- * run. */
+ * An element is a pointer to terminated UTF-8, so whatever moves elements of that size moves
+ * strings. NULL counts as "". The character U+0000 is the two bytes C0 80. All text is valid, since
+ * it is checked where it enters. It lies in the model's arena, or in a pool that lasts at least for
+ * the run. */
 #ifndef WEFT_GRAPH_STRINGS_H
 #define WEFT_GRAPH_STRINGS_H
 
@@ -11,12 +11,10 @@
 
 #include "base/error.h"
 
-_Static_assert(sizeof(const char *) == 8, "a string element has 64 bits");
-
 /* Never NULL. `data` may be unaligned. */
 static inline const char *element_string(const void *data, int64_t index) {
   const char *string;
-  memcpy((void *)&string, (const char *)data + index * 8, sizeof string);
+  memcpy((void *)&string, (const char *)data + index * sizeof string, sizeof string);
   return string ? string : "";
 }
 

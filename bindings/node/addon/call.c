@@ -33,7 +33,7 @@ bool call_napi(call *c, napi_status status) {
 
 void *call_alloc(call *c, size_t count, size_t size) {
   if (c->status) return NULL;
-  block *b = calloc(1, sizeof *b + count * size);
+  block *b = count < SIZE_MAX / 2 / size ? calloc(1, sizeof *b + count * size) : NULL;
   if (!b) {
     call_fail(c, WEFT_OUT_OF_MEMORY_ERROR, "out of memory");
     return NULL;

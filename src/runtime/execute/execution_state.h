@@ -136,7 +136,7 @@ static inline bound_buffer *running_output(const step_call *call, int index) {
                          .buffers[call->step->input_count + index]];
 }
 
-static inline size_t scratch_bytes_of(const step_call *call) {
+static inline uint64_t scratch_bytes_of(const step_call *call) {
   return call->scratch_bytes + call->thread_scratch_bytes * (size_t)call->max_threads;
 }
 

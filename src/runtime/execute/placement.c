@@ -15,7 +15,7 @@ size_t placement_add(placement *p, size_t bytes, int first_step, int last_step) 
     memmove(p->live, p->live + 1, --kept * sizeof *p->live);
   }
   /* The lowest gap that fits: it is the likeliest to be in the cache. */
-  bytes = round_up((int64_t)bytes, MEMORY_ALIGNMENT);
+  bytes = memory_bytes(round_up((int64_t)bytes, MEMORY_ALIGNMENT));
   size_t begin = p->floor;
   int at = 0;
   while (at < kept && p->live[at].begin - begin < bytes) begin = p->live[at++].end;

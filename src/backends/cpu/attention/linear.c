@@ -94,7 +94,7 @@ static weft_status bind(step_call *call) {
   s->readers = results / s->heads;
   s->key_share = s->heads / (call->inputs[LINEAR_KEY].shape[2] / s->depth);
   s->query_share = results / (call->inputs[LINEAR_QUERY].shape[2] / s->depth);
-  call->thread_scratch_bytes = (size_t)(s->depth * (s->strip + 1)) * sizeof(float);
+  call->thread_scratch_bytes = (uint64_t)(s->depth * (s->strip + 1)) * sizeof(float);
   call->flops = (double)tensor_count(state) * (double)s->length * (double)(5 + 2 * s->readers);
   return WEFT_OK;
 }

@@ -200,9 +200,9 @@ void attention_bind_rows(step_call *call) {
   s->finish = finish;
   s->items = size[BATCH] * call->inputs[ATTENTION_KEY].shape[HEAD] * blocks;
   s->item_cycles = (double)(min_i64(s->keys, KEY_BLOCK) * (s->depth + s->features));
-  call->scratch_bytes = (size_t)(tensor_span(&call->outputs[0], 0, FEATURE) * blocks) *
-                        ((size_t)s->features * sizeof(float) + sizeof(partial_softmax));
+  call->scratch_bytes = (uint64_t)(tensor_span(&call->outputs[0], 0, FEATURE) * blocks) *
+                        ((uint64_t)s->features * sizeof(float) + sizeof(partial_softmax));
   call->thread_scratch_bytes =
-      (size_t)max_i64(sharing_queries(call) * KEY_BLOCK, weight_floats(s) + 2 * s->features) *
+      (uint64_t)max_i64(sharing_queries(call) * KEY_BLOCK, weight_floats(s) + 2 * s->features) *
       sizeof(float);
 }

@@ -65,8 +65,8 @@ static int64_t unpacked_bytes(const tensor *t) {
 
 static weft_status bind_conversion(step_call *call) {
   call->scratch_bytes =
-      (size_t)(unpacked_bytes(&call->outputs[0]) + unpacked_bytes(&call->inputs[0]) +
-               unpacked_bytes(&call->inputs[2]));
+      (uint64_t)(unpacked_bytes(&call->outputs[0]) + unpacked_bytes(&call->inputs[0]) +
+                 unpacked_bytes(&call->inputs[2]));
   return typed_map_bind(call);
 }
 

@@ -29,7 +29,7 @@ typedef struct {
 
 weft_status typed_map_bind(step_call *call) {
   call->thread_scratch_bytes =
-      (size_t)(TILING_OPERANDS + TYPED_TEMPORARIES) * SLOT_BYTES + TYPED_SPARE_BYTES;
+      (uint64_t)(TILING_OPERANDS + TYPED_TEMPORARIES) * SLOT_BYTES + TYPED_SPARE_BYTES;
   return WEFT_OK;
 }
 

@@ -102,7 +102,7 @@ static weft_status choose_plan(fourier_state *s, int64_t length) {
   s->plan = p;
   s->has_tables = false;
   const int64_t floats = fourier_table_floats(&p) + 2 * pair_root_count(s);
-  TRY_ALLOC(memory_reserve(&s->table_block, (size_t)floats * sizeof(float)));
+  TRY_ALLOC(memory_reserve(&s->table_block, (uint64_t)floats * sizeof(float)));
   return WEFT_OK;
 }
 
@@ -117,7 +117,7 @@ static weft_status bind(step_call *call) {
   TRY(choose_plan(s, window ? window->shape[0] : in->shape[in->rank - 2]));
   const int64_t width = fourier_width(&s->plan), padded = s->plan.padded;
   s->buffer_floats = round_up(2 * width * max_i64(padded, s->results), MEMORY_ALIGNMENT);
-  const size_t strip = fourier_strip_bytes(&s->plan);
+  const uint64_t strip = fourier_strip_bytes(&s->plan);
   s->work = workspaces_reserve(call, ceil_div(s->signals, width), 4.0 * (double)(width * padded),
                                (size_t)s->buffer_floats * 2 * sizeof(float) + strip);
   if (s->work.tasks == 1) call->thread_scratch_bytes = strip;

@@ -45,8 +45,8 @@ fourier_plan fourier_plan_for(const cpu_kernels *kernels, int64_t length, int64_
   return p;
 }
 
-size_t fourier_strip_bytes(const fourier_plan *p) {
-  return p->is_single ? (size_t)(p->sides[0] * p->kernels->lanes) * 4 * sizeof(float) : 0;
+uint64_t fourier_strip_bytes(const fourier_plan *p) {
+  return p->is_single ? (uint64_t)(p->sides[0] * p->kernels->lanes) * 4 * sizeof(float) : 0;
 }
 
 /* ---- Transforms ---- */

@@ -34,7 +34,7 @@ static inline int64_t fourier_width(const fourier_plan *p) {
   return p->is_single ? 1 : p->kernels->lanes;
 }
 
-size_t fourier_strip_bytes(const fourier_plan *p);
+uint64_t fourier_strip_bytes(const fourier_plan *p);
 int64_t fourier_table_floats(const fourier_plan *p);
 void fourier_fill_tables(fourier_plan *p, float *tables, fourier_memory m);
 

@@ -43,7 +43,7 @@ static weft_status bind(step_call *call) {
   }
   s->across_channels = s->image.read.strides[1] == 1 && in->shape[1] >= 8;
   call->thread_scratch_bytes =
-      (size_t)s->tap_count * sizeof(point_taps) + (s->across_channels ? TILE_BYTES : 0);
+      (uint64_t)s->tap_count * sizeof(point_taps) + (s->across_channels ? TILE_BYTES : 0);
   return WEFT_OK;
 }
 

@@ -41,7 +41,7 @@ static weft_status bind(step_call *call) {
   s->blocks_down = ceil_div(size[2], s->rows);
   s->blocks_across = ceil_div(size[3], s->columns);
   call->thread_scratch_bytes =
-      TILE_BYTES + (size_t)(tap_room(call, 0) + tap_room(call, 1)) * sizeof(cell_tap);
+      TILE_BYTES + (uint64_t)(tap_room(call, 0) + tap_room(call, 1)) * sizeof(cell_tap);
   return WEFT_OK;
 }
 

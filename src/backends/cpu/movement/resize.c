@@ -64,8 +64,8 @@ static int64_t *outside_flags(const resize_pass *p) {
 }
 
 static weft_status reserve_table(resize_pass *p, void **block, int64_t tap_limit) {
-  const size_t count = (size_t)p->axis.output_size, limit = (size_t)tap_limit;
-  const size_t tap_bytes = is_nearest(&p->axis) ? 0 : count * limit * sizeof *p->taps;
+  const uint64_t count = (uint64_t)p->axis.output_size, limit = (uint64_t)tap_limit;
+  const uint64_t tap_bytes = is_nearest(&p->axis) ? 0 : count * limit * sizeof *p->taps;
   TRY_ALLOC(p->found = memory_reserve(
                 block, limit * sizeof *p->found + (2 * count + 1) * sizeof *p->table + tap_bytes));
   p->table = (int64_t *)(p->found + limit);

@@ -3,11 +3,11 @@
 #include "backends/cpu/parallel/tasks.h"
 #include "base/memory.h"
 
-workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, size_t bytes) {
+workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, uint64_t bytes) {
   const workspaces w = {items, cpu_task_count(call, items, cycles), cpu_longest_range(call, cycles),
-                        (size_t)round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT),
-                        (size_t)round_up((int64_t)bytes, MEMORY_ALIGNMENT)};
-  call->scratch_bytes = w.offset + (size_t)min_i64(w.tasks, call->max_threads) * w.bytes;
+                        (uint64_t)round_up((int64_t)call->scratch_bytes, MEMORY_ALIGNMENT),
+                        (uint64_t)round_up((int64_t)bytes, MEMORY_ALIGNMENT)};
+  call->scratch_bytes = w.offset + (uint64_t)min_i64(w.tasks, call->max_threads) * w.bytes;
   return w;
 }
 

@@ -8,12 +8,12 @@
 typedef struct {
   int64_t items, tasks;
   int64_t longest; /* the most items in one call */
-  size_t offset,
+  uint64_t offset,
       bytes; /* where the first workspace is in the call's scratch, and each one's size */
 } workspaces;
 
 /* For `bind`, with an item costing about `cycles`. Adds to the call's scratch. */
-workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, size_t bytes);
+workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, uint64_t bytes);
 
 typedef void workspace_function(void *context, int64_t begin, int64_t end, void *workspace);
 

@@ -14,7 +14,8 @@ static int64_t size_of(const step_call *call) {
 static weft_status bind(step_call *call) {
   const int64_t size = size_of(call), count = tensor_span(call->inputs, 0, call->inputs->rank - 2);
   const double cycles = (double)size * (double)size * (10 + (double)size / 4) + 20;
-  const size_t bytes = (size_t)((size + 1) * round_up(size, ELIMINATION_STRIDE)) * sizeof(double);
+  const uint64_t bytes =
+      (uint64_t)((size + 1) * round_up(size, ELIMINATION_STRIDE)) * sizeof(double);
   *(workspaces *)call->state = workspaces_reserve(call, count, cycles, bytes);
   return WEFT_OK;
 }

@@ -139,8 +139,8 @@ static weft_status bind(step_call *call) {
   double panel_cycles = (double)(r->gates * w->depth * w->width * (s->batch + 4)) / 32;
   int64_t tasks = cpu_task_count(call, s->directions * w->panels, panel_cycles);
   s->unit_blocks = ceil_div(min_i64(tasks, call->max_threads), s->directions);
-  call->scratch_bytes = (size_t)lay_out(call, s, NULL) * sizeof(float);
-  call->thread_scratch_bytes = (size_t)max_i64(s->split.most_rows, s->batch) * sizeof(float *);
+  call->scratch_bytes = (uint64_t)lay_out(call, s, NULL) * sizeof(float);
+  call->thread_scratch_bytes = (uint64_t)max_i64(s->split.most_rows, s->batch) * sizeof(float *);
   call->flops = 2.0 * (double)(rows * s->matrices * w->columns) *
                 (double)(w->depth + s->sides[FROM_INPUT].layout.depth);
   return WEFT_OK;

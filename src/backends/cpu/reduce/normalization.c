@@ -119,7 +119,7 @@ static weft_status bind_normalization(step_call *call) {
     fold_rows(state, plain);
     axis_split s = state->shape;
     call->scratch_bytes =
-        (size_t)(2 * s.outer * s.inner + combine_partial_count(s)) * sizeof(float);
+        (uint64_t)(2 * s.outer * s.inner + combine_partial_count(s)) * sizeof(float);
   }
   return WEFT_OK;
 }

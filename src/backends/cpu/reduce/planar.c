@@ -177,7 +177,7 @@ static weft_status bind(step_call *call) {
   s->has_factors = is_maximum(n->op) ? may_have_empty_window(s) : is_pool(n->op);
   const int64_t combined = s->rows_first ? slices * s->rows * s->run_length : 0;
   call->thread_scratch_bytes =
-      sizeof(planar_tables) + (size_t)(s->copy_floats + combined) * sizeof(float);
+      sizeof(planar_tables) + (uint64_t)(s->copy_floats + combined) * sizeof(float);
   if (!is_pool(n->op)) call->flops = 2.0 * (double)tensor_count(&s->out) * (double)w->taps;
   return WEFT_OK;
 }

@@ -40,7 +40,7 @@ static void choose_method(step_call *call, pooling_state *p) {
   const bool is_narrow = 2 * p->channels <= lanes;
   p->along_line = is_narrow && p->axes[WIDTH_AXIS].stride * p->channels < lanes;
   p->rows_first = is_narrow || rows * columns > 2 * (rows * stride + columns);
-  if (p->rows_first && !p->is_global) call->thread_scratch_bytes = 2 * (size_t)line_bytes(p);
+  if (p->rows_first && !p->is_global) call->thread_scratch_bytes = 2 * (uint64_t)line_bytes(p);
 }
 
 static weft_status bind_pooling(step_call *call) {

@@ -94,7 +94,7 @@ static void write_part(void *context, int64_t part, int thread) {
 }
 
 static weft_status bind(step_call *call) {
-  call->scratch_bytes = (size_t)ceil_div(tensor_count(&call->inputs[0]), WORD) * sizeof(uint64_t);
+  call->scratch_bytes = (uint64_t)ceil_div(tensor_count(&call->inputs[0]), WORD) * sizeof(uint64_t);
   return WEFT_OK;
 }
 

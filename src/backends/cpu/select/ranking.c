@@ -208,8 +208,8 @@ static int64_t capacity(int64_t count, int64_t k) {
   return min_i64(count, most_held(k) + block_length(k));
 }
 
-size_t ranking_bytes(int64_t count, int64_t k) {
-  return (size_t)capacity(count, k) * 2 * sizeof(ranked);
+uint64_t ranking_bytes(int64_t count, int64_t k) {
+  return (uint64_t)capacity(count, k) * 2 * sizeof(ranked);
 }
 
 /* Inserts in order, which takes up to k moves for an element. */

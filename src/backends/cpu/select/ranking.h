@@ -59,7 +59,7 @@ void ranking_read_keys(const ranking *r, int64_t first, int64_t rows, int64_t co
 void ranking_sort(const ranking *r, ranked *entries, ranked *spare, int64_t count);
 
 /* What ranking_best needs for `k` of `count` items. */
-size_t ranking_bytes(int64_t count, int64_t k);
+uint64_t ranking_bytes(int64_t count, int64_t k);
 
 /* Puts the best `k` of the single elements from `begin` to `end` - 1 at the start of `memory`, in
  * order, and counts them. Those with up to 4 bytes are left out if their key exceeds `worst`. */

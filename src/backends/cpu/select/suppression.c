@@ -85,9 +85,9 @@ static weft_status bind(step_call *call) {
   const int64_t *shape = call->inputs[1].shape;
   const int64_t size = shape[2], rows = size > 0 ? shape[0] * shape[1] : 0;
   if (size > RANKING_MOST_ITEMS) return WEFT_OK;
-  call->scratch_bytes = (size_t)(rows * (1 + size)) * sizeof(int32_t);
-  const size_t bytes =
-      (size_t)round_up(size, MOST_LANES) * BOX_FIELDS * sizeof(float) + ranking_bytes(size, size);
+  call->scratch_bytes = (uint64_t)(rows * (1 + size)) * sizeof(int32_t);
+  const uint64_t bytes =
+      (uint64_t)round_up(size, MOST_LANES) * BOX_FIELDS * sizeof(float) + ranking_bytes(size, size);
   ((suppression_state *)call->state)->work =
       workspaces_reserve(call, rows, 300 + 2 * (double)size, rows > 0 ? bytes : 0);
   return WEFT_OK;

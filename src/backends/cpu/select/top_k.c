@@ -135,7 +135,7 @@ static weft_status bind(step_call *call) {
                                 cpu_task_count(call, shape.count, 0.5));
   if (parts > lines) {
     s->function = pick_from_parts;
-    call->scratch_bytes = (size_t)(2 * parts * k) * sizeof(ranked);
+    call->scratch_bytes = (uint64_t)(2 * parts * k) * sizeof(ranked);
     s->work = workspaces_reserve(call, parts, (double)shape.count, ranking_bytes(shape.count, k));
   } else {
     s->work = workspaces_reserve(call, lines, (double)(200 + shape.count + 30 * k),

@@ -25,8 +25,8 @@ static int slot_bits(int64_t size) {
 static weft_status bind(step_call *call) {
   const int64_t size = call->inputs[0].shape[0], slots = (int64_t)1 << slot_bits(size);
   if (size > RANKING_MOST_ITEMS) return WEFT_OK;
-  call->scratch_bytes = (size_t)size * 2 * sizeof(ranked) + (size_t)slots * sizeof(uint16_t) +
-                        (size_t)slots / SLOTS_FOR_A_GROUP * (sizeof(group) + 2 * sizeof(ranked));
+  call->scratch_bytes = (uint64_t)size * 2 * sizeof(ranked) + (uint64_t)slots * sizeof(uint16_t) +
+                        (uint64_t)slots / SLOTS_FOR_A_GROUP * (sizeof(group) + 2 * sizeof(ranked));
   return WEFT_OK;
 }
 

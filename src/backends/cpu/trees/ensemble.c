@@ -54,7 +54,7 @@ static weft_status bind_trees(step_call *call) {
                              : fminf(walk_cycles(f, t), sweep_cycles(call, t, rows));
   }
   if (rows < LEAST_BLOCK_ROWS) {
-    call->scratch_bytes = (size_t)(rows * (columns + f->tree_count)) * sizeof(int32_t);
+    call->scratch_bytes = (uint64_t)(rows * (columns + f->tree_count)) * sizeof(int32_t);
     call->thread_scratch_bytes = sizeof(int32_t) * 2 * TREE_GROUP;
     return WEFT_OK;
   }
@@ -66,7 +66,7 @@ static weft_status bind_trees(step_call *call) {
   split->blocks = (rows + most * threads - 1) / (most * threads) * threads;
   /* The extra cache line keeps the columns out of each other's sets. */
   split->stride = ((rows - 1) / split->blocks / SWEEP_ROWS + 1) * SWEEP_ROWS + 16;
-  call->thread_scratch_bytes = (size_t)((columns + 3) * split->stride) * sizeof(int32_t);
+  call->thread_scratch_bytes = (uint64_t)((columns + 3) * split->stride) * sizeof(int32_t);
   return WEFT_OK;
 }
 

@@ -60,7 +60,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   s->by_vectors = s->row_count == 1 && gemm_share_vectors(call, &layout, out_work);
   s->streams =
       !s->by_vectors && streaming_suits(call, s->row_count, m->blocks * c->block_bytes, out_work);
-  call->scratch_bytes = (size_t)(s->row_count * s->row_bytes);
+  call->scratch_bytes = (uint64_t)(s->row_count * s->row_bytes);
   return WEFT_OK;
 }
 

@@ -209,10 +209,11 @@ static weft_status bind(step_call *call) {
   const experts_step *e = call->step->compiled;
   const compressed_matrix *m = &e->compressed.matrix;
   const size_t choices = (size_t)tensor_count(&call->inputs[STEP_CHOICES]);
-  call->scratch_bytes = choices * (sizeof(int64_t) + sizeof(group) + (size_t)prepared_bytes(e)) +
-                        (size_t)e->experts * sizeof(int64_t);
+  call->scratch_bytes = choices * (sizeof(int64_t) + sizeof(group) + (uint64_t)prepared_bytes(e)) +
+                        (uint64_t)e->experts * sizeof(int64_t);
   int64_t slice = m->levels ? e->layout.width * blocks_in_slice(m) * m->block_depth : 0;
-  call->thread_scratch_bytes = (size_t)(slice + (int64_t)GROUP_ROWS * TASK_COLUMNS) * sizeof(float);
+  call->thread_scratch_bytes =
+      (uint64_t)(slice + (int64_t)GROUP_ROWS * TASK_COLUMNS) * sizeof(float);
   call->flops = 2.0 * (double)tensor_count(&call->outputs[0]) * (double)e->layout.depth;
   return WEFT_OK;
 }

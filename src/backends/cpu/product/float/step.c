@@ -7,8 +7,8 @@ static weight_layout layout_of(const step *s, const tensor *filter) {
 }
 
 static size_t matrix_bytes(const weight_layout *layout, int64_t matrices) {
-  return (size_t)round_up(matrices * weights_size(layout) * (int64_t)sizeof(float),
-                          MEMORY_ALIGNMENT);
+  return memory_bytes(
+      round_up(matrices * weights_size(layout) * (int64_t)sizeof(float), MEMORY_ALIGNMENT));
 }
 
 static size_t bias_bytes(const weight_layout *layout, int64_t matrices) {

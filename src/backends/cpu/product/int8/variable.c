@@ -112,7 +112,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
                              (depth + 8) * width / 32,
                              .row_cycles = depth,
                              .panel_cycles = depth * width};
-  call->scratch_bytes = (size_t)units_of(call) * sizeof(int64_t);
+  call->scratch_bytes = (uint64_t)units_of(call) * sizeof(int64_t);
   call->flops = 2.0 * (double)tensor_count(out) * depth;
   return WEFT_OK;
 }

@@ -169,7 +169,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
                              cycles,
                              .row_cycles = 4 * input_vectors,
                              .panel_cycles = 4 * cycles};
-  call->scratch_bytes = (size_t)(w.depth * (int64_t)sizeof(int64_t) + channels);
+  call->scratch_bytes = (uint64_t)(w.depth * (int64_t)sizeof(int64_t) + channels);
   call->flops = 2.0 * (double)tensor_count(call->outputs) * TAPS * (double)channels;
   return WEFT_OK;
 }
