@@ -19,11 +19,19 @@ if(shrink_cold_code)
   set(cold_sources ${engine_sources})
   list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu)/")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
+  if(EMSCRIPTEN) # Every visitor downloads it.
+    target_compile_options(engine_objects PRIVATE -Os)
+    set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Oz)
+  endif()
 endif()
 if(shrink_cold_code AND NOT WIN32 AND NOT APPLE) # Those two require the tables.
   foreach(objects engine_objects ${kernel_targets})
     target_compile_options(${objects} PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
   endforeach()
+endif()
+
+if(EMSCRIPTEN) # bindings/web links the objects itself.
+  return()
 endif()
 
 add_library(engine STATIC EXCLUDE_FROM_ALL ${all_objects})

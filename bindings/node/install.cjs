@@ -35,4 +35,9 @@ function install() {
 }
 
 // For a git URL, npm also runs this in a clone, which it then packs without the addon.
-if (!process.env._PACOTE_NO_PREPARE_) install();
+try {
+  if (!process.env._PACOTE_NO_PREPARE_) install();
+} catch (error) {
+  if (!fs.existsSync(path.join(root, "build-wasm/weftnn.wasm"))) throw error;
+  console.warn(`${/** @type {Error} */ (error).message} It will run on WebAssembly instead.`);
+}

@@ -148,6 +148,21 @@ static napi_value load_session(call *c) {
   return call_later(c, do_load, finish_load, job);
 }
 
+static napi_value describe_graph(call *c) {
+  weft_model *model = NULL;
+  if (!call_engine(c, weft_graph_model(read_handle(c, c->args[0], HANDLE_GRAPH), &model)))
+    return NULL;
+  napi_value result = make_object(c), inputs = make_list(c), outputs = make_list(c);
+  for (size_t i = 0; i < weft_model_input_count(model); i++)
+    set_item(c, inputs, i, make_port(c, weft_model_input(model, i)));
+  for (size_t i = 0; i < weft_model_output_count(model); i++)
+    set_item(c, outputs, i, make_port(c, weft_model_output(model, i)));
+  weft_model_release(model);
+  set_field(c, result, "inputs", inputs);
+  set_field(c, result, "outputs", outputs);
+  return result;
+}
+
 static napi_value end_trace(call *c) {
   weft_session *session = read_handle(c, c->args[0], HANDLE_SESSION);
   const char *path = NULL;
@@ -188,6 +203,7 @@ static napi_value version(call *c) {
 }
 
 const function session_functions[] = {{"loadSession", load_session},
+                                      {"describeGraph", describe_graph},
                                       {"endTrace", end_trace},
                                       {"providers", providers},
                                       {"chooseProvider", choose_provider},

@@ -1,7 +1,11 @@
 // The functions of the C addon. Those that give a promise work on libuv's pool.
+// ../../web/addon.cjs has the same on WebAssembly, where they work in a worker.
 import type { DataType, MLOperandDataType, MLTensorLimits, ModelPort } from "../types/index.cjs";
+import type { Download } from "./download.cjs";
 
 export type Handle = object;
+/** WebAssembly gives a promise. */
+type Soon<T> = T | Promise<T>;
 export type Entries<T> = [name: string, value: T][];
 export type Operand = { id: bigint; dataType: MLOperandDataType; shape: readonly number[] };
 export type Parameter = { name: string; kind: string; optional: boolean; limits?: MLTensorLimits };
@@ -26,6 +30,13 @@ export type LoadedModel = {
   metadata: Entries<string>;
 };
 
+/** These three are the WebAssembly addon's alone, and `pageUrl` is only in a browser. */
+export const engine: "wasm" | undefined;
+export const pageUrl: (() => string) | undefined;
+export const loadDownload:
+  | ((download: Download, options: LoadOptions, ticket?: Ticket) => Promise<LoadedModel>)
+  | undefined;
+
 export function operators(): Operator[];
 export function supportLimits(): { input: MLTensorLimits };
 export function destroy(handle: Handle): void;
@@ -43,7 +54,7 @@ export function createTensor(
   dataType: string,
   shape: number[],
   ...use: [readable: boolean, writable: boolean] | [constantData: Uint8Array]
-): { handle: Handle; byteLength: number };
+): Soon<{ handle: Handle; byteLength: number }>;
 export function writeTensorNow(context: Handle, tensor: Handle, bytes: Uint8Array): void;
 export function writeTensor(context: Handle, tensor: Handle, bytes: Uint8Array): Promise<void>;
 export function readTensor(context: Handle, tensor: Handle, bytes: Uint8Array): Promise<void>;
@@ -69,6 +80,7 @@ export function constantTensor(builder: Handle, tensor: Handle): Operand;
 /** `values` has one item for each of the operator's parameters: undefined if it is left out. */
 export function apply(builder: Handle, operator: number, values: unknown[]): Operand[];
 export function build(builder: Handle, outputs: Entries<bigint>): Promise<Handle>;
+export function describeGraph(graph: Handle): { inputs: ModelPort[]; outputs: ModelPort[] };
 
 export function version(): string;
 export function setMemoryLimit(bytes: number): void;
@@ -115,7 +127,7 @@ export function runSession(session: Handle, ...run: Run): Promise<OutputValue[]>
 /** Each tie is an output's index and an input's. */
 export function createState(session: Handle, ties: number[][]): Handle;
 export function runState(execution: Handle, ...run: Run): Promise<OutputValue[]>;
-export function readState(execution: Handle, input: number): Output;
-export function writeState(execution: Handle, input: Input): void;
-export function resetState(execution: Handle): void;
+export function readState(execution: Handle, input: number): Soon<Output>;
+export function writeState(execution: Handle, input: Input): Soon<void>;
+export function resetState(execution: Handle): Soon<void>;
 export function stateBytesCopied(execution: Handle): number;

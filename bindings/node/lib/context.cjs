@@ -46,10 +46,10 @@ function bytesFor(tensor, source, what) {
 
 /** @param {ContextState} context @param {ReturnType<data.descriptor>} descriptor
  * @param {[readable: boolean, writable: boolean] | [constantData: Uint8Array]} use */
-function createTensor(context, { dataType, shape }, ...use) {
+async function createTensor(context, { dataType, shape }, ...use) {
   context.check();
   return tensors.create({
-    ...addon.createTensor(context.handle, dataType, shape, ...use),
+    ...(await addon.createTensor(context.handle, dataType, shape, ...use)),
     context,
     dataType,
     shape: Object.freeze(shape),

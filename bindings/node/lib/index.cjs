@@ -8,6 +8,7 @@ const {
   env,
   listSupportedBackends,
 } = require("../../onnxruntime/node/index.cjs");
+const { engine = "native" } = require("./addon.cjs");
 const { MLGraphBuilder, MLOperand } = require("./builder.cjs");
 const { ML, MLContext, ml } = require("./context.cjs");
 const { loadModel, memoryInUse, setMemoryLimit } = require("./model.cjs");
@@ -22,6 +23,7 @@ module.exports = {
   MLOperand,
   MLTensor,
   Tensor,
+  engine,
   env,
   listSupportedBackends,
   loadModel,

@@ -4,6 +4,7 @@
 const { fileURLToPath } = require("node:url");
 const addon = require("./addon.cjs");
 const data = require("./data.cjs");
+const { Download } = require("./download.cjs");
 const idl = require("./idl.cjs");
 
 /** The signal and the timeout of one call. */
@@ -70,16 +71,34 @@ function copySource(source, what = "the model") {
     : data.bytesOf(source, "uint8", what).slice();
 }
 
+/** The download that `source` names, if it does. In a page, every string is a URL.
+ * @param {unknown} source @param {{signal?: AbortSignal, onProgress?: any}} options */
+function findDownload(source, { signal, onProgress }) {
+  if (onProgress !== undefined && typeof onProgress !== "function") {
+    throw idl.mismatch(onProgress, "onProgress", "a function");
+  }
+  if (typeof source !== "string" && !(source instanceof URL)) return undefined;
+  if (!addon.pageUrl && !/^https?:\/\//i.test(`${source}`)) return undefined;
+  return new Download(new URL(source, addon.pageUrl?.()), { signal, onProgress });
+}
+
+/** @param {string | Uint8Array | Download} source
+ * @param {[options: addon.LoadOptions, ticket?: addon.Ticket]} rest */
+async function loadFrom(source, ...rest) {
+  if (!(source instanceof Download)) return addon.loadSession(source, ...rest);
+  return addon.loadDownload?.(source, ...rest) ?? addon.loadSession(await source.read(), ...rest);
+}
+
 /** A load that ends just as it is aborted is freed.
- * @param {string | Uint8Array} source @param {addon.LoadOptions} options
+ * @param {string | Uint8Array | Download} source @param {addon.LoadOptions} options
  * @param {AbortSignal | undefined} signal */
 function load(source, options, signal) {
   const limits = new Limits({ signal });
   return limits.watch(async () => {
-    const loaded = await limits.start(() => addon.loadSession(source, options, limits.ticket));
+    const loaded = await limits.start(() => loadFrom(source, options, limits.ticket));
     if (signal?.aborted) addon.destroy(loaded.handle);
     return loaded;
   });
 }
 
-module.exports = { Limits, copySource, load };
+module.exports = { Limits, copySource, findDownload, load };

@@ -3,7 +3,7 @@
 
 const addon = require("./addon.cjs");
 const idl = require("./idl.cjs");
-const { Limits, copySource, load } = require("./jobs.cjs");
+const { Limits, copySource, findDownload, load } = require("./jobs.cjs");
 const { Timeline } = require("./timeline.cjs");
 const { copyInput, wrapArray, wrapValue } = require("./values.cjs");
 
@@ -16,6 +16,7 @@ const loadOptions = idl.closedDictionary([
   "plainSums",
   "cache",
   "signal",
+  "onProgress",
 ]);
 const runOptions = idl.closedDictionary(["signal", "timeout"]);
 
@@ -156,14 +157,8 @@ class Model {
 
 /** @param {unknown} source @param {unknown} options */
 async function loadModel(source, options = {}) {
-  const {
-    device,
-    dims = {},
-    threads = 0,
-    plainSums,
-    cache,
-    signal,
-  } = loadOptions(options, "loadModel");
+  const given = loadOptions(options, "loadModel");
+  const { device, dims = {}, threads = 0, plainSums, cache, signal } = given;
   const settings = {
     device: idl.optional(idl.text)(device, "device"),
     threads: idl.long(threads, "threads"),
@@ -172,7 +167,7 @@ async function loadModel(source, options = {}) {
     plainSums: Boolean(plainSums),
     cache: idl.optional(idl.text)(cache, "cache"),
   };
-  return new Model(await load(copySource(source), settings, signal));
+  return new Model(await load(findDownload(source, given) ?? copySource(source), settings, signal));
 }
 
 /** @param {unknown} bytes */

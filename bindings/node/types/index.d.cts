@@ -163,6 +163,15 @@ export interface ModelOptions extends DeviceOptions {
   cache?: string;
   /** Once it aborts, the load rejects with its reason. */
   signal?: AbortSignal;
+  /** Called as each file arrives from a URL, the last time with `loaded` equal to `total`. */
+  onProgress?: (progress: DownloadProgress) => void;
+}
+
+/** In bytes. `total` is undefined while the file's size is not known. */
+export interface DownloadProgress {
+  url: string;
+  loaded: number;
+  total: number | undefined;
 }
 
 export interface RunOptions {
@@ -203,7 +212,10 @@ export interface Model {
   destroy(): void;
 }
 
-/** Loads and compiles a model from a path, a file URL or the file's bytes. */
+/** What runs the models: the native addon, or WebAssembly. */
+export const engine: "native" | "wasm";
+
+/** Loads and compiles a model from a path, a URL or the file's bytes. */
 export function loadModel(
   source: string | { readonly href: string } | ArrayBufferLike | Uint8Array,
   options?: ModelOptions,

@@ -87,7 +87,11 @@ void os_pages_free(void *start, size_t bytes) {
 
 bool os_pages_discard(void *start, size_t bytes) {
   os_drop_pages(start, bytes);
+#if defined(__wasm__) /* whose memory only grows */
+  return false;
+#else
   return true;
+#endif
 }
 
 double os_seconds(void) {

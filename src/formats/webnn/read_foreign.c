@@ -224,7 +224,7 @@ static value *read_constant(call *c) {
   if (!bytes)
     return reader_fail(r, call_option(c, "data"), "constant needs the option data, in base64");
   data_type type = read_type(r, call_option(c, "dataType"));
-  return read_bytes(r, bytes, type, read_dims(r, call_option(c, "shape"), "shape"));
+  return read_byte_list(r, bytes, type, read_dims(r, call_option(c, "shape"), "shape"));
 }
 
 /* A function gives NULL if the call is to be applied as WebNN's own operator. */

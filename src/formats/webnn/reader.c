@@ -142,7 +142,7 @@ static value *read_scalar(reader *r, const item *x, data_type type, int_list sha
   return v;
 }
 
-value *read_bytes(reader *r, const item *bytes, data_type type, int_list shape) {
+value *read_byte_list(reader *r, const item *bytes, data_type type, int_list shape) {
   int64_t count = 0;
   if (!item_is(bytes, ITEM_BYTES)) {
     return reader_fail(r, bytes, "expected an array of bytes, each from 0 to 255");
@@ -173,7 +173,7 @@ static value *read_data(reader *r, const item *declaration) {
   const char *kind = init ? item_get_string(init, "kind") : "weights";
   const char *key = init ? item_get_string(init, "ref") : declaration->key;
   if (kind && !strcmp(kind, "inlineBytes"))
-    return read_bytes(r, item_get(init, "bytes"), type, shape);
+    return read_byte_list(r, item_get(init, "bytes"), type, shape);
   if (r->document->skips_weights) return stand_in(r->graph, type, shape);
   if (kind && !strcmp(kind, "scalar")) return read_scalar(r, item_get(init, "value"), type, shape);
   if (!kind || strcmp(kind, "weights") != 0) {

@@ -53,7 +53,7 @@ const char *reader_keep(reader *r, const char *string);
 value *reader_lookup(reader *r, const item *name);
 void reader_bind(reader *r, const char *id, value *v);
 data_type read_type(reader *r, const item *name);
-value *read_bytes(reader *r, const item *bytes, data_type type, int_list shape);
+value *read_byte_list(reader *r, const item *bytes, data_type type, int_list shape);
 void read_statements(reader *r, const item *statements);
 
 /* ---- Dims ---- */

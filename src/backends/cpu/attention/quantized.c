@@ -101,7 +101,7 @@ static plane matrix_of(const worker *w, int input, int64_t index, int64_t rows, 
 
 /* What the kernels' numbers are less than the unsigned bytes. */
 static uint8_t left_shift(const worker *w) {
-  return w->form == UNIT_QUADS ? w->kernels->int8_gemm->quad_flip : 0;
+  return w->form == UNIT_QUADS ? w->kernels->int8_gemm->quad_flip() : 0;
 }
 
 static uint8_t right_shift(const worker *w) {

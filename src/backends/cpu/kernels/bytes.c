@@ -193,7 +193,7 @@ static void rows_to_floats(const raw_plane *planes, int64_t rows, int64_t column
   }
 }
 
-#if defined(HAS_BYTE_PRODUCTS)
+#if defined(HAS_BYTE_PRODUCTS) && defined(X86)
 
 /* A shuffle looks up 16 entries, and gives 0 for a negative index. Taking 16 from the index each
  * time, a byte in piece k of its half of the table meets pieces 0 to k. So each piece is stored as

@@ -177,7 +177,7 @@ INLINE vuint add_products(vuint sums, vuint levels, const int8_t *bytes, bool do
   const vuint a = v_splat_unit((const uint8_t *)bytes);
   if (dot) return v_add_quads(sums, levels, a);
 #if defined(HAS_BYTE_PRODUCTS)
-  vshort products = (vshort)X86(maddubs_epi16)((native)levels, (native)a);
+  vshort products = v_byte_products((vbyte)levels, (vbyte)a);
 #else
   vshort products =
       ((vshort)levels & 0xFF) * ((vshort)(a << 8) >> 8) + ((vshort)levels >> 8) * ((vshort)a >> 8);
@@ -188,7 +188,7 @@ INLINE vuint add_products(vuint sums, vuint levels, const int8_t *bytes, bool do
 }
 
 INLINE vfloat finish_sums(vuint sums, bool dot) {
-  if (!dot) sums = v_dot_pairs((vshort)sums, (vshort){0} + 1);
+  if (!dot) sums = v_sum_pairs((vshort)sums);
   return __builtin_convertvector((vint)sums, vfloat);
 }
 
@@ -249,7 +249,7 @@ INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile 
   }
 DEFINE_BYTES(byte_gemv, 1, false)
 DEFINE_BYTES(byte_gemm, BYTE_ROWS, false)
-#if defined(HAS_BYTE_PRODUCTS) || defined(ISA_NEON)
+#if defined(DOT_INSTRUCTION) || defined(ISA_NEON)
 DEFINE_BYTES(dot_gemv, 1, true)
 DEFINE_BYTES(dot_gemm, BYTE_ROWS, true)
 #else

@@ -6,7 +6,7 @@
 #include "backends/cpu/kernels/simd_math.h"
 #include "base/integer.h"
 
-#if defined(HAS_BYTE_PRODUCTS)
+#if defined(DOT_INSTRUCTION)
 enum { HAS_DOT = true, PAIRS_SATURATE = true, DOT_OFFSET = 0 };
 #elif defined(ISA_NEON)
 /* sdot takes the levels as signed, which lowers them by this much. */
@@ -108,7 +108,7 @@ void ISA_NAME(round_long_groups)(const compressed_panel *panel, const float *row
 /* Adds to each lane its four unsigned levels times the four signed bytes. */
 INLINE vuint add_products(vuint sums, vuint levels, vuint bytes, bool dot) {
   if (dot) return v_add_quads(sums, levels, bytes);
-#if defined(HAS_BYTE_PRODUCTS)
+#if defined(DOT_INSTRUCTION)
   sums += v_dot_pairs((vshort)X86(maddubs_epi16)((native)levels, (native)bytes), (vshort){0} + 1);
 #else
   sums += v_dot_pairs((vshort)levels & 0xFF, (vshort)((vushort)bytes << 8) >> 8) +

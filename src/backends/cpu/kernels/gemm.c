@@ -99,6 +99,11 @@ enum { BEST_VECTORS = 4 };
 #define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_8(X, 2) ROWS_TO_8(X, 3) ROWS_TO_6(X, 4)
 #define DEEP_TILES(X) X(3, 8) X(4, 6)
 #define MOST_ROWS 0, 8, 8, 8, 6
+#elif defined(ISA_WASM) /* An engine keeps one register for itself. */
+enum { BEST_VECTORS = 2 };
+#define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_6(X, 2) X(3, 1) X(3, 2) X(3, 3)
+#define DEEP_TILES(X)
+#define MOST_ROWS 0, 8, 6, 3, 0
 #else
 enum { BEST_VECTORS = 2 };
 #define TILES(X) ROWS_TO_8(X, 1) ROWS_TO_6(X, 2) ROWS_TO_4(X, 3)

@@ -4,26 +4,31 @@
 #include "backends/cpu/kernels/simd_bytes.h"
 #include "base/processor.h"
 
+#if defined(__wasm_relaxed_simd__)
+#include "backends/cpu/kernels/simd_relaxed.h"
+#endif
+
 #if defined(ISA_AVX512)
 #define WIDTHS(X, form) X(form, 1) X(form, 2) X(form, 3) X(form, 4)
-enum { VECTORS = 4, ROWS = 6, QUAD_FLIP = 0 };
+enum { VECTORS = 4, ROWS = 6 };
 #elif defined(ISA_AVX2)
 #define WIDTHS(X, form) X(form, 1) X(form, 2)
-enum { VECTORS = 2, ROWS = 5, QUAD_FLIP = 0 };
+enum { VECTORS = 2, ROWS = 5 };
 #elif defined(ISA_NEON)
 #define WIDTHS(X, form) X(form, 1) X(form, 2) X(form, 3) X(form, 4)
-enum { VECTORS = 4, ROWS = 5, QUAD_FLIP = 128 };
+enum { VECTORS = 4, ROWS = 5 };
 #else
 #define WIDTHS(X, form) X(form, 1) X(form, 2)
-enum { VECTORS = 2, ROWS = 4, QUAD_FLIP = 0 };
+enum { VECTORS = 2, ROWS = 4 };
 #endif
 
 INLINE vuint add_products(unit_form form, vuint sums, vuint a, vuint b) {
   if (form == UNIT_QUADS) return v_add_quads(sums, a, b);
 #if defined(HAS_BYTE_PRODUCTS)
   if (form == UNIT_GUARDED_QUADS) {
-    a = (vuint)X86(maddubs_epi16)((native)a, (native)b);
-    b = (vuint)X86(set1_epi16)(1);
+    sums += v_sum_pairs(v_byte_products((vbyte)a, (vbyte)b));
+    SETTLE(sums);
+    return sums;
   }
 #endif
   sums += v_dot_pairs((vshort)a, (vshort)b);
@@ -84,7 +89,7 @@ typedef struct {
 } cursor;
 
 /* Adds the next RUN_MULTIPLE units to 16-bit sums, or to `starts` if they are a run's first. */
-INLINE void add_to_run(native sums[RUN_ROWS][RUN_VECTORS], const native *starts, bool is_first,
+INLINE void add_to_run(vushort sums[RUN_ROWS][RUN_VECTORS], const vushort *starts, bool is_first,
                        const uint8_t *const *a, cursor *c, int pitch, int vectors) {
   const int64_t at = *c->place;
   c->place += RUN_MULTIPLE;
@@ -98,8 +103,8 @@ INLINE void add_to_run(native sums[RUN_ROWS][RUN_VECTORS], const native *starts,
     UNROLL for (int r = 0; r < RUN_ROWS; r++) {
       vuint x = v_splat_unit(a[r] + at + unit * UNIT_BYTES);
       UNROLL for (int v = 0; v < vectors; v++) {
-        native products = X86(maddubs_epi16)((native)x, (native)weights[v]);
-        sums[r][v] = X86(add_epi16)(products, is_first && unit == 0 ? starts[v] : sums[r][v]);
+        vushort products = (vushort)v_byte_products((vbyte)x, (vbyte)weights[v]);
+        sums[r][v] = products + (is_first && unit == 0 ? starts[v] : sums[r][v]);
         SETTLE(sums[r][v]);
       }
     }
@@ -128,15 +133,15 @@ INLINE void tile_of_runs(const int8_panel *p, const run_plan *runs, int64_t firs
   cursor at = {p->places, (const vuint *)p->b + vector, *prefetch,
                p->prefetch_step * RUN_ROWS / INT8_TILE_ROWS};
   do {
-    native narrow[RUN_ROWS][RUN_VECTORS];
+    vushort narrow[RUN_ROWS][RUN_VECTORS];
     starts += runs->pitch;
-    add_to_run(narrow, (const native *)starts, true, a, &at, pitch, vectors);
+    add_to_run(narrow, (const vushort *)starts, true, a, &at, pitch, vectors);
     for (int64_t left = runs->length; (left -= RUN_MULTIPLE) > 0 && at.place < end;) {
       add_to_run(narrow, NULL, false, a, &at, pitch, vectors);
     }
     UNROLL for (int r = 0; r < RUN_ROWS; r++) {
       UNROLL for (int v = 0; v < vectors; v++) {
-        sums[r][v] += v_dot_pairs((vshort)narrow[r][v], (vshort){0} + 1);
+        sums[r][v] += v_sum_pairs((vshort)narrow[r][v]);
         SETTLE(sums[r][v]);
       }
     }
@@ -257,13 +262,26 @@ INLINE void panel(const int8_panel *p, unit_form form, int vectors) {
 PANELS(DEFINE_PANEL)
 
 static unit_form best_form(void) {
-#if defined(HAS_BYTE_PRODUCTS)
+#if defined(__wasm_relaxed_simd__)
+  if (quads_are_exact(0) || quads_are_exact(128)) return UNIT_QUADS;
+  return byte_products_are_unsigned() ? UNIT_GUARDED_QUADS : UNIT_PAIRS;
+#elif defined(HAS_BYTE_PRODUCTS)
   return processor_has_byte_dot_product(processor_get(), VECTOR_BYTES) ? UNIT_QUADS
                                                                        : UNIT_GUARDED_QUADS;
 #elif defined(ISA_NEON)
   return processor_has_byte_dot_product(processor_get(), VECTOR_BYTES) ? UNIT_QUADS : UNIT_PAIRS;
 #else
   return UNIT_PAIRS;
+#endif
+}
+
+static uint8_t quad_flip(void) {
+#if defined(__wasm_relaxed_simd__)
+  return quads_are_exact(128) ? 128 : 0;
+#elif defined(ISA_NEON)
+  return 128;
+#else
+  return 0;
 #endif
 }
 
@@ -306,6 +324,6 @@ static void add_to_rows(int32_t *sums, const int32_t *terms, int64_t rows, int64
 #endif
 const struct int8_gemm_kernels ISA_NAME(int8_gemm_kernels) = {
     VECTORS,    {PANELS(LIST_PANEL) WIDTHS(LIST_LIMITED, UNIT_LIMITED_QUADS)},
-    best_form,  QUAD_FLIP,
+    best_form,  quad_flip,
     start_sums, row_terms,
     add_to_rows};

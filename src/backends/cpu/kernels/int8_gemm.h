@@ -52,7 +52,7 @@ struct int8_gemm_kernels {
   int vectors;                                                /* of the widest tile */
   int8_panel_function *panels[UNIT_FORMS][INT8_MOST_VECTORS]; /* by vectors, from 1 */
   unit_form (*best_form)(void);                               /* on this CPU */
-  uint8_t quad_flip; /* 128 if quads take the input as int8, and 0 if as uint8 */
+  uint8_t (*quad_flip)(void); /* 128 if quads take the input as int8, and 0 if as uint8 */
   /* offsets - zero * weight_sums, which wraps, in whole vectors */
   void (*start_sums)(int32_t *out, const int32_t *offsets, const int32_t *weight_sums,
                      uint32_t zero, int64_t count);

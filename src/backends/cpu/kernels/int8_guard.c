@@ -18,12 +18,16 @@ typedef struct {
   int8_guard *guard;
 } walk;
 
-INLINE vshort sum_of_bytes(native magnitudes) {
-  return (vshort)X86(maddubs_epi16)(magnitudes, X86(set1_epi8)(1));
+INLINE vshort sum_of_magnitudes(vshort pairs) {
+#if defined(X86)
+  return v_byte_products((vbyte)X86(abs_epi8)((native)pairs), (vbyte){0} + 1);
+#else
+  return (vshort)wasm_u16x8_extadd_pairwise_u8x16(wasm_i8x16_abs((v128_t)pairs));
+#endif
 }
 
 INLINE vshort signed_sums(vshort pairs) {
-  return (vshort)X86(maddubs_epi16)(X86(set1_epi8)(1), (native)pairs);
+  return v_byte_products((vbyte){0} + 1, (vbyte)pairs);
 }
 
 /* Moves the bits of `mask` into a repair of `unit`, if there are any, and gives what is left. */
@@ -44,9 +48,9 @@ INLINE vshort walk_run(walk *w, int64_t first, int64_t end) {
   for (int64_t unit = first; unit < end; unit++) {
     char *place = w->weights + unit * w->row_bytes;
     vshort pairs = (vshort)v_load(place);
-    vshort saturates = (vshort)X86(abs_epi16)((native)signed_sums(pairs)) > 2 * SMALL_WEIGHT;
+    vshort saturates = (vushort)(signed_sums(pairs) + 2 * SMALL_WEIGHT) > 4 * SMALL_WEIGHT;
     pairs = move_to_repair(w, unit, pairs, saturates & UINT8_MAX);
-    vshort added = sum_of_bytes(X86(abs_epi8)((native)pairs));
+    vshort added = sum_of_magnitudes(pairs);
     vshort overflows = magnitudes + added > RUN_BUDGET;
     pairs = move_to_repair(w, unit, pairs, overflows);
     magnitudes += added & ~overflows;
@@ -65,7 +69,7 @@ static void walk_vector(walk *w, int64_t offset) {
     vshort starts = walk_run(w, first, first + length < w->units ? first + length : w->units);
     if (!cancelling) continue;
     v_store(cancelling + row * w->row_bytes, (vfloat)starts);
-    cancel -= v_dot_pairs(starts, (vshort){0} + 1);
+    cancel -= v_sum_pairs(starts);
   }
   if (cancelling) v_store(cancelling, (vfloat)cancel);
 }

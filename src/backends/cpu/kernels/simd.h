@@ -20,6 +20,10 @@
 #include <arm_neon.h>
 #define LANES 4
 #define REGISTERS 32
+#elif defined(ISA_WASM) /* the portable set as WebAssembly has it, with relaxed SIMD or not */
+#include <wasm_simd128.h>
+#define LANES 4
+#define REGISTERS 16 /* of x86, where engines have the fewest */
 #else
 #define LANES 4
 #define REGISTERS 16
@@ -48,7 +52,11 @@
 #endif
 
 /* Keeps the compiler from working out, and then spilling, every address that follows from `p`. */
+#if defined(ISA_WASM)
+#define OPAQUE(p) (void)(p)
+#else
 #define OPAQUE(p) __asm__("" : "+r"(p))
+#endif
 
 typedef float vfloat __attribute__((vector_size(4 * LANES)));
 typedef int32_t vint __attribute__((vector_size(4 * LANES)));
@@ -80,6 +88,12 @@ INLINE vfloat v_load_part(const void *from, int64_t count) {
   return _mm512_maskz_loadu_ps((__mmask16)((1u << count) - 1), from);
 #elif defined(ISA_AVX2)
   return _mm256_maskload_ps(from, (__m256i)(v_lane_numbers() < (int32_t)count));
+#elif defined(ISA_WASM)
+  /* Copying a variable size would call out of WebAssembly. */
+  if (count == LANES) return v_load(from);
+  const float *at = from;
+  v128_t x = count & 1 ? wasm_v128_load32_zero(at + (count & 2)) : (v128_t){0};
+  return (vfloat)(count & 2 ? wasm_i64x2_shuffle(wasm_v128_load64_zero(at), x, 0, 2) : x);
 #else
   vfloat x = {0};
   memcpy(&x, from, (size_t)count * sizeof(float));
@@ -106,6 +120,12 @@ INLINE void v_store_part(void *to, vfloat x, int64_t count) {
     at += 2;
   }
   if (count & 1) memcpy(at, &rest, sizeof *at);
+#elif defined(ISA_WASM)
+  float *at = to;
+  if (count == LANES) v_store(at, x);
+  if (count & 2) wasm_v128_store64_lane(at, (v128_t)x, 0);
+  if (count == 1) wasm_v128_store32_lane(at, (v128_t)x, 0);
+  if (count == 3) wasm_v128_store32_lane(at + 2, (v128_t)x, 2);
 #else
   memcpy(to, &x, (size_t)count * sizeof(float));
 #endif
@@ -130,6 +150,8 @@ INLINE vint v_load_bytes(const uint8_t *from) {
   return (vint)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
 #elif defined(ISA_AVX2)
   return (vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from));
+#elif defined(ISA_WASM)
+  return wasm_u32x4_extend_low_u16x8(wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(from)));
 #else
   return (vint){from[0], from[1], from[2], from[3]};
 #endif
@@ -143,6 +165,8 @@ INLINE void v_store_bytes(uint8_t *to, vint x) {
   __m256i low = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0C080400));
   __m128i both = _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
   memcpy(to, &both, LANES);
+#elif defined(ISA_WASM)
+  wasm_v128_store32_lane(to, wasm_i8x16_swizzle(x, wasm_i32x4_splat(0x0C080400)), 0);
 #else
   UNROLL for (int i = 0; i < LANES; i++) to[i] = (uint8_t)x[i];
 #endif
@@ -156,6 +180,8 @@ INLINE vfloat v_fma(vfloat a, vfloat b, vfloat c) {
   return _mm256_fmadd_ps(a, b, c);
 #elif defined(ISA_NEON)
   return (vfloat)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
+#elif defined(__wasm_relaxed_simd__)
+  return (vfloat)wasm_f32x4_relaxed_madd((v128_t)a, (v128_t)b, (v128_t)c); /* may round twice */
 #else
   return a * b + c;
 #endif
@@ -165,6 +191,8 @@ INLINE vfloat v_fma(vfloat a, vfloat b, vfloat c) {
 INLINE vfloat v_select(vint mask, vfloat if_true, vfloat if_false) {
 #if defined(ISA_AVX2)
   return _mm256_blendv_ps(if_false, if_true, (vfloat)mask);
+#elif defined(__wasm_relaxed_simd__)
+  return (vfloat)wasm_i32x4_relaxed_laneselect((v128_t)if_true, (v128_t)if_false, mask);
 #else
   return (vfloat)((mask & (vint)if_true) | (~mask & (vint)if_false));
 #endif
@@ -185,6 +213,8 @@ INLINE vfloat v_max(vfloat bound, vfloat x) {
   return _mm512_max_ps(bound, x);
 #elif defined(ISA_AVX2)
   return _mm256_max_ps(bound, x);
+#elif defined(ISA_WASM)
+  return (vfloat)wasm_f32x4_pmax((v128_t)x, (v128_t)bound);
 #else
   return v_select(bound > x, bound, x);
 #endif
@@ -195,6 +225,8 @@ INLINE vfloat v_min(vfloat bound, vfloat x) {
   return _mm512_min_ps(bound, x);
 #elif defined(ISA_AVX2)
   return _mm256_min_ps(bound, x);
+#elif defined(ISA_WASM)
+  return (vfloat)wasm_f32x4_pmin((v128_t)x, (v128_t)bound);
 #else
   return v_select(bound < x, bound, x);
 #endif
@@ -234,6 +266,8 @@ INLINE vfloat v_sqrt(vfloat x) {
   return _mm512_sqrt_ps(x);
 #elif defined(ISA_AVX2)
   return _mm256_sqrt_ps(x);
+#elif defined(ISA_WASM)
+  return (vfloat)wasm_f32x4_sqrt((v128_t)x);
 #else
   UNROLL for (int i = 0; i < LANES; i++) x[i] = sqrtf(x[i]);
   return x;
@@ -245,6 +279,8 @@ INLINE vfloat v_round_even(vfloat x) {
   return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 #elif defined(ISA_AVX2)
   return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(ISA_WASM)
+  return (vfloat)wasm_f32x4_nearest((v128_t)x);
 #else
   vfloat whole = v_splat(0x1p23f); /* from here on, floats have no fraction */
   return v_if_less(v_abs(x), whole, v_copy_sign(v_abs(x) + whole - whole, x), x);
@@ -256,6 +292,8 @@ INLINE bool v_any(vint mask) {
   return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
 #elif defined(ISA_AVX2)
   return _mm256_movemask_ps((vfloat)mask) != 0;
+#elif defined(ISA_WASM)
+  return wasm_v128_any_true(mask);
 #else
   return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
 #endif
@@ -294,6 +332,8 @@ INLINE vfloat v_permute(vfloat x, vint from) {
   return _mm512_permutexvar_ps((__m512i)from, x);
 #elif defined(ISA_AVX2)
   return _mm256_permutevar8x32_ps(x, (__m256i)from);
+#elif defined(ISA_WASM)
+  return (vfloat)wasm_i8x16_swizzle((v128_t)x, from * 0x04040404 + 0x03020100);
 #else
   return (vfloat){x[from[0]], x[from[1]], x[from[2]], x[from[3]]};
 #endif

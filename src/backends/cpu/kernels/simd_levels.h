@@ -85,6 +85,16 @@ INLINE vbyte v_pack_levels(const vfloat x[PACKED_VECTORS], const levels *l) {
                            l->zero);
   }
   return vmaxq_u8(vqmovun_high_s16(vqmovun_s16(halves[0]), halves[1]), l->lowest) ^ l->flip;
+#elif defined(ISA_WASM)
+  /* With ROUNDER added, a float's low bits are the integer. */
+  const vint offset = (vint)v_splat(ROUNDER) - l->zero[0];
+  vint whole[PACKED_VECTORS];
+  UNROLL for (int i = 0; i < PACKED_VECTORS; i++) {
+    whole[i] = (vint)(v_min(l->high, v_max(l->low, x[i])) + ROUNDER) - offset;
+  }
+  return (vbyte)wasm_u8x16_narrow_i16x8(wasm_i16x8_narrow_i32x4(whole[0], whole[1]),
+                                        wasm_i16x8_narrow_i32x4(whole[2], whole[3])) ^
+         l->flip;
 #else
   vbyte bytes = {0};
   UNROLL for (int i = 0; i < PACKED_VECTORS; i++) {

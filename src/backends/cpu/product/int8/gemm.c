@@ -38,7 +38,7 @@ static weft_status bind_copy(step_call *call, gemm_state *s, const conv_options 
   s->source.strides[last - 1] = size[last] * stride;
   stride *= line;
   for (int axis = last - 2; axis >= 0; stride *= size[axis--]) s->source.strides[axis] = stride;
-  if (!s->product.in_bands) call->scratch_bytes += (size_t)stride;
+  if (!s->product.in_bands) call->scratch_bytes += (uint64_t)stride;
   return WEFT_OK;
 }
 
@@ -61,7 +61,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   s->input = s->source = as_image(p, call->inputs[PRODUCT_INPUT]);
   int last = s->input.rank - 1;
   s->flip = flip_of(s->input.type);
-  if (g.element_size == 1) s->flip ^= cpu_kernels_of(call->step->device)->int8_gemm->quad_flip;
+  if (g.element_size == 1) s->flip ^= cpu_kernels_of(call->step->device)->int8_gemm->quad_flip();
   s->copies = g.element_size != 1 || s->flip != 0 || s->input.strides[last] != 1 ||
               g.taps * p->filter.shape[FILTER_CHANNELS] % UNIT_BYTES != 0 ||
               (g.taps > 1 && s->input.strides[last - 1] != s->input.shape[last]);
