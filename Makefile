@@ -23,6 +23,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
 .PHONY: dist test-ports
+.PHONY: test-web demo-web bench-web
 
 all: configure
 	$(CMAKE_BUILD)
@@ -30,6 +31,7 @@ all: configure
 configure:
 	@tools/setup --if-possible build
 	@tools/setup $(filter $(PORTS),$(PRESET))
+	@$(if $(filter wasm,$(PRESET)),tools/setup web)
 	@CMAKE_GENERATOR="$$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)" \
 	  cmake --preset $(PRESET) $(CMAKE_ARGS)
 
@@ -50,6 +52,14 @@ test-clients:
 	@tools/setup build test python $(if $(SAMPLE),,clients)
 	@$(MAKE) all $(if $(SAMPLE),,torch)
 	WEFT_TEST_CLIENTS=1 $(PYTEST) -m "clients$(if $(SAMPLE), and sample)" $(PYTEST_ARGS)
+
+# The WebAssembly build, in Chromium and Node.js. SAMPLE=1 runs the few tests that CI does, which
+# need no native build.
+test-web:
+	@tools/setup test python
+	@$(if $(SAMPLE),,$(MAKE) all models MODELS="mobilenet_v2 minilm_int8 mobilenet_v2_qdq")
+	@$(MAKE) all PRESET=wasm
+	WEFT_TEST_WEB=1 $(PYTHON) -m pytest tests/python/test_web.py $(if $(SAMPLE),-m sample) $(PYTEST_ARGS)
 
 # The kernels for other x86-64 CPUs and for Arm. SEEDS caps each test's random cases.
 test-emulated:
@@ -95,6 +105,10 @@ demo:
 	$(BUILD)/weftnn run examples/digits/model.onnx -i examples/digits/picture.png \
 	  --top 3 --labels examples/digits/labels.txt
 
+demo-web:
+	@$(MAKE) all PRESET=wasm
+	node examples/web/serve.mjs $(PORT)
+
 # PyTorch is installed only if WEFT_TORCH_PYTHON names no Python that has it.
 torch:
 	@$(if $(filter file,$(origin WEFT_TORCH_PYTHON)),tools/setup models)
@@ -124,6 +138,12 @@ bench-startup:
 	@tools/setup build bench
 	@$(MAKE) all
 	$(VENV)-bench/bin/python bench/startup.py $(MODELS) $(BENCH_ARGS)
+
+bench-web:
+	@tools/setup test python
+	@$(MAKE) models MODELS="$(or $(MODELS),mobilenet_v2 resnet50 minilm minilm_int8)"
+	@$(MAKE) all PRESET=wasm
+	$(PYTHON) bench/in_browser.py $(MODELS) $(BENCH_ARGS)
 
 # A run of mlp through ONNX Runtime's C table, on our library and on the real one.
 bench-table:
@@ -195,4 +215,4 @@ install: all
 
 clean:
 	rm -rf build build-asan build-tsan build-fuzz build-coverage build-aarch64
-	rm -rf build-minimal $(PORTS:%=build-%) dist
+	rm -rf build-minimal build-wasm $(PORTS:%=build-%) dist

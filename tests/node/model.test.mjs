@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import test from "node:test";
-import { loadModel } from "weftnn";
+import { engine, loadModel } from "weftnn";
 import { DIGITS } from "./support.mjs";
 
 const blank = new Float32Array(256);
@@ -97,7 +97,9 @@ const APPEND = `webnn_graph "append" v2 {
 test("a tied output is the next run's input, in each state by itself", async () => {
   const model = await loadModel(new TextEncoder().encode(APPEND));
   assert.throws(() => model.tie({ absent: "past" }), /'absent', expected one of y, present/);
-  assert.throws(() => model.tie({ y: "past", present: "past" }), /tied already/);
+  const tieTwice = () => model.tie({ y: "past", present: "past" });
+  if (engine === "native") assert.throws(tieTwice, /tied already/);
+  else await assert.rejects(tieTwice().reset(), /tied already/);
   const [state, other] = [model.tie({ present: "past" }), model.tie({ present: "past" })];
   model.destroy();
   const append = (to, x) => to.run({ x: Float32Array.of(x, -x) });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync, readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import test from "node:test";
-import { modelFile } from "./models.mjs";
+import { WRITES_FILES, modelFile } from "./models.mjs";
 
 const { InferenceSession, Tensor, env, listSupportedBackends } = createRequire(import.meta.url)(
   process.env.WEFT_ORT_PACKAGE ?? "weftnn/onnxruntime",
@@ -118,7 +118,7 @@ test("external data lies beside the model, or is given", async () => {
   }
 });
 
-test("profiling writes a Chrome trace", async () => {
+test("profiling writes a Chrome trace", WRITES_FILES, async () => {
   const options = { enableProfiling: true, profileFilePrefix: modelFile(`trace${process.pid}`) };
   const session = await InferenceSession.create(PAIR, options);
   await session.run(feeds);

@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import test from "node:test";
 import * as weftnn from "weftnn";
 import ort, { InferenceSession, Tensor } from "weftnn/onnxruntime";
-import { modelFile } from "./models.mjs";
+import { WRITES_FILES, modelFile } from "./models.mjs";
 
 const SCALE = modelFile("default.onnx");
 const one = (value) => new Tensor("float32", [value]);
@@ -91,7 +91,7 @@ test("external data may be a path, a buffer or a Blob, and outranks the file", a
   await assert.rejects(InferenceSession.create(readFileSync(path), { externalData }), /w\.bin|'w'/);
 });
 
-test("the optimised model and the trace are written", async () => {
+test("the optimised model and the trace are written", WRITES_FILES, async () => {
   const optimizedModelFilePath = modelFile("optimized.onnx");
   const options = {
     optimizedModelFilePath,

@@ -3,104 +3,16 @@ import assert from "node:assert/strict";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
-import { MLGraphBuilder, ml } from "weftnn";
-import { decode, distance, elements, encode } from "./wpt_values.mjs";
+import "weftnn/global";
+import { SUITES, checkCases } from "./wpt_cases.mjs";
 
 const data = process.env.WEFT_TEST_DATA;
-const context = await ml.createContext({ accelerated: false });
-const limits = context.opSupportLimits();
 
-function revive(op, name, value, operands) {
-  if (name === "options") {
-    const entries = Object.entries(value);
-    return Object.fromEntries(entries.map(([key, item]) => [key, revive(op, key, item, operands)]));
-  }
-  if (name in limits[op]) {
-    return Array.isArray(value) ? value.map((item) => operands[item]) : operands[value];
-  }
-  return typeof value === "string" && /^-?\d+$/.test(value) ? BigInt(value) : value;
-}
-
-function declare(builder, inputs) {
-  const declared = Object.entries(inputs).map(([name, input]) => [
-    name,
-    input.constant ? builder.constant(input, encode(input)) : builder.input(name, input),
-  ]);
-  return Object.fromEntries(declared);
-}
-
-function apply(builder, { name, arguments: given, outputs }, operands) {
-  const values = given.flatMap(Object.entries).map((entry) => revive(name, ...entry, operands));
-  const results = [builder[name](...values)].flat();
-  [outputs].flat().forEach((output, index) => (operands[output] = results[index]));
-}
-
-function compare(expected, buffer, { metric, value }) {
-  const { dataType, data: exact } = expected;
-  const found = decode(dataType, buffer);
-  const items = elements(expected);
-  // The largest cases have tens of millions of elements.
-  if (Buffer.from(buffer).equals(new Uint8Array(encode(expected, items).buffer))) return;
-  items.forEach((item, i) => {
-    const apart = distance(
-      metric,
-      dataType,
-      found[i],
-      item,
-      Array.isArray(exact) ? exact[i] : exact,
-    );
-    if (!(apart <= value)) assert.fail(`element ${i} is ${found[i]}, expected ${item}`);
-  });
-}
-
-async function compute(graph, { inputs, operators, expectedOutputs, tolerance }) {
-  const [feeds, results] = [{}, {}];
-  const calls = JSON.stringify(
-    operators.map((operator) => operator.arguments),
-    (_, value) => (value?.constructor === Object ? Object.values(value) : value),
-  );
-  for (const [name, input] of Object.entries(inputs)) {
-    if (input.constant || !calls.includes(JSON.stringify(name))) continue;
-    feeds[name] = await context.createTensor({ ...input, writable: true });
-    context.writeTensor(feeds[name], encode(input));
-  }
-  for (const [name, output] of Object.entries(expectedOutputs)) {
-    results[name] = await context.createTensor({ ...output, readable: true });
-  }
-  context.dispatch(graph, feeds, results);
-  for (const [name, output] of Object.entries(expectedOutputs)) {
-    compare(output, await context.readTensor(results[name]), tolerance);
-  }
-  for (const used of [graph, ...Object.values(feeds), ...Object.values(results)]) used.destroy();
-}
-
-async function check(item) {
-  const builder = new MLGraphBuilder(context);
-  const operands = declare(builder, item.inputs);
-  const applyAll = () => item.operators.forEach((operator) => apply(builder, operator, operands));
-  if (item.throws) return assert.throws(applyAll, TypeError);
-  applyAll();
-  const outputs = {};
-  for (const [name, { dataType, shape }] of Object.entries(item.expectedOutputs)) {
-    outputs[name] = operands[name];
-    assert.deepEqual([outputs[name].dataType, outputs[name].shape], [dataType, shape]);
-  }
-  if (item.tolerance) await compute(await builder.build(outputs), item);
-}
-
-for (const [suite, count] of Object.entries({ conformance: 2059, validation: 2792, int4: 14 })) {
+for (const [suite, count] of Object.entries(SUITES)) {
   test(`all ${count} ${suite} cases pass`, { skip: !data }, async () => {
     const folder = join(data, "wpt-webnn", suite);
-    const failures = [];
-    let passed = 0;
-    for (const file of readdirSync(folder)) {
-      for (const item of JSON.parse(readFileSync(join(folder, file), "utf8")).cases) {
-        await check(item).then(
-          () => passed++,
-          (error) => failures.push(`${file}: ${item.name}: ${error.message}`),
-        );
-      }
-    }
+    const read = (file) => JSON.parse(readFileSync(join(folder, file), "utf8"));
+    const { passed, failures } = await checkCases(readdirSync(folder), read);
     assert.deepEqual(failures, []);
     assert.equal(passed, count);
   });

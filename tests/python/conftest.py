@@ -31,6 +31,8 @@ def pytest_collection_modifyitems(items):
         reasons["full"] = "runs in `make test-full`"
     if "1" not in (os.environ.get("WEFT_TEST_FULL"), os.environ.get("WEFT_TEST_CLIENTS")):
         reasons["clients"] = "runs in `make test-clients`"
+    if os.environ.get("WEFT_TEST_WEB") != "1":
+        reasons["web"] = "runs in `make test-web`"
     if is_sanitized():
         reasons["unsanitized"] = "cannot run on a sanitized build"
     for item in items:

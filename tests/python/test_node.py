@@ -18,6 +18,7 @@ pytestmark = pytest.mark.unsanitized
 ROOT = Path(__file__).resolve().parents[2]
 TESTS = ROOT / "tests/node"
 EXAMPLES = {"run_model.mjs": "1\n", "build_network.mjs": "[ 0, 4, 0, 8 ]\n"}
+SUITES = ["idl", "timeline", "model", "values", "limits", "onnxruntime", "stand_in"]
 CLIENT = "onnxruntime-web@1.31.1"
 
 
@@ -33,9 +34,7 @@ def npm_install(folder, *arguments):
     run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", *arguments, cwd=folder)
 
 
-@pytest.mark.parametrize(
-    "suite", ["idl", "timeline", "model", "values", "limits", "onnxruntime", "stand_in"]
-)
+@pytest.mark.parametrize("suite", SUITES)
 def test_suite(suite, tmp_path, monkeypatch):
     write_models(tmp_path)
     monkeypatch.setenv("WEFT_NODE_MODELS", str(tmp_path))

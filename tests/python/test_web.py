@@ -1,0 +1,96 @@
+"""The WebAssembly build: its size, the suites in tests/web/ in Chromium, and Node's on it."""
+
+import gzip
+import subprocess
+
+import onnx
+import pytest
+from in_browser import write_case
+from node_models import write_models
+from test_convert_models import benchmark_model
+from test_node import ROOT, SUITES, check_installed, npm_install, pack, run
+from value_cases import parse
+
+pytestmark = pytest.mark.web
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(autouse=True)
+def models(tmp_path, monkeypatch):
+    folder = tmp_path / "models"
+    folder.mkdir()
+    monkeypatch.setenv("WEFT_NODE_MODELS", str(folder))
+    write_models(folder)
+
+    # The running sums take 16 GiB and 16 bytes, which would wrap to 16 bytes.
+    huge = """g (float[1] x) => (float y)
+            <int64[1] size = {4294967300}, int64 axis = {0}> {
+        wide = Expand (x, size)
+        sums = CumSum (wide, axis)
+        y = ReduceMax <keepdims = 0> (sums)
+    }"""
+    onnx.save(parse(huge), folder / "huge.onnx")
+    markup = parse("g (float[n] x) => (float[n] y) { y = Neg (x) }")
+    markup.graph.input[0].name = markup.graph.node[0].input[0] = MARKUP
+    markup.graph.input[0].type.tensor_type.shape.dim[0].dim_param = MARKUP
+    onnx.save(markup, folder / "markup.onnx")
+    return folder
+
+
+def run_suite(name):
+    run("node", "--test", "--test-timeout=900000", ROOT / f"tests/{name}.test.mjs")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Has the packed package, which has no native addon."""
+    npm_install(tmp_path / "project", "--ignore-scripts", pack(tmp_path))
+    return tmp_path / "project"
+
+
+@pytest.mark.sample
+@pytest.mark.parametrize("name", ["weftnn.wasm", "weftnn-relaxed.wasm"])
+def test_size(name):
+    assert len(gzip.compress((ROOT / "build-wasm" / name).read_bytes())) <= 600_000
+
+
+@pytest.mark.sample
+def test_package():
+    run_suite("web/package")
+
+
+def test_demo():
+    run_suite("web/demo")
+
+
+@pytest.mark.usefixtures("test_data")
+def test_web_platform_tests():
+    run_suite("web/wpt")
+
+
+def test_models(cache, models, weftnn):
+    for name in "mobilenet_v2", "minilm_int8", "mobilenet_v2_qdq":
+        write_case(benchmark_model(cache, name)[0], models / name)
+    weftnn("convert", models / "mobilenet_v2/model.onnx", models / "mobilenet_v2/net.mjs")
+    run_suite("web/models")
+
+
+def test_vite(project, monkeypatch):
+    monkeypatch.setenv("WEFT_WEB_PROJECT", str(project))
+    run_suite("web/vite")
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_node_suite(suite, monkeypatch):
+    monkeypatch.setenv("WEFT_ENGINE", "wasm")
+    run_suite(f"node/{suite}")
+
+
+@pytest.mark.sample
+def test_node_falls_back_and_says_so(project):
+    command = ["node", "--print", "require('weftnn').engine"]
+    result = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True)
+    assert result.stdout == "wasm\n"
+    assert "weftnn runs on WebAssembly" in result.stderr
+    check_installed(project)
