@@ -54,7 +54,8 @@ static weft_status compile(weft_model *model, const source_files *files, source_
   model->outputs = describe_ports(g, cache, g->outputs.items, g->outputs.count);
   plan_options settings = {.threads = options->threads ? options->threads : system_core_count(),
                            .copy_weights = options->copy_weights,
-                           .plain_sums = options->plain_sums};
+                           .plain_sums = options->plain_sums,
+.trims_graph = true};
   TRY(devices_open(options, &model->device));
   if (options->reference && model->device) {
     return error_set(WEFT_TYPE_ERROR, "the reference evaluator runs on the CPU, not on '%s'",

@@ -128,6 +128,7 @@ static weft_status add_entries(weight_set *set, weight_block *block, map *seen) 
 typedef struct {
   const wanted_weights *wanted;
   int64_t part;
+  storage *freed[WEIGHT_SOURCES]; /* of the sources that go after their last task; else NULL */
 } pack_task;
 
 static char *address_of(const weight_entry *entry) {
@@ -141,11 +142,30 @@ static void run_pack_task(void *tasks, int64_t index, int thread) {
   const weight_request *request = &task->wanted->request;
   if (stop_requested()) return;
   request->pack(request->context, task->part, address_of(task->wanted->entry));
+  for (int i = 0; i < WEIGHT_SOURCES; i++) {
+    storage *home = task->freed[i];
+    if (!home || --home->packers > 0) continue;
+    memory_free(home->heap);
+    home->heap = NULL;
+  }
+}
+
+static pack_task make_task(bool frees, const wanted_weights *w, int64_t part) {
+  pack_task task = {w, part};
+  for (int i = 0; frees && i < WEIGHT_SOURCES; i++) {
+    storage *home = w->request.sources[i] ? w->request.sources[i]->storage : NULL;
+    if (!home || !home->is_computed || home->needed) continue;
+    task.freed[i] = home;
+    home->packers++;
+  }
+  return task;
 }
 
 static weft_status pack_new(const weight_set *set, const team *threads) {
   int64_t count = 0;
+  bool frees = set->frees_sources;
   for (int i = 0; i < set->wanted.count; i++) {
+    frees &= set->wanted.items[i].request.sources[0] != NULL;
     if (set->wanted.items[i].is_new) count += set->wanted.items[i].request.parts;
   }
   pack_task *tasks = memory_alloc_zeroed((size_t)count, sizeof *tasks), *next = tasks;
@@ -153,7 +173,7 @@ static weft_status pack_new(const weight_set *set, const team *threads) {
   for (int i = set->wanted.count - 1; i >= 0; i--) {
     const wanted_weights *w = &set->wanted.items[i];
     for (int64_t part = 0; w->is_new && part < w->request.parts; part++) {
-      *next++ = (pack_task){w, part};
+      *next++ = make_task(frees, w, part);
     }
   }
   team_run(threads, count, run_pack_task, tasks);

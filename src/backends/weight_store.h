@@ -41,6 +41,9 @@ typedef struct {
   VECTOR(struct wanted_weights) wanted;
   VECTOR(struct weight_block *) blocks; /* a reference to each */
   size_t bytes;                         /* of the largest block, once packed */
+  /* Set before packing, to free each computed source that no run needs once it is packed. A
+   * request that names no source may read any, so with one of those, all stay. */
+  bool frees_sources;
 } weight_set;
 
 /* Notes a request, or a failure in `g`. `features` names the kernels that will read the weights. */

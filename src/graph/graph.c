@@ -62,6 +62,10 @@ int graph_value_count(const graph *g) {
   return g->nest->value_count;
 }
 
+bool graph_is_outermost(const graph *g) {
+  return g == &g->nest->root;
+}
+
 void error_prefix_node(op_id op, const char *label) {
   const char *name = op < OP_COUNT ? op_get(op)->name : "node";
   if (*label) {

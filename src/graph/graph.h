@@ -6,6 +6,8 @@
 #ifndef WEFT_GRAPH_GRAPH_H
 #define WEFT_GRAPH_GRAPH_H
 
+#include <stdatomic.h>
+
 #include "base/mapped_file.h"
 #include "graph/op.h"
 #include "graph/port.h"
@@ -22,6 +24,9 @@ typedef struct {
   bool needed;      /* see graph_trim */
   bool lent;        /* the memory is another graph's, which frees it */
   uint64_t serial;  /* unlike an address, never used again in this process */
+  bool is_computed; /* `heap` was made for a constant, and holds no part of the model's files */
+  atomic_int packers; /* the weight store's: how many of its tasks have yet to read `heap` */
+  atomic_size_t evicted; /* bytes of `file`, by value_evict */
 } storage;
 
 struct value {
@@ -108,6 +113,8 @@ void graph_destroy(graph *g);
 graph *graph_create_nested(graph *parent);
 
 int graph_value_count(const graph *g);
+
+bool graph_is_outermost(const graph *g);
 
 /* ---- Failure ---- */
 

@@ -4,6 +4,8 @@
 
 #include "graph/graph.h"
 
+struct device;
+
 struct graph_target {
   /* Whether convolutions and pools must take "nhwc" images and "ohwi" filters. Otherwise they
    * keep the model's layouts. */
@@ -18,6 +20,10 @@ struct graph_target {
   /* Optional. Whether this "nchw" convolution or pool is an exception to `channels_last`, given
    * whether its input is a view of an image that has been turned round. */
   bool (*keeps_channels_first)(const node *n, bool input_lies_last);
+  /* Optional, for folding: a faster product of two float32 matrices than the reference evaluator's.
+   * They are dense, and `a` and `b` may be unaligned. It is given `device`. */
+  weft_status (*multiply)(const struct device *device, const tensor *a, const tensor *b, float *out);
+  const struct device *device;
 };
 
 #endif

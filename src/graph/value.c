@@ -70,6 +70,7 @@ value *graph_constant_new(graph *g, data_type type, int rank, const dim *shape, 
     *out_data = arena_alloc(g->memory, bytes, 1);
   } else {
     v->storage = graph_allocate(g, bytes);
+    if (v->storage) v->storage->is_computed = true;
     *out_data = v->storage ? v->storage->heap : NULL;
   }
   v->data = *out_data;
@@ -116,7 +117,15 @@ tensor value_tensor(const value *constant) {
 }
 
 void value_evict(const value *constant, const void *data, size_t size) {
-  if (constant->storage && constant->storage->file.data) mapped_file_evict(data, size);
+  storage *home = constant->storage;
+  if (!home || !home->file.data) return;
+  /* A read maps the pages around it too, up to 2 MB of them, so now and then all have to go. */
+  enum { SWEEP_BYTES = 8 << 20 };
+  if (atomic_fetch_add(&home->evicted, size) % SWEEP_BYTES + size >= SWEEP_BYTES) {
+    mapped_file_evict(home->file.data, home->file.size);
+  } else {
+    mapped_file_evict(data, size);
+  }
 }
 
 weft_status value_copy(const value *constant, void *to) {

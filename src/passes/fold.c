@@ -1,6 +1,8 @@
 #include "passes/fold.h"
 
 #include "base/integer.h"
+#include "base/stop.h"
+#include "passes/fold_directly.h"
 #include "passes/passes.h"
 #include "reference/reference.h"
 
@@ -58,6 +60,8 @@ static weft_status run_on(const node *n, tensor *tensors) {
 }
 
 bool fold_evaluate(graph *g, const node *n, value **out_values) {
+  out_values[0] = fold_directly(g, n);
+  if (out_values[0]) return graph_try(g, stop_check()) && !graph_failed(g);
   arena scratch = {0};
   tensor *tensors = node_tensors(n, &scratch);
   if (!tensors) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);

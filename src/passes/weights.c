@@ -1,7 +1,4 @@
 /* Arithmetic on large constants, done once. Back ends read through views of them, so those stay. */
-#include <string.h>
-
-#include "base/half.h"
 #include "base/integer.h"
 #include "passes/match.h"
 #include "passes/quantization.h"
@@ -9,7 +6,7 @@
 /* Elements that a result may have if it outgrows its inputs, and if it is weights made float32. */
 enum { MAX_GROWN_ELEMENTS = 1 << 20, MAX_CONVERTED_ELEMENTS = 1 << 28 };
 
-/* Multiply-adds that are worth the reference evaluator's time at load. */
+/* Multiply-adds that are worth the time at load. */
 enum { MAX_PRODUCT_WORK = 1 << 26 };
 
 /* The elements behind a constant or a view of one. */
@@ -29,92 +26,6 @@ static value *materialize(graph *g, value *v) {
   return fold_evaluate(g, &view, &copy) ? copy : NULL;
 }
 
-/* How a constant that varies along at most one axis lines up with a dense result: element i meets
- * item i / run % count. */
-typedef struct {
-  int64_t count, run;
-} repetition;
-
-static bool match_repetition(const value *v, const value *result, repetition *out) {
-  *out = (repetition){static_count(v), static_count(result)};
-  int64_t run = 1;
-  for (int i = 1; i <= v->rank && out->count > 1; i++) {
-    int64_t size = result->shape[result->rank - i];
-    if (v->shape[v->rank - i] != 1) {
-      out->run = run;
-      return size == out->count && size == v->shape[v->rank - i];
-    }
-    run *= size;
-  }
-  return true;
-}
-
-static void scale_floats(const char *in, float scale, int64_t count, float *out) {
-  for (int64_t i = 0; i < count; i++) {
-    float x = 0;
-    memcpy(&x, in + i * (int64_t)sizeof x, sizeof x);
-    out[i] = x * scale;
-  }
-}
-
-static void scale_bytes(const value *v, int64_t begin, int zero, float scale, int64_t count,
-                        float *out) {
-  /* Flipping the top bit turns an int8 into a uint8 that is 128 higher. */
-  int flip = v->type == WEFT_INT8 ? 128 : 0;
-  const uint8_t *in = (const uint8_t *)v->data + begin;
-  for (int64_t i = 0; i < count; i++) out[i] = (float)((in[i] ^ flip) - flip - zero) * scale;
-}
-
-static float *new_floats(graph *g, const value *like, value **out_value) {
-  void *data = NULL;
-  *out_value = graph_constant_new(g, WEFT_FLOAT32, like->rank, like->shape, &data);
-  return data;
-}
-
-/* mul and dequantizeLinear by channel, many times faster than the reference evaluator. */
-static value *scale_directly(graph *g, const node *n) {
-  const value *x = input_of(n, 0), *scales = input_of(n, 1), *like = result_of(n);
-  const value *zeros = n->op == OP_MUL ? NULL : input_of(n, 2);
-  repetition r;
-  if (like->type != WEFT_FLOAT32 || !value_same_shape(x, like) ||
-      (n->op != OP_MUL && !type_is_byte(x->type)) || (zeros && !value_same_shape(zeros, scales)) ||
-      !match_repetition(scales, like, &r))
-    return NULL;
-  value *result = NULL;
-  float *out = new_floats(g, like, &result);
-  int64_t total = out ? static_count(like) : 0;
-  for (int64_t at = 0, item = 0; at < total;
-       at += r.run, item = item + 1 < r.count ? item + 1 : 0) {
-    float scale = (float)element_real(WEFT_FLOAT32, scales->data, item);
-    if (n->op == OP_MUL) {
-      scale_floats((const char *)x->data + at * (int64_t)sizeof(float), scale, r.run, out + at);
-    } else {
-      int zero = zeros ? (int)element_int(zeros->type, zeros->data, item) : 0;
-      scale_bytes(x, at, zero, scale, r.run, out + at);
-    }
-  }
-  return result;
-}
-
-static value *widen_directly(graph *g, const node *n) {
-  const value *x = input_of(n, 0);
-  if (result_of(n)->type != WEFT_FLOAT32 || !type_is_half(x->type)) return NULL;
-  value *result = NULL;
-  float *out = new_floats(g, x, &result);
-  int64_t total = out ? static_count(x) : 0;
-  for (int64_t i = 0; i < total; i++) {
-    uint16_t bits = 0;
-    memcpy(&bits, (const char *)x->data + i * (int64_t)sizeof bits, sizeof bits);
-    out[i] = x->type == WEFT_FLOAT16 ? float16_to_float(bits) : bfloat16_to_float(bits);
-  }
-  return result;
-}
-
-static value *compute_directly(graph *g, const node *n) {
-  if (n->op == OP_CAST) return widen_directly(g, n);
-  return n->op == OP_MUL || n->op == OP_DEQUANTIZE_LINEAR ? scale_directly(g, n) : NULL;
-}
-
 /* `n` has static results, and constants or views of them for inputs. */
 static bool evaluate(graph *g, const node *n, value **out_values) {
   node dense = *n;
@@ -124,8 +35,7 @@ static bool evaluate(graph *g, const node *n, value **out_values) {
     if (input_of(n, i) && !dense.inputs.items[i]) return false;
   }
   if (graph_failed(g) || !fold_is_possible(&dense)) return false;
-  out_values[0] = compute_directly(g, &dense);
-  if (!out_values[0] && !fold_evaluate(g, &dense, out_values)) return false;
+  if (!fold_evaluate(g, &dense, out_values)) return false;
   for (int i = 0; i < dense.inputs.count; i++) {
     const value *v = dense.inputs.items[i];
     if (v) value_evict(v, v->data, type_bytes(v->type, static_count(v)));

@@ -203,6 +203,27 @@ static void test_large_constants_are_computed_once(void **state) {
   for (int i = 0; i < 9; i++) EXPECT(weights, i, "dequantizeLinear=0 cast=0 mul=0 add=0");
 }
 
+/* A filter under weight normalisation along one of its axes, or else a product of constants. */
+static void normalized_weights(trial *t, int variant) {
+  graph *g = t->graph;
+  value *w = float_constant(t, INTS(35, 7, 19));
+  if (variant < 3) {
+    const dim others[] = {variant == 0 ? 1 : 0, variant == 2 ? 1 : 2};
+    const reduce_options options = {.axes = {2, others}, .keep_dimensions = true};
+    w = op_div(g, w, graph_op(g, OP_REDUCE_L2, VALUES(w), &options));
+  } else {
+    w = op_matmul(g, w, float_constant(t, INTS(19, 67)));
+  }
+  trial_output(t, op_add(g, float_input(t, shape_of(w)), w));
+}
+
+static void test_arithmetic_on_weights_is_folded(void **state) {
+  (void)state;
+  for (int i = 0; i < 4; i++) {
+    EXPECT(normalized_weights, i, "reduceL2=0 div=0 matmul=0", .absolute = 1e-5);
+  }
+}
+
 static void test_views_of_weights_are_not_copied(void **state) {
   (void)state;
   trial t = {0};
@@ -349,6 +370,7 @@ int main(void) {
       cmocka_unit_test(test_gather_clamps_to_a_symbolic_size),
       cmocka_unit_test(test_sizes_fold_where_that_is_exact),
       cmocka_unit_test(test_large_constants_are_computed_once),
+      cmocka_unit_test(test_arithmetic_on_weights_is_folded),
       cmocka_unit_test(test_views_of_weights_are_not_copied),
       cmocka_unit_test(test_cells_become_layers),
       cmocka_unit_test(test_widening),

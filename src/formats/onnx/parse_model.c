@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "base/stop.h"
 #include "formats/onnx/parser.h"
 
 /* What a node costs of the budget, besides its bytes: about 2 million fit. */
@@ -162,6 +163,7 @@ static weft_status find_function(model_parser *parser, byte_span call,
 }
 
 static weft_status parse_node(const parse_frame *frame, byte_span message, node_vector *nodes) {
+  TRY(stop_check());
   model_parser *parser = frame->parser;
   if (frame->caller) TRY(parse_charge(parser, NODE_COST));
   node_proto *proto = ARENA_NEW(parser->memory, node_proto, 1);

@@ -20,10 +20,11 @@ static weft_status take_bytes(byte_span *rest, uint64_t size, byte_span *out_byt
 static weft_status take_varint(byte_span *rest, uint64_t *out_bits) {
   *out_bits = 0;
   for (int shift = 0; shift < 64; shift += 7) {
-    byte_span byte;
-    TRY(take_bytes(rest, 1, &byte));
-    *out_bits |= (uint64_t)(*byte.data & 0x7F) << shift;
-    if (*byte.data < 0x80) return WEFT_OK;
+    if (rest->size == 0) return take_bytes(rest, 1, &(byte_span){0});
+    const uint8_t byte = *rest->data++;
+    rest->size--;
+    *out_bits |= (uint64_t)(byte & 0x7F) << shift;
+    if (byte < 0x80) return WEFT_OK;
   }
   return error_set(WEFT_DATA_ERROR, "the data is damaged: a number is longer than 10 bytes");
 }

@@ -124,7 +124,15 @@ static weft_status note_dependence(plan *p) {
   return status;
 }
 
+/* Whether packing is the last to read the constants that no run needs. */
+static bool is_last_reader(const plan *p) {
+  bool is_last = p->options.trims_graph && !p->options.log && graph_is_outermost(p->graph) && !p->options.device;
+  for (int i = 0; i < p->steps.count; i++) is_last &= !p->steps.items[i].step->kind->prepare;
+  return is_last;
+}
+
 static weft_status prepare_steps(plan *p, const team *threads) {
+  p->weights.frees_sources = is_last_reader(p);
   TRY(weight_set_pack(&p->weights, p->options.weights, threads));
   if (device_memory(p->options.device)) TRY(transfer_constants(p, threads));
   for (int i = 0; i < p->steps.count; i++) {
@@ -139,12 +147,18 @@ static weft_status prepare_steps(plan *p, const team *threads) {
   return stop_check();
 }
 
+/* Constants are folded on the CPU, whichever device the graph is for. */
+static weft_status optimize(graph *g, const device *first, const device *cpu) {
+  graph_target target = *(first && first->ops->target ? first : cpu)->ops->target;
+  target.multiply = cpu->ops->target->multiply;
+  target.device = cpu;
+  return passes_optimize(g, &target);
+}
+
 static weft_status compile(plan *p) {
   graph *g = p->graph;
   TRY(graph_take_status(g));
-  const device *first = p->options.device, *cpu = p->options.cpu;
-  if (cpu && !p->options.is_optimized)
-    TRY(passes_optimize(g, (first && first->ops->target ? first : cpu)->ops->target));
+  if (p->options.cpu && !p->options.is_optimized) TRY(optimize(g, p->options.device, p->options.cpu));
   graph_prune(g);
   p->outputs = ARENA_NEW(g->memory, plan_output, g->outputs.count);
   p->inputs = ARENA_NEW(g->memory, view, g->inputs.count);

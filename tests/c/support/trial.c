@@ -280,6 +280,7 @@ void trial_check(const trial_spec *spec) {
     plan_options options = {.device = spec->device, .cpu = cpu, .threads = thread_counts[i]};
     if (options.threads > 2)
       options = (plan_options){.cpu = &eager.base, .threads = options.threads};
+    options.trims_graph = !spec->inspect;
     runner_open(&tuned[i], spec, &options);
   }
   check_plan(spec, tuned);

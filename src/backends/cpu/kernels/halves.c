@@ -27,9 +27,13 @@ INLINE vint fits_float16(vint bits) {
   return normal | ((vint)subnormal == magnitude) | (magnitude == INFINITE);
 }
 
+/* Bytes to fetch ahead in a mapped file, at whose small pages the CPU's own prefetcher halts. */
+enum { SCAN_LEAD = 4096 };
+
 static bool fit(const void *floats, int64_t count, half_format format) {
   for (int64_t at = 0; at < count; at += LANES) {
     const vint bits = load_bits(floats, at, count);
+    __builtin_prefetch((const char *)floats + at * sizeof(float) + SCAN_LEAD);
     if (v_any(format == HALF_BFLOAT16 ? (bits & 0xFFFF) != 0 : ~fits_float16(bits))) return false;
   }
   return true;

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/common/cpu.h"
 
-enum { TASKS_PER_THREAD = 4 };
+enum { TASKS_PER_THREAD = 4, RANGES_IN_LONGEST = 32 };
 
 /* Data that is in one core's cache is quicker to work on than costs say, and has to be moved for
  * another core to help. */
@@ -22,9 +22,10 @@ double cpu_longest_cycles(const step_call *call) {
   return (double)max_i64(4096 * least, 1 << 16);
 }
 
-/* Long ranges are whole lines of the cache, whatever an item is. */
+/* Costs that were meant for sharing work out can be far too low, as for a power. Ranges cost little
+ * to begin, so they are much shorter. Long ones are whole lines of the cache, whatever an item is. */
 int64_t cpu_longest_range(const step_call *call, double cycles) {
-  const int64_t items = (int64_t)(cpu_longest_cycles(call) / (cycles > 0.01 ? cycles : 0.01));
+  const int64_t items = (int64_t)(cpu_longest_cycles(call) / RANGES_IN_LONGEST / (cycles > 0.01 ? cycles : 0.01));
   return items > 4096 ? items / 256 * 256 : max_i64(items, 1);
 }
 
@@ -51,7 +52,7 @@ static void run_range(void *context, int64_t task, int thread) {
 void cpu_for_ranges(const step_call *call, int64_t items, double cycles, range_function *function,
                     void *context) {
   range_job job = {items, cpu_task_count(call, items, cycles), 0, function, context};
-  if ((double)items * cycles > cpu_longest_cycles(call))
+  if ((double)items * cycles * RANGES_IN_LONGEST > cpu_longest_cycles(call))
     job.longest = cpu_longest_range(call, cycles);
   if (items > 0) team_run(call->threads, job.tasks, run_range, &job);
 }

@@ -19,7 +19,7 @@ typedef void range_function(void *context, int64_t begin, int64_t end, int threa
 /* The most work to do between two looks for a stop: about 10 ms. */
 double cpu_longest_cycles(const step_call *call);
 
-/* How many items of so many `cycles` that is, and at least 1. */
+/* How many items of so many `cycles` to do between two looks, and at least 1. */
 int64_t cpu_longest_range(const step_call *call, double cycles);
 
 /* Calls `function` on ranges that cover items 0 to `items` - 1, each costing about `cycles`. After

@@ -1,6 +1,7 @@
 #include "backends/cpu/product/target.h"
 
 #include "backends/cpu/product/compressed/match.h"
+#include "backends/cpu/product/constant_product.h"
 #include "backends/cpu/product/int8/match.h"
 #include "backends/cpu/reduce/planar.h"
 #include "backends/narrow_weights.h"
@@ -24,4 +25,5 @@ const graph_target cpu_target = {
     .keeps_channels_first = planar_is_faster,
     .native_floats = TYPE_BIT(WEFT_FLOAT32),
     .keeps_weights = keeps_weights,
+    .multiply = cpu_multiply_constants,
 };
