@@ -21,7 +21,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-stopping bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
 .PHONY: dist test-ports
 .PHONY: test-web demo-web bench-web
 
@@ -132,6 +132,12 @@ bench-operators:
 	@tools/setup build bench
 	@$(MAKE) all
 	$(VENV)-bench/bin/python bench/operator_speed.py $(CASES) $(BENCH_ARGS)
+
+bench-stopping:
+	@$(MAKE) models trained MODELS=
+	@tools/setup build bench
+	@$(MAKE) all
+	$(VENV)-bench/bin/python bench/stopping.py $(MODELS) $(BENCH_ARGS)
 
 bench-startup:
 	@$(MAKE) models trained MODELS=

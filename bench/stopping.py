@@ -102,7 +102,9 @@ def measure_step(name: str, count: int, span: float) -> list[str]:
     weights = random.standard_normal(w_shape, np.float32)
     model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
     session = weftnn.InferenceSession(model.SerializeToString(), one_thread())
-    return measure(name, partial(stop_run, session, random.random(x_shape, np.float32)), span, count)
+    return measure(
+        name, partial(stop_run, session, random.random(x_shape, np.float32)), span, count
+    )
 
 
 def main() -> None:

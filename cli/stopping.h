@@ -1,5 +1,5 @@
 /* Ending the process early, on Ctrl-C or at a deadline. The system does it, not the library's
- * cancel flag, so that it also works while a model loads and in the middle of a long step. */
+ * cancel flag, so that it also works inside a driver and while files are read. */
 #ifndef WEFT_CLI_STOPPING_H
 #define WEFT_CLI_STOPPING_H
 

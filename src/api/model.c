@@ -55,7 +55,7 @@ static weft_status compile(weft_model *model, const source_files *files, source_
   plan_options settings = {.threads = options->threads ? options->threads : system_core_count(),
                            .copy_weights = options->copy_weights,
                            .plain_sums = options->plain_sums,
-.trims_graph = true};
+                           .trims_graph = true};
   TRY(devices_open(options, &model->device));
   if (options->reference && model->device) {
     return error_set(WEFT_TYPE_ERROR, "the reference evaluator runs on the CPU, not on '%s'",

@@ -18,7 +18,8 @@ uint64_t hash_bytes(const void *bytes, size_t length) {
     if (length - at >= 8) {
       memcpy(&word, (const char *)bytes + at, 8);
     } else {
-      for (size_t i = at; i < length; i++) word |= (uint64_t)((const uint8_t *)bytes)[i] << 8 * (i - at);
+      for (size_t i = at; i < length; i++)
+        word |= (uint64_t)((const uint8_t *)bytes)[i] << 8 * (i - at);
     }
     hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
     hash ^= hash >> 32;

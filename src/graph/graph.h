@@ -19,12 +19,12 @@ enum { MAX_NODES = 1 << 22 };
 /* Memory that constants' data lies in. If it has neither a file nor a heap block, it stands for
  * memory that is only lent to the graph while it is compiled. */
 typedef struct {
-  mapped_file file; /* either this */
-  void *heap;       /* or this, from memory_alloc */
-  bool needed;      /* see graph_trim */
-  bool lent;        /* the memory is another graph's, which frees it */
-  uint64_t serial;  /* unlike an address, never used again in this process */
-  bool is_computed; /* `heap` was made for a constant, and holds no part of the model's files */
+  mapped_file file;   /* either this */
+  void *heap;         /* or this, from memory_alloc */
+  bool needed;        /* see graph_trim */
+  bool lent;          /* the memory is another graph's, which frees it */
+  uint64_t serial;    /* unlike an address, never used again in this process */
+  bool is_computed;   /* `heap` was made for a constant, and holds no part of the model's files */
   atomic_int packers; /* the weight store's: how many of its tasks have yet to read `heap` */
   atomic_size_t evicted; /* bytes of `file`, by value_evict */
 } storage;

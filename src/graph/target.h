@@ -22,7 +22,8 @@ struct graph_target {
   bool (*keeps_channels_first)(const node *n, bool input_lies_last);
   /* Optional, for folding: a faster product of two float32 matrices than the reference evaluator's.
    * They are dense, and `a` and `b` may be unaligned. It is given `device`. */
-  weft_status (*multiply)(const struct device *device, const tensor *a, const tensor *b, float *out);
+  weft_status (*multiply)(const struct device *device, const tensor *a, const tensor *b,
+                          float *out);
   const struct device *device;
 };
 

@@ -75,8 +75,8 @@ static value *scale_directly(graph *g, const node *n) {
   const value *zeros = n->op == OP_DEQUANTIZE_LINEAR ? input_of(n, 2) : NULL;
   repetition r;
   if (like->type != WEFT_FLOAT32 || !value_same_shape(x, like) ||
-      (n->op == OP_DEQUANTIZE_LINEAR && !type_is_byte(x->type)) || (zeros && !value_same_shape(zeros, scales)) ||
-      !match_repetition(scales, like, &r))
+      (n->op == OP_DEQUANTIZE_LINEAR && !type_is_byte(x->type)) ||
+      (zeros && !value_same_shape(zeros, scales)) || !match_repetition(scales, like, &r))
     return NULL;
   value *result = NULL;
   float *out = new_floats(g, like, &result);
@@ -127,7 +127,8 @@ static value *measure_directly(graph *g, const node *n) {
   if (x->type != WEFT_FLOAT32 || !match_repetition(&kept, x, &r)) return NULL;
   float *out = new_floats(g, result_of(n), &result);
   double *sums = memory_alloc_zeroed((size_t)r.count, sizeof *sums);
-  const int64_t total = out && graph_try(g, sums ? WEFT_OK : WEFT_OUT_OF_MEMORY_ERROR) ? static_count(x) : 0;
+  const int64_t total =
+      out && graph_try(g, sums ? WEFT_OK : WEFT_OUT_OF_MEMORY_ERROR) ? static_count(x) : 0;
   add_squares(x, r, total, sums);
   for (int64_t i = 0; total > 0 && i < r.count; i++) out[i] = (float)sqrt(sums[i]);
   memory_free(sums);
@@ -138,7 +139,8 @@ static value *measure_directly(graph *g, const node *n) {
 static value *multiply_directly(graph *g, const node *n) {
   const value *left = input_of(n, 0), *right = input_of(n, 1);
   if (!g->target || !g->target->device || left->type != WEFT_FLOAT32 || right->rank != 2 ||
-      static_count(right) == 0 || static_count(left) / right->shape[0] * static_count(right) < LEAST_KERNEL_WORK)
+      static_count(right) == 0 ||
+      static_count(left) / right->shape[0] * static_count(right) < LEAST_KERNEL_WORK)
     return NULL;
   const int64_t rows[] = {static_count(left) / right->shape[0], right->shape[0]};
   const tensor a = tensor_dense(WEFT_FLOAT32, 2, rows, (void *)left->data), b = value_tensor(right);
@@ -149,7 +151,8 @@ static value *multiply_directly(graph *g, const node *n) {
 }
 
 value *fold_directly(graph *g, const node *n) {
-  if (n->inputs.count == 0 || !input_of(n, 0) || static_count(input_of(n, 0)) < LEAST_ELEMENTS) return NULL;
+  if (n->inputs.count == 0 || !input_of(n, 0) || static_count(input_of(n, 0)) < LEAST_ELEMENTS)
+    return NULL;
   if (n->op == OP_MATMUL) return multiply_directly(g, n);
   if (n->op == OP_CAST) return widen_directly(g, n);
   if (n->op == OP_REDUCE_L2) return measure_directly(g, n);

@@ -1,4 +1,5 @@
-/* Folding the arithmetic that is common on weights, many times faster than the reference evaluator. */
+/* Folding the arithmetic that is common on weights, many times faster than the reference evaluator.
+ */
 #ifndef WEFT_PASSES_FOLD_DIRECTLY_H
 #define WEFT_PASSES_FOLD_DIRECTLY_H
 

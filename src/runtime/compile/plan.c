@@ -126,7 +126,8 @@ static weft_status note_dependence(plan *p) {
 
 /* Whether packing is the last to read the constants that no run needs. */
 static bool is_last_reader(const plan *p) {
-  bool is_last = p->options.trims_graph && !p->options.log && graph_is_outermost(p->graph) && !p->options.device;
+  bool is_last = p->options.trims_graph && !p->options.log && graph_is_outermost(p->graph) &&
+                 !p->options.device;
   for (int i = 0; i < p->steps.count; i++) is_last &= !p->steps.items[i].step->kind->prepare;
   return is_last;
 }
@@ -158,7 +159,8 @@ static weft_status optimize(graph *g, const device *first, const device *cpu) {
 static weft_status compile(plan *p) {
   graph *g = p->graph;
   TRY(graph_take_status(g));
-  if (p->options.cpu && !p->options.is_optimized) TRY(optimize(g, p->options.device, p->options.cpu));
+  if (p->options.cpu && !p->options.is_optimized)
+    TRY(optimize(g, p->options.device, p->options.cpu));
   graph_prune(g);
   p->outputs = ARENA_NEW(g->memory, plan_output, g->outputs.count);
   p->inputs = ARENA_NEW(g->memory, view, g->inputs.count);

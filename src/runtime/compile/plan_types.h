@@ -14,10 +14,10 @@ struct plan_options {
   device *device; /* offered each node first; may be NULL */
   device *cpu; /* offered the rest; if NULL, the graph runs unchanged on the reference evaluator */
   int threads;
-  bool copy_weights;               /* leave no constant in a mapped file */
-  bool plain_sums;                 /* as in weft_model_options */
-  weight_store *weights;           /* the model's; NULL for its main plan, which then has its own */
-  bool trims_graph; /* graph_trim follows, so constants may go as soon as they are packed */
+  bool copy_weights;     /* leave no constant in a mapped file */
+  bool plain_sums;       /* as in weft_model_options */
+  weight_store *weights; /* the model's; NULL for its main plan, which then has its own */
+  bool trims_graph;      /* graph_trim follows, so constants may go as soon as they are packed */
   control_lowering *lower_control; /* plan_compile sets it */
   /* These two serve a model's main plan while it is compiled, and are then cleared. */
   weight_log *log;   /* may be NULL */

@@ -8,9 +8,9 @@
  *   trial_check(&(trial_spec){build, .absolute = 1e-5, .steps = 1, .sizes = {{3}, {17}}});
  *
  * The graph is built anew for the reference evaluator, and for 1, 2, 3, 7 and 64 threads; from 3
- * on, work of any size is shared out. With 3, some runs are stopped first. Outputs go to the caller's buffers, between guard bytes. The
- * tuned results must be identical, and on the CPU a repeated run must not allocate. Any failure
- * fails the cmocka test. */
+ * on, work of any size is shared out. With 3, some runs are stopped first. Outputs go to the
+ * caller's buffers, between guard bytes. The tuned results must be identical, and on the CPU a
+ * repeated run must not allocate. Any failure fails the cmocka test. */
 #ifndef WEFT_TESTS_SUPPORT_TRIAL_H
 #define WEFT_TESTS_SUPPORT_TRIAL_H
 

@@ -23,9 +23,11 @@ double cpu_longest_cycles(const step_call *call) {
 }
 
 /* Costs that were meant for sharing work out can be far too low, as for a power. Ranges cost little
- * to begin, so they are much shorter. Long ones are whole lines of the cache, whatever an item is. */
+ * to begin, so they are much shorter. Long ones are whole lines of the cache, whatever an item is.
+ */
 int64_t cpu_longest_range(const step_call *call, double cycles) {
-  const int64_t items = (int64_t)(cpu_longest_cycles(call) / RANGES_IN_LONGEST / (cycles > 0.01 ? cycles : 0.01));
+  const int64_t items =
+      (int64_t)(cpu_longest_cycles(call) / RANGES_IN_LONGEST / (cycles > 0.01 ? cycles : 0.01));
   return items > 4096 ? items / 256 * 256 : max_i64(items, 1);
 }
 

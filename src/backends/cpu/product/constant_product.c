@@ -8,7 +8,8 @@
 
 enum { BLOCK_ROWS = 96 };
 
-weft_status cpu_multiply_constants(const device *cpu, const tensor *a, const tensor *b, float *out) {
+weft_status cpu_multiply_constants(const device *cpu, const tensor *a, const tensor *b,
+                                   float *out) {
   const int64_t rows = a->shape[0], depth = b->shape[0], columns = b->shape[1];
   const weight_layout w = weight_layout_of(cpu_kernels_of(cpu), depth, columns, 0);
   const tensor matrix = weights_matrix(b->data, depth, columns, columns, 1);

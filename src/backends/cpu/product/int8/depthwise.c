@@ -59,7 +59,8 @@ static void pack(const void *context, int64_t part, void *packed) {
   const int8_product *p = &((const int8_step *)s->compiled)->product;
   const int64_t lanes = cpu_kernels_of(s->device)->lanes, taps = tap_count(s);
   int64_t places[MOST_TAPS];
-  for (int64_t tap = 0; tap < taps; tap++) places[tap] = tensor_offset(&p->filter, 0, FILTER_RANK, tap);
+  for (int64_t tap = 0; tap < taps; tap++)
+    places[tap] = tensor_offset(&p->filter, 0, FILTER_RANK, tap);
   for (int64_t c = 0; c < p->filter.shape[FILTER_GROUPS]; c++) {
     const int32_t zero = int8_weight_zero(p, c);
     float *weights = (float *)packed + c / lanes * (1 + taps) * lanes + c % lanes;

@@ -183,8 +183,8 @@ static inline uint32_t gather_word(const uint8_t *from, int64_t stride) {
 
 static inline sixteen_bytes interleave_words(const uint8_t *first, const uint8_t *second) {
   return __builtin_shufflevector((sixteen_bytes)(four_units){load_word(first)},
-                                 (sixteen_bytes)(four_units){load_word(second)}, 0, 16, 1, 17, 2, 18,
-                                 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+                                 (sixteen_bytes)(four_units){load_word(second)}, 0, 16, 1, 17, 2,
+                                 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 }
 
 /* Four channels, `along` apart, of each of four columns, `across` apart. */
