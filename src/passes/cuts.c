@@ -35,7 +35,9 @@ static bool match_gather(graph *g, const node *n, row_choice *out_rows, int *out
   *out_axis = (int)axis_of(n);
   *out_rows =
       (row_choice){input_of(n, 0)->shape[*out_axis], value_count(g, indices), .indices = indices};
-  return out_rows->count == 1 || dim_less(g->dims, out_rows->count, out_rows->length) == 1;
+  const dim count = out_rows->count, length = out_rows->length;
+  return count == 1 || dim_less(g->dims, count, length) == 1 ||
+         (count != 0 && count != length && exact_quotient(g, length, count) != 0);
 }
 
 bool match_row_choice(graph *g, const node *n, row_choice *out_rows, int *out_axis) {
@@ -58,8 +60,17 @@ static int aligned_axis(const node *n, cut c, int index) {
   return axis >= 0 && v->shape[axis] != 1 ? axis : -1;
 }
 
+static cut cut_through_batch(graph *g, const value *v, const row_choice *rows) {
+  for (int axis = 0; axis < v->rank; axis++) {
+    if (dim_product(g->dims, v->shape, axis + 1) == rows->length)
+      return (cut){rows, axis, 1, 1, axis > 0};
+  }
+  return (cut){0};
+}
+
 /* The axis of `from` that holds the rows whole, which lie as far apart on both sides. */
 static cut cut_before_reshape(graph *g, const value *from, const value *to, cut c) {
+  if (c.spans_batch) return cut_through_batch(g, from, c.rows);
   dim_table *t = g->dims;
   dim inner = dim_mul(t, c.inner, dim_product(t, to->shape + c.axis + 1, to->rank - c.axis - 1));
   for (int axis = from->rank - 1; axis >= 0 && inner != 0 && from->shape[axis] != 0; axis--) {
@@ -67,7 +78,7 @@ static cut cut_before_reshape(graph *g, const value *from, const value *to, cut 
     if (outer != 0) return (cut){c.rows, axis, outer, inner};
     inner = exact_quotient(g, inner, from->shape[axis]);
   }
-  return (cut){0};
+  return c.axis == 0 && is_whole_axis(c) ? cut_through_batch(g, from, c.rows) : (cut){0};
 }
 
 /* Whether the operand's elements meet the result's at the same place on the cut axis. */
@@ -139,8 +150,41 @@ static bool keeps_rows_apart(graph *g, const node *n, cut c) {
   }
 }
 
+/* Whether the operand has all of the result's axes up to the cut one, or varies along none. */
+static bool follows_batch(const value *v, const value *result, int last) {
+  bool has_all = v->rank == result->rank, has_none = true;
+  for (int axis = 0; axis <= last + v->rank - result->rank; axis++) {
+    has_all = has_all && v->shape[axis] == result->shape[axis];
+    has_none &= v->shape[axis] == 1;
+  }
+  return has_all || has_none;
+}
+
+/* What more it takes for a cut that spans the batch. */
+static bool keeps_items_apart(const node *n, cut c) {
+  const bool multiplies = n->op == OP_MATMUL || n->op == OP_MATMUL_INTEGER;
+  if (n->op == OP_RESHAPE) return true;
+  if (n->op == OP_LAYER_NORMALIZATION || n->op == OP_RMS_NORMALIZATION) {
+    const int_list axes = ((const layer_norm_options *)n->options)->axes;
+    for (int i = 0; i < axes.count; i++) {
+      if (axes.items[i] <= c.axis) return false;
+    }
+    return true;
+  }
+  if (!multiplies && !(op_get(n->op)->flags & OP_ELEMENTWISE) && n->op != OP_QUANTIZE_LINEAR &&
+      n->op != OP_DEQUANTIZE_LINEAR)
+    return false;
+  for (int i = 0; i < n->inputs.count; i++) {
+    const value *v = input_of(n, i);
+    if (v && (is_row_operand(n, i) ? !follows_batch(v, result_of(n), c.axis) : v->rank > 2))
+      return false;
+  }
+  return true;
+}
+
 bool cut_passes(graph *g, const node *n, cut c) {
   if (!node_is_pure(n) || !keeps_rows_apart(g, n, c)) return false;
+  if (c.spans_batch && !keeps_items_apart(n, c)) return false;
   for (int i = 0; i < n->inputs.count; i++) {
     const value *v = input_of(n, i);
     const cut own = cut_of_operand(g, n, c, i);
@@ -162,8 +206,11 @@ static axis_list with_size(const value *v, int axis, dim size) {
   return shape;
 }
 
-static axis_list cut_shape(graph *g, const value *v, cut c) {
-  return with_size(v, c.axis, dim_product(g->dims, (dim[]){c.outer, c.rows->count, c.inner}, 3));
+/* The shape of `v` with so many rows. */
+static axis_list with_rows(graph *g, const value *v, cut c, dim rows) {
+  axis_list shape = with_size(v, c.axis, dim_product(g->dims, (dim[]){c.outer, rows, c.inner}, 3));
+  for (int axis = 0; c.spans_batch && axis < c.axis; axis++) shape.items[axis] = 1;
+  return shape;
 }
 
 static value *choose_rows(graph *g, value *v, const row_choice *rows, int axis) {
@@ -180,7 +227,11 @@ static value *take_cut(graph *g, value *v, cut c) {
   /* A product of bytes has to find its dequantizeLinear, even if others read all of that. */
   if (is_view_of_dequantized_bytes(v) && cut_passes(g, v->producer, c))
     return cut_compute(g, v->producer, c, copy_inputs(g, v->producer));
-  axis_list split = {0}, shape = cut_shape(g, v, c);
+  axis_list split = {0}, shape = with_rows(g, v, c, c.rows->count);
+  if (c.spans_batch) {
+    axis_list flat = with_rows(g, v, c, c.rows->length);
+    v = op_reshape(g, v, as_ints(&flat));
+  }
   if (is_whole_axis(c)) return op_reshape(g, choose_rows(g, v, c.rows, c.axis), as_ints(&shape));
   for (int axis = 0; axis < v->rank; axis++) {
     if (axis == c.axis) split.items[split.count++] = c.outer;
@@ -221,7 +272,7 @@ value *cut_compute(graph *g, const node *n, cut c, value_list inputs) {
     if (!graph_failed(g)) inputs.items[i] = take_cut(g, v, own);
   }
   if (graph_failed(g)) return result_of(n);
-  axis_list shape = cut_shape(g, result, c);
+  axis_list shape = with_rows(g, result, c, c.rows->count);
   const char *label = g->label;
   g->label = n->label;
   value *part = apply_to_cuts(g, n, c, inputs, as_ints(&shape));
@@ -230,5 +281,6 @@ value *cut_compute(graph *g, const node *n, cut c, value_list inputs) {
 }
 
 bool cut_fits(graph *g, const value *v, cut c) {
+  if (c.spans_batch) return dim_product(g->dims, v->shape, c.axis + 1) == c.rows->length;
   return v->shape[c.axis] == dim_product(g->dims, (dim[]){c.outer, c.rows->length, c.inner}, 3);
 }

@@ -19,6 +19,9 @@ typedef struct {
   const row_choice *rows;
   int axis;
   dim outer, inner;
+  /* The rows are numbered through all axes up to `axis`, as when each item of a batch picks a token
+   * of its own. `outer` and `inner` are 1, and the cut has size 1 on the earlier axes. */
+  bool spans_batch;
 } cut;
 
 /* Whether `n` only picks rows of its first input, and no more of them than there are. */

@@ -61,7 +61,8 @@ static void want(narrowing *w, const value *v, cut c) {
       return;
     }
   }
-  d->readers += d->cut.rows == c.rows && d->cut.axis == c.axis && d->cut.inner == c.inner;
+  d->readers += d->cut.rows == c.rows && d->cut.axis == c.axis && d->cut.inner == c.inner &&
+                d->cut.spans_batch == c.spans_batch;
 }
 
 static cut find_start(narrowing *w, const node *n) {

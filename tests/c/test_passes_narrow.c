@@ -128,6 +128,38 @@ static void test_last_layer(void **state) {
   }
 }
 
+/* As x[arange(batch), positions] is exported. */
+static value *token_of_each_item(trial *t, value *x) {
+  graph *g = t->graph;
+  value *flat = op_reshape(g, x, INTS(dim_product(g->dims, x->shape, 2), WIDTH));
+  return op_gather(g, flat, trial_input_in(t, WEFT_INT64, INTS(x->shape[0]), -4, 3), 0);
+}
+
+static void layer_picked_by_item(trial *t) {
+  trial_output(t, token_of_each_item(t, layer(t, variant_of(t))));
+}
+
+/* An operand or a statistic that follows only the batch, or only the tokens, ends the narrowing. */
+static void mixed_items(trial *t) {
+  graph *g = t->graph;
+  const dim batch = trial_symbol(t, 0);
+  value *x = linear(t, float_input(t, INTS(batch, TOKENS, WIDTH)));
+  if (variant_of(t) == 0) x = op_add(g, x, float_input(t, INTS(batch, 1, WIDTH)));
+  if (variant_of(t) == 1) x = op_add(g, x, float_input(t, INTS(TOKENS, WIDTH)));
+  if (variant_of(t) == 2)
+    x = graph_op(g, OP_LAYER_NORMALIZATION, VALUES(x), &(layer_norm_options){INTS(0, 2), 1e-3});
+  if (variant_of(t) == 3) x = op_matmul(g, x, float_input(t, INTS(batch, WIDTH, WIDTH)));
+  trial_output(t, token_of_each_item(t, linear(t, x)));
+}
+
+static void test_token_of_each_item(void **state) {
+  (void)state;
+  check(layer_picked_by_item, 0, 3, "attention");
+  check(layer_picked_by_item, CAUSAL | DYNAMIC, 3, "attention");
+  check(layer_picked_by_item, FLAT | DYNAMIC, 4, "attention");
+  for (int i = 0; i < 4; i++) check(mixed_items, i, 1 + (i == 3), NULL);
+}
+
 static void obstacle(trial *t) {
   graph *g = t->graph;
   value *x = linear(t, float_input(t, INTS(trial_symbol(t, 0), TOKENS, WIDTH)));
@@ -222,6 +254,7 @@ static void test_products_of_bytes_stay_so(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_last_layer),
+      cmocka_unit_test(test_token_of_each_item),
       cmocka_unit_test(test_stops_where_more_rows_are_read),
       cmocka_unit_test(test_operand_that_may_broadcast),
       cmocka_unit_test(test_products_of_bytes_stay_so),
