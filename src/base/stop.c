@@ -74,7 +74,7 @@ void stop_adopt_scope(stop_scope *scope) {
 
 /* As a scope's `cause`. */
 static int64_t read_switch(stop_switch *s) {
-  switch (s->state) {
+  switch (atomic_load(&s->state)) {
   case STOP_ON:
     return -1;
   case STOP_TIMED:
