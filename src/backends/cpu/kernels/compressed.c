@@ -144,7 +144,7 @@ INLINE void gemv(const compressed_panel *panel, const compressed_tile *tile, sto
 
 enum { GROUP_VECTORS = MOST_GROUP_DEPTH / LANES };
 
-static void round_group(const float *from, int64_t count, byte_group *group) {
+static void round_group(const float *from, int64_t count, int zero, byte_group *group) {
   vfloat x[GROUP_VECTORS], most = {0}, sum = {0};
   UNROLL for (int v = 0; v < GROUP_VECTORS; v++) {
     x[v] = count > v * LANES ? v_load_up_to(from + v * LANES, count - v * LANES) : v_splat(0);
@@ -155,19 +155,24 @@ static void round_group(const float *from, int64_t count, byte_group *group) {
   float factor = group->scale >= FLT_MIN ? INT8_MAX / range : 0;
   UNROLL for (int v = 0; v < GROUP_VECTORS; v++) {
     vfloat level = v_round_even(x[v] * factor);
-    /* An infinity or NaN has no level, and reaches the result through the sum. */
     sum += level;
     level = v_max(level, v_splat(-INT8_MAX));
     v_store_bytes((uint8_t *)group->levels + v * LANES, __builtin_convertvector(level, vint));
   }
-  group->sum = v_sum_lanes(sum);
+  /* An infinity or NaN has no level, and reaches the result through the scale. */
+  const float total = v_sum_lanes(sum);
+  const bool is_finite = fabsf(total) <= FLT_MAX;
+  if (!is_finite) group->scale = NAN;
+  group->sum = is_finite ? total : 0;
+  group->start = -zero * (int32_t)group->sum;
 }
 
 static void round_row(const compressed_panel *panel, const float *row, int64_t depth,
                       byte_group *groups, int64_t pitch) {
   const int64_t size = group_depth_of(panel->block_depth);
   for (int64_t k = 0; k < panel->blocks * panel->block_depth; k += size, groups += pitch) {
-    round_group(k < depth ? row + k : row, depth - k < size ? depth - k : size, groups);
+    round_group(k < depth ? row + k : row, depth - k < size ? depth - k : size,
+                panel->shared_zeros ? panel->shared_zeros[0] : 0, groups);
   }
 }
 
@@ -187,14 +192,8 @@ INLINE vuint add_products(vuint sums, vuint levels, const int8_t *bytes, bool do
   return sums;
 }
 
-INLINE vfloat finish_sums(vuint sums, bool dot) {
-  if (!dot) sums = v_sum_pairs((vshort)sums);
-  return __builtin_convertvector((vint)sums, vfloat);
-}
-
-INLINE void add_word(const compressed_panel *panel, vuint sums[][VECTORS], const char *at,
-                     const byte_group *groups, int64_t k, int rows, bool dot, panel_part part) {
-  if (rows == 1) prefetch_levels(panel, at, part);
+INLINE void add_word(vuint sums[][VECTORS], const char *at, const byte_group *groups, int64_t k,
+                     int rows, bool dot, panel_part part) {
   UNROLL for (int half = 0; half < 2; half++) {
     vuint levels[VECTORS];
     UNROLL for (int v = 0; v < part.vectors; v++) {
@@ -206,37 +205,69 @@ INLINE void add_word(const compressed_panel *panel, vuint sums[][VECTORS], const
   }
 }
 
-INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile *tile, int rows,
-                           bool dot, panel_part part) {
-  const int64_t size = group_depth_of(panel->block_depth), row_bytes = WIDTH * sizeof(uint32_t);
-  const byte_group *groups = tile->rows;
-  const char *at = panel->data;
-  vfloat totals[BYTE_ROWS][VECTORS];
-  EACH_SUM(r, v) totals[r][v] = v_splat(0);
-  for (int64_t block = 0; block < panel->blocks; block++) {
-    const char *header = at;
-    if (rows == 1) prefetch_header(panel, at);
-    at += header_bytes(panel);
-    for (int64_t left = panel->block_depth; left > 0; left -= size, groups += rows) {
-      vuint sums[BYTE_ROWS][VECTORS];
-      EACH_SUM(r, v) sums[r][v] = (vuint){0};
-      add_word(panel, sums, at, groups, 0, rows, dot, part);
-      at += row_bytes;
-      if (size > BLOCK_MULTIPLE) {
-        add_word(panel, sums, at, groups, BLOCK_MULTIPLE, rows, dot, part);
-        at += row_bytes;
-      }
-      UNROLL for (int v = 0; v < part.vectors; v++) {
-        const vfloat scale = v_load(header + (part.first + v) * sizeof(vfloat));
-        const vfloat minus_zero = -load_zero_points(panel, header, part.first + v);
-        UNROLL for (int r = 0; r < rows; r++) {
-          vfloat sum = v_fma(minus_zero, v_splat(groups[r].sum), finish_sums(sums[r][v], dot));
-          totals[r][v] = v_fma(sum * groups[r].scale, scale, totals[r][v]);
-        }
+/* Adds one group of each row, times the levels at `at`, to `totals`. */
+INLINE void add_group(vfloat totals[][VECTORS], const compressed_panel *panel, const char *header,
+                      const char *at, const byte_group *groups, int64_t size, int rows, bool dot,
+                      panel_part part) {
+  vuint sums[BYTE_ROWS][VECTORS];
+  EACH_SUM(r, v) sums[r][v] = dot ? v_splat_unit((const uint8_t *)&groups[r].start) : (vuint){0};
+  add_word(sums, at, groups, 0, rows, dot, part);
+  if (size > BLOCK_MULTIPLE)
+    add_word(sums, at + WIDTH * sizeof(uint32_t), groups, BLOCK_MULTIPLE, rows, dot, part);
+  UNROLL for (int v = 0; v < part.vectors; v++) {
+    const vfloat scale = v_load(header + (part.first + v) * sizeof(vfloat));
+    vfloat reals[BYTE_ROWS];
+    UNROLL for (int r = 0; r < rows; r++) {
+      if (!dot) sums[r][v] = v_sum_pairs((vshort)sums[r][v]) + (uint32_t)groups[r].start;
+      reals[r] = __builtin_convertvector((vint)sums[r][v], vfloat);
+    }
+    if (!panel->shared_zeros) {
+      const vfloat minus_zero = -load_zero_points(panel, header, part.first + v);
+      UNROLL for (int r = 0; r < rows; r++) {
+        reals[r] = v_fma(minus_zero, v_splat(groups[r].sum), reals[r]);
       }
     }
+    UNROLL for (int r = 0; r < rows; r++) {
+      totals[r][v] = v_fma(reals[r] * groups[r].scale, scale, totals[r][v]);
+    }
   }
-  for (int r = 0; r < rows; r++) store_row(tile, r, totals[r]);
+}
+
+/* It prefetches the columns of `fetched`, if `fetches`. */
+INLINE void add_blocks(vfloat totals[][VECTORS], const compressed_panel *panel,
+                       const byte_group *groups, int rows, bool dot, panel_part part, bool fetches,
+                       panel_part fetched) {
+  const int64_t size = group_depth_of(panel->block_depth), row_bytes = WIDTH * sizeof(uint32_t);
+  const char *at = panel->data;
+  for (int64_t block = 0; block < panel->blocks; block++) {
+    const char *header = at;
+    if (fetches) prefetch_header(panel, at);
+    at += header_bytes(panel);
+    for (int64_t left = panel->block_depth; left > 0; left -= size, groups += rows) {
+      if (fetches) prefetch_levels(panel, at, fetched);
+      if (fetches && size > BLOCK_MULTIPLE) prefetch_levels(panel, at + row_bytes, fetched);
+      add_group(totals, panel, header, at, groups, size, rows, dot, part);
+      at += size * (row_bytes / BLOCK_MULTIPLE);
+    }
+  }
+}
+
+/* Several rows take half of the columns at a time, so that sums and totals both fit the registers.
+ */
+INLINE void multiply_bytes(const compressed_panel *panel, const compressed_tile *tile, int rows,
+                           bool dot, panel_part whole) {
+  const int vectors = rows > 1 ? whole.vectors / 2 : whole.vectors;
+  vfloat results[BYTE_ROWS][VECTORS];
+  for (int done = 0; done < whole.vectors; done += vectors) {
+    if (rows > 1) OPAQUE(done);
+    const panel_part part = {whole.first + done, vectors};
+    vfloat totals[BYTE_ROWS][VECTORS];
+    EACH_SUM(r, v) totals[r][v] = v_splat(0);
+    add_blocks(totals, panel, tile->rows, rows, dot, part,
+               rows == 1 || (done == 0 && panel->stream_end), whole);
+    EACH_SUM(r, v) results[r][done + v] = totals[r][v];
+  }
+  for (int r = 0; r < rows; r++) store_row(tile, r, results[r]);
 }
 
 #define DEFINE_BYTES(name, rows, dot)                                            \

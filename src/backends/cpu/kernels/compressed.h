@@ -41,6 +41,7 @@ enum { MOST_GROUP_DEPTH = 16 };
 typedef struct {
   int8_t levels[MOST_GROUP_DEPTH];
   float scale, sum; /* `sum` is the levels' */
+  int32_t start;    /* of each sum; it takes away a zero point that all columns share */
 } byte_group;
 
 static inline int64_t group_depth_of(int64_t block_depth) {

@@ -133,6 +133,7 @@ static void multiply_columns(const step_call *call, int64_t column, int64_t widt
                             height,
                             s->row_bytes};
     compressed_kernel_for(c, height)(&panel, &tile);
+    panel.stream_end = NULL; /* the first tile has fetched for the others */
   }
 }
 
