@@ -100,6 +100,15 @@ void accumulate(double *sums, progression to, const tensor *t, progression from,
     }
     return;
   }
+  if (t->type == WEFT_FLOAT64 && zero == 0) {
+    const char *first = (const char *)t->data + from.offset * (int64_t)sizeof(double);
+    for (int64_t i = 0; i < count; i++) {
+      double x;
+      memcpy(&x, first + i * from.stride * (int64_t)sizeof x, sizeof x);
+      sums[to.offset + i * to.stride] += factor * x;
+    }
+    return;
+  }
   for (int64_t i = 0; i < count; i++) {
     sums[to.offset + i * to.stride] += factor * (real_at(t, from.offset + i * from.stride) - zero);
   }
