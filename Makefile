@@ -21,7 +21,7 @@ export WEFT_TORCH_PYTHON ?= $(abspath $(VENV))-models/bin/python
 MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
-.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-stopping bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
+.PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-accuracy bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-stopping bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
 .PHONY: dist test-ports
 .PHONY: test-web demo-web bench-web
 
@@ -187,13 +187,19 @@ bench-quantize:
 	@$(MAKE) trained all MODELS="$(or $(MODELS),minilm_padded reranker whisper_encoder smollm2)"
 	$(VENV)-bench/bin/python bench/quantize.py $(MODELS) $(BENCH_ARGS)
 
+bench-accuracy: trained
+	@tools/setup build bench
+	@$(MAKE) all
+	$(VENV)-bench/bin/python bench/accuracy.py $(MODELS) $(BENCH_ARGS)
+
 decoders: torch
 	$(WEFT_TORCH_PYTHON) bench/models/make_decoders.py $(WEFT_CACHE)/decoders
 
 bench-generation: decoders
-	@tools/setup build bench
+	@tools/setup build bench llama
 	@$(MAKE) all
-	$(VENV)-bench/bin/python bench/generation.py $(MODELS) $(BENCH_ARGS)
+	$(VENV)-llama/bin/python bench/models/make_gguf.py $(WEFT_CACHE)/decoders/q4_0.gguf
+	$(VENV)-bench/bin/python bench/generation.py $(MODELS) --llama-cpp $(VENV)-llama/bin/python $(BENCH_ARGS)
 
 trees:
 	@tools/setup classical

@@ -12,9 +12,10 @@ import built
 import numpy as np
 import worker
 from cases import Tensor, operations
-from engines import ORT, WEFTNN, Setup, onnxruntime_module, open_session
+from engines import LLAMA_CPP, ORT, WEFTNN, Setup, onnxruntime_module, open_session
 
 PROMPT_TOKENS, TOKENS_IN_TURN = 128, 8
+GGUF = "q4_0.gguf"  # It lies beside the models' folders, and has the weights of them all.
 
 
 def past_of(present: str) -> str:
@@ -140,6 +141,11 @@ class BoundContext:
 
 def open_decoder(path: Path, layout: Layout, setup: Setup) -> Callable[[int], Context]:
     """Gives a maker of contexts, from the most tokens that one will hold."""
+    if setup.engine == LLAMA_CPP:
+        from llama_decoder import LlamaContext, load_model
+
+        llama = load_model(path.parents[1] / GGUF)
+        return lambda capacity: LlamaContext(llama, setup.threads, capacity, layout.vocabulary)
     if setup.engine != ORT:
         model = built.package().load(path, threads=setup.threads)
         return lambda _: TiedContext(model, layout)

@@ -18,6 +18,7 @@ from cases import Case, Tensor
 from folders import BUILD
 
 WEFTNN, BASELINE, ORT, OPENVINO = "weftnn", "baseline", "ONNX Runtime", "OpenVINO"
+LLAMA_CPP = "llama.cpp"
 PEER_PACKAGES = {ORT: "onnxruntime", OPENVINO: "openvino"}
 PEERS = tuple(PEER_PACKAGES)
 
@@ -29,6 +30,7 @@ class Setup:
     device: str = "cpu"
     fixed_shapes: bool = False  # Whether the engine is told the inputs' sizes when it loads.
     build: Path = BUILD
+    plain_sums: bool = False
 
     @property
     def column(self) -> str:
@@ -48,7 +50,8 @@ def import_weftnn() -> Loader:
     weftnn = built.package()
 
     def load(case: Case, setup: Setup) -> Loaded:
-        model = weftnn.load(case.path, threads=setup.threads, device=setup.device)
+        plain = {"plain_sums": True} if setup.plain_sums else {}  # A baseline may lack the option.
+        model = weftnn.load(case.path, threads=setup.threads, device=setup.device, **plain)
         run = functools.partial(model.run, case.feed)
         run()
         return Loaded(run, lambda: list(run().values()))

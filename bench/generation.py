@@ -1,10 +1,11 @@
-"""Times text generation beside ONNX Runtime, in interleaved rounds, and compares the logits.
+"""Times text generation beside ONNX Runtime and llama.cpp, in turns, and compares the logits.
 
 The models are those of `make decoders`. The tables go to standard output and the output folder.
 """
 
 import argparse
 import contextlib
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,8 @@ import decoders
 import invocation
 import paired
 from decoders import PROMPT_TOKENS, Facts, Job, Layout
-from engines import BASELINE, ORT, WEFTNN, Setup
+from engines import BASELINE, LLAMA_CPP, ORT, WEFTNN, Setup
+from folders import BUILD
 from report import lead_text, number, ratio, table, threads_text
 from worker import Process, in_launch_order, interleave, share_a_cpu
 
@@ -31,28 +33,32 @@ class Result:
     samples: dict[int, tuple[paired.Samples, paired.Samples]]
 
 
-def measure(folder: Path, threads: int, args: argparse.Namespace) -> Result:
+def measure(folder: Path, threads: int, args: argparse.Namespace) -> list[Result]:
+    """A result for each rival, all from the same rounds."""
     layout = decoders.read_layout(folder / "model.onnx")
-    rival = Setup(BASELINE, threads, build=args.baseline) if args.baseline else Setup(ORT, threads)
-    setups = Setup(WEFTNN, threads), rival
-    samples: dict[int, tuple[paired.Samples, paired.Samples]] = {
-        turn: ([], []) for turn in (*args.contexts, 0)
-    }
+    setups = [Setup(WEFTNN, threads)]
+    setups += [Setup(rival, threads, build=args.baseline or BUILD) for rival in args.rivals]
+    turns = *args.contexts, 0
+    samples: list[dict[int, paired.Samples]] = [{turn: [] for turn in turns} for _ in setups]
     for launch in range(invocation.launches(args)):
         with contextlib.ExitStack() as stack:
             workers = []
             for setup in in_launch_order(setups, launch):
                 job = Job(folder, layout, setup, args.contexts, args.rounds)
-                workers.append(Process(decoders.__file__, job, setup.build))
+                python = args.llama_cpp if setup.engine == LLAMA_CPP else sys.executable
+                workers.append(Process(decoders.__file__, job, setup.build, python))
                 stack.callback(workers[-1].close)
             if args.baseline and threads == 1:
                 share_a_cpu(workers, launch)
-            for turn, both in samples.items():
+            for turn in turns:
                 times = interleave(workers, args.rounds, turn)
-                for kept, rounds in zip(in_launch_order(both, launch), times, strict=True):
-                    kept.append(rounds)
-    ours, theirs = (worker.greeting for worker in in_launch_order(workers, launch))
-    return Result(folder, layout, threads, ours, theirs, samples)
+                for kept, rounds in zip(in_launch_order(samples, launch), times, strict=True):
+                    kept[turn].append(rounds)
+    ours, *others = (worker.greeting for worker in in_launch_order(workers, launch))
+    return [
+        Result(folder, layout, threads, ours, facts, {t: (samples[0][t], times[t]) for t in turns})
+        for facts, times in zip(others, samples[1:], strict=True)
+    ]
 
 
 def speed_cell(ours: paired.Samples, theirs: paired.Samples, rival: str) -> str:
@@ -96,7 +102,19 @@ def parse_arguments() -> argparse.Namespace:
         default=[128, 896],
         help="default: 128 896",
     )
-    return invocation.parse(parser, "reference.npz")
+    parser.add_argument("--llama-cpp", metavar="PYTHON", help="one that has llama-cpp-python")
+    args = invocation.parse(parser, "reference.npz")
+    args.rivals = [BASELINE] if args.baseline else [ORT, LLAMA_CPP] if args.llama_cpp else [ORT]
+    if LLAMA_CPP in args.rivals and not (args.models / decoders.GGUF).exists():
+        parser.error(f"{args.models} has no {decoders.GGUF}; run `make bench-generation`")
+    return args
+
+
+def describe_rival(rival: str, args: argparse.Namespace) -> str:
+    if rival != LLAMA_CPP:
+        return rival
+    command = args.llama_cpp, "-c", "import llama_cpp; print(llama_cpp.__version__, end='')"
+    return f"{rival}, of llama-cpp-python {subprocess.check_output(command, text=True)}"
 
 
 def main() -> None:
@@ -106,12 +124,13 @@ def main() -> None:
         for threads in args.threads:
             print(f"{name}, {threads_text(threads)}", file=sys.stderr)
             results.append(measure(args.models / name, threads, args))
-    rival, peers = (BASELINE, []) if args.baseline else (ORT, [ORT])
-    parts = (
-        f"{invocation.describe_run(args, peers)} Each pair is {WEFTNN} / {rival}.",
-        speed_table(results, args.contexts, rival),
-        facts_table(results, max(args.contexts)),
-    )
+    parts = [invocation.describe_run(args, [] if args.baseline else [ORT])]
+    for rival, own in zip(args.rivals, zip(*results, strict=True), strict=True):
+        parts += [
+            f"Each pair is {WEFTNN} / {describe_rival(rival, args)}.",
+            speed_table(list(own), args.contexts, rival),
+            facts_table(list(own), max(args.contexts)),
+        ]
     text = "\n\n".join(parts) + "\n"
     print(f"\n{text}")
     args.output.mkdir(parents=True, exist_ok=True)

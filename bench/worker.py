@@ -40,12 +40,14 @@ def send(stream: IO[bytes], message: object) -> None:
 class Process:
     """The parent's side of a script that calls `main`. `greeting` answers the first message."""
 
-    def __init__(self, script: str, first_message: object, build: Path) -> None:
+    def __init__(
+        self, script: str, first_message: object, build: Path, python: str = sys.executable
+    ) -> None:
         # The kernel moves each process's heap by whole pages. This moves what lies within a page.
         padding = "x" * random.randrange(PAGE_BYTES)
         variables = {"OPENBLAS_NUM_THREADS": "1", "WEFT_BUILD": str(build), "PADDING": padding}
         self.process = subprocess.Popen(
-            [sys.executable, script],
+            [python, script],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import accuracy
 import many_cores
 import numpy as np
 import paired
@@ -125,6 +126,26 @@ def test_wrong_outputs_are_not_timed(benchmark, tmp_path):
     assert (set(right["figures"]), right["flops"]) == ({WEFTNN, ORT}, 2 * 5 * 3 * 4)
     assert wrong["figures"] == {}
     assert "outputs are off" in wrong["problems"][WEFTNN]
+
+
+@pytest.mark.unsanitized
+def test_accuracy_is_judged_against_float64(benchmark, tmp_path):
+    write_case(tmp_path / "right")
+    write_case(tmp_path / "wrong", error=0.01)
+    finished = benchmark("accuracy.py")
+    assert finished.returncode == 1 and finished.stderr.endswith("failed: wrong\n")
+    assert (tmp_path / "accuracy.md").read_text().count("passes") == 1
+
+
+def test_an_error_may_be_four_times_that_of_plain_sums_or_small():
+    def passes(fast, plain):
+        return accuracy.Errors(fast, plain).share_of_limit <= 1
+
+    assert passes(9e-6, 0) and passes(4e-4, 1e-4)
+    assert not (passes(2e-5, 1e-6) or passes(5e-4, 1e-4) or passes(0, np.inf))
+    exact = np.array([10.0, 14.0])
+    assert accuracy.share_of_range(np.array([11.0, 14.0]), exact) == 0.25
+    assert accuracy.share_of_range(np.array([np.nan, 14.0]), exact) == np.inf
 
 
 @pytest.fixture
