@@ -2,7 +2,7 @@
 #ifndef WEFT_BACKENDS_CPU_KERNELS_COMPRESSED_PARTS_H
 #define WEFT_BACKENDS_CPU_KERNELS_COMPRESSED_PARTS_H
 
-#include "backends/cpu/kernels/compressed.h"
+#include "backends/cpu/kernels/compressed_panel.h"
 #include "backends/cpu/kernels/simd_bytes.h"
 #include "backends/cpu/kernels/simd_halves.h"
 #include "base/processor.h"

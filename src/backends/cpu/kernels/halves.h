@@ -12,7 +12,7 @@ typedef enum { NO_HALF, HALF_FLOAT16, HALF_BFLOAT16 } half_format;
 
 enum { SHORT_TILE_ROWS = 4, TALL_TILE_ROWS = 6 };
 
-/* Some rows of A against a panel of compressed.h. It rounds just as a gemm_tile does. */
+/* Some rows of A against a panel of compressed_panel.h. It rounds just as a gemm_tile does. */
 typedef struct {
   const float *const *a;
   int64_t a_offset, rows, depth;

@@ -1,4 +1,4 @@
-/* Packing compressed weights into the panels of kernels/compressed.h. */
+/* Packing compressed weights into the panels of kernels/compressed_panel.h. */
 #ifndef WEFT_BACKENDS_CPU_PRODUCT_COMPRESSED_PACKING_H
 #define WEFT_BACKENDS_CPU_PRODUCT_COMPRESSED_PACKING_H
 
