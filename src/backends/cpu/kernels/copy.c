@@ -115,20 +115,23 @@ WEAVERS(32, 4)
 
 typedef void weaver(void *to, const void *from, int64_t stride);
 
-/* Transposes whole runs along the long side of a matrix whose other is 2 to 4 elements of 1 or 4
- * bytes, such as an image's channels. */
+/* Transposes runs along the long side of a matrix whose other is 2 to 4 elements of 1 or 4
+ * bytes, such as an image's channels. The last run overlaps the one before. */
 static void transpose_narrow(raw_plane to, raw_plane from, int64_t length, int64_t ways,
                              bool to_woven, int size) {
   static weaver *const weavers[2][2][3] = {
       {{unweave_8_2, unweave_8_3, unweave_8_4}, {unweave_32_2, unweave_32_3, unweave_32_4}},
       {{weave_8_2, weave_8_3, weave_8_4}, {weave_32_2, weave_32_3, weave_32_4}}};
   weaver *run = weavers[to_woven][size == 4][ways - 2];
-  int64_t at = 0;
-  for (; at + RUN <= length; at += RUN) {
+  if (length < RUN) {
+    copy_elements(to, from, length, ways, size);
+    return;
+  }
+  for (int64_t next = 0; next < length; next += RUN) {
+    const int64_t at = next + RUN <= length ? next : length - RUN;
     run(moved(to, at, 0, size).data, moved(from, at, 0, size).data,
         (to_woven ? from : to).column_stride);
   }
-  copy_elements(moved(to, at, 0, size), moved(from, at, 0, size), length - at, ways, size);
 }
 
 /* Up to LANES rows and columns of 4-byte elements. */
