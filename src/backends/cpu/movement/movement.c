@@ -23,6 +23,8 @@ static weft_status run_copy(step_call *call) {
   return WEFT_OK;
 }
 
+enum { CONCAT_TASK_BYTES = 128 * 1024, LEAST_SHARE_BYTES = 16 * 1024 };
+
 typedef struct {
   const step_call *call;
   int axis;
@@ -59,6 +61,12 @@ static weft_status run_concat(step_call *call) {
     if (!needs_copy(&job, i, &start, &place)) written.shape[job.axis] -= place.shape[job.axis];
   }
   job.tasks = cpu_copy_task_count(call, &written);
+  /* The rows that a task shares between the inputs should stay in the cache until they are full. */
+  if (tensor_span(&written, 0, job.axis) > 1) {
+    const int64_t pieces = (int64_t)tensor_bytes(&written) /
+                           max_i64(CONCAT_TASK_BYTES, call->step->input_count * LEAST_SHARE_BYTES);
+    job.tasks = max_i64(job.tasks, pieces);
+  }
   team_run(call->threads, job.tasks, concat_task, &job);
   return WEFT_OK;
 }
