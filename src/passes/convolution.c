@@ -76,6 +76,34 @@ static value *drop_padded_slices(graph *g, const node *n) {
   return graph_op(g, n->op, inputs, &options);
 }
 
+/* Where a transposed convolution's windows tile its output, and all of a window's outputs fit one
+ * vector, they are the channels of a pointwise convolution, dealt out to their pixels. */
+static value *enlarge_by_pointwise(graph *g, const node *n) {
+  enum { MOST_COLUMNS = 16 };
+  const conv_transpose_options *o = n->options;
+  value *x = input_of(n, CONV_INPUT), *filter = input_of(n, CONV_FILTER);
+  if (!g->target || !g->target->channels_last || o->layout != LAYOUT_NHWC || o->groups != 1 ||
+      !has_constants_from(n, CONV_FILTER) || !all_equal(o->padding, 0) ||
+      !all_equal(o->dilations, 1))
+    return NULL;
+  const axis_list axes = conv_filter_axes(n);
+  const dim *in = x->shape, *out = result_of(n)->shape;
+  const dim down = filter->shape[axes.items[1]], across = filter->shape[axes.items[2]];
+  const dim columns = down * across * filter->shape[axes.items[0]];
+  if (columns > MOST_COLUMNS || !ints_equal(o->strides, INTS(down, across)) ||
+      out[1] != dim_mul(g->dims, in[1], down) || out[2] != dim_mul(g->dims, in[2], across))
+    return NULL;
+  filter =
+      op_transpose(g, filter, INTS(axes.items[1], axes.items[2], axes.items[0], axes.items[3]));
+  filter = op_reshape(g, filter, INTS(columns, 1, 1, in[3]));
+  value *bias = input_of(n, CONV_BIAS);
+  if (bias) bias = op_reshape(g, op_expand(g, bias, INTS(down * across, out[3])), INTS(columns));
+  x = graph_op(g, OP_CONV2D, VALUES(x, filter, bias),
+               &(conv_options){.groups = 1, .layout = LAYOUT_NHWC, .filter_layout = FILTER_OHWI});
+  x = op_reshape(g, x, INTS(in[0], in[1], in[2], down, dim_mul(g->dims, across, out[3])));
+  return op_reshape(g, op_transpose(g, x, INTS(0, 1, 3, 2, 4)), shape_of(result_of(n)));
+}
+
 /* The operand of a binary node that is combined with `image`, as a vector of finite constants: one
  * for each channel, or one for all. */
 static value *channel_constants(graph *g, const node *n, const value *image, int axis) {
@@ -142,6 +170,7 @@ const rule convolution_rules[] = {
     RULE(OP_CONV2D, pad_in_conv),
     RULE(OP_CONV3D, pad_in_conv),
     RULE(OP_CONV3D, drop_padded_slices),
+    RULE(OP_CONV_TRANSPOSE2D, enlarge_by_pointwise),
     RULE(OP_AVERAGE_POOL2D, pad_in_average),
     RULE(OP_AVERAGE_POOL3D, pad_in_average),
     RULE(OP_CONV2D, absorb_input_scale),
