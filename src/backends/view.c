@@ -176,6 +176,18 @@ view view_dense(graph *g, const value *v) {
   return plain;
 }
 
+bool view_is_channel_range(graph *g, const view *w) {
+  if (w->rank < 1 || w->rank != w->base->rank) return false;
+  const view whole = view_whole(g, w->base);
+  const int last = w->rank - 1;
+  for (int axis = 0; axis <= last; axis++) {
+    if (axis < last && w->shape[axis] != whole.shape[axis]) return false;
+    if (w->strides[axis] != whole.strides[axis] && (axis > 0 || w->shape[0] != 1)) return false;
+  }
+  return dims_are_static(INTS(w->offset, w->shape[last], whole.shape[last])) &&
+         w->offset + w->shape[last] <= whole.shape[last];
+}
+
 view view_of_rows(graph *g, const value *v) {
   view w = view_strided(g, v);
   if (w.rank > 0 && w.shape[w.rank - 1] == 1) w.strides[w.rank - 1] = 1;

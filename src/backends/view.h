@@ -32,6 +32,9 @@ bool view_is_dense(graph *g, const view *w);
 /* Whether `w` starts where its base does, and has as many elements. */
 bool view_covers_base(graph *g, const view *w);
 
+/* Whether `w` is its base, or a slice of it on the last axis at a fixed place. */
+bool view_is_channel_range(graph *g, const view *w);
+
 /* Whether the two have one shape, and each element at the same place in its base. It adds nothing
  * to the graph, so it may be called on a plan that is in use. */
 bool view_same_layout(const view *a, const view *b);

@@ -127,10 +127,16 @@ static void build_few_outputs(trial *t) {
   add_conv(t, &s, transposed, true);
 }
 
+static void expect_no_plain_method(const plan *p, const void *context) {
+  (void)context;
+  assert_int_equal(plan_count_steps(p, "fewOutputs") + plan_count_steps(p, "dots"), 1);
+}
+
+/* Some of the plain convolutions are quicker as dot products. */
 static void few_outputs_take_a_row_of_taps_as_columns(void **state) {
   (void)state;
   trial_check_seeds((trial_spec){build_few_outputs, .absolute = 2e-5, .specials = true, .steps = 1,
-                                 .uses = "fewOutputs"},
+                                 .inspect = expect_no_plain_method},
                     30);
 }
 

@@ -54,6 +54,8 @@ typedef struct step_joining {
   /* Whether the step takes the distance between its output's pixels from the view, and so can write
    * into its part of a concatenation. */
   bool (*spaces_pixels)(const step *s);
+  /* A bit for each input that it can read from such a part. */
+  unsigned spaced_inputs;
 
   /* For a concatenation along the axis in its options: it leaves alone a part that is in place. */
   bool skips_placed_parts;

@@ -90,7 +90,7 @@ static bool reach(const step *s, band_reach *out_reach) {
 }
 
 static const step_joining joining = {reach, .run_lines = run_lines,
-                                     .spaces_pixels = always_spaces_pixels};
+                                     .spaces_pixels = always_spaces_pixels, .spaced_inputs = ~0u};
 
 static const step_kind elementwise_kind = {.name = "elementwise",
                                            .state_size = sizeof(elementwise_state),

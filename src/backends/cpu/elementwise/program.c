@@ -75,6 +75,41 @@ static void join_products(const chain *c, program *p) {
   }
 }
 
+static bool is_number(const chain *c, int slot, float *out_number) {
+  double x;
+  if (slot >= CHAIN_MAX_LEAVES || !value_scalar(c->leaves[slot], &x)) return false;
+  *out_number = (float)x;
+  return true;
+}
+
+/* Sums and products with constant numbers hold them, and so read one operand. A scale of 1 and a
+ * shift of -0 change nothing. */
+static void hold_numbers(const chain *c, const map_kernels *kernels, instruction *code) {
+  const bool adds = code->function == kernels->operators[OP_ADD];
+  const bool does_both = code->function == kernels->multiply_add;
+  if (!adds && !does_both && code->function != kernels->operators[OP_MUL]) return;
+  float held, shift = -0.f;
+  const bool is_first = is_number(c, code->operands[0], &held);
+  if (!is_first && !is_number(c, code->operands[1], &held)) return;
+  if (does_both && !is_number(c, code->operands[2], &shift)) return;
+  *code = (instruction){kernels->scale_shift,
+                        1,
+                        {code->operands[is_first]},
+                        .alpha = adds ? 1 : held,
+                        .beta = adds ? held : shift};
+}
+
+/* Networks for text follow each hardSwish with a learned scale and shift. */
+static void join_hard_swish(const chain *c, program *p, instruction *code) {
+  const int link = code->operands[0] - CHAIN_MAX_LEAVES;
+  if (code->function != p->kernels->scale_shift || link < 0) return;
+  const node *n = c->links[link].node;
+  if (n->op != OP_HARD_SWISH || n->outputs.items[0]->uses != 1) return;
+  code->function = p->kernels->scaled_hard_swish;
+  code->operands[0] = p->code[link].operands[0];
+  p->code[link] = (instruction){0};
+}
+
 void program_compile(const chain *c, const map_kernels *kernels, program *out_program) {
   *out_program = (program){kernels, c->leaf_count, c->link_count};
   int last_use[PROGRAM_SLOTS] = {0}, busy_until[CHAIN_MAX_LINKS] = {0};
@@ -82,8 +117,16 @@ void program_compile(const chain *c, const map_kernels *kernels, program *out_pr
     out_program->code[i] = compile_link(&c->links[i], kernels);
   join_products(c, out_program);
   for (int i = 0; i < c->link_count; i++) {
+    hold_numbers(c, kernels, &out_program->code[i]);
+    join_hard_swish(c, out_program, &out_program->code[i]);
+  }
+  for (int i = 0; i < c->link_count; i++) {
     const instruction *code = &out_program->code[i];
-    for (int k = 0; k < code->operand_count; k++) last_use[code->operands[k]] = i;
+    out_program->passes += code->function != NULL;
+    for (int k = 0; k < code->operand_count; k++) {
+      last_use[code->operands[k]] = i;
+      out_program->read_slots |= 1u << code->operands[k];
+    }
   }
   for (int i = 0; i < c->link_count; i++) {
     int place = 0;
@@ -130,17 +173,21 @@ static slot load_leaf(const program *p, plane leaf, affine quantization, int64_t
 
 static void run_piece(const program *p, slot *slots, plane result, int64_t rows, int64_t columns,
                       float *scratch) {
-  map_args args = {rows, columns};
+  map_args args = {0};
   for (int i = 0; i < p->count; i++) {
     const instruction *code = &p->code[i];
     if (!code->function) continue;
     bool direct = i == p->count - 1 && result.type == WEFT_FLOAT32;
     args.out = direct ? result.data : scratch + code->place * PROGRAM_PIECE;
     args.out_stride = direct ? result.row_stride : columns;
+    bool is_one_run = args.out_stride == columns;
     for (int k = 0; k < code->operand_count; k++) {
       args.in[k] = slots[code->operands[k]].data;
       args.in_strides[k] = slots[code->operands[k]].stride;
+      is_one_run &= args.in_strides[k] == columns;
     }
+    args.rows = is_one_run ? 1 : rows;
+    args.columns = is_one_run ? rows * columns : columns;
     args.alpha = code->alpha;
     args.beta = code->beta;
     if (i == p->count - 1 && code->function == p->kernels->casts[WEFT_FLOAT16] &&
@@ -165,9 +212,10 @@ static void run_piece(const program *p, slot *slots, plane result, int64_t rows,
 }
 
 static bool needs_scratch(const program *p, const plane *leaves, plane result) {
-  bool needs = p->count > 1 || result.type != WEFT_FLOAT32;
+  bool needs = p->passes > 1 || result.type != WEFT_FLOAT32;
   for (int i = 0; i < p->leaf_count; i++) {
-    needs |= leaves[i].type != WEFT_FLOAT32 || leaves[i].column_stride != 1;
+    needs |=
+        program_reads(p, i) && (leaves[i].type != WEFT_FLOAT32 || leaves[i].column_stride != 1);
   }
   return needs;
 }
@@ -176,7 +224,8 @@ static bool needs_scratch(const program *p, const plane *leaves, plane result) {
 static bool joins_rows(const program *p, const plane *leaves, plane result, int64_t rows,
                        int64_t columns) {
   bool joins = columns <= SHORT_ROW && rows > 1 && result.row_stride == columns;
-  for (int i = 0; joins && i < p->leaf_count; i++) joins = leaves[i].type == WEFT_FLOAT32;
+  for (int i = 0; joins && i < p->leaf_count; i++)
+    joins = !program_reads(p, i) || leaves[i].type == WEFT_FLOAT32;
   return joins;
 }
 
@@ -197,6 +246,7 @@ static void run_joined(const program *p, const plane *leaves, plane result, int6
   for (int64_t row = 0, height; row < rows; row += height) {
     height = min_i64(PROGRAM_PIECE / SHORT_ROW, rows - row);
     for (int i = 0; i < p->leaf_count; i++) {
+      if (!program_reads(p, i)) continue;
       slots[i] = (slot){
           joined_rows(plane_at(leaves[i], row, 0), height, columns, scratch + i * PROGRAM_PIECE)};
     }
@@ -270,7 +320,8 @@ void program_run(const program *p, const plane *leaves, plane result, int64_t ro
   }
   int64_t width = min_i64(columns, PROGRAM_PIECE);
   for (int i = 0; i < p->leaf_count && rows > 1; i++) {
-    if (leaves[i].column_stride > 1) width = min_i64(width, GATHERED_COLUMNS);
+    if (program_reads(p, i) && leaves[i].column_stride > 1)
+      width = min_i64(width, GATHERED_COLUMNS);
   }
   int64_t height = needs_scratch(p, leaves, result) ? PROGRAM_PIECE / max_i64(width, 1) : rows;
   slot slots[PROGRAM_SLOTS];
@@ -278,6 +329,7 @@ void program_run(const program *p, const plane *leaves, plane result, int64_t ro
     for (int64_t column = 0; column < columns; column += width) {
       int64_t h = min_i64(height, rows - row), w = min_i64(width, columns - column);
       for (int i = 0; i < p->leaf_count; i++) {
+        if (!program_reads(p, i)) continue;
         /* One number for the whole row is still there from its first piece. */
         if (column > 0 && h == 1 && leaves[i].column_stride == 0 &&
             slots[i].data == scratch + i * PROGRAM_PIECE)

@@ -23,12 +23,18 @@ typedef struct {
 typedef struct {
   const map_kernels *kernels;
   int leaf_count, count;
+  int passes;          /* how many instructions have a function */
+  unsigned read_slots; /* a bit for each that an instruction reads */
   instruction code[CHAIN_MAX_LINKS];
   /* For leaves that are dequantised as they are read, and a result that is quantised as it is
    * written. The others have scale 0. */
   const struct bytes_kernels *bytes;
   affine leaf_quantizations[CHAIN_MAX_LEAVES], result_quantization;
 } program;
+
+static inline bool program_reads(const program *p, int leaf) {
+  return p->read_slots >> leaf & 1;
+}
 
 /* A rectangle in memory. Strides are in elements. */
 typedef struct {
@@ -51,7 +57,8 @@ void program_clamp_bounds(const node *n, float *out_low, float *out_high);
 
 void program_compile(const chain *c, const map_kernels *kernels, program *out_program);
 
-/* The result's columns are dense. It may be the very plane of a leaf. */
+/* The result's columns are dense. It may be the very plane of a leaf. The planes of leaves that
+ * are not read may hold anything. */
 void program_run(const program *p, const plane *leaves, plane result, int64_t rows, int64_t columns,
                  float *scratch);
 

@@ -10,6 +10,7 @@
   X(compressed) \
   X(copy) \
   X(depthwise) \
+  X(dots) \
   X(elimination) \
   X(combine) \
   X(fourier) \

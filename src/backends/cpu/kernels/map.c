@@ -202,6 +202,7 @@ SLOW_OPERATORS(DEFINE_SLOW)
 LONG_OPERATORS(DEFINE_LONG)
 DEFINE(MULTIPLY_ADD, 3, (x * y) + z)
 DEFINE(SCALE_SHIFT, 1, (x * alpha) + beta)
+DEFINE(SCALED_HARD_SWISH, 1, (formula_HARD_SWISH(x, x, x, x, x) * alpha) + beta)
 DEFINE(TO_FLOAT32, 1, x)
 DEFINE(TO_FLOAT16, 1, round_to_float16(x))
 DEFINE(TO_BOOL, 1, truth(x != 0))
@@ -294,14 +295,31 @@ static void store(data_type type, const float *from, int64_t count, void *to) {
   }
 }
 
+INLINE vint is_subnormal(vfloat x) {
+  return (vuint)v_abs(x) - 1 < 0x7FFFFF;
+}
+
+static void drop_subnormals(float *x, int64_t count) {
+  vint subnormal = {0}, large = {0};
+  for (int64_t i = 0; i < count; i += LANES) subnormal |= is_subnormal(v_load(x + i));
+  if (!v_any(subnormal)) return;
+  for (int64_t i = 0; i < count; i += LANES) large |= v_abs(v_load(x + i)) >= 0x1p-60f;
+  if (!v_any(large)) return;
+  for (int64_t i = 0; i < count; i += LANES) {
+    v_store(x + i, v_select(is_subnormal(v_load(x + i)), ZERO, v_load(x + i)));
+  }
+}
+
 const map_kernels ISA_NAME(map_kernels) = {
     .operators = {OPERATORS(LIST) SLOW_OPERATORS(LIST) LONG_OPERATORS(LIST_LONG)},
     .multiply_add = map_MULTIPLY_ADD,
     .scale_shift = map_SCALE_SHIFT,
+    .scaled_hard_swish = map_SCALED_HARD_SWISH,
     .casts = {[WEFT_FLOAT32] = map_TO_FLOAT32,
               [WEFT_FLOAT16] = map_TO_FLOAT16,
               [WEFT_BOOL] = map_TO_BOOL,
               [WEFT_INT8] = map_TO_INTEGER,
               [WEFT_UINT8] = map_TO_INTEGER},
     .load = load,
-    .store = store};
+    .store = store,
+    .drop_subnormals = drop_subnormals};

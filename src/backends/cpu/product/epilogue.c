@@ -78,6 +78,12 @@ static void move_to_kernel(epilogue *e, chain *c, unsigned built_in) {
   }
 }
 
+/* A convolution reads a range of an image's channels where it lies. */
+static view leaf_view(graph *g, const node *n, const value *leaf) {
+  const view strided = view_strided(g, leaf);
+  return n->op == OP_CONV2D && view_is_channel_range(g, &strided) ? strided : view_dense(g, leaf);
+}
+
 step *epilogue_add_step(lowering *l, const step_kind *kind, const node *n, const value *bias,
                         product_tail tail, unsigned built_in, size_t compiled_bytes) {
   step *s = lowering_add_step(l, kind, n, PRODUCT_INPUTS, 1, compiled_bytes);
@@ -91,21 +97,16 @@ step *epilogue_add_step(lowering *l, const step_kind *kind, const node *n, const
   move_to_kernel(e, &rest, built_in);
   program_compile(&rest, cpu_kernels_of(l->device)->map, &e->program);
   for (int leaf = 0; leaf < rest.leaf_count; leaf++) {
-    if (leaf == tail.leaf || (leaf != e->residual && slot_uses(&rest, leaf) == 0)) continue;
-    s->inputs[PRODUCT_LEAVES + leaf] = view_dense(l->graph, rest.leaves[leaf]);
+    if (leaf == tail.leaf || (leaf != e->residual && !program_reads(&e->program, leaf))) continue;
+    s->inputs[PRODUCT_LEAVES + leaf] = leaf_view(l->graph, n, rest.leaves[leaf]);
   }
   return s;
 }
 
 void epilogue_overwrite_residual(step *s) {
   const epilogue *e = s->compiled;
-  for (int i = 0; i < e->program.count; i++) {
-    const instruction *code = &e->program.code[i];
-    for (int k = 0; k < code->operand_count; k++) {
-      if (code->operands[k] == e->residual) return;
-    }
-  }
-  if (e->residual >= 0) s->overwritable = 1u << (PRODUCT_LEAVES + e->residual);
+  if (e->residual >= 0 && !program_reads(&e->program, e->residual))
+    s->overwritable = 1u << (PRODUCT_LEAVES + e->residual);
 }
 
 static plane as_rows(const tensor *t) {

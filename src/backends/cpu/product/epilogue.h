@@ -16,6 +16,10 @@ enum {
   PRODUCT_INPUTS = PRODUCT_LEAVES + CHAIN_MAX_LEAVES,
 };
 
+/* For the step_joining of a float convolution. */
+#define CONV_SPACED_INPUTS (~(1u << PRODUCT_WEIGHTS | 1u << PRODUCT_BIAS))
+#define CONV_SPACING .spaces_pixels = always_spaces_pixels, .spaced_inputs = CONV_SPACED_INPUTS
+
 /* The chain that ends a product, and which of its leaves that is. `chain` is NULL for none. */
 typedef struct {
   const chain *chain;

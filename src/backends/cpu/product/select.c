@@ -13,7 +13,7 @@ static void lower_float(lowering *l, const node *n, product_tail tail) {
     compressed_lower(l, &matrix, tail);
   } else if (n->op == OP_MATMUL) {
     matmul_lower(l, n, tail);
-  } else if (few_outputs_lower(l, n, tail)) {
+  } else if (dots_lower(l, n, tail) || few_outputs_lower(l, n, tail)) {
     return;
   } else if (op_is_transposed_conv(n->op)) {
     conv_transpose_lower(l, n, tail);

@@ -52,13 +52,18 @@ const step_joining *step_abilities(const step_links *links, int place) {
   return s && s->kind->joining ? s->kind->joining : &none;
 }
 
-int step_private_source(const step_links *links, const view *input) {
-  const value_link *link = link_of(links, input->base);
+int step_source(const step_links *links, const value *v, int *out_readings) {
+  const value_link *link = link_of(links, v);
   const step *writer = link ? links->lowering->steps.items[link->writer] : NULL;
-  return writer && link->readings == 1 && writer->outputs[0].base == input->base &&
-                 view_same_layout(input, &writer->outputs[0])
-             ? link->writer
-             : -1;
+  *out_readings = link ? link->readings : 0;
+  return writer && writer->outputs[0].base == v ? link->writer : -1;
+}
+
+int step_private_source(const step_links *links, const view *input) {
+  int readings;
+  const int source = step_source(links, input->base, &readings);
+  if (source < 0 || readings != 1) return -1;
+  return view_same_layout(input, links->lowering->steps.items[source]->outputs) ? source : -1;
 }
 
 step *step_joined(step_links *links, const step *earlier, const step *model, const void *kind,

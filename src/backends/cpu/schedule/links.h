@@ -25,6 +25,9 @@ const step_joining *step_abilities(const step_links *links, int place);
 /* The place of the step whose only output is this input, whole, if nothing else reads it; or -1. */
 int step_private_source(const step_links *links, const view *input);
 
+/* The place of the step whose only output is all of `v`, or -1; and then how often `v` is read. */
+int step_source(const step_links *links, const value *v, int *out_readings);
+
 /* A step with `model`'s node and output, and zeroed `compiled` data. Its kind is a copy of
  * `kind_bytes` at `kind`, named after both steps. NULL after a failure. */
 step *step_joined(step_links *links, const step *earlier, const step *model, const void *kind,

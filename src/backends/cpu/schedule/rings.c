@@ -1,6 +1,7 @@
 #include "backends/cpu/schedule/rings.h"
 #include "backends/cpu/elementwise/program.h"
 #include "backends/cpu/product/driver.h"
+#include "backends/cpu/product/epilogue.h"
 #include "graph/ops/window.h"
 
 enum {
@@ -139,7 +140,8 @@ static bool spaces_pixels(const step *s) {
   return reader->kind->joining->spaces_pixels && reader->kind->joining->spaces_pixels(reader);
 }
 
-static const step_joining joining = {reach, PRODUCT_BANDS, .spaces_pixels = spaces_pixels};
+static const step_joining joining = {reach, PRODUCT_BANDS, .spaces_pixels = spaces_pixels,
+                                     .spaced_inputs = CONV_SPACED_INPUTS};
 
 static const product_method method = {PRODUCT_KIND(NULL, ring_state, &joining), measure,
                                       size_scratch, start, .multiply = multiply};

@@ -13,7 +13,7 @@
  * that a whole row of taps is one; the copy also reads channels-first images where they lie. */
 enum { FEW_CHANNELS = 8 };
 
-static bool is_staged(const node *n) {
+bool conv_is_staged(const node *n) {
   const conv_options *o = n->options;
   const conv_geometry g = conv_window_of(n);
   bool modest_padding = true;
@@ -52,7 +52,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   const conv_options *o = call->options;
   const conv_geometry *g = conv_bind(call);
   s->read = *g;
-  s->staged = is_staged(call->step->node);
+  s->staged = conv_is_staged(call->step->node);
   s->zeros_at = call->scratch_bytes;
   call->scratch_bytes += round_up(g->channels * (int64_t)sizeof(float), MEMORY_ALIGNMENT);
   if (s->staged) TRY(bind_copy(call, s));
@@ -61,7 +61,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+size_t conv_size_scratch(step_call *call, int64_t rows) {
   const conv_state *s = call->state;
   return PROGRAM_SCRATCH_BYTES + (size_t)(rows * segment_count(&s->read)) * sizeof(float *);
 }
@@ -115,7 +115,7 @@ static void point_along_row(const float *row, int64_t width, int64_t pixel_strid
 }
 
 /* Points each segment of the block's output pixels at its input. */
-static void point_at_input(const step_call *call, const product_block *block) {
+void conv_point_at_input(const step_call *call, const product_block *block) {
   const conv_state *s = call->state;
   const conv_geometry *g = &s->read;
   const float *input = s->staged ? copy_of(call) : call->inputs[PRODUCT_INPUT].data;
@@ -157,7 +157,7 @@ static void multiply(const step_call *call, const product_block *block) {
   gemm_run_block(&b);
 }
 
-static void start(step_call *call) {
+void conv_start(step_call *call) {
   const conv_state *s = call->state;
   const conv_geometry *g = &s->read;
   float_load_weights(call);
@@ -167,32 +167,34 @@ static void start(step_call *call) {
                  copy_rows, call);
 }
 
-static bool reach(const step *s, band_reach *out_reach) {
+bool conv_reach(const step *s, band_reach *out_reach) {
   if (!float_is_constant(s)) return false;
   *out_reach = product_window_reach(s, s->node->inputs.items[1]->shape[1], float_weight_bytes(s));
-  out_reach->reads_whole_input = is_staged(s->node);
+  out_reach->reads_whole_input = conv_is_staged(s->node);
   return true;
 }
 
-static const step_joining joining = {reach, PRODUCT_BANDS, .fills_ring = pointwise_fills_ring,
-                                     .fill_ring = pointwise_fill_ring,
-                                     .spaces_pixels = always_spaces_pixels};
+static const step_joining joining = {conv_reach, PRODUCT_BANDS, .fills_ring = pointwise_fills_ring,
+                                     .fill_ring = pointwise_fill_ring, CONV_SPACING};
 
 const product_method conv_method = {PRODUCT_KIND("conv", conv_state, &joining),
                                     measure,
-                                    size_scratch,
-                                    start,
-                                    point_at_input,
+                                    conv_size_scratch,
+                                    conv_start,
+                                    conv_point_at_input,
                                     multiply};
 
+view conv_input_view(graph *g, const node *n) {
+  return (conv_is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
+}
+
 void conv_add_step(lowering *l, const product_method *method, const node *n, product_tail tail) {
-  graph *g = l->graph;
   bool narrow = conv_groups_are_narrow(n, cpu_kernels_of(l->device)->lanes);
   step *s = epilogue_add_step(l, &method->kind, n, n->inputs.items[2], tail,
                               narrow ? DOES_BIAS | DOES_CLAMP : DOES_ALL, sizeof(float_step));
   if (!s) return;
   ((float_step *)s->compiled)->panel_vectors = narrow;
-  s->inputs[PRODUCT_INPUT] = (is_staged(n) ? view_strided : view_of_rows)(g, n->inputs.items[0]);
+  s->inputs[PRODUCT_INPUT] = conv_input_view(l->graph, n);
   float_take_weights(l, s, conv_filter_view(l->graph, n),
                      narrow ? conv_as_one_matrix : conv_as_filter);
   float_request_panels(l, s);

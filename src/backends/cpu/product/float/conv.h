@@ -13,6 +13,16 @@ typedef struct {
 
 extern const product_method conv_method;
 
+/* Its parts, for a method that multiplies the same segments in another way. */
+size_t conv_size_scratch(step_call *call, int64_t rows);
+void conv_start(step_call *call);
+void conv_point_at_input(const step_call *call, const product_block *block);
+bool conv_reach(const step *s, band_reach *out_reach);
+view conv_input_view(graph *g, const node *n);
+
+/* Whether the input is copied with its padding, so that a segment is a whole row of taps. */
+bool conv_is_staged(const node *n);
+
 /* Adds the step that conv_method runs, as one of a method whose state begins with a conv_state. */
 void conv_add_step(lowering *l, const product_method *method, const node *n, product_tail tail);
 

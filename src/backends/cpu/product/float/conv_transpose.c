@@ -1,5 +1,6 @@
 /* Channels-last transposed convolution. A run of pixels in an output row starts from the bias, and
  * each tap that reaches the row adds a product of input pixels to every stride-th one of them. */
+#include <math.h>
 #include <string.h>
 
 #include "backends/cpu/common/cpu.h"
@@ -11,7 +12,18 @@ enum { RUN_INPUTS = 96 }; /* the most input pixels that one tap adds to a run */
 typedef struct {
   window_state base;
   int64_t run_length, row_runs;
+  bool has_one_tap; /* for every output, so that its product needs no adding */
 } conv_transpose_state;
+
+static bool has_one_tap(const conv_geometry *g) {
+  bool has = true;
+  for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+    const window_axis *a = &g->axes[axis];
+    has &= g->window[axis] == a->stride && a->dilation == 1 && a->before >= 0 &&
+           g->out[axis] + a->before <= g->in[axis] * a->stride;
+  }
+  return has;
+}
 
 /* The split's rows are runs, and its panels those of each group in turn. */
 static weft_status measure(step_call *call, product_work *out_work) {
@@ -19,6 +31,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   const conv_transpose_options *o = call->options;
   const conv_geometry *g = conv_bind(call);
   const weight_layout *layout = &s->base.weights.layout;
+  s->has_one_tap = has_one_tap(g) && g->channels / o->groups <= GEMM_BLOCK_DEPTH;
   s->run_length = RUN_INPUTS * g->axes[AXIS_X].stride;
   s->row_runs = ceil_div(g->out[AXIS_X], s->run_length);
   const int64_t runs = g->lines * s->row_runs, panels = o->groups * layout->panels;
@@ -39,7 +52,7 @@ static size_t size_scratch(step_call *call, int64_t rows) {
 }
 
 /* Adds the taps of one row of the window to output pixels `begin` to `end` - 1. `tile` is set for
- * the first tap and pixel 0. */
+ * the first tap and pixel 0. If it has a bias, the products are stored instead. */
 static void add_taps(const window_state *s, gemm_tile tile, const float *input, int64_t begin,
                      int64_t end) {
   const conv_geometry *g = &s->shape;
@@ -57,7 +70,12 @@ static void add_taps(const window_state *s, gemm_tile tile, const float *input, 
     tile.a = a;
     tile.c = row + (from.begin * along.stride + shift) * g->output_stride;
     tile.c_stride = along.stride * g->output_stride;
-    gemm_add_rows(&s->weights.layout, tile, count);
+    tile.prefetch = (const char *)tile.b;
+    if (tile.bias) {
+      gemm_run_rows(&s->weights.layout, &tile, count);
+    } else {
+      gemm_add_rows(&s->weights.layout, tile, count);
+    }
   }
 }
 
@@ -76,11 +94,14 @@ static void make_run(const step_call *call, int64_t run, int64_t group_panel, fl
                     .b = weights->packed + group * weights_size(w) + weights_panel_offset(w, panel),
                     .c = (float *)call->outputs[0].data + line * width * g->output_stride + column,
                     .columns = min_i64(w->width, w->columns - panel * w->width),
-                    .resident = true};
-  for (int64_t x = begin; x < end; x++) {
-    memcpy(tile.c + x * g->output_stride,
-           weights->bias + group * w->padded_columns + panel * w->width,
-           (size_t)tile.columns * sizeof(float));
+                    .segments = 1,
+                    .low = -INFINITY,
+                    .high = INFINITY,
+                    .resident = !s->has_one_tap};
+  const float *bias = weights->bias + group * w->padded_columns + panel * w->width;
+  if (s->has_one_tap) tile.bias = bias;
+  for (int64_t x = begin; !s->has_one_tap && x < end; x++) {
+    memcpy(tile.c + x * g->output_stride, bias, (size_t)tile.columns * sizeof(float));
   }
   const line_place at = conv_place_line(g, line);
   for (int64_t kz = 0; kz < g->window[AXIS_Z]; kz++) {
@@ -101,7 +122,7 @@ static void multiply(const step_call *call, const product_block *block) {
   }
 }
 
-static const step_joining joining = {.spaces_pixels = always_spaces_pixels};
+static const step_joining joining = {CONV_SPACING};
 
 static const product_method method = {PRODUCT_KIND("convTranspose", conv_transpose_state, &joining),
                                       measure, size_scratch, float_load_weights,

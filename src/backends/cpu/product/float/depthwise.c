@@ -203,7 +203,7 @@ static void read_ring(const step_call *call, const ring *r, int64_t first, int64
 }
 
 static const step_joining joining = {reach, PRODUCT_BANDS, .reads_ring = reads_ring,
-                                     .read_ring = read_ring, .spaces_pixels = always_spaces_pixels};
+                                     .read_ring = read_ring, CONV_SPACING};
 
 static const product_method method = {PRODUCT_KIND("depthwise", depthwise_state, &joining), measure,
                                       size_scratch, start, .multiply = multiply};

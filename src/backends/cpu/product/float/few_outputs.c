@@ -29,6 +29,7 @@ static void pack(const void *context, int64_t part, void *packed) {
   panel.strides[1] = p->panel.width;
   panel.strides[0] = taps.shape[1] * p->panel.width;
   copy_block(&panel, 0, &taps, 0);
+  float_drop_subnormals(&p->base, packed, weights_size(&p->panel));
 }
 
 /* The split's rows are runs. */
@@ -124,7 +125,7 @@ static void multiply(const step_call *call, const product_block *block) {
   for (int64_t i = 0; i < block->rows; i++) make_run(call, block->row + i, block->thread);
 }
 
-static const step_joining joining = {.spaces_pixels = always_spaces_pixels};
+static const step_joining joining = {CONV_SPACING};
 
 static const product_method method = {PRODUCT_KIND("fewOutputs", few_outputs_state, &joining),
                                       measure, size_scratch, float_load_weights,
@@ -143,6 +144,17 @@ static bool suits(const node *n, const cpu_kernels *kernels) {
   }
   return outputs * taps <= (int64_t)kernels->gemm->vectors * kernels->lanes &&
          (taps - 1) * g.axes[AXIS_X].dilation <= RUN_INPUTS / 2;
+}
+
+int64_t few_outputs_cost(const node *n, const cpu_kernels *kernels) {
+  enum { SHARE_COST = 4 };
+  if (!suits(n, kernels)) return INT64_MAX;
+  const conv_geometry g = conv_window_of(n);
+  const value *filter = n->inputs.items[1];
+  const int64_t shares = filter->shape[0] * g.window[AXIS_X];
+  return g.window[AXIS_Z] * g.window[AXIS_Y] * channels_of(filter) *
+             ceil_div(shares, kernels->lanes) +
+         SHARE_COST * shares;
 }
 
 bool few_outputs_lower(lowering *l, const node *n, product_tail tail) {
@@ -167,6 +179,6 @@ bool few_outputs_lower(lowering *l, const node *n, product_tail tail) {
                                            "few outputs",
                                            {p->base.source},
                                            &p->base.filter,
-                                           INTS(p->panel.width)});
+                                           INTS(p->panel.width, !!p->base.drop_subnormals)});
   return true;
 }

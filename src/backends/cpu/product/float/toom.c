@@ -330,16 +330,12 @@ static void multiply(const step_call *call, const product_block *block) {
   }
 }
 
-static void start(step_call *call) {
-  conv_method.start(call);
-}
-
-static const step_joining joining = {.spaces_pixels = always_spaces_pixels};
+static const step_joining joining = {CONV_SPACING};
 
 static const product_method method = {PRODUCT_KIND("toom", toom_state, &joining),
                                       measure,
                                       size_scratch,
-                                      start,
+                                      conv_start,
                                       transform_tiles,
                                       multiply};
 

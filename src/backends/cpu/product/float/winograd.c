@@ -23,6 +23,9 @@ enum { LEAST_TILES = 12, MOST_WEIGHTS_FOR_ANY_SIZE = 256 * 256 };
 /* A block's planes should stay in so many eighths of the second-level cache. */
 enum { BLOCK_EIGHTHS = 5, LEAST_BLOCK = 18, MOST_BLOCK = 64 };
 
+/* So many tiles' outputs stay in the first-level cache. */
+enum { RUN_TILES = 6 };
+
 typedef struct {
   window_state base;
   int64_t group, tiles_down, tiles_across;
@@ -72,6 +75,8 @@ static void pack(const void *context, int64_t panel, void *packed) {
     cpu_kernels_of(s->device)->winograd->filter((float *)packed + weights_panel_offset(w, panel),
                                                 summed_channels(p) * weights_panel_width(w, panel));
   }
+  float_drop_subnormals(p, (float *)packed + weights_panel_offset(w, panel),
+                        w->depth * weights_panel_width(w, panel));
   if (panel == w->panels - 1) weights_evict(&p->filter, p->source);
 }
 
@@ -192,12 +197,16 @@ static void sum_plainly(const step_call *call, corner at, int64_t panel,
   cpu_kernels_of(s->device)->winograd->output_plainly(tile, &window);
 }
 
-static void transform_output(const step_call *call, corner at, int64_t column, const float *points,
-                             float *scratch) {
+static int64_t pixel_of(const conv_geometry *g, corner at) {
+  return ((at.image * g->out[AXIS_Z] + at.z) * g->out[AXIS_Y] + at.y) * g->out[AXIS_X] + at.x;
+}
+
+static void transform_output(const step_call *call, corner at, int64_t column,
+                             const float *points) {
   const float_step *p = call->step->compiled;
   const conv_geometry *g = &((const window_state *)call->state)->shape;
   const int64_t height = g->out[AXIS_Y], width = g->out[AXIS_X];
-  const int64_t pixel = ((at.image * g->out[AXIS_Z] + at.z) * height + at.y) * width + at.x;
+  const int64_t pixel = pixel_of(g, at);
   plane residual = epilogue_residual(call);
   winograd_output tile = {
       .points = points,
@@ -218,8 +227,26 @@ static void transform_output(const step_call *call, corner at, int64_t column, c
   if (!cpu_kernels_of(call->step->device)->winograd->output(&tile)) {
     sum_plainly(call, at, column / p->layout.width, &tile);
   }
-  for (int64_t y = 0; y < tile.height; y++) {
-    epilogue_finish(call, pixel + y * width, tile.width, column, tile.channels, scratch);
+}
+
+/* The epilogue's program takes a run of tiles that lie side by side at once. */
+static void transform_outputs(const step_call *call, const product_block *block, int64_t tiles,
+                              int64_t panel, const float *results) {
+  const winograd_state *s = call->state;
+  const conv_geometry *g = &s->base.shape;
+  const weight_layout *w = &((const float_step *)call->step->compiled)->layout;
+  const int64_t column = panel * w->width, most = g->out[AXIS_Z] > 1 ? 1 : RUN_TILES;
+  for (int64_t i = 0; i < tiles;) {
+    const corner first = corner_of(s, block->row * s->group + i);
+    const int64_t end = min_i64(first.x + min_i64(most, tiles - i) * WINOGRAD_TILE, g->out[AXIS_X]);
+    for (corner at = first; at.x < end; at.x += WINOGRAD_TILE, i++) {
+      transform_output(call, at, column, results + i * w->width);
+    }
+    for (corner at = first; at.y < min_i64(first.y + WINOGRAD_TILE, g->out[AXIS_Y]); at.y++) {
+      epilogue_finish(call, pixel_of(g, at), end - first.x, column,
+                      min_i64(w->width, w->columns - column),
+                      step_thread_scratch(call, block->thread));
+    }
   }
 }
 
@@ -294,14 +321,11 @@ static void multiply(const step_call *call, const product_block *block) {
     } else {
       multiply_planes(call, panel, a, tiles, results);
     }
-    for (int64_t i = 0; i < tiles; i++) {
-      transform_output(call, corner_of(s, first + i), panel * w->width, results + i * w->width,
-                       step_thread_scratch(call, block->thread));
-    }
+    transform_outputs(call, block, tiles, panel, results);
   }
 }
 
-static const step_joining joining = {.spaces_pixels = always_spaces_pixels};
+static const step_joining joining = {CONV_SPACING};
 
 static const product_method method = {PRODUCT_KIND("winograd", winograd_state, &joining),
                                       measure,
