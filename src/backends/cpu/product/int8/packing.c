@@ -59,9 +59,21 @@ packing packing_of(const step *s) {
   return g;
 }
 
-static void byte_range(const cpu_kernels *kernels, const value *v, int *out_least, int *out_most) {
-  tensor t = value_tensor(v);
-  kernels->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
+/* For the weight log. The second has the zero point added. */
+enum { ASKS_RANGE, ASKS_SAMPLE };
+
+static void byte_range(const lowering *l, const value *v, int *out_least, int *out_most) {
+  enum { LEVELS = UINT8_MAX + 1 };
+  const int known = weight_log_recall(l->log, v, ASKS_RANGE, LEVELS * LEVELS);
+  if (known >= 0) {
+    *out_least = known / LEVELS;
+    *out_most = known % LEVELS;
+    return;
+  }
+  const tensor t = value_tensor(v);
+  cpu_kernels_of(l->device)->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
+  weight_log_note(l->log, v, ASKS_RANGE, *out_least * LEVELS + *out_most);
+  constant_evict(v);
 }
 
 /* Of a sample of the weights less their zero point. It may decide, as every form is exact. */
@@ -94,32 +106,38 @@ static bool can_limit_input(const int8_product *p) {
 }
 
 /* For weights that can saturate a pair of products. */
-static unit_form form_of_large_weights(const int8_product *p, int zero, int lanes) {
-  const weight_sample sample = sample_weights(p->weights, zero);
-  if (sample.magnitudes >= 2 * sample.pairs * LEAST_LIMITED_WEIGHT && can_limit_input(p)) {
-    return UNIT_LIMITED_QUADS;
+static unit_form form_of_large_weights(const lowering *l, const int8_product *p, int zero) {
+  enum { ARE_LARGE = 1, OFTEN_SATURATE = 2, ANSWERS = 4 };
+  int traits = weight_log_recall(l->log, p->weights, ASKS_SAMPLE + zero, ANSWERS);
+  if (traits < 0) {
+    const weight_sample sample = sample_weights(p->weights, zero);
+    const int lanes = cpu_kernels_of(l->device)->lanes;
+    traits = sample.magnitudes >= 2 * sample.pairs * LEAST_LIMITED_WEIGHT ? ARE_LARGE : 0;
+    /* A vector has two pairs in each lane. Widening all costs the same as repairing a third. */
+    if (sample.saturating * 2 * lanes * 5 > sample.pairs * 2) traits |= OFTEN_SATURATE;
+    weight_log_note(l->log, p->weights, ASKS_SAMPLE + zero, traits);
+    constant_evict(p->weights);
   }
-  /* A vector has two pairs in each lane. Widening all costs the same as repairing a third. */
-  return sample.saturating * 2 * lanes * 5 > sample.pairs * 2 ? UNIT_PAIRS : UNIT_GUARDED_QUADS;
+  if (traits & ARE_LARGE && can_limit_input(p)) return UNIT_LIMITED_QUADS;
+  return traits & OFTEN_SATURATE ? UNIT_PAIRS : UNIT_GUARDED_QUADS;
 }
 
 /* The fastest form that is exact for every weight less its zero point. */
-static void choose_form(const cpu_kernels *kernels, int8_step *q) {
+static void choose_form(const lowering *l, int8_step *q) {
   const int8_product *p = &q->product;
-  q->form = kernels->int8_gemm->best_form();
+  q->form = cpu_kernels_of(l->device)->int8_gemm->best_form();
   if (q->form == UNIT_PAIRS) return;
   int least, most, least_zero = flip_of(p->weights->type), most_zero = least_zero;
-  byte_range(kernels, p->weights, &least, &most);
-  if (p->zeros) byte_range(kernels, p->zeros, &least_zero, &most_zero);
+  byte_range(l, p->weights, &least, &most);
+  if (p->zeros) byte_range(l, p->zeros, &least_zero, &most_zero);
   least -= most_zero;
   most -= least_zero;
   q->small_weights = least >= -SMALL_WEIGHT && most <= SMALL_WEIGHT;
   if (least < INT8_MIN || most > INT8_MAX) {
     q->form = UNIT_PAIRS;
   } else if (q->form == UNIT_GUARDED_QUADS && !q->small_weights) {
-    q->form = form_of_large_weights(p, least_zero, kernels->lanes);
+    q->form = form_of_large_weights(l, p, least_zero);
   }
-  constant_evict(p->weights);
 }
 
 static int64_t panels_in_part(const weight_layout *w) {
@@ -305,7 +323,7 @@ static void pack(const void *context, int64_t part, void *packed) {
 
 void packing_request(lowering *l, step *s) {
   int8_step *q = s->compiled;
-  choose_form(cpu_kernels_of(s->device), q);
+  choose_form(l, q);
   const packing g = packing_of(s);
   q->groups = q->product.filter.shape[FILTER_GROUPS];
   q->padded_columns = g.panels.padded_columns;
