@@ -60,7 +60,7 @@ def launch(case: Case, args: argparse.Namespace) -> dict[str, Figures]:
     steady = dict(zip(timed, map(statistics.median, times), strict=True))
     figures = {}
     for way, process in processes.items():
-        first_result, peak, digest = process.greeting
+        first_result, peak, digest, _ = process.greeting
         run = steady[WARM if way == COLD else way]
         figures[way] = Figures(first_result - run, run, peak, digest)
     return figures
@@ -90,18 +90,19 @@ def proportional_mib(process: worker.Process) -> float:
 
 
 def sharing(case: Case, threads: int) -> str:
-    """The whole of each process counts, with Python and NumPy. The first fills the cache."""
-    totals = []
+    """The first process fills the cache. What Python and NumPy had allocated before the load is
+    given apart."""
+    rows = []
     with tempfile.TemporaryDirectory(dir=BUILD) as cache:
-        for folder in ("", cache):
+        for way, folder in {UNCACHED: "", WARM: cache}.items():
             request = Request(case, Setup(WEFTNN, threads), folder, False)
             with contextlib.ExitStack() as stack:
                 processes = [start(stack, request) for _ in range(SHARING_PROCESSES)]
-                totals.append(sum(map(proportional_mib, processes)))
-    return (
-        f"{SHARING_PROCESSES} processes on {case.name} hold {totals[1]:.0f} MiB together (PSS), "
-        f"{ratio(totals[1] / file_mib(case))} its file; without the cache, {totals[0]:.0f} MiB."
-    )
+                total = sum(map(proportional_mib, processes))
+            rest = total - sum(process.greeting[-1] for process in processes)
+            rows.append([way, *(f"{x:.0f} ({ratio(x / file_mib(case))})" for x in (total, rest))])
+    title = f"PSS of {SHARING_PROCESSES} processes on {case.name} (MiB, and by its file)"
+    return table([title, "In all", "Less Python's heap"], rows)
 
 
 def leads(found: dict[str, Figures]) -> dict[str, float]:

@@ -23,12 +23,13 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     os.environ["WEFT_MODEL_CACHE"] = cache
     clock = time.process_time if cpu_time else time.perf_counter
     load = IMPORTERS[setup.engine]()
+    held = worker.memory_mib("RssAnon")
     before, start = worker.start_peak(), clock()
     loaded = load(case, setup)
     first_result = clock() - start
     peak = worker.memory_mib("VmHWM") - before
     digest = hashlib.sha256(b"".join(x.tobytes() for x in loaded.outputs())).hexdigest()
-    worker.send(answers, (first_result, peak, digest))
+    worker.send(answers, (first_result, peak, digest, held))
     while True:
         worker.send(answers, worker.time_runs(loaded.run, pickle.load(requests), clock))
 

@@ -44,7 +44,8 @@ bool disk_entry_open(const char *folder, const text *key, disk_entry *out_entry)
 bool disk_entry_is_intact(const disk_entry *entry) {
   digest sum = {0};
   const size_t summed = entry->file.size - sizeof sum;
-  return digest_add_long(&sum, entry->file.data, summed, true) == WEFT_OK && memcmp(&sum, entry->file.data + summed, sizeof sum) == 0;
+  return digest_add_long(&sum, entry->file.data, summed, true) == WEFT_OK &&
+         memcmp(&sum, entry->file.data + summed, sizeof sum) == 0;
 }
 
 /* The entry's ending is the longer, so this fits. */
@@ -104,6 +105,7 @@ bool disk_draft_open(disk_entry *entry, bool is_public, uint64_t limit, disk_dra
   const uint64_t allowed = os_largest_file();
   *out_draft = (disk_draft){entry, .limit = limit < allowed ? limit : allowed};
   if (!has_folder || !open_output(path, is_public, &out_draft->file)) return false;
+  (void)setvbuf(out_draft->file.stream, NULL, _IONBF, 0); /* It would split the large writes. */
   out_draft->buffer = memory_alloc(BUFFER_BYTES);
   if (!out_draft->buffer) output_file_discard(&out_draft->file);
   return out_draft->buffer != NULL;

@@ -5,6 +5,7 @@
 It needs the release build. The builder's seeds need the conformance data too.
 """
 
+import contextlib
 import hashlib
 import json
 import os
@@ -89,6 +90,14 @@ def converted_seeds(model):
             yield "safetensors", b"\0".join([files["webnn"], stored[8:end], stored[end:]])
 
 
+def cache_seeds(model):
+    """An entry's content is what comes before its key."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(weftnn.Error):
+        weftnn.load(model, threads=1, cache=folder)
+        for entry in Path(folder).glob("*-entry"):
+            yield "cache_entry", entry.read_bytes().rpartition(b"weftnn ")[0]
+
+
 def sample_seeds(folder):
     """Files that other tools wrote."""
     for path in small_files([folder], "*.webnn"):
@@ -109,6 +118,7 @@ def all_seeds(written, shared):
     for model in onnx_seeds(folders):
         yield "onnx", model
         yield from converted_seeds(model)
+        yield from cache_seeds(model)
     kinds = small_files([written], "test_check*/test_data_set_0/output_*.pb")
     for path in small_files([written], "*.npy") + small_files([nodes], "input_0.pb")[::10] + kinds:
         yield "tensor_file", path.read_bytes()

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import test from "node:test";
 import { engine, loadModel } from "weftnn";
 import { DIGITS } from "./support.mjs";
@@ -14,6 +16,16 @@ test("a model describes itself, and named dimensions can be fixed", async () => 
   assert.equal(model.metadata.producer_name, "pytorch");
   const fixed = await loadModel(readFileSync(DIGITS), { dims: { batch: 3 }, threads: 1 });
   assert.deepEqual(fixed.outputs[0].shape, [3, 10]);
+});
+
+test("a cached model gives the same results", async (t) => {
+  const cache = mkdtempSync(join(tmpdir(), "weftnn-"));
+  t.after(() => rmSync(cache, { recursive: true }));
+  const run = async (options) => await (await loadModel(DIGITS, options)).run({ picture: stroke });
+  const expected = await run({});
+  assert.deepEqual(await run({ cache }), expected);
+  assert.equal(readdirSync(cache).filter((name) => name.endsWith("-entry")).length, 1);
+  assert.deepEqual(await run({ cache }), expected);
 });
 
 test("a misspelt option is refused, and the nearest is named", async () => {

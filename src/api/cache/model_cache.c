@@ -15,6 +15,7 @@
 
 /* A model that has just been written is waited for if that takes no longer than this. */
 #define LONGEST_WAIT_SECONDS 0.1
+#define SPARE_SECONDS 0.001
 
 typedef enum {
   CACHE_UNUSED,   /* the model is compiled as usual, and no entry is written */
@@ -200,7 +201,7 @@ static weft_status load(model_cache *c, const model_loader *loader, void **out_l
     status = attempt(c, loader, out_loaded);
   }
   if (c->state == CACHE_WAITING) {
-    os_sleep(c->settling_time);
+    os_sleep(c->settling_time + SPARE_SECONDS);
     c->has_waited = true;
     return load(c, loader, out_loaded);
   }

@@ -113,7 +113,8 @@ bool sources_digest(const source_files *files, digest *out_sum) {
     /* Writes through another process's mapping change the stamp only once after each flush. */
     if (has_stamp(files, file)) (void)os_flush_file(file->resolved);
     digest_add(out_sum, &file->size, sizeof file->size);
-    if (digest_add_long(out_sum, file->data, file->size, file->storage->file.data) != WEFT_OK) return false;
+    if (digest_add_long(out_sum, file->data, file->size, file->storage->file.data) != WEFT_OK)
+      return false;
     file_status now;
     if (has_stamp(files, file) &&
         !(file_status_of(file->resolved, &now) && file_stamps_equal(&now, &file->status))) {

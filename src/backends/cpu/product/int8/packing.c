@@ -71,7 +71,8 @@ static void byte_range(const lowering *l, const value *v, int *out_least, int *o
     return;
   }
   const tensor t = value_tensor(v);
-  cpu_kernels_of(l->device)->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least, out_most);
+  cpu_kernels_of(l->device)->bytes->range(t.data, tensor_count(&t), flip_of(v->type), out_least,
+                                          out_most);
   weight_log_note(l->log, v, ASKS_RANGE, *out_least * LEVELS + *out_most);
   constant_evict(v);
 }
