@@ -43,6 +43,48 @@ static bool looks_trained(const weight_traits *t) {
          t->largest > MOST_UNITS * t->unit;
 }
 
+static float weight_at(const tensor *filter, int64_t index) {
+  float weight;
+  memcpy(&weight, (const char *)filter->data + index * (int64_t)sizeof weight, sizeof weight);
+  return weight;
+}
+
+/* Trained weights that were rounded to int8 have zeros, but at no tap in every channel. They are
+ * many different multiples of one 127th of the largest, which is no whole number. */
+static bool column_looks_rounded(const tensor *filter, int64_t first, int64_t taps) {
+  enum { LEAST_LEVELS = 16 };
+  const int64_t channels = filter->shape[FILTER_CHANNELS], step = filter->strides[FILTER_CHANNELS];
+  float largest = 0;
+  for (int64_t tap = 0; tap < taps; tap++) {
+    const int64_t at = first + tensor_offset(filter, FILTER_HEIGHT, FILTER_CHANNELS, tap);
+    float most = 0;
+    for (int64_t channel = 0; channel < channels; channel++) {
+      const float size = fabsf(weight_at(filter, at + channel * step));
+      most = size > most ? size : most;
+    }
+    if (most == 0) return false;
+    largest = fmaxf(largest, most);
+  }
+  const float factor = INT8_MAX / largest;
+  bool seen[2 * INT8_MAX + 1] = {0};
+  for (int64_t tap = 0; tap < taps; tap++) {
+    const int64_t at = first + tensor_offset(filter, FILTER_HEIGHT, FILTER_CHANNELS, tap);
+    for (int64_t channel = 0; channel < channels; channel++) {
+      const float level = weight_at(filter, at + channel * step) * factor + INT8_MAX;
+      if (!(fabsf(level - INT8_MAX) < INT8_MAX + 0.25f)) return false;
+      const int nearest = (int)(level + 0.5f);
+      if (fabsf(level - (float)nearest) > 1e-3f) return false;
+      seen[nearest] = true;
+    }
+  }
+  int below = 0, above = 0;
+  for (int i = 0; i < INT8_MAX; i++) {
+    below += seen[i];
+    above += seen[INT8_MAX + 1 + i];
+  }
+  return below > 0 && above > 0 && below + above >= LEAST_LEVELS && largest != floorf(largest);
+}
+
 static bool column_looks_designed(const tensor *filter, int64_t column) {
   const int64_t first = tensor_offset(filter, 0, FILTER_HEIGHT, column);
   const int64_t taps = tensor_span(filter, FILTER_HEIGHT, FILTER_CHANNELS);
@@ -53,13 +95,14 @@ static bool column_looks_designed(const tensor *filter, int64_t column) {
     for (int64_t tap = 0; tap < taps; tap++) {
       int64_t at = first + channel * filter->strides[FILTER_CHANNELS] +
                    tensor_offset(filter, FILTER_HEIGHT, FILTER_CHANNELS, tap);
-      float weight;
-      memcpy(&weight, (const char *)filter->data + at * (int64_t)sizeof weight, sizeof weight);
+      const float weight = weight_at(filter, at);
       if (weight != 0) add_weight(&traits, weight);
       zeros += weight == 0;
     }
     /* Rounding to 16 bits makes a zero now and then, but hardly two. */
-    if (zeros > 0 && zeros < taps && ++masked_windows > 1) return true;
+    if (zeros > 0 && zeros < taps && ++masked_windows > 1) {
+      return !column_looks_rounded(filter, first, taps);
+    }
     if (looks_trained(&traits)) return false;
   }
   /* A filter of zeros, which pruning leaves, is exact by any method. */
