@@ -168,7 +168,7 @@ static bool replace(editor *e, byte_span message) {
   if (!w || w->form == FORM_UNCHANGED) return false;
   if (site->kind == SITE_STORED) return true;
   if (site->kind == SITE_VIEW) return w->form == FORM_BLOCKS;
-  const node_fields n = quantize_read_node(e->quantizer, message);
+  const node_fields n = node_fields_read(e->quantizer->memory, message);
   if (e->quantizer->memory->exhausted) return false;
   const bool gathers_halves =
       w->form == FORM_HALVES && site->kind == SITE_ROWS && !strcmp(n.inputs.items[0], w->name);

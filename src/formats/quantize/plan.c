@@ -17,8 +17,6 @@ enum {
   LEAST_EMBEDDING = 256,
 };
 
-#define EVEN_IMPORTANCE 0.1f
-
 static const unsigned AS_WEIGHTS = USE_PRODUCT | USE_ROWS | USE_CHANNELS;
 
 static weft_status find_elements(quantizer *q, weight *w) {
@@ -45,14 +43,20 @@ static const char *plain_objection(const weight *w) {
   return w->uses ? NULL : "read by no node";
 }
 
+/* Whether 4 bits would cost far more accuracy than they save room. */
+static bool needs_bytes(const weight *w) {
+  /* Keys and values that several heads share are made by such matrices, as are a router's choices.
+   */
+  if (w->widest_peer && 2 * weight_channels(w) <= *w->widest_peer) return true;
+  /* An error in a table that is also the last layer falls on the logits. */
+  return w->uses & USE_ROWS && (w->uses & USE_PRODUCT || weight_channels(w) < LEAST_VOCABULARY ||
+                                weight_depth(w) < LEAST_EMBEDDING);
+}
+
 static void choose_blocks(const quantizer *q, weight *w) {
   const int64_t depth = weight_depth(w);
-  /* An error in a table that is also the last layer is made twice, and falls on the logits. */
-  const bool needs_bytes =
-      w->uses & USE_ROWS &&
-      (w->uses & USE_PRODUCT || weight_channels(w) < LEAST_VOCABULARY || depth < LEAST_EMBEDDING);
   w->form = FORM_BLOCKS;
-  w->bits = q->options->quantize == WEFT_QUANTIZE_INT4 && !needs_bytes ? 4 : 8;
+  w->bits = q->options->quantize == WEFT_QUANTIZE_INT4 && !needs_bytes(w) ? 4 : 8;
   w->block = q->options->block_size;
   if (w->block == 0) {
     w->block = w->bits == 8 ? BYTE_BLOCK : USUAL_BLOCK;
@@ -127,23 +131,31 @@ static weft_status add_part(quantizer *q, const weight *w, const char *suffix, s
   return WEFT_OK;
 }
 
-/* An error in a weight counts as much as the square of the activation that it meets. A
- * normalisation's scale tells a part of that, and the rest is taken to be even. */
+/* Makes each relative to their mean, and no less than a tenth of it; or 1, if they have none. */
+static void normalize_squares(double *squares, int64_t count) {
+  double mean = 0;
+  for (int64_t k = 0; k < count; k++) mean += squares[k] / (double)count;
+  for (int64_t k = 0; k < count; k++) {
+    squares[k] = mean > 0 && isfinite(mean) ? 0.1 + squares[k] / mean : 1;
+  }
+}
+
+/* An error in a weight counts as much as the square of the activation that it meets. That grows
+ * with a normalisation's scale, and training leaves small weights where activations are large. */
 static weft_status estimate_importance(quantizer *q, const weight *w, float **out_importance) {
   const int64_t depth = weight_depth(w);
   float *importance = *out_importance = ARENA_NEW(q->memory, float, w->blocks * w->block);
-  TRY_ALLOC(importance);
-  const tensor_proto *gain = w->gain && w->gain->stored.count == depth ? &w->gain->stored : NULL;
-  if (gain) TRY(find_elements(q, w->gain));
-  double mean = 0;
-  for (int64_t k = 0; gain && k < depth; k++) {
-    mean += pow(element_real(gain->type, gain->raw, k), 2) / (double)depth;
+  double *gains = ARENA_NEW(q->memory, double, depth), *sizes = ARENA_NEW(q->memory, double, depth);
+  TRY_ALLOC(importance && gains && sizes);
+  if (w->gain && w->gain->stored.count == depth) {
+    const tensor_proto *gain = &w->gain->stored;
+    TRY(find_elements(q, w->gain));
+    for (int64_t k = 0; k < depth; k++) gains[k] = pow(element_real(gain->type, gain->raw, k), 2);
   }
-  for (int64_t k = 0; k < depth; k++) {
-    const bool is_known = gain && mean > 0 && isfinite(mean);
-    importance[k] = EVEN_IMPORTANCE;
-    if (is_known) importance[k] += (float)(pow(element_real(gain->type, gain->raw, k), 2) / mean);
-  }
+  if (w->uses & USE_PRODUCT) weight_add_squares(w, sizes);
+  normalize_squares(gains, depth);
+  normalize_squares(sizes, depth);
+  for (int64_t k = 0; k < depth; k++) importance[k] = (float)(gains[k] / sizes[k]);
   return WEFT_OK;
 }
 

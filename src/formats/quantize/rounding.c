@@ -46,6 +46,16 @@ bool weight_fits_float16(const weight *w) {
   return true;
 }
 
+void weight_add_squares(const weight *w, double *sums) {
+  const int64_t rows = w->stored.shape[0], columns = w->stored.shape[1];
+  for (int64_t row = 0; row < rows; row++) {
+    for (int64_t column = 0; column < columns; column++) {
+      const double x = element_of(w, row * columns + column);
+      sums[w->channel_axis == 0 ? column : row] += x * x;
+    }
+  }
+}
+
 /* Stores a scale in its type, and gives what was stored. One that would lose much is rounded up, so
  * that the levels still reach. */
 static float store_scale(const weight *w, data_type type, int64_t index, float scale) {
@@ -136,13 +146,20 @@ static grid fit_grid(const float *x, const float *importance, int64_t count, flo
 }
 
 /* A grid that clips the extremes a little, or that the values happen to lie near, has less error
- * than the one that just spans them. `x` is scaled in place, to keep its squares in range. */
-static grid search_grid(float *x, const float *importance, int64_t count, float low, float high) {
+ * than the one that just spans them. */
+static grid search_grid(const float *values, const float *by_depth, int64_t count, float low,
+                        float high) {
   enum { SPANS = 10 };
   const float range = high - low;
   grid best = {range / 15, 8};
   if (range < FLT_MIN) return best;
-  for (int64_t i = 0; i < count; i++) x[i] /= range;
+  /* Scaled to keep their squares in range. Large weights tend to meet large activations. */
+  float x[MOST_BLOCK], importance[MOST_BLOCK], mean_square = 0;
+  for (int64_t i = 0; i < count; i++) {
+    x[i] = values[i] / range;
+    mean_square += x[i] * x[i] / (float)count;
+  }
+  for (int64_t i = 0; i < count; i++) importance[i] = by_depth[i] * (mean_square + x[i] * x[i]);
   for (int i = 0; i < SPANS; i++) {
     const float steps = 14 + 0.4f * (float)i;
     const int below = (int)floorf(7.5f - (low + high) / 2 / range * steps);
@@ -174,9 +191,7 @@ static void round_block(const rounding_job *job, int64_t channel, int64_t block)
       levels[i] = (uint8_t)(128 + level_of(x[i] * factor, -127, 127));
     return;
   }
-  float scaled[MOST_BLOCK];
-  memcpy(scaled, x, (size_t)w->block * sizeof *x);
-  const grid g = search_grid(scaled, job->importance + first, w->block, low, high);
+  const grid g = search_grid(x, job->importance + first, w->block, low, high);
   const float factor = 1 / store_scale(w, w->used_type, index, g.scale);
   for (int64_t i = 0; i < w->block; i++) {
     const int level = g.zero + level_of(x[i] * factor, (float)-g.zero, (float)(15 - g.zero));

@@ -15,6 +15,9 @@ float weight_largest(const weight *w);
 bool weight_is_whole(const weight *w);
 bool weight_fits_float16(const weight *w);
 
+/* Adds the squares of a matrix's elements to the sum for their depth. */
+void weight_add_squares(const weight *w, double *sums);
+
 /* Fills the zeroed parts of `w`, whose elements are finite. In blocks of 4 bits, errors count as
  * much as `importance` says of their depth; it has whole blocks. */
 void weight_round(const weight *w, const float *importance, const team *threads);

@@ -1,8 +1,12 @@
 /* Finding a model's float tensors, and how its nodes use each, nested graphs included. */
 #include <string.h>
 
+#include "base/integer.h"
 #include "formats/onnx/fields.h"
 #include "formats/quantize/weights.h"
+
+/* Of a Loop's inputs and its body's. The body's outputs have one fewer before them. */
+enum { FIRST_CARRIED = 2 };
 
 /* What is known of a named value. */
 typedef struct {
@@ -11,6 +15,8 @@ typedef struct {
   bool transposed;
   bool rearranged; /* in some other way, so that its axes are unknown */
   weight *gain;    /* it is a normalised value times this vector */
+  int64_t widest;  /* the most channels of the matrices that it is multiplied by */
+  bool is_carried; /* by a loop, which may change it */
   bool was_read;
 } symbol;
 
@@ -18,6 +24,7 @@ typedef struct scope {
   map symbols;
   const struct scope *outer;
   int depth;
+  const node_fields *loop; /* whose body this is, or NULL */
 } scope;
 
 /* The operands that hold weights, and the axis of their output channels. */
@@ -36,64 +43,6 @@ static const struct {
     {"FusedConv", false, 2, 0},    {"FusedGemm", false, 2, 0},
     {"FusedMatMul", false, 2, -1}, {"MoE", false, 4 | 16 | 64, 1},
 };
-
-/* ---- Reading messages ---- */
-
-static const char *copy_name(quantizer *q, byte_span bytes) {
-  const char *name = onnx_copy_text(q->memory, bytes);
-  return name ? name : "";
-}
-
-const char *quantize_read_name(quantizer *q, byte_span message, uint32_t field) {
-  return copy_name(q, protobuf_find(message, field).bytes);
-}
-
-static name_list read_names(quantizer *q, byte_span message, uint32_t field) {
-  name_list names = {0, ARENA_NEW(q->memory, const char *, protobuf_count(message, field))};
-  protobuf_reader reader = {message};
-  for (byte_span name; names.items && protobuf_next_bytes(&reader, field, &name);) {
-    names.items[names.count++] = copy_name(q, name);
-  }
-  return names;
-}
-
-node_fields quantize_read_node(quantizer *q, byte_span message) {
-  const byte_span domain = protobuf_find(message, NODE_DOMAIN).bytes;
-  return (node_fields){message,
-                       quantize_read_name(q, message, NODE_NAME),
-                       quantize_read_name(q, message, NODE_OP_TYPE),
-                       domain.size == 0 || span_equals(domain, ONNX_DEFAULT_DOMAIN),
-                       read_names(q, message, NODE_INPUT),
-                       read_names(q, message, NODE_OUTPUT)};
-}
-
-/* Empty if the node lacks it. */
-static byte_span attribute_of(const node_fields *n, const char *name) {
-  protobuf_reader reader = {n->message};
-  for (byte_span found; protobuf_next_bytes(&reader, NODE_ATTRIBUTE, &found);) {
-    if (span_equals(protobuf_find(found, ATTRIBUTE_NAME).bytes, name)) return found;
-  }
-  return (byte_span){0};
-}
-
-static int64_t int_attribute(const node_fields *n, const char *name) {
-  return (int64_t)protobuf_find(attribute_of(n, name), ATTRIBUTE_INT).bits;
-}
-
-static bool factor_is_one(const node_fields *n, const char *name) {
-  const byte_span found = attribute_of(n, name);
-  return found.size == 0 || protobuf_float(protobuf_find(found, ATTRIBUTE_FLOAT).bits) == 1;
-}
-
-/* Whether the node has one of these standard operators, each of which has a space on both sides. */
-static bool is_one_of(const node_fields *n, const char *operators) {
-  const size_t length = strlen(n->op_type);
-  if (!n->is_standard || length == 0 || strchr(n->op_type, ' ')) return false;
-  for (const char *at = operators; (at = strstr(at, n->op_type)); at++) {
-    if (at[-1] == ' ' && at[length] == ' ') return true;
-  }
-  return false;
-}
 
 /* ---- Names and sites ---- */
 
@@ -177,31 +126,35 @@ static bool is_quantized_operator(const char *op_type) {
 /* Products and gathers of a matrix can take it in blocks. Gives whether this is one. */
 static bool use_matrix(quantizer *q, const scope *s, const node_fields *n, int index,
                        const symbol *view) {
-  const bool is_gemm = is_one_of(n, " Gemm ");
-  const bool is_plain = view->weight->stored.rank == 2 && !view->rearranged &&
+  const bool is_gemm = node_is_one_of(n, " Gemm ");
+  const bool is_plain = view->weight->stored.rank == 2 && !view->rearranged && !view->is_carried &&
                         view->type != WEFT_FLOAT64 && n->outputs.count == 1 && n->inputs.count >= 2;
   if (is_gemm && index == 1 &&
-      !(is_plain && !int_attribute(n, "transA") && factor_is_one(n, "alpha") &&
-        factor_is_one(n, "beta"))) {
-    use_as_weights(view, USE_CHANNELS, !int_attribute(n, "transB"), NULL);
+      !(is_plain && !node_fields_int(n, "transA") && node_factor_is_one(n, "alpha") &&
+        node_factor_is_one(n, "beta"))) {
+    use_as_weights(view, USE_CHANNELS, !node_fields_int(n, "transB"), NULL);
     return true;
   }
   if (!is_plain) return false;
-  if (index == 1 && (is_gemm || is_one_of(n, " MatMul "))) {
-    const symbol *input = look_up(s, n->inputs, 0);
-    use_as_weights(view, USE_PRODUCT, !int_attribute(n, "transB"), input ? input->gain : NULL);
+  if (index == 1 && (is_gemm || node_is_one_of(n, " MatMul "))) {
+    symbol *input = look_up(s, n->inputs, 0);
+    use_as_weights(view, USE_PRODUCT, !node_fields_int(n, "transB"), input ? input->gain : NULL);
+    if (input) {
+      input->widest = max_i64(input->widest, weight_channels(view->weight));
+      view->weight->widest_peer = &input->widest;
+    }
     add_site(q, (weight_site){n->message.data, SITE_PRODUCT, view->weight});
     return true;
   }
-  const int64_t axis = int_attribute(n, "axis");
-  if (index != 0 || !is_one_of(n, " Gather ") || (axis != 0 && axis != -2)) return false;
+  const int64_t axis = node_fields_int(n, "axis");
+  if (index != 0 || !node_is_one_of(n, " Gather ") || (axis != 0 && axis != -2)) return false;
   use_as_weights(view, USE_ROWS, 0, NULL);
   add_site(q, (weight_site){n->message.data, SITE_ROWS, view->weight});
   return true;
 }
 
 static bool swaps_two_axes(const node_fields *n) {
-  protobuf_numbers axes = {{attribute_of(n, "perm")}, ATTRIBUTE_INTS, WIRE_VARINT};
+  protobuf_numbers axes = {{node_fields_attribute(n, "perm")}, ATTRIBUTE_INTS, WIRE_VARINT};
   uint64_t first = 1;
   return !protobuf_next_number(&axes, &first) || first == 1;
 }
@@ -209,14 +162,15 @@ static bool swaps_two_axes(const node_fields *n) {
 /* Gives whether the node only moves or casts the weight's elements. */
 static bool pass_on(quantizer *q, const scope *s, const node_fields *n, symbol view) {
   weight *w = view.weight;
-  if (is_one_of(n, " Cast ")) {
-    if (onnx_type_from_code(int_attribute(n, "to"), &view.type) != WEFT_OK) return false;
+  if (node_is_one_of(n, " Cast ")) {
+    if (onnx_type_from_code(node_fields_int(n, "to"), &view.type) != WEFT_OK) return false;
     if (!type_is_float(view.type)) return false;
-  } else if (is_one_of(n, " Transpose ") && w->stored.rank == 2 && !view.rearranged) {
+  } else if (node_is_one_of(n, " Transpose ") && w->stored.rank == 2 && !view.rearranged) {
     view.transposed ^= swaps_two_axes(n);
-  } else if (is_one_of(n, " Transpose Reshape Flatten Squeeze Unsqueeze Slice Split Expand ")) {
+  } else if (node_is_one_of(n,
+                            " Transpose Reshape Flatten Squeeze Unsqueeze Slice Split Expand ")) {
     view.rearranged = true;
-  } else if (!is_one_of(n, " Identity ")) {
+  } else if (!node_is_one_of(n, " Identity ")) {
     return false;
   }
   for (int i = 0; i < n->outputs.count; i++) {
@@ -234,7 +188,8 @@ static void use_input(quantizer *q, const scope *s, const node_fields *n, int in
   weight *w = view->weight;
   keep_if_named(q, w, n->name);
   if ((index == 0 && pass_on(q, s, n, *view)) || use_matrix(q, s, n, index, view)) return;
-  if (is_one_of(n, " Shape Size ")) {
+  if (node_is_one_of(n, " Shape Size ") ||
+      (node_is_one_of(n, " Loop ") && index >= FIRST_CARRIED)) {
     w->uses |= USE_SHAPE;
     return;
   }
@@ -251,10 +206,10 @@ static void use_input(quantizer *q, const scope *s, const node_fields *n, int in
 
 static weight *gain_of(const scope *s, const node_fields *n) {
   const symbol *first = look_up(s, n->inputs, 0), *factor = NULL;
-  if (is_one_of(n, " Cast Identity Reshape ")) return first ? first->gain : NULL;
-  if (strstr(n->op_type, "LayerNormalization") || is_one_of(n, " RMSNormalization ")) {
+  if (node_is_one_of(n, " Cast Identity Reshape ")) return first ? first->gain : NULL;
+  if (strstr(n->op_type, "LayerNormalization") || node_is_one_of(n, " RMSNormalization ")) {
     factor = look_up(s, n->inputs, strstr(n->op_type, "Skip") ? 2 : 1);
-  } else if (is_one_of(n, " Mul ")) {
+  } else if (node_is_one_of(n, " Mul ")) {
     factor = first && first->weight ? first : look_up(s, n->inputs, 1);
   }
   return factor ? factor->weight : NULL;
@@ -262,7 +217,8 @@ static weight *gain_of(const scope *s, const node_fields *n) {
 
 /* ---- Graphs ---- */
 
-static weft_status survey_graph(quantizer *q, byte_span message, const scope *outer);
+static weft_status survey_graph(quantizer *q, byte_span message, const scope *outer,
+                                const node_fields *loop);
 
 static weft_status survey_node(quantizer *q, const scope *s, const node_fields *n) {
   for (int i = 0; i < n->inputs.count; i++) {
@@ -276,7 +232,7 @@ static weft_status survey_node(quantizer *q, const scope *s, const node_fields *
   protobuf_reader reader = {n->message};
   for (byte_span attribute; protobuf_next_bytes(&reader, NODE_ATTRIBUTE, &attribute);) {
     const byte_span body = protobuf_find(attribute, ATTRIBUTE_GRAPH).bytes;
-    if (body.size > 0) TRY(survey_graph(q, body, s));
+    if (body.size > 0) TRY(survey_graph(q, body, s, node_is_one_of(n, " Loop ") ? n : NULL));
   }
   return WEFT_OK;
 }
@@ -286,30 +242,45 @@ static node_fields *declare_all(quantizer *q, scope *s, byte_span message, size_
   weight *first = NULL;
   byte_span part;
   for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_INPUT, &part);) {
-    declare(q, s, quantize_read_name(q, part, VALUE_INFO_NAME));
+    declare(q, s, read_name_field(q->memory, part, VALUE_INFO_NAME));
   }
   for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_INITIALIZER, &part);) {
-    const char *name = quantize_read_name(q, part, TENSOR_NAME);
+    const char *name = read_name_field(q->memory, part, TENSOR_NAME);
     /* A nested graph's inputs are always given. The model's own become constants. */
     if (s->outer && map_get(&s->symbols, name, strlen(name))) continue;
     add_stored(q, declare(q, s, name), name, part, part, &first);
   }
   for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_SPARSE_INITIALIZER, &part);) {
-    declare(q, s, quantize_read_name(q, protobuf_find(part, SPARSE_VALUES).bytes, TENSOR_NAME));
+    declare(q, s,
+            read_name_field(q->memory, protobuf_find(part, SPARSE_VALUES).bytes, TENSOR_NAME));
   }
   node_fields *nodes = ARENA_NEW(q->memory, node_fields, protobuf_count(message, GRAPH_NODE));
   for (protobuf_reader r = {message}; nodes && protobuf_next_bytes(&r, GRAPH_NODE, &part);) {
     node_fields *n = &nodes[(*out_count)++];
-    *n = quantize_read_node(q, part);
+    *n = node_fields_read(q->memory, part);
     for (int i = 0; i < n->outputs.count; i++) {
       symbol *output = declare(q, s, n->outputs.items[i]);
-      if (i > 0 || !is_one_of(n, " Constant ")) continue;
-      const byte_span stored = protobuf_find(attribute_of(n, "value"), ATTRIBUTE_TENSOR).bytes;
+      if (i > 0 || !node_is_one_of(n, " Constant ")) continue;
+      const byte_span stored =
+          protobuf_find(node_fields_attribute(n, "value"), ATTRIBUTE_TENSOR).bytes;
       add_stored(q, output, n->outputs.items[i], stored, part, &first);
     }
   }
   if (first) add_site(q, (weight_site){message.data, SITE_GRAPH, first});
   return nodes;
+}
+
+/* The weight that a loop starts with as this input, or NULL. TensorFlow's exports pass theirs so.
+ */
+static const symbol *carried_weight(const scope *s, int input) {
+  const symbol *start =
+      s->loop && input >= FIRST_CARRIED ? look_up(s->outer, s->loop->inputs, input) : NULL;
+  return start && start->weight ? start : NULL;
+}
+
+static symbol *port_symbol(quantizer *q, const scope *s, byte_span info) {
+  const char *name = read_name_field(q->memory, info, VALUE_INFO_NAME);
+  return look_up(s, (name_list){1, &name}, 0);
 }
 
 static weft_status survey_scope(quantizer *q, scope *s, byte_span message) {
@@ -319,19 +290,29 @@ static weft_status survey_scope(quantizer *q, scope *s, byte_span message) {
   size_t count = 0;
   const node_fields *nodes = declare_all(q, s, message, &count);
   TRY_ALLOC(!q->memory->exhausted);
+  byte_span info;
+  int index = 0;
+  for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_INPUT, &info); index++) {
+    const symbol *start = carried_weight(s, index);
+    symbol *input = port_symbol(q, s, info);
+    if (start && input)
+      *input = (symbol){start->weight, start->type, start->transposed, start->rearranged,
+                        .is_carried = true};
+  }
   for (size_t i = 0; i < count; i++) TRY(survey_node(q, s, &nodes[i]));
-  protobuf_reader reader = {message};
-  for (byte_span output; protobuf_next_bytes(&reader, GRAPH_OUTPUT, &output);) {
-    const char *name = quantize_read_name(q, output, VALUE_INFO_NAME);
-    const symbol *given = look_up(s, (name_list){1, &name}, 0);
-    if (given && given->weight) use_otherwise(given->weight, "an output");
+  index = 1;
+  for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_OUTPUT, &info); index++) {
+    const symbol *given = port_symbol(q, s, info), *start = carried_weight(s, index);
+    if (!given || !given->weight || (start && start->weight == given->weight)) continue;
+    use_otherwise(given->weight, "an output");
   }
   TRY_ALLOC(!q->memory->exhausted);
   return WEFT_OK;
 }
 
-static weft_status survey_graph(quantizer *q, byte_span message, const scope *outer) {
-  scope s = {.outer = outer, .depth = outer ? outer->depth + 1 : 0};
+static weft_status survey_graph(quantizer *q, byte_span message, const scope *outer,
+                                const node_fields *loop) {
+  scope s = {.outer = outer, .depth = outer ? outer->depth + 1 : 0, .loop = loop};
   const weft_status status = survey_scope(q, &s, message);
   map_free(&s.symbols);
   return status;
@@ -339,5 +320,5 @@ static weft_status survey_graph(quantizer *q, byte_span message, const scope *ou
 
 weft_status quantize_survey(quantizer *q, byte_span graph_message) {
   q->last_weight = &q->weights;
-  return survey_graph(q, graph_message, NULL);
+  return survey_graph(q, graph_message, NULL, NULL);
 }

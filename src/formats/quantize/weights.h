@@ -4,16 +4,16 @@
 #define WEFT_FORMATS_QUANTIZE_WEIGHTS_H
 
 #include "formats/names.h"
-#include "formats/onnx/model_proto.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/quantize/node_fields.h"
 #include "formats/quantize/quantize.h"
 
 typedef enum {
   USE_PRODUCT = 1,  /* the matrix of a plain MatMul or Gemm */
   USE_ROWS = 2,     /* a table whose rows are gathered */
   USE_CHANNELS = 4, /* any other weights, which need to be floats again */
-  USE_SHAPE = 8,
-  USE_OTHER = 16, /* nothing says that it bears rounding to a few bits */
+  USE_SHAPE = 8,    /* or any other use that needs floats, but not their precision */
+  USE_OTHER = 16,   /* nothing says that it bears rounding to a few bits */
 } weight_use;
 
 typedef enum { FORM_UNCHANGED, FORM_HALVES, FORM_CHANNELS, FORM_BLOCKS } weight_form;
@@ -36,6 +36,8 @@ typedef struct weight {
   int channel_axis;
   data_type used_type;
   struct weight *gain; /* the normalisation's scale that its products' inputs had, or NULL */
+  const int64_t
+      *widest_peer; /* the most channels of any matrix that meets the same input, or NULL */
   const char *other_reader;
   const char *reason; /* for leaving it in float */
 
@@ -65,18 +67,6 @@ typedef struct {
   map sites; /* by message */
   weight *weights, **last_weight;
 } quantizer;
-
-typedef struct {
-  byte_span message;
-  const char *name, *op_type;
-  bool is_standard; /* of ONNX's own domain */
-  name_list inputs, outputs;
-} node_fields;
-
-node_fields quantize_read_node(quantizer *q, byte_span message);
-
-/* A message's string, or "". */
-const char *quantize_read_name(quantizer *q, byte_span message, uint32_t field);
 
 weight_site *quantize_site(const quantizer *q, byte_span message);
 
