@@ -4,7 +4,8 @@
 static weft_status evaluate_cast(reference_call *call) {
   const tensor *in = &call->inputs[0], *out = &call->outputs[0];
   int64_t count = tensor_count(out);
-  if (type_is_float(in->type)) {
+  /* A double holds any integer of up to 32 bits. */
+  if (type_is_float(in->type) || (type_is_float(out->type) && type_bits(in->type) <= 32)) {
     for (int64_t i = 0; i < count && keeps_going(i); i++) set_real(out, i, real_at(in, i));
   } else if (type_is_float(out->type)) {
     for (int64_t i = 0; i < count && keeps_going(i); i++) {

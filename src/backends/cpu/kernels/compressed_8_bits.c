@@ -207,14 +207,21 @@ static void store_rows(const compressed_tile *t, vfloat totals[][VECTORS]) {
   }
 }
 
+INLINE void prefetch_rows(const float *first, int64_t stride, int64_t rows) {
+  for (int64_t r = 0; r < rows; r++) {
+    UNROLL for (size_t i = 0; i < WIDTH * sizeof(float); i += CACHE_LINE) {
+      __builtin_prefetch((const void *)((uintptr_t)(first + r * stride) + i));
+    }
+  }
+}
+
 INLINE void multiply(const compressed_panel *panel, const compressed_tile *tile, bool dot) {
   const panel_part whole = {0, VECTORS};
   vfloat totals[BYTE_ROWS][VECTORS];
-  /* The results' lines arrive while the sums are made. */
-  for (int64_t r = 0; r < tile->height; r++) {
-    UNROLL for (int i = 0; i < WIDTH; i += CACHE_LINE / (int)sizeof(float)) {
-      __builtin_prefetch((const void *)((uintptr_t)(tile->c + r * tile->c_stride) + 4 * i), 1);
-    }
+  /* These arrive while the sums are made. */
+  prefetch_rows(tile->c, tile->c_stride, tile->height);
+  if (tile->ending && tile->ending->residual) {
+    prefetch_rows(tile->ending->residual, tile->ending->residual_stride, tile->height);
   }
   if (tile->height > BYTE_ROWS / 2) {
     add_rows(totals, panel, tile, BYTE_ROWS, dot, whole);
