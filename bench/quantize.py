@@ -1,7 +1,7 @@
 """Compares `weftnn convert --quantize` with ONNX Runtime's quantisers, on the trained set.
 
-int8 encoders: size, speed and error beside `quantize_dynamic`. The int4 decoder: size and perplexity
-beside `MatMulNBitsQuantizer`. One thread is timed by CPU time, and more by the clock.
+int8 encoders: size, speed and error beside `quantize_dynamic`. The int4 decoder: size and
+perplexity beside `MatMulNBitsQuantizer`. One thread is timed by CPU time, more by the clock.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""`weftnn convert --quantize`, and the same in Python: what is written, and how both engines run it."""
+"""`weftnn convert --quantize`, and the same in Python: its files, and both engines on them."""
 
 import os
 from collections import Counter
@@ -95,6 +95,11 @@ def test_weights_that_meet_large_activations_count_more(tmp_path):
     assert errors[0] < 0.6 * errors[1]
 
 
+def test_a_vocabulary_layer_gets_8_bits(tmp_path):
+    source, feed = layer(tmp_path, normal(32, 4096))
+    assert quantize(source, "int4", feed)[1]["w"].new_data_type == "int8"
+
+
 def test_a_narrow_matrix_beside_a_wide_one_gets_8_bits(tmp_path):
     text = """g (float[n, 64] x) => (float[n, 32] y, float[n, 32] z) {
         y = MatMul(x, narrow) h = MatMul(x, wide) z = MatMul(h, down) }"""
@@ -170,8 +175,10 @@ def test_weights_in_branches_and_loops(tmp_path, kind):
     model = parse("""g (float[n, 64] x, bool c) => (float[n, 64] y) <int64 twice = {2}> {
         h = If(c) <then_branch = a () => (float[n, 64] r) { r = MatMul(x, w) },
                    else_branch = b () => (float[n, 64] s) { s = MatMul(x, own) }>
-        y = Loop(twice, , h) <body = l (int64 i, bool go, float[n, 64] v) => (bool on, float[n, 64] z) {
-            on = Identity(go) k = Constant<value = float {0}>() p = MatMul(v, k) z = Add(p, v) }> }""")
+        y = Loop(twice, , h) <body = l (int64 i, bool go, float[n, 64] v)
+            => (bool on, float[n, 64] z) {
+            on = Identity(go) k = Constant<value = float {0}>()
+            p = MatMul(v, k) z = Add(p, v) }> }""")
     branches, (body,) = ([a.g for a in node.attribute] for node in model.graph.node)
     model.graph.initializer.append(numpy_helper.from_array(normal(64, 64), "w"))
     branches[1].initializer.append(numpy_helper.from_array(-normal(64, 64), "own"))
@@ -350,7 +357,8 @@ def test_external_data(tmp_path):
 
 @pytest.mark.parametrize("kind", ERRORS)
 def test_webnn_as_the_target_and_the_source(weftnn, tmp_path, kind):
-    text = """g (int64[2, 3] ids, float[1, 16, 5, 5] x) => (float[2, 3, 300] y, float[a, b, c, d] z) {
+    text = """g (int64[2, 3] ids, float[1, 16, 5, 5] x)
+        => (float[2, 3, 300] y, float[a, b, c, d] z) {
         h = Gather(table, ids) y = MatMul(h, w) z = Conv(x, f) }"""
     source = save(
         tmp_path, text, table=normal(4096, 256), w=normal(256, 300), f=normal(8, 16, 3, 3)

@@ -48,7 +48,10 @@ static bool needs_bytes(const weight *w) {
   /* Keys and values that several heads share are made by such matrices, as are a router's choices.
    */
   if (w->widest_peer && 2 * weight_channels(w) <= *w->widest_peer) return true;
-  /* An error in a table that is also the last layer falls on the logits. */
+  /* An error in the last layer falls on the logits, and no hidden layer widens that much. */
+  if (w->uses & USE_PRODUCT &&
+      weight_channels(w) >= max_i64(LEAST_VOCABULARY, 16 * weight_depth(w)))
+    return true;
   return w->uses & USE_ROWS && (w->uses & USE_PRODUCT || weight_channels(w) < LEAST_VOCABULARY ||
                                 weight_depth(w) < LEAST_EMBEDDING);
 }

@@ -127,7 +127,11 @@ INLINE void add_group(vfloat totals[][VECTORS], const compressed_panel *panel, c
   int64_t k = 0;
   do {
     vuint levels[VECTORS];
-    if (dot || rows == 1) prefetch_levels(panel, at, part);
+    if (rows == 1) {
+      prefetch_levels(panel, at, part);
+    } else if (dot) {
+      prefetch_weights(at, WIDTH * sizeof(uint32_t), NULL);
+    }
     UNROLL for (int v = 0; v < part.vectors; v++) {
       levels[v] = (vuint)v_load(at + (part.first + v) * sizeof(vfloat));
       if (dot) levels[v] ^= DOT_OFFSET * 0x01010101u;
