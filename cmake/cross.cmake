@@ -36,6 +36,9 @@ set(CMAKE_C_COMPILER ${cpu}-linux-gnu-gcc)
 set(libc ${root}/libc)
 if(WEFT_PORT MATCHES ^musl)
   set(CMAKE_C_FLAGS_INIT -specs=${libc}/musl.specs)
+  if(cpu STREQUAL aarch64) # GCC's helpers for atomics call into glibc.
+    string(APPEND CMAKE_C_FLAGS_INIT " -mno-outline-atomics")
+  endif()
 else()
   # A cross compiler looks in its own C library's folders before those of a sysroot.
   string(JOIN " " CMAKE_C_FLAGS_INIT --sysroot=${libc} -nostdinc -iwithprefix include

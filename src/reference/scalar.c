@@ -11,6 +11,10 @@ static double real_neg(double x) {
 static double real_reciprocal(double x) {
   return 1 / x;
 }
+/* musl's acosh gives a number for large negative ones. */
+static double real_acosh(double x) {
+  return x < 1 ? NAN : acosh(x);
+}
 static double real_relu(double x) {
   return real_max(x, 0);
 }
@@ -201,7 +205,7 @@ static int64_t int_pow(int_pair p) {
 static const scalar_function functions[OP_COUNT] = {
     [OP_ABS] = {.unary = fabs, .integer = int_abs},
     [OP_ACOS] = {.unary = acos},
-    [OP_ACOSH] = {.unary = acosh},
+    [OP_ACOSH] = {.unary = real_acosh},
     [OP_ADD] = {.binary = real_add, .integer = int_add},
     [OP_ASIN] = {.unary = asin},
     [OP_ASINH] = {.unary = asinh},

@@ -1,5 +1,6 @@
 #include "formats/onnx/control.h"
 
+#include "base/memory.h"
 #include "formats/onnx/walk.h"
 
 const graph_proto *onnx_body(onnx_node *n, const char *name) {
@@ -45,13 +46,20 @@ bool onnx_call_body(const onnx_scope *outer, const graph_proto *body, item_list 
   graph *g = outer->graph;
   if (!onnx_check_arguments(g, body, arguments.count)) return false;
   outer->progress->nested_nodes += (int64_t)arguments.count + body->initializer_count;
-  onnx_walk walk;
-  onnx_walk_begin(&walk, outer, body, forms);
-  onnx_bind_initializers(&walk.frames[0].scope, body);
+  /* Forty of these would fill the stack that musl gives a thread. */
+  onnx_walk *walk = memory_alloc(sizeof *walk);
+  if (!walk) {
+    graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
+    return false;
+  }
+  onnx_walk_begin(walk, outer, body, forms);
+  onnx_bind_initializers(&walk->frames[0].scope, body);
   for (int i = 0; i < arguments.count; i++)
-    onnx_bind(&walk.frames[0].scope, body->inputs[i].name, arguments.items[i]);
-  graph_try(g, onnx_walk_finish(&walk, out_results));
-  return walk.blocked;
+    onnx_bind(&walk->frames[0].scope, body->inputs[i].name, arguments.items[i]);
+  graph_try(g, onnx_walk_finish(walk, out_results));
+  const bool blocked = walk->blocked;
+  memory_free(walk);
+  return blocked;
 }
 
 value *onnx_tensor_result(graph *g, onnx_item result) {
