@@ -77,7 +77,8 @@ test-ports:
 
 dist:
 	@tools/setup build dist
-	@for preset in $(DIST); do $(MAKE) all PRESET=$$preset || exit; done
+	@for preset in $(DIST) $(if $(filter-out windows,$(DIST)),wasm); do \
+	  $(MAKE) all PRESET=$$preset || exit; done
 	.ports/packaging/bin/python tools/dist.py $(DIST)
 
 test-full: models

@@ -107,9 +107,9 @@ def main() -> None:
     texts = {path.relative_to(root): path.read_text() for path in sorted(root.rglob("*.[ch]"))}
     faults, uses = [], defaultdict(set)
     for source, text in texts.items():
-        if source.parts[0] != "base":
+        if source.parts[:2] != ("base", "os"):
             for name in re.findall(SYSTEM_HEADERS, text):
-                faults.append(f"src/{source}: {name}: only base calls the operating system")
+                faults.append(f"src/{source}: {name}: only base/os calls the operating system")
         for header in included(text):
             if reason := fault(source, header):
                 faults.append(f"src/{source}: {header}: {reason}")

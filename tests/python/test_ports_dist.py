@@ -62,9 +62,7 @@ def use_command(port, path, **options):
     weftnn = *launcher(port), path
     run(*weftnn, "convert", DIGITS / "model.onnx", "m.json", "--dim", "batch=1", **options)
     arguments = "-i", DIGITS / "picture.png", "--top", 1, "--labels", DIGITS / "labels.txt"
-    expected = run(ROOT / "build/weftnn", "run", DIGITS / "model.onnx", *arguments)
-    label = max((DIGITS / "labels.txt").read_text().split(), key=expected.count)
-    assert label in expected and label in run(*weftnn, "run", "m.json", *arguments, **options)
+    assert "three" in run(*weftnn, "run", "m.json", *arguments, **options)
 
 
 def assert_needs_only_libc(port, binary):
@@ -134,6 +132,11 @@ def test_the_npm_tarball_installs(port, bare, weftnn, tmp_path):
     assert "scripts" not in json.loads((package / "package.json").read_text())
     assert (package / "LICENSE.json-c").exists()
     weftnn("convert", DIGITS / "model.onnx", tmp_path / "m.json", "--dim", "batch=1")
+    shutil.copy(DIGITS / "model.onnx", tmp_path / "m.onnx")
     found = json.loads(run("node", "--input-type=module", "-e", NODE_USER, "m.json", **bare))
     assert found["sum"] == pytest.approx(1, abs=1e-5)
     assert found["addons"] == [str(package / "prebuilt" / system(port) / "weftnn.node")]
+
+    shutil.rmtree(package / "prebuilt" / system(port))
+    report = run("node", "--input-type=module", "-e", NODE_USER, "m.onnx", **bare)
+    assert "runs on WebAssembly" in report and '"addons":[]' in report

@@ -1,7 +1,22 @@
 // The native addon or, where that cannot be had, the same on WebAssembly.
 "use strict";
 
-const loadNative = () => require("../../../build/weftnn.node");
+const fs = require("node:fs");
+const os = require("node:os");
+const path = require("node:path");
+
+/** The addon that was compiled here or, in a package from `make dist`, the one for this system. */
+function loadNative() {
+  const prebuilt = path.join(__dirname, "../../../prebuilt");
+  if (!fs.existsSync(prebuilt)) return require("../../../build/weftnn.node");
+  const hasMusl =
+    process.platform === "linux" &&
+    fs.readFileSync("/proc/self/maps", "utf8").includes("/ld-musl-");
+  const cpu = os.arch().replace("x64", "x86_64").replace("arm64", "aarch64");
+  const system = `${process.platform}-${cpu}-${hasMusl ? "musl" : "glibc"}`;
+  return require(path.join(prebuilt, system, "weftnn.node"));
+}
+
 const loadWasm = () => require("../../web/node/addon.cjs");
 
 function load() {
