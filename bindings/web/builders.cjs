@@ -6,7 +6,7 @@
 /** @typedef {import("./node_api.cjs").External} External */
 /** @typedef {import("../node/lib/addon.cjs").Operand} Operand */
 /** @typedef {import("./contexts.cjs").Tensor} Tensor */
-/** @typedef {{remote: Remote, local: External, context: import("./contexts.cjs").Context}} Builder */
+/** @typedef {{remote: Remote, local: External}} Builder */
 
 /** A larger constant is only an input on this thread. */
 const SMALL_BYTES = 64;
@@ -61,8 +61,8 @@ function builderFunctions(engine) {
       localContext ??= engine.callHere("createContext", 0, false, undefined, 1, false).handle;
       const { connection } = context.remote;
       const remote = connection.remote();
-      const builder = { remote, local: engine.callHere("createBuilder", localContext), context };
-      collected.register(builder, builder.local);
+      const builder = { remote, local: engine.callHere("createBuilder", localContext) };
+      collected.register(builder, builder.local, builder);
       connection.tell("createBuilder", [context.remote], { makes: [remote] });
       return builder;
     },
@@ -100,6 +100,8 @@ function builderFunctions(engine) {
       }
       const ports = await connection.ask("build", [builder.remote, outputs], { makes: [remote] });
       connection.forget(builder.remote);
+      collected.unregister(builder);
+      builder.local.release();
       return { ...ports, remote };
     },
   };

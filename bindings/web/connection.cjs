@@ -30,6 +30,10 @@ class Connection {
   memoryInUse = 0;
   /** Why the worker is gone, once it is. @type {Error | undefined} */
   failure;
+  /** Gives that reason's message. @type {Promise<string>} */
+  failed;
+  /** @type {(message: string) => void} */
+  #announce = () => {};
   #port;
   #lastKey = 0;
   /** @type {{resolve(value: any): void, reject(error: unknown): void, ticket?: object}[]} */
@@ -44,6 +48,7 @@ class Connection {
 
   /** @param {(receive: (reply: Reply) => void, fail: (reason: string) => void) => Port} open */
   constructor(open) {
+    this.failed = new Promise((resolve) => (this.#announce = resolve));
     this.#port = open(this.#receive, this.fail);
   }
 
@@ -126,6 +131,7 @@ class Connection {
     this.failure ??= new DOMException(`weftnn's worker failed: ${reason}`, "OperationError");
     this.memoryInUse = 0;
     this.#port.terminate();
+    this.#announce(this.failure.message);
     for (const caller of this.#unanswered.splice(0)) caller.reject(this.failure);
     this.#sendWaiting();
   };

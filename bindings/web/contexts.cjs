@@ -55,7 +55,7 @@ const contextFunctions = (engine) => ({
     const connection = await engine.connect();
     const remote = connection.remote();
     const { device } = await connection.ask("createContext", args, { makes: [remote] });
-    return { device, handle: { remote } };
+    return { device, handle: { remote }, failed: connection.failed };
   },
 
   /** @param {Context} context */

@@ -19,6 +19,9 @@ set(library ${PROJECT_BINARY_DIR}/generated/imports.js)
 file(CONFIGURE OUTPUT ${library} CONTENT "addToLibrary({
 ${imports}
 emscripten_num_logical_cores: () => Module['cpus'],
+// Emscripten's own clears the block that a file is about to fill.
+$mmapAlloc__deps: ['emscripten_builtin_memalign'],
+$mmapAlloc: (size) => _emscripten_builtin_memalign(65536, size),
 });")
 
 set(stop_functions _weft_stop_create,_weft_stop_set,_weft_stop_watch,_weft_stop_unwatch)

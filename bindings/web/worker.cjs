@@ -16,6 +16,16 @@ class Failure {
   }
 }
 
+/** @param {import("./runtime.cjs").FileSystem} system @param {string} path @param {Uint8Array} bytes */
+function createFile(system, path, bytes) {
+  try {
+    system.mkdirTree(path.slice(0, path.lastIndexOf("/") + 1));
+    system.createDataFile(path, null, bytes, true, false, true);
+  } catch {
+    throw new DOMException(`'${path}' cannot be the name of a file`, "DataError");
+  }
+}
+
 /** The requests that are more than one call of the addon.
  * @param {ReturnType<startRuntime>} engine @returns {Record<string, (...args: any[]) => unknown>} */
 const compounds = ({ invoke, runtime: { FS: system } }) => ({
@@ -35,14 +45,15 @@ const compounds = ({ invoke, runtime: { FS: system } }) => ({
   }),
   /** @param {[string, Uint8Array][]} given the model's own file first @param {unknown} options */
   loadFiles(given, options) {
-    for (const [path, bytes] of given) {
-      system.mkdirTree(path.slice(0, path.lastIndexOf("/") + 1));
-      system.createDataFile(path, null, bytes, true, false, true);
-    }
+    const made = [];
     try {
+      for (const [path, bytes] of given) {
+        createFile(system, path, bytes);
+        made.push(path);
+      }
       return invoke("loadSession", [given[0][0], options]);
     } finally {
-      for (const [path] of given) {
+      for (const path of made) {
         system.lookupPath(path).node.contents = null; // A model keeps it open, but has a copy.
         system.unlink(path);
       }

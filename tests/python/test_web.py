@@ -1,14 +1,19 @@
 """The WebAssembly build: its size, the suites in tests/web/ in Chromium, and Node's on it."""
 
+import base64
 import gzip
+import json
 import subprocess
 
+import numpy as np
 import onnx
 import pytest
+from cases import read_tensors
 from in_browser import write_case
 from node_models import write_models
 from test_convert_models import benchmark_model
 from test_node import ROOT, SUITES, check_installed, npm_install, pack, run
+from test_onnx_node_suite import COARSE, expected_message
 from value_cases import parse
 
 pytestmark = pytest.mark.web
@@ -94,3 +99,53 @@ def test_node_falls_back_and_says_so(project):
     assert result.stdout == "wasm\n"
     assert "weftnn runs on WebAssembly" in result.stderr
     check_installed(project)
+
+
+def has_plain_tensors(case):
+    """Sequences, maps, optionals and packed elements are left to tests/node/."""
+    graph = onnx.load(case / "model.onnx", load_external_data=False).graph
+    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
+    return not types & {onnx.TensorProto.UNDEFINED, onnx.TensorProto.INT4, onnx.TensorProto.UINT4}
+
+
+def encode(x):
+    data = x.ravel().tolist() if x.dtype == object else base64.b64encode(x.tobytes()).decode()
+    return {"shape": x.shape, "data": data}
+
+
+def matches(found, expected, atol):
+    if tuple(found["shape"]) != expected.shape:
+        return False
+    if expected.dtype.kind in "Obiu":
+        return found["data"] == encode(expected)["data"]
+    values = np.frombuffer(base64.b64decode(found["data"]), expected.dtype).astype(float)
+    return np.allclose(values, expected.ravel().astype(float), 1e-3, atol, equal_nan=True)
+
+
+def find_failures(cases, file, atol):
+    jobs = []
+    for case in cases:
+        inputs = map(encode, read_tensors(case / "test_data_set_0", "input"))
+        jobs.append({"path": str(case / "model.onnx"), "inputs": list(inputs)})
+    file.write_text(json.dumps(jobs))
+    run("node", ROOT / "tests/web/run_cases.mjs", file)
+    failures = {}
+    for case, found in zip(cases, json.loads(file.read_text()), strict=True):
+        expected = read_tensors(case / "test_data_set_0", "output")
+        if isinstance(found, str):
+            failures[case.name] = found
+        elif not all(matches(*pair, atol) for pair in zip(found, expected, strict=True)):
+            failures[case.name] = "elements differ"
+    return failures
+
+
+def test_onnx_node_suite(node_cases, tmp_path, monkeypatch):
+    monkeypatch.setenv("WEFT_ENGINE", "wasm")
+    cases = [
+        case
+        for case in sorted(node_cases.glob("test_*"))
+        if not (expected_message(case.name) or COARSE.fullmatch(case.name))
+        and has_plain_tensors(case)
+    ]
+    assert len(cases) > 1900
+    assert find_failures(cases, tmp_path / "cases.json", 1e-7) == {}

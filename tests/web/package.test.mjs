@@ -214,3 +214,21 @@ test("what the build leaves out is refused by name", async (t) => {
   ).evaluate(async () => failureOf((await import("weftnn")).loadModel(DIGITS, { device: "cuda" })));
   assert.match(failure, /^NotSupportedError: device cuda is unavailable: .* leaves it out/);
 });
+
+test("a worker that fails loses its contexts, and another takes its place", async (t) => {
+  const page = await openEmpty(t);
+  await page.evaluate(async () => {
+    const { loadModel, ml } = await import("weftnn");
+    Object.assign(window, { model: await loadModel(DIGITS), context: await ml.createContext() });
+  });
+  const trapNext = () =>
+    (self.onmessage = () => {
+      throw new WebAssembly.RuntimeError("unreachable");
+    });
+  await page.workers()[0].evaluate(trapNext);
+  const failure = await page.evaluate(() => failureOf(classify(window.model)));
+  assert.match(failure, /^OperationError: weftnn's worker failed: .*unreachable/);
+  const lost = async () => (await window.context.lost).message;
+  assert.match(await page.evaluate(lost), /worker failed/);
+  assert.equal(await page.evaluate(loadDigits), 1);
+});

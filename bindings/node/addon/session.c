@@ -105,6 +105,9 @@ static weft_model_options read_model_options(call *c, napi_value given) {
   options.allow_tf32 = read_bool(c, read_field(c, given, "allowTf32"));
   options.plain_sums = read_bool(c, read_field(c, given, "plainSums"));
   options.cache = read_text(c, read_field(c, given, "cache"));
+#if defined(__wasm__) /* where a mapped file is a copy already */
+  options.copy_weights = false;
+#endif
   napi_value entries = read_field(c, given, "dims");
   options.dim_count = read_length(c, entries);
   weft_dim_override *dims = CALL_NEW(c, weft_dim_override, options.dim_count);

@@ -47,7 +47,9 @@ export function createContext(
   device: string | undefined,
   threads: number,
   plainSums: boolean,
-): Promise<{ handle: Handle; device: string }>;
+): Promise<CreatedContext>;
+/** `failed` gives a message if the worker that holds the context fails. */
+export type CreatedContext = { handle: Handle; device: string; failed?: Promise<string> };
 export function contextLost(context: Handle): string | undefined;
 export function createTensor(
   context: Handle,

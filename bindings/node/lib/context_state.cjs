@@ -4,6 +4,9 @@ const addon = require("./addon.cjs");
 const { invalidState } = require("./idl.cjs");
 const { Timeline } = require("./timeline.cjs");
 
+/** @param {WeakRef<ContextState>} context @param {string} message */
+const loseIfAlive = (context, message) => context.deref()?.lose(message);
+
 /** What an MLContext shares with its tensors, builders and graphs. */
 class ContextState {
   timeline = new Timeline();
@@ -12,12 +15,13 @@ class ContextState {
   /** @type {(info: {message: string}) => void} */
   #announce = () => {};
 
-  /** @param {{handle: addon.Handle, device: string}} created */
-  constructor({ handle, device }) {
+  /** @param {addon.CreatedContext} created */
+  constructor({ handle, device, failed }) {
     this.handle = handle;
     this.device = device;
     /** @type {Promise<{message: string}>} */
     this.lost = new Promise((resolve) => (this.#announce = resolve));
+    failed?.then(loseIfAlive.bind(null, new WeakRef(this)));
   }
 
   /** @param {string} message */

@@ -53,7 +53,7 @@ class Download {
     this.#url = url;
     this.#options = options;
     /** What the engine calls the model. */
-    this.path = `/${url.pathname.split("/").pop()?.slice(-100).replace(/^\.*$/, "model")}`;
+    this.path = `/download/${url.pathname.split("/").pop()?.slice(-100).replace(/^\.*$/, "model")}`;
   }
 
   /** @param {string} [name] a path from the model's folder, or nothing for the model itself */
