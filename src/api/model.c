@@ -37,8 +37,10 @@ static weft_step_info *describe_steps(const plan *p) {
 
 static weft_value_info *describe_ports(graph *g, model_cache *cache, const port *ports, int count) {
   tape *stored = model_cache_stored_interface(cache);
-  if (stored) return ports_read(stored, g, ports, count, 0);
-  weft_value_info *infos = api_describe_ports(g, ports, count);
+  weft_value_info *infos =
+      stored ? ports_read(stored, g, ports, count, 0) : api_describe_ports(g, ports, count);
+  if (stored && !stored->failed && !graph_failed(g))
+    tape_require(stored, ports_agree(infos, ports, count));
   text *out = model_cache_new_interface(cache);
   if (infos && out) ports_write(out, infos, (size_t)count);
   return infos;

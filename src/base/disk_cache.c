@@ -48,11 +48,10 @@ bool disk_entry_is_intact(const disk_entry *entry) {
          memcmp(&sum, entry->file.data + summed, sizeof sum) == 0;
 }
 
-/* The entry's ending is the longer, so this fits. */
 static void name_note(const disk_entry *entry, char out_path[PATH_MAX]) {
-  const size_t stem = strlen(entry->path) - strlen(DISK_ENTRY_ENDING);
-  memcpy(out_path, entry->path, stem);
-  memcpy(out_path + stem, DISK_NOTE_ENDING, sizeof DISK_NOTE_ENDING);
+  const int stem = (int)(strlen(entry->path) - strlen(DISK_ENTRY_ENDING));
+  if (snprintf(out_path, PATH_MAX, "%.*s" DISK_NOTE_ENDING, stem, entry->path) >= PATH_MAX)
+    out_path[0] = '\0';
 }
 
 /* output_file would write into a pipe that had the name. */

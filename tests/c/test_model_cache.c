@@ -86,7 +86,12 @@ static void test_a_changed_byte_is_refused_or_harmless(void **state) {
     *byte ^= 1u << bit % 8;
     const weft_status status =
         model_cache_replay(content.bytes, content.length, &loader, &replayed);
-    if (status == WEFT_OK) weft_model_release(replayed);
+    if (status == WEFT_OK) {
+      const weft_value_info *y = weft_model_output(replayed, 0);
+      assert_true(y->rank < 0 ||
+                  y->rank == model_plan(replayed)->graph->outputs.items->value->rank);
+      weft_model_release(replayed);
+    }
     refusals += status != WEFT_OK;
     *byte ^= 1u << bit % 8;
   }

@@ -34,3 +34,14 @@ weft_value_info *ports_read(tape *t, graph *g, const port *ports, int count, siz
   }
   return infos;
 }
+
+bool ports_agree(const weft_value_info *infos, const port *ports, int count) {
+  for (int i = 0; i < count; i++) {
+    const value *v = ports[i].value;
+    if (infos[i].rank != RANK_UNKNOWN && infos[i].rank != v->rank) return false;
+    for (int axis = 0; axis < infos[i].rank; axis++) {
+      if (infos[i].shape[axis] >= 0 && infos[i].shape[axis] != v->shape[axis]) return false;
+    }
+  }
+  return true;
+}

@@ -13,4 +13,8 @@ void ports_write(text *out, const weft_value_info *infos, size_t count);
  * and the tape, and is of no use if either has failed. */
 weft_value_info *ports_read(tape *t, graph *g, const port *ports, int count, size_t extra);
 
+/* Whether the list promises no rank or size that the ports do not have. A session's may, as it
+ * repeats what the model's file declares. */
+bool ports_agree(const weft_value_info *infos, const port *ports, int count);
+
 #endif
