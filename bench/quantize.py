@@ -5,6 +5,7 @@ perplexity beside `MatMulNBitsQuantizer`. One thread is timed by CPU time, more 
 """
 
 import logging
+import shutil
 import statistics
 import tempfile
 import time
@@ -57,7 +58,8 @@ def compare_int8(case: Case, scratch: Path, threads: Sequence[int], rounds: int)
 
     ours, theirs = scratch / "ours.onnx", scratch / "theirs.onnx"
     built.command("convert", case.path, ours, "--quantize", "int8")
-    quantize_dynamic(case.path, theirs)
+    # It writes a file beside its input.
+    quantize_dynamic(shutil.copy(case.path, scratch), theirs)
     sizes = " | ".join(f"{p.stat().st_size / case.path.stat().st_size:.3f}" for p in (ours, theirs))
     errors = " | ".join(
         f"{error(load(engine, case, path, 1).outputs(), case.expected):.4f}"
