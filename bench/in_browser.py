@@ -22,7 +22,7 @@ def write_case(source: Path, folder: Path) -> None:
     graph = onnx.load(source / "model.onnx").graph
     quantised = any(node.op_type.endswith("QuantizeLinear") for node in graph.node)
     case: dict[str, object] = {"tolerance": QUANTISED_TOLERANCE if quantised else FLOAT_TOLERANCE}
-    dims = {}
+    dims: dict[str, int] = {}
     for stem, ports in ("input", graph.input), ("output", graph.output):
         tensors = []
         arrays = read_tensors(source / "test_data_set_0", stem)

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import test from "node:test";
 import { engine, loadModel } from "weftnn";
+import { WRITES_FILES } from "./models.mjs";
 import { DIGITS } from "./support.mjs";
 
 const blank = new Float32Array(256);
@@ -18,7 +19,7 @@ test("a model describes itself, and named dimensions can be fixed", async () => 
   assert.deepEqual(fixed.outputs[0].shape, [3, 10]);
 });
 
-test("a cached model gives the same results", async (t) => {
+test("a cached model gives the same results", WRITES_FILES, async (t) => {
   const cache = mkdtempSync(join(tmpdir(), "weftnn-"));
   t.after(() => rmSync(cache, { recursive: true }));
   const run = async (options) => await (await loadModel(DIGITS, options)).run({ picture: stroke });

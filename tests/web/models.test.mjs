@@ -43,8 +43,9 @@ test("the module that is written for MobileNetV2 runs on navigator.ml", async (t
     const [[input], [{ name, dataType, shape }]] = [stored.input, stored.output];
     const context = await navigator.ml.createContext();
     const builder = new MLGraphBuilder(context);
-    const { define } = await import(`${folder}/net.mjs`);
-    const graph = await builder.build(await define(builder, { dims: stored.dims }));
+    const { define, weightsUrl } = await import(`${folder}/net.mjs`);
+    const weights = await (await fetch(weightsUrl)).arrayBuffer();
+    const graph = await builder.build(define(builder, { weights, dims: stored.dims }));
     const x = await context.createTensor({ ...input, writable: true });
     const y = await context.createTensor({ dataType, shape, readable: true });
     context.writeTensor(x, input.data);
