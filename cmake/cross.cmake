@@ -25,6 +25,7 @@ endif()
 if(WEFT_PORT MATCHES ^macos)
   set(CMAKE_SYSTEM_NAME Darwin)
   set(CMAKE_C_COMPILER ${root}/cc)
+  set(CMAKE_C_FLAGS_INIT "-g0 -fno-sanitize=undefined") # Zig's defaults are the opposite.
   set(CMAKE_AR ${root}/ar)
   set(CMAKE_RANLIB ${root}/ranlib)
   set(CMAKE_INSTALL_NAME_TOOL false) # CMake wants one, and needs it only to install.

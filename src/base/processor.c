@@ -6,18 +6,33 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-static void find_features(processor *p) {
-  p->avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  p->avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  p->avx512_vnni = __builtin_cpu_supports("avx512vnni");
-  p->fetches_many_pages = __builtin_cpu_is("intel");
+typedef struct {
+  unsigned a, b, c, d;
+} answer;
 
-  /* Not every compiler knows AVX-VNNI by name. */
-  enum { FEATURE_LEAF = 7, AVX_VNNI_BIT = 4 };
-  unsigned eax = 0, other;
-  __get_cpuid_count(FEATURE_LEAF, 1, &eax, &other, &other, &other);
-  p->avx_vnni = p->avx2 && (eax >> AVX_VNNI_BIT & 1);
+/* All zeros for a leaf that the CPU lacks. Not every toolchain has __builtin_cpu_supports' tables.
+ */
+static answer ask_cpu(unsigned leaf, unsigned part) {
+  answer x = {0};
+  __get_cpuid_count(leaf, part, &x.a, &x.b, &x.c, &x.d);
+  return x;
+}
+
+static bool has_all(unsigned bits, unsigned wanted) {
+  return (bits & wanted) == wanted;
+}
+
+static void find_features(processor *p) {
+  enum { FEATURE_LEAF = 7, AVX_VNNI_BIT = 4, AVX_REGISTERS = 0x06, AVX512_REGISTERS = 0xe6 };
+  const answer basic = ask_cpu(1, 0), more = ask_cpu(FEATURE_LEAF, 0);
+  if (!has_all(basic.c, bit_OSXSAVE | bit_AVX | bit_FMA)) return;
+  unsigned saved, high; /* the registers that the operating system saves */
+  __asm__ volatile("xgetbv" : "=a"(saved), "=d"(high) : "c"(0));
+  p->avx2 = has_all(saved, AVX_REGISTERS) && has_all(more.b, bit_AVX2);
+  p->avx512 = has_all(saved, AVX512_REGISTERS) &&
+              has_all(more.b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  p->avx512_vnni = p->avx512 && has_all(more.c, bit_AVX512VNNI);
+  p->avx_vnni = p->avx2 && (ask_cpu(FEATURE_LEAF, 1).a >> AVX_VNNI_BIT & 1);
 }
 
 #else
