@@ -17,6 +17,7 @@ import tomllib
 
 ROOT = Path(__file__).resolve().parents[1]
 OUT = ROOT / "dist"
+CACHE = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache/weftnn")
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 # The notices of what is linked in, by the Debian package that has each.
@@ -116,6 +117,9 @@ def make_npm_tarball(ports: list[Port], scratch: Path) -> None:
         addon.parent.mkdir(parents=True)
         run(f"{port.cpu}-linux-gnu-strip", "-o", addon, port.build / "weftnn.node")
     copy_notices({"json-c": LINKED["json-c"]}, package)
+    *_, emscripten = sorted(CACHE.glob("emscripten/compiler/lib/emscripten-*"))
+    shutil.copy(emscripten / "LICENSE", package / "LICENSE.emscripten")
+    shutil.copy(emscripten / "system/lib/libc/musl/COPYRIGHT", package / "LICENSE.musl")
     manifest = json.loads((package / "package.json").read_text())
     for key in "scripts", "dependencies", "devDependencies", "files", "os":
         manifest.pop(key, None)

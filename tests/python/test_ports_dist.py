@@ -130,7 +130,7 @@ def test_the_npm_tarball_installs(port, bare, weftnn, tmp_path):
     run("npm", "install", "--offline", "--no-audit", "--no-fund", artifact("weftnn-*.tgz"), **bare)
     package = tmp_path / "node_modules/weftnn"
     assert "scripts" not in json.loads((package / "package.json").read_text())
-    assert (package / "LICENSE.json-c").exists()
+    assert all((package / f"LICENSE.{name}").exists() for name in ("json-c", "emscripten", "musl"))
     weftnn("convert", DIGITS / "model.onnx", tmp_path / "m.json", "--dim", "batch=1")
     shutil.copy(DIGITS / "model.onnx", tmp_path / "m.onnx")
     found = json.loads(run("node", "--input-type=module", "-e", NODE_USER, "m.json", **bare))
