@@ -9,6 +9,7 @@ option(WEFT_USE_JSON "Read and write the JSON formats, if json-c is installed" O
 option(WEFT_FUZZ "Build the fuzz targets with libFuzzer, which needs Clang" OFF)
 option(WEFT_COVERAGE "Count the lines that run, for gcov" OFF)
 set(WEFT_WITHOUT "" CACHE STRING "Parts to leave out, such as devices;writers (cmake/parts.cmake)")
+set(WEFT_ONLY_ISA "" CACHE STRING "The one instruction set to have kernels for, or common")
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(GNUInstallDirs)

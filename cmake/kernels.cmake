@@ -10,7 +10,20 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT WEFT_SANITIZE)
                               PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 
+set(only_isa ${WEFT_ONLY_ISA})
+if(only_isa STREQUAL common)
+  set(only_isa portable)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set(only_isa avx2)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    set(only_isa neon)
+  endif()
+endif()
+
 function(add_kernels isa)
+  if(only_isa AND NOT isa STREQUAL only_isa)
+    return()
+  endif()
   string(TOUPPER ${isa} macro)
   set(names ISA=${isa} ISA_${macro})
   if(EMSCRIPTEN) # An engine refuses a whole file for one instruction, so each file has one set.
@@ -34,16 +47,23 @@ if(shrink_cold_code)
   set(fallback_flags -Os)
   set_source_files_properties(src/backends/cpu/kernels/gemm.c PROPERTIES COMPILE_OPTIONS -O2)
 endif()
+if(CMAKE_BUILD_TYPE STREQUAL MinSizeRel)
+  set_source_files_properties(src/backends/cpu/kernels/depthwise.c src/backends/cpu/kernels/int8_gemm.c
+                              src/backends/cpu/kernels/winograd.c PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(portable ${fallback_flags})
   add_kernels(avx2 -mavx2 -mfma -mf16c)
   add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+  if(WEFT_PORT STREQUAL macos) # Zig turns off the vectors of 512 bits, whatever those flags say.
+    target_compile_options(kernels_avx512 PRIVATE -mevex512)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_kernels(portable ${fallback_flags})
   add_kernels(neon)
   # Clang assembles sdot only in a file that is compiled for it. These run it after checking the CPU.
-  if(CMAKE_C_COMPILER_ID MATCHES Clang)
+  if(CMAKE_C_COMPILER_ID MATCHES Clang AND NOT APPLE) # Every Mac has it.
     set_source_files_properties(src/backends/cpu/kernels/compressed.c
                                 src/backends/cpu/kernels/compressed_8_bits.c
                                 src/backends/cpu/kernels/int8_gemm.c
@@ -54,4 +74,7 @@ elseif(EMSCRIPTEN)
   add_kernels(relaxed -mrelaxed-simd)
 else()
   add_kernels(portable)
+endif()
+if(NOT kernel_targets)
+  message(FATAL_ERROR "WEFT_ONLY_ISA is '${WEFT_ONLY_ISA}', which is no instruction set of this CPU")
 endif()

@@ -11,6 +11,9 @@ include(cmake/kernels.cmake)
 
 add_library(engine_objects OBJECT ${engine_sources})
 target_include_directories(engine_objects PRIVATE include src)
+if(only_isa)
+  target_compile_definitions(engine_objects PRIVATE ONLY_KERNELS=cpu_kernels_${only_isa})
+endif()
 set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 
 # Code that runs once per model, not once per element, is compiled for size. Unwind tables would be

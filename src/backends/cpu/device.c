@@ -1,6 +1,7 @@
 #include "backends/cpu/device.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "backends/cpu/common/families.h"
@@ -73,7 +74,8 @@ static const device_ops ops = {lower, .schedule = cpu_schedule, .target = &cpu_t
 
 static cpu_device devices[] = {
     {{&ops, "cpu"}, &cpu_kernels_portable, LEAST_TASK_CYCLES},
-#if defined(__x86_64__)
+#if defined(ONLY_KERNELS) /* which that first one is */
+#elif defined(__x86_64__)
     {{&ops, "cpu"}, &cpu_kernels_avx2, LEAST_TASK_CYCLES},
     {{&ops, "cpu"}, &cpu_kernels_avx512, LEAST_TASK_CYCLES},
 #elif defined(__aarch64__)
@@ -82,7 +84,11 @@ static cpu_device devices[] = {
 };
 
 static int usable_count(void) {
-#if defined(__x86_64__)
+#if defined(ONLY_KERNELS)
+  const char *isa = devices[0].kernels->isa;
+  if (!strcmp(isa, "avx2") && !processor_get()->avx2) return 0;
+  if (!strcmp(isa, "avx512") && !processor_get()->avx512) return 0;
+#elif defined(__x86_64__)
   if (!processor_get()->avx2) return 1;
   if (!processor_get()->avx512) return 2;
 #endif
@@ -94,6 +100,11 @@ device *cpu_device_at(int index) {
 }
 
 weft_status cpu_device_open(device **out_device) {
+  if (usable_count() == 0) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR,
+                     "this build of weftnn has kernels only for %s, which this CPU lacks",
+                     devices[0].kernels->isa);
+  }
   const char *cap = getenv("WEFT_ISA");
   int index = COUNT_OF(devices) - 1;
   while (cap && *cap && index >= 0 && strcasecmp(cap, devices[index].kernels->isa) != 0) index--;

@@ -50,4 +50,9 @@ typedef struct {
 extern const cpu_kernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512,
     cpu_kernels_neon;
 
+/* A build with one instruction set asks that one's table which kernels there are. */
+#if defined(ONLY_KERNELS)
+#define cpu_kernels_portable ONLY_KERNELS
+#endif
+
 #endif
