@@ -38,7 +38,7 @@ static int build_network(void **state) {
 
 static int release_network(void **state) {
   weft_network_release(*state);
-  return rmdir(folder);
+  return chdir("/") + rmdir(folder);
 }
 
 static weft_save_options options_for(weft_quantization how) {
