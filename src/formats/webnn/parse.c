@@ -31,13 +31,9 @@ static char peek(const parser *p, size_t ahead) {
 static size_t name_length(const parser *p) {
   if (peek(p, 0) == '.') return 0;
   size_t length = peek(p, 0) == '$';
-  while (is_name_character(peek(p, length))) length++;
+  while (is_name_character(peek(p, length)) && !syntax_odd_space(p->at + length, p->end)) length++;
   /* Upstream's ONNX converter writes names such as 0_bias, which its own grammar forbids. */
   return is_digit(peek(p, 0)) && !memchr(p->at, '_', length) ? 0 : length;
-}
-
-static void advance(parser *p, size_t length) {
-  p->at = syntax_skip_space(p->at + length, p->end);
 }
 
 static bool more(const parser *p) {
@@ -49,8 +45,12 @@ static void *expected(parser *p, const char *what) {
   if (p->status != WEFT_OK) return NULL;
   int length = peek(p, 0) == '-';
   while (length < 40 && is_name_character(peek(p, (size_t)length))) length++;
+  const unsigned space = syntax_odd_space(p->at, p->end);
   if (p->at == p->end) {
     error_format("expected %s, found the end of the file", what);
+  } else if (space) {
+    error_format("expected %s, found %s space (U+%04X)", what,
+                 space == NO_BREAK_SPACE ? "a no-break" : "a Unicode", space);
   } else if ((unsigned char)*p->at < ' ') {
     error_format("expected %s, found the byte 0x%02x", what, *p->at);
   } else {
@@ -60,6 +60,11 @@ static void *expected(parser *p, const char *what) {
   p->status = WEFT_DATA_ERROR;
   p->at = p->end;
   return NULL;
+}
+
+static void advance(parser *p, size_t length) {
+  p->at = syntax_skip_space(p->at + length, p->end);
+  if (syntax_odd_space(p->at, p->end)) expected(p, "a plain space");
 }
 
 static bool accept(parser *p, char c) {
@@ -369,7 +374,8 @@ static void parse_blocks(parser *p, item *document) {
 }
 
 weft_status syntax_parse(const char *file, const char *end, arena *memory, item **out_document) {
-  parser p = {file, syntax_skip_space(skip_byte_order_mark(file, end), end), end, memory};
+  parser p = {file, skip_byte_order_mark(file, end), end, memory};
+  advance(&p, 0);
   *out_document = item_new(memory, ITEM_OBJECT);
   parse_header(&p, *out_document);
   parse_blocks(&p, *out_document);

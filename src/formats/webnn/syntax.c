@@ -23,14 +23,27 @@ const char *syntax_skip_space(const char *at, const char *end) {
   return at;
 }
 
+uint32_t syntax_odd_space(const char *at, const char *end) {
+  const uint8_t *b = (const uint8_t *)at;
+  if (end - at >= 2 && b[0] == 0xC2 && b[1] == NO_BREAK_SPACE) return NO_BREAK_SPACE;
+  if (end - at < 3 || b[0] >> 4 != 0xE || b[1] >> 6 != 2 || b[2] >> 6 != 2) return 0;
+  const uint32_t c = (b[0] & 0xFU) << 12 | (b[1] & 0x3FU) << 6 | (b[2] & 0x3FU);
+  const bool is_space = (c >= 0x2000 && c <= 0x200B) || c == 0x2028 || c == 0x2029 || c == 0x202F ||
+                        c == 0x205F || c == 0x2060 || c == 0x3000 || c == 0xFEFF;
+  return is_space ? c : 0;
+}
+
 const char *syntax_first_token(const uint8_t *data, size_t size) {
   const char *start = (const char *)data;
   return syntax_skip_space(skip_byte_order_mark(start, start + size), start + size);
 }
 
 bool webnn_recognize(const uint8_t *data, size_t size) {
-  const char *at = syntax_first_token(data, size);
-  size_t left = size - (size_t)(at - (const char *)data), length = strlen(TEXT_FORM_KEYWORD);
+  const char *at = syntax_first_token(data, size), *end = (const char *)data + size;
+  /* The parser says where these are. */
+  for (uint32_t c; (c = syntax_odd_space(at, end));)
+    at = syntax_skip_space(at + (c == NO_BREAK_SPACE ? 2 : 3), end);
+  size_t left = (size_t)(end - at), length = strlen(TEXT_FORM_KEYWORD);
   if (left > 0 && *at == '{') return memmem(at, left, GRAPH_JSON_FORMAT, strlen(GRAPH_JSON_FORMAT));
   return left >= length && !memcmp(at, TEXT_FORM_KEYWORD, length);
 }
