@@ -7,6 +7,10 @@
 #include "base/os/files.h"
 #include "report.h"
 
+#ifdef WEFT_HAVE_JSON
+#include <json-c/json.h>
+#endif
+
 /* Reads to the end, or a little past a zero byte, and gives the length. `file` may be a pipe. */
 static size_t read_all(FILE *file, char **out_text) {
   size_t length = 0;
@@ -49,6 +53,38 @@ static char *trim(char *line) {
   return line + strspn(line, " \t");
 }
 
+/* One that has something before its brace would otherwise be read as lines. */
+static bool is_config(const char *text) {
+  static const char SPACE[] = " \t\r\n";
+  text += strspn(text, SPACE);
+  return (*text == '{' && text[1 + strspn(text + 1, SPACE)] == '"') || strstr(text, "\"id2label\"");
+}
+
+#ifdef WEFT_HAVE_JSON
+static bool read_config(const char *text, labels *l) {
+  enum json_tokener_error problem;
+  l->config = json_tokener_parse_verbose(text, &problem);
+  if (!l->config) return fail("%s: invalid JSON: %s", l->path, json_tokener_error_desc(problem));
+  json_object *table = json_object_object_get(l->config, "id2label");
+  if (!json_object_is_type(table, json_type_object))
+    return fail("%s has no \"id2label\" table, so it names no classes", l->path);
+  const size_t count = (size_t)json_object_object_length(table);
+  l->names = (string_list){allocate(count, sizeof(const char *)), count};
+  for (size_t i = 0; i < count; i++) {
+    char *key = format_new("%zu", i);
+    l->names.items[i] = json_object_get_string(json_object_object_get(table, key));
+    free(key);
+    if (!l->names.items[i]) return fail("%s: \"id2label\" has no name for class %zu", l->path, i);
+  }
+  return true;
+}
+#else
+static bool read_config(const char *text, labels *l) {
+  (void)text;
+  return fail("reading %s needs json-c (libjson-c-dev), which this build of weftnn lacks", l->path);
+}
+#endif
+
 bool labels_load(const char *path, labels *out_labels) {
   static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
   labels *l = out_labels;
@@ -56,6 +92,7 @@ bool labels_load(const char *path, labels *out_labels) {
   if (!read_text(path, &l->text)) return false;
   char *next = l->text;
   if (strncmp(next, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) next += strlen(BYTE_ORDER_MARK);
+  if (is_config(next)) return read_config(next, l);
   l->names.items = allocate(strlen(next), sizeof(const char *));
   while (*next) {
     char *line = next, *end = line + strcspn(line, "\r\n");
@@ -68,6 +105,9 @@ bool labels_load(const char *path, labels *out_labels) {
 }
 
 void labels_free(labels *l) {
+#ifdef WEFT_HAVE_JSON
+  json_object_put(l->config);
+#endif
   free(l->text);
   free((void *)l->names.items);
 }

@@ -5,6 +5,7 @@
 
 #include "base/os/files.h"
 #include "folders.h"
+#include "literal.h"
 #include "phrases.h"
 #include "picture.h"
 #include "report.h"
@@ -143,6 +144,7 @@ static bool read_argument(session *job, const char *argument) {
   const weft_value_info *input = weft_model_input(job->model, index);
   if (is_given(job, index)) return fail("input '%s' is given twice", input->name);
   held_array *held = &job->inputs[index];
+  if (is_literal(file)) return literal_parse(file, input, held) && set_input(job, index);
   bool loaded = is_picture(file) ? reserve_made_input(job, input) &&
                                        picture_load(file, input, job->settings, held)
                                  : held_array_load(file, input, held);

@@ -122,7 +122,14 @@ def classify(weftnn, tmp_path):
 
 @pytest.mark.parametrize(
     "labels",
-    ["a\ncafé\nc d\n", "a\ncafé\nc d", "\ufeffa\r\ncafé \r\nc d\r\n\r\n", "a\rcafé\rc d\r"],
+    [
+        "a\ncafé\nc d\n",
+        "a\ncafé\nc d",
+        "\ufeffa\r\ncafé \r\nc d\r\n\r\n",
+        "a\rcafé\rc d\r",
+        '{"id2label": {"2": "c d", "0": "a", "1": "caf\\u00e9"}, "limit": Infinity}',
+        '\ufeff{\r\n "label2id": {},\r\n "id2label": {"0": "a", "1": "café", "2": "c d"}\r\n}\r\n',
+    ],
 )
 def test_labels_as_users_save_them(classify, labels):
     expected = " 66.52%  café  (class 1, score 2)\n 24.47%  c d  (class 2, score 1)\n"
@@ -139,6 +146,10 @@ def test_each_row_is_ranked_and_probabilities_are_kept(classify):
     ("labels", "cause"),
     [
         (b"", "empty"),
+        (b'```\n{"id2label": {"0": "a", "1": "b", "2": "c"}}\n```', "invalid JSON"),
+        (b'{"model_type": "bert"}', 'no "id2label"'),
+        (b'{"id2label": {"1": "a", "2": "b", "3": "c"}}', "no name for class 0"),
+        (b'{"id2label": {"0": "a"', "invalid JSON"),
         (b"a\nb\n", "2 labels, expected 3"),
         ("a\ncafé\nc".encode("utf-16"), "not UTF-8"),
         ("a\ncafé\nc".encode("cp1252"), "not UTF-8"),
