@@ -117,10 +117,11 @@ static bool bench(const settings *s) {
   bool ok = first_run(s, &job, &m);
   stop_after(0);
   ok = ok && steady_runs(s, &job, &m);
-  if (ok && s->profile) {
+  if (ok && (s->profile || s->page)) {
     ok = profile_measure(&job, m.runs < MOST_PROFILED_RUNS ? m.runs : MOST_PROFILED_RUNS,
                          &m.profile);
   }
+  if (ok && s->page) ok = profile_draw(&job, &m.profile);
   if (ok) s->json ? print_json(&job, &m) : print_text(&job, &m);
   free(m.profile.steps);
   session_close(&job);
@@ -132,11 +133,11 @@ const command bench_command = {
     .operands = "MODEL",
     .operand_count = 1,
     .summary = "Time a model, making up any inputs that are not given",
-    .flags = RUNNING_FLAGS | FLAG(INPUT) | FLAG(INPUTS) | FLAG(PROFILE) | FLAG(JSON) |
+    .flags = RUNNING_FLAGS | FLAG(INPUT) | FLAG(INPUTS) | FLAG(PROFILE) | FLAG(PAGE) | FLAG(JSON) |
              FLAG(SECONDS) | FLAG(RUNS),
     .examples =
         "  weftnn bench bert.onnx --dim batch=1 --dim sequence=128 --threads 2\n"
-        "  weftnn bench model.onnx --inputs test_data_set_0 --profile\n"
+        "  weftnn bench model.onnx --inputs test_data_set_0 --profile --page times.html\n"
         "  weftnn bench model.onnx --device opencl --json\n",
     .run = bench,
 };

@@ -1,3 +1,6 @@
+#include <stdlib.h>
+#include <string.h>
+
 #include "command.h"
 #include "quantizing.h"
 #include "report.h"
@@ -25,6 +28,21 @@ static bool save(const weft_network *network, const settings *s, quantizing *q) 
   return succeeded(weft_network_save(network, s->operands.items[1], &options));
 }
 
+/* Draws a model whose load has just failed. If it is not ONNX, that failure stands. */
+static bool draw_refused(const settings *s) {
+  weft_save_options options = WEFT_SAVE_OPTIONS_INIT;
+  /* The page may be passed on, so it leaves out the path that the message begins with. */
+  char *prefix = format_new("%s: ", s->operands.items[0]);
+  options.note = failure() + (strncmp(failure(), prefix, strlen(prefix)) ? 0 : strlen(prefix));
+  free(prefix);
+  const weft_status status = weft_draw_onnx(s->operands.items[0], s->operands.items[1], &options);
+  stop_after(0);
+  if (status == WEFT_DATA_ERROR || !succeeded(status)) return false;
+  fail("warning: %s\nThe page shows the file's own ONNX nodes.", failure());
+  print_failure();
+  return true;
+}
+
 static bool convert(const settings *s) {
   if (!s->save.quantize && s->given & QUANTIZING_FLAGS) {
     return fail("--block-size, --keep, --input, --inputs and --threads need --quantize");
@@ -33,7 +51,11 @@ static bool convert(const settings *s) {
   weft_network *network;
   weft_model_options reading = s->model;
   reading.copy_weights = false; /* They are read once, straight into the new file. */
-  if (!succeeded(weft_network_load(s->operands.items[0], &reading, &network))) return false;
+  const weft_status status = weft_network_load(s->operands.items[0], &reading, &network);
+  if (!succeeded(status)) {
+    return status == WEFT_NOT_SUPPORTED_ERROR && names_page(s->operands.items[1]) &&
+           draw_refused(s);
+  }
   quantizing q = {0};
   bool saved = save(network, s, &q);
   if (!s->save.quantize) stop_after(0);

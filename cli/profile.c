@@ -1,4 +1,4 @@
-/* Measuring each step of a model, and printing the results as tables or JSON. */
+/* Measuring each step of a model, and printing the results as tables, JSON or a page. */
 #include "profile.h"
 
 #include <stdlib.h>
@@ -165,4 +165,22 @@ void profile_print_json(const step_profile *profile) {
           describe_sizes((int)cost->output.rank, cost->output.shape, NULL).text);
   }
   print("]");
+}
+
+bool profile_draw(const session *job, const step_profile *profile) {
+  const settings *s = job->settings;
+  weft_model_options reading = s->model;
+  reading.copy_weights = false;
+  reading.free_inputs = job->overrides.items;
+  reading.free_input_count = job->overrides.count;
+  weft_network *network;
+  progress_show("Drawing %s", s->page);
+  if (!succeeded(weft_network_load(s->operands.items[0], &reading, &network))) return false;
+  weft_save_options options = WEFT_SAVE_OPTIONS_INIT;
+  options.optimize = !reading.reference; /* so that the nodes are those that became steps */
+  options.profile = profile->steps;
+  options.profile_count = profile->count;
+  const bool saved = succeeded(weft_network_save(network, s->page, &options));
+  weft_network_release(network);
+  return saved;
 }

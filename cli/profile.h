@@ -16,4 +16,7 @@ bool profile_measure(const session *job, size_t runs, step_profile *out_profile)
 void profile_print(const step_profile *profile);
 void profile_print_json(const step_profile *profile);
 
+/* Writes the page that --page names. */
+bool profile_draw(const session *job, const step_profile *profile);
+
 #endif

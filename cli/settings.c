@@ -10,6 +10,11 @@
 
 #include "report.h"
 
+bool names_page(const char *path) {
+  const char *extension = strrchr(path, '.');
+  return extension && strcasecmp(extension, ".html") == 0;
+}
+
 /* ---- Values. Each parser stores `text` in `field`, or fails with what it expected. ---- */
 
 typedef bool value_parser(const char *text, void *field);
@@ -29,6 +34,11 @@ static bool parse_switch_off(const char *text, void *field) {
 static bool parse_text(const char *text, void *field) {
   *(const char **)field = text;
   return text[0] || fail("a name");
+}
+
+static bool parse_page(const char *text, void *field) {
+  *(const char **)field = text;
+  return names_page(text) || fail("a name that ends in .html");
 }
 
 static bool parse_list_item(const char *text, void *field) {
@@ -151,7 +161,7 @@ typedef struct {
 
 static const flag FLAGS[FLAG_COUNT] = {
     [FLAG_INPUT] = {"input", 'i', "NAME=FILE", parse_list_item, AT(inputs),
-                    "an input, from .npy, ONNX .pb, PNG or JPEG; a sole input needs no NAME="},
+                    ".npy, .pb, PNG, JPEG or values (ids=101,7592); a sole input needs no NAME="},
     [FLAG_INPUTS] = {"inputs", 0, "DIR", parse_text, AT(input_folder),
                      "read input_<k>.pb or input_<k>.npy, in graph order"},
     [FLAG_OUTPUT] = {"output", 'o', "DIR", parse_text, AT(output_folder),
@@ -164,11 +174,13 @@ static const flag FLAGS[FLAG_COUNT] = {
                   "order pictures' colours blue, green, red"},
     [FLAG_TOP] = {"top", 0, "K", parse_count, AT(top), "print the K classes with the best scores"},
     [FLAG_LABELS] = {"labels", 0, "FILE", parse_text, AT(labels),
-                     "the classes' names, one on each line"},
+                     "the classes' names, one on each line, or a Hugging Face config.json"},
     [FLAG_SHAPES] = {"shapes", 0, NULL, parse_switch, AT(shapes),
                      "print every value's inferred shape"},
     [FLAG_PROFILE] = {"profile", 0, NULL, parse_switch, AT(profile),
                       "show each step's time, GFLOP/s and device"},
+    [FLAG_PAGE] = {"page", 0, "FILE.html", parse_page, AT(page),
+                   "profile, and draw the graph with each node's share of the time"},
     [FLAG_JSON] = {"json", 0, NULL, parse_switch, AT(json), "print one JSON object"},
     [FLAG_SECONDS] = {"seconds", 0, "S", parse_amount, AT(seconds),
                       "time runs for about this long (default: 2)"},

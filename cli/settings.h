@@ -16,6 +16,7 @@ typedef enum {
   FLAG_LABELS,
   FLAG_SHAPES,
   FLAG_PROFILE,
+  FLAG_PAGE,
   FLAG_JSON,
   FLAG_SECONDS,
   FLAG_RUNS,
@@ -67,12 +68,12 @@ typedef struct {
   weft_model_options model;
   weft_save_options save;
   string_list keep;
-  string_list inputs; /* NAME=FILE, or FILE */
+  string_list inputs; /* a file or values, after NAME= or alone */
   const char *input_folder, *output_folder;
   normalization normalize;
   bool crop, bgr;
   int top;
-  const char *labels;
+  const char *labels, *page;
   bool shapes, profile, json, help;
   double seconds;
   int runs;
@@ -85,5 +86,8 @@ typedef struct {
 bool settings_parse(int argc, char **argv, flag_set allowed, settings *out_settings);
 void settings_free(settings *s);
 void settings_print_flags(flag_set flags);
+
+/* Whether it ends in .html. */
+bool names_page(const char *path);
 
 #endif

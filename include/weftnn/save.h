@@ -39,7 +39,7 @@ typedef struct weft_save_options {
   void (*warn)(void *context, const char *message);
   void *warn_context;
 
-  /* The rest counts only if `quantize` is set. */
+  /* From here to `quantize_context` counts only if `quantize` is set. */
   weft_quantization quantize;
   int block_size; /* 16, 32, 64, 128 or 256; default: chosen for each matrix */
   int threads;    /* default: the physical cores that this process may use */
@@ -54,12 +54,17 @@ typedef struct weft_save_options {
   void (*report)(void *context, const weft_weight_info *weight);
   bool (*progress)(void *context, uint64_t done, uint64_t total);
   void *quantize_context;
+
+  const char *note; /* .html: text for the top of the overview, or NULL */
+  /* .html: the steps from weft_execution_profile, whose times are shown at their nodes. */
+  const weft_profile_entry *profile;
+  size_t profile_count;
 } weft_save_options;
 
 #define WEFT_SAVE_OPTIONS_INIT                                                                   \
   {                                                                                              \
     sizeof(weft_save_options), false, false, false, false, NULL, NULL, WEFT_QUANTIZE_NONE, 0, 0, \
-        NULL, 0, NULL, NULL, NULL                                                                \
+        NULL, 0, NULL, NULL, NULL, NULL, NULL, 0                                                 \
   }
 
 /* Writes the form that the extension of `path` names: .onnx, .webnn, .json (GraphJson), .mjs, .html
@@ -70,6 +75,12 @@ typedef struct weft_save_options {
  * of their folders are not taken into account. */
 WEFT_API weft_status weft_network_save(const weft_network *network, const char *path,
                                        const weft_save_options *options);
+
+/* Writes the .html page of an ONNX file in its own operators, with those marked that weftnn does
+ * not support. It needs no network, so it serves where weft_network_load refuses. `options` may be
+ * NULL. */
+WEFT_API weft_status weft_draw_onnx(const char *model_path, const char *page_path,
+                                    const weft_save_options *options);
 
 #ifdef __cplusplus
 }

@@ -25,6 +25,12 @@ weft_status weft_network_save(const weft_network *network, const char *path,
   return refuse_to_write(path);
 }
 
+weft_status weft_draw_onnx(const char *model_path, const char *page_path,
+                           const weft_save_options *options) {
+  (void)model_path, (void)options;
+  return refuse_to_write(page_path);
+}
+
 weft_status optimized_write(source_loan *origin, const weft_session_options *options,
                             const char *data_name) {
   (void)origin, (void)data_name;

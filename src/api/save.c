@@ -30,3 +30,18 @@ weft_status weft_network_save(const weft_network *network, const char *path,
   graph_destroy(simplified);
   return status;
 }
+
+weft_status weft_draw_onnx(const char *model_path, const char *page_path,
+                           const weft_save_options *options) {
+  API_REQUIRE(model_path);
+  API_REQUIRE(page_path);
+  weft_save_options chosen;
+  TRY(api_read_options(options, &chosen, sizeof chosen));
+  graph *g;
+  TRY(graph_create(&g));
+  source_files files = {0};
+  weft_status status = source_files_open_model(&files, g, model_path);
+  if (status == WEFT_OK) status = target_write_onnx_page(g, &files, page_path, &chosen);
+  graph_destroy(g);
+  return status;
+}

@@ -113,6 +113,7 @@ static const char GRAPH[] =
 
 /* From the file at `from`, or if that is NULL from GRAPH. */
 static weft_status convert(const char *from, const char *to) {
+  if (strcmp(to, "own.html") == 0) return weft_draw_onnx(from, to, NULL);
   weft_network *network;
   TRY(from ? weft_network_load(from, NULL, &network)
            : weft_network_load_memory(GRAPH, strlen(GRAPH), NULL, &network));
@@ -126,11 +127,9 @@ static void conversions_survive_failed_allocations(void **state) {
   char folder[] = "/tmp/weftnn-test-XXXXXX";
   assert_non_null(mkdtemp(folder));
   assert_int_equal(chdir(folder), 0);
-  const char *const steps[][2] = {{NULL, "g.json"},
-                                  {"g.json", "g.webnn"},
-                                  {"g.webnn", "g.onnx"},
-                                  {NULL, "g.html"},
-                                  {NULL, "g.dot"}};
+  const char *const steps[][2] = {{NULL, "g.json"},       {"g.json", "g.webnn"},
+                                  {"g.webnn", "g.onnx"},  {"g.onnx", "g.html"},
+                                  {"g.onnx", "own.html"}, {NULL, "g.dot"}};
   size_t held = weft_memory_in_use();
   for (int i = 0; i < COUNT_OF(steps); i++) {
     weft_status status = WEFT_OUT_OF_MEMORY_ERROR;

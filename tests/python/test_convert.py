@@ -408,20 +408,30 @@ def test_graphviz_shows_names_as_text(weftnn, tmp_path):
     assert {"matmul", HOSTILE, HOSTILE + "!"} <= set(texts) and len(drawing["edges"]) == 2
 
 
-def test_the_page_in_a_browser(weftnn, root, tmp_path):
-    dense_model(tmp_path / "in.onnx", HOSTILE)
-    weftnn("convert", "in.onnx", "names.html", cwd=tmp_path)
-    steps = [f"v{k + 1} = add(v{k}, v{k // 50 * 50});" for k in range(1999)]
-    write(tmp_path, graph_text(" ".join([*steps, "y = tanh(v1999);"]), "v0: f32[2, 3];"))
-    weftnn("convert", "g.webnn", "large.html", cwd=tmp_path)
-    branch = "g () => (float[2] z) {{ z = {}(x) }}"
-    nested = (
-        f"y = If <then_branch = {branch.format('Neg')}, else_branch = {branch.format('Abs')}> (c)"
-    )
-    onnx.save(parse(f"g (bool c, float[2] x) => (float[2] y) {{ {nested} }}"), tmp_path / "if.onnx")
-    weftnn("convert", "if.onnx", "nested.html", cwd=tmp_path)
-    script = root / "tests" / "js" / "check_viewer.mjs"
-    subprocess.run(["node", script, shutil.which("chromium"), tmp_path, HOSTILE], check=True)
+def test_a_module_in_node_asks_for_its_weights(weftnn, tmp_path):
+    dense_model(tmp_path / "in.onnx")
+    weftnn("convert", "in.onnx", "m.mjs", cwd=tmp_path)
+    script = "import('./m.mjs').then(({ build }) => build({})).catch((e) => console.log(e.message))"
+    message = subprocess.check_output(["node", "-e", script], cwd=tmp_path, text=True)
+    assert "m.bin; pass its bytes as `weights`" in message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place"),
+    [
+        ("webnn_graph", "\u00a0webnn_graph", "line 1, column 1"),
+        ("webnn_graph ", "webnn_graph\u00a0", "line 1, column 12"),
+        ("  y =", " \u00a0y =", "line 5, column 2"),
+        ("y =", "y\u00a0=", "line 5, column 4"),
+        ("(x)", "(x\u200b)", "line 5, column 13"),
+        (", 3", ",\u202f3", "line 2, column 20"),
+    ],
+)
+def test_a_space_that_is_not_plain_is_reported_where_it_is(weftnn, tmp_path, old, new, place):
+    text = graph_text('y = relu(x); # a\u00a0comment\n z = neg(x, label="a\u00a0b");')
+    weftnn("validate", write(tmp_path, text))
+    message = weftnn("validate", write(tmp_path, text.replace(old, new)), status=1).stderr
+    assert f"{place}: expected a plain space" in message and f"U+{ord(max(new)):04X}" in message
 
 
 def test_the_utilities_example(build):

@@ -4,6 +4,7 @@
 
 #include "formats/files/neighbours.h"
 #include "formats/files/read.h"
+#include "formats/onnx/onnx.h"
 #include "formats/onnx_export/export.h"
 #include "formats/paths.h"
 #include "formats/quantize/quantize.h"
@@ -145,4 +146,13 @@ weft_status target_write_onnx(const graph *source, const source_files *files, co
                               const char *data_name, fold_function *fold) {
   return write_as(source ? &FORMATS[0] : &ORIGINAL, source, files, path, data_name,
                   &(weft_save_options)WEFT_SAVE_OPTIONS_INIT, fold);
+}
+
+weft_status target_write_onnx_page(graph *g, source_files *files, const char *path,
+                                   const weft_save_options *options) {
+  static const target_format PAGE = {".html", NULL, view_write_onnx_page};
+  if (strcasecmp(path_extension(path), PAGE.extension) != 0)
+    return error_set(WEFT_TYPE_ERROR, "the page is '%s', expected a name that ends in .html", path);
+  TRY(error_context(onnx_outline(g, files), "%s", files->model->path));
+  return write_as(&PAGE, NULL, files, path, NULL, options, NULL);
 }

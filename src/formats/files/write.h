@@ -21,6 +21,10 @@ weft_status target_write_quantized(const graph *source, const source_files *file
 weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
                               const char *data_name, fold_function *fold);
 
+/* Writes the page of the ONNX file that `files` has, in its own operators. `g` holds that file. */
+weft_status target_write_onnx_page(graph *g, source_files *files, const char *path,
+                                   const weft_save_options *options);
+
 /* Fails unless `path` names a format. */
 weft_status target_check_path(const char *path);
 

@@ -2,6 +2,7 @@
 #ifndef WEFT_FORMATS_ONNX_ONNX_H
 #define WEFT_FORMATS_ONNX_ONNX_H
 
+#include "formats/onnx/model_proto.h"
 #include "formats/source.h"
 
 /* Imports the model into the empty graph `g`. Unsupported operators are listed all at once, in a
@@ -33,5 +34,12 @@ typedef struct {
  * lies in `memory`. */
 weft_status onnx_summarize(const uint8_t *data, size_t size, arena *memory,
                            onnx_summary *out_summary);
+
+weft_status onnx_summarize_port(arena *memory, const value_info_proto *info,
+                                onnx_port_summary *out_value);
+
+/* Gives `files` its `onnx_graph`, also without importing it. A node that is unsupported has no row,
+ * and a tensor that cannot be read has no constant. */
+weft_status onnx_outline(graph *g, source_files *files);
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/stop.h"
 #include "formats/onnx/fields.h"
 #include "formats/paths.h"
 
@@ -162,15 +163,28 @@ static weft_status load_tensor(tensor_loader *loader, stored_tensor *stored) {
   return (stored->sparse ? load_sparse : load_dense)(loader, stored->message, &stored->constant);
 }
 
-weft_status stored_tensors_load(graph *g, const model_source *source, const model_proto *model) {
+static weft_status load_all(graph *g, const model_source *source, const model_proto *model,
+                            bool skips_unreadable) {
   tensor_loader loader = {g, source};
   weft_status status = WEFT_OK;
   for (stored_tensor *stored = model->tensors; stored && status == WEFT_OK; stored = stored->next) {
     status = load_tensor(&loader, stored);
-    if (status != WEFT_OK) error_prefix("tensor '%s'", stored->name);
+    if (status == WEFT_OK) continue;
+    error_prefix("tensor '%s'", stored->name);
+    stored->constant = NULL;
+    if (skips_unreadable && status != WEFT_OUT_OF_MEMORY_ERROR) status = stop_check();
   }
   map_free(&loader.files);
   return status;
+}
+
+weft_status stored_tensors_load(graph *g, const model_source *source, const model_proto *model) {
+  return load_all(g, source, model, false);
+}
+
+weft_status stored_tensors_load_readable(graph *g, const model_source *source,
+                                         const model_proto *model) {
+  return load_all(g, source, model, true);
 }
 
 weft_status stored_tensor_parse(const stored_tensor *stored, tensor_proto *out_values) {

@@ -22,8 +22,8 @@ static const char *shape_text(arena *memory, const type_proto *type) {
   return shape;
 }
 
-static weft_status describe_port(arena *memory, const value_info_proto *info,
-                                 onnx_port_summary *out_value) {
+weft_status onnx_summarize_port(arena *memory, const value_info_proto *info,
+                                onnx_port_summary *out_value) {
   const type_proto *type = &info->type;
   out_value->name = info->name;
   TRY_ALLOC(out_value->shape = shape_text(memory, type));
@@ -39,7 +39,7 @@ static weft_status describe_ports(arena *memory, const value_info_proto *ports, 
   onnx_port_summary *infos = ARENA_NEW(memory, onnx_port_summary, count);
   TRY_ALLOC(*out_infos = infos);
   for (int i = 0; i < count; i++) {
-    if (!ports[i].has_default) TRY(describe_port(memory, &ports[i], &infos[(*out_count)++]));
+    if (!ports[i].has_default) TRY(onnx_summarize_port(memory, &ports[i], &infos[(*out_count)++]));
   }
   return WEFT_OK;
 }
@@ -75,4 +75,15 @@ weft_status onnx_summarize(const uint8_t *data, size_t size, arena *memory,
     out_summary->parameters += min_i64(values.count, INT64_MAX - out_summary->parameters);
   }
   return count_operators(memory, uses, out_summary);
+}
+
+weft_status onnx_outline(graph *g, source_files *files) {
+  const source_file *file = files->model;
+  const model_source source = {file->data, file->size, file->storage, file->path, .files = files};
+  model_proto model;
+  operator_use *uses;
+  TRY(model_proto_parse((byte_span){file->data, file->size}, g->memory, &model));
+  TRY(onnx_list_operators(&model, g->memory, &uses));
+  files->onnx_graph = model.graph;
+  return stored_tensors_load_readable(g, &source, &model);
 }
