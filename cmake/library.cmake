@@ -21,7 +21,7 @@ set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 if(shrink_cold_code)
   set(cold_sources ${engine_sources})
   list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu)/")
-  list(FILTER cold_sources EXCLUDE REGEX "/(protobuf|fold_directly)\\.c$")
+  list(FILTER cold_sources EXCLUDE REGEX "/(protobuf|fold_directly|view/statistics)\\.c$")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
   if(EMSCRIPTEN) # Every visitor downloads it.
     target_compile_options(engine_objects PRIVATE -Os)

@@ -163,7 +163,8 @@ function drawGraph({ boxes }, onClick) {
   const seen = [...drawn.values()].filter(({ y }) => y < canvas.clientHeight - LAYER_PITCH);
   const middle = seen.reduce((sum, { x }) => sum + x, 0) / seen.length;
   const top = seen.find(({ y }) => y === 0)?.x ?? 0;
-  const x = Math.abs(middle - top) < canvas.clientWidth / 3 ? middle : top;
+  const reach = Math.max(canvas.clientWidth - MAX_CAPTION_WIDTH, 0) / 2;
+  const x = Math.min(Math.max(middle, top - reach), top + reach) || 0;
   lookAt(x, canvas.clientHeight / 2 - LAYER_PITCH, 1);
 }
 

@@ -20,8 +20,7 @@ typedef struct {
 static const double SHRINK = 0x1p-64;
 
 /* Most weights are float32, for which a call would take most of the time. */
-static inline __attribute__((always_inline)) double element(data_type type, const char *data,
-                                                            int64_t i) {
+static inline double element(data_type type, const char *data, int64_t i) {
   if (type != WEFT_FLOAT32) return element_real(type, data, i);
   float x;
   memcpy(&x, data + i * sizeof x, sizeof x);
