@@ -13,6 +13,8 @@ struct graph_target {
   /* The float types that it computes in. Arithmetic on a 16-bit type that is not among them is done
    * in float32, between casts. */
   type_set native_floats;
+  /* Whether it keeps subnormal numbers, but may multiply them slowly. */
+  bool slow_subnormals;
   /* Optional. Whether the weights of `product`, a matmul or conv2d, are to stay as they are stored.
    * They are views of a cast or dequantizeLinear of constants, which is otherwise folded. The node
    * is in its final layout, but may be a copy that is in no graph. */

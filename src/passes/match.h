@@ -11,6 +11,12 @@ enum { MAX_CONSTANT_VIEWS = 6 };
 /* Whether that holds for the node's inputs from `first` on, where they are present. */
 bool has_constants_from(const node *n, int first);
 
+/* Whether it holds for `v`, and a copy would not take much more room than what is stored. */
+bool is_compact_constant(const value *v);
+
+/* Such a value as a constant with data of its own. NULL if `v` is, or after a failure. */
+value *dense_constant(graph *g, value *v);
+
 /* Whether `v` is a small constant whose elements are all the same, or an expand of one. */
 bool match_uniform(const value *v, double *out_x);
 

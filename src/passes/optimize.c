@@ -49,7 +49,8 @@ weft_status passes_optimize(graph *g, const graph_target *target) {
   fit_to_target(g);
   if (narrow_to_read_rows(g)) fit_to_target(g);
   scatter_sparse_outputs(g);
-  REWRITE(g, byte_view_rules);
+  /* Earlier, the rules for convolutions would fold the lowered channels back in. */
+  REWRITE(g, byte_view_rules, subnormal_rules);
   g->target = NULL;
   return graph_take_status(g);
 }

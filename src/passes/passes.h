@@ -24,6 +24,7 @@
  *   and cancelled.
  * - A cast or dequantizeLinear of constants is folded, unless it makes weights that the target
  *   keeps.
+ * - If its subnormal numbers are slow, channels of such weights are scaled out of that range.
  * - Arithmetic on float16 and bfloat16, unless they are native, is done in float32 between casts.
  *
  * Loops carry only what changes (loops.h). Otherwise nested graphs are left alone; each is

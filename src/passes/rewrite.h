@@ -52,7 +52,7 @@ value *apply_to(graph *g, const node *n, value *first, const void *options);
 extern const rule simplify_rules[], view_rules[], activation_rules[], normalization_rules[],
     attention_rules[], causal_rules[], widen_rules[], replacement_rules[], convolution_rules[],
     global_pool_rules[], channels_last_rules[], sink_rules[], sink_axis_rules[],
-    quantization_rules[], weight_rules[];
+    quantization_rules[], weight_rules[], subnormal_rules[];
 
 /* The second also turns checks into requirements for binding, which no file format keeps. */
 extern const rule proved_check_rules[], bound_check_rules[];

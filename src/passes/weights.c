@@ -17,10 +17,14 @@ static int64_t stored_count(const value *v) {
   return count;
 }
 
-static value *materialize(graph *g, value *v) {
+bool is_compact_constant(const value *v) {
+  return is_constant(v) && static_count(v) <= max_i64(stored_count(v), MAX_GROWN_ELEMENTS);
+}
+
+value *dense_constant(graph *g, value *v) {
   if (!v || v->data) return v;
   node view = *v->producer;
-  value *source = materialize(g, input_of(&view, 0)), *copy = NULL;
+  value *source = dense_constant(g, input_of(&view, 0)), *copy = NULL;
   if (!source) return NULL;
   view.inputs = VALUES(source);
   return fold_evaluate(g, &view, &copy) ? copy : NULL;
@@ -31,7 +35,7 @@ static bool evaluate(graph *g, const node *n, value **out_values) {
   node dense = *n;
   dense.inputs = copy_inputs(g, n);
   for (int i = 0; i < dense.inputs.count; i++) {
-    dense.inputs.items[i] = materialize(g, input_of(n, i));
+    dense.inputs.items[i] = dense_constant(g, input_of(n, i));
     if (input_of(n, i) && !dense.inputs.items[i]) return false;
   }
   if (graph_failed(g) || !fold_is_possible(&dense)) return false;
@@ -49,8 +53,7 @@ static bool is_compact(const node *n) {
   int64_t stored = 0;
   for (int i = 0; i < n->inputs.count; i++) {
     const value *v = input_of(n, i);
-    if (v && (!is_constant(v) || static_count(v) > max_i64(stored_count(v), MAX_GROWN_ELEMENTS)))
-      return false;
+    if (v && !is_compact_constant(v)) return false;
     if (v) stored = min_i64(stored + stored_count(v), MAX_ELEMENTS);
   }
   for (int i = 0; i < n->outputs.count; i++)

@@ -295,21 +295,6 @@ static void store(data_type type, const float *from, int64_t count, void *to) {
   }
 }
 
-INLINE vint is_subnormal(vfloat x) {
-  return (vuint)v_abs(x) - 1 < 0x7FFFFF;
-}
-
-static void drop_subnormals(float *x, int64_t count) {
-  vint subnormal = {0}, large = {0};
-  for (int64_t i = 0; i < count; i += LANES) subnormal |= is_subnormal(v_load(x + i));
-  if (!v_any(subnormal)) return;
-  for (int64_t i = 0; i < count; i += LANES) large |= v_abs(v_load(x + i)) >= 0x1p-60f;
-  if (!v_any(large)) return;
-  for (int64_t i = 0; i < count; i += LANES) {
-    v_store(x + i, v_select(is_subnormal(v_load(x + i)), ZERO, v_load(x + i)));
-  }
-}
-
 const map_kernels ISA_NAME(map_kernels) = {
     .operators = {OPERATORS(LIST) SLOW_OPERATORS(LIST) LONG_OPERATORS(LIST_LONG)},
     .multiply_add = map_MULTIPLY_ADD,
@@ -321,5 +306,4 @@ const map_kernels ISA_NAME(map_kernels) = {
               [WEFT_INT8] = map_TO_INTEGER,
               [WEFT_UINT8] = map_TO_INTEGER},
     .load = load,
-    .store = store,
-    .drop_subnormals = drop_subnormals};
+    .store = store};

@@ -28,8 +28,6 @@ typedef struct map_kernels {
   void (*load)(data_type type, const void *from, int64_t stride, int64_t count, float *to);
   /* Floats to a dense run of a type that `casts` has. Those for an integer type fit it. */
   void (*store)(data_type type, const float *from, int64_t count, void *to);
-  /* Makes the subnormal numbers in whole vectors 0, if another is at least 2^-60 in size. */
-  void (*drop_subnormals)(float *x, int64_t count);
 } map_kernels;
 
 #endif

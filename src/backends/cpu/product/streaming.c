@@ -3,8 +3,7 @@
 #include "backends/cpu/kernels/stream.h"
 #include "backends/cpu/product/epilogue.h"
 
-/* A smaller model's weights may stay in the last cache, from where this way of fetching is slower.
- */
+/* A smaller model's weights may stay in the last cache, from where streaming is slower. */
 enum { LEAST_MODEL_BYTES = 32 << 20 };
 
 /* More rows take longer to multiply than their weights take to fetch. */

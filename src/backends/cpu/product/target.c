@@ -24,6 +24,7 @@ const graph_target cpu_target = {
     .channels_last = true,
     .keeps_channels_first = planar_is_faster,
     .native_floats = TYPE_BIT(WEFT_FLOAT32),
+    .slow_subnormals = true,
     .keeps_weights = keeps_weights,
     .multiply = cpu_multiply_constants,
 };

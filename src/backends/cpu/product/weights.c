@@ -186,23 +186,6 @@ void weights_pack_part(const weight_layout *w, const tensor *filter, const value
   weights_evict(&region, source);
 }
 
-void weights_visit_part(const weight_layout *w, const tensor *filter, int64_t part, float *packed,
-                        void (*visit)(float *run, int64_t count)) {
-  const int64_t parts = parts_in_matrix(w, filter), length = part_length(w, filter);
-  const int64_t first = part % parts * length;
-  packed += part / parts * weights_size(w);
-  if (!parts_by_depth(w, filter)) {
-    const int64_t columns = min_i64(length * w->width, w->padded_columns - first * w->width);
-    visit(packed + weights_panel_offset(w, first), columns * w->depth);
-    return;
-  }
-  for (int64_t panel = 0; panel < w->panels; panel++) {
-    const int64_t width = weights_panel_width(w, panel);
-    visit(packed + weights_panel_offset(w, panel) + first * width,
-          min_i64(length, w->depth - first) * width);
-  }
-}
-
 void weights_pack_bias(const weight_layout *w, int64_t matrices, const void *bias, float *packed) {
   size_t bytes = (size_t)w->columns * sizeof(float);
   for (int64_t matrix = 0; matrix < matrices; matrix++) {

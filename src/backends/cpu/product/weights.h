@@ -55,10 +55,6 @@ int64_t weights_part_count(const weight_layout *w, const tensor *filter);
 void weights_pack_part(const weight_layout *w, const tensor *filter, const value *source,
                        int64_t part, float *packed);
 
-/* Calls `visit` on each run of floats that packing the part has written. */
-void weights_visit_part(const weight_layout *w, const tensor *filter, int64_t part, float *packed,
-                        void (*visit)(float *run, int64_t count));
-
 /* One whole panel of the filter's first matrix. Its depth may be less than the layout's. */
 void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel, float *packed);
 

@@ -41,8 +41,7 @@ static bool has_whole_lines(graph *g, const view *w) {
          w->shape[w->rank - 1] % LINE_FLOATS == 0;
 }
 
-/* How many inputs of the concatenation, from `part` on, are the whole of its base in order; or 0.
- */
+/* How many of the concatenation's inputs, from `part` on, are all of its base in order; or 0. */
 static int parts_of_base(graph *g, const step *concat, const view *part) {
   const int last = part->rank - 1;
   dim channels = 0;

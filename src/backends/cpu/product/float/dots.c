@@ -34,7 +34,6 @@ static void pack(const void *context, int64_t part, void *packed) {
   to.strides[FILTER_COLUMNS] = cut.count * cut.padded_depth;
   to.strides[FILTER_HEIGHT] = to.strides[FILTER_COLUMNS] / to.shape[FILTER_HEIGHT];
   copy_block(&to, 0, &p->filter, 0);
-  float_drop_subnormals(p, packed, p->layout.columns * to.strides[FILTER_COLUMNS]);
 }
 
 /* In multiplications of vectors for each pixel. A lone column waits for its loads. */
@@ -113,6 +112,6 @@ bool dots_lower(lowering *l, const node *n, product_tail tail) {
                                            "dots",
                                            {p->source},
                                            &p->filter,
-                                           INTS(cut.depth, !!p->drop_subnormals)});
+                                           INTS(cut.depth)});
   return true;
 }

@@ -29,7 +29,6 @@ static void pack(const void *context, int64_t part, void *packed) {
   panel.strides[1] = p->panel.width;
   panel.strides[0] = taps.shape[1] * p->panel.width;
   copy_block(&panel, 0, &taps, 0);
-  float_drop_subnormals(&p->base, packed, weights_size(&p->panel));
 }
 
 /* The split's rows are runs. */
@@ -179,6 +178,6 @@ bool few_outputs_lower(lowering *l, const node *n, product_tail tail) {
                                            "few outputs",
                                            {p->base.source},
                                            &p->base.filter,
-                                           INTS(p->panel.width, !!p->base.drop_subnormals)});
+                                           INTS(p->panel.width)});
   return true;
 }

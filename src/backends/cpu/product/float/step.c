@@ -20,14 +20,11 @@ static void pack_bias(const void *context, int64_t part, void *packed) {
   (void)part;
   const float_step *p = context;
   weights_pack_bias(&p->layout, p->filter.shape[FILTER_GROUPS], p->bias, packed);
-  float_drop_subnormals(p, packed, p->filter.shape[FILTER_GROUPS] * p->layout.padded_columns);
 }
 
 static void pack_panels(const void *context, int64_t part, void *packed) {
   const float_step *p = context;
   weights_pack_part(&p->layout, &p->filter, p->source, part, packed);
-  if (p->drop_subnormals)
-    weights_visit_part(&p->layout, &p->filter, part, packed, p->drop_subnormals);
 }
 
 void float_take_weights(lowering *l, step *s, view weights,
@@ -42,9 +39,6 @@ void float_take_weights(lowering *l, step *s, view weights,
     return;
   }
   p->source = weights.base;
-  if (!l->plain_sums && s->node->op != OP_MATMUL) {
-    p->drop_subnormals = cpu_kernels_of(l->device)->map->drop_subnormals;
-  }
   p->filter = as_filter(&constant, s->node->options);
   p->layout = layout_of(s, &p->filter);
   if (bias.base && !view_constant(&bias, &constant_bias)) {
@@ -73,7 +67,7 @@ void float_request_panels(lowering *l, step *s) {
                                            "panels",
                                            {p->source},
                                            &p->filter,
-                                           INTS(p->layout.width, !!p->drop_subnormals)});
+                                           INTS(p->layout.width)});
 }
 
 /* A single row would give up its faster kernel, so the rows must be many. */

@@ -18,14 +18,7 @@ typedef struct {
   const void *packed;
   /* If the bias is constant or absent too: its elements or NULL, and its packed form. */
   const void *bias, *packed_bias;
-  void (*drop_subnormals)(float *x, int64_t count); /* NULL to keep them */
 } float_step;
-
-/* Weight decay leaves dead channels with subnormal weights, which x86 multiplies up to a hundred
- * times more slowly. So a convolution drops them from each run of whole vectors that it packs. */
-static inline void float_drop_subnormals(const float_step *p, float *packed, int64_t count) {
-  if (p->drop_subnormals) p->drop_subnormals(packed, count);
-}
 
 /* Takes the step's weights and bias: as constants if they are, else as inputs. */
 void float_take_weights(lowering *l, step *s, view weights,

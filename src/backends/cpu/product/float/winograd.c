@@ -75,8 +75,6 @@ static void pack(const void *context, int64_t panel, void *packed) {
     cpu_kernels_of(s->device)->winograd->filter((float *)packed + weights_panel_offset(w, panel),
                                                 summed_channels(p) * weights_panel_width(w, panel));
   }
-  float_drop_subnormals(p, (float *)packed + weights_panel_offset(w, panel),
-                        w->depth * weights_panel_width(w, panel));
   if (panel == w->panels - 1) weights_evict(&p->filter, p->source);
 }
 
