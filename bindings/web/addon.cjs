@@ -2,6 +2,7 @@
 "use strict";
 
 const { builderFunctions } = require("./builders.cjs");
+const { cancelledTickets } = require("./connection.cjs");
 const { contextFunctions } = require("./contexts.cjs");
 const { Engine } = require("./engine.cjs");
 const { loadingFunctions } = require("./loading.cjs");
@@ -42,7 +43,10 @@ function createAddon(host, tables) {
     /** @param {Handle} handle */
     destroy: ({ remote }) => remote.connection.tell("destroy", [remote]),
     /** @param {object} ticket */
-    cancel: (ticket) => engine.connection?.cancel(ticket),
+    cancel(ticket) {
+      cancelledTickets.add(ticket);
+      engine.connection?.cancel(ticket);
+    },
     memoryInUse: () => engine.connection?.memoryInUse ?? 0,
     /** @param {number} bytes */
     setMemoryLimit(bytes) {

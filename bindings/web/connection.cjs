@@ -26,6 +26,9 @@ class Remote {
   }
 }
 
+/** A load may be cancelled while it waits for its file, or for the worker. @type {WeakSet<object>} */
+const cancelledTickets = new WeakSet();
+
 class Connection {
   memoryInUse = 0;
   /** Why the worker is gone, once it is. @type {Error | undefined} */
@@ -39,7 +42,7 @@ class Connection {
   /** @type {{resolve(value: any): void, reject(error: unknown): void, ticket?: object}[]} */
   #unanswered = [];
   /** Calls that can still be cancelled, because they have not been sent.
-   * @type {Map<object, (cancelled: boolean) => void>} */
+   * @type {Map<object, () => void>} */
   #waiting = new Map();
   /** Only this side writes it, and only one call that watches it is ever unanswered.
    * @type {{word: Int32Array, on: number, off: number} | undefined} */
@@ -74,8 +77,10 @@ class Connection {
    * @param {string} name @param {unknown[]} args @param {Extras} extras @returns {Promise<any>} */
   ask(name, args, { makes = [], transfer = [], ticket } = {}) {
     return new Promise((resolve, reject) => {
-      const send = (cancelled = false) => {
-        if (cancelled) return reject(new DOMException("the call was cancelled", "AbortError"));
+      const send = () => {
+        if (ticket && cancelledTickets.has(ticket)) {
+          return reject(new DOMException("the call was cancelled", "AbortError"));
+        }
         if (this.failure) return reject(this.failure);
         const stop = ticket && this.#stop;
         if (stop) Atomics.store(stop.word, 0, stop.off);
@@ -99,11 +104,11 @@ class Connection {
     this.ask(name, args, extras).catch(() => {});
   }
 
-  /** @param {object} ticket */
+  /** `ticket` is among `cancelledTickets`. @param {object} ticket */
   cancel(ticket) {
     const stop = this.#unanswered.some((call) => call.ticket === ticket) && this.#stop;
     if (stop) Atomics.store(stop.word, 0, stop.on);
-    this.#waiting.get(ticket)?.(true);
+    this.#waiting.get(ticket)?.();
     this.#waiting.delete(ticket);
   }
 
@@ -111,7 +116,7 @@ class Connection {
     for (const [ticket, send] of this.#waiting) {
       if (this.#unanswered.some((call) => call.ticket)) return;
       this.#waiting.delete(ticket);
-      send(false);
+      send();
     }
   }
 
@@ -137,4 +142,4 @@ class Connection {
   };
 }
 
-module.exports = { Connection, Remote };
+module.exports = { Connection, Remote, cancelledTickets };
