@@ -96,6 +96,14 @@ def test_a_huge_channel_does_not_hide_an_outlier(image_case):
     assert (error <= 1e-4 * plain_convolution(np.abs(x), np.abs(w))).all()
 
 
+@pytest.mark.parametrize("step", [1, 1 / 2, 1 / 128, 3 / 256])
+def test_fixed_point_filters_that_fill_int8_are_exact(image_case, step):
+    rng, image, filters, convolve = image_case
+    x, w = rng.integers(-8, 9, image), rng.integers(-127, 128, filters)
+    w[:, :2, 0, 0], w[:, 0, 1, 1] = 0, 127
+    np.testing.assert_array_equal(convolve(x, w * step), plain_convolution(x, w * step))
+
+
 def test_windows_of_zeros_give_zero_under_trained_filters(image_case):
     rng, image, filters, convolve = image_case
     x = rng.normal(size=image) * (rng.random((2, 1, *image[2:])) < 0.1)

@@ -50,9 +50,9 @@ static float weight_at(const tensor *filter, int64_t index) {
 }
 
 /* Trained weights that were rounded to int8 have zeros, but at no tap in every channel. They are
- * many different multiples of one 127th of the largest, which is no whole number. */
+ * many different multiples of one 127th of the largest. That step has many bits, unlike the
+ * step of whole or fixed-point numbers, whose sums are exact. */
 static bool column_looks_rounded(const tensor *filter, int64_t first, int64_t taps) {
-  enum { LEAST_LEVELS = 16 };
   const int64_t channels = filter->shape[FILTER_CHANNELS], step = filter->strides[FILTER_CHANNELS];
   float largest = 0;
   for (int64_t tap = 0; tap < taps; tap++) {
@@ -82,7 +82,9 @@ static bool column_looks_rounded(const tensor *filter, int64_t first, int64_t ta
     below += seen[i];
     above += seen[INT8_MAX + 1 + i];
   }
-  return below > 0 && above > 0 && below + above >= LEAST_LEVELS && largest != floorf(largest);
+  const float unit = largest / INT8_MAX;
+  return below > 0 && above > 0 && below + above > MOST_DISTINCT && lowest_bit(unit) < 1 &&
+         unit > MOST_UNITS * lowest_bit(unit);
 }
 
 static bool column_looks_designed(const tensor *filter, int64_t column) {
