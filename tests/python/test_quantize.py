@@ -95,6 +95,95 @@ def test_weights_that_meet_large_activations_count_more(tmp_path):
     assert errors[0] < 0.6 * errors[1]
 
 
+@pytest.mark.parametrize("kind", ["int8", "int4"])
+@pytest.mark.parametrize(
+    ("nodes", "depth", "transposed"),
+    [
+        ("y = MatMul(x, w)", 200, False),
+        ("y = MatMul(x, w)", 12, False),
+        ("y = Gemm<transB=1>(x, w)", 64, True),
+        ("y = Gemm<transB=1, alpha=2.0>(x, w)", 64, True),
+    ],
+)
+def test_features_in_very_different_units(tmp_path, kind, nodes, depth, transposed):
+    units = np.logspace(-2, 4, depth, dtype="f")
+    w = normal(depth, 300) / units[:, None]
+    text = f"g (float[n, {depth}] x) => (float[n, 300] y) {{ {nodes} }}"
+    source = save(tmp_path, text, w=w.T if transposed else w)
+    assert quantize(source, kind, {"x": normal(7, depth) * units})[1]["w"].reason is None
+
+
+def test_a_tied_table_with_columns_in_very_different_units(tmp_path):
+    units = np.logspace(-2, 3, 100, dtype="f")
+    text = """g (int64[3] ids, float[3, 100] x) => (float[3, 100] y, float[3, 300] z) {
+        h = Gather(w, ids) y = Mul(h, x) t = Transpose(w) z = MatMul(x, t) }"""
+    feed = {"ids": np.array([0, 7, -1]), "x": normal(3, 100) * units}
+    _, weights = quantize(save(tmp_path, text, w=normal(300, 100) / units), "int8", feed)
+    assert weights["w"].block_size > 0
+
+
+@pytest.mark.parametrize("large", ["gain", "bias", None])
+def test_only_large_channels_of_a_normalisation_are_balanced(tmp_path, large):
+    vectors = {"gain": 1 + normal(256), "bias": normal(256)}
+    w = normal(256, 256)
+    if large:
+        vectors[large][::64], w[::64] = 40, w[::64] / 40
+    text = """g (float[n, 256] x) => (float[n, 256] y) {
+        h = LayerNormalization(x, gain, bias) y = MatMul(h, w) }"""
+    model, _ = quantize(save(tmp_path, text, w=w, **vectors), "int8", {"x": normal(9, 256)})
+    assert operators(model.graph)["Mul"] == bool(large)
+
+
+def test_a_scaler_is_not_taken_for_a_normalisation(tmp_path):
+    units = np.logspace(-2, 4, 256, dtype="f")
+    text = "g (float[n, 256] x) => (float[n, 256] y) { h = Mul(x, gain) y = MatMul(h, w) }"
+    source = save(tmp_path, text, w=normal(256, 256), gain=1 / units)
+    model, _ = quantize(source, "int8", {"x": normal(9, 256) * units})
+    assert operators(model.graph)["Mul"] == 1
+
+
+def test_each_channel_of_a_depthwise_transposed_convolution_has_a_scale(tmp_path):
+    units = np.logspace(0, 3, 128, dtype="f").reshape(128, 1, 1)
+    text = (
+        "g (float[1, 128, 4, 4] x) => (float[a, b, c, d] y) { y = ConvTranspose<group=128>(x, w) }"
+    )
+    source = save(tmp_path, text, w=normal(128, 1, 4, 4) / units[:, None])
+    assert quantize(source, "int8", {"x": normal(1, 128, 4, 4) * units})[1]["w"].reason is None
+
+
+def test_a_table_that_holds_a_mask_stays(tmp_path):
+    text = """g (int64[2] ids) => (float[2, 64] y) {
+        h = Gather(scores, ids) p = Softmax(h) y = MatMul(p, w) }"""
+    scores = np.where(np.tri(64), 8 * normal(64, 64), np.float32(-1e4))
+    source = save(tmp_path, text, scores=scores, w=normal(64, 64))
+    assert "mask" in quantize(source, "int8", {"ids": np.array([9, 40])})[1]["scores"].reason
+
+
+def test_small_divisors_do_not_become_zeros(tmp_path):
+    text = "g (float[64, 64] x) => (float[64, 64] y) { h = MatMul(x, w) y = Div(h, d) }"
+    d = np.logspace(-9, 0, 4096, dtype="f").reshape(64, 64)
+    source = save(tmp_path, text, w=normal(64, 64), d=d)
+    assert "too small" in quantize(source, "float16", {"x": normal(64, 64)})[1]["d"].reason
+
+
+@pytest.mark.parametrize("kind", ERRORS)
+def test_a_weight_that_hides_an_outer_one(tmp_path, kind):
+    model = parse("""g (float[64, 64] x, bool c) => (float[64, 64] y) {
+        h = MatMul(x, w)
+        y = If(c) <then_branch = a () => (float[64, 64] r) { r = MatMul(w, h) },
+                   else_branch = b () => (float[64, 64] s) { s = MatMul(w, h) }> }""")
+    for graph in model.graph, model.graph.node[1].attribute[0].g:
+        graph.initializer.append(numpy_helper.from_array(normal(64, 64), "w"))
+    onnx.save(model, source := tmp_path / "in.onnx")
+    quantize(source, kind, {"x": normal(64, 64), "c": np.array(True)})
+
+
+def test_a_name_to_keep_that_matches_nothing_is_reported(tmp_path):
+    source, _ = layer(tmp_path, normal(64, 64))
+    with pytest.warns(match="nothing is kept for 'head'"):
+        package().convert(source, tmp_path / "out.onnx", quantize="int8", keep=["head"])
+
+
 def test_a_vocabulary_layer_gets_8_bits(tmp_path):
     source, feed = layer(tmp_path, normal(32, 4096))
     assert quantize(source, "int4", feed)[1]["w"].new_data_type == "int8"

@@ -54,16 +54,27 @@ static void write_cast(editor *e, const char *from, const char *to, data_type ty
              ATTRIBUTES(INT_ATTRIBUTE("to", onnx_type_code(type))));
 }
 
+/* If the weight has no factors, `from` and `to` must be the same. */
+static void write_factors(editor *e, const weight *w, const char *from, const char *to) {
+  if (!w->factors.name) return;
+  write_node(e, (node_heading){"Mul", "", to}, NAMES(from, w->factors.name), NO_ATTRIBUTES);
+}
+
+/* Names the value on the other side of the factors. */
+static const char *balanced_name(editor *e, const weight *w, const char *name) {
+  return w->factors.name ? derive_name(e, name, "balanced") : name;
+}
+
 /* ---- Weights ---- */
 
 /* ONNX Runtime folds a cast and a product at load, but runs a DequantizeLinear every time. They
  * also suit every opset and float type. */
-static void write_channels(editor *e, const weight *w) {
+static void write_channels(editor *e, const weight *w, const char *result) {
   const tensor_proto *t = &w->stored;
   write_tensor(e, w->levels, WEFT_INT8, (int_list){t->rank, t->shape});
   if (e->quantizer->for_webnn) {
     write_tensor(e, w->scales, t->type, INTS(weight_channels(w)));
-    write_node(e, (node_heading){"DequantizeLinear", "", w->name, true},
+    write_node(e, (node_heading){"DequantizeLinear", "", result, true},
                NAMES(w->levels.name, w->scales.name),
                ATTRIBUTES(INT_ATTRIBUTE("axis", w->channel_axis)));
     return;
@@ -74,7 +85,7 @@ static void write_channels(editor *e, const weight *w) {
   write_tensor(e, w->scales, t->type, (int_list){t->rank, shape});
   const char *reals = derive_name(e, w->name, "levels");
   write_cast(e, w->levels.name, reals, t->type);
-  write_node(e, (node_heading){"Mul", "", w->name}, NAMES(reals, w->scales.name), NO_ATTRIBUTES);
+  write_node(e, (node_heading){"Mul", "", result}, NAMES(reals, w->scales.name), NO_ATTRIBUTES);
 }
 
 /* Gives the name of a vector of `count` numbers, and where the caller puts them. */
@@ -115,8 +126,15 @@ static void write_blocks(editor *e, weight *w) {
 static void write_weight(editor *e, weight *w) {
   if (w->form == FORM_UNCHANGED) return;
   if (w->stored.external) e->files->unused_bytes += w->stored.bytes;
+  if (w->factors.name) {
+    const bool is_column = w->form == FORM_CHANNELS && w->channel_axis == 1;
+    write_tensor(e, w->factors, WEFT_FLOAT32,
+                 is_column ? INTS(weight_depth(w), 1) : INTS(weight_depth(w)));
+  }
   if (w->form == FORM_CHANNELS) {
-    write_channels(e, w);
+    const char *balanced = balanced_name(e, w, w->name);
+    write_channels(e, w, balanced);
+    write_factors(e, w, balanced, w->name);
   } else if (w->form == FORM_BLOCKS) {
     write_blocks(e, w);
   } else {
@@ -131,8 +149,10 @@ static void write_product(editor *e, const weight *w, const node_fields *n) {
   const char *result = n->outputs.items[0];
   const bool has_addend = n->inputs.count > 2 && *n->inputs.items[2];
   const char *product = has_addend ? derive_name(e, result, "product") : result;
+  const char *input = balanced_name(e, w, n->inputs.items[0]);
+  write_factors(e, w, n->inputs.items[0], input);
   write_node(e, (node_heading){"MatMulNBits", n->name, product, true},
-             NAMES(n->inputs.items[0], w->levels.name, w->scales.name, w->zeros.name),
+             NAMES(input, w->levels.name, w->scales.name, w->zeros.name),
              ATTRIBUTES(INT_ATTRIBUTE("K", weight_depth(w)), INT_ATTRIBUTE("N", weight_channels(w)),
                         INT_ATTRIBUTE("bits", w->bits), INT_ATTRIBUTE("block_size", w->block),
                         INT_ATTRIBUTE("accuracy_level", ACCURACY_INT8)));
@@ -142,8 +162,8 @@ static void write_product(editor *e, const weight *w, const node_fields *n) {
   }
 }
 
-static void write_rows(editor *e, const weight *w, const node_fields *n) {
-  const char *result = n->outputs.items[0], *indices = n->inputs.items[1];
+static void write_rows(editor *e, const weight *w, const node_fields *n, const char *result) {
+  const char *indices = n->inputs.items[1];
   const bool is_final = w->form == FORM_BLOCKS && !w->columns_name;
   const char *rows = is_final ? result : derive_name(e, result, "stored");
   if (w->form == FORM_HALVES) {
@@ -173,7 +193,13 @@ static bool replace(editor *e, byte_span message) {
   const bool gathers_halves =
       w->form == FORM_HALVES && site->kind == SITE_ROWS && !strcmp(n.inputs.items[0], w->name);
   if (w->form != FORM_BLOCKS && !gathers_halves) return false;
-  (site->kind == SITE_ROWS ? write_rows : write_product)(e, w, &n);
+  if (site->kind == SITE_PRODUCT) {
+    write_product(e, w, &n);
+  } else {
+    const char *rows = balanced_name(e, w, n.outputs.items[0]);
+    write_rows(e, w, &n, rows);
+    write_factors(e, w, rows, n.outputs.items[0]);
+  }
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "base/system.h"
 #include "formats/onnx/stored_tensor.h"
+#include "formats/quantize/balance.h"
 #include "formats/quantize/rounding.h"
 
 enum {
@@ -11,10 +12,10 @@ enum {
   LEAST_DEPTH = 8,  /* with less, the scales take as much room as the levels save */
   USUAL_BLOCK = 32, /* for 4 bits, and for a depth that no larger block divides */
   BYTE_BLOCK = 128,
-  /* A smaller table is more likely one of positions or angles, which saves little and hurts much.
-   */
+  /* A smaller table may well be one of positions or angles, which saves little and hurts much. */
   LEAST_VOCABULARY = 4096,
   LEAST_EMBEDDING = 256,
+  LEAST_MASK_FILL = 8192, /* -10,000 is the smallest in common use */
 };
 
 static const unsigned AS_WEIGHTS = USE_PRODUCT | USE_ROWS | USE_CHANNELS;
@@ -45,8 +46,7 @@ static const char *plain_objection(const weight *w) {
 
 /* Whether 4 bits would cost far more accuracy than they save room. */
 static bool needs_bytes(const weight *w) {
-  /* Keys and values that several heads share are made by such matrices, as are a router's choices.
-   */
+  /* Such matrices make keys and values that several heads share, or a router's choices. */
   if (w->widest_peer && 2 * weight_channels(w) <= *w->widest_peer) return true;
   /* An error in the last layer falls on the logits, and no hidden layer widens that much. */
   if (w->uses & USE_PRODUCT &&
@@ -75,6 +75,9 @@ static const char *choose_halves(weight *w, float largest) {
   if (largest > 65504) return "has values beyond the range of float16";
   /* From here up, even the step between subnormal numbers is finer than the largest one's. */
   if (largest < 0x1p-14f && !weight_fits_float16(w)) return "has only values too small for float16";
+  if (w->uses & USE_RATIO && weight_smallest(w) < 0x1p-14f && !weight_fits_float16(w)) {
+    return "has values too small for float16, which a quotient or power would magnify";
+  }
   w->form = FORM_HALVES;
   return NULL;
 }
@@ -87,6 +90,9 @@ static const char *choose_levels(quantizer *q, weight *w, float largest) {
   }
   if (weight_depth(w) < (w->uses & USE_ROWS ? LEAST_BLOCK : LEAST_DEPTH)) {
     return "too few elements in each channel";
+  }
+  if (w->uses & USE_ROWS && largest >= LEAST_MASK_FILL) {
+    return "a table with large values, as of a mask, which would wipe out the others";
   }
   /* A level times its scale may be a little more than the largest element. */
   const bool is_float16 = w->used_type == WEFT_FLOAT16 || w->stored.type == WEFT_FLOAT16;
@@ -124,60 +130,39 @@ static weft_status choose_form(quantizer *q, weight *w) {
 
 /* ---- Making ---- */
 
+/* A part that has no data yet gets zeroed room. */
 static weft_status add_part(quantizer *q, const weight *w, const char *suffix, size_t bytes,
-                            weight_part *out_part) {
+                            weight_part *part) {
   const char *name = arena_format(q->memory, "%s_%s", w->name, suffix);
   TRY_ALLOC(name);
-  *out_part =
-      (weight_part){name_pool_take(&q->names, name), arena_alloc(q->memory, bytes, 1), bytes};
-  TRY_ALLOC(out_part->data);
-  return WEFT_OK;
-}
-
-/* Makes each relative to their mean, and no less than a tenth of it; or 1, if they have none. */
-static void normalize_squares(double *squares, int64_t count) {
-  double mean = 0;
-  for (int64_t k = 0; k < count; k++) mean += squares[k] / (double)count;
-  for (int64_t k = 0; k < count; k++) {
-    squares[k] = mean > 0 && isfinite(mean) ? 0.1 + squares[k] / mean : 1;
-  }
-}
-
-/* An error in a weight counts as much as the square of the activation that it meets. That grows
- * with a normalisation's scale, and training leaves small weights where activations are large. */
-static weft_status estimate_importance(quantizer *q, const weight *w, float **out_importance) {
-  const int64_t depth = weight_depth(w);
-  float *importance = *out_importance = ARENA_NEW(q->memory, float, w->blocks * w->block);
-  double *gains = ARENA_NEW(q->memory, double, depth), *sizes = ARENA_NEW(q->memory, double, depth);
-  TRY_ALLOC(importance && gains && sizes);
-  if (w->gain && w->gain->stored.count == depth) {
-    const tensor_proto *gain = &w->gain->stored;
-    TRY(find_elements(q, w->gain));
-    for (int64_t k = 0; k < depth; k++) gains[k] = pow(element_real(gain->type, gain->raw, k), 2);
-  }
-  if (w->uses & USE_PRODUCT) weight_add_squares(w, sizes);
-  normalize_squares(gains, depth);
-  normalize_squares(sizes, depth);
-  for (int64_t k = 0; k < depth; k++) importance[k] = (float)(gains[k] / sizes[k]);
+  *part = (weight_part){name_pool_take(&q->names, name),
+                        part->data ? part->data : arena_alloc(q->memory, bytes, 1), bytes};
+  TRY_ALLOC(part->data);
   return WEFT_OK;
 }
 
 static weft_status make_form(quantizer *q, weight *w) {
-  float *importance = NULL;
+  if (w->input.gain) TRY(find_elements(q, w->input.gain));
+  if (w->input.bias) TRY(find_elements(q, w->input.bias));
+  w->factors.data = balance_factors(q->memory, w);
+  if (w->factors.data) {
+    TRY(add_part(q, w, "factors", type_bytes(WEFT_FLOAT32, weight_depth(w)), &w->factors));
+  }
   if (w->form == FORM_HALVES) {
     TRY(add_part(q, w, "float16", type_bytes(WEFT_FLOAT16, w->stored.count), &w->levels));
-  } else if (w->form == FORM_CHANNELS) {
-    TRY(add_part(q, w, "quantized", (size_t)w->stored.count, &w->levels));
-    TRY(add_part(q, w, "scales", type_bytes(w->stored.type, weight_channels(w)), &w->scales));
   } else {
-    const int64_t blocks = weight_channels(w) * w->blocks;
-    TRY(add_part(q, w, "quantized", (size_t)(blocks * w->block * w->bits / 8), &w->levels));
-    TRY(add_part(q, w, "scales", type_bytes(w->used_type, blocks), &w->scales));
+    const bool in_blocks = w->form == FORM_BLOCKS;
+    const int64_t scales = weight_channels(w) * (in_blocks ? w->blocks : 1);
+    const int64_t bytes = in_blocks ? scales * w->block * w->bits / 8 : w->stored.count;
+    TRY(add_part(q, w, "quantized", (size_t)bytes, &w->levels));
+    TRY(add_part(q, w, "scales", type_bytes(weight_scale_type(w), scales), &w->scales));
   }
+  const float *importance = NULL;
   if (w->bits == 4) {
     const int64_t bytes = weight_channels(w) * ceil_div(w->blocks, 2);
     TRY(add_part(q, w, "zero_points", (size_t)bytes, &w->zeros));
-    TRY(estimate_importance(q, w, &importance));
+    importance = balance_importance(q->memory, w);
+    TRY_ALLOC(importance);
   }
   team threads = team_acquire(q->options->threads > 0 ? q->options->threads : system_core_count());
   weight_round(w, importance, &threads);
@@ -193,7 +178,7 @@ static void report(const weft_save_options *options, const weight *w) {
                            w->stored.bytes, w->block,       w->reason};
   if (w->form != FORM_UNCHANGED) {
     info.new_type = w->form == FORM_HALVES ? WEFT_FLOAT16 : w->bits == 4 ? WEFT_INT4 : WEFT_INT8;
-    info.new_bytes = w->levels.bytes + w->scales.bytes + w->zeros.bytes;
+    info.new_bytes = w->levels.bytes + w->scales.bytes + w->zeros.bytes + w->factors.bytes;
     if (options->quantize == WEFT_QUANTIZE_FLOAT16) info.reason = NULL;
   }
   options->report(options->quantize_context, &info);

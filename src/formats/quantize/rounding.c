@@ -32,6 +32,15 @@ float weight_largest(const weight *w) {
   return most;
 }
 
+float weight_smallest(const weight *w) {
+  float least = INFINITY;
+  for (int64_t i = 0; i < w->stored.count; i++) {
+    const float size = fabsf(element_of(w, i));
+    if (size > 0 && size < least) least = size;
+  }
+  return least;
+}
+
 bool weight_is_whole(const weight *w) {
   for (int64_t i = 0; i < w->stored.count; i++) {
     if (element_of(w, i) != truncf(element_of(w, i))) return false;
@@ -58,7 +67,8 @@ void weight_add_squares(const weight *w, double *sums) {
 
 /* Stores a scale in its type, and gives what was stored. One that would lose much is rounded up, so
  * that the levels still reach. */
-static float store_scale(const weight *w, data_type type, int64_t index, float scale) {
+static float store_scale(const weight *w, int64_t index, float scale) {
+  const data_type type = weight_scale_type(w);
   const float least_step = type == WEFT_FLOAT16 ? 0x1p-24f : FLT_MIN;
   element_set_real(type, w->scales.data, index, fmaxf(scale, least_step));
   if (element_real(type, w->scales.data, index) < scale * 0.99f) {
@@ -86,6 +96,13 @@ static void round_halves(void *context, int64_t task, int thread) {
   }
 }
 
+static float balanced_element(const weight *w, int64_t index) {
+  if (!w->factors.data) return element_of(w, index);
+  const int64_t columns = w->stored.shape[1];
+  return element_of(w, index) /
+         weight_factor(w, w->channel_axis == 0 ? index % columns : index / columns);
+}
+
 static void round_channels(void *context, int64_t task, int thread) {
   (void)thread;
   const weight *w = ((const rounding_job *)context)->weight;
@@ -97,14 +114,15 @@ static void round_channels(void *context, int64_t task, int thread) {
     float most = 0;
     for (int64_t run = c * inner; run < w->stored.count; run += channels * inner) {
       for (int64_t i = run; i < run + inner; i++) {
-        const float size = fabsf(element_of(w, i));
+        const float size = fabsf(balanced_element(w, i));
         most = size > most ? size : most;
       }
     }
-    const float factor = 1 / store_scale(w, w->stored.type, c, most / INT8_MAX);
+    const float factor = 1 / store_scale(w, c, most / INT8_MAX);
     for (int64_t run = c * inner; run < w->stored.count; run += channels * inner) {
       for (int64_t i = run; i < run + inner; i++) {
-        ((int8_t *)w->levels.data)[i] = (int8_t)level_of(element_of(w, i) * factor, -127, 127);
+        ((int8_t *)w->levels.data)[i] =
+            (int8_t)level_of(balanced_element(w, i) * factor, -127, 127);
       }
     }
   }
@@ -180,19 +198,19 @@ static void round_block(const rounding_job *job, int64_t channel, int64_t block)
   const int64_t start = (w->channel_axis == 0 ? channel * depth : channel) + first * step;
   float x[MOST_BLOCK], low = 0, high = 0;
   for (int64_t i = 0; i < w->block; i++) {
-    x[i] = i < count ? element_of(w, start + i * step) : 0;
+    x[i] = i < count ? balanced_element(w, start + i * step) : 0;
     low = x[i] < low ? x[i] : low;
     high = x[i] > high ? x[i] : high;
   }
   uint8_t *levels = (uint8_t *)w->levels.data + index * w->block * w->bits / 8;
   if (w->bits == 8) {
-    const float factor = 1 / store_scale(w, w->used_type, index, fmaxf(high, -low) / INT8_MAX);
+    const float factor = 1 / store_scale(w, index, fmaxf(high, -low) / INT8_MAX);
     for (int64_t i = 0; i < w->block; i++)
       levels[i] = (uint8_t)(128 + level_of(x[i] * factor, -127, 127));
     return;
   }
   const grid g = search_grid(x, job->importance + first, w->block, low, high);
-  const float factor = 1 / store_scale(w, w->used_type, index, g.scale);
+  const float factor = 1 / store_scale(w, index, g.scale);
   for (int64_t i = 0; i < w->block; i++) {
     const int level = g.zero + level_of(x[i] * factor, (float)-g.zero, (float)(15 - g.zero));
     levels[i / 2] |= (uint8_t)(level << (i & 1) * 4);

@@ -12,6 +12,8 @@ enum { LEAST_BLOCK = 16, MOST_BLOCK = 256 };
 
 /* The largest magnitude; not finite if any element is not. */
 float weight_largest(const weight *w);
+/* The smallest magnitude but 0. */
+float weight_smallest(const weight *w);
 bool weight_is_whole(const weight *w);
 bool weight_fits_float16(const weight *w);
 

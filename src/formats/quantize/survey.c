@@ -14,7 +14,7 @@ typedef struct {
   data_type type;
   bool transposed;
   bool rearranged; /* in some other way, so that its axes are unknown */
-  weight *gain;    /* it is a normalised value times this vector */
+  scaling scaling;
   int64_t widest;  /* the most channels of the matrices that it is multiplied by */
   bool is_carried; /* by a loop, which may change it */
   bool was_read;
@@ -76,7 +76,9 @@ static void add_site(quantizer *q, weight_site site) {
 
 static void keep_if_named(const quantizer *q, weight *w, const char *name) {
   for (size_t i = 0; i < q->options->keep_count; i++) {
-    if (strstr(name, q->options->keep[i])) w->reason = "kept by request";
+    if (!strstr(name, q->options->keep[i])) continue;
+    w->reason = "kept by request";
+    q->keep_matched[i] = true;
   }
 }
 
@@ -103,7 +105,7 @@ static void use_otherwise(weight *w, const char *reader) {
 }
 
 /* `axis` is that of the view's channels, and may count from the end. */
-static void use_as_weights(const symbol *view, weight_use use, int axis, weight *gain) {
+static void use_as_weights(const symbol *view, weight_use use, int axis) {
   weight *w = view->weight;
   if (axis < 0) axis += w->stored.rank;
   if (view->transposed) axis = 1 - axis;
@@ -114,7 +116,6 @@ static void use_as_weights(const symbol *view, weight_use use, int axis, weight 
   } else if (w->channel_axis != axis || w->used_type != view->type) {
     use = USE_CHANNELS;
   }
-  if (use == USE_PRODUCT) w->gain = !(w->uses & USE_PRODUCT) || w->gain == gain ? gain : NULL;
   w->uses |= use;
 }
 
@@ -132,23 +133,28 @@ static bool use_matrix(quantizer *q, const scope *s, const node_fields *n, int i
   if (is_gemm && index == 1 &&
       !(is_plain && !node_fields_int(n, "transA") && node_factor_is_one(n, "alpha") &&
         node_factor_is_one(n, "beta"))) {
-    use_as_weights(view, USE_CHANNELS, !node_fields_int(n, "transB"), NULL);
+    use_as_weights(view, USE_CHANNELS, !node_fields_int(n, "transB"));
     return true;
   }
   if (!is_plain) return false;
   if (index == 1 && (is_gemm || node_is_one_of(n, " MatMul "))) {
     symbol *input = look_up(s, n->inputs, 0);
-    use_as_weights(view, USE_PRODUCT, !node_fields_int(n, "transB"), input ? input->gain : NULL);
+    weight *w = view->weight;
+    const bool agrees =
+        input && (!(w->uses & USE_PRODUCT) ||
+                  (w->input.gain == input->scaling.gain && w->input.bias == input->scaling.bias));
+    w->input = agrees ? input->scaling : (scaling){0};
+    use_as_weights(view, USE_PRODUCT, !node_fields_int(n, "transB"));
     if (input) {
-      input->widest = max_i64(input->widest, weight_channels(view->weight));
-      view->weight->widest_peer = &input->widest;
+      input->widest = max_i64(input->widest, weight_channels(w));
+      w->widest_peer = &input->widest;
     }
-    add_site(q, (weight_site){n->message.data, SITE_PRODUCT, view->weight});
+    add_site(q, (weight_site){n->message.data, SITE_PRODUCT, w});
     return true;
   }
   const int64_t axis = node_fields_int(n, "axis");
   if (index != 0 || !node_is_one_of(n, " Gather ") || (axis != 0 && axis != -2)) return false;
-  use_as_weights(view, USE_ROWS, 0, NULL);
+  use_as_weights(view, USE_ROWS, 0);
   add_site(q, (weight_site){n->message.data, SITE_ROWS, view->weight});
   return true;
 }
@@ -193,26 +199,38 @@ static void use_input(quantizer *q, const scope *s, const node_fields *n, int in
     w->uses |= USE_SHAPE;
     return;
   }
+  /* The second axis of its filter has only one group's channels. */
+  if (index == 1 && node_is_one_of(n, " ConvTranspose ") && node_fields_int(n, "group") > 1) {
+    use_as_weights(view, USE_CHANNELS, 0);
+    return;
+  }
   for (int i = 0; i < COUNT_OF(WEIGHT_OPERANDS) && index < 8; i++) {
     if (WEIGHT_OPERANDS[i].is_standard == n->is_standard &&
         WEIGHT_OPERANDS[i].inputs >> index & 1 && !strcmp(WEIGHT_OPERANDS[i].op_type, n->op_type)) {
-      use_as_weights(view, USE_CHANNELS, WEIGHT_OPERANDS[i].axis, NULL);
+      use_as_weights(view, USE_CHANNELS, WEIGHT_OPERANDS[i].axis);
       return;
     }
   }
   if (is_quantized_operator(n->op_type)) w->reason = "part of a layer that is quantised already";
+  if (node_is_one_of(n, " Div Log Pow Reciprocal Sqrt ")) w->uses |= USE_RATIO;
   use_otherwise(w, n->op_type);
 }
 
-static weight *gain_of(const scope *s, const node_fields *n) {
-  const symbol *first = look_up(s, n->inputs, 0), *factor = NULL;
-  if (node_is_one_of(n, " Cast Identity Reshape ")) return first ? first->gain : NULL;
+static weight *weight_input(const scope *s, const node_fields *n, int index) {
+  const symbol *input = look_up(s, n->inputs, index);
+  return input ? input->weight : NULL;
+}
+
+static scaling scaling_of(const scope *s, const node_fields *n) {
+  const symbol *first = look_up(s, n->inputs, 0);
+  if (first && node_is_one_of(n, " Cast Identity Reshape ")) return first->scaling;
   if (strstr(n->op_type, "LayerNormalization") || node_is_one_of(n, " RMSNormalization ")) {
-    factor = look_up(s, n->inputs, strstr(n->op_type, "Skip") ? 2 : 1);
-  } else if (node_is_one_of(n, " Mul ")) {
-    factor = first && first->weight ? first : look_up(s, n->inputs, 1);
+    const int at = strstr(n->op_type, "Skip") ? 2 : 1;
+    return (scaling){weight_input(s, n, at),
+                     strstr(n->op_type, "Simplified") ? NULL : weight_input(s, n, at + 1), true};
   }
-  return factor ? factor->weight : NULL;
+  if (!node_is_one_of(n, " Mul ")) return (scaling){0};
+  return (scaling){weight_input(s, n, first && first->weight ? 0 : 1)};
 }
 
 /* ---- Graphs ---- */
@@ -228,7 +246,7 @@ static weft_status survey_node(quantizer *q, const scope *s, const node_fields *
     if (input->weight) use_input(q, s, n, i, input);
   }
   symbol *output = look_up(s, n->outputs, 0);
-  if (output) output->gain = gain_of(s, n);
+  if (output) output->scaling = scaling_of(s, n);
   protobuf_reader reader = {n->message};
   for (byte_span attribute; protobuf_next_bytes(&reader, NODE_ATTRIBUTE, &attribute);) {
     const byte_span body = protobuf_find(attribute, ATTRIBUTE_GRAPH).bytes;
@@ -248,7 +266,12 @@ static node_fields *declare_all(quantizer *q, scope *s, byte_span message, size_
     const char *name = read_name_field(q->memory, part, TENSOR_NAME);
     /* A nested graph's inputs are always given. The model's own become constants. */
     if (s->outer && map_get(&s->symbols, name, strlen(name))) continue;
-    add_stored(q, declare(q, s, name), name, part, part, &first);
+    symbol *named = declare(q, s, name);
+    add_stored(q, named, name, part, part, &first);
+    /* A node's output could not take its name. */
+    if (named && named->weight && look_up(s->outer, (name_list){1, &name}, 0)) {
+      named->weight->reason = "hides a value of the same name in an outer graph";
+    }
   }
   for (protobuf_reader r = {message}; protobuf_next_bytes(&r, GRAPH_SPARSE_INITIALIZER, &part);) {
     declare(q, s,
@@ -270,8 +293,7 @@ static node_fields *declare_all(quantizer *q, scope *s, byte_span message, size_
   return nodes;
 }
 
-/* The weight that a loop starts with as this input, or NULL. TensorFlow's exports pass theirs so.
- */
+/* The weight that a loop starts with as this input, as in TensorFlow's exports, or NULL. */
 static const symbol *carried_weight(const scope *s, int input) {
   const symbol *start =
       s->loop && input >= FIRST_CARRIED ? look_up(s->outer, s->loop->inputs, input) : NULL;
@@ -320,5 +342,18 @@ static weft_status survey_graph(quantizer *q, byte_span message, const scope *ou
 
 weft_status quantize_survey(quantizer *q, byte_span graph_message) {
   q->last_weight = &q->weights;
-  return survey_graph(q, graph_message, NULL, NULL);
+  const weft_save_options *options = q->options;
+  q->keep_matched = ARENA_NEW(q->memory, bool, options->keep_count);
+  TRY_ALLOC(q->keep_matched);
+  TRY(survey_graph(q, graph_message, NULL, NULL));
+  for (size_t i = 0; options->warn && i < options->keep_count; i++) {
+    if (q->keep_matched[i]) continue;
+    const char *message = arena_format(q->memory,
+                                       "nothing is kept for '%s': it is not in the name of any "
+                                       "weight, or of a node that reads one",
+                                       options->keep[i]);
+    TRY_ALLOC(message);
+    options->warn(options->warn_context, message);
+  }
+  return WEFT_OK;
 }

@@ -14,6 +14,7 @@ typedef enum {
   USE_CHANNELS = 4, /* any other weights, which need to be floats again */
   USE_SHAPE = 8,    /* or any other use that needs floats, but not their precision */
   USE_OTHER = 16,   /* nothing says that it bears rounding to a few bits */
+  USE_RATIO = 32,   /* with USE_OTHER: its smallest elements matter as much as any */
 } weight_use;
 
 typedef enum { FORM_UNCHANGED, FORM_HALVES, FORM_CHANNELS, FORM_BLOCKS } weight_form;
@@ -25,6 +26,12 @@ typedef struct {
   size_t bytes;
 } weight_part;
 
+/* The vectors that a value was last multiplied by and shifted by. Either may be NULL. */
+typedef struct {
+  struct weight *gain, *bias;
+  bool is_normalized; /* before that, for certain */
+} scaling;
+
 /* An initializer or a Constant node's tensor, of floats. */
 typedef struct weight {
   const char *name;
@@ -35,9 +42,9 @@ typedef struct weight {
   unsigned uses;
   int channel_axis;
   data_type used_type;
-  struct weight *gain; /* the normalisation's scale that its products' inputs had, or NULL */
-  const int64_t
-      *widest_peer; /* the most channels of any matrix that meets the same input, or NULL */
+  scaling input; /* of all its products */
+  /* The most channels of any matrix that meets the same input, or NULL. */
+  const int64_t *widest_peer;
   const char *other_reader;
   const char *reason; /* for leaving it in float */
 
@@ -45,8 +52,8 @@ typedef struct weight {
   weight_form form;
   int bits;
   int64_t block, blocks;
-  weight_part levels, scales, zeros;
-  const char *table_name, *columns_name; /* set by the edit, for gathering rows */
+  weight_part levels, scales, zeros, factors; /* balance.h explains the last */
+  const char *table_name, *columns_name;      /* set by the edit, for gathering rows */
 } weight;
 
 /* A message of the model that concerns a weight. */
@@ -64,7 +71,8 @@ typedef struct {
   bool for_webnn;
   source_files files; /* for finding external data */
   name_pool names;
-  map sites; /* by message */
+  bool *keep_matched; /* for each of the options' names */
+  map sites;          /* by message */
   weight *weights, **last_weight;
 } quantizer;
 
@@ -83,6 +91,14 @@ static inline int64_t weight_channels(const weight *w) {
 
 static inline int64_t weight_depth(const weight *w) {
   return w->stored.count / weight_channels(w);
+}
+
+static inline data_type weight_scale_type(const weight *w) {
+  return w->form == FORM_BLOCKS ? w->used_type : w->stored.type;
+}
+
+static inline float weight_factor(const weight *w, int64_t depth) {
+  return w->factors.data ? ((const float *)w->factors.data)[depth] : 1;
 }
 
 #endif
