@@ -198,7 +198,7 @@ static const flag FLAGS[FLAG_COUNT] = {
     [FLAG_OPTIMIZE] = {"optimize", 0, NULL, parse_switch, AT(save.optimize),
                        "fold constants and recognise composites first"},
     [FLAG_STRICT] = {"strict", 0, NULL, parse_switch, AT(save.strict),
-                     "refuse what WebNN cannot express"},
+                     "write only WebNN's operators, or refuse"},
     [FLAG_RAW_WEIGHTS] = {"raw-weights", 0, NULL, parse_switch, AT(save.raw_weights),
                           "write a raw blob and a manifest, not SafeTensors"},
     [FLAG_EXTERNAL_DATA] = {"external-data", 0, NULL, parse_switch, AT(save.external_data),

@@ -20,7 +20,7 @@ set(all_objects $<TARGET_OBJECTS:engine_objects> ${kernel_objects})
 # a ninth of the library, and nothing throws through it. RelWithDebInfo keeps them for debuggers.
 if(shrink_cold_code)
   set(cold_sources ${engine_sources})
-  list(FILTER cold_sources INCLUDE REGEX "^src/(api|graph/ops|formats|passes|backends/gpu)/")
+  list(FILTER cold_sources INCLUDE REGEX "^src/(api/|graph/(ops/|decompose)|formats/|passes/|backends/gpu/)")
   list(FILTER cold_sources EXCLUDE REGEX "/(protobuf|fold_directly|view/statistics)\\.c$")
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
   if(EMSCRIPTEN) # Every visitor downloads it.

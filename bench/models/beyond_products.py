@@ -7,6 +7,7 @@ from pathlib import Path
 
 import detectors
 import torch
+import transformers as hf
 from export_util import BATCH, Builder, Call, Export, Feed, condition, images, without_close_ranks
 from torch import Tensor, nn
 from torchvision.models import optical_flow
@@ -71,6 +72,42 @@ def raft() -> Export:
     return Export(flow, {"first": frame, "second": frame.roll((3, 5), (2, 3))})
 
 
+def rt_detr() -> Export:
+    """Picks its queries with TopK, and attends with GridSample."""
+
+    def detect(model: nn.Module, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        result = model(pixels)
+        return result.logits, result.pred_boxes
+
+    def best_scores(pixels: Tensor) -> Tensor:
+        scores: Tensor = model(pixels).enc_outputs_class.amax(-1)
+        return scores.topk(config.num_queries + 1).values
+
+    backbone = hf.RTDetrResNetConfig(
+        embedding_size=32,
+        hidden_sizes=[32, 64, 128, 256],
+        depths=[1] * 4,
+        layer_type="basic",
+        out_indices=[2, 3, 4],
+    )
+    config = hf.RTDetrConfig(
+        backbone_config=backbone,
+        freeze_backbone_batch_norms=False,
+        encoder_in_channels=[64, 128, 256],
+        encoder_hidden_dim=64,
+        encoder_ffn_dim=256,
+        d_model=64,
+        decoder_in_channels=[64] * 3,
+        decoder_ffn_dim=256,
+        decoder_layers=2,
+        num_queries=30,
+        num_labels=20,
+    )
+    model = condition(hf.RTDetrForObjectDetection(config), images(2, 160))
+    pixels = without_close_ranks(lambda: images(1, 160), best_scores, 2e-4)
+    return Export(Call(model, detect), {"pixels": pixels}, {}, ("logits", "boxes"))
+
+
 def retrieval() -> Export:
     def search(corpus: nn.Module, queries: Tensor) -> tuple[Tensor, ...]:
         return tuple(corpus(nn.functional.normalize(queries)).topk(100))
@@ -109,6 +146,7 @@ MODELS: dict[str, Builder] = {
     "yolo_nms": lambda path: detectors.yolo().write(path),
     "ssdlite": lambda path: detectors.ssdlite().write(path),
     "raft": lambda path: raft().write(path),
+    "rt_detr": lambda path: rt_detr().write(path),
     "retrieval": lambda path: retrieval().write(path),
     "log_mel": lambda path: log_mel().write(path),
     "keras_gru": partial(keras_loop, "GRU"),

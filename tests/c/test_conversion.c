@@ -111,12 +111,27 @@ static const char GRAPH[] =
     "r = reshape(x, newShape=[-1, 3]); p = matmul(r, w); s = sinh(p); y = nonZero(s); }"
     "outputs { y; x; } }";
 
-/* From the file at `from`, or if that is NULL from GRAPH. */
+/* A loop around a choice, and operators with long forms. */
+static const char LONG_GRAPH[] =
+    "webnn_graph \"g\" v2 { inputs { x: f32[2, 2]; c: u8[]; }"
+    "consts { go: u8[] @scalar(1); } nodes {"
+    "l = loop(go, x, c, limit=2, carriedCount=1, metadata={weftnn: {options: {body: {inputs: ["
+    "{dataType: \"int64\", shape: [], id: \"i\"},"
+    "{dataType: \"float32\", shape: [2, 2], id: \"a\"},"
+    "{dataType: \"uint8\", shape: [], id: \"k\"}],"
+    "nodes: [{id: \"b\", op: \"if\", inputs: [\"k\"], options: {metadata: {weftnn: {options: {"
+    "thenBranch: {inputs: [], nodes: [], outputs: [\"go\"]},"
+    "elseBranch: {inputs: [], nodes: [], outputs: [\"go\"]}}}}}}],"
+    "outputs: [\"b\", \"a\"]}}}});"
+    "f = dft(l); m = inverse(f); [y, at] = topK(m, k=2); } outputs { y; at; } }";
+
+/* `from` is a file's path, or one of those two. */
 static weft_status convert(const char *from, const char *to) {
   if (strcmp(to, "own.html") == 0) return weft_draw_onnx(from, to, NULL);
   weft_network *network;
-  TRY(from ? weft_network_load(from, NULL, &network)
-           : weft_network_load_memory(GRAPH, strlen(GRAPH), NULL, &network));
+  TRY(from == GRAPH || from == LONG_GRAPH
+          ? weft_network_load_memory(from, strlen(from), NULL, &network)
+          : weft_network_load(from, NULL, &network));
   weft_status status = weft_network_save(network, to, NULL);
   weft_network_release(network);
   return status;
@@ -127,9 +142,9 @@ static void conversions_survive_failed_allocations(void **state) {
   char folder[] = "/tmp/weftnn-test-XXXXXX";
   assert_non_null(mkdtemp(folder));
   assert_int_equal(chdir(folder), 0);
-  const char *const steps[][2] = {{NULL, "g.json"},       {"g.json", "g.webnn"},
-                                  {"g.webnn", "g.onnx"},  {"g.onnx", "g.html"},
-                                  {"g.onnx", "own.html"}, {NULL, "g.dot"}};
+  const char *const steps[][2] = {
+      {GRAPH, "g.json"},      {"g.json", "g.webnn"}, {"g.webnn", "g.onnx"}, {"g.onnx", "g.html"},
+      {"g.onnx", "own.html"}, {GRAPH, "g.dot"},      {LONG_GRAPH, "g.mjs"}};
   size_t held = weft_memory_in_use();
   for (int i = 0; i < COUNT_OF(steps); i++) {
     weft_status status = WEFT_OUT_OF_MEMORY_ERROR;
@@ -143,7 +158,7 @@ static void conversions_survive_failed_allocations(void **state) {
     }
   }
   for (int i = 0; i < COUNT_OF(steps); i++) assert_int_equal(remove(steps[i][1]), 0);
-  assert_int_equal(remove("g.safetensors"), 0);
+  assert_int_equal(remove("g.safetensors") + remove("g.bin"), 0);
   assert_int_equal(chdir("/") + rmdir(folder), 0);
 }
 

@@ -35,8 +35,8 @@ ARCHITECTURES = {
     "unet": 0,
     "wav2vec2": 2,
 }
-BEYOND_PRODUCTS = ("keras_gru", "keras_lstm", "log_mel", "raft", "retrieval", "ssdlite", "unet_3d",
-                   "video_resnet", "yolo_nms")  # fmt: skip
+BEYOND_PRODUCTS = ("keras_gru", "keras_lstm", "log_mel", "raft", "retrieval", "rt_detr", "ssdlite",
+                   "unet_3d", "video_resnet", "yolo_nms")  # fmt: skip
 OTHER_SIZES = {"batch": 3, "sequence": 37, "target": 5}
 
 

@@ -221,8 +221,8 @@ def test_conversion(tmp_path):
             weftnn.convert(parse(text).SerializeToString(), tmp_path / "refused.webnn")
         weftnn.convert(parse(text).SerializeToString(), tmp_path / "drawn.html")
     model, _ = one_node("StringSplit", strings(["a"]), outputs=2)
-    with pytest.raises(weftnn.NotSupportedError, match=r"'(it|x0)'.* converted"):
-        weftnn.convert(model.SerializeToString(), tmp_path / "refused.onnx")
+    weftnn.convert(model.SerializeToString(), tmp_path / "kept.onnx")
+    assert onnx.load(tmp_path / "kept.onnx") == model
 
 
 def test_strings_survive_conversion(tmp_path):

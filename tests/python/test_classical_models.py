@@ -10,7 +10,7 @@ import onnx
 import pytest
 from conversion import convert
 from folders import ROOT
-from in_process import open_model, package
+from in_process import open_model
 from ml_cases import assert_close
 from operator_cases import by_runtime
 
@@ -45,10 +45,6 @@ def test_model(weftnn, folder, tmp_path, name):
     expected = by_runtime(with_common_locale(onnx.load(path)), feed)
     assert_close(open_model(path)(feed), expected)
     weftnn("inspect", path, "--shapes")
-    if name.startswith("text_"):
-        with pytest.raises(package().Error, match="operators on strings cannot be converted"):
-            convert(path, again)
-        return
     convert(path, again)
     assert_close(open_model(again)(feed), expected)
-    assert_close(by_runtime(onnx.load(again), feed), expected)
+    assert_close(by_runtime(with_common_locale(onnx.load(again)), feed), expected)

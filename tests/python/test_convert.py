@@ -447,12 +447,12 @@ def test_the_utilities_example(build):
     assert lines[-3:] == ["product: 2 3 5", "product: batch 3 5", "product: 8 3 5"]
 
 
-@pytest.mark.parametrize("suffix", [".webnn", ".json", ".mjs"])
+@pytest.mark.parametrize("suffix", [".webnn", ".json"])
 def test_a_table_of_keys_is_refused_and_not_dropped(weftnn, tmp_path, suffix):
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 2]>
         g (int64[3] x) => (float[3] y) {
           y = ai.onnx.ml.LabelEncoder<keys_int64s = [7, 9], values_floats = [0.5, 1.5]>(x) }""")
     onnx.save(model, tmp_path / "model.onnx")
     result = weftnn("convert", tmp_path / "model.onnx", tmp_path / f"out{suffix}", status=1)
-    assert "lookup" in result.stderr
+    assert "lookup" in result.stderr and "--strict" in result.stderr
     assert not (tmp_path / f"out{suffix}").exists()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import strict_models
 from cases import FLOAT_TOLERANCE, QUANTISED_TOLERANCE, read_tensors
 from conversion import convert, describe_ports
 from model_sources import MINILM, hub_file
@@ -106,6 +107,16 @@ def test_benchmark_models_are_within_webnn(weftnn, cache, tmp_path, name):
     check_round_trip(weftnn, case, tmp_path, 0, atol, "--strict", *flags)
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("name", strict_models.NAMES)
+def test_long_forms_give_the_models_results(weftnn, cache, tmp_path, name):
+    case, flags = strict_models.strict_model(cache, tmp_path, name)
+    largest = max(np.abs(y).max() for y in read_tensors(case / "test_data_set_0", "output"))
+    (tmp_path / "out").mkdir()
+    atol = largest * FLOAT_TOLERANCE
+    check_round_trip(weftnn, case, tmp_path / "out", 0, atol, "--strict", *flags)
+
+
 def passing_cases(weftnn, folders):
     lines = weftnn("check", *folders, "--atol", 1e-6, status=None).stdout.splitlines()
     return {Path(line.split()[1]).name for line in lines if line.startswith("ok ")}
@@ -121,12 +132,11 @@ def convert_node_test(case, folder, through_text):
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
 
 
-# What docs/formats.md says is not converted.
+# What docs/formats.md says the WebNN forms do not take.
 REFUSALS = (
     "a rank or an axis depends on data",
     "is a sequence, a map or an optional, but only",
     "is a tensor of strings, but only",
-    "this operator on strings cannot be converted",
 )
 
 
@@ -143,7 +153,7 @@ def test_node_tests_keep_their_results(weftnn, node_cases, tmp_path, step, throu
             convert_node_test(case, with_data_of(case, tmp_path / case.name), through_text)
             converted.append(tmp_path / case.name)
         except Exception as error:
-            if not any(refusal in str(error) for refusal in REFUSALS):
+            if not (through_text and any(refusal in str(error) for refusal in REFUSALS)):
                 faults.append(f"{case.name}: {str(error)[:200]}")
     print(f"{len(converted)} of {len(passing)} converted")
     still_passing = passing_cases(weftnn, converted)

@@ -156,10 +156,8 @@ def test_cast_map(c, to, form):
     model, feed = map_node("CastMap", items, TensorProto.INT64, TensorProto.FLOAT, **fields)
     onnx.save(model, c.folder / "model.onnx")
     assert_close(open_model(c.folder / "model.onnx")(feed), by_runtime(model, feed))
-    with pytest.raises(
-        package().Error, match=r"input 'x0' is a sequence, a map|cannot be converted"
-    ):
-        convert(c.folder / "model.onnx", c.folder / "again.onnx")
+    convert(c.folder / "model.onnx", c.folder / "again.onnx")
+    assert_close(open_model(c.folder / "again.onnx")(feed), by_runtime(model, feed))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+import strict_models
 from cases import read_tensors
 from in_browser import write_case
 from node_models import write_models
@@ -74,11 +75,23 @@ def test_web_platform_tests():
     run_suite("web/wpt")
 
 
-def test_models(cache, models, weftnn):
+def test_models(cache, models):
     for name in "mobilenet_v2", "minilm_int8", "mobilenet_v2_qdq":
         write_case(benchmark_model(cache, name)[0], models / name)
-    weftnn("convert", models / "mobilenet_v2/model.onnx", models / "mobilenet_v2/net.mjs")
     run_suite("web/models")
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v2", "dynamic", *strict_models.NAMES])
+def test_written_module(cache, models, weftnn, tmp_path, name):
+    if name in strict_models.NAMES:
+        source, flags = strict_models.strict_model(cache, tmp_path, name)
+    elif name == "dynamic":
+        source, flags = strict_models.strict_model(cache, tmp_path, "log_mel")[0], []
+    else:
+        source, flags = benchmark_model(cache, name)[0], []
+    write_case(source, models / "module")
+    weftnn("convert", source / "model.onnx", models / "module/net.mjs", *flags)
+    run_suite("web/module")
 
 
 def test_vite(project, monkeypatch):

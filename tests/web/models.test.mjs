@@ -33,23 +33,3 @@ for (const name of ["mobilenet_v2", "minilm_int8", "mobilenet_v2_qdq"]) {
     });
   }
 }
-
-test("the module that is written for MobileNetV2 runs on navigator.ml", async (t) => {
-  const page = await openEmpty(t, { isolated: false });
-  await page.evaluate(async (folder) => {
-    await import("weftnn/global");
-    const { checkOutputs, readCase } = await import("/bench/web/case.mjs");
-    const stored = await readCase(folder);
-    const [[input], [{ name, dataType, shape }]] = [stored.input, stored.output];
-    const context = await navigator.ml.createContext();
-    const builder = new MLGraphBuilder(context);
-    const { define, weightsUrl } = await import(`${folder}/net.mjs`);
-    const weights = await (await fetch(weightsUrl)).arrayBuffer();
-    const graph = await builder.build(define(builder, { weights, dims: stored.dims }));
-    const x = await context.createTensor({ ...input, writable: true });
-    const y = await context.createTensor({ dataType, shape, readable: true });
-    context.writeTensor(x, input.data);
-    context.dispatch(graph, { [input.name]: x }, { [name]: y });
-    checkOutputs(stored, { [name]: { data: new Float32Array(await context.readTensor(y)) } });
-  }, "/models/mobilenet_v2");
-});

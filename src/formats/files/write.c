@@ -9,6 +9,7 @@
 #include "formats/paths.h"
 #include "formats/quantize/quantize.h"
 #include "formats/translation/copy.h"
+#include "formats/translation/strict.h"
 #include "formats/translation/webnn.h"
 #include "formats/view/view.h"
 #include "formats/webnn/webnn.h"
@@ -72,19 +73,33 @@ static weft_status refuse_other_kinds(const char *role, const port *ports, int c
   return WEFT_OK;
 }
 
-static weft_status write_as(const target_format *format, const graph *source,
-                            const source_files *files, const char *path, const char *data_name,
-                            const weft_save_options *options, fold_function *fold) {
+/* Fills in the target's graph. `flat` is set if that points into a further copy. */
+static weft_status translate(const target_format *format, const graph *source, fold_function *fold,
+                             model_target *target, graph **out_flat) {
+  if (!source) return graph_create(&target->graph);
   if (format->translate == webnn_translate) {
     TRY(refuse_other_kinds("input", source->inputs.items, source->inputs.count));
     TRY(refuse_other_kinds("output", source->outputs.items, source->outputs.count));
+    if (target->options->strict || format->write == webnn_write_module) {
+      TRY(graph_flatten(source, fold, target, out_flat));
+    }
   }
+  const weft_status status =
+      graph_copy(*out_flat ? *out_flat : source, format->translate, &target->graph);
+  if (status != WEFT_OK) graph_destroy(*out_flat);
+  return status;
+}
+
+static weft_status write_as(const target_format *format, const graph *source,
+                            const source_files *files, const char *path, const char *data_name,
+                            const weft_save_options *options, fold_function *fold) {
   model_target target = {.path = path,
                          .options = options,
                          .source = files,
                          .data_name = data_name,
                          .files.privacy = source_files_privacy(files)};
-  TRY(source ? graph_copy(source, format->translate, &target.graph) : graph_create(&target.graph));
+  graph *flat = NULL;
+  TRY(translate(format, source, fold, &target, &flat));
   output_file *main_file;
   weft_status status = output_set_add(&target.files, path, &main_file);
   if (status == WEFT_OK) status = format->write(&target);
@@ -93,6 +108,7 @@ static weft_status write_as(const target_format *format, const graph *source,
   if (status == WEFT_OK) status = spare_neighbours(&target, files, fold);
   status = output_set_finish(&target.files, status);
   graph_destroy(target.graph);
+  graph_destroy(flat);
   return status;
 }
 
@@ -100,7 +116,15 @@ weft_status target_write_file(const graph *source, const source_files *files, co
                               const weft_save_options *options, fold_function *fold) {
   const target_format *format;
   TRY(find_format(path, &format));
-  return write_as(format, source, files, path, NULL, options, fold);
+  const weft_status status = write_as(format, source, files, path, NULL, options, fold);
+  if (status != WEFT_NOT_SUPPORTED_ERROR || format->write != onnx_write || !files->onnx_graph) {
+    return status;
+  }
+  if (options->optimize) {
+    error_prefix("the model's nodes are written as they were read");
+    target_warn(&(model_target){.options = options});
+  }
+  return write_as(&ORIGINAL, source, files, path, NULL, options, fold);
 }
 
 /* `target` has a graph that holds what is made on the way. */

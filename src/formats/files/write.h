@@ -7,7 +7,8 @@
 
 /* Writes `source` in the format that the extension of `path` names. What it was read from, `files`,
  * stays readable unless `path` is the model's own, and what is written is no less private. `fold`
- * is for reading the models beside `path`, whose weights are spared too. */
+ * is for reading the models beside `path`, whose weights are spared too. An ONNX model whose graph
+ * cannot be exported keeps the nodes of its file. */
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options, fold_function *fold);
 

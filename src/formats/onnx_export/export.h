@@ -9,7 +9,8 @@ fold_function onnx_translate;
 
 weft_status onnx_write(model_target *target);
 
-/* Writes the ONNX file that the target's `source` has, and not its graph, which is empty. */
+/* Writes the ONNX file that the target's `source` has. Of its graph, which may be empty, only the
+ * inputs' fixed sizes are taken. */
 weft_status onnx_rewrite(model_target *target);
 
 /* The ONNX operator that does an operator's work, or NULL if it takes several. */

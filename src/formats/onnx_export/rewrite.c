@@ -1,5 +1,8 @@
 /* Writing an ONNX model out again, field for field. Only the tensors change whose data lay in other
- * files or was replaced, so that the new file does not depend on the old ones. */
+ * files or was replaced, so that the new file does not depend on the old ones; and the sizes of
+ * inputs that were fixed at load. */
+#include <string.h>
+
 #include "formats/onnx/stored_tensor.h"
 #include "formats/onnx_export/encode.h"
 #include "formats/onnx_export/export.h"
@@ -11,12 +14,17 @@ typedef enum {
   NODE,
   ATTRIBUTE,
   SPARSE,
+  INPUT,
+  INPUT_TYPE,
+  DENSE_TYPE,
+  SHAPE,
+  DIMENSION,
   TENSOR,
   INITIALIZER,
   SPARSE_INITIALIZER
 } message_kind;
 
-/* The fields through which a tensor can be reached. */
+/* The fields through which a tensor or the size of an input can be reached. */
 static const struct {
   uint8_t outer, field, inner;
 } WAYS[] = {
@@ -27,6 +35,11 @@ static const struct {
     {GRAPH, GRAPH_NODE, NODE},
     {GRAPH, GRAPH_INITIALIZER, INITIALIZER},
     {GRAPH, GRAPH_SPARSE_INITIALIZER, SPARSE_INITIALIZER},
+    {GRAPH, GRAPH_INPUT, INPUT},
+    {INPUT, VALUE_INFO_TYPE, INPUT_TYPE},
+    {INPUT_TYPE, TYPE_TENSOR, DENSE_TYPE},
+    {DENSE_TYPE, TYPE_SHAPE, SHAPE},
+    {SHAPE, SHAPE_DIMENSION, DIMENSION},
     {NODE, NODE_ATTRIBUTE, ATTRIBUTE},
     {ATTRIBUTE, ATTRIBUTE_TENSOR, TENSOR},
     {ATTRIBUTE, ATTRIBUTE_GRAPH, GRAPH},
@@ -45,6 +58,8 @@ typedef struct {
   output_file *data_file; /* NULL if all the data goes in the model */
   const char *location;
   uint64_t offset;
+  const value *input; /* the one that is being written, if the graph has it */
+  int axis;
 } rewriter;
 
 static void write_tensor(rewriter *r, uint32_t field, const char *name, const tensor *t) {
@@ -94,10 +109,34 @@ static weft_status rewrite_tensor(rewriter *r, const protobuf_field *field, mess
   return WEFT_OK;
 }
 
+static void find_input(rewriter *r, byte_span message) {
+  const byte_span name = protobuf_find(message, VALUE_INFO_NAME).bytes;
+  r->input = NULL;
+  r->axis = 0;
+  for (int i = 0; i < r->graph->inputs.count; i++) {
+    const port *p = &r->graph->inputs.items[i];
+    if (!name.size || strlen(p->name) != name.size || memcmp(p->name, name.data, name.size) != 0)
+      continue;
+    if (!p->form && !r->input) r->input = p->value;
+  }
+}
+
+static bool rewrite_dimension(rewriter *r) {
+  const int axis = r->axis++;
+  if (!r->input || axis >= r->input->rank || !dim_is_static(r->input->shape[axis])) return false;
+  const size_t begun = encode_begin(&r->out, SHAPE_DIMENSION);
+  encode_int(&r->out, DIMENSION_VALUE, r->input->shape[axis]);
+  encode_end(&r->out, begun);
+  return true;
+}
+
 static weft_status rewrite_message(rewriter *r, byte_span message, message_kind kind, int depth);
 
 static weft_status rewrite_field(rewriter *r, const protobuf_field *field, message_kind kind,
                                  int depth, bool *out_written) {
+  if (kind == INPUT && (depth > 1 || r->graph->inputs.count == 0)) return WEFT_OK;
+  if (kind == INPUT) find_input(r, field->bytes);
+  if (kind == DIMENSION) *out_written = rewrite_dimension(r);
   if (kind >= TENSOR) TRY(rewrite_tensor(r, field, kind, out_written));
   if (*out_written || kind == TENSOR || kind == INITIALIZER) return WEFT_OK;
   const size_t begun = encode_begin(&r->out, field->number);

@@ -89,21 +89,29 @@ static void copy_body(copier *c, const graph *source, graph *g) {
   graph_prune(g);
 }
 
-static weft_status fill(const graph *source, graph *g) {
+static weft_status copy_tables(const graph *source, graph *g) {
   TRY(copy_dims(source->dims, g->dims));
   for (int i = 0; i < source->metadata.count; i++) {
     TRY_ALLOC(VECTOR_PUSH(&g->metadata, source->metadata.items[i]));
   }
-  copier c = {ARENA_NEW(g->memory, value *, graph_value_count(source))};
-  if (c.values) copy_body(&c, source, g);
-  return graph_take_status(g);
+  return WEFT_OK;
+}
+
+weft_status graph_copy_without_body(const graph *source, fold_function *fold, graph **out_copy) {
+  TRY(graph_create(out_copy));
+  (*out_copy)->fold = fold;
+  weft_status status = copy_tables(source, *out_copy);
+  if (status != WEFT_OK) graph_destroy(*out_copy);
+  return status;
 }
 
 weft_status graph_copy(const graph *source, fold_function *translate, graph **out_copy) {
-  TRY(graph_create(out_copy));
-  (*out_copy)->fold = translate;
-  weft_status status = fill(source, *out_copy);
-  if (status != WEFT_OK) graph_destroy(*out_copy);
+  TRY(graph_copy_without_body(source, translate, out_copy));
+  graph *g = *out_copy;
+  copier c = {ARENA_NEW(g->memory, value *, graph_value_count(source))};
+  if (c.values) copy_body(&c, source, g);
+  weft_status status = graph_take_status(g);
+  if (status != WEFT_OK) graph_destroy(g);
   return status;
 }
 

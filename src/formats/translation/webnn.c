@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "formats/translation/strict.h"
+
 /* ---- Types ---- */
 
 data_type webnn_shown_type(data_type type) {
@@ -247,5 +249,5 @@ static fold_function *const RULES[OP_COUNT] = {
 bool webnn_translate(graph *g, const node *n, value **out_values) {
   if (!op_is_extension(n->op) && translate_types(g, n, out_values)) return true;
   if (RULES[n->op]) return RULES[n->op](g, n, out_values);
-  return op_is_extension(n->op) && translate_composite(g, n, out_values);
+  return op_is_extension(n->op) && !strict_rule(n) && translate_composite(g, n, out_values);
 }

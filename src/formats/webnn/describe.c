@@ -191,7 +191,8 @@ static item *describe_node(describer *d, const node *n, item *graph_notes) {
   item *outputs = new_array(d);
   if (op_needs_preparing(row)) {
     graph_fail(d->graph, WEFT_NOT_SUPPORTED_ERROR,
-               "%s '%s' holds a table, which the WebNN forms cannot store; convert to .onnx",
+               "%s '%s' holds a table, which the WebNN forms cannot store; use --strict, or "
+               "convert to .onnx",
                row->name, n->label);
     return statement;
   }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/translation/copy.h"
+#include "formats/translation/strict.h"
 #include "formats/translation/webnn.h"
 #include "formats/webnn/describe.h"
 #include "formats/webnn/syntax.h"
@@ -11,7 +12,8 @@
 
 typedef struct {
   const char *text;
-  const char *first; /* the label or name of the first thing that it concerns */
+  const char *reason; /* of the first; may be NULL */
+  const char *first;  /* the label or name of the first thing that it concerns */
   int count;
 } objection;
 
@@ -21,16 +23,17 @@ enum { MAX_OBJECTIONS = 24 };
 typedef struct {
   graph *graph;
   bool sizes_are_known;
+  bool has_long_forms; /* which --strict would write */
   objection items[MAX_OBJECTIONS];
   int count;
 } objection_list;
 
-static void note(objection_list *list, const char *found, const char *label) {
+static void note(objection_list *list, const char *found, const char *reason, const char *label) {
   int i = 0;
   if (!found) return;
   while (i < list->count && strcmp(list->items[i].text, found) != 0) i++;
   if (i == MAX_OBJECTIONS) return;
-  if (i == list->count) list->items[list->count++] = (objection){found, label};
+  if (i == list->count) list->items[list->count++] = (objection){found, reason, label};
   list->items[i].count++;
 }
 
@@ -38,12 +41,16 @@ static void note_nodes(objection_list *list, const graph *g) {
   for (int i = 0; i < g->nodes.count; i++) {
     const node *n = g->nodes.items[i];
     if (n->op == OP_DEFERRED) {
-      graph_fail(
-          list->graph, WEFT_NOT_SUPPORTED_ERROR,
-          "deferred '%s': a rank or an axis depends on data here, which WebNN cannot express",
-          n->label);
+      graph_fail(list->graph, WEFT_NOT_SUPPORTED_ERROR,
+                 "deferred '%s': a rank or an axis depends on data here, which WebNN cannot "
+                 "express. If an "
+                 "If decides it, --strict with --dim may help",
+                 n->label);
     }
-    note(list, webnn_node_objection(list->graph, n, list->sizes_are_known), n->label);
+    const char *found = webnn_node_objection(list->graph, n, list->sizes_are_known);
+    const char *reason = found ? strict_obstacle(list->graph, n) : NULL;
+    list->has_long_forms |= !reason && (strict_rule(n) || is_control_flow(n));
+    note(list, found, reason, n->label);
     for (int k = 0; node_nested_graph(n, k); k++) note_nodes(list, node_nested_graph(n, k));
   }
 }
@@ -55,7 +62,7 @@ static void note_ports(objection_list *list, const port *ports, int count) {
       graph_fail(list->graph, WEFT_NOT_SUPPORTED_ERROR,
                  "'%s' has no fixed rank, which WebNN cannot express", ports[i].name);
     }
-    note(list, webnn_value_objection(list->graph, ports[i].value), ports[i].name);
+    note(list, webnn_value_objection(list->graph, ports[i].value), NULL, ports[i].name);
   }
 }
 
@@ -63,6 +70,15 @@ static void describe_objection(const objection *o, text *out) {
   text_format(out, "%s", o->text);
   if (*o->first) text_format(out, " at '%s'", o->first);
   if (o->count > 1) text_format(out, " (%d places in all)", o->count);
+  if (o->reason) text_format(out, ", as %s", o->reason);
+}
+
+static void suggest_options(const objection_list *list, text *out) {
+  const graph *g = list->graph;
+  bool is_fixed = true;
+  for (int i = 0; i < g->inputs.count; i++) is_fixed &= value_is_static(g->inputs.items[i].value);
+  if (list->has_long_forms) text_format(out, ". --strict writes more in WebNN's own operators");
+  if (!is_fixed) text_format(out, ". " FIXING_HELPS);
 }
 
 weft_status check_within_webnn(const model_target *target, bool refuse, bool sizes_are_known) {
@@ -78,6 +94,7 @@ weft_status check_within_webnn(const model_target *target, bool refuse, bool siz
     if (i > 0) text_format(&listing, "; ");
     describe_objection(&list.items[i], &listing);
   }
+  suggest_options(&list, &listing);
   error_format(
       "%s: %s",
       refuse ? "WebNN cannot express" : "other readers may not run the file, as WebNN lacks",

@@ -1,6 +1,7 @@
 #include "graph/ops/classical.h"
 
 #include "base/integer.h"
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 /* A branch may become two, and both are numbered in 32 bits. */
@@ -75,7 +76,8 @@ const op_def classical_ops[] = {
      OPTIONS({"targets", OPTION_INT, offsetof(tree_options, targets), 0, 1},
              {"aggregate", OPTION_ENUM, offsetof(tree_options, aggregate),
               .choices = CHOICES("sum", "min", "max")}),
-     sizeof(tree_options), infer_trees, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(2))},
+     sizeof(tree_options), infer_trees, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(2)),
+     .decompose = decompose_tree_ensemble},
     {OP_PAIRWISE_COUPLING, "pairwiseCoupling", ONE_INPUT(TYPES_FLOAT, RANK(2)),
      OPTIONS({"classes", OPTION_INT, offsetof(coupling_options, classes), 0, 2}),
      sizeof(coupling_options), infer_coupling, 0, ONE_OUTPUT(TYPES_FLOAT, RANK(2))},

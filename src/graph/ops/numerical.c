@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/seed.h"
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 static void infer_dft(graph *g, node *n) {
@@ -61,11 +62,12 @@ const op_def numerical_ops[] = {
      OPTIONS({"inverse", OPTION_BOOL, offsetof(dft_options, inverse)},
              {"oneSided", OPTION_BOOL, offsetof(dft_options, one_sided)},
              {"step", OPTION_INT, offsetof(dft_options, step), OPTION_SYMBOLIC}),
-     sizeof(dft_options), infer_dft, 0, ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(2))},
+     sizeof(dft_options), infer_dft, 0, ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(2)),
+     .decompose = decompose_dft},
     {OP_DETERMINANT, "determinant", ONE_INPUT(TYPES_FLOAT, RANK_FROM(2)), NO_OPTIONS,
-     infer_elimination, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK)},
+     infer_elimination, 0, ONE_OUTPUT(TYPES_FLOAT, ANY_RANK), .decompose = decompose_determinant},
     {OP_INVERSE, "inverse", ONE_INPUT(TYPES_FLOAT, RANK_FROM(2)), NO_OPTIONS, infer_elimination, 0,
-     ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(2))},
+     ONE_OUTPUT(TYPES_FLOAT, RANK_FROM(2)), .decompose = decompose_inverse},
     {OP_RANDOM_NUMBERS, "random", (const operand_def[]){{0}},
      OPTIONS({"dataType", OPTION_TYPE, offsetof(random_options, type)},
              {"shape", OPTION_INTS, offsetof(random_options, shape), OPTION_SYMBOLIC},

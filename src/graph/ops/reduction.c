@@ -1,5 +1,6 @@
 #include "graph/ops/reduction.h"
 
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 static void add_reduced_output(graph *g, node *n, data_type type, unsigned axes, bool keep) {
@@ -70,10 +71,10 @@ static const option_def cumulative_fields[] = {
     id, name, ONE_INPUT(TYPES_ANY, RANK_FROM(1)), arg_fields, sizeof(arg_options), infer_arg, 0, \
         ONE_OUTPUT(TYPE_BIT(WEFT_INT32) | TYPE_BIT(WEFT_INT64), ANY_RANK)                        \
   }
-#define CUMULATIVE(id, name, types)                                                              \
+#define CUMULATIVE(id, name, types, parts)                                                       \
   {                                                                                              \
     id, name, ONE_INPUT(types, RANK_FROM(1)), cumulative_fields, sizeof(cumulative_sum_options), \
-        infer_cumulative, 0, ONE_OUTPUT(types, RANK_FROM(1))                                     \
+        infer_cumulative, 0, ONE_OUTPUT(types, RANK_FROM(1)), .decompose = (parts)               \
   }
 
 const op_def reduction_ops[] = {
@@ -89,8 +90,9 @@ const op_def reduction_ops[] = {
     REDUCE(OP_REDUCE_SUM_SQUARE, "reduceSumSquare", TYPES_SUMMABLE),
     ARG(OP_ARG_MAX, "argMax"),
     ARG(OP_ARG_MIN, "argMin"),
-    CUMULATIVE(OP_CUMULATIVE_SUM, "cumulativeSum", TYPES_SUMMABLE),
-    CUMULATIVE(OP_CUMULATIVE_PRODUCT, "cumulativeProduct", TYPES_ANY),
-    CUMULATIVE(OP_CUMULATIVE_LOG_SUM_EXP, "cumulativeLogSumExp", TYPES_FLOAT),
+    CUMULATIVE(OP_CUMULATIVE_SUM, "cumulativeSum", TYPES_SUMMABLE, NULL),
+    CUMULATIVE(OP_CUMULATIVE_PRODUCT, "cumulativeProduct", TYPES_ANY, decompose_cumulative_product),
+    CUMULATIVE(OP_CUMULATIVE_LOG_SUM_EXP, "cumulativeLogSumExp", TYPES_FLOAT,
+               decompose_cumulative_log_sum_exp),
     {0},
 };

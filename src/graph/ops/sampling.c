@@ -1,5 +1,6 @@
 #include "graph/ops/sampling.h"
 
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 static void infer_grid_sample(graph *g, node *n) {
@@ -33,7 +34,8 @@ const op_def sampling_ops[] = {
               CHOICES("zeros", "border", "reflection")},
              {"units", OPTION_ENUM, offsetof(grid_sample_options, units), 0, GRID_EDGES,
               CHOICES("edges", "corners", "pixels")}),
-     sizeof(grid_sample_options), infer_grid_sample, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(2))},
+     sizeof(grid_sample_options), infer_grid_sample, 0, ONE_OUTPUT(TYPES_ANY, RANK_FROM(2)),
+     .decompose = decompose_grid_sample},
     {OP_ROI_POOL, "roiPool",
      OPERANDS({"input", TYPES_FLOAT, RANK(4)}, {"regions", TYPES_FLOAT, RANK(2)},
               {"batchIndices", TYPES_INDEX, RANK(1)}),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph/compose.h"
+#include "graph/decompose.h"
 #include "graph/ops/rules.h"
 
 static void add_alike(graph *g, node *n, data_type type) {
@@ -96,7 +97,7 @@ static const operand_def numbers[] = {{"output", TYPES_ANY, ANY_RANK}, {0}};
 
 const op_def string_ops[] = {
     {OP_LOOKUP, "lookup", ONE_INPUT(TYPES_ANY | TYPES_STRING, ANY_RANK), PREPARED, infer_lookup, 0,
-     numbers},
+     numbers, .decompose = decompose_lookup},
     {OP_STRING_CONCAT, "stringConcat", string_pair, NO_OPTIONS, infer_pair, OP_MAKES_TEXT, strings},
     {OP_STRING_EQUAL, "stringEqual", string_pair, NO_OPTIONS, infer_pair, 0, numbers},
     {OP_FORMAT_NUMBER, "formatNumber", ONE_INPUT(TYPES_MOVABLE, ANY_RANK),
