@@ -12,13 +12,7 @@
 #include "backends/cpu/product/float/designed_filters.h"
 #include "backends/cpu/product/float/geometry.h"
 #include "backends/cpu/product/float/methods.h"
-
-/* The transforms cost more than they save on few channels, or where tiles are mostly empty. */
-enum { LEAST_CHANNELS = 16, LEAST_FILTERS = 24 * 24, LEAST_PIXELS = 36 };
-
-/* The weights grow fourfold, so there must be enough tiles to pay for reading them. Otherwise they
- * stay as taps, if there is a kernel for that. */
-enum { LEAST_TILES = 12, MOST_WEIGHTS_FOR_ANY_SIZE = 256 * 256 };
+#include "backends/cpu/product/float/winograd_choice.h"
 
 /* A block's planes should stay in so many eighths of the second-level cache. */
 enum { BLOCK_EIGHTHS = 5, LEAST_BLOCK = 18, MOST_BLOCK = 64 };
@@ -332,37 +326,6 @@ static const product_method method = {PRODUCT_KIND("winograd", winograd_state, &
                                       transform_tiles,
                                       multiply};
 
-/* The output's height and width. */
-static int_list image_size(const node *n) {
-  const value *output = n->outputs.items[0];
-  return (int_list){2, output->shape + output->rank - 3};
-}
-
-static bool suits(const node *n, const tensor *filter) {
-  const conv_geometry g = conv_window_of(n);
-  const int64_t outputs = filter->shape[FILTER_COLUMNS], channels = filter->shape[FILTER_CHANNELS];
-  const int_list size = image_size(n);
-  if (filter->shape[FILTER_GROUPS] != 1 || g.window[AXIS_Z] > WINOGRAD_MOST_SLICES) return false;
-  for (int axis = g.window[AXIS_Z] > 1 ? AXIS_Z : AXIS_Y; axis <= AXIS_X; axis++) {
-    if (g.axes[axis].stride != 1 || g.axes[axis].dilation != 1) return false;
-    if (axis != AXIS_Z && (g.window[axis] != 3 || size.items[axis - AXIS_Y] < 3)) return false;
-  }
-  bool small = dims_are_static(size) && size.items[0] * size.items[1] < LEAST_PIXELS;
-  return outputs >= LEAST_CHANNELS && channels >= LEAST_CHANNELS && !small &&
-         outputs * g.window[AXIS_Z] >= LEAST_FILTERS / channels;
-}
-
-static bool pays_to_store_points(const node *n, const tensor *filter) {
-  const value *output = n->outputs.items[0];
-  const int_list size = image_size(n);
-  if (!dims_are_static(size)) return tensor_count(filter) / 9 <= MOST_WEIGHTS_FOR_ANY_SIZE;
-  int64_t tiles = ceil_div(size.items[0], WINOGRAD_TILE) * ceil_div(size.items[1], WINOGRAD_TILE);
-  for (int axis = 0; axis < output->rank - 3; axis++) {
-    if (dim_is_static(output->shape[axis])) tiles *= output->shape[axis];
-  }
-  return tiles >= LEAST_TILES;
-}
-
 bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   graph *g = l->graph;
   view weights = conv_filter_view(g, n);
@@ -370,9 +333,9 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   tensor constant;
   if (l->plain_sums || !view_constant(&weights, &constant)) return false;
   const tensor filter = conv_as_filter(&constant, n->options);
-  if (!suits(n, &filter)) return false;
+  if (!winograd_suits(n, &filter)) return false;
   const cpu_kernels *kernels = cpu_kernels_of(l->device);
-  const bool stores_points = pays_to_store_points(n, &filter);
+  const bool stores_points = winograd_stores_points(l, n, &filter);
   /* The kernel that makes points from taps sees all slices' channels as one run. */
   const bool is_one_run =
       filter.shape[FILTER_HEIGHT] == 3 || filter.shape[FILTER_CHANNELS] % kernels->lanes == 0;
