@@ -67,7 +67,7 @@ void disk_entry_vouch(const disk_entry *entry, const text *facts) {
   output_file file;
   name_note(entry, path);
   /* A note must not outlive a power cut that the entry's bytes do not. */
-  if (facts->exhausted || !entry->found.changed || !os_flush_file(entry->path) ||
+  if (facts->exhausted || !entry->found.changed || !os_flush_file(entry->path, stop_requested) ||
       !open_output(path, entry->found.mode & MODE_OTHERS_READ, &file)) {
     return;
   }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/stop_handle.h"
+#include "base/disk_cache.h"
 #include "support/onnx_builder.h"
 #include "support/testing.h"
 #include "weftnn/weftnn.h"
@@ -94,6 +95,62 @@ static void a_load_stops_anywhere_and_keeps_nothing(void **state) {
   text_free(&file);
 }
 
+#define CACHE "test_stopping_entries"
+
+/* Stops the load after so many looks, and gives the first row of results if it ended before. */
+static bool first_row(const text *file, const char *cache, int64_t looks, float out_row[SIDE]) {
+  weft_model_options options = WEFT_MODEL_OPTIONS_INIT;
+  options.cache = cache;
+  weft_model *model;
+  stop_after_looks(looks);
+  const weft_status status = weft_model_load_memory(file->bytes, file->length, &options, &model);
+  weft_stop_set(stop, false);
+  if (status == WEFT_ABORT_ERROR) return false;
+  assert_ok(status);
+  weft_execution *e;
+  assert_ok(weft_execution_create(model, &e));
+  assert_ok(weft_execution_set_input(
+      e, 0, &(weft_array){WEFT_FLOAT32, 2, (int64_t[]){1, SIDE}, weights}));
+  assert_ok(weft_execution_set_output(e, 0, out_row, SIDE * sizeof *out_row));
+  assert_ok(weft_execution_run(e));
+  weft_execution_release(e);
+  weft_model_release(model);
+  return true;
+}
+
+static weft_status refuse_draft(void *context, const char *name) {
+  (void)context;
+  assert_false(output_file_is_draft(name));
+  return WEFT_OK;
+}
+
+static void a_stopped_load_leaves_the_cache_sound(void **state) {
+  (void)state;
+  text file = product_model();
+  float expected[SIDE], found[SIDE];
+  const size_t held = weft_memory_in_use();
+  assert_ok(weft_stop_watch(stop));
+  assert_true(first_row(&file, "", INT32_MAX, expected));
+  for (int is_warm = 0; is_warm < 2; is_warm++) {
+    if (!is_warm) disk_cache_trim(CACHE, 0);
+    assert_true(first_row(&file, CACHE, INT32_MAX, found));
+    const int64_t all = INT32_MAX - stop->lever.limit;
+    /* Packing, writing and replaying come last, and are stopped at every look. */
+    for (int64_t left = 1; left <= all; left += 1 + left / 64 * left / 4) {
+      if (!is_warm) disk_cache_trim(CACHE, 0);
+      if (first_row(&file, CACHE, all - left, found))
+        assert_memory_equal(found, expected, sizeof found);
+      assert_ok(path_list_folder(CACHE "/", refuse_draft, NULL));
+      assert_true(first_row(&file, CACHE, INT32_MAX, found));
+      assert_memory_equal(found, expected, sizeof found);
+      assert_int_equal(weft_memory_in_use(), held);
+    }
+  }
+  weft_stop_unwatch(stop);
+  disk_cache_trim(CACHE, 0);
+  text_free(&file);
+}
+
 static void only_a_thread_that_watches_is_stopped(void **state) {
   (void)state;
   text file = affine_model();
@@ -170,6 +227,7 @@ static void a_run_stops_inside_a_step(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_load_stops_anywhere_and_keeps_nothing),
+      cmocka_unit_test(a_stopped_load_leaves_the_cache_sound),
       cmocka_unit_test(only_a_thread_that_watches_is_stopped),
       cmocka_unit_test(a_time_limit_stops_a_load),
       cmocka_unit_test(a_run_stops_inside_a_step),

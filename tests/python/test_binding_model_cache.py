@@ -286,6 +286,12 @@ def test_an_entry_is_as_private_as_its_model(folder):
             path.chmod(0o600)
             check(path, folder)
             assert modes() == {0o600}
+            path.chmod(0o644)
+            shutil.rmtree(folder)
+            check(path, folder)
+            path.parent.chmod(0o700)
+            check(path, folder)
+            assert modes() == {0o600}
     finally:
         os.umask(umask)
 

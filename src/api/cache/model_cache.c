@@ -13,8 +13,8 @@
 
 #define DEFAULT_LIMIT (UINT64_C(16) << 30)
 
-/* A model that has just been written is waited for if that takes no longer than this. */
-#define LONGEST_WAIT_SECONDS 0.1
+/* A model that has just been written is waited for if that takes no longer than a stop may. */
+#define LONGEST_WAIT_SECONDS 0.04
 #define SPARE_SECONDS 0.001
 
 typedef enum {
@@ -61,14 +61,15 @@ static weft_status not_usable(void) {
 /* Whether the entry is whole, was made from these files, and shows them to nobody new. */
 static bool belongs(model_cache *c) {
   const source_files *files = c->content.files;
+  /* A folder above the model can become private without changing a stamp. */
+  if (c->entry.found.mode & (MODE_GROUP_READS | MODE_OTHERS_READ) && !sources_are_public(files))
+    return false;
   text stamps = {0};
   digest sum;
   const bool has_stamps = sources_stamp(files, &stamps);
   bool holds = has_stamps && disk_entry_is_vouched_for(&c->entry, &stamps);
   if (!holds) {
-    holds = (!(c->entry.found.mode & (MODE_GROUP_READS | MODE_OTHERS_READ)) ||
-             sources_are_public(files)) &&
-            sources_digest(files, &sum) && memcmp(&sum, &c->content.sources, sizeof sum) == 0 &&
+    holds = sources_digest(files, &sum) && memcmp(&sum, &c->content.sources, sizeof sum) == 0 &&
             disk_entry_is_intact(&c->entry);
     if (holds && has_stamps && sources_settling_time(files, c->started_at) == 0)
       disk_entry_vouch(&c->entry, &stamps);

@@ -6,6 +6,7 @@
 #include "backends/cpu/common/cpu.h"
 #include "backends/cpu/device.h"
 #include "base/os/files.h"
+#include "base/stop.h"
 #include "build_stamp.h"
 #include "formats/paths.h"
 
@@ -111,7 +112,7 @@ bool sources_digest(const source_files *files, digest *out_sum) {
   EACH_FILE(file, files) {
     if (!file->resolved) continue;
     /* Writes through another process's mapping change the stamp only once after each flush. */
-    if (has_stamp(files, file)) (void)os_flush_file(file->resolved);
+    if (has_stamp(files, file)) (void)os_flush_file(file->resolved, stop_requested);
     digest_add(out_sum, &file->size, sizeof file->size);
     if (digest_add_long(out_sum, file->data, file->size, file->storage->file.data) != WEFT_OK)
       return false;

@@ -85,8 +85,8 @@ FILE *os_open_stream(const char *path, bool to_write);
 bool os_rename(const char *from, const char *to);
 bool os_remove(const char *path);
 
-/* Waits until the disk has what was written to the file. */
-bool os_flush_file(const char *path);
+/* Waits until the disk has what was written to the file, or until `gives_up` says so. */
+bool os_flush_file(const char *path, bool (*gives_up)(void));
 
 /* Sets when the file was last written, if that is allowed. */
 void os_date_file(const char *path, int seconds_ago);

@@ -138,10 +138,29 @@ bool os_remove(const char *path) {
   return unlink(path) == 0;
 }
 
-bool os_flush_file(const char *path) {
+/* Nothing can interrupt fsync, so this leaves it little to do. The disk always has a piece ahead.
+ */
+static bool write_out(int descriptor, bool (*gives_up)(void)) {
+#if defined(__linux__)
+  const off_t piece = 1 << 20, size = lseek(descriptor, 0, SEEK_END);
+  for (off_t at = 0; at < size && !gives_up(); at += piece) {
+    (void)sync_file_range(descriptor, at, 2 * piece, SYNC_FILE_RANGE_WRITE);
+    /* A wait is told of a failed write in place of fsync. */
+    if (sync_file_range(descriptor, at, piece, SYNC_FILE_RANGE_WAIT_AFTER) != 0 &&
+        (errno == EIO || errno == ENOSPC)) {
+      return false;
+    }
+  }
+#else
+  (void)descriptor;
+#endif
+  return !gives_up();
+}
+
+bool os_flush_file(const char *path, bool (*gives_up)(void)) {
   const int descriptor = os_open_to_read(path);
   if (descriptor < 0) return false;
-  const bool is_flushed = fsync(descriptor) == 0;
+  const bool is_flushed = write_out(descriptor, gives_up) && fsync(descriptor) == 0;
   close(descriptor);
   return is_flushed;
 }

@@ -331,7 +331,8 @@ bool os_remove(const char *path) {
   return widen(path, &wide) && (DeleteFileW(wide.text) || failed());
 }
 
-bool os_flush_file(const char *path) {
+bool os_flush_file(const char *path, bool (*gives_up)(void)) {
+  if (gives_up()) return false;
   HANDLE file = open_existing(path, GENERIC_WRITE);
   const bool is_flushed = file && (FlushFileBuffers(file) || failed());
   if (file) CloseHandle(file);
