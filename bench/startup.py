@@ -82,7 +82,7 @@ def measure(case: Case, args: argparse.Namespace) -> dict[str, Figures]:
 
 
 def file_mib(case: Case) -> float:
-    return sum(path.stat().st_size for path in case.path.parent.glob("model.onnx*")) / MIB
+    return startup_worker.file_bytes(case) / MIB
 
 
 def proportional_mib(process: worker.Process) -> float:

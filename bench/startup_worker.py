@@ -6,6 +6,7 @@ import pickle
 import time
 from typing import IO, NamedTuple
 
+import numpy as np
 import worker
 from cases import Case
 from engines import IMPORTERS, Setup
@@ -18,11 +19,23 @@ class Request(NamedTuple):
     cpu_time: bool
 
 
+def file_bytes(case: Case) -> int:
+    return sum(path.stat().st_size for path in case.path.parent.glob("model.onnx*"))
+
+
+def use_and_free(size: int) -> None:
+    """A virtual machine may give free pages back to its host, after which their first use costs
+    several times as much. Without this, only the first engine to start would get pages that the
+    last launch had just freed."""
+    np.ones(size, np.uint8)
+
+
 def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     case, setup, cache, cpu_time = pickle.load(requests)
     os.environ["WEFT_MODEL_CACHE"] = cache
     clock = time.process_time if cpu_time else time.perf_counter
     load = IMPORTERS[setup.engine]()
+    use_and_free(3 * file_bytes(case))
     held = worker.memory_mib("RssAnon")
     before, start = worker.start_peak(), clock()
     loaded = load(case, setup)
