@@ -44,14 +44,14 @@ static int64_t line_pitch(int64_t depth) {
   return round_up(depth, BYTE_RUN);
 }
 
-static void *take(void *scratch, size_t *used, int64_t bytes) {
-  const size_t at = *used;
-  *used += (size_t)round_up(bytes, MEMORY_ALIGNMENT);
+static void *take(void *scratch, uint64_t *used, int64_t bytes) {
+  const uint64_t at = *used;
+  *used += (uint64_t)round_up(bytes, MEMORY_ALIGNMENT);
   return scratch ? (char *)scratch + at : NULL;
 }
 
 static packed_operand operand_at(const worker *w, int input, const byte_product *product,
-                                 void *scratch, size_t *used) {
+                                 void *scratch, uint64_t *used) {
   const tensor *t = &w->call->inputs[input];
   packed_operand o = {product, t->shape[t->rank - 2], t->shape[t->rank - 1]};
   o.units = ceil_div(o.depth, w->form == UNIT_QUADS ? 4 : 2);
@@ -62,10 +62,10 @@ static packed_operand operand_at(const worker *w, int input, const byte_product 
 }
 
 /* Lays the worker's arrays out in `scratch`, and gives how many bytes they take. */
-static size_t start_worker(worker *w, const step_call *call, void *scratch) {
+static uint64_t start_worker(worker *w, const step_call *call, void *scratch) {
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   const tensor *out = call->outputs;
-  size_t used = 0;
+  uint64_t used = 0;
   *w = (worker){call,
                 call->step->compiled,
                 kernels,

@@ -59,7 +59,7 @@ typedef struct {
 } worker;
 
 /* Lays the worker's arrays out in `scratch`, and gives how many bytes they take. */
-static size_t start_worker(worker *w, const step_call *call, void *scratch) {
+static uint64_t start_worker(worker *w, const step_call *call, void *scratch) {
   const attention_state *s = call->state;
   const cpu_kernels *kernels = cpu_kernels_of(call->step->device);
   w->call = call;
@@ -83,8 +83,8 @@ static size_t start_worker(worker *w, const step_call *call, void *scratch) {
     w->feature_rows = (const float **)(w->queries + end);
     w->span_sums = (double *)(w->feature_rows + s->features);
   }
-  return sizeof(fixed_scratch) + (size_t)end * sizeof(float) +
-         (size_t)s->features * sizeof(float *) + (size_t)span_sums * sizeof(double);
+  return sizeof(fixed_scratch) + (uint64_t)end * sizeof(float) +
+         (uint64_t)s->features * sizeof(float *) + (uint64_t)span_sums * sizeof(double);
 }
 
 static const float *row_of(const worker *w, int operand, int64_t position) {

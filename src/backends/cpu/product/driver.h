@@ -21,7 +21,7 @@ typedef struct {
   /* At bind: fills the method's state, and sets the call's FLOPs and shared scratch. */
   weft_status (*measure)(step_call *call, product_work *out_work);
   /* Then: the scratch that a thread needs for blocks of up to so many rows. */
-  size_t (*size_scratch)(step_call *call, int64_t rows);
+  uint64_t (*size_scratch)(step_call *call, int64_t rows);
   /* Once in each run, before any block. It may use the call's threads. Optional. */
   void (*start)(step_call *call);
   /* For each block, in this order. The first and the last are optional. */

@@ -72,11 +72,11 @@ static size_t ring_bytes(const step_call *call) {
 }
 
 /* A thread's scratch is the ring, and then the two steps'. */
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   (void)rows;
   const int64_t pixels = ((const ring_state *)call->state)->chunk_lines * call->inputs[0].shape[2];
   return round_up((int64_t)ring_bytes(call), MEMORY_ALIGNMENT) + PROGRAM_SCRATCH_BYTES +
-         (size_t)pixels * sizeof(float *);
+         (uint64_t)pixels * sizeof(float *);
 }
 
 static void start(step_call *call) {

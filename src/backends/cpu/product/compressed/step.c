@@ -64,9 +64,10 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   const compressed_state *s = call->state;
-  return PROGRAM_SCRATCH_BYTES + (s->expands ? s->pointers_at + (size_t)rows * sizeof(float *) : 0);
+  return PROGRAM_SCRATCH_BYTES +
+         (s->expands ? s->pointers_at + (uint64_t)rows * sizeof(float *) : 0);
 }
 
 static const float *input_row(const step_call *call, int64_t row) {

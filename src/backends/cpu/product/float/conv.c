@@ -61,9 +61,9 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-size_t conv_size_scratch(step_call *call, int64_t rows) {
+uint64_t conv_size_scratch(step_call *call, int64_t rows) {
   const conv_state *s = call->state;
-  return PROGRAM_SCRATCH_BYTES + (size_t)(rows * segment_count(&s->read)) * sizeof(float *);
+  return PROGRAM_SCRATCH_BYTES + (uint64_t)(rows * segment_count(&s->read)) * sizeof(float *);
 }
 
 static float *copy_of(const step_call *call) {

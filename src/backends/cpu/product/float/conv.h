@@ -14,7 +14,7 @@ typedef struct {
 extern const product_method conv_method;
 
 /* Its parts, for a method that multiplies the same segments in another way. */
-size_t conv_size_scratch(step_call *call, int64_t rows);
+uint64_t conv_size_scratch(step_call *call, int64_t rows);
 void conv_start(step_call *call);
 void conv_point_at_input(const step_call *call, const product_block *block);
 bool conv_reach(const step *s, band_reach *out_reach);

@@ -46,7 +46,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   (void)call, (void)rows;
   return PROGRAM_SCRATCH_BYTES;
 }

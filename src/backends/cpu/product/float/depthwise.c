@@ -127,11 +127,11 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   (void)rows;
   const int64_t *window = ((const window_state *)call->state)->shape.window;
   const int64_t lines = is_volume(call->step) ? window[AXIS_Z] * window[AXIS_Y] : 0;
-  return PROGRAM_SCRATCH_BYTES + (size_t)lines * sizeof(float *);
+  return PROGRAM_SCRATCH_BYTES + (uint64_t)lines * sizeof(float *);
 }
 
 static void start(step_call *call) {

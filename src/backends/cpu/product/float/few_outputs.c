@@ -49,9 +49,9 @@ static const weight_layout *layout_of(const step_call *call) {
   return &((const few_outputs_step *)call->step->compiled)->panel;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   (void)rows;
-  return PROGRAM_SCRATCH_BYTES + (size_t)(RUN_INPUTS * layout_of(call)->width) * sizeof(float);
+  return PROGRAM_SCRATCH_BYTES + (uint64_t)(RUN_INPUTS * layout_of(call)->width) * sizeof(float);
 }
 
 /* The input pixels through which a tap at `shift` reaches these of the output. */

@@ -52,9 +52,9 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   (void)call;
-  return PROGRAM_SCRATCH_BYTES + (size_t)rows * sizeof(float *);
+  return PROGRAM_SCRATCH_BYTES + (uint64_t)rows * sizeof(float *);
 }
 
 static int64_t first_row(const step_call *call, const product_block *block) {

@@ -12,8 +12,8 @@ static size_t matrix_bytes(const weight_layout *layout, int64_t matrices) {
 }
 
 static size_t bias_bytes(const weight_layout *layout, int64_t matrices) {
-  return (size_t)round_up(matrices * layout->padded_columns * (int64_t)sizeof(float),
-                          MEMORY_ALIGNMENT);
+  return memory_bytes(
+      round_up(matrices * layout->padded_columns * (int64_t)sizeof(float), MEMORY_ALIGNMENT));
 }
 
 static void pack_bias(const void *context, int64_t part, void *packed) {

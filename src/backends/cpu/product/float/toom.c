@@ -56,7 +56,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t tiles) {
+static uint64_t size_scratch(step_call *call, int64_t tiles) {
   toom_state *s = call->state;
   if (!s->pays) return conv_method.size_scratch(call, tiles);
   const toom_plan *p = &s->plan;
@@ -68,10 +68,10 @@ static size_t size_scratch(step_call *call, int64_t tiles) {
   s->weight_pitch = spread_pitch(s->slice_segments * s->slice_channels * width);
   s->result_pitch = spread_pitch(tiles * width);
   const int64_t rows = s->segments * tiles + p->tap_rows * g->window[AXIS_X] * TOOM_TILE;
-  return PROGRAM_SCRATCH_BYTES + (size_t)tiles * sizeof(tile_place) +
-         (size_t)(p->points * (s->input_pitch + s->weight_pitch + s->result_pitch)) *
+  return PROGRAM_SCRATCH_BYTES + (uint64_t)tiles * sizeof(tile_place) +
+         (uint64_t)(p->points * (s->input_pitch + s->weight_pitch + s->result_pitch)) *
              sizeof(float) +
-         (size_t)rows * sizeof(float *);
+         (uint64_t)rows * sizeof(float *);
 }
 
 static workspace workspace_of(const step_call *call, const product_block *block) {

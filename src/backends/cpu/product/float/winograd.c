@@ -115,7 +115,7 @@ static int64_t first_input(const conv_geometry *g, int64_t first_z, int64_t inde
   return more ? index + (first_z + index) / g->out[AXIS_Z] * more : index;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   winograd_state *s = call->state;
   const conv_geometry *g = &s->base.shape;
   const weight_layout *w = &((const float_step *)call->step->compiled)->layout;

@@ -141,12 +141,12 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   (void)rows;
   const depthwise_patch *p = &((const depthwise_state *)call->state)->whole;
   const int64_t vectors = p->lines * p->phases * p->phase_length + p->rows * p->pixels;
   return FINISH_SCRATCH_BYTES +
-         (size_t)(vectors * cpu_kernels_of(call->step->device)->lanes) * sizeof(float);
+         (uint64_t)(vectors * cpu_kernels_of(call->step->device)->lanes) * sizeof(float);
 }
 
 /* Moves a patch on by so many channels. */

@@ -96,7 +96,7 @@ static int64_t copied_lines(const step_call *call, int64_t lines) {
 
 /* A thread's scratch has int8_finish's, the sums, the rows' addresses, and any limited rows. A line
  * that is being widened lies over those. */
-static size_t size_scratch(step_call *call, int64_t rows) {
+static uint64_t size_scratch(step_call *call, int64_t rows) {
   gemm_state *s = call->state;
   int64_t bytes = FINISH_SCRATCH_BYTES + FINISH_TILE_BYTES +
                   (rows + INT8_TILE_ROWS) * (int64_t)sizeof(uint8_t *);
@@ -104,13 +104,13 @@ static size_t size_scratch(step_call *call, int64_t rows) {
     s->limited_at = (size_t)round_up(bytes, MEMORY_ALIGNMENT);
     bytes = (int64_t)(s->limited_at + limited_rows_bytes(rows, s->packing.panels.depth));
   }
-  if (!s->copies) return (size_t)bytes;
+  if (!s->copies) return (uint64_t)bytes;
   bytes = round_up(max_i64(bytes, line_pitch(s)), MEMORY_ALIGNMENT);
-  if (!s->product.in_bands) return (size_t)bytes;
+  if (!s->product.in_bands) return (uint64_t)bytes;
   s->copy_at = (size_t)bytes;
   const int64_t *size = call->outputs[0].shape,
                 lines = min_i64(ceil_div(rows, size[2]) + 1, size[1]);
-  return (size_t)(bytes + copied_lines(call, lines) * line_pitch(s));
+  return (uint64_t)(bytes + copied_lines(call, lines) * line_pitch(s));
 }
 
 /* Writes lines `begin` to `end` - 1 of the padded copy, from `copy` on. */

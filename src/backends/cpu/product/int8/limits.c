@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/kernels/int8_guard.h"
+#include "base/memory.h"
 
 enum { LANE_BUDGET = 256, LONGEST_RUN = 16 };
 
@@ -102,7 +103,8 @@ static size_t header_bytes(int64_t rows) {
 }
 
 size_t limited_rows_bytes(int64_t rows, int64_t units) {
-  return header_bytes(rows) + (size_t)(rows * units) * (UNIT_BYTES + sizeof(moved_unit));
+  return memory_bytes(header_bytes(rows) +
+                      (uint64_t)(rows * units) * (UNIT_BYTES + sizeof(moved_unit)));
 }
 
 void limit_rows(const uint8_t **a, int64_t rows, const int64_t *places, int64_t units,

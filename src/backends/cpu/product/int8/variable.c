@@ -118,8 +118,8 @@ static weft_status measure(step_call *call, product_work *out_work) {
 }
 
 /* A thread's scratch has the sums, a panel of the right operand, and a block of the left. */
-static size_t size_scratch(step_call *call, int64_t rows) {
-  return (size_t)(BLOCK_ROWS * INT8_MOST_COLUMNS + (INT8_MOST_COLUMNS + rows) * units_of(call)) *
+static uint64_t size_scratch(step_call *call, int64_t rows) {
+  return (uint64_t)(BLOCK_ROWS * INT8_MOST_COLUMNS + (INT8_MOST_COLUMNS + rows) * units_of(call)) *
          UNIT_BYTES;
 }
 

@@ -128,7 +128,7 @@ static void pack(const void *context, int64_t panel, void *packed) {
 
 static void request_weights(lowering *l, step *s) {
   const weight_layout w = layout_of(s);
-  const size_t bytes = (size_t)(TILE_POINTS * w.padded_columns * w.depth * UNIT_BYTES);
+  const size_t bytes = memory_bytes(TILE_POINTS * w.padded_columns * w.depth * UNIT_BYTES);
   int8_request_weights(l, s, 1, w.padded_columns,
                        (weight_request){bytes, w.panels, pack, .method = "int8 winograd"});
 }
@@ -174,15 +174,15 @@ static weft_status measure(step_call *call, product_work *out_work) {
   return WEFT_OK;
 }
 
-static size_t size_scratch(step_call *call, int64_t tiles) {
+static uint64_t size_scratch(step_call *call, int64_t tiles) {
   winograd_state *s = call->state;
   /* Strides of an odd number of cache lines keep the points in different sets of the cache. */
   const int64_t rows = tiles + INT8_TILE_ROWS;
   s->input_stride = round_up(rows * s->pitch, MEMORY_ALIGNMENT) + MEMORY_ALIGNMENT / 2;
   s->product_stride = round_up(rows * s->layout.width, MEMORY_ALIGNMENT / 2) + MEMORY_ALIGNMENT / 4;
   return FINISH_SCRATCH_BYTES +
-         (size_t)(TILE_OUTPUTS * SUMS_LINE + TILE_POINTS * s->product_stride) * sizeof(int32_t) +
-         (size_t)(TILE_POINTS * s->input_stride) * sizeof(int16_t);
+         (uint64_t)(TILE_OUTPUTS * SUMS_LINE + TILE_POINTS * s->product_stride) * sizeof(int32_t) +
+         (uint64_t)(TILE_POINTS * s->input_stride) * sizeof(int16_t);
 }
 
 typedef struct {
