@@ -8,9 +8,33 @@
  * @typedef {{path: string, read(name?: string): Promise<Uint8Array>}} Files */
 
 const MISSING_FILE = /cannot open '(.+)': No such file or directory$/s;
+const MISSING_WEIGHTS = /is missing: expected '(.*)\.(safetensors|manifest\.json)'.* the graph$/s;
+
+/** The names, from `folder`, of which the engine's error asks for one. A graph's weights have those
+ * of weights_read.c, in its order. @param {Error} error @param {string} folder */
+function namesWanted({ message }, folder) {
+  const [, stem, kind] = MISSING_WEIGHTS.exec(message) ?? [];
+  if (kind === "manifest.json") return [`${stem}.${kind}`, kind];
+  if (kind) return [stem, "model"].flatMap((name) => [`${name}.${kind}`, `${name}.weights`]);
+  const path = MISSING_FILE.exec(message)?.[1];
+  return path?.startsWith(folder) ? [path.slice(folder.length)] : [];
+}
+
+/** Reads the first that is there, or fails as the first did.
+ * @param {Files} files @param {string[]} names @returns {Promise<[string, Uint8Array]>} */
+async function readFirst(files, [name, ...others]) {
+  try {
+    return [name, await files.read(name)];
+  } catch (error) {
+    if (/** @type {Error} */ (error)?.name !== "NotFoundError" || others.length === 0) throw error;
+    return readFirst(files, others).catch((later) => {
+      throw later?.name === "NotFoundError" ? error : later;
+    });
+  }
+}
 
 /** @param {Connection} connection @param {string} name @param {unknown} source
- * @param {object} options * @param {import("./connection.cjs").Extras} extras */
+ * @param {object} options @param {import("./connection.cjs").Extras} extras */
 async function askForModel(connection, name, source, options, extras) {
   const remote = connection.remote();
   // The worker's files last no longer than it does, so a cache of models would gain nothing.
@@ -19,8 +43,7 @@ async function askForModel(connection, name, source, options, extras) {
   return { ...loaded, handle: { remote } };
 }
 
-/** Only the engine can tell which files of external data a model has, so it tries until it misses
- * none.
+/** Only the engine can tell which other files a model has, so it tries until it misses none.
  * @param {import("./engine.cjs").Engine} engine @param {Files} files @param {object} options
  * @param {object} [ticket] */
 async function loadFiles(engine, files, options, ticket) {
@@ -39,9 +62,10 @@ async function loadFiles(engine, files, options, ticket) {
       try {
         return await askForModel(connection, "loadFiles", [...sent], options, { ticket });
       } catch (error) {
-        const path = MISSING_FILE.exec(/** @type {Error} */ (error).message)?.[1];
-        if (!path?.startsWith(folder) || sent.has(path)) throw error;
-        send(path, await files.read(path.slice(folder.length)));
+        const names = namesWanted(/** @type {Error} */ (error), folder);
+        if (names.length === 0 || names.some((name) => sent.has(folder + name))) throw error;
+        const [name, bytes] = await readFirst(files, names);
+        send(folder + name, bytes);
       }
     }
   } finally {

@@ -27,7 +27,7 @@ $mmapAlloc: (size) => _emscripten_builtin_memalign(65536, size),
 set(stop_functions _weft_stop_create,_weft_stop_set,_weft_stop_watch,_weft_stop_unwatch)
 function(add_wasm name kernels)
   add_executable(${name})
-  target_link_libraries(${name} PRIVATE engine_objects addon_objects ${kernels})
+  target_link_libraries(${name} PRIVATE engine_objects addon_objects ${kernels} ${JSON_C_LIBRARY})
   target_link_options(${name} PRIVATE --no-entry --js-library=${library}
     -sMODULARIZE -sEXPORT_NAME=createRuntime -sWASM_ASYNC_COMPILATION=0 -sDYNAMIC_EXECUTION=0
     -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4gb -sINITIAL_MEMORY=16mb -sSTACK_SIZE=8mb

@@ -41,7 +41,25 @@ def models(tmp_path, monkeypatch):
     markup.graph.input[0].name = markup.graph.node[0].input[0] = MARKUP
     markup.graph.input[0].type.tensor_type.shape.dim[0].dim_param = MARKUP
     onnx.save(markup, folder / "markup.onnx")
+    write_graphs(folder)
     return folder
+
+
+def write_graphs(folder):
+    """y = x * [2, 3], with the weights in each kind of file."""
+    graph = """webnn_graph "g" v1 {
+        inputs { x: f32[2]; } consts { w: f32[2] @weights("w"); }
+        nodes { y = mul(x, w); } outputs { y; }
+    }"""
+    for stem in "a+b & 100%", "raw", "alone":
+        (folder / f"{stem}.webnn").write_text(graph)
+    weights = np.float32([2, 3]).tobytes()
+    header = json.dumps({"w": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]}}).encode()
+    safetensors = len(header).to_bytes(8, "little") + header + weights
+    (folder / "a+b & 100%.safetensors").write_bytes(safetensors)
+    (folder / "raw.weights").write_bytes(weights)
+    entry = {"dataType": "float32", "shape": [2], "byteOffset": 0, "byteLength": 8}
+    (folder / "manifest.json").write_text(json.dumps({"tensors": {"w": entry}}))
 
 
 def run_suite(name):
@@ -62,7 +80,10 @@ def test_size(name):
 
 
 @pytest.mark.sample
-def test_package():
+def test_package(models):
+    large = parse("g (float[n] x) => (float[n] y) { y = Mul (x, w) }")
+    large.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(2**22, dtype="f"), "w"))
+    onnx.save(large, models / "large.onnx")
     run_suite("web/package")
 
 

@@ -92,6 +92,19 @@ test("a model loads from bytes, a blob's URL and a URL with external data", asyn
   assert.deepEqual(found, [1, true, 1, 1022, ["external.onnx", "w.bin"]]);
 });
 
+test("a .webnn graph finds its weights under any of their names", async (t) => {
+  const page = await openEmpty(t);
+  const run = async (url) => {
+    const model = await (await import("weftnn")).loadModel(url);
+    return [...(await model.run({ x: Float32Array.of(1, 2) })).y.data];
+  };
+  for (const name of ["raw", "a+b%20&%20100%25"]) {
+    assert.deepEqual(await page.evaluate(run, `/models/${name}.webnn`), [2, 6]);
+  }
+  const failure = await page.evaluate(failureOfLoad, "/models/alone.webnn");
+  assert.match(failure, /^NotFoundError: cannot download \S+alone.safetensors: .* 404/);
+});
+
 test("progress rises to the file's size, even if it comes compressed", async (t) => {
   const intercept = (url, response) =>
     url === "/packed" &&
@@ -206,6 +219,26 @@ test("sizes that 32 bits cannot hold are refused, and do not wrap", async (t) =>
   });
   for (const failure of failures) assert.match(failure, /^UnknownError: .*out of memory/);
   assert.equal(await page.evaluate(loadDigits), 1);
+});
+
+test("models and tensors work at addresses above 2 GiB", async (t) => {
+  const found = await (
+    await openEmpty(t)
+  ).evaluate(async () => {
+    const { loadModel, ml } = await import("weftnn");
+    const context = await ml.createContext();
+    const tensor = (size) =>
+      context.createTensor({ dataType: "uint8", shape: [size], readable: true, writable: true });
+    window.ballast = await Promise.all([tensor(2 ** 30), tensor(2 ** 30)]);
+    // Each block below is larger than any gap that the ballast leaves.
+    const size = 2 ** 24;
+    const high = await tensor(size);
+    context.writeTensor(high, new Uint8Array(size).fill(7));
+    const model = await loadModel("/models/large.onnx");
+    const { y } = await model.run({ x: new Float32Array(size / 4).fill(2) });
+    return [new Uint8Array(await context.readTensor(high)).at(-1), y.data[1], y.data.at(-1)];
+  });
+  assert.deepEqual(found, [7, 2, 2 ** 23 - 2]);
 });
 
 test("what the build leaves out is refused by name", async (t) => {

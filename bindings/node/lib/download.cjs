@@ -42,6 +42,14 @@ async function readBody({ body, headers }, report) {
   return loaded === bytes.length ? bytes : bytes.slice(0, loaded);
 }
 
+/** Without its escapes, since the names of a graph's weights are made from it. @param {URL} url */
+function fileName({ pathname }) {
+  const escaped = pathname.slice(pathname.lastIndexOf("/") + 1).slice(-1000);
+  // Unlike decodeURIComponent, this takes a stray percent sign.
+  const name = `${new URLSearchParams(`=${escaped.replace(/[+&]/g, encodeURIComponent)}`).get("")}`;
+  return name.replace(/[/\0]/g, "_").replace(/^\.*$/, "model");
+}
+
 /** A model at a URL, and the files beside it. */
 class Download {
   #url;
@@ -53,7 +61,7 @@ class Download {
     this.#url = url;
     this.#options = options;
     /** What the engine calls the model. */
-    this.path = `/download/${url.pathname.split("/").pop()?.slice(-100).replace(/^\.*$/, "model")}`;
+    this.path = `/download/${fileName(url)}`;
   }
 
   /** @param {string} [name] a path from the model's folder, or nothing for the model itself */
