@@ -10,6 +10,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +86,20 @@ def python_headers(scratch: Path) -> Path:
     return Path(headers)
 
 
+def name_musl_as_alpine_does(port: Port, wheel: Path) -> None:
+    """auditwheel knows it only by that name, and musl's loader takes either. Repairing the wheel
+    then updates its checksums."""
+    with zipfile.ZipFile(wheel) as archive:
+        entries = [(info, archive.read(info)) for info in archive.infolist()]
+    binary, name = wheel.with_suffix(".elf"), f"libc.musl-{port.cpu}.so.1"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for info, content in entries:
+            binary.write_bytes(content)
+            if content.startswith(b"\x7fELF"):
+                run("patchelf", "--replace-needed", "libc.so", name, binary)
+            archive.writestr(info, binary.read_bytes())
+
+
 def make_wheel(port: Port, tree: Path, scratch: Path) -> None:
     defines = {
         "CMAKE_TOOLCHAIN_FILE": ROOT / "cmake/cross.cmake",
@@ -99,10 +114,12 @@ def make_wheel(port: Port, tree: Path, scratch: Path) -> None:
     pip = sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index"
     flags = [f"--config-settings={setting}" for setting in settings]
     run(*pip, *flags, "-w", plain, ROOT, _PYTHON_HOST_PLATFORM=f"linux-{port.cpu}")
-    # This names the wheel for its platform, and fails if it needs more than that platform has.
-    platform = f"{'musllinux_1_2' if port.libc == 'musl' else 'manylinux_2_28'}_{port.cpu}"
-    repair = sys.executable, "-m", "auditwheel", "repair", "--only-plat", "--plat", platform
-    run(*repair, "-w", OUT, *plain.glob("*.whl"))
+    [wheel] = plain.glob("*.whl")
+    if port.libc == "musl":
+        name_musl_as_alpine_does(port, wheel)
+    # This names the wheel for the oldest C library that it runs on.
+    repair = sys.executable, "-m", "auditwheel", "repair", "--only-plat", "--plat", "auto"
+    run(*repair, "-w", OUT, wheel)
 
 
 def make_npm_tarball(ports: list[Port], scratch: Path) -> None:

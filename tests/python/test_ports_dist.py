@@ -12,7 +12,7 @@ from folders import ROOT
 from ports import DIGITS, for_ports, launcher, run
 
 LINUX = "manylinux", "manylinux-aarch64", "musl", "musl-aarch64"
-C_LIBRARY = r"lib(c|m|dl|pthread)\.so(\.\d)?|ld-linux-[\w-]+\.so\.\d"
+C_LIBRARY = r"lib(c|m|dl|pthread)\.so(\.\d)?|(ld-linux|libc\.musl)-[\w-]+\.so\.\d"
 PYTHON_USER = """
 import sys, numpy, weftnn
 assert weftnn.__file__.startswith(sys.argv[1])
@@ -101,8 +101,9 @@ def test_a_program_links_to_an_archive(port, library, tmp_path):
 
 @for_ports(*LINUX)
 def test_wheel(port, bare, tmp_path):
-    platform = f"{'musllinux_1_2' if port.startswith('musl') else 'manylinux_2_28'}_{cpu(port)}"
-    wheel, target = artifact(f"weftnn-*-cp311-abi3-{platform}.whl"), tmp_path / "target"
+    kind = "musllinux" if port.startswith("musl") else "manylinux"
+    wheel, target = artifact(f"weftnn-*-cp311-abi3-{kind}*_{cpu(port)}.whl"), tmp_path / "target"
+    platform = wheel.stem.split("-")[-1].split(".")[0]
     audit = run(ROOT / ".ports/packaging/bin/auditwheel", "show", wheel)
     assert re.search(r'platform\s+tag:\s+"(manylinux_2_(17|2[0-8])|musllinux_1_2)_', audit), audit
 
