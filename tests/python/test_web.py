@@ -37,6 +37,8 @@ def models(tmp_path, monkeypatch):
         y = ReduceMax <keepdims = 0> (sums)
     }"""
     onnx.save(parse(huge), folder / "huge.onnx")
+    deep = "g (uint8[1, k] a, uint8[k, 1] b) => (int32[1, 1] y) { y = MatMulInteger (a, b) }"
+    onnx.save(parse(deep), folder / "deep.onnx")
     markup = parse("g (float[n] x) => (float[n] y) { y = Neg (x) }")
     markup.graph.input[0].name = markup.graph.node[0].input[0] = MARKUP
     markup.graph.input[0].type.tensor_type.shape.dim[0].dim_param = MARKUP

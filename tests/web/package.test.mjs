@@ -210,7 +210,11 @@ test("sizes that 32 bits cannot hold are refused, and do not wrap", async (t) =>
     const fill = await loadModel("/models/fill.onnx");
     const sizes = [2n ** 29n, 2n ** 30n, 2n ** 30n + 4n, 2n ** 32n + 4n, 2n ** 40n];
     const context = await ml.createContext();
+    // A thread's scratch for this product is a little over 4 GiB.
+    const data = new Uint8Array(2 ** 25);
+    const deep = { a: { data, shape: [1, data.length] }, b: { data, shape: [data.length, 1] } };
     const attempts = [
+      loadModel("/models/deep.onnx").then((model) => model.run(deep)),
       ...sizes.map((size) => fill.run({ size: BigInt64Array.of(size) })),
       context.createTensor({ dataType: "float32", shape: [2 ** 30 + 1] }),
       loadModel("/models/huge.onnx").then((model) => model.run({ x: Float32Array.of(1) })),
