@@ -36,7 +36,7 @@ static int truth_of(const char *word, size_t length) {
 
 bool is_literal(const char *text) {
   file_status status;
-  if (file_status_of(text, &status)) return false;
+  if (file_status_of(text, &status) && !file_is_folder(&status)) return false;
   text += strspn(text, SPACE);
   const size_t length = strcspn(text, AFTER_VALUE);
   char *end;

@@ -66,3 +66,8 @@ def test_a_file_of_that_name_comes_first(give, tmp_path):
     with open(tmp_path / "7", "wb") as file:
         np.save(file, np.int64([3]))
     assert give("int64[1]", "ids=7").tolist() == [3]
+
+
+def test_a_folder_of_that_name_does_not(give, tmp_path):
+    (tmp_path / "16000").mkdir()
+    assert give("int64[1]", "ids=16000").tolist() == [16000]
