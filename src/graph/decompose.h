@@ -15,14 +15,22 @@ op_decomposition decompose_attention, decompose_batch_normalization, decompose_e
 /* These are in decompose_windows.c. */
 op_decomposition decompose_col2im, decompose_max_pool_indices;
 
-/* These are in decompose_sampling.c, decompose_numerical.c and decompose_classical.c. They take
- * only the sizes that strict_obstacle allows. */
+/* These are in decompose_sampling.c, decompose_numerical.c, decompose_running.c and
+ * decompose_classical.c. They take only the sizes that strict_obstacle allows. */
 op_decomposition decompose_grid_sample, decompose_dft, decompose_cumulative_product,
     decompose_cumulative_log_sum_exp, decompose_determinant, decompose_inverse,
     decompose_tree_ensemble, decompose_lookup;
 
 /* `x` moved up a fixed axis by `distance`, which may be negative, with `fill` in the gap. */
 value *decompose_shift(graph *g, value *x, int axis, dim distance, double fill);
+
+/* `x` as float32 if it is a 16-bit float. */
+value *decompose_widened(graph *g, value *x);
+
+/* Each element combined with all before it on a fixed axis, or all after it if `direction` is -1.
+ * `op` is mul or cumulativeLogSumExp. With `groups`, it may also be add, min or max, and only
+ * neighbours of one group combine. Groups are int32 from 0 up, and broadcast to `input`. */
+value *decompose_running(graph *g, op_id op, value *input, int axis, int direction, value *groups);
 
 /* Attention's scaled products, capped if the options say so. */
 value *decompose_attention_cap(graph *g, value *scores, const attention_options *options);

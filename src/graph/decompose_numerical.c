@@ -1,12 +1,8 @@
-/* Fourier transforms as matrix products, and running products and elimination as fixed steps. */
+/* Fourier transforms as matrix products, and elimination as fixed steps. */
 #include <math.h>
 
 #include "graph/decompose.h"
 #include "graph/ops/numerical.h"
-
-static value *widened(graph *g, value *x) {
-  return type_is_float(x->type) && type_bits(x->type) == 16 ? op_cast(g, x, WEFT_FLOAT32) : x;
-}
 
 /* ---- dft ---- */
 
@@ -60,7 +56,7 @@ static value *transform(graph *g, value *x, dim kept, int sign) {
 
 value *decompose_dft(graph *g, value_list inputs, const void *given) {
   const dft_options *o = given;
-  value *x = widened(g, inputs.items[0]), *window = inputs.items[DFT_WINDOW];
+  value *x = decompose_widened(g, inputs.items[0]), *window = inputs.items[DFT_WINDOW];
   dim_table *t = g->dims;
   if (window) {
     const dim spare = dim_sub(t, x->shape[1], window->shape[0]);
@@ -69,7 +65,7 @@ value *decompose_dft(graph *g, value_list inputs, const void *given) {
         graph_op(g, OP_RANGE, (value_list){0}, &(range_options){WEFT_INT32, 0, o->step, frames});
     starts = op_unsqueeze(g, starts, 1);
     x = op_gather(g, x, op_add(g, starts, op_iota(g, WEFT_INT32, window->shape[0])), 1);
-    x = op_mul(g, x, op_unsqueeze(g, widened(g, window), 1));
+    x = op_mul(g, x, op_unsqueeze(g, decompose_widened(g, window), 1));
   }
   if (graph_failed(g)) return x;
   value result = *x;
@@ -83,55 +79,13 @@ value *decompose_dft(graph *g, value_list inputs, const void *given) {
   return op_cast(g, op_reshape(g, x, shape_of(&result)), inputs.items[0]->type);
 }
 
-/* ---- Running products ---- */
-
-value *decompose_shift(graph *g, value *x, int axis, dim distance, double fill) {
-  if (graph_failed(g)) return x;
-  const dim size = x->shape[axis], gap = distance < 0 ? -distance : distance;
-  value filled = *x;
-  filled.shape[axis] = gap;
-  value *added = op_expand(g, scalar_like(g, x, fill), shape_of(&filled));
-  if (gap == size) return added;
-  value *kept = op_slice_axis(g, x, axis, distance < 0 ? gap : 0, size - gap);
-  return op_concat(g, distance < 0 ? VALUES(kept, added) : VALUES(added, kept), axis);
-}
-
-/* Equal infinities have no difference to take. */
-static value *log_add_exp(graph *g, value *a, value *b) {
-  value *gap = op_neg(g, op_abs(g, op_sub(g, a, b)));
-  gap = op_where(g, op_equal(g, a, b), scalar_like(g, a, 0), gap);
-  value *excess = op_softplus(g, gap);
-  return op_add(g, op_max(g, a, b), excess);
-}
-
-/* Each step doubles the number of elements that a result covers. */
-static value *accumulate(graph *g, value *input, const cumulative_sum_options *o, bool in_logs) {
-  const int axis = (int)o->axis, direction = o->reversed ? -1 : 1;
-  const double neutral = in_logs ? -INFINITY : 1;
-  value *x = widened(g, input);
-  if (o->exclusive) x = decompose_shift(g, x, axis, direction, neutral);
-  for (dim reach = 1; reach < input->shape[axis]; reach *= 2) {
-    value *earlier = decompose_shift(g, x, axis, direction * reach, neutral);
-    x = in_logs ? log_add_exp(g, earlier, x) : op_mul(g, earlier, x);
-  }
-  return op_cast(g, x, input->type);
-}
-
-value *decompose_cumulative_product(graph *g, value_list inputs, const void *options) {
-  return accumulate(g, inputs.items[0], options, false);
-}
-
-value *decompose_cumulative_log_sum_exp(graph *g, value_list inputs, const void *options) {
-  return accumulate(g, inputs.items[0], options, true);
-}
-
 /* ---- Elimination ---- */
 
 /* Gauss and Jordan's method with row pivoting. For an inverse, the identity stands to the right. */
 static value *eliminate(graph *g, value *input, bool inverts) {
   const dim size = input->shape[input->rank - 1];
   const dim count = dim_product(g->dims, input->shape, input->rank - 2);
-  value *x = op_reshape(g, widened(g, input), INTS(count, size, size));
+  value *x = op_reshape(g, decompose_widened(g, input), INTS(count, size, size));
   value *one = scalar_like(g, x, 1), *determinant = one, *numbers = op_iota(g, WEFT_INT32, size);
   value *rows = op_unsqueeze(g, numbers, 1);
   if (inverts) {

@@ -111,6 +111,35 @@ def test_running_products(c, exclusive, reverse):
         check(c, *one_node("LogCumSumExp", [x], opset=29, axis=0), tolerance=1e-6)
 
 
+@pytest.mark.parametrize(
+    "factors",
+    [
+        [1e-30, 1e30, 1e30, -1e-35, 1e-30, 1e38, 3],
+        [1e30, 1e-30, 1e-30, 1e30, 0, 1e30, 1e30],
+        [0] + [2] * 300,
+        [1e-37] + [1.4] * 500,
+        [3e38, 1e-20, 1e-20, np.inf, 1e-30, 1e-30],
+    ],
+)
+def test_products_overflow_only_where_the_running_one_does(c, factors):
+    x = np.float32(factors)
+    expected = np.cumprod(x, dtype=np.float64)
+    scattered = [x[:1], np.zeros(len(x) - 1, np.int64), x[1:]]
+    for (model, feed), wanted in (
+        (one_node("CumProd", [x, np.int64(0)], "fixed", 26), expected),
+        (one_node("ScatterElements", scattered, reduction="mul"), expected[-1:]),
+    ):
+        onnx.save(model, c.folder / "a.onnx")
+        package().convert(c.folder / "a.onnx", c.folder / "b.webnn", strict=True)
+        [found] = package().load(c.folder / "b.webnn").run(feed).values()
+        np.testing.assert_allclose(found, wanted, len(x) * np.finfo(np.float32).eps)
+
+
+def test_half_precision_updates_are_summed_without_overflow(c):
+    operands = [np.float16([-6e4]), np.int64([0, -1]), np.float16([6e4, 6e4])]
+    check(c, *one_node("ScatterElements", operands, reduction="add"))
+
+
 @pytest.mark.parametrize("size", [1, 2, 5, 12])
 def test_elimination_pivots(c, size):
     x = c.rng.permutation(c.floats(size, size, 3) / 4 + 2 * np.eye(size)[..., None])
@@ -233,10 +262,50 @@ def test_a_branch_that_is_not_taken_does_no_harm(c):
 
 
 def test_a_branch_that_cannot_fit_the_sizes_gives_nan(c):
-    with pytest.warns(match="the then branch of .* cannot run with these sizes"):
+    with pytest.warns(match="the then branch of .* cannot run at these sizes"):
         check(c, choice("a = MatMul (x, x)", "b = Neg (x)"), {"c": np.array(False), "x": X})
     [found] = by_reference(c.folder / "strict.webnn", {"c": np.array(True), "x": X})
     assert np.isnan(found).all()
+
+
+def after_a_misfit(output_type, then):
+    return parse(f"""g (bool c, bool d, float[2, 3] x) => ({output_type}[] y, float[2, 3] z) {{
+        either = If (c) <then_branch = t () => (float[] a) {{
+            a = If (d) <then_branch = u () => (float[] p) {{ p = Abs (x) }},
+                        else_branch = v () => (float[] q) {{ q = MatMul (x, x) }}>
+        }}, else_branch = e () => (float[] b) {{ b = Neg (x) }}>
+        {then}
+        z = Relu (x)
+    }}""")
+
+
+def test_no_later_operator_makes_numbers_of_a_failed_run(c):
+    model = after_a_misfit("float", "above = Greater (either, x) y = Cast <to = 1> (above)")
+    feeds = [
+        {"c": np.array(a), "d": np.array(b), "x": X} for a in (True, False) for b in (False, True)
+    ]
+    with pytest.warns(match="the else branch of .* NaN in every output"):
+        check(c, model, *feeds[1:])
+    assert np.isnan(by_reference(c.folder / "strict.webnn", feeds[0])).all()
+
+
+def test_a_loop_may_end_before_an_iteration_that_cannot_run(c):
+    """The search stops at the first row with a large element. It has a limit of 5, and 2 rows."""
+    model = parse("""g (bool c, float[2, 3] x) => (float[3] y)
+            <int64 most = {5}, float enough = {2}, float[3] zeros = {0, 0, 0}> {
+        y = If (c) <else_branch = e () => (float[3] n) { n = Identity (zeros) },
+            then_branch = t () => (float[3] r) {
+                r = Loop <body = b (int64 i, bool go, float[3] a) => (bool again, float[3] row) {
+                    row = Gather (x, i)
+                    top = ReduceMax <keepdims = 0> (row)
+                    again = Less (top, enough)
+                }> (most, , zeros)
+            }>
+    }""")
+    feeds = [{"c": np.array(True), "x": x} for x in (X, X / 2, X / 9)]
+    with pytest.warns(match="an iteration of .* cannot run"):
+        check(c, model, *feeds[:2], feeds[2] | {"c": np.array(False)})
+    assert np.isnan(by_reference(c.folder / "strict.webnn", feeds[2])).all()
 
 
 def test_ranks_may_differ_on_the_way_to_one_shape(c):
@@ -250,10 +319,28 @@ def by_data(text):
     return parse(f"g (float[2, 3] x, int64[1] k) => (float[] y) {{ {text} }}")
 
 
+# The parts fit the growing value only in the first iteration.
+UNEVEN = """g (float[2, 3] x) => (float[2, n] y)
+        <int64 count = {2}, int64 zero = {0}, int64[2] parts = {1, 2}> {
+    y = Loop <body = b (int64 i, bool go, float[2, m] all) => (bool again, float[2, k] more) {
+        again = Identity (go)
+        pieces = SplitToSequence <axis = 1> (all, parts)
+        first = SequenceAt (pieces, zero)
+        more = Concat <axis = 1> (all, first)
+    }> (count, , x)
+}"""
+
 REFUSED = {
     r"if at .* shape is \[3, 2\] or \[2, 3\]": choice("a = Transpose (x)", "b = Neg (x)"),
     "if at .* not fixed. --dim": choice("a = Abs (x)", "b = Neg (x)", "float[n] x"),
     "loop at .* iterations depends on data": parse(BREAK.replace("(most,", "(,")),
+    "output 'y', as int64 has no NaN": after_a_misfit("int64", "y = ArgMax (either)"),
+    "gets an index .* out of range": parse(
+        BREAK.replace("Less (top, enough)", "Identity (go)").replace(
+            "b = Add (a, a)", "row = Gather (x, i) b = Add (a, row)"
+        )
+    ),
+    "the sum of split is 3, expected 4": parse(UNEVEN),
     "the limit of 100000 added nodes": parse(NESTED.replace("{3}", "{999999}")),
     "a rank or an axis depends on data": by_data("y = ReduceSum (x, k)"),
     "readDims at .*, as a size depends on data": by_data("y, i = TopK (x, k)"),

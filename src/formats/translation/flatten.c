@@ -4,18 +4,25 @@
 
 #include "base/memory.h"
 #include "formats/translation/copy.h"
-#include "formats/translation/dim_walk.h"
+#include "formats/translation/known_sizes.h"
 #include "formats/translation/strict.h"
+#include "graph/checked.h"
 #include "graph/ops/control.h"
+
+/* The runs in which the source would fail, as they reach a part that does not fit its sizes. */
+typedef struct {
+  value *happens;    /* a bool scalar, or NULL if there are none */
+  const char *cause; /* the first such part, and its error */
+} failure;
 
 typedef struct {
   graph *graph;
   const model_target *target;
-  value **values;          /* by the ids of the graph that is being copied */
-  VECTOR(int64_t) binding; /* of the copy's dims */
-  bool is_stale;           /* a symbol has changed since the expressions were computed */
+  value **values; /* by the ids of the graph that is being copied */
+  known_sizes sizes;
   bool has_fixed_inputs;
-  int unsure;     /* how many of the enclosing graphs may not have been meant to run */
+  value *reached; /* whether a run comes to the node in hand; NULL if all do */
+  failure failure;
   int64_t budget; /* of nodes */
 } flattener;
 
@@ -34,43 +41,6 @@ static void spend(flattener *f, const node *n, int64_t nodes) {
                       MAX_ADDED_NODES));
 }
 
-/* ---- Sizes ---- */
-
-static bool cover_dims(flattener *f) {
-  while (f->binding.count < f->graph->dims->expressions.count) {
-    if (!VECTOR_PUSH(&f->binding, DIM_UNBOUND))
-      return graph_try(f->graph, WEFT_OUT_OF_MEMORY_ERROR);
-    f->is_stale = true;
-  }
-  return true;
-}
-
-static void learn(flattener *f, dim symbol, dim size) {
-  if (!dim_is_symbol(f->graph->dims, symbol) || !cover_dims(f)) return;
-  f->binding.items[dim_index(symbol)] = dim_is_static(size) ? size : DIM_UNBOUND;
-  f->is_stale = true;
-}
-
-static dim resolve(flattener *f, dim d) {
-  if (dim_is_static(d) || !cover_dims(f)) return d;
-  if (f->is_stale) dim_evaluate(f->graph->dims, f->binding.items);
-  f->is_stale = false;
-  const int64_t known = dim_value(f->binding.items, d);
-  return known == DIM_UNBOUND ? d : known;
-}
-
-static void *resolve_options(flattener *f, const node *n) {
-  const op_def *row = op_get(n->op);
-  arena *memory = f->graph->memory;
-  void *options = n->options ? arena_copy(memory, n->options, 1, row->options_size) : NULL;
-  if (!options || !options_copy_lists(row->options, options, memory)) return NULL;
-  for (const option_def *def = row->options; def && def->name; def++) {
-    const int_list dims = option_dims(def, options);
-    for (int i = 0; i < dims.count; i++) ((dim *)dims.items)[i] = resolve(f, dims.items[i]);
-  }
-  return options;
-}
-
 /* ---- Values and graphs ---- */
 
 static void assign(flattener *f, const value *original, value *v) {
@@ -78,7 +48,7 @@ static void assign(flattener *f, const value *original, value *v) {
   f->values[original->id] = v;
   if (!v->name || !*v->name) v->name = original->name;
   for (int axis = 0; axis < original->rank && axis < v->rank; axis++) {
-    learn(f, original->shape[axis], v->shape[axis]);
+    sizes_learn(&f->sizes, original->shape[axis], v->shape[axis]);
   }
 }
 
@@ -99,6 +69,7 @@ static value **call(flattener *f, const graph *body, value *const *arguments) {
   for (int i = 0; i < body->nodes.count && !graph_failed(g); i++)
     copy_node(f, body->nodes.items[i]);
   g->label = label;
+  sizes_check(&f->sizes, body);
   value **results = ARENA_NEW(g->memory, value *, body->outputs.count + 1);
   for (int i = 0; results && i < body->outputs.count; i++) {
     results[i] = copy_of(f, body->outputs.items[i].value);
@@ -116,6 +87,59 @@ static value **call_apart(flattener *f, const graph *body, value *const *argumen
   memory_free((void *)f->values);
   f->values = outer;
   return results;
+}
+
+/* ---- Parts that only some runs reach ---- */
+
+/* How things stood before such a part. */
+typedef struct {
+  value *reached;
+  failure failure;
+  int nodes;
+} checkpoint;
+
+static checkpoint enter_part(flattener *f, value *condition) {
+  graph *g = f->graph;
+  value *outer = f->reached;
+  condition = op_reshape(g, op_cast(g, condition, WEFT_BOOL), NO_INTS);
+  f->reached = outer ? op_logical_and(g, outer, condition) : condition;
+  return (checkpoint){outer, f->failure, g->nodes.count};
+}
+
+/* A part that does not fit the sizes is taken out again, and the runs that reach it are noted. If
+ * `name` is NULL, that is a failure of the graph like any other. */
+static void leave_part(flattener *f, checkpoint before, const node *n, const char *name) {
+  graph *g = f->graph;
+  value *reached = f->reached;
+  f->reached = before.reached;
+  if (!name) return;
+  const weft_status status = graph_take_status(g);
+  if (status != WEFT_TYPE_ERROR) {
+    graph_try(g, status);
+    return;
+  }
+  g->nodes.count = before.nodes;
+  f->failure = before.failure;
+  if (f->failure.happens) {
+    f->failure.happens = op_logical_or(g, f->failure.happens, reached);
+    return;
+  }
+  f->failure =
+      (failure){reached, arena_format(g->memory, "%s of '%s' cannot run at these sizes (%s)", name,
+                                      n->label, weft_error_message())};
+}
+
+/* WebNN has no way to fail, so an output is NaN where the source gives an error. NaN at the part
+ * itself would not do: a comparison or an argMax makes plausible numbers of it. */
+static value *spoil_if_failed(flattener *f, const char *name, value *v) {
+  graph *g = f->graph;
+  if (!f->failure.happens || graph_failed(g)) return v;
+  if (type_is_float(v->type)) return op_where(g, f->failure.happens, scalar_like(g, v, NAN), v);
+  graph_fail(g, WEFT_NOT_SUPPORTED_ERROR,
+             "WebNN cannot express: an error in the output '%s', as %s has no NaN, and %s; another "
+             "--dim may help",
+             name, type_name(v->type), f->failure.cause);
+  return v;
 }
 
 /* ---- Choices ---- */
@@ -164,20 +188,6 @@ static value **call_side(flattener *f, const node *n, value *const *inputs, bool
   return call(f, truth ? o->then_branch : o->else_branch, inputs + 1);
 }
 
-/* NULL, with no failure, if the side does not fit the model's sizes. */
-static value **try_side(flattener *f, const node *n, value *const *inputs, bool truth) {
-  graph *g = f->graph;
-  const int nodes = g->nodes.count;
-  value **results = call_side(f, n, inputs, truth);
-  const weft_status status = graph_take_status(g);
-  if (status != WEFT_TYPE_ERROR) return graph_try(g, status) ? results : NULL;
-  g->nodes.count = nodes;
-  error_prefix("the %s branch of '%s' cannot run with these sizes, so it gives NaN or 0",
-               truth ? "then" : "else", n->label);
-  target_warn(f->target);
-  return NULL;
-}
-
 static value **flatten_choice(flattener *f, const node *n, value *const *inputs) {
   graph *g = f->graph;
   const int at = find_condition(n, inputs);
@@ -188,19 +198,17 @@ static value **flatten_choice(flattener *f, const node *n, value *const *inputs)
     return NULL;
   }
   if (inputs[at]->data) return call_side(f, n, inputs, condition_always_holds(inputs[at]));
-  f->unsure++;
-  value **yes = try_side(f, n, inputs, true), **no = NULL;
-  if (!graph_failed(g)) no = yes ? try_side(f, n, inputs, false) : call_side(f, n, inputs, false);
-  f->unsure--;
-  value **results = yes ? yes : no;
-  for (int i = 0; results && i < n->outputs.count; i++) {
-    /* A run that took the missing side would fail, which WebNN has no way to do. */
-    const value *v = results[i];
-    value *spoilt =
-        yes && no ? NULL : op_fill(g, v->type, shape_of(v), type_is_float(v->type) ? NAN : 0);
-    results[i] = choose(f, n, inputs[at], yes ? yes[i] : spoilt, no ? no[i] : spoilt);
+  checkpoint before = enter_part(f, inputs[at]);
+  value **yes = call_side(f, n, inputs, true);
+  leave_part(f, before, n, "the then branch");
+  if (graph_failed(g)) return NULL;
+  before = enter_part(f, op_logical_not(g, inputs[at]));
+  value **no = call_side(f, n, inputs, false);
+  leave_part(f, before, n, yes ? "the else branch" : NULL);
+  for (int i = 0; yes && no && i < n->outputs.count; i++) {
+    yes[i] = choose(f, n, inputs[at], yes[i], no[i]);
   }
-  return results;
+  return yes ? yes : no;
 }
 
 /* ---- Loops ---- */
@@ -216,12 +224,20 @@ static value *stack_rows(flattener *f, const node *n, value **const *rows, int c
   return op_concat(g, parts, 0);
 }
 
+/* An iteration that data may rule out. NULL, with no failure, if it does not fit the sizes. */
+static value **call_if(flattener *f, const node *n, value *condition, value *const *inputs) {
+  const checkpoint before = enter_part(f, condition);
+  value **results = call(f, ((const loop_options *)n->options)->body, inputs);
+  leave_part(f, before, n, "an iteration");
+  return results;
+}
+
 /* `inputs` become the body's arguments. Once data decides the condition, all iterations up to the
  * limit are written, and those that should not run leave the carried values as they were. */
 static value **unroll(flattener *f, const node *n, value **inputs) {
   graph *g = f->graph;
   const loop_options *o = n->options;
-  const dim limit = resolve(f, o->limit);
+  const dim limit = sizes_resolve(&f->sizes, o->limit);
   const int carried = (int)o->carried_count;
   value *condition = inputs[0];
   VECTOR(value **) rows = {0};
@@ -234,14 +250,13 @@ static value **unroll(flattener *f, const node *n, value **inputs) {
     }
     spend(f, n, 1);
     inputs[0] = graph_scalar(g, WEFT_INT64, (double)trip);
-    f->unsure += !is_sure;
-    value **results = call(f, o->body, inputs);
-    f->unsure -= !is_sure;
+    value **results = is_sure ? call(f, o->body, inputs) : call_if(f, n, condition, inputs);
     if (!results) break;
     for (int i = 1; i <= carried; i++) {
       inputs[i] = is_sure ? results[i] : choose(f, n, condition, results[i], inputs[i]);
     }
-    condition = is_sure ? results[0] : op_logical_and(g, condition, results[0]);
+    const bool ends = results[0]->data && !condition_always_holds(results[0]);
+    condition = is_sure || ends ? results[0] : op_logical_and(g, condition, results[0]);
     if (!VECTOR_PUSH(&rows, results + 1)) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
   }
   value **outputs = ARENA_NEW(g->memory, value *, n->outputs.count);
@@ -265,23 +280,38 @@ static value **copy_control(flattener *f, const node *n, value_list inputs) {
   return n->op == OP_LOOP ? unroll(f, n, inputs.items) : flatten_choice(f, n, inputs.items);
 }
 
+/* WebNN drops a check, so one that is sure to fail must do so now. */
+static value **copy_check(flattener *f, const node *n, value_list inputs) {
+  graph *g = f->graph;
+  const element_check *o = sizes_resolve_options(&f->sizes, n);
+  value *x = inputs.items[0];
+  if (!o) return NULL;
+  if (x->data && dims_are_static(o->sizes) && !check_is_proved(g, x, o)) {
+    graph_fail(g, WEFT_TYPE_ERROR, "'%s' %s", n->label,
+               o->need == NEEDS_DIVISOR ? "divides an integer by 0"
+                                        : "gets an index or a length that is out of range");
+  } else if (f->reached && o->need == NEEDS_DIVISOR) {
+    /* An implementation may fail on dividing by 0, though the quotient is not wanted. */
+    value *is_zero = op_equal(g, x, scalar_like(g, x, 0));
+    inputs.items[0] = op_where(g, is_zero, scalar_like(g, x, 1), x);
+  } else {
+    inputs.items[0] = graph_op(g, OP_CHECK, inputs, o);
+  }
+  return inputs.items;
+}
+
 static value **copy_plain(flattener *f, const node *n, value_list inputs) {
   graph *g = f->graph;
   int_list known;
   if (n->op == OP_READ_DIMS && value_ints(g, inputs.items[0], &known) && dims_are_static(known)) {
     const int_list symbols = ((const read_dims_options *)n->options)->symbols;
-    for (int i = 0; i < symbols.count; i++) learn(f, symbols.items[i], known.items[i]);
+    for (int i = 0; i < symbols.count; i++)
+      sizes_learn(&f->sizes, symbols.items[i], known.items[i]);
     return NULL;
   }
-  if (n->op == OP_CHECK && f->unsure &&
-      ((const element_check *)n->options)->need == NEEDS_DIVISOR) {
-    /* An implementation may fail on dividing by 0, though the quotient is not wanted. */
-    value *x = inputs.items[0], *is_zero = op_equal(g, x, scalar_like(g, x, 0));
-    inputs.items[0] = op_where(g, is_zero, scalar_like(g, x, 1), x);
-    return inputs.items;
-  }
+  if (n->op == OP_CHECK) return copy_check(f, n, inputs);
   const int before = g->nodes.count;
-  const value_list outputs = graph_apply(g, n->op, inputs, resolve_options(f, n));
+  const value_list outputs = graph_apply(g, n->op, inputs, sizes_resolve_options(&f->sizes, n));
   const node *made = outputs.count ? value_made_by(outputs.items[0], n->op) : NULL;
   fold_function *rule = made && g->nodes.count > before ? strict_rule(made) : NULL;
   if (!rule || strict_obstacle(g, made)) return outputs.items;
@@ -312,10 +342,17 @@ static weft_status fill(flattener *f, const graph *source) {
   }
   value **outputs = graph_failed(g) ? NULL : call_apart(f, source, inputs);
   for (int i = 0; outputs && i < source->outputs.count; i++) {
-    graph_output(g, source->outputs.items[i].name, outputs[i]);
+    const char *name = source->outputs.items[i].name;
+    graph_output(g, name, spoil_if_failed(f, name, outputs[i]));
   }
   if (!graph_failed(g)) graph_prune(g);
-  return graph_take_status(g);
+  TRY(graph_take_status(g));
+  if (f->failure.happens) {
+    (void)error_set(WEFT_TYPE_ERROR, "%s, so a run that reaches it gives NaN in every output",
+                    f->failure.cause);
+    target_warn(f->target);
+  }
+  return WEFT_OK;
 }
 
 weft_status graph_flatten(const graph *source, fold_function *fold, const model_target *target,
@@ -329,8 +366,9 @@ weft_status graph_flatten(const graph *source, fold_function *fold, const model_
   flattener f = {
       .target = target, .has_fixed_inputs = true, .budget = source->nodes.count + MAX_ADDED_NODES};
   TRY(graph_copy_without_body(source, fold, &f.graph));
+  f.sizes.graph = f.graph;
   const weft_status status = fill(&f, source);
-  VECTOR_FREE(&f.binding);
+  VECTOR_FREE(&f.sizes.binding);
   if (status == WEFT_OK) *out_flat = f.graph;
   if (status != WEFT_OK) graph_destroy(f.graph);
   return status;

@@ -1,12 +1,12 @@
 /* The layers of decoders that have several results, in WebNN's operators. */
 #include "formats/translation/strict.h"
+#include "graph/decompose.h"
 #include "graph/ops/decoder.h"
 
 /* `x` [B, T, groups * size] as float32 [B, T, heads, 1, size]. Neighbouring heads share a group. */
 static value *by_head(graph *g, value *x, dim heads, dim size) {
   const dim batch = x->shape[0], times = x->shape[1], groups = x->shape[2] / size;
-  if (type_bits(x->type) == 16) x = op_cast(g, x, WEFT_FLOAT32);
-  x = op_reshape(g, x, INTS(batch, times, groups, 1, size));
+  x = op_reshape(g, decompose_widened(g, x), INTS(batch, times, groups, 1, size));
   if (groups >= heads) return op_reshape(g, x, INTS(batch, times, heads, groups / heads, size));
   x = op_expand(g, x, INTS(batch, times, groups, heads / groups, size));
   return op_reshape(g, x, INTS(batch, times, heads, 1, size));

@@ -118,17 +118,13 @@ static value *target_rows(graph *g, const node *n, int axes) {
   return rows;
 }
 
-static value *combine(graph *g, scatter_mode mode, value *earlier, value *later) {
+/* Sorting brings the updates of one row together. The first takes in the input's row, each takes in
+ * those before it, and the last is written. The others go to a spare row. */
+bool translate_scatter(graph *g, const node *n, value **out_values) {
   static const op_id combiners[] = {[SCATTER_ADD] = OP_ADD,
                                     [SCATTER_MUL] = OP_MUL,
                                     [SCATTER_MAX] = OP_MAX,
                                     [SCATTER_MIN] = OP_MIN};
-  return mode == SCATTER_REPLACE ? later : op_binary(g, combiners[mode], earlier, later);
-}
-
-/* Sorting brings the updates of one row together. Each then takes in those before it, and the last
- * is written. The others go to a spare row. */
-bool translate_scatter(graph *g, const node *n, value **out_values) {
   const scatter_mode mode = ((const scatter_options *)n->options)->reduction;
   value *input = n->inputs.items[0], *indices = n->inputs.items[1];
   const int axes = n->op == OP_SCATTER_ND ? (int)indices->shape[indices->rank - 1] : input->rank;
@@ -142,12 +138,14 @@ bool translate_scatter(graph *g, const node *n, value **out_values) {
   rows = op_reshape(g, order.keys, INTS(count, 1));
   value *updates = op_reshape(g, n->inputs.items[2], INTS(count, width));
   updates = op_gather(g, updates, op_squeeze(g, order.tags, 0), 0);
-  for (dim reach = 1; reach < count && mode != SCATTER_REPLACE; reach *= 2) {
-    value *both = combine(g, mode, decompose_shift(g, updates, 0, reach, 0), updates);
-    updates = op_where(g, op_equal(g, decompose_shift(g, rows, 0, reach, -1), rows), both, updates);
-  }
   value *x = op_reshape(g, input, INTS(height, width));
-  updates = combine(g, mode, op_gather(g, x, op_squeeze(g, rows, 1), 0), updates);
+  if (mode != SCATTER_REPLACE) {
+    value *old = decompose_widened(g, op_gather(g, x, op_squeeze(g, rows, 1), 0));
+    value *follows = op_equal(g, decompose_shift(g, rows, 0, 1, -1), rows);
+    updates = decompose_widened(g, updates);
+    updates = op_where(g, follows, updates, op_binary(g, combiners[mode], old, updates));
+    updates = op_cast(g, decompose_running(g, combiners[mode], updates, 0, 1, rows), x->type);
+  }
   value *is_followed = op_equal(g, decompose_shift(g, rows, 0, -1, -1), rows);
   rows = op_where(g, is_followed, scalar_like(g, rows, (double)height), rows);
   x = graph_op(g, OP_SCATTER_ND, VALUES(pad_axis(g, x, 0, 0, 1, 0), rows, updates), NULL);
