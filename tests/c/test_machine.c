@@ -110,16 +110,33 @@ static void this_machine_has_cores_and_caches(void **state) {
   assert_in_range(p->l1_bytes, 16 << 10, p->l2_bytes);
 }
 
+#if defined(__x86_64__)
+static void the_features_are_those_that_the_compiler_finds(void **state) {
+  (void)state;
+  const processor *p = processor_get();
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  assert_int_equal(p->avx2, avx2);
+  assert_int_equal(p->avx512, avx512);
+  assert_int_equal(p->avx512_vnni, avx512 && __builtin_cpu_supports("avx512vnni"));
+  assert_int_equal(p->fetches_many_pages, __builtin_cpu_is("intel") != 0);
+}
+#endif
+
 #define described(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      described(siblings_count_as_one_core),
-      described(cpus_with_high_numbers_count),
-      described(without_a_topology_each_cpu_is_a_core),
-      described(the_least_quota_of_a_group_and_its_parents_holds),
-      described(a_quota_of_the_first_cgroups_holds),
-      cmocka_unit_test(this_machine_has_cores_and_caches),
+    described(siblings_count_as_one_core),
+    described(cpus_with_high_numbers_count),
+    described(without_a_topology_each_cpu_is_a_core),
+    described(the_least_quota_of_a_group_and_its_parents_holds),
+    described(a_quota_of_the_first_cgroups_holds),
+    cmocka_unit_test(this_machine_has_cores_and_caches),
+#if defined(__x86_64__)
+    cmocka_unit_test(the_features_are_those_that_the_compiler_finds),
+#endif
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
