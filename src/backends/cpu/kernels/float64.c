@@ -111,8 +111,9 @@ static bool divide_wholes(whole_division how, void *out, const void *a, const vo
 static void divide_int32(op_id op, int32_t *out, const int32_t *a, const int32_t *b,
                          int64_t count) {
   for (int64_t i = 0; i < count; i += LANES) {
-    const vint x = (vint)v_load(a + i), y = (vint)v_load(b + i), trivial = (vuint)y + 1 <= 1;
-    const vint divisor = (y & ~trivial) | (trivial & 1);
+    const vint y = (vint)v_load(b + i), trivial = (vuint)y + 1 <= 1;
+    /* At -O0, GCC 12 crashes on widening 16 integers that lie on the stack. */
+    register const vint x = (vint)v_load(a + i), divisor = (y & ~trivial) | (trivial & 1);
     vint result = __builtin_convertvector(WIDEN(x) / WIDEN(divisor), vint);
     if (op == OP_DIV) {
       result = (vint)v_select(trivial, (vfloat)((vint)(0 - (vuint)x) & y), (vfloat)result);
