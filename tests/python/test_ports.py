@@ -74,6 +74,36 @@ def test_a_model_is_converted_over_itself(port, tmp_path):
     weftnn(port, "run", model, "-i", DIGITS / "picture.png")
 
 
+# Wine keeps an access list as a file's mode, in which the bits for others stand for Everyone.
+@for_ports("windows")
+@pytest.mark.parametrize("mode", [0o600, 0o644], ids=oct)
+def test_a_converted_model_is_as_private_as_its_source(port, mode, tmp_path):
+    shutil.copy(DIGITS / "model.onnx", tmp_path)
+    (tmp_path / "model.onnx").chmod(mode)
+    weftnn(port, "convert", "model.onnx", "m.onnx", "--external-data", cwd=tmp_path, umask=0o022)
+    for name in "m.onnx", "m.onnx.data":
+        assert (tmp_path / name).stat().st_mode & 0o007 == mode & 0o007
+
+
+@for_ports("windows")
+def test_the_model_cache_is_its_users_alone(port, tmp_path):
+    cache = tmp_path / "cache"
+    arguments = "run", DIGITS / "model.onnx", "-i", DIGITS / "picture.png", "--cache", cache
+    weftnn(port, *arguments)
+    [entry] = cache.iterdir()
+    assert not (cache.stat().st_mode | entry.stat().st_mode) & 0o007
+
+    written = entry.stat().st_mtime_ns
+    weftnn(port, *arguments)
+    assert entry.stat().st_mtime_ns == written
+    entry.chmod(0o666)
+    weftnn(port, *arguments)
+    assert entry.stat().st_mtime_ns != written and not entry.stat().st_mode & 0o007
+
+    cache.chmod(0o777)
+    assert "other users can write" in weftnn(port, *arguments, status=1)
+
+
 @for_ports("windows")
 def test_external_data_stays_in_its_folder(port, tmp_path):
     folder = tmp_path / "model"

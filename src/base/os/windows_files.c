@@ -1,5 +1,4 @@
-/* base/os/files.h on Windows, through the calls that take UTF-16. Who may read a file is up to its
- * folder there, so every file has the same mode. */
+/* base/os/files.h on Windows, through the calls that take UTF-16. */
 #include <errno.h>
 #include <fcntl.h>
 #include <io.h>
@@ -9,6 +8,7 @@
 #include <windows.h>
 
 #include "base/os/files.h"
+#include "base/os/windows_access.h"
 
 enum {
   SHARE_ALL = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
@@ -89,10 +89,11 @@ static bool narrow(const wchar_t *text, char *out, int size) {
   return WideCharToMultiByte(CP_UTF8, 0, text, -1, out, size, NULL, NULL) || failed();
 }
 
-static HANDLE open_handle(const char *path, DWORD access, DWORD creation, DWORD flags) {
+static HANDLE open_handle(const char *path, DWORD access, DWORD creation, DWORD flags,
+                          SECURITY_ATTRIBUTES *security) {
   wide_path wide;
   if (!widen(path, &wide)) return NULL;
-  HANDLE file = CreateFileW(wide.text, access, SHARE_ALL, NULL, creation, flags, NULL);
+  HANDLE file = CreateFileW(wide.text, access, SHARE_ALL, security, creation, flags, NULL);
   if (file != INVALID_HANDLE_VALUE) return file;
   failed();
   return NULL;
@@ -100,7 +101,7 @@ static HANDLE open_handle(const char *path, DWORD access, DWORD creation, DWORD 
 
 /* A folder too. */
 static HANDLE open_existing(const char *path, DWORD access) {
-  return open_handle(path, access, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
+  return open_handle(path, access, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
 }
 
 const char *os_path_variable(const char *name, char buffer[PATH_MAX]) {
@@ -160,7 +161,7 @@ bool os_resolve(const char *path, char out_path[PATH_MAX]) {
 /* A file that is compressed or kept in a cloud is a reparse point too, but names no other file. */
 bool path_is_link(const char *path) {
   HANDLE file = open_handle(path, FILE_READ_ATTRIBUTES, OPEN_EXISTING,
-                            FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT);
+                            FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT, NULL);
   if (!file) return false;
   FILE_ATTRIBUTE_TAG_INFO info;
   const bool is_link =
@@ -192,13 +193,14 @@ static bool status_of_handle(HANDLE file, file_status *out_status) {
       .size = (int64_t)info.nFileSizeHigh << 32 | info.nFileSizeLow,
       .seconds = ticks / TICKS_PER_SECOND - seconds_to_1970,
       .nanoseconds = ticks % TICKS_PER_SECOND * 100,
-      .mode = USUAL |
-              (info.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? MODE_FOLDER : MODE_PLAIN_FILE)};
+      .mode = info.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? MODE_FOLDER : MODE_PLAIN_FILE};
+  access_describe(file, out_status);
   return true;
 }
 
 bool file_status_of(const char *path, file_status *out_status) {
-  HANDLE file = open_existing(path, FILE_READ_ATTRIBUTES);
+  HANDLE file = open_existing(path, FILE_READ_ATTRIBUTES | READ_CONTROL);
+  if (!file && errno == EACCES) file = open_existing(path, FILE_READ_ATTRIBUTES);
   const bool found = file && status_of_handle(file, out_status);
   if (file) CloseHandle(file);
   return found;
@@ -212,16 +214,10 @@ bool file_status_of_descriptor(int descriptor, file_status *out_status) {
   return status_of_handle(handle_of(descriptor), out_status);
 }
 
-bool os_is_ours_to_write(const file_status *status) {
-  (void)status;
-  return true;
-}
-
 /* ---- Folders ---- */
 
 /* A drive or a server's share cannot be made, so only the last failure counts. */
 bool os_make_folders(const char *path, unsigned mode) {
-  (void)mode;
   char prefix[PATH_MAX];
   if (snprintf(prefix, sizeof prefix, "%s/", path) >= PATH_MAX) {
     errno = ENAMETOOLONG;
@@ -230,7 +226,7 @@ bool os_make_folders(const char *path, unsigned mode) {
   for (char *end = prefix + 1; *end && (end = strpbrk(end, "/\\")); *end++ = '/') {
     *end = '\0';
     wide_path wide;
-    if (widen(prefix, &wide) && !CreateDirectoryW(wide.text, NULL)) failed();
+    if (widen(prefix, &wide) && !CreateDirectoryW(wide.text, access_for_mode(mode))) failed();
   }
   const int error = errno;
   file_status made;
@@ -285,10 +281,11 @@ int os_open_to_read(const char *path) {
 }
 
 int os_create_new(const char *path, unsigned mode) {
-  (void)mode;
-  return descriptor_of(open_handle(path, GENERIC_WRITE, CREATE_NEW, 0), _O_WRONLY);
+  HANDLE file = open_handle(path, GENERIC_WRITE, CREATE_NEW, 0, access_for_mode(mode));
+  return descriptor_of(file, _O_WRONLY);
 }
 
+/* There is no umask, so a file keeps what it was created with. */
 void os_set_mode(int descriptor, unsigned mode) {
   (void)descriptor, (void)mode;
 }
@@ -307,7 +304,8 @@ FILE *os_open_stream(const char *path, bool to_write) {
 }
 
 /* A file that is open or mapped cannot be replaced, but it can be moved out of the way. It is then
- * deleted, as far as Windows allows that. */
+ * deleted, as far as Windows allows that; if not, it has a draft's name, which a cache clears away.
+ */
 bool os_rename(const char *from, const char *to) {
   wide_path source, target;
   if (!widen(from, &source) || !widen(to, &target)) return false;
@@ -315,7 +313,7 @@ bool os_rename(const char *from, const char *to) {
   failed();
   const DWORD kept = FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_READONLY;
   wide_path aside = source;
-  wcscat(aside.text, L".old");
+  wcscat(aside.text, L"-0");
   if (GetFileAttributesW(target.text) & kept || !MoveFileW(target.text, aside.text)) return false;
   if (MoveFileW(source.text, target.text)) {
     DeleteFileW(aside.text);
