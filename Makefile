@@ -71,7 +71,7 @@ test-emulated-here: configure
 	$(CMAKE_BUILD) --target emulated_tests
 	WEFT_TEST_SEEDS=$(SEEDS) $(CTEST) --build-config emulated --label-regex emulated --no-tests=error $(CTEST_ARGS)
 
-# Builds for other systems, and tests them. SAMPLE=1 does the part that CI does.
+# Builds for other systems, and tests them. SAMPLE=1 does a quick part.
 test-ports:
 	@tools/test_ports
 
