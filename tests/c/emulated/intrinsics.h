@@ -9,6 +9,8 @@
 /* SIMDe 0.7 gives this name the wrong parameters. */
 #undef _mm512_madd_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
+/* And it has no alias for this one. */
+#define _mm512_shuffle_f32x4 simde_mm512_shuffle_f32x4
 
 /* What SIMDe 0.7 lacks: first those that are two AVX2 instructions. */
 #define HALVES(type, low, high) \
