@@ -153,7 +153,8 @@ static void floats_that_fit_16_bits_are_held_so(void **state) {
 
 typedef struct {
   bool is_bfloat16;
-  float last; /* replaces the last weight, unless 0 */
+  float last;   /* replaces the last weight, unless 0 */
+  bool may_fit; /* once passes/subnormals.c has lifted it, which only some CPUs ask for */
 } every_half;
 
 /* Every number of the format, times 1. */
@@ -177,7 +178,8 @@ static void no_weight_changes(void **state) {
   static const every_half cases[] = {{true},
                                      {false},
                                      {true, 1 + 0x1p-8f},
-                                     {true, 0x1p-134f},
+                                     {true, 0x1p-134f, .may_fit = true},
+                                     {true, 0x1.01p-134f},
                                      {false, 1 + 0x1p-11f},
                                      {false, 0x1p-25f},
                                      {false, 0x3p-25f},
@@ -185,8 +187,9 @@ static void no_weight_changes(void **state) {
                                      {false, 65536},
                                      {false, NAN}};
   for (int i = 0; i < COUNT_OF(cases); i++) {
+    const char *step = cases[i].last == 0 ? "compressed matmul" : "matmul";
     trial_check_seeds((trial_spec){build_every_half, &cases[i], .sizes = {{1}, {7}},
-                                   .uses = cases[i].last == 0 ? "compressed matmul" : "matmul"},
+                                   .uses = cases[i].may_fit ? NULL : step},
                       1);
   }
 }
