@@ -16,8 +16,8 @@ typedef struct {
 /* Adding two pieces equals adding their whole if the first is a multiple of 64 bytes. */
 void digest_add(digest *d, const void *data, size_t size);
 
-/* The same for any amount, which fails if the work is stopped. If `is_mapped`, the bytes are part of
- * a mapped file, and do not stay in resident memory. */
+/* The same for any amount, which fails if the work is stopped. If `is_mapped`, the bytes are part
+ * of a mapped file, and do not stay in resident memory. */
 weft_status digest_add_long(digest *d, const void *data, size_t size, bool is_mapped);
 
 #endif

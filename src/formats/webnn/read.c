@@ -10,7 +10,8 @@ bool document_is_json(const model_source *source) {
 weft_status document_parse(const model_source *source, arena *memory, item **out_document) {
   const char *file = (const char *)source->data, *end = file + source->size;
   if (!document_is_json(source)) return syntax_parse(file, end, memory, out_document);
-  return item_parse_json(file, syntax_first_token(source->data, source->size), end, memory, out_document);
+  return item_parse_json(file, syntax_first_token(source->data, source->size), end, memory,
+                         out_document);
 }
 
 weft_status webnn_read(graph *g, const model_source *source) {
