@@ -187,9 +187,9 @@ static void no_weight_changes(void **state) {
                                      {false, 65536},
                                      {false, NAN}};
   for (int i = 0; i < COUNT_OF(cases); i++) {
-    const char *step = cases[i].last == 0 ? "compressed matmul" : "matmul";
+    const char *kind = cases[i].last == 0 ? "compressed matmul" : "matmul";
     trial_check_seeds((trial_spec){build_every_half, &cases[i], .sizes = {{1}, {7}},
-                                   .uses = cases[i].may_fit ? NULL : step},
+                                   .uses = cases[i].may_fit ? NULL : kind},
                       1);
   }
 }
