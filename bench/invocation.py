@@ -32,6 +32,19 @@ def make_parser(description: str | None, kind: str, rounds: int) -> argparse.Arg
     return parser
 
 
+def make_folders_parser(description: str | None) -> argparse.ArgumentParser:
+    """For a benchmark of the models in several folders, which `model_files` lists."""
+    parser = argparse.ArgumentParser(description=description)
+    add = parser.add_argument
+    add("names", nargs="*", help="models in the folders (default: all)")
+    add("--models", type=Path, nargs="+", default=[CACHE / "models", CACHE / "trained-set"])
+    return parser
+
+
+def model_files(args: argparse.Namespace) -> list[Path]:
+    return [path for folder in args.models for path in sorted(folder.glob("*/model.onnx"))]
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of at least 1")

@@ -10,14 +10,13 @@ import statistics
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import startup_worker
 import worker
 from cases import Case, load_case
 from engines import ORT, WEFTNN, Setup
-from folders import BUILD, CACHE
-from invocation import describe_machine, positive
+from folders import BUILD
+from invocation import describe_machine, make_folders_parser, model_files, positive
 from report import CALL_OVERHEAD_MODEL, number, ratio, table
 from startup_worker import Request
 
@@ -136,18 +135,15 @@ def report(results: Sequence[tuple[Case, dict[str, Figures]]]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_folders_parser(__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="models in the folders (default: all)")
-    add("--models", type=Path, nargs="+", default=[CACHE / "models", CACHE / "trained-set"])
     add("--threads", type=positive, default=0, help="default: each engine's own choice")
     add("--launches", type=positive, default=2, help="for each model (default: %(default)s)")
     add("--rounds", type=positive, default=3, help="of steady runs (default: %(default)s)")
     add("--cpu-time", action="store_true", help="for a busy machine, with --threads 1")
     add("--no-cache", action="store_true", help="only loads without the cache")
     args = parser.parse_args()
-    paths = (path for folder in args.models for path in sorted(folder.glob("*/model.onnx")))
-    present = {path.parent.name: path.parent for path in paths}
+    present = {path.parent.name: path.parent for path in model_files(args)}
     if not present or set(args.names) - set(present):
         parser.error(f"the folders have {', '.join(present) or 'no models'}")
     cases = [load_case(present[name]) for name in args.names or present]

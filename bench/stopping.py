@@ -4,7 +4,6 @@ Each is cancelled at several moments spread over its length. The time is the CPU
 to the exception, at one thread; it includes freeing what a load had made.
 """
 
-import argparse
 import threading
 import time
 from collections.abc import Callable
@@ -16,8 +15,7 @@ import built
 import numpy as np
 import onnx
 import onnx.parser
-from folders import CACHE
-from invocation import positive
+from invocation import make_folders_parser, model_files, positive
 from onnx import numpy_helper
 from report import number, table
 
@@ -108,15 +106,14 @@ def measure_step(name: str, count: int, span: float) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_folders_parser(__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="models in the folders (default: all)")
-    add("--models", type=Path, nargs="+", default=[CACHE / "models", CACHE / "trained-set"])
     add("--moments", type=positive, default=10, help="for each case (default: %(default)s)")
     add("--seconds", type=float, default=2, help="of a step, to spread them over (default: 2)")
     args = parser.parse_args()
-    paths = [path for folder in args.models for path in sorted(folder.glob("*/model.onnx"))]
-    chosen = [path for path in paths if not args.names or path.parent.name in args.names]
+    chosen = [
+        path for path in model_files(args) if not args.names or path.parent.name in args.names
+    ]
     rows = [measure_load(path, args.moments) for path in chosen]
     rows += [measure_step(name, args.moments, args.seconds) for name in STEPS]
     print(table(["Time to stop (ms)", "Stopped", "Median", "Most"], rows))
