@@ -13,10 +13,6 @@ INLINE int shift_of(int i) {
   return i % 4 * 8 + i / 4 * 4;
 }
 
-INLINE vfloat load_halves(stored_form form, const char *from) {
-  return form == STORED_FLOAT16 ? v_load_float16(from) : v_load_bfloat16(from);
-}
-
 INLINE void expand_levels(const compressed_panel *panel, float *out, int bits) {
   const char *at = panel->data;
   for (int64_t block = 0; block < panel->blocks; block++) {
@@ -98,6 +94,19 @@ INLINE void gemv_levels(const compressed_panel *panel, const float *row, vfloat 
       totals[v] = v_fma(sums[0][v] + sums[1][v], v_load(header + (part.first + v) * sizeof(vfloat)),
                         totals[v]);
     }
+  }
+}
+
+void ISA_NAME(store_sums)(const vfloat *sums, const float *addend, const sum_ending *ending,
+                          int64_t row, float *c, int64_t columns) {
+  for (int64_t at = 0; at < columns; at += LANES) {
+    vfloat x = sums[at / LANES];
+    if (addend) x += v_load_up_to(addend + at, columns - at);
+    if (ending && ending->residual) {
+      x += v_load_up_to(ending->residual + row * ending->residual_stride + at, columns - at);
+    }
+    if (ending) x = v_min(v_splat(ending->high), v_max(v_splat(ending->low), x));
+    v_store_up_to(c + at, x, columns - at);
   }
 }
 
@@ -314,4 +323,5 @@ const struct compressed_kernels ISA_NAME(compressed_kernels) = {
     {byte_gemm, dot_gemm},
     BYTE_ROWS,
     ISA_NAME(round_long_groups),
-    {ISA_NAME(multiply_long_groups), ISA_NAME(dot_long_groups)}};
+    {ISA_NAME(multiply_long_groups), ISA_NAME(dot_long_groups)},
+    ISA_NAME(multiply_halves)};

@@ -24,6 +24,8 @@ struct compressed_kernels {
   void (*round_long_groups)(const compressed_panel *panel, const float *row, int64_t depth,
                             void *groups, bool dot);
   compressed_function *multiply_long_groups[2];
+  /* At most TALL_TILE_ROWS. Widening between multiplications costs less than a pass of its own. */
+  void (*multiply_halves)(const half_tile *tile, stored_form form);
 };
 
 #endif

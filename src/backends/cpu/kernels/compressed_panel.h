@@ -84,4 +84,19 @@ typedef struct {
 
 typedef void compressed_function(const compressed_panel *panel, const compressed_tile *tile);
 
+enum { SHORT_TILE_ROWS = 4, TALL_TILE_ROWS = 6 };
+
+/* Some rows of A against a panel of 16-bit floats. It rounds just as a gemm_tile does. */
+typedef struct {
+  const float *const *a;
+  int64_t a_offset, rows, depth;
+  const char *b;
+  const float *bias; /* for the whole width; NULL to add the sums to C */
+  float *c;
+  int64_t c_stride, columns;
+  float *widened; /* if the rows are more than SHORT_TILE_ROWS, gets the panel as floats */
+  const sum_ending *ending; /* or NULL */
+  const char *stream_end;   /* as in a compressed_panel */
+} half_tile;
+
 #endif

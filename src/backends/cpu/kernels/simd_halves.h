@@ -1,28 +1,8 @@
-/* Vectors of 16-bit floats, and what else compressed.c and halves.c share. */
+/* Vectors of 16-bit floats. */
 #ifndef WEFT_BACKENDS_CPU_KERNELS_SIMD_HALVES_H
 #define WEFT_BACKENDS_CPU_KERNELS_SIMD_HALVES_H
 
 #include "backends/cpu/kernels/simd.h"
-#include "backends/cpu/kernels/stream.h"
-#include "backends/cpu/kernels/sum_ending.h"
-
-/* A panel of compressed weights is so many vectors wide, and is fetched so far ahead. */
-enum { VECTORS = REGISTERS / 8, WIDTH = VECTORS * LANES, PREFETCH_BYTES = 4096 };
-
-/* For a kernel that is about to read these bytes of a panel, at most STREAM_RUN. */
-INLINE void prefetch_weights(const char *row, int bytes, const char *stream_end) {
-  if (LANES > 4 && stream_end) {
-    stream_ahead(row, bytes, stream_end);
-    return;
-  }
-  UNROLL for (int i = 0; i < bytes; i += CACHE_LINE) {
-    __builtin_prefetch((const void *)((uintptr_t)row + PREFETCH_BYTES + i));
-  }
-}
-
-/* Stores `sums` plus `addend`, ended as row number `row`. `addend` and `ending` may be NULL. */
-void ISA_NAME(store_sums)(const vfloat *sums, const float *addend, const sum_ending *ending,
-                          int64_t row, float *c, int64_t columns);
 
 typedef uint16_t vhalf __attribute__((vector_size(2 * LANES)));
 

@@ -188,7 +188,7 @@ static void multiply_first_rows(const step_call *call, gemm_block *b, const char
                           floats,
                           b->call ? &ending : NULL,
                           b->stream_end};
-  cpu_kernels_of(call->step->device)->halves->multiply(&tile, compressed_half_format(&c->matrix));
+  c->kernels->multiply_halves(&tile, c->matrix.form);
   if (b->call) epilogue_finish(call, b->row, rows, b->column, columns, b->scratch);
   b->a += rows;
   b->c += rows * b->c_stride;
