@@ -31,8 +31,7 @@ if(NOT (SIMDE_INCLUDE_DIR AND TARGET kernels_avx512))
 endif()
 
 # Of the AVX2 kernels, only these have an instruction to emulate.
-add_library(emulated_avx2 OBJECT EXCLUDE_FROM_ALL src/backends/cpu/kernels/compressed.c
-            src/backends/cpu/kernels/compressed_8_bits.c src/backends/cpu/kernels/int8_gemm.c)
+add_library(emulated_avx2 OBJECT EXCLUDE_FROM_ALL ${byte_dot_sources})
 add_library(emulated_avx512 OBJECT EXCLUDE_FROM_ALL ${kernel_sources} tests/c/emulated/processor.c)
 foreach(isa avx2 avx512)
   string(TOUPPER ${isa} macro)

@@ -1,7 +1,16 @@
 # The CPU kernels are written once and compiled for each instruction set; the library picks one at
-# run time. Sets `kernel_targets` and `kernel_objects`.
+# run time. Sets `kernel_sources`, `byte_dot_sources`, `kernel_targets` and `kernel_objects`.
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/backends/cpu/kernels/*.c)
 set(kernel_objects "")
+
+# Those that hold the dot product of bytes, which only some CPUs of an instruction set have.
+set(byte_dot_sources "")
+foreach(source ${kernel_sources})
+  file(STRINGS ${source} calls REGEX "v_add_quads")
+  if(calls)
+    list(APPEND byte_dot_sources ${source})
+  endif()
+endforeach()
 
 # On x86, GCC interleaves independent chains of instructions only if asked.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT WEFT_SANITIZE)
@@ -64,10 +73,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_kernels(neon)
   # Clang assembles sdot only in a file that is compiled for it. These run it after checking the CPU.
   if(CMAKE_C_COMPILER_ID MATCHES Clang AND NOT APPLE) # Every Mac has it.
-    set_source_files_properties(src/backends/cpu/kernels/compressed.c
-                                src/backends/cpu/kernels/compressed_8_bits.c
-                                src/backends/cpu/kernels/int8_gemm.c
-                                PROPERTIES COMPILE_OPTIONS -march=armv8-a+dotprod)
+    set_source_files_properties(${byte_dot_sources} PROPERTIES COMPILE_OPTIONS -march=armv8-a+dotprod)
   endif()
 elseif(EMSCRIPTEN)
   add_kernels(simd128)
