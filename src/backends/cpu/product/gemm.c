@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "backends/cpu/common/prefetch.h"
 #include "backends/cpu/parallel/tasks.h"
 
 /* A block of A has at most so many rows, and so many eighths of the second-level cache, where it

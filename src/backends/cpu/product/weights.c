@@ -112,8 +112,8 @@ void weights_pack_panel_in_order(const weight_layout *w, const tensor *filter, i
   }
 }
 
-void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel,
-                        float *packed) {
+/* In the order tap, channel. */
+static void pack_panel(const weight_layout *w, const tensor *filter, int64_t panel, float *packed) {
   const depth_order by_tap = {1, filter->shape[FILTER_CHANNELS], 0, 1};
   weights_pack_panel_in_order(w, filter, panel, by_tap, packed);
 }
@@ -180,7 +180,7 @@ void weights_pack_part(const weight_layout *w, const tensor *filter, const value
   } else {
     region = narrowed(matrix, FILTER_COLUMNS, first * w->width, length * w->width);
     for (int64_t panel = first; panel < min_i64(first + length, w->panels); panel++) {
-      weights_pack_panel(w, &matrix, panel, packed);
+      pack_panel(w, &matrix, panel, packed);
     }
   }
   weights_evict(&region, source);

@@ -55,16 +55,13 @@ int64_t weights_part_count(const weight_layout *w, const tensor *filter);
 void weights_pack_part(const weight_layout *w, const tensor *filter, const value *source,
                        int64_t part, float *packed);
 
-/* One whole panel of the filter's first matrix. Its depth may be less than the layout's. */
-void weights_pack_panel(const weight_layout *w, const tensor *filter, int64_t panel, float *packed);
-
 /* An order for the depth. The taps come in planes of `plane_taps`, and the other three are how many
  * rows apart neighbours lie. */
 typedef struct {
   int64_t plane_taps, plane, tap, channel;
 } depth_order;
 
-/* The same, in another order than tap, channel. */
+/* One whole panel of the filter's first matrix. Its depth may be less than the layout's. */
 void weights_pack_panel_in_order(const weight_layout *w, const tensor *filter, int64_t panel,
                                  depth_order order, float *packed);
 

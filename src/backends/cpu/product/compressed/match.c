@@ -58,8 +58,7 @@ static bool match_matrix(const node *n, const view *w, compressed_matrix *m) {
                            .columns = t.shape[t.rank - 1],
                            .depth_stride = t.strides[t.rank - 2],
                            .column_stride = t.strides[t.rank - 1]};
-  /* Without blocks of its own, the depth is cut evenly into some of about a slice. */
-  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
+  m->block_depth = even_block_depth(m->depth);
   m->blocks = ceil_div(m->depth, m->block_depth);
   return m->depth <= GEMM_FLOAT_DEPTH;
 }

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/halves.h"
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/lowering.h"
+#include "base/integer.h"
 #include "graph/graph.h"
 
 /* The float kernels take the depth in slices of about this much. */
@@ -28,6 +29,16 @@ typedef struct {
 static inline half_format compressed_half_format(const compressed_matrix *m) {
   if (m->form < STORED_FLOAT16) return NO_HALF;
   return m->form == STORED_FLOAT16 ? HALF_FLOAT16 : HALF_BFLOAT16;
+}
+
+/* For a matrix without blocks of its own: the depth, cut evenly into some of about a slice. */
+static inline int64_t even_block_depth(int64_t depth) {
+  return round_up(ceil_div(depth, ceil_div(depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
+}
+
+/* So many blocks are expanded at a time. */
+static inline int64_t blocks_in_slice(const compressed_matrix *m) {
+  return ceil_div(m->blocks, ceil_div(m->depth, SLICE_DEPTH));
 }
 
 bool match_compressed_product(graph *g, const node *n, compressed_matrix *out_matrix);

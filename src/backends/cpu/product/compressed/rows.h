@@ -29,6 +29,13 @@ static inline int64_t compressed_row_bytes(const compressed_matrix *m) {
   return m->blocks * m->block_depth / group_depth_of(m->block_depth) * (int64_t)sizeof(byte_group);
 }
 
+/* The height of the tile that has `row` of `rows`. Those that do not fill a tile are tiles of their
+ * own. */
+static inline int64_t compressed_tile_height(const compressed_step *c, int64_t rows, int64_t row) {
+  const int64_t most = c->matrix.takes_bytes ? c->kernels->byte_rows : 1;
+  return row < rows - rows % most ? most : 1;
+}
+
 /* Makes `row` number `place` of a tile of `height` prepared rows. */
 static inline void compressed_prepare_row(const compressed_step *c, const float *row, void *tile,
                                           int64_t place, int64_t height) {

@@ -43,8 +43,8 @@ static weft_status measure(step_call *call, product_work *out_work) {
   call->flops = 2.0 * (double)tensor_count(&call->outputs[0]) * (double)m->depth;
   if (s->expands) {
     /* The float kernels must not cut a slice of halves again, or their rows would round apart. */
-    s->blocks_in_slice = has_halves ? min_i64(m->blocks, GEMM_BLOCK_DEPTH / m->block_depth)
-                                    : ceil_div(m->blocks, ceil_div(m->depth, SLICE_DEPTH));
+    s->blocks_in_slice =
+        has_halves ? min_i64(m->blocks, GEMM_BLOCK_DEPTH / m->block_depth) : blocks_in_slice(m);
     int64_t floats = layout.width * s->blocks_in_slice * m->block_depth;
     s->streams = has_halves && s->row_count <= TALL_TILE_ROWS &&
                  streaming_suits(call, s->row_count, m->blocks * c->block_bytes, out_work);
@@ -96,19 +96,15 @@ static const char *start_stream(const step_call *call, const product_block *bloc
 
 /* ---- Weights expanded in registers ---- */
 
-/* The rows that do not fill a tile are tiles of their own. */
-static int64_t tile_height(const compressed_state *s, int64_t row) {
-  return row < s->row_count - s->row_count % s->tile_rows ? s->tile_rows : 1;
-}
-
 static void convert_rows(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const step_call *call = context;
   const compressed_state *s = call->state;
+  const compressed_step *c = call->step->compiled;
   for (int64_t row = begin; row < end; row++) {
-    int64_t height = tile_height(s, row), place = row % height;
+    const int64_t height = compressed_tile_height(c, s->row_count, row), place = row % height;
     void *tile = (char *)call->scratch + (row - place) * s->row_bytes;
-    compressed_prepare_row(call->step->compiled, input_row(call, row), tile, place, height);
+    compressed_prepare_row(c, input_row(call, row), tile, place, height);
   }
 }
 
@@ -123,7 +119,8 @@ static void multiply_columns(const step_call *call, int64_t column, int64_t widt
   const int vector = s->by_vectors ? (int)(column % c->kernels->width / width) : WHOLE_PANEL;
   for (int64_t row = begin, height; row < end; row += height) {
     const sum_ending ending = ending_at(call, row, column);
-    height = takes_long_groups(m) ? min_i64(s->tile_rows, end - row) : tile_height(s, row);
+    height = takes_long_groups(m) ? min_i64(s->tile_rows, end - row)
+                                  : compressed_tile_height(c, s->row_count, row);
     compressed_tile tile = {(const char *)call->scratch + row * s->row_bytes,
                             bias_at(call, column),
                             (float *)call->outputs[0].data + row * m->columns + column,

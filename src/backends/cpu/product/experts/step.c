@@ -75,19 +75,13 @@ static bool multiplies_directly(const compressed_matrix *m, const group *g) {
   return m->levels && (m->takes_bytes || g->rows <= MOST_GEMV_ROWS);
 }
 
-/* The rows that do not fill a tile are tiles of their own. */
-static int64_t tile_height(const compressed_step *c, const group *g, int64_t row) {
-  const int64_t most = c->matrix.takes_bytes ? c->kernels->byte_rows : 1;
-  return row < g->rows - g->rows % most ? most : 1;
-}
-
 static void prepare_groups(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const experts_job *job = context;
   const compressed_step *c = &job->e->compressed;
   for (const group *g = job->groups + begin; g < job->groups + end; g++) {
     for (int64_t row = 0; multiplies_directly(&c->matrix, g) && row < g->rows; row++) {
-      const int64_t height = tile_height(c, g, row), place = row % height;
+      const int64_t height = compressed_tile_height(c, g->rows, row), place = row % height;
       compressed_prepare_row(c, input_row(job, g->first + row),
                              job->prepared + (g->first + row - place) * job->row_bytes, place,
                              height);
@@ -99,7 +93,7 @@ static void multiply_directly(const experts_job *job, const group *g, compressed
                               float *results) {
   const compressed_step *c = &job->e->compressed;
   for (int64_t row = 0, height; row < g->rows; row += height) {
-    height = tile_height(c, g, row);
+    height = compressed_tile_height(c, g->rows, row);
     compressed_kernel_for(c, height)(
         &panel, &(compressed_tile){job->prepared + (g->first + row) * job->row_bytes, NULL,
                                    results + row * TASK_COLUMNS, TASK_COLUMNS, c->kernels->width,
@@ -108,10 +102,6 @@ static void multiply_directly(const experts_job *job, const group *g, compressed
 }
 
 /* ---- The float kernels ---- */
-
-static int64_t blocks_in_slice(const compressed_matrix *m) {
-  return ceil_div(m->blocks, ceil_div(m->depth, SLICE_DEPTH));
-}
 
 /* `b` has the rows, and where the panel's results go. */
 static void multiply_expanded(const experts_step *e, gemm_block b, compressed_panel panel,
@@ -248,8 +238,7 @@ static const value *stored(graph *g, const value *v) {
 /* Fills in the form and the blocks. False if the kernels cannot take them. */
 static bool match_form(graph *g, const node *n, compressed_matrix *m) {
   const value *scale = n->inputs.items[EXPERT_SCALE];
-  /* Without blocks of its own, the depth is cut evenly into some of about a slice. */
-  m->block_depth = round_up(ceil_div(m->depth, ceil_div(m->depth, SLICE_DEPTH)), BLOCK_MULTIPLE);
+  m->block_depth = even_block_depth(m->depth);
   if (scale && !dim_is_static(scale->shape[2])) return false;
   m->block_stride = scale && scale->shape[2] > 1;
   if (m->block_stride) m->block_depth = m->depth / scale->shape[2];

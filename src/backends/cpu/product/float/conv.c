@@ -168,8 +168,7 @@ void conv_start(step_call *call) {
 }
 
 bool conv_reach(const step *s, band_reach *out_reach) {
-  if (!float_is_constant(s)) return false;
-  *out_reach = product_window_reach(s, s->node->inputs.items[1]->shape[1], float_weight_bytes(s));
+  if (!float_reach(s, out_reach)) return false;
   out_reach->reads_whole_input = conv_is_staged(s->node);
   return true;
 }

@@ -179,12 +179,6 @@ static void multiply(const step_call *call, const product_block *block) {
   }
 }
 
-static bool reach(const step *s, band_reach *out_reach) {
-  if (!float_is_constant(s)) return false;
-  *out_reach = product_window_reach(s, s->node->inputs.items[1]->shape[1], float_weight_bytes(s));
-  return true;
-}
-
 /* A window of one line would read no line of a ring twice. */
 static bool reads_ring(const step *s, band_reach *out_reach) {
   const conv_options *o = s->node->options;
@@ -202,7 +196,7 @@ static void read_ring(const step_call *call, const ring *r, int64_t first, int64
                   r->first_channel, r->channels, scratch);
 }
 
-static const step_joining joining = {reach, PRODUCT_BANDS, .reads_ring = reads_ring,
+static const step_joining joining = {float_reach, PRODUCT_BANDS, .reads_ring = reads_ring,
                                      .read_ring = read_ring, CONV_SPACING};
 
 static const product_method method = {PRODUCT_KIND("depthwise", depthwise_state, &joining), measure,

@@ -56,6 +56,12 @@ size_t float_weight_bytes(const step *s) {
   return matrix_bytes(&p->layout, p->filter.shape[FILTER_GROUPS]);
 }
 
+bool float_reach(const step *s, band_reach *out_reach) {
+  if (s->inputs[PRODUCT_WEIGHTS].base || s->inputs[PRODUCT_BIAS].base) return false;
+  *out_reach = product_window_reach(s, s->node->inputs.items[1]->shape[1], float_weight_bytes(s));
+  return true;
+}
+
 void float_request_panels(lowering *l, step *s) {
   float_step *p = s->compiled;
   if (!p->source) return;

@@ -27,12 +27,10 @@ void float_take_weights(lowering *l, step *s, view weights,
 /* Then: asks the store for constant weights as plain panels. */
 void float_request_panels(lowering *l, step *s);
 
-/* Whether the step reads no weights or bias from its inputs. */
-static inline bool float_is_constant(const step *s) {
-  return !s->inputs[PRODUCT_WEIGHTS].base && !s->inputs[PRODUCT_BIAS].base;
-}
-
 size_t float_weight_bytes(const step *s);
+
+/* A convolution's step_joining `reach`. False unless its weights and bias are constant. */
+bool float_reach(const step *s, band_reach *out_reach);
 
 /* For a step that runs on gemm_run_block, once its weights are taken. */
 void float_try_in_place(step *s);
