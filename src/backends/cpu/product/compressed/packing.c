@@ -146,7 +146,7 @@ void compressed_request_weights(lowering *l, step *s, const compressed_matrix *m
   cpu_request_weights(
       l,
       &(weight_request){
-          (size_t)(c->panels * m->blocks * c->block_bytes),
+          memory_bytes(c->panels * m->blocks * c->block_bytes),
           narrows && m->column_stride == 1 ? ceil_div(m->depth, rows_in_part(m))
                                            : ceil_div(c->panels, c->panels_in_part),
           narrows ? pack_floats : pack,

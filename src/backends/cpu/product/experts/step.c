@@ -267,7 +267,7 @@ static void pack_floats(const void *context, int64_t part, void *packed) {
 static void request_floats(lowering *l, experts_step *e, const compressed_matrix *m) {
   e->source = m->levels;
   e->filter = weights_matrix(e->source->data, m->depth, m->columns, 1, m->depth);
-  cpu_request_weights(l, &(weight_request){(size_t)weights_size(&e->layout) * sizeof(float),
+  cpu_request_weights(l, &(weight_request){type_bytes(WEFT_FLOAT32, weights_size(&e->layout)),
                                            weights_part_count(&e->layout, &e->filter),
                                            pack_floats,
                                            e,

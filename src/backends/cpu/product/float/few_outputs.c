@@ -170,7 +170,7 @@ bool few_outputs_lower(lowering *l, const node *n, product_tail tail) {
   const int64_t *size = p->base.filter.shape, columns = size[FILTER_WIDTH] * size[FILTER_COLUMNS];
   p->panel = weight_layout_of(kernels, size[FILTER_HEIGHT] * size[FILTER_CHANNELS], columns,
                               (int)ceil_div(columns, kernels->lanes));
-  cpu_request_weights(l, &(weight_request){(size_t)weights_size(&p->panel) * sizeof(float),
+  cpu_request_weights(l, &(weight_request){type_bytes(WEFT_FLOAT32, weights_size(&p->panel)),
                                            1,
                                            pack,
                                            p,

@@ -352,7 +352,7 @@ bool winograd_lower(lowering *l, const node *n, product_tail tail) {
   if (stores_points) p->layout.depth = WINOGRAD_POINTS * channels;
   int64_t spare_taps = stores_points ? 9 * channels * p->layout.padded_columns : 0;
   const size_t bytes =
-      (size_t)(zeros_offset(p) + filter.shape[FILTER_CHANNELS] + spare_taps) * sizeof(float);
+      type_bytes(WEFT_FLOAT32, zeros_offset(p) + filter.shape[FILTER_CHANNELS] + spare_taps);
   cpu_request_weights(l, &(weight_request){bytes,
                                            p->layout.panels,
                                            pack,

@@ -74,7 +74,7 @@ static void pack(const void *context, int64_t part, void *packed) {
 
 static void request_weights(lowering *l, step *s) {
   const value *offsets = ((const int8_step *)s->compiled)->product.offsets;
-  const size_t bytes = (size_t)(padded_channels(s) * (1 + tap_count(s))) * sizeof(float);
+  const size_t bytes = type_bytes(WEFT_FLOAT32, padded_channels(s) * (1 + tap_count(s)));
   int8_request_weights(
       l, s, 1, padded_channels(s),
       (weight_request){bytes, 1, pack, .method = "int8 depthwise", .sources[2] = offsets});

@@ -330,7 +330,7 @@ void packing_request(lowering *l, step *s) {
   q->padded_columns = g.panels.padded_columns;
   int8_request_weights(
       l, s, q->groups, q->padded_columns,
-      (weight_request){(size_t)packing_panel_offset(q, &g, q->groups, 0),
+      (weight_request){memory_bytes(packing_panel_offset(q, &g, q->groups, 0)),
                        ceil_div(q->groups * g.panels.panels, panels_in_part(&g.panels)), pack,
                        .method = "int8 panels", .settings = INTS(q->form, g.taps)});
 }

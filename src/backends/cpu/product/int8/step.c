@@ -54,7 +54,7 @@ void int8_request_weights(lowering *l, step *s, int64_t groups, int64_t padded,
   request.region = &q->product.filter;
   cpu_request_weights(l, &request);
   cpu_request_weights(
-      l, &(weight_request){(size_t)(COLUMN_TABLES * groups * padded) * sizeof(float), 1,
+      l, &(weight_request){type_bytes(WEFT_FLOAT32, COLUMN_TABLES * groups * padded), 1,
                            pack_columns, s, &q->columns});
 }
 
