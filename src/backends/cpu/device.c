@@ -74,7 +74,7 @@ static const device_ops ops = {lower, .schedule = cpu_schedule, .target = &cpu_t
 
 static cpu_device devices[] = {
     {{&ops, "cpu"}, &cpu_kernels_portable, LEAST_TASK_CYCLES},
-#if defined(ONLY_KERNELS) /* which that first one is */
+#if defined(ONLY_KERNELS) /* kernels.h makes the first device that set, and it is the only one */
 #elif defined(__x86_64__)
     {{&ops, "cpu"}, &cpu_kernels_avx2, LEAST_TASK_CYCLES},
     {{&ops, "cpu"}, &cpu_kernels_avx512, LEAST_TASK_CYCLES},

@@ -17,8 +17,8 @@ workspaces workspaces_reserve(step_call *call, int64_t items, double cycles, uin
 
 typedef void workspace_function(void *context, int64_t begin, int64_t end, void *workspace);
 
-/* A single task runs outside the pool, so `function` may then use the call's threads itself. */
-/* Fails after a stop, which leaves some ranges out. */
+/* A single task runs outside the pool, so `function` may then use the call's threads itself.
+ * Fails after a stop, which leaves some ranges out. */
 weft_status workspaces_run(const step_call *call, const workspaces *w, workspace_function *function,
                            void *context);
 

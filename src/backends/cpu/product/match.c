@@ -34,7 +34,7 @@ static bool follows_sums(const node *n) {
   return program_accepts(n) && !is_cast_of_sums(n);
 }
 
-/* So are its scales, where the product can take them. */
+/* This also leaves out the multiplication of those sums by their scales. */
 static bool follows_scales(const node *n) {
   return follows_sums(n) && (n->op != OP_MUL || !(is_cast_of_sums(n->inputs.items[0]->producer) ||
                                                   is_cast_of_sums(n->inputs.items[1]->producer)));

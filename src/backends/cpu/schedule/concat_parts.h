@@ -1,5 +1,5 @@
-/* A step whose result is used only by a concatenation of channels writes it straight into its part
- * of the whole. The concatenation's own step then finds nothing to copy. */
+/* A step whose result goes into a concatenation of channels writes it straight into its part of the
+ * whole, if any other readers can take it from there. The concatenation then copies nothing. */
 #ifndef WEFT_BACKENDS_CPU_SCHEDULE_CONCAT_PARTS_H
 #define WEFT_BACKENDS_CPU_SCHEDULE_CONCAT_PARTS_H
 

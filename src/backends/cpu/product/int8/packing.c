@@ -59,7 +59,8 @@ packing packing_of(const step *s) {
   return g;
 }
 
-/* For the weight log. The second has the zero point added. */
+/* The questions that the weight log answers. ASKS_SAMPLE has the weights' zero point added, as its
+ * answer depends on that. */
 enum { ASKS_RANGE, ASKS_SAMPLE };
 
 static void byte_range(const lowering *l, const value *v, int *out_least, int *out_most) {
@@ -77,7 +78,8 @@ static void byte_range(const lowering *l, const value *v, int *out_least, int *o
   constant_evict(v);
 }
 
-/* Of a sample of the weights less their zero point. It may decide, as every form is exact. */
+/* Counts over a sample of the weights less their zero point. A sample is enough to choose a form
+ * by, since every form gives exact sums. */
 typedef struct {
   int64_t pairs, saturating, magnitudes;
 } weight_sample;
