@@ -2,27 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/draws.h"
+#include "support/geometry.h"
 #include "support/instruction_sets.h"
-
-typedef struct {
-  dim groups, inputs, outputs; /* the channels are for each group */
-  dim window[2], strides[2], dilations[2], padding[4];
-  dim size[2]; /* the least for the input; it grows to hold the window */
-} geometry;
-
-static void draw_window(trial *t, geometry *s, int axis, dim window, dim stride, dim dilation) {
-  s->window[axis] = window;
-  s->strides[axis] = stride;
-  s->dilations[axis] = dilation;
-  s->padding[2 * axis] = random_int(&t->random, 0, window);
-  s->padding[2 * axis + 1] = random_int(&t->random, 0, window / 2);
-}
 
 static void draw_any_window(trial *t, geometry *s) {
   for (int axis = 0; axis < 2; axis++) {
     dim window = TRIAL_PICK(t, 1, 2, 3, 5), stride = TRIAL_PICK(t, 1, 1, 2, 3);
-    draw_window(t, s, axis, window, stride, TRIAL_PICK(t, 1, 1, 1, 2));
+    draw_axis(t, s, axis, window, stride, TRIAL_PICK(t, 1, 1, 1, 2));
     s->size[axis] = TRIAL_PICK(t, 1, 4, 9);
   }
 }
@@ -50,7 +36,7 @@ static void add_conv(trial *t, const geometry *s, bool constant) {
 }
 
 static void build_general(trial *t) {
-  geometry s = {TRIAL_PICK(t, 1, 1, 1, 3)};
+  geometry s = {2, TRIAL_PICK(t, 1, 1, 1, 3)};
   s.inputs = TRIAL_PICK(t, 2, 3, 8, 9, 20);
   s.outputs = TRIAL_PICK(t, 1, 7, 16, 33, 70);
   draw_any_window(t, &s);
@@ -63,7 +49,7 @@ static void general_and_grouped_convolutions_are_right(void **state) {
 }
 
 static void build_narrow_groups(trial *t) {
-  geometry s = {TRIAL_PICK(t, 2, 3, 13)};
+  geometry s = {2, TRIAL_PICK(t, 2, 3, 13)};
   s.inputs = s.outputs = TRIAL_PICK(t, 2, 4, 8);
   draw_any_window(t, &s);
   add_conv(t, &s, false);
@@ -77,7 +63,7 @@ static void narrow_groups_share_a_vector(void **state) {
 static void build_walk(trial *t) {
   dim stride = TRIAL_PICK(t, 1, 2);
   geometry s = {
-      16, 1, 1, {3, 3}, {stride, stride}, {1, 1}, {1, 1}, {4, random_int(&t->random, 3, 8)}};
+      2, 16, 1, 1, {3, 3}, {stride, stride}, {1, 1}, {1, 1}, {4, random_int(&t->random, 3, 8)}};
   s.padding[2] = TRIAL_PICK(t, 0, 1);
   s.padding[3] = TRIAL_PICK(t, 0, 1, 2);
   add_conv(t, &s, true);
@@ -89,7 +75,8 @@ static void a_3x3_depthwise_window_meets_each_edge(void **state) {
 }
 
 static void build_deep(trial *t) {
-  geometry s = {1, TRIAL_PICK(t, 100, 300, 800), 17, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1}, {3, 4}};
+  geometry s = {2,     1, TRIAL_PICK(t, 100, 300, 800), 17, {2, 3}, {1, 1}, {1, 1}, {1, 0, 1, 1},
+                {3, 4}};
   add_conv(t, &s, false);
 }
 
@@ -114,11 +101,11 @@ static void a_stem_reads_a_channels_first_image_in_place(void **state) {
 }
 
 static void build_depthwise(trial *t) {
-  geometry s = {TRIAL_PICK(t, 2, 4, 8, 16, 19, 40), 1, 1};
+  geometry s = {2, TRIAL_PICK(t, 2, 4, 8, 16, 19, 40), 1, 1};
   draw_any_window(t, &s);
   if (TRIAL_PICK(t, 0, 1, 1)) {
     dim window = TRIAL_PICK(t, 3, 3, 5, 5, 7, 7, 4, 9, 31, 57, 58), stride = TRIAL_PICK(t, 1, 1, 2);
-    draw_window(t, &s, 1, window, stride, window < 10 ? TRIAL_PICK(t, 1, 1, 2, 3) : 1);
+    draw_axis(t, &s, 1, window, stride, window < 10 ? TRIAL_PICK(t, 1, 1, 2, 3) : 1);
   }
   s.size[1] = TRIAL_PICK(t, 1, 6, 7, 8, 15, 29, 44, 230);
   add_conv(t, &s, false);
@@ -132,10 +119,10 @@ static void depthwise_convolutions_are_right(void **state) {
 
 static void build_expansion(trial *t) {
   graph *g = t->graph;
-  geometry s = {TRIAL_PICK(t, 5, 16, 70, 144), 1, 1};
+  geometry s = {2, TRIAL_PICK(t, 5, 16, 70, 144), 1, 1};
   draw_any_window(t, &s);
   dim height = TRIAL_PICK(t, 2, 3, 5), depth = TRIAL_PICK(t, 1, 6);
-  draw_window(t, &s, 0, height, TRIAL_PICK(t, 1, 2, 4), s.dilations[0]);
+  draw_axis(t, &s, 0, height, TRIAL_PICK(t, 1, 2, 4), s.dilations[0]);
   dim shape[] = {TRIAL_PICK(t, 1, 2), TRIAL_PICK(t, 9, 10, 33), 0, depth};
   shape[2] = s.groups < 20 ? TRIAL_PICK(t, 9, 100) : 9;
   value *x = trial_input(t, WEFT_FLOAT32, (int_list){4, shape});
@@ -172,12 +159,12 @@ static void build_bands(trial *t) {
   if (first == 0) {
     x = op_mul(g, x, trial_input(t, WEFT_FLOAT32, INTS(trial_symbol(t, 0), 1, 1, channels)));
   } else {
-    draw_window(t, &s, 1, 2, 1, 1);
+    draw_axis(t, &s, 1, 2, 1, 1);
     x = op_unary(g, OP_RELU, convolve(t, x, &s, 1, channels));
   }
   s = pointwise;
   dim window = TRIAL_PICK(t, 1, 2, 3), stride = TRIAL_PICK(t, 1, 1, 2, 4);
-  draw_window(t, &s, 0, window, stride, TRIAL_PICK(t, 1, 3));
+  draw_axis(t, &s, 0, window, stride, TRIAL_PICK(t, 1, 3));
   s.padding[1] += TRIAL_PICK(t, 0, 0, 40); /* whole bands of padding */
   pool_options pool = {
       {2, s.window}, {4, s.padding}, {2, s.strides}, {2, s.dilations}, LAYOUT_NHWC};
@@ -253,10 +240,10 @@ static void branches_write_their_parts_of_a_concatenation(void **state) {
 }
 
 static void build_winograd(trial *t) {
-  geometry s = {1, TRIAL_PICK(t, 24, 29, 32)};
+  geometry s = {2, 1, TRIAL_PICK(t, 24, 29, 32)};
   s.outputs = TRIAL_PICK(t, 24, 35, 70);
   for (int axis = 0; axis < 2; axis++) {
-    draw_window(t, &s, axis, 3, 1, 1);
+    draw_axis(t, &s, axis, 3, 1, 1);
     s.size[axis] = random_int(&t->random, 15, axis ? 30 : 18);
   }
   add_conv(t, &s, true);
@@ -269,9 +256,9 @@ static void winograd_keeps_float32_accuracy(void **state) {
 }
 
 static void build_few_tiles(trial *t) {
-  geometry s = {1, TRIAL_PICK(t, 24, 33, 80), TRIAL_PICK(t, 24, 35)};
+  geometry s = {2, 1, TRIAL_PICK(t, 24, 33, 80), TRIAL_PICK(t, 24, 35)};
   for (int axis = 0; axis < 2; axis++) {
-    draw_window(t, &s, axis, 3, 1, 1);
+    draw_axis(t, &s, axis, 3, 1, 1);
     s.size[axis] = random_int(&t->random, 8, axis ? 9 : 11);
   }
   add_conv(t, &s, true);
@@ -306,7 +293,7 @@ static void an_outlier_reaches_only_its_own_windows(void **state) {
 }
 
 static void build_transposed(trial *t) {
-  geometry s = {TRIAL_PICK(t, 1, 1, 2), TRIAL_PICK(t, 1, 5, 16)};
+  geometry s = {2, TRIAL_PICK(t, 1, 1, 2), TRIAL_PICK(t, 1, 5, 16)};
   s.outputs = TRIAL_PICK(t, 1, 9, 70);
   draw_any_window(t, &s);
   s.size[0] += 4;

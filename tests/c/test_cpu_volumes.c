@@ -1,23 +1,8 @@
 /* 3-D convolution and pooling, and the 2-D cases that share their methods. */
 #include <math.h>
 
-#include "support/draws.h"
+#include "support/geometry.h"
 #include "support/instruction_sets.h"
-
-typedef struct {
-  int axes;
-  dim groups, inputs, outputs; /* the channels are for each group */
-  dim window[3], strides[3], dilations[3], padding[6];
-  dim size[3]; /* the least for the input; it grows to hold the window */
-} geometry;
-
-static void draw_axis(trial *t, geometry *s, int axis, dim window, dim stride, dim dilation) {
-  s->window[axis] = window;
-  s->strides[axis] = stride;
-  s->dilations[axis] = dilation;
-  s->padding[2 * axis] = between(t, 0, window);
-  s->padding[2 * axis + 1] = between(t, 0, window / 2);
-}
 
 static void draw_window(trial *t, geometry *s) {
   for (int axis = 0; axis < s->axes; axis++) {
