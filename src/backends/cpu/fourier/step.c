@@ -119,7 +119,7 @@ static weft_status bind(step_call *call) {
   s->buffer_floats = round_up(2 * width * max_i64(padded, s->results), MEMORY_ALIGNMENT);
   const uint64_t strip = fourier_strip_bytes(&s->plan);
   s->work = workspaces_reserve(call, ceil_div(s->signals, width), 4.0 * (double)(width * padded),
-                               (size_t)s->buffer_floats * 2 * sizeof(float) + strip);
+                               (uint64_t)s->buffer_floats * 2 * sizeof(float) + strip);
   if (s->work.tasks == 1) call->thread_scratch_bytes = strip;
   return WEFT_OK;
 }

@@ -39,7 +39,7 @@ typedef struct {
   int pass_count;
   resize_pass passes[MAX_RANK];
   bool blends_bytes, widens_first;
-  size_t buffer_bytes[2]; /* pass i reads buffer i % 2, unless it reads the input */
+  uint64_t buffer_bytes[2]; /* pass i reads buffer i % 2, unless it reads the input */
   /* Along the axes before all that change. With a `group`, the buffers are each thread's own, and
    * hold so many planes. */
   int64_t planes, group;
@@ -97,8 +97,7 @@ static void fill_table(resize_pass *p, int64_t size) {
  * least data. With `only_room`, this takes the memory that any scales could need, but fills no
  * table. */
 static weft_status plan_passes(step_call *call, const resize_options *options, bool only_room) {
-  /* Rounding a size can leave the ratio of sizes a little above the scale, whose filter is wider.
-   */
+  /* Sizes are rounded, so the scale's filter can be a little wider than that of their ratio. */
   enum { SPARE_TAPS = 2 };
   resize_state *state = call->state;
   tensor current = call->inputs[0];
@@ -116,7 +115,9 @@ static weft_status plan_passes(step_call *call, const resize_options *options, b
       const int64_t row = tensor_span(&current, axis + 1, current.rank);
       state->widens_first = state->blends_bytes && row < LEAST_BYTE_ROW;
     }
-    const size_t bytes = (size_t)round_up((int64_t)tensor_bytes(&current), MEMORY_ALIGNMENT);
+    /* Exact even if no block could be so large, since group_planes divides it. */
+    const uint64_t bytes =
+        (uint64_t)round_up(tensor_count(&current) * item_size(&current), MEMORY_ALIGNMENT);
     for (int i = 0; i < 2; i++) {
       const bool is_read =
           state->pass_count % 2 == i && (state->pass_count > 0 || state->widens_first);
@@ -142,7 +143,7 @@ static void group_planes(resize_state *state) {
   state->group = max_i64(GROUP_BYTES / max_i64(bytes, 1), 1);
   for (int i = 0; i < 2; i++) {
     const int64_t own = (int64_t)state->buffer_bytes[i] / state->planes * state->group;
-    state->buffer_bytes[i] = (size_t)round_up(own, MEMORY_ALIGNMENT);
+    state->buffer_bytes[i] = (uint64_t)round_up(own, MEMORY_ALIGNMENT);
   }
 }
 

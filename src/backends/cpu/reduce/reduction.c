@@ -16,7 +16,7 @@ typedef struct {
   int passes;
   axis_split shapes[MAX_RANK];
   data_type type; /* that the passes work in */
-  size_t buffer_bytes, partial_bytes;
+  uint64_t buffer_bytes, partial_bytes;
 } reduction_state;
 
 static combine_kind kind_of(op_id op) {
