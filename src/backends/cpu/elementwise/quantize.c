@@ -96,10 +96,7 @@ static void convert_plainly(void *context, int64_t begin, int64_t end, int threa
 /* Rows of bytes that each have one scale and zero point, which then need not be spread out. */
 typedef struct {
   const struct bytes_kernels *kernels;
-  tile_function *convert;
   row_levels levels;
-  tiling tiles;
-  int64_t tasks;
 } row_job;
 
 static void dequantize_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
@@ -120,20 +117,16 @@ static void quantize_tile(void *context, const raw_plane *tile, int64_t rows, in
   }
 }
 
-static void convert_share(void *context, int64_t task, int thread) {
-  (void)thread;
-  row_job *job = context;
-  tiling_visit(&job->tiles, task, job->tasks, job->convert, job);
-}
-
+/* In elements: the shortest rows of bytes and of floats that are worth a call each, and a tile. */
 enum { SHORTEST_ROW = 16, SHORTEST_FLOAT_ROW = 128, TILE = 8192 };
 
 static void run_rows(const step_call *call, const tensor *operands, tile_function *convert,
                      row_levels levels) {
-  row_job job = {cpu_kernels_of(call->step->device)->bytes, convert, levels};
-  tiling_init(&job.tiles, operands, OPERAND_COUNT, operands->rank - 2, TILE, TILE);
-  job.tasks = cpu_task_count(call, tensor_count(call->outputs), 0.4);
-  team_run(call->threads, job.tasks, convert_share, &job);
+  row_job job = {cpu_kernels_of(call->step->device)->bytes, levels};
+  tiling tiles;
+  tiling_init(&tiles, operands, OPERAND_COUNT, operands->rank - 2, TILE, TILE);
+  const int64_t tasks = cpu_task_count(call, tensor_count(call->outputs), 0.4);
+  tiling_run(&tiles, call->threads, tasks, convert, &job);
 }
 
 static bool are_plain_scales(const tensor *scales) {

@@ -10,20 +10,9 @@
 
 enum { TILE_ITEMS = 4096 };
 
-typedef struct {
-  const struct rotation_kernels *kernels;
-  tiling tiles;
-  int64_t tasks;
-} rotation_job;
-
 static void rotate_tile(void *context, const raw_plane *operands, int64_t rows, int64_t columns) {
-  ((const rotation_job *)context)->kernels->rotate(operands, rows, columns);
-}
-
-static void rotate_share(void *context, int64_t task, int thread) {
-  (void)thread;
-  rotation_job *job = context;
-  tiling_visit(&job->tiles, task, job->tasks, rotate_tile, job);
+  const step_call *call = context;
+  cpu_kernels_of(call->step->device)->rotation->rotate(operands, rows, columns);
 }
 
 static weft_status run(step_call *call) {
@@ -36,10 +25,10 @@ static weft_status run(step_call *call) {
   operands[ROTATED_RE] = operands[ROTATED_IM] = half;
   operands[ROTATED_IM].data = (float *)half.data + half.shape[axis] * half.strides[axis];
   tensors_coalesce(operands, ROTATION_OPERANDS);
-  rotation_job job = {cpu_kernels_of(call->step->device)->rotation,
-                      .tasks = cpu_task_count(call, tensor_count(&half), 1)};
-  tiling_init(&job.tiles, operands, ROTATION_OPERANDS, operands->rank - 2, TILE_ITEMS, TILE_ITEMS);
-  team_run(call->threads, job.tasks, rotate_share, &job);
+  tiling tiles;
+  tiling_init(&tiles, operands, ROTATION_OPERANDS, operands->rank - 2, TILE_ITEMS, TILE_ITEMS);
+  tiling_run(&tiles, call->threads, cpu_task_count(call, tensor_count(&half), 1), rotate_tile,
+             call);
   return WEFT_OK;
 }
 

@@ -62,3 +62,21 @@ void tiling_visit(const tiling *t, int64_t task, int64_t tasks, tile_function *f
     }
   }
 }
+
+typedef struct {
+  const tiling *tiles;
+  int64_t tasks;
+  tile_function *function;
+  void *context;
+} tiling_job;
+
+static void visit_share(void *context, int64_t task, int thread) {
+  (void)thread;
+  const tiling_job *job = context;
+  tiling_visit(job->tiles, task, job->tasks, job->function, job->context);
+}
+
+void tiling_run(const tiling *t, const team *threads, int64_t tasks, tile_function *function,
+                void *context) {
+  team_run(threads, tasks, visit_share, &(tiling_job){t, tasks, function, context});
+}

@@ -3,6 +3,7 @@
 #define WEFT_BACKENDS_CPU_PARALLEL_TILING_H
 
 #include "backends/cpu/kernels/copy.h"
+#include "base/thread_pool.h"
 #include "graph/tensor.h"
 
 enum { TILING_OPERANDS = 9 };
@@ -26,6 +27,10 @@ typedef void tile_function(void *context, const raw_plane *operands, int64_t row
 /* Calls `function` on share `task` of `tasks` of the tiles. */
 void tiling_visit(const tiling *t, int64_t task, int64_t tasks, tile_function *function,
                   void *context);
+
+/* The same for all the shares, on `threads`. */
+void tiling_run(const tiling *t, const team *threads, int64_t tasks, tile_function *function,
+                void *context);
 
 static inline int item_size(const tensor *t) {
   return type_bits(t->type) / 8;

@@ -71,8 +71,6 @@ typedef struct {
 typedef struct {
   indexer x;
   direct_function *direct;
-  tiling tiles;
-  int64_t tasks;
 } gathering;
 
 static void gather_tile(void *context, const raw_plane *tile, int64_t rows, int64_t columns) {
@@ -94,12 +92,6 @@ static void gather_tile(void *context, const raw_plane *tile, int64_t rows, int6
   }
 }
 
-static void gather_task(void *context, int64_t task, int thread) {
-  (void)thread;
-  gathering *g = context;
-  tiling_visit(&g->tiles, task, g->tasks, gather_tile, g);
-}
-
 static weft_status run(step_call *call) {
   const gather_step *c = call->step->compiled;
   tensor table = c->halves ? c->table : call->inputs[0];
@@ -109,10 +101,12 @@ static weft_status run(step_call *call) {
   }
   gathering g;
   indexer_init(&g.x, call, &table, &call->outputs[0]);
-  indexer_tiling(&g.x, g.x.operands, &g.tiles);
+  tiling tiles;
+  indexer_tiling(&g.x, g.x.operands, &tiles);
   g.direct = c->halves ? NULL : direct_function_of(&g.x);
-  g.tasks = cpu_task_count(call, tensor_count(g.x.operands), 2 + (double)g.x.item_bytes / 4);
-  team_run(call->threads, g.tasks, gather_task, &g);
+  const int64_t tasks =
+      cpu_task_count(call, tensor_count(g.x.operands), 2 + (double)g.x.item_bytes / 4);
+  tiling_run(&tiles, call->threads, tasks, gather_tile, &g);
   return indexer_finish(&g.x);
 }
 
