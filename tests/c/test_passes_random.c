@@ -2,8 +2,6 @@
  * WEFT_TEST_SEED picks one graph of each type. */
 #include <stdlib.h>
 
-#include "backends/cpu/product/target.h"
-#include "passes/passes.h"
 #include "support/random_graph.h"
 #include "support/rewrites.h"
 
@@ -69,23 +67,14 @@ static void test_integers(void **state) {
   for (int i = 0; i < COUNT_OF(types); i++) check_graphs(build, types[i], 16, 0, 5);
 }
 
-/* Each allocation of the passes fails in turn. The sanitizers watch for leaks. */
+static void graph_of_seed(trial *t, int seed) {
+  if (seed < 12) random_graph(t, seed % 2 ? WEFT_FLOAT16 : WEFT_FLOAT32, 30);
+  if (seed >= 12) random_graph_with_few_rows_read(t, 4);
+}
+
 static void test_running_out_of_memory(void **state) {
   (void)state;
-  for (uint64_t seed = 0; seed < 24; seed++) {
-    weft_status status = WEFT_OUT_OF_MEMORY_ERROR;
-    for (uint64_t failing = 1; status != WEFT_OK; failing++) {
-      trial t = {.random = {seed}};
-      assert_ok(graph_create(&t.graph));
-      if (seed < 12) random_graph(&t, seed % 2 ? WEFT_FLOAT16 : WEFT_FLOAT32, 30);
-      if (seed >= 12) random_graph_with_few_rows_read(&t, 4);
-      memory_fail_at(memory_allocation_count() + failing);
-      status = passes_optimize(t.graph, &cpu_target);
-      memory_fail_at(0);
-      if (status != WEFT_OK) assert_int_equal(status, WEFT_OUT_OF_MEMORY_ERROR);
-      graph_destroy(t.graph);
-    }
-  }
+  for (int seed = 0; seed < 24; seed++) check_passes_without_memory(graph_of_seed, seed);
 }
 
 int main(void) {

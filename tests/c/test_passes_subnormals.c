@@ -1,6 +1,4 @@
 /* Which channels of subnormal weights are scaled. */
-#include "backends/cpu/product/target.h"
-#include "passes/passes.h"
 #include "support/rewrites.h"
 
 enum { CHANNELS = 24, DEAD = 5 };
@@ -45,17 +43,7 @@ static void test_only_dead_channels_are_scaled(void **state) {
 
 static void test_running_out_of_memory(void **state) {
   (void)state;
-  weft_status status = WEFT_OUT_OF_MEMORY_ERROR;
-  for (uint64_t failing = 1; status != WEFT_OK; failing++) {
-    trial t = {0};
-    assert_ok(graph_create(&t.graph));
-    layer(&t, CONVOLVES | DEAD_INPUT | DEAD_OUTPUT);
-    memory_fail_at(memory_allocation_count() + failing);
-    status = passes_optimize(t.graph, &cpu_target);
-    memory_fail_at(0);
-    if (status != WEFT_OK) assert_int_equal(status, WEFT_OUT_OF_MEMORY_ERROR);
-    graph_destroy(t.graph);
-  }
+  check_passes_without_memory(layer, CONVOLVES | DEAD_INPUT | DEAD_OUTPUT);
 }
 
 int main(void) {

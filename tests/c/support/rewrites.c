@@ -3,8 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backends/cpu/product/target.h"
 #include "backends/cpu/reduce/planar.h"
 #include "passes/match.h"
+#include "passes/passes.h"
 
 typedef struct {
   variant_builder *build;
@@ -19,6 +21,20 @@ int count_nodes(const graph *g, op_id op) {
     count += n->op == op && (n->outputs.count == 0 || !is_constant(result_of(n)));
   }
   return count;
+}
+
+void check_passes_without_memory(variant_builder *build, int variant) {
+  weft_status status = WEFT_OUT_OF_MEMORY_ERROR;
+  for (uint64_t failing = 1; status != WEFT_OK; failing++) {
+    trial t = {.random = {(uint64_t)variant}};
+    assert_ok(graph_create(&t.graph));
+    build(&t, variant);
+    memory_fail_at(memory_allocation_count() + failing);
+    status = passes_optimize(t.graph, &cpu_target);
+    memory_fail_at(0);
+    if (status != WEFT_OK) assert_int_equal(status, WEFT_OUT_OF_MEMORY_ERROR);
+    graph_destroy(t.graph);
+  }
 }
 
 static void print_nodes(const graph *g) {

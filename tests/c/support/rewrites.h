@@ -13,6 +13,10 @@ void check_rewrite(variant_builder *build, int variant, const char *expected, tr
 #define EXPECT(build, variant, expected, ...) \
   check_rewrite(build, variant, expected, (trial_spec){.name = #build, __VA_ARGS__})
 
+/* Optimises the graph again and again, with each allocation of the passes failing in turn. The
+ * sanitizers watch for leaks. */
+void check_passes_without_memory(variant_builder *build, int variant);
+
 /* Fails unless the graph is in the form that passes_optimize promises. */
 void assert_optimized(const graph *g);
 
