@@ -2,6 +2,8 @@
 #ifndef WEFT_PASSES_FOLD_H
 #define WEFT_PASSES_FOLD_H
 
+#include <string.h>
+
 #include "graph/compose.h"
 
 /* Results of up to this many elements cost less to store than to compute on each run. */
@@ -12,6 +14,13 @@ enum { MAX_SYMBOLIC_ELEMENTS = 64 };
 
 /* The number of elements, or INT64_MAX if the shape is not static. */
 int64_t static_count(const value *v);
+
+/* An element of a float32 constant, whose data need not be aligned. */
+static inline float constant_float(const value *v, int64_t index) {
+  float x;
+  memcpy(&x, (const char *)v->data + index * (int64_t)sizeof x, sizeof x);
+  return x;
+}
 
 /* Whether the node's results follow from its inputs and options, and are all that it does. */
 bool node_is_pure(const node *n);

@@ -36,12 +36,6 @@ static bool match_repetition(const value *v, const value *result, repetition *ou
   return true;
 }
 
-static inline float float_of(const value *v, int64_t index) {
-  float x = 0;
-  memcpy(&x, (const char *)v->data + index * (int64_t)sizeof x, sizeof x);
-  return x;
-}
-
 static void scale_bytes(const value *v, int64_t begin, int zero, float scale, int64_t count,
                         float *out) {
   /* Flipping the top bit turns an int8 into a uint8 that is 128 higher. */
@@ -61,10 +55,10 @@ static void scale_floats(const node *n, repetition r, int64_t total, float *out)
   const value *x = input_of(n, 0), *scales = input_of(n, 1);
   const bool divides = n->op == OP_DIV;
   for (int64_t at = 0, item = 0; at < total; item = item + 1 < r.count ? item + 1 : 0) {
-    const float scale = float_of(scales, item);
+    const float scale = constant_float(scales, item);
     for (const int64_t end = at + r.run; at < end; at++) {
       if (at % LOOK_ELEMENTS == 0 && stop_requested()) return;
-      out[at] = divides ? float_of(x, at) / scale : float_of(x, at) * scale;
+      out[at] = divides ? constant_float(x, at) / scale : constant_float(x, at) * scale;
     }
   }
 }
@@ -88,7 +82,7 @@ static value *scale_directly(graph *g, const node *n) {
   for (int64_t at = 0, turn = 0; at < total && keeps_going(turn); at += r.run, turn++) {
     const int64_t item = turn % r.count;
     const int zero = zeros ? (int)element_int(zeros->type, zeros->data, item) : 0;
-    scale_bytes(x, at, zero, float_of(scales, item), r.run, out + at);
+    scale_bytes(x, at, zero, constant_float(scales, item), r.run, out + at);
   }
   return result;
 }
@@ -111,7 +105,7 @@ static void add_squares(const value *x, repetition r, int64_t total, double *sum
   for (int64_t at = 0, item = 0; at < total; item = item + 1 < r.count ? item + 1 : 0) {
     for (const int64_t end = at + r.run; at < end; at++) {
       if (at % LOOK_ELEMENTS == 0 && stop_requested()) return;
-      sums[item] += (double)float_of(x, at) * float_of(x, at);
+      sums[item] += (double)constant_float(x, at) * constant_float(x, at);
     }
   }
 }

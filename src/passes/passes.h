@@ -19,9 +19,9 @@
  *
  * The rest is up to the target:
  *
- * - If it is channels-last, so are conv2d, convTranspose2d and a 2-D convInteger (all with "ohwi"
- *   filters) and the 2-D pools. The transposes that this needs have sunk through their consumers
- *   and cancelled.
+ * - If it is channels-last, so are the convolutions (with "ohwi" filters) and pools of two and
+ *   three dimensions, but for those that it keeps channels-first. The transposes that this needs
+ *   have sunk through their consumers and cancelled.
  * - A cast or dequantizeLinear of constants is folded, unless it makes weights that the target
  *   keeps.
  * - If its subnormal numbers are slow, channels of such weights are scaled out of that range.

@@ -5,7 +5,7 @@
 
 #include "passes/match.h"
 
-enum { QUANTIZED_INPUT, QUANTIZED_SCALE, QUANTIZED_ZERO_POINT };
+enum { QUANTIZED_SCALE = 1, QUANTIZED_ZERO_POINT };
 
 static const value *behind_views(const value *v) {
   for (int depth = 0; depth < MAX_CONSTANT_VIEWS; depth++) {

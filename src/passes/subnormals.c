@@ -6,7 +6,6 @@
  * least rounding. An output's keeps them so small that no sum of finite inputs overflows. */
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/integer.h"
 #include "passes/layout.h"
@@ -40,12 +39,6 @@ typedef struct {
   int64_t groups, taps, tap_stride;
 } product;
 
-static float weight_at(const value *v, int64_t index) {
-  float x;
-  memcpy(&x, (const char *)v->data + index * (int64_t)sizeof x, sizeof x);
-  return x;
-}
-
 static void note_weight(channel *c, float x) {
   const float size = fabsf(x);
   c->largest = size > c->largest ? size : c->largest;
@@ -60,7 +53,7 @@ static bool shows_subnormals(const value *v) {
   channel sample = {0};
   for (int64_t first = 0; first < span; first += max_i64(span / SAMPLED_RUNS, SAMPLED_RUN)) {
     for (int64_t i = first; i < min_i64(first + SAMPLED_RUN, span); i++)
-      note_weight(&sample, weight_at(v, i));
+      note_weight(&sample, constant_float(v, i));
   }
   value_evict(v, v->data, type_bytes(v->type, span));
   return sample.has_subnormal;
@@ -78,7 +71,7 @@ static void visit_weights(const product *p, float *lifted) {
     for (int64_t tap = 0; tap < p->taps; tap++) {
       int64_t at = start + tap * p->tap_stride;
       for (channel *b = inner->channels + column, *end = b + columns; b < end; b++) {
-        const float x = weight_at(p->weights, at);
+        const float x = constant_float(p->weights, at);
         if (lifted) {
           lifted[at] = (float)(x * a->lift * b->lift);
         } else {
@@ -125,7 +118,7 @@ static value *lifted_bias(graph *g, const product *p) {
   float *to;
   value *v = graph_constant_new(g, WEFT_FLOAT32, 1, &outputs->count, (void **)&to);
   for (int64_t i = 0; to && i < outputs->count; i++)
-    to[i] = (float)(weight_at(p->bias, i) * outputs->channels[i].lift);
+    to[i] = (float)(constant_float(p->bias, i) * outputs->channels[i].lift);
   return v;
 }
 
@@ -133,7 +126,7 @@ static value *lift_channels(graph *g, const node *n, const product *p) {
   const side *in = &p->sides[INPUTS], *out = &p->sides[OUTPUTS];
   visit_weights(p, NULL);
   for (int64_t i = 0; p->bias && i < out->count; i++)
-    note_weight(&out->channels[i], weight_at(p->bias, i));
+    note_weight(&out->channels[i], constant_float(p->bias, i));
   const bool lifts_inputs = choose_lifts(in, 1);
   /* The bias is a term too, and half of the range is left for rounding. */
   const bool lifts_outputs = choose_lifts(out, 2 * (in->count / p->groups * p->taps + 1));

@@ -102,7 +102,7 @@ struct gpu_driver {
   bool (*load_product_library)(gpu *g);
 };
 
-/* Every driver's `backend`; the second only if it sets obstacles. */
+/* Every driver's `backend`. Only one that sets `obstacle` needs gpu_check_device. */
 weft_status gpu_list_devices(const backend *self, const weft_device_info **out_devices,
                              int *out_count);
 weft_status gpu_check_device(const backend *self, int index);

@@ -1,4 +1,4 @@
-/* Attention for few queries, which is bound by reading the cache.
+/* Attention for few queries, whose time goes on reading the keys and values.
  *
  * An item is a block of one head's keys. It serves all the queries that share that head, while it
  * fetches what comes next. Each query's results for the blocks are then joined. */

@@ -21,6 +21,7 @@ static weft_status bind(step_call *call) {
   elementwise_state *s = call->state;
   const program *p = call->step->compiled;
   const tensor *result = &call->outputs[0];
+  /* A call's outputs follow its inputs, so the input after the last leaf is the result. */
   for (int i = 0; i <= p->leaf_count; i++) {
     s->operands[i] = tensor_broadcast(&call->inputs[i], result->rank, result->shape);
   }

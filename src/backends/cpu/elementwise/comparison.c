@@ -5,9 +5,9 @@ static const integer_operation operations[OP_COUNT] = {
     [OP_LESSER] = INTEGER_LESS,  [OP_LESSER_OR_EQUAL] = INTEGER_AT_MOST,
     [OP_GREATER] = INTEGER_LESS, [OP_GREATER_OR_EQUAL] = INTEGER_AT_MOST};
 
-bool comparison_order(const node *n, int *out_first) {
-  *out_first = n->op == OP_GREATER || n->op == OP_GREATER_OR_EQUAL;
-  return operations[n->op] >= INTEGER_EQUAL;
+bool comparison_order(op_id op, int *out_first) {
+  *out_first = op == OP_GREATER || op == OP_GREATER_OR_EQUAL;
+  return operations[op] >= INTEGER_EQUAL;
 }
 
 binary_kernel *comparison_kernel(const cpu_kernels *kernels, op_id op, data_type type) {

@@ -4,8 +4,8 @@
 
 #include "backends/cpu/elementwise/typed_map.h"
 
-/* Whether `n` is a comparison. If so, stores which of its operands the kernel takes first. */
-bool comparison_order(const node *n, int *out_first);
+/* Whether `op` is a comparison. If so, stores which of its operands the kernel takes first. */
+bool comparison_order(op_id op, int *out_first);
 
 binary_kernel *comparison_kernel(const cpu_kernels *kernels, op_id op, data_type type);
 

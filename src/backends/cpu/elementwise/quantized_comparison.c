@@ -39,7 +39,7 @@ static const node *dequantized_bytes(const value *v) {
 
 bool cpu_lower_quantized_comparison(lowering *l, const node *n) {
   int first;
-  if (!comparison_order(n, &first)) return false;
+  if (!comparison_order(n->op, &first)) return false;
   const node *sides[] = {dequantized_bytes(n->inputs.items[first]),
                          dequantized_bytes(n->inputs.items[!first])};
   if (!sides[0] || !sides[1]) return false;

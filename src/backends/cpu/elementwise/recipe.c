@@ -11,8 +11,8 @@ static const recipe *recipe_in(const typed_run *r) {
 
 /* A run of the element in the first bytes of `bits`. It may be in the last temporary. */
 static const void *repeated(const typed_run *r, int64_t bits) {
-  static int64_t
-      zeros[TYPED_TILE]; /* never written; as a constant it would take room in the file */
+  /* Never written. As a constant it would take room in the library's file. */
+  static int64_t zeros[TYPED_TILE];
   if (bits == 0) return zeros;
   r->kernels->copy->block(&(raw_plane){r->temporaries[2], 0, 1}, &(raw_plane){(char *)&bits}, 1,
                           r->count, type_bits(recipe_in(r)->type) / 8);
@@ -75,7 +75,8 @@ static void apply_to_truths(const typed_run *r) {
   const struct integer_kernels *k = r->kernels->integer;
   for (int i = 0; i < 2; i++)
     k->not_zero[size_class(p->type)](r->temporaries[i], r->in[i], r->count);
-  int first = p->how.op == OP_GREATER || p->how.op == OP_GREATER_OR_EQUAL;
+  int first;
+  comparison_order(p->how.op, &first);
   bool leaves_truths = p->how.op != OP_ADD && p->how.op != OP_SUB;
   p->kernel(leaves_truths ? r->out : r->temporaries[2], r->temporaries[first],
             r->temporaries[!first], r->count);
@@ -118,8 +119,8 @@ static inline uint64_t rest_of(uint64_t x, uint64_t divisor, uint64_t reciprocal
 }
 
 /* By one divisor above 0. The modulus of a negative x mirrors that of -1 - x. */
-static void divide_by_one(whole_division how, int64_t *out, const int64_t *a, int64_t count,
-                          uint64_t divisor) {
+static void divide_by_reciprocal(whole_division how, int64_t *out, const int64_t *a, int64_t count,
+                                 uint64_t divisor) {
   const uint64_t reciprocal = UINT64_MAX / divisor, signs = how.is_signed ? UINT64_MAX : 0;
   uint64_t quotient;
   for (int64_t i = 0; how.op == OP_MOD && i < count; i++) {
@@ -141,7 +142,7 @@ static void divide(const typed_run *r, int64_t *out, const int64_t *a, const int
   const bool is_hopeless = has_one_divisor && (a[0] >> 50 != a[0] >> 63);
   if (!is_hopeless && r->kernels->float64->divide_wholes(how, out, a, b, r->count)) return;
   if (has_one_divisor) {
-    divide_by_one(how, out, a, r->count, (uint64_t)b[0]);
+    divide_by_reciprocal(how, out, a, r->count, (uint64_t)b[0]);
     return;
   }
   for (int64_t i = 0; i < r->count; i++) {
@@ -303,7 +304,7 @@ static typed_function *plan(const cpu_kernels *k, const node *n, recipe *p) {
   if (n->op == OP_BIT_CAST) p->type = p->result;
   if (n->op == OP_CAST || n->op == OP_BIT_CAST) return apply_cast;
   if (first_type != p->type || type_is_half(p->type)) return NULL;
-  if (comparison_order(n, &first)) {
+  if (comparison_order(n->op, &first)) {
     p->kernel = comparison_kernel(k, n->op, p->type);
     return p->type == WEFT_BOOL ? apply_to_truths : first ? apply_reversed : apply_once;
   }

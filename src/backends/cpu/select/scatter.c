@@ -62,8 +62,8 @@ typedef struct {
   update_function *update;
   map_function *map; /* for large items of floats */
   int64_t tasks;
-  int axis; /* the one that tasks divide; or -1 if each sees all items, and owns part of the table
-             */
+  /* The axis that tasks divide; or -1 if each sees all items, and owns a part of the table. */
+  int axis;
 } scattering;
 
 typedef struct {
