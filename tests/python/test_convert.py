@@ -456,3 +456,20 @@ def test_a_table_of_keys_is_refused_and_not_dropped(weftnn, tmp_path, suffix):
     result = weftnn("convert", tmp_path / "model.onnx", tmp_path / f"out{suffix}", status=1)
     assert "lookup" in result.stderr and "--strict" in result.stderr
     assert not (tmp_path / f"out{suffix}").exists()
+
+
+def test_a_module_scales_a_dynamic_size_in_float32(weftnn, tmp_path):
+    """In float64, 10 times the float32 nearest to 0.7 would round down to 6."""
+    model = parse("""g (float[1, 1, h, w] x) => (float[1, 1, a, b] y)
+        <float[4] scales = {1, 1, 0.7, 1.3}> {
+            resized = Resize <mode = "linear"> (x, , scales)
+            shape = Shape (resized)
+            y = ConstantOfShape (shape)
+        }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    weftnn("convert", "m.onnx", "m.mjs", cwd=tmp_path)
+    script = """import { define } from "./m.mjs";
+        const builder = { input() {}, constant() {}, expand: (_, shape) => shape };
+        console.log(define(builder, { dims: { h: 10, w: 90 } }).y.join());"""
+    printed = subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=tmp_path)
+    assert printed.split() == [b"1,1,7,116"]

@@ -104,7 +104,10 @@ static void print_operation(const item *operands, text *out) {
                    {"broadcast", "(a === 1 ? b : a)"},
                    {"less", "Number(a < b)"},
                    {"equal", "Number(a === b)"},
-                   {"select", "(a ? b : c)"}};
+                   {"select", "(a ? b : c)"},
+                   {"scale",
+                    "Math.floor(Math.fround(Math.fround(a) * "
+                    "new Float32Array(Uint32Array.of(b).buffer)[0]))"}};
   int i = 0;
   while (strcmp(functions[i].name, operands->key) != 0) i++;
   text_format(out, "((a, b%s) => %s)(", operands->count > 2 ? ", c" : "", functions[i].function);
