@@ -1,6 +1,4 @@
-#include <stdlib.h>
-#include <string.h>
-
+/* `weftnn convert`: writes a model in another form, or quantised. */
 #include "command.h"
 #include "quantizing.h"
 #include "report.h"
@@ -28,19 +26,12 @@ static bool save(const weft_network *network, const settings *s, quantizing *q) 
   return succeeded(weft_network_save(network, s->operands.items[1], &options));
 }
 
-/* Draws a model whose load has just failed. If it is not ONNX, that failure stands. */
+/* For a model that the load has just refused as not supported. */
 static bool draw_refused(const settings *s) {
   weft_save_options options = WEFT_SAVE_OPTIONS_INIT;
-  /* The page may be passed on, so it leaves out the path that the message begins with. */
-  char *prefix = format_new("%s: ", s->operands.items[0]);
-  options.note = failure() + (strncmp(failure(), prefix, strlen(prefix)) ? 0 : strlen(prefix));
-  free(prefix);
-  const weft_status status = weft_draw_onnx(s->operands.items[0], s->operands.items[1], &options);
-  stop_after(0);
-  if (status == WEFT_DATA_ERROR || !succeeded(status)) return false;
-  fail("warning: %s\nThe page shows the file's own ONNX nodes.", failure());
-  print_failure();
-  return true;
+  options.warn = print_warning;
+  options.note = weft_error_message();
+  return succeeded(weft_draw_onnx(s->operands.items[0], s->operands.items[1], &options));
 }
 
 static bool convert(const settings *s) {
@@ -52,10 +43,8 @@ static bool convert(const settings *s) {
   weft_model_options reading = s->model;
   reading.copy_weights = false; /* They are read once, straight into the new file. */
   const weft_status status = weft_network_load(s->operands.items[0], &reading, &network);
-  if (!succeeded(status)) {
-    return status == WEFT_NOT_SUPPORTED_ERROR && names_page(s->operands.items[1]) &&
-           draw_refused(s);
-  }
+  if (status == WEFT_NOT_SUPPORTED_ERROR) return draw_refused(s);
+  if (!succeeded(status)) return false;
   quantizing q = {0};
   bool saved = save(network, s, &q);
   if (!s->save.quantize) stop_after(0);

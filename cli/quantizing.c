@@ -174,7 +174,7 @@ bool quantizing_report(const quantizing *q, const settings *s) {
   weft_model_options reading = WEFT_MODEL_OPTIONS_INIT;
   reading.copy_weights = false;
   weft_network *written;
-  /* Pages and programs cannot be read back, so there is nothing to measure. */
+  /* Pages and modules cannot be read back. If they were to be run, print_errors says so. */
   if (weft_network_load(s->operands.items[1], &reading, &written) != WEFT_OK && !has_inputs(s))
     return true;
   const double bytes = (double)weft_network_file_bytes(written), before = (double)q->file_bytes;

@@ -10,11 +10,6 @@
 
 #include "report.h"
 
-bool names_page(const char *path) {
-  const char *extension = strrchr(path, '.');
-  return extension && strcasecmp(extension, ".html") == 0;
-}
-
 /* ---- Values. Each parser stores `text` in `field`, or fails with what it expected. ---- */
 
 typedef bool value_parser(const char *text, void *field);
@@ -38,7 +33,8 @@ static bool parse_text(const char *text, void *field) {
 
 static bool parse_page(const char *text, void *field) {
   *(const char **)field = text;
-  return names_page(text) || fail("a name that ends in .html");
+  const char *extension = strrchr(text, '.');
+  return (extension && strcasecmp(extension, ".html") == 0) || fail("a name that ends in .html");
 }
 
 static bool parse_list_item(const char *text, void *field) {

@@ -87,7 +87,4 @@ bool settings_parse(int argc, char **argv, flag_set allowed, settings *out_setti
 void settings_free(settings *s);
 void settings_print_flags(flag_set flags);
 
-/* Whether it ends in .html. */
-bool names_page(const char *path);
-
 #endif

@@ -76,9 +76,9 @@ typedef struct weft_save_options {
 WEFT_API weft_status weft_network_save(const weft_network *network, const char *path,
                                        const weft_save_options *options);
 
-/* Writes the .html page of an ONNX file in its own operators, with those marked that weftnn does
- * not support. It needs no network, so it serves where weft_network_load refuses. `options` may be
- * NULL. */
+/* Draws an ONNX file's own nodes as an .html page, and marks those that weftnn does not support.
+ * `options` may be NULL. Give the message of a load's WEFT_NOT_SUPPORTED_ERROR as its `note`: that
+ * becomes a warning, or the error again if the file is not ONNX or the page not .html. */
 WEFT_API weft_status weft_draw_onnx(const char *model_path, const char *page_path,
                                     const weft_save_options *options);
 

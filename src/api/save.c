@@ -40,7 +40,10 @@ weft_status weft_draw_onnx(const char *model_path, const char *page_path,
   graph *g;
   TRY(graph_create(&g));
   source_files files = {0};
-  weft_status status = source_files_open_model(&files, g, model_path);
+  /* The note may be the thread's message, which any failure overwrites. */
+  if (chosen.note) chosen.note = arena_format(g->memory, "%s", chosen.note);
+  weft_status status = graph_take_status(g);
+  if (status == WEFT_OK) status = source_files_open_model(&files, g, model_path);
   if (status == WEFT_OK) status = target_write_onnx_page(g, &files, page_path, &chosen);
   graph_destroy(g);
   return status;

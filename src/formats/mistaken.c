@@ -17,6 +17,9 @@ typedef struct {
 static const char WEB_PAGE[] =
     "an HTML page; the download probably fetched an error page or the page about the file, not "
     "the file itself";
+static const char ONE_WAY[] =
+    "a page, module or Graphviz file, which weftnn writes but cannot load; only .onnx, .webnn and "
+    ".json can be run";
 static const char TAR_ARCHIVE[] = "a tar archive; unpack it first";
 
 static const signature BINARY_SIGNATURES[] = {
@@ -51,6 +54,9 @@ static const signature TEXT_SIGNATURES[] = {
     SIGNATURE(0, "version https://git-lfs",
               "a Git LFS pointer; run `git lfs pull` to fetch the real file"),
     SIGNATURE(0, "/annex/objects/", "a git-annex pointer; run `git annex get` to fetch the file"),
+    SIGNATURE(0, "<!doctype html>\n<html lang=\"en\">\n<title>weftnn<", ONE_WAY),
+    SIGNATURE(0, "// Written by weftnn", ONE_WAY),
+    SIGNATURE(0, "digraph \"", ONE_WAY),
     SIGNATURE(0, "<!doctype html", WEB_PAGE),
     SIGNATURE(0, "<html", WEB_PAGE),
     SIGNATURE(0, "<head", WEB_PAGE),

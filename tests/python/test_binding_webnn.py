@@ -8,10 +8,12 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import small_models as models
 import weftnn
+from test_viewer import model_in, refused_model
 from weftnn._table import OPERATORS
 
 pytestmark = pytest.mark.unsanitized
@@ -162,6 +164,22 @@ def test_convert_and_load(tmp_path, suffix):
     assert weftnn.load_network(path).outputs[0] == ("y", "float32", (2, 4))
     y = weftnn.load(path).run({"x": X, "b": [0] * 4})["y"]
     np.testing.assert_allclose(y, X @ models.WEIGHT, rtol=1e-5, atol=1e-6)
+
+
+def test_convert_draws_a_model_that_is_not_supported(tmp_path):
+    source = tmp_path / "m.onnx"
+    onnx.save(refused_model(), source)
+    with pytest.warns(UserWarning, match="(?s)Warp.*the file's own ONNX nodes"):
+        weftnn.convert(source, tmp_path / "m.html")
+    drawn = model_in(tmp_path / "m.html")
+    marked = [node["op"] for node in drawn["graphs"][0]["nodes"] if node.get("unsupported")]
+    assert marked == ["com.acme.Warp"] and "Warp" in drawn["note"] and "m.onnx" not in drawn["note"]
+    text = tmp_path / "m.webnn"
+    text.write_text('webnn_graph "g" v2 { inputs { x: f32[]; } nodes { y = Warp(x); } }')
+    for refused, name in (source, "n.json"), (text, "n.html"):
+        with pytest.raises(weftnn.NotSupportedError, match="Warp"):
+            weftnn.convert(refused, tmp_path / name)
+        assert not (tmp_path / name).exists()
 
 
 def test_a_network_counts_its_flops(tmp_path):

@@ -147,8 +147,40 @@ def test_a_model_can_be_converted_in_place(weftnn, answer, tmp_path, name):
     expected = write_model(tmp_path / "a.onnx", "a.onnx.data").tolist()
     flags = ["--external-data"] if name == "a.onnx" else []
     weftnn("convert", "a.onnx", name, *flags, cwd=tmp_path)
-    weftnn("convert", name, tmp_path / name, "--optimize", *flags, cwd=tmp_path)
+    assert not weftnn("convert", name, tmp_path / name, "--optimize", *flags, cwd=tmp_path).stderr
     assert answer(tmp_path / name) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "left"),
+    [
+        ("a.onnx", [], "'a.bin'; remove that"),
+        ("a.onnx", ["--external-data"], "'a.bin'; remove that"),
+        ("a.onnx", ["--quantize", "float16"], "'a.bin'; remove that"),
+        ("b.webnn", [], "'b.weights' and 1 more; remove them"),
+    ],
+)
+def test_converting_in_place_names_the_files_that_it_leaves(
+    weftnn, answer, tmp_path, name, flags, left
+):
+    expected = write_model(tmp_path / "a.onnx", "a.bin").tolist()
+    assert not weftnn("convert", "a.onnx", "b.webnn", "--raw-weights", cwd=tmp_path).stderr
+    before = contents(tmp_path)
+    warning = weftnn("convert", name, name, *flags, cwd=tmp_path).stderr
+    assert f"'{name}' no longer reads {left}" in warning
+    del before[tmp_path / name]
+    for path, data in before.items():
+        assert path.read_bytes() == data
+        path.unlink()
+    assert answer(tmp_path / name) == expected
+
+
+@pytest.mark.parametrize("name", ["b.html", "b.mjs", "b.dot"])
+def test_a_form_that_cannot_be_loaded_is_not_measured(weftnn, tmp_path, name):
+    write_model(tmp_path / "a.onnx")
+    flags = "--quantize", "float16", "-i", f"x={X.tolist()}", "-i", "ids=3,4"
+    error = weftnn("convert", "a.onnx", name, *flags, cwd=tmp_path, status=1).stderr
+    assert f"'{name}' is written" in error and "only .onnx, .webnn and .json can be run" in error
 
 
 @pytest.mark.parametrize("link", ["file", "folder", "sibling"])

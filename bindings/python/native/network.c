@@ -1,4 +1,4 @@
-/* Saving a network, counting its FLOPs, and inferring one operator's shapes. */
+/* Saving or drawing a network, counting its FLOPs, and inferring one operator's shapes. */
 #include "binding.h"
 #include "weftnn/conversion.h"
 #include "weftnn/save.h"
@@ -77,6 +77,20 @@ KEEPING_FUNCTION(save_network) {
   return warnings;
 }
 
+FUNCTION(draw_refused) {
+  const char *model_path, *page_path;
+  weft_save_options options = WEFT_SAVE_OPTIONS_INIT;
+  weft_status status;
+  if (!PyArg_ParseTuple(args, "yyy", &model_path, &page_path, &options.note)) return NULL;
+  PyObject *warnings = PyList_New(0);
+  if (!warnings) return NULL;
+  options.warn = collect_warning;
+  options.warn_context = warnings;
+  WITHOUT_GIL(status, weft_draw_onnx(model_path, page_path, &options));
+  if (!succeeded(status)) Py_CLEAR(warnings);
+  return warnings;
+}
+
 FUNCTION(network_file_bytes) {
   weft_network *network;
   if (!PyArg_ParseTuple(args, "O&", to_network, &network)) return NULL;
@@ -140,9 +154,6 @@ KEEPING_FUNCTION(infer_shapes) {
 }
 
 PyMethodDef network_functions[] = {
-    ENTRY(save_network),
-    ENTRY(network_file_bytes),
-    ENTRY(network_flops),
-    ENTRY(infer_shapes),
-    {NULL},
+    ENTRY(save_network),  ENTRY(draw_refused), ENTRY(network_file_bytes),
+    ENTRY(network_flops), ENTRY(infer_shapes), {NULL},
 };

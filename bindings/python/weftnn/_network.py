@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from . import _native
 from ._arrays import DataType, type_name
-from ._errors import Error, InvalidArgument
+from ._errors import Error, InvalidArgument, NotSupportedError
 from ._model import Described, LoadOptions, Path, Shape, Source, encode_source, load, name_list
 from ._quantization import (
     Quantization,
@@ -95,6 +95,18 @@ def load_network(
     return Network(_native.load_network(*encode_source(source), options))
 
 
+def _draw_refused(source: Source, page: Path, refusal: NotSupportedError) -> None:
+    path, is_path = encode_source(source)
+    if not is_path:
+        raise refusal
+    try:
+        messages = _native.draw_refused(path, os.fsencode(page), os.fsencode(str(refusal)))
+    except NotSupportedError:
+        raise refusal from None
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
+
+
 def convert(
     source: Source,
     destination: Path,
@@ -106,13 +118,19 @@ def convert(
     """Reads a model in any format, and writes it as `Network.save` does.
 
     With `quantize` and `inputs`, both models run, and the report has each output's error.
+    An ONNX file that is not supported still gives an .html page, with a warning.
     """
     if inputs is not None and not options.get("quantize"):
         raise InvalidArgument(
             "`inputs` are for measuring the error of `quantize`, which is not set"
         )
     expected = {} if inputs is None else load(source, dims=dims).run(inputs)
-    report = load_network(source, dims=dims, copy_weights=False).save(destination, **options)
+    try:
+        network = load_network(source, dims=dims, copy_weights=False)
+    except NotSupportedError as refusal:
+        _draw_refused(source, destination, refusal)
+        return None
+    report = network.save(destination, **options)
     if report and inputs is not None:
         found = load(destination).run(inputs).values()
         for (name, y), x in zip(expected.items(), found, strict=True):

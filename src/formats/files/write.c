@@ -62,6 +62,38 @@ static weft_status spare_source(output_set *set, const source_files *files) {
   return WEFT_OK;
 }
 
+/* Converting in place may leave weights files that the new model does not read. Another may, so
+ * they stay. Gives their number, and the path of one. */
+static int count_left_behind(const output_set *set, const source_files *files,
+                             const char **out_path) {
+  if (!source_files_is_model(files, set->files[0].path)) return 0;
+  int count = 0;
+  for (const source_file *file = files->model->next; file; file = file->next) {
+    bool is_left = file->resolved != NULL;
+    for (int i = 1; is_left && i < set->count; i++) {
+      const source_file *replaced = source_files_at(files, set->files[i].path);
+      is_left = !replaced || strcmp(replaced->entry, file->entry) != 0;
+    }
+    if (is_left && count++ == 0) *out_path = file->path;
+  }
+  return count;
+}
+
+static weft_status finish_files(model_target *target, weft_status status) {
+  const char *left = NULL;
+  const int count =
+      status == WEFT_OK ? count_left_behind(&target->files, target->source, &left) : 0;
+  TRY(output_set_finish(&target->files, status));
+  if (count == 0) return WEFT_OK;
+  error_format(
+      count == 1
+          ? "'%s' no longer reads '%s'; remove that unless another model needs it"
+          : "'%s' no longer reads '%s' and %d more; remove them unless another model needs them",
+      target->path, left, count - 1);
+  target_warn(target);
+  return WEFT_OK;
+}
+
 static weft_status refuse_other_kinds(const char *role, const port *ports, int count) {
   for (int i = 0; i < count; i++) {
     if (!port_needs_holding(&ports[i])) continue;
@@ -106,7 +138,7 @@ static weft_status write_as(const target_format *format, const graph *source,
   if (status == WEFT_OK) status = graph_take_status(target.graph);
   if (status == WEFT_OK) status = spare_source(&target.files, files);
   if (status == WEFT_OK) status = spare_neighbours(&target, files, fold);
-  status = output_set_finish(&target.files, status);
+  status = finish_files(&target, status);
   graph_destroy(target.graph);
   graph_destroy(flat);
   return status;
@@ -172,11 +204,31 @@ weft_status target_write_onnx(const graph *source, const source_files *files, co
                   &(weft_save_options)WEFT_SAVE_OPTIONS_INIT, fold);
 }
 
+/* A page may be passed on, so it leaves out the path that a load's message begins with. */
+static const char *without_path(const char *message, const char *path) {
+  const size_t length = strlen(path);
+  const bool has_path = !strncmp(message, path, length) && !strncmp(message + length, ": ", 2);
+  return has_path ? message + length + 2 : message;
+}
+
 weft_status target_write_onnx_page(graph *g, source_files *files, const char *path,
                                    const weft_save_options *options) {
   static const target_format PAGE = {".html", NULL, view_write_onnx_page};
-  if (strcasecmp(path_extension(path), PAGE.extension) != 0)
-    return error_set(WEFT_TYPE_ERROR, "the page is '%s', expected a name that ends in .html", path);
-  TRY(error_context(onnx_outline(g, files), "%s", files->model->path));
-  return write_as(&PAGE, NULL, files, path, NULL, options, NULL);
+  const char *refusal = options->note;
+  const weft_status status =
+      strcasecmp(path_extension(path), PAGE.extension) == 0
+          ? error_context(onnx_outline(g, files), "%s", files->model->path)
+          : error_set(WEFT_TYPE_ERROR, "the page is '%s', expected a name that ends in .html",
+                      path);
+  if (refusal && status != WEFT_OK && status != WEFT_OUT_OF_MEMORY_ERROR)
+    return error_set(WEFT_NOT_SUPPORTED_ERROR, "%s", refusal);
+  TRY(status);
+  weft_save_options shown = *options;
+  if (refusal) shown.note = without_path(refusal, files->model->path);
+  TRY(write_as(&PAGE, NULL, files, path, NULL, &shown, NULL));
+  if (refusal) {
+    error_format("%s\nThe page shows the file's own ONNX nodes.", refusal);
+    target_warn(&(model_target){.options = options});
+  }
+  return WEFT_OK;
 }

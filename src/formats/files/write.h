@@ -22,7 +22,7 @@ weft_status target_write_quantized(const graph *source, const source_files *file
 weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
                               const char *data_name, fold_function *fold);
 
-/* Writes the page of the ONNX file that `files` has, in its own operators. `g` holds that file. */
+/* Does the work of weft_draw_onnx, for the model that `files` has opened into `g`. */
 weft_status target_write_onnx_page(graph *g, source_files *files, const char *path,
                                    const weft_save_options *options);
 
