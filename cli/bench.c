@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/os/command.h"
+#include "base/os/os.h"
 #include "command.h"
 #include "phrases.h"
 #include "profile.h"
@@ -23,27 +24,27 @@ typedef struct {
 } measurement;
 
 static bool timed_run(const session *job, double *out_seconds) {
-  double start = now_seconds();
+  double start = os_seconds();
   weft_status status = weft_execution_run(job->execution);
-  *out_seconds = now_seconds() - start;
+  *out_seconds = os_seconds() - start;
   return succeeded(status);
 }
 
 /* Reading or making up the inputs is no part of the time to the first result. */
 static bool first_run(const settings *s, session *job, measurement *m) {
   progress_show("Loading %s", s->operands.items[0]);
-  double start = now_seconds();
+  double start = os_seconds();
   if (!session_open(s->operands.items[0], s, job)) return false;
-  m->load = now_seconds() - start;
+  m->load = os_seconds() - start;
   progress_show("Running for the first time");
   /* 1 is valid as a token, a mask or a length, but only 0 indexes a table of one row. */
   weft_status status = WEFT_TYPE_ERROR;
   for (int integer = 1; integer >= 0 && status == WEFT_TYPE_ERROR; integer--) {
     if (!session_read_inputs(job, s->input_folder) || !session_invent_inputs(job, integer))
       return false;
-    start = now_seconds();
+    start = os_seconds();
     status = weft_execution_run(job->execution);
-    m->first_result = m->load + now_seconds() - start;
+    m->first_result = m->load + os_seconds() - start;
   }
   return succeeded(status);
 }

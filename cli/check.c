@@ -1,3 +1,4 @@
+/* `weftnn check`: runs the cases in folders of test data, and counts those that differ. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,3 +1,4 @@
+/* `weftnn devices`: lists the devices, and why any is unavailable. */
 #include "command.h"
 #include "report.h"
 #include "weftnn/device.h"

@@ -1,3 +1,4 @@
+/* `weftnn inspect`: prints what a model holds, and the steps that it compiles to. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+/* `weftnn kernels`: writes a model's kernels as OpenCL source. */
 #include "command.h"
 #include "phrases.h"
 #include "report.h"

@@ -85,6 +85,7 @@ static bool read_list(reader *r, int depth, char close);
 
 static bool read_member(reader *r, int depth) {
   if (accept(r, '[')) return read_list(r, depth, ']');
+  if (strchr(",]", *r->at)) return expected(r, "a value", 0);
   if (r->rank < 0) r->rank = depth;
   return r->rank == depth ? read_value(r) : fail("the lists are not all nested equally deep");
 }

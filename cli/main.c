@@ -1,3 +1,4 @@
+/* Choosing the subcommand, printing help, and the exit status. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

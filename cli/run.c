@@ -1,3 +1,4 @@
+/* `weftnn run`: runs a model once, and prints or saves its outputs. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

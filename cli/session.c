@@ -143,6 +143,7 @@ static bool read_argument(session *job, const char *argument) {
   if (!resolve_argument(job, argument, &index, &file)) return false;
   const weft_value_info *input = weft_model_input(job->model, index);
   if (is_given(job, index)) return fail("input '%s' is given twice", input->name);
+  if (!*file) return fail("-i %s has nothing after '=', expected a file or values", argument);
   held_array *held = &job->inputs[index];
   if (is_literal(file)) return literal_parse(file, input, held) && set_input(job, index);
   bool loaded = is_picture(file) ? reserve_made_input(job, input) &&

@@ -9,6 +9,11 @@
 
 enum { SHOWN_ELEMENTS = 10, PART_ELEMENTS = 1024 };
 
+/* A NaN's sign means nothing, but printf shows it. */
+static double shown(double x) {
+  return isnan(x) ? fabs(x) : x;
+}
+
 /* `x` is element `index` of `array`, which is exact unless that has 64-bit integers. */
 static void print_element(const weft_array *array, size_t index, double x) {
   if (array->type == WEFT_STRING) {
@@ -20,7 +25,7 @@ static void print_element(const weft_array *array, size_t index, double x) {
   } else if (array->type == WEFT_BOOL) {
     print("%s", x != 0 ? "true" : "false");
   } else {
-    print("%.*g", is_float(array->type) ? 6 : 10, x);
+    print("%.*g", is_float(array->type) ? 6 : 10, shown(x));
   }
 }
 
@@ -50,7 +55,8 @@ static bool print_statistics(const weft_array *array) {
       sum += isnan(part[i]) ? 0 : part[i];
     }
   }
-  print(", min %.6g, max %.6g, mean %.6g", low, high, sum / (double)(total - nans));
+  print(", min %.6g, max %.6g, mean %.6g", shown(low), shown(high),
+        shown(sum / (double)(total - nans)));
   if (nans > 0) print(", %zu NaN", nans);
   return true;
 }

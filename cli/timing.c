@@ -2,12 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/os/os.h"
-
-double now_seconds(void) {
-  return os_seconds();
-}
-
 static int ascending(const void *left, const void *right) {
   double a = *(const double *)left, b = *(const double *)right;
   return (a > b) - (a < b);

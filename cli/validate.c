@@ -1,3 +1,4 @@
+/* `weftnn validate`: loads and compiles a model. */
 #include "command.h"
 #include "phrases.h"
 #include "report.h"

@@ -3,9 +3,9 @@
 
 # Every device but the CPU.
 set(part_devices "backends/(gpu|onednn)/|api/fpga_kernels")
-# Saving, converting and drawing models.
+# Saving, converting, quantising and drawing models.
 string(JOIN "|" part_writers "api/(save|session/optimized)"
-       "formats/(target|view/|files/(write|neighbours)|onnx_export/|translation/)"
+       "formats/(target|view/|files/(write|neighbours)|onnx_export/|quantize/|translation/)"
        "formats/webnn/(describe|module|print|write|weights_write)")
 # Reading .webnn files and GraphJson.
 set(part_webnn_files "formats/webnn/")

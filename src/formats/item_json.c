@@ -94,11 +94,11 @@ static weft_status parse(const char *file, const char *start, const char *end, a
 /* About what json-c's tree takes, which can be 300 times the text's size. */
 static size_t tree_bytes(const char *start, const char *end) {
   enum { OBJECT_BYTES = 800, ARRAY_BYTES = 160, MEMBER_BYTES = 100 };
-  size_t bytes = 0;
+  uint64_t bytes = 0;
   for (const char *c = start; c < end; c++) {
     bytes += *c == '{' ? OBJECT_BYTES : *c == '[' ? ARRAY_BYTES : *c == ',' ? MEMBER_BYTES : 1;
   }
-  return bytes;
+  return memory_bytes(bytes);
 }
 
 weft_status item_parse_json(const char *file, const char *start, const char *end, arena *memory,

@@ -52,6 +52,8 @@ def test_values_take_the_inputs_type_and_shape(give, declared, argument, expecte
         ("float[3]", "1,2", "input 'ids', float32 [3]: found 2 values, expected 3"),
         ("float[n, 2]", "1,2,3", "expected a multiple of 2"),
         ("float[a, b]", "[[1],[2,3]]", "differ in length"),
+        ("float[a, b]", "[[1],[2],]", "expected a value, found ']'"),
+        ("float[1]", "", "-i ids= has nothing after '='"),
         ("float[a, b]", "[1,[]]", "equally deep"),
         ("float[a, b]", "[" * 99, "more than 16 deep"),
         ("string[1]", "5", "use a file"),
@@ -71,3 +73,9 @@ def test_a_file_of_that_name_comes_first(give, tmp_path):
 def test_a_folder_of_that_name_does_not(give, tmp_path):
     (tmp_path / "16000").mkdir()
     assert give("int64[1]", "ids=16000").tolist() == [16000]
+
+
+def test_nan_is_printed_without_a_sign(weftnn, tmp_path):
+    onnx.save(parse("g (float[2] x) => (float[2] y) { y = Identity (x) }"), tmp_path / "m.onnx")
+    printed = weftnn("run", tmp_path / "m.onnx", "-i", "x=-nan,nan").stdout
+    assert printed == "y: float32 [2], min nan, max nan, mean nan, 2 NaN\n  nan nan\n"

@@ -204,7 +204,7 @@ static weft_status read_strings(const uint8_t *stored, size_t size, const header
   const size_t width = layout.characters * layout.character_bytes;
   tensor source = *out_tensor = tensor_dense(WEFT_STRING, h->rank, h->shape, NULL);
   const int64_t count = tensor_count(&source);
-  if ((size_t)count > (width ? size / width : 0)) {
+  if ((uint64_t)count > (width ? size / width : 0)) {
     return error_set(WEFT_DATA_ERROR,
                      "the .npy file is cut off: it has %zu bytes for %" PRId64 " strings of %zu",
                      size, count, width);

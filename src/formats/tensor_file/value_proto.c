@@ -98,7 +98,8 @@ static weft_status read_map(byte_span message, int64_t row, map_table *table) {
   const tensor keys = tensor_dense(table->info->key_type, 1, &count, given);
   TRY(read_keys(message, table->memory, &keys));
   keys_sort(&keys, order, sorted);
-  for (int64_t i = 0; i < count; i++) sorted[i] = given[order[i]];
+  for (int64_t i = 0; i < count; i++)
+    element_set_number(keys.type, sorted, i, element_number(keys.type, given, order[i]));
   if (row == 0) {
     table->shape[1] = count;
     table->keys = sorted;

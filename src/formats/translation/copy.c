@@ -1,8 +1,8 @@
 #include "formats/translation/copy.h"
 
-#include "formats/translation/webnn.h"
-
 #include <string.h>
+
+#include "formats/translation/webnn.h"
 
 typedef struct {
   value **values; /* by the source's ids */

@@ -1,3 +1,4 @@
+/* An option's value as an item of the document. */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>

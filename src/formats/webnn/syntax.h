@@ -24,13 +24,13 @@ extern const char *const dim_operation_names[DIM_SCALE + 1];
 /* Past white space and comments. */
 const char *syntax_skip_space(const char *at, const char *end);
 
+/* The same at the start of a file, which may have a byte order mark. */
+const char *syntax_first_token(const uint8_t *data, size_t size);
+
 /* The character at `at` if it looks like a space, or like nothing, but is no space to the grammar;
  * else 0. Text that is pasted from a page or a document has them. */
 enum { NO_BREAK_SPACE = 0xA0 };
 uint32_t syntax_odd_space(const char *at, const char *end);
-
-/* The same at the start of a file, which may have a byte order mark. */
-const char *syntax_first_token(const uint8_t *data, size_t size);
 
 /* Whether the whole string is a decimal integer that an int64 or a uint64 holds. */
 bool syntax_parse_integer(const char *digits, number *out_number);

@@ -1,3 +1,4 @@
+/* Finding a constant's data in SafeTensors, or in a blob by its manifest. */
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -64,9 +65,7 @@ static weft_status read_header(weight_source *s) {
   }
   if (length > file->size - sizeof length) {
     return error_set(WEFT_DATA_ERROR,
-                     "the file is cut off: its header has %" PRIu64
-                     " bytes, and "
-                     "the file %zu",
+                     "the file is cut off: its header has %" PRIu64 " bytes, and the file %zu",
                      length, file->size);
   }
   const char *start = (const char *)file->data + sizeof length;
@@ -157,9 +156,7 @@ static weft_status check_entry(const weight_source *s, const item *entry, const 
   bool nibbles = type_bits(declared->type) < 8;
   if (s->is_safetensors && nibbles && !s->packs_nibbles) {
     return error_set(WEFT_DATA_ERROR,
-                     "4-bit data needs \"" PACKED_NIBBLES_KEY
-                     "\": \"1\" in the "
-                     "metadata of '%s'",
+                     "4-bit data needs \"" PACKED_NIBBLES_KEY "\": \"1\" in the metadata of '%s'",
                      s->path);
   }
   const char *wanted = s->is_safetensors ? safetensors_type_name(s->scratch, declared->type)

@@ -1,3 +1,4 @@
+/* Writing the weights as SafeTensors, or as a blob and a manifest. */
 #include <string.h>
 
 #include "formats/paths.h"

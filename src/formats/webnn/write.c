@@ -43,8 +43,7 @@ static void note_nodes(objection_list *list, const graph *g) {
     if (n->op == OP_DEFERRED) {
       graph_fail(list->graph, WEFT_NOT_SUPPORTED_ERROR,
                  "deferred '%s': a rank or an axis depends on data here, which WebNN cannot "
-                 "express. If an "
-                 "If decides it, --strict with --dim may help",
+                 "express. If an If decides it, --strict with --dim may help",
                  n->label);
     }
     const char *found = webnn_node_objection(list->graph, n, list->sizes_are_known);
