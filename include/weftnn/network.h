@@ -15,7 +15,7 @@ extern "C" {
 /* An input or output as the file declares it. */
 typedef struct weft_declared_value {
   const char *name;
-  const char *type;  /* such as "float32", or one that weftnn lacks, such as "string" */
+  const char *type;  /* such as "float32", or one that weftnn lacks, such as "complex64" */
   const char *shape; /* such as "[batch, 3, ?]"; "" if the file gives none */
 } weft_declared_value;
 

@@ -1,3 +1,4 @@
+/* Networks: loading, describing and compiling them. */
 #include <stdatomic.h>
 
 #include "api/arguments.h"

@@ -1,3 +1,4 @@
+/* Summaries: what a model's file holds, in its format's own terms. */
 #include <stdlib.h>
 #include <string.h>
 

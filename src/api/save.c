@@ -1,3 +1,4 @@
+/* Saving a network, and drawing an ONNX file. */
 #include "weftnn/save.h"
 
 #include "api/arguments.h"

@@ -1,3 +1,4 @@
+/* Reading and writing the files of tensors and other values, and converting arrays. */
 #include "weftnn/tensor_file.h"
 
 #include "api/arguments.h"

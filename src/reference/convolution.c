@@ -1,3 +1,4 @@
+/* Convolutions: plain, transposed and on integers. */
 #include "reference/family.h"
 #include "reference/window.h"
 

@@ -1,3 +1,4 @@
+/* dims and range, which make tensors of sizes. */
 #include "graph/ops/dimensions.h"
 
 #include "reference/family.h"

@@ -1,3 +1,4 @@
+/* The element-wise operators but cast, on whole tensors. */
 #include "reference/family.h"
 #include "reference/scalar.h"
 

@@ -1,3 +1,4 @@
+/* Gathers, scatters, writeCache and check. */
 #include "graph/ops/indexing.h"
 
 #include "graph/ops/movement.h"

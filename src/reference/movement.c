@@ -1,3 +1,4 @@
+/* The operators that rearrange, join, split or pad their input. */
 #include "graph/ops/movement.h"
 
 #include "reference/family.h"

@@ -1,3 +1,4 @@
+/* softmax and the normalisations. */
 #include "graph/ops/normalization.h"
 
 #include "graph/ops/movement.h"

@@ -1,3 +1,4 @@
+/* The pools, maxPoolIndices and col2im. */
 #include "reference/family.h"
 #include "reference/window.h"
 

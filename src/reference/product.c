@@ -1,3 +1,4 @@
+/* Matrix products and attention. */
 #include "graph/ops/product.h"
 
 #include "reference/family.h"

@@ -1,3 +1,4 @@
+/* Recurrent layers and their cells. */
 #include "graph/ops/recurrent.h"
 
 #include "reference/family.h"

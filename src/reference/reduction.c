@@ -1,3 +1,4 @@
+/* Reductions, argMin and argMax, and running results along an axis. */
 #include "graph/ops/reduction.h"
 
 #include "reference/family.h"

@@ -1,3 +1,4 @@
+/* gridSample and roiPool. */
 #include "graph/ops/sampling.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* topK, nonZero, unique and nonMaxSuppression. */
 #include "graph/ops/selection.h"
 
 #include "reference/family.h"

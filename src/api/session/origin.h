@@ -11,7 +11,7 @@
 typedef struct {
   graph *graph;
   source_files files;
-  source_loan *origin; /* a reference; NULL if the model could not be worth its memory */
+  source_loan *origin; /* a reference; NULL if the model's bytes were not kept */
   model_cache *cache;  /* for a first reading; may be NULL */
 } model_reading;
 

@@ -1,3 +1,4 @@
+/* The names of operators, their parameters and their choices, as weftnn/names.h gives them. */
 #include "weftnn/names.h"
 
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* A caller's buffers that overlap each other, or the execution's own outputs. Steps write outputs
  * while they still read inputs, so such an input is read from a copy. The exception is a cache
- * whose buffer is also that of its successor, which a step updates in place. If
- * that step runs a nested plan, its child execution sees to the overlap in the same way. */
+ * whose buffer is also that of its successor, which a step updates in place. If that step runs a
+ * nested plan, its child execution sees to the overlap in the same way. */
 #ifndef WEFT_RUNTIME_EXECUTE_OVERLAP_H
 #define WEFT_RUNTIME_EXECUTE_OVERLAP_H
 
