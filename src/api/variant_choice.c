@@ -32,13 +32,12 @@ static weft_status move_to(variant_choice *c, int index) {
 /* Puts the main plan's own complaint about the inputs before the thread's message. */
 static weft_status refuse(variant_choice *c, weft_status status) {
   if (status == WEFT_OUT_OF_MEMORY_ERROR || status == WEFT_ABORT_ERROR) return status;
-  char cause[ERROR_MESSAGE_SIZE], complaint[ERROR_MESSAGE_SIZE];
+  char cause[ERROR_MESSAGE_SIZE];
   (void)snprintf(cause, sizeof cause, "%s", weft_error_message());
   TRY(move_to(c, 0));
   const weft_status refusal = handover_check_inputs(c->current);
   if (refusal == WEFT_OK) return error_set(status, "%s", cause);
-  (void)snprintf(complaint, sizeof complaint, "%s", weft_error_message());
-  return error_set(refusal, "%s; with those sizes apart, %s", complaint, cause);
+  return error_set(refusal, "%s; with those sizes apart, %s", weft_error_message(), cause);
 }
 
 weft_status variant_choice_update(variant_choice *c) {

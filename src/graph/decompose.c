@@ -37,7 +37,7 @@ value *decompose_rms_normalization(graph *g, value_list inputs, const void *give
   const layer_norm_options *options = given;
   value *x = inputs.items[0], *scale = inputs.items[1], *bias = inputs.items[2];
   /* Squares overflow 16-bit floats. */
-  value *wide = type_bits(x->type) == 16 ? op_cast(g, x, WEFT_FLOAT32) : x;
+  value *wide = decompose_widened(g, x);
   value *mean_square = op_reduce(g, OP_REDUCE_MEAN, op_mul(g, wide, wide), options->axes, true);
   value *root = op_sqrt(g, op_add(g, mean_square, scalar_like(g, wide, options->epsilon)));
   value *result = op_cast(g, op_div(g, wide, root), x->type);

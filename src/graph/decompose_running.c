@@ -4,7 +4,7 @@
 #include "graph/decompose.h"
 
 value *decompose_widened(graph *g, value *x) {
-  return type_is_float(x->type) && type_bits(x->type) == 16 ? op_cast(g, x, WEFT_FLOAT32) : x;
+  return type_is_half(x->type) ? op_cast(g, x, WEFT_FLOAT32) : x;
 }
 
 value *decompose_shift(graph *g, value *x, int axis, dim distance, double fill) {

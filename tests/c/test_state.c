@@ -1,6 +1,7 @@
 /* Tied state, judged by an untied execution that is handed each output as the next input. */
 #include "api/model_handle.h"
 #include "graph/compose.h"
+#include "runtime/execute/profile.h"
 #include "support/random.h"
 #include "support/testing.h"
 
@@ -126,7 +127,7 @@ static bool ran_in_place(const pair *p) {
   const execution *e = execution_from_handle(p->tied);
   const void *cache = NULL;
   for (int i = 0;; i++) {
-    const step_call *call = execution_step_call(e, i);
+    const step_call *call = profile_of_step(e, i).call;
     if (call->step->node->op == OP_ATTENTION) return call->inputs[ATTENTION_KEY].data == cache;
     if (call->inputs[0].data == call->outputs[0].data && call->step->kind->extends_input) {
       cache = call->outputs[0].data;

@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 #include "api/session/providers.h"
-#include "base/calendar.h"
+#include "base/os/os.h"
 #include "base/output_file.h"
 #include "base/system.h"
 #include "formats/onnx/model_proto.h"
@@ -46,9 +47,9 @@ weft_status trace_create(const char *prefix, trace **out_trace) {
   trace *t = *out_trace = memory_alloc_zeroed(1, sizeof *t);
   TRY_ALLOC(t);
   t->references = 1;
-  t->start = calendar_nanoseconds();
+  t->start = os_calendar_nanoseconds();
   t->began = system_seconds();
-  t->process = calendar_process_id();
+  t->process = os_process_id();
   t->loader = thread_number();
   TRY_ALLOC(t->prefix = arena_format(&t->memory, "%s", prefix));
   return WEFT_OK;
@@ -194,8 +195,10 @@ void trace_add_run(trace *t, const execution *e, double start) {
 
 /* Sessions that begin together must not write over each other's files. */
 static const char *choose_path(trace *t) {
-  char date[CALENDAR_TEXT_SIZE];
-  calendar_format(t->start, date);
+  struct tm parts = {0};
+  os_local_time((time_t)(t->start / 1000000000), &parts);
+  char date[32];
+  date[strftime(date, sizeof date, "%Y-%m-%d_%H-%M-%S", &parts)] = '\0';
   for (int count = (int)(t->start / 1000000 % 1000);; count++) {
     const char *path = arena_format(&t->memory, "%s_%s_%03d.json", t->prefix, date, count);
     if (!path || !path_exists(path)) return path;

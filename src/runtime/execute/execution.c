@@ -245,7 +245,3 @@ run_profile execution_run_profile(const execution *e) {
 void execution_set_profiling(execution *e, bool enabled) {
   e->profiling = enabled;
 }
-
-const step_call *execution_step_call(const execution *e, int index) {
-  return &e->steps[index].call;
-}

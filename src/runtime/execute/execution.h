@@ -109,6 +109,5 @@ typedef struct {
 run_profile execution_run_profile(const execution *e);
 void execution_set_profiling(execution *e, bool enabled);
 const plan *execution_plan(const execution *e);
-const step_call *execution_step_call(const execution *e, int index);
 
 #endif
