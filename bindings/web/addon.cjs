@@ -34,7 +34,6 @@ function createAddon(host, tables) {
     version: stored("version"),
     providers: stored("providers"),
     chooseProvider: engine.callHere.bind(engine, "chooseProvider"),
-    checkRunSettings: engine.callHere.bind(engine, "checkRunSettings"),
     endTrace: () => "",
     ...contextFunctions(engine),
     ...builderFunctions(engine),

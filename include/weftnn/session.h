@@ -164,10 +164,6 @@ WEFT_API void weft_stop_unwatch(weft_stop *stop);
 /* Has this execution's runs watch `stop`, to which it holds a reference. NULL ends that. */
 WEFT_API void weft_execution_set_stop(weft_execution *handle, weft_stop *stop);
 
-/* Fails with WEFT_NOT_SUPPORTED_ERROR for an entry of ONNX Runtime's run options that would change
- * results, and that weftnn does not honour. */
-WEFT_API weft_status weft_check_run_setting(const weft_setting *setting);
-
 /* ONNX Runtime's names for the devices that this machine has, such as "CUDAExecutionProvider", with
  * the CPU's last. oneDNN's can be chosen, but is not listed. An index past the last gives NULL. */
 WEFT_API const char *weft_provider_name(size_t index);

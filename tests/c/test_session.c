@@ -220,8 +220,6 @@ static void settings_are_refused_only_if_they_matter(void **state) {
                          in_folder("m.onnx")),
                WEFT_TYPE_ERROR, "without '..'");
   assert_fails(load_with("a", NULL, NULL), WEFT_TYPE_ERROR, "value is NULL");
-  assert_ok(
-      weft_check_run_setting(&(weft_setting){"memory.enable_memory_arena_shrinkage", "cpu:0"}));
   weft_session *s;
   assert_fails(weft_session_load_memory("\x14\0\0\0ORTM\0\0", 10, NULL, &s), WEFT_DATA_ERROR,
                ".ort");
@@ -298,7 +296,6 @@ static void misuse_is_an_error(void **state) {
                                   weft_session_end_trace(NULL, &path),
                                   weft_session_end_trace(s, NULL),
                                   weft_stop_create(NULL),
-                                  weft_check_run_setting(NULL),
                                   weft_provider_choose(NULL, NULL, 0, &provider),
                                   weft_provider_choose("CPU", NULL, 1, &provider)};
   for (int i = 0; i < COUNT_OF(statuses); i++) assert_int_equal(statuses[i], WEFT_TYPE_ERROR);

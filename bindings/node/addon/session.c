@@ -193,14 +193,6 @@ static napi_value choose_provider(call *c) {
   return result;
 }
 
-static napi_value check_run_settings(call *c) {
-  size_t count = 0;
-  const weft_setting *settings = read_settings(c, c->args[0], &count);
-  for (size_t i = 0; !c->status && i < count; i++)
-    call_engine(c, weft_check_run_setting(&settings[i]));
-  return NULL;
-}
-
 static napi_value version(call *c) {
   return make_text(c, weft_version());
 }
@@ -210,6 +202,5 @@ const function session_functions[] = {{"loadSession", load_session},
                                       {"endTrace", end_trace},
                                       {"providers", providers},
                                       {"chooseProvider", choose_provider},
-                                      {"checkRunSettings", check_run_settings},
                                       {"version", version},
                                       {0}};

@@ -121,7 +121,6 @@ export function chooseProvider(
   name: string,
   options: Entries<string>,
 ): { device: string; allowTf32: boolean };
-export function checkRunSettings(settings: Entries<string>): void;
 
 /** `seconds` is the timeout, or 0. */
 export type Run = [inputs: Input[], outputs: number[], seconds: number, ticket?: Ticket];

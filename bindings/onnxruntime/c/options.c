@@ -270,7 +270,6 @@ OrtStatus *ort_RunOptionsUnsetTerminate(OrtRunOptions *options) {
 
 OrtStatus *ort_AddRunConfigEntry(OrtRunOptions *options, const char *key, const char *value) {
   REQUIRE(options, key, value);
-  TRY(engine_status(weft_check_run_setting(&(weft_setting){key, value})));
   return add_setting(&options->settings, key, value);
 }
 

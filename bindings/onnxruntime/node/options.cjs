@@ -124,7 +124,8 @@ async function loadOptions(options, hasPath) {
 
 /** @param {Record<string, any>} options */
 function runLimits(options) {
-  if (options.extra !== undefined) addon.checkRunSettings(flatten(options.extra, "extra"));
+  // No entry of a run changes its results, so only their form is checked.
+  if (options.extra !== undefined) flatten(options.extra, "extra");
   if (list(options.activeLoraAdapters, "activeLoraAdapters").length > 0) {
     throw notSupported(
       "weftnn has no LoRA adapters: merge them into the model, or feed their weights as inputs",

@@ -169,16 +169,9 @@ FUNCTION(set_stop) {
   Py_RETURN_NONE;
 }
 
-FUNCTION(check_run_setting) {
-  weft_setting setting;
-  if (!PyArg_ParseTuple(args, "ss", &setting.key, &setting.value)) return NULL;
-  return none_or_raise(weft_check_run_setting(&setting));
-}
-
 PyMethodDef run_functions[] = {
     {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL, NULL},
     ENTRY(create_stop),
     ENTRY(set_stop),
-    ENTRY(check_run_setting),
     {NULL},
 };

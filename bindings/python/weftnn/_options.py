@@ -222,7 +222,6 @@ class RunOptions:
         self._stop.set(value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
-        _native.check_run_setting(key, value)
         self._entries[key] = value
 
     def get_run_config_entry(self, key: str) -> str:

@@ -85,9 +85,3 @@ weft_status settings_read(const weft_session_options *options, session_settings 
       plain && *plain == '1', value_of(options, "weftnn.cache")};
   return options->optimized_path ? check_saving(options, out_settings->data_name) : WEFT_OK;
 }
-
-weft_status weft_check_run_setting(const weft_setting *setting) {
-  API_REQUIRE(setting);
-  TRY(settings_check_lists(setting, 1));
-  return settings_check(SETTING_OF_RUN, setting);
-}

@@ -4,7 +4,7 @@
 
 #include "weftnn/session.h"
 
-typedef enum { SETTING_OF_SESSION, SETTING_OF_RUN, SETTING_OF_PROVIDER } setting_scope;
+typedef enum { SETTING_OF_SESSION, SETTING_OF_PROVIDER } setting_scope;
 
 /* Fails if a key or a value is NULL. */
 weft_status settings_check_lists(const weft_setting *settings, size_t count);
