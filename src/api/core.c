@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "api/arguments.h"
+#include "base/memory.h"
 #include "base/seed.h"
 #include "weftnn/session.h"
 
@@ -41,7 +42,11 @@ weft_status weft_array_byte_size(const weft_array *array, size_t *out_bytes) {
   if (array->rank > 0) API_REQUIRE(array->shape);
   int64_t count;
   TRY(shape_count((int)array->rank, array->shape, &count));
-  *out_bytes = type_bytes(array->type, count);
+  const size_t bytes = type_bytes(array->type, count);
+  if (SIZE_MAX == UINT32_MAX && bytes > LARGEST_BLOCK) {
+    return error_set(WEFT_OUT_OF_MEMORY_ERROR, "the array is too large for a 32-bit build");
+  }
+  *out_bytes = bytes;
   return WEFT_OK;
 }
 

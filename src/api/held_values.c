@@ -146,7 +146,7 @@ static weft_status sort_map(held_values *held, const weft_value_info *info, cons
     return error_set(WEFT_TYPE_ERROR, "there are %" PRId64 " values for %" PRId64 " keys",
                      from[MAP_VALUES].shape[0], count);
   }
-  int64_t *order = memory_reserve(&held->order, 2 * (size_t)count * sizeof *order);
+  int64_t *order = memory_reserve(&held->order, 2 * (uint64_t)count * sizeof *order);
   TRY_ALLOC(order);
   keys_sort(from, order, order + count);
   for (int64_t i = 1; i < count; i++) {

@@ -193,8 +193,8 @@ static weft_status evaluate_suppression(reference_call *call) {
   const int64_t *shape = call->inputs[1].shape;
   int64_t limit = clamp_i64(int_at(&call->inputs[SUPPRESSION_LIMIT], 0), 0, shape[2]);
   int64_t rows = limit > 0 ? shape[0] * shape[1] : 0, size = rows > 0 ? shape[2] : 0, count = 0;
-  size_t bytes = (size_t)(rows * limit + size) * sizeof(int64_t) + (size_t)size * sizeof(box);
-  int64_t *places = reference_scratch(call, 1, bytes);
+  int64_t bytes = (rows * limit + size) * (int64_t)sizeof(int64_t) + size * (int64_t)sizeof(box);
+  int64_t *places = reference_scratch(call, bytes, 1);
   TRY_ALLOC(places);
   suppression_memory m = {places + rows * limit, (box *)(places + rows * limit + size)};
   for (int64_t row = 0; row < rows && !stop_requested(); row++) {

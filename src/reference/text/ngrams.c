@@ -17,9 +17,9 @@ struct ngram_tree {
 };
 
 ngram_tree *ngram_tree_create(arena *memory, int token_count) {
-  size_t capacity = 1;
-  while (capacity <= 2 * (size_t)token_count) capacity *= 2;
-  ngram_tree *tree = arena_alloc(memory, 1, sizeof *tree + capacity * sizeof(ngram_slot));
+  uint64_t capacity = 1;
+  while (capacity <= 2 * (uint64_t)token_count) capacity *= 2;
+  ngram_tree *tree = arena_alloc(memory, sizeof *tree + capacity * sizeof(ngram_slot), 1);
   if (tree) *tree = (ngram_tree){capacity - 1};
   return tree;
 }
