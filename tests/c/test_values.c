@@ -129,6 +129,7 @@ static void misuse_is_named_and_changes_nothing(void **state) {
   (void)state;
   weft_execution *e = new_execution();
   weft_array found;
+  assert_fails(weft_execution_run(e), WEFT_TYPE_ERROR, "is not set (the model has 3 inputs)");
   assert_ok(run_all(e));
   static const char *const invalid[] = {"\xFF",         "\xC0\x81",         "\xE2\x82",
                                         "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE0\x80\x80"};

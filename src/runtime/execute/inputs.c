@@ -64,7 +64,7 @@ static weft_status define_symbols(execution *e) {
       symbols_take_input(&e->symbols, i, &e->inputs[i]);
     } else {
       return error_set(WEFT_TYPE_ERROR, "input '%s' is not set (the model has %d inputs)",
-                       g->inputs.items[i].name, g->inputs.count);
+                       g->inputs.items[i].name, g->inputs.count - g->second_inputs);
     }
   }
   return has_blanks ? fill_blanks(e) : WEFT_OK;
