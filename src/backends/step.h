@@ -58,6 +58,8 @@ typedef struct {
   /* For a step that runs a nested plan once, whose outputs become its own: the plan's input that
    * gets this one of the step's, or -1 if the step itself reads the data. Optional. */
   int (*nested_input)(const step *s, int input);
+  /* For a step that loops: the input that this output is carried on from, or -1. Optional. */
+  int (*initial_input)(const step *s, int output);
   /* The symbols in the options of an OP_DEFINES_DIMS node are mostly those that it defines, so
    * `options` is left as the node has it. This has it evaluated all the same. */
   bool evaluates_options;

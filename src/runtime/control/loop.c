@@ -179,12 +179,18 @@ static void trim_loop_state(step_call *call) {
   }
 }
 
+/* The condition comes before the carried values. */
+static int initial_input(const step *s, int output) {
+  return output < ((const loop_options *)s->node->options)->carried_count ? 1 + output : -1;
+}
+
 static const step_kind loop_kind = {.name = "loop",
                                     .release = release_loop,
                                     .state_size = sizeof(loop_state),
                                     .run = run_loop,
                                     .release_state = release_loop_state,
                                     .trim_state = trim_loop_state,
+.initial_input = initial_input,
                                     .evaluates_options = true};
 
 void lower_loop(lowering *l, const node *n, const plan_options *options) {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "graph/ops/control.h"
 #include "runtime/compile/operand.h"
 #include "runtime/execute/inputs.h"
 
@@ -22,12 +21,10 @@ static bool is_sole_last_reader(const plan *p, int index, int buffer) {
 static int initial_buffer(const plan *p, int index, int made) {
   const plan_step *planned = &p->steps.items[index];
   const step *s = planned->step;
-  for (int i = 0; i < ((const loop_options *)s->node->options)->carried_count; i++) {
-    if (planned->buffers[s->input_count + i] != made) continue;
-    const int source = planned->buffers[1 + i];
-    return is_sole_last_reader(p, index, source) ? source : -1;
-  }
-  return -1;
+  int output = 0;
+  while (planned->buffers[s->input_count + output] != made) output++;
+  const int k = s->kind->initial_input(s, output);
+  return k >= 0 && is_sole_last_reader(p, index, planned->buffers[k]) ? planned->buffers[k] : -1;
 }
 
 /* The operand by which a step that runs a nested plan has `input` to itself, or -1. */
@@ -50,7 +47,7 @@ static int previous_link(const plan *p, int made, int input) {
   const plan_step *planned = &p->steps.items[b->first_step];
   const step *s = planned->step;
   if (b->kind == BUFFER_LATE) {
-    if (s->node->op == OP_LOOP) return initial_buffer(p, b->first_step, made);
+    if (s->kind->initial_input) return initial_buffer(p, b->first_step, made);
     return nested_operand(p, b->first_step, input) >= 0 ? input : -1;
   }
   const bool can = s->kind->extends_input || (s->kind->updates_input && s->overwritable & 1);
