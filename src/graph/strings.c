@@ -65,7 +65,8 @@ char *string_pool_take(string_pool *pool, size_t length) {
   while (!pool->current || pool->current->size - pool->used <= length) {
     struct string_chunk **link = pool->current ? &pool->current->next : &pool->first;
     if (!*link) {
-      const uint64_t size = (uint64_t)length + (pool->current ? 2 * pool->current->size : FIRST_CHUNK_BYTES);
+      const uint64_t size =
+          (uint64_t)length + (pool->current ? 2 * pool->current->size : FIRST_CHUNK_BYTES);
       *link = memory_alloc(sizeof **link + size);
       if (!*link) return NULL;
       **link = (struct string_chunk){NULL, (size_t)size};

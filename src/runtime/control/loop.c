@@ -190,7 +190,7 @@ static const step_kind loop_kind = {.name = "loop",
                                     .run = run_loop,
                                     .release_state = release_loop_state,
                                     .trim_state = trim_loop_state,
-.initial_input = initial_input,
+                                    .initial_input = initial_input,
                                     .evaluates_options = true};
 
 void lower_loop(lowering *l, const node *n, const plan_options *options) {
