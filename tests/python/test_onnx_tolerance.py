@@ -100,6 +100,15 @@ def test_concat_ignores_the_sizes_of_an_empty_part(weftnn, tmp_path):
     check_both_paths(weftnn, tmp_path)
 
 
+def test_concat_ignores_the_sizes_of_an_empty_part_that_is_computed_last(weftnn, tmp_path):
+    model = parse("""g (float[p, q] a, float[r, s] b) => (float[?, ?] y) {
+        last = Relu(a) y = Concat<axis = 0>(b, last)
+    }""")
+    b = np.arange(6, dtype=np.float32).reshape(2, 3)
+    write_case(tmp_path / "case", model, [[np.zeros((0, 4), "f4"), b], [b - 2, b], [b, b[:0, :1]]])
+    check_both_paths(weftnn, tmp_path)
+
+
 def test_concat_ignores_a_fixed_size_of_an_empty_part(weftnn, tmp_path):
     for k, (declared, order) in enumerate([("2, 3", "a, b"), ("2, 3", "b, a"), ("r, 3", "b, a")]):
         model = parse(f"""g (float[p, 4] a, float[{declared}] b) => (float[?, ?] y) {{

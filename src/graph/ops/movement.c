@@ -65,6 +65,14 @@ static bool fixed_sizes_differ(value_list parts, int axis, int i) {
   return false;
 }
 
+/* Whether `part` could be new rows for a cache: those are computed by weights, which fix a size. */
+static bool may_be_new_rows(const value *part, int axis) {
+  for (int i = 0; part->producer && i < part->rank; i++) {
+    if (i != axis && dim_is_static(part->shape[i])) return true;
+  }
+  return false;
+}
+
 /* A concatenation's size on axis `i`, which is not the one that it joins along. A part that adds
  * nothing may have any size there, and the result takes its size from another. A fixed size
  * that no other contradicts is kept, since kernels are chosen by such sizes. */
@@ -86,7 +94,8 @@ static dim size_off_axis(graph *g, value_list parts, int axis, int i) {
   }
   /* Rows that are computed and put after a cache keep their own size, so that it stays provably
    * that of the values which they came from. */
-  for (int k = parts.count - 2; k >= 0 && !is_sure && !(last_is_oldest && last->producer); k--) {
+  is_sure |= last_is_oldest && may_be_new_rows(last, axis);
+  for (int k = parts.count - 2; k >= 0 && !is_sure; k--) {
     size = dim_select(t, parts.items[k]->shape[axis], parts.items[k]->shape[i], size);
   }
   for (int k = 0; k < parts.count; k++) {
