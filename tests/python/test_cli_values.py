@@ -139,3 +139,12 @@ def test_text_pipeline(weftnn, tmp_path, how):
     }}""")
     write_case(tmp_path, model, [[strings(["A CAFÉ, a café", ""])], [strings([""])]])
     check_both_paths(weftnn, tmp_path)
+
+
+def test_a_model_that_is_written_as_read_keeps_its_denotations(weftnn, tmp_path):
+    model = parse('g (string[n, 2] x) => (bool[n, 2] y) { y = RegexFullMatch <pattern = "a"> (x) }')
+    batch, features = model.graph.input[0].type.tensor_type.shape.dim
+    batch.denotation, features.denotation = "DATA_BATCH", "DATA_FEATURE"
+    weftnn("convert", save_model(tmp_path, model), tmp_path / "copy.onnx", "--dim", "n=3")
+    batch.dim_value = 3
+    assert onnx.load(tmp_path / "copy.onnx").graph.input == model.graph.input

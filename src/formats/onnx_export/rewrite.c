@@ -115,17 +115,20 @@ static void find_input(rewriter *r, byte_span message) {
   r->axis = 0;
   for (int i = 0; i < r->graph->inputs.count; i++) {
     const port *p = &r->graph->inputs.items[i];
-    if (!name.size || strlen(p->name) != name.size || memcmp(p->name, name.data, name.size) != 0)
-      continue;
-    if (!p->form && !r->input) r->input = p->value;
+    if (!p->form && !r->input && span_equals(name, p->name)) r->input = p->value;
   }
 }
 
-static bool rewrite_dimension(rewriter *r) {
+static bool rewrite_dimension(rewriter *r, byte_span message) {
   const int axis = r->axis++;
   if (!r->input || axis >= r->input->rank || !dim_is_static(r->input->shape[axis])) return false;
   const size_t begun = encode_begin(&r->out, SHAPE_DIMENSION);
   encode_int(&r->out, DIMENSION_VALUE, r->input->shape[axis]);
+  const byte_span denotation = protobuf_find(message, DIMENSION_DENOTATION).bytes;
+  if (denotation.size > 0) {
+    encode_heading(&r->out, DIMENSION_DENOTATION, denotation.size);
+    text_append(&r->out, (const char *)denotation.data, denotation.size);
+  }
   encode_end(&r->out, begun);
   return true;
 }
@@ -136,7 +139,7 @@ static weft_status rewrite_field(rewriter *r, const protobuf_field *field, messa
                                  int depth, bool *out_written) {
   if (kind == INPUT && (depth > 1 || r->graph->inputs.count == 0)) return WEFT_OK;
   if (kind == INPUT) find_input(r, field->bytes);
-  if (kind == DIMENSION) *out_written = rewrite_dimension(r);
+  if (kind == DIMENSION) *out_written = rewrite_dimension(r, field->bytes);
   if (kind >= TENSOR) TRY(rewrite_tensor(r, field, kind, out_written));
   if (*out_written || kind == TENSOR || kind == INITIALIZER) return WEFT_OK;
   const size_t begun = encode_begin(&r->out, field->number);
