@@ -114,6 +114,24 @@ def test_quantized_experts(c):
     c.add(op, operands, **fields)
 
 
+@property_test(2, atol=1e-4)
+def test_two_bit_experts_in_wide_blocks(c):
+    """ONNX Runtime multiplies these by tables that it rounds, so it gets the weights as floats."""
+    block = c.pick(32, 64)
+    packed = [c.floats(7, 64), c.floats(7, 3)]
+    plain = list(packed)
+    for columns in (128, 64):
+        levels = c.ints(0, 255, 3, columns, 16, dtype=np.uint8)
+        scales = c.floats(3, columns, 64 // block) / 8
+        numbers = (levels[..., None] >> np.arange(0, 8, 2) & 3).reshape(3, columns, 64)
+        packed += [levels, scales, None]
+        plain += [np.float32((numbers - 2) * scales.repeat(block, 2)), None]
+    fields = {"k": 2, "normalize_routing_weights": 1, "activation_type": "swiglu"}
+    fields["swiglu_fusion"] = 1
+    expected = c.expected(MS + "MoE", plain, **fields)
+    c.add(MS + "QMoE", packed, expected, expert_weight_bits=2, block_size=block, **fields)
+
+
 @property_test(10, atol=1e-4)
 def test_equal_scores_choose_the_last_expert(c):
     op, operands, fields = c.pick(float_experts_case, quantized_experts_case)(c)
