@@ -35,6 +35,7 @@ typedef struct {
 weft_status onnx_summarize(const uint8_t *data, size_t size, arena *memory,
                            onnx_summary *out_summary);
 
+/* The same for one input or output. */
 weft_status onnx_summarize_port(arena *memory, const value_info_proto *info,
                                 onnx_port_summary *out_value);
 

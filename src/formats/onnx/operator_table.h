@@ -42,22 +42,24 @@ extern const onnx_operator microsoft_expert_operators[];
 extern const onnx_operator microsoft_stateful_operators[];
 extern const onnx_operator microsoft_fused_operators[];
 extern const onnx_operator microsoft_gguf_operators[];
+extern const onnx_operator microsoft_group_operators[];
 extern const onnx_operator microsoft_packed_operators[];
 extern const onnx_operator microsoft_quantized_operators[];
 extern const onnx_operator microsoft_recurrent_operators[];
+extern const onnx_operator microsoft_rotary_operators[];
 extern const onnx_operator microsoft_sparse_operators[];
 extern const onnx_operator microsoft_stream_operators[];
 extern const onnx_operator microsoft_string_operators[];
 extern const onnx_operator microsoft_tensor_operators[];
 extern const onnx_operator microsoft_token_operators[];
 
-/* Imports the node as the default domain's operator `name`, with its meaning at `opset`. */
-void onnx_import_as(onnx_node *n, const char *name, int opset);
-
 extern const onnx_operator ml_category_operators[];
 extern const onnx_operator ml_feature_operators[];
 extern const onnx_operator ml_linear_operators[];
 extern const onnx_operator ml_tree_operators[];
+
+/* Imports the node as the default domain's operator `name`, with its meaning at `opset`. */
+void onnx_import_as(onnx_node *n, const char *name, int opset);
 
 /* The nodes that share an operator and an opset. */
 typedef struct operator_use {

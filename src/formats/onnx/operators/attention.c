@@ -14,15 +14,18 @@ value *join_heads(graph *g, value *x) {
   return merge_axes(g, op_swap_axes(g, x, 1, 2), 2, 4);
 }
 
-void attention_read_scale(onnx_node *n, attention *a) {
+double onnx_query_scale(onnx_node *n, value **query, dim depth) {
   graph *g = n->graph;
-  dim depth = a->query->shape[3];
+  const double scale = onnx_real(n, "scale", 0);
+  if (scale != 0) return scale;
+  if (dim_is_static(depth)) return 1 / sqrt((double)depth);
+  *query = op_div(g, *query, op_sqrt(g, size_scalar(g, (*query)->type, depth)));
+  return 1;
+}
+
+void attention_read_scale(onnx_node *n, attention *a) {
   a->options.fill = -INFINITY;
-  a->options.scale = onnx_real(n, "scale", 0);
-  if (a->options.scale != 0) return;
-  a->options.scale = dim_is_static(depth) ? 1 / sqrt((double)depth) : 1;
-  if (dim_is_static(depth)) return;
-  a->query = op_div(g, a->query, op_sqrt(g, size_scalar(g, a->query->type, depth)));
+  a->options.scale = onnx_query_scale(n, &a->query, a->query->shape[3]);
 }
 
 void attention_prepend(graph *g, attention *a, value *keys, value *values) {

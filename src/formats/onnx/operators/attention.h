@@ -21,7 +21,10 @@ value *join_heads(graph *g, value *x);
 /* Keys or values with each head repeated for the query heads that share it. */
 value *repeat_heads(graph *g, value *x, dim heads);
 
-/* Sets the scale from the node's attribute; absent or 0, it is 1 / sqrt(depth). */
+/* The node's attribute "scale"; absent or 0, it is 1 / sqrt(depth). If only a run can tell that,
+ * `*query` is scaled instead, and this gives 1. */
+double onnx_query_scale(onnx_node *n, value **query, dim depth);
+/* Sets that scale, and the score of a hidden key. */
 void attention_read_scale(onnx_node *n, attention *a);
 
 /* Puts past keys and values before the new ones: these, or the inputs `first` and `first` + 1 if
@@ -41,6 +44,9 @@ value *attention_apply(graph *g, const attention *a, value **out_scores);
 /* Sets the outputs of a node with the attributes of com.microsoft's Attention, from the queries,
  * keys and values side by side. The indices are those of its optional inputs. */
 void microsoft_attend(onnx_node *n, value *packed, int mask_index, int past_index, int bias_index);
+/* The heads of a node with num_heads and kv_num_heads, from its first three inputs or, if it has
+ * only the first, from side by side in that. */
+attention microsoft_read_groups(onnx_node *n);
 
 /* Rotates pairs among the first elements of each head of `x` [batch, heads, length, depth].
  * `cosines` and `sines` broadcast to [batch, length, pairs]. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/onnx/operators/compose.h"
+#include "formats/onnx/operators/recurrent.h"
 #include "formats/onnx/spellings.h"
 
 /* Input 1, which indexes `x` along `axis`, or along the axes from there on if it holds tuples. */
@@ -75,7 +76,7 @@ static void import_scatter(onnx_node *n) {
   if (is_whole) {
     dim_list shape = list_from(shape_of(indices));
     shape.items[shape.count - 1] = 1;
-    indices = op_fill(g, indices->type, (int_list){shape.count, shape.items}, 0);
+    indices = op_fill(g, indices->type, LIST(shape), 0);
     x = op_unsqueeze(g, x, 0);
   }
   const attribute_proto *reduction = onnx_attribute(n, "reduction", ONNX_STRING);
@@ -89,7 +90,6 @@ static void import_scatter(onnx_node *n) {
   onnx_set_output(n, 0, is_whole ? op_squeeze(g, y, 0) : y);
 }
 
-/* Step t of a sequence of length L comes from step L - 1 - t, or stays if it is past L. */
 static void import_reverse_sequence(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_ranked_input(n, 0, 2, MAX_RANK);
@@ -97,12 +97,7 @@ static void import_reverse_sequence(onnx_node *n) {
   int batch = (int)onnx_int_in(n, "batch_axis", 1, 1 - time, 1 - time);
   value *lengths = op_cast(g, onnx_ranked_input(n, 1, 1, 1), WEFT_INT64);
   lengths = op_checked(g, lengths, NEEDS_LENGTH, INTS(x->shape[time]));
-  lengths = op_along_axis(g, lengths, batch, x->rank);
-  value *steps = op_along_axis(g, op_iota(g, WEFT_INT64, x->shape[time]), time, x->rank);
-  value *mirrored = add_number(g, op_sub(g, lengths, steps), -1);
-  value *sources = op_where(g, op_lesser(g, steps, lengths), mirrored, steps);
-  sources = op_expand(g, sources, shape_of(x));
-  onnx_set_output(n, 0, graph_op(g, OP_GATHER_ELEMENTS, VALUES(x, sources), &(axis_options){time}));
+  onnx_set_output(n, 0, reverse_sequences(g, x, op_along_axis(g, lengths, batch, x->rank), time));
 }
 
 static void import_tensor_scatter(onnx_node *n) {

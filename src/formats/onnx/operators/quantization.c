@@ -83,7 +83,8 @@ void onnx_import_quantize(onnx_node *n) {
   onnx_set_output(n, 0, onnx_quantize(n, x, q, type));
 }
 
-value *quantize_dynamically(graph *g, value *x, quantization *out_quantization) {
+/* Quantises `x` to uint8 over its own range. */
+static value *quantize_dynamically(graph *g, value *x, quantization *out_quantization) {
   dim_list axes = list_range(0, x->rank);
   value *low = op_clamp(g, op_reduce(g, OP_REDUCE_MIN, x, LIST(axes), false), -INFINITY, 0);
   value *high = op_clamp(g, op_reduce(g, OP_REDUCE_MAX, x, LIST(axes), false), 0, INFINITY);

@@ -22,9 +22,6 @@ value *onnx_dequantize(onnx_node *n, value *x, quantization q);
 /* `type` is the result's if there is no zero point. */
 value *onnx_quantize(onnx_node *n, value *x, quantization q, data_type type);
 
-/* Quantises `x` to uint8 over its own range. */
-value *quantize_dynamically(graph *g, value *x, quantization *out_quantization);
-
 /* DequantizeLinear and QuantizeLinear, which com.microsoft has too. */
 void onnx_import_dequantize(onnx_node *n);
 void onnx_import_quantize(onnx_node *n);

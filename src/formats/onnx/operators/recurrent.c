@@ -67,6 +67,15 @@ recurrent_options onnx_recurrent_options(onnx_node *n, dim steps, dim hidden,
   return options;
 }
 
+/* Step t of a sequence of length L comes from step L - 1 - t, or stays if it is past L. */
+value *reverse_sequences(graph *g, value *x, value *lengths, int time_axis) {
+  value *steps = op_along_axis(g, op_iota(g, WEFT_INT64, x->shape[time_axis]), time_axis, x->rank);
+  value *mirrored = add_number(g, op_sub(g, lengths, steps), -1);
+  value *sources = op_where(g, op_lesser(g, steps, lengths), mirrored, steps);
+  sources = op_expand(g, sources, shape_of(x));
+  return graph_op(g, OP_GATHER_ELEMENTS, VALUES(x, sources), &(axis_options){time_axis});
+}
+
 static value *state_input(onnx_node *n, int index, bool batch_first) {
   if (!onnx_has_input(n, index)) return NULL;
   value *state = onnx_ranked_input(n, index, 3, 3);

@@ -1,4 +1,4 @@
-/* The inputs and attributes that the standard recurrent layers and ONNX Runtime's share. */
+/* What the standard recurrent layers share with ONNX Runtime's, and with ReverseSequence. */
 #ifndef WEFT_FORMATS_ONNX_OPERATORS_RECURRENT_H
 #define WEFT_FORMATS_ONNX_OPERATORS_RECURRENT_H
 
@@ -15,5 +15,8 @@ typedef struct {
 /* The options of a node whose variant is OP_RNN, OP_GRU or OP_LSTM. They point into `lists`. */
 recurrent_options onnx_recurrent_options(onnx_node *n, dim steps, dim hidden,
                                          activation_lists *lists);
+
+/* `x` with each sequence reversed within its length. The int64 `lengths` broadcast to `x`. */
+value *reverse_sequences(graph *g, value *x, value *lengths, int time_axis);
 
 #endif

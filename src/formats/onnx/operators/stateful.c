@@ -1,7 +1,6 @@
 /* The layers with a state of fixed size that hybrid decoders have in place of attention:
  * CausalConvWithState and LinearAttention, in both domains, and ONNX Runtime's gates for them. */
-#include <math.h>
-
+#include "formats/onnx/operators/attention.h"
 #include "formats/onnx/operators/compose.h"
 #include "formats/onnx/operators/normalization.h"
 #include "graph/ops/decoder.h"
@@ -105,13 +104,8 @@ static void import_linear_attention(onnx_node *n) {
   for (int axis = 1; axis < 4; axis++) {
     graph_require_equal(g, state->shape[axis], shape.items[axis], "a size of past_state");
   }
-  linear_attention_options options = {onnx_real(n, "scale", 0),
+  linear_attention_options options = {onnx_query_scale(n, &query, depth),
                                       n->opset >= 29 && onnx_wants_output(n, 2)};
-  if (options.scale == 0) {
-    options.scale = dim_is_static(depth) ? 1 / sqrt((double)depth) : 1;
-    if (!dim_is_static(depth))
-      query = op_div(g, query, op_sqrt(g, size_scalar(g, query->type, depth)));
-  }
   value_list operands =
       VALUES(query, onnx_ranked_input(n, LINEAR_KEY, 3, 3), values, state,
              rule_input(n, LINEAR_DECAY, rule & GATED), rule_input(n, LINEAR_RATE, rule & DELTA));

@@ -140,12 +140,8 @@ static void step(graph *g, const void *context, value *time, value *const *read,
 
 /* `x` [steps, batch, width], with each sequence reversed within its length. */
 static value *backwards(graph *g, const layer *l, value *x) {
-  value *lengths = l->read[LENGTHS];
-  if (!lengths) return graph_op(g, OP_REVERSE, VALUES(x), &(reverse_options){INTS(0)});
-  value *times = op_along_axis(g, op_iota(g, WEFT_INT64, x->shape[0]), 0, 3);
-  value *mirrored = op_sub(g, add_number(g, lengths, -1), times);
-  times = op_expand(g, op_where(g, op_lesser(g, times, lengths), mirrored, times), shape_of(x));
-  return graph_op(g, OP_GATHER_ELEMENTS, VALUES(x, times), &(axis_options){0});
+  if (l->read[LENGTHS]) return reverse_sequences(g, x, l->read[LENGTHS], 0);
+  return graph_op(g, OP_REVERSE, VALUES(x), &(reverse_options){INTS(0)});
 }
 
 static value *from_inputs(graph *g, const layer *l, value *x) {

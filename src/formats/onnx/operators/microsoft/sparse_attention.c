@@ -1,22 +1,7 @@
 /* SparseAttention: grouped causal attention, where each head sees only some blocks of keys. */
 #include "formats/onnx/operators/attention.h"
 
-enum { QUERY, KEY, VALUE, PAST, ROW_STARTS = PAST + 2, COLUMNS, TOTAL, LENGTHS, COSINES, SINES };
-
-static attention read_heads(onnx_node *n) {
-  graph *g = n->graph;
-  dim heads = onnx_int_in(n, "num_heads", 0, 1, INT32_MAX);
-  dim groups = onnx_int_in(n, "kv_num_heads", 0, 1, INT32_MAX);
-  value *query = onnx_ranked_input(n, QUERY, 3, 3);
-  if (onnx_has_input(n, KEY)) {
-    return (attention){split_heads(g, query, heads),
-                       split_heads(g, onnx_ranked_input(n, KEY, 3, 3), groups),
-                       split_heads(g, onnx_ranked_input(n, VALUE, 3, 3), groups)};
-  }
-  value *all = split_heads(g, query, heads + 2 * groups);
-  return (attention){op_slice_axis(g, all, 1, 0, heads), op_slice_axis(g, all, 1, heads, groups),
-                     op_slice_axis(g, all, 1, heads + groups, groups)};
-}
+enum { PAST = 3, ROW_STARTS = PAST + 2, COLUMNS, TOTAL, LENGTHS, COSINES, SINES };
 
 /* The compressed rows of each layout, as bool [layouts, blocks, blocks]. */
 static value *read_layouts(onnx_node *n) {
@@ -60,7 +45,7 @@ static value *visible_keys(onnx_node *n, const attention *a, value *places) {
 /* A first prompt, which is as long as the total, starts at 0 even in a batch that is padded. */
 static void import_sparse_attention(onnx_node *n) {
   graph *g = n->graph;
-  attention a = read_heads(n);
+  attention a = microsoft_read_groups(n);
   attention_read_scale(n, &a);
   onnx_require_input(n, TOTAL);
   dim count = a.query->shape[2],
