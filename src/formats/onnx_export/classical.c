@@ -69,12 +69,6 @@ static void list_tree(tree_lists *l, dim tree) {
   }
 }
 
-static void append_attribute(onnx_writer *w, attribute_proto attribute) {
-  const size_t begun = encode_begin(w->body, NODE_ATTRIBUTE);
-  encode_attribute(w->body, &attribute);
-  encode_end(w->body, begun);
-}
-
 static void append_lists(onnx_writer *w, const tree_lists *l, bool wide) {
   static const char *const int_names[INT_LISTS] = {
       "nodes_treeids",      "nodes_nodeids",
@@ -85,17 +79,19 @@ static void append_lists(onnx_writer *w, const tree_lists *l, bool wide) {
   static const char *const real_names[REAL_LISTS][2] = {
       {"nodes_values", "nodes_values_as_tensor"}, {"target_weights", "target_weights_as_tensor"}};
   for (int k = 0; k < INT_LISTS; k++) {
-    append_attribute(w, (attribute_proto){int_names[k], ONNX_INTS,
-                                          .ints = {l->ints[k].count, l->ints[k].items}});
+    encode_node_attribute(
+        w->body,
+        &(attribute_proto){int_names[k], ONNX_INTS, .ints = {l->ints[k].count, l->ints[k].items}});
   }
-  append_attribute(w, (attribute_proto){"nodes_modes", ONNX_STRINGS,
-                                        .strings = {l->modes.count, l->modes.items}});
+  encode_node_attribute(w->body, &(attribute_proto){"nodes_modes", ONNX_STRINGS,
+                                                    .strings = {l->modes.count, l->modes.items}});
   for (int k = 0; k < REAL_LISTS; k++) {
     const real_list reals = {l->reals[k].count, l->reals[k].items};
     if (wide) {
       encode_vector_attribute(w->body, real_names[k][1], WEFT_FLOAT64, reals.count, reals.items);
     } else {
-      append_attribute(w, (attribute_proto){real_names[k][0], ONNX_FLOATS, .reals = reals});
+      encode_node_attribute(w->body,
+                            &(attribute_proto){real_names[k][0], ONNX_FLOATS, .reals = reals});
     }
   }
 }

@@ -1,4 +1,4 @@
-/* Writing linearAttention, and slideCache, in parts. */
+/* Writing linearAttention as one node, and slideCache in parts. */
 #include "graph/ops/decoder.h"
 
 #include "formats/onnx_export/writer.h"
@@ -32,7 +32,7 @@ static void write_linear_attention(onnx_writer *w, const node *n) {
                  STRING_ATTRIBUTE("update_rule",
                                   rules[in[LINEAR_DECAY] != NULL][in[LINEAR_RATE] != NULL])));
   if (o->gives_states) {
-    w->opset = STATES_OPSET;
+    need_opset(w, STATES_OPSET);
   } else {
     encode_string(w->body, NODE_DOMAIN, MICROSOFT_DOMAIN);
     w->uses_microsoft = true;

@@ -1,10 +1,7 @@
+/* Writing the element-wise operators and casts. */
 #include <math.h>
 
 #include "formats/onnx_export/writer.h"
-
-static void write_cast(onnx_writer *w, const node *n) {
-  finish_cast(w, operand(w, 0), n->inputs.items[0]->type);
-}
 
 /* Clip's defaults are finite, so a float's missing bound is spelt out. */
 static const char *clip_bound(onnx_writer *w, data_type type, number bound, double none) {

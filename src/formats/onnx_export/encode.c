@@ -87,6 +87,13 @@ void encode_attribute(text *out, const attribute_proto *attribute) {
   encode_int(out, ATTRIBUTE_KIND, a->kind);
 }
 
+void encode_node_attribute(text *out, const attribute_proto *attribute) {
+  if (!attribute->name) return;
+  const size_t begun = encode_begin(out, NODE_ATTRIBUTE);
+  encode_attribute(out, attribute);
+  encode_end(out, begun);
+}
+
 int onnx_type_code(data_type type) {
   int code = 1;
   while (strcmp(onnx_type_code_name(code), type_name(type)) != 0) code++;

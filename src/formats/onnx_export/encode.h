@@ -27,6 +27,8 @@ void encode_entry(text *out, uint32_t field, const char *key, const char *entry)
 
 /* The fields of an AttributeProto that holds numbers or strings. */
 void encode_attribute(text *out, const attribute_proto *attribute);
+/* The same as a field of a NodeProto. One whose name is NULL is left out. */
+void encode_node_attribute(text *out, const attribute_proto *attribute);
 
 /* The fields of a TensorProto, apart from its data. */
 void encode_tensor_header(text *out, const char *name, data_type type, int_list shape);

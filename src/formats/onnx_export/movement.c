@@ -1,3 +1,4 @@
+/* Writing the operators that move elements, and those between tensors and sizes. */
 #include "formats/onnx_export/writer.h"
 
 static void write_reshape(onnx_writer *w, const node *n) {

@@ -1,3 +1,4 @@
+/* Writing the normalisations and softmax. */
 #include <string.h>
 
 #include "formats/onnx_export/export.h"

@@ -1,12 +1,7 @@
+/* Writing Fourier transforms, linear algebra, running products, bit casts and random numbers. */
 #include "graph/ops/numerical.h"
 
 #include "formats/onnx_export/writer.h"
-
-/* For an operator that came after EXPORT_OPSET. The others that are written keep their meaning in
- * all later opsets. */
-static void need_opset(onnx_writer *w, int opset) {
-  if (w->opset < opset) w->opset = opset;
-}
 
 /* DFT wants a batch axis. */
 static bool translate_dft(graph *g, const node *n, value **out_values) {

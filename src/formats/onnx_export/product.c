@@ -1,3 +1,4 @@
+/* Writing matrix products. */
 #include "formats/onnx_export/writer.h"
 
 static void write_gemm(onnx_writer *w, const node *n) {

@@ -1,3 +1,4 @@
+/* Writing reductions and running sums. */
 #include "formats/onnx_export/writer.h"
 
 /* Runtimes disagree on what reducing no axes does, so it becomes reducing a new one. */

@@ -1,3 +1,4 @@
+/* Writing resample2d and resize, both as Resize. */
 #include "formats/onnx_export/writer.h"
 
 /* Runtimes interpolate only along the last two axes, and round integers each in its own way. */

@@ -1,3 +1,4 @@
+/* Writing the operators that read images at places that are data. */
 #include "graph/ops/sampling.h"
 
 #include "formats/onnx_export/writer.h"

@@ -1,3 +1,4 @@
+/* Writing the operators that pick elements by their values. */
 #include "graph/ops/selection.h"
 
 #include "formats/onnx_export/writer.h"

@@ -10,10 +10,6 @@ static bool refuse(graph *g, const node *n, value **out_values) {
   return graph_try(g, WEFT_NOT_SUPPORTED_ERROR);
 }
 
-static void write_cast(onnx_writer *w, const node *n) {
-  finish_cast(w, operand(w, 0), n->inputs.items[0]->type);
-}
-
 const export_def string_exports[] = {
     {OP_STRING_CONCAT, "StringConcat"},
     {OP_STRING_EQUAL, "Equal"},

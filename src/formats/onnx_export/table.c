@@ -1,3 +1,4 @@
+/* Finding an operator's row of the export table, and translating by it. */
 #include "formats/onnx_export/export.h"
 #include "formats/onnx_export/writer.h"
 

@@ -74,12 +74,7 @@ static size_t begin_named_node(onnx_writer *w, const char *op_type, const char *
   for (int i = 0; i < outputs.count; i++) encode_string(out, NODE_OUTPUT, outputs.items[i]);
   if (*name) encode_string(out, NODE_NAME, name_pool_take(&w->node_names, name));
   encode_string(out, NODE_OP_TYPE, op_type);
-  for (int i = 0; i < attributes.count; i++) {
-    if (!attributes.items[i].name) continue;
-    size_t attribute = encode_begin(out, NODE_ATTRIBUTE);
-    encode_attribute(out, &attributes.items[i]);
-    encode_end(out, attribute);
-  }
+  for (int i = 0; i < attributes.count; i++) encode_node_attribute(out, &attributes.items[i]);
   return begun;
 }
 
@@ -127,6 +122,10 @@ void finish_cast(onnx_writer *w, const char *input, data_type from) {
   data_type to = w->node->outputs.items[0]->type;
   finish_as(w, from == to ? "Identity" : "Cast", NAMES(input),
             ATTRIBUTES(INT_ATTRIBUTE(from == to ? NULL : "to", onnx_type_code(to))));
+}
+
+void write_cast(onnx_writer *w, const node *n) {
+  finish_cast(w, operand(w, 0), n->inputs.items[0]->type);
 }
 
 void write_with_axis(onnx_writer *w, const node *n) {

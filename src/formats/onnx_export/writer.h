@@ -118,6 +118,12 @@ const char *define_dim(void *writer, dim d);
 
 /* ---- Nodes ---- */
 
+/* For an operator that came after EXPORT_OPSET. The others that are written keep their meaning in
+ * all later opsets. */
+static inline void need_opset(onnx_writer *w, int opset) {
+  if (w->opset < opset) w->opset = opset;
+}
+
 /* Begins a NodeProto in the body, for encode_end. */
 size_t begin_node(onnx_writer *w, const char *op_type, name_list inputs, name_list outputs,
                   attribute_list attributes);
@@ -141,7 +147,8 @@ void finish_microsoft(onnx_writer *w, const char *op_type, name_list inputs,
 /* Gives the current node's output, from a tensor that may have another type. */
 void finish_cast(onnx_writer *w, const char *input, data_type from);
 
-/* The `write` of an operator whose only option is axis_options. */
+/* The `write` of an operator that is a Cast, and of one whose only option is axis_options. */
+void write_cast(onnx_writer *w, const node *n);
 void write_with_axis(onnx_writer *w, const node *n);
 
 /* Fails with "<operator> '<label>': <problem>, which ONNX cannot express". Gives false. */

@@ -39,17 +39,13 @@ static void write_node(editor *e, node_heading n, name_list inputs, attribute_li
   encode_string(out, NODE_OUTPUT, n.output);
   if (*n.name) encode_string(out, NODE_NAME, n.name);
   encode_string(out, NODE_OP_TYPE, n.op_type);
-  for (int i = 0; i < attributes.count; i++) {
-    const size_t attribute = encode_begin(out, NODE_ATTRIBUTE);
-    encode_attribute(out, &attributes.items[i]);
-    encode_end(out, attribute);
-  }
+  for (int i = 0; i < attributes.count; i++) encode_node_attribute(out, &attributes.items[i]);
   if (n.is_microsoft) encode_string(out, NODE_DOMAIN, MICROSOFT_DOMAIN);
   e->needs_microsoft |= n.is_microsoft;
   encode_end(out, begun);
 }
 
-static void write_cast(editor *e, const char *from, const char *to, data_type type) {
+static void write_cast_node(editor *e, const char *from, const char *to, data_type type) {
   write_node(e, (node_heading){"Cast", "", to}, NAMES(from),
              ATTRIBUTES(INT_ATTRIBUTE("to", onnx_type_code(type))));
 }
@@ -84,7 +80,7 @@ static void write_channels(editor *e, const weight *w, const char *result) {
     shape[axis] = axis == w->channel_axis ? t->shape[axis] : 1;
   write_tensor(e, w->scales, t->type, (int_list){t->rank, shape});
   const char *reals = derive_name(e, w->name, "levels");
-  write_cast(e, w->levels.name, reals, t->type);
+  write_cast_node(e, w->levels.name, reals, t->type);
   write_node(e, (node_heading){"Mul", "", result}, NAMES(reals, w->scales.name), NO_ATTRIBUTES);
 }
 
@@ -139,7 +135,7 @@ static void write_weight(editor *e, weight *w) {
     write_blocks(e, w);
   } else {
     write_tensor(e, w->levels, WEFT_FLOAT16, (int_list){w->stored.rank, w->stored.shape});
-    write_cast(e, w->levels.name, w->name, w->stored.type);
+    write_cast_node(e, w->levels.name, w->name, w->stored.type);
   }
 }
 
@@ -169,7 +165,7 @@ static void write_rows(editor *e, const weight *w, const node_fields *n, const c
   if (w->form == FORM_HALVES) {
     write_node(e, (node_heading){"Gather", n->name, rows}, NAMES(w->levels.name, indices),
                NO_ATTRIBUTES);
-    write_cast(e, rows, result, w->stored.type);
+    write_cast_node(e, rows, result, w->stored.type);
     return;
   }
   write_node(e, (node_heading){"GatherBlockQuantized", n->name, rows, true},
