@@ -7,6 +7,8 @@
 #include "backends/cpu/product/match.h"
 #include "graph/ops/window.h"
 
+/* A method is here only if it gains 3% on a whole model. On a Xeon with AVX-512, Strassen's does
+ * not, nor does Winograd's with larger tiles, 5x5 filters or a stride. */
 static void lower_float(lowering *l, const node *n, product_tail tail) {
   compressed_matrix matrix;
   if (match_widened_product(l, n, &matrix)) {
