@@ -35,6 +35,14 @@ WEFT_API weft_status weft_execution_set_input_value(weft_execution *handle, size
 WEFT_API weft_status weft_execution_output_value(weft_execution *handle, size_t index,
                                                  weft_value *out_value);
 
+/* Makes a WEFT_STRING element of `length` bytes of UTF-8 that may hold zeros. `out_string` needs
+ * room for 2 * `length` + 1 bytes. */
+WEFT_API void weft_string_encode(const char *text, size_t length, char *out_string);
+
+/* The reverse: writes the bytes and a terminator, and gives their count without it. `out_text`
+ * needs as much room as `string` takes, and may be `string` itself. */
+WEFT_API size_t weft_string_decode(const char *string, char *out_text);
+
 #ifdef __cplusplus
 }
 #endif

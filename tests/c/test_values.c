@@ -227,6 +227,21 @@ static void outputs_go_where_the_allocator_says(void **state) {
   text_free(&file);
 }
 
+static void zeros_are_encoded_and_decoded(void **state) {
+  (void)state;
+  static const char plain[] = "\0caf\xC3\xA9\0\0";
+  char string[2 * sizeof plain];
+  weft_string_encode(plain, sizeof plain - 1, string);
+  assert_string_equal(string,
+                      "\xC0\x80"
+                      "caf\xC3\xA9\xC0\x80\xC0\x80");
+  assert_int_equal(weft_string_decode(string, string), sizeof plain - 1);
+  assert_memory_equal(string, plain, sizeof plain);
+  assert_int_equal(weft_string_decode("\xC0", string), 1);
+  assert_int_equal(weft_string_decode(NULL, string), 0);
+  assert_string_equal(string, "");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(outputs_go_where_the_allocator_says),
@@ -234,6 +249,7 @@ int main(void) {
       cmocka_unit_test(steady_runs_allocate_nothing),
       cmocka_unit_test(misuse_is_named_and_changes_nothing),
       cmocka_unit_test(any_allocation_may_fail),
+      cmocka_unit_test(zeros_are_encoded_and_decoded),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,6 @@
 
 #include "values.h"
 
-/* The engine writes U+0000 as the bytes C0 80. */
 static const char *read_string(call *c, napi_value value) {
   size_t length = 0;
   call_napi(c, napi_get_value_string_utf8(c->env, value, NULL, 0, &length));
@@ -14,23 +13,16 @@ static const char *read_string(call *c, napi_value value) {
       strlen(text) == length) {
     return text;
   }
-  char *escaped = CALL_NEW(c, char, 2 * length + 1), *next = escaped;
-  for (size_t i = 0; escaped && i < length; i++) {
-    *next++ = (char)(text[i] ? text[i] : 0xC0);
-    if (!text[i]) *next++ = (char)0x80;
-  }
-  return escaped;
+  char *encoded = CALL_NEW(c, char, 2 * length + 1);
+  weft_string_encode(text, length, encoded);
+  return encoded;
 }
 
+/* Only a string with the byte C0 can hold U+0000. */
 static napi_value make_string(call *c, const char *text) {
   if (!strchr(text, 0xC0)) return make_text(c, text);
-  char *plain = CALL_NEW(c, char, strlen(text));
-  size_t length = 0;
-  for (; plain && *text; text++, length++) {
-    const bool zero = *text == (char)0xC0;
-    if (!zero) plain[length] = *text;
-    text += zero;
-  }
+  char *plain = CALL_NEW(c, char, strlen(text) + 1);
+  const size_t length = weft_string_decode(text, plain);
   napi_value value = NULL;
   if (plain) call_napi(c, napi_create_string_utf8(c->env, plain, length, &value));
   return value;

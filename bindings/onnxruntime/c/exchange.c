@@ -37,19 +37,11 @@ void *scratch_take(scratch *memory, size_t count, size_t item_bytes) {
 
 /* ---- Into the engine ---- */
 
-/* The engine's strings are terminated, and have these two bytes for a zero. */
-static const char coded_zero[] = "\xC0\x80";
-
 static const char *encode_string(const string *s, scratch *memory) {
   if (!s->text) return "";
   if (!memchr(s->text, 0, s->length)) return s->text;
-  char *text = scratch_take(memory, s->length + 1, 2), *end = text;
-  if (!text) return NULL;
-  for (size_t i = 0; i < s->length; i++) {
-    if (!s->text[i]) *end++ = coded_zero[0];
-    *end++ = s->text[i] ? s->text[i] : coded_zero[1];
-  }
-  *end = '\0';
+  char *text = scratch_take(memory, s->length + 1, 2);
+  weft_string_encode(s->text, s->length, text);
   return text;
 }
 
@@ -98,14 +90,7 @@ OrtStatus *value_to_engine(const OrtValue *value, scratch *memory, weft_value *o
 
 static OrtStatus *decode_string(const char *text, string *out) {
   TRY(string_set(out, text, strlen(text)));
-  size_t length = 0;
-  while (*text) {
-    const bool zero = text[0] == coded_zero[0] && text[1] == coded_zero[1];
-    out->text[length++] = zero ? '\0' : *text;
-    text += zero ? 2 : 1;
-  }
-  out->text[length] = '\0';
-  out->length = length;
+  out->length = weft_string_decode(out->text, out->text);
   return NULL;
 }
 

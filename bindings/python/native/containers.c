@@ -5,25 +5,15 @@
 
 /* ---- From Python ---- */
 
-/* The engine writes U+0000 as the bytes C0 80. */
-static const char *escape_zeros(PyObject *kept, const char *text, Py_ssize_t size) {
-  PyObject *storage = keep(kept, PyByteArray_FromStringAndSize(NULL, 2 * size + 1));
-  if (!storage) return NULL;
-  char *next = PyByteArray_AsString(storage);
-  for (Py_ssize_t i = 0; i < size; i++) {
-    *next++ = (char)(text[i] ? text[i] : 0xC0);
-    if (!text[i]) *next++ = (char)0x80;
-  }
-  *next = 0;
-  return PyByteArray_AsString(storage);
-}
-
 static bool read_string(PyObject *kept, PyObject *item, void *out_string) {
   Py_ssize_t size;
-  const char *text = PyUnicode_AsUTF8AndSize(item, &size);
-  if (text && strlen(text) != (size_t)size) text = escape_zeros(kept, text, size);
-  *(const char **)out_string = text;
-  return text != NULL;
+  const char *text = *(const char **)out_string = PyUnicode_AsUTF8AndSize(item, &size);
+  if (!text || strlen(text) == (size_t)size) return text != NULL;
+  PyObject *storage = keep(kept, PyByteArray_FromStringAndSize(NULL, 2 * size + 1));
+  if (!storage) return false;
+  weft_string_encode(text, (size_t)size, PyByteArray_AsString(storage));
+  *(const char **)out_string = PyByteArray_AsString(storage);
+  return true;
 }
 
 bool read_array(PyObject *kept, PyObject *triple, void *out_array) {
@@ -143,17 +133,14 @@ bool convert_input(PyObject *kept, const weft_value_info *info, PyObject *object
 
 /* ---- To Python ---- */
 
+/* Only a string with the byte C0 can hold U+0000. */
 static PyObject *make_string(const char *text) {
   const char *end = strchrnul(text, 0xC0);
   if (!*end) return PyUnicode_DecodeUTF8(text, end - text, NULL);
-  char *plain = PyMem_Malloc(strlen(text)), *next = plain;
+  char *plain = PyMem_Malloc(strlen(text) + 1);
   if (!plain) return PyErr_NoMemory();
-  for (; *text; text++) {
-    const bool zero = *text == (char)0xC0;
-    *next++ = zero ? '\0' : *text;
-    text += zero;
-  }
-  PyObject *string = PyUnicode_FromStringAndSize(plain, next - plain);
+  const size_t length = weft_string_decode(text, plain);
+  PyObject *string = PyUnicode_FromStringAndSize(plain, (Py_ssize_t)length);
   PyMem_Free(plain);
   return string;
 }
