@@ -36,7 +36,7 @@ typedef struct weft_memory_file {
 /* Start from WEFT_SESSION_OPTIONS_INIT. Nothing here has to outlive the load. */
 typedef struct weft_session_options {
   size_t size;                     /* sizeof(weft_session_options), which lets the struct grow */
-  const weft_model_options *model; /* may be NULL; `dims` that the model lacks are ignored */
+  const weft_model_options *model; /* may be NULL; unknown and negative `dims` are ignored */
   /* One that would change results, and that weftnn does not honour, fails the load with
    * WEFT_NOT_SUPPORTED_ERROR. */
   const weft_setting *settings;

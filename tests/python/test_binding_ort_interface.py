@@ -464,6 +464,19 @@ def test_a_size_for_a_denotation(ort):
 
 
 @alike
+def test_a_negative_size_leaves_a_dimension_dynamic(ort):
+    s = with_options(ort, ("add_free_dimension_override_by_name", "n", -1))
+    return s.run(None, {"x": X}), s.run(None, {"x": X[:1]})
+
+
+@alike
+def test_a_dimension_keeps_a_question_mark_as_its_name(ort):
+    model = parse("g (float[n, ?] x) => (float[?, ?] y) { y = Neg(x) }")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "?"
+    return ort.InferenceSession(model.SerializeToString()).get_inputs()[0].shape
+
+
+@alike
 def test_initializers(ort):
     k = value(ort, X[2])
     return with_options(ort, ("add_initializer", "k", k)).run(None, {"x": X})

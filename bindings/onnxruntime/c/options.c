@@ -139,9 +139,7 @@ OrtStatus *ort_SetUserLoggingFunction(OrtSessionOptions *options, OrtLoggingFunc
 OrtStatus *ort_AddFreeDimensionOverrideByName(OrtSessionOptions *options, const char *name,
                                               int64_t size) {
   REQUIRE(options, name);
-  if (size >= 0) return pairs_set_number(&options->dims, name, size);
-  ort_RemoveKeyValuePair(&options->dims, name); /* A negative size is a dynamic one. */
-  return NULL;
+  return pairs_set_number(&options->dims, name, size);
 }
 
 OrtStatus *ort_AddFreeDimensionOverride(OrtSessionOptions *options, const char *denotation,

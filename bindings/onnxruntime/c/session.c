@@ -35,10 +35,6 @@ static OrtStatus *list_stored_data(const OrtSessionOptions *given, scratch *memo
   return NULL;
 }
 
-static const char *unless_empty(const char *text) {
-  return text && *text ? text : NULL;
-}
-
 static OrtStatus *load(const OrtEnv *env, model_source source, const OrtSessionOptions *given,
                        const weft_provider *provider, scratch *memory, weft_session **out) {
   weft_dim_override *dims = scratch_take(memory, given->dims.count, sizeof *dims);
@@ -56,7 +52,7 @@ static OrtStatus *load(const OrtEnv *env, model_source source, const OrtSessionO
   weft_session_options options = WEFT_SESSION_OPTIONS_INIT;
   options.model = &model;
   options.trace_prefix = given->trace_prefix;
-  options.optimized_path = unless_empty(given->optimized_path);
+  options.optimized_path = given->optimized_path;
   TRY(list_stored_data(given, memory, &options));
   weft_setting *settings = pairs_as_settings(&given->settings);
   if (!settings) return no_memory();
@@ -78,7 +74,6 @@ static OrtStatus *create_session(const OrtEnv *env, model_source source,
   static const OrtSessionOptions defaults = SESSION_OPTIONS_INIT;
   if (!options) options = &defaults;
   *out = NULL;
-  if (options->load_cancelled) return fail(ORT_MODEL_LOAD_CANCELED, "the load was cancelled");
   OrtSession *session = calloc(1, sizeof *session);
   if (!session) return no_memory();
   const char *shared = ort_GetKeyValue(&options->settings, "session.use_env_allocators");
@@ -132,7 +127,7 @@ OrtStatus *ort_CreateSessionFromArrayWithPrepackedWeightsContainer(
 }
 
 void ort_ReleaseSession(OrtSession *session) {
-  if (session && session->engine) weft_session_release(session->engine);
+  if (session) weft_session_release(session->engine);
   free(session);
 }
 

@@ -56,7 +56,7 @@ class ModelMetadata:
 def node_arg(info: ValueInfo | ContainerInfo) -> NodeArg:
     text = type_text(info)
     sizes = info.shape if isinstance(info, ValueInfo) or info.kind == "tensor" else ()
-    shape = [None if size in ("", "?") else size for size in sizes or ()]
+    shape = [None if size == "" else size for size in sizes or ()]
     is_optional = isinstance(info, ContainerInfo) and info.optional
     return NodeArg(info.name, f"optional({text})" if is_optional else text, shape)
 

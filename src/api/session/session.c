@@ -26,11 +26,23 @@ static weft_status create(weft_session **out_session) {
   return WEFT_OK;
 }
 
+/* To ONNX Runtime, a negative size leaves the dimension dynamic. `options` has its own list. */
+static void drop_negative_dims(weft_model_options *options) {
+  weft_dim_override *dims = (weft_dim_override *)options->dims;
+  size_t count = 0;
+  for (size_t i = 0; i < options->dim_count; i++) {
+    if (dims[i].size >= 0) dims[count++] = dims[i];
+  }
+  options->dim_count = count;
+}
+
 static weft_status keep_options(weft_session *session, const weft_model_options *given) {
   weft_model_options options;
   TRY(api_read_model_options(given, &options));
   options.plain_sums |= session->plain_sums;
-  return api_copy_model_options(&options, &session->memory, &session->options);
+  TRY(api_copy_model_options(&options, &session->memory, &session->options));
+  drop_negative_dims(&session->options);
+  return WEFT_OK;
 }
 
 static weft_status compile(weft_session *session, model_reading *reading) {
