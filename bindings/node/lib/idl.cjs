@@ -98,8 +98,7 @@ const closedDictionary = (keys) => (value, what) => {
   const unknown = Object.keys(members).find((key) => !keys.includes(key));
   if (unknown === undefined) return members;
   const [nearest] = [...keys].sort((a, b) => editDistance(unknown, a) - editDistance(unknown, b));
-  const hint = nearest ? `the nearest is '${nearest}'` : "it takes none";
-  throw new TypeError(`${what} has no option '${unknown}'; ${hint}`);
+  throw new TypeError(`${what} has no option '${unknown}'; the nearest is '${nearest}'`);
 };
 
 /** @template T @param {Converter<T>} convert @returns {Converter<T | undefined>} */

@@ -1,5 +1,6 @@
 /* Inputs and outputs that are bound by name, for any number of runs. */
 #include "exchange.h"
+#include "named_values.h"
 #include "session.h"
 
 struct OrtIoBinding {

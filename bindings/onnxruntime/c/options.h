@@ -3,8 +3,8 @@
 #define WEFT_ORT_OPTIONS_H
 
 #include "environment.h"
+#include "named_values.h"
 #include "pairs.h"
-#include "value.h"
 
 struct OrtSessionOptions {
   int threads;

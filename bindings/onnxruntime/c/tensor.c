@@ -1,4 +1,4 @@
-/* Tensors, their element types, and the strings in them. */
+/* Tensors and their element types. The strings in them are in text.c. */
 #include <inttypes.h>
 
 #include "value.h"

@@ -70,16 +70,4 @@ OrtStatus *tensor_copy_elements(OrtValue *to, size_t to_index, const OrtValue *f
 /* With NULL for `text`, the string keeps what it has, and is cut or filled up with zeros. */
 OrtStatus *string_set(string *s, const char *text, size_t length);
 
-/* A list of named values, in which a name occurs once. Zeroed, it is empty. */
-typedef struct named_values {
-  char **names;
-  OrtValue **values; /* a reference, or NULL */
-  size_t count;
-} named_values;
-
-/* The list's count if the name is not there. */
-size_t named_values_find(const named_values *list, const char *name);
-OrtStatus *named_values_set(named_values *list, const char *name, const OrtValue *value);
-void named_values_clear(named_values *list);
-
 #endif

@@ -44,34 +44,38 @@ static bool pass_progress(void *context, uint64_t done, uint64_t total) {
   return !q->failed;
 }
 
-static bool read_name(PyObject *Py_UNUSED(kept), PyObject *item, void *out_name) {
-  return PyArg_Parse(item, "s", out_name);
-}
-
 KEEPING_FUNCTION(save_network) {
   weft_network *network;
   const char *path;
   int optimize, strict, raw_weights, external_data;
   int quantize, block_size, threads;
-  PyObject *keep;
+  PyObject *names;
   quantizing q = {0};
-  size_t keep_count;
+  weft_texts unquantized;
   weft_status status;
   if (!PyArg_ParseTuple(args, "O&yppppiiiOOO!", to_network, &network, &path, &optimize, &strict,
-                        &raw_weights, &external_data, &quantize, &block_size, &threads, &keep,
+                        &raw_weights, &external_data, &quantize, &block_size, &threads, &names,
                         &q.progress, &PyList_Type, &q.weights)) {
     return NULL;
   }
-  const char *const *names =
-      (const char *const *)read_list(kept, keep, sizeof *names, read_name, &keep_count);
-  if (!names) return NULL;
+  if (!read_texts(kept, names, &unquantized)) return NULL;
   PyObject *warnings = PyList_New(0);
   if (!warnings) return NULL;
-  weft_save_options options = {
-      sizeof options, optimize,        strict,   raw_weights,
-      external_data,  collect_warning, warnings, (weft_quantization)quantize,
-      block_size,     threads,         names,    keep_count,
-      collect_weight, pass_progress,   &q};
+  weft_save_options options = {sizeof options,
+                               optimize,
+                               strict,
+                               raw_weights,
+                               external_data,
+                               collect_warning,
+                               warnings,
+                               (weft_quantization)quantize,
+                               block_size,
+                               threads,
+                               unquantized.items,
+                               unquantized.count,
+                               collect_weight,
+                               pass_progress,
+                               &q};
   WITHOUT_GIL(status, weft_network_save(network, path, &options));
   if (q.failed || !succeeded(status)) Py_CLEAR(warnings);
   return warnings;
