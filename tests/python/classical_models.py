@@ -32,7 +32,7 @@ from sklearn import (
     impute,
     linear_model,
     mixture,
-    multiclass,  # fmt: skip
+    multiclass,
     multioutput,
     naive_bayes,
     neighbors,

@@ -45,8 +45,11 @@ void build_node(onnx_builder *b, const char *op_type, const char *inputs, const 
   const size_t start = encode_begin(out, GRAPH_NODE);
   const char *dot = strrchr(op_type, '.');
   encode_string(out, NODE_OP_TYPE, dot ? dot + 1 : op_type);
-  if (dot) encode_string(out, NODE_DOMAIN, "com.microsoft");
   char word[WORD_SIZE];
+  if (dot) {
+    (void)snprintf(word, sizeof word, "%.*s", (int)(dot - op_type), op_type);
+    encode_string(out, NODE_DOMAIN, word);
+  }
   while (next_word(&inputs, word)) encode_string(out, NODE_INPUT, word);
   while (next_word(&outputs, word)) encode_string(out, NODE_OUTPUT, word);
   for (; attributes && attributes->name; attributes++) {

@@ -14,8 +14,7 @@ typedef struct {
 void build_port(onnx_builder *b, uint32_t field, const char *name, data_type type,
                 const char *sizes);
 
-/* `op_type` may begin with "com.microsoft.". `attributes` end with a zeroed one, or are NULL. The
- * node is named after its outputs. */
+/* `op_type` may begin with a domain and a dot. `attributes` end with a zeroed one, or are NULL. */
 void build_node(onnx_builder *b, const char *op_type, const char *inputs, const char *outputs,
                 const attribute_proto *attributes);
 

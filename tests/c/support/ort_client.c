@@ -1,6 +1,6 @@
 #include "support/ort_client.h"
 
-#include "formats/onnx_export/encode.h"
+#include "support/onnx_builder.h"
 
 const OrtApi *ort;
 bool is_weftnn;
@@ -69,82 +69,52 @@ static void add_port(text *out, uint32_t field, ort_port spec) {
   encode_end(out, begun);
 }
 
-static void add_node(text *out, const char *op, const char *a, const char *b, const char *output) {
-  const size_t begun = encode_begin(out, GRAPH_NODE);
-  encode_string(out, NODE_OP_TYPE, op);
-  encode_string(out, NODE_INPUT, a);
-  if (b) encode_string(out, NODE_INPUT, b);
-  encode_string(out, NODE_OUTPUT, output);
-  encode_end(out, begun);
-}
-
-/* Returns the start of the graph, for encode_end. */
-static size_t begin_model(text *out) {
-  encode_int(out, MODEL_IR_VERSION, 10);
-  encode_string(out, MODEL_PRODUCER_NAME, "the tests");
-  encode_int(out, MODEL_VERSION, 7);
-  encode_entry(out, MODEL_METADATA, "licence", "none");
-  const size_t opset = encode_begin(out, MODEL_OPSET_IMPORT);
-  encode_int(out, OPSET_VERSION, 21);
-  encode_end(out, opset);
-  const size_t classical = encode_begin(out, MODEL_OPSET_IMPORT);
-  encode_string(out, OPSET_DOMAIN, "ai.onnx.ml");
-  encode_int(out, OPSET_VERSION, 3);
-  encode_end(out, classical);
-  const size_t body = encode_begin(out, MODEL_GRAPH);
-  encode_string(out, GRAPH_NAME, "small");
-  return body;
+/* The fields of a message may come in any order. */
+static text finish_model(onnx_builder *b) {
+  encode_string(&b->fields, GRAPH_NAME, "small");
+  text out = build_model(b);
+  encode_string(&out, MODEL_PRODUCER_NAME, "the tests");
+  encode_int(&out, MODEL_VERSION, 7);
+  encode_entry(&out, MODEL_METADATA, "licence", "none");
+  const size_t classical = encode_begin(&out, MODEL_OPSET_IMPORT);
+  encode_string(&out, OPSET_DOMAIN, "ai.onnx.ml");
+  encode_int(&out, OPSET_VERSION, 3);
+  encode_end(&out, classical);
+  return out;
 }
 
 text ort_product_model(void) {
-  text out = {0};
-  const size_t body = begin_model(&out), weights = encode_begin(&out, GRAPH_INITIALIZER);
-  encode_tensor_header(&out, "w", WEFT_FLOAT32, (int_list){.count = 1, .items = (int64_t[]){3}});
-  encode_typed_data(&out, WEFT_FLOAT32, (float[]){1, 2, 3}, 3 * sizeof(float));
-  encode_end(&out, weights);
-  add_node(&out, "Mul", "x", "w", "y");
-  add_node(&out, "NonZero", "x", NULL, "places");
-  add_port(&out, GRAPH_INPUT, (ort_port){"x", ELEMENT(FLOAT), "n3"});
-  add_port(&out, GRAPH_INPUT, (ort_port){"w", ELEMENT(FLOAT), "3"});
-  add_port(&out, GRAPH_OUTPUT, (ort_port){"y", ELEMENT(FLOAT), "n3"});
-  add_port(&out, GRAPH_OUTPUT, (ort_port){"places", ELEMENT(INT64), "2?"});
-  encode_end(&out, body);
-  return out;
+  onnx_builder b = {0};
+  build_initializer(&b, "w", 3, (float[]){1, 2, 3}, NULL);
+  build_node(&b, "Mul", "x w", "y", NULL);
+  build_node(&b, "NonZero", "x", "places", NULL);
+  add_port(&b.fields, GRAPH_INPUT, (ort_port){"x", ELEMENT(FLOAT), "n3"});
+  add_port(&b.fields, GRAPH_INPUT, (ort_port){"w", ELEMENT(FLOAT), "3"});
+  add_port(&b.fields, GRAPH_OUTPUT, (ort_port){"y", ELEMENT(FLOAT), "n3"});
+  add_port(&b.fields, GRAPH_OUTPUT, (ort_port){"places", ELEMENT(INT64), "2?"});
+  return finish_model(&b);
 }
 
 text ort_echo_model(ort_port spec) {
-  text out = {0};
-  const size_t body = begin_model(&out);
+  onnx_builder b = {0};
   spec.name = "in";
-  add_port(&out, GRAPH_INPUT, spec);
+  add_port(&b.fields, GRAPH_INPUT, spec);
   if (!spec.nesting || !strchr(spec.nesting, 'm')) {
     spec.name = "out";
-    add_node(&out, "Identity", "in", NULL, "out");
+    build_node(&b, "Identity", "in", "out", NULL);
   }
-  add_port(&out, GRAPH_OUTPUT, spec);
-  encode_end(&out, body);
-  return out;
+  add_port(&b.fields, GRAPH_OUTPUT, spec);
+  return finish_model(&b);
 }
 
 text ort_zip_model(void) {
-  enum { KIND_STRINGS = 8 };
-  text out = {0};
-  const size_t body = begin_model(&out), zip = encode_begin(&out, GRAPH_NODE);
-  encode_string(&out, NODE_DOMAIN, "ai.onnx.ml");
-  encode_string(&out, NODE_OP_TYPE, "ZipMap");
-  encode_string(&out, NODE_INPUT, "in");
-  encode_string(&out, NODE_OUTPUT, "out");
-  const size_t labels = encode_begin(&out, NODE_ATTRIBUTE);
-  encode_string(&out, ATTRIBUTE_NAME, "classlabels_strings");
-  encode_int(&out, ATTRIBUTE_KIND, KIND_STRINGS);
-  encode_string(&out, ATTRIBUTE_STRINGS, "b");
-  encode_string(&out, ATTRIBUTE_STRINGS, "a");
-  encode_end(&out, labels);
-  encode_end(&out, zip);
-  add_port(&out, GRAPH_INPUT, (ort_port){"in", ELEMENT(FLOAT), "n2"});
-  add_port(&out, GRAPH_OUTPUT, (ort_port){"out", ELEMENT(FLOAT), NULL, "sm"});
-  encode_end(&out, body);
-  return out;
+  const attribute_proto labels[2] = {
+      {"classlabels_strings", ONNX_STRINGS, .strings = {.count = 2, .items = NAMES("b", "a")}}};
+  onnx_builder b = {0};
+  build_node(&b, "ai.onnx.ml.ZipMap", "in", "out", labels);
+  add_port(&b.fields, GRAPH_INPUT, (ort_port){"in", ELEMENT(FLOAT), "n2"});
+  add_port(&b.fields, GRAPH_OUTPUT, (ort_port){"out", ELEMENT(FLOAT), NULL, "sm"});
+  return finish_model(&b);
 }
 
 OrtSession *ort_session(text model, const OrtSessionOptions *options) {
