@@ -124,9 +124,7 @@ def main() -> None:
         failed += [] if passes else [name]
     headings = ["Model", "Error", "With plain sums", "Stored outputs", "Peak MiB / plain", "Check"]
     text = f"{invocation.describe_machine()}.\n\n{table(headings, rows)}\n"
-    print(f"\n{text}")
-    args.output.mkdir(parents=True, exist_ok=True)
-    (args.output / "accuracy.md").write_text(text)
+    invocation.publish(text, args.output / "accuracy.md")
     if failed:
         sys.exit(f"failed: {' '.join(failed)}")
 

@@ -52,6 +52,11 @@ def read_tensors(folder: Path, stem: str) -> list[Tensor]:
     return [onnx.numpy_helper.to_array(onnx.load_tensor(path)).copy() for path in paths]
 
 
+def model_bytes(folder: Path) -> int:
+    """With its external data."""
+    return sum(path.stat().st_size for path in folder.glob("model.onnx*"))
+
+
 def operations(path: Path) -> set[str]:
     """The operators of the graph that weftnn reads from a file."""
     listing = built.command("inspect", path, "--shapes")

@@ -152,9 +152,7 @@ def main() -> None:
 
     columns = [setup.column for setup in setups[args.threads[0]]]
     text = f"{invocation.describe_run(args, peers)}\n\n{report.markdown(results, columns, peaks)}"
-    print(f"\n{text}")
-    args.output.mkdir(parents=True, exist_ok=True)
-    (args.output / "results.md").write_text(text)
+    invocation.publish(text, args.output / "results.md")
     (args.output / "results.json").write_text(json.dumps(results, default=dataclasses.asdict))
     (args.output / "chart.svg").write_text(chart(results))
     if any(column not in PEERS for result in results for column in result.problems):

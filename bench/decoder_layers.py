@@ -17,7 +17,7 @@ from typing import Any
 import built
 import numpy as np
 import onnx
-import onnxruntime
+from engines import onnxruntime_module, open_session
 from onnx import helper, numpy_helper
 
 HIDDEN, INNER, EXPERTS, CHOSEN, BLOCK = 2048, 512, 64, 8, 32
@@ -78,14 +78,13 @@ def save_linear_attention(path: Path) -> None:
 
 
 def open_engines(path: Path, threads: int) -> tuple[Any, list[Callable[[Arrays], object]]]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(path, options)
+    session = open_session(path, threads, {})
     model = built.package().load(path, threads=threads)
     if len(model.outputs) == 1:
         return session, [model.run, lambda feed: session.run(None, feed)]
     binding = session.io_binding()
-    state = onnxruntime.OrtValue.ortvalue_from_numpy(np.zeros((1, HEADS, DEPTH, DEPTH), np.float32))
+    zeros = np.zeros((1, HEADS, DEPTH, DEPTH), np.float32)
+    state = onnxruntime_module().OrtValue.ortvalue_from_numpy(zeros)
     binding.bind_ortvalue_input("past", state)
     binding.bind_ortvalue_output("present", state)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import decoders
 import invocation
 import paired
+from cases import model_bytes
 from decoders import PROMPT_TOKENS, Facts, Job, Layout
 from engines import BASELINE, LLAMA_CPP, ORT, WEFTNN, Setup
 from folders import BUILD
@@ -78,7 +79,7 @@ def speed_table(results: list[Result], contexts: list[int], rival: str) -> str:
 
 
 def weights_and_cache_mib(result: Result, length: int) -> tuple[float, float]:
-    files = sum(x.stat().st_size for x in result.folder.glob("model.onnx*"))
+    files = model_bytes(result.folder)
     presents = result.layout.presents.values()
     return files / MIB, sum(4 * heads * length * depth for heads, depth in presents) / MIB
 
@@ -132,9 +133,7 @@ def main() -> None:
             facts_table(list(own), max(args.contexts)),
         ]
     text = "\n\n".join(parts) + "\n"
-    print(f"\n{text}")
-    args.output.mkdir(parents=True, exist_ok=True)
-    (args.output / "generation.md").write_text(text)
+    invocation.publish(text, args.output / "generation.md")
 
 
 if __name__ == "__main__":

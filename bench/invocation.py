@@ -67,6 +67,13 @@ def launches(args: argparse.Namespace) -> int:
     return args.launches or (BASELINE_LAUNCHES if args.baseline else 1)
 
 
+def publish(text: str, path: Path) -> None:
+    """Prints the tables, and keeps them in a file."""
+    print(f"\n{text}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
 def describe_machine() -> str:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return f"{cpu[1] if cpu else os.uname().machine} ({len(os.sched_getaffinity(0))} CPUs)"

@@ -159,9 +159,7 @@ def main() -> None:
             print(f"{name}, batch {batch}", file=sys.stderr)
             rows.append(project(args.models / name, batch, args))
     text = markdown(rows)
-    print(f"\n{text}")
-    args.output.mkdir(parents=True, exist_ok=True)
-    (args.output / "many_cores.md").write_text(text)
+    invocation.publish(text, args.output / "many_cores.md")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ import operator_worker
 from cases import relative_error
 from engines import ORT, WEFTNN
 from folders import BUILD
-from invocation import describe_machine, positive
+from invocation import describe_machine, positive, publish
 from operator_report import Outcome, Timing
 from operator_worker import Load, Turn
 from operators import ROWS
@@ -197,9 +197,7 @@ def main() -> None:
     clock = "CPU time" if args.cpu_time else "wall time"
     text = f"{describe_machine()}, {ORT} {version('onnxruntime')}, by {clock}.\n\n"
     text += operator_report.markdown(outcomes)
-    print(f"\n{text}")
-    args.output.mkdir(parents=True, exist_ok=True)
-    (args.output / "results.md").write_text(text)
+    publish(text, args.output / "results.md")
     (args.output / "results.json").write_text(json.dumps(outcomes, default=dataclasses.asdict))
     if any(outcome.problem for outcome in outcomes):
         sys.exit("Some cases could not be timed")

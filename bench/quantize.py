@@ -21,11 +21,13 @@ import paired
 from cases import Case, Tensor, load_case
 from engines import IMPORTERS, ORT, WEFTNN, Loaded, Setup, open_session
 from folders import CACHE
+from worker import time_runs
 
 ENCODERS, DECODER = ("minilm_padded", "reranker", "whisper_encoder"), "smollm2"
 TOKENIZER = "hub/models--HuggingFaceTB--SmolLM2-135M-Instruct/snapshots/*/tokenizer.json"
 WINDOW = 256  # tokens
 ORT_INT4 = {"blocks of 32": (32, False), "blocks of 32, symmetric": (32, True)}
+TURN_SECONDS = 0.1
 SPIN_SECONDS = 0.1  # for the last engine's threads to go to sleep
 
 
@@ -44,12 +46,7 @@ def time_in_turns(engines: Sequence[Loaded], threads: int, rounds: int) -> list[
     for _ in range(rounds):
         for engine, seconds in zip(engines, samples, strict=True):
             time.sleep(SPIN_SECONDS if threads > 1 else 0)
-            turn: list[float] = []
-            while sum(turn) < 0.1:
-                start = clock()
-                engine.run()
-                turn.append(clock() - start)
-            seconds.append(statistics.median(turn))
+            seconds.append(time_runs(engine.run, TURN_SECONDS, clock))
     return samples
 
 

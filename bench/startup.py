@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import startup_worker
 import worker
-from cases import Case, load_case
+from cases import Case, load_case, model_bytes
 from engines import ORT, WEFTNN, Setup
 from folders import BUILD
 from invocation import describe_machine, make_folders_parser, model_files, positive
@@ -81,7 +81,7 @@ def measure(case: Case, args: argparse.Namespace) -> dict[str, Figures]:
 
 
 def file_mib(case: Case) -> float:
-    return startup_worker.file_bytes(case) / MIB
+    return model_bytes(case.path.parent) / MIB
 
 
 def proportional_mib(process: worker.Process) -> float:

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import worker
-from cases import Case
+from cases import Case, model_bytes
 from engines import IMPORTERS, Setup
 
 
@@ -17,10 +17,6 @@ class Request(NamedTuple):
     setup: Setup
     cache: str
     cpu_time: bool
-
-
-def file_bytes(case: Case) -> int:
-    return sum(path.stat().st_size for path in case.path.parent.glob("model.onnx*"))
 
 
 def use_and_free(size: int) -> None:
@@ -35,7 +31,7 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     os.environ["WEFT_MODEL_CACHE"] = cache
     clock = time.process_time if cpu_time else time.perf_counter
     load = IMPORTERS[setup.engine]()
-    use_and_free(3 * file_bytes(case))
+    use_and_free(3 * model_bytes(case.path.parent))
     held = worker.memory_mib("RssAnon")
     before, start = worker.start_peak(), clock()
     loaded = load(case, setup)
