@@ -109,6 +109,8 @@ static weft_status evaluate_dft(reference_call *call) {
     }
     transform(&plan);
     for (int64_t k = 0; k < results; k++) {
+      /* These bins are real, and the sign of a rounding error would turn their phase by 2 pi. */
+      if (parts == 1 && 2 * k % length == 0) plan.work[k].im = 0;
       set_real(out, 2 * (row * results + k), plan.work[k].re / divisor);
       set_real(out, 2 * (row * results + k) + 1, sign * plan.work[k].im / divisor);
     }

@@ -312,16 +312,19 @@ def test_an_integer_norm_is_exact(compute, dtype):
     assert found.tolist() == [math.isqrt(sum(x * x for x in row)) for row in rows]
 
 
+# What PyTorch exports for atan2(y, x), when "x" fills the gap.
+ATAN2 = """zero = Constant<value_float = 0.0>() pi = Constant<value_float = 3.14159265>()
+    slope = Div(y, x) angle = Atan(slope) up = Add(angle, pi) down = Sub(angle, pi)
+    above = Greater(y, zero) turned = Where(above, up, down)
+    left = Less(%s, zero) phase = Where(left, turned, angle)"""
+
+
 @pytest.mark.parametrize("flags", [[], ["--reference"]])
 @pytest.mark.parametrize("tested", ["x", "y"])
 def test_an_exported_atan2_is_0_at_the_origin(weftnn, tmp_path, tested, flags):
     """With the sign of `y` tested the nodes are no atan2, and 0 / 0 stays NaN."""
     model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
-        g (float[6] y, float[6] x) => (float[6] phase) {{
-          zero = Constant<value_float = 0.0>() pi = Constant<value_float = 3.14159265>()
-          slope = Div(y, x) angle = Atan(slope) up = Add(angle, pi) down = Sub(angle, pi)
-          above = Greater(y, zero) turned = Where(above, up, down)
-          left = Less({tested}, zero) phase = Where(left, turned, angle) }}""")
+        g (float[6] y, float[6] x) => (float[6] phase) {{ {ATAN2 % tested} }}""")
     onnx.save(model, tmp_path / "model.onnx")
     y, x = np.float32([[0, 1, 0, 2, -1, np.nan], [0, 0, 3, -1, -1, 1]])
     np.save(tmp_path / "input_0.npy", y)
@@ -332,3 +335,22 @@ def test_an_exported_atan2_is_0_at_the_origin(weftnn, tmp_path, tested, flags):
         np.testing.assert_allclose(found, np.arctan2(y, x), rtol=1e-6)
     else:
         assert np.isnan(found[0])
+
+
+@pytest.mark.parametrize("flags", [[], ["--reference"]])
+@pytest.mark.parametrize("length", [6, 15, 20, 64, 97, 194, 400])
+def test_a_negative_real_bin_has_a_phase_of_pi(weftnn, tmp_path, length, flags):
+    """As in PyTorch. With -pi there, a vocoder that reads the phase speaks in another voice."""
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        g (float[1, {9 * length}, 1] signal) => (float[1, B, 9] phase) {{
+          length = Constant<value_int = {length}>() frames = STFT(signal, length, "", length)
+          bins = Transpose<perm = [0, 2, 1, 3]>(frames)
+          first = Constant<value_int = 0>() second = Constant<value_int = 1>()
+          x = Gather<axis = 3>(bins, first) y = Gather<axis = 3>(bins, second) {ATAN2 % "x"} }}""")
+    onnx.save(model, tmp_path / "model.onnx")
+    frames = np.random.default_rng(length).standard_normal((9, length), np.float32)
+    np.save(tmp_path / "input_0.npy", frames.reshape(1, -1, 1))
+    weftnn("run", "model.onnx", "--inputs", ".", "-o", ".", *flags, cwd=tmp_path)
+    expected = np.angle(np.fft.rfft(np.float64(frames))).T
+    assert (expected[0] == np.pi).any()
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy")[0], expected, atol=1e-3)

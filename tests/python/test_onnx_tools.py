@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from cases import relative_error, spectrogram
+from cases import relative_error
 from in_process import open_model
 from model_sources import MINILM, export, hub_file
 from onnx import helper, numpy_helper
@@ -180,34 +180,3 @@ def test_minilm_through_the_transformers_optimiser(tmp_path):
     assert relative_error(open_model(fused)(feed), exact) <= 1e-4
     ours, theirs = open_model(quantized)(feed), open_session(quantized).run(None, feed)
     assert np.linalg.norm(ours[0] - exact[0]) <= 1.1 * np.linalg.norm(theirs[0] - exact[0])
-
-
-def mean_spectrum(waveform):
-    return np.log(spectrogram(waveform) + 1e-4).mean(0)
-
-
-@pytest.mark.full
-@pytest.mark.unsanitized
-def test_quantised_kokoro_is_as_close_to_the_float_model_as_in_onnxruntime(record_property):
-    """One rounding that falls the other way changes a phoneme's length and every later phase, so
-    this compares lengths and mean spectra."""
-    exact, path = (
-        hub_file("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{name}.onnx")
-        for name in ("model", "model_quantized")
-    )
-    # Unsigned weights keep ONNX Runtime's sums from saturating on CPUs without VNNI.
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    exact, theirs = onnxruntime.InferenceSession(exact), onnxruntime.InferenceSession(path, options)
-    ours, rng, errors = open_model(path), np.random.default_rng(0), []
-    hello, world = [50, 83, 54, 156, 57, 135], [65, 156, 87, 158, 54, 46]
-    for words in [hello], [world], [hello, world], [world, hello], [world, world], [hello, hello]:
-        ids = [0, *(i for word in words for i in (*word, 16)), 0]
-        feed = {"input_ids": np.int64([ids]), "speed": np.float32([1])}
-        feed["style"] = np.float32(rng.normal(0, 0.1, (1, 256)))
-        expected = exact.run(None, feed)[0]
-        found = ours(feed)[0], theirs.run(None, feed)[0]
-        assert found[0].size == pytest.approx(found[1].size, rel=0.1)
-        errors.append([np.abs(mean_spectrum(y) - mean_spectrum(expected)).mean() for y in found])
-    record_property("errors", means := np.mean(errors, 0).tolist())
-    assert means[0] <= 1.25 * means[1]

@@ -85,6 +85,8 @@ static void transform_signals(void *context, int64_t begin, int64_t end, void *w
     float *out = (float *)s->call->outputs[0].data + first * floats;
     p->kernels->copy->block(&(raw_plane){(char *)out, floats, 1},
                             &(raw_plane){(char *)m.signal, 1, width}, count, floats, 4);
+    /* A real signal's first bin is real. `untangle` gives that exactly, and the middle one too. */
+    for (int64_t i = 0; s->parts == 1 && !s->is_paired && i < count; i++) out[i * floats + 1] = 0;
   }
 }
 

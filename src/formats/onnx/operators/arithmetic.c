@@ -134,24 +134,52 @@ static void import_is_inf(onnx_node *n) {
   onnx_set_output(n, 0, y);
 }
 
-/* PyTorch exports atan2(y, x) as Where(x < 0, ..., Atan(y / x)). At the origin that is NaN, where
- * its author saw 0. A spectrum's phase meets the origin whenever a bin cancels exactly. */
-static value *with_angle_at_origin(graph *g, const value *condition, value *if_false) {
-  const node *sign = value_made_by(condition, OP_LESSER), *angle = value_made_by(if_false, OP_ATAN);
-  const node *slope = angle ? value_made_by(angle->inputs.items[0], OP_DIV) : NULL;
-  if (!sign || !slope) return if_false;
-  value *y = slope->inputs.items[0], *x = slope->inputs.items[1];
+/* PyTorch exports atan2(y, x) as Where(x < 0, Where(y > 0, a + pi, a - pi), a), in which a is
+ * Atan(y / x). This gives the division, if `angle` is such an `a`. */
+static const node *slope_of(const value *angle) {
+  const node *atan = value_made_by(angle, OP_ATAN);
+  return atan ? value_made_by(atan->inputs.items[0], OP_DIV) : NULL;
+}
+
+static bool compares_with_zero(const value *condition, op_id comparison, const value *x) {
+  const node *n = value_made_by(condition, comparison);
   double bound;
-  if (sign->inputs.items[0] != x || !value_scalar(sign->inputs.items[1], &bound) || bound != 0)
-    return if_false;
+  return n && n->inputs.items[0] == x && value_scalar(n->inputs.items[1], &bound) && bound == 0;
+}
+
+/* At the origin those nodes give NaN, where their author saw 0. A spectrum's phase meets the origin
+ * whenever a bin cancels exactly. */
+static value *with_angle_at_origin(graph *g, const value *condition, value *if_false) {
+  const node *slope = slope_of(if_false);
+  if (!slope || !compares_with_zero(condition, OP_LESSER, slope->inputs.items[1])) return if_false;
+  value *y = slope->inputs.items[0], *x = slope->inputs.items[1];
   value *zero = graph_scalar(g, x->type, 0);
   return op_where(g, op_logical_and(g, op_equal(g, x, zero), op_equal(g, y, zero)), zero, if_false);
 }
 
+static bool is_part_of_spectrum(const value *v) {
+  while (v->producer && op_get(v->producer->op)->flags & OP_MOVES_DATA)
+    v = v->producer->inputs.items[0];
+  return value_made_by(v, OP_DFT);
+}
+
+/* The first and middle bins of a real signal's spectrum are real. Where one is negative, the author
+ * saw a phase of pi. Those nodes give -pi for an imaginary part of exactly 0, and either for one
+ * that holds rounding errors, so the file leaves it open. */
+static value *with_real_bins_above(graph *g, value *condition, const value *if_true) {
+  const node *turned = value_made_by(if_true, OP_ADD);
+  const node *slope = turned ? slope_of(turned->inputs.items[0]) : NULL;
+  value *y = slope ? slope->inputs.items[0] : NULL;
+  if (!y || !compares_with_zero(condition, OP_GREATER, y) || !is_part_of_spectrum(y))
+    return condition;
+  return op_logical_or(g, condition, op_equal(g, y, graph_scalar(g, y->type, 0)));
+}
+
 static void import_where(onnx_node *n) {
-  value *condition = onnx_input(n, 0);
+  value *if_true = onnx_input(n, 1);
+  value *condition = with_real_bins_above(n->graph, onnx_input(n, 0), if_true);
   value *if_false = with_angle_at_origin(n->graph, condition, onnx_input(n, 2));
-  onnx_set_output(n, 0, op_where(n->graph, condition, onnx_input(n, 1), if_false));
+  onnx_set_output(n, 0, op_where(n->graph, condition, if_true, if_false));
 }
 
 static void cast_to(onnx_node *n, data_type type) {
