@@ -105,6 +105,7 @@ static void a_size_is_fixed_by_its_denotation(void **state) {
     OrtSessionOptions *options;
     ort_ok(CreateSessionOptions(&options));
     ort_ok(AddFreeDimensionOverride(options, "data_batch", size));
+    ort_ok(AddFreeDimensionOverride(options, "data_batch", 5)); /* The first stands. */
     ort_ok(AddFreeDimensionOverride(options, "DATA_TIME", 9));
     OrtSession *session =
         ort_session(ort_echo_model((ort_port){"", ELEMENT(FLOAT), "?3"}), options);

@@ -46,7 +46,7 @@ def test_any_choice_of_a_branchs_outputs():
     for run, names in enumerate(choices * 2):
         x, longer = np.arange(run % 4 + 1, dtype=np.float32) - run, run % 2 == 0
         a, b = (np.tile(x, 2), -np.tile(x, 2)) if longer else (abs(x), -x)
-        found = session.run(list(names), {"x": x, "longer": np.array(longer)})
+        found = session.run(list(names), {"x": x, "longer": np.array(longer), "unused": None})
         results += zip(found, ({"a": a, "b": b, "c": a * b}[name] for name in names), strict=True)
     for found, expected in results:
         np.testing.assert_array_equal(found, expected)

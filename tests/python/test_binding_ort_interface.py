@@ -470,6 +470,45 @@ def test_a_negative_size_leaves_a_dimension_dynamic(ort):
 
 
 @alike
+def test_the_first_size_for_a_name_stands(ort):
+    fix = "add_free_dimension_override_by_name", "n"
+    sessions = [with_options(ort, (*fix, 3), (*fix, later)) for later in (-1, 4)]
+    return [s.get_inputs()[0].shape for s in sessions]
+
+
+@alike
+def test_an_input_that_is_never_read_is_required(ort):
+    s = session(ort, "g (float[n, 2] x, float[2] u) => (float[n, 2] y) { y = Neg(x) }")
+    with pytest.raises(ValueError, match="missing"):
+        s.run(None, {"x": X})
+    with pytest.raises(ValueError, match="missing"):
+        s.run_async(None, {"x": X}, print, None)
+    return s.run(None, {"x": X, "u": None})
+
+
+@alike
+def test_configuration_entries_are_strings(ort):
+    options, run_options = ort.SessionOptions(), ort.RunOptions()
+    for add in options.add_session_config_entry, run_options.add_run_config_entry:
+        add(b"key", b"value")
+        for key, text, error in ("key", 1, TypeError), (1, "1", TypeError), ("", "1", RuntimeError):
+            with pytest.raises(error):
+                add(key, text)
+    return options.get_session_config_entry("key"), run_options.get_run_config_entry("key")
+
+
+def test_an_added_provider_beats_a_policy():
+    policy = "set_provider_selection_policy", weftnn.OrtExecutionProviderDevicePolicy.PREFER_CPU
+    delegate = "set_provider_selection_policy_delegate", lambda devices, *rest: devices[-1:]
+    added = "add_provider", "CoreMLExecutionProvider", {}
+    for choice in policy, delegate:
+        assert with_options(weftnn, choice).get_session_options().has_providers()
+        for calls in (choice, added), (added, choice):
+            with pytest.warns(UserWarning, match="CoreML"):
+                with_options(weftnn, *calls)
+
+
+@alike
 def test_a_dimension_keeps_a_question_mark_as_its_name(ort):
     model = parse("g (float[n, ?] x) => (float[?, ?] y) { y = Neg(x) }")
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "?"

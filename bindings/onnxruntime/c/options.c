@@ -139,6 +139,7 @@ OrtStatus *ort_SetUserLoggingFunction(OrtSessionOptions *options, OrtLoggingFunc
 OrtStatus *ort_AddFreeDimensionOverrideByName(OrtSessionOptions *options, const char *name,
                                               int64_t size) {
   REQUIRE(options, name);
+  if (ort_GetKeyValue(&options->dims, name)) return NULL; /* The first size stands. */
   return pairs_set_number(&options->dims, name, size);
 }
 

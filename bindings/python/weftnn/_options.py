@@ -59,6 +59,13 @@ class Recipe(NamedTuple):
     optimized_path: bytes | None
 
 
+def add_entry(entries: dict[str, str], key: object, value: object) -> None:
+    key, value = (x.decode() if isinstance(x, bytes) else x for x in (key, value))
+    if not (key and isinstance(key, str) and isinstance(value, str)):
+        raise Misuse(f"a configuration entry is {key!r}: {value!r}, expected a name and a string")
+    entries[key] = value
+
+
 def find_entry(entries: Mapping[str, str], key: str) -> str:
     if key not in entries:
         raise Misuse(f"the options have no entry {key!r}")
@@ -111,16 +118,18 @@ class SessionOptions:
     _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False)
     _files: dict[str, Array] = field(default_factory=dict, init=False)
     _providers: list[tuple[str, Mapping[str, Any]]] = field(default_factory=list, init=False)
+    _policy_choice: list[str] = field(default_factory=list, init=False)  # if none was added
     _load_stop: Stop = field(default_factory=Stop, init=False, repr=False)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        self._dims[name] = operator.index(size)
+        """As in ONNX Runtime, the first size for a name stands."""
+        self._dims.setdefault(name, operator.index(size))
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         self.add_free_dimension_override_by_name(denotation, size)  # The engine takes either.
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        self._entries[key] = value
+        add_entry(self._entries, key, value)
 
     def get_session_config_entry(self, key: str) -> str:
         return find_entry(self._entries, key)
@@ -156,19 +165,19 @@ class SessionOptions:
             self.add_provider(device.ep_name, options)
 
     def has_providers(self) -> bool:
-        return bool(self._providers)
+        return bool(self._providers or self._policy_choice)
 
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy) -> None:
         policies = OrtExecutionProviderDevicePolicy
         is_fastest = policy in (policies.PREFER_GPU, policies.MAX_PERFORMANCE)
-        self.add_provider(get_available_providers()[0 if is_fastest else -1], {})
+        self._policy_choice = [get_available_providers()[0 if is_fastest else -1]]
 
     def set_provider_selection_policy_delegate(
         self, delegate: Callable[..., Sequence[OrtEpDevice]]
     ) -> None:
         """The delegate is asked now, so it is told nothing of the model."""
         devices = get_ep_devices()
-        self.add_provider_for_devices(delegate(devices, {}, {}, len(devices)), {})
+        self._policy_choice = [x.ep_name for x in delegate(devices, {}, {}, len(devices))]
 
     def set_load_cancellation_flag(self, value: bool) -> None:
         """Setting it stops the loads that use these options, with an AbortError."""
@@ -222,7 +231,7 @@ class RunOptions:
         self._stop.set(value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
-        self._entries[key] = value
+        add_entry(self._entries, key, value)
 
     def get_run_config_entry(self, key: str) -> str:
         return find_entry(self._entries, key)

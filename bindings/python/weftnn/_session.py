@@ -5,10 +5,11 @@ import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from . import _native
 from ._absent import AbsentMember
+from ._arrays import refuse_name
 from ._binding import IOBinding, run_on_values
 from ._devices import HOST_MEMORY, OrtEpDevice, OrtMemoryInfo, get_ep_devices
 from ._errors import (
@@ -94,7 +95,7 @@ class InferenceSession:
         self._model_bytes = self._source if isinstance(self._source, bytes) else None
         self._model_path = os.fspath(path_or_bytes) if self._model_bytes is None else None  # type: ignore[arg-type]
         self._sess_options = options = sess_options or SessionOptions()
-        provider = choose(providers, provider_options, options._providers)
+        provider = choose(providers, provider_options, options._providers or options._policy_choice)
         self._load(options._recipe(provider), options._load_stop)
         self._use(provider)
 
@@ -109,6 +110,17 @@ class InferenceSession:
         self._input_infos, self._default_infos, self._output_infos = (
             [describe_port(info) for info in infos] for infos in _native.session_ports(handle)
         )
+        self._required = frozenset(
+            info.name for info in self._input_infos if not getattr(info, "optional", False)
+        )
+
+    def _refuse_incomplete(self, feed: dict[str, Any]) -> NoReturn:
+        """ONNX Runtime's Python, unlike its C, wants even an input that the model never reads."""
+        for name, value in feed.items():
+            if value is not None and name not in self._pool.inputs:
+                refuse_name("input", name, self._pool.inputs)
+        missing = (name for name in self._pool.inputs if name in self._required - feed.keys())
+        raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}")
 
     def _use(self, provider: Provider) -> None:
         self._provider_options = {provider.name: provider.options}
@@ -141,10 +153,13 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Gives the named outputs, or all of them if `output_names` is None or empty."""
+        feed = input_feed if type(input_feed) is dict else as_dict(input_feed)
+        if not feed.keys() >= self._required:
+            self._refuse_incomplete(feed)
         return _native.run(
             self._pool,
             name_list(output_names) if output_names else None,
-            input_feed if type(input_feed) is dict else as_dict(input_feed),
+            feed,
             None if run_options is None else stop_of(run_options),
             None,
         )
@@ -160,9 +175,8 @@ class InferenceSession:
         """Returns at once. Another thread runs the model, and then calls
         `callback(outputs, user_data, message)`, with no outputs and a message if it failed."""
         feed = as_dict(input_feed)
-        absent = (info for info in self._input_infos if info.name not in feed)
-        if missing := [info.name for info in absent if not getattr(info, "optional", False)]:
-            raise InvalidArgument(f"required inputs are missing: {', '.join(missing)}")
+        if not feed.keys() >= self._required:
+            self._refuse_incomplete(feed)
         if not callable(callback):
             raise InvalidArgument(f"the callback is a {type(callback).__name__}, not a function")
         names = name_list(output_names) if output_names else None
