@@ -107,6 +107,21 @@ def go_module(tmp_path_factory):
     return folder, Path(binding.strip())
 
 
+def test_every_binding_names_the_pinned_release(root):
+    """Each is in another language, and pip reads its own before anything is built."""
+    pins = (root / "requirements.txt").read_text()
+    release, minor = re.search(r"^onnxruntime==(1\.(\d+)\.\d+)", pins, re.MULTILINE).groups()
+    for path, text in {
+        "onnxruntime/c/api.h": f"ORT_NEWEST_VERSION = {minor} ",
+        "onnxruntime/c/table.c": f'RELEASE "{release}"',
+        "onnxruntime/library.cmake": f"minor RANGE {minor})",
+        "onnxruntime/node/env.cjs": f'"{release}+weftnn"',
+        "onnxruntime/python/pyproject.toml": f'"{release}+weftnn"',
+        "python/weftnn/_environment.py": f'"{release}+weftnn"',
+    }.items():
+        assert text in (root / "bindings" / path).read_text(), path
+
+
 def test_only_onnx_runtimes_symbols_are_exported(ours):
     library = ours / "libonnxruntime.so"
     symbols = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", library).split()
