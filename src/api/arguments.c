@@ -32,10 +32,9 @@ weft_status api_read_options(const void *given, void *out_options, size_t size) 
 
 weft_status api_read_model_options(const weft_model_options *given,
                                    weft_model_options *out_options) {
-  TRY(api_read_options(given, out_options, sizeof *out_options));
+  static const weft_model_options defaults = WEFT_MODEL_OPTIONS_INIT;
+  TRY(api_read_options(given ? given : &defaults, out_options, sizeof *out_options));
   const weft_model_options *options = out_options;
-  if (!given || given->size <= offsetof(weft_model_options, copy_weights))
-    out_options->copy_weights = true;
   for (size_t i = 0; i < options->dim_count; i++) {
     API_REQUIRE(options->dims);
     API_REQUIRE(options->dims[i].name);
