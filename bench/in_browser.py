@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import onnx
 from cases import FLOAT_TOLERANCE, QUANTISED_TOLERANCE, read_tensors
+from folders import CACHE
 
 MODELS = ["mobilenet_v2", "resnet50", "minilm", "minilm_int8"]
 PEER = "onnxruntime-web@1.31.1"
@@ -20,6 +20,7 @@ def write_case(source: Path, folder: Path) -> None:
     folder.mkdir()
     (folder / "model.onnx").symlink_to(source / "model.onnx")
     graph = onnx.load(source / "model.onnx").graph
+    # `load_case` would ask the native build, which the browser does not need.
     quantised = any(node.op_type.endswith("QuantizeLinear") for node in graph.node)
     case: dict[str, object] = {"tolerance": QUANTISED_TOLERANCE if quantised else FLOAT_TOLERANCE}
     dims: dict[str, int] = {}
@@ -43,13 +44,12 @@ def main() -> int:
     parser.add_argument("--seconds", default="2", help="of timed runs in each page")
     options = parser.parse_args()
 
-    cache = Path(os.environ.get("WEFT_CACHE", Path.home() / ".cache/weftnn"))
-    peer = cache / "onnxruntime-web"
+    peer = CACHE / "onnxruntime-web"
     install = ["npm", "install", "--silent", "--ignore-scripts", "--prefer-offline", "--prefix"]
     subprocess.run([*install, str(peer), PEER], check=True)
     with tempfile.TemporaryDirectory() as cases:
         for name in options.models:
-            write_case(cache / "models" / name, Path(cases, name))
+            write_case(CACHE / "models" / name, Path(cases, name))
         script = Path(__file__).parent / "web/compare.mjs"
         settings = [options.threads, options.rounds, options.seconds, *options.models]
         return subprocess.run(["node", script, cases, peer, *settings]).returncode

@@ -13,16 +13,21 @@ from folders import BUILD, CACHE
 BASELINE_LAUNCHES = 8
 
 
-def make_parser(description: str | None, kind: str, rounds: int) -> argparse.ArgumentParser:
-    """`kind` names both the models' folder in the cache and the make target that fills it."""
+def make_parser(
+    description: str | None, kind: str, rounds: int, in_workers: bool = True
+) -> argparse.ArgumentParser:
+    """`kind` names both the models' folder in the cache and the make target that fills it.
+    Only engines that run in workers can be launched again, or be another build."""
     parser = argparse.ArgumentParser(description=description)
-    parser.set_defaults(kind=kind)
+    parser.set_defaults(kind=kind, baseline=None, launches=None)
     add = parser.add_argument
     add("names", nargs="*", help="models in the folder (default: all that can be checked)")
     add("--models", type=Path, default=CACHE / kind, help="default: %(default)s")
     add("--threads", type=positive, nargs="+", default=[1, 2], help="default: 1 2")
     add("--rounds", type=positive, default=rounds, help="in each launch (default: %(default)s)")
     add("--output", type=Path, default=BUILD / "benchmark", help="default: %(default)s")
+    if not in_workers:
+        return parser
     add("--baseline", type=lambda text: Path(text).resolve(), help="another build of weftnn")
     add(
         "--launches",

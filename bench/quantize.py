@@ -119,7 +119,7 @@ def compare_int4(case: Case, scratch: Path, threads: int, tokens: int) -> Iterat
 
 
 def main() -> None:
-    parser = invocation.make_parser(__doc__, "trained", rounds=9)
+    parser = invocation.make_parser(__doc__, "trained", rounds=9, in_workers=False)
     parser.set_defaults(models=CACHE / "trained-set", names=[*ENCODERS, DECODER])
     parser.add_argument("--tokens", type=invocation.positive, default=3072, help="default: 3072")
     args = invocation.parse(parser, "model.onnx")
