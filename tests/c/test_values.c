@@ -7,20 +7,6 @@
 
 enum { TEXT, LIST, TABLE };
 
-static void add_node(text *out, const char *op, const char *input, const char *output,
-                     const char *pattern) {
-  const size_t begun = encode_begin(out, GRAPH_NODE);
-  encode_string(out, NODE_OP_TYPE, op);
-  encode_string(out, NODE_INPUT, input);
-  encode_string(out, NODE_OUTPUT, output);
-  if (pattern) {
-    const size_t attribute = encode_begin(out, NODE_ATTRIBUTE);
-    encode_attribute(out, &(attribute_proto)STRING_ATTRIBUTE("pattern", pattern));
-    encode_end(out, attribute);
-  }
-  encode_end(out, begun);
-}
-
 /* `fields` is the path through the TypeProto to a vector of strings, and ends with 0. */
 static void add_type(text *out, const uint32_t *fields) {
   const size_t begun = encode_begin(out, *fields ? *fields : TYPE_TENSOR);
@@ -50,17 +36,13 @@ static text model_file(void) {
       {VALUE_INFO_TYPE},
       {VALUE_INFO_TYPE, TYPE_OPTIONAL, TYPE_ELEMENT, TYPE_SEQUENCE, TYPE_ELEMENT},
       {VALUE_INFO_TYPE, TYPE_MAP, MAP_TYPE_VALUE}};
-  text out = {0};
-  const size_t opset = encode_begin(&out, MODEL_OPSET_IMPORT);
-  encode_int(&out, OPSET_VERSION, 20);
-  encode_end(&out, opset);
-  const size_t body = encode_begin(&out, MODEL_GRAPH);
-  add_node(&out, "StringSplit", "text", "words", NULL);
-  add_node(&out, "RegexFullMatch", "words", "matches", "(?i)\\pL{2,3}|x");
-  for (int i = 0; i < COUNT_OF(types); i++) add_port(&out, GRAPH_INPUT, names[i], types[i]);
-  for (int i = 0; i < COUNT_OF(names); i++) add_port(&out, GRAPH_OUTPUT, names[i], NULL);
-  encode_end(&out, body);
-  return out;
+  onnx_builder b = {0};
+  build_node(&b, "StringSplit", "text", "words", NULL);
+  build_node(&b, "RegexFullMatch", "words", "matches",
+             (attribute_proto[]){STRING_ATTRIBUTE("pattern", "(?i)\\pL{2,3}|x"), {0}});
+  for (int i = 0; i < COUNT_OF(types); i++) add_port(&b.fields, GRAPH_INPUT, names[i], types[i]);
+  for (int i = 0; i < COUNT_OF(names); i++) add_port(&b.fields, GRAPH_OUTPUT, names[i], NULL);
+  return build_model(&b);
 }
 
 static const int64_t two = 2;
