@@ -50,12 +50,11 @@ static void append_source(text *key, const value *v) {
     append_numbers(key, NULL, 0);
     return;
   }
-  const tensor whole = value_tensor(v);
-  const int64_t identity[] = {v->type, (int64_t)tensor_bytes(&whole),
+  const int64_t identity[] = {v->type, (int64_t)value_bytes(v),
                               v->storage ? (int64_t)v->storage->serial : 0,
                               v->storage ? (intptr_t)v->data : 0};
   append_numbers(key, identity, COUNT_OF(identity));
-  if (!v->storage) text_append(key, v->data, tensor_bytes(&whole));
+  if (!v->storage) text_append(key, v->data, value_bytes(v));
 }
 
 static text key_of(const char *features, const weight_request *r) {

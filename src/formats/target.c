@@ -31,15 +31,10 @@ weft_status target_write_json(output_file *file, const item *tree, int open_leve
   return status;
 }
 
-size_t constant_bytes(const value *constant) {
-  tensor elements = value_tensor(constant);
-  return tensor_bytes(&elements);
-}
-
 void target_write_constant(output_file *file, const value *constant) {
   enum { CHUNK_BYTES = 4 << 20 };
   const char *data = constant->data;
-  for (size_t left = constant_bytes(constant); left > 0;) {
+  for (size_t left = value_bytes(constant); left > 0;) {
     size_t size = left < CHUNK_BYTES ? left : CHUNK_BYTES;
     output_file_write(file, data, size);
     value_evict(constant, data, size);
@@ -65,7 +60,7 @@ const value *constant_first_seen(graph *g, map *seen, const value *constant) {
   } identity;
   identity key = {constant->type, constant->rank};
   memcpy(key.shape, constant->shape, (size_t)constant->rank * sizeof(dim));
-  size_t bytes = constant_bytes(constant);
+  size_t bytes = value_bytes(constant);
   if (bytes <= sizeof key.content) {
     memcpy(key.content, constant->data, bytes);
   } else {

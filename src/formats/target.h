@@ -39,8 +39,6 @@ void target_write_constant(output_file *file, const value *constant);
 /* Appends zeros up to a multiple of `alignment`, and moves `*offset` there. */
 void target_align(output_file *file, uint64_t *offset, size_t alignment);
 
-size_t constant_bytes(const value *constant);
-
 /* Lets constants that are the same be written once. Start zeroed, and free the map. Gives the first
  * one seen that has the same type, shape and data as `constant`. */
 const value *constant_first_seen(graph *g, map *seen, const value *constant);

@@ -19,7 +19,6 @@ value *op_binary(graph *g, op_id op, value *a, value *b);
 #define op_abs(g, x) op_unary(g, OP_ABS, x)
 #define op_ceil(g, x) op_unary(g, OP_CEIL, x)
 #define op_cos(g, x) op_unary(g, OP_COS, x)
-#define op_erf(g, x) op_unary(g, OP_ERF, x)
 #define op_exp(g, x) op_unary(g, OP_EXP, x)
 #define op_floor(g, x) op_unary(g, OP_FLOOR, x)
 #define op_gelu(g, x) op_unary(g, OP_GELU, x)

@@ -195,8 +195,9 @@ bool value_is_static(const value *v);
 bool value_same_shape(const value *a, const value *b);
 dim value_count(graph *g, const value *v);
 
-/* A constant as a dense tensor. */
+/* A constant as a dense tensor, and the size of its data. */
 tensor value_tensor(const value *constant);
+size_t value_bytes(const value *constant);
 
 /* Takes a range of a constant's data out of resident memory, if it lies in a mapped file. It stays
  * readable. */

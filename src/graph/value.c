@@ -116,6 +116,11 @@ tensor value_tensor(const value *constant) {
   return tensor_dense(constant->type, constant->rank, constant->shape, (void *)constant->data);
 }
 
+size_t value_bytes(const value *constant) {
+  const tensor whole = value_tensor(constant);
+  return tensor_bytes(&whole);
+}
+
 void value_evict(const value *constant, const void *data, size_t size) {
   storage *home = constant->storage;
   if (!home || !home->file.data) return;
@@ -129,9 +134,8 @@ void value_evict(const value *constant, const void *data, size_t size) {
 }
 
 weft_status value_copy(const value *constant, void *to) {
-  const tensor whole = value_tensor(constant);
   const bool is_mapped = constant->storage && constant->storage->file.data;
-  return (is_mapped ? mapped_file_copy : stop_copy)(to, constant->data, tensor_bytes(&whole));
+  return (is_mapped ? mapped_file_copy : stop_copy)(to, constant->data, value_bytes(constant));
 }
 
 bool value_has_numbers(const value *v) {

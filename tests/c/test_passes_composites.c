@@ -11,7 +11,7 @@ static value *activation_input(trial *t) {
 
 static value *gelu_form(trial *t, value *x, int variant) {
   graph *g = t->graph;
-  value *error = op_erf(g, variant % 2 ? times(g, x, M_SQRT1_2) : over(g, x, M_SQRT2));
+  value *error = op_unary(g, OP_ERF, variant % 2 ? times(g, x, M_SQRT1_2) : over(g, x, M_SQRT2));
   switch (variant) {
   case 0:
     return times(g, op_mul(g, x, plus(g, error, 1)), 0.5);
@@ -26,7 +26,7 @@ static value *gelu_form(trial *t, value *x, int variant) {
   case 5:
     return op_mul(g, x, plus(g, error, 1.01));
   case 6:
-    return op_mul(g, x, plus(g, op_erf(g, times(g, x, 0.7)), 1));
+    return op_mul(g, x, plus(g, op_unary(g, OP_ERF, times(g, x, 0.7)), 1));
   default:
     return op_mul(g, activation_input(t), plus(g, error, 1));
   }

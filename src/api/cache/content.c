@@ -13,11 +13,6 @@ enum { SMALL_CONSTANT_BYTES = 16 << 10 };
 /* In place of the number of one of the model's files. */
 enum { IN_ENTRY = -1 };
 
-static size_t bytes_of(const value *constant) {
-  const tensor whole = value_tensor(constant);
-  return tensor_bytes(&whole);
-}
-
 /* ---- Writing ---- */
 
 typedef struct {
@@ -61,7 +56,7 @@ static bool put_source(writer *w, const void *data, size_t size) {
 
 static void write_constant(void *context, const value *v) {
   writer *w = context;
-  const size_t bytes = bytes_of(v);
+  const size_t bytes = value_bytes(v);
   if (bytes <= SMALL_CONSTANT_BYTES) {
     tape_put_bytes(&w->tape, v->data, bytes);
   } else if (!put_source(w, v->data, bytes)) {
@@ -185,7 +180,7 @@ static const source_file *read_source(reader *r) {
 static void read_constant(void *context, value *v) {
   reader *r = context;
   tape *t = r->tape;
-  const size_t bytes = bytes_of(v);
+  const size_t bytes = value_bytes(v);
   const source_file *file = bytes > SMALL_CONSTANT_BYTES ? read_source(r) : NULL;
   v->storage = file ? file->storage : r->home;
   if (file) {

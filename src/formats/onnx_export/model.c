@@ -97,7 +97,7 @@ typedef struct {
 
 static bool is_external(const weight_plan *plan, const value *constant) {
   return plan->location && constant->type != WEFT_STRING &&
-         constant_bytes(constant) >= LEAST_EXTERNAL_BYTES;
+         value_bytes(constant) >= LEAST_EXTERNAL_BYTES;
 }
 
 static void plan_weights(const onnx_writer *w, weight_plan *plan) {
@@ -107,7 +107,7 @@ static void plan_weights(const onnx_writer *w, weight_plan *plan) {
   for (int i = 0; i < w->initializers.count; i++) {
     const initializer *entry = &w->initializers.items[i];
     const value *v = entry->constant;
-    size_t bytes = constant_bytes(v), gap = is_external(plan, v) ? 0 : bytes;
+    size_t bytes = value_bytes(v), gap = is_external(plan, v) ? 0 : bytes;
     text header = {0};
     encode_tensor_header(&header, entry->name, v->type, shape_of(v));
     if (v->type == WEFT_STRING) {
@@ -227,7 +227,7 @@ static weft_status write_model(onnx_writer *w, weight_plan *plan, model_target *
     output_file_write(file, plan->fields.bytes + begin, plan->ends[i] - begin);
     if (is_external(plan, v)) {
       target_align(data_file, &offset, EXTERNAL_ALIGNMENT);
-      offset += constant_bytes(v);
+      offset += value_bytes(v);
     }
     if (v->type != WEFT_STRING) target_write_constant(is_external(plan, v) ? data_file : file, v);
   }

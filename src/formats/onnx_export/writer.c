@@ -52,7 +52,7 @@ const char *reshaped(onnx_writer *w, const value *v, int_list shape) {
 }
 
 bool is_all_zero(const value *v) {
-  for (size_t i = 0; v->data && i < constant_bytes(v); i++) {
+  for (size_t i = 0; v->data && i < value_bytes(v); i++) {
     if (((const char *)v->data)[i]) return false;
   }
   return v->data != NULL;

@@ -34,7 +34,7 @@ static item *declare(describer *d, const value *v, data_type type) {
 
 /* Some readers pass @scalar through float32, and none takes it for 4-bit types. */
 static bool is_one_plain_number(const value *v) {
-  size_t width = type_bytes(v->type, 1), bytes = constant_bytes(v);
+  size_t width = type_bytes(v->type, 1), bytes = value_bytes(v);
   if (type_bits(v->type) < 8 || bytes == 0) return false;
   double x = element_real(v->type, v->data, 0);
   if (type_is_float(v->type) ? !isfinite(x) || (x == 0 && signbit(x)) : fabs(x) > 0x1p24)
@@ -50,9 +50,9 @@ static void declare_constant(describer *d, const char *id, const value *v) {
   if (is_one_plain_number(v)) {
     set_string(d, init, "kind", "scalar");
     item_set(init, "value", item_number(d->memory, element_number(v->type, v->data, 0)));
-  } else if (constant_bytes(v) <= MAX_INLINE_BYTES) {
+  } else if (value_bytes(v) <= MAX_INLINE_BYTES) {
     set_string(d, init, "kind", "inlineBytes");
-    item_set(init, "bytes", item_bytes(d->memory, v->data, constant_bytes(v)));
+    item_set(init, "bytes", item_bytes(d->memory, v->data, value_bytes(v)));
   } else {
     set_string(d, init, "kind", "weights");
     set_string(d, init, "ref", id);

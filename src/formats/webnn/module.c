@@ -199,7 +199,7 @@ static weft_status print_constants(const describer *d, model_target *target, uin
   output_file *file = NULL;
   for (int i = 0; i < d->declared.count; i++) {
     const value *v = d->declared.items[i].constant;
-    size_t bytes = constant_bytes(v);
+    size_t bytes = value_bytes(v);
     text_format(out, "  const $%s = constant(\"%s\", ", d->declared.items[i].key,
                 type_name(v->type));
     item_print(item_ints(d->memory, shape_of(v)), SYNTAX_JSON, 0, out);

@@ -20,7 +20,7 @@ static const stored_weight **widest_first(arena *memory, const weight_list *weig
 
 static item *safetensors_entry(arena *memory, const value *v, int64_t offset) {
   item *entry = item_new(memory, ITEM_OBJECT);
-  int64_t bytes = (int64_t)constant_bytes(v);
+  int64_t bytes = (int64_t)value_bytes(v);
   item_set(entry, "dtype", item_string(memory, safetensors_type_name(memory, v->type)));
   item_set(entry, "shape", item_ints(memory, type_bits(v->type) < 8 ? INTS(bytes) : shape_of(v)));
   item_set(entry, "data_offsets", item_ints(memory, INTS(offset, offset + bytes)));
@@ -32,7 +32,7 @@ static item *manifest_entry(arena *memory, const value *v, int64_t offset) {
   item_set(entry, "dataType", item_string(memory, type_name(v->type)));
   item_set(entry, "shape", item_ints(memory, shape_of(v)));
   item_set(entry, "byteOffset", item_int(memory, offset));
-  item_set(entry, "byteLength", item_int(memory, (int64_t)constant_bytes(v)));
+  item_set(entry, "byteLength", item_int(memory, (int64_t)value_bytes(v)));
   item_set(entry, "layout", item_string(memory, "row-major"));
   return entry;
 }
@@ -91,7 +91,7 @@ weft_status weights_write(model_target *target, const weight_list *weights) {
   for (int i = 0; i < weights->count; i++) {
     const value *v = order[i]->constant;
     item_set(entries, order[i]->key, (raw ? manifest_entry : safetensors_entry)(memory, v, offset));
-    offset += (int64_t)constant_bytes(v);
+    offset += (int64_t)value_bytes(v);
   }
   bool has_nibbles = type_bits(order[weights->count - 1]->constant->type) < 8;
   output_file *file;

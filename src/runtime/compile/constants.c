@@ -1,10 +1,5 @@
 #include "runtime/compile/constants.h"
 
-static size_t bytes_of(const value *v) {
-  const tensor whole = value_tensor(v);
-  return tensor_bytes(&whole);
-}
-
 /* The gathers, which move data of their first operand as a second one says. They read little of a
  * large table, and only as bytes. */
 static bool picks_by_index(const step *s) {
@@ -13,7 +8,7 @@ static bool picks_by_index(const step *s) {
 }
 
 bool constant_needs_alignment(const value *v, const step *reader) {
-  return !reader || !picks_by_index(reader) || bytes_of(v) <= ALIGNED_CONSTANT_LIMIT;
+  return !reader || !picks_by_index(reader) || value_bytes(v) <= ALIGNED_CONSTANT_LIMIT;
 }
 
 /* Storage that is marked already is not written to, as other threads may be reading it. */
@@ -28,7 +23,7 @@ static bool must_unmap(const value *v, const plan_options *options) {
 /* Whether the constant is a small part of a block that could otherwise be freed. */
 static bool holds_up_block(const value *v) {
   const storage *home = v->storage;
-  return home && home->heap && !home->needed && bytes_of(v) < memory_size(home->heap) / 2;
+  return home && home->heap && !home->needed && value_bytes(v) < memory_size(home->heap) / 2;
 }
 
 static void copy_constant(const void *constant, int64_t part, void *to) {
@@ -47,7 +42,7 @@ void constant_keep(plan *p, plan_buffer *b) {
     if (copy) b->data = copy->heap;
     mark_needed(copy);
   } else if (b->needs_alignment && (uintptr_t)v->data % type_bytes(v->type, 1) != 0) {
-    const weight_request request = {.bytes = bytes_of(v),
+    const weight_request request = {.bytes = value_bytes(v),
                                     .parts = 1,
                                     .pack = copy_constant,
                                     .context = v,

@@ -80,17 +80,13 @@ void transfer_add_steps(const plan *p, lowering *l) {
   }
 }
 
-static size_t constant_bytes(const plan *p, const plan_buffer *b) {
-  return type_bytes(b->value->type, value_count(p->graph, b->value));
-}
-
 static weft_status upload_constants(const plan *p, device_queue *queue, const team *threads) {
   const device_memory_ops *memory = p->options.device->ops->memory;
   for (int i = 0; i < p->buffers.count; i++) {
     const plan_buffer *b = &p->buffers.items[i];
     if (b->kind != BUFFER_DEVICE_CONSTANT) continue;
     device_address to = {p->device_constants, b->offset};
-    TRY(memory->upload(queue, to, b->value->data, constant_bytes(p, b), threads));
+    TRY(memory->upload(queue, to, b->value->data, value_bytes(b->value), threads));
   }
   return memory->finish(queue);
 }
@@ -102,7 +98,7 @@ weft_status transfer_constants(plan *p, const team *threads) {
     plan_buffer *b = &p->buffers.items[i];
     if (b->kind != BUFFER_DEVICE_CONSTANT) continue;
     b->offset = bytes;
-    bytes += transfer_padded_size(constant_bytes(p, b));
+    bytes += transfer_padded_size(value_bytes(b->value));
   }
   if (bytes == 0) return WEFT_OK;
   device_queue *queue = NULL;

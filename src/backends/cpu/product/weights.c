@@ -150,8 +150,7 @@ void weights_evict(const tensor *region, const value *source) {
 
 void constant_evict(const value *v) {
   if (!v) return;
-  tensor whole = value_tensor(v);
-  value_evict(v, whole.data, tensor_bytes(&whole));
+  value_evict(v, v->data, value_bytes(v));
 }
 
 static void pack_rows(const weight_layout *w, const tensor *t, int64_t first_row, float *packed) {

@@ -98,8 +98,7 @@ static double constant_bytes(const graph *g) {
     for (int k = 0; k < inputs.count; k++) {
       const value *v = inputs.items[k];
       if (!v || !v->data) continue;
-      const tensor whole = value_tensor(v);
-      bytes += (double)tensor_bytes(&whole) / (double)max_i64(v->uses, 1);
+      bytes += (double)value_bytes(v) / (double)max_i64(v->uses, 1);
     }
   }
   return bytes;
