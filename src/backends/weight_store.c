@@ -162,9 +162,7 @@ static pack_task make_task(bool frees, const wanted_weights *w, int64_t part) {
 
 static weft_status pack_new(const weight_set *set, const team *threads) {
   int64_t count = 0;
-  bool frees = set->frees_sources;
   for (int i = 0; i < set->wanted.count; i++) {
-    frees &= set->wanted.items[i].request.sources[0] != NULL;
     if (set->wanted.items[i].is_new) count += set->wanted.items[i].request.parts;
   }
   pack_task *tasks = memory_alloc_zeroed((size_t)count, sizeof *tasks), *next = tasks;
@@ -172,7 +170,7 @@ static weft_status pack_new(const weight_set *set, const team *threads) {
   for (int i = set->wanted.count - 1; i >= 0; i--) {
     const wanted_weights *w = &set->wanted.items[i];
     for (int64_t part = 0; w->is_new && part < w->request.parts; part++) {
-      *next++ = make_task(frees, w, part);
+      *next++ = make_task(set->frees_sources, w, part);
     }
   }
   team_run(threads, count, run_pack_task, tasks);

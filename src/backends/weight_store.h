@@ -23,7 +23,8 @@ typedef struct {
   pack_function *pack;
   const void *context;
   const void **out_packed; /* set before any step is prepared */
-  /* The key, which must decide every packed byte. With no `method`, the weights are not shared. */
+  /* The key, which must decide every packed byte. With no `method`, the weights are not shared, but
+   * `sources` must still be whole: a constant that only others name may be freed before `pack`. */
   const char *method;
   const value *sources[WEIGHT_SOURCES]; /* the constants that `pack` reads; NULL for none */
   const tensor *region;                 /* optional: where in the first source, and in what order */
@@ -41,8 +42,7 @@ typedef struct {
   VECTOR(struct wanted_weights) wanted;
   VECTOR(struct weight_block *) blocks; /* a reference to each */
   size_t bytes;                         /* of the largest block, once packed */
-  /* Set before packing, to free each computed source that no run needs once it is packed. A
-   * request that names no source may read any, so with one of those, all stay. */
+  /* Set before packing, to free each computed source that no run needs once it is packed. */
   bool frees_sources;
 } weight_set;
 

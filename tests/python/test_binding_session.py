@@ -260,6 +260,34 @@ def test_a_default_does_not_double_the_weights(tmp_path, binding_environment, me
     assert kibibytes / 1024 < 1.15 * mebibytes + 80
 
 
+@pytest.mark.parametrize(
+    ("x", "layer", "one", "shape"),
+    [
+        (
+            "float[1, 1, 1024]",
+            "RNN <hidden_size = 1024> (x, {0}, {0})",
+            np.float32(1),
+            [1, 1024, 1024],
+        ),
+        ("uint8[1, 2048]", "MatMulInteger(x, {0})", np.int8(1), [2048, 2048]),
+    ],
+)
+def test_computed_weights_go_as_they_are_packed(
+    tmp_path, binding_environment, x, layer, one, shape
+):
+    """Each of 32 layers has 4 MiB of weights that a Neg makes while the model loads."""
+    layers = [f"w{i} = Neg(c{i}) y{i} = {layer.format(f'w{i}')}" for i in range(32)]
+    names = ", ".join(f"y{i}" for i in range(32))
+    kind = "float" if one.dtype == np.float32 else "int32"
+    model = parse(f"g ({x} x) => ({kind}[] y) {{ {' '.join(layers)} y = Max({names}) }}")
+    for i in range(32):
+        model.graph.initializer.append(numpy_helper.from_array(np.full(shape, one + i), f"c{i}"))
+    onnx.save(model, tmp_path / "a.onnx")
+    command = [sys.executable, "-c", PEAK, tmp_path / "a.onnx"]
+    kibibytes = int(subprocess.check_output(command, env=binding_environment))
+    assert kibibytes / 1024 < 1.15 * 128 + 80
+
+
 def test_options(affine):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1

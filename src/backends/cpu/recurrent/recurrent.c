@@ -323,9 +323,10 @@ static weft_status run(step_call *call) {
 static const step_kind recurrent_kind = {
     .name = "recurrent", .state_size = sizeof(recurrent_state), .bind = bind, .run = run};
 
-static void request_side(lowering *l, side *w) {
+/* Either of the node's `biases` may be read for this side; see join_biases. */
+static void request_side(lowering *l, side *w, const value *const *biases) {
   cpu_request_weights(l, &(weight_request){(size_t)bias_floats(w) * sizeof(float), 1, pack_biases,
-                                           w, &w->packed_bias});
+                                           w, &w->packed_bias, .sources = {biases[0], biases[1]}});
   cpu_request_weights(l, &(weight_request){(size_t)matrix_floats(w) * sizeof(float),
                                            weights_part_count(&w->layout, &w->filter),
                                            pack_matrices,
@@ -344,14 +345,15 @@ static void take_constant_weights(lowering *l, step *s) {
     if (s->inputs[i].base && !view_constant(&s->inputs[i], &constants[i])) return;
   }
   r->constant = true;
+  const value *biases[] = {s->inputs[RNN_BIAS].base, s->inputs[RNN_RECURRENT_BIAS].base};
   for (int which = 0; which < SIDES; which++) {
     r->sides[which] = side_of(s, &constants[RNN_WEIGHT + which], constants[RNN_BIAS + which].data);
     r->sides[which].source = s->inputs[RNN_WEIGHT + which].base;
     s->inputs[RNN_WEIGHT + which] = s->inputs[RNN_BIAS + which] = view_whole(NULL, NULL);
   }
   join_biases(s, r->sides);
-  request_side(l, &r->sides[FROM_STATE]);
-  request_side(l, &r->sides[FROM_INPUT]);
+  request_side(l, &r->sides[FROM_STATE], biases);
+  request_side(l, &r->sides[FROM_INPUT], biases);
 }
 
 bool cpu_lower_recurrent(lowering *l, const node *n) {

@@ -48,7 +48,7 @@ void float_take_weights(lowering *l, step *s, view weights,
   p->bias = constant_bias.data;
   cpu_request_weights(
       l, &(weight_request){bias_bytes(&p->layout, p->filter.shape[FILTER_GROUPS]), 1, pack_bias, p,
-                           &p->packed_bias, .sources = {bias.base ? bias.base : p->source}});
+                           &p->packed_bias, .sources = {bias.base}});
 }
 
 size_t float_weight_bytes(const step *s) {

@@ -55,7 +55,8 @@ void int8_request_weights(lowering *l, step *s, int64_t groups, int64_t padded,
   cpu_request_weights(l, &request);
   cpu_request_weights(
       l, &(weight_request){type_bytes(WEFT_FLOAT32, COLUMN_TABLES * groups * padded), 1,
-                           pack_columns, s, &q->columns});
+                           pack_columns, s, &q->columns,
+                           .sources = {q->product.offsets, q->product.scales, q->epilogue.bias}});
 }
 
 bool int8_reach(const step *s, band_reach *out_reach) {
