@@ -1,6 +1,7 @@
 /* Stopping loads and long steps. A stop that counts the looks at it stands in for a clock. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "api/stop_handle.h"
 #include "base/disk_cache.h"
@@ -180,6 +181,21 @@ static void a_time_limit_stops_a_load(void **state) {
   text_free(&file);
 }
 
+/* Stops a run so many looks before its end, which are those of its last step. Gives how many of
+ * the output's four-byte elements it had written. */
+static size_t count_written_by_stop(weft_execution *e, void *output, size_t count, int64_t early) {
+  stop_after_looks(INT32_MAX);
+  assert_ok(weft_execution_run(e));
+  const int64_t looks = INT32_MAX - stop->lever.limit;
+  memset(output, 0xFF, 4 * count);
+  stop_after_looks(looks - early);
+  assert_fails(weft_execution_run(e), WEFT_ABORT_ERROR, "the run was cancelled");
+  size_t written = 0;
+  for (size_t i = 0; i < count; i++)
+    written += memcmp((char *)output + 4 * i, "\xFF\xFF\xFF\xFF", 4) != 0;
+  return written;
+}
+
 static void check_stop_inside_step(bool reference, int threads) {
   const size_t rows = reference ? ROWS / 16 : 4 * ROWS, count = rows * SIDE;
   float *x = calloc(count, sizeof *x), *y = malloc(count * sizeof *y);
@@ -196,16 +212,7 @@ static void check_stop_inside_step(bool reference, int threads) {
   assert_ok(weft_execution_set_output(e, 0, y, count * sizeof *y));
   weft_execution_set_stop(e, stop);
 
-  /* The last looks of a whole run are those of its last step. */
-  stop_after_looks(INT32_MAX);
-  assert_ok(weft_execution_run(e));
-  const int64_t looks = INT32_MAX - stop->lever.limit;
-  for (size_t i = 0; i < count; i++) y[i] = NAN;
-  stop_after_looks(looks - (reference ? 100 : 20));
-  assert_fails(weft_execution_run(e), WEFT_ABORT_ERROR, "the run was cancelled");
-  size_t written = 0;
-  for (size_t i = 0; i < count; i++) written += y[i] == 0;
-  assert_in_range(written, 1, count - 1);
+  assert_in_range(count_written_by_stop(e, y, count, reference ? 100 : 20), 1, count - 1);
 
   weft_stop_set(stop, false);
   assert_ok(weft_execution_run(e));
@@ -224,6 +231,36 @@ static void a_run_stops_inside_a_step(void **state) {
   check_stop_inside_step(true, 1);
 }
 
+static void check_stop_among_strings(const char *op, data_type type, const attribute_proto *how) {
+  static const char *x[ELEMENTS];
+  static uint32_t y[ELEMENTS];
+  onnx_builder b = {0};
+  build_port(&b, GRAPH_INPUT, "x", WEFT_STRING, "count");
+  build_port(&b, GRAPH_OUTPUT, "y", type, "count");
+  build_node(&b, op, "x", "y", how);
+  text file = build_model(&b);
+  weft_model *model;
+  weft_execution *e;
+  assert_ok(weft_model_load_memory(file.bytes, file.length, NULL, &model));
+  assert_ok(weft_execution_create(model, &e));
+  for (int i = 0; i < ELEMENTS; i++) x[i] = "7";
+  assert_ok(weft_execution_set_input(
+      e, 0, &(weft_array){WEFT_STRING, 1, (int64_t[]){ELEMENTS}, (void *)x}));
+  assert_ok(weft_execution_set_output(e, 0, y, sizeof y));
+  weft_execution_set_stop(e, stop);
+  assert_in_range(count_written_by_stop(e, y, ELEMENTS, 20), 1, ELEMENTS - 1);
+  weft_execution_release(e);
+  weft_model_release(model);
+  text_free(&file);
+}
+
+static void a_run_stops_among_strings(void **state) {
+  (void)state;
+  check_stop_among_strings("Cast", WEFT_FLOAT32,
+                           (attribute_proto[]){{"to", ONNX_INT, .integer = 1}, {0}});
+  check_stop_among_strings("com.microsoft.MurmurHash3", WEFT_UINT32, NULL);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_load_stops_anywhere_and_keeps_nothing),
@@ -231,6 +268,7 @@ int main(void) {
       cmocka_unit_test(only_a_thread_that_watches_is_stopped),
       cmocka_unit_test(a_time_limit_stops_a_load),
       cmocka_unit_test(a_run_stops_inside_a_step),
+      cmocka_unit_test(a_run_stops_among_strings),
   };
   return cmocka_run_group_tests(tests, create_stop, release_stop);
 }

@@ -135,7 +135,7 @@ static bool parse_number(const char *string, const tensor *out, int64_t index) {
 
 static weft_status evaluate_parse(reference_call *call) {
   const int64_t count = tensor_count(call->outputs);
-  for (int64_t i = 0; i < count; i++) {
+  for (int64_t i = 0; i < count && keeps_going(i); i++) {
     const char *string = element_string(call->inputs[0].data, i);
     if (parse_number(string, call->outputs, i)) continue;
     return error_set(WEFT_TYPE_ERROR, "string %" PRId64 " is '%s', expected a number that fits %s",

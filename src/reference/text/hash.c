@@ -37,7 +37,7 @@ static uint32_t finish(const hasher *h) {
 static weft_status evaluate_hash(reference_call *call) {
   const tensor *in = call->inputs;
   const int64_t size = type_bits(in->type) / 8;
-  for (int64_t i = tensor_count(in); i-- > 0;) {
+  for (int64_t i = tensor_count(in); i-- > 0 && keeps_going(i);) {
     hasher h = {(uint32_t)((const hash_options *)call->options)->seed};
     if (in->type == WEFT_STRING) {
       for (const uint8_t *c = (const uint8_t *)element_string(in->data, i); *c; c++) {
