@@ -1,5 +1,6 @@
 """A model's files: none is lost to a conversion, read from elsewhere, leaked, or needed later."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -39,6 +40,29 @@ def answer(weftnn, tmp_path_factory):
         return np.load(folder / "output_0.npy").tolist()
 
     return run
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"shape": [1, 2048, 64, 1], "layout": None}, None),
+        ({"shape": [2048 * 64]}, None),
+        ({"shape": None}, None),
+        ({"shape": [64, 2048]}, "its stored shape is [64, 2048], expected [2048, 64]"),
+        ({"layout": "column-major"}, 'its layout is "column-major", expected "row-major"'),
+    ],
+)
+def test_a_manifest_must_keep_the_elements_order(weftnn, answer, tmp_path, change, cause):
+    expected = write_model(tmp_path / "a.onnx").tolist()
+    weftnn("convert", "a.onnx", "b.webnn", "--raw-weights", cwd=tmp_path)
+    path = tmp_path / "b.manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["tensors"]["table"] |= change
+    path.write_text(json.dumps(manifest))
+    if cause:
+        assert cause in weftnn("run", tmp_path / "b.webnn", status=1).stderr
+    else:
+        assert answer(tmp_path / "b.webnn") == expected
 
 
 def contents(folder):

@@ -148,6 +148,22 @@ static bool has_shape(const item *stored, int_list shape) {
   return axis == shape.count;
 }
 
+/* Tools that write manifests add and drop axes of 1, or give a flat list, which moves no element.
+ */
+static bool has_order_of(const item *stored, int_list shape) {
+  int axis = 0, long_axes = 0;
+  bool agrees = true;
+  EACH_ITEM(size, stored) {
+    int64_t x;
+    if (!item_to_int(size, &x)) return false;
+    if (x == 1) continue;
+    while (axis < shape.count && shape.items[axis] == 1) axis++;
+    agrees = agrees && axis < shape.count && x == shape.items[axis++];
+    long_axes++;
+  }
+  return agrees || long_axes == 1;
+}
+
 /* Gives the type that the elements are stored in. */
 static weft_status check_entry(const weight_source *s, const item *entry, const value *declared,
                                data_type *out_stored) {
@@ -167,9 +183,14 @@ static weft_status check_entry(const weight_source *s, const item *entry, const 
   } else if (found && strcasecmp(found, wanted) != 0) {
     return error_set(WEFT_DATA_ERROR, "its stored type is %s, expected %s", found, wanted);
   }
+  const char *layout = item_get_string(entry, "layout");
+  if (layout && strcasecmp(layout, "row-major") != 0) {
+    return error_set(WEFT_NOT_SUPPORTED_ERROR, "its layout is \"%s\", expected \"row-major\"",
+                     layout);
+  }
   const item *shape = item_get(entry, "shape");
-  if (!s->is_safetensors || nibbles ||
-      has_shape(shape, (int_list){declared->rank, declared->shape})) {
+  const int_list sizes = {declared->rank, declared->shape};
+  if (s->is_safetensors ? nibbles || has_shape(shape, sizes) : has_order_of(shape, sizes)) {
     return WEFT_OK;
   }
   text printed = {0};
