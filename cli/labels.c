@@ -53,19 +53,50 @@ static char *trim(char *line) {
   return line + strspn(line, " \t");
 }
 
-/* One that has something before its brace would otherwise be read as lines. */
-static bool is_config(const char *text) {
+/* A label such as [PAD] starts no list. A config.json that has something before its brace would
+ * otherwise be read as lines. */
+static bool is_json(const char *text) {
   static const char SPACE[] = " \t\r\n";
   text += strspn(text, SPACE);
-  return (*text == '{' && text[1 + strspn(text + 1, SPACE)] == '"') || strstr(text, "\"id2label\"");
+  if (*text == '{' || *text == '[') {
+    const char first = text[1 + strspn(text + 1, SPACE)];
+    if (first == '"' || (*text == '[' && first == '{')) return true;
+  }
+  return strstr(text, "\"id2label\"");
 }
 
 #ifdef WEFT_HAVE_JSON
-static bool read_config(const char *text, labels *l) {
-  enum json_tokener_error problem;
-  l->config = json_tokener_parse_verbose(text, &problem);
-  if (!l->config) return fail("%s: invalid JSON: %s", l->path, json_tokener_error_desc(problem));
-  json_object *table = json_object_object_get(l->config, "id2label");
+static bool parse_json(const char *text, labels *l) {
+  json_tokener *parser = json_tokener_new();
+  if (!parser) return fail("there is no memory to parse %s", l->path);
+  l->json = json_tokener_parse_ex(parser, text, -1);
+  const enum json_tokener_error problem = json_tokener_get_error(parser);
+  const size_t end = json_tokener_get_parse_end(parser);
+  json_tokener_free(parser);
+  if (problem == json_tokener_success) return true;
+  size_t line = 1, column = 1;
+  for (size_t i = 0; i < end && text[i]; i++) {
+    line += text[i] == '\n';
+    column = text[i] == '\n' ? 1 : column + ((text[i] & 0xC0) != 0x80);
+  }
+  return fail("%s: line %zu, column %zu: invalid JSON: %s", l->path, line, column,
+              json_tokener_error_desc(problem));
+}
+
+static bool read_list(labels *l) {
+  const size_t count = json_object_array_length(l->json);
+  l->names = (string_list){allocate(count, sizeof(const char *)), count};
+  for (size_t i = 0; i < count; i++) {
+    json_object *name = json_object_array_get_idx(l->json, i);
+    if (!json_object_is_type(name, json_type_string))
+      return fail("%s: the name of class %zu is not a string", l->path, i);
+    l->names.items[i] = json_object_get_string(name);
+  }
+  return true;
+}
+
+static bool read_config(labels *l) {
+  json_object *table = json_object_object_get(l->json, "id2label");
   if (!json_object_is_type(table, json_type_object))
     return fail("%s has no \"id2label\" table, so it names no classes", l->path);
   const size_t count = (size_t)json_object_object_length(table);
@@ -78,8 +109,13 @@ static bool read_config(const char *text, labels *l) {
   }
   return true;
 }
+
+static bool read_json(const char *text, labels *l) {
+  if (!parse_json(text, l)) return false;
+  return json_object_is_type(l->json, json_type_array) ? read_list(l) : read_config(l);
+}
 #else
-static bool read_config(const char *text, labels *l) {
+static bool read_json(const char *text, labels *l) {
   (void)text;
   return fail("reading %s needs json-c (libjson-c-dev), which this build of weftnn lacks", l->path);
 }
@@ -92,7 +128,7 @@ bool labels_load(const char *path, labels *out_labels) {
   if (!read_text(path, &l->text)) return false;
   char *next = l->text;
   if (strncmp(next, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) next += strlen(BYTE_ORDER_MARK);
-  if (is_config(next)) return read_config(next, l);
+  if (is_json(next)) return read_json(next, l);
   l->names.items = allocate(strlen(next), sizeof(const char *));
   while (*next) {
     char *line = next, *end = line + strcspn(line, "\r\n");
@@ -106,7 +142,7 @@ bool labels_load(const char *path, labels *out_labels) {
 
 void labels_free(labels *l) {
 #ifdef WEFT_HAVE_JSON
-  json_object_put(l->config);
+  json_object_put(l->json);
 #endif
   free(l->text);
   free((void *)l->names.items);

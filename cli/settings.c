@@ -170,7 +170,7 @@ static const flag FLAGS[FLAG_COUNT] = {
                   "order pictures' colours blue, green, red"},
     [FLAG_TOP] = {"top", 0, "K", parse_count, AT(top), "print the K classes with the best scores"},
     [FLAG_LABELS] = {"labels", 0, "FILE", parse_text, AT(labels),
-                     "the classes' names, one on each line, or a Hugging Face config.json"},
+                     "the classes' names, one on each line, as a JSON list, or in a config.json"},
     [FLAG_SHAPES] = {"shapes", 0, NULL, parse_switch, AT(shapes),
                      "print every value's inferred shape"},
     [FLAG_PROFILE] = {"profile", 0, NULL, parse_switch, AT(profile),
