@@ -2,6 +2,11 @@
 
 #include "backends/cpu/kernels/simd_gather.h"
 
+/* Unoptimised, GCC keeps the partial loads that copy_spaced's constant count rules out. */
+#if !defined(__OPTIMIZE__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+#endif
+
 enum { WAYS = 4 };
 
 static void fill(float *to, int64_t count, float x) {
