@@ -29,7 +29,8 @@ static bool stands_for(weft_data_type stored, weft_data_type wanted) {
          (wanted == WEFT_UINT4 && stored == WEFT_UINT8);
 }
 
-bool arrays_equal(const weft_array *a, const weft_array *b) {
+/* In type, shape and elements. */
+static bool arrays_equal(const weft_array *a, const weft_array *b) {
   size_t bytes;
   if (a->type != b->type || !arrays_same_shape(a, b) || weft_array_byte_size(a, &bytes) != WEFT_OK)
     return false;

@@ -32,7 +32,6 @@ void held_array_free(held_array *held);
 size_t element_count(const weft_array *array);
 bool is_float(weft_data_type type);
 bool arrays_same_shape(const weft_array *a, const weft_array *b);
-bool arrays_equal(const weft_array *a, const weft_array *b); /* in type, shape and elements */
 bool values_equal(const weft_value *a, const weft_value *b);
 
 static inline const char *string_at(const weft_array *array, size_t index) {

@@ -75,6 +75,11 @@ static size_t printable_length(const char *string) {
   return is_control ? 0 : length;
 }
 
+static void progress_clear(void) {
+  if (progress_visible) fputs("\r\033[K", stderr);
+  progress_visible = false;
+}
+
 static void write_clean(FILE *stream, const char *string) {
   progress_clear();
   while (*string) {
@@ -124,9 +129,4 @@ void progress_show(const char *format, ...) {
   va_end(arguments);
   write_clean(stderr, line);
   progress_visible = true;
-}
-
-void progress_clear(void) {
-  if (progress_visible) fputs("\r\033[K", stderr);
-  progress_visible = false;
 }

@@ -31,6 +31,5 @@ void print_json_string(const char *string);
 
 /* Shows a line on standard error in place of the last one, if that is a terminal. */
 void progress_show(const char *format, ...) PRINTF_LIKE(1);
-void progress_clear(void);
 
 #endif
