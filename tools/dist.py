@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 OUT = ROOT / "dist"
 CACHE = Path(os.environ.get("WEFT_CACHE") or Path.home() / ".cache/weftnn")
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+LINUX = "manylinux", "musl"
 
 # The notices of what is linked in, by the Debian package that has each.
 LINKED = {"json-c": "libjson-c-dev", "stb": "libstb-dev"}
@@ -146,6 +147,8 @@ def make_npm_tarball(ports: list[Port], scratch: Path) -> None:
 
 def main() -> None:
     ports = [Port(preset) for preset in sys.argv[1:]]
+    if unknown := [p.preset for p in ports if p.is_linux and not p.preset.startswith(LINUX)]:
+        sys.exit(f"cannot pack {unknown[0]}: DIST takes the manylinux, musl and windows presets")
     linux = [port for port in ports if port.is_linux]
     shutil.rmtree(OUT, ignore_errors=True)
     OUT.mkdir()

@@ -45,7 +45,7 @@ class Connection {
    * @type {Map<object, () => void>} */
   #waiting = new Map();
   /** Only this side writes it, and only one call that watches it is ever unanswered.
-   * @type {{word: Int32Array, on: number, off: number} | undefined} */
+   * @type {Int32Array | undefined} */
   #stop;
   #collected = new FinalizationRegistry((/** @type {number} */ key) => this.tell("forget", [key]));
 
@@ -83,7 +83,7 @@ class Connection {
         }
         if (this.failure) return reject(this.failure);
         const stop = ticket && this.#stop;
-        if (stop) Atomics.store(stop.word, 0, stop.off);
+        if (stop) Atomics.store(stop, 0, 0);
         const keys = makes.map((remote) => remote.remoteKey);
         const request = { name, args, keys, stoppable: Boolean(stop) };
         try {
@@ -107,7 +107,7 @@ class Connection {
   /** `ticket` is among `cancelledTickets`. @param {object} ticket */
   cancel(ticket) {
     const stop = this.#unanswered.some((call) => call.ticket === ticket) && this.#stop;
-    if (stop) Atomics.store(stop.word, 0, stop.on);
+    if (stop) Atomics.store(stop, 0, 1);
     this.#waiting.get(ticket)?.();
     this.#waiting.delete(ticket);
   }

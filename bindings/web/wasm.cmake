@@ -24,7 +24,7 @@ $mmapAlloc__deps: ['emscripten_builtin_memalign'],
 $mmapAlloc: (size) => _emscripten_builtin_memalign(65536, size),
 });")
 
-set(stop_functions _weft_stop_create,_weft_stop_set,_weft_stop_watch,_weft_stop_unwatch)
+set(stop_functions _weft_stop_create,_weft_stop_watch,_weft_stop_unwatch)
 function(add_wasm name kernels)
   add_executable(${name})
   target_link_libraries(${name} PRIVATE engine_objects addon_objects ${kernels} ${JSON_C_LIBRARY})

@@ -61,19 +61,14 @@ const compounds = ({ invoke, runtime: { FS: system } }) => ({
   },
 });
 
-/** A weft_stop that another thread can turn on, by storing `on` in `word`.
+/** A weft_stop that another thread can turn on, by storing 1 in `word`; see stop_handle.h.
  * @param {ReturnType<startRuntime>} engine */
 function createStop({ runtime, memory }) {
   const out = runtime._malloc(4);
   runtime._weft_stop_create(out);
   const [address] = new Uint32Array(memory.buffer, out, 1);
   runtime._free(out);
-  // The struct is opaque, so the word is found by seeing which one changes.
-  const words = new Int32Array(memory.buffer, address, 8);
-  const off = words.slice();
-  runtime._weft_stop_set(address, true);
-  const index = words.findIndex((word, k) => word !== off[k]);
-  return { address, word: words.subarray(index, index + 1), on: words[index], off: off[index] };
+  return { address, word: new Int32Array(memory.buffer, address, 1) };
 }
 
 /** @param {any} value @returns {ArrayBuffer[]} */
@@ -127,7 +122,7 @@ function serve(createRuntime, post, threadScript) {
     if ("compiled" in message) {
       engine = startRuntime(createRuntime, message.compiled, { cpus: message.cpus, threadScript });
       stop = createStop(engine);
-      special = { ...compounds(engine), shareStop: () => stop };
+      special = { ...compounds(engine), shareStop: () => stop.word };
       return;
     }
     /** @type {Omit<Reply, "memoryInUse">} */

@@ -6,8 +6,11 @@
 #include "weftnn/session.h"
 
 struct weft_stop {
-  atomic_int references;
   stop_switch lever;
+  atomic_int references;
 };
+
+_Static_assert(offsetof(struct weft_stop, lever.state) == 0 && STOP_OFF == 0 && STOP_ON == 1,
+               "a web page's thread turns a stop on by storing 1 in its first word");
 
 #endif
