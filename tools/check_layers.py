@@ -28,7 +28,9 @@ ORDERS = {
 }
 
 ENUMERATIONS = {"graph/data_type.h", "graph/op_id.h"}
-SYSTEM_HEADERS = r"<(?:unistd|fcntl|dlfcn|pthread|sched|signal|dirent|time|poll|windows|sys/\w+)\.h>"
+SYSTEM_HEADERS = (
+    r"<(?:unistd|fcntl|dlfcn|pthread|sched|signal|dirent|time|poll|windows|sys/\w+)\.h>"
+)
 
 
 def fault(source: Path, header: Path) -> str | None:
