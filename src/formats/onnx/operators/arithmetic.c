@@ -169,9 +169,11 @@ static bool is_part_of_spectrum(const value *v) {
 static value *with_real_bins_above(graph *g, value *condition, const value *if_true) {
   const node *turned = value_made_by(if_true, OP_ADD);
   const node *slope = turned ? slope_of(turned->inputs.items[0]) : NULL;
-  value *y = slope ? slope->inputs.items[0] : NULL;
-  if (!y || !compares_with_zero(condition, OP_GREATER, y) || !is_part_of_spectrum(y))
+  double turn;
+  if (!slope || !value_scalar(turned->inputs.items[1], &turn) || fabs(turn - M_PI) > 0.01)
     return condition;
+  value *y = slope->inputs.items[0];
+  if (!compares_with_zero(condition, OP_GREATER, y) || !is_part_of_spectrum(y)) return condition;
   return op_logical_or(g, condition, op_equal(g, y, graph_scalar(g, y->type, 0)));
 }
 
