@@ -19,14 +19,17 @@ function allocate(size) {
   throw new RangeError(`it has at least ${size} bytes, and the limit is 2 GiB`);
 }
 
+/** The length of a compressed response is not that of the file. Another origin may hide that it is
+ * compressed, which then shows when more arrives. @param {Response} response */
+const declaredSize = ({ headers }) =>
+  headers.has("content-encoding") ? undefined : Number(headers.get("content-length"));
+
 /** @param {Response} response @param {(loaded: number, total?: number) => void} report */
-async function readBody({ body, headers }, report) {
-  // The length of a compressed response is not that of the file. Another origin may hide that it is
-  // compressed, which then shows when more arrives.
-  let total = headers.has("content-encoding") ? undefined : Number(headers.get("content-length"));
+async function readBody(response, report) {
+  let total = declaredSize(response);
   let bytes = allocate(total ?? 0);
   let loaded = 0;
-  for (const reader = body?.getReader(); reader;) {
+  for (const reader = response.body?.getReader(); reader;) {
     const { value: chunk } = await reader.read();
     if (!chunk) break;
     const end = loaded + chunk.length;
@@ -83,6 +86,11 @@ class Download {
       if (!ok) {
         const kind = status === 404 ? "NotFoundError" : "NetworkError";
         throw failure(url, `the server answered ${status} ${statusText}`.trim(), kind);
+      }
+      // The browser is quicker when nobody watches. A file of unknown size might never end.
+      const size = declaredSize(response);
+      if (!onProgress && size && size <= MOST_BYTES) {
+        return new Uint8Array(await response.arrayBuffer());
       }
       return await readBody(response, (loaded, total) => {
         reporting = true;
