@@ -22,8 +22,7 @@ MAKEFLAGS += --no-print-directory
 
 .NOTPARALLEL:
 .PHONY: all configure test test-c test-python test-clients test-emulated test-emulated-here test-full fuzz coverage torch models architectures decoders trained trees bench bench-accuracy bench-architectures bench-generation bench-many-cores bench-operators bench-startup bench-stopping bench-quantize bench-table bench-trained bench-trees drivers demo lint format install clean
-.PHONY: dist test-ports
-.PHONY: test-web demo-web bench-web
+.PHONY: dist test-ports test-web demo-web bench-web bench-wine
 
 all: configure
 	$(CMAKE_BUILD)
@@ -73,7 +72,8 @@ test-emulated-here: configure
 
 # Builds for other systems, and tests them. SAMPLE=1 does a quick part.
 test-ports:
-	@tools/test_ports
+	@tools/setup build test python windows wine
+	@tools/with_wine tools/test_ports
 
 dist:
 	@tools/setup build dist
@@ -151,6 +151,12 @@ bench-web:
 	@$(MAKE) models MODELS="$(or $(MODELS),mobilenet_v2 resnet50 minilm minilm_int8)"
 	@$(MAKE) all PRESET=wasm
 	$(PYTHON) bench/in_browser.py $(MODELS) $(BENCH_ARGS)
+
+bench-wine: models
+	@tools/setup build python wine
+	@$(MAKE) all
+	@$(MAKE) all PRESET=windows
+	tools/with_wine $(PYTHON) bench/under_wine.py $(MODELS) $(BENCH_ARGS)
 
 # A run of mlp through ONNX Runtime's C table, on our library and on the real one.
 bench-table:
