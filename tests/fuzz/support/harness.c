@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <limits.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,12 +13,11 @@
 #include "base/memory.h"
 
 enum { MEMORY_CAP = 4 << 20, MOST_PATHS = 8 };
-enum { TICK_MICROSECONDS = 50000, MOST_STEP_TICKS = 4, MOST_TICKS = 200 };
+enum { TICK_MICROSECONDS = 50000, MOST_TICKS = 200 };
 
 rng fuzz_random;
 static weft_execution *volatile running;
-static volatile sig_atomic_t ticks, step_ticks;
-static sigjmp_buf long_step;
+static volatile sig_atomic_t ticks;
 static char folder[PATH_MAX / 2], paths[MOST_PATHS][PATH_MAX];
 static int path_count;
 
@@ -39,8 +37,6 @@ bool fuzz_ok(weft_status status) {
 }
 
 weft_status fuzz_run(weft_execution *execution) {
-  step_ticks = 0;
-  if (sigsetjmp(long_step, true)) return error_set(WEFT_ABORT_ERROR, "a step was abandoned");
   running = execution;
   weft_status status = weft_execution_run(execution);
   running = NULL;
@@ -48,19 +44,11 @@ weft_status fuzz_run(weft_execution *execution) {
 }
 
 /* The ticks count CPU time, so a busy machine finds no more than a quiet one. A small model may
- * rightly ask for hours of arithmetic in one step, which no cancel stops, so such a step is left by
- * a jump. That is safe once it has stopped allocating. */
+ * rightly ask for hours of arithmetic, so a run is cancelled at the first tick that it meets. */
 static void tick(int signal_number) {
-  static uint64_t allocations;
   (void)signal_number;
   fuzz_require(++ticks < MOST_TICKS, "an input to take under 10 s");
-  if (!running) return;
-  weft_execution_cancel(running);
-  step_ticks = allocations == memory_allocation_count() ? step_ticks + 1 : 0;
-  allocations = memory_allocation_count();
-  if (step_ticks < MOST_STEP_TICKS) return;
-  running = NULL;
-  siglongjmp(long_step, 1);
+  if (running) weft_execution_cancel(running);
 }
 
 static void set_ticks(long microseconds) {
