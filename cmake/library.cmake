@@ -25,6 +25,10 @@ if(shrink_cold_code)
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
   if(EMSCRIPTEN) # Every visitor downloads it.
     target_compile_options(engine_objects PRIVATE -Os)
+  endif()
+  include(CheckCompilerFlag)
+  check_compiler_flag(C -Oz WEFT_HAS_OZ) # GCC has it from version 12.
+  if(WEFT_HAS_OZ AND (EMSCRIPTEN OR CMAKE_BUILD_TYPE STREQUAL MinSizeRel))
     set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Oz)
   endif()
 endif()
