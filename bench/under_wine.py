@@ -14,7 +14,7 @@ WINDOWS: list[str | Path] = ["wine", ROOT / "build-windows/weftnn.exe"]
 
 
 def milliseconds(command: list[str | Path], case: Path, threads: int, seconds: float) -> float:
-    files = [case / "model.onnx", "--inputs", case / "test_data_set_0"]
+    files: list[str | Path] = [case / "model.onnx", "--inputs", case / "test_data_set_0"]
     options = ["--json", f"--threads={threads}", f"--seconds={seconds}"]
     printed = subprocess.check_output([*command, "bench", *files, *options])
     return float(json.loads(printed)["median_ms"])
