@@ -15,6 +15,9 @@ else()
 endif()
 
 find_path(JSON_C_INCLUDE_DIR json-c/json.h)
+if(SKBUILD) # A wheel carries json-c.
+  find_library(JSON_C_LIBRARY libjson-c.a)
+endif()
 find_library(JSON_C_LIBRARY json-c)
 if(WEFT_USE_JSON AND JSON_C_INCLUDE_DIR AND JSON_C_LIBRARY)
   set(WEFT_HAVE_JSON ON)

@@ -43,13 +43,10 @@ if(NOT SKBUILD)
   return()
 endif()
 
-# A wheel carries json-c. Its archive comes first on the link line, so the shared one is not needed.
+# An installed engine names the shared json-c. The archive comes before it, so it is not needed.
 find_library(JSON_C_ARCHIVE libjson-c.a)
 if(JSON_C_ARCHIVE)
   target_link_libraries(python_module PRIVATE ${JSON_C_ARCHIVE})
-  if(TARGET weftnn)
-    target_link_libraries(weftnn PRIVATE ${JSON_C_ARCHIVE})
-  endif()
   install(FILES /usr/share/doc/libjson-c-dev/copyright OPTIONAL RENAME json-c
           DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 endif()
