@@ -94,9 +94,11 @@ def dim_flags(name: str, batch: int) -> list[str]:
 
 
 def count_cpu_steps(device: str, path: Path, batch: int) -> int:
+    """Leaves out the checks of indices, which are always the CPU's."""
     command = [str(BUILD / "weftnn"), "bench", str(path), "--device", device, "--json", "--runs=1"]
-    report = subprocess.check_output([*command, *dim_flags(path.stem, batch)])
-    return int(json.loads(report)["cpu_steps"])
+    report = subprocess.check_output([*command, "--profile", *dim_flags(path.stem, batch)])
+    steps = json.loads(report)["profile"]
+    return sum(step["device"] == "cpu" and step["kernel"] != "check" for step in steps)
 
 
 def compare(device: str, source: Export, path: Path, batch: int) -> bool:

@@ -56,6 +56,31 @@ static bool keeps_every_integer(data_type from, data_type to) {
          type_highest(to) >= type_highest(from);
 }
 
+/* Whether `v` is made by adding and multiplying counts and sizes, as a flattened index is. Its
+ * elements, if it has any, then lie between 0 and `*out_most`. */
+static bool find_most(proof *p, const value *v, dim *out_most) {
+  dim_table *t = p->graph->dims;
+  const node *n = v->producer;
+  if (v->type != WEFT_INT64 || !n || p->visits_left-- <= 0) return false;
+  if (n->op == OP_RESHAPE) return find_most(p, n->inputs.items[0], out_most);
+  if (n->op == OP_RANGE) {
+    const range_options *range = n->options;
+    *out_most = dim_sub(t, range->count, 1);
+    return range->start == 0 && range->step == 1;
+  }
+  if (n->op == OP_DIMS) {
+    const int_list elements = ((const dims_options *)n->options)->elements;
+    return elements.count == 1 && dim_low(t, *out_most = elements.items[0]) >= 0;
+  }
+  dim a, b;
+  if ((n->op != OP_ADD && n->op != OP_MUL) || !find_most(p, n->inputs.items[0], &a) ||
+      !find_most(p, n->inputs.items[1], &b)) {
+    return false;
+  }
+  *out_most = n->op == OP_ADD ? dim_add(t, a, b) : dim_mul(t, a, b);
+  return true;
+}
+
 static bool prove(proof *p, const value *v);
 
 /* For a node whose elements all meet the same size. */
@@ -68,6 +93,11 @@ static bool prove_from_node(proof *p, const node *n) {
   if (!input) return false;
   if (n->op == OP_ARG_MAX || n->op == OP_ARG_MIN) {
     return first_numbers_pass(p, input->shape[((const arg_options *)n->options)->axis]);
+  }
+  if (n->op == OP_ADD) {
+    dim most;
+    return find_most(p, n->outputs.items[0], &most) &&
+           first_numbers_pass(p, dim_add(p->graph->dims, most, 1));
   }
   if (!(op_get(n->op)->flags & OP_MOVES_DATA)) return false;
   const int moved = op_get(n->op)->operands[0].flags & OPERAND_VARIADIC ? n->inputs.count : 1;

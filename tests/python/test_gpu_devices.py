@@ -247,4 +247,9 @@ def test_a_model_runs_wholly_on_the_device(weftnn, cache, name, device):
         pytest.skip(f"{folder} has not been exported")
     weftnn("check", folder, "--device", device, "--atol=2e-4")
     flags = ["--inputs", folder / "test_data_set_0", "--device", device, "--runs=1", "--json"]
-    assert json.loads(weftnn("bench", folder / "model.onnx", *flags).stdout)["cpu_steps"] == 0
+    steps = json.loads(weftnn("bench", folder / "model.onnx", *flags, "--profile").stdout)[
+        "profile"
+    ]
+    # The CPU checks the indices among the inputs, and only the result comes back to it.
+    assert {step["kernel"] for step in steps if step["device"] == "cpu"} <= {"check"}
+    assert [step for step in steps if step["kernel"] == "download"] == steps[-1:]

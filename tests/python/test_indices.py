@@ -1,6 +1,7 @@
 """In an ONNX model an index out of range is an error, wherever it comes from and on any device."""
 
 import itertools
+import json
 import os
 import re
 
@@ -309,3 +310,22 @@ def test_a_refused_scatter_leaves_a_buffer_that_it_updates_in_place():
     binding.bind_cpu_input("at", np.array([0, 3]))
     session.run_with_iobinding(binding)
     assert table.numpy().tolist() == [1, 0, 0, 2]
+
+
+@pytest.mark.parametrize("gap", [0, 1])
+def test_a_flattened_index_is_checked_unless_sizes_prove_it(weftnn, run, saved, gap):
+    """PyTorch exports x[rows, columns] so. On a GPU a check would cost a round trip."""
+    path = saved(f"""g (float[r, c] x) => (float[r, c] y)
+        <int64 zero = {{0}}, int64 one = {{1}}, int64 gap = {{{gap}}}, int64[1] last = {{-1}}> {{
+        sizes = Shape(x) r = Gather(sizes, zero) c = Gather(sizes, one) pitch = Add(c, gap)
+        rows = Range(zero, r, one) columns = Range(zero, c, one) upright = Unsqueeze(rows, last)
+        starts = Mul(upright, pitch) at = Add(starts, columns)
+        flat = Reshape(x, last) y = Gather(flat, at) }}""")
+    x = np.float32([[1, 2, 3], [4, 5, 6]])
+    np.testing.assert_array_equal(run(path, [x[:1]]), x[:1])
+    if gap:
+        assert "the index 6 is out of range for an axis of size 6" in run(path, [x])
+    else:
+        np.testing.assert_array_equal(run(path, [x]), x)
+    report = weftnn("bench", path, "--reference", "--runs=1", "--profile", "--json").stdout
+    assert ("check" in [step["kernel"] for step in json.loads(report)["profile"]]) == bool(gap)
