@@ -20,6 +20,7 @@ static void read_info(tape *t, arena *memory, weft_value_info *out_info) {
   const char **names = ARENA_NEW(memory, const char *, MAX_RANK);
   for (int axis = 0; shape && names && axis < out_info->rank; axis++) {
     shape[axis] = tape_get_in(t, -1, INT64_MAX);
+    tape_require(t, dim_is_static(shape[axis]));
     if (shape[axis] < 0) names[axis] = tape_get_string(t);
   }
   out_info->shape = shape;
