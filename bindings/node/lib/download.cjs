@@ -89,7 +89,7 @@ class Download {
       }
       // The browser is quicker when nobody watches. A file of unknown size might never end.
       const size = declaredSize(response);
-      if (!onProgress && size && size <= MOST_BYTES) {
+      if (!onProgress && response.type !== "cors" && size && size <= MOST_BYTES) {
         return new Uint8Array(await response.arrayBuffer());
       }
       return await readBody(response, (loaded, total) => {
