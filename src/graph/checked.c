@@ -16,9 +16,9 @@ static bool passes(const proof *p, dim x, int64_t at) {
   if (o->need == NEEDS_DIVISOR) return dim_low(t, x) > 0 || dim_high(t, x) < 0;
   const dim size = o->sizes.items[at % o->sizes.count];
   /* A size that comes from data may have no known lower bound. */
-  const int64_t least = dim_low(t, size) > 0 ? dim_low(t, size) : 0;
-  if (dim_low(t, x) < (o->need == NEEDS_INDEX ? -least : 0)) return false;
-  if (dim_high(t, x) < dim_low(t, size) + (o->need == NEEDS_LENGTH)) return true;
+  const int64_t least = dim_low(t, size);
+  if (dim_low(t, x) < (o->need == NEEDS_INDEX && least > 0 ? -least : 0)) return false;
+  if (dim_high(t, x) < least + (o->need == NEEDS_LENGTH)) return true;
   if (dim_is_static(x)) return false;
   return o->need == NEEDS_LENGTH ? dim_less(t, size, x) == 0 : dim_less(t, x, size) == 1;
 }

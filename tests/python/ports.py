@@ -23,7 +23,7 @@ def launcher(port):
     """What comes before a program, so that it runs with the port's own C library."""
     home = ROOT / ".ports" / port
     if port == "windows":
-        return ["env", f"WINEPREFIX={home.parent}/wine", "WINEDEBUG=-all", "LC_ALL=C.UTF-8", "wine"]
+        return ["wine"]  # tools/with_wine has set its environment.
     if port.endswith("aarch64"):
         return ["qemu-aarch64", "-L", home / "libc"]
     if port == "manylinux":

@@ -212,6 +212,15 @@ def test_cxx_wrapper_that_was_linked_to_an_older_release(cache, compare, tmp_pat
     output_of("c++", CLIENTS / "wrapper_client.cpp", *flags, "-o", program)
     compare(lambda libraries, *rest: output_of(program, *rest, LD_LIBRARY_PATH=libraries), real)
 
+    # A search path in the program itself comes before LD_LIBRARY_PATH.
+    fixed = f"-Wl,--disable-new-dtags,-rpath,{real}"
+    output_of("c++", CLIENTS / "wrapper_client.cpp", *flags, fixed, "-o", program)
+
+    def preloaded(libraries, *rest):
+        return output_of(program, *rest, LD_PRELOAD=libraries / "libonnxruntime.so.1")
+
+    compare(preloaded, real)
+
 
 @pytest.mark.clients
 def test_rust_ort(cache, compare, theirs):
