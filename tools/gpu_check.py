@@ -2,7 +2,7 @@
 
 It needs no network: it builds the project, and exports its models from torchvision and
 transformers with random weights. Both engines are timed from inputs in ordinary host memory to
-outputs in host memory, with TF32 off.
+outputs in host memory, with TF32 off and then on.
 """
 
 import argparse
@@ -31,6 +31,7 @@ MODELS: dict[str, Callable[[], Export]] = {
     "mobilenet_v2": lambda: vision("mobilenet_v2", 17),
     "resnet50": lambda: vision("resnet50", 17),
     "minilm": minilm,
+    "vit_b_16": lambda: vision("vit_b_16", 17),  # Its products are large enough for cuBLASLt.
 }
 BATCHES = (1, 32)
 TESTS = ("test_gpu_kernels", "test_gpu_tensors", "test_wpt")
@@ -61,10 +62,12 @@ def run_tests(args: argparse.Namespace, *prefix: object) -> bool:
 
 def export(name: str) -> tuple[Export, Path]:
     torch.manual_seed(0)
+    torch.backends.mha.set_fastpath_enabled(False)  # The fused kernel has no ONNX export.
     source, path = MODELS[name](), BUILD / "gpu_check" / f"{name}.onnx"
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
         source.write(path)
+    torch.backends.mha.set_fastpath_enabled(True)
     return source, path
 
 
@@ -102,32 +105,41 @@ def count_cpu_steps(device: str, path: Path, batch: int) -> int:
 
 
 def compare(device: str, source: Export, path: Path, batch: int) -> bool:
+    """Errors are against PyTorch on the CPU. With TF32, ours may be twice PyTorch's own."""
     feed = make_feed(source, batch)
     host = [torch.from_numpy(x) for x in feed.values()]
-    expected = source.module.cpu()(*host).numpy()
-    model = built.package().load(path, device=device)
-    ours = median_ms(lambda: model.run(feed))
-    error = relative_error(list(model.run(feed).values())[:1], [expected])
-
+    expected = [source.module.cpu()(*host).numpy()]
     module = source.module.cuda()
     resident = [x.cuda() for x in host]
-    theirs = median_ms(lambda: module(*(x.cuda() for x in host)).cpu())
-    bare = median_ms(lambda: (module(*resident), torch.cuda.synchronize()))
-    cpu_steps = count_cpu_steps(device, path, batch)
-    print(
-        f"| {path.stem} | {batch} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f}x "
-        f"| {bare:.2f} | {error:.1e} | {cpu_steps} |"
-    )
-    return error < FLOAT_TOLERANCE and cpu_steps == 0
+
+    def is_right(tf32: bool) -> bool:
+        model = built.package().load(path, device=device, allow_tf32=tf32)
+        ours = median_ms(lambda: model.run(feed))
+        error = relative_error(list(model.run(feed).values())[:1], expected)
+
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
+        theirs = median_ms(lambda: module(*(x.cuda() for x in host)).cpu())
+        bare = median_ms(lambda: (module(*resident), torch.cuda.synchronize()))
+        their_error = relative_error([module(*resident).cpu().numpy()], expected)
+        print(
+            f"| {path.stem} | {batch} | {'on' if tf32 else 'off'} | {ours:.2f} | {theirs:.2f} "
+            f"| {theirs / ours:.2f}x | {bare:.2f} | {error:.1e} | {their_error:.1e} |"
+        )
+        return error < FLOAT_TOLERANCE + (2 * their_error if tf32 else 0)
+
+    results = [is_right(tf32) for tf32 in (False, True)]
+    if cpu_steps := count_cpu_steps(device, path, batch):
+        print(f"{path.stem} has {cpu_steps} steps on the CPU")
+    return all(results) and not cpu_steps
 
 
 def benchmark(args: argparse.Namespace) -> bool:
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     exports = [export(name) for name in MODELS]
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     print(
-        "| Model | Batch | weftnn ms | PyTorch ms | Speed | PyTorch, no copies | Error | On CPU |"
+        "| Model | Batch | TF32 | weftnn ms | PyTorch ms | Speed | PyTorch, no copies "
+        "| Error | PyTorch's error |"
     )
     with torch.inference_mode():
         results = [compare(args.device, *model, batch) for model in exports for batch in BATCHES]
