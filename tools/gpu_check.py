@@ -31,8 +31,10 @@ MODELS: dict[str, Callable[[], Export]] = {
     "mobilenet_v2": lambda: vision("mobilenet_v2", 17),
     "resnet50": lambda: vision("resnet50", 17),
     "minilm": minilm,
-    "vit_b_16": lambda: vision("vit_b_16", 17),  # Its products are large enough for cuBLASLt.
+    "vit_b_16": lambda: vision("vit_b_16", 17),
 }
+# This one has products for cuBLASLt at any batch with TF32, and at batch 32 also without.
+LIBRARY_MODEL = "vit_b_16"
 BATCHES = (1, 32)
 TESTS = ("test_gpu_kernels", "test_gpu_tensors", "test_wpt")
 
@@ -40,6 +42,10 @@ TESTS = ("test_gpu_kernels", "test_gpu_tensors", "test_wpt")
 def succeeds(*command: object, **variables: str) -> bool:
     environment = {**os.environ, **variables}
     return subprocess.run(list(map(str, command)), env=environment, check=False).returncode == 0
+
+
+def is_cuda(device: str) -> bool:
+    return device.lower().startswith("cuda")
 
 
 def build(_: argparse.Namespace) -> bool:
@@ -111,11 +117,13 @@ def compare(device: str, source: Export, path: Path, batch: int) -> bool:
     expected = [source.module.cpu()(*host).numpy()]
     module = source.module.cuda()
     resident = [x.cuda() for x in host]
+    errors: set[float] = set()
 
     def is_right(tf32: bool) -> bool:
         model = built.package().load(path, device=device, allow_tf32=tf32)
         ours = median_ms(lambda: model.run(feed))
         error = relative_error(list(model.run(feed).values())[:1], expected)
+        errors.add(error)
 
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
         theirs = median_ms(lambda: module(*(x.cuda() for x in host)).cpu())
@@ -128,6 +136,9 @@ def compare(device: str, source: Export, path: Path, batch: int) -> bool:
         return error < FLOAT_TOLERANCE + (2 * their_error if tf32 else 0)
 
     results = [is_right(tf32) for tf32 in (False, True)]
+    if is_cuda(device) and path.stem == LIBRARY_MODEL and len(errors) == 1:
+        print("TF32 changed nothing, so cuBLASLt was not used; is it installed?")
+        return False
     if cpu_steps := count_cpu_steps(device, path, batch):
         print(f"{path.stem} has {cpu_steps} steps on the CPU")
     return all(results) and not cpu_steps
@@ -147,7 +158,7 @@ def benchmark(args: argparse.Namespace) -> bool:
 
 
 def sanitize(args: argparse.Namespace) -> bool:
-    if not shutil.which("compute-sanitizer") or not args.device.lower().startswith("cuda"):
+    if not shutil.which("compute-sanitizer") or not is_cuda(args.device):
         print("skipped: this needs compute-sanitizer and a cuda device")
         return True
     sanitizer = ("compute-sanitizer", "--error-exitcode=1")
@@ -158,6 +169,8 @@ def sanitize(args: argparse.Namespace) -> bool:
         bench = ("bench", export(name)[1], "--device", args.device, "--json", "--runs=3")
         for batch in BATCHES:
             results.append(succeeds(*sanitizer, BUILD / "weftnn", *bench, *dim_flags(name, batch)))
+        rounded = (*dim_flags(name, max(BATCHES)), "--tf32")
+        results.append(succeeds(*sanitizer, BUILD / "weftnn", *bench, *rounded))
     return all(results)
 
 
