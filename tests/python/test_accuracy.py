@@ -337,6 +337,16 @@ def test_an_exported_atan2_is_0_at_the_origin(weftnn, tmp_path, tested, flags):
         assert np.isnan(found[0])
 
 
+def test_a_part_of_an_exported_atan2_keeps_its_nan(weftnn, tmp_path):
+    """These nodes come from a formula, whose author saw NaN at the origin."""
+    nodes = (ATAN2 % "x").replace("Where(left, turned,", "Where(left, up,")
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        g (float[2] y, float[2] x) => (float[2] phase) {{ {nodes} }}""")
+    onnx.save(model, tmp_path / "model.onnx")
+    weftnn("run", "model.onnx", "-i", "y=0,-1", "-i", "x=0,-1", "-o", ".", cwd=tmp_path)
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), [np.nan, 1.25 * np.pi], 1e-6)
+
+
 @pytest.mark.parametrize("flags", [[], ["--reference"]])
 @pytest.mark.parametrize("length", [6, 15, 20, 64, 97, 194, 400])
 def test_a_negative_real_bin_has_a_phase_of_pi(weftnn, tmp_path, length, flags):

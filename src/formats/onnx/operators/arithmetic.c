@@ -134,27 +134,30 @@ static void import_is_inf(onnx_node *n) {
   onnx_set_output(n, 0, y);
 }
 
-/* PyTorch exports atan2(y, x) as Where(x < 0, Where(y > 0, a + pi, a - pi), a), in which a is
- * Atan(y / x). This gives the division, if `angle` is such an `a`. */
-static const node *slope_of(const value *angle) {
-  const node *atan = value_made_by(angle, OP_ATAN);
-  return atan ? value_made_by(atan->inputs.items[0], OP_DIV) : NULL;
-}
-
 static bool compares_with_zero(const value *condition, op_id comparison, const value *x) {
   const node *n = value_made_by(condition, comparison);
   double bound;
   return n && n->inputs.items[0] == x && value_scalar(n->inputs.items[1], &bound) && bound == 0;
 }
 
-/* At the origin those nodes give NaN, where their author saw 0. A spectrum's phase meets the origin
- * whenever a bin cancels exactly. */
-static value *with_angle_at_origin(graph *g, const value *condition, value *if_false) {
-  const node *slope = slope_of(if_false);
-  if (!slope || !compares_with_zero(condition, OP_LESSER, slope->inputs.items[1])) return if_false;
-  value *y = slope->inputs.items[0], *x = slope->inputs.items[1];
-  value *zero = graph_scalar(g, x->type, 0);
-  return op_where(g, op_logical_and(g, op_equal(g, x, zero), op_equal(g, y, zero)), zero, if_false);
+static bool turns_by_pi(const value *turned, op_id op, const value *angle) {
+  const node *n = value_made_by(turned, op);
+  double turn;
+  return n && n->inputs.items[0] == angle && value_scalar(n->inputs.items[1], &turn) &&
+         fabs(turn - M_PI) < 0.01;
+}
+
+/* PyTorch exports atan2(y, x) as Where(x < 0, Where(y > 0, a + pi, a - pi), a), in which a is
+ * Atan(y / x). This gives the division, if these are the outer Where's operands. */
+static const node *match_atan2(const value *is_left, const value *turned, const value *angle) {
+  const node *atan = value_made_by(angle, OP_ATAN), *inner = value_made_by(turned, OP_WHERE);
+  const node *slope = atan ? value_made_by(atan->inputs.items[0], OP_DIV) : NULL;
+  const bool matches =
+      slope && inner && compares_with_zero(is_left, OP_LESSER, slope->inputs.items[1]) &&
+      compares_with_zero(inner->inputs.items[0], OP_GREATER, slope->inputs.items[0]) &&
+      turns_by_pi(inner->inputs.items[1], OP_ADD, angle) &&
+      turns_by_pi(inner->inputs.items[2], OP_SUB, angle);
+  return matches ? slope : NULL;
 }
 
 static bool is_part_of_spectrum(const value *v) {
@@ -163,25 +166,23 @@ static bool is_part_of_spectrum(const value *v) {
   return value_made_by(v, OP_DFT);
 }
 
-/* The first and middle bins of a real signal's spectrum are real. Where one is negative, the author
- * saw a phase of pi. Those nodes give -pi for an imaginary part of exactly 0, and either for one
- * that holds rounding errors, so the file leaves it open. */
-static value *with_real_bins_above(graph *g, value *condition, const value *if_true) {
-  const node *turned = value_made_by(if_true, OP_ADD);
-  const node *slope = turned ? slope_of(turned->inputs.items[0]) : NULL;
-  double turn;
-  if (!slope || !value_scalar(turned->inputs.items[1], &turn) || fabs(turn - M_PI) > 0.01)
-    return condition;
-  value *y = slope->inputs.items[0];
-  if (!compares_with_zero(condition, OP_GREATER, y) || !is_part_of_spectrum(y)) return condition;
-  return op_logical_or(g, condition, op_equal(g, y, graph_scalar(g, y->type, 0)));
-}
-
 static void import_where(onnx_node *n) {
-  value *if_true = onnx_input(n, 1);
-  value *condition = with_real_bins_above(n->graph, onnx_input(n, 0), if_true);
-  value *if_false = with_angle_at_origin(n->graph, condition, onnx_input(n, 2));
-  onnx_set_output(n, 0, op_where(n->graph, condition, if_true, if_false));
+  graph *g = n->graph;
+  value *condition = onnx_input(n, 0), *if_true = onnx_input(n, 1), *if_false = onnx_input(n, 2);
+  const node *slope = match_atan2(condition, if_true, if_false);
+  if (slope) {
+    value *y = slope->inputs.items[0], *x = slope->inputs.items[1];
+    value *zero = scalar_like(g, x, 0), *is_real = op_equal(g, y, zero);
+    /* At the origin those nodes give NaN, where their author saw 0. A spectrum's phase meets the
+     * origin whenever a bin cancels exactly. */
+    if_false = op_where(g, op_logical_and(g, op_equal(g, x, zero), is_real), zero, if_false);
+    /* The first and middle bins of a real signal's spectrum are real. Where one is negative, the
+     * author saw pi. Those nodes give -pi for an imaginary part of exactly 0, and either for one
+     * that holds rounding errors, so the file leaves it open. */
+    if (is_part_of_spectrum(y))
+      if_true = op_where(g, is_real, if_true->producer->inputs.items[1], if_true);
+  }
+  onnx_set_output(n, 0, op_where(g, condition, if_true, if_false));
 }
 
 static void cast_to(onnx_node *n, data_type type) {
