@@ -1,12 +1,15 @@
 /* The model cache under failed allocations, and its reader on content that no digest has refused.
  */
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "api/model_handle.h"
 #include "base/disk_cache.h"
 #include "support/onnx_builder.h"
 #include "support/testing.h"
 
-static const char folder[] = "test_model_cache_entries";
+static char folder[] = "/tmp/weftnn-test-XXXXXX";
 
 static void check_results(weft_model *model) {
   const float x[] = {1, 2}, expected[] = {12, 26};
@@ -125,5 +128,7 @@ int main(void) {
       cmocka_unit_test(test_a_changed_byte_is_refused_or_harmless),
       cmocka_unit_test(test_the_digest_sees_any_three_signs),
   };
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  if (!mkdtemp(folder)) return 1;
+  const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+  return failures + (rmdir(folder) != 0);
 }

@@ -1,7 +1,9 @@
 /* Stopping loads and long steps. A stop that counts the looks at it stands in for a clock. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "api/stop_handle.h"
 #include "base/disk_cache.h"
@@ -96,8 +98,6 @@ static void a_load_stops_anywhere_and_keeps_nothing(void **state) {
   text_free(&file);
 }
 
-#define CACHE "test_stopping_entries"
-
 /* Stops the load after so many looks, and gives the first row of results if it ended before. */
 static bool first_row(const text *file, const char *cache, int64_t looks, float out_row[SIDE]) {
   weft_model_options options = WEFT_MODEL_OPTIONS_INIT;
@@ -127,28 +127,32 @@ static weft_status refuse_draft(void *context, const char *name) {
 
 static void a_stopped_load_leaves_the_cache_sound(void **state) {
   (void)state;
+  char cache[] = "/tmp/weftnn-test-XXXXXX", inside[sizeof cache + 1];
+  assert_non_null(mkdtemp(cache));
+  (void)snprintf(inside, sizeof inside, "%s/", cache);
   text file = product_model();
   float expected[SIDE], found[SIDE];
   const size_t held = weft_memory_in_use();
   assert_ok(weft_stop_watch(stop));
   assert_true(first_row(&file, "", INT32_MAX, expected));
   for (int is_warm = 0; is_warm < 2; is_warm++) {
-    if (!is_warm) disk_cache_trim(CACHE, 0);
-    assert_true(first_row(&file, CACHE, INT32_MAX, found));
+    if (!is_warm) disk_cache_trim(cache, 0);
+    assert_true(first_row(&file, cache, INT32_MAX, found));
     const int64_t all = INT32_MAX - stop->lever.limit;
     /* Packing, writing and replaying come last, and are stopped at every look. */
     for (int64_t left = 1; left <= all; left += 1 + left / 64 * left / 4) {
-      if (!is_warm) disk_cache_trim(CACHE, 0);
-      if (first_row(&file, CACHE, all - left, found))
+      if (!is_warm) disk_cache_trim(cache, 0);
+      if (first_row(&file, cache, all - left, found))
         assert_memory_equal(found, expected, sizeof found);
-      assert_ok(path_list_folder(CACHE "/", refuse_draft, NULL));
-      assert_true(first_row(&file, CACHE, INT32_MAX, found));
+      assert_ok(path_list_folder(inside, refuse_draft, NULL));
+      assert_true(first_row(&file, cache, INT32_MAX, found));
       assert_memory_equal(found, expected, sizeof found);
       assert_int_equal(weft_memory_in_use(), held);
     }
   }
   weft_stop_unwatch(stop);
-  disk_cache_trim(CACHE, 0);
+  disk_cache_trim(cache, 0);
+  assert_int_equal(rmdir(cache), 0);
   text_free(&file);
 }
 
