@@ -1,4 +1,4 @@
-/* The composites that slide a window, as gathers and scatters. */
+/* The composites that slide a window, as gathers. */
 #include "graph/decompose.h"
 
 static value *progression_of(graph *g, dim start, dim step, dim count) {
@@ -47,35 +47,46 @@ value *decompose_max_pool_indices(graph *g, value_list inputs, const void *optio
   return op_squeeze(g, best, x->rank);
 }
 
-/* Adds each column's elements into the padded image, and then takes the padding off. */
+/* For each pixel of an axis, the elements of [taps, positions] that may reach it, as [windows,
+ * pixels]. Where a window does not, the place is the one after the last. */
+static value *sources_of(graph *g, const pool_options *o, int axis, dim positions) {
+  dim_table *t = g->dims;
+  const dim taps = o->window.items[axis], stride = o->strides.items[axis];
+  const dim reach = dim_mul(t, dim_sub(t, taps, 1), o->dilations.items[axis]);
+  const dim most = dim_min(t, dim_add(t, dim_floor_div(t, reach, stride), 1), positions);
+  value *step = int64_of(g, stride), *gap = int64_of(g, o->dilations.items[axis]);
+  value *pixels =
+      progression_of(g, o->padding.items[(ptrdiff_t)2 * axis], 1, o->output_sizes.items[axis]);
+  value *last = op_min(g, op_div(g, pixels, step), int64_of(g, dim_sub(t, positions, 1)));
+  value *window = op_sub(g, last, op_unsqueeze(g, op_iota(g, WEFT_INT64, most), 1));
+  value *offset = op_sub(g, pixels, op_mul(g, window, step));
+  value *tap = op_min(g, op_div(g, offset, gap), int64_of(g, dim_sub(t, taps, 1)));
+  value *exists = op_greater_or_equal(g, window, int64_of(g, 0));
+  value *reaches = op_logical_and(g, op_equal(g, op_mul(g, tap, gap), offset), exists);
+  value *place = op_add(g, op_mul(g, tap, int64_of(g, positions)), window);
+  return op_where(g, reaches, place, int64_of(g, dim_mul(t, taps, positions)));
+}
+
+/* Sums the overlapping windows along one axis at a time, from the last. */
 value *decompose_col2im(graph *g, value_list inputs, const void *options) {
   const pool_options *o = options;
   dim_table *t = g->dims;
-  value *columns = inputs.items[0];
+  value *x = inputs.items[0];
   const int axes = o->window.count;
-  const dim channels = dim_floor_div(t, columns->shape[1], dim_product(t, o->window.items, axes));
-  dim padded[MAX_RANK] = {columns->shape[0], channels};
-  value *places = int64_of(g, 0); /* [taps..., positions...] */
-  for (int i = 0; i < axes; i++) {
-    const dim *padding = &o->padding.items[(ptrdiff_t)2 * i];
-    dim shape[MAX_RANK];
-    for (int k = 0; k < 2 * axes; k++) shape[k] = 1;
-    shape[i] = o->window.items[i];
-    shape[axes + i] = col2im_position_count(g, o, i);
-    padded[2 + i] = dim_add(t, o->output_sizes.items[i], dim_add(t, padding[0], padding[1]));
-    value *own = op_swap_axes(g, places_of(g, o, i, 0, shape[axes + i]), 0, 1);
-    own = op_reshape(g, own, (int_list){2 * axes, shape});
-    places = op_add(g, op_mul(g, places, int64_of(g, padded[2 + i])), own);
+  dim shape[MAX_RANK] = {x->shape[0],
+                         dim_floor_div(t, x->shape[1], dim_product(t, o->window.items, axes))};
+  dim positions[MAX_RANK];
+  for (int i = 0; i < axes; i++) positions[i] = col2im_position_count(g, o, i);
+  for (int i = axes - 1; i >= 0; i--) {
+    const dim planes = dim_mul(t, dim_product(t, shape, 2), dim_product(t, o->window.items, i));
+    const dim lines = dim_product(t, positions, i), taps = o->window.items[i];
+    const dim done = dim_product(t, shape + 3 + i, axes - 1 - i);
+    x = op_swap_axes(g, op_reshape(g, x, INTS(planes, taps, lines, positions[i], done)), 1, 2);
+    x = op_reshape(g, x, INTS(dim_mul(t, planes, lines), dim_mul(t, taps, positions[i]), done));
+    x = graph_op(g, OP_PAD, VALUES(x), &(pad_options){INTS(0, 0, 0), INTS(0, 1, 0)});
+    x = op_gather(g, x, sources_of(g, o, i, positions[i]), 1);
+    x = op_reduce(g, OP_REDUCE_SUM, x, INTS(1), false);
+    shape[2 + i] = o->output_sizes.items[i];
   }
-  value *updates = op_reshape(g, columns, INTS(padded[0], channels, value_count(g, places)));
-  places = op_expand(g, op_reshape(g, places, INTS(value_count(g, places))), shape_of(updates));
-  value *zeros = op_expand(g, scalar_like(g, columns, 0),
-                           INTS(padded[0], channels, dim_product(t, padded + 2, axes)));
-  value *y = graph_op(g, OP_SCATTER_ELEMENTS, VALUES(zeros, places, updates),
-                      &(scatter_options){2, SCATTER_ADD});
-  y = op_reshape(g, y, (int_list){2 + axes, padded});
-  for (int i = 0; i < axes; i++) {
-    y = op_slice_axis(g, y, 2 + i, o->padding.items[(ptrdiff_t)2 * i], o->output_sizes.items[i]);
-  }
-  return y;
+  return op_reshape(g, x, (int_list){2 + axes, shape});
 }
