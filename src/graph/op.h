@@ -40,6 +40,10 @@ typedef struct {
   unsigned flags;
 } operand_def;
 
+static inline type_set webnn_operand_types(const operand_def *def) {
+  return def->types & (def->flags & OPERAND_QUANTIZED ? TYPES_ANY | TYPES_NIBBLE : TYPES_ANY);
+}
+
 enum {
   /* Each output element depends only on the inputs' elements at that place, after broadcasting. */
   OP_ELEMENTWISE = 1,

@@ -3,11 +3,11 @@
 #define WEFT_API_WEBNN_LIMITS_H
 
 #include "api/arguments.h"
-#include "graph/graph.h"
+#include "graph/ops/movement.h"
 #include "weftnn/webnn.h"
 
-/* The specification's "valid dimension" and "valid tensor count". */
-enum { MAX_DIMENSION = INT32_MAX, MAX_TENSOR_COUNT = 8192 };
+/* The specification's "valid dimension". */
+enum { MAX_DIMENSION = INT32_MAX };
 
 /* The type under which WebNN shows a value: it has no bool. */
 static inline data_type shown_type(data_type type) {

@@ -7,13 +7,12 @@ static signature signatures[OP_WEBNN_COUNT];
 static once signatures_made = ONCE_INIT;
 
 static weft_parameter_info describe_operand(const operand_def *def) {
-  type_set types =
-      def->types & (def->flags & OPERAND_QUANTIZED ? TYPES_ANY | TYPES_NIBBLE : TYPES_ANY);
   return (weft_parameter_info){
       .name = def->name,
       .kind = def->flags & OPERAND_VARIADIC ? WEFT_PARAMETER_OPERANDS : WEFT_PARAMETER_OPERAND,
       .optional = def->flags & OPERAND_OPTIONAL,
-      .limits = {types, def->min_rank, (int)min_i64(def->max_rank, WEFT_MAX_RANK)},
+      .limits = {webnn_operand_types(def), def->min_rank,
+                 (int)min_i64(def->max_rank, WEFT_MAX_RANK)},
   };
 }
 

@@ -97,10 +97,12 @@ static weft_status finish_files(model_target *target, weft_status status) {
 static weft_status refuse_other_kinds(const char *role, const port *ports, int count) {
   for (int i = 0; i < count; i++) {
     if (!port_needs_holding(&ports[i])) continue;
+    const bool is_zip_map = ports[i].form && ports[i].form->info.kind == WEFT_VALUE_MAP_SEQUENCE;
     return error_set(WEFT_NOT_SUPPORTED_ERROR,
-                     "%s '%s' is %s, but only tensors of numbers can be converted", role,
+                     "%s '%s' is %s, but only tensors of numbers can be converted%s", role,
                      ports[i].name,
-                     ports[i].form ? "a sequence, a map or an optional" : "a tensor of strings");
+                     ports[i].form ? "a sequence, a map or an optional" : "a tensor of strings",
+                     is_zip_map ? ". Export a classifier with zipmap=False" : "");
   }
   return WEFT_OK;
 }

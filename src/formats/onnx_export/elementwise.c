@@ -43,7 +43,9 @@ static bool translate_integer_relu(graph *g, const node *n, value **out_values) 
 }
 
 static bool translate_real_mod(graph *g, const node *n, value **out_values) {
-  return type_is_float(n->inputs.items[0]->type) && translate_mod(g, n, out_values);
+  value *a = n->inputs.items[0], *b = n->inputs.items[1];
+  return type_is_float(a->type) &&
+         replace_with(out_values, mod_from_remainder(g, op_binary(g, OP_REMAINDER, a, b), b));
 }
 
 static bool translate_not_equal(graph *g, const node *n, value **out_values) {

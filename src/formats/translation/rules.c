@@ -98,12 +98,11 @@ bool translate_constant_reshape(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, constant_reshaped(g, x, shape_of(result)));
 }
 
-bool translate_mod(graph *g, const node *n, value **out_values) {
-  value *a = n->inputs.items[0], *b = n->inputs.items[1], *zero = scalar_like(g, a, 0);
-  value *rest = op_binary(g, OP_REMAINDER, a, b);
-  if (!type_is_signed(a->type)) return replace_with(out_values, rest);
-  value *opposed = op_lesser(g, op_mul(g, op_sign(g, rest), op_sign(g, b)), zero);
-  return replace_with(out_values, op_where(g, opposed, op_add(g, rest, b), rest));
+value *mod_from_remainder(graph *g, value *rest, value *divisor) {
+  if (!type_is_signed(rest->type)) return rest;
+  value *zero = scalar_like(g, rest, 0);
+  value *opposed = op_lesser(g, op_mul(g, op_sign(g, rest), op_sign(g, divisor)), zero);
+  return op_where(g, opposed, op_add(g, rest, divisor), rest);
 }
 
 static int64_t padded_index(pad_mode mode, int64_t index, int64_t size) {

@@ -32,6 +32,9 @@ bool all_equal(int_list list, dim x);
 /* The permutation that moves `axes` to the end, in their order, and the one that undoes it. */
 void axes_to_end(int rank, int_list axes, dim *out_permutation, dim *out_inverse);
 
+/* A remainder with the dividend's sign, as one with the divisor's. */
+value *mod_from_remainder(graph *g, value *rest, value *divisor);
+
 /* For OP_RNN, OP_GRU or OP_LSTM. */
 static inline int activations_per_direction(op_id op) {
   return op == OP_LSTM ? 3 : op == OP_GRU ? 2 : 1;
@@ -44,9 +47,6 @@ fold_function translate_composite;
 
 /* A reshape of a constant, as a constant. */
 fold_function translate_constant_reshape;
-
-/* mod, from remainder. */
-fold_function translate_mod;
 
 /* A pad of static axes that wraps, or reflects more than once, as gathers. */
 fold_function translate_repeating_pad;

@@ -1,6 +1,7 @@
 /* Which operators have a long form, and the sizes for which it can be written. */
 #include "formats/translation/strict.h"
 
+#include "formats/translation/webnn.h"
 #include "graph/lookup.h"
 #include "graph/ops/classical.h"
 #include "graph/ops/decoder.h"
@@ -15,7 +16,7 @@ enum { MAX_INDEXED = 1 << 28 };
 /* A prime length takes a square matrix. */
 enum { MAX_PRIME_FACTOR = 2048 };
 
-/* Rows of a matrix and times of linearAttention, which take up to some twenty nodes each. */
+/* Rows of a matrix and times of a sequence, which take up to some twenty nodes each. */
 enum { MAX_STEPS = 4096 };
 
 static const char NOT_FIXED[] = "its sizes are not fixed";
@@ -82,6 +83,10 @@ static const char *attention_obstacle(graph *g, const node *n) {
   return limit_size(g, "its length", n->inputs.items[LINEAR_KEY]->shape[1], MAX_STEPS);
 }
 
+static const char *recurrent_obstacle(graph *g, const node *n) {
+  return limit_size(g, "its number of steps", n->inputs.items[RNN_INPUT]->shape[0], MAX_STEPS);
+}
+
 static const char *forest_obstacle(graph *g, const node *n) {
   const value *votes = n->inputs.items[TREE_VOTES];
   dim leaves = 0;
@@ -100,30 +105,8 @@ static const char *lookup_obstacle(graph *g, const node *n) {
                     MAX_INDEXED);
 }
 
-typedef struct {
-  op_id op;
-  fold_function *rule;
-  const char *(*obstacle)(graph *g, const node *n);
-} long_form;
-
-static const long_form LONG_FORMS[] = {
-    {OP_CUMULATIVE_LOG_SUM_EXP, translate_composite, running_obstacle},
-    {OP_CUMULATIVE_PRODUCT, translate_composite, running_obstacle},
-    {OP_DETERMINANT, translate_composite, matrix_obstacle},
-    {OP_DFT, translate_composite, fourier_obstacle},
-    {OP_GRID_SAMPLE, translate_composite, sampling_obstacle},
-    {OP_INVERSE, translate_composite, matrix_obstacle},
-    {OP_LINEAR_ATTENTION, translate_linear_attention, attention_obstacle},
-    {OP_LOOKUP, translate_composite, lookup_obstacle},
-    {OP_SCATTER_ELEMENTS, translate_scatter, indexing_obstacle},
-    {OP_SCATTER_ND, translate_scatter, indexing_obstacle},
-    {OP_SLIDE_CACHE, translate_slide_cache, indexing_obstacle},
-    {OP_TOP_K, translate_top_k, ranking_obstacle},
-    {OP_TREE_ENSEMBLE, translate_composite, forest_obstacle},
-};
-
 /* WebNN's scatters replace, and want indices as large as the input off the axis. */
-static bool is_plain_scatter(const node *n) {
+static bool is_other_scatter(const node *n) {
   const scatter_options *o = n->options;
   const value *x = n->inputs.items[0];
   bool plain = o->reduction == SCATTER_REPLACE;
@@ -131,13 +114,48 @@ static bool is_plain_scatter(const node *n) {
     const dim size = n->inputs.items[1]->shape[axis];
     plain &= axis == o->axis || size == x->shape[axis] || !dim_is_static(size);
   }
-  return plain;
+  return !plain;
 }
+
+static bool is_of_reals(const node *n) {
+  return TYPE_BIT(n->inputs.items[0]->type) & TYPES_FLOAT;
+}
+
+typedef struct {
+  op_id op; /* OP_COUNT for any */
+  fold_function *rule;
+  const char *(*obstacle)(graph *g, const node *n); /* NULL if any sizes will do */
+  bool (*is_needed)(const node *n);                 /* NULL if it always is */
+} long_form;
+
+static const long_form LONG_FORMS[] = {
+    {OP_COUNT, translate_nibbles, NULL, moves_nibbles},
+    {OP_CUMULATIVE_LOG_SUM_EXP, translate_composite, running_obstacle},
+    {OP_CUMULATIVE_PRODUCT, translate_composite, running_obstacle},
+    {OP_DEQUANTIZE_LINEAR, translate_odd_scale, NULL, has_odd_scale},
+    {OP_DETERMINANT, translate_composite, matrix_obstacle},
+    {OP_DFT, translate_composite, fourier_obstacle},
+    {OP_GRID_SAMPLE, translate_composite, sampling_obstacle},
+    {OP_GRU, translate_lengths, recurrent_obstacle, has_lengths},
+    {OP_INVERSE, translate_composite, matrix_obstacle},
+    {OP_LINEAR_ATTENTION, translate_linear_attention, attention_obstacle},
+    {OP_LOOKUP, translate_composite, lookup_obstacle},
+    {OP_LSTM, translate_lengths, recurrent_obstacle, has_lengths},
+    {OP_MOD, translate_real_remainder, NULL, is_of_reals},
+    {OP_REMAINDER, translate_real_remainder, NULL, is_of_reals},
+    {OP_RNN, translate_lengths, recurrent_obstacle, has_lengths},
+    {OP_SCATTER_ELEMENTS, translate_scatter, indexing_obstacle, is_other_scatter},
+    {OP_SCATTER_ND, translate_scatter, indexing_obstacle, is_other_scatter},
+    {OP_SLIDE_CACHE, translate_slide_cache, indexing_obstacle},
+    {OP_TOP_K, translate_top_k, ranking_obstacle},
+    {OP_TREE_ENSEMBLE, translate_composite, forest_obstacle},
+};
 
 static const long_form *find_form(const node *n) {
   for (int i = 0; i < COUNT_OF(LONG_FORMS); i++) {
-    if (LONG_FORMS[i].op != n->op) continue;
-    return op_is_extension(n->op) || !is_plain_scatter(n) ? &LONG_FORMS[i] : NULL;
+    const long_form *form = &LONG_FORMS[i];
+    if (form->op != n->op && form->op != OP_COUNT) continue;
+    if (!form->is_needed || form->is_needed(n)) return form;
   }
   return NULL;
 }
@@ -153,7 +171,8 @@ const char *strict_obstacle(graph *g, const node *n) {
   if (!form) {
     if (flags & OP_DEFINES_DIMS && !is_control_flow(n)) return "a size depends on data";
     if (flags & OP_RANDOM) return "WebNN has no random numbers";
-    return n->op == OP_DIMS ? NOT_FIXED : NULL;
+    if (n->op == OP_RESIZE && resize_takes_data(n)) return "its scales or region come from data";
+    return n->op == OP_DIMS || n->op == OP_RESIZE ? NOT_FIXED : NULL;
   }
   const bool is_forest = n->op == OP_TREE_ENSEMBLE; /* It may have no branches. */
   for (int i = 0; i < n->inputs.count; i++) {
@@ -162,5 +181,5 @@ const char *strict_obstacle(graph *g, const node *n) {
         is_forest ? i != TREE_INPUT && i != TREE_ROOTS : n->op == OP_SLIDE_CACHE && i == CACHE_PAST;
     if (v && !may_be_empty && value_count(g, v) == 0) return "an operand is empty";
   }
-  return form->obstacle(g, n);
+  return form->obstacle ? form->obstacle(g, n) : NULL;
 }

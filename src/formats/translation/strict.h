@@ -27,6 +27,10 @@ static inline bool is_control_flow(const node *n) {
 /* Why that rule cannot be used, or why an extension has none, as a clause; else NULL. */
 const char *strict_obstacle(graph *g, const node *n);
 
-fold_function translate_top_k, translate_scatter, translate_linear_attention, translate_slide_cache;
+fold_function translate_top_k, translate_scatter, translate_linear_attention, translate_slide_cache,
+    translate_lengths, translate_nibbles, translate_odd_scale;
+
+/* Whether a node needs one of the last three. */
+bool has_lengths(const node *n), moves_nibbles(const node *n), has_odd_scale(const node *n);
 
 #endif

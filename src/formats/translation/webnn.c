@@ -28,7 +28,17 @@ static bool adapt_roles(graph *g, const op_def *row, value_list inputs) {
   return changed;
 }
 
+/* WebNN has these only for signed types, and none of those holds every uint64. */
+static bool translate_unsigned(graph *g, const node *n, value **out_values) {
+  value *x = n->inputs.items[0];
+  if (x->type != WEFT_UINT64) return false;
+  if (n->op == OP_SIGN) return replace_with(out_values, op_min(g, x, scalar_like(g, x, 1)));
+  return (n->op == OP_ABS || n->op == OP_RELU || n->op == OP_PRELU) &&
+         replace_with(out_values, op_expand(g, x, shape_of(n->outputs.items[0])));
+}
+
 static bool translate_types(graph *g, const node *n, value **out_values) {
+  if (translate_unsigned(g, n, out_values)) return true;
   const op_def *row = op_get(n->op);
   value_list inputs = inputs_of(g, n);
   if (adapt_roles(g, row, inputs) || webnn_adapt_bools(g, n->op, inputs)) {
@@ -46,6 +56,14 @@ static bool translate_cast_to_bool(graph *g, const node *n, value **out_values) 
                       x->type == WEFT_BOOL ? x : op_not_equal(g, x, scalar_like(g, x, 0)));
 }
 
+/* PyTorch casts to float64 before it tests for infinity. */
+static bool translate_test_of_doubles(graph *g, const node *n, value **out_values) {
+  const node *cast = value_made_by(n->inputs.items[0], OP_CAST);
+  return cast && cast->outputs.items[0]->type == WEFT_FLOAT64 &&
+         type_is_float(cast->inputs.items[0]->type) &&
+         rebuild(g, n, cast->inputs, NULL, out_values);
+}
+
 /* ---- Options ---- */
 
 static bool translate_select_last(graph *g, const node *n, value **out_values) {
@@ -59,15 +77,34 @@ static bool translate_select_last(graph *g, const node *n, value **out_values) {
   return replace_with(out_values, op_sub(g, op_dims(g, from_end->type, NO_INTS, &last), from_end));
 }
 
-static bool translate_empty_parts(graph *g, const node *n, value **out_values) {
+/* WebNN takes no empty parts, and only so many. */
+static bool translate_concat(graph *g, const node *n, value **out_values) {
   dim axis = ((const axis_options *)n->options)->axis;
   value_list parts = inputs_of(g, n);
   int kept = 0;
   for (int i = 0; i < parts.count; i++) {
     if (parts.items[i]->shape[axis] != 0) parts.items[kept++] = parts.items[i];
   }
+  if (kept > MAX_TENSOR_COUNT) {
+    value *front = op_concat(g, (value_list){kept / 2, parts.items}, (int)axis);
+    value *back = op_concat(g, (value_list){kept - kept / 2, parts.items + kept / 2}, (int)axis);
+    return rebuild(g, n, VALUES(front, back), n->options, out_values);
+  }
   if (kept == 0 || kept == parts.count) return false;
   return rebuild(g, n, (value_list){kept, parts.items}, n->options, out_values);
+}
+
+/* The same goes for a split, which then becomes slices. */
+static bool translate_split(graph *g, const node *n, value **out_values) {
+  const split_options *o = n->options;
+  bool fits = o->splits.count <= MAX_TENSOR_COUNT;
+  for (int i = 0; i < o->splits.count; i++) fits &= o->splits.items[i] != 0;
+  dim start = 0;
+  for (int i = 0; !fits && i < o->splits.count; i++) {
+    out_values[i] = op_slice_axis(g, n->inputs.items[0], (int)o->axis, start, o->splits.items[i]);
+    start = dim_add(g->dims, start, o->splits.items[i]);
+  }
+  return !fits;
 }
 
 /* A batch axis becomes one more coordinate. */
@@ -218,7 +255,7 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_BITWISE_XOR] = translate_bitwise,
     [OP_CAST] = translate_cast_to_bool,
     [OP_CHECK] = translate_check,
-    [OP_CONCAT] = translate_empty_parts,
+    [OP_CONCAT] = translate_concat,
     [OP_CONV3D] = translate_conv3d,
     [OP_CONV_INTEGER] = translate_conv_integer_to_reals,
     [OP_CONV_TRANSPOSE2D] = translate_conv_transpose,
@@ -229,6 +266,8 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_GATHER_ELEMENTS] = translate_small_indices,
     [OP_GATHER_ND] = translate_batch_dimensions,
     [OP_GRU] = translate_activations,
+    [OP_IS_INFINITE] = translate_test_of_doubles,
+    [OP_IS_NAN] = translate_test_of_doubles,
     [OP_L2_POOL2D] = translate_pool,
     [OP_LSTM] = translate_activations,
     [OP_MATMUL_INTEGER] = translate_matmul_integer_to_reals,
@@ -244,6 +283,7 @@ static fold_function *const RULES[OP_COUNT] = {
     [OP_SHIFT_LEFT] = translate_shift,
     [OP_SHIFT_RIGHT] = translate_shift,
     [OP_SINH] = translate_hyperbolic,
+    [OP_SPLIT] = translate_split,
 };
 
 bool webnn_translate(graph *g, const node *n, value **out_values) {

@@ -18,7 +18,7 @@ const char *webnn_value_objection(graph *g, const value *v);
 /* ---- The rules, by file ---- */
 
 fold_function translate_hyperbolic, translate_inverse_trigonometric, translate_integer_remainder,
-    translate_bitwise, translate_shift, translate_range, translate_dims;
+    translate_real_remainder, translate_bitwise, translate_shift, translate_range, translate_dims;
 fold_function translate_conv3d, translate_conv_transpose3d, translate_pool3d,
     translate_conv_integer_to_reals, translate_matmul_integer_to_reals;
 

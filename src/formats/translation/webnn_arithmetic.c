@@ -84,12 +84,31 @@ bool translate_inverse_trigonometric(graph *g, const node *n, value **out_values
   return replace_with(out_values, op_cast(g, y, n->outputs.items[0]->type));
 }
 
-/* No formula gives the remainder of reals exactly. */
 bool translate_integer_remainder(graph *g, const node *n, value **out_values) {
   value *a = n->inputs.items[0], *b = n->inputs.items[1];
   if (type_is_float(a->type)) return false;
-  if (n->op == OP_MOD) return translate_mod(g, n, out_values);
-  return replace_with(out_values, op_sub(g, a, op_mul(g, op_div(g, a, b), b)));
+  value *rest = op_sub(g, a, op_mul(g, op_div(g, a, b), b));
+  return replace_with(out_values, n->op == OP_MOD ? mod_from_remainder(g, rest, b) : rest);
+}
+
+/* A quotient of reals is rounded, so this is long division, in which every step is exact. It has a
+ * step for each power of 2 from the least subnormal to the greatest number. As no one factor spans
+ * that range, each third of it has a base of its own. */
+bool translate_real_remainder(graph *g, const node *n, value **out_values) {
+  value *a = n->inputs.items[0], *b = n->inputs.items[1];
+  const int third = a->type == WEFT_FLOAT16 ? 14 : 93;
+  value *rest = op_abs(g, a), *bases[3] = {op_abs(g, b)};
+  for (int i = 1; i < 3; i++) bases[i] = mul_number(g, bases[i - 1], ldexp(1, third));
+  for (int power = 3 * third - 1; power >= 0; power--) {
+    value *part = mul_number(g, bases[power / third], ldexp(1, power % third));
+    double known;
+    if (value_scalar(part, &known) && isinf(known)) continue;
+    value *less = op_sub(g, rest, part);
+    rest = op_where(g, op_lesser(g, rest, part), rest, less);
+  }
+  value *is_defined = op_lesser(g, rest, bases[0]), *undefined = scalar_like(g, a, NAN);
+  rest = op_where(g, is_defined, op_mul(g, rest, op_sign(g, a)), undefined);
+  return replace_with(out_values, n->op == OP_MOD ? mod_from_remainder(g, rest, b) : rest);
 }
 
 /* 1, 2, 4, ... */

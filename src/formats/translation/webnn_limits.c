@@ -25,7 +25,7 @@ static const char *operand_objection(graph *g, const op_def *row, int index, con
   if (objection) return objection;
   if (def->flags & OPERAND_EXTENSION)
     return arena_format(g->memory, "%s with %s", row->name, def->name);
-  if (def->types & TYPE_BIT(webnn_shown_type(v->type))) return NULL;
+  if (webnn_operand_types(def) & TYPE_BIT(webnn_shown_type(v->type))) return NULL;
   return arena_format(g->memory, "%s with %s of type %s", row->name, def->name, type_name(v->type));
 }
 
@@ -89,6 +89,9 @@ const char *webnn_node_objection(graph *g, const node *n, bool sizes_are_known) 
   }
   for (int i = 0; !found && i < n->outputs.count; i++) {
     found = webnn_value_objection(g, n->outputs.items[i]);
+  }
+  if (!found && n->op == OP_CAST && type_bits(n->outputs.items[0]->type) < 8) {
+    found = "a cast to 4 bits";
   }
   for (const option_def *def = row->options; !found && def && def->name; def++) {
     found = option_objection(g, n, def);

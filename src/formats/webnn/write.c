@@ -80,9 +80,31 @@ static void suggest_options(const objection_list *list, text *out) {
   if (!is_fixed) text_format(out, ". " FIXING_HELPS);
 }
 
+/* A builder's graph lacks the inputs that no node reads, and a caller must not pass them. Empty
+ * ones, such as a decoder's cache before the first token, cannot even be declared. */
+static void leave_out_unread_inputs(const model_target *target, bool is_module) {
+  graph *g = target->graph;
+  const char *first = NULL;
+  int kept = 0, count = 0;
+  for (int i = 0; i < g->inputs.count; i++) {
+    const port input = g->inputs.items[i];
+    const bool is_unread = input.value->uses == 0;
+    const bool goes = is_unread && value_is_static(input.value) && value_count(g, input.value) == 0;
+    if (!goes) g->inputs.items[kept++] = input;
+    if ((goes || (is_unread && is_module)) && count++ == 0) first = input.name;
+  }
+  g->inputs.count = kept;
+  if (count == 0) return;
+  error_format(count == 1 ? "no node reads the input '%s', so do not pass it"
+                          : "no node reads the input '%s' and %d more, so do not pass them",
+               first, count - 1);
+  target_warn(target);
+}
+
 weft_status check_within_webnn(const model_target *target, bool refuse, bool sizes_are_known) {
   graph *g = target->graph;
   objection_list list = {g, sizes_are_known};
+  if (refuse) leave_out_unread_inputs(target, sizes_are_known);
   note_ports(&list, g->inputs.items, g->inputs.count);
   note_nodes(&list, g);
   note_ports(&list, g->outputs.items, g->outputs.count);
@@ -93,6 +115,7 @@ weft_status check_within_webnn(const model_target *target, bool refuse, bool siz
     if (i > 0) text_format(&listing, "; ");
     describe_objection(&list.items[i], &listing);
   }
+  list.has_long_forms &= !refuse; /* They have been tried. */
   suggest_options(&list, &listing);
   error_format(
       "%s: %s",

@@ -24,6 +24,9 @@ typedef struct {
 } slice_options;
 
 /* The graph always has `splits` as a list of sizes; the builder turns WebNN's count into one. */
+/* WebNN's "valid tensor count", for concat and split. The graph takes more. */
+enum { MAX_TENSOR_COUNT = 8192 };
+
 typedef struct {
   int_list splits;
   dim axis;
