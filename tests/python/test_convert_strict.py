@@ -235,7 +235,32 @@ NESTED = """g (float[2, 3] x) => (float[2, 3] y) <int64 count = {3}, float one =
     }> (count, , x)
 }"""
 
-LOOPS = {"scan": SCAN, "while": WHILE, "break": BREAK, "list": LIST, "nested": NESTED}
+# As TorchScript writes `for i in range(6)` with a `break`: only a counter bounds it.
+COUNTED = """g (float[2, 3] x) => (float[2, 3] y, int64 count)
+        <int64 zero = {0}, int64 one = {1}, int64 most = {6}, float enough = {20}, bool yes = {1}> {
+    y, count = Loop <body = b (int64 i, bool go, float[2, 3] a, int64 at)
+            => (bool again, float[2, 3] b, int64 next) {
+        b = Add (a, a)
+        top = ReduceMax <keepdims = 0> (b)
+        is_small = Less (top, enough)
+        next = Add (at, one)
+        is_early = Less (next, most)
+        again = And (is_early, is_small)
+    }> (, yes, x, zero)
+}"""
+
+SHORT_CIRCUIT = """If (is_small) <then_branch = t () => (bool p) { p = Identity (is_early) },
+    else_branch = e () => (bool q) { q = Not (yes) }>"""
+
+LOOPS = {
+    "scan": SCAN,
+    "while": WHILE,
+    "break": BREAK,
+    "list": LIST,
+    "nested": NESTED,
+    "counted": COUNTED,
+    "short circuit": COUNTED.replace("And (is_early, is_small)", SHORT_CIRCUIT),
+}
 
 
 @pytest.mark.parametrize("name", LOOPS)
@@ -344,6 +369,10 @@ REFUSED = {
     "the limit of 100000 added nodes": parse(NESTED.replace("{3}", "{999999}")),
     "a rank or an axis depends on data": by_data("y = ReduceSum (x, k)"),
     "readDims at .*, as a size depends on data": by_data("y, i = TopK (x, k)"),
+    "resize at .* scales or region come from data": parse(
+        "g (float[2] x, float[2] r) => (float[] y) <int64[1] n = {3}> { y = Resize"
+        ' <coordinate_transformation_mode = "tf_crop_and_resize"> (x, r, , n) }'
+    ),
     "dft at .* not fixed. --dim": parse("g (float[1, n, 1] x) => (float[] y) { y = DFT (x) }"),
     "prime factor .* 2048": parse("g (float[1, 2053, 1] x) => (float[] y) { y = DFT (x) }"),
 }

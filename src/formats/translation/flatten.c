@@ -1,6 +1,7 @@
 /* Copying a graph with no control flow: loops are unrolled, and both sides of a choice are
  * computed. Sizes that the source learns as it runs become numbers on the way. */
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "formats/translation/copy.h"
@@ -23,8 +24,11 @@ typedef struct {
   bool has_fixed_inputs;
   value *reached; /* whether a run comes to the node in hand; NULL if all do */
   failure failure;
-  int64_t budget; /* of nodes */
+  int64_t budget;        /* of nodes */
+  const node *open_loop; /* one in hand that data may keep going, and that has no near limit */
 } flattener;
+
+static const char BY_DATA[] = "its number of iterations depends on data";
 
 static void refuse(flattener *f, const node *n, const char *reason) {
   graph_fail(f->graph, WEFT_NOT_SUPPORTED_ERROR,
@@ -35,6 +39,7 @@ static void refuse(flattener *f, const node *n, const char *reason) {
 static void spend(flattener *f, const node *n, int64_t nodes) {
   f->budget -= nodes;
   if (f->budget >= 0 || graph_failed(f->graph)) return;
+  if (f->open_loop) refuse(f, f->open_loop, BY_DATA);
   refuse(f, n,
          arena_format(f->graph->memory,
                       "writing it out passes the limit of %d added nodes; a smaller --dim may help",
@@ -152,7 +157,9 @@ static value *choose(flattener *f, const node *n, value *condition, value *yes, 
                         graph_shape_text(g, yes->rank, yes->shape),
                         graph_shape_text(g, no->rank, no->shape)));
   }
-  return yes == no ? yes : op_where(g, op_reshape(g, condition, NO_INTS), yes, no);
+  const bool are_alike = yes == no || (!graph_failed(g) && yes->data && no->data &&
+                                       !memcmp(yes->data, no->data, value_bytes(yes)));
+  return are_alike ? yes : op_where(g, op_reshape(g, condition, NO_INTS), yes, no);
 }
 
 /* The input on which a node's choice rests, or -1. A deferred part must wait for one bool alone. */
@@ -233,35 +240,38 @@ static value **call_if(flattener *f, const node *n, value *condition, value *con
 }
 
 /* `inputs` become the body's arguments. Once data decides the condition, all iterations up to the
- * limit are written, and those that should not run leave the carried values as they were. */
+ * limit are written, and those that should not run leave the outputs as they were. Each takes the
+ * results of the one before regardless, so a counter stays a constant, and may end the loop. */
 static value **unroll(flattener *f, const node *n, value **inputs) {
   graph *g = f->graph;
   const loop_options *o = n->options;
   const dim limit = sizes_resolve(&f->sizes, o->limit);
   const int carried = (int)o->carried_count;
   value *condition = inputs[0];
+  const node *outer = f->open_loop;
+  value **outputs = ARENA_NEW(g->memory, value *, n->outputs.count);
+  for (int i = 0; outputs && i < carried; i++) outputs[i] = inputs[1 + i];
   VECTOR(value **) rows = {0};
   for (dim trip = 0; trip < limit && !graph_failed(g); trip++) {
     const bool is_sure = condition->data;
     if (is_sure && !condition_always_holds(condition)) break;
-    if (!dim_is_static(limit) ||
-        (!is_sure && (limit > MAX_ADDED_NODES || n->outputs.count > carried))) {
-      refuse(f, n, "its number of iterations depends on data");
-    }
+    if (!dim_is_static(limit) || (!is_sure && n->outputs.count > carried)) refuse(f, n, BY_DATA);
+    if (!is_sure && limit > MAX_ADDED_NODES) f->open_loop = n;
     spend(f, n, 1);
     inputs[0] = graph_scalar(g, WEFT_INT64, (double)trip);
     value **results = is_sure ? call(f, o->body, inputs) : call_if(f, n, condition, inputs);
     if (!results) break;
     for (int i = 1; i <= carried; i++) {
-      inputs[i] = is_sure ? results[i] : choose(f, n, condition, results[i], inputs[i]);
+      inputs[i] = results[i];
+      outputs[i - 1] = is_sure ? results[i] : choose(f, n, condition, results[i], outputs[i - 1]);
     }
     const bool ends = results[0]->data && !condition_always_holds(results[0]);
     condition = is_sure || ends ? results[0] : op_logical_and(g, condition, results[0]);
     if (!VECTOR_PUSH(&rows, results + 1)) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
   }
-  value **outputs = ARENA_NEW(g->memory, value *, n->outputs.count);
-  for (int i = 0; i < n->outputs.count && !graph_failed(g); i++) {
-    outputs[i] = i < carried ? inputs[1 + i] : stack_rows(f, n, rows.items, rows.count, i);
+  f->open_loop = outer;
+  for (int i = carried; i < n->outputs.count && !graph_failed(g); i++) {
+    outputs[i] = stack_rows(f, n, rows.items, rows.count, i);
   }
   VECTOR_FREE(&rows);
   return outputs;
@@ -300,6 +310,16 @@ static value **copy_check(flattener *f, const node *n, value_list inputs) {
   return inputs.items;
 }
 
+/* In `counter < limit and more`, the counter alone ends the loop. */
+static void settle_conjunction(graph *g, value_list inputs) {
+  for (int i = 0; i < 2; i++) {
+    double x;
+    if (!value_scalar(inputs.items[i], &x) || x != 0) continue;
+    value *other = inputs.items[1 - i];
+    inputs.items[1 - i] = op_fill(g, other->type, shape_of(other), 0);
+  }
+}
+
 static value **copy_plain(flattener *f, const node *n, value_list inputs) {
   graph *g = f->graph;
   int_list known;
@@ -310,6 +330,7 @@ static value **copy_plain(flattener *f, const node *n, value_list inputs) {
     return NULL;
   }
   if (n->op == OP_CHECK) return copy_check(f, n, inputs);
+  if (n->op == OP_LOGICAL_AND) settle_conjunction(g, inputs);
   const int before = g->nodes.count;
   const value_list outputs = graph_apply(g, n->op, inputs, sizes_resolve_options(&f->sizes, n));
   const node *made = outputs.count ? value_made_by(outputs.items[0], n->op) : NULL;
