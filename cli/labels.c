@@ -95,24 +95,32 @@ static bool read_list(labels *l) {
   return true;
 }
 
-static bool read_config(labels *l) {
+/* The table is a config.json's "id2label", or the whole file. In Keras's, each class has a list
+ * that ends in its name. */
+static bool read_table(labels *l) {
   json_object *table = json_object_object_get(l->json, "id2label");
+  const bool is_bare = !table && json_object_object_get_ex(l->json, "0", NULL);
+  if (is_bare) table = l->json;
   if (!json_object_is_type(table, json_type_object))
     return fail("%s has no \"id2label\" table, so it names no classes", l->path);
   const size_t count = (size_t)json_object_object_length(table);
   l->names = (string_list){allocate(count, sizeof(const char *)), count};
   for (size_t i = 0; i < count; i++) {
     char *key = format_new("%zu", i);
-    l->names.items[i] = json_object_get_string(json_object_object_get(table, key));
+    json_object *name = json_object_object_get(table, key);
     free(key);
-    if (!l->names.items[i]) return fail("%s: \"id2label\" has no name for class %zu", l->path, i);
+    if (json_object_is_type(name, json_type_array))
+      name = json_object_array_get_idx(name, json_object_array_length(name) - 1);
+    l->names.items[i] = json_object_get_string(name);
+    if (!name)
+      return fail("%s%s has no name for class %zu", l->path, is_bare ? "" : ": \"id2label\"", i);
   }
   return true;
 }
 
 static bool read_json(const char *text, labels *l) {
   if (!parse_json(text, l)) return false;
-  return json_object_is_type(l->json, json_type_array) ? read_list(l) : read_config(l);
+  return json_object_is_type(l->json, json_type_array) ? read_list(l) : read_table(l);
 }
 #else
 static bool read_json(const char *text, labels *l) {

@@ -24,6 +24,7 @@ typedef struct {
   weft_data_type type; /* of the elements: float64, int64 or uint64 */
   element *elements;
   size_t count;
+  bool has_commas;          /* else spaces part the values, as NumPy and `run` print them */
   int rank;                 /* the depth of the first value; -1 before it */
   int64_t shape[MAX_DEPTH]; /* -1 until a list of that depth has ended */
 } reader;
@@ -94,7 +95,8 @@ static bool read_list(reader *r, int depth, char close) {
   if (depth == MAX_DEPTH) return fail("the lists are nested more than %d deep", MAX_DEPTH);
   int64_t length = 0;
   for (; !accept(r, close); length++) {
-    if (length > 0 && !accept(r, ',')) return expected(r, close ? "',' or ']'" : "','", 0);
+    const bool parted = r->has_commas ? length == 0 || accept(r, ',') : length == 0 || *r->at;
+    if (!parted) return expected(r, close ? "',' or ']'" : "','", 0);
     if (!read_member(r, depth + 1)) return false;
   }
   if (length == 0 && r->rank < 0) r->rank = depth + 1;
@@ -148,7 +150,7 @@ bool literal_parse(const char *text, const weft_value_info *input, held_array *o
   const bool is_real = is_float(input->type);
   const weft_data_type integer = input->type == WEFT_UINT64 ? WEFT_UINT64 : WEFT_INT64;
   reader r = {text, is_real ? WEFT_FLOAT64 : integer, allocate(strlen(text) + 1, sizeof(element)),
-              .rank = -1};
+              .has_commas = strchr(text, ',') != NULL, .rank = -1};
   const bool ok = read_all(&r, input) &&
                   held_array_narrow(&(weft_array){r.type, (size_t)r.rank, r.shape, r.elements},
                                     input->type, out) &&

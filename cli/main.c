@@ -55,7 +55,9 @@ static bool check_operands(const command *c, const settings *s) {
   size_t least = c->operand_count == ANY_NUMBER ? 1 : c->operand_count;
   if (s->operands.count < least) return fail("expected %s", c->operands);
   if (s->operands.count > least && c->operand_count != ANY_NUMBER) {
-    return fail("unexpected argument '%s'", s->operands.items[least]);
+    return fail(
+        "unexpected argument '%s'%s", s->operands.items[least],
+        s->inputs.count ? "; each input needs its own -i, and quotes if it has spaces" : "");
   }
   return true;
 }

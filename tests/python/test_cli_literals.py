@@ -26,6 +26,8 @@ def give(weftnn, tmp_path):
         ("int32[n, 2]", "ids=[1, 2, 3, 4]", np.int32([[1, 2], [3, 4]])),
         ("uint8[a, b]", "ids=[[1, 2], [3, 4]]", np.uint8([[1, 2], [3, 4]])),
         ("float[1, 4]", "-.5,1e3,-inf,1e-999", np.float32([[-0.5, 1000, -np.inf, 0]])),
+        ("int64[1, n]", "ids=101 7592", np.int64([[101, 7592]])),
+        ("float[a, b]", "ids=[[ 1.  -2.5]\n [ 3.   4. ]]", np.float32([[1, -2.5], [3, 4]])),
         ("float16", "ids=0.25", np.float16(0.25)),
         ("bool[3]", "ids=True,false,1", np.bool_([1, 0, 1])),
         ("float[1, n]", "ids=[]", np.float32([[]])),
@@ -41,8 +43,9 @@ def test_values_take_the_inputs_type_and_shape(give, declared, argument, expecte
         ("int64[n]", "1,2.5", "expected a whole number, found '2.5' at value 2"),
         ("int64[n]", "1,,2", "found ',' at value 2"),
         ("int64[n]", "1,", "found the end"),
-        ("int64[n]", "1 2", "expected ','"),
+        ("float[n]", "1,5 2,5", "expected ','"),
         ("int64[n]", "[1,2", "expected ',' or ']'"),
+        ("int64[n]", "[1 2", "found the end"),
         ("int64[n]", "[1]2", "expected the end"),
         ("int64[n]", "9223372036854775808", "in the input's range"),
         ("uint64[n]", "-1", "in the input's range"),
@@ -79,3 +82,7 @@ def test_nan_is_printed_without_a_sign(weftnn, tmp_path):
     onnx.save(parse("g (float[2] x) => (float[2] y) { y = Identity (x) }"), tmp_path / "m.onnx")
     printed = weftnn("run", tmp_path / "m.onnx", "-i", "x=-nan,nan").stdout
     assert printed == "y: float32 [2], min nan, max nan, mean nan, 2 NaN\n  nan nan\n"
+
+
+def test_values_that_the_shell_has_split(weftnn):
+    assert "quotes" in weftnn("run", "m.onnx", "-i", "ids=101,", "7592", status=2).stderr
