@@ -79,7 +79,7 @@ test("the keyboard reaches every consumer of a value", async () => {
 
 test("the overview says what is drawn, and its links are exact", async () => {
   await open("forked");
-  assert.match(await heading(), /^8 nodes .*WebNN form.*The ONNX file has 9 nodes/);
+  assert.match(await heading(), /^8 nodes .*WebNN form.*It comes from 9 ONNX nodes/);
   for (const output of ["same", "y"]) {
     await clickLink(output);
     assert.equal(await heading(), `output ${output}`);
@@ -130,6 +130,41 @@ test("search looks inside branches and bodies", async () => {
   assert.equal(await heading(), "input x");
 });
 
+test("search takes ONNX's operators, and shapes without spaces", async () => {
+  await open("forked");
+  for (const query of ["op:Conv", "1,1,8,10"]) {
+    await page.fill("#search", query);
+    assert.equal(await heading(), "conv2d z");
+  }
+  await open("refused");
+  await page.fill("#search", "op:warp");
+  assert.equal(await page.textContent("#count"), "1 of 2");
+});
+
+test("a part that is compiled during a run is drawn, with its weights", async () => {
+  await open("deferred");
+  assert.deepEqual(await boxes(), ["x", "Squeeze", "Mul", "y"]);
+  await clickBox("Mul");
+  assert.match(await details(), /float32 \[2\]\nw\n1, 5\nrange 1 to 5/);
+});
+
+test("the edges of an unrolled loop do not grow with the square of its length", async () => {
+  await open("unrolled");
+  const count = (selector, mark) =>
+    page.$$eval(
+      selector,
+      (paths, mark) => paths.flatMap((path) => path.getAttribute("d").split(mark).slice(1)).length,
+      mark,
+    );
+  const arrows = (selector) => count(selector, "m");
+  assert.equal(await arrows(".edge"), 1999 + 1000 + 1);
+  assert.ok((await count(".edge", "C")) < 110000);
+  await page.fill("#search", "op:concat");
+  assert.equal(await arrows("#selected-edges"), 1000 + 1);
+  await press("Escape");
+  assert.equal(await arrows("#selected-edges"), 0);
+});
+
 test("a large graph is searched, zoomed and fitted", async () => {
   await open("large");
   assert.equal(await page.locator(".node").count(), 2002);
@@ -156,12 +191,14 @@ test("unsupported operators are marked", async () => {
   await clickBox("com.acme.Warp");
   assert.match(await details(), /does not support.*float32 \[2\]\na\n.*to If y.*0\.5.*1, 2/s);
   assert.equal(await page.locator("img").count(), 0);
+  await open("eight_bits");
+  assert.deepEqual(await texts(".unsupported .op"), ["Cast"]);
 });
 
 test("the nodes' shares of the time add up", async () => {
   const shares = async () =>
     (await boxes()).map((text) => Number(/([\d.]+)%/.exec(text)?.[1] ?? 0));
-  for (const name of ["forked_timed", "nested_timed"]) {
+  for (const name of ["forked_timed", "deferred_timed", "nested_timed"]) {
     await open(name);
     const sum = (await shares()).reduce((a, b) => a + b);
     assert.ok(Math.abs(sum - 100) < 0.5, `${name}: ${sum}`);

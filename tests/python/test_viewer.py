@@ -40,6 +40,12 @@ REFUSED = """g (bool c, float[2] x) => (float[2] y) <float[2] w = {1, 5}, float[
     y = If <then_branch = t () => (float[2] z) { z = com.acme.Warp (b) },
             else_branch = e () => (float[2] z) { z = Abs (b) }> (c)
 }"""
+# Which axes Squeeze removes is known only in a run.
+DEFERRED = """g (float[a, b] x) => (float[n] y) {
+    q = Squeeze (x)
+    w = Constant <value = float[2] {1, 5}> ()
+    y = Mul (q, w)
+}"""
 
 
 def model_in(page):
@@ -60,15 +66,26 @@ def test_the_page_in_a_browser(weftnn, root, tmp_path):
         dense_model(tmp_path / f"{name}.onnx", text)
     onnx.save(parse(FORKED), tmp_path / "forked.onnx")
     onnx.save(parse(NESTED), tmp_path / "nested.onnx")
+    onnx.save(parse(DEFERRED), tmp_path / "deferred.onnx")
+    eight_bits = parse("g (float[2] x) => (float[2] y) { d = Cast <to = 1> (w) y = Add (x, d) }")
+    eight_bits.graph.initializer.append(
+        helper.make_tensor("w", TensorProto.FLOAT8E4M3FN, [2], [1, 2])
+    )
+    onnx.save(eight_bits, tmp_path / "eight_bits.onnx")
     refused = refused_model()
     refused.graph.node[1].name = HOSTILE
     onnx.save(refused, tmp_path / "refused.onnx")
     steps = [f"v{k + 1} = add(v{k}, v{k // 50 * 50});" for k in range(1999)]
     large = graph_text(" ".join([*steps, "y = tanh(v1999);"]), "v0: f32[2, 3];")
     (tmp_path / "large.webnn").write_text(large)
+    steps = " ".join(f"v{k + 1} = add(v{k}, v0);" for k in range(1000))
+    joined = ", ".join(f"v{k + 1}" for k in range(1000))
+    unrolled = graph_text(f"{steps} y = concat({joined}, axis=0);", "v0: f32[2];")
+    (tmp_path / "unrolled.webnn").write_text(unrolled)
     for model in list(tmp_path.iterdir()):
         weftnn("convert", model, model.with_suffix(".html"))
-    for name, inputs in ("forked", []), ("nested", ["-i", "c=false", "-i", "n=3"]):
+    timed = {"forked": [], "nested": ["-i", "c=false", "-i", "n=3"], "deferred": ["-i", "1,2"]}
+    for name, inputs in timed.items():
         page = f"{name}_timed.html"
         weftnn("bench", f"{name}.onnx", "--runs", 2, "--page", page, *inputs, cwd=tmp_path)
     given = {"BROWSER": shutil.which("chromium"), "PAGES": str(tmp_path), "HOSTILE": HOSTILE}
@@ -112,6 +129,33 @@ def test_a_refused_model_gets_a_page_and_a_warning(weftnn, tmp_path):
     assert model_in(tmp_path / "m.html")["values"][0]["type"] == "a tensor that cannot be read"
     assert "Warp" in weftnn("convert", "m.onnx", "m.webnn", cwd=tmp_path, status=1).stderr
     assert "none" in weftnn("convert", "m.onnx", "none/m.html", cwd=tmp_path, status=1).stderr
+
+
+def operators_in(page):
+    return [node["op"] for graph in model_in(page)["graphs"] for node in graph["nodes"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "operators"),
+    [
+        (DEFERRED, ["Squeeze", "Mul"]),
+        (
+            """g (int64 n, float[a, b] x) => (float[a, b] y) {
+                y = Loop <body = b (int64 i, bool go, float[a, b] s) => (bool on, float[a, b] t) {
+                    on = Identity (go)
+                    q = Squeeze (s)
+                    t = Add (q, s)
+                }> (n, , x)
+            }""",
+            ["Loop", "Identity", "Squeeze", "Add"],
+        ),
+        ("g (float[2] x) => (seq(float) y) { y = SequenceConstruct (x) }", ["SequenceConstruct"]),
+    ],
+)
+def test_a_model_with_no_webnn_form_is_drawn_whole(weftnn, tmp_path, text, operators):
+    onnx.save(parse(text), tmp_path / "m.onnx")
+    weftnn("convert", "m.onnx", "m.html", cwd=tmp_path)
+    assert operators_in(tmp_path / "m.html") == operators
 
 
 def test_bench_writes_its_profile_only_as_a_page(weftnn, tmp_path):

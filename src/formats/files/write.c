@@ -30,6 +30,7 @@ static const target_format FORMATS[] = {
 };
 
 static const target_format ORIGINAL = {".onnx", NULL, onnx_rewrite};
+static const target_format ORIGINAL_PAGE = {".html", NULL, view_write_onnx_page};
 
 static weft_status find_format(const char *path, const target_format **out_format) {
   for (int i = 0; i < COUNT_OF(FORMATS); i++) {
@@ -146,10 +147,25 @@ static weft_status write_as(const target_format *format, const graph *source,
   return status;
 }
 
+/* The file is read again, since the load has let go of the weights that it folded. */
+static weft_status draw_original(const source_files *files, const char *path,
+                                 const weft_save_options *options) {
+  graph *g;
+  TRY(graph_create(&g));
+  source_files again = {.earlier = files};
+  weft_status status = source_files_reopen_model(&again, g);
+  if (status == WEFT_OK) status = onnx_outline(g, &again);
+  if (status == WEFT_OK) status = write_as(&ORIGINAL_PAGE, NULL, &again, path, NULL, options, NULL);
+  graph_destroy(g);
+  return status;
+}
+
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options, fold_function *fold) {
   const target_format *format;
   TRY(find_format(path, &format));
+  if (format->write == view_write_page && files->onnx_graph && !view_shows_whole(source))
+    return draw_original(files, path, options);
   const weft_status status = write_as(format, source, files, path, NULL, options, fold);
   if (status != WEFT_NOT_SUPPORTED_ERROR || format->write != onnx_write || !files->onnx_graph) {
     return status;
@@ -215,10 +231,9 @@ static const char *without_path(const char *message, const char *path) {
 
 weft_status target_write_onnx_page(graph *g, source_files *files, const char *path,
                                    const weft_save_options *options) {
-  static const target_format PAGE = {".html", NULL, view_write_onnx_page};
   const char *refusal = options->note;
   const weft_status status =
-      strcasecmp(path_extension(path), PAGE.extension) == 0
+      strcasecmp(path_extension(path), ORIGINAL_PAGE.extension) == 0
           ? error_context(onnx_outline(g, files), "%s", files->model->path)
           : error_set(WEFT_TYPE_ERROR, "the page is '%s', expected a name that ends in .html",
                       path);
@@ -227,7 +242,7 @@ weft_status target_write_onnx_page(graph *g, source_files *files, const char *pa
   TRY(status);
   weft_save_options shown = *options;
   if (refusal) shown.note = without_path(refusal, files->model->path);
-  TRY(write_as(&PAGE, NULL, files, path, NULL, &shown, NULL));
+  TRY(write_as(&ORIGINAL_PAGE, NULL, files, path, NULL, &shown, NULL));
   if (refusal) {
     error_format("%s\nThe page shows the file's own ONNX nodes.", refusal);
     target_warn(&(model_target){.options = options});

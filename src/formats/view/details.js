@@ -106,12 +106,16 @@ function showBox(box) {
 }
 
 function formText() {
-  if (network.isOnnx)
-    return "These are the file's own ONNX nodes, with the shapes that it declares.";
+  if (network.isOnnx) {
+    return (
+      "These are the file's own ONNX nodes, other than constants, with the shapes that it " +
+      "declares. weftnn has no WebNN form for the whole model."
+    );
+  }
   const form = "This is the model's WebNN form, with weftnn's extensions.";
   if (network.onnxNodes === undefined) return form;
   return (
-    `${form} The ONNX file has ${counted(network.onnxNodes, "node")}: constants and arithmetic ` +
+    `${form} It comes from ${counted(network.onnxNodes, "ONNX node")}: constants and arithmetic ` +
     "on shapes are folded away, and some operators become several."
   );
 }

@@ -125,3 +125,23 @@ weft_status view_write_page(model_target *target) {
   map_free(&d.origins);
   return page_write(&d.page, target);
 }
+
+static bool are_tensors(const port *ports, int count) {
+  for (int i = 0; i < count; i++) {
+    if (ports[i].form) return false;
+  }
+  return true;
+}
+
+bool view_shows_whole(const graph *g) {
+  for (int i = 0; i < g->nodes.count; i++) {
+    const node *n = g->nodes.items[i];
+    if (n->op == OP_DEFERRED) return false;
+    for (const option_def *def = op_get(n->op)->options; def && def->name; def++) {
+      if (def->kind == OPTION_GRAPH && !view_shows_whole(*OPTION_FIELD(graph *, n->options, def)))
+        return false;
+    }
+  }
+  return are_tensors(g->inputs.items, g->inputs.count) &&
+         are_tensors(g->outputs.items, g->outputs.count);
+}

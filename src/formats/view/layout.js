@@ -14,6 +14,8 @@
 
 const CELL_GAP = 18;
 const SWEEPS = 8;
+/** The lanes of an unrolled loop would grow with the square of its length. */
+const MAX_LANE_CELLS = 100000;
 
 /**
  * Each box goes as low as its users allow, and one with no user just below its sources.
@@ -30,6 +32,20 @@ function assignLayers(sources) {
     for (const source of sources[box]) lowest[source] = Math.min(lowest[source], layers[box] - 1);
   }
   return layers;
+}
+
+/**
+ * The most layers that a lane may span. Longer edges pass behind the boxes.
+ * @type {(layers: number[], sources: number[][]) => number}
+ */
+function longestLane(layers, sources) {
+  const spans = layers.map(() => 0);
+  sources.forEach((own, box) => {
+    for (const source of own) spans[source] = Math.max(spans[source], layers[box] - layers[source]);
+  });
+  let cells = 0;
+  const tooLong = spans.sort((a, b) => a - b).find((span) => (cells += span - 1) > MAX_LANE_CELLS);
+  return tooLong === undefined ? Infinity : tooLong - 1;
 }
 
 /**
@@ -84,11 +100,14 @@ function layOut(widths, sources) {
     upper.below.push(lower);
     lower.above.push(upper);
   };
-  const lanes = assignLayers(sources).map((layer, box) => [addCell(widths[box], layer)]);
+  const layers = assignLayers(sources);
+  const longest = longestLane(layers, sources);
+  const lanes = layers.map((layer, box) => [addCell(widths[box], layer)]);
   sources.forEach((own, box) => {
     const [cell] = lanes[box];
     for (const lane of own.map((source) => lanes[source])) {
       const crossed = cell.layer - lane[0].layer;
+      if (crossed > longest) continue;
       while (lane.length < crossed) {
         lane.push(addCell(0, lane[0].layer + lane.length));
         link(lane[lane.length - 2], lane[lane.length - 1]);

@@ -28,7 +28,7 @@
  * @property {Value[]} values
  * @property {{inputs: Use[], nodes: Entry[], outputs: Use[]}[]} graphs Each before those in it.
  * @property {Step[]} steps
- * @property {number} [onnxNodes] How many the file has, if it is ONNX.
+ * @property {number} [onnxNodes] How many the outputs need, with functions expanded.
  * @property {boolean} [isOnnx] The nodes are the file's own.
  */
 
@@ -84,6 +84,19 @@ const port = (op, side) => (use) => ({
   [side]: [use],
 });
 
+/**
+ * The reason why a model does not load may name a node whose operator is otherwise supported, or a
+ * value that it reads.
+ * @param {Entry} box
+ */
+const isBlamed = ({ op, label, inputs }) =>
+  network.note.includes(`${op.split(".").at(-1)} node '${label}'`) ||
+  inputs.some(({ value }) =>
+    ["tensor", "input"].some((kind) =>
+      network.note.startsWith(`${kind} '${network.values[value].name}':`),
+    ),
+  );
+
 const graphs = network.graphs.map(({ inputs, nodes, outputs }, index) => {
   /** @type {Graph} */
   const graph = {
@@ -99,8 +112,7 @@ const graphs = network.graphs.map(({ inputs, nodes, outputs }, index) => {
   const needed = inputs.filter(({ value }) => index === 0 || read.has(value));
   for (const entry of [...needed.map(port("input", "outputs")), ...readers]) {
     const box = { ...entry, graph, index: graph.boxes.length, steps: [], seconds: 0 };
-    // The reason why a model does not load may name a node whose operator is otherwise supported.
-    box.unsupported ||= network.note.includes(`${box.op.split(".").at(-1)} node '${box.label}'`);
+    box.unsupported ||= isBlamed(box);
     graph.boxes.push(box);
     for (const { value } of box.outputs) graph.producers.set(value, box);
     for (const { value } of box.inputs) addTo(graph.consumers, value, box);
@@ -156,21 +168,27 @@ function placeSteps() {
 const totalSeconds = network.steps.reduce((sum, step) => sum + step.seconds, 0);
 const unplacedSeconds = placeSteps();
 
+/** @param {string} text Without its spaces, "1,3" finds the shape [1, 3]. */
+const plain = (text) => text.toLowerCase().replaceAll(" ", "");
+
 /** @param {Box} box */
 function wordsOf({ op, origin, label, inputs, outputs }) {
   const constants = inputs.map((use) => network.values[use.value]).filter((v) => v.elements);
   const values = [...constants, ...outputs.map((use) => network.values[use.value])];
   const words = [op, origin, label, ...values.flatMap((value) => [value.name, value.shape])];
-  return words.join("\n").toLowerCase();
+  return plain(words.join("\n"));
 }
 
 /**
- * The boxes of all graphs that hold the text, or that have just the operator after "op:".
+ * The boxes of all graphs that hold the text, or that have just the operator after "op:". If none
+ * has it, that is the ONNX operator which they came from, with or without its domain.
  * @param {string} query
  */
 function findBoxes(query) {
-  const wanted = query.trim().toLowerCase();
+  const wanted = plain(query.trim());
   if (!wanted.startsWith("op:"))
     return everyBox.filter((b) => wanted && wordsOf(b).includes(wanted));
-  return everyNode.filter(({ op }) => op.toLowerCase() === wanted.slice("op:".length).trim());
+  const isWanted = (op = "") => `.${plain(op)}`.endsWith(`.${wanted.slice("op:".length)}`);
+  const found = everyNode.filter(({ op }) => `op:${plain(op)}` === wanted);
+  return found.length > 0 ? found : everyNode.filter(({ op, origin }) => isWanted(origin ?? op));
 }

@@ -45,9 +45,19 @@ static void declare(scope *s, const value_info_proto *info) {
     define(s, info->name, page_add_named(s->page, info->name, said.type, said.shape));
 }
 
-static int add_stored(const page *p, const stored_tensor *stored) {
-  return stored->constant ? page_add_value(p, stored->name, stored->constant)
-                          : page_add_named(p, stored->name, "a tensor that cannot be read", "");
+static int add_stored(const page *p, const char *name, const stored_tensor *stored) {
+  return stored->constant ? page_add_value(p, name, stored->constant)
+                          : page_add_named(p, name, "a tensor that cannot be read", "");
+}
+
+/* A Constant's tensor is shown at the nodes that read it, like an initializer. */
+static bool define_constant(scope *s, const node_proto *proto) {
+  const attribute_proto *a = node_proto_attribute(proto, "value");
+  if (!proto->row || strcmp(proto->op_type, "Constant") != 0 || !a || a->kind != ONNX_TENSOR ||
+      !a->tensor->constant || proto->outputs.count != 1)
+    return false;
+  define(s, proto->outputs.items[0], add_stored(s->page, proto->outputs.items[0], a->tensor));
+  return true;
 }
 
 static void print_attribute(const attribute_proto *a, text *out) {
@@ -104,7 +114,7 @@ static void add_node(scope *s, item *nodes, const node_proto *proto) {
     if (a->kind == ONNX_GRAPH) {
       item_set(options, a->name, item_int(p->memory, add_graph(p, s, a->graph, (byte_span){0})));
     } else if (a->kind == ONNX_TENSOR || a->kind == ONNX_SPARSE_TENSOR) {
-      page_add_use(p, inputs, a->name, add_stored(p, a->tensor));
+      page_add_use(p, inputs, a->name, add_stored(p, a->tensor->name, a->tensor));
     } else {
       text out = {0};
       print_attribute(a, &out);
@@ -138,8 +148,10 @@ static int add_graph(const page *p, const scope *outer, const graph_proto *body,
   scope s = {p, outer};
   const int index = p->graphs->count;
   item *entry = page_append(p, p->graphs), *inputs = page_set_list(p, entry, "inputs");
-  for (int i = 0; i < body->initializer_count; i++)
-    define(&s, body->initializers[i]->name, add_stored(p, body->initializers[i]));
+  for (int i = 0; i < body->initializer_count; i++) {
+    const stored_tensor *stored = body->initializers[i];
+    define(&s, stored->name, add_stored(p, stored->name, stored));
+  }
   for (int i = 0; i < body->input_count; i++) declare(&s, &body->inputs[i]);
   use_ports(&s, inputs, body->inputs, body->input_count);
   for (int i = 0; outer && i < body->outer_names.count; i++) {
@@ -149,7 +161,9 @@ static int add_graph(const page *p, const scope *outer, const graph_proto *body,
   for (int i = 0; i < body->output_count; i++) declare(&s, &body->outputs[i]);
   declare_inner_values(&s, message);
   item *nodes = page_set_list(p, entry, "nodes");
-  for (int i = 0; i < body->node_count; i++) add_node(&s, nodes, body->nodes[i]);
+  for (int i = 0; i < body->node_count; i++) {
+    if (!define_constant(&s, body->nodes[i])) add_node(&s, nodes, body->nodes[i]);
+  }
   use_ports(&s, page_set_list(p, entry, "outputs"), body->outputs, body->output_count);
   map_free(&s.indices);
   return index;

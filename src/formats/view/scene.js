@@ -1,8 +1,17 @@
 // Draws one graph, and moves the camera over it. The model's text only ever becomes text nodes.
 /* global byId, kindOf, layOut, network, totalSeconds */
-/* exported add, shareOf, sourcesOf, drawGraph, markBoxes, bringIntoView, fit, placeOf, dragged */
+/* exported add, shareOf, sourcesOf, drawGraph, markBoxes, markEdges, bringIntoView, fit */
+/* exported placeOf, dragged */
 
-/** @typedef {{x: number, y: number, width: number, shape: Element, edges: Element[]}} Drawn */
+/**
+ * @typedef {object} Drawn
+ * @property {number} x
+ * @property {number} y
+ * @property {number} width
+ * @property {Element} shape
+ * @property {Cell[]} lane Its own cell comes first.
+ * @property {Cell[]} readers
+ */
 
 const BOX_HEIGHT = 36;
 const LAYER_PITCH = 62;
@@ -53,7 +62,7 @@ function lookAt(x, y, scale) {
 
 /** @param {number} factor */
 function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
-  const scale = Math.min(Math.max(camera.scale * factor, 0.002), 4);
+  const scale = Math.min(Math.max(camera.scale * factor, 0.0001), 4);
   camera.x = x - ((x - camera.x) * scale) / camera.scale;
   camera.y = y - ((y - camera.y) * scale) / camera.scale;
   camera.scale = scale;
@@ -108,8 +117,9 @@ function captionsOf({ op, kind, label, inputs, outputs, unsupported, seconds }) 
   );
 }
 
-/** @type {(parent: Element, box: Box, cell: Cell, lines: {text: string}[], heat: number) => Element} */
-function drawBox(parent, box, { x, layer, width }, lines, heat) {
+/** @type {(parent: Element, box: Box, lane: Cell[], lines: {text: string}[], heat: number) => Element} */
+function drawBox(parent, box, lane, lines, heat) {
+  const [{ x, layer, width }] = lane;
   const y = layer * LAYER_PITCH;
   const shape = add(parent, "g", {
     class: `node ${kindOf(box)}${box.unsupported ? " unsupported" : ""}${totalSeconds ? " timed" : ""}`,
@@ -120,21 +130,34 @@ function drawBox(parent, box, { x, layer, width }, lines, heat) {
   add(shape, "rect", { x: -width / 2, y: -BOX_HEIGHT / 2, width, height: BOX_HEIGHT, rx });
   add(shape, "text", { class: "op", y: -2, style: `font:${CAPTION_FONTS[0]}` }, lines[0].text);
   add(shape, "text", { y: 12, style: `font:${CAPTION_FONTS[1]}` }, lines[1].text);
-  drawn.set(box, { x, y, width, shape, edges: [] });
+  drawn.set(box, { x, y, width, shape, lane, readers: [] });
   return shape;
 }
 
-/** @param {Cell[]} cells */
-function edgePath(cells) {
-  const bend = (LAYER_PITCH - BOX_HEIGHT) / 2;
-  let path = `M${cells[0].x} ${cells[0].layer * LAYER_PITCH + BOX_HEIGHT / 2}`;
-  for (let i = 1; i < cells.length; i++) {
-    const top = cells[i].layer * LAYER_PITCH - BOX_HEIGHT / 2;
-    const [from, to] = [cells[i - 1].x, cells[i].x];
-    const reach = i + 1 < cells.length ? BOX_HEIGHT / 2 : 0;
-    path += `C${from} ${top - bend} ${to} ${top - bend} ${to} ${top + reach}`;
+/** @param {Cell} cell Edges leave a box at its bottom, and pass a lane's stop at its middle. */
+const exitOf = ({ x, layer, width }) => `${x} ${layer * LAYER_PITCH + (width && BOX_HEIGHT / 2)}`;
+
+/** @type {(from: Cell, to: Cell) => string} */
+function curve(from, { x, layer, width }) {
+  const y = layer * LAYER_PITCH;
+  const bend = y - LAYER_PITCH / 2;
+  return `C${from.x} ${bend} ${x} ${bend} ${x} ${y - (width && BOX_HEIGHT / 2)}`;
+}
+
+/**
+ * The edges from a box to these readers: the lane once, and a branch from it for each.
+ * @type {(lane: Cell[], readers: Cell[]) => string}
+ */
+function edgesPath(lane, readers) {
+  let branches = "";
+  let end = 0;
+  for (const reader of readers) {
+    const stop = Math.min(reader.layer - lane[0].layer, lane.length) - 1;
+    branches += `M${exitOf(lane[stop])}${curve(lane[stop], reader)}m-3 -5l3 5l3 -5`;
+    end = Math.max(end, stop);
   }
-  return `${path}m-3 -5l3 5l3 -5`;
+  const curves = lane.slice(1, end + 1).map((cell, above) => curve(lane[above], cell));
+  return `M${exitOf(lane[0])}${curves.join("")}${branches}`;
 }
 
 /**
@@ -151,32 +174,42 @@ function drawGraph({ boxes }, onClick) {
   drawn.clear();
   const [edges, nodes] = [add(scene, "g"), add(scene, "g")];
   for (const [index, box] of boxes.entries()) {
-    const [cell] = lanes[index];
-    const shape = drawBox(nodes, box, cell, captions[index], box.seconds / slowest || 0);
+    const shape = drawBox(nodes, box, lanes[index], captions[index], box.seconds / slowest || 0);
     shape.addEventListener("click", () => dragged || onClick(box));
-    for (const source of sources[index]) {
-      const stops = lanes[source].slice(0, cell.layer - lanes[source][0].layer);
-      const edge = add(edges, "path", { class: "edge", d: edgePath([...stops, cell]) });
-      for (const end of [boxes[source], box]) placeOf(end).edges.push(edge);
-    }
+    for (const source of sources[index]) placeOf(boxes[source]).readers.push(lanes[index][0]);
   }
+  for (const { lane, readers } of drawn.values()) {
+    if (readers.length > 0) add(edges, "path", { class: "edge", d: edgesPath(lane, readers) });
+  }
+  add(edges, "path", { id: "selected-edges" });
   const seen = [...drawn.values()].filter(({ y }) => y < canvas.clientHeight - LAYER_PITCH);
   const middle = seen.reduce((sum, { x }) => sum + x, 0) / seen.length;
-  const top = seen.find(({ y }) => y === 0)?.x ?? 0;
+  const [top = 0] = seen
+    .flatMap(({ x, y }) => (y === 0 ? x : []))
+    .sort((a, b) => Math.abs(a - middle) - Math.abs(b - middle));
   const reach = Math.max(canvas.clientWidth - MAX_CAPTION_WIDTH, 0) / 2;
   const x = Math.min(Math.max(middle, top - reach), top + reach) || 0;
   lookAt(x, canvas.clientHeight / 2 - LAYER_PITCH, 1);
 }
 
 /**
- * Gives the class to just these boxes and their edges, as far as they are in the scene.
+ * Gives the class to just these boxes, as far as they are in the scene.
  * @type {(name: string, boxes: Box[]) => void}
  */
 function markBoxes(name, boxes) {
   for (const element of scene.querySelectorAll(`.${name}`)) element.classList.remove(name);
-  for (const { shape, edges } of boxes.flatMap((box) => drawn.get(box) ?? [])) {
-    for (const element of [shape, ...edges]) element.classList.add(name);
+  for (const box of boxes) drawn.get(box)?.shape.classList.add(name);
+}
+
+/** @param {Box} [box] Just the edges into it and out of it stand out. */
+function markEdges(box) {
+  const paths = [];
+  if (box) {
+    const { lane, readers } = placeOf(box);
+    paths.push(edgesPath(lane, readers));
+    for (const source of sourcesOf(box)) paths.push(edgesPath(placeOf(source).lane, [lane[0]]));
   }
+  byId("selected-edges").setAttribute("d", paths.join(""));
 }
 
 let dragged = false;

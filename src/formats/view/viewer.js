@@ -1,6 +1,6 @@
 // Getting about: the selection, the history, searching and the keys.
 /* global bringIntoView, byId, camera, canvas, dragged, drawGraph, findBoxes, fit, graphs */
-/* global markBoxes, moveCamera, placeOf, showDetails, sourcesOf, zoom */
+/* global markBoxes, markEdges, moveCamera, placeOf, showDetails, sourcesOf, zoom */
 /* exported follow, searchFor */
 
 /**
@@ -37,6 +37,7 @@ function show(graph, box) {
   lastStep = undefined;
   isSearching = false;
   markBoxes("selected", box ? [box] : []);
+  markEdges(box);
   showDetails(graph, box);
   byId("back").hidden = depth === 0;
   const place = box ? matches.indexOf(box) + 1 : 0;
