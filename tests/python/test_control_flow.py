@@ -287,6 +287,14 @@ CASES = {
         parts = SplitToSequence<axis = 1>(x, sizes) b = SequenceAt(parts, last) }}""",
         [(floats(5, 3), ints(1, 2)), (floats(4, 3), ints(2, 1))],
     ),
+    "unbind": (
+        f"""(float[n, 3] x) => (float[] a, float[] b) {{ {constant("one", 1)}
+        {constant("ones", [1, 1, 1])} rows = SplitToSequence<keepdims = 0>(x, one)
+        a = ConcatFromSequence<axis = 1, new_axis = 1>(rows)
+        columns = SplitToSequence<axis = 1, keepdims = 0>(x, ones)
+        b = SequenceAt(columns, one) }}""",
+        [(floats(n, 3),) for n in (4, 1)],
+    ),
     "sequence_map": (
         """(float[n, 3] x) => (float[] y) { s = SplitToSequence<axis = 1>(x)
         mapped = SequenceMap(s, x) <body = body (float[] item,

@@ -246,10 +246,11 @@ static void import_split_to_sequence(onnx_node *n) {
   graph *g = n->graph;
   value *x = onnx_input(n, 0), *split = onnx_optional_input(n, 1);
   int axis = onnx_axis(n, onnx_int(n, "axis", 0), x->rank);
-  bool squeeze = !onnx_flag(n, "keepdims", true) && !split;
-  int_list sizes = split && split->rank > 0
-                       ? onnx_sizes(n, 1)
-                       : chunk_sizes(n, x->shape[axis], onnx_known_int(n, 1, 1));
+  const bool is_listed = split && split->rank > 0;
+  const int64_t chunk = is_listed ? 0 : onnx_known_int(n, 1, 1);
+  /* The specification ignores keepdims beside any `split`, but PyTorch's unbind gives a 1. */
+  const bool squeeze = !onnx_flag(n, "keepdims", true) && chunk == 1;
+  int_list sizes = is_listed ? onnx_sizes(n, 1) : chunk_sizes(n, x->shape[axis], chunk);
   value_list items = {sizes.count, ARENA_NEW(g->memory, value *, sizes.count)};
   dim start = 0;
   for (int i = 0; i < sizes.count && !graph_failed(g); i++) {
