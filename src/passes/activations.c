@@ -1,4 +1,4 @@
-/* Activations and softmax, recognised from their parts. Each activation is x times a gate. */
+/* Activations and softmax, recognised from their parts. Most activations are x times a gate. */
 #include <math.h>
 
 #include "passes/formulas.h"
@@ -104,10 +104,14 @@ static value *recognize_softmax(graph *g, const node *n) {
   return x ? op_softmax(g, x, (int)axis) : NULL;
 }
 
+/* PyTorch exports logsigmoid in two parts, of which the first is 0 below about -88. */
+static value *recognize_log_sigmoid(graph *g, const node *n) {
+  const node *sigmoid = value_made_by(input_of(n, 0), OP_SIGMOID);
+  return sigmoid ? op_neg(g, op_softplus(g, op_neg(g, input_of(sigmoid, 0)))) : NULL;
+}
+
 const rule activation_rules[] = {
-    RULE(OP_MUL, recognize_activation),
-    RULE(OP_DIV, recognize_activation),
-    RULE(OP_DIV, recognize_softmax),
-    RULE(OP_SOFTMAX, drop_softmax_shift),
-    {0},
+    RULE(OP_MUL, recognize_activation),   RULE(OP_DIV, recognize_activation),
+    RULE(OP_DIV, recognize_softmax),      RULE(OP_LOG, recognize_log_sigmoid),
+    RULE(OP_SOFTMAX, drop_softmax_shift), {0},
 };

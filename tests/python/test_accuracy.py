@@ -347,6 +347,16 @@ def test_a_part_of_an_exported_atan2_keeps_its_nan(weftnn, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), [np.nan, 1.25 * np.pi], 1e-6)
 
 
+def test_an_exported_logsigmoid_stays_finite(weftnn, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+        g (float[7] x) => (float[7] y) { gate = Sigmoid(x) y = Log(gate) }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    x = np.float32([-1e4, -110, -90, -3, 0, 3, 20])
+    np.save(tmp_path / "input_0.npy", x)
+    weftnn("run", "model.onnx", "--inputs", ".", "-o", ".", cwd=tmp_path)
+    np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), -np.logaddexp(0, -x), rtol=1e-6)
+
+
 @pytest.mark.parametrize("flags", [[], ["--reference"]])
 @pytest.mark.parametrize("length", [6, 15, 20, 64, 97, 194, 400])
 def test_a_negative_real_bin_has_a_phase_of_pi(weftnn, tmp_path, length, flags):
