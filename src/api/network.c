@@ -19,7 +19,7 @@ struct weft_network {
   weft_value_info *inputs, *outputs;
   weft_node_info *nodes;
   double flops;
-  bool is_as_stored;
+  weft_model_options options; /* that it was loaded with */
 };
 
 /* These give NULL or false when memory runs out. */
@@ -103,8 +103,8 @@ const source_files *network_files(const weft_network *network) {
   return &network->files;
 }
 
-bool network_is_as_stored(const weft_network *network) {
-  return network->is_as_stored;
+const weft_model_options *network_options(const weft_network *network) {
+  return &network->options;
 }
 
 static weft_status load(const char *path, const void *data, size_t size,
@@ -117,8 +117,8 @@ static weft_status load(const char *path, const void *data, size_t size,
   TRY(network_from_graph(g, out_network));
   source_files_hold(&files);
   (*out_network)->files = files;
-  (*out_network)->is_as_stored = options.dim_count == 0 && options.free_input_count == 0;
-  const weft_status status = source_loan_create(&(*out_network)->files, &(*out_network)->loan);
+  weft_status status = api_copy_model_options(&options, g->memory, &(*out_network)->options);
+  if (status == WEFT_OK) status = source_loan_create(&(*out_network)->files, &(*out_network)->loan);
   if (status == WEFT_OK) return WEFT_OK;
   weft_network_release(*out_network);
   *out_network = NULL;

@@ -11,7 +11,7 @@ weft_status network_from_graph(graph *g, weft_network **out_network);
 graph *network_graph(const weft_network *network);
 const source_files *network_files(const weft_network *network);
 
-/* Whether it was loaded with no option that makes it differ from its file. */
-bool network_is_as_stored(const weft_network *network);
+/* Those that it was loaded with; zeros if it was built. */
+const weft_model_options *network_options(const weft_network *network);
 
 #endif

@@ -101,35 +101,33 @@ static void find_optional_caches(size_variants *v) {
   if (is_needed) v->cache_groups = groups;
 }
 
-/* Gives NULL if there are none. */
-static weft_status find_shared_axes(graph *g, size_variants **out_variants) {
-  *out_variants = NULL;
-  const size_t symbols = (size_t)g->dims->expressions.count;
-  if (!g->names_are_hints || symbols == 0) return WEFT_OK;
-  size_variants *v = ARENA_NEW(g->memory, size_variants, 1);
-  TRY_ALLOC(v);
+static weft_status find_shared_axes(size_variants *v) {
+  const size_t symbols = (size_t)v->graph->dims->expressions.count;
+  if (!v->graph->names_are_hints || symbols == 0) return WEFT_OK;
   int *counts = memory_alloc_zeroed(2 * symbols, sizeof(int));
   TRY_ALLOC(counts);
-  v->graph = g;
   const weft_status status = list_shared_axes(v, counts, counts + symbols);
   memory_free(counts);
-  if (v->axes.count > 0) *out_variants = v;
   return status;
 }
 
 weft_status size_variants_are_possible(graph *g, bool *out_possible) {
-  size_variants *v;
-  const weft_status status = find_shared_axes(g, &v);
-  *out_possible = v != NULL;
-  if (v) VECTOR_FREE(&v->axes);
+  size_variants v = {g};
+  const weft_status status = find_shared_axes(&v);
+  *out_possible = v.axes.count > 0;
+  VECTOR_FREE(&v.axes);
   return status;
 }
 
 weft_status size_variants_create(graph *g, const weft_model_options *options,
                                  size_variants **out_variants) {
-  TRY(find_shared_axes(g, out_variants));
-  size_variants *v = *out_variants;
-  if (!v) return WEFT_OK;
+  *out_variants = NULL;
+  size_variants *v = ARENA_NEW(g->memory, size_variants, 1);
+  TRY_ALLOC(v);
+  v->graph = g;
+  const weft_status status = find_shared_axes(v);
+  if (v->axes.count > 0) *out_variants = v;
+  if (status != WEFT_OK || !*out_variants) return status;
   int *groups = v->list[v->count++].groups = ARENA_NEW(g->memory, int, v->axes.count);
   for (int i = 0; groups && i < v->axes.count; i++) groups[i] = v->axes.items[i].first;
   TRY(api_copy_model_options(options, g->memory, &v->options));

@@ -58,6 +58,9 @@ typedef struct {
   const char *name;
   value *value;
   const port_form *form; /* set on the first of the two tensors that stand for another kind */
+  /* What the file calls each axis, for writers to repeat; an axis with no name has NULL or "".
+   * NULL if the dims' own names say it all. */
+  const char **axis_names;
 } port;
 
 /* Whether a caller's value for the port is more than a plain tensor of numbers. */
@@ -76,6 +79,7 @@ typedef struct {
 
 typedef struct {
   const char *key, *text;
+  bool is_field; /* one of ONNX's own, such as its description; an author may use the same key */
 } metadata_entry;
 
 /* Tries to give a new node's outputs without the node: as constants, or as OP_DIMS. */

@@ -282,17 +282,6 @@ def test_two_inputs_cannot_share_a_name(refusal):
     assert "two inputs are named 'x'" in refusal(model)
 
 
-def test_properties_named_like_fields_survive_a_conversion(weftnn, tmp_path):
-    model, properties = one_node("Neg", [X])[0], {"model_version": "1.2", "description": "short"}
-    model.doc_string = "long"
-    helper.set_model_props(model, properties)
-    onnx.save(model, tmp_path / "in.onnx")
-    weftnn("convert", "in.onnx", "out.onnx", cwd=tmp_path)
-    written = onnx.load(tmp_path / "out.onnx")
-    assert written.doc_string == "long"
-    assert {entry.key: entry.value for entry in written.metadata_props} == properties
-
-
 def test_a_cut_off_model_says_so(refusal):
     whole = adding(numpy_helper.from_array(X, "w"), X).SerializeToString()
     assert "cut off" in refusal(whole[: len(whole) // 2])

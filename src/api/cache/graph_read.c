@@ -275,6 +275,7 @@ weft_status graph_tape_read(graph *g, tape *t, constant_reader *read_constant, v
   for (int left = tape_get_count(t); left > 0 && is_sound(&r); left--) {
     metadata_entry entry = {tape_get_string(t)};
     entry.text = tape_get_string(t);
+    entry.is_field = tape_get(t) != 0;
     if (!VECTOR_PUSH(&g->metadata, entry)) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
   }
   for (int left = tape_get_count(t); left > 0 && is_sound(&r); left--) read_expression(&r);

@@ -177,6 +177,7 @@ bool graph_tape_write(const graph *g, text *out, constant_writer *write_constant
   for (int i = 0; i < g->metadata.count; i++) {
     tape_put_string(out, g->metadata.items[i].key);
     tape_put_string(out, g->metadata.items[i].text);
+    tape_put(out, g->metadata.items[i].is_field);
   }
   const dim_table *dims = g->dims;
   tape_put(out, dims->expressions.count);

@@ -11,27 +11,22 @@
 
 /* ---- Metadata ---- */
 
-/* The graph has one list for the file's own fields and the author's entries. */
 static void read_listed_metadata(const graph *g, arena *memory, weft_session_metadata *out) {
   weft_setting *custom = ARENA_NEW(memory, weft_setting, g->metadata.count);
   *out = (weft_session_metadata){"", "", "", g->name, "", 0, custom};
-  const char *version = "", *ignored = "";
+  const char *version = "";
   const struct {
     const char *key, **field;
   } fields[] = {{"producer_name", &out->producer_name},
-                {"producer_version", &ignored},
                 {"domain", &out->domain},
                 {"description", &out->description},
+                {"graph_description", &out->graph_description},
                 {"model_version", &version}};
   for (int i = 0; custom && i < g->metadata.count; i++) {
     const metadata_entry *entry = &g->metadata.items[i];
-    int k = 0;
-    while (k < COUNT_OF(fields) && (**fields[k].field || strcmp(fields[k].key, entry->key) != 0))
-      k++;
-    if (k < COUNT_OF(fields)) {
-      *fields[k].field = entry->text;
-    } else {
-      custom[out->custom_count++] = (weft_setting){entry->key, entry->text};
+    if (!entry->is_field) custom[out->custom_count++] = (weft_setting){entry->key, entry->text};
+    for (int k = 0; entry->is_field && k < COUNT_OF(fields); k++) {
+      if (!strcmp(fields[k].key, entry->key)) *fields[k].field = entry->text;
     }
   }
   out->version = strtoll(version, NULL, 10);
@@ -43,7 +38,6 @@ static const char *read_text(arena *memory, byte_span message, uint32_t field) {
 }
 
 static weft_status read_onnx_metadata(byte_span file, arena *memory, weft_session_metadata *out) {
-  enum { GRAPH_DOC_STRING = 10 };
   const byte_span body = protobuf_find(file, MODEL_GRAPH).bytes;
   weft_setting *custom = ARENA_NEW(memory, weft_setting, protobuf_count(file, MODEL_METADATA));
   const protobuf_field version = protobuf_find(file, MODEL_VERSION);

@@ -48,6 +48,10 @@ weft_status target_check_path(const char *path) {
   return find_format(path, &format);
 }
 
+bool target_is_onnx(const char *path) {
+  return strcasecmp(path_extension(path), ORIGINAL.extension) == 0;
+}
+
 static weft_status spare_source(output_set *set, const source_files *files) {
   const bool in_place = source_files_is_model(files, set->files[0].path);
   for (int i = 0; i < set->count; i++) {
@@ -170,6 +174,11 @@ weft_status target_write_file(const graph *source, const source_files *files, co
   if (status != WEFT_NOT_SUPPORTED_ERROR || format->write != onnx_write || !files->onnx_graph) {
     return status;
   }
+  return target_write_original(source, files, path, options, fold);
+}
+
+weft_status target_write_original(const graph *source, const source_files *files, const char *path,
+                                  const weft_save_options *options, fold_function *fold) {
   if (options->optimize) {
     error_prefix("the model's nodes are written as they were read");
     target_warn(&(model_target){.options = options});

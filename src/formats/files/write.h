@@ -12,13 +12,18 @@
 weft_status target_write_file(const graph *source, const source_files *files, const char *path,
                               const weft_save_options *options, fold_function *fold);
 
-/* The same, with the weights quantised as `options` says. Without a `source`, it quantises what
- * `files` has, which quantize_can_edit must allow. */
+/* Writes the ONNX model that `files` has with its own nodes, and the fixed sizes of the inputs of
+ * `source`. If `options` asks for optimising, it warns with the thread's error message. */
+weft_status target_write_original(const graph *source, const source_files *files, const char *path,
+                                  const weft_save_options *options, fold_function *fold);
+
+/* As target_write_file, with the weights quantised as `options` says. Without a `source`, it
+ * quantises what `files` has, which quantize_can_edit must allow. */
 weft_status target_write_quantized(const graph *source, const source_files *files, const char *path,
                                    const weft_save_options *options, fold_function *fold);
 
-/* The same as ONNX, whatever the extension. With no `source`, it writes what `files` has, which
- * must be ONNX. `data_name` is as in model_target. */
+/* As target_write_file, in ONNX whatever the extension. With no `source`, it writes what `files`
+ * has, which must be ONNX. `data_name` is as in model_target. */
 weft_status target_write_onnx(const graph *source, const source_files *files, const char *path,
                               const char *data_name, fold_function *fold);
 
@@ -28,5 +33,7 @@ weft_status target_write_onnx_page(graph *g, source_files *files, const char *pa
 
 /* Fails unless `path` names a format. */
 weft_status target_check_path(const char *path);
+
+bool target_is_onnx(const char *path);
 
 #endif

@@ -105,9 +105,14 @@ static value *add_output(onnx_scope *scope, const value_info_proto *output) {
   item = onnx_conform(g, item, form);
   const value_list parts = onnx_parts(&item);
   graph_output(g, output->name, parts.items[0]);
+  if (graph_failed(g)) return NULL;
+  port *added = &g->outputs.items[g->outputs.count - 1];
+  added->axis_names = output->type.rank == added->value->rank
+                          ? output->type.names
+                          : ARENA_NEW(g->memory, const char *, MAX_RANK);
   const port_form *described = item.container ? describe(g, output, form) : NULL;
   if (!described) return NULL;
-  g->outputs.items[g->outputs.count - 1].form = described;
+  added->form = described;
   return parts.items[1];
 }
 

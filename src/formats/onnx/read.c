@@ -25,11 +25,11 @@ typedef struct {
   text dim_listing; /* ", batch, sequence" */
 } model_reader;
 
-static bool add_metadata(graph *g, byte_span key, byte_span entry) {
+static bool add_metadata(graph *g, byte_span key, byte_span entry, bool is_field) {
   if (key.size == 0) return true;
   metadata_entry added = {
       arena_string(g->memory, (const char *)key.data, key.size),
-      entry.size ? arena_string(g->memory, (const char *)entry.data, entry.size) : ""};
+      entry.size ? arena_string(g->memory, (const char *)entry.data, entry.size) : "", is_field};
   return added.key && added.text && VECTOR_PUSH(&g->metadata, added);
 }
 
@@ -37,24 +37,27 @@ static weft_status read_metadata(graph *g, byte_span file) {
   static const struct {
     const char *key;
     uint32_t number;
+    bool in_graph;
   } strings[] = {{"producer_name", MODEL_PRODUCER_NAME},
                  {"producer_version", MODEL_PRODUCER_VERSION},
                  {"domain", MODEL_DOMAIN},
-                 {"description", MODEL_DOC_STRING}};
+                 {"description", MODEL_DOC_STRING},
+                 {"graph_description", GRAPH_DOC_STRING, true}};
+  const byte_span body = protobuf_find(file, MODEL_GRAPH).bytes;
   for (int i = 0; i < COUNT_OF(strings); i++) {
     byte_span key = {(const uint8_t *)strings[i].key, strlen(strings[i].key)};
-    byte_span entry = protobuf_find(file, strings[i].number).bytes;
-    if (entry.size) TRY_ALLOC(add_metadata(g, key, entry));
+    byte_span entry = protobuf_find(strings[i].in_graph ? body : file, strings[i].number).bytes;
+    if (entry.size) TRY_ALLOC(add_metadata(g, key, entry, true));
   }
   int64_t version = (int64_t)protobuf_find(file, MODEL_VERSION).bits;
   if (version != 0) {
-    metadata_entry entry = {"model_version", arena_format(g->memory, "%" PRId64, version)};
+    metadata_entry entry = {"model_version", arena_format(g->memory, "%" PRId64, version), true};
     TRY_ALLOC(entry.text && VECTOR_PUSH(&g->metadata, entry));
   }
   protobuf_reader reader = {file};
   for (byte_span pair; protobuf_next_bytes(&reader, MODEL_METADATA, &pair);) {
     TRY_ALLOC(add_metadata(g, protobuf_find(pair, ENTRY_KEY).bytes,
-                           protobuf_find(pair, ENTRY_VALUE).bytes));
+                           protobuf_find(pair, ENTRY_VALUE).bytes, false));
   }
   return WEFT_OK;
 }
@@ -116,6 +119,7 @@ static weft_status read_input(model_reader *reader, const value_info_proto *inpu
   }
   value *v = graph_input(g, input->name, type, declared->rank, shape);
   onnx_bind(&reader->scope, input->name, (onnx_item){v});
+  if (!graph_failed(g)) g->inputs.items[g->inputs.count - 1].axis_names = declared->names;
   return graph_take_status(g);
 }
 

@@ -14,7 +14,7 @@ static const char *truth_of(onnx_writer *w, const value *condition) {
 static void write_own_input(onnx_writer *w, const port *input) {
   const char *name = fresh_name(w, *input->name ? input->name : "carried");
   w->names[input->value->id] = name;
-  write_value_info(w, GRAPH_INPUT, name, input->value);
+  write_value_info(w, GRAPH_INPUT, name, input->value, NULL);
 }
 
 /* Input i of `nested` is operand `first_operand` + i, from input `own_inputs` on. */
@@ -27,7 +27,7 @@ static void write_inputs(onnx_writer *w, const graph *nested, int own_inputs, in
       w->names[input->value->id] = operand(w, first_operand + i);
     }
     if (i == 0 && own_inputs > 0) {
-      write_value_info(w, GRAPH_INPUT, fresh_name(w, "condition"), &bool_scalar);
+      write_value_info(w, GRAPH_INPUT, fresh_name(w, "condition"), &bool_scalar, NULL);
     }
     offer_symbols(w, input->value);
   }
@@ -40,7 +40,7 @@ static void write_outputs(onnx_writer *w, const graph *nested, bool is_loop) {
     /* An output must be made inside its graph. */
     const char *source = is_condition ? truth_of(w, v) : name_of(w, v);
     write_value_info(w, GRAPH_OUTPUT, emit(w, "Identity", NAMES(source), NO_ATTRIBUTES),
-                     is_condition ? &bool_scalar : v);
+                     is_condition ? &bool_scalar : v, NULL);
   }
 }
 

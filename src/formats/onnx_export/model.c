@@ -1,7 +1,6 @@
 /* The ModelProto. Everything but the weights is encoded in memory; those are copied straight from
  * where they lie. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,8 +57,21 @@ static void declare_port(onnx_writer *w, uint32_t field, const char *name, const
   if (p->form) {
     write_map_info(w, field, name, &p->form->info);
   } else {
-    write_value_info(w, field, name, p->value);
+    write_value_info(w, field, name, p->value, p->axis_names);
   }
+}
+
+static const char *find_field(const graph *g, const char *key) {
+  for (int i = 0; i < g->metadata.count; i++) {
+    const metadata_entry *entry = &g->metadata.items[i];
+    if (entry->is_field && !strcmp(entry->key, key)) return entry->text;
+  }
+  return NULL;
+}
+
+static void encode_field(text *out, uint32_t field, const graph *g, const char *key) {
+  const char *found = find_field(g, key);
+  if (found) encode_string(out, field, found);
 }
 
 static weft_status encode_graph(onnx_writer *w, const model_target *target) {
@@ -79,6 +91,7 @@ static weft_status encode_graph(onnx_writer *w, const model_target *target) {
   TRY(graph_take_status(g));
   for (int i = 0; i < outputs; i++) write_output(w, &g->outputs.items[i], output_names[i]);
   encode_string(w->body, GRAPH_NAME, *g->name ? g->name : "graph");
+  encode_field(w->body, GRAPH_DOC_STRING, g, "graph_description");
   for (int i = 0; i < inputs; i++)
     declare_port(w, GRAPH_INPUT, input_names[i], &g->inputs.items[i]);
   for (int i = 0; i < outputs; i++)
@@ -133,33 +146,22 @@ static uint64_t graph_bytes(const onnx_writer *w, const weight_plan *plan) {
   return w->body->length + plan->fields.length + plan->inner_bytes;
 }
 
-/* The number that reads back as `digits`, or else 0. */
-static int64_t exact_integer(const char *digits) {
-  int64_t x = strtoll(digits, NULL, 10);
-  char again[sizeof "-9223372036854775808"];
-  snprintf(again, sizeof again, "%" PRId64, x);
-  return strcmp(again, digits) ? 0 : x;
-}
-
-/* A key that a ModelProto has a field for goes there, unless that is taken or cannot hold it. */
+/* The producer is not among the fields that are kept: it is now weftnn. */
 static void encode_metadata(const graph *g, text *out) {
-  bool has_domain = false, has_description = false, has_version = false;
+  encode_field(out, MODEL_DOMAIN, g, "domain");
+  encode_field(out, MODEL_DOC_STRING, g, "description");
+  const char *version = find_field(g, "model_version");
+  if (version) encode_int(out, MODEL_VERSION, strtoll(version, NULL, 10));
   for (int i = 0; i < g->metadata.count; i++) {
     const metadata_entry *entry = &g->metadata.items[i];
-    if (!has_domain && !strcmp(entry->key, "domain")) {
-      encode_string(out, MODEL_DOMAIN, entry->text);
-      has_domain = true;
-    } else if (!has_description && !strcmp(entry->key, "description")) {
-      encode_string(out, MODEL_DOC_STRING, entry->text);
-      has_description = true;
-    } else if (!has_version && !strcmp(entry->key, "model_version") && exact_integer(entry->text)) {
-      encode_int(out, MODEL_VERSION, exact_integer(entry->text));
-      has_version = true;
-    } else if (strcmp(entry->key, "producer_name") != 0 &&
-               strcmp(entry->key, "producer_version") != 0) {
-      encode_entry(out, MODEL_METADATA, entry->key, entry->text);
-    }
+    if (!entry->is_field) encode_entry(out, MODEL_METADATA, entry->key, entry->text);
   }
+}
+
+/* From opset 21 on, ONNX Runtime's optimiser breaks a model in which dequantised int8 activations
+ * are reshaped, sliced or pooled, and then refuses to load it. */
+static int opset_to_write(const onnx_writer *w) {
+  return w->has_int8_activations || w->opset > EXPORT_OPSET ? w->opset : EXPORT_OPSET;
 }
 
 static text encode_opening(const onnx_writer *w, uint64_t body_bytes) {
@@ -168,7 +170,7 @@ static text encode_opening(const onnx_writer *w, uint64_t body_bytes) {
              w->opset > EXPORT_OPSET ? LATER_IR_VERSION : EXPORT_IR_VERSION);
   encode_string(&out, MODEL_PRODUCER_NAME, "weftnn");
   encode_string(&out, MODEL_PRODUCER_VERSION, WEFT_VERSION);
-  encode_opset(&out, "", w->opset);
+  encode_opset(&out, "", opset_to_write(w));
   if (w->uses_microsoft) encode_opset(&out, MICROSOFT_DOMAIN, 1);
   if (w->uses_ml) encode_opset(&out, ML_DOMAIN, ML_OPSET);
   encode_metadata(w->graph, &out);
@@ -239,7 +241,7 @@ weft_status onnx_write(model_target *target) {
   text body = {0};
   weight_plan plan = {0};
   onnx_writer w = {.graph = g,
-                   .opset = EXPORT_OPSET,
+                   .opset = LEAST_OPSET,
                    .body = &body,
                    .tensor_names = {g->memory},
                    .node_names = {g->memory},

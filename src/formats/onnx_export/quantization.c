@@ -24,7 +24,10 @@ static granularity granularity_of(const node *n) {
 
 static void write_quantization(onnx_writer *w, const node *n) {
   const value *x = n->inputs.items[0], *scale = n->inputs.items[1];
+  const data_type integer = n->inputs.items[2]->type;
   granularity by = granularity_of(n);
+  w->has_int8_activations |= integer == WEFT_INT8 && !x->data;
+  if (type_bits(integer) == 16 || by.kind == BY_BLOCK) need_opset(w, EXPORT_OPSET);
   if (by.kind == BY_BLOCK) {
     finish(w, names_of(w, n->inputs),
            ATTRIBUTES(INT_ATTRIBUTE("axis", by.axis),

@@ -24,8 +24,13 @@ static const char *initializer_name(onnx_writer *w, const value *constant) {
   return name;
 }
 
+static void allow_type(onnx_writer *w, data_type type) {
+  if (TYPE_BIT(type) & TYPES_NIBBLE) need_opset(w, EXPORT_OPSET);
+}
+
 const char *name_of(onnx_writer *w, const value *v) {
   if (!v || graph_failed(w->graph)) return "";
+  allow_type(w, v->type);
   if (v->data) return initializer_name(w, v);
   if (!w->names[v->id]) w->names[v->id] = name_for(w, v, op_get(v->producer->op)->name);
   return w->names[v->id];
@@ -159,28 +164,48 @@ void write_nodes(onnx_writer *w, graph *g) {
   w->node = outer;
 }
 
-static void write_dimension(onnx_writer *w, dim d) {
+/* The name of a dynamic size, or NULL or "". Where the file gave it none, it has that of an input's
+ * axis, or else its expression if no file declared the tensor. */
+static const char *dimension_name(graph *g, dim d, const char **declared) {
+  if (declared && *declared && **declared) return *declared;
+  for (int i = 0; i < g->inputs.count && dim_is_symbol(g->dims, d); i++) {
+    const port *input = &g->inputs.items[i];
+    for (int axis = 0; axis < input->value->rank; axis++) {
+      if (input->value->shape[axis] != d) continue;
+      return input->axis_names ? input->axis_names[axis] : graph_dim_text(g, d);
+    }
+  }
+  const dim_expression *e = dim_lookup(g->dims, d);
+  if (declared || e->from_data) return NULL;
+  /* An expression that was cut short could be taken for another. */
+  const char *name = graph_dim_text(g, d);
+  return e->name || !strstr(name, "...") ? name : NULL;
+}
+
+static void write_dimension(onnx_writer *w, dim d, const char **declared) {
   size_t begun = encode_begin(w->body, SHAPE_DIMENSION);
-  const dim_expression *e = dim_lookup(w->graph->dims, d);
-  if (!e) {
+  if (dim_is_static(d)) {
     encode_int(w->body, DIMENSION_VALUE, d);
-  } else if (!e->from_data) {
-    /* An expression that was cut short could be taken for another. */
-    const char *name = graph_dim_text(w->graph, d);
-    if (e->name || !strstr(name, "...")) encode_string(w->body, DIMENSION_NAME, name);
+  } else {
+    const char *name = dimension_name(w->graph, d, declared);
+    if (name && *name) encode_string(w->body, DIMENSION_NAME, name);
   }
   encode_end(w->body, begun);
 }
 
-void write_value_info(onnx_writer *w, uint32_t field, const char *name, const value *v) {
+void write_value_info(onnx_writer *w, uint32_t field, const char *name, const value *v,
+                      const char **axis_names) {
   text *out = w->body;
+  allow_type(w, v->type);
   size_t info = encode_begin(out, field);
   encode_string(out, VALUE_INFO_NAME, name);
   size_t type = encode_begin(out, VALUE_INFO_TYPE), dense = encode_begin(out, TYPE_TENSOR);
   encode_int(out, TYPE_ELEMENT, onnx_type_code(v->type));
   if (v->rank != RANK_UNKNOWN) {
     size_t shape = encode_begin(out, TYPE_SHAPE);
-    for (int axis = 0; axis < v->rank; axis++) write_dimension(w, v->shape[axis]);
+    for (int axis = 0; axis < v->rank; axis++) {
+      write_dimension(w, v->shape[axis], axis_names ? &axis_names[axis] : NULL);
+    }
     encode_end(out, shape);
   }
   encode_end(out, dense);

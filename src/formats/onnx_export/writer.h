@@ -24,12 +24,13 @@ typedef struct {
 
 typedef struct {
   graph *graph;
-  int opset;           /* raised by a row whose operator needs a later one */
-  bool uses_microsoft; /* whether a node is of MICROSOFT_DOMAIN */
-  bool uses_ml;        /* or of ML_DOMAIN */
-  text *body;          /* the fields of the GraphProto under construction */
-  const node *node;    /* the one being written */
-  const char **names;  /* by value id */
+  int opset;                 /* the least that what is written so far needs */
+  bool has_int8_activations; /* see opset_to_write */
+  bool uses_microsoft;       /* whether a node is of MICROSOFT_DOMAIN */
+  bool uses_ml;              /* or of ML_DOMAIN */
+  text *body;                /* the fields of the GraphProto under construction */
+  const node *node;          /* the one being written */
+  const char **names;        /* by value id */
   name_pool tensor_names, node_names;
   map constants;                    /* see constant_first_seen */
   map constant_names;               /* by the id of the first one seen */
@@ -58,7 +59,7 @@ extern const export_def classical_exports[], control_exports[], decoder_exports[
 const export_def *export_find(op_id op);
 
 /* The types are those that ONNX allows at this opset, less some that ONNX Runtime lacks. */
-enum { EXPORT_OPSET = 21, EXPORT_IR_VERSION = 10, LATER_IR_VERSION = 13 };
+enum { LEAST_OPSET = 20, EXPORT_OPSET = 21, EXPORT_IR_VERSION = 10, LATER_IR_VERSION = 13 };
 #define EXPORT_REALS (TYPES_FLOAT | TYPE_BIT(WEFT_FLOAT64))
 #define EXPORT_SIGNED (EXPORT_REALS | TYPE_BIT(WEFT_INT32) | TYPE_BIT(WEFT_INT64))
 #define EXPORT_WIDE (EXPORT_SIGNED | TYPE_BIT(WEFT_UINT32) | TYPE_BIT(WEFT_UINT64))
@@ -118,7 +119,7 @@ const char *define_dim(void *writer, dim d);
 
 /* ---- Nodes ---- */
 
-/* For an operator that came after EXPORT_OPSET. The others that are written keep their meaning in
+/* For what came after LEAST_OPSET. The others that are written keep their meaning in
  * all later opsets. */
 static inline void need_opset(onnx_writer *w, int opset) {
   if (w->opset < opset) w->opset = opset;
@@ -174,7 +175,8 @@ void write_map_input(onnx_writer *w, const port *input, const char *name);
 void write_map_output(onnx_writer *w, const port *output, const char *name);
 void write_map_info(onnx_writer *w, uint32_t field, const char *name, const weft_value_info *info);
 
-/* Appends a ValueInfoProto to the body. */
-void write_value_info(onnx_writer *w, uint32_t field, const char *name, const value *v);
+/* Appends a ValueInfoProto to the body. `axis_names` is a port's, or NULL. */
+void write_value_info(onnx_writer *w, uint32_t field, const char *name, const value *v,
+                      const char **axis_names);
 
 #endif

@@ -65,6 +65,13 @@ static void copy_node(copier *c, graph *g, const node *n) {
   }
 }
 
+static void copy_ports(const port *from, port *to, int count) {
+  for (int i = 0; i < count; i++) {
+    to[i].form = from[i].form;
+    to[i].axis_names = from[i].axis_names;
+  }
+}
+
 static void copy_body(copier *c, const graph *source, graph *g) {
   g->name = source->name;
   for (int i = 0; i < source->inputs.count; i++) {
@@ -81,9 +88,8 @@ static void copy_body(copier *c, const graph *source, graph *g) {
     graph_output(g, output->name, copy_value(c, g, output->value));
   }
   if (graph_failed(g)) return;
-  for (int i = 0; i < g->inputs.count; i++) g->inputs.items[i].form = source->inputs.items[i].form;
-  for (int i = 0; i < g->outputs.count; i++)
-    g->outputs.items[i].form = source->outputs.items[i].form;
+  copy_ports(source->inputs.items, g->inputs.items, g->inputs.count);
+  copy_ports(source->outputs.items, g->outputs.items, g->outputs.count);
   g->second_inputs = source->second_inputs;
   g->second_outputs = source->second_outputs;
   graph_prune(g);

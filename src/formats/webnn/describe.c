@@ -239,6 +239,21 @@ static void separate_outputs(graph *g) {
   }
 }
 
+/* The names of an output's dynamic axes, or NULL if a reader would arrive at them all. */
+static item *describe_dim_names(describer *d, const port *output) {
+  item *names = new_array(d);
+  bool needed = false;
+  for (int axis = 0; output->axis_names && axis < output->value->rank; axis++) {
+    const dim size = output->value->shape[axis];
+    const char *name = output->axis_names[axis];
+    if (!name || dim_is_static(size)) name = "";
+    item_append(names, item_string(d->memory, name));
+    const dim_expression *e = dim_lookup(d->graph->dims, size);
+    needed |= *name && (e->from_data || !e->name || strcmp(name, e->name) != 0);
+  }
+  return needed ? names : NULL;
+}
+
 /* Gives the ports their identifiers. Gives their order, true names and true types, unless
  * upstream's sorted list of identifiers says it all. */
 static item *name_ports(describer *d, const port *ports, int count, bool declared) {
@@ -253,15 +268,17 @@ static item *name_ports(describer *d, const port *ports, int count, bool declare
     if (declared ? webnn_shown_type(v->type) != v->type : v->type == WEFT_BOOL) {
       set_string(d, note, "dataType", type_name(v->type));
     }
+    if (!declared) item_set(note, "dimNames", describe_dim_names(d, &ports[i]));
     needed |= (note && note->count > 1) || (i > 0 && strcmp(ports[i - 1].name, id) > 0);
   }
   return needed ? notes : NULL;
 }
 
-static item *describe_properties(describer *d) {
+static item *describe_metadata(describer *d, bool fields) {
   item *properties = new_object(d);
   for (int i = 0; i < d->graph->metadata.count; i++) {
-    set_string(d, properties, d->graph->metadata.items[i].key, d->graph->metadata.items[i].text);
+    const metadata_entry *entry = &d->graph->metadata.items[i];
+    if (entry->is_field == fields) set_string(d, properties, entry->key, entry->text);
   }
   return properties;
 }
@@ -288,7 +305,8 @@ static item *describe_document(describer *d) {
   item_set_unless_empty(notes, "bounds", describe_input_symbols(d));
   declare_constants(d, g);
   item_set_unless_empty(notes, "consts", d->const_notes);
-  item_set_unless_empty(notes, "properties", describe_properties(d));
+  item_set_unless_empty(notes, "fields", describe_metadata(d, true));
+  item_set_unless_empty(notes, "properties", describe_metadata(d, false));
   for (int i = 0; i < g->inputs.count; i++) {
     const value *v = g->inputs.items[i].value;
     item_set(inputs, d->ids[v->id], declare(d, v, webnn_shown_type(v->type)));

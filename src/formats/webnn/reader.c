@@ -125,11 +125,24 @@ static void read_input(reader *r, const item *declaration, const item *note) {
   reader_bind(r, declaration->key, v);
 }
 
+static const char **read_dim_names(reader *r, const item *list) {
+  const char **names = list ? ARENA_NEW(r->graph->memory, const char *, MAX_RANK) : NULL;
+  int axis = 0;
+  EACH_ITEM(name, list) {
+    if (!names || axis == MAX_RANK || name->kind != ITEM_STRING) break;
+    names[axis++] = reader_keep(r, name->string);
+  }
+  return names;
+}
+
 static void read_output(reader *r, const item *member, const item *note) {
   value *v = reader_lookup(r, member);
   r->graph->label = "";
   if (v->type == WEFT_BOOL && !item_get(note, "dataType")) v = op_cast(r->graph, v, WEFT_UINT8);
   graph_output(r->graph, true_name(member, note), v);
+  if (graph_failed(r->graph)) return;
+  r->graph->outputs.items[r->graph->outputs.count - 1].axis_names =
+      read_dim_names(r, item_get(note, "dimNames"));
 }
 
 /* ---- Constants ---- */
@@ -215,6 +228,15 @@ static void finish_constant(reader *r, const item *declaration, const item *note
 
 /* ---- The document ---- */
 
+static void read_metadata(reader *r, const char *key, bool are_fields) {
+  EACH_ITEM(property, item_get(r->document->notes, key)) {
+    if (!property->key || property->kind != ITEM_STRING) continue;
+    metadata_entry kept = {reader_keep(r, property->key), reader_keep(r, property->string),
+                           are_fields};
+    if (!VECTOR_PUSH(&r->graph->metadata, kept)) graph_try(r->graph, WEFT_OUT_OF_MEMORY_ERROR);
+  }
+}
+
 static void read_heading(reader *r, const item *document) {
   graph *g = r->graph;
   const char *format = item_get_string(document, "format"),
@@ -233,11 +255,8 @@ static void read_heading(reader *r, const item *document) {
   EACH_ITEM(statement, item_get(document, "nodes")) {
     if (!r->document->notes) r->document->notes = item_get(statement_notes(statement), "graph");
   }
-  EACH_ITEM(property, item_get(r->document->notes, "properties")) {
-    if (!property->key || property->kind != ITEM_STRING) continue;
-    metadata_entry kept = {reader_keep(r, property->key), reader_keep(r, property->string)};
-    if (!VECTOR_PUSH(&g->metadata, kept)) graph_try(g, WEFT_OUT_OF_MEMORY_ERROR);
-  }
+  read_metadata(r, "fields", true);
+  read_metadata(r, "properties", false);
 }
 
 static void check_options(reader *r) {
