@@ -107,3 +107,19 @@ def test_int8_activations_leave_the_opset_that_weights_need(weftnn, tmp_path, we
     path, feed = converted(weftnn, tmp_path, model), {"x": np.int8([[2, -4]])}
     expected = open_session(tmp_path / "source.onnx").run(None, feed)
     np.testing.assert_array_equal(open_session(path).run(None, feed), expected)
+
+
+@pytest.mark.parametrize("nearest", ["floor", "round_prefer_floor"])
+@pytest.mark.parametrize("scale", [2, 1.5, 0.5, 0.7])
+def test_tensorflows_nearest_resize_stays_dynamic(weftnn, tmp_path, nearest, scale):
+    model = parse(
+        f"""g (float[n] x) => (float[m] y) <float[0] roi = {{}}, float[1] scale = {{{scale}}}> {{
+        y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn",
+                   nearest_mode = "{nearest}">(x, roi, scale) }}""",
+        opset=11,
+    )
+    copy = open_session(converted(weftnn, tmp_path, model, route=".webnn"))
+    source = open_session(tmp_path / "source.onnx")
+    for size in range(2, 40):
+        feed = {"x": np.arange(size, dtype=np.float32)}
+        np.testing.assert_array_equal(copy.run(None, feed), source.run(None, feed))

@@ -38,12 +38,25 @@ static bool scales_give_sizes(graph *g, const node *n) {
   return true;
 }
 
+/* ONNX dropped tf_half_pixel_for_nn. Its coordinates are those of half_pixel plus a half, which
+ * another rounding can make up for. */
+static bool translate_tf_nearest(graph *g, const node *n, value **out_values) {
+  resize_options options = *(const resize_options *)n->options;
+  const bool floors = options.nearest == NEAREST_FLOOR;
+  if (options.mode != INTERPOLATE_NEAREST) return false;
+  if (!floors && options.nearest != NEAREST_ROUND_PREFER_FLOOR) return false;
+  options.coordinates = COORDINATES_HALF_PIXEL;
+  options.nearest = floors ? NEAREST_ROUND_PREFER_CEIL : NEAREST_CEIL;
+  return rebuild(g, n, n->inputs, &options, out_values);
+}
+
 static bool translate_resize(graph *g, const node *n, value **out_values) {
   const resize_options *o = n->options;
   if (o->coordinates != COORDINATES_TF_HALF_PIXEL_FOR_NN && scales_give_sizes(g, n)) return false;
   if (translate_resize_to_gathers(g, n, out_values)) return true;
   if (o->coordinates != COORDINATES_TF_HALF_PIXEL_FOR_NN) return false;
-  return refuse_export(g, n, "it uses tf_half_pixel_for_nn on a dynamic axis");
+  return translate_tf_nearest(g, n, out_values) ||
+         refuse_export(g, n, "it uses tf_half_pixel_for_nn on a dynamic axis");
 }
 
 /* `zero` stands in for an item that is 0. */

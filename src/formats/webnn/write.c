@@ -41,10 +41,11 @@ static void note_nodes(objection_list *list, const graph *g) {
   for (int i = 0; i < g->nodes.count; i++) {
     const node *n = g->nodes.items[i];
     if (n->op == OP_DEFERRED) {
-      graph_fail(list->graph, WEFT_NOT_SUPPORTED_ERROR,
-                 "deferred '%s': a rank or an axis depends on data here, which WebNN cannot "
-                 "express. If an If decides it, --strict with --dim may help",
-                 n->label);
+      graph_fail(
+          list->graph, WEFT_NOT_SUPPORTED_ERROR,
+          "deferred '%s': a rank or an axis depends on data here, which WebNN cannot "
+          "express. --dim may help if the inputs' sizes decide it, with --strict if an If does",
+          n->label);
     }
     const char *found = webnn_node_objection(list->graph, n, list->sizes_are_known);
     const char *reason = found ? strict_obstacle(list->graph, n) : NULL;
