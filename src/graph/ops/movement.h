@@ -23,12 +23,12 @@ typedef struct {
   int_list starts, sizes, strides;
 } slice_options;
 
-/* The graph always has `splits` as a list of sizes; the builder turns WebNN's count into one. */
-/* WebNN's "valid tensor count", for concat and split. The graph takes more. */
+/* WebNN's "valid tensor count": the most parts that its concat and split may have. The graph's own
+ * operators take any number. */
 enum { MAX_TENSOR_COUNT = 8192 };
 
 typedef struct {
-  int_list splits;
+  int_list splits; /* always a list of sizes; the builder turns WebNN's count into one */
   dim axis;
 } split_options;
 
