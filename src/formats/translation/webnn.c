@@ -1,6 +1,7 @@
 /* The table of rules, with those for types and for options that WebNN lacks. */
 #include "formats/translation/webnn.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -201,6 +202,21 @@ static bool translate_activations(graph *g, const node *n, value **out_values) {
   return rebuild(g, n, n->inputs, &options, out_values);
 }
 
+/* Moves an RNN's product with its input out of the layer, and leaves weights of 0 and 1 that pick
+ * each direction's part. Where the activation is flat, an infinite sum becomes finite, since the
+ * zeros would make NaN of it. */
+static void multiply_beforehand(graph *g, const recurrent_options *o, value **inputs) {
+  value *weight = inputs[RNN_WEIGHT];
+  const dim ways = weight->shape[0], units = dim_mul(g->dims, ways, o->hidden_size);
+  const double most = weight->type == WEFT_FLOAT16 ? 65504 : FLT_MAX;
+  weight = op_swap_axes(g, op_reshape(g, weight, INTS(units, weight->shape[2])), 0, 1);
+  inputs[RNN_INPUT] = op_clamp(g, op_matmul(g, inputs[RNN_INPUT], weight), -most,
+                               o->activations.items[0] == ACTIVATION_RELU ? INFINITY : most);
+  value *places = op_iota(g, WEFT_INT32, units);
+  value *picks = op_equal(g, op_reshape(g, places, INTS(ways, o->hidden_size, 1)), places);
+  inputs[RNN_WEIGHT] = op_cast(g, picks, weight->type);
+}
+
 /* A GRU whose update gate is relu(0) and whose reset gate is relu(1) is a plain RNN. */
 static bool translate_rnn(graph *g, const node *n, value **out_values) {
   if (translate_activations(g, n, out_values)) return true;
@@ -211,6 +227,7 @@ static bool translate_rnn(graph *g, const node *n, value **out_values) {
     return false;
   }
   dim size = options.hidden_size;
+  multiply_beforehand(g, &options, inputs.items);
   for (int i = RNN_WEIGHT; i <= RNN_RECURRENT_BIAS; i++) {
     if (inputs.items[i]) inputs.items[i] = pad_or_crop(g, inputs.items[i], 1, 2 * size, 0);
   }
