@@ -2,7 +2,25 @@
 
 #include <string.h>
 
+#include "formats/onnx/model_proto.h"
 #include "formats/paths.h"
+
+weft_status target_find_origins(model_target *target) {
+  const graph_proto *file = target->source->onnx_graph;
+  for (const node_proto *n = file ? graph_proto_all_nodes(file) : NULL; n; n = n->next) {
+    TRY_ALLOC(map_put(&target->origins, (const void *)&n->label, sizeof n->label, (void *)n));
+  }
+  return WEFT_OK;
+}
+
+const node_proto *target_origin(const model_target *target, const node *n) {
+  return map_get(&target->origins, (const void *)&n->label, sizeof n->label);
+}
+
+const char *target_operator_name(const model_target *target, const node *n) {
+  const node_proto *origin = target_origin(target, n);
+  return origin ? origin->op_type : op_get(n->op)->name;
+}
 
 weft_status target_add_sidecar(model_target *target, const char *extension,
                                output_file **out_file) {

@@ -15,7 +15,17 @@ typedef struct {
   const char *data_name;   /* of ONNX's external data, which it then asks for; may be NULL */
   output_set files;        /* holds the file at `path`; the writer may add sidecars */
   source_files *in_memory; /* if set, ONNX goes there instead, and lasts as long as `graph` */
+  map origins;             /* of node_proto, by the address of its label, since names may repeat */
 } model_target;
+
+/* Fills in `origins` if the source is an ONNX file. The caller frees the map. */
+weft_status target_find_origins(model_target *target);
+
+/* The ONNX node that `n` came from, or NULL. */
+const struct node_proto *target_origin(const model_target *target, const node *n);
+
+/* The node's operator as the user's file names it. */
+const char *target_operator_name(const model_target *target, const node *n);
 
 /* Opens the file whose name is the target's with another extension. */
 weft_status target_add_sidecar(model_target *target, const char *extension, output_file **out_file);

@@ -167,3 +167,35 @@ value *decompose_write_cache(graph *g, value_list inputs, const void *given) {
   value_list operands = VALUES(cache, op_expand(g, targets, shape_of(rows)), rows);
   return graph_op(g, OP_SCATTER_ELEMENTS, operands, &(scatter_options){CACHE_AXIS});
 }
+
+op_id activation_operator(dim kind) {
+  static const op_id ops[] = {[ACTIVATION_RELU] = OP_RELU,
+                              [ACTIVATION_SIGMOID] = OP_SIGMOID,
+                              [ACTIVATION_TANH] = OP_TANH,
+                              [ACTIVATION_AFFINE] = OP_LINEAR,
+                              [ACTIVATION_LEAKY_RELU] = OP_LEAKY_RELU,
+                              [ACTIVATION_HARD_SIGMOID] = OP_HARD_SIGMOID,
+                              [ACTIVATION_ELU] = OP_ELU,
+                              [ACTIVATION_SOFTSIGN] = OP_SOFTSIGN,
+                              [ACTIVATION_SOFTPLUS] = OP_SOFTPLUS};
+  return ops[kind];
+}
+
+alpha_beta_options activation_parameters(const recurrent_options *options, int slot) {
+  const dim kind = options->activations.items[slot];
+  alpha_beta_options p = {kind == ACTIVATION_LEAKY_RELU ? 0.01 : 1, kind == ACTIVATION_SCALED_TANH};
+  if (kind == ACTIVATION_HARD_SIGMOID) p = (alpha_beta_options){0.2, 0.5};
+  if (slot < options->alphas.count) p.alpha = options->alphas.items[slot];
+  if (slot < options->betas.count) p.beta = options->betas.items[slot];
+  return p;
+}
+
+value *decompose_activation(graph *g, const recurrent_options *options, int slot, value *x) {
+  const dim kind = options->activations.items[slot];
+  const alpha_beta_options p = activation_parameters(options, slot);
+  if (kind == ACTIVATION_SCALED_TANH)
+    return mul_number(g, op_tanh(g, mul_number(g, x, p.beta)), p.alpha);
+  if (kind != ACTIVATION_THRESHOLDED_RELU)
+    return graph_op(g, activation_operator(kind), VALUES(x), &p);
+  return op_where(g, op_greater(g, x, scalar_like(g, x, p.alpha)), x, scalar_like(g, x, 0));
+}

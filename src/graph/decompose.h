@@ -39,6 +39,13 @@ value *decompose_attention_cap(graph *g, value *scores, const attention_options 
 value *decompose_attention_weights(graph *g, value *scores, value *sink,
                                    const attention_options *options);
 
+/* The operator of a recurrent_activation. Thresholded relu and scaled tanh have none. */
+op_id activation_operator(dim kind);
+
+/* Item `slot` of a recurrent layer's activations: its alpha and beta, and its value at `x`. */
+alpha_beta_options activation_parameters(const recurrent_options *options, int slot);
+value *decompose_activation(graph *g, const recurrent_options *options, int slot, value *x);
+
 /* lstmCell or gruCell as a layer of one step. Gives no values after a failure. */
 value_list decompose_cell(graph *g, op_id op, value_list inputs, const recurrent_options *options);
 

@@ -1,6 +1,7 @@
 /* Recurrent layers and their cells. */
 #include "graph/ops/recurrent.h"
 
+#include "graph/decompose.h"
 #include "reference/family.h"
 #include "reference/scalar.h"
 
@@ -25,31 +26,13 @@ typedef struct {
 } lane;
 
 static double activate(const lane *l, int which, double x) {
-  static const struct {
-    op_id op;
-    alpha_beta_options defaults;
-  } functions[] = {
-      [ACTIVATION_RELU] = {OP_RELU},
-      [ACTIVATION_SIGMOID] = {OP_SIGMOID},
-      [ACTIVATION_TANH] = {OP_TANH},
-      [ACTIVATION_AFFINE] = {OP_LINEAR, {1, 0}},
-      [ACTIVATION_LEAKY_RELU] = {OP_LEAKY_RELU, {0.01, 0}},
-      [ACTIVATION_THRESHOLDED_RELU] = {OP_RELU, {1, 0}},
-      [ACTIVATION_SCALED_TANH] = {OP_TANH, {1, 1}},
-      [ACTIVATION_HARD_SIGMOID] = {OP_HARD_SIGMOID, {0.2, 0.5}},
-      [ACTIVATION_ELU] = {OP_ELU, {1, 0}},
-      [ACTIVATION_SOFTSIGN] = {OP_SOFTSIGN},
-      [ACTIVATION_SOFTPLUS] = {OP_SOFTPLUS},
-  };
   const recurrent_options *options = l->layer->options;
   int64_t slot = (l->direction * l->layer->activations + which) % options->activations.count;
   dim activation = options->activations.items[slot];
-  alpha_beta_options p = functions[activation].defaults;
-  if (slot < options->alphas.count) p.alpha = options->alphas.items[slot];
-  if (slot < options->betas.count) p.beta = options->betas.items[slot];
+  const alpha_beta_options p = activation_parameters(options, (int)slot);
   if (activation == ACTIVATION_THRESHOLDED_RELU) return x > p.alpha ? x : 0;
   if (activation == ACTIVATION_SCALED_TANH) return p.alpha * tanh(p.beta * x);
-  const scalar_function *f = scalar_function_of(functions[activation].op);
+  const scalar_function *f = scalar_function_of(activation_operator(activation));
   return f->unary ? f->unary(x) : f->parametric(x, &p);
 }
 

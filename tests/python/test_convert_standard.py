@@ -10,7 +10,7 @@ import onnx
 import pytest
 from in_process import package
 from ml_cases import ml_node
-from operator_cases import Cases, one_node
+from operator_cases import Cases, by_runtime, one_node
 from test_convert_strict import ODD, check, with_some
 from value_cases import parse
 
@@ -21,16 +21,19 @@ DEFINE = """import { readFileSync } from "node:fs";
     import { MLGraphBuilder, ml } from "weftnn";
     const { define, weightsUrl } = await import(process.argv[1]);
     const builder = new MLGraphBuilder(await ml.createContext());
-    const [constants, scales, { constant, dequantizeLinear }] = [new Map(), [], builder];
+    const [constants, scales, { constant }] = [new Map(), [], builder];
     builder.constant = (descriptor, bytes) => {
         const operand = constant.call(builder, descriptor, bytes);
         constants.set(operand, Uint8Array.from(bytes).buffer);
         return operand;
     };
-    builder.dequantizeLinear = (x, scale, ...rest) => {
-        scales.push(...new Float32Array(constants.get(scale)));
-        return dequantizeLinear.call(builder, x, scale, ...rest);
-    };
+    for (const name of ["quantizeLinear", "dequantizeLinear"]) {
+        const method = builder[name];
+        builder[name] = (x, scale, ...rest) => {
+            scales.push(...new Float32Array(constants.get(scale)));
+            return method.call(builder, x, scale, ...rest);
+        };
+    }
     define(builder, { weights: weightsUrl ? readFileSync(weightsUrl) : undefined });
     console.log(scales.every((scale) => scale > 0));"""
 
@@ -45,6 +48,13 @@ def check_with_builder(c, model, feed, tolerance=0.0):
     package().convert(c.folder / "source.onnx", c.folder / "m.mjs")
     command = ["node", "--input-type=module", "-e", DEFINE, (c.folder / "m.mjs").as_uri()]
     assert json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
+
+
+def check_with_runtime(c, model, feed, tolerance=0.0):
+    check_with_builder(c, model, feed, tolerance)
+    results = package().load(c.folder / "strict.webnn").run(feed).values()
+    for found, expected in zip(results, by_runtime(model, feed), strict=True):
+        np.testing.assert_allclose(found, expected, 10 * tolerance, 10 * tolerance, strict=True)
 
 
 def test_more_parts_than_webnn_takes(c):
@@ -87,6 +97,107 @@ def test_sequence_lengths(c, op, gates, direction):
     fields = {"outputs": 2 + (op == "LSTM"), "hidden_size": 3, "direction": direction}
     check(c, *one_node(op, operands[:5], **fields), tolerance=1e-5)
     check_with_builder(c, *one_node(op, operands, "fixed", **fields), tolerance=1e-5)
+
+
+@pytest.mark.parametrize("direction", ["forward", "bidirectional"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_an_infinite_input_saturates_an_rnn(c, dtype, direction):
+    ways = 1 + (direction == "bidirectional")
+    operands = [c.floats(*shape, dtype=dtype) for shape in [(3, 4, 8), (ways, 3, 8), (ways, 3, 3)]]
+    operands[0][0, 0, 0], operands[0][1, 1, 1] = np.inf, -np.inf
+    operands[0][:, 2] = np.nan
+    model, feed = one_node("RNN", operands, "fixed", outputs=2, hidden_size=3, direction=direction)
+    check_with_builder(c, model, feed, tolerance=1e-5 if dtype == np.float32 else 1e-2)
+
+
+GATES = [
+    ("LSTM", {"activations": ["HardSigmoid", "Tanh", "Tanh"]}),
+    ("LSTM", {"clip": 0.7, "input_forget": 1}),
+    ("GRU", {"activations": ["HardSigmoid", "Softsign"], "linear_before_reset": 1}),
+    ("GRU", {"clip": 0.7}),
+    ("GRU", {"activations": ["Sigmoid", "Tanh", "Sigmoid", "Relu"]}),
+    ("RNN", {"activations": ["LeakyRelu", "Elu"], "activation_alpha": [0.3, 0.6], "clip": 2.0}),
+]
+
+
+@pytest.mark.parametrize(("op", "fields"), GATES)
+def test_gates_that_webnn_lacks(c, op, fields):
+    gates, activations = {"RNN": (1, 1), "GRU": (3, 2), "LSTM": (4, 3)}[op]
+    fields = {"outputs": 2 + (op == "LSTM"), "hidden_size": 3, **fields}
+    if len(fields.get("activations", [])) == activations:
+        fields["activations"] = 2 * fields["activations"]
+    if "HardSigmoid" in fields.get("activations", []):
+        fields |= {"activation_alpha": [0.2, 0.3], "activation_beta": [0.5, 0.4]}
+    operands = [c.floats(5, 4, 2), c.floats(2, 3 * gates, 2), c.floats(2, 3 * gates, 3)]
+    operands += [c.floats(2, 6 * gates), np.int32([5, 0, 1, 3]), c.floats(2, 4, 3)]
+    if op == "LSTM":
+        operands += [c.floats(2, 4, 3), c.floats(2, 9)]
+    for count in 3, len(operands):
+        case = one_node(op, operands[:count], "fixed", direction="bidirectional", **fields)
+        check_with_runtime(c, *case, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize("coordinates", ["half_pixel", "output_half_pixel"])
+def test_roi_align(c, mode, coordinates):
+    corners = c.rng.uniform(-6, 16, (12, 2))
+    boxes = np.float32(np.hstack([corners, corners + c.rng.uniform(0, 12, (12, 2))]))
+    boxes[:2] = [0, 0, 14, 10], [4, 4, 4, 4]
+    operands = [c.floats(2, 3, 5, 7), boxes, c.ints(0, 1, 12)]
+    fields = {"mode": mode, "coordinate_transformation_mode": coordinates, "spatial_scale": 0.5}
+    fields |= {"output_height": 2, "output_width": 3}
+    for samples in 1, 3:
+        case = one_node("RoiAlign", operands, opset=16, sampling_ratio=samples, **fields)
+        check_with_runtime(c, *case, tolerance=1e-5)
+    operands[0] = with_some(c, operands[0], ODD, 0.03)
+    check(c, *one_node("RoiAlign", operands, sampling_ratio=2, **fields), tolerance=1e-5)
+
+
+# As PyTorch's dynamo exporter writes `x[mask] = 2`.
+MASKED = """g (float[4, 3] x, bool[MASK] mask) => (float[] y)
+        <float two = {2}, int64[1] all = {-1}> {
+    found = NonZero (mask)
+    places = Transpose <perm = [1, 0]> (found)
+    flat = Reshape (mask, all)
+    ones = Cast <to = 7> (flat)
+    count = ReduceSum (ones)
+    UPDATES
+    y = ScatterND (x, places, updates)
+}"""
+
+
+@pytest.mark.parametrize("shape", [(4, 3), (4,)])
+def test_filling_under_a_mask(c, shape):
+    updates = "twos = Expand (two, count) updates = Reshape (twos, all)"
+    if len(shape) == 1:
+        updates = (
+            "three = Constant <value_ints = [3]> () sizes = Concat <axis = 0> (count, three)"
+            " updates = Expand (two, sizes)"
+        )
+    text = MASKED.replace("MASK", ", ".join(map(str, shape))).replace("UPDATES", updates)
+    for share in 0, 0.5, 1:
+        feed = {"x": with_some(c, c.floats(4, 3), ODD), "mask": c.rng.random(shape) < share}
+        check_with_runtime(c, parse(text), feed)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16])
+@pytest.mark.parametrize("block", [0, 3])
+def test_quantising_by_any_scale_to_8_or_16_bits(c, dtype, block):
+    limits, shape = np.iinfo(dtype), (4, 2) if block else (6,)
+    scales = np.resize(np.float32([0.5, -0.25, 1e-4, -3e-5, 0.1]), shape)
+    zeros = c.ints(limits.min, limits.max, *shape, dtype=dtype)
+    x = with_some(c, np.round(8 * c.floats(4, 6)) / 8, [np.inf, -np.inf, 1e9, -0.0])
+    model, feed = one_node("QuantizeLinear", [x, scales, zeros], "fixed", block_size=block)
+    back = onnx.helper.make_node("DequantizeLinear", ["y0", "x1", "x2"], ["y"], block_size=block)
+    model.graph.node.append(back)
+    model.graph.output[0].name = "y"
+    check_with_runtime(c, model, feed)
+    levels = c.ints(limits.min, limits.max, 4, 6, dtype=dtype)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(levels, "y0"))
+    model.graph.node[0].CopyFrom(back)
+    model.graph.node[0].output[0] = "weights"
+    model.graph.node[1].CopyFrom(onnx.helper.make_node("Max", ["x0", "weights"], ["y"]))
+    check_with_runtime(c, model, feed)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

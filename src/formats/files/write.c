@@ -123,9 +123,9 @@ static weft_status translate(const target_format *format, const graph *source, f
       TRY(graph_flatten(source, fold, target, out_flat));
     }
   }
-  const weft_status status =
-      graph_copy(*out_flat ? *out_flat : source, format->translate, &target->graph);
-  if (status != WEFT_OK) graph_destroy(*out_flat);
+  graph *copy;
+  const weft_status status = graph_copy(*out_flat ? *out_flat : source, format->translate, &copy);
+  if (status == WEFT_OK) target->graph = copy;
   return status;
 }
 
@@ -138,9 +138,11 @@ static weft_status write_as(const target_format *format, const graph *source,
                          .data_name = data_name,
                          .files.privacy = source_files_privacy(files)};
   graph *flat = NULL;
-  TRY(translate(format, source, fold, &target, &flat));
+  weft_status status =
+      source && format->write != onnx_write ? target_find_origins(&target) : WEFT_OK;
+  if (status == WEFT_OK) status = translate(format, source, fold, &target, &flat);
   output_file *main_file;
-  weft_status status = output_set_add(&target.files, path, &main_file);
+  if (status == WEFT_OK) status = output_set_add(&target.files, path, &main_file);
   if (status == WEFT_OK) status = format->write(&target);
   if (status == WEFT_OK) status = graph_take_status(target.graph);
   if (status == WEFT_OK) status = spare_source(&target.files, files);
@@ -148,6 +150,7 @@ static weft_status write_as(const target_format *format, const graph *source,
   status = finish_files(&target, status);
   graph_destroy(target.graph);
   graph_destroy(flat);
+  map_free(&target.origins);
   return status;
 }
 

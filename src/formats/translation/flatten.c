@@ -24,16 +24,17 @@ typedef struct {
   bool has_fixed_inputs;
   value *reached; /* whether a run comes to the node in hand; NULL if all do */
   failure failure;
-  int64_t budget;        /* of nodes */
-  const node *open_loop; /* one in hand that data may keep going, and that has no near limit */
+  int64_t budget; /* of nodes */
+  /* The loop in hand, if only data can end it in time. It is to blame if the budget runs out. */
+  const node *open_loop;
 } flattener;
 
 static const char BY_DATA[] = "its number of iterations depends on data";
 
 static void refuse(flattener *f, const node *n, const char *reason) {
   graph_fail(f->graph, WEFT_NOT_SUPPORTED_ERROR,
-             "WebNN cannot express: the operator %s at '%s', as %s", op_get(n->op)->name, n->label,
-             reason);
+             "WebNN cannot express: the operator %s at '%s', as %s",
+             target_operator_name(f->target, n), n->label, reason);
 }
 
 static void spend(flattener *f, const node *n, int64_t nodes) {
@@ -241,7 +242,8 @@ static value **call_if(flattener *f, const node *n, value *condition, value *con
 
 /* `inputs` become the body's arguments. Once data decides the condition, all iterations up to the
  * limit are written, and those that should not run leave the outputs as they were. Each takes the
- * results of the one before regardless, so a counter stays a constant, and may end the loop. */
+ * results of the one before even if that should not have run. So a counter stays a constant, and
+ * can end the loop. */
 static value **unroll(flattener *f, const node *n, value **inputs) {
   graph *g = f->graph;
   const loop_options *o = n->options;
@@ -310,7 +312,8 @@ static value **copy_check(flattener *f, const node *n, value_list inputs) {
   return inputs.items;
 }
 
-/* In `counter < limit and more`, the counter alone ends the loop. */
+/* If one operand of a logicalAnd is false, makes the other a constant too, so that the node folds.
+ * The counter alone then ends a loop on `counter < limit and more`. */
 static void settle_conjunction(graph *g, value_list inputs) {
   for (int i = 0; i < 2; i++) {
     double x;
@@ -366,6 +369,7 @@ static weft_status fill(flattener *f, const graph *source) {
     const char *name = source->outputs.items[i].name;
     graph_output(g, name, spoil_if_failed(f, name, outputs[i]));
   }
+  sizes_drop_unneeded(g);
   if (!graph_failed(g)) graph_prune(g);
   TRY(graph_take_status(g));
   if (f->failure.happens) {

@@ -46,3 +46,30 @@ void sizes_check(known_sizes *s, const graph *body) {
   if (!graph_failed(s->graph) && refresh(s))
     graph_try(s->graph, graph_run_checks(body, s->binding.items));
 }
+
+bool has_fixed_sizes(const node *n) {
+  bool is_fixed = options_are_static(op_get(n->op)->options, n->options);
+  for (int i = 0; i < n->outputs.count; i++) is_fixed &= value_is_static(n->outputs.items[i]);
+  return is_fixed;
+}
+
+void sizes_drop_unneeded(graph *g) {
+  bool *is_read = ARENA_NEW(g->memory, bool, graph_value_count(g));
+  node **needed = ARENA_NEW(g->memory, node *, g->nodes.count);
+  if (graph_failed(g)) return;
+  for (int i = 0; i < g->outputs.count; i++) is_read[g->outputs.items[i].value->id] = true;
+  int count = 0;
+  for (int i = g->nodes.count - 1; i >= 0; i--) {
+    node *n = g->nodes.items[i];
+    bool is_needed = false;
+    for (int k = 0; k < n->outputs.count; k++) is_needed |= is_read[n->outputs.items[k]->id];
+    if (!is_needed) continue;
+    if (!has_fixed_sizes(n)) return;
+    for (int k = 0; k < n->inputs.count; k++) {
+      if (n->inputs.items[k]) is_read[n->inputs.items[k]->id] = true;
+    }
+    needed[count++] = n;
+  }
+  g->nodes.count = count;
+  for (int i = 0; i < count; i++) g->nodes.items[i] = needed[count - 1 - i];
+}

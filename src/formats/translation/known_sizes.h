@@ -22,4 +22,11 @@ void *sizes_resolve_options(known_sizes *s, const node *n);
 /* Fails if the sizes that are known break a requirement of `body`, a graph of the source. */
 void sizes_check(known_sizes *s, const graph *body);
 
+/* Whether all the sizes in a node's outputs and options are numbers. */
+bool has_fixed_sizes(const node *n);
+
+/* Pruning keeps the nodes that learn sizes from data, as any other may rely on those. This drops
+ * them if all that the outputs need has fixed sizes, as when a where has replaced a scatter. */
+void sizes_drop_unneeded(graph *g);
+
 #endif

@@ -1,6 +1,8 @@
 /* Which operators have a long form, and the sizes for which it can be written. */
 #include "formats/translation/strict.h"
 
+#include <math.h>
+
 #include "formats/translation/webnn.h"
 #include "graph/lookup.h"
 #include "graph/ops/classical.h"
@@ -37,6 +39,18 @@ static const char *sampling_obstacle(graph *g, const node *n) {
   double pixels = dim_is_static(x->shape[0]) ? (double)x->shape[0] : 1;
   for (int axis = 2; axis < x->rank; axis++) pixels *= (double)x->shape[axis] + 1;
   return limit_size(g, "its number of pixels", (dim)pixels, INT32_MAX);
+}
+
+static const char *region_obstacle(graph *g, const node *n) {
+  const roi_pool_options *o = n->options;
+  const value *x = n->inputs.items[0], *y = n->outputs.items[0];
+  if (o->mode == REGION_MAX_OF_PIXELS) return "the size of its cells depends on data";
+  if (o->samples == 0) return "its number of samples depends on data if sampling_ratio is 0";
+  if (!value_is_static(x) || !value_is_static(y)) return NOT_FIXED;
+  const double taken = 4 * (double)(o->samples * o->samples) * (double)value_count(g, y);
+  const double pixels = (double)x->shape[0] * ((double)x->shape[2] + 1) * ((double)x->shape[3] + 1);
+  return limit_size(g, "the number of pixels that it reads",
+                    (dim)fmin(fmax(taken, pixels), INT32_MAX), MAX_INDEXED);
 }
 
 static const char *fourier_obstacle(graph *g, const node *n) {
@@ -128,23 +142,27 @@ typedef struct {
   bool (*is_needed)(const node *n);                 /* NULL if it always is */
 } long_form;
 
+/* A node takes the first that it needs. */
 static const long_form LONG_FORMS[] = {
     {OP_COUNT, translate_nibbles, NULL, moves_nibbles},
     {OP_CUMULATIVE_LOG_SUM_EXP, translate_composite, running_obstacle},
     {OP_CUMULATIVE_PRODUCT, translate_composite, running_obstacle},
-    {OP_DEQUANTIZE_LINEAR, translate_odd_scale, NULL, has_odd_scale},
+    {OP_DEQUANTIZE_LINEAR, translate_dequantize, NULL, is_other_dequantize},
     {OP_DETERMINANT, translate_composite, matrix_obstacle},
     {OP_DFT, translate_composite, fourier_obstacle},
     {OP_GRID_SAMPLE, translate_composite, sampling_obstacle},
-    {OP_GRU, translate_lengths, recurrent_obstacle, has_lengths},
+    {OP_GRU, translate_steps, recurrent_obstacle, needs_steps},
     {OP_INVERSE, translate_composite, matrix_obstacle},
     {OP_LINEAR_ATTENTION, translate_linear_attention, attention_obstacle},
     {OP_LOOKUP, translate_composite, lookup_obstacle},
-    {OP_LSTM, translate_lengths, recurrent_obstacle, has_lengths},
+    {OP_LSTM, translate_steps, recurrent_obstacle, needs_steps},
     {OP_MOD, translate_real_remainder, NULL, is_of_reals},
+    {OP_QUANTIZE_LINEAR, translate_quantize, NULL, has_nonpositive_scale},
     {OP_REMAINDER, translate_real_remainder, NULL, is_of_reals},
-    {OP_RNN, translate_lengths, recurrent_obstacle, has_lengths},
+    {OP_RNN, translate_steps, recurrent_obstacle, needs_steps},
+    {OP_ROI_POOL, translate_regions, region_obstacle},
     {OP_SCATTER_ELEMENTS, translate_scatter, indexing_obstacle, is_other_scatter},
+    {OP_SCATTER_ND, translate_masked_fill, NULL, fills_mask},
     {OP_SCATTER_ND, translate_scatter, indexing_obstacle, is_other_scatter},
     {OP_SLIDE_CACHE, translate_slide_cache, indexing_obstacle},
     {OP_TOP_K, translate_top_k, ranking_obstacle},
@@ -169,7 +187,8 @@ const char *strict_obstacle(graph *g, const node *n) {
   const long_form *form = find_form(n);
   const unsigned flags = op_get(n->op)->flags;
   if (!form) {
-    if (flags & OP_DEFINES_DIMS && !is_control_flow(n)) return "a size depends on data";
+    if (n->op == OP_READ_DIMS) return "it takes sizes or positions from data";
+    if (flags & OP_DEFINES_DIMS && !is_control_flow(n)) return "its result's size depends on data";
     if (flags & OP_RANDOM) return "WebNN has no random numbers";
     if (n->op == OP_RESIZE && resize_takes_data(n)) return "its scales or region come from data";
     return n->op == OP_DIMS || n->op == OP_RESIZE ? NOT_FIXED : NULL;

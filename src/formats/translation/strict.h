@@ -27,10 +27,21 @@ static inline bool is_control_flow(const node *n) {
 /* Why that rule cannot be used, or why an extension has none, as a clause; else NULL. */
 const char *strict_obstacle(graph *g, const node *n);
 
-fold_function translate_top_k, translate_scatter, translate_linear_attention, translate_slide_cache,
-    translate_lengths, translate_nibbles, translate_odd_scale;
+/* ---- The long forms by file, with the tests of whether a node needs one ---- */
 
-/* Whether a node needs one of the last three. */
-bool has_lengths(const node *n), moves_nibbles(const node *n), has_odd_scale(const node *n);
+fold_function translate_top_k, translate_scatter;
+fold_function translate_linear_attention, translate_slide_cache;
+fold_function translate_regions;
+
+fold_function translate_masked_fill;
+bool fills_mask(const node *n);
+
+fold_function translate_steps;
+bool needs_steps(const node *n);
+
+fold_function translate_nibbles, translate_quantize, translate_dequantize;
+bool moves_nibbles(const node *n);
+bool has_nonpositive_scale(const node *n);
+bool is_other_dequantize(const node *n);
 
 #endif

@@ -1,5 +1,5 @@
-/* Quantised values as WebNN wants them: scales are positive, and only quantizeLinear and
- * dequantizeLinear touch 4-bit types. */
+/* Quantised values as WebNN wants them: scales are positive, no type has 16 bits, and only
+ * quantizeLinear and dequantizeLinear touch 4-bit types. */
 #include <math.h>
 
 #include "formats/translation/strict.h"
@@ -39,8 +39,20 @@ bool translate_nibbles(graph *g, const node *n, value **out_values) {
 
 /* ---- Scales ---- */
 
+/* The scale or zero point, with each block's element repeated, so that it broadcasts to `x`. */
+static value *spread_blocks(graph *g, value *parameter, const value *x) {
+  for (int axis = 0; axis < x->rank && !graph_failed(g); axis++) {
+    if (parameter->shape[axis] == 1 || parameter->shape[axis] == x->shape[axis]) continue;
+    const dim block = dim_floor_div(g->dims, x->shape[axis], parameter->shape[axis]);
+    value *places = op_iota(g, WEFT_INT32, x->shape[axis]);
+    places = op_div(g, places, op_dims(g, WEFT_INT32, NO_INTS, &block));
+    parameter = op_gather(g, parameter, places, axis);
+  }
+  return parameter;
+}
+
 /* Symmetric 4-bit quantisers give a block's scale the sign that puts its largest weight at -8. */
-bool has_odd_scale(const node *n) {
+bool has_nonpositive_scale(const node *n) {
   const value *scale = n->inputs.items[1];
   while (scale->producer && op_get(scale->producer->op)->flags & OP_MOVES_DATA) {
     scale = scale->producer->inputs.items[0];
@@ -76,8 +88,8 @@ static value *levels_for_magnitude(graph *g, const value *levels, const value *s
 }
 
 /* Weights take the signs in, so that they can stay compressed. Other values are multiplied. */
-bool translate_odd_scale(graph *g, const node *n, value **out_values) {
-  value *x = n->inputs.items[0], *scale = n->inputs.items[1], *zero_point = n->inputs.items[2];
+static value *dequantize_by_magnitude(graph *g, const node *n, value *x, value *zero_point) {
+  value *scale = n->inputs.items[1];
   if (x->data && scale->data && zero_point->data) {
     void *data;
     value *magnitude = graph_constant_new(g, scale->type, scale->rank, scale->shape, &data);
@@ -88,17 +100,61 @@ bool translate_odd_scale(graph *g, const node *n, value **out_values) {
     }
     x = levels_for_magnitude(g, x, scale);
     zero_point = levels_for_magnitude(g, zero_point, scale);
-    return rebuild(g, n, VALUES(x, magnitude, zero_point), n->options, out_values);
-  }
-  value *signs = op_sign(g, scale);
-  for (int axis = 0; axis < x->rank; axis++) {
-    if (scale->shape[axis] == 1 || scale->shape[axis] == x->shape[axis]) continue;
-    const dim block = dim_floor_div(g->dims, x->shape[axis], scale->shape[axis]);
-    value *places = op_iota(g, WEFT_INT32, x->shape[axis]);
-    signs = op_gather(g, signs, op_div(g, places, op_dims(g, WEFT_INT32, NO_INTS, &block)), axis);
+    return graph_op(g, n->op, VALUES(x, magnitude, zero_point), n->options);
   }
   value *is_zero = op_cast(g, op_equal(g, scale, scalar_like(g, scale, 0)), scale->type);
   value *magnitude = op_add(g, op_abs(g, scale), is_zero);
   value *y = graph_op(g, n->op, VALUES(x, magnitude, zero_point), n->options);
-  return replace_with(out_values, op_mul(g, y, signs));
+  return op_mul(g, y, spread_blocks(g, op_sign(g, scale), x));
+}
+
+/* What a quantizeLinear rounds. */
+static value *quotient_of(graph *g, const node *n) {
+  value *x = n->inputs.items[0];
+  return op_div(g, x, spread_blocks(g, n->inputs.items[1], x));
+}
+
+bool translate_quantize(graph *g, const node *n, value **out_values) {
+  const value *scale = n->inputs.items[1];
+  value *ones = op_fill(g, scale->type, shape_of(scale), 1);
+  return rebuild(g, n, VALUES(quotient_of(g, n), ones, n->inputs.items[2]), NULL, out_values);
+}
+
+/* ---- 16-bit types ---- */
+
+/* Whether these are levels of 16 bits that can be had as int32 without that type. */
+static bool can_widen(const value *levels) {
+  return type_bits(levels->type) == 16 &&
+         (levels->data || value_made_by(levels, OP_QUANTIZE_LINEAR));
+}
+
+static value *as_int32(graph *g, value *v) {
+  return v->data ? constant_converted(g, v, WEFT_INT32) : op_cast(g, v, WEFT_INT32);
+}
+
+static value *widen(graph *g, value *levels) {
+  const node *n = value_made_by(levels, OP_QUANTIZE_LINEAR);
+  if (!n) return as_int32(g, levels);
+  value *zero_point = op_cast(g, as_int32(g, n->inputs.items[2]), WEFT_FLOAT32);
+  value *x = op_round_even(g, op_cast(g, quotient_of(g, n), WEFT_FLOAT32));
+  x = op_add(g, x, spread_blocks(g, zero_point, x));
+  x = op_clamp(g, x, (double)type_lowest(levels->type), (double)type_highest(levels->type));
+  return op_cast(g, x, WEFT_INT32);
+}
+
+bool is_other_dequantize(const node *n) {
+  return can_widen(n->inputs.items[0]) || has_nonpositive_scale(n);
+}
+
+bool translate_dequantize(graph *g, const node *n, value **out_values) {
+  value *x = n->inputs.items[0], *zero_point = n->inputs.items[2];
+  if (can_widen(x)) {
+    x = widen(g, x);
+    zero_point = as_int32(g, zero_point);
+  }
+  if (graph_failed(g)) return false;
+  if (has_nonpositive_scale(n)) {
+    return replace_with(out_values, dequantize_by_magnitude(g, n, x, zero_point));
+  }
+  return rebuild(g, n, VALUES(x, n->inputs.items[1], zero_point), n->options, out_values);
 }

@@ -8,7 +8,7 @@
 typedef struct {
   page page;
   int *places; /* by value id: 1 more than its index in the page, or 0 */
-  map origins; /* of node_proto, by the address of its label, since names may repeat */
+  const model_target *target;
 } drawing;
 
 static void use_value(drawing *d, item *uses, const char *role, const value *v) {
@@ -78,7 +78,7 @@ static void add_node(drawing *d, item *nodes, const node *n) {
   page_set_string(p, entry, "op", op_get(n->op)->name);
   page_set_string(p, entry, "label", n->label);
   if (op_get(n->op)->formula) page_set_string(p, entry, "kind", "activation");
-  const node_proto *origin = map_get(&d->origins, (const void *)&n->label, sizeof n->label);
+  const node_proto *origin = target_origin(d->target, n);
   if (origin) page_set_string(p, entry, "origin", view_onnx_name(p->memory, origin));
   item *inputs = page_set_list(p, entry, "inputs"), *outputs = page_set_list(p, entry, "outputs");
   const operand_def *def = op_get(n->op)->operands;
@@ -108,21 +108,17 @@ static int add_graph(drawing *d, const graph *g) {
   return index;
 }
 
-static void note_origins(drawing *d, const graph_proto *file) {
+static void count_onnx_nodes(drawing *d, const graph_proto *file) {
   int count = 0;
-  for (const node_proto *proto = graph_proto_all_nodes(file); proto; proto = proto->next, count++) {
-    d->page.memory->exhausted |=
-        !map_put(&d->origins, (const void *)&proto->label, sizeof proto->label, (void *)proto);
-  }
+  for (const node_proto *proto = graph_proto_all_nodes(file); proto; proto = proto->next) count++;
   item_set(d->page.model, "onnxNodes", item_int(d->page.memory, count));
 }
 
 weft_status view_write_page(model_target *target) {
   graph *g = target->graph;
-  drawing d = {page_begin(target), ARENA_NEW(g->memory, int, graph_value_count(g))};
-  if (target->source->onnx_graph) note_origins(&d, target->source->onnx_graph);
+  drawing d = {page_begin(target), ARENA_NEW(g->memory, int, graph_value_count(g)), target};
+  if (target->source->onnx_graph) count_onnx_nodes(&d, target->source->onnx_graph);
   if (!graph_failed(g)) add_graph(&d, g);
-  map_free(&d.origins);
   return page_write(&d.page, target);
 }
 

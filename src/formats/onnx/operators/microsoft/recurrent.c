@@ -6,6 +6,7 @@
 
 #include "formats/onnx/operators/control/repeat.h"
 #include "formats/onnx/operators/quantization.h"
+#include "graph/decompose.h"
 
 enum { GATE_INPUT, GATE_OUTPUT, GATE_FORGET, GATE_CANDIDATE, GATES };
 enum { INPUT_WEIGHT_SCALE = INPUT_PEEPHOLE + 1, INPUT_STATE_SCALE = INPUT_WEIGHT_SCALE + 2 };
@@ -57,24 +58,8 @@ static value *own(graph *g, const layer *l, value *x) {
 /* ---- One step ---- */
 
 static value *activate(graph *g, const layer *l, int which, value *x) {
-  static const op_id ops[] = {[ACTIVATION_RELU] = OP_RELU,
-                              [ACTIVATION_SIGMOID] = OP_SIGMOID,
-                              [ACTIVATION_TANH] = OP_TANH,
-                              [ACTIVATION_AFFINE] = OP_LINEAR,
-                              [ACTIVATION_LEAKY_RELU] = OP_LEAKY_RELU,
-                              [ACTIVATION_HARD_SIGMOID] = OP_HARD_SIGMOID,
-                              [ACTIVATION_ELU] = OP_ELU,
-                              [ACTIVATION_SOFTSIGN] = OP_SOFTSIGN,
-                              [ACTIVATION_SOFTPLUS] = OP_SOFTPLUS};
   const recurrent_options *o = &l->options;
-  int slot = (3 * l->direction + which) % o->activations.count;
-  dim kind = o->activations.items[slot];
-  if (!o->alphas.items) return op_unary(g, ops[kind], x);
-  alpha_beta_options p = {o->alphas.items[slot], o->betas.items[slot]};
-  if (kind == ACTIVATION_SCALED_TANH)
-    return mul_number(g, op_tanh(g, mul_number(g, x, p.beta)), p.alpha);
-  if (kind != ACTIVATION_THRESHOLDED_RELU) return graph_op(g, ops[kind], VALUES(x), &p);
-  return op_where(g, op_greater(g, x, scalar_like(g, x, p.alpha)), x, scalar_like(g, x, 0));
+  return decompose_activation(g, o, (3 * l->direction + which) % o->activations.count, x);
 }
 
 /* `sums` are those from the state and from the input. Adding them here, and not after the product,
