@@ -209,4 +209,4 @@ def test_converts_to_onnx_and_webnn(weftnn, tmp_path, data, flags):
         weftnn("convert", old, new, *flags, cwd=tmp_path)
         compare(tmp_path / new, runs, judge=source)
     compare(source, runs, judge=tmp_path / "c.onnx")
-    assert "the operator resize" in weftnn("convert", source, "d.webnn", cwd=tmp_path).stderr
+    assert "the operator Resize" in weftnn("convert", source, "d.webnn", cwd=tmp_path).stderr

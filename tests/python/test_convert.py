@@ -302,10 +302,10 @@ def test_bad_weights_name_the_tensor(weftnn, tmp_path, flags, extension):
 def test_extensions_are_named_and_a_failure_leaves_the_old_files(weftnn, tmp_path):
     onnx.save(parse("g (float[N] x) => (int64[1, M] y) { y = NonZero(x) }"), tmp_path / "in.onnx")
     warning = weftnn("convert", tmp_path / "in.onnx", tmp_path / "g.webnn").stderr
-    assert "warning" in warning and "nonZero" in warning
+    assert "warning" in warning and "NonZero" in warning
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for arguments in (("g.webnn", "--strict"), ("g.mjs",)):
-        assert "nonZero" in weftnn("convert", "in.onnx", *arguments, status=1, cwd=tmp_path).stderr
+        assert "NonZero" in weftnn("convert", "in.onnx", *arguments, status=1, cwd=tmp_path).stderr
     assert ".webnn" in weftnn("convert", "in.onnx", "g.txt", status=1, cwd=tmp_path).stderr
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 

@@ -356,9 +356,9 @@ UNEVEN = """g (float[2, 3] x) => (float[2, n] y)
 }"""
 
 REFUSED = {
-    r"if at .* shape is \[3, 2\] or \[2, 3\]": choice("a = Transpose (x)", "b = Neg (x)"),
-    "if at .* not fixed. --dim": choice("a = Abs (x)", "b = Neg (x)", "float[n] x"),
-    "loop at .* iterations depends on data": parse(BREAK.replace("(most,", "(,")),
+    r"If at .* shape is \[3, 2\] or \[2, 3\]": choice("a = Transpose (x)", "b = Neg (x)"),
+    "If at .* not fixed. --dim": choice("a = Abs (x)", "b = Neg (x)", "float[n] x"),
+    "Loop at .* iterations depends on data": parse(BREAK.replace("(most,", "(,")),
     "output 'y', as int64 has no NaN": after_a_misfit("int64", "y = ArgMax (either)"),
     "gets an index .* out of range": parse(
         BREAK.replace("Less (top, enough)", "Identity (go)").replace(
@@ -367,13 +367,22 @@ REFUSED = {
     ),
     "the sum of split is 3, expected 4": parse(UNEVEN),
     "the limit of 100000 added nodes": parse(NESTED.replace("{3}", "{999999}")),
-    "a rank or an axis depends on data": by_data("y = ReduceSum (x, k)"),
-    "readDims at .*, as a size depends on data": by_data("y, i = TopK (x, k)"),
-    "resize at .* scales or region come from data": parse(
+    "ReduceSum at .* a rank or an axis depends on data": by_data("y = ReduceSum (x, k)"),
+    "TopK at 'y', as it takes sizes or positions from data$": by_data("y, i = TopK (x, k)"),
+    "express: the operator Slice at 'y', as [a-z ]*$": by_data(
+        "end = Add (k, k) y = Slice (x, k, end)"
+    ),
+    "NonZero at 'a', as its result's size": by_data("a = NonZero (x) y = Cast <to = 1> (a)"),
+    "the type float64 in the Cast at 'a'": by_data("a = Cast <to = 11> (x) y = Cast <to = 1> (a)"),
+    "RoiAlign at .* sampling_ratio is 0": parse(
+        "g (float[1, 1, 2, 2] x, float[1, 4] r, int64[1] b) => (float[] y)"
+        " { y = RoiAlign (x, r, b) }"
+    ),
+    "Resize at .* scales or region come from data": parse(
         "g (float[2] x, float[2] r) => (float[] y) <int64[1] n = {3}> { y = Resize"
         ' <coordinate_transformation_mode = "tf_crop_and_resize"> (x, r, , n) }'
     ),
-    "dft at .* not fixed. --dim": parse("g (float[1, n, 1] x) => (float[] y) { y = DFT (x) }"),
+    "DFT at .* not fixed. --dim": parse("g (float[1, n, 1] x) => (float[] y) { y = DFT (x) }"),
     "prime factor .* 2048": parse("g (float[1, 2053, 1] x) => (float[] y) { y = DFT (x) }"),
 }
 
@@ -390,7 +399,7 @@ def test_refusals_give_the_reason(tmp_path, message):
 def test_without_strict_extensions_stay_and_the_warning_names_the_option(c):
     model, _ = one_node("GridSample", [c.floats(1, 1, 2, 2), c.floats(1, 1, 1, 2)])
     onnx.save(model, c.folder / "a.onnx")
-    with pytest.warns(match="gridSample.*--strict"):
+    with pytest.warns(match="GridSample.*--strict"):
         package().convert(c.folder / "a.onnx", c.folder / "b.webnn")
     assert "gridSample(" in (c.folder / "b.webnn").read_text()
 

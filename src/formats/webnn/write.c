@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/translation/copy.h"
+#include "formats/translation/known_sizes.h"
 #include "formats/translation/strict.h"
 #include "formats/translation/webnn.h"
 #include "formats/webnn/describe.h"
@@ -14,6 +15,7 @@ typedef struct {
   const char *text;
   const char *reason; /* of the first; may be NULL */
   const char *first;  /* the label or name of the first thing that it concerns */
+  const char *last;   /* and of the latest, since one node of the user's may have become several */
   int count;
 } objection;
 
@@ -22,7 +24,10 @@ enum { MAX_OBJECTIONS = 24 };
 
 typedef struct {
   graph *graph;
+  const model_target *target;
   bool sizes_are_known;
+  bool has_fixed_inputs;
+  bool has_data_sizes; /* a node so far learns sizes from data */
   bool has_long_forms; /* which --strict would write */
   objection items[MAX_OBJECTIONS];
   int count;
@@ -34,22 +39,37 @@ static void note(objection_list *list, const char *found, const char *reason, co
   while (i < list->count && strcmp(list->items[i].text, found) != 0) i++;
   if (i == MAX_OBJECTIONS) return;
   if (i == list->count) list->items[list->count++] = (objection){found, reason, label};
-  list->items[i].count++;
+  list->items[i].count += !*label || label != list->items[i].last;
+  list->items[i].last = label;
+}
+
+/* The objection to a node, with its operator named as in the user's file; or NULL. */
+static const char *objection_to(const objection_list *list, const node *n) {
+  const char *found = webnn_node_objection(list->graph, n, list->sizes_are_known);
+  if (!found || !target_origin(list->target, n)) return found;
+  arena *memory = list->graph->memory;
+  const char *name = target_operator_name(list->target, n);
+  return op_is_extension(n->op) ? arena_format(memory, "the operator %s", name)
+                                : arena_format(memory, "%s in the %s", found, name);
 }
 
 static void note_nodes(objection_list *list, const graph *g) {
   for (int i = 0; i < g->nodes.count; i++) {
     const node *n = g->nodes.items[i];
     if (n->op == OP_DEFERRED) {
-      graph_fail(
-          list->graph, WEFT_NOT_SUPPORTED_ERROR,
-          "deferred '%s': a rank or an axis depends on data here, which WebNN cannot "
-          "express. --dim may help if the inputs' sizes decide it, with --strict if an If does",
-          n->label);
+      graph_fail(list->graph, WEFT_NOT_SUPPORTED_ERROR,
+                 "WebNN cannot express: the operator %s at '%s', as a rank or an axis depends on "
+                 "data. --dim may help if the inputs' sizes decide it, with --strict if an If does",
+                 target_operator_name(list->target, n), n->label);
     }
-    const char *found = webnn_node_objection(list->graph, n, list->sizes_are_known);
+    /* Sizes from data are the fault of the node that learns them, not of those that use them. */
+    const bool learns = op_get(n->op)->flags & OP_DEFINES_DIMS && !is_control_flow(n);
+    const bool follows =
+        list->has_fixed_inputs && list->has_data_sizes && !learns && !has_fixed_sizes(n);
+    list->has_data_sizes |= learns;
+    const char *found = follows ? NULL : objection_to(list, n);
     const char *reason = found ? strict_obstacle(list->graph, n) : NULL;
-    list->has_long_forms |= !reason && (strict_rule(n) || is_control_flow(n));
+    list->has_long_forms |= !follows && !reason && (strict_rule(n) || is_control_flow(n));
     note(list, found, reason, n->label);
     for (int k = 0; node_nested_graph(n, k); k++) note_nodes(list, node_nested_graph(n, k));
   }
@@ -74,11 +94,8 @@ static void describe_objection(const objection *o, text *out) {
 }
 
 static void suggest_options(const objection_list *list, text *out) {
-  const graph *g = list->graph;
-  bool is_fixed = true;
-  for (int i = 0; i < g->inputs.count; i++) is_fixed &= value_is_static(g->inputs.items[i].value);
   if (list->has_long_forms) text_format(out, ". --strict writes more in WebNN's own operators");
-  if (!is_fixed) text_format(out, ". " FIXING_HELPS);
+  if (!list->has_fixed_inputs) text_format(out, ". " FIXING_HELPS);
 }
 
 /* A builder's graph lacks the inputs that no node reads, and a caller must not pass them. Empty
@@ -104,7 +121,10 @@ static void leave_out_unread_inputs(const model_target *target, bool is_module) 
 
 weft_status check_within_webnn(const model_target *target, bool refuse, bool sizes_are_known) {
   graph *g = target->graph;
-  objection_list list = {g, sizes_are_known};
+  objection_list list = {g, target, sizes_are_known, .has_fixed_inputs = true};
+  for (int i = 0; i < g->inputs.count; i++) {
+    list.has_fixed_inputs &= value_is_static(g->inputs.items[i].value);
+  }
   if (refuse) leave_out_unread_inputs(target, sizes_are_known);
   note_ports(&list, g->inputs.items, g->inputs.count);
   note_nodes(&list, g);
