@@ -238,6 +238,22 @@ def test_scales_become_positive(c, bits):
     check_with_builder(c, model, feed)
 
 
+@pytest.mark.parametrize("element", ["INT4", "UINT4"])
+@pytest.mark.parametrize(("width", "axis"), [(32, 0), (32, 1), (32, 2), (33, 0)])
+def test_gathering_from_a_table_of_4_bit_values(c, element, width, axis):
+    model = parse(f"""g (int64[2] at) => (float[] y) <float half = {{0.5}}> {{
+        rows = Gather <axis = {axis}> (table, at)
+        y = DequantizeLinear (rows, half)
+    }}""")
+    data = c.rng.bytes(4 * 50 * width // 2)
+    kind = getattr(onnx.TensorProto, element)
+    table = onnx.helper.make_tensor("table", kind, [4, 50, width], data, raw=True)
+    model.graph.initializer.append(table)
+    check_with_builder(c, model, {"at": np.int64([3, -2])})
+    is_packed = (c.folder / "m.bin").stat().st_size < 2 * len(data)
+    assert is_packed == (width % 2 == 0 and axis < 2)
+
+
 def test_inputs_that_no_node_reads(c):
     model = parse("""g (float[past] cache, float[2] x, float[2] spare) => (float[] y) {
         y = Concat <axis = 0> (cache, x)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "formats/translation/strict.h"
+#include "formats/translation/webnn.h"
 
 /* ---- 4-bit types ---- */
 
@@ -18,8 +19,31 @@ static value *recode(graph *g, op_id op, value *x, data_type levels) {
   return graph_op(g, op, VALUES(x, one, zero), NULL);
 }
 
+/* A constant table stays packed if its rows are whole bytes: those are gathered, and then split. */
+static bool gather_packed(graph *g, const node *n, value **out_values) {
+  const value *table = n->inputs.items[0], *result = n->outputs.items[0];
+  const int axis = (int)((const axis_options *)n->options)->axis, last = table->rank - 1;
+  if (!table->data || axis == last || table->shape[last] % 2 || result->rank >= WEBNN_MAX_RANK) {
+    return false;
+  }
+  value packed = *table;
+  packed.type = WEFT_UINT8;
+  packed.shape[last] /= 2;
+  value *bytes =
+      op_gather(g, constant_reshaped(g, &packed, shape_of(&packed)), n->inputs.items[1], axis);
+  bytes = op_unsqueeze(g, op_cast(g, bytes, WEFT_FLOAT32), result->rank);
+  value *high = op_floor(g, mul_number(g, bytes, 1.0 / 16));
+  value *low = op_sub(g, bytes, mul_number(g, high, 16));
+  value *x = op_reshape(g, op_concat(g, VALUES(low, high), result->rank), shape_of(result));
+  if (type_is_signed(table->type)) {
+    x = op_where(g, op_lesser(g, x, scalar_like(g, x, 8)), x, add_number(g, x, -16));
+  }
+  return replace_with(out_values, recode(g, OP_QUANTIZE_LINEAR, x, table->type));
+}
+
 bool translate_nibbles(graph *g, const node *n, value **out_values) {
   if (n->op == OP_RESHAPE && translate_constant_reshape(g, n, out_values)) return true;
+  if (n->op == OP_GATHER && gather_packed(g, n, out_values)) return true;
   value_list inputs = inputs_of(g, n);
   for (int i = 0; i < inputs.count; i++) {
     value *v = inputs.items[i];

@@ -4,6 +4,8 @@
 
 #include "formats/translation/rules.h"
 
+enum { WEBNN_MAX_RANK = 8 };
+
 /* Takes extensions apart. What it gives, it would leave alone. */
 fold_function webnn_translate;
 

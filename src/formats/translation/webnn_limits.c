@@ -5,8 +5,6 @@
 #include "formats/translation/dim_walk.h"
 #include "formats/translation/webnn.h"
 
-enum { WEBNN_MAX_RANK = 8 };
-
 const char *webnn_value_objection(graph *g, const value *v) {
   if (v->type != WEFT_BOOL && webnn_shown_type(v->type) != v->type) {
     return arena_format(g->memory, "the type %s", type_name(v->type));
