@@ -287,6 +287,15 @@ CASES = {
         parts = SplitToSequence<axis = 1>(x, sizes) b = SequenceAt(parts, last) }}""",
         [(floats(5, 3), ints(1, 2)), (floats(4, 3), ints(2, 1))],
     ),
+    "gathers_tuples_of_any_length": (
+        "(float[n, 3] x, int64[m, k] at) => (float[] y) { y = GatherND(x, at) }",
+        [(floats(4, 3), np.int64(at)) for at in ([[3, 1], [0, -1]], [[2]], [[1, 2]])],
+    ),
+    "scatters_tuples_of_a_dynamic_length": (
+        "(float[n, 3] x, int64[m, k] at, float[m] new) => (float[] y) "
+        "{ y = ScatterND(x, at, new) }",
+        [(floats(4, 3), np.int64(at), floats(len(at))) for at in ([[3, 1], [0, -1]], [[1, 2]])],
+    ),
     "unbind": (
         f"""(float[n, 3] x) => (float[] a, float[] b) {{ {constant("one", 1)}
         {constant("ones", [1, 1, 1])} rows = SplitToSequence<keepdims = 0>(x, one)

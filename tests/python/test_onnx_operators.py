@@ -102,6 +102,7 @@ def test_empty_tensors_and_scalars(c):
     shape, axis = np.array(x.shape, np.int64), c.int(0, x.ndim)
     c.add(c.pick("Sigmoid", "Abs", "Shape", "Size", "IsNaN", "Transpose"), [x], by_reference)
     c.add("Add", [x, x.dtype.type(2)], [x + 2])
+    c.add("ReduceL2", [np.float32(-2), [c.int(-1, 0)]], [np.float32(2)], opset=18)
     c.add("Expand", [x, [2, *[1] * x.ndim]], [np.stack([x, x])])
     c.add("Reshape", [x, shape[::-1]], [x.reshape(shape[::-1])], allowzero=1)
     c.add("Unsqueeze", [x, [axis]], [np.expand_dims(x, axis)])
@@ -133,6 +134,13 @@ def test_reshape_split_and_range(c):
     c.add("Range", [dtype(c.int(-9, 9)), dtype(c.int(-9, 9)), dtype(c.pick(-3, -1, 1, 2))])
     name, axis = c.pick("Softmax", "LogSoftmax", "Hardmax"), c.int(-3, 2)
     c.add(name, [x], opset=c.pick(11, 13), axis=axis)
+
+
+@property_test(2)
+def test_batch_statistics_before_the_training_mode_attribute(c):
+    """As PyTorch exports a layer that keeps no running statistics."""
+    x, parameters = c.floats(2, 3, c.int(2, 5)), np.abs(c.floats(4, 3))
+    c.add("BatchNormalization", [x, *parameters], opset=c.pick(7, 9, 13), outputs=5, epsilon=0.1)
 
 
 @property_test(2, atol=2e-3)

@@ -11,6 +11,14 @@ static value *checked_indices(onnx_node *n, const value *x, dim axis) {
   value *indices = onnx_input(n, 1);
   bool tuples = op == OP_GATHER_ND || op == OP_SCATTER_ND;
   dim count = tuples ? size_from_end(indices, 1) : 1;
+  if (op == OP_SCATTER_ND && !dim_is_static(count)) {
+    /* The updates have the axes of `x` that a tuple does not index. */
+    const dim implied =
+        dim_max(n->graph->dims, x->rank + indices->rank - 1 - onnx_input(n, 2)->rank, 0);
+    graph_require_equal(n->graph, count, implied, "the last size of indices");
+    count = implied;
+    indices = reshape_axes(n->graph, indices, indices->rank - 1, indices->rank, INTS(count));
+  }
   /* Any other count is for the operator's own rule to refuse. */
   if (count < 1 || count > x->rank - axis) return indices;
   return op_checked(n->graph, indices, NEEDS_INDEX, (int_list){(int)count, &x->shape[axis]});
@@ -26,6 +34,8 @@ static void import_gather(onnx_node *n) {
 static void import_gather_nd(onnx_node *n) {
   value *x = onnx_input(n, 0);
   gather_nd_options options = {onnx_int_in(n, "batch_dims", 0, 0, MAX_RANK)};
+  /* The length of a tuple decides the result's rank. */
+  if (!dim_is_static(size_from_end(onnx_input(n, 1), 1))) onnx_need_shape(n, 1);
   value *indices = checked_indices(n, x, options.batch_dimensions);
   onnx_set_output(n, 0, graph_op(n->graph, OP_GATHER_ND, VALUES(x, indices), &options));
 }

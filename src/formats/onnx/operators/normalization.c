@@ -123,6 +123,10 @@ static void use_batch_statistics(onnx_node *n, value *x, value **operands) {
     onnx_set_output(n, 1 + i, op_cast(g, updated, onnx_input(n, BATCH_MEAN + i)->type));
     operands[BATCH_MEAN + i] = own[i];
   }
+  if (n->opset >= 14) return;
+  /* saved_var is one over the deviation, in PyTorch and ONNX Runtime. */
+  own[1] = op_reciprocal(g, op_sqrt(g, add_number(g, own[1], read_epsilon(n))));
+  for (int i = 0; i < 2; i++) onnx_set_output(n, 3 + i, op_cast(g, own[i], onnx_input(n, 0)->type));
 }
 
 static void import_batch_normalization(onnx_node *n) {
@@ -145,7 +149,9 @@ static void import_batch_normalization(onnx_node *n) {
   }
   if (n->opset < 7) onnx_int_in(n, "is_test", 1, 1, 1);
   onnx_ignore(n, "momentum");
-  if (onnx_flag(n, "training_mode", false)) use_batch_statistics(n, x, operands);
+  /* Before opset 14, only the further outputs tell of training mode. */
+  if (onnx_flag(n, "training_mode", n->opset < 14 && onnx_wants_output(n, 1)))
+    use_batch_statistics(n, x, operands);
   value *y = graph_op(g, OP_BATCH_NORMALIZATION,
                       VALUES(x, operands[BATCH_MEAN], operands[BATCH_VARIANCE],
                              operands[BATCH_SCALE], operands[BATCH_BIAS]),

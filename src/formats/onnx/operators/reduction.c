@@ -69,7 +69,10 @@ static void import_reduce(onnx_node *n) {
   graph *g = n->graph;
   op_id op = (op_id)n->variant;
   value *x = onnx_input(n, 0);
-  int_list axes = onnx_axes(n, onnx_axes_argument(n, 1, op == OP_REDUCE_SUM ? 13 : 18), x->rank);
+  const int_list given = onnx_axes_argument(n, 1, op == OP_REDUCE_SUM ? 13 : 18);
+  /* PyTorch names the axis 0 or -1 of a scalar, and ONNX Runtime lets it. */
+  int_list axes = onnx_axes(n, given, x->rank ? x->rank : 1);
+  if (x->rank == 0) axes.count = 0;
   /* With no axes to reduce, an operator still does its element-wise part, such as squaring. */
   bool none = onnx_flag(n, "noop_with_empty_axes", false);
   dim_list all = list_range(0, none ? 0 : x->rank);
