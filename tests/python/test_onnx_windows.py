@@ -160,6 +160,7 @@ def test_old_resize_and_upsample(c):
     c.add("Upsample", [x, scales], opset=9, mode=mode)
     scales[3] = c.pick(0.5, 0.7, 0.75)  # 10 * 0.7 is 7, though the float is less than 0.7.
     c.add("Resize", [x, scales], opset=10, mode=mode)
+    c.add("Upsample", [x, np.float32([1, 1, 1, 0.4375])], [x[..., [0, 2, 4, 6]]], opset=9)
 
 
 @property_test(30, atol=1e-4)

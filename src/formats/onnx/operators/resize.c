@@ -110,19 +110,19 @@ static void set_scales_data(graph *g, resize_lists *lists, int_list axes, value 
   }
 }
 
-/* Up to opset 10, coordinates are asymmetric, and "nearest" rounds down on an axis that grows and
- * up on one that shrinks. */
+/* Up to opset 10, coordinates are asymmetric, and "nearest" rounds down, except on an axis that
+ * Resize shrinks. Upsample is not meant to shrink, but PyTorch exports it so. */
 static resize_options upsample_options(bool nearest, bool shrinking) {
   return (resize_options){.mode = nearest ? INTERPOLATE_NEAREST : INTERPOLATE_LINEAR,
                           .coordinates = COORDINATES_ASYMMETRIC,
                           .nearest = shrinking ? NEAREST_CEIL : NEAREST_FLOOR};
 }
 
-static value *upsample_by_data(graph *g, value *y, value *scales, bool nearest) {
+static value *upsample_by_data(graph *g, value *y, value *scales, bool nearest, bool rounds_up) {
   dim_list all = list_range(0, y->rank);
-  for (int shrinking = 0; shrinking <= nearest; shrinking++) {
+  for (int shrinking = 0; shrinking <= rounds_up; shrinking++) {
     resize_lists lists = unchanged(y);
-    value *own = nearest
+    value *own = rounds_up
                      ? op_binary(g, shrinking ? OP_MIN : OP_MAX, scales, scalar_like(g, scales, 1))
                      : scales;
     set_scales_data(g, &lists, LIST(all), own, scales);
@@ -135,8 +135,9 @@ static void import_upsample(onnx_node *n) {
   graph *g = n->graph;
   value *y = onnx_input(n, 0), *data = n->opset >= 9 ? data_input(n, 1) : NULL;
   bool nearest = onnx_choice(n, "mode", CHOICES("nearest", "linear", "bilinear"), 0) == 0;
+  const bool rounds_up = nearest && n->opset >= 10;
   if (data) {
-    onnx_set_output(n, 0, upsample_by_data(g, y, data, nearest));
+    onnx_set_output(n, 0, upsample_by_data(g, y, data, nearest, rounds_up));
     return;
   }
   real_list scales = n->opset >= 9 ? onnx_known_reals(n, 1) : onnx_reals(n, "scales");
@@ -144,7 +145,7 @@ static void import_upsample(onnx_node *n) {
   for (int shrinking = 0; shrinking < 2; shrinking++) {
     resize_lists lists = unchanged(y);
     for (int i = 0; i < y->rank; i++) {
-      if ((nearest && scales.items[i] < 1) == shrinking) set_scale(g, &lists, i, scales.items[i]);
+      if ((rounds_up && scales.items[i] < 1) == shrinking) set_scale(g, &lists, i, scales.items[i]);
     }
     y = resize(g, y, &lists, upsample_options(nearest, shrinking));
   }
