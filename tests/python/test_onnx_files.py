@@ -225,6 +225,8 @@ IMAGE = np.zeros((1, 1, 4, 4), np.float32)
         ("Relu", [X, X], {}, "input 1 ('x1') is not supported"),
         ("Relu", [X], {"outputs": 2}, "output 1 ('y1') is not supported"),
         ("Add", [X], {}, "input 1 is missing"),
+        ("CumSum", [X > 0, np.int64(0)], {}, "input 0 is bool, expected numbers"),
+        ("ReduceSum", [X > 0], {}, "input 0 is bool, expected numbers"),
         ("Elu", [X], {"alpha": 1}, "'alpha' is an int, expected a float"),
         ("Gelu", [X], {"approximate": "fast"}, "is 'fast', expected 'none' or 'tanh'"),
         ("ReduceSum", [X], {"axes": [0]}, "'axes' is not supported in opset 23"),

@@ -65,10 +65,17 @@ static value *reduce(graph *g, op_id op, value *x, int_list axes, bool keep_dime
                    keep_dimensions);
 }
 
+/* PyTorch exports a mask's cumsum with no cast, and a result in bool would not hold the count. */
+static value *number_input(onnx_node *n) {
+  value *x = onnx_input(n, 0);
+  if (x->type != WEFT_BOOL) return x;
+  return graph_fail(n->graph, WEFT_TYPE_ERROR, "input 0 is bool, expected numbers; cast it first");
+}
+
 static void import_reduce(onnx_node *n) {
   graph *g = n->graph;
   op_id op = (op_id)n->variant;
-  value *x = onnx_input(n, 0);
+  value *x = op == OP_REDUCE_MAX || op == OP_REDUCE_MIN ? onnx_input(n, 0) : number_input(n);
   const int_list given = onnx_axes_argument(n, 1, op == OP_REDUCE_SUM ? 13 : 18);
   /* PyTorch names the axis 0 or -1 of a scalar, and ONNX Runtime lets it. */
   int_list axes = onnx_axes(n, given, x->rank ? x->rank : 1);
@@ -89,7 +96,7 @@ static void import_arg(onnx_node *n) {
 }
 
 static void import_cumulative(onnx_node *n) {
-  value *x = onnx_input(n, 0);
+  value *x = number_input(n);
   onnx_require_input(n, 1);
   cumulative_sum_options options = {onnx_axis(n, onnx_known_int(n, 1, 0), x->rank),
                                     onnx_flag(n, "exclusive", false),
