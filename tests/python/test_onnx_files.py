@@ -224,6 +224,12 @@ IMAGE = np.zeros((1, 1, 4, 4), np.float32)
         ("Relu", [X], {"leak": 0.1}, "the attribute 'leak' is not supported"),
         ("Relu", [X, X], {}, "input 1 ('x1') is not supported"),
         ("Relu", [X], {"outputs": 2}, "output 1 ('y1') is not supported"),
+        (
+            "BatchNormalization",
+            [IMAGE, *[X[:1]] * 4],
+            {"opset": 6, "is_test": 1, "outputs": 5},
+            "output 1 ('y1') is not supported",
+        ),
         ("Add", [X], {}, "input 1 is missing"),
         ("CumSum", [X > 0, np.int64(0)], {}, "input 0 is bool, expected numbers"),
         ("ReduceSum", [X > 0], {}, "input 0 is bool, expected numbers"),

@@ -147,11 +147,13 @@ static void import_batch_normalization(onnx_node *n) {
     value *operand = onnx_input(n, i);
     operands[i] = op_cast(g, merge_axes(g, operand, 0, operand->rank), x->type);
   }
-  if (n->opset < 7) onnx_int_in(n, "is_test", 1, 1, 1);
   onnx_ignore(n, "momentum");
-  /* Before opset 14, only the further outputs tell of training mode. */
-  if (onnx_flag(n, "training_mode", n->opset < 14 && onnx_wants_output(n, 1)))
+  /* From opset 7 to 13, only the further outputs tell of training mode. */
+  if (n->opset < 7) {
+    onnx_int_in(n, "is_test", 1, 1, 1);
+  } else if (onnx_flag(n, "training_mode", n->opset < 14 && onnx_wants_output(n, 1))) {
     use_batch_statistics(n, x, operands);
+  }
   value *y = graph_op(g, OP_BATCH_NORMALIZATION,
                       VALUES(x, operands[BATCH_MEAN], operands[BATCH_VARIANCE],
                              operands[BATCH_SCALE], operands[BATCH_BIAS]),
