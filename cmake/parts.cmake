@@ -30,8 +30,8 @@ foreach(part ${without})
   endif()
   list(FILTER engine_sources EXCLUDE REGEX "^src/(${part_${part}})")
   string(TOUPPER ${part} macro)
-  set_property(SOURCE src/api/devices.c src/api/left_out.c src/formats/files/read.c APPEND
-               PROPERTY COMPILE_DEFINITIONS WEFT_WITHOUT_${macro})
+  set_property(SOURCE src/api/devices.c src/api/left_out.c src/formats/files/read.c
+               src/formats/webnn/reader.c APPEND PROPERTY COMPILE_DEFINITIONS WEFT_WITHOUT_${macro})
 endforeach()
 
 # The readers share these with the writers.

@@ -81,6 +81,21 @@ def test_fields_and_properties_of_one_name_stay_apart(weftnn, tmp_path, route, f
     assert {entry.key: entry.value for entry in copy.metadata_props} == properties
 
 
+@pytest.mark.parametrize(("version", "number"), [("7", 7), ("7.1", 0)])
+def test_properties_hold_the_fields_of_a_file_that_has_none(weftnn, tmp_path, version, number):
+    """Version 0.1.0 wrote its files so."""
+    notes = f'description: "D", domain: "org.a", model_version: "{version}", author: "A"'
+    (tmp_path / "old.webnn").write_text(
+        'webnn_graph "g" v2 { inputs { x: f32[2]; } nodes { y = relu(x, metadata='
+        f"{{weftnn: {{graph: {{properties: {{{notes}}}}}}}}}); }} outputs {{ y; }} }}"
+    )
+    weftnn("convert", tmp_path / "old.webnn", tmp_path / "copy.onnx")
+    copy = onnx.load(tmp_path / "copy.onnx")
+    assert (copy.doc_string, copy.domain, copy.model_version) == ("D", "org.a", number)
+    entries = {entry.key: entry.value for entry in copy.metadata_props}
+    assert entries == {"author": "A"} | ({} if number else {"model_version": version})
+
+
 def test_int8_activations_load_in_the_runtimes_optimiser(weftnn, tmp_path):
     model = parse("""g (float[1, 1, n] x) => (float[1, 1, m] y)
         <float s = {0.5}, int8 z = {0}, float[1, 1, 2] w = {1, 2}> {

@@ -146,12 +146,23 @@ static uint64_t graph_bytes(const onnx_writer *w, const weight_plan *plan) {
   return w->body->length + plan->fields.length + plan->inner_bytes;
 }
 
+/* A .webnn file may have any text there, while ONNX's field holds only a number. */
+static void encode_version(text *out, const char *version) {
+  char *end;
+  const int64_t x = strtoll(version, &end, 10);
+  if (*end) {
+    encode_entry(out, MODEL_METADATA, "model_version", version);
+  } else {
+    encode_int(out, MODEL_VERSION, x);
+  }
+}
+
 /* The producer is not among the fields that are kept: it is now weftnn. */
 static void encode_metadata(const graph *g, text *out) {
   encode_field(out, MODEL_DOMAIN, g, "domain");
   encode_field(out, MODEL_DOC_STRING, g, "description");
   const char *version = find_field(g, "model_version");
-  if (version) encode_int(out, MODEL_VERSION, strtoll(version, NULL, 10));
+  if (version) encode_version(out, version);
   for (int i = 0; i < g->metadata.count; i++) {
     const metadata_entry *entry = &g->metadata.items[i];
     if (!entry->is_field) encode_entry(out, MODEL_METADATA, entry->key, entry->text);

@@ -305,7 +305,8 @@ static item *describe_document(describer *d) {
   item_set_unless_empty(notes, "bounds", describe_input_symbols(d));
   declare_constants(d, g);
   item_set_unless_empty(notes, "consts", d->const_notes);
-  item_set_unless_empty(notes, "fields", describe_metadata(d, true));
+  /* Even if it is empty, since a reader would otherwise look for fields among the properties. */
+  if (g->metadata.count > 0) item_set(notes, "fields", describe_metadata(d, true));
   item_set_unless_empty(notes, "properties", describe_metadata(d, false));
   for (int i = 0; i < g->inputs.count; i++) {
     const value *v = g->inputs.items[i].value;

@@ -8,6 +8,12 @@
 #include "formats/translation/rules.h"
 #include "formats/webnn/syntax.h"
 
+#ifdef WEFT_WITHOUT_WRITERS
+enum { HAS_WRITERS = false };
+#else
+enum { HAS_WRITERS = true };
+#endif
+
 value *reader_fail(reader *r, const item *where, const char *format, ...) {
   if (!graph_failed(r->graph)) {
     va_list arguments;
@@ -125,14 +131,17 @@ static void read_input(reader *r, const item *declaration, const item *note) {
   reader_bind(r, declaration->key, v);
 }
 
-static const char **read_dim_names(reader *r, const item *list) {
-  const char **names = list ? ARENA_NEW(r->graph->memory, const char *, MAX_RANK) : NULL;
+/* Gives the latest output the names in `list`, which only the writers use. */
+static void read_dim_names(reader *r, const item *list) {
+  graph *g = r->graph;
+  if (!list || graph_failed(g)) return;
+  const char **names = ARENA_NEW(g->memory, const char *, MAX_RANK);
   int axis = 0;
   EACH_ITEM(name, list) {
     if (!names || axis == MAX_RANK || name->kind != ITEM_STRING) break;
     names[axis++] = reader_keep(r, name->string);
   }
-  return names;
+  g->outputs.items[g->outputs.count - 1].axis_names = names;
 }
 
 static void read_output(reader *r, const item *member, const item *note) {
@@ -140,9 +149,7 @@ static void read_output(reader *r, const item *member, const item *note) {
   r->graph->label = "";
   if (v->type == WEFT_BOOL && !item_get(note, "dataType")) v = op_cast(r->graph, v, WEFT_UINT8);
   graph_output(r->graph, true_name(member, note), v);
-  if (graph_failed(r->graph)) return;
-  r->graph->outputs.items[r->graph->outputs.count - 1].axis_names =
-      read_dim_names(r, item_get(note, "dimNames"));
+  if (HAS_WRITERS) read_dim_names(r, item_get(note, "dimNames"));
 }
 
 /* ---- Constants ---- */
@@ -228,11 +235,15 @@ static void finish_constant(reader *r, const item *declaration, const item *note
 
 /* ---- The document ---- */
 
-static void read_metadata(reader *r, const char *key, bool are_fields) {
-  EACH_ITEM(property, item_get(r->document->notes, key)) {
+/* With `has_fields`, the keys that name ONNX's own fields stand for those. */
+static void read_metadata(reader *r, const item *entries, bool has_fields) {
+  static const char *const fields[] = {"producer_name", "producer_version",  "domain",
+                                       "description",   "graph_description", "model_version"};
+  EACH_ITEM(property, entries) {
     if (!property->key || property->kind != ITEM_STRING) continue;
-    metadata_entry kept = {reader_keep(r, property->key), reader_keep(r, property->string),
-                           are_fields};
+    metadata_entry kept = {reader_keep(r, property->key), reader_keep(r, property->string)};
+    for (int i = 0; has_fields && i < COUNT_OF(fields); i++)
+      kept.is_field |= !strcmp(property->key, fields[i]);
     if (!VECTOR_PUSH(&r->graph->metadata, kept)) graph_try(r->graph, WEFT_OUT_OF_MEMORY_ERROR);
   }
 }
@@ -255,8 +266,9 @@ static void read_heading(reader *r, const item *document) {
   EACH_ITEM(statement, item_get(document, "nodes")) {
     if (!r->document->notes) r->document->notes = item_get(statement_notes(statement), "graph");
   }
-  read_metadata(r, "fields", true);
-  read_metadata(r, "properties", false);
+  const item *fields = item_get(r->document->notes, "fields");
+  read_metadata(r, fields, true);
+  read_metadata(r, item_get(r->document->notes, "properties"), !fields);
 }
 
 static void check_options(reader *r) {
