@@ -47,24 +47,32 @@ value *decompose_max_pool_indices(graph *g, value_list inputs, const void *optio
   return op_squeeze(g, best, x->rank);
 }
 
-/* For each pixel of an axis, the elements of [taps, positions] that may reach it, as [windows,
- * pixels]. Where a window does not, the place is the one after the last. */
+/* A pixel lies at position * stride + tap * dilation. For each pixel of an axis, this gives the
+ * elements of [taps, positions] that may reach it, as [candidates, pixels], and -1, the last
+ * element, where one does not. The candidates go through the term with the longer step, so that
+ * there are no more of them than of taps or of positions. */
 static value *sources_of(graph *g, const pool_options *o, int axis, dim positions) {
   dim_table *t = g->dims;
-  const dim taps = o->window.items[axis], stride = o->strides.items[axis];
-  const dim reach = dim_mul(t, dim_sub(t, taps, 1), o->dilations.items[axis]);
-  const dim most = dim_min(t, dim_add(t, dim_floor_div(t, reach, stride), 1), positions);
-  value *step = int64_of(g, stride), *gap = int64_of(g, o->dilations.items[axis]);
-  value *pixels =
+  const dim steps[] = {o->strides.items[axis], o->dilations.items[axis]};
+  const dim ends[] = {dim_sub(t, positions, 1), dim_sub(t, o->window.items[axis], 1)};
+  const int coarse = steps[1] > steps[0], fine = !coarse;
+  const dim reach = dim_floor_div(t, dim_mul(t, ends[fine], steps[fine]), steps[coarse]);
+  const dim most = dim_add(t, dim_min(t, reach, ends[coarse]), 1);
+  value *rest =
       progression_of(g, o->padding.items[(ptrdiff_t)2 * axis], 1, o->output_sizes.items[axis]);
-  value *last = op_min(g, op_div(g, pixels, step), int64_of(g, dim_sub(t, positions, 1)));
-  value *window = op_sub(g, last, op_unsqueeze(g, op_iota(g, WEFT_INT64, most), 1));
-  value *offset = op_sub(g, pixels, op_mul(g, window, step));
-  value *tap = op_min(g, op_div(g, offset, gap), int64_of(g, dim_sub(t, taps, 1)));
-  value *exists = op_greater_or_equal(g, window, int64_of(g, 0));
-  value *reaches = op_logical_and(g, op_equal(g, op_mul(g, tap, gap), offset), exists);
-  value *place = op_add(g, op_mul(g, tap, int64_of(g, positions)), window);
-  return op_where(g, reaches, place, int64_of(g, dim_mul(t, taps, positions)));
+  value *indices[2];
+  for (int k = 0; k < 2; k++) {
+    const int term = k ^ coarse;
+    value *step = int64_of(g, steps[term]);
+    value *index = op_min(g, op_div(g, rest, step), int64_of(g, ends[term]));
+    if (k == 0) index = op_sub(g, index, op_unsqueeze(g, op_iota(g, WEFT_INT64, most), 1));
+    rest = op_sub(g, rest, op_mul(g, index, step));
+    indices[term] = index;
+  }
+  /* `rest` is never negative, so this asks that it is 0 and that the index is not below 0. */
+  value *reaches = op_equal(g, rest, op_min(g, indices[coarse], int64_of(g, 0)));
+  value *place = op_add(g, op_mul(g, indices[1], int64_of(g, positions)), indices[0]);
+  return op_where(g, reaches, place, graph_scalar(g, WEFT_INT64, -1));
 }
 
 /* Sums the overlapping windows along one axis at a time, from the last. */

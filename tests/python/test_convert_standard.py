@@ -85,6 +85,13 @@ def test_col2im(c, axes):
         check(c, *one_node("Col2Im", [columns, image, block], "fixed", **fields), tolerance=1e-6)
 
 
+def test_a_dilation_does_not_multiply_what_col2im_gathers(c):
+    operands = [c.floats(1, 2, 300), np.int64([600]), np.int64([2])]
+    check(c, *one_node("Col2Im", operands, "fixed", dilations=[300]))
+    package().convert(c.folder / "strict.webnn", c.folder / "m.html")
+    assert "[300, 600]" not in (c.folder / "m.html").read_text()
+
+
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 @pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
 def test_sequence_lengths(c, op, gates, direction):
@@ -236,6 +243,18 @@ def test_scales_become_positive(c, bits):
         name = f"x{index}"
         model.graph.initializer.append(onnx.numpy_helper.from_array(feed.pop(name), name))
     check_with_builder(c, model, feed)
+
+
+def test_scales_that_are_cast_become_positive(c):
+    model = parse("""g (int8[64, 400] x) => (float[] y) {
+        scales = Cast <to = 1> (halves)
+        y = DequantizeLinear <block_size = 2> (x, scales)
+    }""")
+    model.opset_import[0].version = 21
+    halves = c.floats(64, 200, dtype=np.float16)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(halves, "halves"))
+    check_with_runtime(c, model, {"x": c.ints(-9, 9, 64, 400, dtype=np.int8)})
+    assert "abs(" in (c.folder / "strict.webnn").read_text()
 
 
 @pytest.mark.parametrize("element", ["INT4", "UINT4"])

@@ -5,11 +5,14 @@
 #include "formats/translation/strict.h"
 #include "formats/translation/webnn.h"
 
+static bool moves_or_casts(const node *n) {
+  return n->op == OP_CAST || op_get(n->op)->flags & OP_MOVES_DATA;
+}
+
 /* ---- 4-bit types ---- */
 
 bool moves_nibbles(const node *n) {
-  return (n->op == OP_CAST || op_get(n->op)->flags & OP_MOVES_DATA) &&
-         type_bits(n->inputs.items[0]->type) < 8;
+  return moves_or_casts(n) && type_bits(n->inputs.items[0]->type) < 8;
 }
 
 /* quantizeLinear or dequantizeLinear that keeps the numbers. */
@@ -78,10 +81,11 @@ static value *spread_blocks(graph *g, value *parameter, const value *x) {
 /* Symmetric 4-bit quantisers give a block's scale the sign that puts its largest weight at -8. */
 bool has_nonpositive_scale(const node *n) {
   const value *scale = n->inputs.items[1];
-  while (scale->producer && op_get(scale->producer->op)->flags & OP_MOVES_DATA) {
+  while (scale->producer && moves_or_casts(scale->producer)) {
     scale = scale->producer->inputs.items[0];
   }
-  const int64_t count = scale->data ? tensor_count((tensor[]){value_tensor(scale)}) : 0;
+  const bool is_known = scale->data && type_is_float(scale->type);
+  const int64_t count = is_known ? tensor_count((tensor[]){value_tensor(scale)}) : 0;
   for (int64_t i = 0; i < count; i++) {
     if (element_real(scale->type, scale->data, i) <= 0) return true;
   }
