@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from in_process import package
 from onnx import helper
 from runtime_oracle import open_session, parse
 
@@ -94,6 +95,9 @@ def test_properties_hold_the_fields_of_a_file_that_has_none(weftnn, tmp_path, ve
     assert (copy.doc_string, copy.domain, copy.model_version) == ("D", "org.a", number)
     entries = {entry.key: entry.value for entry in copy.metadata_props}
     assert entries == {"author": "A"} | ({} if number else {"model_version": version})
+    described = package().InferenceSession(tmp_path / "old.webnn").get_modelmeta()
+    assert (described.description, described.domain) == ("D", "org.a")
+    assert described.custom_metadata_map["author"] == "A"
 
 
 def test_int8_activations_load_in_the_runtimes_optimiser(weftnn, tmp_path):
