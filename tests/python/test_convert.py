@@ -425,6 +425,8 @@ def test_a_module_in_node_asks_for_its_weights(weftnn, tmp_path):
         ("y =", "y\u00a0=", "line 5, column 4"),
         ("(x)", "(x\u200b)", "line 5, column 13"),
         (", 3", ",\u202f3", "line 2, column 20"),
+        ("inputs", "in\u00a0puts", "line 2, column 4"),
+        ("f32", "f\u200b32", "line 2, column 15"),
     ],
 )
 def test_a_space_that_is_not_plain_is_reported_where_it_is(weftnn, tmp_path, old, new, place):

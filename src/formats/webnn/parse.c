@@ -45,11 +45,14 @@ static void *expected(parser *p, const char *what) {
   if (p->status != WEFT_OK) return NULL;
   int length = peek(p, 0) == '-';
   while (length < 40 && is_name_character(peek(p, (size_t)length))) length++;
-  const unsigned space = syntax_odd_space(p->at, p->end);
+  /* A space that splits a word is the cause, and not the half before it. */
+  const char *word_end = p->at + name_length(p);
+  const unsigned space = syntax_odd_space(word_end, p->end);
   if (p->at == p->end) {
     error_format("expected %s, found the end of the file", what);
   } else if (space) {
-    error_format("expected %s, found %s space (U+%04X)", what,
+    p->at = word_end;
+    error_format("expected a plain space or none, found %s space (U+%04X)",
                  space == NO_BREAK_SPACE ? "a no-break" : "a Unicode", space);
   } else if ((unsigned char)*p->at < ' ') {
     error_format("expected %s, found the byte 0x%02x", what, *p->at);
