@@ -235,6 +235,39 @@ static void a_run_stops_inside_a_step(void **state) {
   check_stop_inside_step(true, 1);
 }
 
+/* It has few multiplications for the time that it takes. With channels last, it writes y itself. */
+static void a_run_stops_inside_a_transposed_convolution_of_one_channel(void **state) {
+  (void)state;
+  enum { IN = 128, WINDOW = 72, OUT = IN + WINDOW - 1 }; /* too wide for few_outputs.c */
+  static float y[OUT * OUT];
+  onnx_builder b = {0};
+  build_port(&b, GRAPH_INPUT, "x", WEFT_FLOAT32, "1 1 128 128");
+  build_port(&b, GRAPH_OUTPUT, "y", WEFT_FLOAT32, "1 height width 1");
+  build_initializer(&b, "flat", (int64_t)WINDOW * WINDOW, weights, NULL);
+  build_node(
+      &b, "Constant", "", "shape",
+      (attribute_proto[]){{"value_ints", ONNX_INTS, .ints = INTS(1, 1, WINDOW, WINDOW)}, {0}});
+  build_node(&b, "Reshape", "flat shape", "w", NULL);
+  build_node(&b, "ConvTranspose", "x w", "planes", NULL);
+  build_node(&b, "Transpose", "planes", "y",
+             (attribute_proto[]){{"perm", ONNX_INTS, .ints = INTS(0, 2, 3, 1)}, {0}});
+  text file = build_model(&b);
+  weft_model_options options = WEFT_MODEL_OPTIONS_INIT;
+  options.threads = 1;
+  weft_model *model;
+  weft_execution *e;
+  assert_ok(weft_model_load_memory(file.bytes, file.length, &options, &model));
+  assert_ok(weft_execution_create(model, &e));
+  assert_ok(weft_execution_set_input(
+      e, 0, &(weft_array){WEFT_FLOAT32, 4, (int64_t[]){1, 1, IN, IN}, weights}));
+  assert_ok(weft_execution_set_output(e, 0, y, sizeof y));
+  weft_execution_set_stop(e, stop);
+  assert_in_range(count_written_by_stop(e, y, COUNT_OF(y), 2), 1, COUNT_OF(y) - 1);
+  weft_execution_release(e);
+  weft_model_release(model);
+  text_free(&file);
+}
+
 static void check_stop_among_strings(const char *op, data_type type, const attribute_proto *how) {
   static const char *x[ELEMENTS];
   static uint32_t y[ELEMENTS];
@@ -272,6 +305,7 @@ int main(void) {
       cmocka_unit_test(only_a_thread_that_watches_is_stopped),
       cmocka_unit_test(a_time_limit_stops_a_load),
       cmocka_unit_test(a_run_stops_inside_a_step),
+      cmocka_unit_test(a_run_stops_inside_a_transposed_convolution_of_one_channel),
       cmocka_unit_test(a_run_stops_among_strings),
   };
   return cmocka_run_group_tests(tests, create_stop, release_stop);

@@ -8,6 +8,8 @@
 #include "backends/cpu/product/float/methods.h"
 
 enum { RUN_INPUTS = 96 }; /* the most input pixels that one tap adds to a run */
+/* Adding a tap's product to the output costs as much as this many more input channels. */
+enum { ADDING_DEPTH = 4 };
 
 typedef struct {
   window_state base;
@@ -25,6 +27,17 @@ static bool has_one_tap(const conv_geometry *g) {
   return has;
 }
 
+/* Few channels fill little of a vector, and give a tap little work beside the adding. */
+static double whole_cycles(const conv_geometry *g, const float_state *weights) {
+  const int64_t depth = g->channels / weights->matrices;
+  double taps = (double)g->images;
+  for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+    taps *= (double)g->in[axis] * (double)g->window[axis];
+  }
+  return taps * (double)(depth + ADDING_DEPTH) *
+         (double)(weights->matrices * weights->layout.padded_columns) / 16;
+}
+
 /* The split's rows are runs, and its panels those of each group in turn. */
 static weft_status measure(step_call *call, product_work *out_work) {
   conv_transpose_state *s = call->state;
@@ -35,7 +48,7 @@ static weft_status measure(step_call *call, product_work *out_work) {
   s->run_length = RUN_INPUTS * g->axes[AXIS_X].stride;
   s->row_runs = ceil_div(g->out[AXIS_X], s->run_length);
   const int64_t runs = g->lines * s->row_runs, panels = o->groups * layout->panels;
-  const double cycles = call->flops / 32 / (double)(runs * panels);
+  const double cycles = whole_cycles(g, &s->base.weights) / (double)(runs * panels);
   *out_work = (product_work){1,
                              runs,
                              panels,
