@@ -235,20 +235,20 @@ static void a_run_stops_inside_a_step(void **state) {
   check_stop_inside_step(true, 1);
 }
 
-/* It has few multiplications for the time that it takes. With channels last, it writes y itself. */
-static void a_run_stops_inside_a_transposed_convolution_of_one_channel(void **state) {
-  (void)state;
-  enum { IN = 128, WINDOW = 72, OUT = IN + WINDOW - 1 }; /* too wide for few_outputs.c */
-  static float y[OUT * OUT];
+/* Of one channel, on 128x128 pixels. With channels last, the step writes y itself. */
+static void check_stop_in_transposed_conv(int64_t window, int64_t stride) {
+  const size_t side = (size_t)(127 * stride + window), count = side * side;
+  float *y = malloc(count * sizeof *y);
   onnx_builder b = {0};
   build_port(&b, GRAPH_INPUT, "x", WEFT_FLOAT32, "1 1 128 128");
   build_port(&b, GRAPH_OUTPUT, "y", WEFT_FLOAT32, "1 height width 1");
-  build_initializer(&b, "flat", (int64_t)WINDOW * WINDOW, weights, NULL);
+  build_initializer(&b, "flat", window * window, weights, NULL);
   build_node(
       &b, "Constant", "", "shape",
-      (attribute_proto[]){{"value_ints", ONNX_INTS, .ints = INTS(1, 1, WINDOW, WINDOW)}, {0}});
+      (attribute_proto[]){{"value_ints", ONNX_INTS, .ints = INTS(1, 1, window, window)}, {0}});
   build_node(&b, "Reshape", "flat shape", "w", NULL);
-  build_node(&b, "ConvTranspose", "x w", "planes", NULL);
+  build_node(&b, "ConvTranspose", "x w", "planes",
+             (attribute_proto[]){{"strides", ONNX_INTS, .ints = INTS(stride, stride)}, {0}});
   build_node(&b, "Transpose", "planes", "y",
              (attribute_proto[]){{"perm", ONNX_INTS, .ints = INTS(0, 2, 3, 1)}, {0}});
   text file = build_model(&b);
@@ -259,13 +259,21 @@ static void a_run_stops_inside_a_transposed_convolution_of_one_channel(void **st
   assert_ok(weft_model_load_memory(file.bytes, file.length, &options, &model));
   assert_ok(weft_execution_create(model, &e));
   assert_ok(weft_execution_set_input(
-      e, 0, &(weft_array){WEFT_FLOAT32, 4, (int64_t[]){1, 1, IN, IN}, weights}));
-  assert_ok(weft_execution_set_output(e, 0, y, sizeof y));
+      e, 0, &(weft_array){WEFT_FLOAT32, 4, (int64_t[]){1, 1, 128, 128}, weights}));
+  assert_ok(weft_execution_set_output(e, 0, y, count * sizeof *y));
   weft_execution_set_stop(e, stop);
-  assert_in_range(count_written_by_stop(e, y, COUNT_OF(y), 2), 1, COUNT_OF(y) - 1);
+  assert_in_range(count_written_by_stop(e, y, count, 2), 1, count - 1);
   weft_execution_release(e);
   weft_model_release(model);
   text_free(&file);
+  free(y);
+}
+
+/* These have few multiplications for the time that they take. */
+static void a_run_stops_inside_a_narrow_transposed_convolution(void **state) {
+  (void)state;
+  check_stop_in_transposed_conv(72, 1); /* too wide for few_outputs.c */
+  check_stop_in_transposed_conv(1, 56);
 }
 
 static void check_stop_among_strings(const char *op, data_type type, const attribute_proto *how) {
@@ -305,7 +313,7 @@ int main(void) {
       cmocka_unit_test(only_a_thread_that_watches_is_stopped),
       cmocka_unit_test(a_time_limit_stops_a_load),
       cmocka_unit_test(a_run_stops_inside_a_step),
-      cmocka_unit_test(a_run_stops_inside_a_transposed_convolution_of_one_channel),
+      cmocka_unit_test(a_run_stops_inside_a_narrow_transposed_convolution),
       cmocka_unit_test(a_run_stops_among_strings),
   };
   return cmocka_run_group_tests(tests, create_stop, release_stop);

@@ -8,7 +8,7 @@
 #include "backends/cpu/product/float/methods.h"
 
 enum { RUN_INPUTS = 96 }; /* the most input pixels that one tap adds to a run */
-/* Adding a tap's product to the output costs as much as this many more input channels. */
+/* Writing a pixel, or adding to it, costs as much as this many input channels of a tap. */
 enum { ADDING_DEPTH = 4 };
 
 typedef struct {
@@ -27,14 +27,15 @@ static bool has_one_tap(const conv_geometry *g) {
   return has;
 }
 
-/* Few channels fill little of a vector, and give a tap little work beside the adding. */
+/* Few channels fill little of a vector, and a long stride leaves most pixels with no tap. */
 static double whole_cycles(const conv_geometry *g, const float_state *weights) {
   const int64_t depth = g->channels / weights->matrices;
   double taps = (double)g->images;
   for (int axis = 0; axis < SPATIAL_AXES; axis++) {
     taps *= (double)g->in[axis] * (double)g->window[axis];
   }
-  return taps * (double)(depth + ADDING_DEPTH) *
+  const double pixels = (double)g->lines * (double)g->out[AXIS_X];
+  return (taps * (double)depth + (taps + pixels) * ADDING_DEPTH) *
          (double)(weights->matrices * weights->layout.padded_columns) / 16;
 }
 

@@ -40,8 +40,8 @@ static weft_status measure(step_call *call, product_work *out_work) {
   s->run_length = (RUN_INPUTS - overhang) * along->stride;
   s->line_runs = ceil_div(g->out[AXIS_X], s->run_length);
   const int64_t runs = g->lines * s->line_runs;
-  *out_work =
-      (product_work){1, runs, 1, .cycles = 200 + call->flops / 8 / (double)runs, .fine_rows = 1};
+  const double cycles = call->flops / 8 + (double)tensor_count(&call->outputs[0]);
+  *out_work = (product_work){1, runs, 1, .cycles = 200 + cycles / (double)runs, .fine_rows = 1};
   return WEFT_OK;
 }
 
