@@ -40,34 +40,42 @@ static bool more(const parser *p) {
   return p->at < p->end && !p->memory->exhausted;
 }
 
-/* Fails at the current token. Gives NULL. */
+/* Ends the parse with the error that is set, which is about the text at `place`. */
+static void fail_at(parser *p, const char *place) {
+  error_prefix_place(p->file, place);
+  p->status = WEFT_DATA_ERROR;
+  p->at = p->end;
+}
+
+static bool refuse_odd_space(parser *p, const char *place) {
+  const unsigned space = syntax_odd_space(place, p->end);
+  if (!space) return false;
+  error_format("expected a plain space or none, found %s space (U+%04X)",
+               space == NO_BREAK_SPACE ? "a no-break" : "a Unicode", space);
+  fail_at(p, place);
+  return true;
+}
+
+/* Fails at the current token, or at a space that splits it from the rest of its word. Gives NULL.
+ */
 static void *expected(parser *p, const char *what) {
-  if (p->status != WEFT_OK) return NULL;
+  if (p->status != WEFT_OK || refuse_odd_space(p, p->at + name_length(p))) return NULL;
   int length = peek(p, 0) == '-';
   while (length < 40 && is_name_character(peek(p, (size_t)length))) length++;
-  /* A space that splits a word is the cause, and not the half before it. */
-  const char *word_end = p->at + name_length(p);
-  const unsigned space = syntax_odd_space(word_end, p->end);
   if (p->at == p->end) {
     error_format("expected %s, found the end of the file", what);
-  } else if (space) {
-    p->at = word_end;
-    error_format("expected a plain space or none, found %s space (U+%04X)",
-                 space == NO_BREAK_SPACE ? "a no-break" : "a Unicode", space);
   } else if ((unsigned char)*p->at < ' ') {
     error_format("expected %s, found the byte 0x%02x", what, *p->at);
   } else {
     error_format("expected %s, found '%.*s'", what, length ? length : 1, p->at);
   }
-  error_prefix_place(p->file, p->at);
-  p->status = WEFT_DATA_ERROR;
-  p->at = p->end;
+  fail_at(p, p->at);
   return NULL;
 }
 
 static void advance(parser *p, size_t length) {
   p->at = syntax_skip_space(p->at + length, p->end);
-  if (syntax_odd_space(p->at, p->end)) expected(p, "a plain space");
+  if (p->status == WEFT_OK) refuse_odd_space(p, p->at);
 }
 
 static bool accept(parser *p, char c) {
