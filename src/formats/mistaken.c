@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "formats/item.h"
+#include "formats/onnx/protobuf.h"
 
 typedef struct {
   size_t offset, length;
@@ -93,8 +94,14 @@ static const char *describe(const uint8_t *data, size_t size) {
   return NULL;
 }
 
+static bool is_whole_message(const uint8_t *data, size_t size) {
+  protobuf_reader reader = {{data, size}};
+  for (protobuf_field field; protobuf_next(&reader, &field);) continue;
+  return size > 0 && reader.status == WEFT_OK;
+}
+
 bool mistaken_file_is_known(const uint8_t *data, size_t size) {
-  return describe(data, size) != NULL;
+  return describe(data, size) && !is_whole_message(data, size);
 }
 
 /* Copies the start of a file of plain text, as one line. False if it is not text. */

@@ -71,12 +71,32 @@ def test_types_that_numpy_lacks_are_widened(echo, tmp_path, dtype, stored):
     np.testing.assert_array_equal(echo(dtype, [3]), x, strict=True)
 
 
-def test_a_word_where_tar_has_its_signature(echo, tmp_path):
-    x = np.frombuffer(b"mustard".rjust(255), np.uint8)
+@pytest.mark.parametrize(
+    ("content", "signature", "offset"),
+    [
+        (b"ustar\0".rjust(255), b"ustar\0", 257),
+        (b"..WAVEfmt", b"WAVEfmt", 8),
+        (b"..WEBPVP8", b"WEBPVP8", 8),
+    ],
+    ids=["tar", "wav", "webp"],
+)
+def test_data_that_looks_like_a_signature(echo, tmp_path, content, signature, offset):
+    x = np.frombuffer(content, np.uint8)
     message = onnx.numpy_helper.from_array(x).SerializeToString()
-    assert message.index(b"ustar") == 257
+    assert message.index(signature) == offset
     (tmp_path / "x").write_bytes(message)
     np.testing.assert_array_equal(echo("u1", x.shape), x)
+
+
+@pytest.mark.parametrize("producer", ["ORTModule", "TFL3 converter"])
+def test_a_producer_that_looks_like_a_signature(weftnn, tmp_path, producer):
+    path = models.identity(tmp_path / "model.onnx", "f4", [2])
+    model = onnx.load(path)
+    model.producer_name = producer
+    onnx.save(model, path)
+    assert path.read_bytes().index(producer.encode()) == 4
+    weftnn("run", path, "-i", "x=1,2", "-o", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), [1, 2])
 
 
 def test_narrowing_never_wraps(echo, tmp_path):
@@ -108,6 +128,8 @@ def test_headers_of_other_writers(echo, tmp_path):
         (b"PK\3\4", ".npz"),
         ("1.0".encode("utf-16"), "UTF-16"),
         (b"x" * 257 + b"ustar\0", "tar archive"),
+        (b"\x10\0\0\0TFL3", "TensorFlow Lite"),
+        (b"\n<html>", "HTML page"),
         (b"\x08\x02\x10\x01J\x08abcd", "ONNX tensor"),
         (b"\x93NUMPY\4\0\0\0", "version is 4.0"),
         (with_header("{'descr': '<f4', 'shape': (2,)}"), "fortran_order"),
