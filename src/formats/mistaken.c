@@ -37,8 +37,10 @@ static const signature BINARY_SIGNATURES[] = {
     SIGNATURE(257, "ustar  \0", TAR_ARCHIVE),
     SIGNATURE(0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model; export it to ONNX"),
     SIGNATURE(0, "GGUF", "a GGUF file; use the model's ONNX export"),
-    SIGNATURE(4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"),
-    SIGNATURE(4, "ORTM", "a model in ONNX Runtime's own .ort format; use the .onnx it came from"),
+    /* A FlatBuffer begins with the small offset of its root table, and then its identifier. */
+    SIGNATURE(2, "\0\0TFL3", "a TensorFlow Lite model; convert it to ONNX"),
+    SIGNATURE(2, "\0\0ORTM",
+              "a model in ONNX Runtime's own .ort format; use the .onnx it came from"),
     SIGNATURE(4, "\0\0\0\0{\"", "a SafeTensors file, which holds weights but no graph"),
     SIGNATURE(0, "\x93NUMPY", "a NumPy array"),
     SIGNATURE(0, "\x89PNG\r\n", "a PNG picture"),
@@ -76,12 +78,19 @@ static size_t lead_in(const uint8_t *data, size_t size) {
   return at;
 }
 
+static bool is_whole_message(const uint8_t *data, size_t size) {
+  protobuf_reader reader = {{data, size}};
+  for (protobuf_field field; protobuf_next(&reader, &field);) continue;
+  return reader.status == WEFT_OK;
+}
+
 static const char *describe(const uint8_t *data, size_t size) {
   if (size == 0) return "an empty file";
   for (int i = 0; i < COUNT_OF(BINARY_SIGNATURES); i++) {
     const signature *s = &BINARY_SIGNATURES[i];
     if (size >= s->offset + s->length && memcmp(data + s->offset, s->bytes, s->length) == 0) {
-      return s->description;
+      /* Past a file's start, the bytes may be a name or data inside an ONNX model or tensor. */
+      if (s->offset == 0 || !is_whole_message(data, size)) return s->description;
     }
   }
   size_t at = lead_in(data, size);
@@ -94,14 +103,8 @@ static const char *describe(const uint8_t *data, size_t size) {
   return NULL;
 }
 
-static bool is_whole_message(const uint8_t *data, size_t size) {
-  protobuf_reader reader = {{data, size}};
-  for (protobuf_field field; protobuf_next(&reader, &field);) continue;
-  return size > 0 && reader.status == WEFT_OK;
-}
-
 bool mistaken_file_is_known(const uint8_t *data, size_t size) {
-  return describe(data, size) && !is_whole_message(data, size);
+  return describe(data, size) != NULL;
 }
 
 /* Copies the start of a file of plain text, as one line. False if it is not text. */

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 
-/* Whether the file is empty or of some other well-known kind. A whole protobuf message is neither,
- * even if a name or data in it looks like a signature. The caller tries the text formats first. */
+/* Whether the file is empty or of some other well-known kind. No model or tensor that weftnn reads
+ * is, apart from the text formats, which the caller tries first. */
 bool mistaken_file_is_known(const uint8_t *data, size_t size);
 
 /* Fails with "expected <expected>, found <what the file is>". */

@@ -97,6 +97,8 @@ def test_a_producer_that_looks_like_a_signature(weftnn, tmp_path, producer):
     assert path.read_bytes().index(producer.encode()) == 4
     weftnn("run", path, "-i", "x=1,2", "-o", tmp_path)
     np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), [1, 2])
+    path.write_bytes(path.read_bytes()[:-10])
+    assert "cut off" in weftnn("validate", path, status=1).stderr
 
 
 def test_narrowing_never_wraps(echo, tmp_path):
@@ -129,7 +131,7 @@ def test_headers_of_other_writers(echo, tmp_path):
         ("1.0".encode("utf-16"), "UTF-16"),
         (b"x" * 257 + b"ustar\0", "tar archive"),
         (b"\x10\0\0\0TFL3", "TensorFlow Lite"),
-        (b"\n<html>", "HTML page"),
+        (b"\n<html>".ljust(62), "HTML page"),  # also a whole protobuf message
         (b"\x08\x02\x10\x01J\x08abcd", "ONNX tensor"),
         (b"\x93NUMPY\4\0\0\0", "version is 4.0"),
         (with_header("{'descr': '<f4', 'shape': (2,)}"), "fortran_order"),
