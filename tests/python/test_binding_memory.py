@@ -1,5 +1,9 @@
 """How much memory a model holds, and that giving some back changes no result."""
 
+import platform
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import weftnn
@@ -28,6 +32,27 @@ def test_transformed_filters_stay_within_a_budget(side):
     feed = {"x0": RNG.standard_normal((1, 256, 16, 16), np.float32)}
     expected = load(text, weights, plain_sums=True).run(feed)["x6"]
     np.testing.assert_allclose(model.run(feed)["x6"], expected, atol=2e-4)
+
+
+COUNT_PAGE_FAULTS = """
+import resource, sys, numpy, weftnn
+model, x = weftnn.load(sys.stdin.buffer.read(), threads=1), numpy.ones(100_000, "f4")
+for runs in (3, 20):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(runs):
+        model.run({"x": x})
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="is about glibc's heap")
+def test_many_outputs_reuse_their_pages(binding_environment):
+    outputs = ", ".join(f"float[n] y{k}" for k in range(12))
+    nodes = " ".join(f"y{k + 1} = Sin(y{k})" for k in range(11))
+    model = parse(f"g (float[n] x) => ({outputs}) {{ y0 = Sin(x) {nodes} }}").SerializeToString()
+    command = [sys.executable, "-c", COUNT_PAGE_FAULTS]
+    faults = int(subprocess.check_output(command, input=model, env=binding_environment))
+    assert faults < 12 * 400_000 // 4096  # The pages of one run's outputs.
 
 
 INPUTS = "g (float[n, 256] x, bool c, int64[?] axes, float[m, 256] past)"

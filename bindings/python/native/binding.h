@@ -136,4 +136,7 @@ void *allocate_block(size_t bytes);
 /* A NumPy array that takes over `array->data`, which is such a block, even if this fails. */
 PyObject *adopt_array(const weft_array *array);
 
+/* To be called after a run that made several outputs of this total size. */
+void keep_heap_for_outputs(size_t bytes);
+
 #endif

@@ -1,4 +1,4 @@
-/* Arrays over memory that a run filled without the GIL, and so without NumPy's allocator. */
+/* The memory of outputs, and arrays over blocks that a run filled without the GIL or NumPy. */
 #include "binding.h"
 
 #include <stdlib.h>
@@ -14,6 +14,18 @@ void *allocate_block(size_t bytes) {
     madvise(data + lead, bytes - lead, MADV_HUGEPAGE);
   }
   return data;
+}
+
+/* glibc keeps free heap up to twice the largest mapped block that was freed; see mallopt(3). It
+ * would give the pages of many smaller outputs back after each run, and the next run would fault
+ * them in again. Freeing an untouched block of their total size prevents that. */
+void keep_heap_for_outputs(size_t bytes) {
+  enum { MOST_BYTES = 31 << 20 }; /* glibc learns nothing from a block above 32 MiB */
+  static size_t kept = 128 << 10;
+  if (bytes <= kept || kept == MOST_BYTES) return;
+  kept = bytes < MOST_BYTES / 2 ? 2 * bytes : MOST_BYTES;
+  void *volatile untouched = malloc(kept);
+  free(untouched);
 }
 
 typedef struct {

@@ -122,6 +122,7 @@ static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyO
   if (stop) weft_execution_set_stop(outputs.execution, stop);
   PyObject *list = compute(c, &outputs, targets);
   weft_session_give_back(c->session, outputs.execution);
+  if (c->chosen_count > 1) keep_heap_for_outputs(outputs.new_bytes);
   return list;
 }
 
