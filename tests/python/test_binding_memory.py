@@ -1,9 +1,5 @@
 """How much memory a model holds, and that giving some back changes no result."""
 
-import platform
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import weftnn
@@ -34,25 +30,35 @@ def test_transformed_filters_stay_within_a_budget(side):
     np.testing.assert_allclose(model.run(feed)["x6"], expected, atol=2e-4)
 
 
-COUNT_PAGE_FAULTS = """
-import resource, sys, numpy, weftnn
-model, x = weftnn.load(sys.stdin.buffer.read(), threads=1), numpy.ones(100_000, "f4")
-for runs in (3, 20):
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    for _ in range(runs):
-        model.run({"x": x})
-print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-"""
+def load_multiples(count):
+    """Output k is (k + 2) * x."""
+    outputs = ", ".join(f"float[n] y{k}" for k in range(count))
+    nodes = " ".join(f"y{k + 1} = Add(y{k}, x)" for k in range(count - 1))
+    return load(f"g (float[n] x) => ({outputs}) {{ y0 = Add(x, x) {nodes} }}", {})
 
 
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="is about glibc's heap")
-def test_many_outputs_reuse_their_pages(binding_environment):
-    outputs = ", ".join(f"float[n] y{k}" for k in range(12))
-    nodes = " ".join(f"y{k + 1} = Sin(y{k})" for k in range(11))
-    model = parse(f"g (float[n] x) => ({outputs}) {{ y0 = Sin(x) {nodes} }}").SerializeToString()
-    command = [sys.executable, "-c", COUNT_PAGE_FAULTS]
-    faults = int(subprocess.check_output(command, input=model, env=binding_environment))
-    assert faults < 12 * 400_000 // 4096  # The pages of one run's outputs.
+def test_freed_outputs_are_reused_and_held_ones_are_not():
+    model, x = load_multiples(12), np.ones(100_000, np.float32)
+
+    def addresses(outputs):
+        return {y.ctypes.data for y in outputs.values()}
+
+    held = model.run({"x": x})["y3"][10:20]
+    freed = addresses(model.run({"x": 2 * x}))
+    others = [np.zeros_like(x) for _ in freed]
+    assert addresses(model.run({"x": 3 * x[:-100]})) == freed
+    assert (held == 5).all() and not np.any(others)
+
+
+def test_outputs_of_many_sizes_keep_their_values():
+    model, held = load_multiples(30), []
+    # The largest runs free more than is kept.
+    for size in [16_384, 16_385, 1_000_000, 16_383, 1_048_575, 1_048_576, 300_000] * 2:
+        x = RNG.integers(0, 100, size).astype(np.float32)
+        outputs = list(model.run({"x": x}).values())
+        assert all(np.array_equal(y, (k + 2) * x) for k, y in enumerate(outputs))
+        held.append((outputs[7], 9 * x))
+    assert all(np.array_equal(y, expected) for y, expected in held)
 
 
 INPUTS = "g (float[n, 256] x, bool c, int64[?] axes, float[m, 256] past)"

@@ -136,7 +136,9 @@ void *allocate_block(size_t bytes);
 /* A NumPy array that takes over `array->data`, which is such a block, even if this fails. */
 PyObject *adopt_array(const weft_array *array);
 
-/* To be called after a run that made several outputs of this total size. */
-void keep_heap_for_outputs(size_t bytes);
+/* An unfilled NumPy array of this type and shape, whose memory is kept for later ones once it is
+ * freed. It is only for the sizes that are worth that. */
+bool is_worth_reusing(size_t bytes);
+PyObject *reusable_array(weft_array array, size_t bytes);
 
 #endif

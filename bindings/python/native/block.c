@@ -1,13 +1,16 @@
-/* The memory of outputs, and arrays over blocks that a run filled without the GIL or NumPy. */
+/* Arrays over memory that is not from NumPy's allocator: what a run filled without the GIL, and
+ * what earlier outputs left. */
 #include "binding.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { SMALL_BYTES = 64 << 10, LARGE_BYTES = 4 << 20, MOST_SPARE_BYTES = 64 << 20 };
+
 /* As with NumPy's own, a large array gets huge pages, and so fills several times as fast. */
 void *allocate_block(size_t bytes) {
-  enum { LARGE_BYTES = 4 << 20 };
   char *data = malloc(bytes);
   if (data && bytes >= LARGE_BYTES) {
     const size_t lead = -(uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
@@ -16,22 +19,49 @@ void *allocate_block(size_t bytes) {
   return data;
 }
 
-/* glibc keeps free heap up to twice the largest mapped block that was freed; see mallopt(3). It
- * would give the pages of many smaller outputs back after each run, and the next run would fault
- * them in again. Freeing an untouched block of their total size prevents that. */
-void keep_heap_for_outputs(size_t bytes) {
-  enum { MOST_BYTES = 31 << 20 }; /* glibc learns nothing from a block above 32 MiB */
-  static size_t kept = 128 << 10;
-  if (bytes <= kept || kept == MOST_BYTES) return;
-  kept = bytes < MOST_BYTES / 2 ? 2 * bytes : MOST_BYTES;
-  void *volatile untouched = malloc(kept);
-  free(untouched);
+/* ---- Spare memory ----
+ *
+ * When several outputs are freed together, malloc gives their pages back to the system, and the
+ * next run has to fault them in again. So they are kept here, oldest first. The GIL guards the
+ * list. */
+
+typedef struct {
+  void *data;
+  size_t room;
+} spare;
+
+static spare spares[MOST_SPARE_BYTES / SMALL_BYTES];
+static size_t spare_count, spare_bytes;
+
+static void *remove_spare(size_t index) {
+  const spare taken = spares[index];
+  spare_count--;
+  spare_bytes -= taken.room;
+  memmove(spares + index, spares + index + 1, (spare_count - index) * sizeof *spares);
+  return taken.data;
 }
+
+static void keep_spare(spare s) {
+  while (spare_bytes + s.room > MOST_SPARE_BYTES) free(remove_spare(0));
+  spares[spare_count++] = s;
+  spare_bytes += s.room;
+}
+
+static void *reuse_or_allocate(size_t room) {
+  for (size_t i = spare_count; i-- > 0;) {
+    if (spares[i].room == room) return remove_spare(i);
+  }
+  if (spare_count > 0) free(remove_spare(0)); /* Sizes that are no longer wanted drain away. */
+  return malloc(room);
+}
+
+/* ---- Arrays ---- */
 
 typedef struct {
   PyObject ob_base;
   void *data;
   size_t bytes;
+  size_t room; /* 0 unless the memory becomes a spare */
 } block;
 
 static int lend_block(PyObject *self, Py_buffer *view, int flags) {
@@ -41,7 +71,12 @@ static int lend_block(PyObject *self, Py_buffer *view, int flags) {
 
 static void free_block(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
-  free(((block *)self)->data);
+  const block *b = (block *)self;
+  if (b->room) {
+    keep_spare((spare){b->data, b->room});
+  } else {
+    free(b->data);
+  }
   PyObject_Free(self);
   Py_DECREF(type);
 }
@@ -57,7 +92,7 @@ static block *new_block(void) {
   return type ? PyObject_New(block, type) : NULL;
 }
 
-PyObject *adopt_array(const weft_array *array) {
+static PyObject *array_over(const weft_array *array, size_t room) {
   size_t bytes;
   block *b = succeeded(weft_array_byte_size(array, &bytes)) ? new_block() : NULL;
   if (!b) {
@@ -66,6 +101,23 @@ PyObject *adopt_array(const weft_array *array) {
   }
   b->data = (void *)array->data;
   b->bytes = bytes;
+  b->room = room;
   return call_array_helper("from_dense", Py_BuildValue("NNN", b, make_type_name(array->type),
                                                        make_ints(array->shape, array->rank)));
+}
+
+PyObject *adopt_array(const weft_array *array) {
+  return array_over(array, 0);
+}
+
+bool is_worth_reusing(size_t bytes) {
+  return bytes >= SMALL_BYTES && bytes < LARGE_BYTES;
+}
+
+PyObject *reusable_array(weft_array array, size_t bytes) {
+  /* Sizes go up in steps, so that a cache that grows by a token mostly finds a spare. */
+  size_t room = SMALL_BYTES;
+  while (room < bytes) room += room / 4;
+  array.data = reuse_or_allocate(room);
+  return array.data ? array_over(&array, room) : PyErr_NoMemory();
 }

@@ -86,15 +86,22 @@ static bool read_target(port *p, PyObject *target, int *out_is_required) {
   return !PyErr_Occurred();
 }
 
+static PyObject *empty_array(const run_outputs *outputs, const weft_array *array, PyObject *dtype) {
+  PyObject *shape = make_ints(array->shape, array->rank);
+  PyObject *made = shape ? PyObject_CallFunctionObjArgs(outputs->empty, shape, dtype, NULL) : NULL;
+  Py_XDECREF(shape);
+  return made;
+}
+
 static bool borrow_new_array(run_outputs *outputs, port *p, const weft_array *array,
                              PyObject *dtype) {
   size_t bytes;
   if (!succeeded(weft_array_byte_size(array, &bytes))) return false;
   outputs->new_bytes += bytes;
   if (!check_room_for_outputs(outputs->new_bytes)) return false;
-  PyObject *shape = make_ints(array->shape, array->rank);
-  PyObject *made = shape ? PyObject_CallFunctionObjArgs(outputs->empty, shape, dtype, NULL) : NULL;
-  Py_XDECREF(shape);
+  PyObject *made = outputs->are_several && is_worth_reusing(bytes)
+                       ? reusable_array(*array, bytes)
+                       : empty_array(outputs, array, dtype);
   if (!made && PyErr_ExceptionMatches(PyExc_MemoryError)) {
     PyErr_Format(error_class(WEFT_OUT_OF_MEMORY_ERROR),
                  "out of memory: cannot allocate %zu bytes for an output", bytes);

@@ -26,6 +26,7 @@ typedef struct {
   PyObject *empty;  /* numpy.empty */
   PyObject *dtypes; /* a tuple, by output: None where NumPy has no dtype */
   bool packed;      /* whether tensors that are copied come back as from copy_packed */
+  bool are_several; /* malloc reuses the pages of a sole output by itself */
   size_t new_bytes; /* of the arrays made so far */
   port *ports;      /* by output */
 } run_outputs;

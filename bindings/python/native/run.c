@@ -111,8 +111,11 @@ static PyObject *compute(const call *c, run_outputs *outputs, PyObject *targets)
 }
 
 static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyObject *targets) {
-  run_outputs outputs = {NULL, PyTuple_GetItem(pool, POOL_EMPTY),
-                         PyTuple_GetItem(pool, POOL_DTYPES), .packed = targets != Py_None,
+  run_outputs outputs = {NULL,
+                         PyTuple_GetItem(pool, POOL_EMPTY),
+                         PyTuple_GetItem(pool, POOL_DTYPES),
+                         .packed = targets != Py_None,
+                         .are_several = c->chosen_count > 1,
                          .ports = c->outputs};
   loan_request loan = {c, &outputs.execution};
   /* Feeding a default may compile the model again. */
@@ -122,7 +125,6 @@ static PyObject *run_on_loan(const call *c, PyObject *pool, weft_stop *stop, PyO
   if (stop) weft_execution_set_stop(outputs.execution, stop);
   PyObject *list = compute(c, &outputs, targets);
   weft_session_give_back(c->session, outputs.execution);
-  if (c->chosen_count > 1) keep_heap_for_outputs(outputs.new_bytes);
   return list;
 }
 
