@@ -61,6 +61,14 @@ def test_outputs_of_many_sizes_keep_their_values():
     assert all(np.array_equal(y, expected) for y, expected in held)
 
 
+@pytest.mark.parametrize(("name", "code"), [("uint4", 21), ("int4", 22), ("bfloat16", 16)])
+def test_an_output_that_is_asked_for_twice_outlives_its_first_copy(name, code):
+    model = parse(f"g (float[n] x) => ({name}[n] y) {{ y = Cast<to = {code}>(x) }}")
+    session, x = weftnn.InferenceSession(model.SerializeToString()), np.arange(40) % 7
+    for y in session.run(["y", "y"], {"x": x.astype(np.float32)}):
+        np.testing.assert_array_equal(y.astype(int), x)
+
+
 INPUTS = "g (float[n, 256] x, bool c, int64[?] axes, float[m, 256] past)"
 BODIES = {
     "branches": """y = If(c) <

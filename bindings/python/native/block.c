@@ -22,8 +22,8 @@ void *allocate_block(size_t bytes) {
 /* ---- Spare memory ----
  *
  * When several outputs are freed together, malloc gives their pages back to the system, and the
- * next run has to fault them in again. So they are kept here, oldest first. The GIL guards the
- * list. */
+ * next run has to fault them in again. So they are kept here, oldest first, under the GIL. Each is
+ * a mapping of its own: in malloc's heap, it would hold on to all the free memory below it. */
 
 typedef struct {
   void *data;
@@ -42,7 +42,10 @@ static void *remove_spare(size_t index) {
 }
 
 static void keep_spare(spare s) {
-  while (spare_bytes + s.room > MOST_SPARE_BYTES) free(remove_spare(0));
+  while (spare_bytes + s.room > MOST_SPARE_BYTES) {
+    const size_t room = spares[0].room;
+    munmap(remove_spare(0), room);
+  }
   spares[spare_count++] = s;
   spare_bytes += s.room;
 }
@@ -51,8 +54,8 @@ static void *reuse_or_allocate(size_t room) {
   for (size_t i = spare_count; i-- > 0;) {
     if (spares[i].room == room) return remove_spare(i);
   }
-  if (spare_count > 0) free(remove_spare(0)); /* Sizes that are no longer wanted drain away. */
-  return malloc(room);
+  void *data = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return data == MAP_FAILED ? NULL : data;
 }
 
 /* ---- Arrays ---- */
@@ -69,14 +72,18 @@ static int lend_block(PyObject *self, Py_buffer *view, int flags) {
   return PyBuffer_FillInfo(view, self, b->data, (Py_ssize_t)b->bytes, false, flags);
 }
 
+static void release(void *data, size_t room) {
+  if (room) {
+    keep_spare((spare){data, room});
+  } else {
+    free(data);
+  }
+}
+
 static void free_block(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
   const block *b = (block *)self;
-  if (b->room) {
-    keep_spare((spare){b->data, b->room});
-  } else {
-    free(b->data);
-  }
+  release(b->data, b->room);
   PyObject_Free(self);
   Py_DECREF(type);
 }
@@ -96,7 +103,7 @@ static PyObject *array_over(const weft_array *array, size_t room) {
   size_t bytes;
   block *b = succeeded(weft_array_byte_size(array, &bytes)) ? new_block() : NULL;
   if (!b) {
-    free((void *)array->data);
+    release((void *)array->data, room);
     return NULL;
   }
   b->data = (void *)array->data;
