@@ -78,19 +78,14 @@ static size_t lead_in(const uint8_t *data, size_t size) {
   return at;
 }
 
-static bool is_whole_message(const uint8_t *data, size_t size) {
-  protobuf_reader reader = {{data, size}};
-  for (protobuf_field field; protobuf_next(&reader, &field);) continue;
-  return reader.status == WEFT_OK;
-}
-
 static const char *describe(const uint8_t *data, size_t size) {
   if (size == 0) return "an empty file";
   for (int i = 0; i < COUNT_OF(BINARY_SIGNATURES); i++) {
     const signature *s = &BINARY_SIGNATURES[i];
     if (size >= s->offset + s->length && memcmp(data + s->offset, s->bytes, s->length) == 0) {
       /* Past a file's start, the bytes may be a name or data inside an ONNX model or tensor. */
-      if (s->offset == 0 || !is_whole_message(data, size)) return s->description;
+      if (s->offset == 0 || protobuf_check((byte_span){data, size}) != WEFT_OK)
+        return s->description;
     }
   }
   size_t at = lead_in(data, size);

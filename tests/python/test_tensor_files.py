@@ -74,11 +74,12 @@ def test_types_that_numpy_lacks_are_widened(echo, tmp_path, dtype, stored):
 @pytest.mark.parametrize(
     ("content", "signature", "offset"),
     [
+        (b"mustard".rjust(255), b"ustar", 257),
         (b"ustar\0".rjust(255), b"ustar\0", 257),
         (b"..WAVEfmt", b"WAVEfmt", 8),
         (b"..WEBPVP8", b"WEBPVP8", 8),
     ],
-    ids=["tar", "wav", "webp"],
+    ids=["word", "tar", "wav", "webp"],
 )
 def test_data_that_looks_like_a_signature(echo, tmp_path, content, signature, offset):
     x = np.frombuffer(content, np.uint8)

@@ -111,17 +111,11 @@ static bool borrow_new_array(run_outputs *outputs, port *p, const weft_array *ar
   return borrowed;
 }
 
-/* These are unpacked into an array of their own, which does not keep the engine's block alive. */
-static bool has_nibbles(const weft_value_info *info) {
-  return info->type == WEFT_INT4 || info->type == WEFT_UINT4;
-}
-
 /* Whether an output is a sequence or an optional whose items NumPy can view where they lie. */
 static bool has_items(const run_outputs *outputs, size_t index, const weft_value_info *info) {
   return (info->kind == WEFT_VALUE_SEQUENCE ||
           (info->kind == WEFT_VALUE_TENSOR && info->optional)) &&
-         info->type != WEFT_STRING && !has_nibbles(info) && !outputs->packed &&
-         PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index) != Py_None;
+         !outputs->packed && PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index) != Py_None;
 }
 
 /* Without room under the limit, the engine's own attempt raises the error. */
@@ -206,7 +200,8 @@ bool prepare_output(run_outputs *outputs, port *p, size_t index, const weft_valu
   }
   PyObject *dtype = PyTuple_GetItem(outputs->dtypes, (Py_ssize_t)index);
   if (!dtype) return false;
-  p->takes_block = !outputs->packed && !has_nibbles(info);
+  /* 4-bit elements are unpacked into another array, which would not keep the block alive. */
+  p->takes_block = !outputs->packed && info->type != WEFT_INT4 && info->type != WEFT_UINT4;
   if (!p->target && is_known && dtype != Py_None && !borrow_new_array(outputs, p, &array, dtype)) {
     return false;
   }

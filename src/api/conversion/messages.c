@@ -50,9 +50,7 @@ weft_status weft_onnx_attribute_encode(const weft_onnx_attribute *attribute,
 }
 
 static weft_status decode_attribute(byte_span message, conversion_result *result) {
-  protobuf_reader reader = {message};
-  for (protobuf_field field; protobuf_next(&reader, &field);) continue;
-  TRY(reader.status);
+  TRY(protobuf_check(message));
   TRY(check_kind((int64_t)protobuf_find(message, ATTRIBUTE_KIND).bits));
   if (protobuf_find(message, ATTRIBUTE_REFERENCE).bytes.size > 0) {
     return error_set(WEFT_NOT_SUPPORTED_ERROR, "the attribute refers to one of a function's");

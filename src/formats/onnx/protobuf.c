@@ -69,6 +69,12 @@ bool protobuf_next_bytes(protobuf_reader *reader, uint32_t number, byte_span *ou
   return false;
 }
 
+weft_status protobuf_check(byte_span message) {
+  protobuf_reader reader = {message};
+  for (protobuf_field field; protobuf_next(&reader, &field);) continue;
+  return reader.status;
+}
+
 protobuf_field protobuf_find(byte_span message, uint32_t number) {
   protobuf_reader reader = {message};
   protobuf_field found = {0};

@@ -37,6 +37,9 @@ bool protobuf_next(protobuf_reader *reader, protobuf_field *out_field);
 /* The same for the next field with this number, which is a string or a message. */
 bool protobuf_next_bytes(protobuf_reader *reader, uint32_t number, byte_span *out_bytes);
 
+/* Fails unless the bytes are whole fields. It does not look inside them. */
+weft_status protobuf_check(byte_span message);
+
 /* The last field with this number, or a zeroed one. It stops at the first malformed byte, so
  * someone must also walk the message. */
 protobuf_field protobuf_find(byte_span message, uint32_t number);
